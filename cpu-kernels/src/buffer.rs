@@ -1,0 +1,86 @@
+//! Memory that starts on a cache line: lasting buffers for packed weights, and scratch space that is reused.
+
+use alloc::vec;
+use alloc::vec::Vec;
+use core::ops::{Deref, DerefMut};
+
+/// The floats in a cache line.
+pub(crate) const LINE: usize = 16;
+
+/// Floats that start on a cache line and are zero at first.
+#[derive(Default)]
+pub(crate) struct Buffer {
+    storage: Vec<f32>,
+    start: usize,
+}
+
+impl Buffer {
+    pub(crate) fn new(length: usize) -> Self {
+        // The allocator leaves fresh pages untouched only for an ordinary alignment, so align by hand. The threads
+        // that fill the buffer then share the page faults.
+        let mut storage = vec![0.0; length.checked_add(LINE).expect("the buffer is too large")];
+        let start = storage.as_ptr().addr().wrapping_neg() / size_of::<f32>() % LINE;
+        storage.truncate(start + length);
+        Self { storage, start }
+    }
+}
+
+impl Deref for Buffer {
+    type Target = [f32];
+
+    fn deref(&self) -> &[f32] {
+        &self.storage[self.start..]
+    }
+}
+
+impl DerefMut for Buffer {
+    fn deref_mut(&mut self) -> &mut [f32] {
+        &mut self.storage[self.start..]
+    }
+}
+
+#[cfg(feature = "std")]
+std::thread_local! {
+    /// A stack, so that each depth of nesting gets its own buffer back.
+    static SPARE: core::cell::RefCell<Vec<Buffer>> = const { core::cell::RefCell::new(Vec::new()) };
+}
+
+/// Floats with arbitrary old values that start on a cache line. Dropping them keeps them for the thread's next call.
+pub(crate) struct Scratch {
+    buffer: Buffer,
+    length: usize,
+}
+
+impl Scratch {
+    pub(crate) fn new(length: usize) -> Self {
+        #[cfg(feature = "std")]
+        let spare = SPARE.try_with(|spare| spare.borrow_mut().pop()).ok().flatten();
+        #[cfg(not(feature = "std"))]
+        let spare = None::<Buffer>;
+        // The headroom spares a cache that grows by one row a step from reallocating at every step.
+        let fresh = || Buffer::new(length.saturating_add(length / 4));
+        Self { buffer: spare.filter(|buffer| buffer.len() >= length).unwrap_or_else(fresh), length }
+    }
+}
+
+#[cfg(feature = "std")]
+impl Drop for Scratch {
+    fn drop(&mut self) {
+        // This fails only while the thread ends, and then the buffer is simply freed.
+        let _ = SPARE.try_with(|spare| spare.borrow_mut().push(core::mem::take(&mut self.buffer)));
+    }
+}
+
+impl Deref for Scratch {
+    type Target = [f32];
+
+    fn deref(&self) -> &[f32] {
+        &self.buffer[..self.length]
+    }
+}
+
+impl DerefMut for Scratch {
+    fn deref_mut(&mut self) -> &mut [f32] {
+        &mut self.buffer[..self.length]
+    }
+}

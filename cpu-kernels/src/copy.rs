@@ -1,0 +1,126 @@
+//! Copying between strided views: transposes, slices, broadcasts and concatenation.
+
+use crate::axes::{Axes, Axis};
+use crate::parallel::{self, MEMORY_COST, Shared};
+use crate::shape::{assert_disjoint, assert_in_bounds};
+use crate::simd::{Isa, Level, vectorized};
+
+/// The side of the blocks that a transpose works in, so that it uses whole cache lines on both sides.
+const BLOCK: usize = 32;
+
+/// Copies a view of `shape` from `source` to `destination`, whose elements must not coincide.
+///
+/// Elements are `element_size` bytes, 1, 2, 4 or 8, at any alignment. Strides count elements.
+pub fn copy_strided(
+    element_size: usize,
+    shape: &[usize],
+    source: &[u8],
+    source_strides: &[usize],
+    destination: &mut [u8],
+    destination_strides: &[usize],
+) {
+    let copy = match element_size {
+        1 => copy_elements::<1>,
+        2 => copy_elements::<2>,
+        4 => copy_elements::<4>,
+        8 => copy_elements::<8>,
+        _ => panic!("elements of {element_size} bytes are not supported"),
+    };
+    copy(shape, source, source_strides, destination, destination_strides);
+}
+
+pub(crate) fn copy_floats(shape: &[usize], from: &[f32], from_strides: &[usize], to: &mut [f32], to_strides: &[usize]) {
+    use pulp::bytemuck::{cast_slice, cast_slice_mut};
+    copy_elements::<4>(shape, cast_slice(from), from_strides, cast_slice_mut(to), to_strides);
+}
+
+fn copy_elements<const SIZE: usize>(
+    shape: &[usize],
+    from: &[u8],
+    from_strides: &[usize],
+    to: &mut [u8],
+    to_strides: &[usize],
+) {
+    let (from, to) = (from.as_chunks::<SIZE>().0, to.as_chunks_mut::<SIZE>().0);
+    assert_in_bounds("the source", from.len(), shape, from_strides);
+    assert_in_bounds("the destination", to.len(), shape, to_strides);
+    assert_disjoint("the destination", shape, to_strides);
+    if shape.contains(&0) {
+        return;
+    }
+    let (mut axes, to) = (Axes::new(shape, [to_strides, from_strides]), Shared::new(to));
+    let (volume, run) = (axes.volume(), axes.pop());
+    let work = volume.saturating_mul(MEMORY_COST);
+
+    let transposes = run.strides[0] == 1 && run.strides[1] > 1;
+    if transposes && let Some(across) = axes.0.iter().position(|axis| axis.strides[1] == 1) {
+        let (level, rows) = (Level::current(), axes.0.remove(across));
+        let (down, across) = (rows.size.div_ceil(BLOCK), run.size.div_ceil(BLOCK));
+        return parallel::for_ranges(axes.volume() * down * across, work, &|blocks| {
+            for block in blocks {
+                let (top, left) = (block / across % down * BLOCK, block % across * BLOCK);
+                let [to_offset, from_offset] =
+                    run.advance(rows.advance(axes.offsets(block / across / down), top), left);
+                let rows = Axis { size: BLOCK.min(rows.size - top), ..rows };
+                let run = Axis { size: BLOCK.min(run.size - left), ..run };
+                // SAFETY: the block lies in both checked views, and no other block has its destinations.
+                unsafe { transpose(level, from.as_ptr().add(from_offset), to.at(to_offset), rows, run) }
+            }
+        });
+    }
+
+    let rows = axes.pop();
+    parallel::for_ranges(volume, work, &|elements| {
+        axes.for_blocks([rows, run], elements, |[to_offset, from_offset], count, length| {
+            let (rows, run) = (Axis { size: count, ..rows }, Axis { size: length, ..run });
+            // SAFETY: as above.
+            unsafe { copy_block(from.as_ptr().add(from_offset), to.at(to_offset), rows, run) }
+        });
+    });
+}
+
+/// # Safety
+/// The block is writable at `to` by the axes' first strides, and readable at `from` by their second.
+#[inline(always)]
+unsafe fn copy_block<T: Copy>(from: *const T, to: *mut T, rows: Axis<2>, run: Axis<2>) {
+    for row in 0..rows.size {
+        // SAFETY: the caller vouches for the block.
+        unsafe {
+            let (to, from) = (to.add(row * rows.strides[0]), from.add(row * rows.strides[1]));
+            match run.strides {
+                [1, 1] => to.copy_from_nonoverlapping(from, run.size),
+                [1, 0] => core::slice::from_raw_parts_mut(to, run.size).fill(*from),
+                [to_step, from_step] => (0..run.size).for_each(|i| *to.add(i * to_step) = *from.add(i * from_step)),
+            }
+        }
+    }
+}
+
+/// # Safety
+/// As for [`copy_block`]. `run` is contiguous in the destination, and `rows` in the source.
+unsafe fn transpose<T: Copy>(level: Level, from: *const T, to: *mut T, rows: Axis<2>, run: Axis<2>) {
+    // SAFETY: the contracts are the same; the order of the axes is free, and floats stand for any four bytes.
+    unsafe {
+        if size_of::<T>() == size_of::<f32>() && rows.size >= 8 && run.size >= 8 {
+            vectorized!(level, |S| transpose_floats::<S>(from.cast(), to.cast(), rows, run));
+        } else if rows.size > run.size {
+            copy_block(from, to, run, rows);
+        } else {
+            copy_block(from, to, rows, run);
+        }
+    }
+}
+
+#[inline(always)]
+unsafe fn transpose_floats<S: Isa>(from: *const f32, to: *mut f32, rows: Axis<2>, run: Axis<2>) {
+    // The last square of each axis steps back to be whole, and copies some elements again.
+    for top in (0..rows.size).step_by(8).map(|top| top.min(rows.size - 8)) {
+        for left in (0..run.size).step_by(8).map(|left| left.min(run.size - 8)) {
+            // SAFETY: the square lies in the block that the caller vouches for.
+            unsafe {
+                let to = core::array::from_fn(|row| to.add((top + row) * rows.strides[0] + left));
+                S::transpose(from.add(left * run.strides[1] + top), run.strides[1], to);
+            }
+        }
+    }
+}

@@ -1,0 +1,142 @@
+//! Matrix products of floats.
+
+mod pack;
+mod product;
+mod tile;
+
+pub(crate) use pack::{Source, packed_length};
+pub(crate) use product::{Left, Product};
+pub(crate) use tile::TILE_ROWS;
+
+use crate::Epilogue;
+use crate::buffer::{Buffer, Scratch};
+use crate::parallel::{self, Shared};
+use crate::shape::{assert_in_bounds, volume};
+use crate::simd::Level;
+
+/// A view of a matrix. Strides count elements.
+#[derive(Clone, Copy, Debug)]
+pub struct Matrix<'a> {
+    /// The elements, starting with the first row's first.
+    pub data: &'a [f32],
+    /// The number of rows.
+    pub rows: usize,
+    /// The number of columns.
+    pub cols: usize,
+    /// The distance between rows.
+    pub row_stride: usize,
+    /// The distance between columns.
+    pub col_stride: usize,
+}
+
+impl<'a> Matrix<'a> {
+    /// A contiguous matrix, stored row by row.
+    pub fn new(data: &'a [f32], rows: usize, cols: usize) -> Self {
+        Self { data, rows, cols, row_stride: cols, col_stride: 1 }
+    }
+
+    /// The same view `offset` elements further on.
+    pub(crate) fn skip(self, offset: usize) -> Self {
+        Self { data: self.data.get(offset..).unwrap_or_default(), ..self }
+    }
+
+    pub(crate) fn source(&self) -> Source<'a> {
+        Source::from_floats(self.data, [self.rows, self.cols], [self.row_stride, self.col_stride])
+    }
+
+    /// Calls `then` with this matrix as a left operand, copied if its rows are not contiguous.
+    pub(crate) fn with_left(&self, then: impl FnOnce(Left)) {
+        let (shape, strides) = ([self.rows, self.cols], [self.row_stride, self.col_stride]);
+        assert_in_bounds("the left matrix", self.data.len(), &shape, &strides);
+        if self.col_stride == 1 || self.cols <= 1 {
+            return then(Left::matrix(self.data, shape, if self.cols == 0 { 0 } else { self.row_stride }));
+        }
+        let mut copy = Scratch::new(volume(&shape));
+        crate::copy::copy_floats(&shape, self.data, &strides, &mut copy, &[self.cols, 1]);
+        then(Left::matrix(&copy, shape, self.cols));
+    }
+}
+
+/// The right operand of a product, rearranged once for this CPU.
+pub struct PackedMatrix {
+    level: Level,
+    panels: Buffer,
+    rows: usize,
+    cols: usize,
+}
+
+impl PackedMatrix {
+    /// Packs a `k` × `n` matrix of little-endian floats. The bytes need no alignment; strides count floats.
+    pub fn new(bytes: &[u8], k: usize, n: usize, row_stride: usize, col_stride: usize) -> Self {
+        let (level, source) = (Level::current(), Source::new(bytes, [k, n], [row_stride, col_stride]));
+        let mut panels = Buffer::new(source.packed_length(level));
+        source.pack(level, &mut panels);
+        Self { level, panels, rows: k, cols: n }
+    }
+
+    /// The number of rows, `k`.
+    pub fn rows(&self) -> usize {
+        self.rows
+    }
+
+    /// The number of columns, `n`.
+    pub fn cols(&self) -> usize {
+        self.cols
+    }
+}
+
+/// Writes `epilogue(a · b)` to `out`, row by row.
+pub fn matmul_packed(a: Matrix, b: &PackedMatrix, epilogue: &Epilogue, out: &mut [f32]) {
+    assert_eq!(a.cols, b.rows, "the matrices differ in depth");
+    assert_eq!(out.len(), volume(&[a.rows, b.cols]), "the output has the wrong length");
+    epilogue.assert_fits(b.cols, out.len());
+    let (level, columns, out) = (b.level, b.cols, Shared::new(out));
+    a.with_left(|left| {
+        let product =
+            Product { level, left, panels: &b.panels, columns, epilogue: *epilogue, out, out_stride: columns };
+        // SAFETY: `with_left` checked the left operand, and the rest is checked above.
+        unsafe { product.run() }
+    });
+}
+
+/// Multiplies one pair of matrices for each index of the shape `batch`, and writes the products to `out` in order.
+///
+/// `a` and `b` are the first pair. The others lie at the batch strides, where zero repeats a matrix.
+pub fn matmul(batch: &[usize], a: Matrix, a_strides: &[usize], b: Matrix, b_strides: &[usize], out: &mut [f32]) {
+    assert_eq!(a.cols, b.rows, "the matrices differ in depth");
+    assert!(a_strides.len() == batch.len() && b_strides.len() == batch.len(), "each batch axis needs a stride");
+    let (count, size) = (volume(batch), volume(&[a.rows, b.cols]));
+    assert_eq!(out.len(), volume(&[count, size]), "the output has the wrong length");
+    let (level, columns) = (Level::current(), b.cols);
+    let work = out.len().saturating_mul(a.cols + parallel::MEMORY_COST);
+    // Many products go to a thread each; a few are each shared by all threads.
+    let side_by_side = count >= 2 * parallel::threads_for(work);
+    parallel::for_rows(out, size, if side_by_side { work } else { 0 }, &|indices, out| {
+        let mut panels = Scratch::new(packed_length(level, b.rows, columns));
+        let mut packed_offset = None;
+        for (index, out) in indices.zip(out.chunks_exact_mut(size)) {
+            let b_offset = batch_offset(index, batch, b_strides);
+            if packed_offset.replace(b_offset) != Some(b_offset) {
+                match b.skip(b_offset).source() {
+                    source if side_by_side => source.pack_columns(level, 0..columns, &mut panels),
+                    source => source.pack(level, &mut panels),
+                }
+            }
+            a.skip(batch_offset(index, batch, a_strides)).with_left(|left| {
+                let (epilogue, out) = (Epilogue::default(), Shared::new(out));
+                let product = Product { level, left, panels: &panels, columns, epilogue, out, out_stride: columns };
+                // SAFETY: `with_left` checked the left operand, and `out` is this product's own chunk.
+                unsafe { if side_by_side { product.run_here() } else { product.run() } }
+            });
+        }
+    });
+}
+
+/// Where element `index` of `shape`, counted row by row, lies.
+fn batch_offset(mut index: usize, shape: &[usize], strides: &[usize]) -> usize {
+    shape.iter().zip(strides).rev().fold(0, |offset, (size, &stride)| {
+        let position = index % size;
+        index /= size;
+        offset.saturating_add(position.saturating_mul(stride))
+    })
+}

@@ -1,0 +1,207 @@
+//! Cutting a product into tasks for the threads, blocks for the cache and strips of tiles.
+//!
+//! Each output is one chain of multiply-adds in the order of the depth, so no cut changes a bit of it.
+
+use core::ops::Range;
+
+use super::tile::{Strip, TILE_ROWS, UNROLL};
+use crate::Epilogue;
+use crate::parallel::{self, MEMORY_COST, Shared, aligned_piece, piece};
+use crate::simd::Level;
+
+/// The most rows in a block.
+const MAX_BLOCK_ROWS: usize = 40 * TILE_ROWS;
+/// The floats of the left operand that stay in the second-level cache while the panels pass by.
+const BLOCK_FLOATS: usize = 56 * 1024;
+/// The most floats of a panel to use at a time.
+const PANEL_FLOATS: usize = 24 * 1024;
+/// Weights of up to this many floats stay in the cache themselves, while the rows pass by.
+const RESIDENT_FLOATS: usize = 48 * 1024;
+
+/// The left operand of a product, read where it lies. For a convolution, a row is the window of one output pixel.
+#[derive(Clone, Copy)]
+pub(crate) struct Left<'a> {
+    pub data: &'a [f32],
+    /// The rows are the elements of an array of this shape, and start at these strides.
+    pub shape: [usize; 3],
+    pub strides: [usize; 3],
+    /// A row consists of `run` floats at each of these offsets from its start.
+    pub taps: &'a [usize],
+    pub run: usize,
+}
+
+impl<'a> Left<'a> {
+    /// A matrix with contiguous rows.
+    pub(crate) fn matrix(data: &'a [f32], [rows, depth]: [usize; 2], row_stride: usize) -> Self {
+        Self { data, shape: [1, 1, rows], strides: [0, 0, row_stride], taps: &[0], run: depth }
+    }
+
+    fn rows(&self) -> usize {
+        self.shape.iter().product()
+    }
+
+    fn depth(&self) -> usize {
+        self.taps.len() * self.run
+    }
+
+    /// Writes where the rows from `first` on start.
+    fn locate(&self, first: usize, offsets: &mut [usize]) {
+        let [_, height, width] = self.shape;
+        let (mut image, mut y, mut x) = (first / width / height, first / width % height, first % width);
+        for offset in offsets {
+            *offset = image * self.strides[0] + y * self.strides[1] + x * self.strides[2];
+            x += 1;
+            if x == width {
+                (image, y, x) = if y + 1 == height { (image + 1, 0, 0) } else { (image, y + 1, 0) };
+            }
+        }
+    }
+
+    /// Cuts the depth into even slices of at most about `limit`: whole taps, or parts of one.
+    fn slices(&self, limit: usize) -> impl Iterator<Item = Slice> + use<> {
+        let (taps, run) = (self.taps.len(), self.run);
+        let (groups, parts) = (self.depth().div_ceil(limit).clamp(1, taps), run.div_ceil(limit).max(1));
+        (0..groups).flat_map(move |group| {
+            (0..parts)
+                .map(move |part| Slice { taps: piece(taps, groups, group), run: aligned_piece(run, 16, parts, part) })
+        })
+    }
+}
+
+/// A part of the depth that is contiguous in a panel.
+struct Slice {
+    taps: Range<usize>,
+    run: Range<usize>,
+}
+
+/// `out = epilogue(left · panels)`.
+#[derive(Clone, Copy)]
+pub(crate) struct Product<'a> {
+    pub level: Level,
+    pub left: Left<'a>,
+    pub panels: &'a [f32],
+    pub columns: usize,
+    pub epilogue: Epilogue<'a>,
+    pub out: Shared<f32>,
+    pub out_stride: usize,
+}
+
+impl Product<'_> {
+    pub(crate) fn work(&self) -> usize {
+        // With few rows, the time goes into reading the weights.
+        let per_column = (self.left.rows() + MEMORY_COST / 2).saturating_mul(self.left.depth() + MEMORY_COST);
+        per_column.saturating_mul(self.columns)
+    }
+
+    fn slice_limit(&self) -> usize {
+        PANEL_FLOATS / self.level.tile_width()
+    }
+
+    fn block_rows(&self) -> usize {
+        let depth = self.left.depth().max(1);
+        if depth * self.columns <= RESIDENT_FLOATS {
+            // Short blocks write the output almost in order, which the hardware prefetches best.
+            return 4 * TILE_ROWS;
+        }
+        let slice = depth.div_ceil(depth.div_ceil(self.slice_limit()));
+        (BLOCK_FLOATS / slice).next_multiple_of(TILE_ROWS).min(MAX_BLOCK_ROWS)
+    }
+
+    /// Computes the product on as many threads as it is worth.
+    ///
+    /// # Safety
+    /// The left operand lies in its data, the panels were packed for its depth and for `level`, the epilogue covers
+    /// the output, and the caller may write the output.
+    pub(crate) unsafe fn run(&self) {
+        let (rows, width, work) = (self.left.rows(), self.level.tile_width(), self.work());
+        if rows == 0 || self.columns == 0 {
+            return;
+        }
+        // Every cut between rows reads the weights once more, so cut there only as often as the cache does anyway,
+        // or when the columns run out.
+        let tasks = parallel::tasks_for(work);
+        let blocks = rows.div_ceil(self.block_rows());
+        let across = if blocks >= tasks { 1 } else { tasks.min(self.columns.div_ceil(width)) };
+        let down = tasks.div_ceil(across).min(rows.div_ceil(TILE_ROWS));
+        parallel::for_each(down * across, work, &|task| {
+            let rows = aligned_piece(rows, TILE_ROWS, down, task / across);
+            // SAFETY: the tasks' parts are disjoint.
+            unsafe { self.run_part(rows, aligned_piece(self.columns, width, across, task % across)) }
+        });
+    }
+
+    /// Computes the product on this thread.
+    ///
+    /// # Safety
+    /// As for [`Self::run`].
+    pub(crate) unsafe fn run_here(&self) {
+        // SAFETY: the contract is the same.
+        unsafe { self.run_part(0..self.left.rows(), 0..self.columns) }
+    }
+
+    /// # Safety
+    /// As for [`Self::run`], for this part of the output. The columns start with a panel.
+    unsafe fn run_part(&self, rows: Range<usize>, columns: Range<usize>) {
+        let blocks = rows.len().div_ceil(self.block_rows());
+        let mut offsets = [0; MAX_BLOCK_ROWS];
+        for block in 0..blocks {
+            let block = aligned_piece(rows.len(), TILE_ROWS, blocks, block);
+            let (top, offsets) = (rows.start + block.start, &mut offsets[..block.len()]);
+            self.left.locate(top, offsets);
+            // A single tile uses each weight once, and is best served by one unbroken stream of them.
+            let limit = if block.len() <= TILE_ROWS { usize::MAX } else { self.slice_limit() };
+            // SAFETY: the block lies in the part that the caller vouches for.
+            unsafe {
+                for slice in self.left.slices(limit) {
+                    self.run_block(top, offsets, columns.clone(), &slice);
+                }
+                let corner = self.out.at(top * self.out_stride + columns.start);
+                self.epilogue.activation.finish(self.level, corner, [block.len(), columns.len()], self.out_stride);
+            }
+        }
+    }
+
+    /// Adds one slice of the depth to the block whose rows begin with `top` and lie at `offsets`.
+    unsafe fn run_block(&self, top: usize, offsets: &[usize], columns: Range<usize>, slice: &Slice) {
+        let (depth, lanes, width) = (self.left.depth(), self.level.lanes(), self.level.tile_width());
+        let (start, steps) = (slice.taps.start * self.left.run + slice.run.start, slice.taps.len() * slice.run.len());
+        let epilogue = if start + steps == depth {
+            self.epilogue
+        } else {
+            Epilogue { bias: self.epilogue.bias, ..Epilogue::default() }
+        };
+        // A tile of one or two rows waits on its own sums, so the rows are spread evenly over the tiles.
+        let tiles = offsets.len().div_ceil(TILE_ROWS);
+        let (height, taller) = (offsets.len() / tiles, offsets.len() % tiles);
+        let strips = [(0, taller, height + 1), (taller, tiles - taller, height)];
+        // The tiles share out the prefetching of the next panel, which hides the latency of main memory.
+        let upcoming_step = (UNROLL * width * size_of::<f32>()).div_ceil(tiles.max(UNROLL));
+
+        for left in columns.clone().step_by(width) {
+            let count = width.min(columns.end - left);
+            let panel_width = (count + lanes - 1) & !(lanes - 1);
+            let panel = self.panels.as_ptr().wrapping_add(left * depth + start * panel_width);
+            let upcoming = panel.wrapping_add(panel_width * depth).cast::<u8>();
+            for (first_tile, tiles, height) in strips.into_iter().filter(|&(_, tiles, _)| tiles > 0) {
+                let first_row = first_tile * (height + 1);
+                let origin = (top + first_row) * self.out_stride + left;
+                let strip = Strip {
+                    left: self.left.data.as_ptr().wrapping_add(slice.run.start),
+                    rows: &offsets[first_row..][..tiles * height],
+                    taps: &self.left.taps[slice.taps.clone()],
+                    run: slice.run.len(),
+                    panel,
+                    columns: count,
+                    out: self.out.at(origin),
+                    out_stride: self.out_stride,
+                    resume: start > 0,
+                    epilogue: epilogue.skip(origin, left),
+                    upcoming: upcoming.wrapping_add(first_tile * (steps / UNROLL) * upcoming_step),
+                    upcoming_step,
+                };
+                // SAFETY: the strip lies in the block that the caller vouches for.
+                unsafe { strip.multiply(self.level, height) }
+            }
+        }
+    }
+}

@@ -1,0 +1,50 @@
+//! SIMD and threads over plain slices: the arithmetic behind `onnx-model` on a CPU.
+//!
+//! - The instruction set is chosen at run time. `ONNX_MODEL_ISA=avx2` or `scalar` caps it.
+//! - Large jobs use the caller's rayon pool. Results have the same bits for any number of threads.
+//! - Outputs are overwritten, so they may hold anything beforehand.
+//! - Every function panics if a slice does not fit the sizes and strides that come with it. Sizes may be zero.
+#![no_std]
+
+extern crate alloc;
+#[cfg(any(feature = "std", test))]
+extern crate std;
+
+mod attention;
+mod axes;
+mod binary;
+mod buffer;
+mod conv;
+mod copy;
+mod epilogue;
+mod gemm;
+mod integer;
+mod parallel;
+mod pool;
+mod reduce;
+mod rows;
+mod shape;
+mod simd;
+mod unary;
+mod window;
+
+pub use attention::{Attention, attention};
+pub use axes::Strided;
+pub use binary::{Binary, Side, binary, binary_in_place};
+pub use conv::{ConvGeometry, PackedConv, conv};
+pub use copy::copy_strided;
+pub use epilogue::{Activation, Epilogue};
+pub use gemm::{Matrix, PackedMatrix, matmul, matmul_packed};
+pub use integer::{
+    ByteType, PackedI8Matrix, Quantization, QuantizedMatrix, dynamic_quantize, matmul_i8, matmul_i8_scaled,
+};
+pub use pool::{Pooling, average_pool, max_pool};
+pub use reduce::{mean_axis, sum_axis};
+pub use rows::{layer_norm, rms_norm, softmax};
+pub use unary::{Unary, unary, unary_in_place};
+pub use window::{Image, Pads, Window};
+
+/// The name of the instruction set in use: `avx512`, `avx2`, `neon`, `simd128` or `scalar`.
+pub fn instruction_set() -> &'static str {
+    simd::Level::current().name()
+}

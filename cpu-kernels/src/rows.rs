@@ -1,0 +1,102 @@
+//! Softmax and normalisation along contiguous rows.
+
+use crate::parallel::{self, MEMORY_COST};
+use crate::reduce::sum_of;
+use crate::simd::{Isa, Level, Vector, for_vectors, vectorized};
+
+/// Replaces each row of `row_length` values by its softmax.
+pub fn softmax(values: &mut [f32], row_length: usize) {
+    assert!(values.len().is_multiple_of(row_length), "the values are not whole rows");
+    let level = Level::current();
+    parallel::for_rows(values, row_length, values.len().saturating_mul(4 * MEMORY_COST), &|_, values| {
+        vectorized!(level, |S| {
+            for row in values.chunks_exact_mut(row_length) {
+                let greatest = scale_and_mask::<S>(row, 1.0, None);
+                let factor = 1.0 / exponentiate::<S>(row, greatest);
+                row.iter_mut().for_each(|value| *value *= factor);
+            }
+        });
+    });
+}
+
+/// Replaces `row` by `row·scale + mask`, and returns the greatest result that is not NaN.
+#[inline(always)]
+pub(crate) fn scale_and_mask<S: Isa>(row: &mut [f32], scale: f32, mask: Option<&[f32]>) -> f32 {
+    let mut greatest = Vector::<S>::splat(f32::NEG_INFINITY);
+    for_vectors!(S, row.len(), |lanes| {
+        let mut value = Vector::<S>::read(&row[lanes.clone()]) * scale;
+        if let Some(mask) = mask {
+            value = value + Vector::<S>::read(&mask[lanes.clone()]);
+        }
+        greatest = greatest.at_least(value.keep_first(lanes.len(), f32::NEG_INFINITY));
+        value.write(&mut row[lanes]);
+    });
+    greatest.greatest()
+}
+
+/// Replaces each x of `row` by e^(x - greatest), and returns their sum.
+#[inline(always)]
+pub(crate) fn exponentiate<S: Isa>(row: &mut [f32], greatest: f32) -> f32 {
+    let mut total = 0.0;
+    // Summing in blocks keeps a row as long as a vocabulary accurate.
+    for block in row.chunks_mut(2048) {
+        let mut sum = Vector::<S>::splat(0.0);
+        for_vectors!(S, block.len(), |lanes| {
+            let value = (Vector::<S>::read(&block[lanes.clone()]) - greatest).exp_of_negative();
+            sum = sum + value.keep_first(lanes.len(), 0.0);
+            value.write(&mut block[lanes]);
+        });
+        total += sum.sum();
+    }
+    total
+}
+
+/// Writes `(x - mean) / √(variance + epsilon) · scale + bias` for each row, which is as long as `scale`.
+pub fn layer_norm(input: &[f32], scale: &[f32], bias: Option<&[f32]>, epsilon: f32, out: &mut [f32]) {
+    Norm { centred: true, scale, bias, epsilon }.run(input, out);
+}
+
+/// Writes `x / √(mean(x²) + epsilon) · scale` for each row, which is as long as `scale`.
+pub fn rms_norm(input: &[f32], scale: &[f32], epsilon: f32, out: &mut [f32]) {
+    Norm { centred: false, scale, bias: None, epsilon }.run(input, out);
+}
+
+struct Norm<'a> {
+    centred: bool,
+    scale: &'a [f32],
+    bias: Option<&'a [f32]>,
+    epsilon: f32,
+}
+
+impl Norm<'_> {
+    fn run(&self, input: &[f32], out: &mut [f32]) {
+        let (level, length) = (Level::current(), self.scale.len());
+        assert_eq!(input.len(), out.len(), "the input and the output differ in length");
+        assert!(input.len().is_multiple_of(length), "the input is not whole rows");
+        assert!(self.bias.is_none_or(|bias| bias.len() == length), "the scale and the bias differ in length");
+        parallel::for_rows(out, length, input.len().saturating_mul(2 * MEMORY_COST), &|rows, out| {
+            vectorized!(level, |S| {
+                for (row, out) in rows.zip(out.chunks_exact_mut(length)) {
+                    self.normalise::<S>(&input[row * length..][..length], out);
+                }
+            });
+        });
+    }
+
+    #[inline(always)]
+    fn normalise<S: Isa>(&self, row: &[f32], out: &mut [f32]) {
+        let count = row.len() as f32;
+        let mean = if self.centred { sum_of::<S, false>(row, 0.0) / count } else { 0.0 };
+        let deviation = Vector::<S>::splat(sum_of::<S, true>(row, mean) / count + self.epsilon).sqrt();
+        let factor = Vector::<S>::splat(1.0) / deviation;
+        let (scale, out) = (&self.scale[..row.len()], &mut out[..row.len()]);
+        for_vectors!(S, row.len(), |lanes| {
+            let mut value =
+                (Vector::<S>::read(&row[lanes.clone()]) - mean) * factor * Vector::<S>::read(&scale[lanes.clone()]);
+            if let Some(bias) = self.bias {
+                value = value + Vector::<S>::read(&bias[lanes.clone()]);
+            }
+            value.write(&mut out[lanes]);
+        });
+    }
+}

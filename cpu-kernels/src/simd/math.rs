@@ -1,0 +1,131 @@
+//! Transcendental functions of a vector. The polynomials are minimax fits unless they are named as series.
+
+use core::f32::consts::{FRAC_2_SQRT_PI, LN_2, LOG2_E, SQRT_2};
+
+use super::{Isa, Vector};
+
+/// Adding this rounds a float to an integer and leaves that integer, biased as an exponent, in the lowest bits.
+const ROUNDER: f32 = 12_582_912.0 + 127.0;
+/// ln 2 in two parts, the first so short that its products with exponents are exact.
+const LN_2_PARTS: [f32; 2] = [355.0 / 512.0, -2.121_944_4e-4];
+const SIGN_BIT: u32 = 1 << 31;
+
+impl<S: Isa> Vector<S> {
+    /// Horner's rule, from the highest coefficient down.
+    #[inline(always)]
+    fn polynomial<const N: usize>(self, coefficients: [f32; N]) -> Self {
+        let mut sum = Self::splat(coefficients[0]);
+        for &coefficient in &coefficients[1..] {
+            sum = sum.mul_add(self, coefficient);
+        }
+        sum
+    }
+
+    /// 2ⁿ from `n + ROUNDER`, for n up to 127. It is zero at -127.
+    #[inline(always)]
+    fn power_of_two(self) -> Self {
+        self.shift_bits_left(23)
+    }
+
+    /// Splits eˣ into m·2ⁿ, and returns m and `n + ROUNDER`.
+    #[inline(always)]
+    fn exp_parts(self) -> (Self, Self) {
+        let rounded = self.mul_add(LOG2_E, ROUNDER);
+        let n = rounded - ROUNDER;
+        let rest = n.mul_add(-LN_2_PARTS[1], n.mul_add(-LN_2_PARTS[0], self));
+        (rest.polynomial([0.008_290_322_5, 0.041_897_997, 0.166_676_37, 0.499_991_48, 0.999_999_7, 1.0]), rounded)
+    }
+
+    #[inline(always)]
+    pub(crate) fn exp(self) -> Self {
+        let (mantissa, rounded) = self.at_least(-105.0).at_most(89.0).exp_parts();
+        // Scaling in two steps reaches the subnormal numbers and infinity.
+        let half = (rounded - ROUNDER).mul_add(0.5, ROUNDER);
+        mantissa * half.power_of_two() * (rounded - half + ROUNDER).power_of_two()
+    }
+
+    /// eˣ for x ≤ 0. Results below 10⁻³⁸ are zero.
+    #[inline(always)]
+    pub(crate) fn exp_of_negative(self) -> Self {
+        let (mantissa, rounded) = self.at_least(-88.0).exp_parts();
+        mantissa * rounded.power_of_two()
+    }
+
+    #[inline(always)]
+    pub(crate) fn ln(self) -> Self {
+        const TWO_TO_23: f32 = 8_388_608.0;
+        let subnormal = self.lt(f32::MIN_POSITIVE);
+        let normal = subnormal.select(self * TWO_TO_23, self);
+        let exponent = normal.shift_bits_right(23).or_bits(TWO_TO_23) - (TWO_TO_23 + 127.0);
+        let exponent = subnormal.select(exponent - 23.0, exponent);
+        let mantissa = normal.and_bits((1 << 23) - 1).or_bits(1.0);
+        let low = mantissa.lt(SQRT_2);
+        let (mantissa, exponent) = (low.select(mantissa, mantissa * 0.5), low.select(exponent, exponent + 1.0));
+        // The series of 2·atanh.
+        let ratio = (mantissa - 1.0) / (mantissa + 1.0);
+        let series = (ratio * ratio).polynomial([2.0 / 9.0, 2.0 / 7.0, 2.0 / 5.0, 2.0 / 3.0, 2.0]);
+        let finite = self.lt(f32::INFINITY).select(exponent.mul_add(LN_2, ratio * series), self);
+        self.lt(0.0).select(f32::NAN, self.eq(0.0).select(f32::NEG_INFINITY, finite))
+    }
+
+    #[inline(always)]
+    pub(crate) fn sigmoid(self) -> Self {
+        let decay = self.or_bits(-0.0).exp_of_negative();
+        self.lt(0.0).select(decay, 1.0) / (decay + 1.0)
+    }
+
+    #[inline(always)]
+    pub(crate) fn tanh(self) -> Self {
+        let decay = (self.abs() * -2.0).exp_of_negative();
+        let far = ((Self::splat(1.0) - decay) / (decay + 1.0)).or_bits(self.and_bits(SIGN_BIT));
+        // The subtraction above cancels near zero, where the series is exact enough.
+        let near = self * (self * self).polynomial([-17.0 / 315.0, 2.0 / 15.0, -1.0 / 3.0, 1.0]);
+        self.abs().lt(0.2).select(near, far)
+    }
+
+    /// Where [`Self::normal_tail`] has become zero.
+    const TAIL_END: f32 = 12.0;
+
+    /// The chance that a standard normal variable exceeds x, for x from 0 to `TAIL_END`.
+    #[inline(always)]
+    fn normal_tail(self) -> Self {
+        let log2 = self
+            .polynomial([
+                -7.319_052e-7,
+                1.172_461_45e-5,
+                -4.027_099e-5,
+                -5.327_249_5e-4,
+                0.007_649_304,
+                -0.052_957_05,
+                -0.459_037_42,
+                -1.151_126_4,
+                -1.0,
+            ])
+            .at_least(-127.0);
+        let rounded = log2 + ROUNDER;
+        let rest = log2 - (rounded - ROUNDER);
+        rest.polynomial([0.001_326_475, 0.009_671_52, 0.055_507_336, 0.240_222_42, 0.693_147, 1.0])
+            * rounded.power_of_two()
+    }
+
+    #[inline(always)]
+    pub(crate) fn erf(self) -> Self {
+        let tail = (self.abs() * SQRT_2).at_most(Self::TAIL_END).normal_tail();
+        let far = tail.mul_add(-2.0, 1.0).or_bits(self.and_bits(SIGN_BIT));
+        let series = (self * self).polynomial([-1.0 / 1320.0, 1.0 / 216.0, -1.0 / 42.0, 0.1, -1.0 / 3.0, 1.0]);
+        self.abs().lt(0.6).select(self * FRAC_2_SQRT_PI * series, far)
+    }
+
+    #[inline(always)]
+    pub(crate) fn gelu(self) -> Self {
+        let distance = self.abs().at_most(Self::TAIL_END);
+        (-distance).mul_add(distance.normal_tail(), self.at_least(0.0))
+    }
+
+    #[inline(always)]
+    pub(crate) fn gelu_tanh(self) -> Self {
+        // (1 + tanh u) / 2 is sigmoid 2u, which does not cancel.
+        const FACTOR: f32 = FRAC_2_SQRT_PI * SQRT_2;
+        self * (self * (self * self).mul_add(0.044_715 * FACTOR, FACTOR)).sigmoid()
+    }
+}

@@ -1,0 +1,111 @@
+//! AVX2 with FMA, and AVX-512 as Skylake has it.
+
+use core::arch::x86_64::*;
+
+use pulp::cast;
+use pulp::x86::{V3, V4};
+
+use super::{Isa, Vector};
+
+#[derive(Clone, Copy)]
+pub(crate) struct Avx2;
+
+impl Avx2 {
+    /// A mask of the first `count` lanes.
+    #[inline(always)]
+    fn first_lanes(count: usize) -> __m256i {
+        // SAFETY: the CPU has AVX2, as `Isa` says.
+        unsafe { _mm256_cmpgt_epi32(_mm256_set1_epi32(count as i32), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7)) }
+    }
+}
+
+impl Isa for Avx2 {
+    type Pulp = V3;
+    // SAFETY: `dispatch!` names this type only after detecting `V3`.
+    const PULP: V3 = unsafe { V3::new_unchecked() };
+    const TILE_VECTORS: usize = 2;
+    const MAX_PREFERS_SECOND: bool = true;
+
+    #[inline(always)]
+    fn enter<R>(kernel: impl FnOnce() -> R) -> R {
+        #[target_feature(enable = "avx2,fma,bmi1,bmi2,lzcnt,popcnt")]
+        #[inline(never)]
+        fn avx2<R>(kernel: impl FnOnce() -> R) -> R {
+            kernel()
+        }
+        // SAFETY: `V3` has these features.
+        unsafe { avx2(kernel) }
+    }
+
+    #[inline(always)]
+    unsafe fn load_partial(from: *const f32, count: usize) -> Vector<Self> {
+        // SAFETY: the mask keeps to the floats that the caller vouches for.
+        Vector(cast(unsafe { _mm256_maskload_ps(from, Self::first_lanes(count)) }))
+    }
+
+    #[inline(always)]
+    unsafe fn store_partial(value: Vector<Self>, to: *mut f32, count: usize) {
+        // SAFETY: the mask keeps to the floats that the caller vouches for.
+        unsafe { _mm256_maskstore_ps(to, Self::first_lanes(count), cast(value.0)) }
+    }
+
+    #[inline(always)]
+    unsafe fn transpose(from: *const f32, stride: usize, to: [*mut f32; 8]) {
+        // Loading rows `i` and `i + 4` into the halves of one register leaves only 4×4 transposes within halves.
+        for left in [0, 4] {
+            // SAFETY: the CPU has AVX2, and all accesses are inside what the caller vouches for.
+            unsafe {
+                let mut rows = [_mm256_setzero_ps(); 4];
+                for (i, row) in rows.iter_mut().enumerate() {
+                    *row = _mm256_loadu2_m128(from.add((i + 4) * stride + left), from.add(i * stride + left));
+                }
+                let low = [_mm256_unpacklo_ps(rows[0], rows[1]), _mm256_unpacklo_ps(rows[2], rows[3])];
+                let high = [_mm256_unpackhi_ps(rows[0], rows[1]), _mm256_unpackhi_ps(rows[2], rows[3])];
+                _mm256_storeu_ps(to[left], _mm256_shuffle_ps::<0x44>(low[0], low[1]));
+                _mm256_storeu_ps(to[left + 1], _mm256_shuffle_ps::<0xee>(low[0], low[1]));
+                _mm256_storeu_ps(to[left + 2], _mm256_shuffle_ps::<0x44>(high[0], high[1]));
+                _mm256_storeu_ps(to[left + 3], _mm256_shuffle_ps::<0xee>(high[0], high[1]));
+            }
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Avx512;
+
+impl Isa for Avx512 {
+    type Pulp = V4;
+    // SAFETY: `dispatch!` names this type only after detecting `V4`.
+    const PULP: V4 = unsafe { V4::new_unchecked() };
+    const TILE_VECTORS: usize = 4;
+    const MAX_PREFERS_SECOND: bool = true;
+
+    #[inline(always)]
+    fn enter<R>(kernel: impl FnOnce() -> R) -> R {
+        #[target_feature(enable = "avx512f,avx512bw,avx512cd,avx512dq,avx512vl,bmi1,bmi2,lzcnt,popcnt")]
+        #[inline(never)]
+        fn avx512<R>(kernel: impl FnOnce() -> R) -> R {
+            kernel()
+        }
+        // SAFETY: `V4` has these features.
+        unsafe { avx512(kernel) }
+    }
+
+    #[inline(always)]
+    unsafe fn load_partial(from: *const f32, count: usize) -> Vector<Self> {
+        // SAFETY: the mask keeps to the floats that the caller vouches for.
+        Vector(cast(unsafe { _mm512_maskz_loadu_ps((1 << count) - 1, from) }))
+    }
+
+    #[inline(always)]
+    unsafe fn store_partial(value: Vector<Self>, to: *mut f32, count: usize) {
+        // SAFETY: the mask keeps to the floats that the caller vouches for.
+        unsafe { _mm512_mask_storeu_ps(to, (1 << count) - 1, cast(value.0)) }
+    }
+
+    #[inline(always)]
+    unsafe fn transpose(from: *const f32, stride: usize, to: [*mut f32; 8]) {
+        // SAFETY: the contract is the same, and AVX-512 includes AVX2.
+        unsafe { Avx2::transpose(from, stride, to) }
+    }
+}

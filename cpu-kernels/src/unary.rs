@@ -1,0 +1,90 @@
+//! Functions of one float, over a slice.
+
+use crate::Activation;
+use crate::parallel::{self, MEMORY_COST};
+use crate::simd::{Isa, Level, MAX_LANES, Vector, vectorized};
+
+/// A function of one float.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Unary {
+    /// Any activation.
+    Activation(Activation),
+    /// eˣ.
+    Exp,
+    /// The error function.
+    Erf,
+    /// The square root.
+    Sqrt,
+    /// The natural logarithm.
+    Log,
+}
+
+impl From<Activation> for Unary {
+    fn from(activation: Activation) -> Self {
+        Self::Activation(activation)
+    }
+}
+
+/// Writes `function` of each element of `input` to `out`, which has the same length.
+pub fn unary(function: Unary, input: &[f32], out: &mut [f32]) {
+    assert_eq!(input.len(), out.len(), "the input and the output differ in length");
+    let level = Level::current();
+    parallel::for_rows(out, MAX_LANES, input.len().saturating_mul(2 * MEMORY_COST), &|rows, out| {
+        let input = &input[rows.start * MAX_LANES..][..out.len()];
+        // SAFETY: both slices have this length.
+        unsafe { apply(level, function, input.as_ptr(), out.as_mut_ptr(), out.len()) }
+    });
+}
+
+/// Replaces each element of `values` by `function` of it.
+pub fn unary_in_place(function: Unary, values: &mut [f32]) {
+    let level = Level::current();
+    parallel::for_rows(values, MAX_LANES, values.len().saturating_mul(2 * MEMORY_COST), &|_, values| {
+        let (length, start) = (values.len(), values.as_mut_ptr());
+        // SAFETY: the slice has this length.
+        unsafe { apply(level, function, start, start, length) }
+    });
+}
+
+/// # Safety
+/// `from` is readable and `to` is writable for `length` floats. They may be the same.
+pub(crate) unsafe fn apply(level: Level, function: Unary, from: *const f32, to: *mut f32, length: usize) {
+    // SAFETY: the contract is the same.
+    unsafe { vectorized!(level, |S| apply_with::<S>(function, from, to, length)) }
+}
+
+#[inline(always)]
+unsafe fn apply_with<S: Isa>(function: Unary, from: *const f32, to: *mut f32, length: usize) {
+    macro_rules! each {
+        (|$x:ident| $result:expr) => {{
+            let mut at = 0;
+            while at < length {
+                // SAFETY: `length - at` floats are left on both sides.
+                let $x = unsafe { Vector::<S>::load_up_to(from.add(at), length - at) };
+                let result = $result;
+                // SAFETY: as above.
+                unsafe { result.store_up_to(to.add(at), length - at) };
+                at += S::LANES;
+            }
+        }};
+    }
+    match function {
+        Unary::Exp => each!(|x| x.exp()),
+        Unary::Erf => each!(|x| x.erf()),
+        Unary::Sqrt => each!(|x| x.sqrt()),
+        Unary::Log => each!(|x| x.ln()),
+        Unary::Activation(activation) => match activation {
+            Activation::None => each!(|x| x),
+            Activation::Relu => each!(|x| x.at_least(0.0)),
+            Activation::Clip { min, max } => each!(|x| x.at_least(min).at_most(max)),
+            Activation::LeakyRelu { alpha } => each!(|x| x.lt(0.0).select(x * alpha, x)),
+            Activation::Sigmoid => each!(|x| x.sigmoid()),
+            Activation::Tanh => each!(|x| x.tanh()),
+            Activation::HardSigmoid { alpha, beta } => each!(|x| x.mul_add(alpha, beta).at_least(0.0).at_most(1.0)),
+            Activation::HardSwish => each!(|x| x * x.mul_add(1.0 / 6.0, 0.5).at_least(0.0).at_most(1.0)),
+            Activation::Silu => each!(|x| x * x.sigmoid()),
+            Activation::Gelu => each!(|x| x.gelu()),
+            Activation::GeluTanh => each!(|x| x.gelu_tanh()),
+        },
+    }
+}

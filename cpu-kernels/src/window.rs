@@ -1,0 +1,103 @@
+//! Channels-last images and the windows that slide over them.
+
+use core::ops::Range;
+
+use crate::shape::volume;
+
+/// A contiguous batch of images, channels last (NHWC). A one-dimensional signal has height 1.
+#[derive(Clone, Copy, Debug)]
+pub struct Image<'a> {
+    /// All `batch * height * width * channels` elements.
+    pub data: &'a [f32],
+    /// The number of images.
+    pub batch: usize,
+    /// The rows of an image.
+    pub height: usize,
+    /// The pixels of a row.
+    pub width: usize,
+    /// The elements of a pixel.
+    pub channels: usize,
+}
+
+impl Image<'_> {
+    #[track_caller]
+    pub(crate) fn assert_valid(&self) {
+        let length = volume(&[self.batch, self.height, self.width, self.channels]);
+        assert_eq!(self.data.len(), length, "the image has the wrong length");
+    }
+
+    /// Fills `out` with row `y` of an image that has been padded with zeros at the top and left, and without end at
+    /// the bottom and right.
+    pub(crate) fn copy_padded_row(&self, image: usize, y: usize, [top, left]: [usize; 2], out: &mut [f32]) {
+        let Some(y) = y.checked_sub(top).filter(|&y| y < self.height) else { return out.fill(0.0) };
+        let length = self.width * self.channels;
+        let (before, rest) = out.split_at_mut(out.len().min(left * self.channels));
+        let (inside, after) = rest.split_at_mut(rest.len().min(length));
+        before.fill(0.0);
+        inside.copy_from_slice(&self.data[(image * self.height + y) * length..][..inside.len()]);
+        after.fill(0.0);
+    }
+}
+
+/// The window of a convolution or a pooling. Each pair is vertical, then horizontal, and none holds a zero.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Window {
+    /// The number of taps.
+    pub kernel: [usize; 2],
+    /// The distance between windows.
+    pub stride: [usize; 2],
+    /// The distance between taps.
+    pub dilation: [usize; 2],
+}
+
+/// The padding around an image. Each pair is vertical, then horizontal.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Pads {
+    /// At the top and the left.
+    pub begin: [usize; 2],
+    /// At the bottom and the right.
+    pub end: [usize; 2],
+}
+
+impl Pads {
+    pub(crate) fn around(&self, size: [usize; 2], axis: usize) -> usize {
+        let padded = size[axis].checked_add(self.begin[axis]).and_then(|size| size.checked_add(self.end[axis]));
+        padded.expect("the padding is too large")
+    }
+}
+
+impl Window {
+    /// How many whole windows fit down and across an image of `size` with its padding.
+    pub fn output_size(&self, size: [usize; 2], pads: Pads) -> [usize; 2] {
+        self.assert_valid();
+        [0, 1].map(|axis| {
+            pads.around(size, axis).checked_sub(self.reach(axis, 1)).map_or(0, |room| room / self.stride[axis] + 1)
+        })
+    }
+
+    #[track_caller]
+    pub(crate) fn assert_valid(&self) {
+        assert!(![self.kernel, self.stride, self.dilation].as_flattened().contains(&0), "{self:?} holds a zero");
+    }
+
+    pub(crate) fn taps(&self) -> usize {
+        volume(&self.kernel)
+    }
+
+    /// The pixels that `count` windows in a row, at least one, cover along `axis`.
+    pub(crate) fn reach(&self, axis: usize, count: usize) -> usize {
+        let (between, within) = ([count - 1, self.stride[axis]], [self.kernel[axis] - 1, self.dilation[axis]]);
+        let last = volume(&between).checked_add(volume(&within));
+        last.and_then(|last| last.checked_add(1)).expect("the window is too large")
+    }
+
+    /// The taps of window `index` along `axis` that fall on `pixels`, which are counted from the padding's start.
+    pub(crate) fn taps_on(&self, axis: usize, index: usize, pixels: Range<usize>) -> Range<usize> {
+        let first_from = |pixel: usize| {
+            let distance = pixel.saturating_sub(index * self.stride[axis]);
+            let tap = if self.dilation[axis] > 1 { distance.div_ceil(self.dilation[axis]) } else { distance };
+            tap.min(self.kernel[axis])
+        };
+        first_from(pixels.start)..first_from(pixels.end)
+    }
+}

@@ -25,6 +25,8 @@ mod reduce;
 mod rows;
 mod shape;
 mod simd;
+#[cfg(test)]
+mod tests;
 mod unary;
 mod window;
 

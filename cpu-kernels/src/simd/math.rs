@@ -104,8 +104,7 @@ impl<S: Isa> Vector<S> {
             .at_least(-127.0);
         let rounded = log2 + ROUNDER;
         let rest = log2 - (rounded - ROUNDER);
-        rest.polynomial([0.001_326_475, 0.009_671_52, 0.055_507_336, 0.240_222_42, 0.693_147, 1.0])
-            * rounded.power_of_two()
+        rest.polynomial([0.001_326_475, 0.009_671_52, 0.055_507_336, 0.240_222_42, LN_2, 1.0]) * rounded.power_of_two()
     }
 
     #[inline(always)]

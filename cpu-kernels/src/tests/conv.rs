@@ -1,0 +1,134 @@
+//! Convolution and pooling.
+
+use super::*;
+use crate::conv::Method;
+use crate::{ConvGeometry, Image, PackedConv, Pads, Pooling, Window, average_pool, conv, max_pool};
+
+const PLAIN_3X3: Window = Window { kernel: [3, 3], stride: [1, 1], dilation: [1, 1] };
+
+fn window(random: &mut Random) -> Window {
+    Window { kernel: random.pair(1..=5), stride: random.pair(1..=3), dilation: random.pair(1..=2) }
+}
+
+fn pads(random: &mut Random) -> Pads {
+    if random.size(0..=3) == 0 { Pads::default() } else { Pads { begin: random.pair(0..=3), end: random.pair(0..=3) } }
+}
+
+/// Where each tap of a window lies, counted from the start of the padding.
+fn taps(window: Window, at: [usize; 2]) -> impl Iterator<Item = [usize; 2]> {
+    indices(window.kernel).map(move |tap| [0, 1].map(|i| at[i] * window.stride[i] + tap[i] * window.dilation[i]))
+}
+
+fn pixel<'a>(image: Image<'a>, item: usize, at: [usize; 2], pads: Pads) -> Option<&'a [f32]> {
+    let y = at[0].checked_sub(pads.begin[0]).filter(|&y| y < image.height)?;
+    let x = at[1].checked_sub(pads.begin[1]).filter(|&x| x < image.width)?;
+    Some(&image.data[((item * image.height + y) * image.width + x) * image.channels..][..image.channels])
+}
+
+fn check_conv(random: &mut Random, geometry: ConvGeometry, size: [usize; 2], method: Option<Method>) {
+    let ConvGeometry { in_channels: channels, out_channels, groups, window } = geometry;
+    let (batch, pads, inputs, tap_count) = (random.size(1..=2), pads(random), channels / groups, window.taps());
+    let data = random.floats(batch * size[0] * size[1] * channels, 1.0);
+    let image = Image { data: &data, batch, height: size[0], width: size[1], channels };
+    // Outputs then have about the spread that a trained network's have.
+    let weights = random.floats(out_channels * inputs * tap_count, (6.0 / (inputs * tap_count) as f32).sqrt());
+    let [height, width] = window.output_size(size, pads);
+    let epilogue = random.epilogue(out_channels, batch * height * width * out_channels);
+    let expected = epilogue.apply(indices([batch, height, width, out_channels]).map(|[item, y, x, output]| {
+        let (first, mut sum) = (output / (out_channels / groups) * inputs, 0.0);
+        for (tap, at) in taps(window, [y, x]).enumerate() {
+            let Some(pixel) = pixel(image, item, at, pads) else { continue };
+            for input in 0..inputs {
+                sum +=
+                    f64::from(pixel[first + input]) * f64::from(weights[(output * inputs + input) * tap_count + tap]);
+            }
+        }
+        sum
+    }));
+    let bytes = misaligned(&weights);
+    check((geometry, size, pads, method), &expected, [1e-4, 1e-5], |out| {
+        let packed = match method {
+            Some(method) => PackedConv::with_method(&bytes[1..], geometry, method),
+            None => PackedConv::new(&bytes[1..], geometry, [height, width]),
+        };
+        conv(image, &packed, pads, &epilogue.borrow(), out);
+    });
+}
+
+#[test]
+fn direct_and_grouped() {
+    for_seeds(200, |random| {
+        let groups = random.pick(&[1, 1, 1, 2, 5]);
+        let (in_channels, out_channels) = (groups * random.size(0..=9), groups * random.size(0..=70 / groups));
+        let (geometry, size) =
+            (ConvGeometry { in_channels, out_channels, groups, window: window(random) }, random.pair(0..=15));
+        check_conv(random, geometry, size, None);
+    });
+}
+
+#[test]
+fn depthwise() {
+    for_seeds(150, |random| {
+        let (groups, most) = (random.size(2..=50), random.pick(&[8, 30]));
+        let geometry = ConvGeometry { in_channels: groups, out_channels: groups, groups, window: window(random) };
+        let size = random.pair(0..=most);
+        check_conv(random, geometry, size, None);
+    });
+}
+
+#[test]
+fn winograd() {
+    for_seeds(60, |random| {
+        let ([in_channels, out_channels], size) = (random.pair(1..=70), random.pair(1..=14));
+        let method = random.pick(&[Method::Winograd2, Method::Winograd4]);
+        check_conv(
+            random,
+            ConvGeometry { in_channels, out_channels, groups: 1, window: PLAIN_3X3 },
+            size,
+            Some(method),
+        );
+    });
+}
+
+#[test]
+fn layers_in_blocks() {
+    let strided = |kernel, stride| Window { kernel: [kernel; 2], stride: [stride; 2], dilation: [1, 1] };
+    let layers = [
+        (3, 24, 1, strided(7, 2), [61, 57]),
+        (3, 70, 1, strided(16, 16), [48, 50]),
+        (200, 40, 1, strided(3, 2), [11, 12]),
+        (600, 20, 1, strided(3, 2), [7, 8]),
+        (24, 33, 1, PLAIN_3X3, [41, 45]),
+        (130, 150, 1, PLAIN_3X3, [7, 7]),
+        (96, 96, 12, PLAIN_3X3, [20, 21]),
+        (40, 40, 40, strided(7, 1), [33, 28]),
+    ];
+    for (in_channels, out_channels, groups, window, size) in layers {
+        for_seeds(1, |random| {
+            check_conv(random, ConvGeometry { in_channels, out_channels, groups, window }, size, None)
+        });
+    }
+}
+
+#[test]
+fn pooling() {
+    for_seeds(150, |random| {
+        let (window, pads, size, channels) = (window(random), pads(random), random.pair(0..=24), random.size(1..=80));
+        let mut data = random.floats(2 * size[0] * size[1] * channels, 1.0);
+        data.iter_mut().step_by(97).for_each(|value| *value = f32::NAN);
+        let image = Image { data: &data, batch: 2, height: size[0], width: size[1], channels };
+        let output_size = window.output_size(size, pads).map(|size| size + random.size(0..=1));
+        let (pooling, count_pads) = (Pooling { window, pads, output_size }, random.flag());
+        let reference = |[item, y, x, channel]: [usize; 4]| {
+            let pixels = taps(window, [y, x]).filter_map(|at| pixel(image, item, at, pads));
+            let values: Vec<f64> = pixels.map(|pixel| pixel[channel].into()).collect();
+            let padded = taps(window, [y, x]).filter(|at| (0..2).all(|axis| at[axis] < pads.around(size, axis)));
+            let max = values.iter().fold(f64::NEG_INFINITY, |max, &x| if x > max || x.is_nan() { x } else { max });
+            (max, values.iter().sum::<f64>() / if count_pads { padded.count() } else { values.len() } as f64)
+        };
+        let (maxima, means): (Vec<_>, Vec<_>) =
+            indices([2, output_size[0], output_size[1], channels]).map(reference).unzip();
+        check(pooling, &maxima, [0.0; 2], |out| max_pool(image, &pooling, out));
+        check(pooling, &means, [0.0, 1e-6], |out| average_pool(image, &pooling, count_pads, out));
+    });
+}

@@ -145,7 +145,8 @@ fn convolutions() {
         let (data, bias) = (floats(side * side * in_channels), floats(out_channels));
         let mut out = floats(size[0] * size[1] * out_channels);
         let image = Image { data: &data, batch: 1, height: side, width: side, channels: in_channels };
-        let epilogue = Epilogue { bias: Some(&bias), residual: None, activation: Activation::Relu };
+        let residual = (kind == "pointwise" && out_channels > in_channels).then(|| floats(out.len()));
+        let epilogue = Epilogue { bias: Some(&bias), residual: residual.as_deref(), activation: Activation::Relu };
         let name = format!("conv {kind} {kernel}×{kernel}/{stride}, {side}², {in_channels}→{out_channels}");
         let pack =
             |bytes: &[u8]| PackedConv::new(bytes, ConvGeometry { in_channels, out_channels, groups, window }, size);

@@ -139,10 +139,14 @@ impl Head<'_> {
             value.multiply(Left::matrix(scores, [count, keys], stride), sums, size);
             vectorized!(level, |S| {
                 for (row, (sums, factor)) in sums.chunks_exact(size).zip(&factors[..count]).enumerate() {
-                    let out = self.out.at((top + row) * self.out_strides[0]);
-                    for (column, sum) in sums.iter().enumerate() {
-                        // SAFETY: the caller vouches for the row.
-                        unsafe { *out.add(column * self.out_strides[1]) = sum * factor }
+                    // SAFETY: the caller vouches for the row.
+                    unsafe {
+                        store_row::<S>(
+                            sums,
+                            *factor,
+                            self.out.at((top + row) * self.out_strides[0]),
+                            self.out_strides[1],
+                        )
                     }
                 }
             });
@@ -169,6 +173,22 @@ impl Head<'_> {
             return 1.0;
         }
         1.0 / total
+    }
+}
+
+/// # Safety
+/// `out` is writable at as many multiples of `step` as there are sums.
+#[inline(always)]
+unsafe fn store_row<S: Isa>(sums: &[f32], factor: f32, out: *mut f32, step: usize) {
+    // SAFETY: the caller vouches for the row.
+    unsafe {
+        if step == 1 {
+            for_vectors!(S, sums.len(), |lanes| {
+                (Vector::<S>::read(&sums[lanes.clone()]) * factor).store_up_to(out.add(lanes.start), lanes.len());
+            });
+        } else {
+            sums.iter().enumerate().for_each(|(column, sum)| *out.add(column * step) = sum * factor);
+        }
     }
 }
 

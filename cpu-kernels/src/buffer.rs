@@ -8,20 +8,31 @@ use core::ops::{Deref, DerefMut};
 pub(crate) const LINE: usize = 16;
 
 /// Floats that start on a cache line and are zero at first.
-#[derive(Default)]
-pub(crate) struct Buffer {
-    storage: Vec<f32>,
-    start: usize,
+pub(crate) enum Buffer {
+    /// The floats from this index on.
+    Heap(Vec<f32>, usize),
+    #[cfg(all(feature = "std", target_os = "linux"))]
+    HugePages(crate::huge_pages::HugePages),
 }
 
 impl Buffer {
     pub(crate) fn new(length: usize) -> Self {
+        #[cfg(all(feature = "std", target_os = "linux"))]
+        if let Some(pages) = crate::huge_pages::HugePages::new(length) {
+            return Self::HugePages(pages);
+        }
         // The allocator leaves fresh pages untouched only for an ordinary alignment, so align by hand. The threads
         // that fill the buffer then share the page faults.
         let mut storage = vec![0.0; length.checked_add(LINE).expect("the buffer is too large")];
         let start = storage.as_ptr().addr().wrapping_neg() / size_of::<f32>() % LINE;
         storage.truncate(start + length);
-        Self { storage, start }
+        Self::Heap(storage, start)
+    }
+}
+
+impl Default for Buffer {
+    fn default() -> Self {
+        Self::Heap(Vec::new(), 0)
     }
 }
 
@@ -29,13 +40,21 @@ impl Deref for Buffer {
     type Target = [f32];
 
     fn deref(&self) -> &[f32] {
-        &self.storage[self.start..]
+        match self {
+            Self::Heap(storage, start) => &storage[*start..],
+            #[cfg(all(feature = "std", target_os = "linux"))]
+            Self::HugePages(pages) => pages.floats(),
+        }
     }
 }
 
 impl DerefMut for Buffer {
     fn deref_mut(&mut self) -> &mut [f32] {
-        &mut self.storage[self.start..]
+        match self {
+            Self::Heap(storage, start) => &mut storage[*start..],
+            #[cfg(all(feature = "std", target_os = "linux"))]
+            Self::HugePages(pages) => pages.floats_mut(),
+        }
     }
 }
 

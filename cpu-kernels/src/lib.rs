@@ -18,6 +18,8 @@ mod conv;
 mod copy;
 mod epilogue;
 mod gemm;
+#[cfg(all(feature = "std", target_os = "linux"))]
+mod huge_pages;
 mod integer;
 mod parallel;
 mod pool;

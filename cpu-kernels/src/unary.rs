@@ -2,7 +2,7 @@
 
 use crate::Activation;
 use crate::parallel::{self, MEMORY_COST};
-use crate::simd::{Isa, Level, MAX_LANES, Vector, vectorized};
+use crate::simd::{Isa, Level, MAX_LANES, Vector, for_vectors, vectorized};
 
 /// A function of one float.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -56,17 +56,15 @@ pub(crate) unsafe fn apply(level: Level, function: Unary, from: *const f32, to: 
 #[inline(always)]
 unsafe fn apply_with<S: Isa>(function: Unary, from: *const f32, to: *mut f32, length: usize) {
     macro_rules! each {
-        (|$x:ident| $result:expr) => {{
-            let mut at = 0;
-            while at < length {
-                // SAFETY: `length - at` floats are left on both sides.
-                let $x = unsafe { Vector::<S>::load_up_to(from.add(at), length - at) };
+        (|$x:ident| $result:expr) => {
+            for_vectors!(S, length, |lanes| {
+                // SAFETY: the lanes lie within `length` on both sides.
+                let $x = unsafe { Vector::<S>::load_up_to(from.add(lanes.start), lanes.len()) };
                 let result = $result;
                 // SAFETY: as above.
-                unsafe { result.store_up_to(to.add(at), length - at) };
-                at += S::LANES;
-            }
-        }};
+                unsafe { result.store_up_to(to.add(lanes.start), lanes.len()) }
+            })
+        };
     }
     match function {
         Unary::Exp => each!(|x| x.exp()),

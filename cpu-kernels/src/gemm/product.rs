@@ -4,7 +4,7 @@
 
 use core::ops::Range;
 
-use super::tile::{Strip, TILE_ROWS, UNROLL};
+use super::tile::{PAIRED_ROWS, Strip, TILE_ROWS, UNROLL};
 use crate::Epilogue;
 use crate::parallel::{self, MEMORY_COST, Shared, aligned_piece, piece};
 use crate::simd::Level;
@@ -101,7 +101,7 @@ impl Product<'_> {
         let depth = self.left.depth().max(1);
         if depth * self.columns <= RESIDENT_FLOATS {
             // Short blocks write the output almost in order, which the hardware prefetches best.
-            return 4 * TILE_ROWS;
+            return 8 * TILE_ROWS;
         }
         let slice = depth.div_ceil(depth.div_ceil(self.slice_limit()));
         (BLOCK_FLOATS / slice).next_multiple_of(TILE_ROWS).min(MAX_BLOCK_ROWS)
@@ -148,7 +148,7 @@ impl Product<'_> {
             let block = aligned_piece(rows.len(), TILE_ROWS, blocks, block);
             let (top, offsets) = (rows.start + block.start, &mut offsets[..block.len()]);
             self.left.locate(top, offsets);
-            // A single tile uses each weight once, and is best served by one unbroken stream of them.
+            // A single tile uses each weight once, and is best served by unbroken streams of them.
             let limit = if block.len() <= TILE_ROWS { usize::MAX } else { self.slice_limit() };
             // SAFETY: the block lies in the part that the caller vouches for.
             unsafe {
@@ -175,10 +175,14 @@ impl Product<'_> {
         let (height, taller) = (offsets.len() / tiles, offsets.len() % tiles);
         let strips = [(0, taller, height + 1), (taller, tiles - taller, height)];
         // The tiles share out the prefetching of the next panel, which hides the latency of main memory.
-        let upcoming_step = (UNROLL * width * size_of::<f32>()).div_ceil(tiles.max(UNROLL));
+        let upcoming_half = steps * width * size_of::<f32>() / 2;
+        let upcoming_step = (UNROLL * width * size_of::<f32>() / 2).div_ceil(tiles.max(2));
 
-        for left in columns.clone().step_by(width) {
-            let count = width.min(columns.end - left);
+        let mut left = columns.start;
+        while left < columns.end {
+            // With so few rows only memory counts, and it delivers two panels side by side faster than one.
+            let paired = offsets.len() <= PAIRED_ROWS && left + 2 * width <= columns.end;
+            let count = if paired { 2 * width } else { width.min(columns.end - left) };
             let panel_width = (count + lanes - 1) & !(lanes - 1);
             let panel = self.panels.as_ptr().wrapping_add(left * depth + start * panel_width);
             let upcoming = panel.wrapping_add(panel_width * depth).cast::<u8>();
@@ -197,11 +201,13 @@ impl Product<'_> {
                     resume: start > 0,
                     epilogue: epilogue.skip(origin, left),
                     upcoming: upcoming.wrapping_add(first_tile * (steps / UNROLL) * upcoming_step),
+                    upcoming_half,
                     upcoming_step,
                 };
                 // SAFETY: the strip lies in the block that the caller vouches for.
                 unsafe { strip.multiply(self.level, height) }
             }
+            left += count;
         }
     }
 }

@@ -1,11 +1,13 @@
 //! The innermost loop of every product and convolution: a few rows times one panel, summed in registers.
 
 use crate::Epilogue;
-use crate::epilogue::Finisher;
+use crate::buffer::LINE;
 use crate::simd::{Isa, Level, Vector, dispatch, prefetch};
 
 /// The rows of a full tile. Six rows of two vectors suit 16 registers, and of four vectors 32.
 pub(crate) const TILE_ROWS: usize = 6;
+/// Tiles of up to this many rows have registers to spare for a second panel.
+pub(super) const PAIRED_ROWS: usize = TILE_ROWS / 2;
 /// The steps of the inner loop between two prefetches.
 pub(super) const UNROLL: usize = 4;
 
@@ -16,7 +18,7 @@ pub(super) struct Strip<'a> {
     pub rows: &'a [usize],
     pub taps: &'a [usize],
     pub run: usize,
-    /// `taps.len() * run` rows of a panel.
+    /// `taps.len() * run` rows of a panel. Twice a panel's columns stand for two whole panels of that depth.
     pub panel: *const f32,
     pub columns: usize,
     pub out: *mut f32,
@@ -25,8 +27,10 @@ pub(super) struct Strip<'a> {
     pub resume: bool,
     /// It starts at the same element as `out`.
     pub epilogue: Epilogue<'a>,
-    /// The weights that come next, and the bytes to advance through them at each prefetch.
+    /// The weights that come next. They are prefetched in two streams, half their bytes apart, which advance by a
+    /// step at a time: main memory delivers one stream more slowly.
     pub upcoming: *const u8,
+    pub upcoming_half: usize,
     pub upcoming_step: usize,
 }
 
@@ -45,10 +49,13 @@ impl Strip<'_> {
             let vectors = self.columns.div_ceil(S::LANES);
             if const { S::TILE_VECTORS == 4 } {
                 match vectors {
+                    8 => return self.choose_paired_height::<S, 8>(height),
                     4 => return self.choose_height::<S, 4>(height),
                     3 => return self.choose_height::<S, 3>(height),
                     _ => {}
                 }
+            } else if vectors == 4 {
+                return self.choose_paired_height::<S, 4>(height);
             }
             if vectors == 2 { self.choose_height::<S, 2>(height) } else { self.choose_height::<S, 1>(height) }
         }
@@ -65,6 +72,18 @@ impl Strip<'_> {
                 4 => self.tiles::<S, 4, VECTORS>(),
                 5 => self.tiles::<S, 5, VECTORS>(),
                 _ => self.tiles::<S, TILE_ROWS, VECTORS>(),
+            }
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn choose_paired_height<S: Isa, const VECTORS: usize>(&self, height: usize) {
+        // SAFETY: the contract is that of `multiply`.
+        unsafe {
+            match height {
+                1 => self.tiles::<S, 1, VECTORS>(),
+                2 => self.tiles::<S, 2, VECTORS>(),
+                _ => self.tiles::<S, PAIRED_ROWS, VECTORS>(),
             }
         }
     }
@@ -111,7 +130,18 @@ impl Strip<'_> {
                 sums = [sums[0]; ROWS];
             }
 
-            let mut panel = self.panel;
+            // The hardware does not foresee a walk down the columns of the output and the residual.
+            for row in 0..ROWS {
+                for vector in (0..VECTORS).step_by(LINE / S::LANES) {
+                    let later = offset(row, vector) + TILE_ROWS * out_stride + LINE - 1;
+                    prefetch(out.wrapping_add(later));
+                    if let Some(residual) = self.epilogue.residual {
+                        prefetch(residual.as_ptr().wrapping_add(later));
+                    }
+                }
+            }
+
+            let (mut panel, panel_length) = (self.panel, self.taps.len() * self.run * S::TILE_VECTORS * S::LANES);
             for &tap in self.taps {
                 let mut left = [self.left; ROWS];
                 for row in 0..ROWS {
@@ -119,24 +149,40 @@ impl Strip<'_> {
                 }
                 let mut step = 0;
                 while step + UNROLL <= self.run {
-                    for line in 0..(VECTORS * S::LANES).div_ceil(16) {
-                        prefetch(upcoming.wrapping_add(64 * line));
+                    if VECTORS <= S::TILE_VECTORS {
+                        for line in 0..(VECTORS * S::LANES).div_ceil(LINE) {
+                            prefetch(upcoming.wrapping_add(64 * line));
+                            prefetch(upcoming.wrapping_add(64 * line + self.upcoming_half));
+                        }
+                        *upcoming = upcoming.wrapping_add(self.upcoming_step);
                     }
-                    *upcoming = upcoming.wrapping_add(self.upcoming_step);
                     for ahead in 0..UNROLL {
-                        accumulate(&mut sums, &left, step + ahead, &mut panel);
+                        accumulate(&mut sums, &left, step + ahead, &mut panel, panel_length);
                     }
                     step += UNROLL;
                 }
                 for ahead in 0..self.run % UNROLL {
-                    accumulate(&mut sums, &left, step + ahead, &mut panel);
+                    accumulate(&mut sums, &left, step + ahead, &mut panel, panel_length);
                 }
             }
 
-            let finisher = Finisher::<S>::new(&self.epilogue);
+            // All loads go first: one that follows a store to the same place in another page would wait for it.
+            if let Some(residual) = self.epilogue.residual {
+                for row in 0..ROWS {
+                    for vector in 0..VECTORS {
+                        let term = Vector::<S>::load_up_to(residual.as_ptr().add(offset(row, vector)), lanes(vector));
+                        sums[row][vector] = sums[row][vector] + term;
+                    }
+                }
+            }
+            if let Some([min, max]) = self.epilogue.activation.bounds() {
+                for sum in sums.as_flattened_mut() {
+                    *sum = sum.at_least(min).at_most(max);
+                }
+            }
             for row in 0..ROWS {
                 for vector in 0..VECTORS {
-                    finisher.store(sums[row][vector], out, offset(row, vector), lanes(vector));
+                    sums[row][vector].store_up_to(out.add(offset(row, vector)), lanes(vector));
                 }
             }
         }
@@ -154,14 +200,16 @@ unsafe fn accumulate<S: Isa, const ROWS: usize, const VECTORS: usize>(
     left: &[*const f32; ROWS],
     step: usize,
     panel: &mut *const f32,
+    panel_length: usize,
 ) {
     let mut weights = [Vector::<S>::splat(0.0); VECTORS];
     // SAFETY: the caller vouches for the elements.
     unsafe {
         for vector in 0..VECTORS {
-            weights[vector] = Vector::load(panel.add(vector * S::LANES));
+            weights[vector] =
+                Vector::load(panel.add(vector / S::TILE_VECTORS * panel_length + vector % S::TILE_VECTORS * S::LANES));
         }
-        *panel = panel.add(VECTORS * S::LANES);
+        *panel = panel.add(VECTORS.min(S::TILE_VECTORS) * S::LANES);
         for row in 0..ROWS {
             let value = Vector::<S>::splat(*left[row].add(step));
             for vector in 0..VECTORS {

@@ -153,14 +153,14 @@ macro_rules! with_dot {
             Level::Avx2 => arm!(dot::x86::Avx2, 2),
             #[cfg(test)]
             Level::Emulated => arm!(dot::Plain<16, 4>, 4),
-            _ => arm!(dot::Plain<8, 2>, 1),
+            _ => arm!(dot::Plain<8, 2>, 2),
         }
     }};
 }
 
 pub(super) use with_dot;
 
-/// The `DEPTH` of the level's [`Dot`], and the columns of its tiles.
+/// The `DEPTH` of the level's [`Dot`], and the columns of its tiles, which are a multiple of 16.
 pub(super) fn tile_shape(level: Level) -> [usize; 2] {
     with_dot!(level, |D, VECTORS| [D::DEPTH, D::LANES * VECTORS])
 }

@@ -96,7 +96,7 @@ fn multiply(a: QuantizedMatrix, b: &PackedI8Matrix, out: &mut [i32], after: &Aft
         return;
     }
     let [depth, width] = dot::tile_shape(b.level);
-    let steps = a.cols.div_ceil(depth);
+    let steps = b.steps;
     let mut scratch = Scratch::new(volume(&[a.rows, steps + 1]));
     let words: &mut [i32] = cast_slice_mut(&mut scratch);
     parallel::for_rows(words, steps + 1, (a.rows * steps).saturating_mul(MEMORY_COST), &|rows, words| {
@@ -125,7 +125,7 @@ impl QuantizedMatrix<'_> {
     #[inline(always)]
     fn make_words(&self, row: usize, depth: usize, words: &mut [i32]) {
         let bytes = if self.cols == 0 { &[] } else { &self.data[row * self.row_stride..][..self.cols] };
-        // The weights that fill up the last word are zero, so its spare fields may hold any byte.
+        // The weights that fill up the depth are zero, so the spare fields may hold anything.
         if depth == 4 {
             cast_slice_mut(words)[..bytes.len()].copy_from_slice(bytes);
         } else {

@@ -11,6 +11,9 @@ use crate::gemm::TILE_ROWS;
 use crate::parallel::Shared;
 use crate::simd::prefetch;
 
+/// The steps of the inner loop that are unrolled. Both operands are filled up to a multiple of it.
+pub(super) const UNROLL: usize = 4;
+
 /// A product whose left operand has been made into words for [`Dot::accumulate`].
 pub(super) struct Product<'a> {
     /// Each row is `steps` words, and then its Σ(a - a₀).
@@ -47,17 +50,8 @@ impl Product<'_> {
         D::enter(
             #[inline(always)]
             || {
-                // SAFETY: the contract is that of `block`, and `Sums` are arrays of `i32`.
-                unsafe {
-                    let sums = self.sums::<D, ROWS, VECTORS>(top, left);
-                    for (row, sums) in sums.iter().enumerate() {
-                        self.store(
-                            core::slice::from_raw_parts(sums.as_ptr().cast(), VECTORS * D::LANES),
-                            top + row,
-                            left,
-                        );
-                    }
-                }
+                // SAFETY: the contract is that of `block`.
+                unsafe { self.store::<D, ROWS, VECTORS>(self.sums::<D, ROWS, VECTORS>(top, left), top, left) }
             },
         );
     }
@@ -75,17 +69,21 @@ impl Product<'_> {
             let mut sums: [[D::Sums; VECTORS]; ROWS] = core::mem::zeroed();
             let words = self.words.as_ptr().add(top * (steps + 1));
             let mut panel = self.right.panels().as_ptr().add(left * steps * D::DEPTH);
-            for step in 0..steps {
-                prefetch(panel.wrapping_add(steps * VECTORS * vector_bytes));
-                let mut weights: [D::Weights; VECTORS] = core::mem::zeroed();
-                for vector in 0..VECTORS {
-                    weights[vector] = D::load(panel.add(vector * vector_bytes));
+            for first in (0..steps / UNROLL).map(|group| group * UNROLL) {
+                for line in 0..UNROLL * VECTORS * vector_bytes / 64 {
+                    prefetch(panel.wrapping_add(steps * VECTORS * vector_bytes + 64 * line));
                 }
-                panel = panel.add(VECTORS * vector_bytes);
-                for row in 0..ROWS {
-                    let word = *words.add(row * (steps + 1) + step);
+                for ahead in 0..UNROLL {
+                    let mut weights: [D::Weights; VECTORS] = core::mem::zeroed();
                     for vector in 0..VECTORS {
-                        sums[row][vector] = D::accumulate(sums[row][vector], word, weights[vector]);
+                        weights[vector] = D::load(panel.add(vector * vector_bytes));
+                    }
+                    panel = panel.add(VECTORS * vector_bytes);
+                    for row in 0..ROWS {
+                        let word = *words.add(row * (steps + 1) + first + ahead);
+                        for vector in 0..VECTORS {
+                            sums[row][vector] = D::accumulate(sums[row][vector], word, weights[vector]);
+                        }
                     }
                 }
             }
@@ -93,23 +91,34 @@ impl Product<'_> {
         }
     }
 
-    /// Corrects one row of a tile for the zero points, and stores the columns that exist.
+    /// Corrects a tile for the zero points, and stores the columns that exist.
     #[inline(always)]
-    unsafe fn store(&self, sums: &[i32], row: usize, left: usize) {
-        let (right, row_sum) = (self.right, self.words[row * (self.steps + 1) + self.steps]);
-        let mut results = [0; 64];
-        let columns = right.column_sums[left..][..sums.len()].iter().zip(&right.zero_points[left..][..sums.len()]);
-        for ((result, sum), (column_sum, zero_point)) in results.iter_mut().zip(sums).zip(columns) {
-            *result = sum
-                .wrapping_sub(column_sum.wrapping_mul(self.zero_point))
-                .wrapping_sub(zero_point.wrapping_mul(row_sum));
-        }
-        let out = self.out.at(row * right.cols + left);
-        // SAFETY: the caller vouches for the tile. The first arm has a constant length, so it is not a call.
-        unsafe {
-            match right.cols - left {
-                count if count >= sums.len() => out.copy_from_nonoverlapping(results.as_ptr(), sums.len()),
-                count => out.copy_from_nonoverlapping(results.as_ptr(), count),
+    unsafe fn store<D: Dot, const ROWS: usize, const VECTORS: usize>(
+        &self,
+        sums: [[D::Sums; VECTORS]; ROWS],
+        top: usize,
+        left: usize,
+    ) {
+        let Self { words, steps, zero_point, right, out } = *self;
+        let (width, count) = (VECTORS * D::LANES, right.cols - left);
+        let (column_sums, zero_points) = (&right.column_sums[left..][..width], &right.zero_points[left..][..width]);
+        for (row, mut sums) in (top..).zip(sums) {
+            // SAFETY: `Sums` are arrays of `i32`.
+            let sums = unsafe { core::slice::from_raw_parts_mut(sums.as_mut_ptr().cast::<i32>(), width) };
+            let (row_sum, out) = (words[row * (steps + 1) + steps], out.at(row * right.cols + left));
+            for (column, sum) in sums.iter_mut().enumerate() {
+                let excess = column_sums[column]
+                    .wrapping_mul(zero_point)
+                    .wrapping_add(zero_points[column].wrapping_mul(row_sum));
+                *sum = sum.wrapping_sub(excess);
+            }
+            // SAFETY: the caller vouches for the tile.
+            unsafe {
+                if count >= width {
+                    out.cast::<[D::Sums; VECTORS]>().write_unaligned(sums.as_ptr().cast::<[D::Sums; VECTORS]>().read());
+                } else {
+                    out.copy_from_nonoverlapping(sums.as_ptr(), count);
+                }
             }
         }
     }

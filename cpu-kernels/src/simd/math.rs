@@ -11,12 +11,15 @@ const LN_2_PARTS: [f32; 2] = [355.0 / 512.0, -2.121_944_4e-4];
 const SIGN_BIT: u32 = 1 << 31;
 
 impl<S: Isa> Vector<S> {
-    /// Horner's rule, from the highest coefficient down.
+    /// The coefficients go from the highest down. Horner's rule runs in x² over pairs of them, which halves the chain
+    /// of dependent steps: its latency, not its length in instructions, is what limits these functions.
     #[inline(always)]
     fn polynomial<const N: usize>(self, coefficients: [f32; N]) -> Self {
-        let mut sum = Self::splat(coefficients[0]);
-        for &coefficient in &coefficients[1..] {
-            sum = sum.mul_add(self, coefficient);
+        let square = self * self;
+        let mut sum =
+            if N % 2 == 1 { Self::splat(coefficients[0]) } else { self.mul_add(coefficients[0], coefficients[1]) };
+        for &[high, low] in coefficients[2 - N % 2..].as_chunks().0 {
+            sum = sum.mul_add(square, self.mul_add(high, low));
         }
         sum
     }

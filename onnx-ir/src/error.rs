@@ -1,0 +1,41 @@
+//! Why a model could not be imported.
+
+use std::fmt;
+
+/// A message for the person who wrote `#[onnx_model]`.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Error(pub(crate) String);
+
+/// The result of a stage of the import.
+pub type Result<T> = std::result::Result<T, Error>;
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for Error {}
+
+impl Error {
+    /// Says where the error arose.
+    pub(crate) fn within(self, place: impl fmt::Display) -> Self {
+        Self(format!("{place}: {self}"))
+    }
+}
+
+macro_rules! error {
+    ($($message:tt)*) => { $crate::Error(format!($($message)*)) };
+}
+
+macro_rules! bail {
+    ($($message:tt)*) => { return Err(error!($($message)*)) };
+}
+
+macro_rules! ensure {
+    ($holds:expr, $($message:tt)*) => {
+        if !$holds {
+            bail!($($message)*);
+        }
+    };
+}

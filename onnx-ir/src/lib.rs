@@ -1,0 +1,73 @@
+//! Reads an ONNX file into a graph of calls to the `onnx-model` runtime.
+//!
+//! This crate is the front end of the `onnx-model` macro, and has no stable interface of its own.
+//! [`import`] lists the stages.
+
+#[macro_use]
+mod error;
+#[macro_use]
+mod call;
+
+mod element;
+mod fact;
+mod files;
+mod graph;
+mod listing;
+mod lower;
+mod node_type;
+mod parameters;
+mod passes;
+mod proto;
+mod registry;
+mod resolve;
+mod signature;
+mod tensor;
+
+use std::path::{Path, PathBuf};
+
+pub use call::{Arg, Call};
+pub use element::Element;
+pub use error::{Error, Result};
+pub use graph::{Constant, Graph, Node, Parameter, ValueId, Values};
+pub use signature::{Extent, Port, Type};
+pub use tensor::{Data, Encoding, Span, Tensor};
+
+/// An imported model.
+#[derive(Debug)]
+pub struct Model {
+    /// The graph's inputs, less those that are initializers.
+    pub inputs: Vec<Port>,
+    /// The graph's outputs.
+    pub outputs: Vec<Port>,
+    /// The model's `metadata_props`.
+    pub metadata: Vec<(String, String)>,
+    /// The model file, then its external-data files. A [`Span`] indexes this list.
+    pub files: Vec<PathBuf>,
+    /// The main graph.
+    pub graph: Graph,
+    /// The values of the main graph and of every subgraph.
+    pub values: Values,
+    /// How many subgraphs keep their results from one run to the next.
+    pub cached_graphs: usize,
+}
+
+/// Imports the model at `path`. Without `optimize`, every ONNX node becomes one call.
+pub fn import(path: &Path, optimize: bool) -> Result<Model> {
+    let (mut files, proto) = files::Files::open(path)?;
+    let mut resolved = resolve::resolve(&proto, &mut files)?;
+    parameters::choose(&resolved.graph, &mut resolved.values);
+    let graph = lower::main_graph(&resolved.graph, &resolved.inputs, &mut resolved.values)?;
+    let mut model = Model {
+        inputs: resolved.inputs,
+        outputs: resolved.outputs,
+        metadata: proto.metadata_props.into_iter().map(|entry| (entry.key, entry.value)).collect(),
+        files: files.into_paths(),
+        graph,
+        values: resolved.values,
+        cached_graphs: 0,
+    };
+    if optimize {
+        passes::optimize(&mut model);
+    }
+    Ok(model)
+}

@@ -1,0 +1,58 @@
+//! The operators that ONNX defines, up to [`LAST_OPSET`].
+
+use strum::{EnumString, IntoStaticStr};
+
+/// The newest opset of the default domain whose operators we implement.
+pub const LAST_OPSET: i64 = 27;
+
+/// The newest opset whose changes [`NodeType::unchanged_until`] knows.
+const LAST_REVIEWED_OPSET: i64 = 29;
+
+/// An operator of the default domain.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, EnumString, IntoStaticStr)]
+#[strum(const_into_str)]
+#[allow(clippy::upper_case_acronyms, reason = "the names are the spec's")]
+#[rustfmt::skip]
+pub enum NodeType {
+    Abs, Acos, Acosh, Add, AffineGrid, And, ArgMax, ArgMin, Asin, Asinh, Atan, Atanh, Attention, AveragePool,
+    BatchNormalization, Bernoulli, BitCast, BitShift, BitwiseAnd, BitwiseNot, BitwiseOr, BitwiseXor, BlackmanWindow,
+    Cast, CastLike, CausalConvWithState, Ceil, Celu, CenterCropPad, Clip, Col2Im, Compress, Concat, ConcatFromSequence,
+    Constant, ConstantOfShape, Conv, ConvInteger, ConvTranspose, Cos, Cosh, CumProd, CumSum, DFT, DeformConv,
+    DepthToSpace, DequantizeLinear, Det, Div, Dropout, DynamicQuantizeLinear, Einsum, Elu, Equal, Erf, Exp, Expand,
+    EyeLike, Flatten, Floor, GRU, Gather, GatherElements, GatherND, Gelu, Gemm, GlobalAveragePool, GlobalLpPool,
+    GlobalMaxPool, Greater, GreaterOrEqual, GridSample, GroupNormalization, HammingWindow, HannWindow, HardSigmoid,
+    HardSwish, Hardmax, Identity, If, ImageDecoder, InstanceNormalization, IsInf, IsNaN, LRN, LSTM, LayerNormalization,
+    LeakyRelu, Less, LessOrEqual, LinearAttention, Log, LogSoftmax, Loop, LpNormalization, LpPool, MatMul,
+    MatMulInteger, Max, MaxPool, MaxRoiPool, MaxUnpool, Mean, MeanVarianceNormalization, MelWeightMatrix, Min, Mish,
+    Mod, Mul, Multinomial, Neg, NegativeLogLikelihoodLoss, NonMaxSuppression, NonZero, Not, OneHot, Optional,
+    OptionalGetElement, OptionalHasElement, Or, PRelu, Pad, Pow, QLinearConv, QLinearMatMul, QuantizeLinear,
+    RMSNormalization, RNN, RandomNormal, RandomNormalLike, RandomUniform, RandomUniformLike, Range, Reciprocal,
+    ReduceL1, ReduceL2, ReduceLogSum, ReduceLogSumExp, ReduceMax, ReduceMean, ReduceMin, ReduceProd, ReduceSum,
+    ReduceSumSquare, RegexFullMatch, Relu, Reshape, Resize, ReverseSequence, RoiAlign, RotaryEmbedding, Round, STFT,
+    Scan, Scatter, ScatterElements, ScatterND, Selu, SequenceAt, SequenceConstruct, SequenceEmpty, SequenceErase,
+    SequenceInsert, SequenceLength, SequenceMap, Shape, Shrink, Sigmoid, Sign, Sin, Sinh, Size, Slice, Softmax,
+    SoftmaxCrossEntropyLoss, Softplus, Softsign, SpaceToDepth, Split, SplitToSequence, Sqrt, Squeeze, StringConcat,
+    StringNormalizer, StringSplit, Sub, Sum, Swish, Tan, Tanh, TensorScatter, TfIdfVectorizer, ThresholdedRelu, Tile,
+    TopK, Transpose, Trilu, Unique, Unsqueeze, Upsample, Where, Xor,
+}
+
+impl NodeType {
+    /// The last opset in which the operator is what it was in [`LAST_OPSET`], by the schemas of `onnx` 1.24.
+    pub fn unchanged_until(self) -> i64 {
+        use NodeType::*;
+        match self {
+            BitShift | Cast | Celu | Compress | DepthToSpace | DequantizeLinear | Einsum | Mod | OneHot | Optional
+            | OptionalGetElement | OptionalHasElement | QuantizeLinear | ReduceLogSum | ReduceLogSumExp
+            | ReverseSequence | SpaceToDepth | Unique => 27,
+            CausalConvWithState
+            | GatherND
+            | Gemm
+            | HammingWindow
+            | LinearAttention
+            | MeanVarianceNormalization
+            | ScatterElements
+            | ScatterND => 28,
+            _ => LAST_REVIEWED_OPSET,
+        }
+    }
+}

@@ -1,0 +1,86 @@
+//! Decides which constants are parameters, and names them.
+//!
+//! This is the format of saved weights: a change here must leave every model that already imports with the
+//! parameters that it has. It runs before any pass, so that optimisations have no say.
+
+use std::collections::{HashMap, HashSet};
+
+use crate::resolve::OnnxGraph;
+use crate::{Constant, Element, Parameter, ValueId, Values};
+
+/// Burn's parameters carry their rank in their type, and the runtime has one for each rank up to this.
+const MAX_RANK: usize = 8;
+
+/// How a node uses an input. Of several uses, the greatest counts.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Role {
+    /// Configures the operator, as an attribute would.
+    Setting,
+    /// Belongs to the weights, but gradient descent does not find it.
+    Statistic,
+    Operand,
+}
+
+fn role(operator: &str, input: usize) -> Role {
+    match (operator, input) {
+        ("Pow" | "Clip" | "Pad" | "Resize" | "Upsample" | "Dropout" | "OneHot" | "CastLike", 1..)
+        | ("NonMaxSuppression", 2..)
+        | ("Range" | "MelWeightMatrix", _) => Role::Setting,
+        ("BatchNormalization", 3..) | ("QuantizeLinear", 1..) => Role::Statistic,
+        ("DequantizeLinear" | "MatMulInteger" | "ConvInteger" | "QLinearMatMul" | "QLinearConv", _) => Role::Statistic,
+        _ => Role::Operand,
+    }
+}
+
+fn is_parameter(constant: &Constant, role: Role) -> bool {
+    let tensor = &constant.tensor;
+    if matches!(tensor.element, Element::Bool | Element::String) || tensor.count() == 0 || tensor.shape.len() > MAX_RANK
+    {
+        return false;
+    }
+    // Wide integers are shapes, axes and indices. Lone numbers are epsilons and the like, unless an initializer
+    // gives one an axis, as it does the bias of a layer with one output.
+    let has_weight_type = tensor.element.is_float() || tensor.element.bits() <= 16;
+    let is_lone_number = tensor.shape.is_empty() || tensor.count() == 1 && !constant.is_initializer;
+    match role {
+        Role::Setting => false,
+        Role::Statistic => true,
+        Role::Operand => has_weight_type && !is_lone_number,
+    }
+}
+
+pub fn choose(graph: &OnnxGraph, values: &mut Values) {
+    let mut roles = HashMap::new();
+    collect_roles(graph, &mut roles);
+    let mut taken = HashSet::new();
+    for id in values.ids() {
+        let info = &mut values[id];
+        let role = roles.get(&id).copied().unwrap_or(Role::Operand);
+        let Some(constant) = info.constant.as_mut().filter(|constant| is_parameter(constant, role)) else { continue };
+        let mut name = info.name.clone();
+        for copy in 2.. {
+            if taken.insert(name.clone()) {
+                break;
+            }
+            name = format!("{}#{copy}", info.name);
+        }
+        let trains = role == Role::Operand && constant.tensor.element.is_float();
+        constant.parameter = Some(Parameter { name, trains });
+        info.fact = info.fact.like();
+    }
+}
+
+fn collect_roles(graph: &OnnxGraph, roles: &mut HashMap<ValueId, Role>) {
+    // Exporters share equal tensors through Identity, and what follows it decides their role.
+    for node in graph.nodes.iter().rev() {
+        node.subgraphs().for_each(|subgraph| collect_roles(subgraph, roles));
+        let passed_on = node.outputs.first().filter(|_| node.rule.name == "Identity");
+        let inherited = passed_on.and_then(|id| roles.get(id.as_ref()?).copied());
+        for (position, id) in node.inputs.iter().enumerate() {
+            if let Some(id) = id {
+                let role = inherited.unwrap_or_else(|| role(node.rule.name, position));
+                roles.entry(*id).and_modify(|known| *known = role.max(*known)).or_insert(role);
+            }
+        }
+    }
+}

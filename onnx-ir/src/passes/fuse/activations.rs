@@ -1,0 +1,58 @@
+//! Activations that exporters spell out.
+
+use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_PI, SQRT_2};
+
+use super::Fusion;
+use super::pattern::{any, either, number, op, op_where, product};
+
+/// `x / 2 * (1 + erf(x / √2))`
+pub fn gelu() -> Fusion {
+    let scaled = either([op("div", [any("x"), number(SQRT_2)]), op("mul", [any("x"), number(FRAC_1_SQRT_2)])]);
+    Fusion {
+        pattern: product(any("x"), number(0.5), op("add", [op("erf", [scaled]), number(1.0)])),
+        rewrite: |found| Some(call!(activate(found.operand("x")?, record!(Activation::Gelu)))),
+    }
+}
+
+/// `x / 2 * (1 + tanh(√(2/π) * (x + 0.044715 * x³)))`
+pub fn gelu_tanh() -> Fusion {
+    let cube = either([op("pow", [any("x"), number(3.0)]), op("mul", [op("mul", [any("x"), any("x")]), any("x")])]);
+    let inner = op("mul", [op("add", [any("x"), op("mul", [cube, number(0.044715)])]), number(FRAC_2_PI.sqrt())]);
+    let tanh = op_where("activate", [inner], |node, _| node.call.args[1] == record!(Activation::Tanh));
+    Fusion {
+        pattern: product(any("x"), number(0.5), op("add", [tanh, number(1.0)])),
+        rewrite: |found| Some(call!(activate(found.operand("x")?, record!(Activation::GeluTanh)))),
+    }
+}
+
+/// `x * sigmoid(x)`
+pub fn swish() -> Fusion {
+    let sigmoid = op_where("activate", [any("x")], |node, _| node.call.args[1] == record!(Activation::Sigmoid));
+    Fusion {
+        pattern: op("mul", [any("x"), sigmoid]),
+        rewrite: |found| Some(call!(activate(found.operand("x")?, record!(Activation::Swish { alpha: 1.0 })))),
+    }
+}
+
+/// `x * hard_sigmoid(x)`, with the slope of one sixth.
+pub fn hard_swish() -> Fusion {
+    let gate = op_where("activate", [any("x")], |node, _| {
+        node.call.args[1] == record!(Activation::HardSigmoid { alpha: f64::from(1f32 / 6.0), beta: 0.5 })
+    });
+    Fusion {
+        pattern: op("mul", [any("x"), gate]),
+        rewrite: |found| Some(call!(activate(found.operand("x")?, record!(Activation::HardSwish)))),
+    }
+}
+
+/// A Clip between two constants, such as ReLU6, becomes an activation so that it can join an epilogue.
+pub fn clip() -> Fusion {
+    Fusion {
+        pattern: op("clip", [any("x"), any("min"), any("max")]),
+        rewrite: |found| {
+            let bound = |name| found.search.values.number(found.value(name)?);
+            let (min, max) = bound("min").zip(bound("max")).filter(|(min, max)| min <= max)?;
+            Some(call!(activate(found.operand("x")?, record!(Activation::Clip { min, max }))))
+        },
+    }
+}

@@ -1,0 +1,43 @@
+//! Moves additions and an activation into the product or convolution before them.
+//!
+//! No shape needs to be known: the runtime tells a bias from a residual, and adds anything else afterwards.
+
+use super::pattern::{Pattern, any, op};
+use super::{Found, Fusion};
+use crate::{Arg, Call, ValueId};
+
+/// The functions whose last argument is an `Epilogue`.
+const PRODUCERS: [&str; 4] = ["conv", "gemm", "mat_mul", "scaled_mat_mul_integer"];
+
+fn producer() -> Pattern {
+    Pattern::Either(PRODUCERS.map(|function| op(function, [])).into()).named("producer")
+}
+
+pub fn addend() -> Fusion {
+    Fusion {
+        pattern: op("add", [producer(), any("addend")]),
+        rewrite: |found| {
+            let addend = found.value("addend").filter(|&id| Some(id) != found.value("producer"))?;
+            extended(found, Some(addend), record!(Activation::None))
+        },
+    }
+}
+
+pub fn activation() -> Fusion {
+    Fusion {
+        pattern: op("activate", [producer()]).named("activation"),
+        rewrite: |found| extended(found, None, found.args("activation")?[1].clone()),
+    }
+}
+
+fn extended(found: &Found, addend: Option<ValueId>, activation: Arg) -> Option<Call> {
+    let mut call = found.call("producer")?.clone();
+    let epilogue = call.args.last_mut()?;
+    if epilogue.field("activation").is_some_and(|earlier| *earlier != record!(Activation::None)) {
+        return None;
+    }
+    let mut addends = if let Some(Arg::Values(earlier)) = epilogue.field("addends") { earlier.clone() } else { vec![] };
+    addends.extend(addend);
+    *epilogue = record!(Epilogue { addends, activation });
+    Some(call)
+}

@@ -1,0 +1,217 @@
+//! A rule's view of its node. An input or attribute that the rule does not read fails the import.
+
+use crate::fact::Fact;
+use crate::resolve::{Attribute, OnnxGraph, OnnxNode};
+use crate::{Arg, Call, Element, Graph, Node, Result, Tensor, Type, ValueId, Values, lower};
+
+pub struct Reader<'a> {
+    /// The opset of the operator's domain.
+    pub opset: i64,
+    node: &'a OnnxNode,
+    values: &'a mut Values,
+    unread_inputs: Vec<Option<ValueId>>,
+    unread_attributes: Vec<&'a str>,
+    lowered: Vec<Node>,
+}
+
+impl<'a> Reader<'a> {
+    pub fn new(node: &'a OnnxNode, values: &'a mut Values) -> Self {
+        let mut unread_attributes: Vec<_> = node.attributes.iter().map(|(name, _)| name.as_str()).collect();
+        // A hint about memory that most operators took before opset 6.
+        unread_attributes.retain(|&name| name != "consumed_inputs" || node.opset >= 6);
+        Self { opset: node.opset, node, values, unread_inputs: node.inputs.clone(), unread_attributes, lowered: vec![] }
+    }
+
+    pub fn lower(mut self) -> Result<Vec<Node>> {
+        let (node, opset) = (self.node, self.opset);
+        let lowered = (node.rule.lower)(&mut self)?;
+        if let Some(name) = self.unread_attributes.first() {
+            bail!("the operator has no attribute {name:?} in opset {opset}");
+        }
+        if let Some(position) = self.unread_inputs.iter().position(Option::is_some) {
+            bail!("the operator has no input {position} in opset {opset}");
+        }
+        let named = node.outputs.iter().rposition(Option::is_some).map_or(0, |last| last + 1);
+        let most = lowered.outputs.len();
+        ensure!(named <= most, "it names {named} outputs, but the operator has {most}");
+        if named > 0 {
+            self.push(lowered.call, node.outputs[..named].to_vec(), lowered.outputs);
+        }
+        Ok(self.lowered)
+    }
+
+    fn push(&mut self, call: Call, outputs: Vec<Option<ValueId>>, facts: Vec<Fact>) {
+        for (id, fact) in outputs.iter().zip(facts) {
+            if let Some(id) = id {
+                self.values.set_fact(*id, fact);
+            }
+        }
+        self.lowered.push(Node { name: self.node.name.clone(), operator: self.node.rule.name.into(), call, outputs });
+    }
+
+    /// Makes a call ahead of the node's own, for an old form of an operator that needs one more step.
+    pub fn first_call(&mut self, call: Call, fact: Fact) -> ValueId {
+        let id = self.values.add("");
+        self.push(call, vec![Some(id)], vec![fact]);
+        id
+    }
+
+    pub fn optional_input(&mut self, position: usize) -> Option<ValueId> {
+        self.unread_inputs.get_mut(position)?.take();
+        self.node.inputs[position]
+    }
+
+    pub fn input(&mut self, position: usize) -> Result<ValueId> {
+        self.optional_input(position).ok_or_else(|| error!("input {position} is missing"))
+    }
+
+    /// The first `N` inputs.
+    pub fn inputs<const N: usize>(&mut self) -> Result<[ValueId; N]> {
+        let mut ids = [ValueId(0); N];
+        for (position, id) in ids.iter_mut().enumerate() {
+            *id = self.input(position)?;
+        }
+        Ok(ids)
+    }
+
+    /// The inputs from `first` on, which may be none.
+    pub fn inputs_from(&mut self, first: usize) -> Result<Vec<ValueId>> {
+        (first..self.node.inputs.len()).map(|position| self.input(position)).collect()
+    }
+
+    /// All inputs, of which there is at least one.
+    pub fn variadic(&mut self) -> Result<Vec<ValueId>> {
+        self.input(0)?;
+        self.inputs_from(0)
+    }
+
+    /// The input at `position` from opset `since` on; before that, the attribute `name`.
+    pub fn moved_input(&mut self, name: &str, since: i64, position: usize) -> Result<Option<ValueId>> {
+        if self.opset >= since {
+            return Ok(self.optional_input(position));
+        }
+        Ok(self.get::<Tensor>(name)?.map(|tensor| self.constant(tensor)))
+    }
+
+    /// The same for an input that must be there.
+    pub fn required_moved_input(&mut self, name: &str, since: i64, position: usize) -> Result<ValueId> {
+        self.moved_input(name, since, position)?.ok_or_else(|| error!("{name:?} is missing"))
+    }
+
+    pub fn constant(&mut self, tensor: Tensor) -> ValueId {
+        self.values.add_constant(tensor)
+    }
+
+    pub fn fact(&self, id: ValueId) -> Fact {
+        self.values[id].fact.clone()
+    }
+
+    /// The number of outputs, counting those that are left out.
+    pub fn output_count(&self) -> usize {
+        self.node.outputs.len()
+    }
+
+    pub fn has_output(&self, position: usize) -> bool {
+        matches!(self.node.outputs.get(position), Some(Some(_)))
+    }
+
+    pub fn get<T: FromAttribute<'a>>(&mut self, name: &str) -> Result<Option<T>> {
+        let Some((_, attribute)) = self.node.attributes.iter().find(|(own, _)| own == name) else { return Ok(None) };
+        self.unread_attributes.retain(|&unread| unread != name);
+        T::read(attribute).map(Some).map_err(|error| error.within(format_args!("attribute {name:?}")))
+    }
+
+    pub fn get_or<T: FromAttribute<'a>>(&mut self, name: &str, default: T) -> Result<T> {
+        Ok(self.get(name)?.unwrap_or(default))
+    }
+
+    pub fn required<T: FromAttribute<'a>>(&mut self, name: &str) -> Result<T> {
+        self.get(name)?.ok_or_else(|| error!("the attribute {name:?} is missing"))
+    }
+
+    pub fn int(&mut self, name: &str, default: i64) -> Result<i64> {
+        self.get_or(name, default)
+    }
+
+    pub fn flag(&mut self, name: &str, default: bool) -> Result<bool> {
+        self.get_or(name, default)
+    }
+
+    /// Attributes are `f32`, and so are their defaults.
+    pub fn float(&mut self, name: &str, default: f32) -> Result<f64> {
+        self.get_or(name, default.into())
+    }
+
+    /// A string out of `choices`, of which the first is the default.
+    pub fn choice(&mut self, name: &str, choices: &[&'static str]) -> Result<&'static str> {
+        let chosen = self.get_or(name, choices[0])?;
+        let known = choices.iter().copied().find(|&choice| choice == chosen);
+        known.ok_or_else(|| error!("attribute {name:?}: expected one of {choices:?}, found {chosen:?}"))
+    }
+
+    /// A [`choice`](Self::choice) as a variant of the runtime's enum `kind`: `half_pixel` gives `HalfPixel`.
+    pub fn variant(&mut self, name: &str, kind: &str, choices: &[&'static str]) -> Result<Arg> {
+        let capitalised = |word: &str| word[..1].to_uppercase() + &word[1..].to_lowercase();
+        let variant: String = self.choice(name, choices)?.split('_').map(capitalised).collect();
+        Ok(Arg::Struct(format!("{kind}::{variant}"), vec![]))
+    }
+
+    /// An element type that is optional. Zero also means that there is none.
+    pub fn optional_element(&mut self, name: &str) -> Result<Option<Element>> {
+        self.get(name)?.filter(|&code| code != 0).map(Element::from_code).transpose()
+    }
+
+    /// Lowers a subgraph. What `inputs` say of its inputs must hold in every run of it.
+    pub fn subgraph(&mut self, name: &str, inputs: Vec<Fact>) -> Result<Graph> {
+        let graph: &OnnxGraph = self.required(name)?;
+        let (expected, found) = (inputs.len(), graph.inputs.len());
+        ensure!(expected == found, "{name} should take {expected} inputs, but takes {found}");
+        for (&id, fact) in graph.inputs.iter().zip(inputs) {
+            self.values.set_fact(id, fact);
+        }
+        lower::graph(graph, self.values)
+    }
+}
+
+/// A type that attributes can be read as.
+pub trait FromAttribute<'a>: Sized {
+    fn read(attribute: &'a Attribute) -> Result<Self>;
+}
+
+fn size(int: i64) -> Result<usize> {
+    usize::try_from(int).map_err(|_| error!("{int} is negative"))
+}
+
+macro_rules! readable {
+    ($($type:ty, $expected:literal: $($variant:ident($value:ident) => $read:expr),+;)*) => {$(
+        impl<'a> FromAttribute<'a> for $type {
+            fn read(attribute: &'a Attribute) -> Result<Self> {
+                match attribute {
+                    $(Attribute::$variant($value) => Ok($read),)+
+                    other => bail!("expected {}, found {}", $expected, <&str>::from(other)),
+                }
+            }
+        }
+    )*};
+}
+
+readable! {
+    i64, "int": Int(int) => *int;
+    usize, "int": Int(int) => size(*int)?;
+    bool, "int": Int(int) => *int != 0;
+    Element, "int": Int(code) => Element::from_code(*code)?;
+    f64, "float": Float(float) => *float;
+    &'a str, "string": String(text) => text;
+    Vec<i64>, "ints": Ints(ints) => ints.clone();
+    Vec<usize>, "ints": Ints(ints) => ints.iter().copied().map(size).collect::<Result<_>>()?;
+    Vec<f64>, "floats": Floats(floats) => floats.clone();
+    Vec<String>, "strings": Strings(strings) => strings.clone();
+    &'a OnnxGraph, "graph": Graph(graph) => graph;
+    &'a Type, "type": Type(kind) => kind;
+    Tensor, "numbers":
+        Tensor(tensor) => tensor.clone(),
+        Int(int) => Tensor::int(*int),
+        Float(float) => Tensor::float(*float),
+        Ints(ints) => Tensor::ints(ints.clone()),
+        Floats(floats) => Tensor::floats(floats.clone());
+}

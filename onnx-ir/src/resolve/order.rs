@@ -1,0 +1,47 @@
+//! Sorts nodes so that each comes after those that it reads. The spec asks files for that, but not all comply.
+
+use std::cmp::Reverse;
+use std::collections::{BinaryHeap, HashMap};
+
+use super::OnnxNode;
+use crate::{Result, ValueId};
+
+/// Keeps the file's order wherever it is possible.
+pub fn sorted(nodes: Vec<OnnxNode>) -> Result<Vec<OnnxNode>> {
+    let producers: HashMap<ValueId, usize> = (nodes.iter().enumerate())
+        .flat_map(|(index, node)| node.outputs.iter().flatten().map(move |&id| (id, index)))
+        .collect();
+    let mut consumers = vec![Vec::new(); nodes.len()];
+    let mut awaited = vec![0usize; nodes.len()];
+    for (index, node) in nodes.iter().enumerate() {
+        for &producer in reads(node).iter().filter_map(|id| producers.get(id)) {
+            consumers[producer].push(index);
+            awaited[index] += 1;
+        }
+    }
+
+    let mut ready: BinaryHeap<_> = (0..nodes.len()).filter(|&index| awaited[index] == 0).map(Reverse).collect();
+    let mut left: Vec<_> = nodes.into_iter().map(Some).collect();
+    let mut sorted = Vec::with_capacity(left.len());
+    while let Some(Reverse(index)) = ready.pop() {
+        sorted.extend(left[index].take());
+        for &consumer in &consumers[index] {
+            awaited[consumer] -= 1;
+            if awaited[consumer] == 0 {
+                ready.push(Reverse(consumer));
+            }
+        }
+    }
+    match left.iter().flatten().next() {
+        Some(node) => bail!("the graph has a cycle, which node {:?} waits for", node.name),
+        None => Ok(sorted),
+    }
+}
+
+fn reads(node: &OnnxNode) -> Vec<ValueId> {
+    let mut ids: Vec<_> = node.inputs.iter().flatten().copied().collect();
+    for graph in node.subgraphs() {
+        ids.extend(graph.nodes.iter().flat_map(reads).chain(graph.outputs.iter().copied()));
+    }
+    ids
+}

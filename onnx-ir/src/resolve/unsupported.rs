@@ -1,0 +1,37 @@
+//! Gathers the operators that we lack, so that one error lists them all.
+
+use std::collections::BTreeMap;
+
+use crate::Result;
+
+#[derive(Default)]
+pub struct Unsupported(BTreeMap<(String, String, i64), Uses>);
+
+struct Uses {
+    count: usize,
+    first_node: String,
+    reason: String,
+}
+
+impl Unsupported {
+    pub fn add(&mut self, domain: &str, operator: &str, opset: i64, node: &str, reason: String) {
+        let domain = if domain.is_empty() { "ai.onnx" } else { domain };
+        let key = (domain.to_owned(), operator.to_owned(), opset);
+        self.0.entry(key).or_insert_with(|| Uses { count: 0, first_node: node.to_owned(), reason }).count += 1;
+    }
+
+    pub fn into_result(self) -> Result<()> {
+        let line = |((domain, operator, opset), Uses { count, first_node, reason })| {
+            let nodes = if count == 1 { "1 node,".to_owned() } else { format!("{count} nodes, first") };
+            format!("  {operator} (domain {domain}, opset {opset}; {nodes} {first_node:?}): {reason}\n")
+        };
+        let lines: String = self.0.into_iter().map(line).collect();
+        ensure!(
+            lines.is_empty(),
+            "the model uses unsupported operators:\n{lines}\
+             To supply one, export it as an ONNX function made of supported operators, \
+             or add it to onnx-model as docs/add-an-operator.md shows."
+        );
+        Ok(())
+    }
+}

@@ -1,0 +1,79 @@
+//! The declared types of a graph's inputs and outputs.
+
+use std::fmt;
+
+use crate::proto::{ContainerType, Dimension, TypeProto, ValueInfoProto};
+use crate::{Element, Result};
+
+/// An input or output of the model.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Port {
+    /// The ONNX name.
+    pub name: String,
+    /// The declared type.
+    pub kind: Type,
+}
+
+/// A declared type.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Type {
+    /// A tensor, with its shape if the rank is declared.
+    Tensor(Element, Option<Vec<Extent>>),
+    /// A sequence.
+    Sequence(Box<Type>),
+    /// A value that may be absent.
+    Optional(Box<Type>),
+    /// No type is declared.
+    Undeclared,
+}
+
+/// The declared size of an axis.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Extent {
+    /// Exactly this size.
+    Fixed(usize),
+    /// Any size. The name may be empty.
+    Symbolic(String),
+}
+
+impl Port {
+    pub(crate) fn decode(proto: &ValueInfoProto) -> Result<Self> {
+        let kind = Type::decode(proto.kind.as_ref()).map_err(|error| error.within(format_args!("{:?}", proto.name)))?;
+        Ok(Self { name: proto.name.clone(), kind })
+    }
+}
+
+impl Type {
+    pub(crate) fn decode(proto: Option<&TypeProto>) -> Result<Self> {
+        let inner = |container: &ContainerType| Self::decode(container.elem_type.as_deref()).map(Box::new);
+        Ok(match proto {
+            None => Self::Undeclared,
+            Some(TypeProto { tensor: Some(tensor), .. }) if tensor.elem_type == 0 => Self::Undeclared,
+            Some(TypeProto { tensor: Some(tensor), .. }) => Self::Tensor(
+                Element::from_code(tensor.elem_type.into())?,
+                tensor.shape.as_ref().map(|shape| shape.dim.iter().map(Extent::decode).collect()),
+            ),
+            Some(TypeProto { sequence: Some(container), .. }) => Self::Sequence(inner(container)?),
+            Some(TypeProto { optional: Some(container), .. }) => Self::Optional(inner(container)?),
+            Some(_) => bail!("only tensors, sequences and optionals are supported as inputs and outputs"),
+        })
+    }
+}
+
+impl Extent {
+    fn decode(proto: &Dimension) -> Self {
+        // Some exporters write -1 for "any size".
+        let fixed = proto.dim_value.and_then(|size| usize::try_from(size).ok());
+        fixed.map_or_else(|| Self::Symbolic(proto.dim_param.clone()), Self::Fixed)
+    }
+}
+
+impl fmt::Display for Extent {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Fixed(size) => write!(f, "{size}"),
+            Self::Symbolic(name) if name.is_empty() => f.write_str("?"),
+            Self::Symbolic(name) => f.write_str(name),
+        }
+    }
+}

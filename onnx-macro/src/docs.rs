@@ -1,0 +1,46 @@
+//! The table of inputs and outputs in the struct's documentation.
+
+use onnx_model_ir::{Extent, Model, Port, Type};
+use proc_macro2::TokenStream;
+use quote::quote;
+
+pub fn of(model: &Model) -> TokenStream {
+    let head = ["", "An ONNX model.", "", "| | Name | Element type | Shape |", "|---|---|---|---|"].map(str::to_owned);
+    let inputs = model.inputs.iter().map(|port| row("Input", port));
+    let outputs = model.outputs.iter().map(|port| row("Output", port));
+    // The space is the one after `///`, so that these lines align with the user's own.
+    let lines = head.into_iter().chain(inputs).chain(outputs).map(|line| format!(" {line}").trim_end().to_owned());
+    quote!(#(#[doc = #lines])*)
+}
+
+fn row(direction: &str, port: &Port) -> String {
+    let (element, shape) = describe(&port.kind);
+    format!("| {direction} | {} | {element} | {shape} |", inert(&port.name))
+}
+
+fn describe(kind: &Type) -> (String, String) {
+    let inside = |container: &str, item: &Type| {
+        let (element, shape) = describe(item);
+        (format!("{container} {element}"), shape)
+    };
+    match kind {
+        Type::Tensor(element, None) => (inert(&element.to_string()), "any".to_owned()),
+        Type::Tensor(element, Some(shape)) => {
+            let extents: Vec<_> = shape.iter().map(Extent::to_string).collect();
+            (inert(&element.to_string()), inert(&format!("[{}]", extents.join(", "))))
+        }
+        Type::Sequence(item) => inside("sequence of", item),
+        Type::Optional(item) => inside("optional", item),
+        Type::Undeclared => ("any".to_owned(), "any".to_owned()),
+    }
+}
+
+/// Markdown that shows a model's text and does nothing else: no link, no HTML, and above all no doctest.
+fn inert(text: &str) -> String {
+    let is_safe_in_code = |c: char| c.is_alphanumeric() || " _-+*/.,:()[]?".contains(c);
+    if text.chars().all(is_safe_in_code) {
+        return format!("`{text}`");
+    }
+    let escaped = |c: char| if c.is_alphanumeric() { c.to_string() } else { format!("&#{};", u32::from(c)) };
+    format!("<code>{}</code>", text.chars().map(escaped).collect::<String>())
+}

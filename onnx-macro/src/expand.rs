@@ -1,0 +1,128 @@
+//! Puts the expansion together.
+
+use onnx_model_ir::Model;
+use proc_macro2::TokenStream;
+use quote::{quote, quote_spanned};
+use syn::{Error, Result};
+
+use crate::item::Struct;
+use crate::options::Options;
+use crate::path::ModelPath;
+use crate::tensors::Table;
+use crate::{boundary, calls, docs, dump};
+
+/// Linkers start to fail above this.
+const MAX_EMBEDDED_BYTES: u64 = 1_500_000_000;
+
+pub fn expand(options: TokenStream, tokens: TokenStream) -> TokenStream {
+    match Struct::parse(tokens.clone()) {
+        Ok(item) => import(options, &item).unwrap_or_else(|error| fallback(&item, &error)),
+        Err(error) => [error.into_compile_error(), tokens].into_iter().collect(),
+    }
+}
+
+fn import(options: TokenStream, item: &Struct) -> Result<TokenStream> {
+    let Options { path: literal, optimize } = syn::parse2(options)?;
+    let fail = |cause: String| Error::new(literal.span(), cause);
+    let path = ModelPath::resolve(&literal.value()).map_err(fail)?;
+    let model = onnx_model_ir::import(&path.file, optimize).map_err(|error| fail(error.to_string()))?;
+
+    let (declaration, name) = (declaration(item, docs::of(&model)), &item.name);
+    let (methods, definition) = (boundary::methods(&model), definition(&model).map_err(fail)?);
+    let variables = path.variable.iter().map(String::as_str).chain([dump::VARIABLE]);
+    let expansion = quote! {
+        #declaration
+
+        const _: () = {
+            // Naming a variable here rebuilds the crate when it changes.
+            #(let _ = ::core::option_env!(#variables);)*
+
+            ::onnx_model::__private::implement!(#name, __onnx_model::DEFINITION);
+
+            #[allow(dead_code, clippy::too_many_arguments, clippy::type_complexity)]
+            impl #name {
+                #methods
+            }
+
+            #[allow(unused_variables, clippy::all, clippy::pedantic)]
+            mod __onnx_model {
+                use ::onnx_model::__private::*;
+                #definition
+            }
+        };
+    };
+    dump::write(name, &model, &expansion)
+        .map_err(|cause| fail(format!("cannot write to ${}: {cause}", dump::VARIABLE)))?;
+    Ok(expansion)
+}
+
+fn declaration(Struct { attributes, visibility, name }: &Struct, docs: TokenStream) -> TokenStream {
+    quote! {
+        #(#attributes)*
+        #docs
+        #visibility struct #name {
+            weights: ::onnx_model::__private::Weights,
+        }
+    }
+}
+
+/// The model as the runtime takes it.
+fn definition(model: &Model) -> std::result::Result<TokenStream, String> {
+    let size: u64 = model.files.iter().flat_map(|file| file.metadata()).map(|metadata| metadata.len()).sum();
+    if size > MAX_EMBEDDED_BYTES {
+        return Err(format!("the model has {size} bytes, and at most {MAX_EMBEDDED_BYTES} can be embedded"));
+    }
+    let text = |file: &std::path::PathBuf| file.to_str().map(str::to_owned).ok_or(format!("{file:?} is not UTF-8"));
+    let files = model.files.iter().map(text).collect::<std::result::Result<Vec<_>, _>>()?;
+
+    let mut table = Table::new(&model.values);
+    let functions = calls::functions(model, &mut table);
+    let (tensors, cached_graphs) = (table.into_entries(), calls::unsuffixed(model.cached_graphs));
+    let (inputs, outputs) = (boundary::ports(&model.inputs), boundary::ports(&model.outputs));
+    let (keys, values): (Vec<_>, Vec<_>) = model.metadata.iter().cloned().unzip();
+    Ok(quote! {
+        pub(super) const INPUTS: &[Port] = #inputs;
+        pub(super) const OUTPUTS: &[Port] = #outputs;
+        pub(super) const METADATA: &[(&str, &str)] = &[#((#keys, #values)),*];
+
+        // A `static`, because rustc copies a `const` into the metadata of a library.
+        pub(super) static DEFINITION: Definition = Definition {
+            inputs: INPUTS,
+            outputs: OUTPUTS,
+            files: &[#(::core::include_bytes!(#files)),*],
+            tensors: &[#(#tensors),*],
+            cached_graphs: #cached_graphs,
+            graph: graph_0,
+        };
+
+        #(#functions)*
+    })
+}
+
+/// The struct for a model that failed to import, so that its uses add no errors to the one that matters.
+fn fallback(item: &Struct, error: &Error) -> TokenStream {
+    let (declaration, name, message) =
+        (declaration(item, quote!(#[doc = "An ONNX model."])), &item.name, error.to_string());
+    let error = quote_spanned!(error.span()=> ::core::compile_error!(#message));
+    quote! {
+        #declaration
+
+        ::onnx_model::__private::implement!(#name, ::onnx_model::__private::Definition::EMPTY);
+
+        #[allow(dead_code, missing_docs)]
+        impl #name {
+            pub const INPUTS: &'static [::onnx_model::Port] = &[];
+            pub const OUTPUTS: &'static [::onnx_model::Port] = &[];
+            pub const METADATA: &'static [(&'static str, &'static str)] = &[];
+        }
+
+        // The signature of `forward` is unknown, but rustc lets any call pass on a type that is itself an error.
+        impl ::core::ops::Deref for #name {
+            type Target = #error;
+
+            fn deref(&self) -> &Self::Target {
+                ::core::unreachable!()
+            }
+        }
+    }
+}

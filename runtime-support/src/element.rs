@@ -1,0 +1,157 @@
+//! ONNX's element types, and the Burn types that hold them.
+
+use core::fmt;
+use core::ops::RangeInclusive;
+
+use burn::tensor::{DType, Device, bf16, f16};
+
+use crate::prelude::*;
+
+/// The type of a tensor's elements, as ONNX sees it.
+///
+/// Burn lacks some of them. It holds the 8- and 4-bit floats as `f32`, and the 4- and 2-bit integers as `i8` or `u8`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "the names are the types")]
+#[rustfmt::skip]
+pub enum Element {
+    F64, F32, F16, Bf16, F8E4M3Fn, F8E4M3Fnuz, F8E5M2, F8E5M2Fnuz, F8E8M0, F4E2M1,
+    I64, I32, I16, I8, I4, I2,
+    U64, U32, U16, U8, U4, U2,
+    Bool, String,
+}
+
+/// The three kinds of Burn tensor, and strings.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    Float,
+    Int,
+    Bool,
+    String,
+}
+
+impl Element {
+    pub(crate) fn kind(self) -> Kind {
+        use Element::*;
+        match self {
+            I64 | I32 | I16 | I8 | I4 | I2 | U64 | U32 | U16 | U8 | U4 | U2 => Kind::Int,
+            Bool => Kind::Bool,
+            String => Kind::String,
+            _ => Kind::Float,
+        }
+    }
+
+    pub(crate) fn is_float(self) -> bool {
+        self.kind() == Kind::Float
+    }
+
+    pub(crate) fn is_signed_int(self) -> bool {
+        matches!(self, Self::I64 | Self::I32 | Self::I16 | Self::I8 | Self::I4 | Self::I2)
+    }
+
+    /// The width in a file. Strings have none.
+    pub(crate) fn bits(self) -> usize {
+        use Element::*;
+        match self {
+            String => 0,
+            I2 | U2 => 2,
+            I4 | U4 | F4E2M1 => 4,
+            I16 | U16 | F16 | Bf16 => 16,
+            I32 | U32 | F32 => 32,
+            I64 | U64 | F64 => 64,
+            _ => 8,
+        }
+    }
+
+    /// The numbers that an integer type or `Bool` holds.
+    pub(crate) fn int_range(self) -> RangeInclusive<i128> {
+        let count = 1i128 << if self == Self::Bool { 1 } else { self.bits() };
+        if self.is_signed_int() { -count / 2..=count / 2 - 1 } else { 0..=count - 1 }
+    }
+
+    /// Keeps the low bits of `int`, as a cast to this integer type does. A `u64` stays in the bits of an `i64`.
+    pub(crate) fn wrap(self, int: i64) -> i64 {
+        let spare = 64 - self.bits();
+        match self {
+            Self::Bool => (int != 0).into(),
+            _ if self.is_signed_int() => int << spare >> spare,
+            _ => ((int as u64) << spare >> spare) as i64,
+        }
+    }
+
+    /// The number that a wrapped integer of this type stands for.
+    pub(crate) fn exact(self, int: i64) -> i128 {
+        if self == Self::U64 { (int as u64).into() } else { int.into() }
+    }
+
+    /// Rounds to the Burn type that holds this float type.
+    pub(crate) fn round(self, float: f64) -> f64 {
+        match self {
+            Self::F64 => float,
+            Self::F16 => f16::from_f64(float).into(),
+            Self::Bf16 => bf16::from_f64(float).into(),
+            _ => (float as f32).into(),
+        }
+    }
+
+    /// The type in which to compute with this one, so that long sums and chains of operations round only once.
+    pub(crate) fn widened(self) -> Self {
+        if self.is_float() && self != Self::F64 { Self::F32 } else { self }
+    }
+
+    pub(crate) fn of(dtype: DType) -> Self {
+        match dtype {
+            DType::F64 => Self::F64,
+            DType::F16 => Self::F16,
+            DType::BF16 => Self::Bf16,
+            DType::F32 | DType::Flex32 | DType::QFloat(_) => Self::F32,
+            DType::I64 => Self::I64,
+            DType::I32 => Self::I32,
+            DType::I16 => Self::I16,
+            DType::I8 => Self::I8,
+            DType::U64 => Self::U64,
+            DType::U32 => Self::U32,
+            DType::U16 => Self::U16,
+            DType::U8 => Self::U8,
+            DType::Bool(_) => Self::Bool,
+        }
+    }
+
+    /// The Burn type that holds this one on a device that has them all.
+    pub(crate) fn dtype(self) -> Result<DType> {
+        use Element::*;
+        Ok(match self {
+            F64 => DType::F64,
+            F16 => DType::F16,
+            Bf16 => DType::BF16,
+            I64 => DType::I64,
+            I32 => DType::I32,
+            I16 => DType::I16,
+            I8 | I4 | I2 => DType::I8,
+            U64 => DType::U64,
+            U32 => DType::U32,
+            U16 => DType::U16,
+            U8 | U4 | U2 => DType::U8,
+            Bool => DType::Bool(burn::tensor::BoolStore::Native),
+            String => bail!("expected numbers, found strings"),
+            _ => DType::F32,
+        })
+    }
+
+    /// The Burn type that holds this one on `device`: a wider one where the device lacks the type itself.
+    pub(crate) fn dtype_on(self, device: &Device) -> Result<DType> {
+        Ok(match self.dtype()? {
+            DType::Bool(_) => device.settings().bool_dtype.into(),
+            dtype if dtype == DType::F32 || device.supports_dtype(dtype) => dtype,
+            DType::F16 | DType::BF16 => DType::F32,
+            DType::I16 | DType::I8 | DType::U16 | DType::U8 => DType::I32,
+            _ => bail!("the device {device:?} has no {self}"),
+        })
+    }
+}
+
+impl fmt::Display for Element {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&format!("{self:?}").to_ascii_lowercase())
+    }
+}

@@ -1,0 +1,109 @@
+//! Imports an ONNX model at compile time as a [Burn](https://burn.dev) module.
+//!
+//! ```ignore
+//! use onnx_model::onnx_model;
+//!
+//! #[onnx_model("resnet.onnx")]
+//! struct Net;
+//!
+//! let logits: Tensor<2> = Net::new(&device).forward(image);
+//! ```
+//!
+//! [`macro@onnx_model`] describes what the struct gets.
+#![no_std]
+
+extern crate alloc;
+#[cfg(feature = "std")]
+extern crate std;
+
+#[macro_use]
+#[allow(missing_docs, reason = "mostly for generated code")]
+mod error;
+
+/// Returns the result of a function in `tuned`, if that takes the case. Otherwise the caller goes on to its
+/// definition in Burn's operations.
+macro_rules! try_tuned {
+    ($function:ident($($arg:expr),*)) => {
+        #[cfg(feature = "flex")]
+        if let Some(result) = $crate::tuned::$function($($arg),*) {
+            return Ok(result);
+        }
+    };
+}
+
+mod axes;
+mod element;
+#[allow(missing_docs, reason = "mostly for generated code")]
+mod minifloat;
+#[allow(missing_docs, reason = "mostly for generated code")]
+mod model;
+#[allow(missing_docs, reason = "mostly for generated code")]
+mod ops;
+#[cfg(feature = "flex")]
+mod tuned;
+mod value;
+
+pub use element::Element;
+pub use error::Error;
+pub use model::{Extent, Port};
+/// Turns a unit struct into a Burn `Module` that runs an ONNX model, with the weights in the binary.
+///
+/// ```ignore
+/// #[onnx_model("models/resnet.onnx")]
+/// pub struct Net;
+/// ```
+///
+/// The path starts at the crate's `Cargo.toml`, is absolute, or starts with an environment variable, as in
+/// `"$OUT_DIR/model.onnx"`. After it may come `optimize = false`, which makes one call of each ONNX node.
+///
+/// | The struct gets | |
+/// |---|---|
+/// | `new(&device)`, `default()` | The model with its own weights. |
+/// | `forward(&self, a, b, …)` | Takes the graph's inputs in order. Returns the output, or a tuple of them. |
+/// | `try_forward(&self, a, b, …)` | The same, with an [`Error`] where `forward` panics. |
+/// | `run(&self, inputs)` | Takes and returns pairs of a name and a [`Value`]. |
+/// | `INPUTS`, `OUTPUTS`, `METADATA` | [`Port`]s, and the model's `metadata_props`. |
+///
+/// | Declared in ONNX | Input | Output |
+/// |---|---|---|
+/// | Rank R ≥ 1 | `Tensor<R>`, `Tensor<R, Int>` or `Tensor<R, Bool>`, of any width | The same |
+/// | Rank 0 | `f32`, `i64`, `bool`, … | A `Tensor<1, _>` of shape `[1]` |
+/// | Undeclared rank, string, sequence, optional | [`Value`] | The same |
+pub use onnx_model_macro::onnx_model;
+pub use value::Value;
+
+/// The function-like spelling of the macro, which Rust cannot export beside the attribute.
+pub mod inline {
+    /// Defines `pub struct Model`, as [the attribute](macro@crate::onnx_model) would with the same arguments.
+    pub use onnx_model_macro::inline_onnx_model as onnx_model;
+}
+
+/// What generated code uses. It changes from release to release.
+#[doc(hidden)]
+pub mod __private {
+    pub use alloc::vec::Vec;
+
+    pub use burn::module;
+    pub use burn::tensor::{Bool, Device, Int, Tensor, bf16, f16};
+
+    pub use crate::__implement as implement;
+    pub use crate::error::{At, Result, or_panic};
+    pub use crate::model::{Body, Data, Definition, Stored, Type, Weights, port, unpack};
+    pub use crate::{Element, Extent, Port, Value};
+
+    pub mod ops {
+        pub use crate::ops::*;
+    }
+}
+
+/// The parts of `alloc` that `std` would have put in scope.
+mod prelude {
+    pub use alloc::borrow::ToOwned;
+    pub use alloc::boxed::Box;
+    pub use alloc::string::{String, ToString};
+    pub use alloc::vec::Vec;
+    pub use alloc::{format, vec};
+
+    pub use crate::error::Result;
+    pub use crate::{Element, Value};
+}

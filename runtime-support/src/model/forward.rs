@@ -1,0 +1,110 @@
+//! One run of a model: inputs in, the graph, outputs out.
+
+use burn::tensor::kind::Basic;
+use burn::tensor::{Device, Tensor, bf16, f16};
+
+use super::{Port, Weights};
+use crate::prelude::*;
+use crate::value::{Host, Storage};
+
+/// A type that `forward` takes.
+pub trait Input {
+    fn into_value(self, device: &Device) -> Value;
+}
+
+impl Input for Value {
+    fn into_value(self, _: &Device) -> Value {
+        self
+    }
+}
+
+impl<const D: usize, K: Basic> Input for Tensor<D, K> {
+    fn into_value(self, _: &Device) -> Value {
+        self.into()
+    }
+}
+
+macro_rules! scalar_inputs {
+    ($variant:ident($widen:expr): $($type:ty => $element:ident),*) => {$(
+        impl Input for $type {
+            fn into_value(self, device: &Device) -> Value {
+                Value::new(Element::$element, &[], device, Storage::Host(Host::$variant(vec![$widen(self)])))
+            }
+        }
+    )*};
+}
+
+scalar_inputs!(Floats(f64::from): f64 => F64, f32 => F32, f16 => F16, bf16 => Bf16);
+scalar_inputs!(Ints(i64::from): i64 => I64, i32 => I32, i16 => I16, i8 => I8, u32 => U32, u16 => U16, u8 => U8, bool => Bool);
+scalar_inputs!(Ints(u64::cast_signed): u64 => U64);
+
+/// A type that `forward` returns.
+pub trait Output: Sized {
+    fn from_value(value: Value) -> Result<Self>;
+}
+
+impl Output for Value {
+    fn from_value(value: Value) -> Result<Self> {
+        Ok(value)
+    }
+}
+
+impl<const D: usize, K: Basic> Output for Tensor<D, K> {
+    fn from_value(value: Value) -> Result<Self> {
+        value.try_into()
+    }
+}
+
+/// The results of a run, to be taken in order.
+pub struct Outputs(core::iter::Zip<core::slice::Iter<'static, Port>, alloc::vec::IntoIter<Value>>);
+
+impl Outputs {
+    pub fn take<T: Output>(&mut self) -> Result<T> {
+        let (port, value) = self.0.next().ok_or_else(|| error!("the graph has too few outputs"))?;
+        T::from_value(value).map_err(|error| error.within(format_args!("output {:?}", port.name())))
+    }
+}
+
+impl Weights {
+    pub fn input(&self, input: impl Input) -> Value {
+        input.into_value(self.device())
+    }
+
+    pub fn forward(&self, inputs: Vec<Value>) -> Result<Outputs> {
+        let admit = |(port, value): (&Port, _)| port.admit(value, self.device());
+        let inputs: Vec<_> = self.definition.inputs.iter().zip(inputs).map(admit).collect::<Result<_>>()?;
+        #[cfg(all(feature = "flex", feature = "threads"))]
+        if crate::tuned::runs_in_pool(self.device(), self.definition.files, &inputs) {
+            return rayon::scope(|_| self.run_graph(inputs));
+        }
+        self.run_graph(inputs)
+    }
+
+    fn run_graph(&self, inputs: Vec<Value>) -> Result<Outputs> {
+        #[cfg(feature = "std")]
+        let _profile = super::profile::Run::start();
+        Ok(Outputs(self.definition.outputs.iter().zip((self.definition.graph)(self, inputs)?)))
+    }
+
+    pub fn run(
+        &self,
+        inputs: impl IntoIterator<Item = (impl AsRef<str>, Value)>,
+    ) -> Result<Vec<(&'static str, Value)>> {
+        self.run_named(inputs.into_iter().map(|(name, value)| (name.as_ref().to_owned(), value)).collect())
+    }
+
+    fn run_named(&self, inputs: Vec<(String, Value)>) -> Result<Vec<(&'static str, Value)>> {
+        let ports = self.definition.inputs;
+        let mut ordered = vec![None; ports.len()];
+        for (name, value) in inputs {
+            let Some(position) = ports.iter().position(|port| port.name() == name) else {
+                bail!("the model has no input {name:?}; it takes {:?}", Vec::from_iter(ports.iter().map(Port::name)));
+            };
+            ensure!(ordered[position].replace(value).is_none(), "input {name:?} is given twice");
+        }
+        let given =
+            |(value, port): (Option<_>, &Port)| value.ok_or_else(|| error!("input {:?} is missing", port.name()));
+        let outputs = self.forward(ordered.into_iter().zip(ports).map(given).collect::<Result<_>>()?)?;
+        Ok(outputs.0.map(|(port, value)| (port.name(), value)).collect())
+    }
+}

@@ -1,0 +1,108 @@
+//! The part of the expansion that is the same for every model.
+
+/// Implements all that does not depend on the model's signature, for a struct with a field `weights`.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __implement {
+    ($name:ident, $definition:path) => {
+        #[allow(dead_code)]
+        impl $name {
+            /// The model with its own weights. They are read when they are first needed.
+            #[must_use]
+            pub fn new(device: &$crate::__private::Device) -> Self {
+                Self { weights: $crate::__private::Weights::new(&$definition, device) }
+            }
+
+            /// Runs the model on named inputs, in any order. Returns the named outputs, in the graph's order.
+            ///
+            /// # Errors
+            ///
+            /// If an input is unknown, missing or unfit, or a node cannot work on what it gets.
+            pub fn run(
+                &self,
+                inputs: impl ::core::iter::IntoIterator<Item = (impl ::core::convert::AsRef<str>, $crate::Value)>,
+            ) -> ::core::result::Result<$crate::__private::Vec<(&'static str, $crate::Value)>, $crate::Error> {
+                self.weights.run(inputs)
+            }
+        }
+
+        impl ::core::default::Default for $name {
+            fn default() -> Self {
+                Self::new(&::core::default::Default::default())
+            }
+        }
+
+        impl ::core::clone::Clone for $name {
+            fn clone(&self) -> Self {
+                Self { weights: ::core::clone::Clone::clone(&self.weights) }
+            }
+        }
+
+        impl ::core::fmt::Debug for $name {
+            fn fmt(&self, f: &mut ::core::fmt::Formatter<'_>) -> ::core::fmt::Result {
+                f.debug_tuple(::core::stringify!($name)).field(&self.weights).finish()
+            }
+        }
+
+        impl ::core::fmt::Display for $name {
+            fn fmt(&self, f: &mut ::core::fmt::Formatter<'_>) -> ::core::fmt::Result {
+                f.write_str(&$crate::__private::module::ModuleDisplay::format(
+                    self,
+                    ::core::default::Default::default(),
+                ))
+            }
+        }
+
+        impl $crate::__private::module::ModuleDisplay for $name {}
+
+        impl $crate::__private::module::ModuleDisplayDefault for $name {
+            fn content(
+                &self,
+                content: $crate::__private::module::Content,
+            ) -> ::core::option::Option<$crate::__private::module::Content> {
+                self.weights.content(content, ::core::stringify!($name))
+            }
+
+            fn num_params(&self) -> usize {
+                $crate::__private::module::Module::num_params(self)
+            }
+        }
+
+        impl $crate::__private::module::Module for $name {
+            fn collect_devices(
+                &self,
+                devices: $crate::__private::Vec<$crate::__private::Device>,
+            ) -> $crate::__private::Vec<$crate::__private::Device> {
+                self.weights.collect_devices(devices)
+            }
+
+            fn fork(self, device: &$crate::__private::Device) -> Self {
+                Self { weights: self.weights.fork(device) }
+            }
+
+            fn to_device(self, device: &$crate::__private::Device) -> Self {
+                Self { weights: self.weights.to_device(device) }
+            }
+
+            fn train(self) -> Self {
+                Self { weights: self.weights.train() }
+            }
+
+            fn valid(&self) -> Self {
+                Self { weights: self.weights.valid() }
+            }
+
+            fn materialize(self) -> Self {
+                Self { weights: self.weights.materialize() }
+            }
+
+            fn visit<__Visitor: $crate::__private::module::ModuleVisitor>(&self, visitor: &mut __Visitor) {
+                self.weights.visit(visitor);
+            }
+
+            fn map<__Mapper: $crate::__private::module::ModuleMapper>(self, mapper: &mut __Mapper) -> Self {
+                Self { weights: self.weights.map(mapper) }
+            }
+        }
+    };
+}

@@ -1,0 +1,39 @@
+//! What generated code builds a model from: its definition, its weights, and the way in and out.
+
+mod body;
+mod forward;
+mod implement;
+mod parameter;
+mod port;
+#[cfg(feature = "std")]
+pub mod profile;
+mod stored;
+mod weights;
+
+pub use body::{Body, unpack};
+pub use port::{Extent, Port, Type, port};
+pub use stored::{Data, FileTensor, Stored};
+pub use weights::Weights;
+
+use crate::prelude::*;
+
+/// A graph, or a part of one.
+type Function = fn(&Weights, Vec<Value>) -> Result<Vec<Value>>;
+
+/// All that the macro knows of a model.
+pub struct Definition {
+    pub inputs: &'static [Port],
+    pub outputs: &'static [Port],
+    /// The model file and its external-data files.
+    pub files: &'static [&'static [u8]],
+    /// The constants, parameters first.
+    pub tensors: &'static [Stored],
+    pub cached_graphs: usize,
+    pub graph: Function,
+}
+
+impl Definition {
+    /// Stands in for a model that failed to import, in a program that will not compile anyway.
+    pub const EMPTY: Self =
+        Self { inputs: &[], outputs: &[], files: &[], tensors: &[], cached_graphs: 0, graph: |_, inputs| Ok(inputs) };
+}

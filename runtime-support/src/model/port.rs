@@ -1,0 +1,113 @@
+//! The declared inputs and outputs, and the check of an input against its declaration.
+
+use core::fmt;
+
+use burn::tensor::Device;
+
+use crate::prelude::*;
+use crate::value::Storage;
+
+/// An input or output, as the model declares it.
+#[derive(Clone, Copy, Debug)]
+pub struct Port {
+    name: &'static str,
+    kind: Type,
+}
+
+/// The declared size of an axis.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Extent {
+    /// Exactly this size.
+    Fixed(usize),
+    /// Any size, zero included. The name is empty where the model gives none.
+    Symbolic(&'static str),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Type {
+    Tensor(Element, Option<&'static [Extent]>),
+    Sequence(&'static Type),
+    Optional(&'static Type),
+    Undeclared,
+}
+
+pub const fn port(name: &'static str, kind: Type) -> Port {
+    Port { name, kind }
+}
+
+impl Port {
+    /// The ONNX name.
+    pub const fn name(&self) -> &'static str {
+        self.name
+    }
+
+    /// The element type, if this is a tensor.
+    pub const fn element(&self) -> Option<Element> {
+        if let Type::Tensor(element, _) = self.kind { Some(element) } else { None }
+    }
+
+    /// The shape, if this is a tensor of a declared rank.
+    pub const fn shape(&self) -> Option<&'static [Extent]> {
+        if let Type::Tensor(_, shape) = self.kind { shape } else { None }
+    }
+
+    /// Checks an input and gives it the declared width. The graph relies on all that is declared.
+    pub(super) fn admit(&self, value: Value, device: &Device) -> Result<Value> {
+        self.kind.admit(value, device).map_err(|error| error.within(format_args!("input {:?}", self.name)))
+    }
+}
+
+impl Type {
+    fn admit(self, value: Value, device: &Device) -> Result<Value> {
+        let admit_all = |items: &[Value], kind: Type| {
+            let items = items.iter().map(|item| kind.admit(item.clone(), device)).collect::<Result<_>>()?;
+            Ok(Value::from_sequence(items, device))
+        };
+        match (self, value.storage()) {
+            (Self::Optional(_) | Self::Undeclared, Storage::Absent) => Ok(Value::absent(device)),
+            (Self::Optional(kind), _) => kind.admit(value, device),
+            // The graph does not rely on the shapes inside a sequence, and exporters declare them loosely.
+            (Self::Sequence(&Self::Tensor(element, _)), Storage::Sequence(items)) => {
+                admit_all(items, Self::Tensor(element, None))
+            }
+            (Self::Sequence(&kind), Storage::Sequence(items)) => admit_all(items, kind),
+            (Self::Undeclared, Storage::Sequence(items)) => admit_all(items, self),
+            (Self::Sequence(_), _) => bail!("expected a sequence, found {value:?}"),
+            (Self::Tensor(..), Storage::Sequence(_) | Storage::Absent) => bail!("expected a tensor, found {value:?}"),
+            (Self::Undeclared, _) => on_device(value, device),
+            (Self::Tensor(element, shape), _) => {
+                ensure!(value.kind() == element.kind(), "expected {element}, found {}", value.element());
+                let fits = |(extent, &size): (&Extent, &usize)| !matches!(extent, &Extent::Fixed(n) if n != size);
+                if let Some(shape) = shape {
+                    let matches = shape.len() == value.rank() && shape.iter().zip(value.shape()).all(fits);
+                    ensure!(matches, "expected shape {shape:?}, found {:?}", value.shape());
+                }
+                with_width(on_device(value, device)?, element)
+            }
+        }
+    }
+}
+
+fn with_width(value: Value, element: Element) -> Result<Value> {
+    // The narrow floats come as `f32`, and their infinities must stay.
+    let keep_infinity = crate::minifloat::Narrowing { saturate: false, ..crate::minifloat::Narrowing::DEFAULT };
+    if value.element() == element { Ok(value) } else { value.cast_with(element, keep_infinity) }
+}
+
+fn on_device(value: Value, device: &Device) -> Result<Value> {
+    if let Some(host) = value.host() {
+        return Value::from_host(value.element(), value.shape(), device, host.clone());
+    }
+    ensure!(value.device() == device, "expected a tensor on {device:?}, found one on {:?}", value.device());
+    Ok(value)
+}
+
+impl fmt::Debug for Extent {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Fixed(size) => write!(f, "{size}"),
+            Self::Symbolic("") => f.write_str("?"),
+            Self::Symbolic(name) => f.write_str(name),
+        }
+    }
+}

@@ -1,0 +1,168 @@
+//! The state of a model: its parameters, and the values made from them. It is the one real `Module`.
+
+use alloc::sync::Arc;
+use core::fmt;
+
+use burn::module::{Content, Module, ModuleMapper, ModuleVisitor, Param, ParamId};
+use burn::tensor::{Device, Shape, Tensor};
+use once_cell::race::OnceBox;
+
+use super::parameter::{Change, Parameter};
+use super::{Definition, FileTensor};
+use crate::prelude::*;
+
+/// The container type that Burn's stores and adapters see.
+const CONTAINER: &str = "Struct:OnnxModel";
+
+#[derive(Clone)]
+pub struct Weights {
+    pub(super) definition: &'static Definition,
+    /// In the order of the definition's tensors.
+    parameters: Vec<Parameter>,
+    /// Whether the parameters still equal the file, so that kernels can pack from it without reading them first.
+    is_pristine: bool,
+    /// Follows the parameters from device to device, since a graph may have none. No visitor sees it.
+    anchor: Param<Tensor<1>>,
+    device: Device,
+    /// Clones share it, so whatever may change a parameter starts a new one.
+    cache: Arc<Cache>,
+}
+
+struct Cache {
+    tensors: Vec<OnceBox<Value>>,
+    graphs: Vec<OnceBox<Vec<Value>>>,
+}
+
+impl Cache {
+    fn new(definition: &Definition) -> Arc<Self> {
+        let tensors = definition.tensors.iter().map(|_| OnceBox::new()).collect();
+        Arc::new(Self { tensors, graphs: (0..definition.cached_graphs).map(|_| OnceBox::new()).collect() })
+    }
+}
+
+impl Weights {
+    pub fn new(definition: &'static Definition, device: &Device) -> Self {
+        let named = definition.tensors.iter().take_while(|stored| stored.name.is_some());
+        let lazy = |stored| Parameter::lazy(FileTensor { stored, files: definition.files }, device);
+        let zero = |device: &Device, _| Tensor::zeros([1], device);
+        let weights = Self {
+            definition,
+            parameters: named.map_while(lazy).collect(),
+            is_pristine: true,
+            anchor: Param::uninitialized(ParamId::new(), zero, device.clone(), false, Shape::new([1])),
+            device: device.clone(),
+            cache: Cache::new(definition),
+        };
+        if device.is_autodiff() {
+            // Freezing a lazy parameter would reach its clones too.
+            weights.parameters.iter().for_each(|parameter| drop(parameter.value()));
+        }
+        weights
+    }
+
+    pub fn device(&self) -> &Device {
+        &self.device
+    }
+
+    /// The constant at `position` of the definition.
+    pub fn get(&self, position: usize) -> Value {
+        let stored = &self.definition.tensors[position];
+        let from_file = || FileTensor { stored, files: self.definition.files }.to_value(&self.device);
+        let from_parameter = |parameter: &Parameter| {
+            // A load or a quantiser may have changed the type.
+            let value = parameter.value().cast(stored.element).and_then(|value| value.reshape(stored.shape));
+            let value = if stored.trains { value } else { value.and_then(Value::detach) };
+            // If the parameter no longer fits, the node that reads it says so.
+            value.unwrap_or_else(|_| parameter.value())
+        };
+        match self.parameters.get(position) {
+            // Each run needs a graph of its own for its gradients.
+            Some(parameter) if self.device.is_autodiff() => from_parameter(parameter),
+            Some(parameter) if !self.is_pristine => self.cached_tensor(position, || from_parameter(parameter)),
+            _ => self.cached_tensor(position, from_file),
+        }
+    }
+
+    fn cached_tensor(&self, position: usize, make: impl FnOnce() -> Value) -> Value {
+        self.cache.tensors[position].get_or_init(|| Box::new(make())).clone()
+    }
+
+    pub(super) fn cached(&self, slot: usize, run: impl FnOnce() -> Result<Vec<Value>>) -> Result<Vec<Value>> {
+        if self.device.is_autodiff() {
+            return run();
+        }
+        self.cache.graphs[slot].get_or_try_init(|| run().map(Box::new)).cloned()
+    }
+
+    fn changed(mut self, change: Change) -> Self {
+        self.cache = Cache::new(self.definition);
+        self.parameters = self.parameters.into_iter().map(|parameter| parameter.changed(change)).collect();
+        self.anchor = change.apply(self.anchor);
+        self.device = self.anchor.lazy_device();
+        self
+    }
+
+    fn names(&self) -> impl Iterator<Item = &'static str> + use<> {
+        self.definition.tensors.iter().map_while(|stored| stored.name)
+    }
+
+    /// Lists the parameters for `Display`, without reading them.
+    pub fn content(&self, content: Content, name: &str) -> Option<Content> {
+        let shapes = self.definition.tensors.iter().map(|stored| stored.shape);
+        let add = |content: Content, (name, shape)| content.add_debug_attribute(name, &shape);
+        self.names().zip(shapes).fold(content.set_top_level_type(name), add).optional()
+    }
+}
+
+impl Module for Weights {
+    fn collect_devices(&self, devices: Vec<Device>) -> Vec<Device> {
+        self.anchor.collect_devices(devices)
+    }
+
+    fn fork(self, device: &Device) -> Self {
+        self.changed(Change::Fork(device))
+    }
+
+    fn to_device(self, device: &Device) -> Self {
+        self.changed(Change::ToDevice(device))
+    }
+
+    fn train(self) -> Self {
+        self.changed(Change::Train)
+    }
+
+    fn valid(&self) -> Self {
+        self.clone().changed(Change::Valid)
+    }
+
+    fn materialize(self) -> Self {
+        self.changed(Change::Materialize)
+    }
+
+    fn visit<V: ModuleVisitor>(&self, visitor: &mut V) {
+        for (name, parameter) in self.names().zip(&self.parameters) {
+            visitor.enter_module(name, CONTAINER);
+            parameter.visit(visitor);
+            visitor.exit_module(name, CONTAINER);
+        }
+    }
+
+    /// A mapper gives no sign of what it changed, so everything counts as changed.
+    fn map<M: ModuleMapper>(self, mapper: &mut M) -> Self {
+        let names = self.names();
+        let map = |(name, parameter): (_, Parameter)| {
+            mapper.enter_module(name, CONTAINER);
+            let parameter = parameter.map(mapper);
+            mapper.exit_module(name, CONTAINER);
+            parameter
+        };
+        let parameters = names.zip(self.parameters).map(map).collect();
+        Self { parameters, is_pristine: false, cache: Cache::new(self.definition), ..self }
+    }
+}
+
+impl fmt::Debug for Weights {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} parameters on {:?}", self.parameters.len(), self.device)
+    }
+}

@@ -1,0 +1,73 @@
+//! Convolutions.
+
+use burn::tensor::ops::ConvOptions;
+
+use super::{Epilogue, Slide, Window, pad_axis_with, slid_shape};
+use crate::prelude::*;
+use crate::value::backend::*;
+
+pub fn conv(
+    x: Value,
+    weight: Value,
+    bias: Option<Value>,
+    window: Window,
+    groups: usize,
+    epilogue: Epilogue,
+) -> Result<Value> {
+    let (&[batch, channels, ..], &[filters, per_group, ref kernel @ ..]) = (x.shape(), weight.shape()) else {
+        bail!("expected at least three axes, found the shapes {:?} and {:?}", x.shape(), weight.shape());
+    };
+    x.expect_float()?;
+    weight.expect_element(x.element())?;
+    let fits = groups > 0 && per_group.checked_mul(groups) == Some(channels) && filters.is_multiple_of(groups);
+    ensure!(
+        fits,
+        "weights of shape {:?} in {groups} groups do not fit an input of shape {:?}",
+        weight.shape(),
+        x.shape()
+    );
+    ensure!(
+        window.kernel.is_empty() || window.kernel == kernel,
+        "kernel_shape is {:?}, but the weights have {kernel:?}",
+        window.kernel
+    );
+    if let Some(bias) = &bias {
+        ensure!(bias.shape() == [filters], "expected a bias of shape [{filters}], found {:?}", bias.shape());
+    }
+    let slides = Window { kernel, ..window }.over(x.shape())?;
+    let shape = slid_shape(batch, filters, &slides)?;
+    try_tuned!(conv(&x, &weight, bias.as_ref(), &slides, &shape, &epilogue));
+
+    let product = match slides.len() {
+        _ if x.count() == 0 || shape.contains(&0) => x.full(&shape, 0.0),
+        1 => convolve(Dispatch::conv1d, x, weight, &slides, groups, &shape),
+        2 => convolve(Dispatch::conv2d, x, weight, &slides, groups, &shape),
+        3 => convolve(Dispatch::conv3d, x, weight, &slides, groups, &shape),
+        axes => bail!("convolutions have at most 3 spatial axes, not {axes}"),
+    };
+    epilogue.after(bias.map(|bias| bias.along(1, shape.len())).transpose()?).apply(product?)
+}
+
+type Convolution<const N: usize> =
+    fn(DispatchTensor, DispatchTensor, Option<DispatchTensor>, ConvOptions<N>) -> DispatchTensor;
+
+fn convolve<const N: usize>(
+    run: Convolution<N>,
+    x: Value,
+    weight: Value,
+    slides: &[Slide],
+    groups: usize,
+    shape: &[usize],
+) -> Result<Value> {
+    let (element, zero) = (x.element(), x.scalar(0.0)?.widened()?);
+    let (mut x, mut padding) = (x.widened()?, [0; N]);
+    for (axis, slide) in slides.iter().enumerate() {
+        // Not every backend pads the two ends differently.
+        padding[axis] = slide.pad_begin.min(slide.pad_end);
+        x = pad_axis_with(x, axis + 2, slide.pad_begin - padding[axis], slide.pad_end - padding[axis], &zero)?;
+    }
+    let each = |field: fn(&Slide) -> usize| core::array::from_fn(|axis| field(&slides[axis]));
+    let options = ConvOptions::new(each(|slide| slide.stride), padding, each(|slide| slide.dilation), groups);
+    let weight = weight.widened()?.into_tensor()?;
+    x.apply(shape, |x| run(x, weight, None, options))?.cast(element)
+}

@@ -1,0 +1,27 @@
+//! Operators that make a tensor out of a few numbers.
+
+use crate::axes::checked_count;
+use crate::prelude::*;
+
+pub fn constant_of_shape(shape: Value, value: Value) -> Result<Value> {
+    value.expand(&shape.sizes()?)
+}
+
+/// The 16-bit floats count in the type `stash`.
+pub fn range(start: Value, limit: Value, delta: Value, stash: Element) -> Result<Value> {
+    let element = start.element();
+    ensure!(delta.float()? != 0.0, "delta is zero");
+    if !element.is_float() {
+        let [first, limit, delta] = [start.int()?, limit.int()?, delta.int()?].map(i128::from);
+        let len = checked_count(&[((limit - first + delta - delta.signum()) / delta).max(0) as usize])?;
+        return start.beside(
+            element,
+            &[len],
+            Vec::from_iter((0..len as i128).map(|step| (first + step * delta) as i64)),
+        );
+    }
+    let working = if element.bits() == 16 { stash } else { element };
+    let (first, delta) = (start.float()?, delta.float()?);
+    let len = checked_count(&[libm::ceil(working.round(limit.float()? - first) / delta) as usize])?;
+    start.beside(element, &[len], Vec::from_iter((0..len).map(|step| working.round(first + step as f64 * delta))))
+}

@@ -1,0 +1,84 @@
+//! Softmax and the norms.
+
+use super::{exp, flatten, log, reciprocal, sqrt};
+use crate::axes::stretches_to;
+use crate::prelude::*;
+use crate::value::Fold;
+
+/// Runs `function` along `axis` or, with `joins_later_axes`, along that and all later axes as one.
+pub(crate) fn along_axis(
+    x: Value,
+    axis: i64,
+    joins_later_axes: bool,
+    function: fn(Value, usize) -> Result<Value>,
+) -> Result<Value> {
+    x.expect_float()?;
+    let (element, own_axis) = (x.element(), x.axis(axis)?);
+    if !joins_later_axes {
+        return function(x.widened()?, own_axis)?.cast(element);
+    }
+    let shape = x.shape().to_vec();
+    function(flatten(x, axis)?.widened()?, 1)?.reshape(&shape)?.cast(element)
+}
+
+/// Less its maximum, so that `exp` cannot overflow.
+fn shifted(x: Value, axis: usize) -> Result<Value> {
+    let max = x.clone().detach()?.fold(Fold::Max, &[axis])?;
+    x.sub(max)
+}
+
+pub fn softmax(x: Value, axis: i64, joins_later_axes: bool) -> Result<Value> {
+    #[cfg_attr(not(feature = "flex"), allow(unused_mut))]
+    along_axis(x, axis, joins_later_axes, |mut x, axis| {
+        try_tuned!(softmax(&mut x, axis));
+        let powers = exp(shifted(x, axis)?)?;
+        let total = powers.clone().fold(Fold::Sum, &[axis])?;
+        powers.div(total)
+    })
+}
+
+pub fn log_softmax(x: Value, axis: i64, joins_later_axes: bool) -> Result<Value> {
+    along_axis(x, axis, joins_later_axes, |x, axis| {
+        let x = shifted(x, axis)?;
+        let total = exp(x.clone())?.fold(Fold::Sum, &[axis])?;
+        x.sub(log(total)?)
+    })
+}
+
+/// `(x - mean) / deviation` along `axes`, then the mean and the reciprocal of the deviation, in the widened type.
+pub(crate) fn standardized(x: Value, axes: &[usize], epsilon: f64) -> Result<[Value; 3]> {
+    let x = x.widened()?;
+    let mean = x.clone().mean(axes)?;
+    let centred = x.sub(&mean)?;
+    let inverse_deviation = reciprocal(sqrt(centred.clone().mul(&centred)?.mean(axes)?.add(epsilon)?)?)?;
+    Ok([centred.mul(&inverse_deviation)?, mean, inverse_deviation])
+}
+
+pub fn layer_norm(x: Value, scale: Value, bias: Option<Value>, axis: i64, epsilon: f64) -> Result<Value> {
+    try_tuned!(layer_norm(&x, &scale, bias.as_ref(), x.axis(axis)?, epsilon));
+    let stash = x.element().widened();
+    Ok(layer_norm_with_statistics(x, scale, bias, axis, epsilon, stash)?.swap_remove(0))
+}
+
+/// The result, the mean and the reciprocal of the standard deviation. The last two have the type `stash`.
+pub fn layer_norm_with_statistics(
+    x: Value,
+    scale: Value,
+    bias: Option<Value>,
+    axis: i64,
+    epsilon: f64,
+    stash: Element,
+) -> Result<Vec<Value>> {
+    for operand in bias.iter().chain([&scale]) {
+        ensure!(
+            stretches_to(operand.shape(), x.shape()),
+            "the shape {:?} does not broadcast to {:?}",
+            operand.shape(),
+            x.shape()
+        );
+    }
+    let (element, axes) = (x.element(), Vec::from_iter(x.axis(axis)?..x.rank()));
+    let [y, mean, inverse_deviation] = standardized(x, &axes, epsilon)?;
+    let y = bias.into_iter().try_fold(y.mul(scale.widened()?)?, |y, bias| y.add(bias.widened()?))?;
+    Ok(vec![y.cast(element)?, mean.cast(stash)?, inverse_deviation.cast(stash)?])
+}

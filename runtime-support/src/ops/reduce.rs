@@ -1,0 +1,68 @@
+//! Reductions along axes.
+
+use super::{abs, exp, log, sqrt};
+use crate::axes::axes_of;
+use crate::prelude::*;
+use crate::value::Fold;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Reduction {
+    L1,
+    L2,
+    LogSum,
+    LogSumExp,
+    Max,
+    Mean,
+    Min,
+    Prod,
+    Sum,
+    SumSquare,
+}
+
+/// No axes mean all of them, unless `none_means_none`.
+pub fn reduce(
+    x: Value,
+    reduction: Reduction,
+    axes: Option<Value>,
+    keep_dims: bool,
+    none_means_none: bool,
+) -> Result<Value> {
+    let mut axes = axes_of(&axes.map_or(Ok(vec![]), |axes| axes.ints())?, x.rank())?;
+    if axes.is_empty() && !none_means_none {
+        axes = (0..x.rank()).collect();
+    }
+    let y = reduce_axes(x, reduction, &axes)?;
+    if keep_dims { Ok(y) } else { without_axes(y, &axes) }
+}
+
+/// Drops axes of size one.
+pub(crate) fn without_axes(x: Value, axes: &[usize]) -> Result<Value> {
+    let kept: Vec<_> = (0..x.rank()).filter(|axis| !axes.contains(axis)).map(|axis| x.shape()[axis]).collect();
+    x.reshape(&kept)
+}
+
+/// The axes stay, with size one.
+pub(crate) fn reduce_axes(x: Value, reduction: Reduction, axes: &[usize]) -> Result<Value> {
+    use Reduction::*;
+    let (element, sum) = (x.element(), |x: Value| x.fold(Fold::Sum, axes));
+    let needs_floats = !element.is_float() && matches!(reduction, L2 | LogSum | LogSumExp);
+    let x = x.cast(if needs_floats { Element::F64 } else { element.widened() })?;
+    let y = match reduction {
+        L1 => sum(abs(x)?),
+        L2 => sqrt(sum(x.clone().mul(x)?)?),
+        LogSum => log(sum(x)?),
+        LogSumExp => {
+            // An infinite maximum cannot serve as the offset.
+            let max = x.clone().detach()?.fold(Fold::Max, axes)?;
+            let offset = abs(max.clone())?.equal(f64::INFINITY)?.choose(0.0, max)?;
+            log(sum(exp(x.sub(&offset)?)?)?)?.add(offset)
+        }
+        Max => x.fold(Fold::Max, axes),
+        Mean => x.mean(axes),
+        Min => x.fold(Fold::Min, axes),
+        Prod => x.fold(Fold::Prod, axes),
+        Sum => sum(x),
+        SumSquare => sum(x.clone().mul(x)?),
+    };
+    y?.cast(element)
+}

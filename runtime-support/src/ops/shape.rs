@@ -1,0 +1,79 @@
+//! Operators that read or change a tensor's shape, and keep its elements.
+
+use super::without_axes;
+use crate::axes::{axes_of, broadcast, checked_count, clamped};
+use crate::prelude::*;
+
+pub fn identity(x: Value) -> Result<Value> {
+    Ok(x)
+}
+
+pub fn shape(x: Value, start: i64, end: Option<i64>) -> Result<Value> {
+    let range = clamped(start, x.rank())..clamped(end.unwrap_or(i64::MAX), x.rank());
+    x.vector(x.shape().get(range).unwrap_or_default().iter().copied())
+}
+
+pub fn size(x: Value) -> Result<Value> {
+    x.beside(Element::I64, &[], vec![x.count() as i64])
+}
+
+/// In `target`, -1 takes what is left over, and 0 copies the input's size unless `allow_zero`.
+pub fn reshape(x: Value, target: Value, allow_zero: bool) -> Result<Value> {
+    let target = target.ints()?;
+    let impossible = || error!("cannot reshape {:?} to {target:?}", x.shape());
+    let open = target.iter().position(|&size| size == -1);
+    let size = |(axis, &size): (usize, &i64)| match size {
+        _ if Some(axis) == open => Some(1),
+        0 if !allow_zero => x.shape().get(axis).copied(),
+        _ => usize::try_from(size).ok(),
+    };
+    let mut shape: Vec<_> = target.iter().enumerate().map(size).collect::<Option<_>>().ok_or_else(impossible)?;
+    if let Some(open) = open {
+        // Among empty tensors, ONNX Runtime lets the sizes other than zero decide.
+        let nonzero = |shape: &[usize]| shape.iter().filter(|&&size| size != 0).product::<usize>();
+        shape[open] = match checked_count(&shape)? {
+            0 if allow_zero => return Err(impossible()),
+            0 => nonzero(x.shape()) / nonzero(&shape),
+            rest => x.count() / rest,
+        };
+    }
+    if checked_count(&shape)? != x.count() {
+        return Err(impossible());
+    }
+    x.reshape(&shape)
+}
+
+pub fn flatten(x: Value, axis: i64) -> Result<Value> {
+    let (outer, inner) = x.shape().split_at(if axis == x.rank() as i64 { x.rank() } else { x.axis(axis)? });
+    let shape = [outer.iter().product(), inner.iter().product()];
+    x.reshape(&shape)
+}
+
+pub fn squeeze(x: Value, axes: Option<Value>) -> Result<Value> {
+    let listed = axes.map_or(Ok(vec![]), |axes| axes.ints())?;
+    let mut axes = listed.iter().map(|&axis| x.axis(axis)).collect::<Result<Vec<_>>>()?;
+    ensure!(axes.iter().all(|&axis| x.shape()[axis] == 1), "cannot squeeze the axes {listed:?} of {:?}", x.shape());
+    if axes.is_empty() {
+        axes = (0..x.rank()).filter(|&axis| x.shape()[axis] == 1).collect();
+    }
+    without_axes(x, &axes)
+}
+
+pub fn unsqueeze(x: Value, axes: Value) -> Result<Value> {
+    let mut axes = axes_of(&axes.ints()?, x.rank() + axes.count())?;
+    axes.sort_unstable();
+    let mut shape = x.shape().to_vec();
+    axes.into_iter().for_each(|axis| shape.insert(axis, 1));
+    x.reshape(&shape)
+}
+
+pub fn transpose(x: Value, order: Option<&[i64]>) -> Result<Value> {
+    let order = order.map_or_else(|| Ok((0..x.rank()).rev().collect()), |order| axes_of(order, x.rank()))?;
+    x.permute(&order)
+}
+
+/// Unlike Burn's, it broadcasts both ways.
+pub fn expand(x: Value, shape: Value) -> Result<Value> {
+    let shape = broadcast(x.shape(), &shape.sizes()?)?;
+    x.expand(&shape)
+}

@@ -1,0 +1,70 @@
+//! Operators that cut tensors up and put them together.
+
+use crate::axes::{axes_of, axis_of, clamped};
+use crate::prelude::*;
+use crate::value::Stride;
+
+pub fn concat(inputs: Vec<Value>, axis: i64) -> Result<Value> {
+    let axis = axis_of(axis, inputs.first().map_or(0, Value::rank))?;
+    Value::concat(inputs, axis)
+}
+
+/// Without `lengths`, the parts are equal but for a smaller last one.
+pub fn split(x: Value, lengths: Option<Value>, axis: i64, count: usize) -> Result<Vec<Value>> {
+    let axis = x.axis(axis)?;
+    let size = x.shape()[axis];
+    let lengths = match lengths.filter(|lengths| lengths.count() > 0) {
+        Some(lengths) => lengths.cast(Element::I64)?.sizes()?,
+        None => {
+            (0..count).map(|part| size.saturating_sub(part * size.div_ceil(count)).min(size.div_ceil(count))).collect()
+        }
+    };
+    ensure!(lengths.len() == count, "expected {count} lengths, found {lengths:?}");
+    split_into(x, axis, &lengths)
+}
+
+pub(crate) fn split_into(x: Value, axis: usize, lengths: &[usize]) -> Result<Vec<Value>> {
+    let (size, total) = (x.shape()[axis], lengths.iter().try_fold(0usize, |total, &len| total.checked_add(len)));
+    ensure!(total == Some(size), "the lengths {lengths:?} do not add up to {size}");
+    let mut end = 0;
+    let part = |&len: &usize| {
+        end += len;
+        x.clone().narrow(axis, end - len, len)
+    };
+    lengths.iter().map(part).collect()
+}
+
+pub fn gather(x: Value, indices: Value, axis: i64) -> Result<Value> {
+    let axis = x.axis(axis)?;
+    let shape = [&x.shape()[..axis], indices.shape(), &x.shape()[axis + 1..]].concat();
+    x.select(axis, indices)?.reshape(&shape)
+}
+
+pub fn slice(x: Value, starts: Value, ends: Value, axes: Option<Value>, steps: Option<Value>) -> Result<Value> {
+    let (starts, ends) = (starts.ints()?, ends.ints()?);
+    let axes = axes_of(&axes.map_or_else(|| Ok((0..starts.len() as i64).collect()), |axes| axes.ints())?, x.rank())?;
+    let steps = steps.map_or_else(|| Ok(vec![1; starts.len()]), |steps| steps.ints())?;
+    ensure!(
+        [ends.len(), axes.len(), steps.len()] == [starts.len(); 3],
+        "starts, ends, axes and steps differ in length"
+    );
+    let mut strides: Vec<_> = x.shape().iter().map(|&size| Stride::run(0, size)).collect();
+    for (index, axis) in axes.into_iter().enumerate() {
+        strides[axis] = stride(starts[index], ends[index], steps[index], x.shape()[axis])?;
+    }
+    x.slice(&strides)
+}
+
+fn stride(start: i64, end: i64, step: i64, size: usize) -> Result<Stride> {
+    ensure!(step != 0, "a step is zero");
+    let (start, distance) = if step > 0 {
+        (clamped(start, size), clamped(end, size).saturating_sub(clamped(start, size)))
+    } else {
+        // Going backwards, the start is an element and the end may be the place before the first.
+        let after_start = (clamped(start, size) + 1).min(size);
+        let after_end = if end < -(size as i64) { 0 } else { clamped(end, size) + 1 };
+        (after_start.saturating_sub(1), after_start.saturating_sub(after_end))
+    };
+    let len = (distance as u64).div_ceil(step.unsigned_abs()) as usize;
+    Ok(Stride { start, len, step: if len > 1 { step as isize } else { 1 } })
+}

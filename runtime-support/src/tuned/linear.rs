@@ -1,0 +1,53 @@
+//! Matrix products.
+
+use onnx_model_kernels::{self as kernels, Matrix, PackedMatrix};
+
+use super::buffer::Buffer;
+use super::epilogue::Target;
+use super::view::View;
+use crate::axes::{checked_count, resized};
+use crate::ops::Epilogue;
+use crate::prelude::*;
+
+/// The shape of `a` times a matrix of `k` rows and `n` columns.
+pub(super) fn product_shape(a: &Value, k: usize, n: usize) -> Option<Vec<usize>> {
+    let shape = (a.shape().last() == Some(&k)).then(|| resized(a.shape(), a.rank() - 1, n))?;
+    checked_count(&shape).ok().map(|_| shape)
+}
+
+/// Rows of any number of axes times one matrix, which stays packed for as long as it lives.
+pub fn mat_mul_by_matrix(a: &Value, b: &Value, transposes_b: bool, epilogue: &Epilogue) -> Option<Value> {
+    let (left, right) =
+        (View::floats(a)?, (b.rank() == 2 && b.element() == Element::F32).then(|| View::unaligned(b))??);
+    let (down, across) = if transposes_b { (1, 0) } else { (0, 1) };
+    let (k, n) = (right.shape[down], right.shape[across]);
+    let shape = product_shape(a, k, n)?;
+    let pack = || Ok(PackedMatrix::new(right.bytes, k, n, right.strides[down], right.strides[across]));
+    let (packed, rows) = (b.derived(transposes_b, pack).ok()?, left.count() / k);
+
+    let copy;
+    let left = match left.strides_as(&[rows, k]) {
+        Some(strides) => Matrix { data: left.data(), rows, cols: k, row_stride: strides[0], col_stride: strides[1] },
+        None => {
+            copy = left.row_major();
+            Matrix::new(copy.data(), rows, k)
+        }
+    };
+    let target = Target { beside: a, shape: &shape, order: &Vec::from_iter(0..shape.len()) };
+    target.compute(None, epilogue, |epilogue, out| kernels::matmul_packed(left, packed, epilogue, out))
+}
+
+pub fn mat_mul_stacks(a: &Value, b: &Value) -> Option<Value> {
+    let (left, right, shape) = (View::floats(a)?, View::floats(b)?, a.matmul_shape(b).ok()?);
+    let (rank, stack) = (shape.len(), shape.len() - 2);
+    let (left_strides, right_strides) = (left.stretched(rank), right.stretched(rank));
+    let mut out = Buffer::for_floats(&shape);
+    let (left, right) = (first_matrix(&left), first_matrix(&right));
+    kernels::matmul(&shape[..stack], left, &left_strides[..stack], right, &right_strides[..stack], out.as_mut());
+    out.into_dense(a, Element::F32, &shape)
+}
+
+fn first_matrix<'a>(view: &View<'a>) -> Matrix<'a> {
+    let (shape, strides) = (&view.shape[view.shape.len() - 2..], &view.strides[view.shape.len() - 2..]);
+    Matrix { data: view.data(), rows: shape[0], cols: shape[1], row_stride: strides[0], col_stride: strides[1] }
+}

@@ -1,0 +1,49 @@
+//! Softmax, norms and sums.
+
+use onnx_model_kernels as kernels;
+
+use super::buffer::Buffer;
+use super::view::{Dense, View, floats_mut, strides_in_order};
+use crate::prelude::*;
+
+pub fn softmax(x: &mut Value, axis: usize) -> Option<Value> {
+    let view = x.host().is_none().then(|| View::floats(x))??;
+    let (mut order, count, row) = (view.order(), view.count(), view.shape[axis]);
+    order.sort_by_key(|&other| other == axis);
+    if view.is_dense_in(&order)
+        && let Some(floats) = floats_mut(x)
+    {
+        kernels::softmax(&mut floats[..count], row);
+        return Some(x.clone());
+    }
+    let mut out = View::floats(x)?.copy_in(&order);
+    kernels::softmax(out.as_mut(), row);
+    out.into_value(x, Element::F32, x.shape(), &strides_in_order(x.shape(), &order))
+}
+
+/// An operand that has one number for each element of a row of `x`, where rows span `axis` and all later axes.
+fn per_row_element<'a>(operand: &'a Value, x: &Value, axis: usize) -> Option<Dense<'a>> {
+    (operand.shape() == &x.shape()[axis..]).then(|| Some(View::floats(operand)?.row_major()))?
+}
+
+pub fn layer_norm(x: &Value, scale: &Value, bias: Option<&Value>, axis: usize, epsilon: f64) -> Option<Value> {
+    let (input, scale) = (View::floats(x)?.row_major(), per_row_element(scale, x, axis)?);
+    let bias = bias.map_or(Some(None), |bias| per_row_element(bias, x, axis).map(Some))?;
+    let mut out = Buffer::for_floats(x.shape());
+    kernels::layer_norm(input.data(), scale.data(), bias.as_ref().map(Dense::data), epsilon as f32, out.as_mut());
+    out.into_dense(x, Element::F32, x.shape())
+}
+
+/// `shape` is that of the result.
+pub fn sum(x: &Value, axes: &[usize], shape: &[usize]) -> Option<Value> {
+    let view = x.host().is_none().then(|| View::floats(x))??;
+    // The summed axes must be neighbours in memory. If they are not, a copy makes them so.
+    let mut order = view.order();
+    let first = order.iter().position(|axis| axes.contains(axis) && view.shape[*axis] > 1)?;
+    order[first..].sort_by_key(|axis| !axes.contains(axis));
+    let outer: usize = order[..first].iter().map(|&axis| view.shape[axis]).product();
+    let kept: usize = shape.iter().product();
+    let mut out = Buffer::for_floats(shape);
+    kernels::sum_axis(view.dense_in(&order).data(), [outer, view.count() / kept, kept / outer], out.as_mut());
+    out.into_value(x, Element::F32, shape, &strides_in_order(shape, &order))
+}

@@ -1,0 +1,262 @@
+//! Primitives that compute element by element, with broadcasting.
+
+use core::cmp::Ordering;
+
+use burn::tensor::BoolDType;
+
+use super::Host;
+use super::backend::*;
+use crate::axes::broadcast;
+use crate::element::Kind;
+use crate::prelude::*;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Binary {
+    Add,
+    Sub,
+    Mul,
+    /// Integers round towards zero.
+    Div,
+    Pow,
+    /// The remainder with the divisor's sign.
+    Modulo,
+    /// The remainder with the dividend's sign.
+    Fmod,
+    And,
+    Or,
+    Xor,
+    ShiftLeft,
+    ShiftRight,
+    Equal,
+    Less,
+    LessOrEqual,
+}
+
+impl Binary {
+    fn compares(self) -> bool {
+        matches!(self, Self::Equal | Self::Less | Self::LessOrEqual)
+    }
+
+    fn holds(self, order: Option<Ordering>) -> i64 {
+        let holds = match order {
+            Some(Ordering::Less) => self != Self::Equal,
+            Some(Ordering::Equal) => self != Self::Less,
+            _ => false,
+        };
+        holds.into()
+    }
+
+    fn on_floats(self, a: f64, b: f64) -> Result<f64> {
+        Ok(match self {
+            Self::Add => a + b,
+            Self::Sub => a - b,
+            Self::Mul => a * b,
+            Self::Div => a / b,
+            Self::Pow => libm::pow(a, b),
+            Self::Fmod => a % b,
+            _ => bail!("{self:?} does not take floats"),
+        })
+    }
+
+    /// Only the low 64 bits of the result count.
+    fn on_ints(self, a: i128, b: i128) -> Result<i128> {
+        ensure!(b != 0 || !matches!(self, Self::Div | Self::Modulo | Self::Fmod), "integer division by zero");
+        let shift = u32::try_from(b).map_or(64, |shift| shift.min(64));
+        Ok(match self {
+            Self::Add => a + b,
+            Self::Sub => a - b,
+            Self::Mul => a.wrapping_mul(b),
+            Self::Div => a / b,
+            Self::Pow => u32::try_from(b).map_or_else(|_| libm::pow(a as f64, b as f64) as i128, |b| a.wrapping_pow(b)),
+            Self::Modulo => (a % b + b) % b,
+            Self::Fmod => a % b,
+            Self::And => a & b,
+            Self::Or => a | b,
+            Self::Xor => a ^ b,
+            Self::ShiftLeft => a << shift,
+            Self::ShiftRight => a >> shift,
+            Self::Equal | Self::Less | Self::LessOrEqual => self.holds(a.partial_cmp(&b)).into(),
+        })
+    }
+
+    /// Burn's operation, where it has one with ONNX's meaning.
+    fn on_device(self, kind: Kind) -> Option<DeviceForm> {
+        use DeviceForm::{Compare, Compute};
+        Some(match (kind, self) {
+            (Kind::Float, Self::Add) => Compute(Dispatch::float_add),
+            (Kind::Float, Self::Sub) => Compute(Dispatch::float_sub),
+            (Kind::Float, Self::Mul) => Compute(Dispatch::float_mul),
+            (Kind::Float, Self::Div) => Compute(Dispatch::float_div),
+            (Kind::Float, Self::Pow) => Compute(Dispatch::float_powf),
+            (Kind::Float, Self::Equal) => Compare(Dispatch::float_equal),
+            (Kind::Float, Self::Less) => Compare(Dispatch::float_lower),
+            (Kind::Float, Self::LessOrEqual) => Compare(Dispatch::float_lower_equal),
+            (Kind::Int, Self::Add) => Compute(Dispatch::int_add),
+            (Kind::Int, Self::Sub) => Compute(Dispatch::int_sub),
+            (Kind::Int, Self::Mul) => Compute(Dispatch::int_mul),
+            (Kind::Int, Self::Div) => Compute(Dispatch::int_div),
+            (Kind::Int, Self::Modulo) => Compute(Dispatch::int_remainder),
+            (Kind::Int, Self::And) => Compute(Dispatch::bitwise_and),
+            (Kind::Int, Self::Or) => Compute(Dispatch::bitwise_or),
+            (Kind::Int, Self::Xor) => Compute(Dispatch::bitwise_xor),
+            (Kind::Int, Self::Equal) => Compare(Dispatch::int_equal),
+            (Kind::Int, Self::Less) => Compare(Dispatch::int_lower),
+            (Kind::Int, Self::LessOrEqual) => Compare(Dispatch::int_lower_equal),
+            (Kind::Bool, Self::And) => Compute(Dispatch::bool_and),
+            (Kind::Bool, Self::Or) => Compute(Dispatch::bool_or),
+            (Kind::Bool, Self::Xor) => Compute(Dispatch::bool_xor),
+            (Kind::Bool, Self::Equal) => Compute(Dispatch::bool_equal),
+            _ => return None,
+        })
+    }
+}
+
+enum DeviceForm {
+    Compute(fn(DispatchTensor, DispatchTensor) -> DispatchTensor),
+    Compare(fn(DispatchTensor, DispatchTensor, BoolDType) -> DispatchTensor),
+}
+
+/// The second operand: a value, or a number that takes the first one's type.
+pub trait Operand {
+    fn like(self, first: &Value) -> Result<Value>;
+}
+
+impl Operand for Value {
+    fn like(self, _: &Value) -> Result<Value> {
+        Ok(self)
+    }
+}
+
+impl Operand for &Value {
+    fn like(self, _: &Value) -> Result<Value> {
+        Ok(self.clone())
+    }
+}
+
+impl Operand for f64 {
+    fn like(self, first: &Value) -> Result<Value> {
+        first.scalar(self)
+    }
+}
+
+macro_rules! binary_methods {
+    ($($name:ident => $op:ident),*) => {$(
+        pub(crate) fn $name(self, other: impl Operand) -> Result<Self> {
+            let other = other.like(&self)?;
+            self.binary(Binary::$op, other)
+        }
+    )*};
+}
+
+impl Value {
+    binary_methods! {
+        add => Add, sub => Sub, mul => Mul, div => Div, and => And, or => Or, equal => Equal, less => Less,
+        less_or_equal => LessOrEqual
+    }
+
+    pub(crate) fn greater(self, other: impl Operand) -> Result<Self> {
+        other.like(&self)?.less(self)
+    }
+
+    pub(crate) fn not(self) -> Result<Self> {
+        self.expect_element(Element::Bool)?;
+        self.equal(0.0)
+    }
+
+    pub(crate) fn is_nan(self) -> Result<Self> {
+        self.clone().equal(self)?.not()
+    }
+
+    /// The greater, or NaN if either is.
+    pub(crate) fn max(self, other: impl Operand) -> Result<Self> {
+        let other = other.like(&self)?;
+        self.clone().less(&other)?.or(other.clone().is_nan()?)?.choose(other, self)
+    }
+
+    /// The lesser, or NaN if either is.
+    pub(crate) fn min(self, other: impl Operand) -> Result<Self> {
+        let other = other.like(&self)?;
+        self.clone().greater(&other)?.or(other.clone().is_nan()?)?.choose(other, self)
+    }
+
+    #[cfg_attr(not(feature = "flex"), allow(unused_mut))]
+    pub(crate) fn binary(mut self, op: Binary, mut other: Self) -> Result<Self> {
+        other.expect_element(self.element())?;
+        let shape = broadcast(self.shape(), other.shape())?;
+        let element = if op.compares() { Element::Bool } else { self.element() };
+        if shape.contains(&0) {
+            return self.beside(element, &shape, Host::empty(element));
+        }
+        let Some(form) = op.on_device(self.kind()).filter(|_| !self.prefers_host(op, &other, &shape)) else {
+            return self.beside(element, &shape, self.binary_on_host(op, &other, &shape)?);
+        };
+        try_tuned!(binary(op, &mut self, &mut other, &shape));
+        let device = self.device().clone();
+        let (a, b) = (self.with_rank(shape.len())?.into_tensor()?, other.with_rank(shape.len())?.into_tensor()?);
+        let tensor = match form {
+            DeviceForm::Compute(compute) => compute(a, b),
+            DeviceForm::Compare(compare) => compare(a, b, device.settings().bool_dtype),
+        };
+        Ok(Self::from_tensor(element, &shape, &device, tensor))
+    }
+
+    fn prefers_host(&self, op: Binary, other: &Self, shape: &[usize]) -> bool {
+        let element = self.element();
+        // Flex panics on a zero divisor and works on `u64` as `i64`. A type held in a wider one would not wrap.
+        let divides = matches!(op, Binary::Div | Binary::Modulo) && other.is_cheap_to_read();
+        let is_widened = || element.dtype_on(self.device()).is_ok_and(|dtype| dtype.size() * 8 != element.bits());
+        self.host_for(shape).is_some() && other.host().is_some()
+            || self.kind() == Kind::Int
+                && (divides && self.is_cheap_to_read() || element == Element::U64 || is_widened())
+    }
+
+    fn binary_on_host(&self, op: Binary, other: &Self, shape: &[usize]) -> Result<Host> {
+        let pairs = self.stretched_offsets(shape).into_iter().zip(other.stretched_offsets(shape));
+        let exact = |int| self.element().exact(int);
+        Ok(match (&*self.read()?, &*other.read()?) {
+            (Host::Ints(a), Host::Ints(b)) => {
+                Host::Ints(pairs.map(|(i, j)| Ok(op.on_ints(exact(a[i]), exact(b[j]))? as i64)).collect::<Result<_>>()?)
+            }
+            (Host::Floats(a), Host::Floats(b)) if op.compares() => {
+                Host::Ints(pairs.map(|(i, j)| op.holds(a[i].partial_cmp(&b[j]))).collect())
+            }
+            (Host::Floats(a), Host::Floats(b)) => {
+                Host::Floats(pairs.map(|(i, j)| op.on_floats(a[i], b[j])).collect::<Result<_>>()?)
+            }
+            (Host::Strings(a), Host::Strings(b)) if op == Binary::Equal => {
+                Host::Ints(pairs.map(|(i, j)| (a[i] == b[j]).into()).collect())
+            }
+            _ => bail!("{op:?} does not take {}", self.element()),
+        })
+    }
+
+    /// `yes` where this condition holds, else `no`.
+    pub(crate) fn choose(self, yes: impl Operand, no: Self) -> Result<Self> {
+        let (yes, element) = (yes.like(&no)?, no.element());
+        self.expect_element(Element::Bool)?;
+        yes.expect_element(element)?;
+        let shape = broadcast(self.shape(), &broadcast(yes.shape(), no.shape())?)?;
+        let all_on_host = self.host().is_some() && yes.host().is_some() && no.host_for(&shape).is_some();
+        if all_on_host || element == Element::String || shape.contains(&0) {
+            let (condition, mut both) = (self.ints()?, no.read()?.into_owned());
+            both.append(&*yes.read()?)?;
+            let [at, yes_at, no_at] = [&self, &yes, &no].map(|operand| operand.stretched_offsets(&shape));
+            let offset =
+                |index: usize| if condition[at[index]] == 0 { no_at[index] } else { no.count() + yes_at[index] };
+            return no.beside(element, &shape, both.pick(&Vec::from_iter((0..at.len()).map(offset))));
+        }
+        let (mask, yes) = (self.expand(&shape)?.into_tensor()?, yes.expand(&shape)?.into_tensor()?);
+        let no = no.expand(&shape)?;
+        no.apply(&shape, |no| by_kind!(element, float_mask_where | int_mask_where | bool_mask_where(no, mask, yes)))
+    }
+
+    /// Applies a function of floats, given in its forms for the host and for the device.
+    pub(crate) fn map(self, on_host: fn(f64) -> f64, on_device: fn(DispatchTensor) -> DispatchTensor) -> Result<Self> {
+        self.expect_float()?;
+        if let Some(Host::Floats(floats)) = self.host() {
+            return self.beside(self.element(), self.shape(), Vec::from_iter(floats.iter().copied().map(on_host)));
+        }
+        let shape = self.0.shape.clone();
+        self.apply(&shape, on_device)
+    }
+}

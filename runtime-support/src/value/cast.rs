@@ -1,0 +1,84 @@
+//! Changes a tensor's element type.
+
+use super::Host;
+use super::backend::*;
+use crate::element::Kind;
+use crate::minifloat::{Minifloat, Narrowing};
+use crate::prelude::*;
+
+impl Value {
+    pub(crate) fn cast(self, to: Element) -> Result<Self> {
+        if self.element() == to { Ok(self) } else { self.cast_with(to, Narrowing::DEFAULT) }
+    }
+
+    /// In the type to compute in: `f32` for the narrower floats.
+    pub(crate) fn widened(self) -> Result<Self> {
+        let to = self.element().widened();
+        self.cast(to)
+    }
+
+    pub(crate) fn cast_with(self, to: Element, narrowing: Narrowing) -> Result<Self> {
+        if let Some(format) = Minifloat::of(to) {
+            let floats =
+                if self.kind() == Kind::String { self.clone().cast(Element::F64)?.floats()? } else { self.floats()? };
+            let narrowed: Vec<_> = floats.into_iter().map(|float| format.narrow(float, narrowing)).collect();
+            return self.beside(to, self.shape(), narrowed);
+        }
+        if self.element() == to {
+            return Ok(self);
+        }
+        // Only a type that the device really has wraps around as it should.
+        let wraps_by_itself = || to.dtype_on(self.device()).is_ok_and(|dtype| dtype.size() * 8 == to.bits());
+        if self.host().is_some() || to.kind() == Kind::String || to.kind() == Kind::Int && !wraps_by_itself() {
+            return self.beside(to, self.shape(), self.cast_on_host(to)?);
+        }
+        if to == Element::Bool {
+            return self.equal(0.0)?.not();
+        }
+        let (from, dtype, like) = (self.kind(), to.dtype_on(self.device())?, self.clone());
+        let tensor = self.into_tensor()?;
+        let tensor = match (from, to.kind()) {
+            (Kind::Float, Kind::Float) => Dispatch::float_cast(tensor, dtype.into()),
+            (Kind::Float, _) => Dispatch::float_into_int(tensor, dtype.into()),
+            (Kind::Int, Kind::Float) => Dispatch::int_into_float(tensor, dtype.into()),
+            (Kind::Int, _) => Dispatch::int_cast(tensor, dtype.into()),
+            (_, Kind::Float) => Dispatch::bool_into_float(tensor, dtype.into()),
+            (_, _) => Dispatch::bool_into_int(tensor, dtype.into()),
+        };
+        Ok(Self::from_tensor(to, like.shape(), like.device(), tensor))
+    }
+
+    fn cast_on_host(&self, to: Element) -> Result<Host> {
+        let from = self.element();
+        Ok(match (self.read()?.into_owned(), to.kind()) {
+            (Host::Strings(strings), Kind::Int) => Host::Ints(strings.iter().map(parse_int).collect::<Result<_>>()?),
+            (Host::Strings(strings), _) => Host::Floats(strings.iter().map(parse_float).collect::<Result<_>>()?),
+            (Host::Ints(ints), Kind::String) => {
+                Host::Strings(ints.iter().map(|&int| from.exact(int).to_string()).collect())
+            }
+            (Host::Floats(floats), Kind::String) => {
+                Host::Strings(floats.iter().map(|&float| spell(float, from)).collect())
+            }
+            (Host::Ints(_), Kind::Float) => Host::Floats(self.floats()?),
+            (numbers, _) => numbers,
+        })
+    }
+}
+
+fn parse_float(text: &String) -> Result<f64> {
+    text.trim().parse().map_err(|_| error!("{text:?} is not a number"))
+}
+
+fn parse_int(text: &String) -> Result<i64> {
+    text.trim().parse::<i128>().map(|int| int as i64).or_else(|_| Ok(parse_float(text)? as i64))
+}
+
+/// The shortest decimal that reads back as the same number.
+fn spell(float: f64, element: Element) -> String {
+    match float {
+        f64::INFINITY => "INF".to_owned(),
+        f64::NEG_INFINITY => "-INF".to_owned(),
+        _ if element == Element::F64 => float.to_string(),
+        _ => (float as f32).to_string(),
+    }
+}

@@ -1,0 +1,135 @@
+//! Elements in host memory.
+
+use burn::tensor::{DType, TensorData, bf16, f16};
+
+use crate::element::Kind;
+use crate::minifloat::Minifloat;
+use crate::prelude::*;
+
+/// Elements in row-major order, each in the widest type of its kind.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Host {
+    /// Integers and booleans. A `u64` keeps its bits.
+    Ints(Vec<i64>),
+    Floats(Vec<f64>),
+    Strings(Vec<String>),
+}
+
+/// Evaluates an expression on whichever vector is there, and wraps the result in the same variant.
+macro_rules! map_vector {
+    ($host:expr, |$vector:ident| $result:expr) => {
+        match $host {
+            Host::Ints($vector) => Host::Ints($result),
+            Host::Floats($vector) => Host::Floats($result),
+            Host::Strings($vector) => Host::Strings($result),
+        }
+    };
+}
+
+impl Host {
+    pub fn empty(element: Element) -> Self {
+        match element.kind() {
+            Kind::Float => Self::Floats(vec![]),
+            Kind::Int | Kind::Bool => Self::Ints(vec![]),
+            Kind::String => Self::Strings(vec![]),
+        }
+    }
+
+    pub fn len(&self) -> usize {
+        match self {
+            Self::Ints(ints) => ints.len(),
+            Self::Floats(floats) => floats.len(),
+            Self::Strings(strings) => strings.len(),
+        }
+    }
+
+    /// The elements at `offsets`.
+    pub fn pick(&self, offsets: &[usize]) -> Self {
+        map_vector!(self, |all| offsets.iter().map(|&offset| all[offset].to_owned()).collect())
+    }
+
+    pub fn append(&mut self, other: &Self) -> Result<()> {
+        match (self, other) {
+            (Self::Ints(own), Self::Ints(other)) => own.extend(other),
+            (Self::Floats(own), Self::Floats(other)) => own.extend(other),
+            (Self::Strings(own), Self::Strings(other)) => own.extend_from_slice(other),
+            _ => bail!("the element types differ"),
+        }
+        Ok(())
+    }
+
+    /// Converts numbers as a cast does: floats round or lose their fraction, and integers lose their high bits.
+    pub fn fitted(self, element: Element) -> Result<Self> {
+        let truncate =
+            |float: f64| if element == Element::U64 { float as u64 as i64 } else { element.wrap(float as i64) };
+        Ok(match (self, element.kind()) {
+            (strings @ Self::Strings(_), Kind::String) => strings,
+            (Self::Strings(_), _) => bail!("expected numbers, found strings"),
+            (_, Kind::String) => bail!("expected strings, found numbers"),
+            (Self::Ints(ints), Kind::Float) => Self::Floats(mapped(ints, |int| element.round(int as f64))),
+            (Self::Ints(ints), _) => Self::Ints(mapped(ints, |int| element.wrap(int))),
+            (Self::Floats(floats), Kind::Float) => Self::Floats(mapped(floats, |float| element.round(float))),
+            (Self::Floats(floats), Kind::Int) => Self::Ints(mapped(floats, truncate)),
+            (Self::Floats(floats), Kind::Bool) => Self::Ints(mapped(floats, |float| (float != 0.0).into())),
+        })
+    }
+
+    /// A flat `TensorData` of the element's [`Element::dtype`].
+    pub fn to_data(&self, element: Element) -> Result<TensorData> {
+        let (dtype, shape) = (element.dtype()?, [self.len()]);
+        let data = match (self, dtype) {
+            (Self::Floats(floats), DType::F64) => TensorData::new(floats.clone(), shape),
+            (Self::Floats(floats), _) => TensorData::new(floats.iter().map(|&float| float as f32).collect(), shape),
+            (Self::Ints(ints), DType::U64) => TensorData::new(ints.iter().map(|&int| int as u64).collect(), shape),
+            (Self::Ints(ints), _) => TensorData::new(ints.clone(), shape),
+            (Self::Strings(_), _) => bail!("expected numbers, found strings"),
+        };
+        Ok(data.convert_dtype(dtype))
+    }
+
+    /// Elements from their bits.
+    pub fn from_codes(codes: Vec<u64>, element: Element) -> Self {
+        let minifloat = Minifloat::of(element);
+        let float = |code: u64| match (minifloat, element) {
+            (Some(format), _) => format.decode(code as u8),
+            (_, Element::F16) => f16::from_bits(code as u16).into(),
+            (_, Element::Bf16) => bf16::from_bits(code as u16).into(),
+            (_, Element::F32) => f32::from_bits(code as u32).into(),
+            _ => f64::from_bits(code),
+        };
+        match element.kind() {
+            Kind::Float => Self::Floats(codes.into_iter().map(float).collect()),
+            _ => Self::Ints(codes.into_iter().map(|code| element.wrap(code as i64)).collect()),
+        }
+    }
+
+    pub fn from_data(data: &TensorData) -> Self {
+        match data.dtype() {
+            DType::U64 => Self::Ints(data.iter::<u64>().map(|int| int as i64).collect()),
+            dtype if dtype.is_float() => Self::Floats(data.iter().collect()),
+            _ => Self::Ints(data.iter().collect()),
+        }
+    }
+}
+
+fn mapped<T, U>(items: Vec<T>, convert: impl Fn(T) -> U) -> Vec<U> {
+    items.into_iter().map(convert).collect()
+}
+
+impl From<Vec<i64>> for Host {
+    fn from(ints: Vec<i64>) -> Self {
+        Self::Ints(ints)
+    }
+}
+
+impl From<Vec<f64>> for Host {
+    fn from(floats: Vec<f64>) -> Self {
+        Self::Floats(floats)
+    }
+}
+
+impl From<Vec<String>> for Host {
+    fn from(strings: Vec<String>) -> Self {
+        Self::Strings(strings)
+    }
+}

@@ -1,0 +1,122 @@
+//! Primitives that combine the elements along axes.
+
+use super::Binary;
+use super::backend::*;
+use crate::axes::{broadcast, checked_count, resized};
+use crate::element::Kind;
+use crate::prelude::*;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Fold {
+    Sum,
+    Prod,
+    Max,
+    Min,
+}
+
+impl Value {
+    /// Folds along `axes`, which stay with size one.
+    pub(crate) fn fold(self, fold: Fold, axes: &[usize]) -> Result<Self> {
+        let element = self.element();
+        let shape = axes.iter().fold(self.shape().to_vec(), |shape, &axis| resized(&shape, axis, 1));
+        if self.count() == 0 {
+            return self.identity_of(fold)?.expand(&shape);
+        }
+        #[cfg(feature = "flex")]
+        if fold == Fold::Sum {
+            try_tuned!(sum(&self, axes, &shape));
+        }
+        let is_narrow_int = !element.is_float() && element.bits() < 32;
+        let x = self.cast(if is_narrow_int { Element::I32 } else { element.widened() })?;
+        axes.iter().try_fold(x, |x, &axis| x.fold_axis(fold, axis))?.cast(element)
+    }
+
+    /// What folding nothing gives.
+    pub(crate) fn identity_of(&self, fold: Fold) -> Result<Self> {
+        let range = self.element().int_range();
+        match fold {
+            Fold::Sum => self.scalar(0.0),
+            Fold::Prod => self.scalar(1.0),
+            Fold::Max if self.kind() == Kind::Float => self.scalar(f64::NEG_INFINITY),
+            Fold::Min if self.kind() == Kind::Float => self.scalar(f64::INFINITY),
+            Fold::Max => self.beside(self.element(), &[], vec![*range.start() as i64]),
+            Fold::Min => self.beside(self.element(), &[], vec![*range.end() as i64]),
+        }
+    }
+
+    fn fold_axis(self, fold: Fold, axis: usize) -> Result<Self> {
+        if self.shape()[axis] == 1 {
+            return Ok(self);
+        }
+        if self.host().is_some() || self.element() == Element::U64 {
+            return self.fold_by_halves(fold, axis);
+        }
+        let operation = match (self.element().is_float(), fold) {
+            (true, Fold::Sum) => Dispatch::float_sum_dim,
+            (true, Fold::Prod) => Dispatch::float_prod_dim,
+            (true, Fold::Max) => Dispatch::float_max_dim,
+            (true, Fold::Min) => Dispatch::float_min_dim,
+            (false, Fold::Sum) => Dispatch::int_sum_dim,
+            (false, Fold::Prod) => Dispatch::int_prod_dim,
+            (false, Fold::Max) => Dispatch::int_max_dim,
+            (false, Fold::Min) => Dispatch::int_min_dim,
+        };
+        let shape = resized(self.shape(), axis, 1);
+        self.apply(&shape, |x| operation(x, axis))
+    }
+
+    /// Folds through the elementwise primitives, which keeps host values on the host.
+    fn fold_by_halves(self, fold: Fold, axis: usize) -> Result<Self> {
+        let (size, half) = (self.shape()[axis], self.shape()[axis] / 2);
+        let (low, high) = (self.clone().narrow(axis, 0, half)?, self.clone().narrow(axis, half, half)?);
+        let pairs = match fold {
+            Fold::Sum => low.binary(Binary::Add, high),
+            Fold::Prod => low.binary(Binary::Mul, high),
+            Fold::Max => low.max(high),
+            Fold::Min => low.min(high),
+        };
+        Self::concat(vec![pairs?, self.narrow(axis, 2 * half, size % 2)?], axis)?.fold_axis(fold, axis)
+    }
+
+    /// The mean along `axes`, which stay with size one.
+    pub(crate) fn mean(self, axes: &[usize]) -> Result<Self> {
+        let (element, count) = (self.element(), axes.iter().map(|&axis| self.shape()[axis]).product::<usize>());
+        let count = if element.is_float() { count } else { count.max(1) };
+        self.widened()?.fold(Fold::Sum, axes)?.div(count as f64)?.cast(element)
+    }
+
+    /// The product of two stacks of matrices, whose leading axes broadcast.
+    pub(crate) fn matmul(self, other: Self) -> Result<Self> {
+        let (element, shape) = (self.element(), self.matmul_shape(&other)?);
+        if self.count() == 0 || other.count() == 0 {
+            return self.full(&shape, 0.0);
+        }
+        let working = match element {
+            Element::U32 | Element::U64 => Element::I64,
+            _ if element.is_float() || element == Element::I64 => element.widened(),
+            _ => Element::I32,
+        };
+        let product = if element.is_float() { Dispatch::float_matmul } else { Dispatch::int_matmul };
+        let (a, b) = (self.cast(working)?, other.cast(working)?);
+        if let &[k, n] = b.shape() {
+            // One tall product is faster than a stack of them, and so is its gradient.
+            let (rows, b) = (a.count() / k, b.into_tensor()?);
+            return a.reshape(&[rows, k])?.apply(&[rows, n], |a| product(a, b))?.reshape(&shape)?.cast(element);
+        }
+        let b = b.with_rank(shape.len())?.into_tensor()?;
+        a.with_rank(shape.len())?.apply(&shape, |a| product(a, b))?.cast(element)
+    }
+
+    pub(crate) fn matmul_shape(&self, other: &Self) -> Result<Vec<usize>> {
+        other.expect_element(self.element())?;
+        let shape = match (self.shape(), other.shape()) {
+            ([a_stack @ .., m, k], [b_stack @ .., rows, n]) if k == rows => {
+                [broadcast(a_stack, b_stack)?, vec![*m, *n]]
+            }
+            (a, b) => bail!("cannot multiply matrices of the shapes {a:?} and {b:?}"),
+        };
+        let shape = shape.concat();
+        checked_count(&shape)?;
+        Ok(shape)
+    }
+}

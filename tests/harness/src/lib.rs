@@ -1,0 +1,87 @@
+//! Runs a model on recorded inputs and compares its outputs with recorded ones.
+//!
+//! A case has the layout of ONNX's backend tests: `model.onnx` beside `test_data_set_K/{input,output}_I.pb`.
+
+mod compare;
+mod recorded;
+
+use std::path::{Path, PathBuf};
+
+use burn::tensor::Device;
+pub use compare::Tolerance;
+use onnx_model::{Error, Port, Value};
+pub use recorded::{Container, Recorded};
+
+/// Names and values, as `run` takes and returns them.
+pub type Named = Vec<(&'static str, Value)>;
+
+/// A model on a device, whatever its struct.
+pub struct Model {
+    /// The struct's `INPUTS`.
+    pub inputs: &'static [Port],
+    /// The struct's `run`.
+    pub run: Box<dyn Fn(Named) -> Result<Named, Error> + Send + Sync>,
+}
+
+/// Makes a model on a device.
+pub type Load = fn(&Device) -> Model;
+
+/// The [`Load`] of an `#[onnx_model]` struct.
+#[macro_export]
+macro_rules! load {
+    ($net:ty) => {
+        |device| {
+            let net = <$net>::new(device);
+            $crate::Model { inputs: <$net>::INPUTS, run: Box::new(move |inputs| net.run(inputs)) }
+        }
+    };
+}
+
+/// A folder with a model and its data sets.
+pub struct Case {
+    /// The folder.
+    pub folder: &'static str,
+    /// What each input's file holds. Those past the end of the list hold tensors.
+    pub inputs: &'static [Container],
+    /// The same for the outputs.
+    pub outputs: &'static [Container],
+    /// When two results agree.
+    pub tolerance: Tolerance,
+}
+
+impl Case {
+    fn data_set(&self, index: usize) -> PathBuf {
+        Path::new(self.folder).join(format!("test_data_set_{index}"))
+    }
+
+    fn read(&self, set: usize, prefix: &str, containers: &[Container]) -> Vec<Recorded> {
+        let files =
+            (0..).map_while(|index| std::fs::read(self.data_set(set).join(format!("{prefix}_{index}.pb"))).ok());
+        let containers = containers.iter().chain(std::iter::repeat(&Container::Tensor));
+        files.zip(containers).map(|(bytes, container)| Recorded::decode(&bytes, *container)).collect()
+    }
+
+    /// The inputs of a data set.
+    pub fn feed(&self, set: usize, model: &Model, device: &Device) -> Named {
+        let values = self.read(set, "input", self.inputs).into_iter().map(|input| input.into_value(device));
+        model.inputs.iter().map(Port::name).zip(values).collect()
+    }
+
+    /// Runs every data set on one model, so that later sets meet what earlier ones left in its caches.
+    pub fn check(&self, load: Load, device: &Device) -> Result<(), String> {
+        let model = load(device);
+        assert!(self.data_set(0).exists(), "{} has no data set", self.folder);
+        for set in (0..).take_while(|&set| self.data_set(set).exists()) {
+            let found = (model.run)(self.feed(set, &model, device)).map_err(|error| error.to_string())?;
+            let expected = self.read(set, "output", self.outputs);
+            assert_eq!(found.len(), expected.len(), "the number of outputs");
+            for ((name, found), expected) in found.iter().zip(&expected) {
+                if let Err(difference) = self.tolerance.compare(&Recorded::of(found), expected) {
+                    // A wrong number is never an expected failure.
+                    panic!("{} on {device:?}, data set {set}, output {name:?}: {difference}", self.folder);
+                }
+            }
+        }
+        Ok(())
+    }
+}

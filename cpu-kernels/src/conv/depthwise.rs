@@ -114,7 +114,9 @@ impl Row<'_> {
                                 }
                                 let weight = Vector::<S>::load(filter.add(tap * tap_stride));
                                 for pixel in 0..PIXELS {
-                                    let value = Vector::<S>::load(input.add(offset + (pixel * STRIDE + tap) * step));
+                                    let value = Vector::<S>::load(
+                                        input.add(offset).add(step.wrapping_mul(pixel * STRIDE + tap)),
+                                    );
                                     sums[pixel] = value.mul_add(weight, sums[pixel]);
                                 }
                             }

@@ -1,7 +1,7 @@
 //! 3×3 convolution by Winograd's method, in tiles of `TILE`×`TILE` outputs from `SPAN`×`SPAN` inputs.
 //!
-//! Each of the `SPAN`² points of a transformed tile is one matrix product over the channels. That takes 4 or 2¼
-//! multiplications an output where the direct method takes 9, and 16/9 or 4 times the memory for weights.
+//! Each of the `SPAN`² points of a transformed tile is one matrix product over the channels. Tiles of 2 and 4 take
+//! 4 and 2¼ multiplications an output where the direct method takes 9, and 16/9 and 4 times its memory for weights.
 #![expect(clippy::needless_range_loop, reason = "the indices are also offsets")]
 
 use core::ops::Range;
@@ -14,8 +14,8 @@ use crate::parallel::{self, MEMORY_COST, Shared, aligned_piece};
 use crate::simd::{Isa, Level, MAX_LANES, Vector, vectorized};
 use crate::{Epilogue, Window};
 
-/// With fewer channels, the transforms cost more than they save.
-const MIN_CHANNELS: usize = 16;
+/// With fewer channels, the transforms cost about as much as they save.
+const MIN_CHANNELS: usize = 24;
 /// The multiply-adds that one core does in the time that main memory takes to deliver a weight.
 const WEIGHT_COST: usize = 12;
 /// The most tiles to transform at a time.

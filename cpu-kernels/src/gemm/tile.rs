@@ -1,4 +1,6 @@
 //! The innermost loop of every product and convolution: a few rows times one panel, summed in registers.
+//!
+//! It wraps its indices and reads through `read`, so that a debug build with optimised dependencies adds no checks.
 
 use crate::Epilogue;
 use crate::buffer::LINE;
@@ -112,7 +114,9 @@ impl Strip<'_> {
         upcoming: &mut *const u8,
     ) {
         let (out, out_stride, columns) = (self.out, self.out_stride, self.columns);
-        let offset = |row: usize, vector: usize| origin + row * out_stride + vector * S::LANES;
+        let offset = |row: usize, vector: usize| {
+            row.wrapping_mul(out_stride).wrapping_add(origin).wrapping_add(vector * S::LANES)
+        };
         let lanes = |vector: usize| if vector + 1 < VECTORS { S::LANES } else { columns - vector * S::LANES };
         let mut sums = [[Vector::<S>::splat(0.0); VECTORS]; ROWS];
         // SAFETY: each access is to a row, a column and a step that the fields describe.
@@ -133,7 +137,7 @@ impl Strip<'_> {
             // The hardware does not foresee a walk down the columns of the output and the residual.
             for row in 0..ROWS {
                 for vector in (0..VECTORS).step_by(LINE / S::LANES) {
-                    let later = offset(row, vector) + TILE_ROWS * out_stride + LINE - 1;
+                    let later = offset(row + TILE_ROWS, vector).wrapping_add(LINE - 1);
                     prefetch(out.wrapping_add(later));
                     if let Some(residual) = self.epilogue.residual {
                         prefetch(residual.as_ptr().wrapping_add(later));
@@ -145,24 +149,24 @@ impl Strip<'_> {
             for &tap in self.taps {
                 let mut left = [self.left; ROWS];
                 for row in 0..ROWS {
-                    left[row] = self.left.add(rows[row] + tap);
+                    left[row] = self.left.add(rows[row]).add(tap);
                 }
-                let mut step = 0;
-                while step + UNROLL <= self.run {
+                let mut step = 0_usize;
+                for _ in 0..self.run / UNROLL {
                     if VECTORS <= S::TILE_VECTORS {
                         for line in 0..(VECTORS * S::LANES).div_ceil(LINE) {
                             prefetch(upcoming.wrapping_add(64 * line));
-                            prefetch(upcoming.wrapping_add(64 * line + self.upcoming_half));
+                            prefetch(upcoming.wrapping_add(64 * line).wrapping_add(self.upcoming_half));
                         }
                         *upcoming = upcoming.wrapping_add(self.upcoming_step);
                     }
                     for ahead in 0..UNROLL {
-                        accumulate(&mut sums, &left, step + ahead, &mut panel, panel_length);
+                        accumulate(&mut sums, &left, step.wrapping_add(ahead), &mut panel, panel_length);
                     }
-                    step += UNROLL;
+                    step = step.wrapping_add(UNROLL);
                 }
                 for ahead in 0..self.run % UNROLL {
-                    accumulate(&mut sums, &left, step + ahead, &mut panel, panel_length);
+                    accumulate(&mut sums, &left, step.wrapping_add(ahead), &mut panel, panel_length);
                 }
             }
 
@@ -211,7 +215,7 @@ unsafe fn accumulate<S: Isa, const ROWS: usize, const VECTORS: usize>(
         }
         *panel = panel.add(VECTORS.min(S::TILE_VECTORS) * S::LANES);
         for row in 0..ROWS {
-            let value = Vector::<S>::splat(*left[row].add(step));
+            let value = Vector::<S>::splat(left[row].add(step).read());
             for vector in 0..VECTORS {
                 sums[row][vector] = value.mul_add(weights[vector], sums[row][vector]);
             }

@@ -135,6 +135,8 @@ pub(super) fn has_vnni(level: Level) -> bool {
 macro_rules! with_dot {
     ($level:expr, |$dot:ident, $vectors:ident| $body:expr) => {{
         use $crate::integer::dot;
+        #[cfg(any(target_arch = "x86_64", test))]
+        use $crate::simd::Level;
         macro_rules! arm {
             ($implementor:ty, $width:literal) => {{
                 type $dot = $implementor;

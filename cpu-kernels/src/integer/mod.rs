@@ -17,7 +17,7 @@ use crate::epilogue::Finisher;
 use crate::gemm::TILE_ROWS;
 use crate::parallel::{self, MEMORY_COST, Shared, aligned_piece};
 use crate::shape::{assert_in_bounds, volume};
-use crate::simd::{Isa, Level, Vector, for_vectors, vectorized};
+use crate::simd::{Isa, Vector, for_vectors, vectorized};
 
 /// The rows that stay in the cache while the panels pass by.
 const BLOCK_ROWS: usize = 8 * TILE_ROWS;

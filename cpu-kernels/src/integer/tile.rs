@@ -63,11 +63,11 @@ impl Product<'_> {
         top: usize,
         left: usize,
     ) -> [[D::Sums; VECTORS]; ROWS] {
-        let (steps, vector_bytes) = (self.steps, D::LANES * D::DEPTH);
+        let (steps, row_length, vector_bytes) = (self.steps, self.steps + 1, D::LANES * D::DEPTH);
         // SAFETY: the rows and the panel exist, and zero bits are valid sums and weights.
         unsafe {
             let mut sums: [[D::Sums; VECTORS]; ROWS] = core::mem::zeroed();
-            let words = self.words.as_ptr().add(top * (steps + 1));
+            let words = self.words.as_ptr().add(top * row_length);
             let mut panel = self.right.panels().as_ptr().add(left * steps * D::DEPTH);
             for first in (0..steps / UNROLL).map(|group| group * UNROLL) {
                 for line in 0..UNROLL * VECTORS * vector_bytes / 64 {
@@ -80,7 +80,7 @@ impl Product<'_> {
                     }
                     panel = panel.add(VECTORS * vector_bytes);
                     for row in 0..ROWS {
-                        let word = *words.add(row * (steps + 1) + first + ahead);
+                        let word = words.add(row.wrapping_mul(row_length)).add(first).add(ahead).read();
                         for vector in 0..VECTORS {
                             sums[row][vector] = D::accumulate(sums[row][vector], word, weights[vector]);
                         }

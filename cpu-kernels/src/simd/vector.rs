@@ -11,6 +11,10 @@ use super::Isa;
 #[repr(transparent)]
 pub(crate) struct Vector<S: Isa>(pub(super) <S::Pulp as Simd>::f32s);
 
+/// Does what `read_unaligned` does, without the checks that debug assertions would add to every inner loop.
+#[repr(C, packed)]
+struct Unaligned<T>(T);
+
 /// The outcome of a comparison in each lane. Every comparison with NaN is false.
 #[derive(Clone, Copy)]
 pub(crate) struct Mask<S: Isa>(<S::Pulp as Simd>::m32s);
@@ -52,7 +56,7 @@ impl<S: Isa> Vector<S> {
     #[inline(always)]
     pub(crate) unsafe fn load(from: *const f32) -> Self {
         // SAFETY: the caller vouches for the memory, and any bits are a vector.
-        unsafe { from.cast::<Self>().read_unaligned() }
+        unsafe { from.cast::<Unaligned<Self>>().read().0 }
     }
 
     /// # Safety
@@ -60,7 +64,7 @@ impl<S: Isa> Vector<S> {
     #[inline(always)]
     pub(crate) unsafe fn store(self, to: *mut f32) {
         // SAFETY: the caller vouches for the memory.
-        unsafe { to.cast::<Self>().write_unaligned(self) }
+        unsafe { to.cast::<Unaligned<Self>>().write(Unaligned(self)) }
     }
 
     /// Loads as many of `count` floats as fit, and zeroes any lanes that are left.

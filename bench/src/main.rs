@@ -9,8 +9,9 @@ use std::time::Instant;
 use burn::tensor::Device;
 
 fn main() -> Result<(), Box<dyn Error>> {
-    let wanted = std::env::args().nth(1).ok_or("usage: onnx-model-bench MODEL")?;
-    let (_, case, load) = onnx_model_bench::models().find(|(name, ..)| *name == wanted).ok_or("no such model")?;
+    let wanted = std::env::args().nth(1).ok_or("usage: onnx-model-bench MODEL_FOLDER")?;
+    let (_, case, load) =
+        onnx_model_bench::models().find(|(_, case, _)| case.folder == wanted).ok_or("no such model")?;
     let device = Device::default();
     case.check(load, &device)?;
 

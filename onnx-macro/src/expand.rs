@@ -27,11 +27,15 @@ fn import(options: TokenStream, item: &Struct) -> Result<TokenStream> {
     let path = ModelPath::resolve(&literal.value()).map_err(fail)?;
     let model = onnx_model_ir::import(&path.file, optimize).map_err(|error| fail(error.to_string()))?;
 
-    let (declaration, name) = (declaration(item, docs::of(&model)), &item.name);
+    let (Struct { attributes, visibility, name }, docs) = (item, docs::of(&model));
     let (methods, definition) = (boundary::methods(&model), definition(&model).map_err(fail)?);
     let variables = path.variable.iter().map(String::as_str).chain([dump::VARIABLE]);
     let expansion = quote! {
-        #declaration
+        #(#attributes)*
+        #docs
+        #visibility struct #name {
+            weights: ::onnx_model::__private::Weights,
+        }
 
         const _: () = {
             // Naming a variable here rebuilds the crate when it changes.
@@ -39,7 +43,7 @@ fn import(options: TokenStream, item: &Struct) -> Result<TokenStream> {
 
             ::onnx_model::__private::implement!(#name, __onnx_model::DEFINITION);
 
-            #[allow(dead_code, clippy::too_many_arguments, clippy::type_complexity)]
+            #[allow(dead_code, clippy::all, clippy::pedantic)]
             impl #name {
                 #methods
             }
@@ -54,16 +58,6 @@ fn import(options: TokenStream, item: &Struct) -> Result<TokenStream> {
     dump::write(name, &model, &expansion)
         .map_err(|cause| fail(format!("cannot write to ${}: {cause}", dump::VARIABLE)))?;
     Ok(expansion)
-}
-
-fn declaration(Struct { attributes, visibility, name }: &Struct, docs: TokenStream) -> TokenStream {
-    quote! {
-        #(#attributes)*
-        #docs
-        #visibility struct #name {
-            weights: ::onnx_model::__private::Weights,
-        }
-    }
 }
 
 /// The model as the runtime takes it.
@@ -99,30 +93,10 @@ fn definition(model: &Model) -> std::result::Result<TokenStream, String> {
     })
 }
 
-/// The struct for a model that failed to import, so that its uses add no errors to the one that matters.
-fn fallback(item: &Struct, error: &Error) -> TokenStream {
-    let (declaration, name, message) =
-        (declaration(item, quote!(#[doc = "An ONNX model."])), &item.name, error.to_string());
+/// Stands in for the struct when the import fails. The signature of `forward` is then unknown, but rustc lets any use
+/// pass of a type that is itself an error, so one mistake gives one message.
+fn fallback(Struct { visibility, name, .. }: &Struct, error: &Error) -> TokenStream {
+    let message = error.to_string();
     let error = quote_spanned!(error.span()=> ::core::compile_error!(#message));
-    quote! {
-        #declaration
-
-        ::onnx_model::__private::implement!(#name, ::onnx_model::__private::Definition::EMPTY);
-
-        #[allow(dead_code, missing_docs)]
-        impl #name {
-            pub const INPUTS: &'static [::onnx_model::Port] = &[];
-            pub const OUTPUTS: &'static [::onnx_model::Port] = &[];
-            pub const METADATA: &'static [(&'static str, &'static str)] = &[];
-        }
-
-        // The signature of `forward` is unknown, but rustc lets any call pass on a type that is itself an error.
-        impl ::core::ops::Deref for #name {
-            type Target = #error;
-
-            fn deref(&self) -> &Self::Target {
-                ::core::unreachable!()
-            }
-        }
-    }
+    quote!(#visibility type #name = #error;)
 }

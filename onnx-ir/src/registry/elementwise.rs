@@ -139,8 +139,8 @@ fn clip(node: &mut Reader) -> Result<Lowered> {
 }
 
 fn is_inf(node: &mut Reader) -> Result<Lowered> {
-    let (x, negative, positive) =
-        (node.input(0)?, node.flag("detect_negative", true)?, node.flag("detect_positive", true)?);
+    let x = node.input(0)?;
+    let (negative, positive) = (node.flag("detect_negative", true)?, node.flag("detect_positive", true)?);
     call!(is_inf(x, negative, positive)).returns(node.fact(x).with_element(Element::Bool))
 }
 

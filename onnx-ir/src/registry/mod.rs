@@ -13,6 +13,7 @@ mod normalization;
 mod pool;
 mod quantize;
 mod reader;
+mod recurrent;
 mod reduce;
 mod shape;
 mod slicing;
@@ -38,6 +39,7 @@ const FAMILIES: &[&[Rule]] = &[
     normalization::RULES,
     pool::RULES,
     quantize::RULES,
+    recurrent::RULES,
     reduce::RULES,
     shape::RULES,
     slicing::RULES,

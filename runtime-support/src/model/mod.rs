@@ -31,9 +31,3 @@ pub struct Definition {
     pub cached_graphs: usize,
     pub graph: Function,
 }
-
-impl Definition {
-    /// Stands in for a model that failed to import, in a program that will not compile anyway.
-    pub const EMPTY: Self =
-        Self { inputs: &[], outputs: &[], files: &[], tensors: &[], cached_graphs: 0, graph: |_, inputs| Ok(inputs) };
-}

@@ -9,6 +9,7 @@ use crate::value::backend::*;
 #[derive(Clone, Copy, PartialEq)]
 pub enum Activation {
     None,
+    Affine { alpha: f64, beta: f64 },
     Celu { alpha: f64 },
     Clip { min: f64, max: f64 },
     Elu { alpha: f64 },
@@ -19,6 +20,7 @@ pub enum Activation {
     LeakyRelu { alpha: f64 },
     Mish,
     Relu,
+    ScaledTanh { alpha: f64, beta: f64 },
     Selu { alpha: f64, gamma: f64 },
     Shrink { lambd: f64, bias: f64 },
     Sigmoid,
@@ -46,6 +48,7 @@ fn formula(x: Value, activation: Activation) -> Result<Value> {
     let of_x = |activation| formula(x.clone(), activation);
     match activation {
         None => Ok(x),
+        Affine { alpha, beta } => x.mul(alpha)?.add(beta),
         Celu { alpha } => {
             let negative = exp(x.clone().min(0.0)?.div(alpha)?)?.sub(1.0)?.mul(alpha)?;
             x.clone().less(0.0)?.choose(negative, x)
@@ -64,6 +67,7 @@ fn formula(x: Value, activation: Activation) -> Result<Value> {
         Mish => formula(of_x(Softplus)?, Tanh)?.mul(x),
         Relu if x.element().is_float() => x.map(|x| if x < 0.0 { 0.0 } else { x }, Dispatch::relu),
         Relu => x.max(0.0),
+        ScaledTanh { alpha, beta } => formula(x.mul(beta)?, Tanh)?.mul(alpha),
         Selu { alpha, gamma } => of_x(Elu { alpha })?.mul(gamma),
         Shrink { lambd, bias } => {
             let above = x.clone().greater(lambd)?.choose(x.clone().sub(bias)?, x.scalar(0.0)?)?;

@@ -16,7 +16,7 @@ pub fn scaled_dot_product(
     // Scaling first keeps the product of halves in range.
     let mut weights = softmax(mat_mul(q.mul(scale)?, kt, Epilogue::NONE.after(mask))?, -1, false)?;
     if zeroes_nan {
-        weights = weights.clone().is_nan()?.choose(0.0, weights)?;
+        weights = weights.is_nan()?.choose(0.0, weights)?;
     }
     mat_mul(weights, v, Epilogue::NONE)
 }

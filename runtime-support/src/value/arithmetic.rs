@@ -150,7 +150,7 @@ macro_rules! binary_methods {
 
 impl Value {
     binary_methods! {
-        add => Add, sub => Sub, mul => Mul, div => Div, and => And, or => Or, equal => Equal, less => Less,
+        add => Add, sub => Sub, mul => Mul, div => Div, or => Or, equal => Equal, less => Less,
         less_or_equal => LessOrEqual
     }
 
@@ -163,20 +163,20 @@ impl Value {
         self.equal(0.0)
     }
 
-    pub(crate) fn is_nan(self) -> Result<Self> {
+    pub(crate) fn is_nan(&self) -> Result<Self> {
         self.clone().equal(self)?.not()
     }
 
     /// The greater, or NaN if either is.
     pub(crate) fn max(self, other: impl Operand) -> Result<Self> {
         let other = other.like(&self)?;
-        self.clone().less(&other)?.or(other.clone().is_nan()?)?.choose(other, self)
+        self.clone().less(&other)?.or(other.is_nan()?)?.choose(other, self)
     }
 
     /// The lesser, or NaN if either is.
     pub(crate) fn min(self, other: impl Operand) -> Result<Self> {
         let other = other.like(&self)?;
-        self.clone().greater(&other)?.or(other.clone().is_nan()?)?.choose(other, self)
+        self.clone().greater(&other)?.or(other.is_nan()?)?.choose(other, self)
     }
 
     #[cfg_attr(not(feature = "flex"), allow(unused_mut))]

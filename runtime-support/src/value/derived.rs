@@ -36,4 +36,14 @@ impl Value {
             }
         }
     }
+
+    /// A value that `make` computes from this one alone, such as a slice of a weight. Keeping it keeps its packed
+    /// forms too. It must not be this very value, which would then never be freed.
+    pub(crate) fn kept<K>(&self, key: K, make: impl Fn() -> Result<Value>) -> Result<Value>
+    where
+        K: Clone + PartialEq + Send + Sync + 'static,
+    {
+        // Each run needs a graph of its own for its gradients.
+        if self.device().is_autodiff() { make() } else { self.derived(key, make).cloned() }
+    }
 }

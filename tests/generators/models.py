@@ -1,0 +1,60 @@
+"""Writes the small models that the tests of the API and of the macro's errors use.
+
+python models.py OUT_DIR
+"""
+
+import sys
+from pathlib import Path
+
+import numpy as np
+import onnx
+from onnx import numpy_helper
+
+HEADER = '<ir_version: 8, opset_import: ["" : 17, "ai.onnx.ml" : 3, "com.example" : 1]>'
+MODELS = {
+    "linear": """(float[batch,2] features) => (float[batch,3] scores)
+        <float[2,3] "fc.weight" = {1, 2, 3, 4, 5, 6}, float[3] "fc.bias" = {0.5, -20, 0}, float gain = {2}> {
+        [fc] product = MatMul(features, "fc.weight")
+        [bias] biased = Add(product, "fc.bias")
+        [relu] active = Relu(biased)
+        [gain] scores = Mul(active, gain)
+    }""",
+    "boundary": """(int64[n] "token:ids", bool[n] type, float scale, int64 offset, float[] anything)
+        => (float[n] scaled, bool[n] flipped, int64 total, float[] same) <float[4] table = {10, 20, 30, 40}> {
+        [lookup] found = Gather(table, "token:ids")
+        scaled = Mul(found, scale)
+        flipped = Not(type)
+        sum = ReduceSum<keepdims = 0>("token:ids")
+        total = Add(sum, offset)
+        same = Identity(anything)
+    }""",
+    "branches": """(bool flag, float[2] x) => (float[2] y) <int64[1] shape = {2}> {
+        [choose] y = If<
+            then_branch = then () => (float[2] a) <float[2] w = {1, 2}> { a = Add(x, w) },
+            else_branch = else () => (float[2] b) <float[2,1] w = {3, 4}> { v = Reshape(w, shape)  b = Mul(x, v) }
+        >(flag)
+    }""",
+    "unsupported": """(float[2] x) => (float[2] y) {
+        [first] a = ai.onnx.ml.Binarizer(x)
+        [second] b = ai.onnx.ml.Binarizer(a)
+        [third] y = FutureOperator(b)
+    }""",
+    "custom": "(float[2] x) => (float[2] y) { [mine] y = com.example.Twice(x) }",
+    "unknown_attribute": "(float[2] x) => (float[2] y) { [relu] y = Relu<alpha = 0.5>(x) }",
+}
+
+
+def main(folder: Path) -> None:
+    for name, graph in MODELS.items():
+        model = onnx.parser.parse_model(f"{HEADER} main {graph}")
+        model.metadata_props.add(key="labels", value='cat, "dog"')
+        onnx.save(model, folder / f"{name}.onnx")
+
+    model = onnx.parser.parse_model(f"{HEADER} main (float[1,40] x) => (float[1,3] y) {{ y = MatMul(x, weight) }}")
+    model.graph.initializer.append(numpy_helper.from_array(np.arange(120, dtype=np.float32).reshape(40, 3), "weight"))
+    (folder / "external.data").unlink(missing_ok=True)
+    onnx.save(model, folder / "external.onnx", save_as_external_data=True, location="external.data", size_threshold=0)
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))

@@ -1,0 +1,135 @@
+"""Cases for the optimisations and the tuned path: each fusion, its near misses, and sizes beyond the host's."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from casekit import Case, Run, main
+
+LAYER_NORM = """
+    mean = ReduceMean<axes = [{axis}]>(x)
+    centred = Sub(x, mean)
+    squared = Pow(centred, two)
+    variance = ReduceMean<axes = [{axis}]>(squared)
+    padded = Add(variance, epsilon)
+    deviation = Sqrt(padded)
+    unit = Div(centred, deviation)
+    scaled = Mul(unit, scale)
+    y = Add(scaled, bias)"""
+
+GELU = """
+    scaled = Div(x, root)
+    e = Erf(scaled)
+    gate = Add(e, one)
+    twice = Mul(x, gate)
+    y = Mul(twice, half)"""
+
+
+def norms() -> Iterator[Case]:
+    for name, axis, more in ("fused", -1, ""), ("other_axis", 1, ""), ("inner_output", -1, ", float[N,9,9] centred"):
+        yield Case(
+            f"layer_norm_{name}",
+            "A layer norm fuses only over the last axis, and only if nothing else needs its inner values.",
+            f"""(float[N,9,9] x) => (float[N,9,9] y {more})
+            <float two = {{2}}, float epsilon = {{0.01}}, float[9] scale, float[9] bias>
+            {{ {LAYER_NORM.format(axis=axis)} }}""",
+            [Run((2, 9, 9))],
+        )
+
+
+def activations() -> Iterator[Case]:
+    for name, root, output in (
+        ("fused", "float root = {1.4142135}", "float[70]"),
+        ("other_constant", "float root = {1.4}", "float[70]"),
+        ("constant_adds_axis", "float[1,1] root = {1.4142135}", "float[1,70]"),
+    ):
+        yield Case(
+            f"gelu_{name}",
+            "GELU fuses only with its own constants, and only if they leave the shape alone.",
+            f"(float[70] x) => ({output} y) <{root}, float one = {{1}}, float half = {{0.5}}> {{ {GELU} }}",
+        )
+    yield Case(
+        "gated_activations",
+        "SiLU, hard-swish and ReLU6 join the product before them.",
+        """(float[9,8] x) => (float[9,8] y) <float[8,8] w, float low = {0}, float high = {6}> {
+            a = MatMul(x, w)  s = Sigmoid(a)  silu = Mul(s, a)
+            b = MatMul(silu, w)  h = HardSigmoid<alpha = 0.16666667>(b)  swish = Mul(b, h)
+            c = MatMul(swish, w)  y = Clip(c, low, high)
+        }""",
+    )
+
+
+def epilogues() -> Iterator[Case]:
+    for name, shape in ("bias", (6, 1, 1)), ("row", (6,)), ("residual", (1, 6, 6, 6)), ("larger", (2, 1, 6, 6, 6)):
+        axes = ",".join(map(str, np.broadcast_shapes(shape, (1, 6, 6, 6))))
+        yield Case(
+            f"conv_addend_{name}",
+            "An addend is a bias or a residual only if its shape says so.",
+            f"""(float[1,2,6,6] x, float{list(shape)} z) => (float[{axes}] y) <float[6,2,3,3] w> {{
+                c = Conv<pads = [1, 1, 1, 1]>(x, w)  s = Add(z, c)  y = Relu(s)
+            }}""",
+        )
+    yield Case(
+        "product_added_to_itself",
+        "A product that is its own addend, an addend after an activation, and a column as addend.",
+        """(float[9,9] x, float[9,1] column) => (float[9,9] y) <float[9,9] w> {
+            a = MatMul(x, w)  b = Add(a, a)
+            c = Gemm<transB = 1>(b, w)  d = Tanh(c)  e = Add(d, x)
+            f = MatMul(e, w)  y = Add(f, column)
+        }""",
+    )
+
+
+def attention() -> Iterator[Case]:
+    mask = np.where(np.arange(7) < np.arange(5)[:, None], 0, -np.inf)
+    for name, axis, keys in ("fused", -1, "2,3"), ("shared_keys", -1, "1,1"), ("other_axis", 2, "2,3"):
+        yield Case(
+            f"attention_{name}",
+            "Attention with a mask that hides its first row altogether.",
+            f"""(float[2,3,5,4] q, float[{keys},7,4] k, float[{keys},7,6] v, float[5,7] mask) => (float[2,3,5,6] y)
+            <float scale = {{0.7}}, float zero = {{0}}> {{
+                kt = Transpose<perm = [0, 1, 3, 2]>(k)
+                qs = Mul(q, scale)  ks = Div(kt, scale)  scores = MatMul(qs, ks)  masked = Add(scores, mask)
+                weights = Softmax<axis = {axis}>(masked)  nan = IsNaN(weights)  kept = Where(nan, zero, weights)
+                y = MatMul(kept, v)
+            }}""",
+            [Run(None, None, None, mask), Run()],
+        )
+
+
+def shapes() -> Iterator[Case]:
+    yield Case(
+        "reshape_by_another_inputs_shape",
+        "Two axes with one name may differ, so the target is no copy of the input's own sizes.",
+        """(float[N,M] x, float[N,M] like) => (float[?,?] y) { shape = Shape(like)  y = Reshape(x, shape) }""",
+        [Run((6, 20), (10, 12))],
+    )
+    yield Case(
+        "channels_last_views",
+        "What follows a convolution sees its channels-last memory in ONNX's order.",
+        """(float[N,4,9,7] x) => (float[N,?] flat, float[N,10,4,3] pooled, float[N,10,9,7] soft, float[N,9] sums)
+        <float[6,2,3,3] w, int64[2] axes = {1, 3}> {
+            c = Conv<pads = [1, 1, 1, 1], group = 2>(x, w)
+            joined = Concat<axis = 1>(c, x)
+            flat = Flatten(joined)
+            pooled = MaxPool<kernel_shape = [3, 3], strides = [2, 2]>(joined)
+            soft = Softmax<axis = 2>(joined)
+            sums = ReduceSum<keepdims = 0>(joined, axes)
+        }""",
+        [Run((2, 4, 9, 7)), Run((1, 4, 9, 7))],
+    )
+    yield Case(
+        "weights_only_work_is_not_overwritten",
+        "A kept result is the operand of an operator that works in place where it can.",
+        """(float[9,9] x) => (float[9,9] y) <float[9,9] w> { e = Exp(w)  y = Add(e, x) }""",
+        [Run(), Run(), Run()],
+    )
+    chain = " ".join(f"v{index + 1} = {'Add' if index % 2 else 'Sub'}(v{index}, v{index // 7})" for index in range(250))
+    yield Case(
+        "long_graph",
+        "A graph of several functions, whose values cross from one to the next.",
+        f"(int64[3] v0) => (int64[3] v250, int64[3] v17) {{ {chain} }}",
+    )
+
+
+if __name__ == "__main__":
+    main(norms, activations, epilogues, attention, shapes)

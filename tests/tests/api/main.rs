@@ -1,0 +1,18 @@
+//! The struct that the macro generates, as a user meets it.
+#![deny(clippy::pedantic)]
+#![allow(clippy::float_cmp, reason = "the models compute with small whole numbers")]
+
+mod boundary;
+mod declaration;
+mod module;
+
+use burn::tensor::Tensor;
+use onnx_model::onnx_model;
+
+/// `2 * relu(features · [[1, 2, 3], [4, 5, 6]] + [0.5, -20, 0])`
+#[onnx_model("models/linear.onnx")]
+pub struct Linear;
+
+fn floats<const D: usize>(tensor: Tensor<D>) -> Vec<f32> {
+    tensor.into_data().iter().collect()
+}

@@ -1,0 +1,9 @@
+use onnx_model::onnx_model;
+
+#[onnx_model("$MODELS/custom.onnx")]
+struct Net;
+
+fn main() {
+    let device = burn::tensor::Device::default();
+    let _: burn::tensor::Tensor<1> = Net::new(&device).forward(burn::tensor::Tensor::<1>::ones([2], &device));
+}

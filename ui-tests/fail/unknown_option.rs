@@ -1,0 +1,12 @@
+use onnx_model::onnx_model;
+
+#[onnx_model("$MODELS/linear.onnx", optimise = false)]
+struct Net;
+
+#[onnx_model]
+struct Pathless;
+
+fn main() {
+    let device = burn::tensor::Device::default();
+    let _: burn::tensor::Tensor<1> = Net::new(&device).forward(burn::tensor::Tensor::<1>::ones([2], &device));
+}

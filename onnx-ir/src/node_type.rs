@@ -1,4 +1,4 @@
-//! The operators that ONNX defines, up to [`LAST_OPSET`].
+//! The operators that ONNX defines, up to [`LAST_OPSET`], and those of ONNX Runtime that published models use.
 
 use strum::{EnumString, IntoStaticStr};
 
@@ -8,7 +8,7 @@ pub const LAST_OPSET: i64 = 27;
 /// The newest opset whose changes [`NodeType::unchanged_until`] knows.
 const LAST_REVIEWED_OPSET: i64 = 29;
 
-/// An operator of the default domain.
+/// An operator. Those outside the default domain are spelled with their domain in front.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, EnumString, IntoStaticStr)]
 #[strum(const_into_str)]
 #[allow(clippy::upper_case_acronyms, reason = "the names are the spec's")]
@@ -34,6 +34,41 @@ pub enum NodeType {
     SoftmaxCrossEntropyLoss, Softplus, Softsign, SpaceToDepth, Split, SplitToSequence, Sqrt, Squeeze, StringConcat,
     StringNormalizer, StringSplit, Sub, Sum, Swish, Tan, Tanh, TensorScatter, TfIdfVectorizer, ThresholdedRelu, Tile,
     TopK, Transpose, Trilu, Unique, Unsqueeze, Upsample, Where, Xor,
+
+    /// ONNX Runtime's own, though its tools put it in the default domain.
+    SimplifiedLayerNormalization,
+    #[strum(serialize = "com.microsoft.Attention")] MsAttention,
+    #[strum(serialize = "com.microsoft.BiasGelu")] MsBiasGelu,
+    #[strum(serialize = "com.microsoft.DequantizeLinear")] MsDequantizeLinear,
+    #[strum(serialize = "com.microsoft.DynamicQuantizeLSTM")] MsDynamicQuantizeLSTM,
+    #[strum(serialize = "com.microsoft.DynamicQuantizeMatMul")] MsDynamicQuantizeMatMul,
+    #[strum(serialize = "com.microsoft.EmbedLayerNormalization")] MsEmbedLayerNormalization,
+    #[strum(serialize = "com.microsoft.FastGelu")] MsFastGelu,
+    #[strum(serialize = "com.microsoft.FusedConv")] MsFusedConv,
+    #[strum(serialize = "com.microsoft.FusedGemm")] MsFusedGemm,
+    #[strum(serialize = "com.microsoft.FusedMatMul")] MsFusedMatMul,
+    #[strum(serialize = "com.microsoft.GatherBlockQuantized")] MsGatherBlockQuantized,
+    #[strum(serialize = "com.microsoft.Gelu")] MsGelu,
+    #[strum(serialize = "com.microsoft.GroupQueryAttention")] MsGroupQueryAttention,
+    #[strum(serialize = "com.microsoft.MatMulIntegerToFloat")] MsMatMulIntegerToFloat,
+    #[strum(serialize = "com.microsoft.MatMulNBits")] MsMatMulNBits,
+    #[strum(serialize = "com.microsoft.MultiHeadAttention")] MsMultiHeadAttention,
+    #[strum(serialize = "com.microsoft.QAttention")] MsQAttention,
+    #[strum(serialize = "com.microsoft.QGemm")] MsQGemm,
+    #[strum(serialize = "com.microsoft.QLinearAdd")] MsQLinearAdd,
+    #[strum(serialize = "com.microsoft.QLinearAveragePool")] MsQLinearAveragePool,
+    #[strum(serialize = "com.microsoft.QLinearConcat")] MsQLinearConcat,
+    #[strum(serialize = "com.microsoft.QLinearGlobalAveragePool")] MsQLinearGlobalAveragePool,
+    #[strum(serialize = "com.microsoft.QLinearLeakyRelu")] MsQLinearLeakyRelu,
+    #[strum(serialize = "com.microsoft.QLinearMul")] MsQLinearMul,
+    #[strum(serialize = "com.microsoft.QLinearSigmoid")] MsQLinearSigmoid,
+    #[strum(serialize = "com.microsoft.QLinearSoftmax")] MsQLinearSoftmax,
+    #[strum(serialize = "com.microsoft.QLinearWhere")] MsQLinearWhere,
+    #[strum(serialize = "com.microsoft.QuantizeLinear")] MsQuantizeLinear,
+    #[strum(serialize = "com.microsoft.QuickGelu")] MsQuickGelu,
+    #[strum(serialize = "com.microsoft.RotaryEmbedding")] MsRotaryEmbedding,
+    #[strum(serialize = "com.microsoft.SkipLayerNormalization")] MsSkipLayerNormalization,
+    #[strum(serialize = "com.microsoft.SkipSimplifiedLayerNormalization")] MsSkipSimplifiedLayerNormalization,
 }
 
 impl NodeType {

@@ -2,7 +2,7 @@
 
 use onnx_model_ir::Model;
 use proc_macro2::TokenStream;
-use quote::{quote, quote_spanned};
+use quote::{format_ident, quote, quote_spanned};
 use syn::{Error, Result};
 
 use crate::item::Struct;
@@ -94,9 +94,14 @@ fn definition(model: &Model) -> std::result::Result<TokenStream, String> {
 }
 
 /// Stands in for the struct when the import fails. The signature of `forward` is then unknown, but rustc lets any use
-/// pass of a type that is itself an error, so one mistake gives one message.
+/// pass of a type that has an error in it, so one mistake gives one message.
 fn fallback(Struct { visibility, name, .. }: &Struct, error: &Error) -> TokenStream {
     let message = error.to_string();
     let error = quote_spanned!(error.span()=> ::core::compile_error!(#message));
-    quote!(#visibility type #name = #error;)
+    let stand_in = format_ident!("__{name}");
+    quote! {
+        #[allow(warnings)]
+        #visibility struct #stand_in<const ERROR: usize>;
+        #visibility type #name = #stand_in<{ #error }>;
+    }
 }

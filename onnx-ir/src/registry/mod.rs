@@ -3,20 +3,37 @@
 //! Each family's file starts with its lines of the registry.
 
 mod activation;
+mod arrange;
 mod cast;
+mod channel_norm;
+mod contrib_attention;
+mod contrib_dense;
+mod contrib_quantized;
 mod control;
 mod convolution;
+mod einsum;
 mod elementwise;
+mod gather_scatter;
 mod generate;
 mod linear;
+mod loss;
 mod normalization;
 mod pool;
 mod quantize;
+mod random;
 mod reader;
 mod recurrent;
 mod reduce;
+mod resize;
+mod sampling;
+mod search;
+mod sequence;
 mod shape;
+mod signal;
 mod slicing;
+mod text;
+mod transformer;
+mod vision;
 mod window;
 
 use std::collections::HashMap;
@@ -30,19 +47,36 @@ use crate::{Call, Result};
 
 const FAMILIES: &[&[Rule]] = &[
     activation::RULES,
+    arrange::RULES,
     cast::RULES,
+    channel_norm::RULES,
+    contrib_attention::RULES,
+    contrib_dense::RULES,
+    contrib_quantized::RULES,
     control::RULES,
     convolution::RULES,
+    einsum::RULES,
     elementwise::RULES,
+    gather_scatter::RULES,
     generate::RULES,
     linear::RULES,
+    loss::RULES,
     normalization::RULES,
     pool::RULES,
     quantize::RULES,
+    random::RULES,
     recurrent::RULES,
     reduce::RULES,
+    resize::RULES,
+    sampling::RULES,
+    search::RULES,
+    sequence::RULES,
     shape::RULES,
+    signal::RULES,
     slicing::RULES,
+    text::RULES,
+    transformer::RULES,
+    vision::RULES,
 ];
 
 static REGISTRY: Lazy<HashMap<NodeType, &Rule>> =
@@ -57,11 +91,19 @@ pub struct Rule {
     pub name: &'static str,
     /// The first opset that has the operator.
     since: i64,
+    /// A cargo feature that the operator needs, and that is off.
+    missing_feature: Option<&'static str>,
     lower: fn(&mut Reader) -> Result<Lowered>,
 }
 
+impl Rule {
+    const fn needs_feature(self, feature: &'static str, is_on: bool) -> Self {
+        Self { missing_feature: if is_on { None } else { Some(feature) }, ..self }
+    }
+}
+
 const fn rule(node_type: NodeType, since: i64, lower: fn(&mut Reader) -> Result<Lowered>) -> Rule {
-    Rule { node_type, name: node_type.into_str(), since, lower }
+    Rule { node_type, name: node_type.into_str(), since, missing_feature: None, lower }
 }
 
 /// A call, and a fact for each output that the operator can have.
@@ -93,6 +135,7 @@ pub fn find(domain: &str, operator: &str, opset: i64) -> std::result::Result<&'s
         Some(rule) if opset > rule.node_type.unchanged_until() => {
             Err(format!("not known to be unchanged since opset {LAST_OPSET}; export with that opset or an older one"))
         }
+        Some(Rule { missing_feature: Some(feature), .. }) => Err(format!("needs onnx-model's `{feature}` feature")),
         Some(rule) => Ok(rule),
     }
 }

@@ -25,7 +25,8 @@ fn tolerance(name: &str) -> Tolerance {
 fn check(folder: &'static str, inputs: &'static [Container], outputs: &'static [Container], loads: &[Load]) {
     let case = Case { folder, inputs, outputs, tolerance: tolerance(name(folder)) };
     // Under autodiff no kernel of ours runs, only Burn's operations.
-    let devices = [Device::flex(), Device::flex().autodiff()];
+    let on_cpu = || vec![Device::flex(), Device::flex().autodiff()];
+    let devices = if cfg!(feature = "wgpu") { vec![Device::default()] } else { on_cpu() };
     judge(folder, loads.iter().try_for_each(|&load| devices.iter().try_for_each(|device| case.check(load, device))));
 }
 

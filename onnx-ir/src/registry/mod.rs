@@ -17,6 +17,8 @@ mod gather_scatter;
 mod generate;
 mod linear;
 mod loss;
+#[cfg(test)]
+mod manual;
 mod normalization;
 mod pool;
 mod quantize;
@@ -91,19 +93,26 @@ pub struct Rule {
     pub name: &'static str,
     /// The first opset that has the operator.
     since: i64,
-    /// A cargo feature that the operator needs, and that is off.
-    missing_feature: Option<&'static str>,
+    /// A cargo feature that the operator needs, and whether it is on.
+    feature: Option<(&'static str, bool)>,
+    /// Where it departs from its spec, for `docs/operators.md`.
+    #[cfg_attr(not(test), allow(dead_code))]
+    limits: &'static str,
     lower: fn(&mut Reader) -> Result<Lowered>,
 }
 
 impl Rule {
     const fn needs_feature(self, feature: &'static str, is_on: bool) -> Self {
-        Self { missing_feature: if is_on { None } else { Some(feature) }, ..self }
+        Self { feature: Some((feature, is_on)), ..self }
+    }
+
+    const fn limits(self, limits: &'static str) -> Self {
+        Self { limits, ..self }
     }
 }
 
 const fn rule(node_type: NodeType, since: i64, lower: fn(&mut Reader) -> Result<Lowered>) -> Rule {
-    Rule { node_type, name: node_type.into_str(), since, missing_feature: None, lower }
+    Rule { node_type, name: node_type.into_str(), since, feature: None, limits: "", lower }
 }
 
 /// A call, and a fact for each output that the operator can have.
@@ -135,7 +144,7 @@ pub fn find(domain: &str, operator: &str, opset: i64) -> std::result::Result<&'s
         Some(rule) if opset > rule.node_type.unchanged_until() => {
             Err(format!("not known to be unchanged since opset {LAST_OPSET}; export with that opset or an older one"))
         }
-        Some(Rule { missing_feature: Some(feature), .. }) => Err(format!("needs onnx-model's `{feature}` feature")),
+        Some(Rule { feature: Some((feature, false)), .. }) => Err(format!("needs onnx-model's `{feature}` feature")),
         Some(rule) => Ok(rule),
     }
 }

@@ -1,0 +1,45 @@
+//! Writes `docs/operators.md` from the registry.
+
+use std::fmt::Write;
+
+use super::{FAMILIES, Rule};
+use crate::node_type::LAST_OPSET;
+
+const PAGE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/operators.md");
+
+/// The page is written by hand up to this heading.
+const FIRST_TABLE: &str = "## The default domain\n";
+
+fn row(rule: &Rule) -> String {
+    let feature = rule.feature.map(|(feature, _)| format!("Needs the cargo feature `{feature}`. "));
+    let notes = feature.unwrap_or_default() + rule.limits;
+    match rule.name.strip_prefix("com.microsoft.") {
+        Some(name) => format!("| {name} | {} |", notes.trim()),
+        None => format!("| {} | {}–{} | {} |", rule.name, rule.since, rule.node_type.unchanged_until(), notes.trim()),
+    }
+}
+
+fn tables() -> String {
+    let mut rules: Vec<_> = FAMILIES.iter().copied().flatten().collect();
+    rules.sort_by_key(|rule| rule.name);
+    let (contributed, standard): (Vec<_>, Vec<_>) = rules.into_iter().partition(|rule| rule.name.contains('.'));
+    let mut text =
+        format!("{FIRST_TABLE}\nAn opset above {LAST_OPSET} is listed where it left the operator unchanged.\n\n");
+    for (head, rules) in [
+        ("| Operator | Opsets | Limits |\n|---|---|---|", standard),
+        ("\n## com.microsoft\n\n| Operator | Limits |\n|---|---|", contributed),
+    ] {
+        writeln!(text, "{head}\n{}", rules.into_iter().map(row).collect::<Vec<_>>().join("\n")).unwrap();
+    }
+    text
+}
+
+#[test]
+fn the_page_of_operators_is_current() {
+    let page = std::fs::read_to_string(PAGE).unwrap().replace("\r\n", "\n");
+    let current = page.split(FIRST_TABLE).next().unwrap().to_owned() + &tables();
+    if page != current {
+        std::fs::write(PAGE, current).unwrap();
+        panic!("docs/operators.md was out of date, and has been rewritten");
+    }
+}

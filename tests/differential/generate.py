@@ -1,0 +1,32 @@
+"""Writes random graphs as recorded cases, with ONNX Runtime's outputs.
+
+    python generate.py OUT_DIR FIRST_SEED COUNT
+
+A graph depends on its seed alone. A node on which ONNX's reference evaluator contradicts ONNX Runtime is left out,
+and counted.
+"""
+
+import sys
+from collections import Counter
+from pathlib import Path
+
+import fusions  # noqa: F401 - it adds its steps
+import numpy as np
+from graph import Graph
+from operators import STEPS
+
+
+def main(folder: Path, first: int, count: int) -> None:
+    disputes, operators = Counter(), Counter()
+    for seed in range(first, first + count):
+        graph = Graph(np.random.default_rng(seed), disputes)
+        for _ in range(graph.int(1, 5)):
+            while not graph.attempt(graph.choice(STEPS)):
+                pass
+        graph.save(folder / f"seed_{seed}")
+        operators.update(node.op_type for node in graph.nodes)
+    print(f"{count} graphs with {operators.total()} nodes of {len(operators)} operators; disputed: {dict(disputes)}")
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]), int(sys.argv[2]), int(sys.argv[3]))

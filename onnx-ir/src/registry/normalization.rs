@@ -9,7 +9,7 @@ pub const RULES: &[Rule] = &[
 ];
 
 /// Before opset 13 these operators worked on `axis` and all later axes as one.
-fn along_axis(node: &mut Reader, function: &'static str) -> Result<Lowered> {
+pub fn along_axis(node: &mut Reader, function: &'static str) -> Result<Lowered> {
     let (x, is_old) = (node.input(0)?, node.opset < 13);
     let (mut axis, fact) = (node.int("axis", if is_old { 1 } else { -1 })?, node.fact(x));
     if fact.rank().is_some_and(|rank| axis == rank as i64 - 1) {

@@ -11,7 +11,7 @@ pub const RULES: &[Rule] = &[
 ];
 
 /// `x` with another size along one axis.
-fn resized(x: &Fact, axis: i64, size: Dim) -> Fact {
+pub fn resized(x: &Fact, axis: i64, size: Dim) -> Fact {
     x.with_shape(x.shape.clone().and_then(|mut shape| {
         let axis = axis_index(axis, shape.len())?;
         shape[axis] = size;
@@ -20,7 +20,7 @@ fn resized(x: &Fact, axis: i64, size: Dim) -> Fact {
 }
 
 /// `x` with only its rank known.
-fn any_sizes(x: &Fact) -> Fact {
+pub fn any_sizes(x: &Fact) -> Fact {
     x.with_shape(x.rank().map(|rank| vec![Dim::UNKNOWN; rank]))
 }
 

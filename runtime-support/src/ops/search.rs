@@ -1,1 +1,157 @@
+//! Operators that walk along an axis, to find elements or to accumulate them.
 
+use super::gather_scatter::axis_or_flattened;
+use super::{along_axis, gather_elements, pad_axis_with, without_axes};
+use crate::axes::{checked_count, resized, strides_of};
+use crate::prelude::*;
+use crate::value::backend::*;
+use crate::value::{Binary, Fold, Host, Stride};
+
+fn flipped(x: Value, axis: usize) -> Result<Value> {
+    let len = x.shape()[axis];
+    x.slice_axis(axis, Stride { start: len.saturating_sub(1), len, step: -1 })
+}
+
+/// The indices of an axis of `x`, for broadcasting against it.
+fn indices_along(x: &Value, axis: usize) -> Result<Value> {
+    x.vector(0..x.shape()[axis])?.along(axis, x.rank())
+}
+
+/// The index of the first NaN along `axis`, or else of the first extreme. The axis stays, with size one.
+fn first_extreme(x: Value, axis: usize, largest: bool) -> Result<Value> {
+    let (size, shape) = (x.shape()[axis], resized(x.shape(), axis, 1));
+    ensure!(size > 0, "axis {axis} of the shape {:?} is empty", x.shape());
+    if x.count() == 0 {
+        return x.beside(Element::I64, &shape, Host::empty(Element::I64));
+    }
+    if x.element().is_float() && x.host().is_none() {
+        let (search, device) =
+            (if largest { Dispatch::float_argmax } else { Dispatch::float_argmin }, x.device().clone());
+        let found = search(x.into_tensor()?, axis, Element::I64.dtype_on(&device)?.into());
+        return Ok(Value::from_tensor(Element::I64, &shape, &device, found));
+    }
+    let extreme = x.clone().fold(if largest { Fold::Max } else { Fold::Min }, &[axis])?;
+    let misses = x.clone().equal(extreme)?.or(x.is_nan()?)?.not()?;
+    misses.choose(size as f64, indices_along(&x, axis)?)?.fold(Fold::Min, &[axis])
+}
+
+/// ArgMax or ArgMin. A tie goes to the first index, or to the `last`.
+pub fn arg_extreme(x: Value, axis: i64, largest: bool, last: bool, keep_dims: bool) -> Result<Value> {
+    let axis = x.axis(axis)?;
+    let size = x.shape()[axis];
+    let found = first_extreme(if last { flipped(x, axis)? } else { x }, axis, largest)?;
+    let found = if last { found.scalar((size - 1) as f64)?.sub(found)? } else { found };
+    if keep_dims { Ok(found) } else { without_axes(found, &[axis]) }
+}
+
+pub fn hardmax(x: Value, axis: i64, joins_later_axes: bool) -> Result<Value> {
+    along_axis(x, axis, joins_later_axes, |x, axis| {
+        if x.count() == 0 {
+            return Ok(x);
+        }
+        let element = x.element();
+        indices_along(&x, axis)?.equal(first_extreme(x, axis, true)?)?.cast(element)
+    })
+}
+
+/// For each element an integer that sorts as it does. The two zeros are equal, and NaN comes after infinity.
+fn sort_keys(x: &Value) -> Result<Vec<i64>> {
+    let of_float = |float: f64| match float.abs().to_bits() as i64 {
+        _ if float.is_nan() => i64::MAX,
+        magnitude if float < 0.0 => -magnitude,
+        magnitude => magnitude,
+    };
+    Ok(match x.read()?.into_owned() {
+        Host::Floats(floats) => floats.into_iter().map(of_float).collect(),
+        Host::Ints(ints) if x.element() == Element::U64 => ints.into_iter().map(|int| int ^ i64::MIN).collect(),
+        Host::Ints(ints) => ints,
+        Host::Strings(strings) => {
+            let mut sorted = Vec::from_iter(&strings);
+            sorted.sort_unstable();
+            strings.iter().map(|string| sorted.partition_point(|&other| other < string) as i64).collect()
+        }
+    })
+}
+
+/// The values and their indices, sorted. Burn's own does not give a tie to the lower index.
+pub fn top_k(x: Value, k: Value, axis: i64, largest: bool) -> Result<Vec<Value>> {
+    let (size, k) = (x.shape()[x.axis(axis)?], k.int()?);
+    ensure!((0..=size as i64).contains(&k), "expected a k from 0 to {size}, found {k}");
+    let (lanes, k) = (x.clone().swap_axes(axis, -1)?, k as usize);
+    let (mut indices, mut ranked) = (Vec::new(), Vec::new());
+    for lane in sort_keys(&lanes)?.chunks(size.max(1)) {
+        ranked.clear();
+        ranked.extend(lane.iter().map(|&key| if largest { !key } else { key }).zip(0i64..));
+        if k < size {
+            ranked.select_nth_unstable(k);
+        }
+        ranked[..k].sort_unstable();
+        indices.extend(ranked[..k].iter().map(|&(_, index)| index));
+    }
+    let indices = x.beside(Element::I64, &resized(lanes.shape(), x.rank() - 1, k), indices)?.swap_axes(axis, -1)?;
+    Ok(vec![gather_elements(x, indices.clone(), axis)?, indices])
+}
+
+/// A row of indices for each axis, so none for a scalar.
+pub fn non_zero(x: Value) -> Result<Value> {
+    let flags = match x.as_strings() {
+        Some(strings) => strings.iter().map(|string| string.len() as i64).collect(),
+        None => x.clone().cast(Element::Bool)?.ints()?,
+    };
+    let found: Vec<_> = (0..flags.len()).filter(|&offset| flags[offset] != 0).collect();
+    let axes = x.shape().iter().zip(strides_of(x.shape()));
+    let indices = axes.flat_map(|(size, stride)| found.iter().map(move |offset| (offset / stride % size) as i64));
+    x.beside(Element::I64, &[x.rank(), found.len()], Vec::from_iter(indices))
+}
+
+/// The distinct slices, where each first occurs, which of them each slice of `x` is, and how often each occurs.
+pub fn unique(x: Value, axis: Option<i64>, sorted: bool) -> Result<Vec<Value>> {
+    let (x, axis) = axis_or_flattened(x, axis)?;
+    let size = checked_count(&[x.shape()[axis]])?;
+    let axis_first: Vec<_> = [axis].into_iter().chain((0..x.rank()).filter(|&other| other != axis)).collect();
+    let (keys, width) = (sort_keys(&x.clone().permute(&axis_first)?)?, x.count() / size.max(1));
+    let slice = |index: &usize| &keys[index * width..][..width];
+
+    let mut order = Vec::from_iter(0..size);
+    order.sort_by_key(slice);
+    let mut groups: Vec<_> = order.chunk_by(|a, b| slice(a) == slice(b)).collect();
+    if !sorted {
+        groups.sort_unstable_by_key(|group| group[0]);
+    }
+    let mut inverse = vec![0; size];
+    for (number, group) in groups.iter().enumerate() {
+        group.iter().for_each(|&index| inverse[index] = number);
+    }
+    let (firsts, counts): (Vec<_>, Vec<_>) = groups.iter().map(|group| (group[0], group.len())).unzip();
+    Ok(vec![x.clone().take(axis, &firsts)?, x.vector(firsts)?, x.vector(inverse)?, x.vector(counts)?])
+}
+
+/// CumSum or CumProd. An `exclusive` one leaves out each element's own share.
+pub fn cumulative(x: Value, axis: Value, multiplies: bool, exclusive: bool, reverse: bool) -> Result<Value> {
+    let (element, axis) = (x.element(), x.axis(axis.int()?)?);
+    if x.count() == 0 {
+        return Ok(x);
+    }
+    let turned = |x| if reverse { flipped(x, axis) } else { Ok(x) };
+    let mut x = turned(x.widened()?)?;
+    if exclusive {
+        let (identity, size) = (x.scalar(multiplies.into())?, x.shape()[axis]);
+        x = pad_axis_with(x.narrow(axis, 0, size - 1)?, axis, 1, 0, &identity)?;
+    }
+    turned(accumulated(x, axis, multiplies)?)?.cast(element)
+}
+
+fn accumulated(mut x: Value, axis: usize, multiplies: bool) -> Result<Value> {
+    let (shape, size) = (x.shape().to_vec(), x.shape()[axis]);
+    if x.element().is_float() {
+        let accumulate = if multiplies { Dispatch::float_cumprod } else { Dispatch::float_cumsum };
+        return x.apply(&shape, |x| accumulate(x, axis));
+    }
+    // Doubling the reach each round keeps host values on the host, and lets integers of every width wrap.
+    let op = if multiplies { Binary::Mul } else { Binary::Add };
+    for reach in (0..size.next_power_of_two().ilog2()).map(|round| 1 << round) {
+        let part = |start, len| x.clone().narrow(axis, start, len);
+        x = Value::concat(vec![part(0, reach)?, part(reach, size - reach)?.binary(op, part(0, size - reach)?)?], axis)?;
+    }
+    Ok(x)
+}

@@ -1,0 +1,137 @@
+//! Operators that read or write the elements at given indices.
+
+mod scatter;
+
+pub use scatter::*;
+
+use crate::axes::{axis_of, checked_count, index_of, offsets, resized, strides_of};
+use crate::element::Kind;
+use crate::prelude::*;
+use crate::value::Stride;
+use crate::value::backend::*;
+
+/// ONNX's indices into an axis, as `i64` that count from the front.
+fn from_front(indices: Value, size: usize) -> Result<Value> {
+    ensure!(indices.kind() == Kind::Int, "expected integers as indices, found {}", indices.element());
+    if indices.is_cheap_to_read() || size == 0 {
+        let checked = indices.ints()?.into_iter().map(|index| Ok(index_of(index, size)? as i64));
+        return indices.beside(Element::I64, indices.shape(), checked.collect::<Result<Vec<_>>>()?);
+    }
+    // Reporting a bad index would mean waiting for the GPU, so it is only made harmless.
+    let indices = indices.cast(Element::I64)?;
+    indices.clone().less(0.0)?.choose(indices.clone().add(size as f64)?, indices)?.max(0.0)?.min((size - 1) as f64)
+}
+
+/// Checks that, but for `axis`, each position in `indices` is also one in `x`.
+fn expect_within(x: &Value, indices: &Value, axis: usize) -> Result<()> {
+    let fits = |other: usize| other == axis || indices.shape()[other] <= x.shape()[other];
+    ensure!(
+        indices.rank() == x.rank() && (0..x.rank()).all(fits),
+        "indices of shape {:?} do not fit {:?} along axis {axis}",
+        indices.shape(),
+        x.shape()
+    );
+    Ok(())
+}
+
+/// The offset in `x` of each element that `indices` name along `axis`.
+fn element_offsets(x: &Value, indices: &Value, axis: usize) -> Result<Vec<usize>> {
+    if indices.count() == 0 {
+        return Ok(vec![]);
+    }
+    let strides = strides_of(x.shape());
+    let steps = resized(&strides, axis, 0).into_iter().map(|stride| stride as isize);
+    let lanes = offsets(0, indices.shape().iter().copied().zip(steps));
+    let offset = |(lane, index)| Ok(lane + index_of(index, x.shape()[axis])? * strides[axis]);
+    lanes.into_iter().zip(indices.ints()?).map(offset).collect()
+}
+
+pub fn gather_elements(x: Value, indices: Value, axis: i64) -> Result<Value> {
+    let (axis, shape) = (x.axis(axis)?, indices.shape().to_vec());
+    expect_within(&x, &indices, axis)?;
+    if x.host().is_some() || indices.count() == 0 {
+        let (offsets, count) = (element_offsets(&x, &indices, axis)?, x.count());
+        return x.reshape(&[count])?.take(0, &offsets)?.reshape(&shape);
+    }
+    let (kind, size) = (x.kind(), x.shape()[axis]);
+    let indices = from_front(indices, size)?.into_tensor()?;
+    let lanes: Vec<_> = resized(&shape, axis, size).into_iter().map(|len| Stride::run(0, len)).collect();
+    x.slice(&lanes)?.apply(&shape, |x| match kind {
+        Kind::Float => Dispatch::float_gather(axis, x, indices),
+        Kind::Int => Dispatch::int_gather(axis, x, indices),
+        _ => Dispatch::bool_gather(axis, x, indices),
+    })
+}
+
+/// `x` as a matrix whose rows hold the axes from `axis` on.
+fn as_rows(x: Value, axis: usize) -> Result<Value> {
+    super::flatten(x, axis as i64)
+}
+
+/// The slices that tuples of indices name, as rows of a matrix.
+struct Slices {
+    matrix: Value,
+    rows: Value,
+    /// The shape of all the slices together.
+    shape: Vec<usize>,
+}
+
+impl Slices {
+    fn of(x: Value, indices: Value, batch_dims: usize) -> Result<Self> {
+        let misfit = || error!("indices of shape {:?} do not fit {:?}", indices.shape(), x.shape());
+        let (&depth, tuples) = indices.shape().split_last().ok_or_else(misfit)?;
+        let (batch, rest) = x.shape().split_at_checked(batch_dims).ok_or_else(misfit)?;
+        let (indexed, slice) = rest.split_at_checked(depth).ok_or_else(misfit)?;
+        let each = tuples.strip_prefix(batch).ok_or_else(misfit)?;
+
+        let grid = [checked_count(batch)?, checked_count(each)?, 1];
+        let mut rows = x.vector(0..grid[0])?.along(0, 3)?;
+        let columns = indices.clone().reshape(&[grid[0], grid[1], depth])?;
+        for (column, &size) in indexed.iter().enumerate() {
+            rows = rows.mul(size as f64)?.add(from_front(columns.clone().narrow(2, column, 1)?, size)?)?;
+        }
+        let shape = [tuples, slice].concat();
+        Ok(Self { matrix: as_rows(x, batch_dims + depth)?, rows: rows.expand(&grid)?, shape })
+    }
+}
+
+pub fn gather_nd(x: Value, indices: Value, batch_dims: usize) -> Result<Value> {
+    let Slices { matrix, rows, shape } = Slices::of(x, indices, batch_dims)?;
+    matrix.select(0, rows)?.reshape(&shape)
+}
+
+/// A condition may be shorter than the axis. Without an axis, `x` is flattened.
+pub fn compress(x: Value, condition: Value, axis: Option<i64>) -> Result<Value> {
+    condition.expect_element(Element::Bool)?;
+    condition.dims::<1>()?;
+    let (x, axis) = axis_or_flattened(x, axis)?;
+    let chosen = (0..).zip(condition.ints()?).filter(|&(_, holds)| holds != 0);
+    let chosen = chosen.map(|(index, _)| index_of(index, x.shape()[axis])).collect::<Result<Vec<_>>>()?;
+    x.take(axis, &chosen)
+}
+
+/// `x` and one of its axes, or else its elements as a vector and the axis of that.
+pub(super) fn axis_or_flattened(x: Value, axis: Option<i64>) -> Result<(Value, usize)> {
+    let count = x.count();
+    match axis {
+        Some(axis) => x.axis(axis).map(|axis| (x, axis)),
+        None => Ok((x.reshape(&[count])?, 0)),
+    }
+}
+
+/// An index out of range marks no class. Unless it `wraps`, that includes every negative one.
+pub fn one_hot(indices: Value, depth: Value, values: Value, axis: i64, wraps: bool) -> Result<Value> {
+    depth.expect_one_element()?;
+    ensure!(values.shape() == [2], "expected an off and an on value, found shape {:?}", values.shape());
+    let (depth, rank) = (checked_count(&depth.cast(Element::I64)?.sizes()?)?, indices.rank() + 1);
+    let (axis, mut shape) = (axis_of(axis, rank)?, indices.shape().to_vec());
+    shape.insert(axis, 1);
+    checked_count(&resized(&shape, axis, depth))?;
+
+    let mut indices = indices.cast(Element::I64)?.reshape(&shape)?;
+    if wraps {
+        indices = indices.clone().less(0.0)?.choose(depth as f64, indices.scalar(0.0)?)?.add(indices)?;
+    }
+    let classes = indices.vector(0..depth)?.along(axis, rank)?;
+    indices.equal(classes)?.choose(values.clone().narrow(0, 1, 1)?, values.narrow(0, 0, 1)?)
+}

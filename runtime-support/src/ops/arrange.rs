@@ -1,1 +1,139 @@
+//! Operators that repeat, mask, reorder or reinterpret elements.
 
+use burn::tensor::TensorData;
+
+use super::{PadMode, pad};
+use crate::axes::{axes_of, checked_count, resized};
+use crate::element::Kind;
+use crate::prelude::*;
+use crate::value::{Binary, Host};
+
+pub fn tile(x: Value, repeats: Value) -> Result<Value> {
+    let repeats = repeats.sizes()?;
+    ensure!(repeats.len() == x.rank(), "expected {} repeats, found {repeats:?}", x.rank());
+    let shape: Vec<_> = x.shape().iter().zip(&repeats).map(|(size, &times)| size.saturating_mul(times)).collect();
+    if checked_count(&shape)? == 0 {
+        return x.empty(&shape);
+    }
+    // One axis at a time, since GPUs limit the rank.
+    repeats.into_iter().enumerate().rev().try_fold(x, |x, (axis, times)| repeated(x, axis, times))
+}
+
+/// Tile before opset 6, where the count and the axis had the type of `x`.
+pub fn tile_one_axis(x: Value, times: Value, axis: Value) -> Result<Value> {
+    let (mut repeats, axis) = (vec![1; x.rank()], x.axis(axis.cast(Element::I64)?.int()?)?);
+    repeats[axis] = times.cast(Element::I64)?.int()?;
+    let repeats = x.beside(Element::I64, &[x.rank()], repeats)?;
+    tile(x, repeats)
+}
+
+fn repeated(x: Value, axis: usize, times: usize) -> Result<Value> {
+    if times == 1 {
+        return Ok(x);
+    }
+    let shape = resized(x.shape(), axis, x.shape()[axis] * times);
+    let [outer, inner] = [&x.shape()[..axis], &x.shape()[axis..]].map(|sizes| sizes.iter().product());
+    x.reshape(&[outer, 1, inner])?.expand(&[outer, times, inner])?.reshape(&shape)
+}
+
+/// Compares the column of diagonal `k` in each row of the matrices `x` with every column.
+fn compare_diagonal(x: &Value, k: i64, comparison: Binary) -> Result<Value> {
+    let &[.., rows, columns] = x.shape() else { bail!("expected matrices, found shape {:?}", x.shape()) };
+    if x.count() == 0 {
+        return x.beside(Element::Bool, x.shape(), Host::empty(Element::Bool));
+    }
+    let diagonal = x.vector(0..rows)?.add(k.clamp(-(rows as i64), columns as i64) as f64)?;
+    diagonal.along(0, 2)?.binary(comparison, x.vector(0..columns)?)
+}
+
+pub fn trilu(x: Value, k: Option<Value>, upper: bool) -> Result<Value> {
+    let k = k.map_or(Ok(0), |k| k.int())?;
+    let zero = if x.kind() == Kind::String { x.beside(x.element(), &[], vec![String::new()])? } else { x.scalar(0.0)? };
+    match upper {
+        true => compare_diagonal(&x, k, Binary::LessOrEqual)?.choose(x, zero),
+        false => compare_diagonal(&x, k, Binary::Less)?.choose(zero, x),
+    }
+}
+
+pub fn eye_like(x: Value, element: Option<Element>, k: i64) -> Result<Value> {
+    x.dims::<2>()?;
+    compare_diagonal(&x, k, Binary::Equal)?.cast(element.unwrap_or(x.element()))
+}
+
+/// The input's channels are blocks of output channels (DCR) or, if `channels_lead`, channels of blocks (CRD).
+pub fn depth_to_space(x: Value, block: usize, channels_lead: bool) -> Result<Value> {
+    let [batch, depth, height, width] = x.dims()?;
+    let channels = depth / block / block;
+    ensure!(channels * block * block == depth, "{depth} channels do not divide into blocks of {block} by {block}");
+    let blocks = match channels_lead {
+        true => x.reshape(&[batch, channels, block, block, height, width])?.permute(&[0, 1, 4, 2, 5, 3])?,
+        false => x.reshape(&[batch, block, block, channels, height, width])?.permute(&[0, 3, 4, 1, 5, 2])?,
+    };
+    blocks.reshape(&[batch, channels, height * block, width * block])
+}
+
+pub fn space_to_depth(x: Value, block: usize) -> Result<Value> {
+    let [batch, channels, height, width] = x.dims()?;
+    let (rows, columns) = (height / block, width / block);
+    let divides = [rows * block, columns * block] == [height, width];
+    ensure!(divides, "an image of {height} by {width} does not divide into blocks of {block} by {block}");
+    let blocks = x.reshape(&[batch, channels, rows, block, columns, block])?.permute(&[0, 3, 5, 1, 2, 4])?;
+    blocks.reshape(&[batch, channels * block * block, rows, columns])
+}
+
+pub fn center_crop_pad(x: Value, shape: Value, axes: Option<&[i64]>) -> Result<Value> {
+    let axes = axes.map_or_else(|| Ok((0..x.rank()).collect()), |axes| axes_of(axes, x.rank()))?;
+    let sizes = shape.sizes()?;
+    ensure!(sizes.len() == axes.len(), "expected {} sizes, found {sizes:?}", axes.len());
+    let mut pads = vec![0; 2 * x.rank()];
+    for (axis, size) in axes.into_iter().zip(sizes) {
+        // Rounding towards zero leaves the odd element at the end, whether it is added or cut.
+        let growth = size as i64 - x.shape()[axis] as i64;
+        (pads[axis], pads[x.rank() + axis]) = (growth / 2, growth - growth / 2);
+    }
+    let pads = x.beside(Element::I64, &[pads.len()], pads)?;
+    pad(x, pads, None, None, PadMode::Constant)
+}
+
+pub fn reverse_sequence(x: Value, lengths: Value, batch_leads: bool) -> Result<Value> {
+    let (shape, lengths) = (x.shape().to_vec(), lengths.sizes()?);
+    let &[outer, inner, ..] = x.shape() else { bail!("expected rank 2 or more, found shape {shape:?}") };
+    let (batch, steps) = if batch_leads { (outer, inner) } else { (inner, outer) };
+    let fits = lengths.len() == batch && lengths.iter().all(|&len| len <= steps);
+    ensure!(fits, "expected {batch} lengths of at most {steps}, found {lengths:?}");
+    if x.count() == 0 {
+        return Ok(x);
+    }
+    let mirrored = |step: usize, item: usize| if step < lengths[item] { lengths[item] - 1 - step } else { step };
+    let source = |row: usize| match (row / inner, row % inner) {
+        (item, step) if batch_leads => item * inner + mirrored(step, item),
+        (step, item) => mirrored(step, item) * inner + item,
+    };
+    super::flatten(x, 2)?.take(0, &Vec::from_iter((0..outer * inner).map(source)))?.reshape(&shape)
+}
+
+pub fn bit_cast(x: Value, to: Element) -> Result<Value> {
+    let (from, bits) = (x.element(), to.bits());
+    ensure!(from.bits() == bits && bits > 0, "cannot take the bits of {from} for those of {to}");
+    if from == to {
+        return Ok(x);
+    }
+    if bits > 8 {
+        // By way of `f64`, a NaN might lose its payload.
+        let (bytes, shape, _) = x.to_data()?.into_parts();
+        return Value::from_data(TensorData::from_bytes(bytes, shape, to.dtype()?), x.device());
+    }
+    let codes = match (&*x.read()?, Host::from_codes((0..1 << bits).collect(), from)) {
+        (Host::Floats(floats), Host::Floats(table)) => floats.iter().map(|&float| code_of(float, &table)).collect(),
+        _ => x.ints()?.into_iter().map(|int| int as u64 % (1 << bits)).collect(),
+    };
+    x.beside(to, x.shape(), Host::from_codes(codes, to))
+}
+
+/// The index of `float` among all numbers of its type. Of several NaNs, it is the last with that sign.
+fn code_of(float: f64, table: &[f64]) -> u64 {
+    let likeness = |other: f64| {
+        (other == float || other.is_nan() && float.is_nan(), other.is_sign_negative() == float.is_sign_negative())
+    };
+    (0..).zip(table).max_by_key(|&(_, &other)| likeness(other)).map_or(0, |(code, _)| code)
+}

@@ -1,13 +1,17 @@
 //! Pools.
 
 use super::prelude::*;
-use super::window::Window;
+use super::shape::sizes;
+use super::window::{Window, images_like};
 
 pub const RULES: &[Rule] = &[
     rule(AveragePool, 1, average_pool),
     rule(GlobalAveragePool, 1, |node| global_pool(node, record!(Reduction::Mean))),
+    rule(GlobalLpPool, 1, global_lp_pool),
     rule(GlobalMaxPool, 1, |node| global_pool(node, record!(Reduction::Max))),
+    rule(LpPool, 1, lp_pool),
     rule(MaxPool, 1, max_pool),
+    rule(MaxUnpool, 9, max_unpool),
 ];
 
 /// A pool's input, its window and its result.
@@ -33,9 +37,42 @@ fn max_pool(node: &mut Reader) -> Result<Lowered> {
         .returns_all([output.like(), output.with_element(Element::I64)])
 }
 
-fn global_pool(node: &mut Reader, reduction: Arg) -> Result<Lowered> {
+fn max_unpool(node: &mut Reader) -> Result<Lowered> {
+    let ([x, indices], shape) = (node.inputs()?, node.optional_input(2));
+    let window = Window::read_without(node, &["auto_pad", "dilations"])?;
+    ensure!(!window.kernel.is_empty(), "the attribute \"kernel_shape\" is missing");
+    let output = match shape {
+        Some(shape) => node.fact(x).with_shape(sizes(&node.fact(shape))),
+        None => images_like(&node.fact(x), node.fact(x).dim(1)),
+    };
+    call!(max_unpool(x, indices, shape, window)).returns(output)
+}
+
+fn lp_pool(node: &mut Reader) -> Result<Lowered> {
+    let (x, window, output) = pool(node)?;
+    call!(lp_pool(x, window, norm_order(node)?)).returns(output)
+}
+
+fn norm_order(node: &mut Reader) -> Result<f64> {
+    let p = if node.opset < 2 { node.float("p", 2.0)? } else { node.int("p", 2)? as f64 };
+    ensure!(p > 0.0 && p.is_finite(), "attribute \"p\": expected a positive number, found {p}");
+    Ok(p)
+}
+
+/// A global pool's input and its result.
+fn global(node: &mut Reader) -> Result<(ValueId, Fact)> {
     let x = node.input(0)?;
     let mut output = node.fact(x).like();
     output.shape.iter_mut().flatten().skip(2).for_each(|dim| *dim = 1i64.into());
+    Ok((x, output))
+}
+
+fn global_pool(node: &mut Reader, reduction: Arg) -> Result<Lowered> {
+    let (x, output) = global(node)?;
     call!(global_pool(x, reduction)).returns(output)
+}
+
+fn global_lp_pool(node: &mut Reader) -> Result<Lowered> {
+    let (x, output) = global(node)?;
+    call!(global_lp_pool(x, norm_order(node)?)).returns(output)
 }

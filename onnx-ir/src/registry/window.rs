@@ -15,16 +15,24 @@ pub struct Window {
 
 impl Window {
     pub fn read(node: &mut Reader) -> Result<Self> {
+        Self::read_without(node, &[])
+    }
+
+    /// For an operator that lacks some of the attributes.
+    pub fn read_without(node: &mut Reader, lacking: &[&str]) -> Result<Self> {
         let mut positive = |name| {
+            if lacking.contains(&name) {
+                return Ok(vec![]);
+            }
             let sizes: Vec<usize> = node.get_or(name, vec![])?;
             ensure!(!sizes.contains(&0), "attribute {name:?}: expected positive numbers, found {sizes:?}");
             Ok(sizes)
         };
         let (kernel, strides, dilations) = (positive("kernel_shape")?, positive("strides")?, positive("dilations")?);
-        let auto_pad = match node.get("auto_pad")? {
-            // Old exporters write an empty string for the default.
-            Some("") => record!(AutoPad::Notset),
-            _ => node.variant("auto_pad", "AutoPad", &["NOTSET", "SAME_UPPER", "SAME_LOWER", "VALID"])?,
+        // Old exporters write an empty string for the default.
+        let auto_pad = match lacking.contains(&"auto_pad") || node.get("auto_pad")? == Some("") {
+            true => record!(AutoPad::Notset),
+            false => node.variant("auto_pad", "AutoPad", &["NOTSET", "SAME_UPPER", "SAME_LOWER", "VALID"])?,
         };
         Ok(Self { kernel, strides, dilations, pads: node.get_or("pads", vec![])?, auto_pad, ceil_mode: false })
     }
@@ -49,6 +57,12 @@ impl Window {
         let reach = (*self.kernel.get(axis)? as i128 - 1) * at(&self.dilations, axis, 1) + 1;
         (padded >= reach).then(|| (padded - reach) / at(&self.strides, axis, 1) + 1)?.try_into().ok()
     }
+}
+
+/// Images like `x`, with `channels` and spatial sizes that are unknown.
+pub fn images_like(x: &Fact, channels: Dim) -> Fact {
+    let spatial = |rank| (2..rank).map(|_| Dim::UNKNOWN);
+    x.with_shape(x.rank().map(|rank| [x.dim(0), channels].into_iter().chain(spatial(rank)).collect()))
 }
 
 impl From<Window> for Arg {

@@ -1,7 +1,7 @@
 //! Pools. Burn's know neither uneven padding nor three axes, so these combine slices, one axis after another.
 
-use super::{Reduction, Slide, Window, pad_axis_with, reduce_axes, slid_shape};
-use crate::axes::{offsets, strides_of};
+use super::{Reduction, Slide, Window, abs, image_shape, pad_axis_with, pow, reduce_axes, slid_shape, sqrt};
+use crate::axes::{checked_count, offsets, strides_of};
 use crate::prelude::*;
 use crate::value::{Fold, Stride};
 
@@ -83,4 +83,44 @@ pub fn average_pool(x: Value, window: Window, count_include_pad: bool) -> Result
 pub fn global_pool(x: Value, reduction: Reduction) -> Result<Value> {
     let spatial: Vec<_> = (2..x.rank()).collect();
     reduce_axes(x, reduction, &spatial)
+}
+
+pub fn lp_pool(x: Value, window: Window, p: f64) -> Result<Value> {
+    let slides = window.over(x.shape())?;
+    p_norm(x, p, |powers| pooled(powers.clone(), &slides, &powers.scalar(0.0)?, Value::add))
+}
+
+pub fn global_lp_pool(x: Value, p: f64) -> Result<Value> {
+    p_norm(x, p, |powers| global_pool(powers, Reduction::Sum))
+}
+
+fn p_norm(x: Value, p: f64, sum: impl FnOnce(Value) -> Result<Value>) -> Result<Value> {
+    x.expect_float()?;
+    let raised = |x: Value, exponent: f64| match exponent {
+        1.0 => Ok(x),
+        0.5 => sqrt(x),
+        _ => pow(x.clone(), x.scalar(exponent)?),
+    };
+    let element = x.element();
+    raised(sum(raised(abs(x.widened()?)?, p)?)?, p.recip())?.cast(element)
+}
+
+/// An index counts through the whole result. Of equal indices, the last wins.
+pub fn max_unpool(x: Value, indices: Value, output_shape: Option<Value>, window: Window) -> Result<Value> {
+    ensure!(indices.shape() == x.shape(), "expected indices of shape {:?}, found {:?}", x.shape(), indices.shape());
+    let shape = match output_shape {
+        Some(shape) => shape.sizes()?,
+        None => {
+            let slides = window.under(x.shape(), &[], &[])?;
+            image_shape(x.shape()[0], x.shape()[1], slides.iter().map(|slide| slide.input))?
+        }
+    };
+    ensure!(shape.len() == x.rank(), "the output shape {shape:?} does not fit an input of shape {:?}", x.shape());
+    let (count, zero) = (x.count(), x.scalar(0.0)?);
+    let mut sources = vec![count; checked_count(&shape)?];
+    for (source, index) in indices.ints()?.into_iter().enumerate() {
+        let place = usize::try_from(index).ok().and_then(|index| sources.get_mut(index));
+        *place.ok_or_else(|| error!("index {index} is out of range for the shape {shape:?}"))? = source;
+    }
+    pad_axis_with(x.reshape(&[count])?, 0, 0, 1, &zero)?.take(0, &sources)?.reshape(&shape)
 }

@@ -1,1 +1,247 @@
+//! Resizing, one axis after another: each result is a weighted sum of a few slices.
 
+use super::{channels_to_back, channels_to_front, round};
+use crate::axes::{axes_of, checked_count};
+use crate::prelude::*;
+
+#[derive(Clone, Copy)]
+pub struct Resize<'a> {
+    pub mode: ResizeMode,
+    pub coordinates: ResizeCoordinates,
+    pub nearest: ResizeRounding,
+    pub aspect: ResizeAspect,
+    pub axes: Option<&'a [i64]>,
+    pub antialias: bool,
+    pub exclude_outside: bool,
+    pub cubic_a: f64,
+    pub extrapolation: f64,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum ResizeMode {
+    Nearest,
+    Linear,
+    Cubic,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum ResizeCoordinates {
+    HalfPixel,
+    HalfPixelSymmetric,
+    PytorchHalfPixel,
+    AlignCorners,
+    Asymmetric,
+    TfHalfPixelForNn,
+    TfCropAndResize,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum ResizeRounding {
+    RoundPreferFloor,
+    RoundPreferCeil,
+    Floor,
+    Ceil,
+    /// ONNX Runtime's choice before opset 11, where the spec makes none.
+    CeilIfShrinking,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum ResizeAspect {
+    Stretch,
+    NotLarger,
+    NotSmaller,
+}
+
+/// What happens to one axis.
+struct Stretch {
+    axis: usize,
+    input: usize,
+    output: usize,
+    scale: f64,
+    roi: [f64; 2],
+    /// The type that coordinates round to. ONNX Runtime's `f32` decides which pixel is the nearest.
+    precision: Element,
+}
+
+/// From this many channels on, a pixel is long enough to be worth copying as a row.
+const MANY_CHANNELS: usize = 8;
+
+pub fn resize(
+    x: Value,
+    roi: Option<Value>,
+    scales: Option<Value>,
+    sizes: Option<Value>,
+    options: Resize,
+) -> Result<Value> {
+    // Opset 11 could not leave an input out, so an empty one means the same.
+    let [roi, scales, sizes] = [roi, scales, sizes].map(|input| input.filter(|input| input.count() > 0));
+    let mut stretches = options.stretches(&x, roi, scales, sizes)?;
+    stretches.retain(|stretch| stretch.scale != 1.0 || stretch.input != stretch.output || stretch.roi != [0.0, 1.0]);
+    if stretches.is_empty() {
+        return Ok(x);
+    }
+    let mut shape = x.shape().to_vec();
+    stretches.iter().for_each(|stretch| shape[stretch.axis] = stretch.output);
+    if checked_count(&shape)? == 0 {
+        return x.empty(&shape);
+    }
+    ensure!(x.count() > 0, "cannot resize the empty shape {:?} to {shape:?}", x.shape());
+
+    let moves_channels = x.rank() > 2 && shape[1] >= MANY_CHANNELS && stretches.iter().all(|stretch| stretch.axis > 1);
+    let (element, mut y) = (x.element(), if moves_channels { channels_to_back(x)? } else { x });
+    if options.mode != ResizeMode::Nearest {
+        y = y.cast(if element.is_float() { element.widened() } else { Element::F64 })?;
+    }
+    // Inner axes are the slower to pick from, so they go before the tensor has grown.
+    for stretch in stretches.iter().rev() {
+        y = options.resample(y, stretch.axis - usize::from(moves_channels), stretch)?;
+    }
+    y = options.narrowed(if moves_channels { channels_to_front(y)? } else { y }, element)?;
+    stretches.iter().try_fold(y, |y, stretch| options.extrapolate(y, stretch))
+}
+
+impl Resize<'_> {
+    fn stretches(
+        &self,
+        x: &Value,
+        roi: Option<Value>,
+        scales: Option<Value>,
+        sizes: Option<Value>,
+    ) -> Result<Vec<Stretch>> {
+        let axes = self.axes.map_or_else(|| Ok((0..x.rank()).collect()), |axes| axes_of(axes, x.rank()))?;
+        let (count, inputs) = (axes.len(), Vec::from_iter(axes.iter().map(|&axis| x.shape()[axis])));
+        let precision = if x.element() == Element::F64 { Element::F64 } else { Element::F32 };
+        let targets = match (scales, sizes) {
+            (Some(scales), None) => by_scales(&inputs, &scales.floats()?)?,
+            (None, Some(sizes)) => self.by_sizes(&inputs, &sizes.sizes()?, precision)?,
+            _ => bail!("expected either scales or sizes"),
+        };
+        let roi = match roi.filter(|_| self.coordinates == ResizeCoordinates::TfCropAndResize) {
+            Some(roi) => roi.floats()?,
+            None => [vec![0.0; count], vec![1.0; count]].concat(),
+        };
+        ensure!(roi.len() == 2 * count, "expected {} numbers in roi, found {roi:?}", 2 * count);
+        let stretch = |(at, (output, scale)): (usize, _)| Stretch {
+            axis: axes[at],
+            input: inputs[at],
+            output,
+            scale,
+            roi: [roi[at], roi[count + at]],
+            precision,
+        };
+        Ok(targets.into_iter().enumerate().map(stretch).collect())
+    }
+
+    /// The output size and the scale of each axis.
+    fn by_sizes(&self, inputs: &[usize], sizes: &[usize], precision: Element) -> Result<Vec<(usize, f64)>> {
+        ensure!(sizes.len() == inputs.len(), "expected {} sizes, found {sizes:?}", inputs.len());
+        let scale = |(&input, &size)| if input == size { 1.0 } else { precision.round(size as f64 / input as f64) };
+        let scales = inputs.iter().zip(sizes).map(scale);
+        let common = match self.aspect {
+            ResizeAspect::Stretch => return Ok(sizes.iter().copied().zip(scales).collect()),
+            ResizeAspect::NotLarger => scales.fold(f64::INFINITY, f64::min),
+            ResizeAspect::NotSmaller => scales.fold(0.0, f64::max),
+        };
+        Ok(inputs.iter().map(|&input| (libm::round(precision.round(common * input as f64)) as usize, common)).collect())
+    }
+
+    /// Where in the input each result lies.
+    fn sources(&self, stretch: &Stretch) -> Vec<f64> {
+        use ResizeCoordinates::*;
+        let &Stretch { input, output, scale, roi: [start, end], precision, .. } = stretch;
+        let (size, last, steps) = (input as f64, input as f64 - 1.0, output as f64 - 1.0);
+        let source = |at: f64| match self.coordinates {
+            PytorchHalfPixel | AlignCorners if output == 1 => 0.0,
+            HalfPixel | PytorchHalfPixel => precision.round((at + 0.5) / scale) - 0.5,
+            HalfPixelSymmetric => {
+                let adjustment = precision.round(output as f64 / precision.round(scale * size));
+                precision.round(size / 2.0 * (1.0 - adjustment)) + (at + 0.5) / scale - 0.5
+            }
+            AlignCorners => at * last / steps,
+            Asymmetric => at / scale,
+            TfHalfPixelForNn => (at + 0.5) / scale,
+            TfCropAndResize if output == 1 => (start + end) / 2.0 * last,
+            TfCropAndResize => start * last + at * (end - start) * last / steps,
+        };
+        (0..output).map(|at| precision.round(source(at as f64))).collect()
+    }
+
+    fn resample(&self, x: Value, axis: usize, stretch: &Stretch) -> Result<Value> {
+        let (sources, last) = (self.sources(stretch), stretch.input - 1);
+        let clamped = |index: f64| (index as usize).min(last);
+        if self.mode == ResizeMode::Nearest {
+            let nearest = sources.iter().map(|&source| clamped(self.nearest.apply(source, stretch.scale)));
+            return x.take(axis, &Vec::from_iter(nearest));
+        }
+        let squeeze = if self.antialias { stretch.scale.min(1.0) } else { 1.0 };
+        let radius = if self.mode == ResizeMode::Cubic { 2.0 } else { 1.0 } / squeeze;
+        let taps = libm::ceil(2.0 * radius) as usize;
+        let index = |source: f64, tap: usize| libm::floor(source - radius) + 1.0 + tap as f64;
+        let weight = |source: f64, tap: usize| match index(source, tap) {
+            index if self.exclude_outside && !(0.0..=last as f64).contains(&index) => 0.0,
+            index => self.filter((index - source).abs() * squeeze),
+        };
+        let total = |&source: &f64| (0..taps).map(|tap| weight(source, tap)).sum();
+        let totals: Vec<f64> = sources.iter().map(total).map(|total| if total == 0.0 { 1.0 } else { total }).collect();
+        let term = |tap: usize| {
+            let indices = Vec::from_iter(sources.iter().map(|&source| clamped(index(source, tap))));
+            let weights = sources.iter().zip(&totals).map(|(&source, total)| weight(source, tap) / total);
+            let weights = x.beside(x.element(), &[stretch.output], Vec::from_iter(weights))?;
+            x.clone().take(axis, &indices)?.mul(weights.along(axis, x.rank())?)
+        };
+        (1..taps).try_fold(term(0)?, |sum, tap| sum.add(term(tap)?))
+    }
+
+    /// The weight of a pixel at some distance.
+    fn filter(&self, distance: f64) -> f64 {
+        let a = self.cubic_a;
+        match (self.mode, distance) {
+            (ResizeMode::Cubic, ..=1.0) => ((a + 2.0) * distance - (a + 3.0)) * distance * distance + 1.0,
+            (ResizeMode::Cubic, ..2.0) => a * (distance - 1.0) * (distance - 2.0) * (distance - 2.0),
+            _ => (1.0 - distance).max(0.0),
+        }
+    }
+
+    /// Integers saturate. As in ONNX Runtime, plain linear interpolation drops their fraction, and the others round.
+    fn narrowed(&self, y: Value, element: Element) -> Result<Value> {
+        if element.is_float() || y.element() == element {
+            return y.cast(element);
+        }
+        let y = if self.mode == ResizeMode::Linear && !self.antialias { y } else { round(y)? };
+        let range = element.int_range();
+        y.max(*range.start() as f64)?.min(*range.end() as f64)?.cast(element)
+    }
+
+    fn extrapolate(&self, y: Value, stretch: &Stretch) -> Result<Value> {
+        if stretch.roi.iter().all(|bound| (0.0..=1.0).contains(bound)) {
+            return Ok(y);
+        }
+        let inside = 0.0..=stretch.input as f64 - 1.0;
+        let outside = Vec::from_iter(self.sources(stretch).iter().map(|source| i64::from(!inside.contains(source))));
+        let outside = y.beside(Element::Bool, &[stretch.output], outside)?.along(stretch.axis, y.rank())?;
+        outside.choose(self.extrapolation, y)
+    }
+}
+
+/// The output size and the scale of each axis.
+fn by_scales(inputs: &[usize], scales: &[f64]) -> Result<Vec<(usize, f64)>> {
+    let fits = scales.len() == inputs.len() && scales.iter().all(|&scale| scale > 0.0 && scale.is_finite());
+    ensure!(fits, "expected {} positive scales, found {scales:?}", inputs.len());
+    // The product rounds to `f32`, so that 10 × 0.7 is 7.
+    let size = |input: usize, scale: f64| if scale == 1.0 { input } else { (input as f32 * scale as f32) as usize };
+    Ok(inputs.iter().zip(scales).map(|(&input, &scale)| (size(input, scale), scale)).collect())
+}
+
+impl ResizeRounding {
+    fn apply(self, source: f64, scale: f64) -> f64 {
+        // As in ONNX Runtime, a coordinate this close to halfway is a tie.
+        const TIE: f64 = 1e-6;
+        match self {
+            Self::RoundPreferFloor => libm::ceil(source - 0.5 - TIE),
+            Self::RoundPreferCeil => libm::floor(source + 0.5 + TIE),
+            Self::Ceil => libm::ceil(source),
+            Self::CeilIfShrinking if scale < 1.0 => libm::ceil(source),
+            Self::Floor | Self::CeilIfShrinking => libm::floor(source),
+        }
+    }
+}

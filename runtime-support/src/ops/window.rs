@@ -1,5 +1,6 @@
 //! The geometry that convolutions and pools share.
 
+use crate::axes::checked_count;
 use crate::prelude::*;
 
 /// A window that slides over the spatial axes. An empty list means the default on every axis.
@@ -84,13 +85,43 @@ impl Window<'_> {
         self.per_axis(spatial.len())?.into_iter().zip(spatial).map(|(slide, &input)| self.fit(slide, input)).collect()
     }
 
+    /// The slides that a transposed operator undoes: `shape` is their output, and its result is their input.
+    /// That may have elements at the end which no window covers.
+    pub(crate) fn under(&self, shape: &[usize], output_padding: &[usize], stated: &[usize]) -> Result<Vec<Slide>> {
+        let spatial = shape.get(2..).unwrap_or_default();
+        let axes = spatial.len();
+        // ONNX Runtime also takes a shape with the batch and the channels.
+        let stated = if stated.len() == shape.len() { &stated[shape.len() - axes..] } else { stated };
+        for (name, list) in [("output_padding", output_padding), ("output_shape", stated)] {
+            ensure!(list.is_empty() || list.len() == axes, "expected {axes} numbers in {name}, found {list:?}");
+        }
+        let is_same = matches!(self.auto_pad, AutoPad::SameUpper | AutoPad::SameLower);
+        let unfit = |(axis, slide): (usize, Slide)| {
+            let (output, extra) = (spatial[axis], output_padding.get(axis).copied().unwrap_or(0));
+            ensure!(output > 0, "the shape {shape:?} has an empty spatial axis");
+            let strided = checked_count(&[output, slide.stride])?;
+            let padded = (strided - slide.stride + slide.reach()).saturating_add(extra);
+            let Some(input) = stated.get(axis).copied().or(is_same.then_some(strided)) else {
+                let input = padded.checked_sub(slide.pad_begin + slide.pad_end);
+                let input = input.ok_or_else(|| error!("the pads {:?} exceed an axis of size {padded}", self.pads))?;
+                return Ok(Slide { input, output, ..slide });
+            };
+            Ok(self.share_padding(padded.saturating_sub(input), Slide { input, output, ..slide }))
+        };
+        self.per_axis(axes)?.into_iter().enumerate().map(unfit).collect()
+    }
+
+    fn share_padding(&self, total: usize, slide: Slide) -> Slide {
+        let pad_begin = if self.auto_pad == AutoPad::SameUpper { total / 2 } else { total.div_ceil(2) };
+        Slide { pad_begin, pad_end: total - pad_begin, ..slide }
+    }
+
     fn fit(&self, slide: Slide, input: usize) -> Result<Slide> {
         let (stride, reach) = (slide.stride, slide.reach());
         if let AutoPad::SameUpper | AutoPad::SameLower = self.auto_pad {
             let output = input.div_ceil(stride);
             let total = (output * stride + reach).saturating_sub(input + stride);
-            let pad_begin = if self.auto_pad == AutoPad::SameUpper { total / 2 } else { total.div_ceil(2) };
-            return Ok(Slide { input, output, pad_begin, pad_end: total - pad_begin, ..slide });
+            return Ok(self.share_padding(total, Slide { input, output, ..slide }));
         }
         let padded = input + slide.pad_begin + slide.pad_end;
         let overhang = if self.ceil_mode && self.auto_pad == AutoPad::Notset { stride - 1 } else { 0 };
@@ -109,7 +140,27 @@ impl Window<'_> {
 
 /// The shape of a result with these slides.
 pub(crate) fn slid_shape(batch: usize, channels: usize, slides: &[Slide]) -> Result<Vec<usize>> {
-    let shape: Vec<_> = [batch, channels].into_iter().chain(slides.iter().map(|slide| slide.output)).collect();
-    crate::axes::checked_count(&shape)?;
+    image_shape(batch, channels, slides.iter().map(|slide| slide.output))
+}
+
+/// `[batch, channels, spatial…]`, if it is not too large.
+pub(crate) fn image_shape(batch: usize, channels: usize, spatial: impl Iterator<Item = usize>) -> Result<Vec<usize>> {
+    let shape: Vec<_> = [batch, channels].into_iter().chain(spatial).collect();
+    checked_count(&shape)?;
     Ok(shape)
+}
+
+/// Moves axis 1 to the end, in memory too, so that picking pixels copies whole rows. After a tuned convolution
+/// that costs nothing.
+pub(crate) fn channels_to_back(x: Value) -> Result<Value> {
+    let (order, count) = (Vec::from_iter([0].into_iter().chain(2..x.rank()).chain([1])), x.count());
+    let moved = x.permute(&order)?;
+    let shape = moved.shape().to_vec();
+    moved.reshape(&[count])?.reshape(&shape)
+}
+
+/// Undoes [`channels_to_back`], as a view.
+pub(crate) fn channels_to_front(x: Value) -> Result<Value> {
+    let last = x.rank() - 1;
+    x.permute(&Vec::from_iter([0, last].into_iter().chain(1..last)))
 }

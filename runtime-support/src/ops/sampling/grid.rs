@@ -1,0 +1,178 @@
+//! Sampling at the points of a grid. Gradients reach both the image and the points.
+
+use crate::axes::{checked_count, strides_of};
+use crate::ops::{Epilogue, PadMode, channels_to_back, channels_to_front, floor, image_shape, mat_mul, pad, round};
+use crate::prelude::*;
+
+#[derive(Clone, Copy)]
+pub struct GridSampler {
+    pub mode: GridMode,
+    pub padding: GridPadding,
+    pub align_corners: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum GridMode {
+    Linear,
+    Nearest,
+    Cubic,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum GridPadding {
+    Zeros,
+    Border,
+    Reflection,
+}
+
+/// One pixel for each point, and its share in the result where that is not the whole.
+struct Tap {
+    index: Value,
+    weight: Option<Value>,
+}
+
+/// The grid's coordinates run from -1 to 1, and name the last axis first.
+pub fn grid_sample(x: Value, grid: Value, sampler: GridSampler) -> Result<Value> {
+    let (element, axes) = (x.element(), x.rank().saturating_sub(2));
+    let fits = axes > 0 && grid.rank() == x.rank() && grid.shape()[0] == x.shape()[0] && grid.shape()[axes + 1] == axes;
+    ensure!(fits, "a grid of shape {:?} does not fit an input of shape {:?}", grid.shape(), x.shape());
+    grid.expect_float()?;
+    let (batch, channels, outputs) = (x.shape()[0], x.shape()[1], grid.shape()[1..=axes].to_vec());
+    let shape = image_shape(batch, channels, outputs.iter().copied())?;
+    if shape.contains(&0) {
+        return x.empty(&shape);
+    }
+    ensure!(x.count() > 0, "cannot sample the empty shape {:?}", x.shape());
+
+    let outgrows_f32 = sampler.mode != GridMode::Nearest && element.bits() >= 32 && element != Element::F32;
+    let working = if outgrows_f32 { Element::F64 } else { grid.element().widened() };
+    let (grid, points) = (grid.cast(working)?, outputs.iter().product());
+    let coordinate = |(axis, &size): (usize, &usize)| {
+        let from_edge = grid.clone().narrow(axes + 1, axes - 1 - axis, 1)?.reshape(&[batch, points])?.add(1.0)?;
+        match sampler.align_corners {
+            true => from_edge.mul((size as f64 - 1.0) / 2.0),
+            false => from_edge.mul(size as f64 / 2.0)?.sub(0.5),
+        }
+    };
+    let coordinates = x.shape()[2..].iter().enumerate().map(coordinate).collect::<Result<_>>()?;
+    let x = if sampler.mode == GridMode::Nearest { x } else { x.cast(working)? };
+    let samples = sampler.sample(x, coordinates)?.reshape(&[&[batch], &outputs[..], &[channels]].concat())?;
+    channels_to_front(samples.cast(element)?)
+}
+
+impl GridSampler {
+    /// Takes a coordinate in pixels, of shape `[batch, points]`, for each spatial axis of an `x` that has elements.
+    /// Gives `[batch, points, channels]`.
+    pub(crate) fn sample(&self, x: Value, coordinates: Vec<Value>) -> Result<Value> {
+        let ([batch, points], channels) = (coordinates[0].dims()?, x.shape()[1]);
+        let mut pixels = channels_to_back(x.clone())?;
+        if self.padding == GridPadding::Zeros {
+            // With a frame of zeros, a point outside reads the border like any other.
+            let (pads, axes) = (x.vector(vec![1; 2 * coordinates.len()])?, x.vector(1..=coordinates.len())?);
+            pixels = pad(pixels, pads, None, Some(axes), PadMode::Constant)?;
+        }
+        let steps = strides_of(&pixels.shape()[..x.rank() - 1]);
+        let pixels = pixels.reshape(&[batch * steps[0], channels])?;
+
+        let first = x.vector((0..batch).map(|image| image * steps[0]))?.along(0, 2)?;
+        let mut taps = vec![Tap { index: first, weight: None }];
+        for (axis, coordinate) in coordinates.into_iter().enumerate() {
+            let inner = self.taps(coordinate, x.shape()[axis + 2], steps[axis + 1])?;
+            taps = taps.iter().flat_map(|outer| inner.iter().map(|tap| outer.join(tap))).collect::<Result<_>>()?;
+        }
+        let term = |Tap { index, weight }: &Tap| {
+            let picked = pixels.clone().select(0, index.clone())?.reshape(&[batch, points, channels])?;
+            let Some(weight) = weight else { return Ok(picked) };
+            picked.mul(weight.clone().reshape(&[batch, points, 1])?)
+        };
+        taps[1..].iter().try_fold(term(&taps[0])?, |sum, tap| sum.add(term(tap)?))
+    }
+
+    /// The taps along one axis, whose pixels lie `step` rows apart.
+    fn taps(&self, mut coordinate: Value, size: usize, step: usize) -> Result<Vec<Tap>> {
+        let tap = |index: Value, weight| Ok(Tap { index: self.inside(index, size)?.mul(step as f64)?, weight });
+        if self.mode == GridMode::Nearest {
+            return Ok(vec![tap(round(coordinate)?, None)?]);
+        }
+        if self.padding != GridPadding::Reflection {
+            // Nothing changes further out, and infinity has no fraction.
+            coordinate = coordinate.max(-2.0)?.min(size as f64 + 1.0)?;
+        }
+        let below = floor(coordinate.clone().detach()?)?;
+        let past = coordinate.sub(&below)?;
+        let short = past.scalar(1.0)?.sub(&past)?;
+        let weights = match self.mode {
+            GridMode::Cubic => {
+                let ([before, low], [after, high]) = (cubic_weights(&past, &short)?, cubic_weights(&short, &past)?);
+                vec![(-1.0, before), (0.0, low), (1.0, high), (2.0, after)]
+            }
+            _ => vec![(0.0, short), (1.0, past)],
+        };
+        weights.into_iter().map(|(distance, weight)| tap(below.clone().add(distance)?, Some(weight))).collect()
+    }
+
+    /// The pixel that padding puts at a whole coordinate, as an integer.
+    fn inside(&self, index: Value, size: usize) -> Result<Value> {
+        let (index, last) = (index.detach()?, size as f64 - 1.0);
+        let (index, last) = match self.padding {
+            GridPadding::Zeros => (index.add(1.0)?, last + 2.0),
+            GridPadding::Border => (index, last),
+            GridPadding::Reflection => {
+                let mirror = if self.align_corners { 2.0 * last } else { 2.0 * last + 1.0 };
+                let period = if self.align_corners { mirror.max(1.0) } else { mirror + 1.0 };
+                let turns = floor(index.clone().div(period)?)?;
+                let index = index.sub(turns.mul(period)?)?;
+                (index.scalar(mirror)?.sub(&index)?.min(index)?, last)
+            }
+        };
+        // NaN too must become a valid index.
+        let index = index.clone().greater(0.0)?.choose(&index, index.scalar(0.0)?)?;
+        index.clone().greater(last)?.choose(last, index)?.cast(Element::I64)
+    }
+}
+
+impl Tap {
+    fn join(&self, other: &Self) -> Result<Self> {
+        let weight = match (&self.weight, &other.weight) {
+            (Some(own), Some(other)) => Some(own.clone().mul(other)?),
+            (_, weight) => weight.clone(),
+        };
+        Ok(Self { index: self.index.clone().add(&other.index)?, weight })
+    }
+}
+
+/// Keys' weights for the farther and the nearer pixel on one side. The nearer is `distance` away, or `1 - rest`.
+fn cubic_weights(distance: &Value, rest: &Value) -> Result<[Value; 2]> {
+    const A: f64 = -0.75;
+    let farther = distance.clone().mul(A)?.mul(rest)?.mul(rest)?;
+    let nearer = distance.clone().mul(A + 2.0)?.sub(A + 3.0)?.mul(distance)?.mul(distance)?.add(1.0)?;
+    Ok([farther, nearer])
+}
+
+/// `size` is `[batch, channels, spatial…]`.
+pub fn affine_grid(theta: Value, size: Value, align_corners: bool) -> Result<Value> {
+    let size = size.sizes()?;
+    let [batch, _, ref spatial @ ..] = size[..] else { bail!("expected the shape of an image, found {size:?}") };
+    let (element, axes) = (theta.element(), spatial.len());
+    let expected = [batch, axes, axes + 1];
+    ensure!(theta.shape() == expected, "expected theta of shape {expected:?}, found {:?}", theta.shape());
+    theta.expect_float()?;
+    let shape = [&[batch], spatial, &[axes]].concat();
+    if checked_count(&shape)? == 0 {
+        return theta.empty(&shape);
+    }
+    let steps = strides_of(spatial);
+    let coordinate = |point: usize, axis: usize| {
+        let (index, size) = ((point / steps[axis] % spatial[axis]) as f64, spatial[axis] as f64);
+        match align_corners {
+            // The spec divides by zero here; this is ONNX Runtime's answer.
+            true if size == 1.0 => 1.0,
+            true => 2.0 * index / (size - 1.0) - 1.0,
+            false => (2.0 * index + 1.0) / size - 1.0,
+        }
+    };
+    let points = spatial.iter().product();
+    let regular = (0..points).flat_map(|point| (0..axes).rev().map(move |axis| coordinate(point, axis)).chain([1.0]));
+    let regular = theta.beside(element.widened(), &[points, axes + 1], Vec::from_iter(regular))?;
+    mat_mul(regular, theta.widened()?.swap_axes(1, 2)?, Epilogue::NONE)?.reshape(&shape)?.cast(element)
+}

@@ -1,0 +1,115 @@
+//! Pools over regions of interest. The regions are read on the host, so gradients reach only the image.
+
+use crate::axes::checked_count;
+use crate::ops::{Epilogue, channels_to_back, channels_to_front, mat_mul};
+use crate::prelude::*;
+use crate::value::Fold;
+
+#[derive(Clone, Copy)]
+pub struct RoiAlign {
+    pub takes_max: bool,
+    pub half_pixel: bool,
+    /// Zero takes about one sample for each pixel.
+    pub sampling_ratio: usize,
+}
+
+/// For each bin along one axis of a region, its pixels and their weights. All bins have equally many, and some.
+type Bins = Vec<Vec<(usize, f64)>>;
+
+pub fn roi_align(
+    x: Value,
+    rois: Value,
+    images: Value,
+    output: &[usize],
+    scale: f64,
+    options: RoiAlign,
+) -> Result<Value> {
+    let [count] = images.dims()?;
+    ensure!(rois.shape() == [count, 4], "expected regions of shape [{count}, 4], found {:?}", rois.shape());
+    let (corners, precision) = (rois.floats()?, x.element().widened());
+    pool_regions(x, &images.ints()?, output, options.takes_max, |region, axis, size| {
+        let shift = if options.half_pixel { 0.5 } else { 0.0 };
+        let corner = |at: usize| precision.round(precision.round(corners[4 * region + at - axis] * scale) - shift);
+        let (start, length) = (corner(1), precision.round(corner(3) - corner(1)));
+        let length = if options.half_pixel { length } else { length.max(1.0) };
+        options.bins(start, precision.round(length / output[axis] as f64), output[axis], size)
+    })
+}
+
+impl RoiAlign {
+    fn bins(&self, start: f64, width: f64, count: usize, size: usize) -> Result<Bins> {
+        let samples = if self.sampling_ratio > 0 { self.sampling_ratio } else { libm::ceil(width) as usize };
+        if checked_count(&[count, samples])? == 0 {
+            return Ok(vec![vec![(0, 0.0)]; count]);
+        }
+        let share = if self.takes_max { 1.0 } else { 1.0 / samples as f64 };
+        let neighbours = |bin: usize, sample: usize| {
+            let at = start + (bin as f64 + (sample as f64 + 0.5) / samples as f64) * width;
+            let share = if (-1.0..=size as f64).contains(&at) { share } else { 0.0 };
+            let at = at.max(0.0).min(size as f64 - 1.0);
+            let (low, past) = (at as usize, at - libm::floor(at));
+            [(low, share * (1.0 - past)), ((low + 1).min(size - 1), share * past)]
+        };
+        Ok((0..count).map(|bin| (0..samples).flat_map(|sample| neighbours(bin, sample)).collect()).collect())
+    }
+}
+
+/// A region is `[image, x1, y1, x2, y2]`, with both corners inside it. An empty bin gives zero.
+pub fn max_roi_pool(x: Value, rois: Value, output: &[usize], scale: f64) -> Result<Value> {
+    ensure!(matches!(rois.shape(), [_, 5]), "expected regions of shape [n, 5], found {:?}", rois.shape());
+    let rois = rois.floats()?;
+    let images: Vec<_> = rois.iter().step_by(5).map(|&image| image as i64).collect();
+    pool_regions(x, &images, output, true, |region, axis, size| {
+        let corner = |at: usize| libm::roundf((rois[5 * region + at - axis] * scale) as f32);
+        let width = (corner(4) - corner(2) + 1.0).max(1.0) / output[axis] as f32;
+        let edge = |bin: usize, round: fn(f32) -> f32| ((corner(2) + round(bin as f32 * width)) as usize).min(size);
+        let ranges = (0..output[axis]).map(|bin| edge(bin, libm::floorf)..edge(bin + 1, libm::ceilf));
+        let longest = ranges.clone().map(|range| range.len()).fold(1, usize::max);
+        let pixels = |range: core::ops::Range<usize>| match range.is_empty() {
+            true => vec![(0, 0.0); longest],
+            false => range.cycle().take(longest).map(|index| (index, 1.0)).collect(),
+        };
+        Ok(ranges.map(pixels).collect())
+    })
+}
+
+/// Takes the sum or the maximum of each bin's weighted pixels. `bins` gets a region, a spatial axis and its size.
+fn pool_regions(
+    x: Value,
+    images: &[i64],
+    output: &[usize],
+    takes_max: bool,
+    bins: impl Fn(usize, usize, usize) -> Result<Bins>,
+) -> Result<Value> {
+    x.expect_float()?;
+    let (element, [batch, channels, height, width]) = (x.element(), x.dims()?);
+    let shape = [&[images.len(), channels], output].concat();
+    if checked_count(&shape)? == 0 {
+        return x.empty(&shape);
+    }
+    ensure!(x.count() > 0, "cannot pool the empty shape {:?}", x.shape());
+    let pixels = channels_to_back(x.widened()?)?.reshape(&[batch * height * width, channels])?;
+    let pool = |(region, &image): (usize, &i64)| {
+        ensure!((0..batch as i64).contains(&image), "region {region} is in image {image}, but there are {batch}");
+        let (down, across) = (bins(region, 0, height)?, bins(region, 1, width)?);
+        let (count, taps) = (down.len() * across.len(), checked_count(&[down[0].len(), across[0].len()])?);
+        checked_count(&[count, taps, channels])?;
+        let pixel = |&(row, a): &(usize, f64), &(column, b): &(usize, f64)| {
+            ((image as usize * height + row) * width + column, a * b)
+        };
+        let (indices, weights): (Vec<_>, Vec<_>) =
+            pairs(&down, &across).flat_map(|(rows, columns)| pairs(rows, columns)).map(|(a, b)| pixel(a, b)).unzip();
+        let picked = pixels.clone().take(0, &indices)?.reshape(&[count, taps, channels])?;
+        let weights = pixels.beside(pixels.element(), &[count, 1, taps], weights)?;
+        match takes_max {
+            true => picked.mul(weights.swap_axes(1, 2)?)?.fold(Fold::Max, &[1]),
+            false => mat_mul(weights, picked, Epilogue::NONE),
+        }
+    };
+    let pooled = Value::concat(images.iter().enumerate().map(pool).collect::<Result<_>>()?, 0)?;
+    channels_to_front(pooled.reshape(&[&[images.len()], output, &[channels]].concat())?.cast(element)?)
+}
+
+fn pairs<'a, T>(outer: &'a [T], inner: &'a [T]) -> impl Iterator<Item = (&'a T, &'a T)> {
+    outer.iter().flat_map(move |a| inner.iter().map(move |b| (a, b)))
+}

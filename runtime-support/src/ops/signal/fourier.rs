@@ -1,0 +1,87 @@
+//! The Fourier transform of any length, as matrix products. Signals have the shape `[…, length, 1 or 2]`.
+
+use core::f64::consts::TAU;
+
+use super::fitted;
+use crate::axes::{checked_count, resized};
+use crate::ops::{Epilogue, mat_mul};
+use crate::prelude::*;
+
+/// Up to the first length a transform is one product. Up to the second it is if there are enough signals to pay
+/// for the matrix.
+const DIRECT_LENGTHS: [usize; 2] = [64, 1024];
+
+/// The first `bins` of each spectrum.
+pub fn forward(x: Value, bins: usize) -> Result<Value> {
+    let (stack, axis) = (&x.shape()[..x.rank() - 2], x.rank() - 2);
+    let (rows, length, parts) = (stack.iter().product::<usize>(), x.shape()[axis], x.shape()[axis + 1]);
+    let shape = [stack, &[bins, 2]].concat();
+    if rows == 0 {
+        return x.empty(&shape);
+    }
+    if length <= rows.clamp(DIRECT_LENGTHS[0], DIRECT_LENGTHS[1]) {
+        let matrix = matrix(&x, length, parts, bins)?;
+        return mat_mul(x.reshape(&[rows, length * parts])?, matrix, Epilogue::NONE)?.reshape(&shape);
+    }
+    let x = x.reshape(&[rows, length, parts])?;
+    let spectra = match (2..=length.isqrt()).rev().find(|&factor| length.is_multiple_of(factor)) {
+        Some(factor) => by_factors(x, factor, length / factor)?,
+        None => by_convolution(x)?,
+    };
+    spectra.narrow(1, 0, bins)?.reshape(&shape)
+}
+
+/// The forward transform, read backwards.
+pub fn inverse(x: Value) -> Result<Value> {
+    let axis = x.rank() - 2;
+    let length = x.shape()[axis];
+    let backwards: Vec<_> = (0..length).map(|bin| (length - bin) % length).collect();
+    forward(x, length)?.take(axis, &backwards)?.div(length as f64)
+}
+
+/// `exp(-2πi × steps / turn)`
+fn root(steps: u128, turn: usize) -> [f64; 2] {
+    let (sin, cos) = libm::sincos(TAU * (steps % turn as u128) as f64 / turn as f64);
+    [cos, -sin]
+}
+
+/// Has a row for each part of each sample, and a column for each part of each bin.
+fn matrix(like: &Value, length: usize, parts: usize, bins: usize) -> Result<Value> {
+    let roots: Vec<_> = (0..length).map(|steps| root(steps as u128, length)).collect();
+    let entry = |row: usize, bin: usize| {
+        let [real, imaginary] = roots[row / parts * bin % length];
+        if row.is_multiple_of(parts) { [real, imaginary] } else { [-imaginary, real] }
+    };
+    let entries = (0..length * parts).flat_map(|row| (0..bins).flat_map(move |bin| entry(row, bin)));
+    like.beside(like.element(), &[length * parts, 2 * bins], Vec::from_iter(entries))
+}
+
+/// Cooley and Tukey's method: with the signal as a table, transforms the columns and then the rows.
+fn by_factors(x: Value, height: usize, width: usize) -> Result<Value> {
+    let [rows, length, parts] = x.dims()?;
+    let twiddles = (0..length).flat_map(|at| root((at / height * (at % height)) as u128, length));
+    let twiddles = x.beside(x.element(), &[width, height, 2], Vec::from_iter(twiddles))?;
+    let columns = forward(x.reshape(&[rows, height, width, parts])?.swap_axes(1, 2)?, height)?;
+    forward(times(columns, twiddles)?.swap_axes(1, 2)?, width)?.swap_axes(1, 2)?.reshape(&[rows, length, 2])
+}
+
+/// Bluestein's method for a prime length: a convolution with a chirp, through transforms of a power of two.
+fn by_convolution(x: Value) -> Result<Value> {
+    let length = x.shape()[1];
+    let padded = (2 * length - 1).next_power_of_two();
+    checked_count(&resized(x.shape(), 1, padded))?;
+    let chirp_at = |at: usize| root(at as u128 * at as u128, 2 * length);
+    let chirp = x.beside(x.element(), &[length, 2], Vec::from_iter((0..length).flat_map(chirp_at)))?;
+    let filter = (0..padded).map(|at| chirp_at(at.min(padded - at))).flat_map(|[real, imaginary]| [real, -imaginary]);
+    let filter = forward(x.beside(x.element(), &[padded, 2], Vec::from_iter(filter))?, padded)?;
+    let spectra = forward(fitted(times(fitted(x, 2, 2)?, chirp.clone())?, 1, padded)?, padded)?;
+    times(inverse(times(spectra, filter)?)?.narrow(1, 0, length)?, chirp)
+}
+
+/// The product of complex numbers, where `b` broadcasts to `a`.
+fn times(a: Value, b: Value) -> Result<Value> {
+    let part = |z: &Value, part: usize| z.clone().narrow(z.rank() - 1, part, 1);
+    let real = part(&a, 0)?.mul(part(&b, 0)?)?.sub(part(&a, 1)?.mul(part(&b, 1)?)?)?;
+    let imaginary = part(&a, 0)?.mul(part(&b, 1)?)?.add(part(&a, 1)?.mul(part(&b, 0)?)?)?;
+    Value::concat(vec![real, imaginary], a.rank() - 1)
+}

@@ -1,0 +1,121 @@
+//! Spectra, and the windows and filters that go with them.
+
+mod fourier;
+
+use core::f64::consts::TAU;
+
+use super::pad_axis_with;
+use crate::axes::{checked_count, offsets, resized};
+use crate::prelude::*;
+
+/// The last axis holds a real number, or the two parts of a complex one.
+pub fn dft(x: Value, length: Option<Value>, axis: Option<Value>, inverse: bool, onesided: bool) -> Result<Value> {
+    let (element, parts) = (x.element(), parts_of(&x)?);
+    let axis = x.axis(axis.map_or(Ok(-2), |axis| axis.int())?)?;
+    ensure!(axis < x.rank() - 1, "the last axis holds the parts of a number, and is no signal");
+    let makes_reals = inverse && onesided;
+    ensure!(!onesided || (parts == 2) == inverse, "a one-sided transform takes real signals and complex spectra");
+    let size = x.shape()[axis] as i64;
+    let length =
+        positive("dft_length", length.map_or(Ok(if makes_reals { 2 * (size - 1) } else { size }), |n| n.int())?)?;
+
+    let mut x = precise(x)?.swap_axes(axis as i64, -2)?;
+    let (last, half) = (x.rank() - 2, length / 2 + 1);
+    if makes_reals {
+        // A bin also stands for its mirror image, which adds the same real part.
+        let mirrored = (0..half).map(|bin| if bin == 0 || 2 * bin == length { 1.0 } else { 2.0 });
+        x = fitted(x, last, half)?;
+        let factors = x.beside(x.element(), &[half, 1], Vec::from_iter(mirrored))?;
+        x = x.mul(factors)?;
+    }
+    let x = fitted(x, last, length)?;
+    let y = if inverse { fourier::inverse(x)? } else { fourier::forward(x, if onesided { half } else { length })? };
+    y.narrow(last + 1, 0, if makes_reals { 1 } else { 2 })?.cast(element)?.swap_axes(axis as i64, -2)
+}
+
+pub fn stft(x: Value, step: Value, window: Option<Value>, length: Option<Value>, onesided: bool) -> Result<Value> {
+    // PyTorch leaves out the last axis of a real signal, and ONNX Runtime lets it.
+    let x = if let &[batch, size] = x.shape() { x.reshape(&[batch, size, 1])? } else { x };
+    let (element, [batch, size, _], parts) = (x.element(), x.dims()?, parts_of(&x)?);
+    ensure!(!onesided || parts == 1, "a complex signal has no one-sided transform");
+    let default = window.as_ref().map_or(size, Value::count) as i64;
+    let length = positive("frame_length", length.map_or(Ok(default), |length| length.int())?)?;
+    let step = positive("frame_step", step.int()?)?;
+    ensure!(length <= size, "a frame of length {length} does not fit into a signal of length {size}");
+
+    let shape = [batch, (size - length) / step + 1, length, parts];
+    checked_count(&shape)?;
+    let samples = offsets(0, [(shape[1], step as isize), (length, 1)]);
+    let mut frames = precise(x)?.take(1, &samples)?.reshape(&shape)?;
+    if let Some(window) = window {
+        ensure!(window.shape() == [length], "expected a window of shape [{length}], found {:?}", window.shape());
+        frames = frames.mul(precise(window)?.along(0, 2)?)?;
+    }
+    fourier::forward(frames, if onesided { length / 2 + 1 } else { length })?.cast(element)
+}
+
+fn parts_of(x: &Value) -> Result<usize> {
+    x.expect_float()?;
+    let [_, .., parts @ (1 | 2)] = *x.shape() else {
+        bail!("expected a signal with a last axis of size 1 or 2, found the shape {:?}", x.shape());
+    };
+    Ok(parts)
+}
+
+fn positive(name: &str, int: i64) -> Result<usize> {
+    let size = usize::try_from(int).ok().filter(|&size| size > 0);
+    checked_count(&[size.ok_or_else(|| error!("expected a positive {name}, found {int}"))?])
+}
+
+/// In `f64` where the device has it, because the rounding errors of loud bins would drown the quiet ones.
+fn precise(x: Value) -> Result<Value> {
+    if Element::F64.dtype_on(x.device()).is_ok() { x.cast(Element::F64) } else { x.widened() }
+}
+
+/// Cut off or filled up with zeros.
+fn fitted(x: Value, axis: usize, length: usize) -> Result<Value> {
+    checked_count(&resized(x.shape(), axis, length))?;
+    let (kept, zero) = (x.shape()[axis].min(length), x.scalar(0.0)?);
+    pad_axis_with(x.narrow(axis, 0, kept)?, axis, 0, length - kept, &zero)
+}
+
+/// The sum of `terms[k] × cos(k × angle)` over one turn.
+pub fn cosine_window(size: Value, terms: &[f64], periodic: bool, element: Element) -> Result<Value> {
+    size.expect_one_element()?;
+    let count = checked_count(&size.sizes()?)?;
+    let step = TAU / (count as f64 - if periodic { 0.0 } else { 1.0 });
+    let at = |index: usize| terms.iter().enumerate().map(|(k, term)| term * libm::cos((k * index) as f64 * step)).sum();
+    size.beside(element, &[count], Vec::from_iter((0..count).map(|index| element.round(at(index)))))
+}
+
+/// Triangular filters whose corners lie on whole bins.
+pub fn mel_weight_matrix(
+    filters: Value,
+    dft_length: Value,
+    sample_rate: Value,
+    lower_hertz: Value,
+    upper_hertz: Value,
+    element: Element,
+) -> Result<Value> {
+    let (length, rate) = (positive("dft_length", dft_length.int()?)?, positive("sample_rate", sample_rate.int()?)?);
+    filters.expect_one_element()?;
+    let shape @ [bins, count] = [length / 2 + 1, filters.sizes()?[0]];
+    let bin_of = |hertz: f64| libm::floor((length + 1) as f64 * hertz / rate as f64);
+    let edges = [lower_hertz.float()?, upper_hertz.float()?];
+    let fits = edges.iter().all(|&hertz| (0.0..=bins as f64).contains(&bin_of(hertz)));
+    ensure!(fits, "the edges {edges:?} are beyond the spectrum at a sample rate of {rate}");
+    checked_count(&shape)?;
+
+    // The mel scale's factor cancels out.
+    let [low, high] = edges.map(|hertz| libm::log1p(hertz / 700.0));
+    let corner = |index: usize| bin_of(700.0 * libm::expm1(low + (high - low) * index as f64 / (count + 2) as f64));
+    let corners: Vec<_> = (0..count + 2).map(corner).collect();
+    let weight = |bin: f64, corners: &[f64]| match (corners[0], corners[1], corners[2]) {
+        (_, peak, _) if bin == peak => 1.0,
+        (start, peak, _) if start < bin && bin < peak => (bin - start) / (peak - start),
+        (_, peak, end) if peak < bin && bin < end => (end - bin) / (end - peak),
+        _ => 0.0,
+    };
+    let weights = (0..bins).flat_map(|bin| corners.windows(3).map(move |corners| weight(bin as f64, corners)));
+    filters.beside(element, &shape, Vec::from_iter(weights))
+}

@@ -1,0 +1,1 @@
+)By10J¤Ct„¿Ct„¿Ct„¿Ct„¿Ct„¿Ct„¿Ct„¿Ct„¿Ct„¿Ct„¿Ct„¿Ct„¿Ct„¿Ct„¿Ct„¿Ct„¿Ct„¿Ct„¿Ct„¿Ct„¿Ct„¿Ct„¿Ct„¿Ct„¿Ct„¿Ct„¿Ct„¿Ct„¿Ct„¿Ct„¿Ct„¿@(]?@(]?@(]?@(]?@(]?@(]?@(]?@(]?@(]?@(]?

@@ -1,0 +1,1 @@
+)By14J¤Ct„¿Ct„¿Ct„¿Ct„¿Ct„¿Ct„¿Ct„¿Ct„¿Ct„¿Ct„¿Ct„¿Ct„¿Ct„¿Ct„¿Ct„¿Ct„¿Ct„¿Ct„¿Ct„¿Ct„¿Ct„¿Ct„¿Ct„¿Ct„¿Ct„¿Ct„¿Ct„¿Ct„¿Ct„¿Ct„¿Ct„¿Ct„¿Ct„¿Ct„¿Ct„¿Ct„¿Ct„¿Ct„¿Ct„¿Ct„¿@(]?

@@ -1,0 +1,1 @@
+)By6J¤Ct„¿Ct„¿Ct„¿Ct„¿Ct„¿Ct„¿Ct„¿Ct„¿Ct„¿Ct„¿Ct„¿Ct„¿Ct„¿Ct„¿Ct„¿Ct„¿Ct„¿Ct„¿Ct„¿Ct„¿Ct„¿Ct„¿Ct„¿Ct„¿Ct„¿Ct„¿Ct„¿Ct„¿Ct„¿Ct„¿Ct„¿@(]?@(]?@(]?@(]?@(]?@(]?@(]?@(]?@(]?@(]?

@@ -4,7 +4,7 @@
 #![allow(non_snake_case, reason = "tests are named after their folders")]
 
 use burn::tensor::Device;
-use onnx_model_harness::{Case, Container, Load, Tolerance};
+use onnx_model_harness::{Case, Container, DIFFERS, Load, Tolerance};
 
 include!(concat!(env!("OUT_DIR"), "/recorded.rs"));
 
@@ -36,7 +36,10 @@ fn judge(folder: &str, result: Result<(), String>) {
     match (result, listed.find(|&(case, _)| case == name(folder))) {
         (Ok(()), None) => {}
         (Ok(()), Some(_)) => panic!("it passes; take it out of expected-failures.txt"),
-        (Err(error), Some((_, reason))) => assert!(error.contains(reason), "expected {reason:?}, found: {error}"),
+        (Err(error), Some((_, reason))) => {
+            let is_expected = if error.starts_with(DIFFERS) { reason == DIFFERS } else { error.contains(reason) };
+            assert!(is_expected, "expected {reason:?}, found: {error}");
+        }
         (Err(error), None) => panic!("{error}"),
     }
 }

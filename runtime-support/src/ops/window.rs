@@ -125,13 +125,14 @@ impl Window<'_> {
         }
         let padded = input + slide.pad_begin + slide.pad_end;
         let overhang = if self.ceil_mode && self.auto_pad == AutoPad::Notset { stride - 1 } else { 0 };
+        // The spec's formula gives no window at all where the first one misses by up to a stride.
         ensure!(
-            padded + overhang >= reach,
+            padded + overhang + stride >= reach,
             "a window of size {reach} does not fit into a padded axis of size {padded}"
         );
-        let mut output = (padded + overhang - reach) / stride + 1;
+        let mut output = (padded + overhang + stride - reach) / stride;
         // Rounding up adds no window that starts after the input.
-        if self.ceil_mode && (output - 1) * stride >= input + slide.pad_begin {
+        if self.ceil_mode && output * stride >= input + slide.pad_begin + stride {
             output -= 1;
         }
         Ok(Slide { input, output, ..slide })

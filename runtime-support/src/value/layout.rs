@@ -179,23 +179,48 @@ impl Value {
 
     /// Takes slices by ONNX's indices, which may count from the back. The result has one axis for all of them.
     pub(crate) fn select(self, axis: usize, indices: Self) -> Result<Self> {
-        ensure!(indices.kind() == Kind::Int, "expected integers as indices, found {}", indices.element());
-        let size = self.shape()[axis];
+        let (size, count) = (self.shape()[axis], indices.count());
         if indices.is_cheap_to_read() || self.host().is_some() {
-            let checked = indices.ints()?.into_iter().map(|index| axes::index_of(index, size));
-            return self.take(axis, &checked.collect::<Result<Vec<_>>>()?);
+            return self.take(axis, &indices.checked_indices(size)?);
         }
-        // Reporting a bad index would mean waiting for the GPU, so it is only made harmless.
-        let count = indices.count();
-        let indices = indices.reshape(&[count])?;
-        let wrapped = indices.clone().less(0.0)?.choose(indices.clone().add(size as f64)?, indices)?;
-        self.take_on_device(axis, wrapped.max(0.0)?.min((size - 1) as f64)?)
+        self.take_on_device(axis, indices.reshape(&[count])?.counted_from_front(size)?)
     }
 
     fn take_on_device(self, axis: usize, indices: Self) -> Result<Self> {
-        let (element, shape) = (self.element(), resized(self.shape(), axis, indices.count()));
-        let indices = indices.into_tensor()?;
-        self.apply(&shape, |x| by_kind!(element, float_select | int_select | bool_select(x, axis, indices)))
+        let shape = resized(self.shape(), axis, indices.count());
+        self.index_with(indices, &shape, |is_float, x, indices| match is_float {
+            true => Dispatch::float_select(x, axis, indices),
+            false => Dispatch::int_select(x, axis, indices),
+        })
+    }
+
+    /// Runs the float or integer form of one of Burn's indexing operations. Booleans go as integers, because Flex
+    /// returns them with the wrong type.
+    pub(crate) fn index_with(
+        self,
+        indices: Self,
+        shape: &[usize],
+        run: impl FnOnce(bool, DispatchTensor, DispatchTensor) -> DispatchTensor,
+    ) -> Result<Self> {
+        let (element, indices) = (self.element(), indices.into_tensor()?);
+        let x = self.cast(if element == Element::Bool { Element::I32 } else { element })?;
+        x.apply(shape, |x| run(element.is_float(), x, indices))?.cast(element)
+    }
+
+    /// These integers as indices into an axis of `size`, counted from the front.
+    pub(crate) fn checked_indices(&self, size: usize) -> Result<Vec<usize>> {
+        ensure!(self.kind() == Kind::Int, "expected integers as indices, found {}", self.element());
+        self.ints()?.into_iter().map(|index| axes::index_of(index, size)).collect()
+    }
+
+    /// The same as a tensor of `i64`.
+    pub(crate) fn counted_from_front(self, size: usize) -> Result<Self> {
+        if self.is_cheap_to_read() || size == 0 || self.kind() != Kind::Int {
+            return self.vector(self.checked_indices(size)?)?.reshape(self.shape());
+        }
+        // Reporting a bad index would mean waiting for the GPU, so it is only made harmless.
+        let indices = self.cast(Element::I64)?;
+        indices.clone().less(0.0)?.choose(indices.clone().add(size as f64)?, indices)?.max(0.0)?.min((size - 1) as f64)
     }
 
     /// Without a path for gradients.

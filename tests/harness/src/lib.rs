@@ -12,6 +12,9 @@ pub use compare::Tolerance;
 use onnx_model::{Error, Port, Value};
 pub use recorded::{Container, Recorded};
 
+/// Starts the message of a check that failed on a result, rather than on an error of the model.
+pub const DIFFERS: &str = "differs from the recording";
+
 /// Names and values, as `run` takes and returns them.
 pub type Named = Vec<(&'static str, Value)>;
 
@@ -76,10 +79,9 @@ impl Case {
             let expected = self.read(set, "output", self.outputs);
             assert_eq!(found.len(), expected.len(), "the number of outputs");
             for ((name, found), expected) in found.iter().zip(&expected) {
-                if let Err(difference) = self.tolerance.compare(&Recorded::of(found), expected) {
-                    // A wrong number is never an expected failure.
-                    panic!("{} on {device:?}, data set {set}, output {name:?}: {difference}", self.folder);
-                }
+                let located =
+                    |difference| format!("{DIFFERS} on {device:?}, data set {set}, output {name:?}: {difference}");
+                self.tolerance.compare(&Recorded::of(found), expected).map_err(located)?;
             }
         }
         Ok(())

@@ -5,22 +5,9 @@ mod scatter;
 pub use scatter::*;
 
 use crate::axes::{axis_of, checked_count, index_of, offsets, resized, strides_of};
-use crate::element::Kind;
 use crate::prelude::*;
 use crate::value::Stride;
 use crate::value::backend::*;
-
-/// ONNX's indices into an axis, as `i64` that count from the front.
-fn from_front(indices: Value, size: usize) -> Result<Value> {
-    ensure!(indices.kind() == Kind::Int, "expected integers as indices, found {}", indices.element());
-    if indices.is_cheap_to_read() || size == 0 {
-        let checked = indices.ints()?.into_iter().map(|index| Ok(index_of(index, size)? as i64));
-        return indices.beside(Element::I64, indices.shape(), checked.collect::<Result<Vec<_>>>()?);
-    }
-    // Reporting a bad index would mean waiting for the GPU, so it is only made harmless.
-    let indices = indices.cast(Element::I64)?;
-    indices.clone().less(0.0)?.choose(indices.clone().add(size as f64)?, indices)?.max(0.0)?.min((size - 1) as f64)
-}
 
 /// Checks that, but for `axis`, each position in `indices` is also one in `x`.
 fn expect_within(x: &Value, indices: &Value, axis: usize) -> Result<()> {
@@ -53,13 +40,11 @@ pub fn gather_elements(x: Value, indices: Value, axis: i64) -> Result<Value> {
         let (offsets, count) = (element_offsets(&x, &indices, axis)?, x.count());
         return x.reshape(&[count])?.take(0, &offsets)?.reshape(&shape);
     }
-    let (kind, size) = (x.kind(), x.shape()[axis]);
-    let indices = from_front(indices, size)?.into_tensor()?;
+    let size = x.shape()[axis];
     let lanes: Vec<_> = resized(&shape, axis, size).into_iter().map(|len| Stride::run(0, len)).collect();
-    x.slice(&lanes)?.apply(&shape, |x| match kind {
-        Kind::Float => Dispatch::float_gather(axis, x, indices),
-        Kind::Int => Dispatch::int_gather(axis, x, indices),
-        _ => Dispatch::bool_gather(axis, x, indices),
+    x.slice(&lanes)?.index_with(indices.counted_from_front(size)?, &shape, |is_float, x, indices| match is_float {
+        true => Dispatch::float_gather(axis, x, indices),
+        false => Dispatch::int_gather(axis, x, indices),
     })
 }
 
@@ -88,7 +73,7 @@ impl Slices {
         let mut rows = x.vector(0..grid[0])?.along(0, 3)?;
         let columns = indices.clone().reshape(&[grid[0], grid[1], depth])?;
         for (column, &size) in indexed.iter().enumerate() {
-            rows = rows.mul(size as f64)?.add(from_front(columns.clone().narrow(2, column, 1)?, size)?)?;
+            rows = rows.mul(size as f64)?.add(columns.clone().narrow(2, column, 1)?.counted_from_front(size)?)?;
         }
         let shape = [tuples, slice].concat();
         Ok(Self { matrix: as_rows(x, batch_dims + depth)?, rows: rows.expand(&grid)?, shape })

@@ -4,15 +4,15 @@ mod attribute;
 mod order;
 mod unsupported;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 pub use attribute::Attribute;
 use unsupported::Unsupported;
 
 use crate::files::Files;
-use crate::proto::{FunctionProto, GraphProto, ModelProto, NodeProto, OperatorSetIdProto};
+use crate::proto::{FunctionProto, GraphProto, ModelProto, NodeProto, OperatorSetIdProto, ValueInfoProto};
 use crate::registry::{self, Rule};
-use crate::{Port, Result, Tensor, ValueId, Values};
+use crate::{Port, Result, Tensor, Type, ValueId, Values};
 
 /// How deep functions may call functions. A recursive one gets here.
 const MAX_CALL_DEPTH: usize = 64;
@@ -29,6 +29,9 @@ pub struct OnnxGraph {
     pub inputs: Vec<ValueId>,
     pub nodes: Vec<OnnxNode>,
     pub outputs: Vec<ValueId>,
+    /// The declared types. Nothing checks those of a subgraph, so no fact may rest on them.
+    pub input_types: Vec<Type>,
+    pub output_types: Vec<Type>,
 }
 
 #[derive(Clone)]
@@ -53,7 +56,13 @@ impl OnnxNode {
 pub fn resolve(model: &ModelProto, files: &mut Files) -> Result<Resolved> {
     let proto = model.graph.as_ref().ok_or_else(|| error!("not an ONNX model: it has no graph"))?;
     let functions = model.functions.iter().map(|f| ((&*f.domain, &*f.name, &*f.overload), f)).collect();
-    let mut resolver = Resolver { files, functions, values: Values::default(), unsupported: Unsupported::default() };
+    let mut resolver = Resolver {
+        files,
+        functions,
+        values: Values::default(),
+        bound_inputs: HashSet::new(),
+        unsupported: Unsupported::default(),
+    };
     let frame = Frame { opsets: &model.opset_import, attributes: HashMap::new(), prefix: String::new(), depth: 0 };
     let graph = resolver.graph(proto, &frame, None)?;
     resolver.unsupported.into_result()?;
@@ -69,6 +78,8 @@ struct Resolver<'a> {
     files: &'a mut Files,
     functions: HashMap<(&'a str, &'a str, &'a str), &'a FunctionProto>,
     values: Values,
+    /// The inputs of the subgraphs that operators have taken so far.
+    bound_inputs: HashSet<ValueId>,
     unsupported: Unsupported,
 }
 
@@ -131,7 +142,9 @@ impl Resolver<'_> {
         let nodes = order::sorted(self.nodes(&proto.node, frame, &mut scope)?)?;
         let output = |name: &str| scope.find(name)?.ok_or_else(|| error!("the graph output {name:?} has no value"));
         let outputs = proto.output.iter().map(|info| output(&info.name)).collect::<Result<_>>()?;
-        Ok(OnnxGraph { inputs, nodes, outputs })
+        let declared = |info: &ValueInfoProto| Type::decode(info.kind.as_ref()).unwrap_or(Type::Undeclared);
+        let input_types = fed.into_iter().map(declared).collect();
+        Ok(OnnxGraph { inputs, nodes, outputs, input_types, output_types: proto.output.iter().map(declared).collect() })
     }
 
     fn nodes<'a>(&mut self, protos: &'a [NodeProto], frame: &Frame, scope: &mut Scope<'a>) -> Result<Vec<OnnxNode>> {
@@ -167,7 +180,14 @@ impl Resolver<'_> {
         let function = self.functions.get(&(&*proto.domain, &*proto.op_type, &*proto.overload)).copied();
         match (function, registry::find(domain, &proto.op_type, opset)) {
             (Some(function), _) => self.inline(function, node(registry::IDENTITY), frame),
-            (None, Ok(rule)) => Ok(vec![node(rule)]),
+            (None, Ok(rule)) => {
+                // A value has one fact, and two operators would each infer their own.
+                let node = node(rule);
+                let is_first_use =
+                    node.subgraphs().flat_map(|graph| &graph.inputs).all(|&id| self.bound_inputs.insert(id));
+                ensure!(is_first_use, "a function may use a graph that it gets as an attribute only once");
+                Ok(vec![node])
+            }
             (None, Err(reason)) => {
                 self.unsupported.add(domain, &proto.op_type, opset, name, reason);
                 Ok(vec![])
@@ -184,8 +204,10 @@ impl Resolver<'_> {
         let passed = call.inputs.iter().copied().chain(std::iter::repeat(None));
         let mut scope = Scope { names: function.input.iter().map(String::as_str).zip(passed).collect(), outer: None };
         let defaults = self.attributes(&function.attribute_proto, caller, &scope)?;
+        // A function that does not import a domain means its caller's version, not the first.
+        let opsets = [&function.opset_import[..], caller.opsets].concat();
         let frame = Frame {
-            opsets: &function.opset_import,
+            opsets: &opsets,
             attributes: defaults.into_iter().chain(call.attributes).collect(),
             prefix: format!("{}/", call.name),
             depth: caller.depth + 1,

@@ -1,8 +1,17 @@
 //! Operators that run subgraphs.
 
-use super::prelude::*;
+use std::iter::zip;
 
-pub const RULES: &[Rule] = &[rule(If, 1, if_)];
+use super::prelude::*;
+use crate::resolve::OnnxGraph;
+use crate::{Extent, Graph, Type};
+
+pub const RULES: &[Rule] = &[
+    rule(If, 1, if_),
+    rule(Loop, 1, loop_),
+    rule(Scan, 8, |node| if node.opset < 9 { batched_scan(node) } else { scan(node) }),
+    rule(SequenceMap, 17, sequence_map),
+];
 
 fn if_(node: &mut Reader) -> Result<Lowered> {
     let (then, otherwise) = (node.subgraph("then_branch", vec![])?, node.subgraph("else_branch", vec![])?);
@@ -10,4 +19,167 @@ fn if_(node: &mut Reader) -> Result<Lowered> {
     let pairs = then.outputs.iter().zip(&otherwise.outputs);
     let outputs: Vec<_> = pairs.map(|(&a, &b)| node.fact(a).either(&node.fact(b))).collect();
     call!(if_(node.input(0)?, then, otherwise)).returns_all(outputs)
+}
+
+fn loop_(node: &mut Reader) -> Result<Lowered> {
+    let (limit, condition, initial) = (node.optional_input(0), node.optional_input(1), node.inputs_from(2)?);
+    // As in ONNX Runtime, a body that declares the iteration number or the condition as a vector gets one.
+    let declared = &node.required::<&OnnxGraph>("body")?.input_types;
+    let ranks = [0, 1].map(|at| matches!(declared.get(at), Some(Type::Tensor(_, Some(shape))) if shape.len() == 1));
+    let ranks = ranks.map(usize::from);
+    let lone = |element, rank| Fact::new(element, vec![Dim::from(1i64); rank]);
+    let leading = [lone(Element::I64, ranks[0]), lone(Element::Bool, ranks[1])];
+
+    let body = Repeated::lower(node, &leading, facts(node, &initial), &[], 1)?;
+    let outputs = body.carried.into_iter().chain(body.collected.iter().map(|item| item.stacked(0, Dim::UNKNOWN)));
+    let stacks: Vec<_> = body.collected.iter().map(|item| item.stack(0, false)).collect();
+    call!(loop_(limit, condition, initial, body.graph, ranks[0], ranks[1], stacks, Arg::Device))
+        .returns_all(Vec::from_iter(outputs))
+}
+
+fn scan(node: &mut Reader) -> Result<Lowered> {
+    let (initial, inputs) = scan_operands(node, 0)?;
+    let axes = one_each(node, "scan_input_axes", inputs.len())?;
+    let reversed = directions(node, "scan_input_directions", inputs.len())?;
+    let slices: Vec<_> = zip(&inputs, &axes).map(|(&id, &axis)| without_axis(&node.fact(id), axis)).collect();
+    let body = Repeated::lower(node, &[], facts(node, &initial), &slices, 0)?;
+
+    let output_axes = one_each(node, "scan_output_axes", body.collected.len())?;
+    let prepends = directions(node, "scan_output_directions", body.collected.len())?;
+    let (placed, len) = (zip(&body.collected, output_axes), node.fact(inputs[0]).dim(axes[0]));
+    let outputs = body.carried.into_iter().chain(placed.clone().map(|(item, axis)| item.stacked(axis, len)));
+    let stacks: Vec<_> = zip(placed, prepends).map(|((item, axis), prepends)| item.stack(axis, prepends)).collect();
+    call!(scan(initial, inputs, axes, reversed, body.graph, stacks, Arg::Device)).returns_all(Vec::from_iter(outputs))
+}
+
+/// In opset 8 every operand has a batch axis first, and the scanned axis comes second.
+fn batched_scan(node: &mut Reader) -> Result<Lowered> {
+    let (lengths, (initial, inputs)) = (node.optional_input(0), scan_operands(node, 1)?);
+    let reversed = directions(node, "directions", inputs.len())?;
+    let states = initial.iter().map(|&id| without_axis(&node.fact(id), 0)).collect();
+    let slices: Vec<_> = inputs.iter().map(|&id| without_axis(&without_axis(&node.fact(id), 0), 0)).collect();
+    let body = Repeated::lower(node, &[], states, &slices, 0)?;
+
+    let rows = body.carried.into_iter().chain(body.collected.iter().map(|item| item.stacked(0, Dim::UNKNOWN)));
+    let outputs: Vec<_> = rows.map(|row| with_axis(&row, 0, node.fact(inputs[0]).dim(0))).collect();
+    let stacks: Vec<_> = body.collected.iter().map(|item| item.stack(0, false)).collect();
+    call!(batched_scan(lengths, initial, inputs, reversed, body.graph, stacks)).returns_all(outputs)
+}
+
+fn sequence_map(node: &mut Reader) -> Result<Lowered> {
+    let inputs = node.variadic()?;
+    let body = node.subgraph("body", facts(node, &inputs))?;
+    let count = body.outputs.len();
+    call!(sequence_map(inputs, body, count)).returns_all(vec![Fact::default(); count])
+}
+
+/// A body that runs many times.
+struct Repeated {
+    graph: Graph,
+    /// What holds of the carried values before and after every iteration.
+    carried: Vec<Fact>,
+    collected: Vec<Collected>,
+}
+
+impl Repeated {
+    /// The body takes `leading`, the carried values and `trailing`. It gives `skipped` outputs, the carried values,
+    /// and those to collect.
+    fn lower(
+        node: &mut Reader,
+        leading: &[Fact],
+        initial: Vec<Fact>,
+        trailing: &[Fact],
+        skipped: usize,
+    ) -> Result<Self> {
+        let onnx: &OnnxGraph = node.required("body")?;
+        let (least, found) = (skipped + initial.len(), onnx.outputs.len());
+        ensure!(found >= least, "body should have at least {least} outputs, but has {found}");
+        // Shapes are assumed to stay until the body disproves it. Nested retries would take exponential time.
+        let is_innermost = onnx.nodes.iter().all(|inner| inner.subgraphs().next().is_none());
+        let assumed = |fact: &Fact| if is_innermost { fact.like() } else { fact.with_shape(None) };
+        let mut carried: Vec<_> = initial.iter().map(assumed).collect();
+        loop {
+            let graph = node.subgraph("body", [leading, &carried, trailing].concat())?;
+            let results = facts(node, &graph.outputs);
+            // The runtime sees to it that element types stay.
+            let weakened = |(before, after): (&Fact, _)| before.with_shape(before.either(after).shape);
+            let next: Vec<_> = zip(&carried, &results[skipped..]).map(weakened).collect();
+            if zip(&carried, &next).all(|(before, after)| before.shape == after.shape) {
+                let items = zip(results, &onnx.output_types).skip(least);
+                let collected = items.map(|(fact, declared)| Collected { fact, declared: declared.clone() }).collect();
+                return Ok(Self { graph, carried, collected });
+            }
+            carried = next;
+        }
+    }
+}
+
+/// An output of a body whose values from all iterations are stacked.
+struct Collected {
+    fact: Fact,
+    declared: Type,
+}
+
+impl Collected {
+    /// Symbols do not carry over, since without any iteration the sizes that are not known become zero.
+    fn stacked(&self, axis: i64, len: Dim) -> Fact {
+        let known = self.fact.shape.as_ref().map(|shape| shape.iter().map(|dim| dim.map(Some)).collect());
+        with_axis(&self.fact.with_shape(known), axis, len)
+    }
+
+    /// The runtime's `ScanOutput`. Where inference leaves a gap, the declaration is all there is to go by.
+    fn stack(&self, axis: i64, prepends: bool) -> Arg {
+        let (element, extents) = match &self.declared {
+            Type::Tensor(element, extents) => (Some(*element), extents.as_deref().unwrap_or_default()),
+            _ => (None, &[][..]),
+        };
+        let size = |axis: usize| match (self.fact.dim(axis as i64).known(), extents.get(axis)) {
+            (Some(size), _) => usize::try_from(size).unwrap_or(0),
+            (None, Some(&Extent::Fixed(size))) => size,
+            (None, _) => 0,
+        };
+        let shape: Vec<_> = (0..self.fact.rank().unwrap_or(extents.len())).map(size).collect();
+        record!(ScanOutput { axis, prepends, element: self.fact.element.or(element), shape })
+    }
+}
+
+/// The initial states, and the inputs to scan, of which there is at least one.
+fn scan_operands(node: &mut Reader, first: usize) -> Result<(Vec<ValueId>, Vec<ValueId>)> {
+    let (mut initial, count) = (node.inputs_from(first)?, node.required::<usize>("num_scan_inputs")?);
+    let most = initial.len();
+    ensure!((1..=most).contains(&count), "attribute \"num_scan_inputs\": expected 1 to {most}, found {count}");
+    let inputs = initial.split_off(most - count);
+    Ok((initial, inputs))
+}
+
+/// A list of `count` integers, which are zero by default.
+fn one_each(node: &mut Reader, name: &str, count: usize) -> Result<Vec<i64>> {
+    let list = node.get_or(name, vec![0i64; count])?;
+    ensure!(list.len() == count, "attribute {name:?}: expected {count} numbers, found {list:?}");
+    Ok(list)
+}
+
+/// Which of `count` tensors go backwards.
+fn directions(node: &mut Reader, name: &str, count: usize) -> Result<Vec<bool>> {
+    let list = one_each(node, name, count)?;
+    ensure!(list.iter().all(|flag| matches!(flag, 0 | 1)), "attribute {name:?}: expected 0 or 1, found {list:?}");
+    Ok(list.into_iter().map(|flag| flag == 1).collect())
+}
+
+fn facts(node: &Reader, ids: &[ValueId]) -> Vec<Fact> {
+    ids.iter().map(|&id| node.fact(id)).collect()
+}
+
+fn with_axis(x: &Fact, axis: i64, size: Dim) -> Fact {
+    x.with_shape(x.shape.clone().and_then(|mut shape| {
+        shape.insert(axis_index(axis, shape.len() + 1)?, size);
+        Some(shape)
+    }))
+}
+
+fn without_axis(x: &Fact, axis: i64) -> Fact {
+    x.with_shape(x.shape.clone().and_then(|mut shape| {
+        shape.remove(axis_index(axis, shape.len())?);
+        Some(shape)
+    }))
 }

@@ -1,14 +1,222 @@
 //! Operators that run subgraphs.
 
+use core::iter::{repeat_n, zip};
+use core::mem;
+
+use burn::tensor::Device;
+
+use super::sequence::{item_along, sequence_items, stack_items};
+use crate::axes::{axis_of, checked_count};
 use crate::model::Body;
 use crate::prelude::*;
+use crate::value::Host;
 
 pub fn if_(condition: Value, then: Body, otherwise: Body) -> Result<Vec<Value>> {
+    if holds(&condition)? { then } else { otherwise }.run(vec![])
+}
+
+fn holds(condition: &Value) -> Result<bool> {
     condition.expect_element(Element::Bool)?;
-    if condition.int()? != 0 { then } else { otherwise }.run(vec![])
+    Ok(condition.int()? != 0)
 }
 
 /// Work on weights alone: it runs once, except under autodiff.
 pub fn cached(slot: usize, body: Body) -> Result<Vec<Value>> {
     body.run_cached(slot)
+}
+
+/// How the values of one output of a body are stacked.
+pub struct ScanOutput<'a> {
+    pub axis: i64,
+    pub prepends: bool,
+    /// The type and the shape to assume of the values if the body never runs.
+    pub element: Option<Element>,
+    pub shape: &'a [usize],
+}
+
+impl ScanOutput<'_> {
+    fn stack(&self, mut items: Vec<Value>, device: &Device) -> Result<Value> {
+        if self.prepends {
+            items.reverse();
+        }
+        if !items.is_empty() {
+            return stack_items(items, self.axis);
+        }
+        let (element, mut shape) = (self.assumed_element()?, self.shape.to_vec());
+        shape.insert(axis_of(self.axis, shape.len() + 1)?, 0);
+        Value::from_host(element, &shape, device, Host::empty(element))
+    }
+
+    fn assumed_element(&self) -> Result<Element> {
+        self.element.ok_or_else(|| error!("its body never ran, and declares no type for a scan output"))
+    }
+}
+
+/// What the iterations so far have left.
+struct Progress {
+    carried: Vec<Value>,
+    /// For each scan output, its value in each iteration.
+    collected: Vec<Vec<Value>>,
+}
+
+impl Progress {
+    fn new(carried: Vec<Value>, outputs: usize) -> Self {
+        Self { carried, collected: vec![vec![]; outputs] }
+    }
+
+    /// Hands the carried values over to `run`, which may thus work in place, and takes in its results.
+    fn advance(&mut self, run: impl FnOnce(Vec<Value>) -> Result<Vec<Value>>) -> Result<()> {
+        let element = |value: &Value| (value.as_sequence().is_none() && !value.is_absent()).then(|| value.element());
+        let before: Vec<_> = self.carried.iter().map(element).collect();
+        let mut results = run(mem::take(&mut self.carried))?.into_iter();
+        self.carried.extend(results.by_ref().take(before.len()));
+        for (before, after) in zip(before, &self.carried).filter_map(|(before, after)| before.zip(element(after))) {
+            ensure!(before == after, "a carried value changes from {before} to {after}");
+        }
+        zip(&mut self.collected, results).for_each(|(items, item)| items.push(item));
+        Ok(())
+    }
+
+    fn finish(self, outputs: &[ScanOutput], device: &Device) -> Result<Vec<Value>> {
+        let stacks = zip(outputs, self.collected).map(|(output, items)| output.stack(items, device));
+        self.carried.into_iter().map(Ok).chain(stacks).collect()
+    }
+}
+
+/// The body gets the iteration number and the condition as tensors of one element and the given ranks.
+#[allow(clippy::too_many_arguments, reason = "they are the operator's")]
+pub fn loop_(
+    limit: Option<Value>,
+    condition: Option<Value>,
+    initial: Vec<Value>,
+    body: Body,
+    number_rank: usize,
+    condition_rank: usize,
+    outputs: &[ScanOutput],
+    device: &Device,
+) -> Result<Vec<Value>> {
+    // The spec has a loop without a condition ignore the body's. Without a limit too, nothing else could end it.
+    let only_counts = condition.is_none() && limit.is_some();
+    let limit = limit.map_or(Ok(i64::MAX), |limit| limit.int())?;
+    let mut goes_on = condition.as_ref().map_or(Ok(true), holds)?;
+    let lone = |element, rank, int: i64| Value::from_host(element, &vec![1; rank], device, vec![int]);
+    let mut progress = Progress::new(initial, outputs.len());
+    for number in 0..limit {
+        if !goes_on && !only_counts {
+            break;
+        }
+        progress.advance(|carried| {
+            let mut inputs =
+                vec![lone(Element::I64, number_rank, number)?, lone(Element::Bool, condition_rank, goes_on.into())?];
+            inputs.extend(carried);
+            let mut results = body.run(inputs)?;
+            goes_on = holds(&results.remove(0))?;
+            Ok(results)
+        })?;
+    }
+    progress.finish(outputs, device)
+}
+
+/// Each input is read along its axis, from the end where it is `reversed`.
+pub fn scan(
+    initial: Vec<Value>,
+    inputs: Vec<Value>,
+    axes: &[i64],
+    reversed: &[bool],
+    body: Body,
+    outputs: &[ScanOutput],
+    device: &Device,
+) -> Result<Vec<Value>> {
+    scan_steps(initial, &inputs, axes, reversed, &body, outputs.len())?.finish(outputs, device)
+}
+
+fn scan_steps(
+    initial: Vec<Value>,
+    inputs: &[Value],
+    axes: &[i64],
+    reversed: &[bool],
+    body: &Body,
+    outputs: usize,
+) -> Result<Progress> {
+    let axes = zip(inputs, axes).map(|(x, &axis)| x.axis(axis)).collect::<Result<Vec<_>>>()?;
+    let len = common_size("lengths", zip(inputs, &axes).map(|(x, &axis)| x.shape()[axis]))?;
+    let mut progress = Progress::new(initial, outputs);
+    for step in 0..len {
+        progress.advance(|mut operands| {
+            for ((x, &axis), &reversed) in zip(zip(inputs, &axes), reversed) {
+                operands.push(item_along(x, axis, if reversed { len - 1 - step } else { step })?);
+            }
+            body.run(operands)
+        })?;
+    }
+    Ok(progress)
+}
+
+/// Opset 8's Scan: each row of a batch is scanned by itself, up to its length. Zeros fill the rest of its outputs.
+pub fn batched_scan(
+    lengths: Option<Value>,
+    initial: Vec<Value>,
+    inputs: Vec<Value>,
+    reversed: &[bool],
+    body: Body,
+    outputs: &[ScanOutput],
+) -> Result<Vec<Value>> {
+    let size = |x: &Value, axis| Ok(x.shape()[x.axis(axis)?]);
+    let rows = initial.iter().chain(&inputs).map(|x| size(x, 0)).collect::<Result<Vec<_>>>()?;
+    let steps = inputs.iter().map(|x| size(x, 1)).collect::<Result<Vec<_>>>()?;
+    let (batch, longest) = (checked_count(&[common_size("batch sizes", rows)?])?, common_size("lengths", steps)?);
+    let lengths = lengths.map_or_else(|| Ok(vec![longest; batch]), |lengths| lengths.sizes())?;
+    let fits = lengths.len() == batch && lengths.iter().all(|&len| len <= longest);
+    ensure!(fits, "expected {batch} lengths of at most {longest}, found {lengths:?}");
+
+    let scan_row = |(row, &len): (usize, &usize)| {
+        let states = initial.iter().map(|x| item_along(x, 0, row)).collect::<Result<_>>()?;
+        let inputs = inputs.iter().map(|x| item_along(x, 0, row)?.narrow(0, 0, len)).collect::<Result<Vec<_>>>()?;
+        scan_steps(states, &inputs, &vec![0; inputs.len()], reversed, &body, outputs.len())
+    };
+    let rows = lengths.iter().enumerate().map(scan_row).collect::<Result<Vec<_>>>()?;
+    let state = |(at, initial): (usize, &Value)| match batch {
+        0 => Ok(initial.clone()),
+        _ => stack_items(rows.iter().map(|row| row.carried[at].clone()).collect(), 0),
+    };
+    let output = |(at, output): (usize, &ScanOutput)| {
+        let rows: Vec<_> = rows.iter().map(|row| &row.collected[at][..]).collect();
+        padded_rows(&rows, longest, output, inputs[0].device())
+    };
+    initial.iter().enumerate().map(state).chain(outputs.iter().enumerate().map(output)).collect()
+}
+
+/// Stacks the items along two new axes, with `len` places in each row.
+fn padded_rows(rows: &[&[Value]], len: usize, output: &ScanOutput, device: &Device) -> Result<Value> {
+    let sample = rows.iter().find_map(|row| row.first());
+    let element = sample.map_or_else(|| output.assumed_element(), |sample| Ok(sample.element()))?;
+    let item_shape = sample.map_or(output.shape, Value::shape);
+    let shape = [&[rows.len(), len], item_shape].concat();
+    let zero = if element == Element::String { Host::from(vec![String::new()]) } else { Host::from(vec![0i64]) };
+    let zero = Value::from_host(element, &[], device, zero)?;
+    if sample.is_none() {
+        return zero.expand(&shape);
+    }
+    let filler = zero.expand(item_shape)?;
+    let items = rows.iter().flat_map(|row| row.iter().chain(repeat_n(&filler, len - row.len())));
+    stack_items(items.cloned().collect(), 0)?.reshape(&shape)
+}
+
+/// The body gets one item of each input that is a sequence, and the whole of each tensor.
+pub fn sequence_map(inputs: Vec<Value>, body: Body, outputs: usize) -> Result<Vec<Value>> {
+    let device = inputs[0].device();
+    sequence_items(&inputs[0])?;
+    let len = common_size("lengths", inputs.iter().filter_map(Value::as_sequence).map(<[_]>::len))?;
+    let mut progress = Progress::new(vec![], outputs);
+    for at in 0..len {
+        let operands = inputs.iter().map(|x| x.as_sequence().map_or(x, |items| &items[at]).clone());
+        progress.advance(|_| body.run(operands.collect()))?;
+    }
+    Ok(progress.collected.into_iter().map(|items| Value::from_sequence(items, device)).collect())
+}
+
+fn common_size(what: &str, sizes: impl IntoIterator<Item = usize>) -> Result<usize> {
+    let sizes = Vec::from_iter(sizes);
+    let common = sizes.first().copied().filter(|first| sizes.iter().all(|size| size == first));
+    common.ok_or_else(|| error!("expected inputs of equal {what}, found {sizes:?}"))
 }

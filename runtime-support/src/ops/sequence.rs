@@ -1,1 +1,100 @@
+//! Sequences and optionals. An optional that is present is the value itself.
 
+use burn::tensor::Device;
+
+use super::{concat, split_into, without_axes};
+use crate::axes::{axis_of, checked_count, wrapped};
+use crate::prelude::*;
+
+pub(super) fn sequence_items(sequence: &Value) -> Result<&[Value]> {
+    sequence.as_sequence().ok_or_else(|| error!("expected a sequence, found {sequence:?}"))
+}
+
+/// The slice at one index of an axis, without that axis.
+pub(super) fn item_along(x: &Value, axis: usize, index: usize) -> Result<Value> {
+    without_axes(x.clone().narrow(axis, index, 1)?, &[axis])
+}
+
+/// Joins tensors of one shape along a new axis.
+pub(super) fn stack_items(items: Vec<Value>, axis: i64) -> Result<Value> {
+    let shape = items.first().ok_or_else(|| error!("there is nothing to stack"))?.shape().to_vec();
+    let axis = axis_of(axis, shape.len() + 1)?;
+    let part_shape = [&shape[..axis], &[1], &shape[axis..]].concat();
+    let part = |item: Value| {
+        ensure!(item.shape() == shape, "cannot stack the shapes {shape:?} and {:?}", item.shape());
+        item.reshape(&part_shape)
+    };
+    Value::concat(items.into_iter().map(part).collect::<Result<_>>()?, axis)
+}
+
+fn position_among(position: i64, len: usize) -> Result<usize> {
+    wrapped(position, len).ok_or_else(|| error!("position {position} is out of range for a sequence of {len}"))
+}
+
+pub fn sequence_construct(items: Vec<Value>, device: &Device) -> Result<Value> {
+    items.iter().try_for_each(|item| item.expect_element(items[0].element()))?;
+    Ok(Value::from_sequence(items, device))
+}
+
+pub fn sequence_length(sequence: Value) -> Result<Value> {
+    sequence.beside(Element::I64, &[], vec![sequence_items(&sequence)?.len() as i64])
+}
+
+pub fn sequence_at(sequence: Value, position: Value) -> Result<Value> {
+    let items = sequence_items(&sequence)?;
+    Ok(items[position_among(position.int()?, items.len())?].clone())
+}
+
+/// By default at the end.
+pub fn sequence_insert(sequence: Value, item: Value, position: Option<Value>) -> Result<Value> {
+    let items = sequence_items(&sequence)?;
+    items.first().map_or(Ok(()), |first| item.expect_element(first.element()))?;
+    let at = match position.map(|position| position.int()).transpose()? {
+        Some(position) if position != items.len() as i64 => position_among(position, items.len())?,
+        _ => items.len(),
+    };
+    Ok(Value::from_sequence([&items[..at], &[item], &items[at..]].concat(), sequence.device()))
+}
+
+/// By default the last item.
+pub fn sequence_erase(sequence: Value, position: Option<Value>) -> Result<Value> {
+    let mut items = sequence_items(&sequence)?.to_vec();
+    items.remove(position_among(position.map_or(Ok(-1), |position| position.int())?, items.len())?);
+    Ok(Value::from_sequence(items, sequence.device()))
+}
+
+pub fn concat_from_sequence(sequence: Value, axis: i64, new_axis: bool) -> Result<Value> {
+    let items = sequence_items(&sequence)?.to_vec();
+    ensure!(!items.is_empty(), "the sequence is empty");
+    if new_axis { stack_items(items, axis) } else { concat(items, axis) }
+}
+
+/// `split` lists the lengths or, as a scalar, gives that of all parts but the last. With it, `keep_dims` has no say.
+pub fn split_to_sequence(x: Value, split: Option<Value>, axis: i64, keep_dims: bool) -> Result<Value> {
+    let (axis, device) = (x.axis(axis)?, x.device().clone());
+    let size = checked_count(&[x.shape()[axis]])?;
+    let chunks = |len: usize| {
+        ensure!(len > 0, "expected a positive length, found 0");
+        Ok(Vec::from_iter((0..size).step_by(len).map(|start| len.min(size - start))))
+    };
+    let items = match split {
+        Some(split) if split.rank() == 0 => split_into(x, axis, &chunks(split.sizes()?[0])?),
+        Some(split) => split.dims::<1>().and_then(|_| split_into(x, axis, &split.sizes()?)),
+        None if keep_dims => split_into(x, axis, &chunks(1)?),
+        None => (0..size).map(|index| item_along(&x, axis, index)).collect(),
+    };
+    Ok(Value::from_sequence(items?, &device))
+}
+
+pub fn absent_optional(device: &Device) -> Result<Value> {
+    Ok(Value::absent(device))
+}
+
+pub fn optional_has_element(x: Option<Value>, device: &Device) -> Result<Value> {
+    Value::from_host(Element::Bool, &[], device, vec![i64::from(x.is_some_and(|x| !x.is_absent()))])
+}
+
+pub fn optional_get_element(x: Value) -> Result<Value> {
+    ensure!(!x.is_absent(), "the optional is absent");
+    Ok(x)
+}

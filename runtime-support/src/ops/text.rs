@@ -1,1 +1,152 @@
+//! Operators on strings and tokens. They all work on the host.
 
+use alloc::collections::{BTreeMap, BTreeSet};
+use core::iter::{repeat, repeat_n, zip};
+
+use crate::axes::{broadcast, checked_count};
+use crate::prelude::*;
+
+fn strings(x: &Value) -> Result<&[String]> {
+    x.as_strings().ok_or_else(|| error!("expected strings, found {x:?}"))
+}
+
+pub fn string_concat(a: Value, b: Value) -> Result<Value> {
+    let (heads, tails, shape) = (strings(&a)?, strings(&b)?, broadcast(a.shape(), b.shape())?);
+    if shape.contains(&0) {
+        return a.empty(&shape);
+    }
+    let pairs = zip(a.stretched_offsets(&shape), b.stretched_offsets(&shape));
+    a.beside(Element::String, &shape, Vec::from_iter(pairs.map(|(head, tail)| heads[head].clone() + &tails[tail])))
+}
+
+/// The parts along a new last axis, filled up with empty strings, and their numbers.
+pub fn string_split(x: Value, delimiter: &str, max_splits: Option<u64>) -> Result<Vec<Value>> {
+    let most = max_splits.and_then(|splits| usize::try_from(splits + 1).ok()).unwrap_or(usize::MAX);
+    let rows: Vec<_> = strings(&x)?.iter().map(|text| parts(text, delimiter, most)).collect();
+    let width = rows.iter().map(Vec::len).max().unwrap_or(0);
+    let shape = [x.shape(), &[width]].concat();
+    checked_count(&shape)?;
+    let padded = rows.iter().flat_map(|row| row.iter().copied().chain(repeat("")).take(width));
+    Ok(vec![
+        x.beside(Element::String, &shape, Vec::from_iter(padded.map(String::from)))?,
+        x.vector(rows.iter().map(Vec::len))?.reshape(x.shape())?,
+    ])
+}
+
+/// Without a delimiter, runs of whitespace divide the text. As in ONNX Runtime, an empty text has no parts.
+fn parts<'a>(text: &'a str, delimiter: &str, most: usize) -> Vec<&'a str> {
+    if !delimiter.is_empty() && !text.is_empty() {
+        return text.splitn(most, delimiter).collect();
+    }
+    let (mut words, mut rest) = (Vec::new(), text.trim());
+    while !rest.is_empty() {
+        let (word, tail) =
+            rest.split_once(char::is_whitespace).filter(|_| words.len() + 1 < most).unwrap_or((rest, ""));
+        words.push(word);
+        rest = tail.trim_start();
+    }
+    words
+}
+
+#[derive(Clone, Copy)]
+pub enum LetterCase {
+    None,
+    Lower,
+    Upper,
+}
+
+impl LetterCase {
+    /// One letter for one, as in ONNX Runtime: `ß` has no capital, and `Σ` has one small form.
+    fn apply(self, text: &str) -> String {
+        let change = |letter: char| match self {
+            Self::Lower => letter.to_lowercase().next(),
+            Self::Upper if letter.to_uppercase().len() == 1 => letter.to_uppercase().next(),
+            _ => Some(letter),
+        };
+        text.chars().filter_map(change).collect()
+    }
+}
+
+/// Drops the stopwords and changes the case of the rest. If nothing is left, one empty string is.
+pub fn string_normalizer(x: Value, stopwords: &[&str], is_case_sensitive: bool, case: LetterCase) -> Result<Value> {
+    ensure!(matches!(x.shape(), [_] | [1, _]), "expected shape [C] or [1, C], found {:?}", x.shape());
+    let compared = if is_case_sensitive { LetterCase::None } else { LetterCase::Lower };
+    let stopwords: BTreeSet<_> = stopwords.iter().map(|word| compared.apply(word)).collect();
+    let kept = strings(&x)?.iter().filter(|word| !stopwords.contains(&compared.apply(word)));
+    let mut words: Vec<_> = kept.map(|word| case.apply(word)).collect();
+    words.resize(words.len().max(1), String::new());
+    x.beside(Element::String, &[words.len()], words)?.with_rank(x.rank())
+}
+
+/// `pattern` is in the syntax of the `regex` crate, and anchored at both ends.
+#[cfg(feature = "regex")]
+pub fn regex_full_match(x: Value, pattern: Value) -> Result<Value> {
+    let compile = || regex::Regex::new(&strings(&pattern)?.concat()).map_err(|cause| error!("bad pattern: {cause}"));
+    let regex = pattern.derived((), compile)?;
+    let matches = strings(&x)?.iter().map(|text| i64::from(regex.is_match(text)));
+    x.beside(Element::Bool, x.shape(), Vec::from_iter(matches))
+}
+
+/// The n-grams of a pool, and how they are counted.
+pub struct NGrams<'a> {
+    /// How many 1-grams, 2-grams and so on the pool holds.
+    pub counts: &'a [usize],
+    /// For each n-gram, its place in a row of the result.
+    pub columns: &'a [usize],
+    /// For each n-gram, what it adds there. Empty for all ones.
+    pub weights: &'a [f64],
+    pub shortest: u64,
+    pub longest: u64,
+    pub max_skip: u64,
+    pub counts_once: bool,
+}
+
+pub fn tf_idf_vectorizer(x: Value, pool: Value, grams: NGrams) -> Result<Value> {
+    let (&[ref rows @ .., len], 1 | 2) = (x.shape(), x.rank()) else {
+        bail!("expected one or two axes, found shape {:?}", x.shape());
+    };
+    let width = grams.columns.iter().max().map_or(0, |last| last + 1);
+    let shape = [rows, &[width]].concat();
+    let mut scores = vec![0.0; checked_count(&shape)?];
+    let rows = scores.chunks_mut(width.max(1));
+    match pool.as_strings() {
+        Some(tokens) => {
+            let table = pool.derived((), || grams.table(tokens))?;
+            zip(strings(&x)?.chunks(len.max(1)), rows).for_each(|(tokens, row)| grams.score(table, tokens, row));
+        }
+        None => {
+            let table = pool.derived((), || grams.table(&pool.ints()?))?;
+            zip(x.ints()?.chunks(len.max(1)), rows).for_each(|(tokens, row)| grams.score(table, tokens, row));
+        }
+    }
+    x.beside(Element::F32, &shape, scores)
+}
+
+impl NGrams<'_> {
+    /// The number of each n-gram.
+    fn table<T: Clone + Ord>(&self, pool: &[T]) -> Result<BTreeMap<Vec<T>, usize>> {
+        let (mut table, mut tokens) = (BTreeMap::new(), pool.iter().cloned());
+        let lengths = zip(1.., self.counts).flat_map(|(len, &count)| repeat_n(len, count));
+        for (number, len) in lengths.enumerate() {
+            let earlier = table.insert(tokens.by_ref().take(len).collect(), number);
+            ensure!(earlier.is_none(), "n-gram {number} is in the pool twice");
+        }
+        Ok(table)
+    }
+
+    fn score<T: Clone + Ord>(&self, table: &BTreeMap<Vec<T>, usize>, tokens: &[T], row: &mut [f64]) {
+        for len in (1..=self.counts.len()).filter(|&len| (self.shortest..=self.longest).contains(&(len as u64))) {
+            // A single token skips nothing.
+            let max_skip = if len == 1 { 0 } else { self.max_skip.min(tokens.len() as u64) as usize };
+            for step in 1..=max_skip + 1 {
+                for span in tokens.windows((len - 1) * step + 1) {
+                    let Some(&number) = table.get(&Vec::from_iter(span.iter().step_by(step).cloned())) else {
+                        continue;
+                    };
+                    let (score, weight) = (&mut row[self.columns[number]], self.weights.get(number).unwrap_or(&1.0));
+                    *score = if self.counts_once { *weight } else { *score + weight };
+                }
+            }
+        }
+    }
+}

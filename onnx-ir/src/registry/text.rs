@@ -1,3 +1,0 @@
-use super::prelude::*;
-
-pub const RULES: &[Rule] = &[];

@@ -34,6 +34,21 @@ MODELS = {
             else_branch = else () => (float[2] b) <float[2,1] w = {3, 4}> { v = Reshape(w, shape)  b = Mul(x, v) }
         >(flag)
     }""",
+    "random": """(float[n] x, float[2,3] logits, bool training)
+        => (float[100,100] normal, double[n] uniform, bool[n] coins, int64[2,10000] classes, float[n] dropped,
+            bool[n] kept) <float ratio = {0.2}> {
+        normal = RandomNormal<shape = [100, 100], mean = 3.0, scale = 2.0>()
+        uniform = RandomUniformLike<dtype = 11, low = -1.0, high = 5.0>(x)
+        coins = Bernoulli<dtype = 9>(x)
+        [choose] classes = Multinomial<sample_size = 10000, dtype = 7>(logits)
+        dropped, kept = Dropout(x, ratio, training)
+    }""",
+    "seeded": """(float[n] x) => (float[n] normal, float[10000] uniform, float[10000] twin, float[10000] other) {
+        normal = RandomNormalLike<seed = 1.0, mean = 3.0, scale = 2.0>(x)
+        uniform = RandomUniform<seed = 2.0, shape = [10000]>()
+        twin = RandomUniform<seed = 2.0, shape = [10000]>()
+        other = RandomUniform<seed = 3.0, shape = [10000]>()
+    }""",
     "unsupported": """(float[2] x) => (float[2] y) {
         [first] a = ai.onnx.ml.Binarizer(x)
         [second] b = ai.onnx.ml.Binarizer(a)

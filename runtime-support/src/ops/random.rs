@@ -1,1 +1,142 @@
+//! Operators that draw random numbers.
+//!
+//! A node without a seed draws from the device's generator, which `Device::seed` governs. A node with a seed has a
+//! stream of its own, as in ONNX Runtime: each run continues it, and a new model starts it again.
 
+use core::f64::consts::TAU;
+use core::sync::atomic::{AtomicUsize, Ordering};
+
+use burn::tensor::{Device, Distribution, Shape};
+
+use crate::axes::checked_count;
+use crate::prelude::*;
+use crate::value::Host;
+use crate::value::backend::*;
+
+#[derive(Clone, Copy)]
+pub enum RandomLaw {
+    Normal { mean: f64, scale: f64 },
+    Uniform { low: f64, high: f64 },
+}
+
+const UNIT: RandomLaw = RandomLaw::Uniform { low: 0.0, high: 1.0 };
+
+pub fn random(
+    shape: &[usize],
+    element: Element,
+    law: RandomLaw,
+    seed: Option<Value>,
+    device: &Device,
+) -> Result<Value> {
+    ensure!(element.is_float(), "expected a float type to draw, found {element}");
+    let (count, working) = (checked_count(shape)?, element.widened());
+    // Burn panics on some parameters, so it only draws from the standard forms.
+    let (standard, scale, offset) = match law {
+        RandomLaw::Normal { mean, scale } => (Distribution::Normal(0.0, 1.0), scale, mean),
+        RandomLaw::Uniform { low, high } => (Distribution::Default, high - low, low),
+    };
+    let drawn = match seed {
+        _ if count == 0 => Value::from_host(working, shape, device, Host::empty(working))?,
+        Some(seed) => {
+            let mut stream = Stream::next_of(&seed)?;
+            Value::from_host(working, shape, device, Vec::from_iter((0..count).map(|_| stream.standard(law, working))))?
+        }
+        None => {
+            let dtype = working.dtype_on(device)?.into();
+            let flat = Dispatch::float_random(Shape::new([count]), standard, device.as_dispatch(), dtype);
+            Value::from_tensor(working, &[count], device, flat).reshape(shape)?
+        }
+    };
+    if (scale, offset) == (1.0, 0.0) { drawn } else { drawn.mul(scale)?.add(offset)? }.cast(element)
+}
+
+pub fn random_like(x: Value, element: Option<Element>, law: RandomLaw, seed: Option<Value>) -> Result<Value> {
+    random(x.shape(), element.unwrap_or(x.element()), law, seed, x.device())
+}
+
+pub fn random_bernoulli(probabilities: Value, element: Option<Element>, seed: Option<Value>) -> Result<Value> {
+    let (element, probabilities) = (element.unwrap_or(probabilities.element()), probabilities.widened()?);
+    random_like(probabilities.clone(), None, UNIT, seed)?.less(probabilities)?.cast(element)
+}
+
+/// Each row of `logits` holds the logarithms of its classes' weights.
+pub fn random_multinomial(logits: Value, samples: usize, element: Element, seed: Option<Value>) -> Result<Value> {
+    logits.expect_float()?;
+    let [batch, classes] = logits.dims()?;
+    ensure!(classes > 0, "there are no classes to draw from");
+    let draws = random(&[batch, samples], Element::F32, UNIT, seed, logits.device())?.floats()?;
+    let mut picks = Vec::with_capacity(draws.len());
+    for (row, draws) in logits.floats()?.chunks(classes).zip(draws.chunks(samples.max(1))) {
+        let (max, mut total) = (row.iter().copied().fold(f64::NEG_INFINITY, f64::max), 0.0);
+        let running_total = |logit: &f64| {
+            total += libm::exp(logit - max);
+            total
+        };
+        let bounds: Vec<_> = row.iter().map(running_total).collect();
+        ensure!(total.is_finite(), "a row of log-probabilities holds NaN or infinity, or no finite number");
+        let class = |draw: &f64| bounds.partition_point(|&bound| bound <= draw * total && bound < total) as i64;
+        picks.extend(draws.iter().map(class));
+    }
+    logits.beside(element, &[batch, samples], picks)
+}
+
+/// The result, and the mask of what was kept. That has the type `mask`, or else the type of `x`.
+pub fn random_dropout(
+    x: Value,
+    ratio: Option<Value>,
+    training: Value,
+    mask: Option<Element>,
+    seed: Option<Value>,
+) -> Result<Vec<Value>> {
+    let ratio = ratio.map_or(Ok(0.5), |ratio| ratio.float())?;
+    if training.int()? == 0 || ratio == 0.0 {
+        return idle_dropout(x, mask);
+    }
+    ensure!((0.0..1.0).contains(&ratio), "expected a ratio of at least 0 and below 1, found {ratio}");
+    x.expect_float()?;
+    let (element, x) = (x.element(), x.widened()?);
+    let kept = random_like(x.clone(), Some(Element::F32), UNIT, seed)?.less(ratio)?.not()?;
+    let factors = kept.clone().cast(x.element())?.div(1.0 - ratio)?;
+    Ok(vec![x.mul(factors)?.cast(element)?, kept.cast(mask.unwrap_or(element))?])
+}
+
+/// A Dropout that does not train.
+pub fn idle_dropout(x: Value, mask: Option<Element>) -> Result<Vec<Value>> {
+    let mask = x.beside(mask.unwrap_or(x.element()), &[], vec![1i64])?.expand(x.shape())?;
+    Ok(vec![x, mask])
+}
+
+/// The SplitMix64 generator.
+struct Stream(u64);
+
+impl Stream {
+    /// The numbers for one run of a node. Runs are counted on its seed, which lives as long as the model's constants.
+    fn next_of(seed: &Value) -> Result<Self> {
+        let run = seed.derived((), || Ok(AtomicUsize::new(0)))?.fetch_add(1, Ordering::Relaxed);
+        Ok(Self(Self(Self(seed.int()? as u64).word() ^ run as u64).word()))
+    }
+
+    fn word(&mut self) -> u64 {
+        self.0 = self.0.wrapping_add(0x9e37_79b9_7f4a_7c15);
+        let word = (self.0 ^ self.0 >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+        let word = (word ^ word >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
+        word ^ word >> 31
+    }
+
+    /// From 0 up to 1, with no more digits than `element` has, so that it cannot round to 1.
+    fn unit(&mut self, element: Element) -> f64 {
+        let digits = if element == Element::F64 { f64::MANTISSA_DIGITS } else { f32::MANTISSA_DIGITS };
+        (self.word() >> (64 - digits)) as f64 / (1u64 << digits) as f64
+    }
+
+    /// A draw from the standard form of `law`.
+    fn standard(&mut self, law: RandomLaw, element: Element) -> f64 {
+        match law {
+            RandomLaw::Uniform { .. } => self.unit(element),
+            // The Box-Muller transform.
+            RandomLaw::Normal { .. } => {
+                libm::sqrt(-2.0 * libm::log(1.0 - self.unit(Element::F64))) * libm::cos(TAU * self.unit(Element::F64))
+            }
+        }
+    }
+}

@@ -5,6 +5,7 @@
 mod boundary;
 mod declaration;
 mod module;
+mod random;
 
 use burn::tensor::Tensor;
 use onnx_model::onnx_model;

@@ -3,19 +3,13 @@
 use std::collections::HashSet;
 use std::mem;
 
-use crate::{Call, Graph, Node, Values};
+use crate::{Call, Graph, Node, ValueId, Values};
 
 /// Each graph gets a subgraph of its own, since the work of a branch that is never taken may fail.
 pub fn hoist(graph: &mut Graph, values: &Values, cached_graphs: &mut usize) {
-    let mut fixed = HashSet::new();
-    let (nodes, rest): (Vec<_>, Vec<_>) = mem::take(&mut graph.nodes).into_iter().partition(|node| {
-        let is_fixed =
-            is_repeatable(node) && node.reads().iter().all(|&id| values.constant(id).is_some() || fixed.contains(&id));
-        if is_fixed {
-            fixed.extend(node.writes());
-        }
-        is_fixed
-    });
+    let mut fixed = fixed_values(graph, values);
+    let is_fixed = |node: &Node| node.writes().any(|id| fixed.contains(&id));
+    let (nodes, rest): (Vec<_>, Vec<_>) = mem::take(&mut graph.nodes).into_iter().partition(is_fixed);
     graph.nodes = rest;
     let outputs: Vec<_> = graph.reads().filter(|id| fixed.remove(id)).collect();
     if nodes.is_empty() {
@@ -27,6 +21,17 @@ pub fn hoist(graph: &mut Graph, values: &Values, cached_graphs: &mut usize) {
     let node = Node { name: String::new(), operator: "work on weights alone".to_owned(), call, outputs: results };
     graph.nodes.insert(0, node);
     *cached_graphs += 1;
+}
+
+/// The values that a graph computes from constants alone.
+pub fn fixed_values(graph: &Graph, values: &Values) -> HashSet<ValueId> {
+    let mut fixed = HashSet::new();
+    for node in graph.nodes.iter().filter(|node| is_repeatable(node)) {
+        if node.reads().iter().all(|&id| values.constant(id).is_some() || fixed.contains(&id)) {
+            fixed.extend(node.writes());
+        }
+    }
+    fixed
 }
 
 /// Functions that draw random numbers say so in their names.

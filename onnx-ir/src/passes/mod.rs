@@ -1,5 +1,6 @@
 //! The optimisations, in their order. None may change a result beyond rounding.
 
+mod batch_norm;
 mod dead_code;
 mod fold;
 mod fuse;
@@ -11,6 +12,7 @@ pub fn optimize(model: &mut Model) {
     let Model { graph, values, cached_graphs, .. } = model;
     fold::fold(graph, values);
     graph.for_each_graph(&mut dead_code::remove);
+    graph.for_each_graph(&mut |graph| batch_norm::split(graph, values));
     graph.for_each_graph(&mut |graph| fuse::fuse(graph, values));
     graph.for_each_graph(&mut |graph| hoist::hoist(graph, values, cached_graphs));
 }

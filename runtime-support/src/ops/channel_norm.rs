@@ -1,1 +1,177 @@
+//! Norms over channels, groups of them, or chosen axes.
 
+use super::{Reduction, layer_norm, pad_axis_with, pow, reduce_axes, sqrt, standardized};
+use crate::axes::axes_of;
+use crate::prelude::*;
+
+/// The operands of a BatchNormalization besides the data.
+pub struct BatchNorm {
+    pub scale: Value,
+    pub bias: Value,
+    pub mean: Value,
+    pub variance: Value,
+    pub epsilon: f64,
+}
+
+impl BatchNorm {
+    /// The factor and the shift that the norm comes down to, in the type to compute in for data of `element`.
+    fn terms(self, element: Element) -> Result<[Value; 2]> {
+        let operands = [self.scale, self.bias, self.mean, self.variance];
+        let shapes = operands.each_ref().map(Value::shape);
+        ensure!(shapes == [shapes[0]; 4], "scale, bias, mean and variance differ in shape: {shapes:?}");
+        let [scale, bias, mean, variance] = operands.map(|operand| operand.cast(element.widened()));
+        let factor = scale?.div(sqrt(variance?.add(self.epsilon)?)?)?;
+        let shift = bias?.sub(mean?.mul(&factor)?)?;
+        Ok([factor, shift])
+    }
+}
+
+pub fn batch_norm(x: Value, norm: BatchNorm, spatial: bool) -> Result<Value> {
+    let [factor, shift] = norm.terms(x.element())?;
+    scale_channels(x, factor, shift, spatial)
+}
+
+/// The operands of the [`scale_channels`] that does the same as the norm.
+pub fn batch_norm_terms(norm: BatchNorm, element: Element) -> Result<Vec<Value>> {
+    norm.terms(element).map(Vec::from)
+}
+
+/// The weights and the bias of a convolution that does the same as this one followed by the norm.
+pub fn batch_norm_into_filters(weight: Value, bias: Option<Value>, norm: BatchNorm) -> Result<Vec<Value>> {
+    let [factor, shift] = norm.terms(weight.element())?;
+    let filters = &weight.shape()[..weight.rank().min(1)];
+    for operand in bias.iter().chain([&factor]) {
+        ensure!(operand.shape() == filters, "expected shape {filters:?}, found {:?}", operand.shape());
+    }
+    let bias = match bias {
+        Some(bias) => bias.mul(&factor)?.add(shift)?,
+        None => shift,
+    };
+    // Through a handle of its own, so that the model does not keep a copy of the original on the device.
+    let original = Value::new(weight.element(), weight.shape(), weight.device(), weight.storage().clone());
+    Ok(vec![original.mul(factor.along(0, weight.rank())?)?, bias])
+}
+
+/// `x * factor + shift`, with a number for each channel or, unless `spatial`, for each element of a sample.
+pub fn scale_channels(x: Value, factor: Value, shift: Value, spatial: bool) -> Result<Value> {
+    x.expect_float()?;
+    let (element, x) = (x.element(), x.widened()?);
+    let aligned = |operand: Value| {
+        // A vector is a batch with one channel.
+        let channels = x.shape().get(1).copied().unwrap_or(1);
+        match operand.shape() {
+            shape if shape == [channels] => operand.along(x.rank().min(2).saturating_sub(1), x.rank()),
+            shape if !spatial && Some(shape) == x.shape().get(1..) => Ok(operand),
+            shape => bail!("an operand of shape {shape:?} does not fit the channels of the shape {:?}", x.shape()),
+        }?
+        .cast(x.element())
+    };
+    let (factor, shift) = (aligned(factor)?, aligned(shift)?);
+    x.mul(factor)?.add(shift)?.cast(element)
+}
+
+/// Uses the batch's own statistics. Gives the result, the updated mean and variance, and those of the batch.
+pub fn batch_norm_training(x: Value, norm: BatchNorm, spatial: bool, momentum: f64) -> Result<Vec<Value>> {
+    x.expect_float()?;
+    let axes = Vec::from_iter((0..x.rank()).filter(|&axis| axis == 0 || spatial && axis > 1));
+    let (element, (centred, mean, variance)) = (x.element(), moments(x, &axes)?);
+    let (mean, variance) = (mean.reshape(norm.mean.shape())?, variance.reshape(norm.variance.shape())?);
+    let updated = |running: &Value, current: &Value| {
+        let kept = running.clone().cast(current.element())?.mul(momentum)?;
+        kept.add(current.clone().mul(1.0 - momentum)?)?.cast(running.element())
+    };
+    let statistics = [
+        updated(&norm.mean, &mean),
+        updated(&norm.variance, &variance),
+        mean.clone().cast(norm.mean.element()),
+        variance.clone().cast(norm.variance.element()),
+    ];
+    let y = batch_norm(centred, BatchNorm { mean: mean.full(mean.shape(), 0.0)?, variance, ..norm }, spatial)?;
+    [y.cast(element)].into_iter().chain(statistics).collect()
+}
+
+/// `x` less its mean along `axes`, that mean, and the variance, in the widened type.
+fn moments(x: Value, axes: &[usize]) -> Result<(Value, Value, Value)> {
+    let x = x.widened()?;
+    let mean = x.clone().mean(axes)?;
+    let centred = x.sub(&mean)?;
+    let variance = centred.clone().mul(&centred)?.mean(axes)?;
+    Ok((centred, mean, variance))
+}
+
+/// The sizes of the batch and of the channels.
+fn leading_sizes(x: &Value) -> Result<(usize, usize)> {
+    x.expect_float()?;
+    let &[batch, channels, ..] = x.shape() else { bail!("expected at least two axes, found shape {:?}", x.shape()) };
+    Ok((batch, channels))
+}
+
+pub fn instance_norm(x: Value, scale: Value, bias: Value, epsilon: f64) -> Result<Value> {
+    leading_sizes(&x)?;
+    let (element, axes) = (x.element(), Vec::from_iter(2..x.rank()));
+    let [y, ..] = standardized(x, &axes, epsilon)?;
+    scale_channels(y, scale, bias, true)?.cast(element)
+}
+
+/// `scale` and `bias` have a number for each channel or, with `scales_groups`, for each group.
+pub fn group_normalization(
+    x: Value,
+    scale: Value,
+    bias: Value,
+    groups: usize,
+    epsilon: f64,
+    scales_groups: bool,
+    stash: Option<Element>,
+) -> Result<Value> {
+    let ((batch, channels), element, shape) = (leading_sizes(&x)?, x.element(), x.shape().to_vec());
+    ensure!(groups > 0 && channels.is_multiple_of(groups), "{channels} channels do not make {groups} equal groups");
+    if x.count() == 0 {
+        return Ok(x);
+    }
+    let len = x.count() / batch / groups;
+    let rows = x.cast(stash.unwrap_or(element).widened())?.reshape(&[batch, groups, len])?;
+    rows.expect_float()?;
+    let ones = rows.full(&[len], 1.0)?;
+    let rows = layer_norm(rows, ones, None, -1, epsilon)?.cast(element.widened())?;
+    let y = if scales_groups { rows } else { rows.reshape(&shape)? };
+    scale_channels(y, scale, bias, true)?.reshape(&shape)?.cast(element)
+}
+
+/// Divides by `(bias + alpha / size * sum) ^ beta`, where the sum is that of the squares in `size` nearby channels.
+pub fn lrn(x: Value, size: usize, alpha: f64, beta: f64, bias: f64) -> Result<Value> {
+    let ((_, channels), element, x) = (leading_sizes(&x)?, x.element(), x.widened()?);
+    if x.count() == 0 {
+        return x.cast(element);
+    }
+    let [before, after] = [size.saturating_sub(1) / 2, size / 2].map(|reach| reach.min(channels - 1));
+    let squares = pad_axis_with(x.clone().mul(&x)?, 1, before, after, &x.scalar(0.0)?)?;
+    let shifted = |offset| squares.clone().narrow(1, offset, channels);
+    let sum = (1..=before + after).try_fold(shifted(0)?, |sum, offset| sum.add(shifted(offset)?))?;
+    let base = sum.mul(alpha / size as f64)?.add(bias)?;
+    // Nearly every model has this exponent, and roots are far cheaper than powers.
+    let divisor = if beta == 0.75 {
+        let root = sqrt(base)?;
+        sqrt(root.clone())?.mul(root)?
+    } else {
+        pow(base, x.scalar(beta)?)?
+    };
+    x.div(divisor)?.cast(element)
+}
+
+/// Divides by the L2 norm if `is_euclidean`, or else by the L1 norm. Zeros stay zeros.
+pub fn lp_normalization(x: Value, axis: i64, is_euclidean: bool) -> Result<Value> {
+    x.expect_float()?;
+    let (element, axis, x) = (x.element(), x.axis(axis)?, x.widened()?);
+    let total = reduce_axes(x.clone(), if is_euclidean { Reduction::SumSquare } else { Reduction::L1 }, &[axis])?;
+    // Before the root, which has no gradient at zero.
+    let total = total.clone().equal(0.0)?.choose(1.0, total)?;
+    x.div(if is_euclidean { sqrt(total)? } else { total })?.cast(element)
+}
+
+/// No axes mean all of them.
+pub fn mean_variance_normalization(x: Value, axes: &[i64]) -> Result<Value> {
+    x.expect_float()?;
+    let axes = if axes.is_empty() { (0..x.rank()).collect() } else { axes_of(axes, x.rank())? };
+    let (element, (centred, _, variance)) = (x.element(), moments(x, &axes)?);
+    centred.div(sqrt(variance)?.add(1e-9)?)?.cast(element)
+}

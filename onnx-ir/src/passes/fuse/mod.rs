@@ -11,7 +11,8 @@ mod pattern;
 mod quantized;
 
 use once_cell::sync::Lazy;
-use pattern::{Index, Match, Pattern, Search};
+pub use pattern::Index;
+use pattern::{Match, Pattern, Search};
 
 use super::dead_code;
 use crate::fact::Fact;

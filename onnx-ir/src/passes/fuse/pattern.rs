@@ -87,6 +87,11 @@ impl Index {
         graph.reads().for_each(|id| *reads.entry(id).or_default() += 1);
         Self { producers, reads }
     }
+
+    /// The position of the node that writes a value, if the value is read just once.
+    pub fn producer_for_sole_reader(&self, id: ValueId) -> Option<usize> {
+        self.producers.get(&id).copied().filter(|_| self.reads.get(&id) == Some(&1))
+    }
 }
 
 pub struct Search<'a> {

@@ -201,6 +201,10 @@ impl Resolver<'_> {
         let (inputs, outputs) = (function.input.len(), function.output.len());
         ensure!(call.inputs.len() <= inputs, "the function takes {inputs} inputs");
         ensure!(call.outputs.len() <= outputs, "the function has {outputs} outputs");
+        let declared = || function.attribute.iter().chain(function.attribute_proto.iter().map(|default| &default.name));
+        if let Some((name, _)) = call.attributes.iter().find(|(name, _)| declared().all(|own| own != name)) {
+            bail!("the function has no attribute {name:?}");
+        }
         let passed = call.inputs.iter().copied().chain(std::iter::repeat(None));
         let mut scope = Scope { names: function.input.iter().map(String::as_str).zip(passed).collect(), outer: None };
         let defaults = self.attributes(&function.attribute_proto, caller, &scope)?;

@@ -130,7 +130,8 @@ impl FileTensor {
             let step = |offset, (&index, &size)| Ok::<_, crate::Error>(offset * size + axes::index_of(index, size)?);
             picks[at.iter().zip(shape).try_fold(0, step)?] = position;
         }
-        values.append(&Host::Ints(vec![0]).fitted(self.stored.element)?)?;
+        let zero = if let Host::Strings(_) = values { Host::Strings(vec![String::new()]) } else { Host::Ints(vec![0]) };
+        values.append(&zero.fitted(self.stored.element)?)?;
         Ok(values.pick(&picks))
     }
 }

@@ -156,8 +156,15 @@ impl Module for Weights {
             mapper.exit_module(name, CONTAINER);
             parameter
         };
-        let parameters = names.zip(self.parameters).map(map).collect();
-        Self { parameters, is_pristine: false, cache: Cache::new(self.definition), ..self }
+        let parameters: Vec<_> = names.zip(self.parameters).map(map).collect();
+        // The other constants stay, and with them the streams of seeded random operators, across an optimiser's step.
+        let cache = Cache::new(self.definition);
+        for (old, new) in self.cache.tensors.iter().zip(&cache.tensors).skip(parameters.len()) {
+            if let Some(constant) = old.get() {
+                new.get_or_init(|| Box::new(constant.clone()));
+            }
+        }
+        Self { parameters, is_pristine: false, cache, ..self }
     }
 }
 

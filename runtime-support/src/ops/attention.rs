@@ -1,7 +1,11 @@
-//! Attention.
+//! The core that every attention operator shares. Its operands have the axes `[batch, heads, rows, columns]`.
 
-use super::{Epilogue, mat_mul, softmax};
+use core::ops::Range;
+
+use super::{Activation, Epilogue, activate, mat_mul, softmax};
+use crate::axes::{checked_count, resized};
 use crate::prelude::*;
+use crate::value::Fold;
 
 /// `softmax(q · kt * scale + mask) · v`. With `zeroes_nan`, a row that the mask hides altogether gives zeros.
 pub fn scaled_dot_product(
@@ -12,11 +16,166 @@ pub fn scaled_dot_product(
     scale: f64,
     zeroes_nan: bool,
 ) -> Result<Value> {
+    let element = q.element();
+    if element != element.widened() {
+        let mask = mask.map(Value::widened).transpose()?;
+        return scaled_dot_product(q.widened()?, kt.widened()?, v.widened()?, mask, scale, zeroes_nan)?.cast(element);
+    }
     try_tuned!(attention(&q, &kt, &v, mask.as_ref(), scale, zeroes_nan));
-    // Scaling first keeps the product of halves in range.
     let mut weights = softmax(mat_mul(q.mul(scale)?, kt, Epilogue::NONE.after(mask))?, -1, false)?;
     if zeroes_nan {
         weights = weights.is_nan()?.choose(0.0, weights)?;
     }
     mat_mul(weights, v, Epilogue::NONE)
+}
+
+/// How the products of queries and keys become weights.
+#[derive(Default)]
+pub(crate) struct Scoring {
+    /// The default is `1 / √head_size`.
+    pub scale: Option<f64>,
+    /// If positive, the scores are squashed to this magnitude.
+    pub softcap: f64,
+    /// Added to the scores. A query whose keys are all at `-∞` gives zeros.
+    pub masks: Vec<Value>,
+    /// One more score for each head, which takes its share of the softmax and has no value.
+    pub sinks: Option<Value>,
+    /// The stage at which the scores are an output too.
+    pub shown: Option<ScoreStage>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum ScoreStage {
+    Scaled,
+    Capped,
+    Masked,
+    Weights,
+}
+
+impl Scoring {
+    /// The result and the scores that are `shown`, in the type of `q`. Each head of `k` and `v` serves a group of
+    /// neighbouring heads of `q`.
+    pub fn attend(mut self, q: Value, k: Value, v: Value) -> Result<(Value, Option<Value>)> {
+        q.expect_float()?;
+        let ([batch, heads, queries, size], [_, key_heads, keys, _]) = (q.dims()?, k.dims()?);
+        let fits = k.shape() == [batch, key_heads, keys, size] && v.dims::<4>()?[..3] == [batch, key_heads, keys];
+        ensure!(
+            fits && key_heads > 0 && heads.is_multiple_of(key_heads),
+            "queries of shape {:?} do not fit keys of shape {:?} and values of shape {:?}",
+            q.shape(),
+            k.shape(),
+            v.shape()
+        );
+        checked_count(&[batch, heads, queries, v.shape()[3]])?;
+        let (element, working) = (q.element(), q.element().widened());
+        let (mask, blind) = without_blind_rows(self.take_mask(&[batch, heads, queries, keys], working)?)?;
+        let [q, kt, v] = [q, k.swap_axes(2, 3)?, v].map(|operand| operand.cast(working));
+        let (q, kt, v, scale) = (q?, kt?, v?, self.scale.unwrap_or(1.0 / libm::sqrt(size as f64)));
+
+        let fill_blind = |x: Value, filler: f64| match &blind {
+            Some(blind) => blind.clone().choose(filler, x),
+            None => Ok(x),
+        };
+        #[cfg(feature = "flex")]
+        if let (0.0, None, None) = (self.softcap, &self.sinks, self.shown)
+            && let Some(y) = crate::tuned::grouped_attention([&q, &kt, &v], key_heads, mask.as_ref(), scale, false)
+        {
+            return Ok((fill_blind(y, 0.0)?.cast(element)?, None));
+        }
+        let scaled = grouped_product(q.mul(scale)?, kt)?;
+        let capped = self.capped(scaled.clone())?;
+        let masked = mask.into_iter().try_fold(capped.clone(), Value::add)?;
+        let weights = fill_blind(self.weights(masked.clone())?, 0.0)?;
+        let shown = self.shown.map(|stage| match stage {
+            ScoreStage::Scaled => scaled.cast(element),
+            ScoreStage::Capped => capped.cast(element),
+            ScoreStage::Masked => fill_blind(masked, f64::NEG_INFINITY)?.cast(element),
+            ScoreStage::Weights => weights.clone().cast(element),
+        });
+        Ok((grouped_product(weights, v)?.cast(element)?, shown.transpose()?))
+    }
+
+    /// The sum of the masks, for scores of `shape`.
+    fn take_mask(&mut self, shape: &[usize], element: Element) -> Result<Option<Value>> {
+        self.masks.drain(..).try_fold(None, |sum: Option<Value>, mask| {
+            mask.expect_stretches_to(shape)?;
+            sum.into_iter().try_fold(mask.cast(element)?.with_rank(4)?, Value::add).map(Some)
+        })
+    }
+
+    fn capped(&self, scores: Value) -> Result<Value> {
+        if self.softcap > 0.0 {
+            return activate(scores.div(self.softcap)?, Activation::Tanh)?.mul(self.softcap);
+        }
+        Ok(scores)
+    }
+
+    fn weights(&self, scores: Value) -> Result<Value> {
+        let Some(sinks) = self.sinks.clone() else { return softmax(scores, -1, false) };
+        let keys = scores.shape()[3];
+        let sinks = sinks.cast(scores.element())?.along(1, 4)?.expand(&resized(scores.shape(), 3, 1))?;
+        softmax(Value::concat(vec![scores, sinks], 3)?, -1, false)?.narrow(3, 0, keys)
+    }
+}
+
+/// Opens the rows that hide every key, whose softmax would be NaN, and says which they are. Zeroing every NaN
+/// afterwards would hide one that came with the operands.
+fn without_blind_rows(mask: Option<Value>) -> Result<(Option<Value>, Option<Value>)> {
+    let Some(mask) = mask else { return Ok((None, None)) };
+    let blind = mask.clone().detach()?.fold(Fold::Max, &[3])?.equal(f64::NEG_INFINITY)?;
+    if blind.is_cheap_to_read() && !blind.ints()?.contains(&1) {
+        return Ok((Some(mask), None));
+    }
+    Ok((Some(blind.clone().choose(0.0, mask)?), Some(blind)))
+}
+
+/// `a · b`, where each head of `b` serves a group of heads of `a`. Stacking the group's rows saves copies of `b`.
+pub(crate) fn grouped_product(a: Value, b: Value) -> Result<Value> {
+    let ([batch, heads, rows, depth], [_, groups, _, columns]) = (a.dims()?, b.dims()?);
+    let stacked = a.reshape(&[batch, groups, heads / groups * rows, depth])?;
+    mat_mul(stacked, b, Epilogue::NONE)?.reshape(&[batch, heads, rows, columns])
+}
+
+/// From `[batch, rows, heads × columns]`. An operand that has its heads apart already is only checked.
+pub(crate) fn split_heads(x: Value, heads: Option<usize>) -> Result<Value> {
+    match (x.shape(), heads) {
+        (&[batch, rows, hidden], Some(heads @ 1..)) if hidden.is_multiple_of(heads) => {
+            x.reshape(&[batch, rows, heads, hidden / heads])?.swap_axes(1, 2)
+        }
+        (&[_, found, _, _], _) if heads.is_none_or(|heads| heads == found) => Ok(x),
+        (shape, Some(heads)) => bail!("cannot split the shape {shape:?} into {heads} heads"),
+        (shape, None) => bail!("expected rank 4 or a number of heads, found shape {shape:?}"),
+    }
+}
+
+/// To `[batch, rows, heads × columns]`.
+pub(crate) fn join_heads(x: Value) -> Result<Value> {
+    let [batch, heads, rows, columns] = x.dims()?;
+    x.swap_axes(1, 2)?.reshape(&[batch, rows, heads * columns])
+}
+
+/// The rows of `past`, then those of `new`.
+pub(crate) fn after_past(past: Option<Value>, new: Value) -> Result<Value> {
+    Value::concat(past.into_iter().chain([new]).collect(), 2)
+}
+
+/// A mask of the shape `[batch, 1, queries, keys]` that is zero where a key lies in `visible(item, query)`, and
+/// `hidden` elsewhere. There is none if it would hide nothing, as in most steps of decoding.
+pub(crate) fn range_mask(
+    like: &Value,
+    [batch, queries, keys]: [usize; 3],
+    hidden: f64,
+    visible: impl Fn(usize, i64) -> Range<i64>,
+) -> Result<Option<Value>> {
+    let shape = [batch, 1, queries, keys];
+    let ranges = || (0..batch * queries).map(|row| visible(row / queries, (row % queries) as i64));
+    if checked_count(&shape)? == 0 || ranges().all(|range| range.start <= 0 && range.end >= keys as i64) {
+        return Ok(None);
+    }
+    let mut mask = vec![hidden; batch * queries * keys];
+    for (row, range) in mask.chunks_exact_mut(keys).zip(ranges()) {
+        let [start, end] = [range.start, range.end].map(|key| key.clamp(0, keys as i64) as usize);
+        row[start.min(end)..end].fill(0.0);
+    }
+    like.beside(like.element().widened(), &shape, mask).map(Some)
 }

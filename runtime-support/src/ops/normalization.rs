@@ -45,18 +45,27 @@ pub fn log_softmax(x: Value, axis: i64, joins_later_axes: bool) -> Result<Value>
     })
 }
 
+/// `1 / √(mean(x²) + epsilon)` along `axes`.
+fn inverse_rms(x: &Value, axes: &[usize], epsilon: f64) -> Result<Value> {
+    reciprocal(sqrt(x.clone().mul(x)?.mean(axes)?.add(epsilon)?)?)
+}
+
 /// `(x - mean) / deviation` along `axes`, then the mean and the reciprocal of the deviation, in the widened type.
 pub(crate) fn standardized(x: Value, axes: &[usize], epsilon: f64) -> Result<[Value; 3]> {
     let x = x.widened()?;
     let mean = x.clone().mean(axes)?;
     let centred = x.sub(&mean)?;
-    let inverse_deviation = reciprocal(sqrt(centred.clone().mul(&centred)?.mean(axes)?.add(epsilon)?)?)?;
+    let inverse_deviation = inverse_rms(&centred, axes, epsilon)?;
     Ok([centred.mul(&inverse_deviation)?, mean, inverse_deviation])
 }
 
 pub fn layer_norm(x: Value, scale: Value, bias: Option<Value>, axis: i64, epsilon: f64) -> Result<Value> {
+    let (element, stash) = (x.element(), x.element().widened());
+    if element != stash {
+        let bias = bias.map(Value::widened).transpose()?;
+        return layer_norm(x.widened()?, scale.widened()?, bias, axis, epsilon)?.cast(element);
+    }
     try_tuned!(layer_norm(&x, &scale, bias.as_ref(), x.axis(axis)?, epsilon));
-    let stash = x.element().widened();
     Ok(layer_norm_with_statistics(x, scale, bias, axis, epsilon, stash)?.swap_remove(0))
 }
 
@@ -70,15 +79,37 @@ pub fn layer_norm_with_statistics(
     stash: Element,
 ) -> Result<Vec<Value>> {
     for operand in bias.iter().chain([&scale]) {
-        ensure!(
-            stretches_to(operand.shape(), x.shape()),
-            "the shape {:?} does not broadcast to {:?}",
-            operand.shape(),
-            x.shape()
-        );
+        operand.expect_stretches_to(x.shape())?;
     }
     let (element, axes) = (x.element(), Vec::from_iter(x.axis(axis)?..x.rank()));
     let [y, mean, inverse_deviation] = standardized(x, &axes, epsilon)?;
     let y = bias.into_iter().try_fold(y.mul(scale.widened()?)?, |y, bias| y.add(bias.widened()?))?;
     Ok(vec![y.cast(element)?, mean.cast(stash)?, inverse_deviation.cast(stash)?])
+}
+
+/// The result has the type of `scale`.
+pub fn rms_norm(x: Value, scale: Value, axis: i64, epsilon: f64) -> Result<Value> {
+    let (element, stash) = (scale.element(), scale.element().widened());
+    if element != stash {
+        return rms_norm(x.widened()?, scale.widened()?, axis, epsilon)?.cast(element);
+    }
+    try_tuned!(rms_norm(&x, &scale, x.axis(axis)?, epsilon));
+    Ok(rms_norm_with_statistics(x, scale, axis, epsilon, stash)?.swap_remove(0))
+}
+
+/// The result, and the reciprocal of the root mean square in the type `stash`.
+pub fn rms_norm_with_statistics(x: Value, scale: Value, axis: i64, epsilon: f64, stash: Element) -> Result<Vec<Value>> {
+    x.expect_float()?;
+    scale.expect_stretches_to(x.shape())?;
+    let (element, axes, x) = (scale.element(), Vec::from_iter(x.axis(axis)?..x.rank()), x.widened()?);
+    let inverse = inverse_rms(&x, &axes, epsilon)?;
+    let y = x.mul(&inverse)?.cast(element.widened())?.mul(scale.widened()?)?;
+    Ok(vec![y.cast(element)?, inverse.cast(stash)?])
+}
+
+impl Value {
+    pub(super) fn expect_stretches_to(&self, shape: &[usize]) -> Result<()> {
+        ensure!(stretches_to(self.shape(), shape), "the shape {:?} does not broadcast to {shape:?}", self.shape());
+        Ok(())
+    }
 }

@@ -16,16 +16,28 @@ pub fn attention(
     scale: f64,
     zeroes_nan: bool,
 ) -> Option<Value> {
+    grouped_attention([q, kt, v], four(q)?[1], mask, scale, zeroes_nan)
+}
+
+/// The same where each of the `key_heads` of the key and the value serves a group of neighbouring query heads.
+pub fn grouped_attention(
+    [q, kt, v]: [&Value; 3],
+    key_heads: usize,
+    mask: Option<&Value>,
+    scale: f64,
+    zeroes_nan: bool,
+) -> Option<Value> {
     let (query, key, value) = (View::floats(q)?, View::floats(kt)?, View::floats(v)?);
     let mask = mask.map_or(Some(None), |mask| View::floats(mask).map(Some))?;
     let ([batch, heads, queries, key_size], [.., key_rows, keys], [.., value_rows, value_size]) =
         (four(q)?, four(kt)?, four(v)?);
-    let fits = |view: &View, rows, columns| {
+    let fits = |view: &View, heads, rows, columns| {
         view.shape.len() <= q.rank() && stretches_to(view.shape, &[batch, heads, rows, columns])
     };
-    let all_fit = fits(&key, key_size, keys)
-        && fits(&value, keys, value_size)
-        && mask.iter().all(|mask| fits(mask, queries, keys));
+    let all_fit = heads.is_multiple_of(key_heads)
+        && fits(&key, key_heads, key_size, keys)
+        && fits(&value, key_heads, keys, value_size)
+        && mask.iter().all(|mask| fits(mask, heads, queries, keys));
     if !all_fit || key_rows != key_size || value_rows != keys {
         return None;
     }
@@ -36,7 +48,7 @@ pub fn attention(
     let operands = Attention {
         batch,
         heads,
-        key_heads: heads,
+        key_heads,
         queries,
         keys,
         key_size,

@@ -34,6 +34,13 @@ pub fn layer_norm(x: &Value, scale: &Value, bias: Option<&Value>, axis: usize, e
     out.into_dense(x, Element::F32, x.shape())
 }
 
+pub fn rms_norm(x: &Value, scale: &Value, axis: usize, epsilon: f64) -> Option<Value> {
+    let (input, scale) = (View::floats(x)?.row_major(), per_row_element(scale, x, axis)?);
+    let mut out = Buffer::for_floats(x.shape());
+    kernels::rms_norm(input.data(), scale.data(), epsilon as f32, out.as_mut());
+    out.into_dense(x, Element::F32, x.shape())
+}
+
 /// `shape` is that of the result.
 pub fn sum(x: &Value, axes: &[usize], shape: &[usize]) -> Option<Value> {
     let view = x.host().is_none().then(|| View::floats(x))??;

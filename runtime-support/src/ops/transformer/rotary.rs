@@ -1,0 +1,60 @@
+//! Rotary position embeddings.
+
+use crate::ops::{gather, join_heads, split_heads};
+use crate::prelude::*;
+
+/// Without `positions`, the tables have a row for each token already. A `width` of zero stands for whole heads.
+pub fn rotary_embedding(
+    x: Value,
+    cos: Value,
+    sin: Value,
+    positions: Option<Value>,
+    heads: Option<usize>,
+    width: usize,
+    interleaved: bool,
+) -> Result<Value> {
+    let has_joined_heads = x.rank() == 3;
+    let x = split_heads(x, heads.filter(|_| has_joined_heads))?;
+    let angles = Angles::new(cos, sin, positions, interleaved)?;
+    let (width, found) = (if width == 0 { x.shape()[3] } else { width }, angles.cos.shape()[2]);
+    ensure!(2 * found == width, "expected an angle for each pair of {width} columns, found {found}");
+    let y = angles.rotate(x)?;
+    if has_joined_heads { join_heads(y) } else { Ok(y) }
+}
+
+/// Cosines and sines of the shape `[batch, rows, pairs]`.
+pub(crate) struct Angles {
+    cos: Value,
+    sin: Value,
+    /// Whether a pair is two neighbours, rather than a column of each half.
+    interleaved: bool,
+}
+
+impl Angles {
+    pub fn new(cos: Value, sin: Value, positions: Option<Value>, interleaved: bool) -> Result<Self> {
+        ensure!(cos.shape() == sin.shape(), "the cosines have shape {:?}, the sines {:?}", cos.shape(), sin.shape());
+        let rows = |table: Value| positions.iter().try_fold(table, |table, at| gather(table, at.clone(), 0))?.widened();
+        let (cos, sin) = (rows(cos)?, rows(sin)?);
+        cos.dims::<3>()?;
+        Ok(Self { cos, sin, interleaved })
+    }
+
+    /// Rotates the first columns of `x`, which has the axes `[batch, heads, rows, columns]`.
+    pub fn rotate(&self, x: Value) -> Result<Value> {
+        let (element, [batch, heads, rows, size], [items, tokens, pairs]) = (x.element(), x.dims()?, self.cos.dims()?);
+        self.cos.expect_stretches_to(&[batch, rows, pairs])?;
+        let (axis, paired, single) =
+            if self.interleaved { (4, [pairs, 2], [pairs, 1]) } else { (3, [2, pairs], [1, pairs]) };
+        let [cos, sin] =
+            [&self.cos, &self.sin].map(|angle| angle.clone().reshape(&[items, 1, tokens, single[0], single[1]]));
+        let (cos, sin) = (cos?, sin?);
+
+        let front =
+            x.clone().narrow(3, 0, 2 * pairs)?.widened()?.reshape(&[batch, heads, rows, paired[0], paired[1]])?;
+        let (a, b) = (front.clone().narrow(axis, 0, 1)?, front.narrow(axis, 1, 1)?);
+        let real = a.clone().mul(&cos)?.sub(b.clone().mul(&sin)?)?;
+        let imaginary = a.mul(sin)?.add(b.mul(cos)?)?;
+        let front = Value::concat(vec![real, imaginary], axis)?.reshape(&[batch, heads, rows, 2 * pairs])?;
+        Value::concat(vec![front.cast(element)?, x.narrow(3, 2 * pairs, size - 2 * pairs)?], 3)
+    }
+}

@@ -1,0 +1,63 @@
+//! The Attention operator.
+
+use crate::ops::{ScoreStage, Scoring, after_past, join_heads, pad_axis_with, range_mask, split_heads};
+use crate::prelude::*;
+
+pub struct Attention {
+    pub mask: Option<Value>,
+    /// Whether a mask that is shorter than the keys hides the rest, rather than broadcasting.
+    pub pads_mask: bool,
+    pub past_key: Option<Value>,
+    pub past_value: Option<Value>,
+    /// For each item of the batch, the keys that are not padding.
+    pub lengths: Option<Value>,
+    pub heads: Option<usize>,
+    pub key_heads: Option<usize>,
+    /// How many keys a query sees before and after its own position.
+    pub left: Option<i64>,
+    pub right: Option<i64>,
+    pub scale: Option<f64>,
+    pub softcap: f64,
+    pub shown: Option<ScoreStage>,
+}
+
+/// The result, the present key and value, and the scores if they are `shown`.
+pub fn attention(q: Value, k: Value, v: Value, options: Attention) -> Result<Vec<Value>> {
+    let Attention { mask, pads_mask, past_key, past_value, lengths, heads, key_heads, .. } = options;
+    let Attention { left, right, scale, softcap, shown, .. } = options;
+    let (has_joined_heads, q, k) = (q.rank() == 3, split_heads(q, heads)?, split_heads(k, key_heads)?);
+    let ([batch, _, queries, _], new_keys) = (q.dims()?, k.shape()[2]);
+    let (k, v) = (after_past(past_key, k)?, after_past(past_value, split_heads(v, key_heads)?)?);
+    let keys = k.shape()[2];
+
+    // The position of the first query, and the end of the keys.
+    let spans = match lengths {
+        Some(lengths) => {
+            ensure!(lengths.shape() == [batch], "expected {batch} lengths, found shape {:?}", lengths.shape());
+            Vec::from_iter(lengths.sizes()?.into_iter().map(|len| (len as i64 - queries as i64, len as i64)))
+        }
+        None => vec![((keys - new_keys) as i64, keys as i64)],
+    };
+    let window = range_mask(&q, [spans.len(), queries, keys], f64::NEG_INFINITY, |item, query| {
+        let (position, end) = (spans[item].0 + query, spans[item].1);
+        let start = left.map_or(0, |left| position.saturating_sub(left));
+        start..right.map_or(end, |right| end.min((position + 1).saturating_add(right)))
+    })?;
+    let mask = mask.map(|mask| additive(mask, &q, pads_mask.then_some(keys))).transpose()?;
+
+    let scoring = Scoring { scale, softcap, masks: mask.into_iter().chain(window).collect(), sinks: None, shown };
+    let (y, scores) = scoring.attend(q, k.clone(), v.clone())?;
+    Ok([if has_joined_heads { join_heads(y)? } else { y }, k, v].into_iter().chain(scores).collect())
+}
+
+/// The mask as numbers to add to the scores, made `width` long.
+fn additive(mask: Value, q: &Value, width: Option<usize>) -> Result<Value> {
+    let hidden = q.scalar(f64::NEG_INFINITY)?.widened()?;
+    let mask = match mask.element() {
+        Element::Bool => mask.choose(0.0, hidden.clone())?,
+        _ => mask.cast(hidden.element())?,
+    };
+    let Some((width, &own)) = width.zip(mask.shape().last()) else { return Ok(mask) };
+    let last = mask.rank() - 1;
+    pad_axis_with(mask, last, 0, width.saturating_sub(own), &hidden)
+}

@@ -279,6 +279,9 @@ def window(g, x):
 def convolution(g, operator=None):
     x = g.pick(FLOATS, [3, 4, 4, 5])
     operator, options, channels = operator or g.choice(["Conv", "Conv", "ConvTranspose"]), window(g, x), x.shape[1]
+    if operator == "ConvTranspose" and "auto_pad" in options:
+        # With a stride beyond the kernel, ONNX Runtime's output is smaller than the spec's.
+        options["strides"] = np.minimum(options["strides"], options["kernel_shape"]).tolist()
     groups = g.choice([count for count in (1, 1, 2, 3, channels) if count and channels % count == 0])
     filters = g.choice([1, 1, 2, 5, 18])
     first = [groups * filters, channels // groups] if operator == "Conv" else [channels, filters]

@@ -5,7 +5,7 @@ use super::shape::sizes;
 use super::slicing::any_sizes;
 
 pub const RULES: &[Rule] = &[
-    rule(BitCast, 26, bit_cast),
+    rule(BitCast, 26, bit_cast).limits("A NaN may lose its payload."),
     rule(CenterCropPad, 18, center_crop_pad),
     rule(DepthToSpace, 1, depth_to_space),
     rule(EyeLike, 9, eye_like),

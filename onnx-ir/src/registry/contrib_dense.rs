@@ -11,7 +11,7 @@ pub const RULES: &[Rule] = &[
     rule(MsEmbedLayerNormalization, 1, embed_layer_normalization),
     rule(MsFastGelu, 1, fast_gelu),
     rule(MsFusedConv, 1, fused_conv),
-    rule(MsFusedGemm, 1, fused_gemm),
+    rule(MsFusedGemm, 1, fused_gemm).limits("No ParametricSoftplus."),
     rule(MsFusedMatMul, 1, fused_mat_mul),
     rule(MsGelu, 1, |node| activation(node, None, record!(Activation::Gelu))),
     rule(MsQuickGelu, 1, quick_gelu),
@@ -89,19 +89,13 @@ fn fused_gemm(node: &mut Reader) -> Result<Lowered> {
         parameters.extend(node.get::<f64>(name)?);
     }
     let epilogue = epilogue(node, None, &parameters)?;
-    with_epilogue(standard(node, "Gemm")?, epilogue)
+    with_epilogue(super::linear::gemm(node)?, epilogue)
 }
 
 fn fused_conv(node: &mut Reader) -> Result<Lowered> {
     let (addend, parameters) = (node.optional_input(3), node.get_or::<Vec<f64>>("activation_params", vec![])?);
     let epilogue = epilogue(node, addend, &parameters)?;
-    with_epilogue(standard(node, "Conv")?, epilogue)
-}
-
-/// Reads the node as an operator of the default domain.
-fn standard(node: &mut Reader, operator: &str) -> Result<Lowered> {
-    let rule = super::find("", operator, 1).map_err(|reason| error!("{operator} is {reason}"))?;
-    (rule.lower)(node)
+    with_epilogue(super::convolution::conv(node)?, epilogue)
 }
 
 fn with_epilogue(mut lowered: Lowered, epilogue: Arg) -> Result<Lowered> {

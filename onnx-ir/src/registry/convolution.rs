@@ -5,13 +5,14 @@ use super::shape::sizes;
 use super::window::{Window, images_like};
 
 pub const RULES: &[Rule] = &[
-    rule(Col2Im, 18, col2im),
-    rule(Conv, 1, conv),
-    rule(ConvTranspose, 1, conv_transpose),
+    rule(Col2Im, 18, col2im).limits("No strings."),
+    rule(Conv, 1, conv).limits("One to three spatial axes."),
+    rule(ConvTranspose, 1, conv_transpose)
+        .limits("One to three spatial axes. Every opset splits the padding as opset 11 does."),
     rule(DeformConv, 19, deform_conv),
 ];
 
-fn conv(node: &mut Reader) -> Result<Lowered> {
+pub fn conv(node: &mut Reader) -> Result<Lowered> {
     let ([x, weight], bias) = (node.inputs()?, node.optional_input(2));
     let (window, groups) = (Window::read(node)?, node.get_or("group", 1usize)?);
     let output = window.output(&node.fact(x), node.fact(weight).dim(0));

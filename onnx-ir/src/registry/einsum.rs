@@ -2,7 +2,10 @@
 
 use super::prelude::*;
 
-pub const RULES: &[Rule] = &[rule(Det, 11, det), rule(Einsum, 12, einsum)];
+pub const RULES: &[Rule] = &[
+    rule(Det, 11, det).limits("The gradient at a singular matrix may be wrong."),
+    rule(Einsum, 12, einsum).limits("Operands are contracted from left to right."),
+];
 
 fn det(node: &mut Reader) -> Result<Lowered> {
     let x = node.input(0)?;

@@ -9,8 +9,9 @@ pub const RULES: &[Rule] = &[
     rule(GatherND, 11, gather_nd),
     rule(OneHot, 9, one_hot),
     rule(Scatter, 9, |node| scatter_elements(node, record!(ScatterReduction::None))),
-    rule(ScatterElements, 11, |node| reduction(node).and_then(|reduction| scatter_elements(node, reduction))),
-    rule(ScatterND, 11, scatter_nd),
+    rule(ScatterElements, 11, |node| reduction(node).and_then(|reduction| scatter_elements(node, reduction)))
+        .limits("Without a reduction, the last of repeated indices wins."),
+    rule(ScatterND, 11, scatter_nd).limits("Without a reduction, the last of repeated indices wins."),
     rule(TensorScatter, 24, tensor_scatter),
 ];
 

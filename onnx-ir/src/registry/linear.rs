@@ -5,7 +5,7 @@ use crate::fact::broadcast;
 
 pub const RULES: &[Rule] = &[rule(Gemm, 1, gemm), rule(MatMul, 1, mat_mul)];
 
-fn gemm(node: &mut Reader) -> Result<Lowered> {
+pub fn gemm(node: &mut Reader) -> Result<Lowered> {
     let ([a, b], c) = (node.inputs()?, node.optional_input(2));
     let (alpha, beta) = (node.float("alpha", 1.0)?, node.float("beta", 1.0)?);
     let (trans_a, trans_b) = (node.flag("transA", false)?, node.flag("transB", false)?);

@@ -2,7 +2,11 @@
 
 use super::prelude::*;
 
-pub const RULES: &[Rule] = &[rule(GRU, 1, gru), rule(LSTM, 1, lstm), rule(RNN, 1, rnn)];
+pub const RULES: &[Rule] = &[
+    rule(GRU, 1, gru),
+    rule(LSTM, 1, lstm).limits("As in ONNX Runtime, `clip` bounds the gates but not the cell state."),
+    rule(RNN, 1, rnn),
+];
 
 fn rnn(node: &mut Reader) -> Result<Lowered> {
     let (layer, [y, state]) = layer(node, &["Tanh"])?;

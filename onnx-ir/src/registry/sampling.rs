@@ -6,8 +6,8 @@ use super::shape::sizes;
 pub const RULES: &[Rule] = &[
     rule(AffineGrid, 20, affine_grid),
     rule(GridSample, 16, grid_sample),
-    rule(MaxRoiPool, 1, max_roi_pool),
-    rule(RoiAlign, 10, roi_align),
+    rule(MaxRoiPool, 1, max_roi_pool).limits("Gradients reach only X."),
+    rule(RoiAlign, 10, roi_align).limits("Gradients reach only X."),
 ];
 
 fn affine_grid(node: &mut Reader) -> Result<Lowered> {

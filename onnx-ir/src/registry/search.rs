@@ -6,14 +6,14 @@ use super::shape::sizes;
 use super::slicing::resized;
 
 pub const RULES: &[Rule] = &[
-    rule(ArgMax, 1, |node| arg_extreme(node, true)),
-    rule(ArgMin, 1, |node| arg_extreme(node, false)),
+    rule(ArgMax, 1, |node| arg_extreme(node, true)).limits("The first NaN wins. An empty axis is an error."),
+    rule(ArgMin, 1, |node| arg_extreme(node, false)).limits("The first NaN wins. An empty axis is an error."),
     rule(CumProd, 26, |node| cumulative(node, true)),
     rule(CumSum, 11, |node| cumulative(node, false)),
     rule(Hardmax, 1, |node| along_axis(node, "hardmax")),
     rule(NonZero, 9, non_zero),
-    rule(TopK, 1, top_k),
-    rule(Unique, 11, unique),
+    rule(TopK, 1, top_k).limits("The result is always sorted, and NaN counts as the greatest."),
+    rule(Unique, 11, unique).limits("All NaNs count as one value."),
 ];
 
 fn arg_extreme(node: &mut Reader, largest: bool) -> Result<Lowered> {

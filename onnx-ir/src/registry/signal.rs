@@ -5,7 +5,7 @@ use super::shape::sizes;
 
 pub const RULES: &[Rule] = &[
     rule(BlackmanWindow, 17, |node| cosine_window(node, vec![0.42, -0.5, 0.08])),
-    rule(DFT, 17, dft),
+    rule(DFT, 17, dft).limits("A one-sided forward transform takes only real input."),
     rule(HammingWindow, 17, |node| cosine_window(node, vec![25.0 / 46.0, -21.0 / 46.0])),
     rule(HannWindow, 17, |node| cosine_window(node, vec![0.5, -0.5])),
     rule(MelWeightMatrix, 17, mel_weight_matrix),

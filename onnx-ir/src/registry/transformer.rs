@@ -3,9 +3,9 @@
 use super::prelude::*;
 
 pub const RULES: &[Rule] = &[
-    rule(Attention, 23, attention),
+    rule(Attention, 23, attention).limits("The softmax runs in at least f32, whatever `softmax_precision` says."),
     rule(CausalConvWithState, 27, causal_conv_with_state),
-    rule(LinearAttention, 27, linear_attention),
+    rule(LinearAttention, 27, linear_attention).limits("It steps token by token, so long prompts are slow."),
     rule(RMSNormalization, 23, |node| rms_normalization(node, false)),
     rule(RotaryEmbedding, 23, rotary_embedding),
     rule(SimplifiedLayerNormalization, 1, |node| rms_normalization(node, node.has_output(1))),

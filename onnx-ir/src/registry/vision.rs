@@ -3,7 +3,7 @@
 use super::prelude::*;
 
 pub const RULES: &[Rule] = &[
-    rule(ImageDecoder, 20, image_decoder).needs_feature("image", cfg!(feature = "image")),
+    rule(ImageDecoder, 20, image_decoder).limits("No JPEG 2000.").needs_feature("image", cfg!(feature = "image")),
     rule(NonMaxSuppression, 10, non_max_suppression),
 ];
 

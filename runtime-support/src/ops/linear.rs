@@ -1,7 +1,6 @@
 //! Matrix products.
 
 use super::Epilogue;
-use crate::axes::stretches_to;
 use crate::prelude::*;
 
 #[derive(Clone, Copy)]
@@ -13,16 +12,13 @@ pub struct Gemm {
 }
 
 pub fn gemm(a: Value, b: Value, c: Option<Value>, options: Gemm, epilogue: Epilogue) -> Result<Value> {
+    if a.is_narrow_float() {
+        return epilogue.in_f32(a, b, c, |a, b, c, epilogue| gemm(a, b, c, options, epilogue));
+    }
     let Gemm { alpha, beta, trans_a, trans_b } = options;
     let a = if trans_a { a.swap_axes(0, 1)? } else { a };
     let shape = [a.dims::<2>()?[0], b.dims::<2>()?[usize::from(!trans_b)]];
-    if let Some(c) = &c {
-        ensure!(
-            stretches_to(c.shape(), &shape),
-            "C has the shape {:?}, which does not broadcast to {shape:?}",
-            c.shape()
-        );
-    }
+    c.iter().try_for_each(|c| c.expect_stretches_to(&shape))?;
     let epilogue = epilogue.after(c.filter(|_| beta != 0.0).map(|c| scaled(c, beta)).transpose()?);
     if alpha == 1.0 {
         try_tuned!(mat_mul_by_matrix(&a, &b, trans_b, &epilogue));
@@ -42,6 +38,9 @@ fn scaled(x: Value, factor: f64) -> Result<Value> {
 
 /// `numpy.matmul`: a vector counts as a row on the left and as a column on the right.
 pub fn mat_mul(a: Value, b: Value, epilogue: Epilogue) -> Result<Value> {
+    if a.is_narrow_float() {
+        return epilogue.in_f32(a, b, None, |a, b, _, epilogue| mat_mul(a, b, epilogue));
+    }
     try_tuned!(mat_mul_by_matrix(&a, &b, false, &epilogue));
     let (a_is_vector, b_is_vector) = (a.rank() == 1, b.rank() == 1);
     let a = if a_is_vector { a.along(1, 2)? } else { a };

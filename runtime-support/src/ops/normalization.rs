@@ -1,7 +1,6 @@
 //! Softmax and the norms.
 
 use super::{exp, flatten, log, reciprocal, sqrt};
-use crate::axes::stretches_to;
 use crate::prelude::*;
 use crate::value::Fold;
 
@@ -105,11 +104,4 @@ pub fn rms_norm_with_statistics(x: Value, scale: Value, axis: i64, epsilon: f64,
     let inverse = inverse_rms(&x, &axes, epsilon)?;
     let y = x.mul(&inverse)?.cast(element.widened())?.mul(scale.widened()?)?;
     Ok(vec![y.cast(element)?, inverse.cast(stash)?])
-}
-
-impl Value {
-    pub(super) fn expect_stretches_to(&self, shape: &[usize]) -> Result<()> {
-        ensure!(stretches_to(self.shape(), shape), "the shape {:?} does not broadcast to {shape:?}", self.shape());
-        Ok(())
-    }
 }

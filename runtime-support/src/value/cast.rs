@@ -11,6 +11,10 @@ impl Value {
         if self.element() == to { Ok(self) } else { self.cast_with(to, Narrowing::DEFAULT) }
     }
 
+    pub(crate) fn is_narrow_float(&self) -> bool {
+        self.element().widened() != self.element()
+    }
+
     /// In the type to compute in: `f32` for the narrower floats.
     pub(crate) fn widened(self) -> Result<Self> {
         let to = self.element().widened();

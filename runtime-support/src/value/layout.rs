@@ -79,11 +79,7 @@ impl Value {
 
     /// Broadcasts one way: to exactly `shape`.
     pub(crate) fn expand(self, shape: &[usize]) -> Result<Self> {
-        ensure!(
-            axes::stretches_to(self.shape(), shape),
-            "the shape {:?} does not broadcast to {shape:?}",
-            self.shape()
-        );
+        self.expect_stretches_to(shape)?;
         let (element, count) = (self.element(), axes::checked_count(shape)?);
         if count == self.count() {
             return self.reshape(shape);

@@ -167,6 +167,15 @@ impl Value {
         Ok(())
     }
 
+    pub(crate) fn expect_stretches_to(&self, shape: &[usize]) -> Result<()> {
+        ensure!(
+            axes::stretches_to(self.shape(), shape),
+            "the shape {:?} does not broadcast to {shape:?}",
+            self.shape()
+        );
+        Ok(())
+    }
+
     pub(crate) fn expect_float(&self) -> Result<()> {
         ensure!(self.element().is_float(), "expected floats, found {}", self.element());
         Ok(())

@@ -4,6 +4,7 @@
 
 mod boundary;
 mod declaration;
+mod indexing;
 mod module;
 mod random;
 

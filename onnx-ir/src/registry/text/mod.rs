@@ -5,11 +5,15 @@ mod re2;
 use super::prelude::*;
 
 pub const RULES: &[Rule] = &[
-    rule(RegexFullMatch, 20, regex_full_match).needs_feature("regex", cfg!(feature = "regex")),
+    rule(RegexFullMatch, 20, regex_full_match)
+        .limits("No `\\C`. Some malformed patterns are reported only at run time.")
+        .needs_feature("regex", cfg!(feature = "regex")),
     rule(StringConcat, 20, string_concat),
-    rule(StringNormalizer, 10, string_normalizer),
+    rule(StringNormalizer, 10, string_normalizer)
+        .limits("Case changes letter by letter. The locales C, POSIX, tr, az, crh and ku are errors."),
     rule(StringSplit, 20, string_split),
-    rule(TfIdfVectorizer, 9, tf_idf_vectorizer),
+    rule(TfIdfVectorizer, 9, tf_idf_vectorizer)
+        .limits("Weights follow the pool's order, as the spec says; ONNX Runtime indexes them by output."),
 ];
 
 fn string_concat(node: &mut Reader) -> Result<Lowered> {

@@ -19,6 +19,10 @@ pub fn conv(
     groups: usize,
     epilogue: Epilogue,
 ) -> Result<Value> {
+    if x.is_narrow_float() {
+        return epilogue
+            .in_f32(x, weight, bias, |x, weight, bias, epilogue| conv(x, weight, bias, window, groups, epilogue));
+    }
     let (slides, shape) = geometry(&x, &weight, bias.as_ref(), window, groups)?;
     try_tuned!(conv(&x, &weight, bias.as_ref(), &slides, &shape, &epilogue));
 

@@ -1,0 +1,98 @@
+//! Convolutions of bytes. Their sums are exact, and have their channels last until the end.
+
+use super::{Granularity, Quantized, centred, dequantize_linear, lone_scale, mat_mul_integer, quantize_steps};
+use crate::axes::{checked_count, resized};
+use crate::ops::{Epilogue, Slide, Window, conv, pooled, slid_shape, transpose};
+use crate::prelude::*;
+
+/// An `f32` holds a sum of this many products of bytes exactly.
+const EXACT_TERMS: usize = (1 << f32::MANTISSA_DIGITS) / (255 * 255);
+
+pub fn conv_integer(
+    x: Value,
+    weight: Value,
+    x_zero: Option<Value>,
+    weight_zero: Option<Value>,
+    window: Window,
+    groups: usize,
+) -> Result<Value> {
+    let [x_zero, weight_zero] =
+        [(x_zero, &x), (weight_zero, &weight)].map(|(zero, of)| zero.map_or_else(|| of.scalar(0.0), Ok));
+    with_channels_second(sums(x, weight, x_zero?, weight_zero?, window, groups)?)
+}
+
+pub fn q_linear_conv(
+    x: Quantized,
+    weight: Quantized,
+    bias: Option<Value>,
+    scale: Value,
+    zero_point: Value,
+    window: Window,
+    groups: usize,
+) -> Result<Value> {
+    let mut y = sums(x.codes, weight.codes.clone(), x.zero_point, weight.zero_point, window, groups)?;
+    let filters = weight.codes.shape()[0];
+    if let Some(bias) = bias {
+        ensure!(bias.shape() == [filters], "expected a bias of shape [{filters}], found {:?}", bias.shape());
+        y = y.add(bias)?;
+    }
+    let factor = lone_scale(x.scale)?.mul(weight.scale.expand(&[filters])?)?.div(lone_scale(scale)?)?;
+    with_channels_second(quantize_steps(y.cast(Element::F32)?.mul(factor)?, zero_point)?)
+}
+
+/// From `[batch, channels, spatial…]` to `[batch, spatial…, channels]`.
+pub fn with_channels_last(x: Value) -> Result<Value> {
+    let order = Vec::from_iter([0].into_iter().chain(2..x.rank()).chain([x.axis(1)?]));
+    x.permute(&order)
+}
+
+/// From `[batch, spatial…, channels]` to `[batch, channels, spatial…]`.
+pub fn with_channels_second(x: Value) -> Result<Value> {
+    let order = Vec::from_iter([0, x.axis(-1)?].into_iter().chain(1..x.rank() - 1));
+    x.permute(&order)
+}
+
+fn sums(x: Value, weight: Value, x_zero: Value, weight_zero: Value, window: Window, groups: usize) -> Result<Value> {
+    let (&[batch, channels, ..], &[filters, per_group, ref kernel @ ..]) = (x.shape(), weight.shape()) else {
+        bail!("expected at least three axes, found the shapes {:?} and {:?}", x.shape(), weight.shape());
+    };
+    for (codes, zero) in [(&x, &x_zero), (&weight, &weight_zero)] {
+        ensure!(matches!(codes.element(), Element::U8 | Element::I8), "expected bytes, found {}", codes.element());
+        zero.expect_element(codes.element())?;
+    }
+    let fits = groups > 0 && per_group.checked_mul(groups) == Some(channels) && filters.is_multiple_of(groups);
+    ensure!(fits, "weights of shape {:?} in {groups} groups do not fit the shape {:?}", weight.shape(), x.shape());
+    let agrees = window.kernel.is_empty() || window.kernel == kernel;
+    ensure!(agrees, "kernel_shape is {:?}, but the weights have {kernel:?}", window.kernel);
+    x_zero.expect_one_element()?;
+    let (x_zero, filter_zeros) = (x_zero.reshape(&[])?, weight_zero.clone().expand(&[filters])?);
+    let slides = Window { kernel, ..window }.over(x.shape())?;
+    let shape = slid_shape(batch, filters, &slides)?;
+    if x.count() == 0 || shape.contains(&0) {
+        return with_channels_last(x.beside(Element::I32, &[], vec![0])?.expand(&shape)?);
+    }
+
+    let (depth, width) = (weight.count() / filters, filters / groups);
+    // A depthwise convolution would be one tiny product for each channel. It sums plainly, so floats are exact too.
+    if groups > 1 && [per_group, width] == [1, 1] && depth <= EXACT_TERMS && slides.len() <= 2 {
+        let one = x.beside(Element::F32, &[], vec![1.0])?;
+        let x = dequantize_linear(x, one, Some(x_zero), Granularity::PER_TENSOR, None)?;
+        let floats =
+            || centred(weight.clone(), Some(filter_zeros.clone().along(0, weight.rank())?))?.cast(Element::F32);
+        let y = conv(x, weight.kept(("centred", weight_zero.ints()?), floats)?, None, window, groups, Epilogue::NONE)?;
+        return with_channels_last(y)?.cast(Element::I32);
+    }
+    checked_count(&resized(&shape, 1, depth))?;
+    let product = |group: usize| {
+        let rows = patches(x.clone().narrow(1, group * per_group, per_group)?, &slides, &x_zero)?;
+        let matrix = || transpose(weight.clone().narrow(0, group * width, width)?, None)?.reshape(&[depth, width]);
+        let zero = filter_zeros.clone().narrow(0, group * width, width)?;
+        mat_mul_integer(rows, weight.kept(("filters", groups, group), matrix)?, Some(x_zero.clone()), Some(zero))
+    };
+    Value::concat((0..groups).map(product).collect::<Result<_>>()?, shape.len() - 1)
+}
+
+/// What the window covers at each position, along the last axis. The order is that of a filter with its axes reversed.
+fn patches(x: Value, slides: &[Slide], filler: &Value) -> Result<Value> {
+    with_channels_last(pooled(x, slides, filler, |so_far, tap| Value::concat(vec![so_far, tap], 1))?)
+}

@@ -1,0 +1,145 @@
+//! Quantisation, and products of quantised tensors.
+
+mod convolution;
+mod products;
+
+pub use convolution::*;
+pub use products::*;
+
+use super::{Narrowing, clip, round};
+use crate::axes::resized;
+use crate::element::Kind;
+use crate::prelude::*;
+use crate::value::Fold;
+
+/// How scales and zero points are spread over a tensor, where there is more than one.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Granularity {
+    pub axis: i64,
+    /// Zero for one scale per index of the axis.
+    pub block_size: usize,
+}
+
+impl Granularity {
+    /// For a lone scale and zero point. The axis is one that no tensor has.
+    pub const PER_TENSOR: Self = Self { axis: i64::MAX, block_size: 0 };
+
+    /// Scales or zero points in a shape that broadcasts to `x`.
+    pub(crate) fn spread(self, parameter: Value, x: &Value) -> Result<Value> {
+        if parameter.count() == 1 && (self.block_size == 0 || parameter.rank() == 0) {
+            return parameter.reshape(&[]);
+        }
+        if self == Self::PER_TENSOR {
+            parameter.expect_one_element()?;
+        }
+        let axis = x.axis(self.axis)?;
+        let size = x.shape()[axis];
+        let expected =
+            if self.block_size == 0 { vec![size] } else { resized(x.shape(), axis, size.div_ceil(self.block_size)) };
+        ensure!(
+            parameter.shape() == expected,
+            "expected scales and zero points of shape {expected:?}, found {:?}",
+            parameter.shape()
+        );
+        match self.block_size {
+            0 => parameter.along(axis, x.rank()),
+            block_size => parameter.take(axis, &Vec::from_iter((0..size).map(|index| index / block_size))),
+        }
+    }
+}
+
+/// The attributes of QuantizeLinear.
+#[derive(Clone, Copy)]
+pub struct Quantize {
+    pub granularity: Granularity,
+    /// By default the zero point's type, or `u8`.
+    pub to: Option<Element>,
+    /// The type to divide in. By default the scale's.
+    pub precision: Option<Element>,
+    pub saturate: bool,
+}
+
+impl Quantize {
+    pub const PER_TENSOR: Self =
+        Self { granularity: Granularity::PER_TENSOR, to: None, precision: None, saturate: true };
+}
+
+pub fn quantize_linear(x: Value, scale: Value, zero_point: Option<Value>, options: Quantize) -> Result<Value> {
+    let Quantize { granularity, to, precision, saturate } = options;
+    let to = to.or(zero_point.as_ref().map(Value::element)).unwrap_or(Element::U8);
+    let fits = to.kind() == Kind::Int && to.bits() <= 16 || to.is_float() && to.bits() <= 8;
+    ensure!(fits, "expected a quantised type, found {to}");
+    zero_point.iter().try_for_each(|zero_point| zero_point.expect_element(to))?;
+    // Nothing can be computed in a scale's integers or powers of two.
+    let can_divide = |element: &Element| element.is_float() && element.bits() >= 16;
+    let precision = precision.or(Some(scale.element()).filter(can_divide)).unwrap_or(Element::F32);
+    ensure!(can_divide(&precision), "expected a float of at least 16 bits as the precision, found {precision}");
+    if precision == Element::F32 && granularity.block_size == 0 {
+        try_tuned!(quantize(&x, &scale, zero_point.as_ref(), to));
+    }
+
+    let steps = x.clone().cast(precision)?.div(granularity.spread(scale.cast(precision)?, &x)?)?.widened()?;
+    let mut y = if to.is_float() { steps } else { round(steps)? };
+    if let Some(zero_point) = zero_point {
+        let zero_point = granularity.spread(zero_point.cast(y.element())?, &x)?;
+        y = y.add(zero_point)?;
+    }
+    if to.is_float() {
+        return y.cast_with(to, Narrowing { saturate, ..Narrowing::DEFAULT });
+    }
+    // As in ONNX Runtime, NaN becomes the lowest number.
+    let (lowest, highest) = (y.scalar(*to.int_range().start() as f64)?, y.scalar(*to.int_range().end() as f64)?);
+    clip(y.clone().greater(&lowest)?.choose(y, lowest)?, None, Some(highest))?.cast(to)
+}
+
+pub fn dequantize_linear(
+    x: Value,
+    scale: Value,
+    zero_point: Option<Value>,
+    granularity: Granularity,
+    to: Option<Element>,
+) -> Result<Value> {
+    let to = to.unwrap_or(scale.element());
+    if to == Element::F32 && granularity.block_size == 0 {
+        try_tuned!(dequantize(&x, &scale, zero_point.as_ref()));
+    }
+    let mut y = x.clone().cast(Element::F32)?;
+    if let Some(zero_point) = zero_point {
+        y = y.sub(granularity.spread(zero_point.cast(Element::F32)?, &x)?)?;
+    }
+    y.mul(granularity.spread(scale.cast(Element::F32)?, &x)?)?.cast(to)
+}
+
+/// An operand that stands for `(codes - zero_point) * scale`.
+pub struct Quantized {
+    pub codes: Value,
+    pub scale: Value,
+    pub zero_point: Value,
+}
+
+/// The number in a tensor of one element, as an `f32` of rank 0.
+pub(crate) fn lone_scale(scale: Value) -> Result<Value> {
+    scale.expect_one_element()?;
+    scale.reshape(&[])?.cast(Element::F32)
+}
+
+/// Quantises floats that are divided by their scale already.
+pub(crate) fn quantize_steps(steps: Value, zero_point: Value) -> Result<Value> {
+    let one = steps.scalar(1.0)?;
+    quantize_linear(steps, one, Some(zero_point), Quantize::PER_TENSOR)
+}
+
+/// The bytes, the scale and the zero point.
+pub fn dynamic_quantize_linear(x: Value) -> Result<Vec<Value>> {
+    x.expect_element(Element::F32)?;
+    try_tuned!(dynamic_quantize(&x));
+    let (x, axes) = (x.clone().detach()?, Vec::from_iter(0..x.rank()));
+    let min = x.clone().fold(Fold::Min, &axes)?.min(0.0)?.reshape(&[])?;
+    let range = x.clone().fold(Fold::Max, &axes)?.max(0.0)?.reshape(&[])?.sub(&min)?;
+    // The spec's formula divides by zero here; ONNX Runtime takes a scale of one.
+    let scale = range.clone().equal(0.0)?.choose(1.0, range.div(255.0)?)?;
+    let to_byte = |y: Value| clip(y, Some(x.scalar(0.0)?), Some(x.scalar(255.0)?));
+    let zero_point = round(to_byte(x.scalar(0.0)?.sub(min.div(&scale)?)?)?)?;
+    let y = to_byte(round(x.clone().div(&scale)?)?.add(&zero_point)?)?;
+    Ok(vec![y.cast(Element::U8)?, scale, zero_point.cast(Element::U8)?])
+}

@@ -28,6 +28,19 @@ fn role(operator: &str, input: usize) -> Role {
         | ("Range" | "MelWeightMatrix", _) => Role::Setting,
         ("BatchNormalization", 3..) | ("QuantizeLinear", 1..) => Role::Statistic,
         ("DequantizeLinear" | "MatMulInteger" | "ConvInteger" | "QLinearMatMul" | "QLinearConv", _) => Role::Statistic,
+        _ => operator.strip_prefix("com.microsoft.").map_or(Role::Operand, |operator| contrib_role(operator, input)),
+    }
+}
+
+fn contrib_role(operator: &str, input: usize) -> Role {
+    match (operator, input) {
+        ("DequantizeLinear" | "QGemm", _)
+        | ("DynamicQuantizeMatMul", 1..=3)
+        | ("GatherBlockQuantized", 0 | 2..)
+        | ("MatMulIntegerToFloat", 0..=5)
+        | ("MatMulNBits", 1..=4)
+        | ("QuantizeLinear", 1..) => Role::Statistic,
+        _ if operator.starts_with("QLinear") => Role::Statistic,
         _ => Role::Operand,
     }
 }

@@ -1,3 +1,193 @@
-use super::prelude::*;
+//! ONNX Runtime's quantised operators. A `QLinear…` one is the float operator between dequantising and quantising.
 
-pub const RULES: &[Rule] = &[];
+use super::linear::product;
+use super::prelude::*;
+use super::quantize::{dequantize_linear, quantize_linear, quantized};
+use super::window::Window;
+
+pub const RULES: &[Rule] = &[
+    rule(MsDequantizeLinear, 1, dequantize_linear),
+    rule(MsDynamicQuantizeMatMul, 1, dynamic_quantize_mat_mul),
+    rule(MsGatherBlockQuantized, 1, gather_block_quantized),
+    rule(MsMatMulIntegerToFloat, 1, mat_mul_integer_to_float),
+    rule(MsMatMulNBits, 1, mat_mul_n_bits),
+    rule(MsQGemm, 1, q_gemm),
+    rule(MsQLinearAdd, 1, |node| q_linear_binary(node, |a, b| call!(add(a, b)))),
+    rule(MsQLinearAveragePool, 1, q_linear_average_pool),
+    rule(MsQLinearConcat, 1, q_linear_concat),
+    rule(MsQLinearGlobalAveragePool, 1, q_linear_global_average_pool),
+    rule(MsQLinearLeakyRelu, 1, q_linear_leaky_relu),
+    rule(MsQLinearMul, 1, |node| q_linear_binary(node, |a, b| call!(mul(a, b)))),
+    rule(MsQLinearSigmoid, 1, |node| q_linear_unary(node, |x| call!(activate(x, record!(Activation::Sigmoid))))),
+    rule(MsQLinearSoftmax, 1, q_linear_softmax),
+    rule(MsQLinearWhere, 1, q_linear_where),
+    rule(MsQuantizeLinear, 1, quantize_linear),
+];
+
+fn bit_blocks(node: &mut Reader, block_size: usize) -> Result<Arg> {
+    let bits = node.int("bits", 4)?;
+    ensure!(matches!(bits, 2 | 4 | 8), "attribute \"bits\": expected 2, 4 or 8, found {bits}");
+    Ok(record!(BitBlocks { bits, block_size }))
+}
+
+/// The weights are dequantised in a call of their own, which runs once if they are constants.
+fn mat_mul_n_bits(node: &mut Reader) -> Result<Lowered> {
+    let [a, packed, scales] = node.inputs()?;
+    let [zero_points, groups, bias] = [3, 4, 5].map(|position| node.optional_input(position));
+    let (k, n, block_size): (usize, usize, usize) =
+        (node.required("K")?, node.required("N")?, node.required("block_size")?);
+    let fits = block_size >= 16 && block_size.is_power_of_two();
+    ensure!(fits, "attribute \"block_size\": expected a power of two from 16 on, found {block_size}");
+    ensure!(node.int("weight_prepacked", 0)? == 0, "weights that are prepacked for CUDA are not supported");
+    // It is the least accuracy that will do, and `f32` meets every level.
+    let level = node.int("accuracy_level", 0)?;
+    ensure!((0..=4).contains(&level), "attribute \"accuracy_level\": expected 0 to 4, found {level}");
+
+    let call = call!(dequantize_n_bits(packed, scales, zero_points, groups, bit_blocks(node, block_size)?, k, n));
+    let matrix = node.first_call(call, Fact::new(Element::F32, vec![k.into(), n.into()]));
+    call!(mat_mul_dequantized(a, matrix, bias)).returns(product(&node.fact(a), &node.fact(matrix)))
+}
+
+fn gather_block_quantized(node: &mut Reader) -> Result<Lowered> {
+    let ([data, indices, scales], zero_points) = (node.inputs()?, node.optional_input(3));
+    let (gather_axis, quantize_axis) = (node.int("gather_axis", 0)?, node.int("quantize_axis", 1)?);
+    let block_size = node.get_or("block_size", 128usize)?;
+    let format = bit_blocks(node, block_size)?;
+    let per_byte = 8 / node.int("bits", 4)?;
+    let shape = || {
+        let (Fact { element, shape, .. }, picked) = (node.fact(data), node.fact(indices).shape?);
+        let mut shape = shape?;
+        if element? == Element::U8 {
+            let last = shape.last_mut()?;
+            *last = *last * per_byte.into();
+        }
+        let axis = axis_index(gather_axis, shape.len())?;
+        Some([&shape[..axis], &picked, &shape[axis + 1..]].concat())
+    };
+    call!(gather_block_quantized(data, indices, scales, zero_points, format, gather_axis, quantize_axis))
+        .returns(node.fact(scales).with_shape(shape()))
+}
+
+fn dynamic_quantize_mat_mul(node: &mut Reader) -> Result<Lowered> {
+    let ([a, b, scale], zero_point, bias) = (node.inputs()?, node.optional_input(3), node.optional_input(4));
+    let output = scaled_product(node, [a, b], &[scale], bias);
+    call!(dynamic_quantize_mat_mul(a, b, scale, zero_point, bias)).returns(output)
+}
+
+fn mat_mul_integer_to_float(node: &mut Reader) -> Result<Lowered> {
+    let [a, b, a_scale, b_scale] = node.inputs()?;
+    let [a_zero, b_zero, bias] = [4, 5, 6].map(|position| node.optional_input(position));
+    let output = scaled_product(node, [a, b], &[a_scale, b_scale], bias);
+    call!(mat_mul_integer_to_float(a, b, a_scale, b_scale, a_zero, b_zero, bias)).returns(output)
+}
+
+/// The result of `a · b * scales + bias`. Its shape is the product's, unless the others broadcast it.
+fn scaled_product(node: &Reader, [a, b]: [ValueId; 2], scales: &[ValueId], bias: Option<ValueId>) -> Fact {
+    let bare = product(&node.fact(a), &node.fact(b)).with_element(node.fact(scales[0]).element);
+    let whole = scales.iter().chain(&bias).fold(bare.like(), |whole, &other| whole.broadcast(&node.fact(other)));
+    whole.either(&bare)
+}
+
+fn q_gemm(node: &mut Reader) -> Result<Lowered> {
+    let mut operand = |position, transposes| -> Result<_> {
+        let mut codes = node.input(position)?;
+        let mut shape = [0, 1].map(|axis| node.fact(codes).dim(axis));
+        if node.flag(transposes, false)? {
+            shape.reverse();
+            codes = node.first_call(call!(transpose(codes, None::<Arg>)), node.fact(codes).with_shape(None));
+        }
+        Ok((quantized(node, codes, position)?, shape))
+    };
+    let ((a, [rows, _]), (b, [_, columns])) = (operand(0, "transA")?, operand(3, "transB")?);
+    let [c, scale, zero_point] = [6, 7, 8].map(|position| node.optional_input(position));
+    ensure!(scale.is_some() == zero_point.is_some(), "it needs both y_scale and y_zero_point, or neither");
+    let element = zero_point.map_or(Some(Element::F32), |zero_point| node.fact(zero_point).element);
+    call!(q_gemm(a, b, c, node.float("alpha", 1.0)?, scale, zero_point))
+        .returns(Fact::new(element, vec![rows, columns]))
+}
+
+/// The floats that the input at `position` stands for. Its scale and its zero point follow it.
+fn dequantized(node: &mut Reader, position: usize) -> Result<ValueId> {
+    let (x, scale, zero_point) = (node.input(position)?, node.input(position + 1)?, node.optional_input(position + 2));
+    let call = call!(dequantize_linear(x, scale, zero_point, record!(Granularity::PER_TENSOR), Some(Element::F32)));
+    Ok(node.first_call(call, node.fact(x).with_element(Element::F32)))
+}
+
+/// Quantises the result of `call` by the scale at `position` and the zero point after it.
+fn requantized(node: &mut Reader, call: Call, floats: Fact, position: usize) -> Result<Lowered> {
+    let (y, scale) = (node.first_call(call, floats), node.input(position)?);
+    let zero_point = match node.optional_input(position + 1) {
+        Some(zero_point) => zero_point,
+        None => {
+            let (zero, x) = (node.constant(Tensor::int(0)), node.input(0)?);
+            node.first_call(call!(cast_like(zero, x, record!(Narrowing::DEFAULT))), node.fact(x).with_shape(vec![]))
+        }
+    };
+    let output = node.fact(y).with_element(node.fact(zero_point).element);
+    call!(quantize_linear(y, scale, Some(zero_point), record!(Quantize::PER_TENSOR))).returns(output)
+}
+
+fn q_linear_unary(node: &mut Reader, operator: impl FnOnce(ValueId) -> Call) -> Result<Lowered> {
+    let x = dequantized(node, 0)?;
+    requantized(node, operator(x), node.fact(x), 3)
+}
+
+fn q_linear_binary(node: &mut Reader, operator: fn(ValueId, ValueId) -> Call) -> Result<Lowered> {
+    let (a, b) = (dequantized(node, 0)?, dequantized(node, 3)?);
+    requantized(node, operator(a, b), node.fact(a).broadcast(&node.fact(b)), 6)
+}
+
+fn q_linear_leaky_relu(node: &mut Reader) -> Result<Lowered> {
+    let activation = record!(Activation::LeakyRelu { alpha: node.float("alpha", 0.01)? });
+    q_linear_unary(node, |x| call!(activate(x, activation)))
+}
+
+fn q_linear_softmax(node: &mut Reader) -> Result<Lowered> {
+    let (axis, joins_later_axes) = (node.int("axis", -1)?, node.required::<i64>("opset")? < 13);
+    q_linear_unary(node, |x| call!(softmax(x, axis, joins_later_axes)))
+}
+
+fn q_linear_where(node: &mut Reader) -> Result<Lowered> {
+    let (condition, x, y) = (node.input(0)?, dequantized(node, 1)?, dequantized(node, 4)?);
+    // The result's type must not default to the condition's.
+    node.input(8)?;
+    let floats = node.fact(x).broadcast(&node.fact(y)).broadcast(&node.fact(condition));
+    requantized(node, call!(where_(condition, x, y)), floats, 7)
+}
+
+fn q_linear_concat(node: &mut Reader) -> Result<Lowered> {
+    let count = node.variadic()?.len();
+    ensure!(count >= 5 && count % 3 == 2, "expected 2 inputs and 3 for each tensor, found {count}");
+    let parts = (2..count).step_by(3).map(|position| dequantized(node, position)).collect::<Result<Vec<_>>>()?;
+    let floats = any_sizes(&node.fact(parts[0]));
+    let call = call!(concat(parts, node.required::<i64>("axis")?));
+    requantized(node, call, floats, 0)
+}
+
+fn q_linear_average_pool(node: &mut Reader) -> Result<Lowered> {
+    let mut window = Window::read(node)?;
+    ensure!(!window.kernel.is_empty(), "the attribute \"kernel_shape\" is missing");
+    window.ceil_mode = node.flag("ceil_mode", false)?;
+    let count_include_pad = node.flag("count_include_pad", false)?;
+    q_linear_pool(node, |x| call!(average_pool(x, window, count_include_pad)))
+}
+
+fn q_linear_global_average_pool(node: &mut Reader) -> Result<Lowered> {
+    q_linear_pool(node, |x| call!(global_pool(x, record!(Reduction::Mean))))
+}
+
+fn q_linear_pool(node: &mut Reader, pool: impl FnOnce(ValueId) -> Call) -> Result<Lowered> {
+    let x = dequantized(node, 0)?;
+    let floats = any_sizes(&node.fact(x));
+    if !node.flag("channels_last", false)? {
+        return requantized(node, pool(x), floats, 3);
+    }
+    let x = node.first_call(call!(with_channels_second(x)), floats.like());
+    let y = node.first_call(pool(x), floats.like());
+    requantized(node, call!(with_channels_last(y)), floats, 3)
+}
+
+/// `x` with only its rank known.
+fn any_sizes(x: &Fact) -> Fact {
+    x.with_shape(x.rank().map(|rank| vec![Dim::UNKNOWN; rank]))
+}

@@ -1,1 +1,174 @@
+//! ONNX Runtime's quantised operators. Most `QLinear…` ones are missing here, because their rules compose them.
 
+use super::{
+    Epilogue, Granularity, Quantized, dequantize_linear, dynamic_quantize_linear, gather, lone_scale, mat_mul,
+    mat_mul_integer, product_scale, quantize_steps, scaled_mat_mul_integer,
+};
+use crate::axes::resized;
+use crate::model::unpack;
+use crate::prelude::*;
+
+/// Codes of 2, 4 or 8 bits, of which each block shares a scale and a zero point.
+#[derive(Clone, Copy)]
+pub struct BitBlocks {
+    pub bits: usize,
+    pub block_size: usize,
+}
+
+impl BitBlocks {
+    fn per_byte(self) -> usize {
+        8 / self.bits
+    }
+
+    /// The zero point where none is given.
+    fn middle(self) -> f64 {
+        (1 << (self.bits - 1)).into()
+    }
+
+    /// The first `len` codes of each row of bytes, as floats. A byte's lowest bits come first.
+    fn unpacked(self, bytes: Value, len: usize) -> Result<Value> {
+        bytes.expect_element(Element::U8)?;
+        let (last, mask) = (bytes.axis(-1)?, (1 << self.bits) - 1);
+        let shape = resized(bytes.shape(), last, bytes.shape()[last] * self.per_byte());
+        let codes = (0..256).flat_map(|byte: i64| (0..8).step_by(self.bits).map(move |shift| byte >> shift & mask));
+        let table = bytes.beside(Element::F32, &[256, self.per_byte()], Vec::from_iter(codes))?;
+        gather(table, bytes.cast(Element::I32)?, 0)?.reshape(&shape)?.narrow(last, 0, len)
+    }
+}
+
+/// The matrix of `k` rows and `n` columns that MatMulNBits multiplies by, in `f32`. `groups` names each row's block.
+pub fn dequantize_n_bits(
+    packed: Value,
+    scales: Value,
+    zero_points: Option<Value>,
+    groups: Option<Value>,
+    format: BitBlocks,
+    k: usize,
+    n: usize,
+) -> Result<Value> {
+    let (blocks, per_byte) = (k.div_ceil(format.block_size), format.per_byte());
+    if packed.count() == 0 {
+        // That is how a model leaves a projection out.
+        return packed.beside(Element::F32, &[], vec![0.0])?.expand(&[k, n]);
+    }
+    let codes = format.unpacked(packed.reshape(&[n, blocks, format.block_size / per_byte])?, format.block_size)?;
+    let scales = scales.reshape(&[n, blocks])?.cast(Element::F32)?;
+    let zero_points = match zero_points {
+        Some(floats) if floats.element().is_float() => floats.reshape(&[n, blocks])?.cast(Element::F32)?,
+        Some(bytes) => format.unpacked(bytes.reshape(&[n, blocks.div_ceil(per_byte)])?, blocks)?,
+        None => scales.full(&[n, blocks], format.middle())?,
+    };
+    let rows = |blocked: Value| blocked.reshape(&[n, blocks * format.block_size])?.narrow(1, 0, k);
+    let transposed = match groups {
+        Some(groups) => {
+            let spread = |parameter: Value| gather(parameter, groups.clone().along(0, 1)?.narrow(0, 0, k)?, 1);
+            rows(codes)?.sub(spread(zero_points)?)?.mul(spread(scales)?)?
+        }
+        None => rows(codes.sub(zero_points.reshape(&[n, blocks, 1])?)?.mul(scales.reshape(&[n, blocks, 1])?)?)?,
+    };
+    transposed.swap_axes(0, 1)
+}
+
+/// `a · matrix + bias` in the type of `a`, for a matrix of `f32`.
+pub fn mat_mul_dequantized(a: Value, matrix: Value, bias: Option<Value>) -> Result<Value> {
+    let (element, epilogue) = (a.element(), with_bias(bias, &matrix)?);
+    mat_mul(a.widened()?, matrix, epilogue)?.cast(element)
+}
+
+/// Adds a number to each column of a product by `b`.
+fn with_bias(bias: Option<Value>, b: &Value) -> Result<Epilogue> {
+    let columns = b.shape()[b.axis(-1)?];
+    Ok(Epilogue::NONE.after(bias.map(|bias| bias.reshape(&[columns])?.widened()).transpose()?))
+}
+
+/// Dequantises only the slices that it takes. An index that is out of range gives zeros.
+pub fn gather_block_quantized(
+    data: Value,
+    indices: Value,
+    scales: Value,
+    zero_points: Option<Value>,
+    format: BitBlocks,
+    gather_axis: i64,
+    quantize_axis: i64,
+) -> Result<Value> {
+    let (axis, blocked, is_packed) =
+        (data.axis(gather_axis)?, data.axis(quantize_axis)?, data.element() == Element::U8);
+    let fits = !is_packed || blocked == data.rank() - 1 && axis != blocked;
+    ensure!(fits, "bytes must be quantised along their last axis, and gathered along another");
+    let per_byte = if is_packed { format.per_byte() } else { 1 };
+    let shape = resized(data.shape(), blocked, data.shape()[blocked] * per_byte);
+    let (size, len) = (shape[axis] as f64, shape[blocked]);
+    let block_size = if format.block_size == 0 { len } else { format.block_size.min(len) }.max(1);
+    let blocks = len.div_ceil(block_size);
+
+    let output = [&shape[..axis], indices.shape(), &shape[axis + 1..]].concat();
+    let indices = indices.along(0, 1)?;
+    let indices = indices.clone().less(0.0)?.choose(indices.clone().add(size)?, indices)?;
+    let is_outside = indices.clone().less(0.0)?.or(indices.clone().greater(size - 1.0)?)?;
+    let indices = is_outside.clone().choose(0.0, indices)?;
+    // Along the blocks, each slice that is taken has a scale to itself.
+    let (block_indices, block_size) =
+        if axis == blocked { (indices.clone().div(block_size as f64)?, 1) } else { (indices.clone(), block_size) };
+    let take = |parameter: Value, len| {
+        let expected = resized(&shape, blocked, len);
+        let fits = parameter.rank() == shape.len() && parameter.shape()[blocked] == len;
+        ensure!(fits, "expected scales or zero points of shape {expected:?}, found {:?}", parameter.shape());
+        parameter.expand(&expected)?.select(axis, block_indices.clone())
+    };
+
+    let (mut codes, scales) = (data.select(axis, indices)?, take(scales, blocks)?);
+    let mut zero_points = zero_points.map(|zero_points| take(zero_points, blocks.div_ceil(per_byte))).transpose()?;
+    if is_packed {
+        codes = format.unpacked(codes, len)?;
+        zero_points =
+            Some(zero_points.map_or_else(|| codes.scalar(format.middle()), |bytes| format.unpacked(bytes, blocks))?);
+    }
+    let y = dequantize_linear(codes, scales, zero_points, Granularity { axis: quantize_axis, block_size }, None)?;
+    is_outside.along(axis, shape.len())?.choose(0.0, y)?.reshape(&output)
+}
+
+/// As in ONNX Runtime, both scales broadcast against the product.
+pub fn mat_mul_integer_to_float(
+    a: Value,
+    b: Value,
+    a_scale: Value,
+    b_scale: Value,
+    a_zero: Option<Value>,
+    b_zero: Option<Value>,
+    bias: Option<Value>,
+) -> Result<Value> {
+    let (element, epilogue) = (a_scale.element(), with_bias(bias, &b)?);
+    let scale = a_scale.widened()?.mul(b_scale.widened()?)?;
+    let scale = if scale.count() == 1 { lone_scale(scale)? } else { scale };
+    scaled_mat_mul_integer(a, b, a_zero, b_zero, scale, epilogue)?.cast(element)
+}
+
+pub fn dynamic_quantize_mat_mul(
+    a: Value,
+    b: Value,
+    b_scale: Value,
+    b_zero: Option<Value>,
+    bias: Option<Value>,
+) -> Result<Value> {
+    let [a, a_scale, a_zero] = unpack(dynamic_quantize_linear(a)?)?;
+    mat_mul_integer_to_float(a, b, a_scale, b_scale, Some(a_zero), b_zero, bias)
+}
+
+/// `c` counts in steps of the product's scale. Without a scale and a zero point, the result stays in floats.
+pub fn q_gemm(
+    a: Quantized,
+    b: Quantized,
+    c: Option<Value>,
+    alpha: f64,
+    scale: Option<Value>,
+    zero_point: Option<Value>,
+) -> Result<Value> {
+    let shape = [a.codes.dims::<2>()?[0], b.codes.dims::<2>()?[1]];
+    let factor = product_scale(&a, &b)?.mul(alpha)?;
+    let sums = mat_mul_integer(a.codes, b.codes, Some(a.zero_point), Some(b.zero_point))?;
+    let sums = c.into_iter().try_fold(sums, |sums, c| sums.add(c.expand(&shape)?))?.cast(Element::F32)?;
+    match scale.zip(zero_point) {
+        Some((scale, zero_point)) => quantize_steps(sums.mul(factor.div(lone_scale(scale)?)?)?, zero_point),
+        None => sums.mul(factor),
+    }
+}

@@ -1,0 +1,1 @@
+BmixedJ‡Yg„‰€Š]xJj†Œ~`uksŽxzdZ‘uƒsp…j~mvˆr{„‘Šƒm{’yƒvr¥—Õ_½šl˜¹ÿD¾ÍÿÐðß°[’íßò·ö‡zóúËšÜ”žˆ¿•Uox„­qˆ—­™pvxSuqj€ª”i¡qOYžšoª‘±z‡`º½aj_dk„ˆ’…¨¡­©ƒx|Š

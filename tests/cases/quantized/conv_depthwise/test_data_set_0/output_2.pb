@@ -1,0 +1,1 @@
+ByJ´¢m£]t‘Š3mŽ#ª¢~f9V¡i–d•er€¥|Zwˆœ˜„al‡cnŒI;PW?cc¤&‰Ut€žÁ³o”kNrzŒ„ag–’š_Ep™q}hkUObq“b‹{•p‚¯X~†{ky|njƒkwG‹‚¨RQ®®fV’ŠtYuetF]{¹N—v‡„«MV•¤`|nmS[£\h_¨“KPY~–qExD§e‘%cfa±zU?e6

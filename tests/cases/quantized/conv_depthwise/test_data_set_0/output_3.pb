@@ -1,0 +1,1 @@
+BmixedJ´„spƒu …€r~’¨‚‹‹t}…|‹nŽ{œƒrz{„jƒvkŠŒ„v‡vsƒumvƒphv‡j‘wƒsdk~}†ˆ™yˆ}k“hglvy‹eUf’Šo‰†€dÌ{^¯¨TÆmy‚}|‡j‚‡x‚‡m—‰†v|£|ygŒ®Šsr}•“€{mer’ŽtœS ¾Ÿ½‚oV«QkV©Bjs¡lW`ch°¥²Ë©@9qh~™

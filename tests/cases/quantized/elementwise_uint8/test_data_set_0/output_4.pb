@@ -1,0 +1,1 @@
+BsigmoidJðo´aš–Š±`IŠ±Q<¼¿®£¥|§¿LÂ\ÂMk‡rÁ¸‡©L¡yÃ·¸K}il·LiYÄ_D?GmdgeÀH·Xh“²› D¹•QÊŸŸA·V€e¥­ž=µc¡WIH’¤ŸÀÍaN¿Ä@¦gÊG}¢ ‡¨ÐC³?¡{•­¿Ã³C™‡LÏ‘a¼=nEÍ¥^¹>ÆÊ¬xy»¾ŸŠ„¾­A†…c†‰€rÌÎŽ­ÉVD–ÇaFj–MÊB©ˆ;½~jUœn§¹¾ÏºŒOÆ¦~g´©;z’¾À¦;@Ã³³¼’¶Jž©|?Z©{–lAO¦tBcp;yÈXSc}ƒ¾>Ðk

@@ -1,0 +1,1 @@
+BstackJFwhVmu_buzPh}_k…lmoƒfZrtYztT`hg{{ŒgOqup…yšsiveƒglZv_jz~Špore|ceZpqqz‡v

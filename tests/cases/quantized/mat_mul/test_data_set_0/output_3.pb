@@ -1,0 +1,2 @@
+BdotJ
+qsar]Rcemh

@@ -1,0 +1,1 @@
+BstackJrfbqyeW~qqktç

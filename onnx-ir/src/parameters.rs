@@ -23,10 +23,16 @@ enum Role {
 
 fn role(operator: &str, input: usize) -> Role {
     match (operator, input) {
-        ("Pow" | "Clip" | "Pad" | "Resize" | "Upsample" | "Dropout" | "OneHot" | "CastLike", 1..)
+        ("CastLike" | "Clip" | "Dropout" | "Pad" | "Pow" | "Tile", 1..)
+        | ("MaxRoiPool" | "Resize" | "RoiAlign" | "Upsample", 1..)
         | ("NonMaxSuppression", 2..)
-        | ("Range" | "MelWeightMatrix", _) => Role::Setting,
-        ("BatchNormalization", 3..) | ("QuantizeLinear", 1..) => Role::Statistic,
+        | ("MelWeightMatrix" | "OneHot" | "RandomNormalLike" | "RandomUniformLike" | "Range", _) => Role::Setting,
+        ("Attention", 3)
+        | ("BatchNormalization", 3..)
+        | ("Bernoulli" | "Multinomial", _)
+        | ("NegativeLogLikelihoodLoss" | "SoftmaxCrossEntropyLoss" | "STFT", 2)
+        | ("QuantizeLinear", 1..)
+        | ("RotaryEmbedding", 1..=2) => Role::Statistic,
         ("DequantizeLinear" | "MatMulInteger" | "ConvInteger" | "QLinearMatMul" | "QLinearConv", _) => Role::Statistic,
         _ => operator.strip_prefix("com.microsoft.").map_or(Role::Operand, |operator| contrib_role(operator, input)),
     }
@@ -35,11 +41,14 @@ fn role(operator: &str, input: usize) -> Role {
 fn contrib_role(operator: &str, input: usize) -> Role {
     match (operator, input) {
         ("DequantizeLinear" | "QGemm", _)
+        | ("Attention" | "MultiHeadAttention", 5)
         | ("DynamicQuantizeMatMul", 1..=3)
         | ("GatherBlockQuantized", 0 | 2..)
+        | ("GroupQueryAttention", 7..=8 | 10)
         | ("MatMulIntegerToFloat", 0..=5)
         | ("MatMulNBits", 1..=4)
-        | ("QuantizeLinear", 1..) => Role::Statistic,
+        | ("QuantizeLinear", 1..)
+        | ("RotaryEmbedding", 2..=3) => Role::Statistic,
         _ if operator.starts_with("QLinear") => Role::Statistic,
         _ => Role::Operand,
     }

@@ -296,6 +296,12 @@ def pool(g):
         "MaxPool MaxPool AveragePool AveragePool LpPool GlobalMaxPool GlobalAveragePool GlobalLpPool".split()
     )
     options = window(g, x) | {"count_include_pad": g.flag(), "p": g.int(1, 3), "storage_order": g.flag()}
+    strides, dilations = (np.array(options.get(name) or 1) for name in ("strides", "dilations"))
+    reach, sizes = (np.array(options["kernel_shape"]) - 1) * dilations + 1, np.array(x.shape[2:])
+    # ONNX Runtime rounds a negative number of strides towards zero, against the spec; and a window that holds only
+    # padding has no defined maximum.
+    if ((reach > sizes) & (strides > 1)).any() or (dilations > sizes).any():
+        raise Rejected
     ceil_mode, outputs = g.flag() * ("auto_pad" not in options), g.int(1, 2) if operator == "MaxPool" else 1
     g.add(operator, x, ceil_mode=ceil_mode, outputs=outputs, exact="Max" in operator, **options)
 

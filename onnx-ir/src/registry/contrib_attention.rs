@@ -5,8 +5,12 @@ use super::transformer::{both_or_neither, by_heads, grouped_heads, head_size, no
 
 pub const RULES: &[Rule] = &[
     rule(MsAttention, 1, attention).limits("No `do_rotary`, shared past buffer, 4-D mask or mask of size `3·batch+2`."),
-    rule(MsGroupQueryAttention, 1, group_query_attention).limits("No quantised or sliding-window cache, `query_seqlens`, norm weights, or keys of another length than the queries."),
-    rule(MsMultiHeadAttention, 1, multi_head_attention).limits("No packed QKV or KV, `past_sequence_length`, `cache_indirection` or mask of size `3·batch+2`."),
+    rule(MsGroupQueryAttention, 1, group_query_attention).limits(
+        "No quantised or sliding-window cache, `query_seqlens`, norm weights, or keys of another length \
+         than the queries.",
+    ),
+    rule(MsMultiHeadAttention, 1, multi_head_attention)
+        .limits("No packed QKV or KV, `past_sequence_length`, `cache_indirection` or mask of size `3·batch+2`."),
     rule(MsRotaryEmbedding, 1, rotary_embedding).limits("`scale` must be 1. No `is_packed_batching`."),
 ];
 

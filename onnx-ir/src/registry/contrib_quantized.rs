@@ -8,10 +8,13 @@ use super::window::Window;
 pub const RULES: &[Rule] = &[
     rule(MsDequantizeLinear, 1, dequantize_linear),
     rule(MsDynamicQuantizeMatMul, 1, dynamic_quantize_mat_mul),
-    rule(MsGatherBlockQuantized, 1, gather_block_quantized),
+    rule(MsGatherBlockQuantized, 1, gather_block_quantized).limits("`u8` data must be quantised along its last axis."),
     rule(MsMatMulIntegerToFloat, 1, mat_mul_integer_to_float),
-    rule(MsMatMulNBits, 1, mat_mul_n_bits),
-    rule(MsQGemm, 1, q_gemm),
+    rule(MsMatMulNBits, 1, mat_mul_n_bits).limits(
+        "The weights are expanded to f32 once, and `accuracy_level` has no effect. No \
+         `weight_prepacked`. With `g_idx`, packed zero points count, as the schema says; ONNX Runtime takes 8 for all.",
+    ),
+    rule(MsQGemm, 1, q_gemm).limits("Takes both `y_scale` and `y_zero_point`, or neither."),
     rule(MsQLinearAdd, 1, |node| q_linear_binary(node, |a, b| call!(add(a, b)))),
     rule(MsQLinearAveragePool, 1, q_linear_average_pool),
     rule(MsQLinearConcat, 1, q_linear_concat),

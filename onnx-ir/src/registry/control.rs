@@ -8,8 +8,12 @@ use crate::{Extent, Graph, Type};
 
 pub const RULES: &[Rule] = &[
     rule(If, 1, if_),
-    rule(Loop, 1, loop_).limits("With a trip count and no condition input, the body's condition is ignored, as the spec says; ONNX Runtime obeys it. After zero iterations, the unknown sizes of a scan output are zero."),
-    rule(Scan, 8, |node| if node.opset < 9 { batched_scan(node) } else { scan(node) }).limits("After zero iterations, the unknown sizes of a scan output are zero."),
+    rule(Loop, 1, loop_).limits(
+        "With a trip count and no condition input, the body's condition is ignored, as the spec says; \
+         ONNX Runtime obeys it. After zero iterations, the unknown sizes of a scan output are zero.",
+    ),
+    rule(Scan, 8, |node| if node.opset < 9 { batched_scan(node) } else { scan(node) })
+        .limits("After zero iterations, the unknown sizes of a scan output are zero."),
     rule(SequenceMap, 17, sequence_map),
 ];
 

@@ -5,12 +5,15 @@ use super::shape::sizes;
 use super::window::{Window, images_like};
 
 pub const RULES: &[Rule] = &[
-    rule(AveragePool, 1, average_pool),
+    rule(AveragePool, 1, average_pool).limits("As MaxPool."),
     rule(GlobalAveragePool, 1, |node| global_pool(node, record!(Reduction::Mean))),
     rule(GlobalLpPool, 1, global_lp_pool),
     rule(GlobalMaxPool, 1, |node| global_pool(node, record!(Reduction::Max))),
-    rule(LpPool, 1, lp_pool),
-    rule(MaxPool, 1, max_pool),
+    rule(LpPool, 1, lp_pool).limits("As MaxPool."),
+    rule(MaxPool, 1, max_pool).limits(
+        "Where the padded input is smaller than the window, the output is empty, as the spec says; ONNX \
+         Runtime may give one element.",
+    ),
     rule(MaxUnpool, 9, max_unpool),
 ];
 

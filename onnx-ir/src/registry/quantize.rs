@@ -5,13 +5,13 @@ use super::prelude::*;
 use super::window::Window;
 
 pub const RULES: &[Rule] = &[
-    rule(ConvInteger, 10, conv_integer),
+    rule(ConvInteger, 10, conv_integer).limits("The input has one zero point."),
     rule(DequantizeLinear, 10, dequantize_linear),
     rule(DynamicQuantizeLinear, 11, dynamic_quantize_linear),
     rule(MatMulInteger, 10, mat_mul_integer),
-    rule(QLinearConv, 10, q_linear_conv),
+    rule(QLinearConv, 10, q_linear_conv).limits("The input has one scale and one zero point."),
     rule(QLinearMatMul, 10, q_linear_mat_mul),
-    rule(QuantizeLinear, 10, quantize_linear),
+    rule(QuantizeLinear, 10, quantize_linear).limits("NaN becomes the lowest integer."),
 ];
 
 /// How scales and zero points are spread over a tensor.

@@ -48,6 +48,9 @@ impl Value {
         if self.shape()[axis] == 1 {
             return Ok(self);
         }
+        if fold == Fold::Prod && !self.element().is_float() && self.is_cheap_to_read() {
+            return self.wrapping_product(axis);
+        }
         if self.host().is_some() || self.element() == Element::U64 {
             return self.fold_by_halves(fold, axis);
         }
@@ -63,6 +66,15 @@ impl Value {
         };
         let shape = resized(self.shape(), axis, 1);
         self.apply(&shape, |x| operation(x, axis))
+    }
+
+    /// A product of integers soon overflows, at which a debug build of Flex would panic.
+    fn wrapping_product(self, axis: usize) -> Result<Self> {
+        let (size, inner) = (self.shape()[axis], self.shape()[axis + 1..].iter().product::<usize>());
+        let ints = self.ints()?;
+        let product = |lane: &[i64]| lane.iter().step_by(inner).fold(1i64, |product, &int| product.wrapping_mul(int));
+        let products = ints.chunks(size * inner).flat_map(|block| (0..inner).map(|first| product(&block[first..])));
+        self.beside(self.element(), &resized(self.shape(), axis, 1), Vec::from_iter(products))
     }
 
     /// Folds through the elementwise primitives, which keeps host values on the host.

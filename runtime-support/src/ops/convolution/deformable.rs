@@ -1,6 +1,6 @@
 //! Convolutions whose taps are moved by an input.
 
-use super::{geometry, with_bias};
+use super::{conv_geometry, expect_same_floats, with_bias};
 use crate::axes::{checked_count, offsets};
 use crate::ops::{Epilogue, GridMode, GridPadding, GridSampler, Window, mat_mul};
 use crate::prelude::*;
@@ -20,7 +20,8 @@ pub fn deform_conv(
     groups: usize,
     deformation: Deformation,
 ) -> Result<Value> {
-    let (slides, shape) = geometry(&x, &weight, bias.as_ref(), window, groups)?;
+    expect_same_floats(&x, &weight)?;
+    let (slides, shape) = conv_geometry(&x, &weight, bias.as_ref(), window, groups)?;
     let Deformation { offset, mask, groups: offset_groups } = deformation;
     let (element, batch, channels, axes) = (x.element(), shape[0], x.shape()[1], slides.len());
     let (taps, positions) = (checked_count(&weight.shape()[2..])?, checked_count(&shape[2..])?);

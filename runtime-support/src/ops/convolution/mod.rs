@@ -23,7 +23,8 @@ pub fn conv(
         return epilogue
             .in_f32(x, weight, bias, |x, weight, bias, epilogue| conv(x, weight, bias, window, groups, epilogue));
     }
-    let (slides, shape) = geometry(&x, &weight, bias.as_ref(), window, groups)?;
+    expect_same_floats(&x, &weight)?;
+    let (slides, shape) = conv_geometry(&x, &weight, bias.as_ref(), window, groups)?;
     try_tuned!(conv(&x, &weight, bias.as_ref(), &slides, &shape, &epilogue));
 
     let product = match slides.len() {
@@ -37,7 +38,7 @@ pub fn conv(
 }
 
 /// Checks a convolution's operands, and gives its slides and the shape of its result.
-fn geometry(
+pub(crate) fn conv_geometry(
     x: &Value,
     weight: &Value,
     bias: Option<&Value>,
@@ -53,6 +54,8 @@ fn geometry(
         weight.shape(),
         x.shape()
     );
+    let is_too_small = slides.iter().any(|slide| slide.output == 0 && slide.input > 0);
+    ensure!(!is_too_small, "weights of shape {:?} are too large for an input of shape {:?}", weight.shape(), x.shape());
     expect_bias(bias, filters)?;
     let shape = slid_shape(x.shape()[0], filters, &slides)?;
     Ok((slides, shape))
@@ -63,8 +66,6 @@ fn with_kernel<'a>(window: Window<'a>, x: &Value, weight: &'a Value) -> Result<W
     let ([_, _, _, ..], [_, _, kernel @ ..]) = (x.shape(), weight.shape()) else {
         bail!("expected at least three axes, found the shapes {:?} and {:?}", x.shape(), weight.shape());
     };
-    x.expect_float()?;
-    weight.expect_element(x.element())?;
     ensure!(
         window.kernel.is_empty() || window.kernel == kernel,
         "kernel_shape is {:?}, but the weights have {kernel:?}",
@@ -109,4 +110,9 @@ fn convolve<const N: usize>(
     let options = ConvOptions::new(each(|slide| slide.stride), padding, each(|slide| slide.dilation), groups);
     let weight = weight.widened()?.into_tensor()?;
     x.apply(shape, |x| run(x, weight, None, options))?.cast(element)
+}
+
+fn expect_same_floats(x: &Value, weight: &Value) -> Result<()> {
+    x.expect_float()?;
+    weight.expect_element(x.element())
 }

@@ -2,7 +2,7 @@
 
 use burn::tensor::IndexingUpdateOp;
 
-use super::{conv, expect_bias, with_bias, with_kernel};
+use super::{conv, expect_bias, expect_same_floats, with_bias, with_kernel};
 use crate::axes::{checked_count, offsets, strides_of};
 use crate::ops::{AutoPad, Epilogue, Slide, Window, channels_to_back, channels_to_front, image_shape, pad_axis_with};
 use crate::prelude::*;
@@ -19,6 +19,7 @@ pub fn conv_transpose(
     output_padding: &[usize],
     output_shape: &[usize],
 ) -> Result<Value> {
+    expect_same_floats(&x, &weight)?;
     let slides = with_kernel(window, &x, &weight)?.under(x.shape(), output_padding, output_shape)?;
     let (element, channels) = (x.element(), x.shape()[1]);
     ensure!(

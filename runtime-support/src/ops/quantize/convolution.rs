@@ -2,7 +2,7 @@
 
 use super::{Granularity, Quantized, centred, dequantize_linear, lone_scale, mat_mul_integer, quantize_steps};
 use crate::axes::{checked_count, resized};
-use crate::ops::{Epilogue, Slide, Window, conv, pooled, slid_shape, transpose};
+use crate::ops::{Epilogue, Slide, Window, conv, conv_geometry, pooled, transpose};
 use crate::prelude::*;
 
 /// An `f32` holds a sum of this many products of bytes exactly.
@@ -53,21 +53,14 @@ pub fn with_channels_second(x: Value) -> Result<Value> {
 }
 
 fn sums(x: Value, weight: Value, x_zero: Value, weight_zero: Value, window: Window, groups: usize) -> Result<Value> {
-    let (&[batch, channels, ..], &[filters, per_group, ref kernel @ ..]) = (x.shape(), weight.shape()) else {
-        bail!("expected at least three axes, found the shapes {:?} and {:?}", x.shape(), weight.shape());
-    };
+    let (slides, shape) = conv_geometry(&x, &weight, None, window, groups)?;
+    let (filters, per_group) = (shape[1], weight.shape()[1]);
     for (codes, zero) in [(&x, &x_zero), (&weight, &weight_zero)] {
         ensure!(matches!(codes.element(), Element::U8 | Element::I8), "expected bytes, found {}", codes.element());
         zero.expect_element(codes.element())?;
     }
-    let fits = groups > 0 && per_group.checked_mul(groups) == Some(channels) && filters.is_multiple_of(groups);
-    ensure!(fits, "weights of shape {:?} in {groups} groups do not fit the shape {:?}", weight.shape(), x.shape());
-    let agrees = window.kernel.is_empty() || window.kernel == kernel;
-    ensure!(agrees, "kernel_shape is {:?}, but the weights have {kernel:?}", window.kernel);
     x_zero.expect_one_element()?;
     let (x_zero, filter_zeros) = (x_zero.reshape(&[])?, weight_zero.clone().expand(&[filters])?);
-    let slides = Window { kernel, ..window }.over(x.shape())?;
-    let shape = slid_shape(batch, filters, &slides)?;
     if x.count() == 0 || shape.contains(&0) {
         return with_channels_last(x.beside(Element::I32, &[], vec![0])?.expand(&shape)?);
     }

@@ -1,0 +1,51 @@
+"""Cases for the faults that random graphs and real models brought to light, and for where ONNX Runtime has one."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from casekit import Case, Run, main
+
+
+def cases() -> Iterator[Case]:
+    yield Case(
+        "gathered_booleans",
+        "Booleans that come out of Gather and GatherElements are booleans to the next operator.",
+        """(bool[9,9] x, int64[9] rows, int64[9,9] places) => (bool[9,9] y, bool[9,9] z) {
+            a = Gather(x, rows)  y = And(x, a)
+            b = GatherElements(x, places)  z = Xor(x, b)
+        }""",
+        [Run(None, np.arange(9)[::-1], np.arange(81).reshape(9, 9) % 7)],
+    )
+    yield Case(
+        "pool_without_a_window",
+        "The spec's formula gives no window where the first one misses by up to a stride.",
+        """(float[2,3,2] x) => (float[2,3,0] y, float[2,3,0] z) {
+            y = MaxPool<kernel_shape = [3]>(x)
+            z = AveragePool<kernel_shape = [3], strides = [2]>(x)
+        }""",
+        [Run(want=[np.zeros((2, 3, 0))] * 2)],
+        skip_runtime="it rounds the number of strides towards zero",
+        skip_reference="it fails on an empty output",
+        skip_checker="shape inference rounds towards zero too",
+    )
+    yield Case(
+        "integer_product_overflows",
+        "A product of integers wraps around, in a debug build too.",
+        "(int64[70,2] x) => (int64[1,2] y) { y = ReduceProd<axes = [0]>(x) }",
+        [Run([[3, -1]] * 70, want=[[[(3**70 + 2**63) % 2**64 - 2**63, 1]]])],
+        skip_runtime="the spec leaves an overflow open; this is NumPy's result",
+    )
+    yield Case(
+        "conv_transpose_same_stride_beyond_kernel",
+        "SAME padding makes the output the input times the stride, even where the kernel is shorter than that.",
+        """(float[1,1,2] x) => (float[1,1,4] y) <float[1,1,1] w = {2}> {
+            y = ConvTranspose<auto_pad = "SAME_LOWER", strides = [2]>(x, w)
+        }""",
+        [Run([[[1, 3]]], want=[[[[2, 0, 6, 0]]]])],
+        skip_runtime="it does not pad outwards",
+        skip_checker="shape inference does not pad outwards",
+    )
+
+
+if __name__ == "__main__":
+    main(cases)

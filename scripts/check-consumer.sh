@@ -28,6 +28,10 @@ debug = false
 ${3:-}
 MANIFEST
     cargo test --manifest-path "$work/$1/Cargo.toml"
+
+    # A changed model must rebuild the crate.
+    echo "no longer a model" > "$work/$1/digits/digits.onnx"
+    { cargo test --manifest-path "$work/$1/Cargo.toml" 2>&1 || true; } | grep "not an ONNX model"
 }
 
 git clone --quiet "$root" "$work/clone"

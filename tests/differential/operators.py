@@ -51,7 +51,8 @@ def binary(g):
 def other_elementwise(g):
     x = g.pick(NUMBERS)
     bounds = {name: g.maybe(g.random((), x.dtype)) for name in ("min", "max")}
-    exponent = np.array(g.choice([0, 1, 2, 3, 4] + [-1, 0.5, 2.5] * (x.dtype in FLOATS)), g.choice(NUMBERS))
+    power = g.choice([0, 1, 2, 3, 4] + [-1, 0.5, 2.5] * (x.dtype in FLOATS))
+    exponent = np.array(power, g.choice(NUMBERS if power >= 0 else [*FLOATS, "int32", "int64"]))
     g.choice([
         lambda: g.add(g.choice(["Min", "Max", "Sum", "Mean"]), x, *(g.beside(x) for _ in range(g.int(0, 2)))),
         lambda: g.add("Where", g.beside(x, "bool"), x, g.beside(x), exact=True),
@@ -212,12 +213,14 @@ def search(g):
     x = g.pick(NUMBERS, RANKS)
     axis = g.axis(x.rank)
     k = g.int(0, x.shape[axis])
+    # ONNX Runtime aborts on Unique along an axis of an empty tensor.
+    unique_axis = g.maybe(axis) if x.array.size else None
     g.choice([
         lambda: g.add(g.choice(["ArgMax", "ArgMin"]), x, axis=axis, keepdims=g.flag(), select_last_index=g.flag()),
         lambda: g.add("TopK", x, K=[k], k=k, axis=axis, largest=g.flag(), outputs=2, exact=True),
         lambda: g.add(g.choice(["CumSum", "CumProd"]), x, axis=axis, exclusive=g.flag(), reverse=g.flag()),
         lambda: g.add("NonZero", x),
-        lambda: g.add("Unique", x, axis=g.maybe(axis), sorted=g.flag(), outputs=4, exact=True),
+        lambda: g.add("Unique", x, axis=unique_axis, sorted=g.flag(), outputs=4, exact=True),
         lambda: g.add("Trilu", x, k=g.maybe(g.int(-3, 3)), upper=g.flag(), exact=True),
     ])()  # fmt: skip
 

@@ -4,6 +4,7 @@
 
 mod boundary;
 mod declaration;
+mod external_data;
 mod indexing;
 mod module;
 mod random;

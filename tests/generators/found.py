@@ -45,6 +45,21 @@ def cases() -> Iterator[Case]:
         skip_runtime="it does not pad outwards",
         skip_checker="shape inference does not pad outwards",
     )
+    yield Case(
+        "conv_transpose_empty_axis",
+        "The formula for the output's size holds for an empty input too, which leaves the bias.",
+        """(float[1,1,0] x) => (float[1,1,2] y) <float[1,1,3] w, float[1] b = {5}> { y = ConvTranspose(x, w, b) }""",
+        [Run(want=[[[[5, 5]]]])],
+        skip_reference="it fails on an empty input",
+    )
+    yield Case(
+        "product_over_several_axes",
+        "The product of all elements is finite, though those of the columns are zero and infinity.",
+        "(float[40,2] x) => (float y) { y = ReduceProd<keepdims = 0>(x) }",
+        [Run([[1024, 1 / 1024]] * 40, want=[1])],
+        skip_runtime="it multiplies in lanes, which here are the columns",
+        skip_reference="NumPy multiplies in another order",
+    )
 
 
 if __name__ == "__main__":

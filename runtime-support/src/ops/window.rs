@@ -98,9 +98,8 @@ impl Window<'_> {
         let is_same = matches!(self.auto_pad, AutoPad::SameUpper | AutoPad::SameLower);
         let unfit = |(axis, slide): (usize, Slide)| {
             let (output, extra) = (spatial[axis], output_padding.get(axis).copied().unwrap_or(0));
-            ensure!(output > 0, "the shape {shape:?} has an empty spatial axis");
             let strided = checked_count(&[output, slide.stride])?;
-            let padded = (strided - slide.stride + slide.reach()).saturating_add(extra);
+            let padded = (strided + slide.reach()).saturating_add(extra).saturating_sub(slide.stride);
             let Some(input) = stated.get(axis).copied().or(is_same.then_some(strided)) else {
                 let input = padded.checked_sub(slide.pad_begin + slide.pad_end);
                 let input = input.ok_or_else(|| error!("the pads {:?} exceed an axis of size {padded}", self.pads))?;

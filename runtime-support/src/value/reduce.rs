@@ -26,6 +26,14 @@ impl Value {
         if fold == Fold::Sum {
             try_tuned!(sum(&self, axes, &shape));
         }
+        if fold == Fold::Prod && axes.len() > 1 {
+            // Axis by axis, one partial product could reach infinity and another zero, which would make NaN.
+            let (mut joined, kept): (Vec<_>, Vec<_>) = (0..self.rank()).partition(|axis| axes.contains(axis));
+            joined.splice(..0, kept);
+            let rows = shape.iter().product();
+            let matrix = [rows, self.count() / rows];
+            return self.permute(&joined)?.reshape(&matrix)?.fold(fold, &[1])?.reshape(&shape);
+        }
         let is_narrow_int = !element.is_float() && element.bits() < 32;
         let x = self.cast(if is_narrow_int { Element::I32 } else { element.widened() })?;
         axes.iter().try_fold(x, |x, &axis| x.fold_axis(fold, axis))?.cast(element)

@@ -6,8 +6,10 @@ A graph depends on its seed alone. A node on which ONNX's reference evaluator co
 and counted.
 """
 
+import itertools
 import sys
 from collections import Counter
+from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
 from pathlib import Path
 
 import fusions  # noqa: F401 - it adds its steps
@@ -16,15 +18,26 @@ from graph import Graph
 from operators import STEPS
 
 
+def write(folder: Path, seed: int, attempt: int) -> tuple[Counter, Counter]:
+    graph = Graph(np.random.default_rng([seed, attempt]))
+    for _ in range(graph.int(1, 5)):
+        while not graph.attempt(graph.choice(STEPS)):
+            pass
+    graph.save(folder / f"seed_{seed}")
+    return Counter(node.op_type for node in graph.nodes), graph.disputes
+
+
 def main(folder: Path, first: int, count: int) -> None:
-    disputes, operators = Counter(), Counter()
+    operators, disputes, worker = Counter(), Counter(), ProcessPoolExecutor(1)
     for seed in range(first, first + count):
-        graph = Graph(np.random.default_rng(seed), disputes)
-        for _ in range(graph.int(1, 5)):
-            while not graph.attempt(graph.choice(STEPS)):
-                pass
-        graph.save(folder / f"seed_{seed}")
-        operators.update(node.op_type for node in graph.nodes)
+        for attempt in itertools.count():
+            try:
+                used, disputed = worker.submit(write, folder, seed, attempt).result()
+                break
+            except BrokenProcessPool:
+                # ONNX Runtime crashes on some empty tensors.
+                worker = ProcessPoolExecutor(1)
+        operators, disputes = operators + used, disputes + disputed
     print(f"{count} graphs with {operators.total()} nodes of {len(operators)} operators; disputed: {dict(disputes)}")
 
 

@@ -65,8 +65,8 @@ def declare(name, array, shape):
 
 
 class Graph:
-    def __init__(self, rng: np.random.Generator, disputes: Counter) -> None:
-        self.rng, self.disputes = rng, disputes
+    def __init__(self, rng: np.random.Generator) -> None:
+        self.rng, self.disputes = rng, Counter()
         self.opset = int(rng.integers(7, 28)) if self.chance(0.6) else int(rng.integers(17, 28))
         self.nodes, self.initializers, self.inputs, self.results = [], [], [], []
         self.names = (f"v{index}" for index in range(10**6))

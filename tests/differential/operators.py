@@ -213,14 +213,12 @@ def search(g):
     x = g.pick(NUMBERS, RANKS)
     axis = g.axis(x.rank)
     k = g.int(0, x.shape[axis])
-    # ONNX Runtime aborts on Unique along an axis of an empty tensor.
-    unique_axis = g.maybe(axis) if x.array.size else None
     g.choice([
         lambda: g.add(g.choice(["ArgMax", "ArgMin"]), x, axis=axis, keepdims=g.flag(), select_last_index=g.flag()),
         lambda: g.add("TopK", x, K=[k], k=k, axis=axis, largest=g.flag(), outputs=2, exact=True),
         lambda: g.add(g.choice(["CumSum", "CumProd"]), x, axis=axis, exclusive=g.flag(), reverse=g.flag()),
         lambda: g.add("NonZero", x),
-        lambda: g.add("Unique", x, axis=unique_axis, sorted=g.flag(), outputs=4, exact=True),
+        lambda: g.add("Unique", x, axis=g.maybe(axis), sorted=g.flag(), outputs=4, exact=True),
         lambda: g.add("Trilu", x, k=g.maybe(g.int(-3, 3)), upper=g.flag(), exact=True),
     ])()  # fmt: skip
 

@@ -60,6 +60,16 @@ def cases() -> Iterator[Case]:
         skip_runtime="it multiplies in lanes, which here are the columns",
         skip_reference="NumPy multiplies in another order",
     )
+    yield Case(
+        "empty_results",
+        "No maximum is missing where none is asked for, and among empty tensors the other sizes decide what -1 is.",
+        """(float[3,0,0] x, int64[2] target) => (int64[3,0,1] y, float[0,3] z) {
+            y = ArgMax<axis = 2>(x)
+            z = Reshape<allowzero = 1>(x, target)
+        }""",
+        [Run(None, [0, -1])],
+        skip_reference="NumPy refuses both",
+    )
 
 
 if __name__ == "__main__":

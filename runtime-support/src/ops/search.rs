@@ -20,7 +20,7 @@ fn indices_along(x: &Value, axis: usize) -> Result<Value> {
 /// The index of the first NaN along `axis`, or else of the first extreme. The axis stays, with size one.
 fn first_extreme(x: Value, axis: usize, largest: bool) -> Result<Value> {
     let (size, shape) = (x.shape()[axis], resized(x.shape(), axis, 1));
-    ensure!(size > 0, "axis {axis} of the shape {:?} is empty", x.shape());
+    ensure!(size > 0 || shape.contains(&0), "axis {axis} of the shape {:?} is empty", x.shape());
     if x.count() == 0 {
         return x.beside(Element::I64, &shape, Host::empty(Element::I64));
     }

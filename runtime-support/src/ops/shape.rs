@@ -32,7 +32,6 @@ pub fn reshape(x: Value, target: Value, allow_zero: bool) -> Result<Value> {
         // Among empty tensors, ONNX Runtime lets the sizes other than zero decide.
         let nonzero = |shape: &[usize]| shape.iter().filter(|&&size| size != 0).product::<usize>();
         shape[open] = match checked_count(&shape)? {
-            0 if allow_zero => return Err(impossible()),
             0 => nonzero(x.shape()) / nonzero(&shape),
             rest => x.count() / rest,
         };

@@ -64,7 +64,7 @@ def cases() -> Iterator[Case]:
         "empty_results",
         "No maximum is missing where none is asked for, and among empty tensors the other sizes decide what -1 is.",
         """(float[3,0,0] x, int64[2] target) => (int64[3,0,1] y, float[0,3] z) {
-            y = ArgMax<axis = 2>(x)
+            y = ArgMax<axis = 2, select_last_index = 1>(x)
             z = Reshape<allowzero = 1>(x, target)
         }""",
         [Run(None, [0, -1])],

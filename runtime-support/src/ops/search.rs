@@ -40,7 +40,7 @@ pub fn arg_extreme(x: Value, axis: i64, largest: bool, last: bool, keep_dims: bo
     let axis = x.axis(axis)?;
     let size = x.shape()[axis];
     let found = first_extreme(if last { flipped(x, axis)? } else { x }, axis, largest)?;
-    let found = if last { found.scalar((size - 1) as f64)?.sub(found)? } else { found };
+    let found = if last { found.scalar(size as f64 - 1.0)?.sub(found)? } else { found };
     if keep_dims { Ok(found) } else { without_axes(found, &[axis]) }
 }
 

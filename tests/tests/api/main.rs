@@ -5,8 +5,10 @@
 mod boundary;
 mod declaration;
 mod external_data;
+#[allow(clippy::pedantic, reason = "the lints are here for the expansion")]
 mod indexing;
 mod module;
+#[allow(clippy::many_single_char_names)]
 mod random;
 
 use burn::tensor::Tensor;

@@ -1,6 +1,6 @@
 //! The procedural macros of the `onnx-model` crate, which documents and re-exports them.
 //!
-//! An expansion goes from [`item`] and [`options`] through the import to [`expand`].
+//! An expansion goes from `item` and `options` through the import to `expand`.
 
 mod boundary;
 mod calls;

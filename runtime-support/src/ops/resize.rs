@@ -1,6 +1,6 @@
 //! Resizing, one axis after another: each result is a weighted sum of a few slices.
 
-use super::{channels_to_back, channels_to_front, round};
+use super::{channels_to_back, round, with_channels_second};
 use crate::axes::{axes_of, checked_count};
 use crate::prelude::*;
 
@@ -96,7 +96,7 @@ pub fn resize(
     for stretch in stretches.iter().rev() {
         y = options.resample(y, stretch.axis - usize::from(moves_channels), stretch)?;
     }
-    y = options.narrowed(if moves_channels { channels_to_front(y)? } else { y }, element)?;
+    y = options.narrowed(if moves_channels { with_channels_second(y)? } else { y }, element)?;
     stretches.iter().try_fold(y, |y, stretch| options.extrapolate(y, stretch))
 }
 

@@ -153,14 +153,19 @@ pub(crate) fn image_shape(batch: usize, channels: usize, spatial: impl Iterator<
 /// Moves axis 1 to the end, in memory too, so that picking pixels copies whole rows. After a tuned convolution
 /// that costs nothing.
 pub(crate) fn channels_to_back(x: Value) -> Result<Value> {
-    let (order, count) = (Vec::from_iter([0].into_iter().chain(2..x.rank()).chain([1])), x.count());
-    let moved = x.permute(&order)?;
-    let shape = moved.shape().to_vec();
+    let moved = with_channels_last(x)?;
+    let (shape, count) = (moved.shape().to_vec(), moved.count());
     moved.reshape(&[count])?.reshape(&shape)
 }
 
-/// Undoes [`channels_to_back`], as a view.
-pub(crate) fn channels_to_front(x: Value) -> Result<Value> {
-    let last = x.rank() - 1;
-    x.permute(&Vec::from_iter([0, last].into_iter().chain(1..last)))
+/// From `[batch, channels, spatial…]` to `[batch, spatial…, channels]`.
+pub fn with_channels_last(x: Value) -> Result<Value> {
+    let order = Vec::from_iter([0].into_iter().chain(2..x.rank()).chain([x.axis(1)?]));
+    x.permute(&order)
+}
+
+/// From `[batch, spatial…, channels]` to `[batch, channels, spatial…]`.
+pub fn with_channels_second(x: Value) -> Result<Value> {
+    let order = Vec::from_iter([0, x.axis(-1)?].into_iter().chain(1..x.rank() - 1));
+    x.permute(&order)
 }

@@ -74,7 +74,7 @@ fn with_kernel<'a>(window: Window<'a>, x: &Value, weight: &'a Value) -> Result<W
     Ok(Window { kernel, ..window })
 }
 
-fn expect_bias(bias: Option<&Value>, filters: usize) -> Result<()> {
+pub(crate) fn expect_bias(bias: Option<&Value>, filters: usize) -> Result<()> {
     if let Some(bias) = bias {
         ensure!(bias.shape() == [filters], "expected a bias of shape [{filters}], found {:?}", bias.shape());
     }

@@ -4,7 +4,9 @@ use burn::tensor::IndexingUpdateOp;
 
 use super::{conv, expect_bias, expect_same_floats, with_bias, with_kernel};
 use crate::axes::{checked_count, offsets, strides_of};
-use crate::ops::{AutoPad, Epilogue, Slide, Window, channels_to_back, channels_to_front, image_shape, pad_axis_with};
+use crate::ops::{
+    AutoPad, Epilogue, Slide, Window, channels_to_back, image_shape, pad_axis_with, with_channels_second,
+};
 use crate::prelude::*;
 use crate::value::backend::*;
 
@@ -102,7 +104,7 @@ fn interleave_phases(y: Value, groups: usize, phases: &[Phases]) -> Result<Value
         shape[last] /= phases.count;
         y = y.reshape(&[outer, inner * groups, phases.count, shape[last] / groups])?.swap_axes(1, 2)?;
     }
-    channels_to_front(y.reshape(&shape)?)
+    with_channels_second(y.reshape(&shape)?)
 }
 
 /// Cuts the slides' input out of what their windows cover. Zeros fill it up.

@@ -2,7 +2,10 @@
 
 use super::{Granularity, Quantized, centred, dequantize_linear, lone_scale, mat_mul_integer, quantize_steps};
 use crate::axes::{checked_count, resized};
-use crate::ops::{Epilogue, Slide, Window, conv, conv_geometry, pooled, transpose};
+use crate::ops::{
+    Epilogue, Slide, Window, conv, conv_geometry, expect_bias, pooled, transpose, with_channels_last,
+    with_channels_second,
+};
 use crate::prelude::*;
 
 /// An `f32` holds a sum of this many products of bytes exactly.
@@ -32,24 +35,12 @@ pub fn q_linear_conv(
 ) -> Result<Value> {
     let mut y = sums(x.codes, weight.codes.clone(), x.zero_point, weight.zero_point, window, groups)?;
     let filters = weight.codes.shape()[0];
+    expect_bias(bias.as_ref(), filters)?;
     if let Some(bias) = bias {
-        ensure!(bias.shape() == [filters], "expected a bias of shape [{filters}], found {:?}", bias.shape());
         y = y.add(bias)?;
     }
     let factor = lone_scale(x.scale)?.mul(weight.scale.expand(&[filters])?)?.div(lone_scale(scale)?)?;
     with_channels_second(quantize_steps(y.cast(Element::F32)?.mul(factor)?, zero_point)?)
-}
-
-/// From `[batch, channels, spatial…]` to `[batch, spatial…, channels]`.
-pub fn with_channels_last(x: Value) -> Result<Value> {
-    let order = Vec::from_iter([0].into_iter().chain(2..x.rank()).chain([x.axis(1)?]));
-    x.permute(&order)
-}
-
-/// From `[batch, spatial…, channels]` to `[batch, channels, spatial…]`.
-pub fn with_channels_second(x: Value) -> Result<Value> {
-    let order = Vec::from_iter([0, x.axis(-1)?].into_iter().chain(1..x.rank() - 1));
-    x.permute(&order)
 }
 
 fn sums(x: Value, weight: Value, x_zero: Value, weight_zero: Value, window: Window, groups: usize) -> Result<Value> {

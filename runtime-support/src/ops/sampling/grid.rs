@@ -1,7 +1,7 @@
 //! Sampling at the points of a grid. Gradients reach both the image and the points.
 
 use crate::axes::{checked_count, strides_of};
-use crate::ops::{Epilogue, PadMode, channels_to_back, channels_to_front, floor, image_shape, mat_mul, pad, round};
+use crate::ops::{Epilogue, PadMode, channels_to_back, floor, image_shape, mat_mul, pad, round, with_channels_second};
 use crate::prelude::*;
 
 #[derive(Clone, Copy)]
@@ -57,7 +57,7 @@ pub fn grid_sample(x: Value, grid: Value, sampler: GridSampler) -> Result<Value>
     let coordinates = x.shape()[2..].iter().enumerate().map(coordinate).collect::<Result<_>>()?;
     let x = if sampler.mode == GridMode::Nearest { x } else { x.cast(working)? };
     let samples = sampler.sample(x, coordinates)?.reshape(&[&[batch], &outputs[..], &[channels]].concat())?;
-    channels_to_front(samples.cast(element)?)
+    with_channels_second(samples.cast(element)?)
 }
 
 impl GridSampler {

@@ -1,7 +1,7 @@
 //! Pools over regions of interest. The regions are read on the host, so gradients reach only the image.
 
 use crate::axes::checked_count;
-use crate::ops::{Epilogue, channels_to_back, channels_to_front, mat_mul};
+use crate::ops::{Epilogue, channels_to_back, mat_mul, with_channels_second};
 use crate::prelude::*;
 use crate::value::Fold;
 
@@ -107,7 +107,7 @@ fn pool_regions(
         }
     };
     let pooled = Value::concat(images.iter().enumerate().map(pool).collect::<Result<_>>()?, 0)?;
-    channels_to_front(pooled.reshape(&[&[images.len()], output, &[channels]].concat())?.cast(element)?)
+    with_channels_second(pooled.reshape(&[&[images.len()], output, &[channels]].concat())?.cast(element)?)
 }
 
 fn pairs<'a, T>(outer: &'a [T], inner: &'a [T]) -> impl Iterator<Item = (&'a T, &'a T)> {

@@ -1,4 +1,4 @@
-//! What the peers' timing programs share: the recorded inputs, and the dialogue with `run.py`.
+//! What the peers' timing programs share: the recorded inputs, and the dialogue that `programs.py` describes.
 
 use std::path::{Path, PathBuf};
 use std::time::Instant;

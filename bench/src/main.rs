@@ -1,30 +1,40 @@
-//! Checks one model of the zoo, and then times it for `run.py`.
+//! Our timing program for one model of the zoo. `programs.py` describes the dialogue.
 //!
-//! For each line with a number N on standard input, it runs the first data set N times and prints the seconds of each.
+//! With `--check`, it compares the outputs of every data set with the recorded ones, and prints its instruction set.
 
+use std::cell::LazyCell;
 use std::error::Error;
 use std::io::stdin;
 use std::time::Instant;
 
 use burn::tensor::Device;
+use onnx_model_harness::{Case, Load};
 
 fn main() -> Result<(), Box<dyn Error>> {
-    let wanted = std::env::args().nth(1).ok_or("usage: onnx-model-bench MODEL_FOLDER")?;
+    let mut args = std::env::args().skip(1);
+    let (model, data) = args.next().zip(args.next()).ok_or("usage: onnx-model-bench MODEL DATA [--check]")?;
     let (_, case, load) =
-        onnx_model_bench::models().find(|(_, case, _)| case.folder == wanted).ok_or("no such model")?;
-    let device = Device::default();
-    case.check(load, &device)?;
+        onnx_model_bench::models().find(|(_, case, _)| case.folder == model).ok_or("no such model")?;
+    let (case, device) = (Case { folder: data.leak(), ..case }, Device::default());
+    if args.any(|arg| arg == "--check") {
+        case.check(load, &device)?;
+        println!("{}", onnx_model_kernels::instruction_set());
+        return Ok(());
+    }
+    serve(&case, load, &device)
+}
 
-    let model = load(&device);
-    let feed = case.feed(0, &model, &device);
-    let time = |_| -> Result<String, onnx_model::Error> {
+fn serve(case: &Case, load: Load, device: &Device) -> Result<(), Box<dyn Error>> {
+    let (inputs, model) = (case.input_values(0, device), LazyCell::new(|| load(device)));
+    let time = |_| -> Result<f64, onnx_model::Error> {
         let start = Instant::now();
         // Like ONNX Runtime, deliver each output in row-major order on the host.
-        (model.run)(feed.clone())?.into_iter().try_for_each(|(_, output)| output.to_data().map(drop))?;
-        Ok(start.elapsed().as_secs_f64().to_string())
+        (model.run)(model.named(inputs.clone()))?.into_iter().try_for_each(|(_, output)| output.to_data().map(drop))?;
+        Ok(start.elapsed().as_secs_f64())
     };
     for line in stdin().lines() {
-        println!("{}", (0..line?.trim().parse::<usize>()?).map(time).collect::<Result<Vec<_>, _>>()?.join(" "));
+        let seconds = (0..line?.trim().parse::<usize>()?).map(time).collect::<Result<Vec<_>, _>>()?;
+        println!("{}", Vec::from_iter(seconds.iter().map(f64::to_string)).join(" "));
     }
     Ok(())
 }

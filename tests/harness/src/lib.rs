@@ -26,6 +26,13 @@ pub struct Model {
     pub run: Box<dyn Fn(Named) -> Result<Named, Error> + Send + Sync>,
 }
 
+impl Model {
+    /// Gives the inputs, in the graph's order, their names.
+    pub fn named(&self, inputs: Vec<Value>) -> Named {
+        self.inputs.iter().map(Port::name).zip(inputs).collect()
+    }
+}
+
 /// Makes a model on a device.
 pub type Load = fn(&Device) -> Model;
 
@@ -65,9 +72,8 @@ impl Case {
     }
 
     /// The inputs of a data set.
-    pub fn feed(&self, set: usize, model: &Model, device: &Device) -> Named {
-        let values = self.read(set, "input", self.inputs).into_iter().map(|input| input.into_value(device));
-        model.inputs.iter().map(Port::name).zip(values).collect()
+    pub fn input_values(&self, set: usize, device: &Device) -> Vec<Value> {
+        self.read(set, "input", self.inputs).into_iter().map(|input| input.into_value(device)).collect()
     }
 
     /// Runs every data set on one model, so that later sets meet what earlier ones left in its caches.
@@ -75,7 +81,7 @@ impl Case {
         let model = load(device);
         assert!(self.data_set(0).exists(), "{} has no data set", self.folder);
         for set in (0..).take_while(|&set| self.data_set(set).exists()) {
-            let found = (model.run)(self.feed(set, &model, device)).map_err(|error| error.to_string())?;
+            let found = (model.run)(model.named(self.input_values(set, device))).map_err(|error| error.to_string())?;
             let expected = self.read(set, "output", self.outputs);
             assert_eq!(found.len(), expected.len(), "the number of outputs");
             for ((name, found), expected) in found.iter().zip(&expected) {

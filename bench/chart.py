@@ -1,0 +1,55 @@
+"""Draws the README's chart, docs/speed.svg, from the first table of results in docs/performance.md."""
+
+from itertools import dropwhile, takewhile
+from pathlib import Path
+
+DOCS = Path(__file__).parent.parent / "docs"
+COLOURS = ["#e8590c", "#1c7ed6", "#2f9e44", "#9c36b5"]
+# A grey that can be read on a light page and on a dark one.
+INK = "#7d8590"
+WIDTH, LEFT, RIGHT, TOP = 720, 130, 50, 56
+BAR, GAP = 11, 8
+
+
+def read_ratios(page: str) -> tuple[list[str], dict[str, list[float]]]:
+    """The name of each series, and the ratios of each row."""
+    lines = dropwhile(lambda line: not line.startswith("| Model | ONNX Runtime, "), page.splitlines())
+    header, _, *rows = ([cell.strip("* ") for cell in line.split("|")[1:-1]] for line in takewhile(bool, lines))
+    columns = [column for column, name in enumerate(header) if name == "Ratio"]
+    series = [header[column - 2].removeprefix("ONNX Runtime, ") for column in columns]
+    return series, {row[0]: [float(row[column]) for column in columns] for row in rows if row[0] != "Worst"}
+
+
+def text(x: float, y: float, content: str, style: str = "") -> str:
+    return f'<text x="{x:.0f}" y="{y:.0f}" dy="0.35em" style="{style}">{content}</text>'
+
+
+def bar(x: float, y: float, length: float, colour: str) -> str:
+    return f'<rect x="{x:.0f}" y="{y:.0f}" width="{length:.0f}" height="{BAR - 1}" fill="{colour}"/>'
+
+
+def draw(series: list[str], ratios: dict[str, list[float]]) -> str:
+    scale = (WIDTH - LEFT - RIGHT) / max(1.0, *map(max, ratios.values()))
+    step = len(series) * BAR + GAP
+    height, par = TOP + len(ratios) * step, LEFT + scale
+    shapes = [
+        text(LEFT, 12, "Time as a share of ONNX Runtime's: shorter is faster", "font-weight:bold"),
+        text(par, TOP - 18, "ONNX Runtime", "text-anchor:middle"),
+        f'<path d="M{par:.0f} {TOP - 8}V{height}" stroke="{INK}" stroke-dasharray="4 3"/>',
+    ]
+    for index, name in enumerate(series):
+        x = LEFT + 100 * index
+        shapes += [bar(x, TOP - 23, BAR, COLOURS[index]), text(x + BAR + 5, TOP - 18, name)]
+    for row, (model, values) in enumerate(ratios.items()):
+        top = TOP + row * step
+        shapes.append(text(LEFT - 8, top + len(series) * BAR / 2, model, "text-anchor:end"))
+        for index, ratio in enumerate(values):
+            y, length = top + index * BAR, ratio * scale
+            shapes.append(bar(LEFT, y, length, COLOURS[index]))
+            shapes.append(text(LEFT + length + 4, y + BAR / 2, f"{ratio:.2f}", "font-size:10px"))
+    size, font = f'width="{WIDTH}" height="{height}"', f'font-family="sans-serif" font-size="13" fill="{INK}"'
+    return "\n".join([f'<svg xmlns="http://www.w3.org/2000/svg" {size} {font}>', *shapes, "</svg>\n"])
+
+
+if __name__ == "__main__":
+    (DOCS / "speed.svg").write_text(draw(*read_ratios((DOCS / "performance.md").read_text())))

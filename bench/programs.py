@@ -1,0 +1,82 @@
+"""The timing programs: how to build them, and how to talk to one.
+
+A program takes a model's folder and a folder of data sets. It answers each count on its standard input with the
+seconds of that many runs on the first data set. Ours and ONNX Runtime's load the model in their very first run.
+"""
+
+import json
+import os
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+BENCH = Path(__file__).parent
+OURS, REFERENCE = "onnx-model", "ONNX Runtime"
+
+
+class Failure(Exception):
+    """A program cannot run a model."""
+
+
+@dataclass(frozen=True)
+class Job:
+    name: str
+    model: Path
+    # The folder of the data sets.
+    data: Path
+
+
+@dataclass(frozen=True)
+class Process:
+    popen: subprocess.Popen[str]
+
+    def time(self, count: int) -> list[float]:
+        assert self.popen.stdin and self.popen.stdout
+        print(count, file=self.popen.stdin, flush=True)
+        answer = self.popen.stdout.readline()
+        if not answer:
+            raise Failure(self.popen.args)
+        return [float(seconds) for seconds in answer.split()]
+
+
+@dataclass(frozen=True)
+class Program:
+    command: list[str | Path]
+    variables: dict[str, str] = field(default_factory=dict)
+
+    def environment(self, threads: int) -> dict[str, str]:
+        return os.environ | self.variables | dict.fromkeys(["RAYON_NUM_THREADS", "RTEN_NUM_THREADS"], str(threads))
+
+    def with_variables(self, **variables: str) -> "Program":
+        return Program(self.command, self.variables | variables)
+
+    @contextmanager
+    def start(self, job: Job, threads: int) -> Iterator[Process]:
+        """A fresh process that has read its inputs."""
+        command, pipe = [*self.command, job.model, job.data], subprocess.PIPE
+        with subprocess.Popen(command, env=self.environment(threads), stdin=pipe, stdout=pipe, text=True) as popen:
+            process = Process(popen)
+            process.time(0)
+            yield process
+
+
+ONNX_RUNTIME = Program([sys.executable, BENCH / "reference.py"], {"OPENBLAS_NUM_THREADS": "1"})
+
+
+def build(manifest: Path, zoo_folder: Path, model: str = "") -> Program | None:
+    """Builds a timing program, and returns it unless that fails."""
+    command = ["cargo", "build", "--release", "--message-format=json-render-diagnostics", f"--manifest-path={manifest}"]
+    variables = {"ONNX_MODEL_ZOO": str(zoo_folder), "MODEL": model, "CARGO_TARGET_DIR": str(BENCH.parent / "target")}
+    result = subprocess.run(command, env=variables | dict(os.environ), stdout=subprocess.PIPE, text=True, check=False)
+    executables = [message.get("executable") for message in map(json.loads, result.stdout.splitlines())]
+    return Program([[*filter(None, executables)][-1]]) if result.returncode == 0 else None
+
+
+def check(ours: Program, job: Job, threads: int) -> str:
+    """Ends the benchmark unless our outputs match the recorded ones. Returns the instruction set in use."""
+    command = [*ours.command, job.model, job.data, "--check"]
+    result = subprocess.run(command, env=ours.environment(threads), stdout=subprocess.PIPE, text=True, check=False)
+    return result.stdout.strip() if result.returncode == 0 else sys.exit(f"{job.name} failed its check")

@@ -185,10 +185,14 @@ fn attentions() {
 fn integer_products() {
     for [m, k, n] in [[1, 768, 3072], [128, 384, 384], [128, 384, 1536], [128, 1536, 384]] {
         let (data, mut out) = (vec![3; m * k], floats(m * n));
-        let a = QuantizedMatrix { data: &data, rows: m, cols: k, row_stride: k, zero_point: 1 };
-        let pack = |bytes: &[u8]| PackedI8Matrix::new(bytes, ByteType::I8, k, n, n, 1, &[]);
+        let (byte_type, rescale) = (ByteType::I8, Rescale { scales: &[0.01], epilogue: Epilogue::default() });
+        let a = ByteImage { data: &data, shape: [m, 1, 1, k], byte_type: ByteType::U8, zero_point: 1 };
+        let geometry = ConvGeometry { in_channels: k, out_channels: n, groups: 1, window: Window::POINT };
+        let pack = |data: &[u8]| {
+            PackedByteConv::new(ByteFilters { data, strides: [1, n, 0], byte_type, zero_points: &[] }, geometry)
+        };
         time_cold(&format!("int8 {m}×{k}×{n}"), 2 * m * k * n, k * n, pack, |b| {
-            matmul_i8_scaled(a, b, &[0.01], &Epilogue::default(), &mut out);
+            conv_bytes(a, b, Pads::default(), None, IntegerOutput::Floats(rescale, &mut out));
         });
     }
 }

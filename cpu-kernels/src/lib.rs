@@ -40,7 +40,8 @@ pub use copy::copy_strided;
 pub use epilogue::{Activation, Epilogue};
 pub use gemm::{Matrix, PackedMatrix, matmul, matmul_packed};
 pub use integer::{
-    ByteType, PackedI8Matrix, Quantization, QuantizedMatrix, dynamic_quantize, matmul_i8, matmul_i8_scaled,
+    ByteFilters, ByteImage, ByteType, Codes, Combine, IntegerOutput, PackedByteConv, Quantization, Rescale, conv_bytes,
+    dequantize, dynamic_quantize, quantize, requantize,
 };
 pub use pool::{Pooling, average_pool, max_pool};
 pub use reduce::{mean_axis, sum_axis};

@@ -49,13 +49,19 @@ pub(crate) fn for_each(count: usize, work: usize, task: &(dyn Fn(usize) + Sync))
         #[cfg(feature = "threads")]
         threads @ 2.. => {
             use core::sync::atomic::{AtomicUsize, Ordering};
-            let next = AtomicUsize::new(0);
-            let claim = || Some(next.fetch_add(1, Ordering::Relaxed)).filter(|&index| index < count);
-            let drain = || core::iter::from_fn(claim).for_each(task);
+            // Each thread begins with a share of its own, which tends to be the part that it wrote in the last job.
+            let shares = (0..threads).map(|thread| piece(count, threads, thread));
+            let shares = alloc::vec::Vec::from_iter(shares.map(|share| (AtomicUsize::new(share.start), share.end)));
+            let drain = &|own: usize| {
+                for (next, end) in shares[own..].iter().chain(&shares[..own]) {
+                    let claim = || Some(next.fetch_add(1, Ordering::Relaxed)).filter(|index| index < end);
+                    core::iter::from_fn(claim).for_each(task);
+                }
+            };
             // The caller starts at once, even from outside the pool, and the others join in as they wake.
             rayon::in_place_scope(|scope| {
-                (1..threads).for_each(|_| scope.spawn(|_| drain()));
-                drain();
+                (1..threads).for_each(|thread| scope.spawn(move |_| drain(thread)));
+                drain(0);
             });
         }
         _ => (0..count).for_each(task),

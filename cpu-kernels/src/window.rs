@@ -67,6 +67,9 @@ impl Pads {
 }
 
 impl Window {
+    /// Takes each pixel alone.
+    pub const POINT: Self = Self { kernel: [1; 2], stride: [1; 2], dilation: [1; 2] };
+
     /// How many whole windows fit down and across an image of `size` with its padding.
     pub fn output_size(&self, size: [usize; 2], pads: Pads) -> [usize; 2] {
         self.assert_valid();
@@ -99,5 +102,17 @@ impl Window {
             tap.min(self.kernel[axis])
         };
         first_from(pixels.start)..first_from(pixels.end)
+    }
+}
+
+/// Writes where the windows from `first` on start, if each image has this height and width of them.
+pub(crate) fn locate([height, width]: [usize; 2], strides: [usize; 3], first: usize, offsets: &mut [usize]) {
+    let (mut image, mut y, mut x) = (first / width / height, first / width % height, first % width);
+    for offset in offsets {
+        *offset = image * strides[0] + y * strides[1] + x * strides[2];
+        x += 1;
+        if x == width {
+            (image, y, x) = if y + 1 == height { (image + 1, 0, 0) } else { (image, y + 1, 0) };
+        }
     }
 }

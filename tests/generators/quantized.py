@@ -305,5 +305,71 @@ def q_linear() -> Iterator[Case]:
         )
 
 
+def qdq() -> Iterator[Case]:
+    """Scales are powers of two, so that floats are exact too and every form must give the same bytes."""
+    reason = "the reference evaluator overflows before it saturates"
+    scales = "float s = {0.0625}; float t = {8}; float r = {16}"
+
+    def per_channel(count: int) -> str:
+        return f"float[{count}] ws = {{{', '.join(str(2.0 ** -(index % 3 + 1)) for index in range(count))}}}"
+
+    for kind in "uint8", "int8":
+        zeros = f"{kind} z; {kind} tz; {kind} rz"
+        weights = "int8[20,6,3,3] w; int8[20] wz; uint8[20,1,3,3] d; uint8 dz; int32[20] b"
+        yield Case(
+            f"qdq_convolutions_{kind}",
+            "Dense and depthwise layers, a residual that shares its input, and a result that stays in floats.",
+            f"""({kind}[N,6,?,?] x) => ({kind}[N,20,?,?] y, float[N,20,?,?] floats)
+            {constants(scales, zeros, weights, per_channel(20), "float ds = {0.0078125}")} {{
+                xf = DequantizeLinear(x, s, z)
+                wf = DequantizeLinear<axis = 0>(w, ws, wz)
+                bf = DequantizeLinear(b, s)
+                c = Conv<pads = [1, 0, 2, 1], strides = [2, 1]>(xf, wf, bf)
+                positive = Relu(c)
+                q = QuantizeLinear(positive, t, tz)
+                qf = DequantizeLinear(q, t, tz)
+                df = DequantizeLinear(d, ds, dz)
+                e = Conv<group = 20, pads = [1, 1, 1, 1]>(qf, df)
+                eq = QuantizeLinear(e, r, rz)
+                ef = DequantizeLinear(eq, r, rz)
+                sum = Add(ef, qf)
+                leaky = LeakyRelu<alpha = 0.25>(sum)
+                y = QuantizeLinear(leaky, r, z)
+                again = Conv<group = 20, pads = [1, 1, 1, 1]>(ef, df)
+                floats = Add(again, sum)
+            }}""",
+            [Run(codes(kind, 2, 6, 7, 5)), Run((0, 6, 3, 3))],
+            opset=21,
+            ir_version=10,
+            skip_reference=reason,
+        )
+        yield Case(
+            f"qdq_products_{kind}",
+            "Scales for each column fuse. Scales along the depth, Gemm's factors and a broadcast do not.",
+            f"""({kind}[9,18] x) => ({", ".join(f"{kind}[9,18] {name}" for name in ("y", "g", "deep", "half", "wide"))})
+            {constants(scales, zeros, f"int8[18,18] w; int32[18] b; {kind}[18] row", per_channel(18))} {{
+                xf = DequantizeLinear(x, s, z)
+                columns = DequantizeLinear<axis = -1>(w, ws)
+                rows = DequantizeLinear<axis = 0>(w, ws)
+                bf = DequantizeLinear(b, s)
+                product = MatMul(xf, columns)
+                y = QuantizeLinear(product, t, tz)
+                transposed = Gemm<transB = 1>(xf, rows, bf)
+                g = QuantizeLinear(transposed, t, tz)
+                other = MatMul(xf, rows)
+                deep = QuantizeLinear(other, t, tz)
+                scaled = Gemm<alpha = 0.5>(xf, columns)
+                half = QuantizeLinear(scaled, t, tz)
+                rowf = DequantizeLinear(row, s, rz)
+                stretched = Mul(xf, rowf)
+                wide = QuantizeLinear(stretched, s, z)
+            }}""",
+            [Run(codes(kind, 9, 18))],
+            opset=21,
+            ir_version=10,
+            skip_reference=reason,
+        )
+
+
 if __name__ == "__main__":
-    main(quantize, convolutions, products, blocks, q_linear)
+    main(quantize, convolutions, products, blocks, q_linear, qdq)

@@ -46,8 +46,7 @@ fn run_unpadded(job: &Job, input: Image, out: &mut [f32]) {
     let ConvGeometry { groups, out_channels, window: Window { kernel, stride, dilation }, .. } = job.geometry;
     let (inputs, columns) = (job.geometry.group_inputs(), job.geometry.group_outputs());
     let (pixel, row) = (input.channels, input.width * input.channels);
-    // Taps that are neighbours in memory make one run, which matters when there are few channels.
-    let joined = if groups == 1 && dilation[1] == 1 { kernel[1] } else { 1 };
+    let joined = job.geometry.joined_taps();
     let tap_row = |y| (0..kernel[1] / joined).map(move |x| y * dilation[0] * row + x * dilation[1] * pixel);
     let taps: Vec<usize> = (0..kernel[0]).flat_map(tap_row).collect();
 

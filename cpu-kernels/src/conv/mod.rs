@@ -24,12 +24,31 @@ pub struct ConvGeometry {
 }
 
 impl ConvGeometry {
-    fn group_inputs(&self) -> usize {
+    #[track_caller]
+    pub(crate) fn assert_valid(&self) {
+        let Self { in_channels, out_channels, groups, window } = *self;
+        window.assert_valid();
+        assert!(
+            groups > 0 && in_channels.is_multiple_of(groups) && out_channels.is_multiple_of(groups),
+            "the groups must divide the channels in {self:?}"
+        );
+    }
+
+    pub(crate) fn group_inputs(&self) -> usize {
         self.in_channels / self.groups
     }
 
-    fn group_outputs(&self) -> usize {
+    pub(crate) fn group_outputs(&self) -> usize {
         self.out_channels / self.groups
+    }
+
+    pub(crate) fn is_depthwise(&self) -> bool {
+        self.groups > 1 && [self.in_channels, self.out_channels] == [self.groups; 2]
+    }
+
+    /// How many taps are neighbours in memory and make one run, which matters when there are few channels.
+    pub(crate) fn joined_taps(&self) -> usize {
+        if self.groups == 1 && self.window.dilation[1] == 1 { self.window.kernel[1] } else { 1 }
     }
 }
 
@@ -57,19 +76,15 @@ impl PackedConv {
     /// `typical_output` is the height and width of the outputs to expect. It only guides the choice of a method;
     /// the result serves any size.
     pub fn new(bytes: &[u8], geometry: ConvGeometry, typical_output: [usize; 2]) -> Self {
-        let depthwise = geometry.groups > 1 && [geometry.in_channels, geometry.out_channels] == [geometry.groups; 2];
-        let method = if depthwise { Some(Method::Depthwise) } else { winograd::choose(&geometry, typical_output) };
+        let method =
+            if geometry.is_depthwise() { Some(Method::Depthwise) } else { winograd::choose(&geometry, typical_output) };
         Self::with_method(bytes, geometry, method.unwrap_or(Method::Direct))
     }
 
     pub(crate) fn with_method(bytes: &[u8], geometry: ConvGeometry, method: Method) -> Self {
-        let ConvGeometry { in_channels, out_channels, groups, window } = geometry;
-        window.assert_valid();
-        assert!(
-            groups > 0 && in_channels.is_multiple_of(groups) && out_channels.is_multiple_of(groups),
-            "the groups must divide the channels in {geometry:?}"
-        );
-        let length = volume(&[out_channels, geometry.group_inputs(), window.taps(), size_of::<f32>()]);
+        geometry.assert_valid();
+        let length =
+            volume(&[geometry.out_channels, geometry.group_inputs(), geometry.window.taps(), size_of::<f32>()]);
         assert_eq!(bytes.len(), length, "the weights have the wrong length");
         let level = Level::current();
         let weights = match method {

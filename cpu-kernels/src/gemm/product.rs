@@ -46,15 +46,7 @@ impl<'a> Left<'a> {
 
     /// Writes where the rows from `first` on start.
     fn locate(&self, first: usize, offsets: &mut [usize]) {
-        let [_, height, width] = self.shape;
-        let (mut image, mut y, mut x) = (first / width / height, first / width % height, first % width);
-        for offset in offsets {
-            *offset = image * self.strides[0] + y * self.strides[1] + x * self.strides[2];
-            x += 1;
-            if x == width {
-                (image, y, x) = if y + 1 == height { (image + 1, 0, 0) } else { (image, y + 1, 0) };
-            }
-        }
+        crate::window::locate([self.shape[1], self.shape[2]], self.strides, first, offsets);
     }
 
     /// Cuts the depth into even slices of at most about `limit`: whole taps, or parts of one.

@@ -1,137 +1,133 @@
-//! Exact products of quantised matrices.
+//! Exact convolutions of quantised images. A matrix product is the convolution of a batch of single pixels.
+//!
+//! The tiles multiply the bytes as they are. The zero points a₀ and b₀ come in beside them, by
+//! Σ(a - a₀)(b - b₀) = Σab - a₀·Σb - b₀·Σ(a - a₀).
 
-mod dot;
+mod depthwise;
+pub(crate) mod dot;
+mod finish;
 mod pack;
 mod quantize;
 mod tile;
+mod windows;
 
+use alloc::vec::Vec;
 use core::ops::Range;
 
-pub use pack::{ByteType, PackedI8Matrix};
-use pulp::bytemuck::cast_slice_mut;
-pub use quantize::{Quantization, dynamic_quantize};
+use finish::{Block, Finisher};
+pub use finish::{IntegerOutput, Rescale};
+pub use pack::{ByteFilters, PackedByteConv};
+pub use quantize::{ByteType, Codes, Combine, Quantization, dequantize, dynamic_quantize, quantize, requantize};
+use tile::Strip;
+use windows::Windows;
 
-use crate::Epilogue;
+use crate::Pads;
 use crate::buffer::Scratch;
-use crate::epilogue::Finisher;
 use crate::gemm::TILE_ROWS;
-use crate::parallel::{self, MEMORY_COST, Shared, aligned_piece};
-use crate::shape::{assert_in_bounds, volume};
-use crate::simd::{Isa, Vector, for_vectors, vectorized};
+use crate::parallel::{self, MEMORY_COST, aligned_piece, piece};
+use crate::shape::volume;
 
-/// The rows that stay in the cache while the panels pass by.
-const BLOCK_ROWS: usize = 8 * TILE_ROWS;
+/// The most output pixels that stay in the cache while the weights pass by.
+const BLOCK_ROWS: usize = 12 * TILE_ROWS;
+/// The most output channels that are summed and finished at one go. Every panel's width divides it.
+const STRIPE: usize = 64;
+/// The channels of a group are filled up to a multiple of this, so that no loop needs a short last vector.
+const CHANNEL_UNIT: usize = 16;
 
-/// A view of a matrix of unsigned bytes whose rows are contiguous.
+/// A contiguous batch of images of bytes, channels last.
 #[derive(Clone, Copy, Debug)]
-pub struct QuantizedMatrix<'a> {
-    /// The elements, starting with the first row's first.
+pub struct ByteImage<'a> {
+    /// All the elements.
     pub data: &'a [u8],
-    /// The number of rows.
-    pub rows: usize,
-    /// The number of columns.
-    pub cols: usize,
-    /// The distance between rows.
-    pub row_stride: usize,
-    /// The byte that stands for zero.
+    /// The numbers of images, rows, pixels in a row and channels.
+    pub shape: [usize; 4],
+    /// What the bytes and the zero point mean.
+    pub byte_type: ByteType,
+    /// The byte that stands for zero, and so for the padding.
     pub zero_point: u8,
 }
 
-/// Writes the product of the two matrices, each less its zero points, to `out`. Sums beyond `i32` wrap around.
-pub fn matmul_i8(a: QuantizedMatrix, b: &PackedI8Matrix, out: &mut [i32]) {
-    multiply(a, b, out, &|_, _, _| {});
-}
-
-/// Writes `epilogue(product · scales)`, with the product of [`matmul_i8`] and one scale or one for each column.
-pub fn matmul_i8_scaled(a: QuantizedMatrix, b: &PackedI8Matrix, scales: &[f32], epilogue: &Epilogue, out: &mut [f32]) {
-    assert!([1, b.cols].contains(&scales.len()), "there must be 1 or {} scales", b.cols);
-    epilogue.assert_fits(b.cols, out.len());
-    multiply(a, b, cast_slice_mut(out), &|out, rows, columns| {
-        let (out, origin) = (out.at(0).cast::<f32>(), rows.start * b.cols + columns.start);
-        let size = [rows.len(), columns.len()];
-        // SAFETY: the block is this task's own, and the epilogue fits the output.
-        unsafe {
-            vectorized!(b.level, |S| {
-                for row in rows {
-                    rescale::<S>(out, row * b.cols, columns.clone(), scales, epilogue);
-                }
-            });
-            epilogue.activation.finish(b.level, out.add(origin), size, b.cols);
-        }
-    });
-}
-
-/// Turns these columns of the row that starts at `start` from integer sums into floats, in place.
+/// Convolves the input and the weights, each less its zero points, and adds a `bias` to each channel's sums.
 ///
-/// # Safety
-/// The caller may read and write them, and the epilogue covers them.
-#[inline(always)]
-unsafe fn rescale<S: Isa>(out: *mut f32, start: usize, columns: Range<usize>, scales: &[f32], epilogue: &Epilogue) {
-    let finisher = Finisher::<S>::new(epilogue);
-    // SAFETY: the caller vouches for the columns.
-    unsafe {
-        for sum in core::slice::from_raw_parts_mut(out.add(start + columns.start), columns.len()) {
-            *sum = sum.to_bits().cast_signed() as f32;
-        }
-        for_vectors!(S, columns.len(), |lanes| {
-            let (column, count) = (columns.start + lanes.start, lanes.len());
-            let scale = if let [scale] = *scales { Vector::splat(scale) } else { Vector::<S>::read(&scales[column..]) };
-            let mut value = Vector::<S>::load_up_to(out.add(start + column), count) * scale;
-            if let Some(bias) = epilogue.bias {
-                value = value + Vector::<S>::read(&bias[column..]);
-            }
-            finisher.store(value, out, start + column, count);
-        });
-    }
-}
-
-/// Is given the output, and the rows and columns of a block of it that the calling task has just finished.
-type AfterBlock<'a> = dyn Fn(Shared<i32>, Range<usize>, Range<usize>) + Sync + 'a;
-
-fn multiply(a: QuantizedMatrix, b: &PackedI8Matrix, out: &mut [i32], after: &AfterBlock) {
-    assert_eq!(a.cols, b.rows, "the matrices differ in depth");
-    assert_in_bounds("the left matrix", a.data.len(), &[a.rows, a.cols], &[a.row_stride, 1]);
-    assert_eq!(out.len(), volume(&[a.rows, b.cols]), "the output has the wrong length");
-    if out.is_empty() {
+/// The output has its channels last, and the size that [`crate::Window::output_size`] gives. Sums beyond `i32` wrap.
+pub fn conv_bytes(input: ByteImage, weights: &PackedByteConv, pads: Pads, bias: Option<&[i32]>, out: IntegerOutput) {
+    let (geometry, [batch, height, width, channels]) = (weights.geometry, input.shape);
+    assert_eq!(input.data.len(), volume(&input.shape), "the image has the wrong length");
+    assert_eq!(channels, geometry.in_channels, "the input has the wrong number of channels");
+    let out_size = geometry.window.output_size([height, width], pads);
+    let rows = volume(&[batch, out_size[0], out_size[1]]);
+    let finisher = Finisher::new(weights.multiplier.level, out, [rows, geometry.out_channels]);
+    if rows == 0 || geometry.out_channels == 0 {
         return;
     }
-    let [depth, width] = dot::tile_shape(b.level);
-    let steps = b.steps;
-    let mut scratch = Scratch::new(volume(&[a.rows, steps + 1]));
-    let words: &mut [i32] = cast_slice_mut(&mut scratch);
-    parallel::for_rows(words, steps + 1, (a.rows * steps).saturating_mul(MEMORY_COST), &|rows, words| {
-        vectorized!(b.level, |S| {
-            for (row, words) in rows.zip(words.chunks_exact_mut(steps + 1)) {
-                a.make_words(row, depth, words);
-            }
-        });
-    });
+    let windows = Windows::new(input, weights, pads.begin, out_size);
+    let job = Job { starts: weights.starts(windows.zero_point, bias), windows, weights, finisher };
 
-    let work = (out.len() + MEMORY_COST * b.cols).saturating_mul(steps + MEMORY_COST);
-    let (tasks, down) = (parallel::tasks_for(work), a.rows.div_ceil(BLOCK_ROWS));
-    let across = if down >= tasks { 1 } else { tasks.min(b.cols.div_ceil(width)) };
-    let product = tile::Product { words, steps, zero_point: a.zero_point.into(), right: b, out: Shared::new(out) };
+    // Every cut between rows reads the weights once more, so cut there only as often as the cache does anyway.
+    let (stripes, steps) = (weights.stripes(), job.windows.taps.len() * job.windows.steps);
+    let work = volume(&[rows + MEMORY_COST / 2, geometry.out_channels]).saturating_mul(steps + MEMORY_COST);
+    let tasks = parallel::tasks_for(work);
+    let across = if rows.div_ceil(BLOCK_ROWS) >= tasks { 1 } else { tasks.min(stripes) };
+    let down = tasks.div_ceil(across).min(rows.div_ceil(TILE_ROWS));
     parallel::for_each(down * across, work, &|task| {
-        let rows = aligned_piece(a.rows, TILE_ROWS, down, task / across);
-        let columns = aligned_piece(b.cols, width, across, task % across);
-        // SAFETY: both operands were prepared for this level, and the tasks' blocks are disjoint.
-        unsafe { dot::with_dot!(b.level, |D, VECTORS| product.block::<D, VECTORS>(rows.clone(), columns.clone())) }
-        after(product.out, rows, columns);
+        // SAFETY: the tasks' parts are disjoint, and lie in the output.
+        unsafe { job.run(aligned_piece(rows, TILE_ROWS, down, task / across), piece(stripes, across, task % across)) }
     });
 }
 
-impl QuantizedMatrix<'_> {
-    /// Writes a row as words of `depth` values, followed by its sum less the zero points.
-    #[inline(always)]
-    fn make_words(&self, row: usize, depth: usize, words: &mut [i32]) {
-        let bytes = if self.cols == 0 { &[] } else { &self.data[row * self.row_stride..][..self.cols] };
-        // The weights that fill up the depth are zero, so the spare fields may hold anything.
-        if depth == 4 {
-            cast_slice_mut(words)[..bytes.len()].copy_from_slice(bytes);
-        } else {
-            cast_slice_mut::<i32, u16>(words).iter_mut().zip(bytes).for_each(|(field, &byte)| *field = byte.into());
+struct Job<'a> {
+    windows: Windows<'a>,
+    weights: &'a PackedByteConv,
+    /// What each channel's sums start from.
+    starts: Vec<i32>,
+    finisher: Finisher<'a>,
+}
+
+impl Job<'_> {
+    /// # Safety
+    /// These rows and stripes of the output exist, and no other thread writes them.
+    unsafe fn run(&self, rows: Range<usize>, stripes: Range<usize>) {
+        let Self { windows, weights, starts, finisher } = self;
+        let mut scratch = Scratch::new(BLOCK_ROWS * STRIPE);
+        let (mut offsets, mut row_sums) = ([0; BLOCK_ROWS], [0; BLOCK_ROWS]);
+        let blocks = rows.len().div_ceil(BLOCK_ROWS);
+        for block in (0..blocks).map(|block| aligned_piece(rows.len(), TILE_ROWS, blocks, block)) {
+            let (top, height) = (rows.start + block.start, block.len());
+            windows.locate(top, &mut offsets[..height]);
+            // Tiles have an even height, so an odd last row is computed twice.
+            let last = offsets[height - 1];
+            offsets[height..height.next_multiple_of(2)].fill(last);
+            let mut summed_input = None;
+            for (first_input, channels, panels) in stripes.clone().map(|stripe| weights.stripe(stripe)) {
+                let (left, width) = (windows.elements_from(first_input), channels.len().next_multiple_of(CHANNEL_UNIT));
+                let sums: &mut [i32] = pulp::bytemuck::cast_slice_mut(&mut scratch);
+                let strip = Strip {
+                    left,
+                    rows: &offsets[..height.next_multiple_of(2)],
+                    taps: &windows.taps,
+                    steps: windows.steps,
+                    panels,
+                    starts: &starts[channels.start..][..width],
+                };
+                // SAFETY: the windows were made for these weights, and the scratch holds any block.
+                unsafe {
+                    if weights.geometry.is_depthwise() {
+                        strip.multiply_channels(weights.multiplier.level, sums);
+                    } else {
+                        strip.multiply(weights.multiplier, sums);
+                    }
+                }
+
+                let mut block = Block { sums: &mut sums[..height * width], top, channels };
+                if let Some(zero_points) = &weights.zero_points {
+                    if summed_input.replace(first_input) != Some(first_input) {
+                        windows.add_up(weights.multiplier.level, left, &offsets[..height], &mut row_sums);
+                    }
+                    block.subtract_products(weights.multiplier.level, &row_sums, zero_points);
+                }
+                // SAFETY: the block lies in the part that the caller vouches for.
+                unsafe { finisher.finish(block) };
+            }
         }
-        let distances = bytes.iter().map(|&byte| i32::from(byte) - i32::from(self.zero_point));
-        words[words.len() - 1] = distances.fold(0, i32::wrapping_add);
     }
 }

@@ -1,136 +1,210 @@
-//! Rearranging a matrix of bytes into panels for the integer tiles.
+//! Rearranging filters of bytes into panels for the integer tiles.
 
 use alloc::vec;
 use alloc::vec::Vec;
+use core::ops::Range;
+use core::slice::from_raw_parts_mut;
 
 use pulp::bytemuck::{cast_slice, cast_slice_mut};
 
-use super::dot::tile_shape;
-use super::tile::UNROLL;
+use super::dot::Multiplier;
+use super::finish::per_channel;
+use super::{ByteType, CHANNEL_UNIT, STRIPE, depthwise};
+use crate::ConvGeometry;
 use crate::buffer::Buffer;
 use crate::parallel::{self, MEMORY_COST, Shared};
 use crate::shape::{assert_in_bounds, volume};
 use crate::simd::{Level, vectorized};
 
-/// What the bytes of a matrix and of its zero points mean.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum ByteType {
-    /// -128 to 127.
-    I8,
-    /// 0 to 255.
-    U8,
+/// A view of a convolution's weights. The columns of a matrix are filters of one tap.
+#[derive(Clone, Copy, Debug)]
+pub struct ByteFilters<'a> {
+    /// The elements, from the first on.
+    pub data: &'a [u8],
+    /// The distances between filters, between input channels, and between taps in row-major order.
+    pub strides: [usize; 3],
+    /// What the bytes and the zero points mean.
+    pub byte_type: ByteType,
+    /// None, one, or one for each filter.
+    pub zero_points: &'a [u8],
 }
 
-/// The right operand of an integer product, rearranged once for this CPU.
-pub struct PackedI8Matrix {
-    pub(super) level: Level,
-    pub(super) rows: usize,
-    pub(super) cols: usize,
-    /// The steps that a tile takes through the rows.
-    pub(super) steps: usize,
-    /// Signed bytes by panel, step, column, and row within the step. Both sides are filled up with zeros.
+impl ByteFilters<'_> {
+    /// A filter's zero point, as a signed byte.
+    pub(super) fn zero_point(&self, filter: usize) -> i8 {
+        self.byte_type.to_signed(self.zero_points.get(filter).or(self.zero_points.first()).copied().unwrap_or(0))
+    }
+}
+
+/// Filters of bytes, rearranged once for this CPU.
+pub struct PackedByteConv {
+    pub(super) multiplier: Multiplier,
+    pub(super) geometry: ConvGeometry,
+    /// The bytes of a packed filter.
+    filter_length: usize,
+    /// Signed bytes by group, panel, step, filter, and element of the word, all filled up with zeros. Depthwise
+    /// filters have an order of their own.
     panels: Buffer,
-    /// For each column of the panels, the sum of its bytes, and its zero point as a signed byte.
-    pub(super) column_sums: Vec<i32>,
-    pub(super) zero_points: Vec<i32>,
+    /// The sum of each filter's packed weights.
+    sums: Vec<i32>,
+    /// Each filter's zero point, unless the packed weights are centred on zero.
+    pub(super) zero_points: Option<Vec<i32>>,
 }
 
-impl PackedI8Matrix {
-    /// Packs a `k` × `n` matrix of bytes. It has no zero point, one, or one for each column.
-    pub fn new(
-        bytes: &[u8],
-        byte_type: ByteType,
-        k: usize,
-        n: usize,
-        row_stride: usize,
-        col_stride: usize,
-        zero_points: &[u8],
-    ) -> Self {
-        assert_in_bounds("the right matrix", bytes.len(), &[k, n], &[row_stride, col_stride]);
-        assert!([0, 1, n].contains(&zero_points.len()), "there must be 0, 1 or {n} zero points");
-        // Taking 128 from unsigned weights and from their zero points leaves the differences as they were.
-        let flip = if byte_type == ByteType::U8 { 0x80 } else { 0 };
-        let level = Level::current();
-        let [depth, width] = tile_shape(level);
-        let steps = k.div_ceil(depth * UNROLL) * UNROLL;
-        let (count, panel_length) = (n.div_ceil(width), volume(&[steps, depth, width]));
-        let length = volume(&[count, panel_length]);
+impl PackedByteConv {
+    /// Packs filters that need not be aligned.
+    pub fn new(filters: ByteFilters, geometry: ConvGeometry) -> Self {
+        geometry.assert_valid();
+        let (count, inputs, taps) = (geometry.out_channels, geometry.group_inputs(), geometry.window.taps());
+        assert_in_bounds("the filters", filters.data.len(), &[count, inputs, taps], &filters.strides);
+        assert!([0, 1, count].contains(&filters.zero_points.len()), "there must be 0, 1 or {count} zero points");
+        if geometry.is_depthwise() {
+            let widening = Multiplier { level: Level::current(), takes_bytes: false };
+            let mut packed = Self::zeroed(widening, geometry, volume(&[taps, size_of::<i16>()]));
+            depthwise::pack(filters, taps, cast_slice_mut(&mut packed.panels), &mut packed.sums);
+            return packed;
+        }
+        let (multiplier, joined) = (Multiplier::best(Level::current()), geometry.joined_taps());
+        let source =
+            Source::new(filters, [taps, joined, inputs], (joined * inputs).next_multiple_of(multiplier.depth()));
+        let mut packed = Self::zeroed(multiplier, geometry, source.offsets.len());
+        packed.fill(&source);
+        let zero_points = Vec::from_iter((0..count).map(|filter| i32::from(filters.zero_point(filter))));
+        packed.zero_points = zero_points.iter().any(|&zero| zero != 0).then(|| per_channel(&zero_points, count));
+        packed
+    }
 
-        let (mut panels, mut column_sums) = (Buffer::new(length / size_of::<f32>()), vec![0_i32; count * width]);
-        let (sums, work) = (Shared::new(&mut column_sums), length.saturating_mul(2 * MEMORY_COST));
-        parallel::for_rows(cast_slice_mut::<f32, i8>(&mut panels), panel_length, work, &|indices, panels| {
-            for (left, panel) in indices.map(|index| index * width).zip(panels.chunks_exact_mut(panel_length)) {
-                // SAFETY: these sums exist, and belong to this panel alone.
-                let sums = unsafe { core::slice::from_raw_parts_mut(sums.at(left), width) };
-                let (bytes, cols) = (&bytes[left * col_stride..], width.min(n - left));
-                let source = Source { bytes, flip, rows: k, cols, row_stride, col_stride };
-                vectorized!(level, |S| match depth {
-                    2 => source.pack::<2>(panel, sums),
-                    _ => source.pack::<4>(panel, sums),
+    fn zeroed(multiplier: Multiplier, geometry: ConvGeometry, filter_length: usize) -> Self {
+        let [groups, outputs] = matrices(geometry);
+        let length = volume(&[groups, outputs.next_multiple_of(CHANNEL_UNIT), filter_length]);
+        let (panels, sums) = (Buffer::new(length / size_of::<f32>()), vec![0; geometry.out_channels]);
+        Self { multiplier, geometry, filter_length, panels, sums, zero_points: None }
+    }
+
+    fn fill(&mut self, source: &Source) {
+        let Self { multiplier, geometry, filter_length, .. } = *self;
+        let ([groups, outputs], width) = (matrices(geometry), multiplier.panel());
+        let (filled, per_group) = (outputs.next_multiple_of(CHANNEL_UNIT), outputs.div_ceil(width));
+        let panels = cast_slice_mut::<f32, i8>(&mut self.panels);
+        let (work, panels, sums) =
+            (panels.len().saturating_mul(MEMORY_COST), Shared::new(panels), Shared::new(&mut self.sums));
+        parallel::for_ranges(groups * per_group, work, &|indices| {
+            for (group, left) in indices.map(|index| (index / per_group, index % per_group * width)) {
+                let (first, start) = (group * outputs + left, (group * filled + left) * filter_length);
+                // SAFETY: the panel and its sums exist, and belong to this index alone.
+                let (panel, sums) = unsafe {
+                    let panel = from_raw_parts_mut(panels.at(start), width.min(filled - left) * filter_length);
+                    (panel, from_raw_parts_mut(sums.at(first), width.min(outputs - left)))
+                };
+                vectorized!(multiplier.level, |S| match multiplier.depth() {
+                    2 => source.pack::<2>(first, panel, sums),
+                    _ => source.pack::<4>(first, panel, sums),
                 });
             }
         });
-        let zero_point = |column| zero_points.get(column).or(zero_points.first()).copied().unwrap_or(0);
-        let zero_points = (0..count * width).map(|column| (zero_point(column) ^ flip).cast_signed().into()).collect();
-        Self { level, rows: k, cols: n, steps, panels, column_sums, zero_points }
     }
 
-    /// The number of rows, `k`.
-    pub fn rows(&self) -> usize {
-        self.rows
+    pub(super) fn stripes(&self) -> usize {
+        let [groups, outputs] = matrices(self.geometry);
+        groups * outputs.div_ceil(STRIPE)
     }
 
-    /// The number of columns, `n`.
-    pub fn cols(&self) -> usize {
-        self.cols
+    /// A stripe's first input channel, its output channels, and the packed weights from its own on.
+    pub(super) fn stripe(&self, index: usize) -> (usize, Range<usize>, &[i8]) {
+        let [_, outputs] = matrices(self.geometry);
+        let (group, left) = (index / outputs.div_ceil(STRIPE), index % outputs.div_ceil(STRIPE) * STRIPE);
+        let start = (group * outputs.next_multiple_of(CHANNEL_UNIT) + left) * self.filter_length;
+        let channels = group * outputs + left..group * outputs + outputs.min(left + STRIPE);
+        let first_input = if self.geometry.is_depthwise() { left } else { group * self.geometry.group_inputs() };
+        (first_input, channels, &cast_slice(&self.panels)[start..])
     }
 
-    pub(super) fn panels(&self) -> &[i8] {
-        cast_slice(&self.panels)
+    /// `bias` - a₀·Σb for each filter, and a spare unit.
+    pub(super) fn starts(&self, input_zero: u8, bias: Option<&[i32]>) -> Vec<i32> {
+        assert!(bias.is_none_or(|bias| bias.len() == self.sums.len()), "the bias needs {} elements", self.sums.len());
+        let zero = i32::from(input_zero) - self.multiplier.left_offset();
+        let mut starts = per_channel(bias.unwrap_or_default(), self.sums.len());
+        starts.iter_mut().zip(&self.sums).for_each(|(start, sum)| *start = start.wrapping_sub(sum.wrapping_mul(zero)));
+        starts
     }
 }
 
-/// The columns of one panel. Each byte becomes a signed one by an exclusive or with `flip`.
+/// How many matrices the filters are packed as, and the columns of each. Depthwise ones share a single matrix.
+fn matrices(geometry: ConvGeometry) -> [usize; 2] {
+    if geometry.is_depthwise() { [1, geometry.out_channels] } else { [geometry.groups, geometry.group_outputs()] }
+}
+
 struct Source<'a> {
-    bytes: &'a [u8],
-    flip: u8,
-    rows: usize,
-    cols: usize,
-    row_stride: usize,
-    col_stride: usize,
+    filters: ByteFilters<'a>,
+    /// Where each weight lies within a filter, in the order of a window. `None` fills up a run.
+    offsets: Vec<Option<usize>>,
+    /// Whether a filter lies in that order already.
+    is_contiguous: bool,
 }
 
-impl Source<'_> {
-    /// Fills a panel of zeros, and adds up its columns in `sums`.
+impl<'a> Source<'a> {
+    fn new(filters: ByteFilters<'a>, [taps, joined, inputs]: [usize; 3], filled_run: usize) -> Self {
+        let [_, channel_stride, tap_stride] = filters.strides;
+        let offset =
+            |first: usize, index: usize| (first + index / inputs) * tap_stride + index % inputs * channel_stride;
+        let run = |first| (0..filled_run).map(move |index| (index < joined * inputs).then(|| offset(first, index)));
+        let offsets = Vec::from_iter((0..taps).step_by(joined).flat_map(run));
+        let is_contiguous = offsets.iter().enumerate().all(|(index, &offset)| offset == Some(index));
+        Self { filters, offsets, is_contiguous }
+    }
+
+    /// Fills a panel of zeros with as many filters from `first` on as there are `sums`, and adds each of them up.
     #[inline(always)]
-    fn pack<const DEPTH: usize>(&self, panel: &mut [i8], sums: &mut [i32]) {
-        // Sixteen columns at a time give the compiler loops of a known length to vectorise.
-        const GROUP: usize = 16;
-        for (step, panel) in panel.as_chunks_mut::<DEPTH>().0.chunks_exact_mut(sums.len()).enumerate() {
-            let groups = panel.as_chunks_mut::<GROUP>().0.iter_mut().zip(sums.as_chunks_mut::<GROUP>().0);
-            for (group, (panel, sums)) in groups.enumerate() {
-                let rows: [[i8; GROUP]; DEPTH] =
-                    core::array::from_fn(|row| self.read(step * DEPTH + row, group * GROUP));
-                *panel = core::array::from_fn(|column| rows.map(|row| row[column]));
+    fn pack<const DEPTH: usize>(&self, first: usize, panel: &mut [i8], sums: &mut [i32]) {
+        if panel.is_empty() {
+            return;
+        }
+        let (stride, width) = (self.filters.strides[0], panel.len() / self.offsets.len());
+        let (bytes, words) = (&self.filters.data[first * stride..], panel.as_chunks_mut::<DEPTH>().0);
+        if stride == 1 && sums.len() == width {
+            self.interleave(bytes, words, sums);
+        } else {
+            let mut filter = vec![0; self.offsets.len()];
+            for (column, sum) in sums.iter_mut().enumerate() {
+                self.gather(&bytes[column * stride..], &mut filter);
+                *sum = filter.iter().fold(0, |sum: i32, &byte| sum.wrapping_add(byte.into()));
+                words.chunks_exact_mut(width).zip(filter.as_chunks().0).for_each(|(step, &word)| step[column] = word);
+            }
+        }
+    }
+
+    /// Writes the filter at the start of `bytes` in the order of a window.
+    #[inline(always)]
+    fn gather(&self, bytes: &[u8], filter: &mut [i8]) {
+        let byte_type = self.filters.byte_type;
+        if self.is_contiguous {
+            filter.iter_mut().zip(bytes).for_each(|(out, &byte)| *out = byte_type.to_signed(byte));
+        } else {
+            let weight = |offset: Option<usize>| offset.map_or(0, |offset| byte_type.to_signed(bytes[offset]));
+            filter.iter_mut().zip(&self.offsets).for_each(|(out, &offset)| *out = weight(offset));
+        }
+    }
+
+    /// Packs filters that are the columns of a row-major matrix.
+    #[inline(always)]
+    fn interleave<const DEPTH: usize>(&self, bytes: &[u8], words: &mut [[i8; DEPTH]], sums: &mut [i32]) {
+        // Eight columns at a time give the compiler loops of a known length to vectorise.
+        const GROUP: usize = 8;
+        let byte_type = self.filters.byte_type;
+        for (offsets, words) in self.offsets.as_chunks::<DEPTH>().0.iter().zip(words.chunks_exact_mut(sums.len())) {
+            let groups = words.as_chunks_mut::<GROUP>().0.iter_mut().zip(sums.as_chunks_mut::<GROUP>().0);
+            for (group, (words, sums)) in groups.enumerate() {
+                let mut rows = [[0; GROUP]; DEPTH];
+                for (row, offset) in rows.iter_mut().zip(offsets) {
+                    let Some(offset) = offset else { continue };
+                    let from = &bytes[offset + group * GROUP..][..GROUP];
+                    *row = core::array::from_fn(|column| byte_type.to_signed(from[column]));
+                }
+                *words = core::array::from_fn(|column| rows.map(|row| row[column]));
                 *sums = core::array::from_fn(|column| {
                     rows.iter().fold(sums[column], |sum, row| sum.wrapping_add(row[column].into()))
                 });
             }
         }
-    }
-
-    /// Part of a row, with zeros outside the matrix.
-    #[inline(always)]
-    fn read<const N: usize>(&self, row: usize, left: usize) -> [i8; N] {
-        let mut bytes = [self.flip; N];
-        if row < self.rows && left < self.cols {
-            let from = &self.bytes[row * self.row_stride + left * self.col_stride..];
-            if self.col_stride == 1 && left + N <= self.cols {
-                bytes.copy_from_slice(&from[..N]);
-            } else {
-                (0..N.min(self.cols - left)).for_each(|column| bytes[column] = from[column * self.col_stride]);
-            }
-        }
-        bytes.map(|byte| (byte ^ self.flip).cast_signed())
     }
 }

@@ -1,125 +1,129 @@
 //! The inner loops of an integer product.
 //!
-//! The tiles multiply the bytes as they are. The zero points a₀ and b₀ come in at the end, by
-//! Σ(a - a₀)(b - b₀) = Σab - a₀·Σb - b₀·Σ(a - a₀).
+//! They are not unrolled, because the compiler would then regroup the additions and run out of registers.
 
-use core::ops::Range;
-
-use super::PackedI8Matrix;
-use super::dot::Dot;
+use super::dot::{Dot, Multiplier, with_dot};
 use crate::gemm::TILE_ROWS;
-use crate::parallel::Shared;
-use crate::simd::prefetch;
+use crate::simd::{Unaligned, prefetch};
 
-/// The steps of the inner loop that are unrolled. Both operands are filled up to a multiple of it.
-pub(super) const UNROLL: usize = 4;
-
-/// A product whose left operand has been made into words for [`Dot::accumulate`].
-pub(super) struct Product<'a> {
-    /// Each row is `steps` words, and then its Σ(a - a₀).
-    pub words: &'a [i32],
+/// Windows, an even number of them, times the panels of one stripe.
+pub(super) struct Strip<'a> {
+    /// Window `i` is the `steps` words at `rows[i] + tap` in `left`, for each of `taps` in turn.
+    pub left: &'a [u8],
+    pub rows: &'a [usize],
+    pub taps: &'a [usize],
     pub steps: usize,
-    pub zero_point: i32,
-    pub right: &'a PackedI8Matrix,
-    pub out: Shared<i32>,
+    pub panels: &'a [i8],
+    /// What the sums of each column of the panels start from.
+    pub starts: &'a [i32],
 }
 
-impl Product<'_> {
+impl Strip<'_> {
+    /// Writes a row of as many sums as `starts` has for each window.
+    ///
     /// # Safety
-    /// Both operands were prepared for `D`, the columns start with a panel, and the caller may write this block.
-    pub(super) unsafe fn block<D: Dot, const VECTORS: usize>(&self, rows: Range<usize>, columns: Range<usize>) {
-        for left in columns.step_by(VECTORS * D::LANES) {
-            for top in rows.clone().step_by(TILE_ROWS) {
-                // SAFETY: the tile lies in the block.
-                unsafe {
-                    match rows.end - top {
-                        1 => self.tile::<D, 1, VECTORS>(top, left),
-                        2 => self.tile::<D, 2, VECTORS>(top, left),
-                        3 => self.tile::<D, 3, VECTORS>(top, left),
-                        4 => self.tile::<D, 4, VECTORS>(top, left),
-                        5 => self.tile::<D, 5, VECTORS>(top, left),
-                        _ => self.tile::<D, TILE_ROWS, VECTORS>(top, left),
-                    }
+    /// The windows lie in `left`, the panels were packed for them and for `multiplier`, and `sums` is long enough.
+    pub(super) unsafe fn multiply(&self, multiplier: Multiplier, sums: &mut [i32]) {
+        // SAFETY: the contract is the same.
+        unsafe { with_dot!(multiplier, |D| self.each_panel::<D>(sums.as_mut_ptr())) }
+    }
+
+    unsafe fn each_panel<D: Dot>(&self, sums: *mut i32) {
+        for column in (0..self.starts.len()).step_by(D::PANEL) {
+            // SAFETY: the width is the panel's. Only the widest vectors leave a last panel that is narrower.
+            unsafe {
+                match (self.starts.len() - column).min(D::PANEL) / D::LANES {
+                    _ if const { D::PANEL == 2 * D::LANES } => self.tiles::<D, 2>(column, sums),
+                    _ if const { D::PANEL <= super::CHANNEL_UNIT } => self.tiles::<D, 4>(column, sums),
+                    1 => self.tiles::<D, 1>(column, sums),
+                    2 => self.tiles::<D, 2>(column, sums),
+                    3 => self.tiles::<D, 3>(column, sums),
+                    _ => self.tiles::<D, 4>(column, sums),
                 }
             }
         }
     }
 
     #[inline(always)]
-    unsafe fn tile<D: Dot, const ROWS: usize, const VECTORS: usize>(&self, top: usize, left: usize) {
+    unsafe fn tiles<D: Dot, const VECTORS: usize>(&self, column: usize, sums: *mut i32) {
+        let (depth, step_bytes) = (self.taps.len() * self.steps, VECTORS * D::LANES * D::DEPTH);
+        let panel = self.panels.as_ptr().wrapping_add(column * depth * D::DEPTH);
+        // The tiles share out the prefetching of the next panel, which hides the latency of main memory.
+        let step = step_bytes.div_ceil(self.rows.len().div_ceil(TILE_ROWS)).min(64);
+        let mut upcoming = Upcoming { next: panel.wrapping_add(depth * step_bytes), step };
         D::enter(
             #[inline(always)]
             || {
-                // SAFETY: the contract is that of `block`.
-                unsafe { self.store::<D, ROWS, VECTORS>(self.sums::<D, ROWS, VECTORS>(top, left), top, left) }
+                for (index, rows) in self.rows.chunks(TILE_ROWS).enumerate() {
+                    // SAFETY: the contract is that of `multiply`.
+                    unsafe {
+                        let out = sums.add(index * TILE_ROWS * self.starts.len() + column);
+                        match rows.len() {
+                            2 => self.tile::<D, 2, VECTORS>(rows, column, panel, &mut upcoming, out),
+                            4 => self.tile::<D, 4, VECTORS>(rows, column, panel, &mut upcoming, out),
+                            _ => self.tile::<D, TILE_ROWS, VECTORS>(rows, column, panel, &mut upcoming, out),
+                        }
+                    }
+                }
             },
         );
     }
 
     #[inline(always)]
     #[expect(clippy::needless_range_loop, reason = "the indices are also offsets")]
-    unsafe fn sums<D: Dot, const ROWS: usize, const VECTORS: usize>(
+    unsafe fn tile<D: Dot, const ROWS: usize, const VECTORS: usize>(
         &self,
-        top: usize,
-        left: usize,
-    ) -> [[D::Sums; VECTORS]; ROWS] {
-        let (steps, row_length, vector_bytes) = (self.steps, self.steps + 1, D::LANES * D::DEPTH);
-        // SAFETY: the rows and the panel exist, and zero bits are valid sums and weights.
+        rows: &[usize],
+        column: usize,
+        mut panel: *const i8,
+        upcoming: &mut Upcoming,
+        out: *mut i32,
+    ) {
+        // SAFETY: each access is to a window, a column and a step that the fields describe. `Sums` are arrays of
+        // `i32`, and zero bits are valid weights.
         unsafe {
-            let mut sums: [[D::Sums; VECTORS]; ROWS] = core::mem::zeroed();
-            let words = self.words.as_ptr().add(top * row_length);
-            let mut panel = self.right.panels().as_ptr().add(left * steps * D::DEPTH);
-            for first in (0..steps / UNROLL).map(|group| group * UNROLL) {
-                for line in 0..UNROLL * VECTORS * vector_bytes / 64 {
-                    prefetch(panel.wrapping_add(steps * VECTORS * vector_bytes + 64 * line));
+            let mut sums = [read::<[D::Sums; VECTORS]>(self.starts.as_ptr().add(column).cast()); ROWS];
+            for &tap in self.taps {
+                let mut left = [self.left.as_ptr().cast::<i32>(); ROWS];
+                for row in 0..ROWS {
+                    left[row] = left[row].byte_add(rows[row]).byte_add(tap);
                 }
-                for ahead in 0..UNROLL {
+                for step in 0..self.steps {
+                    prefetch(upcoming.next);
+                    upcoming.next = upcoming.next.wrapping_add(upcoming.step);
                     let mut weights: [D::Weights; VECTORS] = core::mem::zeroed();
                     for vector in 0..VECTORS {
-                        weights[vector] = D::load(panel.add(vector * vector_bytes));
+                        weights[vector] = D::load(panel);
+                        panel = panel.add(D::LANES * D::DEPTH);
                     }
-                    panel = panel.add(VECTORS * vector_bytes);
                     for row in 0..ROWS {
-                        let word = words.add(row.wrapping_mul(row_length)).add(first).add(ahead).read();
+                        let word = read(left[row].add(step));
                         for vector in 0..VECTORS {
                             sums[row][vector] = D::accumulate(sums[row][vector], word, weights[vector]);
                         }
                     }
                 }
             }
-            sums
-        }
-    }
-
-    /// Corrects a tile for the zero points, and stores the columns that exist.
-    #[inline(always)]
-    unsafe fn store<D: Dot, const ROWS: usize, const VECTORS: usize>(
-        &self,
-        sums: [[D::Sums; VECTORS]; ROWS],
-        top: usize,
-        left: usize,
-    ) {
-        let Self { words, steps, zero_point, right, out } = *self;
-        let (width, count) = (VECTORS * D::LANES, right.cols - left);
-        let (column_sums, zero_points) = (&right.column_sums[left..][..width], &right.zero_points[left..][..width]);
-        for (row, mut sums) in (top..).zip(sums) {
-            // SAFETY: `Sums` are arrays of `i32`.
-            let sums = unsafe { core::slice::from_raw_parts_mut(sums.as_mut_ptr().cast::<i32>(), width) };
-            let (row_sum, out) = (words[row * (steps + 1) + steps], out.at(row * right.cols + left));
-            for (column, sum) in sums.iter_mut().enumerate() {
-                let excess = column_sums[column]
-                    .wrapping_mul(zero_point)
-                    .wrapping_add(zero_points[column].wrapping_mul(row_sum));
-                *sum = sum.wrapping_sub(excess);
-            }
-            // SAFETY: the caller vouches for the tile.
-            unsafe {
-                if count >= width {
-                    out.cast::<[D::Sums; VECTORS]>().write_unaligned(sums.as_ptr().cast::<[D::Sums; VECTORS]>().read());
-                } else {
-                    out.copy_from_nonoverlapping(sums.as_ptr(), count);
+            for row in 0..ROWS {
+                for vector in 0..VECTORS {
+                    let place = out.add(row.wrapping_mul(self.starts.len())).add(vector * D::LANES);
+                    place.cast::<Unaligned<D::Sums>>().write(Unaligned(sums[row][vector]));
                 }
             }
         }
     }
+}
+
+/// The weights to prefetch.
+struct Upcoming {
+    next: *const i8,
+    step: usize,
+}
+
+/// # Safety
+/// `from` is readable. It need not be aligned.
+#[inline(always)]
+unsafe fn read<T: Copy>(from: *const T) -> T {
+    // SAFETY: the caller vouches for the memory.
+    unsafe { from.cast::<Unaligned<T>>().read().0 }
 }

@@ -6,7 +6,7 @@ mod vector;
 #[cfg(target_arch = "x86_64")]
 pub(crate) mod x86;
 
-pub(crate) use vector::Vector;
+pub(crate) use vector::{Unaligned, Vector};
 
 /// The most lanes that any [`Vector`] has.
 pub(crate) const MAX_LANES: usize = 16;
@@ -146,7 +146,7 @@ impl Level {
         Self::best()
     }
 
-    fn best() -> Self {
+    pub(crate) fn best() -> Self {
         Self::available().next().unwrap_or(Self::Scalar)
     }
 

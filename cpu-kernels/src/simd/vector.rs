@@ -13,7 +13,7 @@ pub(crate) struct Vector<S: Isa>(pub(super) <S::Pulp as Simd>::f32s);
 
 /// Does what `read_unaligned` does, without the checks that debug assertions would add to every inner loop.
 #[repr(C, packed)]
-struct Unaligned<T>(T);
+pub(crate) struct Unaligned<T>(pub T);
 
 /// The outcome of a comparison in each lane. Every comparison with NaN is false.
 #[derive(Clone, Copy)]

@@ -6,16 +6,16 @@ use crate::{ConvGeometry, Image, PackedConv, Pads, Pooling, Window, average_pool
 
 const PLAIN_3X3: Window = Window { kernel: [3, 3], stride: [1, 1], dilation: [1, 1] };
 
-fn window(random: &mut Random) -> Window {
+pub(super) fn window(random: &mut Random) -> Window {
     Window { kernel: random.pair(1..=5), stride: random.pair(1..=3), dilation: random.pair(1..=2) }
 }
 
-fn pads(random: &mut Random) -> Pads {
+pub(super) fn pads(random: &mut Random) -> Pads {
     if random.size(0..=3) == 0 { Pads::default() } else { Pads { begin: random.pair(0..=3), end: random.pair(0..=3) } }
 }
 
 /// Where each tap of a window lies, counted from the start of the padding.
-fn taps(window: Window, at: [usize; 2]) -> impl Iterator<Item = [usize; 2]> {
+pub(super) fn taps(window: Window, at: [usize; 2]) -> impl Iterator<Item = [usize; 2]> {
     indices(window.kernel).map(move |tap| [0, 1].map(|i| at[i] * window.stride[i] + tap[i] * window.dilation[i]))
 }
 

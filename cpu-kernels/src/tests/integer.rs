@@ -1,47 +1,144 @@
-//! Integer products and quantisation.
+//! Integer convolutions and quantisation.
 
+use super::conv::{pads, taps, window};
 use super::*;
-use crate::{ByteType, PackedI8Matrix, Quantization, QuantizedMatrix, dynamic_quantize, matmul_i8, matmul_i8_scaled};
+use crate::integer::dot::FORCED_WIDENING;
+use crate::{
+    ByteFilters, ByteImage, ByteType, Codes, Combine, ConvGeometry, IntegerOutput, PackedByteConv, Pads, Quantization,
+    Rescale, Window, conv_bytes, dequantize, dynamic_quantize, quantize, requantize,
+};
+
+fn byte_type(random: &mut Random) -> ByteType {
+    random.pick(&[ByteType::I8, ByteType::U8])
+}
+
+fn quantization(random: &mut Random) -> Quantization {
+    Quantization { scale: random.pick(&[0.5, 0.0173]), zero_point: random.bits() as u8, byte_type: byte_type(random) }
+}
+
+fn value(byte: u8, byte_type: ByteType) -> i32 {
+    if byte_type == ByteType::I8 { byte.cast_signed().into() } else { byte.into() }
+}
+
+fn nearest_byte(steps: f32, to: Quantization) -> u8 {
+    let code = steps.round_ties_even() + value(to.zero_point, to.byte_type) as f32;
+    if to.byte_type == ByteType::I8 { (code as i8).cast_unsigned() } else { code as u8 }
+}
+
+fn decoded(Codes { bytes, quantization: Quantization { scale, zero_point, byte_type } }: Codes) -> Vec<f32> {
+    bytes.iter().map(|&byte| (value(byte, byte_type) - value(zero_point, byte_type)) as f32 * scale).collect()
+}
+
+fn check_conv(random: &mut Random, geometry: ConvGeometry, [batch, rows, cols]: [usize; 3], pads: Pads) {
+    let ConvGeometry { in_channels, out_channels: count, groups, window } = geometry;
+    let (inputs, zero_count) = (in_channels / groups, random.pick(&[0, 1, count]));
+    let layout = random.view(&[count, inputs, window.taps()], false);
+    let (mut data, mut weights) = (random.bytes(batch * rows * cols * in_channels), random.bytes(layout.data.len()));
+    if random.size(0..=4) == 0 {
+        // The extremes, at which a sum of two products overflows 16 bits.
+        data.fill(random.pick(&[127, 255]));
+        weights.fill(random.pick(&[0, 127, 128, 255]));
+    }
+    let (shape, zero_points) = ([batch, rows, cols, in_channels], random.bytes(zero_count));
+    let image = ByteImage { data: &data, shape, byte_type: byte_type(random), zero_point: random.bits() as u8 };
+    let strides = layout.strides[..].try_into().unwrap();
+    let filters = ByteFilters { data: &weights, strides, byte_type: byte_type(random), zero_points: &zero_points };
+    let bias = random.flag().then(|| Vec::from_iter((0..count).map(|_| random.bits().cast_signed() >> 16)));
+
+    let [height, width] = window.output_size([rows, cols], pads);
+    let sum = |[item, y, x, filter]: [usize; 4]| {
+        let zero = if zero_count == 0 { 0 } else { value(zero_points[filter % zero_count], filters.byte_type) };
+        let mut sum = bias.as_ref().map_or(0, |bias| bias[filter]);
+        for (tap, [y, x]) in taps(window, [y, x]).enumerate() {
+            let (y, x) = (y.wrapping_sub(pads.begin[0]), x.wrapping_sub(pads.begin[1]));
+            for input in (0..inputs).filter(|_| y < rows && x < cols) {
+                let byte =
+                    data[((item * rows + y) * cols + x) * in_channels + filter / (count / groups) * inputs + input];
+                sum += (value(byte, image.byte_type) - value(image.zero_point, image.byte_type))
+                    * (value(weights[layout.offset(&[filter, input, tap])], filters.byte_type) - zero);
+            }
+        }
+        sum
+    };
+    let sums = Vec::from_iter(indices([batch, height, width, count]).map(sum));
+    let (scale_count, to) = (random.pick(&[1, count]), quantization(random));
+    let (scales, epilogue) = (random.floats(scale_count, 1e-5), random.epilogue(count, sums.len()));
+    let scaled = sums.iter().zip(scales.iter().cycle()).map(|(&sum, &scale)| f64::from(sum) * f64::from(scale));
+    let (expected, rescale) = (epilogue.apply(scaled), Rescale { scales: &scales, epilogue: epilogue.borrow() });
+
+    for widens in [false, true] {
+        check((geometry, shape, pads, widens), &expected, [1e-5, 1e-6], |floats| {
+            FORCED_WIDENING.set(widens);
+            let packed = PackedByteConv::new(filters, geometry);
+            let (mut exact, mut bytes) = (vec![-1; sums.len()], vec![7; sums.len()]);
+            conv_bytes(image, &packed, pads, bias.as_deref(), IntegerOutput::Sums(&mut exact));
+            conv_bytes(image, &packed, pads, bias.as_deref(), IntegerOutput::Floats(rescale, floats));
+            conv_bytes(image, &packed, pads, bias.as_deref(), IntegerOutput::Bytes(rescale, to, &mut bytes));
+            assert!(exact == sums, "{geometry:?} over {shape:?}");
+            assert!(floats.iter().map(|float| nearest_byte(float * to.scale.recip(), to)).eq(bytes), "{geometry:?}");
+        });
+    }
+}
 
 #[test]
 fn products_are_exact() {
-    for_seeds(150, |random| {
-        let most = random.pick(&[3, 20, 70, 200]);
-        let ([m, k], n, byte_type) =
-            (random.pair(0..=most), random.size(0..=2 * most), random.pick(&[ByteType::I8, ByteType::U8]));
-        let (row_stride, layout, zero_count) =
-            (k + random.size(0..=3), random.view(&[k, n], false), random.pick(&[0, 1, n]));
-        let (mut data, mut weights, zero_points) =
-            (random.bytes(m * row_stride), random.bytes(layout.data.len()), random.bytes(zero_count));
-        if random.size(0..=4) == 0 {
-            // The extremes, at which a sum of two products overflows 16 bits.
-            data.fill(255);
-            weights.fill(random.pick(&[0, 127, 128, 255]));
-        }
-        let a = QuantizedMatrix { data: &data, rows: m, cols: k, row_stride, zero_point: random.bits() as u8 };
-        let value = |byte: u8| if byte_type == ByteType::I8 { i32::from(byte.cast_signed()) } else { byte.into() };
-        let left = |i, p: usize| i32::from(data[i * row_stride + p]) - i32::from(a.zero_point);
-        let right = |p, j| {
-            value(weights[layout.offset(&[p, j])])
-                - if zero_count == 0 { 0 } else { value(zero_points[j % zero_count]) }
-        };
-        let sums: Vec<i32> = indices([m, n]).map(|[i, j]| (0..k).map(|p| left(i, p) * right(p, j)).sum()).collect();
+    for_seeds(80, |random| {
+        let most = random.pick(&[3, 20, 70, 160]);
+        let ([rows, in_channels], out_channels) = (random.pair(0..=most), random.size(0..=2 * most));
+        let geometry = ConvGeometry { in_channels, out_channels, groups: 1, window: Window::POINT };
+        check_conv(random, geometry, [rows, 1, 1], Pads::default());
+    });
+}
 
-        let scale_count = random.pick(&[1, n]);
-        let (scales, epilogue) = (random.floats(scale_count, 1e-5), random.epilogue(n, m * n));
-        let scaled = sums.iter().zip(scales.iter().cycle()).map(|(&sum, &scale)| f64::from(sum) * f64::from(scale));
-        check([m, k, n], &epilogue.apply(scaled), [1e-5, 1e-6], |out| {
-            let b = PackedI8Matrix::new(&weights, byte_type, k, n, layout.strides[0], layout.strides[1], &zero_points);
-            let mut exact = vec![-1; m * n];
-            matmul_i8(a, &b, &mut exact);
-            assert!(exact == sums, "{m}×{k}×{n}");
-            matmul_i8_scaled(a, &b, &scales, &epilogue.borrow(), out);
+#[test]
+fn convolutions_are_exact() {
+    for_seeds(150, |random| {
+        let groups = random.pick(&[1, 1, 1, 2, 5]);
+        let (in_channels, out_channels) = (groups * random.size(0..=9), groups * random.size(0..=90 / groups));
+        let geometry = ConvGeometry { in_channels, out_channels, groups, window: window(random) };
+        let (size, pads) = ([random.size(1..=2), random.size(0..=15), random.size(0..=15)], pads(random));
+        check_conv(random, geometry, size, pads);
+    });
+}
+
+#[test]
+fn depthwise_convolutions_are_exact() {
+    for_seeds(60, |random| {
+        let groups = random.size(2..=150);
+        let geometry = ConvGeometry { in_channels: groups, out_channels: groups, groups, window: window(random) };
+        let (size, pads) = ([random.size(1..=2), random.size(0..=20), random.size(0..=20)], pads(random));
+        check_conv(random, geometry, size, pads);
+    });
+}
+
+#[test]
+fn bytes_follow_the_formulas() {
+    for_seeds(60, |random| {
+        let most = random.pick(&[2, 70, 5000, 200_000]);
+        let length = random.size(0..=most);
+        let (left, right, to) = (random.bytes(length), random.bytes(length), quantization(random));
+        let [a, b] = [&left, &right].map(|bytes| Codes { bytes, quantization: quantization(random) });
+        let combine = random.pick(&[None, Some(Combine::Add(b)), Some(Combine::Mul(b))]);
+        let activation = random.pick(&ACTIVATIONS[..3]);
+        let combined = decoded(a).into_iter().zip(decoded(b)).map(|(a, b)| match combine {
+            None => a,
+            Some(Combine::Add(_)) => a + b,
+            Some(Combine::Mul(_)) => a * b,
+        });
+        let floats = Vec::from_iter(combined.map(|float| activate(activation, float.into()) as f32));
+        let expected = Vec::from_iter(floats.iter().map(|float| nearest_byte(float / to.scale, to)));
+        check(length, &widen(&decoded(a)), [0.0; 2], |out| {
+            dequantize(a, out);
+            let (mut apart, mut fused) = (vec![7; length], vec![7; length]);
+            quantize(&floats, to, &mut apart);
+            requantize(a, combine, activation, to, &mut fused);
+            assert!(apart == expected && fused == expected, "{length} bytes to {to:?}");
         });
     });
 }
 
 #[test]
-fn quantisation_follows_the_formula() {
+fn dynamic_quantisation_follows_the_formula() {
     for_seeds(60, |random| {
         let most = random.pick(&[2, 70, 400_000]);
         let (length, offset) = (random.size(0..=most), random.pick(&[0.0, 0.3, 2.0, -2.0]));
@@ -52,12 +149,11 @@ fn quantisation_follows_the_formula() {
         }
         let (min, max) = input.iter().fold((0.0_f32, 0.0_f32), |(min, max), &x| (min.min(x), max.max(x)));
         let scale = if min == max { 1.0 } else { (max - min) / 255.0 };
-        let zero_point = (-min / scale).round_ties_even() as u8;
-        let expected: Vec<u8> =
-            input.iter().map(|x| ((x / scale).round_ties_even() + f32::from(zero_point)) as u8).collect();
+        let to = Quantization { scale, zero_point: (-min / scale).round_ties_even() as u8, byte_type: ByteType::U8 };
+        let expected: Vec<u8> = input.iter().map(|x| nearest_byte(x / scale, to)).collect();
         check(length, &[], [0.0; 2], |_| {
             let mut out = vec![7; length];
-            assert_eq!(dynamic_quantize(&input, &mut out), Quantization { scale, zero_point });
+            assert_eq!(dynamic_quantize(&input, &mut out), to);
             assert!(out == expected, "{length} floats");
         });
     });

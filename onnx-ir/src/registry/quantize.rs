@@ -57,7 +57,7 @@ fn conv_integer(node: &mut Reader) -> Result<Lowered> {
 
 /// The runtime's `Quantized`, of `codes` and the two inputs after the one at `position`.
 pub(super) fn quantized(node: &mut Reader, codes: ValueId, position: usize) -> Result<Arg> {
-    Ok(record!(Quantized { codes, scale: node.input(position + 1)?, zero_point: node.input(position + 2)? }))
+    Ok(record!(Quantized { codes, scale: node.input(position + 1)?, zero_point: Some(node.input(position + 2)?) }))
 }
 
 fn q_linear_mat_mul(node: &mut Reader) -> Result<Lowered> {

@@ -165,7 +165,7 @@ pub fn q_gemm(
 ) -> Result<Value> {
     let shape = [a.codes.dims::<2>()?[0], b.codes.dims::<2>()?[1]];
     let factor = product_scale(&a, &b)?.mul(alpha)?;
-    let sums = mat_mul_integer(a.codes, b.codes, Some(a.zero_point), Some(b.zero_point))?;
+    let sums = mat_mul_integer(a.codes, b.codes, a.zero_point, b.zero_point)?;
     let sums = c.into_iter().try_fold(sums, |sums, c| sums.add(c.expand(&shape)?))?.cast(Element::F32)?;
     match scale.zip(zero_point) {
         Some((scale, zero_point)) => quantize_steps(sums.mul(factor.div(lone_scale(scale)?)?)?, zero_point),

@@ -9,16 +9,20 @@ use crate::ops::{Epilogue, Slide, slid_shape};
 use crate::prelude::*;
 
 /// An input with channels last, and how a window slides over it. One axis counts as an image of one row.
-struct Sliding<'a> {
-    pixels: Dense<'a>,
-    order: &'static [usize],
-    batch: usize,
-    channels: usize,
-    slides: [Slide; 2],
+pub(super) struct Sliding<'a> {
+    pub pixels: Dense<'a>,
+    pub order: &'static [usize],
+    pub batch: usize,
+    pub channels: usize,
+    pub slides: [Slide; 2],
 }
 
 impl<'a> Sliding<'a> {
     fn new(x: &'a Value, slides: &[Slide]) -> Option<Self> {
+        Self::of(View::floats(x)?, slides)
+    }
+
+    pub fn of(x: View<'a>, slides: &[Slide]) -> Option<Self> {
         const ONE_ROW: Slide =
             Slide { input: 1, output: 1, kernel: 1, stride: 1, dilation: 1, pad_begin: 0, pad_end: 0 };
         let (order, slides): (&[usize], _) = match *slides {
@@ -26,13 +30,7 @@ impl<'a> Sliding<'a> {
             [down, across] => (&[0, 2, 3, 1], [down, across]),
             _ => return None,
         };
-        Some(Self {
-            pixels: View::floats(x)?.dense_in(order),
-            order,
-            batch: x.shape()[0],
-            channels: x.shape()[1],
-            slides,
-        })
+        Some(Self { pixels: x.dense_in(order), order, batch: x.shape[0], channels: x.shape[1], slides })
     }
 
     fn image(&self) -> Image<'_> {
@@ -40,7 +38,7 @@ impl<'a> Sliding<'a> {
         Image { data: self.pixels.data(), batch: self.batch, height, width, channels: self.channels }
     }
 
-    fn geometry(&self) -> Pooling {
+    pub fn geometry(&self) -> Pooling {
         let each = |field: fn(Slide) -> usize| self.slides.map(field);
         Pooling {
             window: kernels::Window {

@@ -17,7 +17,7 @@ pub struct Target<'a> {
 }
 
 impl Target<'_> {
-    fn is_bias(&self, addend: &Value) -> bool {
+    pub fn is_bias(&self, addend: &Value) -> bool {
         let Some(&channels) = self.order.last() else { return false };
         let own_axis = (addend.rank() + channels).checked_sub(self.shape.len());
         let size = own_axis.filter(|_| addend.rank() <= self.shape.len()).map(|axis| addend.shape()[axis]);

@@ -8,18 +8,20 @@ mod buffer;
 mod convolution;
 mod elementwise;
 mod epilogue;
+mod integer;
 mod layout;
 mod linear;
-mod quantized;
+mod quantize;
 mod rows;
 mod view;
 
 pub use attention::*;
 pub use convolution::*;
 pub use elementwise::*;
+pub use integer::*;
 pub use layout::*;
 pub use linear::*;
-pub use quantized::*;
+pub use quantize::*;
 pub use rows::*;
 
 /// Whether to run a graph on one of rayon's workers, which keeps the others awake between operators. Handing a

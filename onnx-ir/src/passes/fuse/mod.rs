@@ -8,6 +8,7 @@ mod attention;
 mod epilogue;
 mod norms;
 mod pattern;
+mod qdq;
 mod quantized;
 
 use once_cell::sync::Lazy;
@@ -31,6 +32,10 @@ static FUSIONS: Lazy<Vec<Fusion>> = Lazy::new(|| {
         quantized::scaled_mat_mul_integer(),
         epilogue::addend(),
         epilogue::activation(),
+        qdq::conv(),
+        qdq::mat_mul(),
+        qdq::output(),
+        qdq::elementwise(),
     ]
 });
 

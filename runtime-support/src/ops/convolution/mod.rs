@@ -26,15 +26,19 @@ pub fn conv(
     expect_same_floats(&x, &weight)?;
     let (slides, shape) = conv_geometry(&x, &weight, bias.as_ref(), window, groups)?;
     try_tuned!(conv(&x, &weight, bias.as_ref(), &slides, &shape, &epilogue));
+    let epilogue = epilogue.after(bias.map(|bias| bias.along(1, shape.len())).transpose()?);
+    epilogue.apply(plain_conv(x, weight, &slides, groups, &shape)?)
+}
 
-    let product = match slides.len() {
-        _ if x.count() == 0 || shape.contains(&0) => x.full(&shape, 0.0),
-        1 => convolve(Dispatch::conv1d, x, weight, &slides, groups, &shape),
-        2 => convolve(Dispatch::conv2d, x, weight, &slides, groups, &shape),
-        3 => convolve(Dispatch::conv3d, x, weight, &slides, groups, &shape),
+/// Burn's convolution, of operands that [`conv_geometry`] has checked.
+pub(crate) fn plain_conv(x: Value, weight: Value, slides: &[Slide], groups: usize, shape: &[usize]) -> Result<Value> {
+    match slides.len() {
+        _ if x.count() == 0 || shape.contains(&0) => x.full(shape, 0.0),
+        1 => convolve(Dispatch::conv1d, x, weight, slides, groups, shape),
+        2 => convolve(Dispatch::conv2d, x, weight, slides, groups, shape),
+        3 => convolve(Dispatch::conv3d, x, weight, slides, groups, shape),
         axes => bail!("convolutions have at most 3 spatial axes, not {axes}"),
-    };
-    epilogue.after(bias.map(|bias| bias.along(1, shape.len())).transpose()?).apply(product?)
+    }
 }
 
 /// Checks a convolution's operands, and gives its slides and the shape of its result.

@@ -1,10 +1,9 @@
 //! Convolutions of bytes. Their sums are exact, and have their channels last until the end.
 
-use super::{Granularity, Quantized, centred, dequantize_linear, lone_scale, mat_mul_integer, quantize_steps};
+use super::{Centred, Quantized, Quantizer, lone_scale, mat_mul_integer};
 use crate::axes::{checked_count, resized};
 use crate::ops::{
-    Epilogue, Slide, Window, conv, conv_geometry, expect_bias, pooled, transpose, with_channels_last,
-    with_channels_second,
+    Slide, Window, conv_geometry, plain_conv, pooled, transpose, with_channels_last, with_channels_second,
 };
 use crate::prelude::*;
 
@@ -19,9 +18,10 @@ pub fn conv_integer(
     window: Window,
     groups: usize,
 ) -> Result<Value> {
-    let [x_zero, weight_zero] =
-        [(x_zero, &x), (weight_zero, &weight)].map(|(zero, of)| zero.map_or_else(|| of.scalar(0.0), Ok));
-    with_channels_second(sums(x, weight, x_zero?, weight_zero?, window, groups)?)
+    let (slides, shape) = conv_geometry(&x, &weight, None, window, groups)?;
+    let operands = [Centred::new(&x, &x_zero), Centred::new(&weight, &weight_zero)];
+    try_tuned!(conv_integer(operands, &slides, &shape));
+    with_channels_second(sums(operands, &slides, &shape, groups)?)
 }
 
 pub fn q_linear_conv(
@@ -33,42 +33,45 @@ pub fn q_linear_conv(
     window: Window,
     groups: usize,
 ) -> Result<Value> {
-    let mut y = sums(x.codes, weight.codes.clone(), x.zero_point, weight.zero_point, window, groups)?;
-    let filters = weight.codes.shape()[0];
-    expect_bias(bias.as_ref(), filters)?;
-    if let Some(bias) = bias {
-        y = y.add(bias)?;
-    }
-    let factor = lone_scale(x.scale)?.mul(weight.scale.expand(&[filters])?)?.div(lone_scale(scale)?)?;
-    with_channels_second(quantize_steps(y.cast(Element::F32)?.mul(factor)?, zero_point)?)
+    let (slides, shape) = conv_geometry(&x.codes, &weight.codes, bias.as_ref(), window, groups)?;
+    let (operands, to) = ([x.centred(), weight.centred()], Quantizer::of_steps(zero_point)?);
+    let factor = x.scale_with(&weight)?.expand(&[shape[1]])?.div(lone_scale(scale)?)?;
+    try_tuned!(scaled_conv_integer(
+        operands,
+        bias.as_ref(),
+        &slides,
+        &shape,
+        &factor,
+        &crate::ops::Epilogue::NONE,
+        Some(&to)
+    ));
+    let y = bias.into_iter().try_fold(sums(operands, &slides, &shape, groups)?, Value::add)?;
+    with_channels_second(to.apply(y.cast(Element::F32)?.mul(factor)?)?)
 }
 
-fn sums(x: Value, weight: Value, x_zero: Value, weight_zero: Value, window: Window, groups: usize) -> Result<Value> {
-    let (slides, shape) = conv_geometry(&x, &weight, None, window, groups)?;
+fn sums([x, weight]: [Centred; 2], slides: &[Slide], shape: &[usize], groups: usize) -> Result<Value> {
+    let (x_zero, weight_zero, x, weight) = (x.zero()?, weight.zero()?, x.codes, weight.codes);
     let (filters, per_group) = (shape[1], weight.shape()[1]);
-    for (codes, zero) in [(&x, &x_zero), (&weight, &weight_zero)] {
+    for (codes, zero) in [(x, &x_zero), (weight, &weight_zero)] {
         ensure!(matches!(codes.element(), Element::U8 | Element::I8), "expected bytes, found {}", codes.element());
         zero.expect_element(codes.element())?;
     }
     x_zero.expect_one_element()?;
-    let (x_zero, filter_zeros) = (x_zero.reshape(&[])?, weight_zero.clone().expand(&[filters])?);
+    let (x_zero, filter_zeros) = (x_zero.reshape(&[])?, weight_zero.expand(&[filters])?);
     if x.count() == 0 || shape.contains(&0) {
-        return with_channels_last(x.beside(Element::I32, &[], vec![0])?.expand(&shape)?);
+        return with_channels_last(x.beside(Element::I32, &[], vec![0])?.expand(shape)?);
     }
 
     let (depth, width) = (weight.count() / filters, filters / groups);
     // A depthwise convolution would be one tiny product for each channel. It sums plainly, so floats are exact too.
     if groups > 1 && [per_group, width] == [1, 1] && depth <= EXACT_TERMS && slides.len() <= 2 {
-        let one = x.beside(Element::F32, &[], vec![1.0])?;
-        let x = dequantize_linear(x, one, Some(x_zero), Granularity::PER_TENSOR, None)?;
-        let floats =
-            || centred(weight.clone(), Some(filter_zeros.clone().along(0, weight.rank())?))?.cast(Element::F32);
-        let y = conv(x, weight.kept(("centred", weight_zero.ints()?), floats)?, None, window, groups, Epilogue::NONE)?;
-        return with_channels_last(y)?.cast(Element::I32);
+        let less = |codes: &Value, zero: Value| codes.clone().cast(Element::F32)?.sub(zero.cast(Element::F32)?);
+        let (x, weight) = (less(x, x_zero)?, less(weight, filter_zeros.along(0, weight.rank())?)?);
+        return with_channels_last(plain_conv(x, weight, slides, groups, shape)?)?.cast(Element::I32);
     }
-    checked_count(&resized(&shape, 1, depth))?;
+    checked_count(&resized(shape, 1, depth))?;
     let product = |group: usize| {
-        let rows = patches(x.clone().narrow(1, group * per_group, per_group)?, &slides, &x_zero)?;
+        let rows = patches(x.clone().narrow(1, group * per_group, per_group)?, slides, &x_zero)?;
         let matrix = || transpose(weight.clone().narrow(0, group * width, width)?, None)?.reshape(&[depth, width]);
         let zero = filter_zeros.clone().narrow(0, group * width, width)?;
         mat_mul_integer(rows, weight.kept(("filters", groups, group), matrix)?, Some(x_zero.clone()), Some(zero))

@@ -1,9 +1,13 @@
 //! Quantisation, and products of quantised tensors.
 
 mod convolution;
+mod fused;
+mod operands;
 mod products;
 
 pub use convolution::*;
+pub use fused::*;
+pub use operands::*;
 pub use products::*;
 
 use super::{Narrowing, clip, round};
@@ -22,7 +26,11 @@ pub struct Granularity {
 
 impl Granularity {
     /// For a lone scale and zero point. The axis is one that no tensor has.
-    pub const PER_TENSOR: Self = Self { axis: i64::MAX, block_size: 0 };
+    pub const PER_TENSOR: Self = Self::along(i64::MAX);
+
+    pub(crate) const fn along(axis: i64) -> Self {
+        Self { axis, block_size: 0 }
+    }
 
     /// Scales or zero points in a shape that broadcasts to `x`.
     pub(crate) fn spread(self, parameter: Value, x: &Value) -> Result<Value> {
@@ -65,31 +73,62 @@ impl Quantize {
 }
 
 pub fn quantize_linear(x: Value, scale: Value, zero_point: Option<Value>, options: Quantize) -> Result<Value> {
-    let Quantize { granularity, to, precision, saturate } = options;
-    let to = to.or(zero_point.as_ref().map(Value::element)).unwrap_or(Element::U8);
-    let fits = to.kind() == Kind::Int && to.bits() <= 16 || to.is_float() && to.bits() <= 8;
-    ensure!(fits, "expected a quantised type, found {to}");
-    zero_point.iter().try_for_each(|zero_point| zero_point.expect_element(to))?;
-    // Nothing can be computed in a scale's integers or powers of two.
-    let can_divide = |element: &Element| element.is_float() && element.bits() >= 16;
-    let precision = precision.or(Some(scale.element()).filter(can_divide)).unwrap_or(Element::F32);
-    ensure!(can_divide(&precision), "expected a float of at least 16 bits as the precision, found {precision}");
-    if precision == Element::F32 && granularity.block_size == 0 {
-        try_tuned!(quantize(&x, &scale, zero_point.as_ref(), to));
+    Quantizer { scale, zero_point, options }.apply(x)
+}
+
+/// What QuantizeLinear does to its first input.
+pub struct Quantizer {
+    pub scale: Value,
+    pub zero_point: Option<Value>,
+    pub options: Quantize,
+}
+
+impl Quantizer {
+    /// For floats that are divided by their scale already.
+    pub(crate) fn of_steps(zero_point: Value) -> Result<Self> {
+        let scale = zero_point.beside(Element::F32, &[], vec![1.0])?;
+        Ok(Self { scale, zero_point: Some(zero_point), options: Quantize::PER_TENSOR })
     }
 
-    let steps = x.clone().cast(precision)?.div(granularity.spread(scale.cast(precision)?, &x)?)?.widened()?;
-    let mut y = if to.is_float() { steps } else { round(steps)? };
-    if let Some(zero_point) = zero_point {
-        let zero_point = granularity.spread(zero_point.cast(y.element())?, &x)?;
-        y = y.add(zero_point)?;
+    pub(crate) fn element(&self) -> Element {
+        self.options.to.or(self.zero_point.as_ref().map(Value::element)).unwrap_or(Element::U8)
     }
-    if to.is_float() {
-        return y.cast_with(to, Narrowing { saturate, ..Narrowing::DEFAULT });
+
+    pub(crate) fn precision(&self) -> Element {
+        self.options.precision.or(Some(self.scale.element()).filter(|&scale| can_divide(scale))).unwrap_or(Element::F32)
     }
-    // As in ONNX Runtime, NaN becomes the lowest number.
-    let (lowest, highest) = (y.scalar(*to.int_range().start() as f64)?, y.scalar(*to.int_range().end() as f64)?);
-    clip(y.clone().greater(&lowest)?.choose(y, lowest)?, None, Some(highest))?.cast(to)
+
+    pub(crate) fn apply_any(quantizer: Option<&Self>, x: Value) -> Result<Value> {
+        quantizer.into_iter().try_fold(x, |x, quantizer| quantizer.apply(x))
+    }
+
+    pub(crate) fn apply(&self, x: Value) -> Result<Value> {
+        let (Quantize { granularity, saturate, .. }, to, precision) = (self.options, self.element(), self.precision());
+        let fits = to.kind() == Kind::Int && to.bits() <= 16 || to.is_float() && to.bits() <= 8;
+        ensure!(fits, "expected a quantised type, found {to}");
+        self.zero_point.iter().try_for_each(|zero_point| zero_point.expect_element(to))?;
+        ensure!(can_divide(precision), "expected a float of at least 16 bits as the precision, found {precision}");
+        try_tuned!(quantize(&x, self));
+
+        let steps =
+            x.clone().cast(precision)?.div(granularity.spread(self.scale.clone().cast(precision)?, &x)?)?.widened()?;
+        let mut y = if to.is_float() { steps } else { round(steps)? };
+        if let Some(zero_point) = self.zero_point.clone() {
+            let zero_point = granularity.spread(zero_point.cast(y.element())?, &x)?;
+            y = y.add(zero_point)?;
+        }
+        if to.is_float() {
+            return y.cast_with(to, Narrowing { saturate, ..Narrowing::DEFAULT });
+        }
+        // As in ONNX Runtime, NaN becomes the lowest number.
+        let (lowest, highest) = (y.scalar(*to.int_range().start() as f64)?, y.scalar(*to.int_range().end() as f64)?);
+        clip(y.clone().greater(&lowest)?.choose(y, lowest)?, None, Some(highest))?.cast(to)
+    }
+}
+
+/// Nothing can be computed in a scale's integers or powers of two.
+fn can_divide(element: Element) -> bool {
+    element.is_float() && element.bits() >= 16
 }
 
 pub fn dequantize_linear(
@@ -110,13 +149,6 @@ pub fn dequantize_linear(
     y.mul(granularity.spread(scale.cast(Element::F32)?, &x)?)?.cast(to)
 }
 
-/// An operand that stands for `(codes - zero_point) * scale`.
-pub struct Quantized {
-    pub codes: Value,
-    pub scale: Value,
-    pub zero_point: Value,
-}
-
 /// The number in a tensor of one element, as an `f32` of rank 0.
 pub(crate) fn lone_scale(scale: Value) -> Result<Value> {
     scale.expect_one_element()?;
@@ -125,8 +157,7 @@ pub(crate) fn lone_scale(scale: Value) -> Result<Value> {
 
 /// Quantises floats that are divided by their scale already.
 pub(crate) fn quantize_steps(steps: Value, zero_point: Value) -> Result<Value> {
-    let one = steps.scalar(1.0)?;
-    quantize_linear(steps, one, Some(zero_point), Quantize::PER_TENSOR)
+    Quantizer::of_steps(zero_point)?.apply(steps)
 }
 
 /// The bytes, the scale and the zero point.

@@ -18,6 +18,7 @@ mod conv;
 mod copy;
 mod epilogue;
 mod gemm;
+mod half;
 #[cfg(all(feature = "std", target_os = "linux"))]
 mod huge_pages;
 mod integer;
@@ -39,6 +40,7 @@ pub use conv::{ConvGeometry, PackedConv, conv};
 pub use copy::copy_strided;
 pub use epilogue::{Activation, Epilogue};
 pub use gemm::{Matrix, PackedMatrix, matmul, matmul_packed};
+pub use half::{Half, narrow_to_halves, widen_halves};
 pub use integer::{
     ByteFilters, ByteImage, ByteType, Codes, Combine, IntegerOutput, PackedByteConv, Quantization, Rescale, conv_bytes,
     dequantize, dynamic_quantize, quantize, requantize,

@@ -5,6 +5,7 @@ use core::ops::RangeInclusive;
 
 use burn::tensor::{DType, Device, bf16, f16};
 
+use crate::device::is_flex;
 use crate::prelude::*;
 
 /// The type of a tensor's elements, as ONNX sees it.
@@ -138,10 +139,17 @@ impl Element {
         })
     }
 
+    /// Whether this is a 16-bit float that `device` has, but holds as `f32` inside a model. A CPU computes in `f32`
+    /// anyway, so its halves are rounded only at a Cast and on their way out.
+    pub(crate) fn is_widened_on(self, device: &Device) -> bool {
+        matches!(self, Self::F16 | Self::Bf16) && is_flex(device)
+    }
+
     /// The Burn type that holds this one on `device`: a wider one where the device lacks the type itself.
     pub(crate) fn dtype_on(self, device: &Device) -> Result<DType> {
         Ok(match self.dtype()? {
             DType::Bool(_) => device.settings().bool_dtype.into(),
+            _ if self.is_widened_on(device) => DType::F32,
             dtype if dtype == DType::F32 || device.supports_dtype(dtype) => dtype,
             DType::F16 | DType::BF16 => DType::F32,
             DType::I16 | DType::I8 | DType::U16 | DType::U8 => DType::I32,

@@ -32,6 +32,7 @@ macro_rules! try_tuned {
 }
 
 mod axes;
+mod device;
 mod element;
 #[allow(missing_docs, reason = "mostly for generated code")]
 mod minifloat;

@@ -131,5 +131,57 @@ def shapes() -> Iterator[Case]:
     )
 
 
+def halves() -> Iterator[Case]:
+    gelu = {"root": 1.4142135, "one": 1, "half": 0.5, "two": 2, "epsilon": 0.01}
+    # The text syntax wants the bits of a half.
+    numbers = ", ".join(f"float16 {name} = {{{np.float16(value).view(np.uint16)}}}" for name, value in gelu.items())
+    yield Case(
+        "halves_gelu",
+        "GELU fuses with its constants as f16 rounds them.",
+        f"(float16[9,8] x) => (float16[9,8] y) <{numbers}> {{ {GELU} }}",
+    )
+    yield Case(
+        "halves_layer_norm",
+        "Rows of an f16 table are gathered from the file and normalised by the kernels.",
+        f"""(int64[N] ids) => (float16[N,9] y) <{numbers}, float16[10,9] table, float16[9] scale, float16[9] bias>
+        {{ x = Gather(table, ids) {LAYER_NORM.format(axis=-1)} }}""",
+        [Run((12,)), Run((1,))],
+    )
+    yield Case(
+        "halves_packed",
+        "Weights of f16 are packed without a lasting copy, and a result leaves with its channels last.",
+        """(float16[N,2,6,7] x) => (float16[N,3,6,7] c, float16[N,3,6,11] y) <float16[3,2,1,1] w, float16[11,7] m> {
+            c = Conv(x, w)  t = Tanh(c)  mt = Transpose(m)  y = MatMul(t, mt)
+        }""",
+        [Run((2, 2, 6, 7)), Run((1, 2, 6, 7))],
+    )
+    for kind, code, limit in ("float16", 10, 2048), ("bfloat16", 16, 256):
+        yield Case(
+            f"halves_round_at_casts_{kind}",
+            "A Cast rounds the halves that it gives and those that it takes, though the runtime holds them as f32.",
+            f"""(float[70] x, float[70] one) => (float[70] given, float[70] taken) {{
+                h = Cast<to = {code}>(x)  back = Cast<to = 1>(h)  given = Sub(back, x)
+                step = Cast<to = {code}>(one)  sum = Add(h, step)  wide = Cast<to = 1>(sum)  taken = Sub(wide, back)
+            }}""",
+            [Run([limit + 0.5] * 70, [1] * 70, want=[[-0.5] * 70, [0] * 70])],
+            skip_runtime="ONNX Runtime adds no bf16, and drops the rounding of a sum of f16",
+        )
+
+
+def deferred_weights() -> Iterator[Case]:
+    yield Case(
+        "deferred_weights",
+        "One weight is gathered, packed as its transpose and reshaped, and its transpose is also added and returned.",
+        """(int64[9] ids, float[8,10] x) => (float[9,10] tied, float[8,10] sum, float[8,10] t, float[9,20] wide)
+        <float[10,8] table, int64[2] shape = {4, 20}, int64[2] narrow = {18, 4}, int64[1] zero = {0},
+         int64[1] nine = {9}> {
+            rows = Gather(table, ids)  t = Transpose(table)  tied = MatMul(rows, t)  sum = Add(t, x)
+            halved = Reshape(rows, narrow)  first = Slice(halved, zero, nine)
+            reshaped = Reshape(table, shape)  wide = MatMul(first, reshaped)
+        }""",
+        [Run(), Run()],
+    )
+
+
 if __name__ == "__main__":
-    main(norms, activations, epilogues, attention, shapes)
+    main(norms, activations, epilogues, attention, shapes, halves, deferred_weights)

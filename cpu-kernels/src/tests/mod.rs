@@ -4,6 +4,7 @@ mod attention;
 mod conv;
 mod elementwise;
 mod gemm;
+mod half;
 mod integer;
 mod rows;
 
@@ -29,8 +30,10 @@ const ACTIVATIONS: [Activation; 11] = [
     Activation::GeluTanh,
 ];
 
-/// Runs `case` with `count` seeds.
+/// Runs `case` with `count` seeds, or with `ONNX_MODEL_SEEDS` if that is fewer.
 fn for_seeds(count: u64, case: impl Fn(&mut Random)) {
+    let most = std::env::var("ONNX_MODEL_SEEDS").map_or(count, |most| most.parse().expect("a number of seeds"));
+    let count = count.min(most);
     (1..=count).for_each(|seed| case(&mut Random(seed.wrapping_mul(0x9e37_79b9_7f4a_7c15))));
 }
 

@@ -45,7 +45,8 @@ pub trait Output: Sized {
 
 impl Output for Value {
     fn from_value(value: Value) -> Result<Self> {
-        Ok(value)
+        // It may come back as an input, and must then be what a tensor would be.
+        value.rounded()
     }
 }
 
@@ -105,6 +106,6 @@ impl Weights {
         let given =
             |(value, port): (Option<_>, &Port)| value.ok_or_else(|| error!("input {:?} is missing", port.name()));
         let outputs = self.forward(ordered.into_iter().zip(ports).map(given).collect::<Result<_>>()?)?;
-        Ok(outputs.0.map(|(port, value)| (port.name(), value)).collect())
+        outputs.0.map(|(port, value)| Ok((port.name(), Value::from_value(value)?))).collect()
     }
 }

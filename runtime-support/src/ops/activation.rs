@@ -36,11 +36,14 @@ pub fn activate(mut x: Value, activation: Activation) -> Result<Value> {
     if activation == Activation::None {
         return Ok(x);
     }
-    try_tuned!(activate(&mut x, activation));
     let element = x.element();
+    if x.is_narrow_float() {
+        return activate(x.widened()?, activation)?.cast(element);
+    }
+    try_tuned!(activate(&mut x, activation));
     // Shrink takes integers, and its parameters are floats all the same.
     let needs_floats = !element.is_float() && activation != Activation::Relu;
-    formula(x.cast(if needs_floats { Element::F64 } else { element.widened() })?, activation)?.cast(element)
+    formula(x.cast(if needs_floats { Element::F64 } else { element })?, activation)?.cast(element)
 }
 
 fn formula(x: Value, activation: Activation) -> Result<Value> {

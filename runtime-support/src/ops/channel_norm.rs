@@ -47,9 +47,8 @@ pub fn batch_norm_into_filters(weight: Value, bias: Option<Value>, norm: BatchNo
         Some(bias) => bias.mul(&factor)?.add(shift)?,
         None => shift,
     };
-    // Through a handle of its own, so that the model does not keep a copy of the original on the device.
-    let original = Value::new(weight.element(), weight.shape(), weight.device(), weight.storage().clone());
-    Ok(vec![original.mul(factor.along(0, weight.rank())?)?, bias])
+    let factor = factor.along(0, weight.rank())?;
+    Ok(vec![weight.deferred(weight.element(), weight.shape(), move |weight| weight.mul(&factor))?, bias])
 }
 
 /// `x * factor + shift`, with a number for each channel or, unless `spatial`, for each element of a sample.

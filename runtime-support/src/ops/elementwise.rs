@@ -9,6 +9,10 @@ macro_rules! float_functions {
     ($($name:ident: $on_host:expr, $on_device:ident $(, tuned as $kernel:ident)?;)*) => {$(
         #[allow(unused_mut, reason = "only a kernel works in place")]
         pub fn $name(mut x: Value) -> Result<Value> {
+            if x.is_held_widened() {
+                let element = x.element();
+                return $name(x.widened()?)?.cast(element);
+            }
             $(try_tuned!(unary(&mut x, onnx_model_kernels::Unary::$kernel));)?
             x.map($on_host, Dispatch::$on_device)
         }

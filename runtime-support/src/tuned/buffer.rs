@@ -7,6 +7,8 @@ use burn::backend::{BackendTensor, DispatchAutodiffContext, DispatchTensor, Disp
 use burn::tensor::{Bytes, DType, Shape};
 use burn_std::{AccessError, AccessPolicy, AllocationController, AllocationProperty};
 
+#[cfg(feature = "std")]
+use super::spare;
 use crate::axes::strides_of;
 use crate::prelude::*;
 
@@ -20,7 +22,7 @@ pub struct Buffer {
 
 impl Buffer {
     pub fn new(len: usize) -> Self {
-        Self { block: spare::take(len + CACHE_LINE).unwrap_or_else(|| vec![0; len + CACHE_LINE]), len }
+        Self { block: spare::take(len + CACHE_LINE), len }
     }
 
     pub fn for_floats(shape: &[usize]) -> Self {
@@ -47,10 +49,15 @@ impl Buffer {
     }
 
     pub fn into_value(self, beside: &Value, element: Element, shape: &[usize], strides: &[usize]) -> Option<Value> {
-        let (len, dtype) = (self.len, element.dtype_on(beside.device()).ok()?);
+        let tensor = self.into_tensor(element.dtype_on(beside.device()).ok()?, shape, strides);
+        Some(Value::from_tensor(element, shape, beside.device(), tensor))
+    }
+
+    pub fn into_tensor(self, dtype: DType, shape: &[usize], strides: &[usize]) -> DispatchTensor {
+        let len = self.len;
         // SAFETY: the controller hands out exactly `len` bytes, and all of them are initialised.
         let bytes = unsafe { Bytes::from_controller(Box::new(self), len) };
-        Some(wrap(FlexTensor::new(bytes, layout(shape, strides, 0), dtype), beside, element, shape))
+        dispatched(FlexTensor::new(bytes, layout(shape, strides, 0), dtype))
     }
 }
 
@@ -62,13 +69,16 @@ pub fn layout(shape: &[usize], strides: &[usize], offset: usize) -> Layout {
 }
 
 pub fn wrap(tensor: FlexTensor, beside: &Value, element: Element, shape: &[usize]) -> Value {
+    Value::from_tensor(element, shape, beside.device(), dispatched(tensor))
+}
+
+pub fn dispatched(tensor: FlexTensor) -> DispatchTensor {
     let tensor = match tensor.dtype() {
         DType::Bool(_) => BackendTensor::Bool(tensor),
         dtype if dtype.is_float() => BackendTensor::Float(tensor),
         _ => BackendTensor::Int(tensor),
     };
-    let tensor = DispatchTensor { kind: DispatchTensorKind::Flex(tensor), autodiff: DispatchAutodiffContext::Disabled };
-    Value::from_tensor(element, shape, beside.device(), tensor)
+    DispatchTensor { kind: DispatchTensorKind::Flex(tensor), autodiff: DispatchAutodiffContext::Disabled }
 }
 
 impl AllocationController for Buffer {
@@ -99,45 +109,13 @@ impl Drop for Buffer {
     }
 }
 
-#[cfg(feature = "std")]
-mod spare {
-    use std::sync::{Mutex, PoisonError};
-
-    use crate::prelude::*;
-
-    /// The allocator reuses smaller blocks well by itself.
-    const MIN_BYTES: usize = 16 << 10;
-    /// Together these bound the memory that waits for a next run.
-    const MAX_BLOCKS: usize = 48;
-    const MAX_BYTES: usize = 1 << 30;
-
-    /// The latest comes last, and is the likeliest to be in the cache still.
-    static BLOCKS: Mutex<Vec<Vec<u8>>> = Mutex::new(Vec::new());
-
-    pub fn take(len: usize) -> Option<Vec<u8>> {
-        let mut blocks = (len >= MIN_BYTES).then(|| BLOCKS.lock().unwrap_or_else(PoisonError::into_inner))?;
-        let position = blocks.iter().rposition(|block| (len..=len.saturating_mul(2)).contains(&block.len()))?;
-        Some(blocks.remove(position))
-    }
-
-    pub fn keep(block: Vec<u8>) {
-        if block.len() >= MIN_BYTES {
-            let mut blocks = BLOCKS.lock().unwrap_or_else(PoisonError::into_inner);
-            blocks.push(block);
-            while blocks.len() > MAX_BLOCKS || blocks.iter().map(Vec::len).sum::<usize>() > MAX_BYTES {
-                blocks.remove(0);
-            }
-        }
-    }
-}
-
 /// Without `std` there is no lock to keep blocks behind.
 #[cfg(not(feature = "std"))]
 mod spare {
     use crate::prelude::*;
 
-    pub fn take(_: usize) -> Option<Vec<u8>> {
-        None
+    pub fn take(len: usize) -> Vec<u8> {
+        vec![0; len]
     }
 
     pub fn keep(_: Vec<u8>) {}

@@ -4,7 +4,7 @@ use onnx_model_kernels::{self as kernels, ConvGeometry, Image, PackedConv, Pads,
 
 use super::buffer::Buffer;
 use super::epilogue::Target;
-use super::view::{Dense, View, strides_in_order};
+use super::view::{Dense, View, packed, strides_in_order};
 use crate::ops::{Epilogue, Slide, slid_shape};
 use crate::prelude::*;
 
@@ -60,12 +60,12 @@ pub fn conv(
     shape: &[usize],
     epilogue: &Epilogue,
 ) -> Option<Value> {
-    let (filters, input) = (View::unaligned(weight)?, Sliding::new(x, slides)?);
+    let input = Sliding::new(x, slides)?;
     let Pooling { window, pads, output_size } = input.geometry();
     let groups = input.channels / weight.shape()[1];
     let geometry = ConvGeometry { in_channels: input.channels, out_channels: shape[1], groups, window };
     let packed =
-        weight.derived(geometry, || Ok(PackedConv::new(filters.row_major().bytes(), geometry, output_size))).ok()?;
+        packed(weight, geometry, |filters| PackedConv::new(filters.row_major().bytes(), geometry, output_size))?;
     let target = Target { beside: x, shape, order: input.order };
     target.compute(bias, epilogue, |epilogue, out| kernels::conv(input.image(), packed, pads, epilogue, out))
 }

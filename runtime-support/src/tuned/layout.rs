@@ -43,5 +43,5 @@ pub fn take_rows(x: &Value, axis: usize, indices: &[usize], shape: &[usize]) -> 
             to.copy_from_slice(&from[index * row..][..row]);
         }
     }
-    out.into_dense(x, x.element(), shape)
+    view.as_held(x.element(), out).into_dense(x, x.element(), shape)
 }

@@ -4,7 +4,7 @@ use onnx_model_kernels::{self as kernels, Matrix, PackedMatrix};
 
 use super::buffer::Buffer;
 use super::epilogue::Target;
-use super::view::View;
+use super::view::{View, packed};
 use crate::axes::{checked_count, resized};
 use crate::ops::Epilogue;
 use crate::prelude::*;
@@ -17,13 +17,12 @@ pub(super) fn product_shape(a: &Value, k: usize, n: usize) -> Option<Vec<usize>>
 
 /// Rows of any number of axes times one matrix, which stays packed for as long as it lives.
 pub fn mat_mul_by_matrix(a: &Value, b: &Value, transposes_b: bool, epilogue: &Epilogue) -> Option<Value> {
-    let (left, right) =
-        (View::floats(a)?, (b.rank() == 2 && b.element() == Element::F32).then(|| View::unaligned(b))??);
+    let (left, sizes) = (View::floats(a)?, b.dims::<2>().ok().filter(|_| b.element() == Element::F32)?);
     let (down, across) = if transposes_b { (1, 0) } else { (0, 1) };
-    let (k, n) = (right.shape[down], right.shape[across]);
+    let (k, n) = (sizes[down], sizes[across]);
     let shape = product_shape(a, k, n)?;
-    let pack = || Ok(PackedMatrix::new(right.bytes, k, n, right.strides[down], right.strides[across]));
-    let (packed, rows) = (b.derived(transposes_b, pack).ok()?, left.count() / k);
+    let pack = |right: View| PackedMatrix::new(right.bytes, k, n, right.strides[down], right.strides[across]);
+    let (packed, rows) = (packed(b, transposes_b, pack)?, left.count() / k);
 
     let copy;
     let left = match left.strides_as(&[rows, k]) {

@@ -8,16 +8,20 @@ mod buffer;
 mod convolution;
 mod elementwise;
 mod epilogue;
+mod half;
 mod integer;
 mod layout;
 mod linear;
 mod quantize;
 mod rows;
+#[cfg(feature = "std")]
+mod spare;
 mod view;
 
 pub use attention::*;
 pub use convolution::*;
 pub use elementwise::*;
+pub use half::*;
 pub use integer::*;
 pub use layout::*;
 pub use linear::*;
@@ -32,5 +36,5 @@ pub fn runs_in_pool(device: &burn::tensor::Device, files: &[&[u8]], inputs: &[cr
     const LARGE_INPUT_ELEMENTS: usize = 16 << 10;
     let is_large = files.iter().map(|file| file.len()).sum::<usize>() >= LARGE_MODEL_BYTES
         || inputs.iter().map(crate::Value::count).sum::<usize>() >= LARGE_INPUT_ELEMENTS;
-    is_large && view::is_plain_flex(device) && rayon::current_num_threads() > 1
+    is_large && crate::device::is_plain_flex(device) && rayon::current_num_threads() > 1
 }

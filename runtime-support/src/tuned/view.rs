@@ -2,25 +2,25 @@
 
 use burn::backend::flex::FlexTensor;
 use burn::backend::{BackendTensor, DispatchAutodiffContext, DispatchTensor, DispatchTensorKind};
-use burn::tensor::Device;
 use onnx_model_kernels as kernels;
 
 use super::buffer::Buffer;
 use crate::axes::{stretched_strides, strides_of};
+use crate::device::is_plain_flex;
 use crate::prelude::*;
 use crate::value::Storage;
-
-pub fn is_plain_flex(device: &Device) -> bool {
-    !device.is_autodiff() && *device == Device::flex()
-}
 
 /// The tensor, if it has elements, is on Flex and needs no gradient.
 pub fn flex(value: &Value) -> Option<&FlexTensor> {
     if value.count() == 0 || !matches!(value.storage(), Storage::Device(_)) && !is_plain_flex(value.device()) {
         return None;
     }
-    let DispatchTensor { kind: DispatchTensorKind::Flex(tensor), autodiff: DispatchAutodiffContext::Disabled } =
-        value.tensor().ok()?
+    plain_flex(value.tensor().ok()?)
+}
+
+/// Flex's own tensor, unless it needs a gradient.
+pub fn plain_flex(tensor: &DispatchTensor) -> Option<&FlexTensor> {
+    let DispatchTensor { kind: DispatchTensorKind::Flex(tensor), autodiff: DispatchAutodiffContext::Disabled } = tensor
     else {
         return None;
     };
@@ -36,6 +36,20 @@ pub fn floats_mut(value: &mut Value) -> Option<&mut [f32]> {
     let DispatchTensorKind::Flex(BackendTensor::Float(tensor)) = &mut value.tensor_mut()?.kind else { return None };
     let first = tensor.layout().start_offset();
     Some(&mut tensor.try_storage_mut()?[first..])
+}
+
+/// A weight's packed form, made on first use. Unless the weight is loaded already, no other copy of it stays.
+pub fn packed<K, T>(weight: &Value, key: K, pack: impl Fn(View) -> T) -> Option<&T>
+where
+    K: Clone + PartialEq + Send + Sync + 'static,
+    T: Send + Sync + 'static,
+{
+    let make = || {
+        let lies_in_file = matches!(weight.storage(), Storage::File(file) if file.bytes().is_some());
+        let source = if weight.is_unloaded() && !lies_in_file { weight.loaded()? } else { weight.clone() };
+        View::unaligned(&source).map(&pack).ok_or_else(|| error!("the kernels cannot read the weight"))
+    };
+    weight.derived(key, make).ok()
 }
 
 /// The strides of a tensor whose axes lie in memory in `order`, outermost first.
@@ -58,18 +72,22 @@ pub struct View<'a> {
 
 impl<'a> View<'a> {
     pub fn of(value: &'a Value) -> Option<Self> {
-        let tensor = flex(value)?;
+        Self::new(flex(value)?, value.shape())
+    }
+
+    pub fn new(tensor: &'a FlexTensor, shape: &'a [usize]) -> Option<Self> {
         let (layout, element_size) = (tensor.layout(), tensor.dtype().size());
-        let strides = layout.strides()[..value.rank()].iter().map(|&stride| stride.try_into().ok());
+        let strides = layout.strides()[..shape.len()].iter().map(|&stride| stride.try_into().ok());
         let bytes = &tensor.bytes()[layout.start_offset() * element_size..];
-        Some(Self { bytes, element_size, shape: value.shape(), strides: strides.collect::<Option<_>>()? })
+        Some(Self { bytes, element_size, shape, strides: strides.collect::<Option<_>>()? })
     }
 
     pub fn floats(value: &'a Value) -> Option<Self> {
         (value.element() == Element::F32).then(|| Self::of(value))?
     }
 
-    /// Straight from the model file where possible, which saves a copy. The bytes are then not aligned.
+    /// Straight from the model file where possible, which saves a copy. The bytes are then not aligned, and
+    /// halves are not widened.
     pub fn unaligned(value: &'a Value) -> Option<Self> {
         match value.storage() {
             Storage::File(file)

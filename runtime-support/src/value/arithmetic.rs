@@ -190,6 +190,9 @@ impl Value {
         let Some(form) = op.on_device(self.kind()).filter(|_| !self.prefers_host(op, &other, &shape)) else {
             return self.beside(element, &shape, self.binary_on_host(op, &other, &shape)?);
         };
+        if self.is_held_widened() || other.is_held_widened() {
+            return self.widened()?.binary(op, other.widened()?)?.cast(element);
+        }
         try_tuned!(binary(op, &mut self, &mut other, &shape));
         let device = self.device().clone();
         let (a, b) = (self.with_rank(shape.len())?.into_tensor()?, other.with_rank(shape.len())?.into_tensor()?);

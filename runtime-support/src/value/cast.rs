@@ -1,14 +1,51 @@
 //! Changes a tensor's element type.
 
+use burn::tensor::DType;
+
 use super::Host;
 use super::backend::*;
 use crate::element::Kind;
 use crate::minifloat::{Minifloat, Narrowing};
 use crate::prelude::*;
 
+pub fn convert_floats(tensor: DispatchTensor, to: DType) -> DispatchTensor {
+    if tensor.dtype() == to {
+        return tensor;
+    }
+    #[cfg(feature = "flex")]
+    if let Some(converted) = crate::tuned::convert_halves(&tensor, to) {
+        return converted;
+    }
+    Dispatch::float_cast(tensor, to.into())
+}
+
 impl Value {
+    /// A change of type inside an operator. It is free between `f32` and halves that are held as `f32`.
     pub(crate) fn cast(self, to: Element) -> Result<Self> {
-        if self.element() == to { Ok(self) } else { self.cast_with(to, Narrowing::DEFAULT) }
+        if self.element() == to { Ok(self) } else { self.convert(to, Narrowing::DEFAULT) }
+    }
+
+    /// A change of type that the graph asks for. It rounds halves on both sides, however they are held.
+    pub(crate) fn cast_with(self, to: Element, narrowing: Narrowing) -> Result<Self> {
+        self.rounded()?.convert(to, narrowing)?.rounded()
+    }
+
+    /// With no more precision than the element type has.
+    pub(crate) fn rounded(self) -> Result<Self> {
+        if let Some(items) = self.as_sequence().filter(|_| self.is_held_widened()) {
+            let items = items.iter().cloned().map(Self::rounded).collect::<Result<_>>()?;
+            return Ok(Self::from_sequence(items, self.device()));
+        }
+        if !self.is_held_widened() || self.is_unloaded() {
+            return Ok(self);
+        }
+        let (shape, half) = (self.0.shape.clone(), self.element().dtype()?);
+        self.apply(&shape, |x| convert_floats(convert_floats(x, half), DType::F32))
+    }
+
+    /// Whether these are halves in a tensor of `f32`, for which [`widened`](Self::widened) is free.
+    pub(crate) fn is_held_widened(&self) -> bool {
+        self.element().is_widened_on(self.device()) && self.host().is_none()
     }
 
     pub(crate) fn is_narrow_float(&self) -> bool {
@@ -21,7 +58,7 @@ impl Value {
         self.cast(to)
     }
 
-    pub(crate) fn cast_with(self, to: Element, narrowing: Narrowing) -> Result<Self> {
+    fn convert(self, to: Element, narrowing: Narrowing) -> Result<Self> {
         if let Some(format) = Minifloat::of(to) {
             let floats =
                 if self.kind() == Kind::String { self.clone().cast(Element::F64)?.floats()? } else { self.floats()? };
@@ -30,6 +67,9 @@ impl Value {
         }
         if self.element() == to {
             return Ok(self);
+        }
+        if to == Element::F32 && self.is_unloaded() && self.is_held_widened() {
+            return self.kept("widened", || self.deferred(to, self.shape(), Self::widened));
         }
         // Only a type that the device really has wraps around as it should.
         let wraps_by_itself = || to.dtype_on(self.device()).is_ok_and(|dtype| dtype.size() * 8 == to.bits());
@@ -42,7 +82,7 @@ impl Value {
         let (from, dtype, like) = (self.kind(), to.dtype_on(self.device())?, self.clone());
         let tensor = self.into_tensor()?;
         let tensor = match (from, to.kind()) {
-            (Kind::Float, Kind::Float) => Dispatch::float_cast(tensor, dtype.into()),
+            (Kind::Float, Kind::Float) => convert_floats(tensor, dtype),
             (Kind::Float, _) => Dispatch::float_into_int(tensor, dtype.into()),
             (Kind::Int, Kind::Float) => Dispatch::int_into_float(tensor, dtype.into()),
             (Kind::Int, _) => Dispatch::int_cast(tensor, dtype.into()),

@@ -39,6 +39,9 @@ impl Value {
         if let Some(host) = self.host() {
             return Ok(Self::new(element, shape, self.device(), Storage::Host(host.clone())));
         }
+        if matches!(self.storage(), Storage::File(_)) && self.is_unloaded() {
+            return self.kept(("reshaped", shape.to_vec()), || Ok(self.reshaped_handle(shape)));
+        }
         try_tuned!(reshape(&self, shape));
         self.apply(shape, |x| by_kind!(element, float_reshape | int_reshape | bool_reshape(x, burn_shape(shape))))
     }
@@ -67,6 +70,11 @@ impl Value {
             let strides = strides_of(self.shape());
             let steps = order.iter().map(|&axis| (self.shape()[axis], strides[axis] as isize));
             return self.beside(element, &shape, host.pick(&offsets(0, steps)));
+        }
+        if self.is_unloaded() {
+            let permuted = |order: Vec<_>| move |weight: Self| weight.permute(&order);
+            return self
+                .kept(("permuted", order.to_vec()), || self.deferred(element, &shape, permuted(order.to_vec())));
         }
         self.apply(&shape, |x| by_kind!(element, float_permute | int_permute | bool_permute(x, order)))
     }

@@ -15,6 +15,7 @@ macro_rules! by_kind {
 
 mod arithmetic;
 mod cast;
+mod deferred;
 mod derived;
 mod host;
 mod layout;
@@ -30,6 +31,8 @@ use burn::tensor::{Device, Shape};
 pub use host::Host;
 pub use layout::Stride;
 pub use reduce::Fold;
+#[cfg(feature = "flex")]
+pub use transfer::burn_shape;
 
 use crate::axes;
 use crate::element::Kind;
@@ -73,6 +76,8 @@ pub enum Storage {
     Device(DispatchTensor),
     /// A weight that is still in the model file.
     File(FileTensor),
+    /// A weight that follows from another.
+    Deferred(deferred::Recipe),
     Sequence(Vec<Value>),
     Absent,
 }

@@ -63,7 +63,7 @@ impl Value {
     /// If this is no tensor of numbers, or the device cannot be read.
     pub fn to_data(&self) -> core::result::Result<TensorData, Error> {
         let data = match self.storage() {
-            Storage::Device(tensor) => transfer::download(tensor.clone(), self.element())?,
+            Storage::Device(_) => self.download()?,
             _ => self.read()?.to_data(self.element())?,
         };
         let (bytes, _, dtype) = data.convert_dtype(self.element().dtype()?).into_parts();
@@ -92,7 +92,7 @@ impl Value {
             DType::Flex32 => Dispatch::float_cast(tensor, DType::F32.into()),
             _ => tensor,
         };
-        Self::from_tensor(Element::of(tensor.dtype()), &tensor.shape(), &Device::new(tensor.device()), tensor)
+        Self::from_outer_tensor(tensor)
     }
 
     fn into_dispatch(self, rank: usize, kind: BurnKind) -> Result<DispatchTensor> {
@@ -105,7 +105,7 @@ impl Value {
             self.kind() == expected && self.rank().max(1) == rank,
             "expected {expected:?} of rank {rank}, found {self:?}"
         );
-        self.into_tensor()
+        self.into_outer_tensor()
     }
 }
 

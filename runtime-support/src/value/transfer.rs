@@ -3,10 +3,12 @@
 use alloc::borrow::Cow;
 use alloc::sync::Arc;
 
-use burn::tensor::{Device, Shape, TensorData, try_read_sync};
+use burn::tensor::{DType, Device, Shape, TensorData, try_read_sync};
 
 use super::backend::*;
+use super::cast::convert_floats;
 use super::{Host, Inner, Storage};
+use crate::device::is_flex;
 use crate::element::Kind;
 use crate::prelude::*;
 
@@ -16,12 +18,16 @@ pub fn burn_shape(shape: &[usize]) -> Shape {
 }
 
 pub fn upload(data: TensorData, element: Element, shape: &[usize], device: &Device) -> Result<DispatchTensor> {
-    let (bytes, _, dtype) = data.convert_dtype(element.dtype_on(device)?).into_parts();
+    let held = element.dtype_on(device)?;
+    // The kernels widen faster than `TensorData` does.
+    let widens_later = element.is_widened_on(device);
+    let (bytes, _, dtype) = if widens_later { data } else { data.convert_dtype(held) }.into_parts();
     let data = TensorData::from_bytes(bytes, burn_shape(shape), dtype);
-    Ok(by_kind!(element, float_from_data | int_from_data | bool_from_data(data, device.as_dispatch())))
+    let tensor = by_kind!(element, float_from_data | int_from_data | bool_from_data(data, device.as_dispatch()));
+    Ok(if widens_later { convert_floats(tensor, held) } else { tensor })
 }
 
-pub fn download(tensor: DispatchTensor, element: Element) -> Result<TensorData> {
+fn download(tensor: DispatchTensor, element: Element) -> Result<TensorData> {
     let data = match element.kind() {
         Kind::Float => try_read_sync(Dispatch::float_into_data(tensor)),
         Kind::Int => try_read_sync(Dispatch::int_into_data(tensor)),
@@ -38,11 +44,23 @@ impl Value {
 
     /// The tensor on the device. A constant is uploaded once.
     pub(crate) fn tensor(&self) -> Result<&DispatchTensor> {
-        let uploaded = |data| upload(data, self.element(), self.shape(), self.device());
         match self.storage() {
             Storage::Device(tensor) => Ok(tensor),
-            Storage::Host(host) => self.derived((), || uploaded(host.to_data(self.element())?)),
-            Storage::File(file) => self.derived((), || uploaded(file.to_data()?)),
+            _ => self.derived((), || self.load()),
+        }
+    }
+
+    /// The same without keeping the upload.
+    pub(super) fn load(&self) -> Result<DispatchTensor> {
+        let uploaded = |data| upload(data, self.element(), self.shape(), self.device());
+        match self.storage() {
+            Storage::Device(tensor) => Ok(tensor.clone()),
+            Storage::Host(host) => uploaded(host.to_data(self.element())?),
+            Storage::File(file) => {
+                try_tuned!(load_halves(self, *file));
+                uploaded(file.to_data()?)
+            }
+            Storage::Deferred(recipe) => recipe()?.into_tensor(),
             Storage::Sequence(_) | Storage::Absent => Err(self.not_a_tensor()),
         }
     }
@@ -59,6 +77,24 @@ impl Value {
         }
     }
 
+    /// The tensor as it leaves the model: halves that were held as `f32` are halves again.
+    pub(super) fn into_outer_tensor(self) -> Result<DispatchTensor> {
+        let (element, is_widened) = (self.element(), self.element().is_widened_on(self.device()));
+        let tensor = self.into_tensor()?;
+        Ok(if is_widened { convert_floats(tensor, element.dtype()?) } else { tensor })
+    }
+
+    /// The reverse of [`into_outer_tensor`](Self::into_outer_tensor).
+    pub(super) fn from_outer_tensor(tensor: DispatchTensor) -> Self {
+        let (element, shape, device) = (Element::of(tensor.dtype()), tensor.shape(), Device::new(tensor.device()));
+        let tensor = if element.is_widened_on(&device) { convert_floats(tensor, DType::F32) } else { tensor };
+        Self::from_tensor(element, &shape, &device, tensor)
+    }
+
+    pub(super) fn download(&self) -> Result<TensorData> {
+        download(self.clone().into_outer_tensor()?, self.element())
+    }
+
     /// Runs a Burn operation whose result has this element type and `shape`.
     pub(crate) fn apply(self, shape: &[usize], run: impl FnOnce(DispatchTensor) -> DispatchTensor) -> Result<Self> {
         if shape.contains(&0) {
@@ -72,7 +108,7 @@ impl Value {
     pub(crate) fn read(&self) -> Result<Cow<'_, Host>> {
         let data = match self.storage() {
             Storage::Host(host) => return Ok(Cow::Borrowed(host)),
-            Storage::Device(tensor) => download(tensor.clone(), self.element())?,
+            Storage::Device(_) | Storage::Deferred(_) => self.download()?,
             Storage::File(file) => file.to_data()?,
             Storage::Sequence(_) | Storage::Absent => return Err(self.not_a_tensor()),
         };
@@ -81,11 +117,7 @@ impl Value {
 
     /// Whether [`read`](Self::read) finds the elements in the host's own memory.
     pub(crate) fn is_cheap_to_read(&self) -> bool {
-        #[cfg(feature = "flex")]
-        if *self.device() == Device::flex() {
-            return true;
-        }
-        !matches!(self.storage(), Storage::Device(_))
+        !matches!(self.storage(), Storage::Device(_) | Storage::Deferred(_)) || is_flex(self.device())
     }
 
     /// Integers or booleans.

@@ -2,14 +2,14 @@
 
 use std::collections::HashMap;
 
-use crate::{Arg, Graph, Node, ValueId, Values};
+use crate::{Arg, Element, Graph, Node, ValueId, Values};
 
 /// Describes a value by how it is computed.
 #[derive(Clone)]
 pub enum Pattern {
     /// The inner pattern, or any value. A name that stands twice means the same value twice.
     Named(&'static str, Option<Box<Pattern>>),
-    /// A constant of one element, equal to this as far as `f32` tells.
+    /// A constant of one element, equal to this as far as `f32` tells, or the constant's own narrower type.
     Number(f64),
     /// The result of a call whose first arguments match, and whose node passes the test.
     Call(&'static str, Vec<Pattern>, Test),
@@ -124,7 +124,7 @@ impl Search<'_> {
                 }
             },
             Pattern::Number(wanted) => {
-                let is_close = |value: f64| (value - wanted).abs() <= wanted.abs() * 2.0 * f64::from(f32::EPSILON);
+                let is_close = |value| stands_for(value, *wanted, self.values[id].fact.element);
                 let numbers = || [&so_far.numbers[..], &[id]].concat();
                 let fits = self.values.number(id).is_some_and(is_close);
                 Vec::from_iter(fits.then(|| Match { numbers: numbers(), ..so_far.clone() }))
@@ -155,4 +155,15 @@ impl Search<'_> {
             None => vec![],
         })
     }
+}
+
+/// Whether `value` is what an exporter writes for `wanted` in a constant of this type.
+fn stands_for(value: f64, wanted: f64, element: Option<Element>) -> bool {
+    let fraction_bits = match element {
+        Some(Element::F16) => 10.0,
+        Some(Element::Bf16) => 7.0,
+        _ => return (value - wanted).abs() <= wanted.abs() * 2.0 * f64::from(f32::EPSILON),
+    };
+    let last_place = (wanted.abs().log2().floor() - fraction_bits).exp2();
+    (value - wanted).abs() < last_place / 2.0 || value == wanted
 }

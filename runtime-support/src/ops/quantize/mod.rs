@@ -110,8 +110,8 @@ impl Quantizer {
         ensure!(can_divide(precision), "expected a float of at least 16 bits as the precision, found {precision}");
         try_tuned!(quantize(&x, self));
 
-        let steps =
-            x.clone().cast(precision)?.div(granularity.spread(self.scale.clone().cast(precision)?, &x)?)?.widened()?;
+        let divisor = granularity.spread(self.scale.clone().cast(precision)?.rounded()?, &x)?;
+        let steps = x.cast(precision)?.rounded()?.div(divisor)?.rounded()?.widened()?;
         let mut y = if to.is_float() { steps } else { round(steps)? };
         if let Some(zero_point) = self.zero_point.clone() {
             let zero_point = granularity.spread(zero_point.cast(y.element())?, &x)?;

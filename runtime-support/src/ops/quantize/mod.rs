@@ -111,7 +111,7 @@ impl Quantizer {
         try_tuned!(quantize(&x, self));
 
         let divisor = granularity.spread(self.scale.clone().cast(precision)?.rounded()?, &x)?;
-        let steps = x.cast(precision)?.rounded()?.div(divisor)?.rounded()?.widened()?;
+        let steps = x.clone().cast(precision)?.rounded()?.div(divisor)?.rounded()?.widened()?;
         let mut y = if to.is_float() { steps } else { round(steps)? };
         if let Some(zero_point) = self.zero_point.clone() {
             let zero_point = granularity.spread(zero_point.cast(y.element())?, &x)?;

@@ -206,9 +206,10 @@ fn memory_bound() {
     }
     time("softmax", count, UNIT, |_| softmax(&mut out, columns));
     time("layer norm", count, UNIT, |_| layer_norm(&input, &row, Some(&row), 1e-5, &mut out));
-    time("mean over pixels", count, UNIT, |_| mean_axis(&input, [1, rows, columns], &mut out[..columns]));
+    time("sum over pixels", count, UNIT, |_| reduce(Reduction::Sum, &input, [1, rows, columns], &mut out[..columns]));
     let (left, right) = (Strided { data: &input, strides: &[columns, 1] }, Strided { data: &row, strides: &[0, 1] });
-    time("add a row", count, UNIT, |_| binary(Binary::Add, &shape, left, right, &mut out, left.strides));
+    let (operands, steps) = (&[left, right].map(Operand::Floats), &[Step::Binary(Binary::Add, [0, 1])]);
+    time("add a row", count, UNIT, |_| Formula { shape: &shape, operands, steps }.evaluate(&mut out, left.strides));
     let source = vec![1; 4 * count];
     time("transpose", count, UNIT, |_| copy_strided(4, &shape, &source, &[1, rows], &mut bytes, left.strides));
     time("quantise", count, UNIT, |_| _ = black_box(dynamic_quantize(&input, &mut bytes[..count])));

@@ -59,21 +59,29 @@ impl<const N: usize> Axes<N> {
         offsets
     }
 
-    /// Covers `elements` of these axes followed by `rows` and `run` with blocks, each a part of one run or whole
-    /// runs along `rows`. Calls `visit` with the offsets, the number of runs and the length of each block.
+    /// Covers `elements` of these axes followed by `rows` and `run` with blocks of at most `limit` elements, each a
+    /// part of one run or whole runs along `rows`. Calls `visit` with the offsets, the number of runs and the length
+    /// of each block.
     pub(crate) fn for_blocks(
         &self,
         [rows, run]: [Axis<N>; 2],
         mut elements: Range<usize>,
+        limit: usize,
         mut visit: impl FnMut([usize; N], usize, usize),
     ) {
+        let (first_row, mut column) = (elements.start / run.size, elements.start % run.size);
+        let (mut plane, mut row) = (first_row / rows.size, first_row % rows.size);
         while !elements.is_empty() {
-            let (row, column) = (elements.start / run.size, elements.start % run.size);
-            let offsets = run.advance(rows.advance(self.offsets(row / rows.size), row % rows.size), column);
-            let length = elements.len().min(run.size - column);
-            let count = if length < run.size { 1 } else { (elements.len() / length).min(rows.size - row % rows.size) };
-            visit(offsets, count, length);
-            elements.start += count * length;
+            let corner = self.offsets(plane);
+            while row < rows.size && !elements.is_empty() {
+                let room = elements.len().min(limit);
+                let length = room.min(run.size - column);
+                let count = if length < run.size { 1 } else { (room / length).min(rows.size - row) };
+                visit(run.advance(rows.advance(corner, row), column), count, length);
+                elements.start += count * length;
+                (row, column) = if column + length == run.size { (row + count, 0) } else { (row, column + length) };
+            }
+            (plane, row) = (plane + 1, 0);
         }
     }
 }

@@ -3,10 +3,12 @@
 use crate::axes::{Axes, Axis};
 use crate::parallel::{self, MEMORY_COST, Shared};
 use crate::shape::{assert_disjoint, assert_in_bounds};
-use crate::simd::{Isa, Level, vectorized};
+use crate::simd::{Isa, Level, Vector, for_vectors, vectorized};
 
 /// The side of the blocks that a transpose works in, so that it uses whole cache lines on both sides.
 const BLOCK: usize = 32;
+/// The floats of the longest run that is copied faster in line than by a call.
+const SHORT_RUN: usize = 256;
 
 /// Copies a view of `shape` from `source` to `destination`, whose elements must not coincide.
 ///
@@ -50,11 +52,11 @@ fn copy_elements<const SIZE: usize>(
     }
     let (mut axes, to) = (Axes::new(shape, [to_strides, from_strides]), Shared::new(to));
     let (volume, run) = (axes.volume(), axes.pop());
-    let work = volume.saturating_mul(MEMORY_COST);
+    let (level, work) = (Level::current(), volume.saturating_mul(MEMORY_COST));
 
     let transposes = run.strides[0] == 1 && run.strides[1] > 1;
     if transposes && let Some(across) = axes.0.iter().position(|axis| axis.strides[1] == 1) {
-        let (level, rows) = (Level::current(), axes.0.remove(across));
+        let rows = axes.0.remove(across);
         let (down, across) = (rows.size.div_ceil(BLOCK), run.size.div_ceil(BLOCK));
         return parallel::for_ranges(axes.volume() * down * across, work, &|blocks| {
             for block in blocks {
@@ -71,10 +73,17 @@ fn copy_elements<const SIZE: usize>(
 
     let rows = axes.pop();
     parallel::for_ranges(volume, work, &|elements| {
-        axes.for_blocks([rows, run], elements, |[to_offset, from_offset], count, length| {
+        axes.for_blocks([rows, run], elements, usize::MAX, |[to_offset, from_offset], count, length| {
             let (rows, run) = (Axis { size: count, ..rows }, Axis { size: length, ..run });
-            // SAFETY: as above.
-            unsafe { copy_block(from.as_ptr().add(from_offset), to.at(to_offset), rows, run) }
+            let (from, to) = (from[from_offset..].as_ptr(), to.at(to_offset));
+            // SAFETY: as above, and floats stand for any four bytes.
+            unsafe {
+                if SIZE == size_of::<f32>() && length <= SHORT_RUN {
+                    vectorized!(level, |S| copy_float_block::<S>(from.cast(), to.cast(), rows, run));
+                } else {
+                    copy_block(from, to, rows, run);
+                }
+            }
         });
     });
 }
@@ -92,6 +101,26 @@ unsafe fn copy_block<T: Copy>(from: *const T, to: *mut T, rows: Axis<2>, run: Ax
                 [1, 0] => core::slice::from_raw_parts_mut(to, run.size).fill(*from),
                 [to_step, from_step] => (0..run.size).for_each(|i| *to.add(i * to_step) = *from.add(i * from_step)),
             }
+        }
+    }
+}
+
+/// Keeps every bit, and needs no alignment.
+///
+/// # Safety
+/// As for [`copy_block`].
+#[inline(always)]
+pub(crate) unsafe fn copy_float_block<S: Isa>(from: *const f32, to: *mut f32, rows: Axis<2>, run: Axis<2>) {
+    // SAFETY: the caller vouches for the block.
+    unsafe {
+        let [1, step @ (0 | 1)] = run.strides else { return copy_block::<[u8; 4]>(from.cast(), to.cast(), rows, run) };
+        for row in 0..rows.size {
+            let (to, from) = (to.add(row * rows.strides[0]), from.add(row * rows.strides[1]));
+            let first = Vector::<S>::splat(from.read_unaligned());
+            for_vectors!(S, run.size, |lanes| {
+                let value = if step == 0 { first } else { Vector::load_up_to(from.add(lanes.start), lanes.len()) };
+                value.store_up_to(to.add(lanes.start), lanes.len());
+            });
         }
     }
 }

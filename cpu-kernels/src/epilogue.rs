@@ -42,6 +42,15 @@ pub enum Activation {
     Gelu,
     /// GELU's approximation by tanh.
     GeluTanh,
+    /// `alpha`·(eˣ - 1) below zero, and x elsewhere.
+    Elu {
+        /// The distance below zero that it tends to.
+        alpha: f32,
+    },
+    /// ln(1 + eˣ).
+    Softplus,
+    /// x·tanh(softplus(x)).
+    Mish,
 }
 
 /// Turns a product into `activation(product + bias + residual)`.

@@ -17,6 +17,7 @@ mod buffer;
 mod conv;
 mod copy;
 mod epilogue;
+mod formula;
 mod gemm;
 mod half;
 #[cfg(all(feature = "std", target_os = "linux"))]
@@ -24,7 +25,9 @@ mod huge_pages;
 mod integer;
 mod parallel;
 mod pool;
+mod recurrent;
 mod reduce;
+mod resample;
 mod rows;
 mod shape;
 mod simd;
@@ -35,10 +38,11 @@ mod window;
 
 pub use attention::{Attention, attention};
 pub use axes::Strided;
-pub use binary::{Binary, Side, binary, binary_in_place};
+pub use binary::Binary;
 pub use conv::{ConvGeometry, PackedConv, conv};
 pub use copy::copy_strided;
 pub use epilogue::{Activation, Epilogue};
+pub use formula::{Formula, Operand, Step};
 pub use gemm::{Matrix, PackedMatrix, matmul, matmul_packed};
 pub use half::{Half, narrow_to_halves, widen_halves};
 pub use integer::{
@@ -46,7 +50,9 @@ pub use integer::{
     dequantize, dynamic_quantize, quantize, requantize,
 };
 pub use pool::{Pooling, average_pool, max_pool};
-pub use reduce::{mean_axis, sum_axis};
+pub use recurrent::{Recurrence, RecurrentCell, recur};
+pub use reduce::{Reduction, reduce};
+pub use resample::{Blend, blend, take};
 pub use rows::{layer_norm, rms_norm, softmax};
 pub use unary::{Unary, unary, unary_in_place};
 pub use window::{Image, Pads, Window};

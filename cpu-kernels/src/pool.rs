@@ -113,7 +113,7 @@ unsafe fn pool_vectors<S: Isa, const MAX: bool, const VECTORS: usize>(
                 let value = unsafe {
                     Vector::<S>::load_up_to(image.add(tap + vector * S::LANES), out.len() - vector * S::LANES)
                 };
-                *result = if MAX { value.eq(value).select(result.at_least(value), value) } else { *result + value };
+                *result = if MAX { result.max(value) } else { *result + value };
             }
         }
     }

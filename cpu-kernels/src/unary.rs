@@ -17,6 +17,28 @@ pub enum Unary {
     Sqrt,
     /// The natural logarithm.
     Log,
+    /// |x|.
+    Abs,
+    /// -x.
+    Neg,
+    /// 1 / x.
+    Reciprocal,
+    /// The nearest integer that is not greater.
+    Floor,
+    /// The nearest integer that is not less.
+    Ceil,
+    /// The nearest integer, and the even one of two.
+    Round,
+    /// The sine.
+    Sin,
+    /// The cosine.
+    Cos,
+    /// x².
+    Square,
+    /// x³.
+    Cube,
+    /// x to this power, which is no integer.
+    FractionalPower(f32),
 }
 
 impl From<Activation> for Unary {
@@ -71,6 +93,21 @@ unsafe fn apply_with<S: Isa>(function: Unary, from: *const f32, to: *mut f32, le
         Unary::Erf => each!(|x| x.erf()),
         Unary::Sqrt => each!(|x| x.sqrt()),
         Unary::Log => each!(|x| x.ln()),
+        Unary::Abs => each!(|x| x.abs()),
+        Unary::Neg => each!(|x| x * -1.0),
+        Unary::Reciprocal => each!(|x| Vector::<S>::splat(1.0) / x),
+        Unary::Floor => each!(|x| x.floor()),
+        Unary::Ceil => each!(|x| x.ceil()),
+        Unary::Round => each!(|x| x.round()),
+        Unary::Sin => each!(|x| x.sine(0.0, libm::sinf)),
+        Unary::Cos => each!(|x| x.sine(1.0, libm::cosf)),
+        Unary::Square => each!(|x| x * x),
+        Unary::Cube => each!(|x| x * x * x),
+        // These powers treat -∞ as ∞.
+        Unary::FractionalPower(0.5) => each!(|x| x.eq(f32::NEG_INFINITY).select(f32::INFINITY, x.sqrt())),
+        Unary::FractionalPower(power) => {
+            each!(|x| (x.eq(f32::NEG_INFINITY).select(f32::INFINITY, x.ln()) * power).exp())
+        }
         Unary::Activation(activation) => match activation {
             Activation::None => each!(|x| x),
             Activation::Relu => each!(|x| x.at_least(0.0)),
@@ -83,6 +120,9 @@ unsafe fn apply_with<S: Isa>(function: Unary, from: *const f32, to: *mut f32, le
             Activation::Silu => each!(|x| x * x.sigmoid()),
             Activation::Gelu => each!(|x| x.gelu()),
             Activation::GeluTanh => each!(|x| x.gelu_tanh()),
+            Activation::Elu { alpha } => each!(|x| x.lt(0.0).select((x.exp_of_negative() - 1.0) * alpha, x)),
+            Activation::Softplus => each!(|x| x.softplus()),
+            Activation::Mish => each!(|x| x.mish()),
         },
     }
 }

@@ -1,14 +1,16 @@
 //! Transcendental functions of a vector. The polynomials are minimax fits unless they are named as series.
 
-use core::f32::consts::{FRAC_2_SQRT_PI, LN_2, LOG2_E, SQRT_2};
+use core::f32::consts::{FRAC_2_PI, FRAC_2_SQRT_PI, LN_2, LOG2_E, SQRT_2};
 
-use super::{Isa, Vector};
+use super::{Isa, MAX_LANES, Vector};
 
 /// Adding this rounds a float to an integer and leaves that integer, biased as an exponent, in the lowest bits.
 const ROUNDER: f32 = 12_582_912.0 + 127.0;
 /// ln 2 in two parts, the first so short that its products with exponents are exact.
 const LN_2_PARTS: [f32; 2] = [355.0 / 512.0, -2.121_944_4e-4];
 const SIGN_BIT: u32 = 1 << 31;
+/// From here on, every float is an integer.
+const TWO_TO_23: f32 = 8_388_608.0;
 
 impl<S: Isa> Vector<S> {
     /// The coefficients go from the highest down. Horner's rule runs in x² over pairs of them, which halves the chain
@@ -56,7 +58,6 @@ impl<S: Isa> Vector<S> {
 
     #[inline(always)]
     pub(crate) fn ln(self) -> Self {
-        const TWO_TO_23: f32 = 8_388_608.0;
         let subnormal = self.lt(f32::MIN_POSITIVE);
         let normal = subnormal.select(self * TWO_TO_23, self);
         let exponent = normal.shift_bits_right(23).or_bits(TWO_TO_23) - (TWO_TO_23 + 127.0);
@@ -84,6 +85,68 @@ impl<S: Isa> Vector<S> {
         // The subtraction above cancels near zero, where the series is exact enough.
         let near = self * (self * self).polynomial([-17.0 / 315.0, 2.0 / 15.0, -1.0 / 3.0, 1.0]);
         self.abs().lt(0.2).select(near, far)
+    }
+
+    /// ln(1 + eˣ).
+    #[inline(always)]
+    pub(crate) fn softplus(self) -> Self {
+        let decay = self.or_bits(-0.0).exp_of_negative();
+        // The series of 2·atanh, which does not cancel where the decay is small.
+        let ratio = decay / (decay + 2.0);
+        let series = [2.0 / 13.0, 2.0 / 11.0, 2.0 / 9.0, 2.0 / 7.0, 2.0 / 5.0, 2.0 / 3.0, 2.0];
+        ratio.mul_add((ratio * ratio).polynomial(series), self.at_least(0.0))
+    }
+
+    /// x·tanh(softplus x).
+    #[inline(always)]
+    pub(crate) fn mish(self) -> Self {
+        let growth = self.at_most(20.0).exp();
+        let numerator = growth * (growth + 2.0);
+        self * (numerator / (numerator + 2.0))
+    }
+
+    /// The nearest integer, and the even one of two.
+    #[inline(always)]
+    pub(crate) fn round(self) -> Self {
+        let rounded = (self.abs() + TWO_TO_23 - TWO_TO_23).or_bits(self.and_bits(SIGN_BIT));
+        self.abs().lt(TWO_TO_23).select(rounded, self)
+    }
+
+    #[inline(always)]
+    pub(crate) fn floor(self) -> Self {
+        let nearest = self.round();
+        self.lt(nearest).select(nearest - 1.0, nearest)
+    }
+
+    #[inline(always)]
+    pub(crate) fn ceil(self) -> Self {
+        let nearest = self.round();
+        nearest.lt(self).select(nearest + 1.0, nearest).or_bits(self.and_bits(SIGN_BIT))
+    }
+
+    /// The sine of the angle that lies `quarter_turns` further on. Large angles go to `exact`.
+    #[inline(always)]
+    pub(crate) fn sine(self, quarter_turns: f32, exact: fn(f32) -> f32) -> Self {
+        /// π/2 in parts, the first two so short that their products with the turns below `LIMIT` are exact.
+        const QUARTER_TURN: [f32; 3] = [201.0 / 128.0, 2029.0 / 4_194_304.0, 7.549_79e-8];
+        const LIMIT: f32 = 8192.0;
+        let rounded = self.mul_add(FRAC_2_PI, 1.5 * TWO_TO_23);
+        let (turns, quadrant) = (rounded - 1.5 * TWO_TO_23, rounded + quarter_turns);
+        let mut rest = self;
+        for part in QUARTER_TURN {
+            rest = turns.mul_add(-part, rest);
+        }
+        let sine = rest * (rest * rest).polynomial([1.0 / 362_880.0, -1.0 / 5040.0, 1.0 / 120.0, -1.0 / 6.0, 1.0]);
+        let cosine = (rest * rest).polynomial([1.0 / 40320.0, -1.0 / 720.0, 1.0 / 24.0, -0.5, 1.0]);
+        let is_odd = quadrant.shift_bits_left(31).or_bits(1.0).lt(0.0);
+        let near = is_odd.select(cosine, sine) * quadrant.shift_bits_left(30).and_bits(SIGN_BIT).or_bits(1.0);
+        let is_far = Self::splat(LIMIT).lt(self.abs());
+        if is_far.select(1.0, 0.0).greatest() == 0.0 {
+            return near;
+        }
+        let mut angles = [0.0; MAX_LANES];
+        self.write(&mut angles);
+        is_far.select(Self::read(&angles.map(exact)), near)
     }
 
     /// Where [`Self::normal_tail`] has become zero.

@@ -35,13 +35,13 @@ pub(crate) trait Isa: Copy + 'static {
     /// Loads `count` lanes, fewer than all, and zeroes the rest.
     ///
     /// # Safety
-    /// `from` is readable for `count` floats.
+    /// `from` is readable for `count` floats. It need not be aligned.
     #[inline(always)]
     unsafe fn load_partial(from: *const f32, count: usize) -> Vector<Self> {
         let mut lanes = [0.0; MAX_LANES];
         // SAFETY: the caller vouches for `from`, and `lanes` holds any vector.
         unsafe {
-            from.copy_to_nonoverlapping(lanes.as_mut_ptr(), count);
+            from.cast::<[u8; 4]>().copy_to_nonoverlapping(lanes.as_mut_ptr().cast(), count);
             Vector::load(lanes.as_ptr())
         }
     }
@@ -49,11 +49,11 @@ pub(crate) trait Isa: Copy + 'static {
     /// Stores the first `count` lanes, fewer than all.
     ///
     /// # Safety
-    /// `to` is writable for `count` floats.
+    /// `to` is writable for `count` floats. It need not be aligned.
     #[inline(always)]
     unsafe fn store_partial(value: Vector<Self>, to: *mut f32, count: usize) {
         // SAFETY: a vector is `LANES` floats, and the caller vouches for `to`.
-        unsafe { to.copy_from_nonoverlapping((&raw const value).cast(), count) }
+        unsafe { to.cast::<[u8; 4]>().copy_from_nonoverlapping((&raw const value).cast(), count) }
     }
 
     /// Copies column `i` of an 8×8 block, whose rows are `stride` apart, to `to[i]`. It keeps every bit.

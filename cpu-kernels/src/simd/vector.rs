@@ -101,11 +101,16 @@ impl<S: Isa> Vector<S> {
         unsafe { self.store_up_to(to.as_mut_ptr(), to.len()) }
     }
 
+    /// 0, 1, 2 and so on.
+    #[inline(always)]
+    pub(crate) fn lane_numbers() -> Self {
+        Self::read(&[0., 1., 2., 3., 4., 5., 6., 7., 8., 9., 10., 11., 12., 13., 14., 15.])
+    }
+
     /// Keeps the first `count` lanes and puts `fill` in the others.
     #[inline(always)]
     pub(crate) fn keep_first(self, count: usize, fill: f32) -> Self {
-        const INDICES: [f32; 16] = [0., 1., 2., 3., 4., 5., 6., 7., 8., 9., 10., 11., 12., 13., 14., 15.];
-        if count >= S::LANES { self } else { Self::read(&INDICES).lt(count as f32).select(self, fill) }
+        if count >= S::LANES { self } else { Self::lane_numbers().lt(count as f32).select(self, fill) }
     }
 
     /// `self * factor + addend`, fused where that is fast.
@@ -137,6 +142,18 @@ impl<S: Isa> Vector<S> {
     pub(crate) fn at_most(self, bound: impl Operand<S>) -> Self {
         let bound = bound.vector();
         if S::MAX_PREFERS_SECOND { Self(S::PULP.min_f32s(bound.0, self.0)) } else { bound.lt(self).select(bound, self) }
+    }
+
+    /// The greater of the two, or NaN if either is.
+    #[inline(always)]
+    pub(crate) fn max(self, other: Self) -> Self {
+        other.eq(other).select(self.at_least(other), other)
+    }
+
+    /// The lesser of the two, or NaN if either is.
+    #[inline(always)]
+    pub(crate) fn min(self, other: Self) -> Self {
+        other.eq(other).select(self.at_most(other), other)
     }
 
     #[inline(always)]

@@ -1,7 +1,7 @@
-//! Unary and binary functions, and copies.
+//! Unary functions, formulas and copies.
 
 use super::*;
-use crate::{Binary, Side, Unary, binary, binary_in_place, copy_strided, unary, unary_in_place};
+use crate::{Binary, Formula, Operand, Step, Unary, copy_strided, unary, unary_in_place};
 
 #[test]
 fn unary_functions_over_all_magnitudes() {
@@ -9,19 +9,36 @@ fn unary_functions_over_all_magnitudes() {
         vec![0.0, -0.0, f32::INFINITY, f32::NEG_INFINITY, f32::NAN, f32::MAX, f32::MIN, 1e-45, 88.7, -103.0];
     input.extend((0..=u32::MAX).step_by(100_003).map(f32::from_bits));
     input.extend((-12_000..12_000).map(|step| step as f32 / 1000.0));
-    let functions = [Unary::Exp, Unary::Erf, Unary::Sqrt, Unary::Log].into_iter().chain(ACTIVATIONS.map(Unary::from));
-    for function in functions {
+    let smooth = [Unary::Exp, Unary::Erf, Unary::Sqrt, Unary::Log, Unary::Sin, Unary::Cos, Unary::Reciprocal];
+    let plain = [Unary::Abs, Unary::Neg, Unary::Floor, Unary::Ceil, Unary::Round, Unary::Square, Unary::Cube];
+    let powers = [0.5, -0.75, 0.3].map(Unary::FractionalPower);
+    for function in [&smooth[..], &plain, &powers, &ACTIVATIONS.map(Unary::from)].concat() {
         let reference = |x: f64| match function {
             Unary::Activation(activation) => activate(activation, x),
             Unary::Exp => x.exp(),
             Unary::Erf => erf(x),
             Unary::Sqrt => x.sqrt(),
             Unary::Log => x.ln(),
+            Unary::Abs => x.abs(),
+            Unary::Neg => -x,
+            Unary::Reciprocal => x.recip(),
+            Unary::Floor => x.floor(),
+            Unary::Ceil => x.ceil(),
+            Unary::Round => x.round_ties_even(),
+            Unary::Sin => x.sin(),
+            Unary::Cos => x.cos(),
+            Unary::Square => x * x,
+            Unary::Cube => x * x * x,
+            Unary::FractionalPower(power) => x.powf(power.into()),
         };
         let tolerance = match function {
             Unary::Activation(Activation::Gelu | Activation::GeluTanh) => [1e-5, 1e-8],
             Unary::Activation(Activation::HardSigmoid { .. } | Activation::HardSwish) => [1e-6, 3e-7],
             Unary::Activation(Activation::Sigmoid | Activation::Silu) => [1e-6, 1e-35],
+            Unary::Activation(Activation::Softplus | Activation::Mish) => [2e-6, 1e-35],
+            Unary::Activation(Activation::Elu { .. }) | Unary::Sin | Unary::Cos => [0.0, 3e-7],
+            Unary::FractionalPower(_) => [1e-5, 0.0],
+            Unary::Floor | Unary::Ceil | Unary::Round => [0.0; 2],
             _ => [2e-6, 2e-45],
         };
         let expected: Vec<f64> = widen(&input).into_iter().map(reference).collect();
@@ -39,29 +56,65 @@ fn shape(random: &mut Random) -> [usize; 4] {
     most.map(|most| random.size(least..=most))
 }
 
+fn step(random: &mut Random, known: usize) -> Step {
+    use Binary::*;
+    let [a, b, c] = [(); 3].map(|()| random.size(0..=known - 1));
+    match random.size(0..=5) {
+        0 => Step::Unary(Unary::Abs, a),
+        1 => Step::Select([a, b, c]),
+        _ => Step::Binary(random.pick(&[Add, Sub, Mul, Div, Max, Min, PRelu, Equal, Less, LessOrEqual]), [a, b]),
+    }
+}
+
+fn plain_step(step: Step, values: &[f32]) -> f32 {
+    let (function, [a, b]) = match step {
+        Step::Unary(_, x) => return values[x].abs(),
+        Step::Select([condition, yes, no]) => return values[if values[condition] == 0.0 { no } else { yes }],
+        Step::Binary(function, operands) => (function, operands.map(|at| values[at])),
+    };
+    match function {
+        Binary::Add => a + b,
+        Binary::Sub => a - b,
+        Binary::Mul => a * b,
+        Binary::Div => a / b,
+        Binary::Max if a < b || b.is_nan() => b,
+        Binary::Min if a > b || b.is_nan() => b,
+        Binary::PRelu if a < 0.0 => a * b,
+        Binary::Max | Binary::Min | Binary::PRelu => a,
+        Binary::Equal => (a == b).into(),
+        Binary::Less => (a < b).into(),
+        Binary::LessOrEqual => (a <= b).into(),
+    }
+}
+
 #[test]
-fn binary_functions() {
+fn formulas() {
     for_seeds(200, |random| {
-        let (shape, op) = (shape(random), random.pick(&[Binary::Add, Binary::Sub, Binary::Mul, Binary::Div]));
-        let (left, right, target) = (random.view(&shape, true), random.view(&shape, true), random.view(&shape, false));
-        let reference = |left: &View, right: &View| {
-            let mut expected = widen(&target.data);
-            for index in indices(shape) {
-                let (a, b) = (left.at(&index), right.at(&index));
-                expected[target.offset(&index)] = [a + b, a - b, a * b, a / b][op as usize];
-            }
-            expected
-        };
-        let side = random.pick(&[None, Some(Side::Left), Some(Side::Right)]);
-        let operand = |own, view| if side == Some(own) { &target } else { view };
-        let expected = reference(operand(Side::Left, &left), operand(Side::Right, &right));
-        check((shape, op, side), &expected, [0.0; 2], |out| {
+        let shape = if random.size(0..=9) == 0 { [1, 2, 3, 1500] } else { shape(random) };
+        let (mut strides, mut length, first) = ([0; 4], 1, random.size(0..=3));
+        for axis in (0..4).rev().map(|axis| (axis + first) % 4) {
+            (strides[axis], length) = (length, length * shape[axis]);
+        }
+        let target = View { data: random.floats(length, 1.0), strides: strides.into() };
+        let dense = View { data: random.floats(length, 1.0), strides: strides.into() };
+        let [mut left, right, signs] = [(); 3].map(|()| random.view(&shape, true));
+        left.data.iter_mut().step_by(23).for_each(|value| *value = f32::NAN);
+        let flags = Vec::from_iter(signs.data.iter().map(|&sign| 3 * u8::from(sign > 0.0)));
+        let floats = [&dense, &left, &right].map(|view| Operand::Floats(view.strided()));
+        let operands = [&floats[..], &[Operand::Output, Operand::Flags(&flags, &signs.strides)]].concat();
+        let steps = Vec::from_iter((0..random.size(1..=4)).map(|index| step(random, operands.len() + index)));
+
+        let (mut expected, mut values) = (vec![0.0; length], Vec::new());
+        for index in indices(shape) {
+            values.clear();
+            values.extend([&dense, &left, &right, &target].map(|view| view.at(&index) as f32));
+            values.push((signs.at(&index) > 0.0).into());
+            steps.iter().for_each(|&step| values.push(plain_step(step, &values)));
+            expected[target.offset(&index)] = values[values.len() - 1].into();
+        }
+        check((shape, &steps), &expected, [0.0; 2], |out| {
             out.copy_from_slice(&target.data);
-            match side {
-                None => binary(op, &shape, left.strided(), right.strided(), out, &target.strides),
-                Some(Side::Left) => binary_in_place(op, &shape, Side::Left, out, &target.strides, right.strided()),
-                Some(Side::Right) => binary_in_place(op, &shape, Side::Right, out, &target.strides, left.strided()),
-            }
+            Formula { shape: &shape, operands: &operands, steps: &steps }.evaluate(out, &strides);
         });
     });
 }

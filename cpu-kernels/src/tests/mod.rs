@@ -6,7 +6,9 @@ mod elementwise;
 mod gemm;
 mod half;
 mod integer;
+mod recurrent;
 mod rows;
+mod slices;
 
 use alloc::vec;
 use alloc::vec::Vec;
@@ -16,7 +18,7 @@ use core::ops::RangeInclusive;
 use crate::simd::{FORCED_LEVEL, Level};
 use crate::{Activation, Epilogue, Strided};
 
-const ACTIVATIONS: [Activation; 11] = [
+const ACTIVATIONS: [Activation; 14] = [
     Activation::None,
     Activation::Relu,
     Activation::Clip { min: -0.25, max: 0.5 },
@@ -28,6 +30,9 @@ const ACTIVATIONS: [Activation; 11] = [
     Activation::Silu,
     Activation::Gelu,
     Activation::GeluTanh,
+    Activation::Elu { alpha: 0.7 },
+    Activation::Softplus,
+    Activation::Mish,
 ];
 
 /// Runs `case` with `count` seeds, or with `ONNX_MODEL_SEEDS` if that is fewer.
@@ -192,6 +197,10 @@ fn activate(activation: Activation, x: f64) -> f64 {
         Activation::HardSigmoid { alpha, beta } => (f64::from(alpha) * x + f64::from(beta)).clamp(0.0, 1.0),
         Activation::HardSwish => x * (x / 6.0 + 0.5).clamp(0.0, 1.0),
         Activation::Silu => x / (1.0 + (-x).exp()),
+        Activation::Elu { alpha } if x < 0.0 => f64::from(alpha) * x.exp_m1(),
+        Activation::Elu { .. } => x,
+        Activation::Softplus => x.max(0.0) + (-x.abs()).exp().ln_1p(),
+        Activation::Mish => x * activate(Activation::Softplus, x).tanh(),
         Activation::Gelu if x == f64::NEG_INFINITY => 0.0,
         Activation::Gelu => x * (1.0 + erf(x / core::f64::consts::SQRT_2)) / 2.0,
         Activation::GeluTanh => {

@@ -1,7 +1,7 @@
 //! Softmax, normalisation and reductions.
 
 use super::*;
-use crate::{layer_norm, mean_axis, rms_norm, softmax, sum_axis};
+use crate::{layer_norm, rms_norm, softmax};
 
 #[test]
 fn softmax_rows() {
@@ -45,20 +45,5 @@ fn norms() {
         let bias = bias.as_deref();
         check(length, &reference(true, bias), [0.0, 2e-4], |out| layer_norm(&input, &scale, bias, 0.01, out));
         check(length, &reference(false, None), [1e-5, 0.0], |out| rms_norm(&input, &scale, 0.01, out));
-    });
-}
-
-#[test]
-fn reductions() {
-    for_seeds(100, |random| {
-        let (most_axis, most_inner) = random.pick(&[(3, 9), (70, 150), (50_000, 1), (900, 150)]);
-        let shape @ [outer, axis, inner] =
-            [random.size(0..=7), random.size(0..=most_axis), random.size(1..=most_inner)];
-        let input = random.floats(outer * axis * inner, 1.0);
-        let sum = |[i, k]: [usize; 2]| (0..axis).map(|j| f64::from(input[(i * axis + j) * inner + k])).sum();
-        let sums: Vec<f64> = indices([outer, inner]).map(sum).collect();
-        let means: Vec<f64> = sums.iter().map(|sum| sum / axis as f64).collect();
-        check(shape, &sums, [1e-5, 1e-4], |out| sum_axis(&input, shape, out));
-        check(shape, &means, [1e-5, 1e-6], |out| mean_axis(&input, shape, out));
     });
 }

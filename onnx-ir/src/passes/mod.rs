@@ -1,8 +1,10 @@
 //! The optimisations, in their order. None may change a result beyond rounding.
 
 mod batch_norm;
+mod channel_terms;
 mod dead_code;
 mod fold;
+mod formulas;
 mod fuse;
 mod hoist;
 
@@ -15,4 +17,6 @@ pub fn optimize(model: &mut Model) {
     graph.for_each_graph(&mut |graph| batch_norm::split(graph, values));
     graph.for_each_graph(&mut |graph| fuse::fuse(graph, values));
     graph.for_each_graph(&mut |graph| hoist::hoist(graph, values, cached_graphs));
+    graph.for_each_graph(&mut |graph| channel_terms::split(graph, values));
+    graph.for_each_graph(&mut |graph| formulas::join(graph, values));
 }

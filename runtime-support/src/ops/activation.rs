@@ -85,6 +85,8 @@ fn formula(x: Value, activation: Activation) -> Result<Value> {
     }
 }
 
-pub fn prelu(x: Value, slope: Value) -> Result<Value> {
+#[cfg_attr(not(feature = "flex"), allow(unused_mut))]
+pub fn prelu(mut x: Value, mut slope: Value) -> Result<Value> {
+    try_tuned!(pairwise(onnx_model_kernels::Binary::PRelu, &mut x, &mut slope));
     x.clone().less(0.0)?.choose(x.clone().mul(slope)?, x)
 }

@@ -1,7 +1,8 @@
 //! Norms over channels, groups of them, or chosen axes.
 
-use super::{Reduction, layer_norm, pad_axis_with, pow, reduce_axes, sqrt, standardized};
+use super::{Reduction, pad_axis_with, pow, reduce_axes, sqrt};
 use crate::axes::axes_of;
+use crate::model::unpack;
 use crate::prelude::*;
 
 /// The operands of a BatchNormalization besides the data.
@@ -53,8 +54,14 @@ pub fn batch_norm_into_filters(weight: Value, bias: Option<Value>, norm: BatchNo
 
 /// `x * factor + shift`, with a number for each channel or, unless `spatial`, for each element of a sample.
 pub fn scale_channels(x: Value, factor: Value, shift: Value, spatial: bool) -> Result<Value> {
-    x.expect_float()?;
     let (element, x) = (x.element(), x.widened()?);
+    let [factor, shift] = unpack(scale_channels_terms(x.clone(), factor, shift, spatial)?)?;
+    x.mul(factor)?.add(shift)?.cast(element)
+}
+
+/// The factor and the shift of [`scale_channels`], in the type of `x` and ready to broadcast against it.
+pub fn scale_channels_terms(x: Value, factor: Value, shift: Value, spatial: bool) -> Result<Vec<Value>> {
+    x.expect_float()?;
     let aligned = |operand: Value| {
         // A vector is a batch with one channel.
         let channels = x.shape().get(1).copied().unwrap_or(1);
@@ -65,8 +72,7 @@ pub fn scale_channels(x: Value, factor: Value, shift: Value, spatial: bool) -> R
         }?
         .cast(x.element())
     };
-    let (factor, shift) = (aligned(factor)?, aligned(shift)?);
-    x.mul(factor)?.add(shift)?.cast(element)
+    Ok(vec![aligned(factor)?, aligned(shift)?])
 }
 
 /// Uses the batch's own statistics. Gives the result, the updated mean and variance, and those of the batch.
@@ -92,10 +98,8 @@ pub fn batch_norm_training(x: Value, norm: BatchNorm, spatial: bool, momentum: f
 /// `x` less its mean along `axes`, that mean, and the variance, in the widened type.
 fn moments(x: Value, axes: &[usize]) -> Result<(Value, Value, Value)> {
     let x = x.widened()?;
-    let mean = x.clone().mean(axes)?;
-    let centred = x.sub(&mean)?;
-    let variance = centred.clone().mul(&centred)?.mean(axes)?;
-    Ok((centred, mean, variance))
+    let [mean, variance] = x.clone().moments(axes)?;
+    Ok((x.sub(&mean)?, mean, variance))
 }
 
 /// The sizes of the batch and of the channels.
@@ -105,11 +109,33 @@ fn leading_sizes(x: &Value) -> Result<(usize, usize)> {
     Ok((batch, channels))
 }
 
+/// `(x - mean) * factor + shift`, with the three terms that `find` gives for `x` in the type `working`.
+fn normalized(x: Value, working: Element, find: impl FnOnce(Value) -> Result<Vec<Value>>) -> Result<Value> {
+    x.expect_float()?;
+    let (element, x) = (x.element(), x.cast(working.widened())?);
+    let [mean, factor, shift] = unpack(find(x.clone())?)?;
+    x.sub(mean)?.mul(factor)?.add(shift)?.cast(element)
+}
+
+/// The terms of [`normalized`], from the mean and the variance that go with each channel of each sample.
+fn norm_terms([mean, variance]: [Value; 2], scale: Value, bias: Value, epsilon: f64) -> Result<Vec<Value>> {
+    let [scale, shift] = unpack(scale_channels_terms(mean.clone(), scale, bias, true)?)?;
+    Ok(vec![mean, scale.div(sqrt(variance.add(epsilon)?)?)?, shift])
+}
+
+fn channel_moments(x: Value) -> Result<[Value; 2]> {
+    let spatial = Vec::from_iter(2..x.rank());
+    x.moments(&spatial)
+}
+
 pub fn instance_norm(x: Value, scale: Value, bias: Value, epsilon: f64) -> Result<Value> {
+    let element = x.element();
+    normalized(x, element, |x| instance_norm_terms(x, scale, bias, epsilon))
+}
+
+pub fn instance_norm_terms(x: Value, scale: Value, bias: Value, epsilon: f64) -> Result<Vec<Value>> {
     leading_sizes(&x)?;
-    let (element, axes) = (x.element(), Vec::from_iter(2..x.rank()));
-    let [y, ..] = standardized(x, &axes, epsilon)?;
-    scale_channels(y, scale, bias, true)?.cast(element)
+    norm_terms(channel_moments(x)?, scale, bias, epsilon)
 }
 
 /// `scale` and `bias` have a number for each channel or, with `scales_groups`, for each group.
@@ -122,18 +148,34 @@ pub fn group_normalization(
     scales_groups: bool,
     stash: Option<Element>,
 ) -> Result<Value> {
-    let ((batch, channels), element, shape) = (leading_sizes(&x)?, x.element(), x.shape().to_vec());
+    let working = stash.unwrap_or(x.element());
+    normalized(x, working, |x| group_norm_terms(x, scale, bias, groups, epsilon, scales_groups))
+}
+
+/// A group's moments follow from those of its channels, which need no particular layout.
+pub fn group_norm_terms(
+    x: Value,
+    mut scale: Value,
+    mut bias: Value,
+    groups: usize,
+    epsilon: f64,
+    scales_groups: bool,
+) -> Result<Vec<Value>> {
+    let (batch, channels) = leading_sizes(&x)?;
     ensure!(groups > 0 && channels.is_multiple_of(groups), "{channels} channels do not make {groups} equal groups");
-    if x.count() == 0 {
-        return Ok(x);
+    let ([mean, variance], grouped) = (channel_moments(x)?, [batch, groups, channels / groups]);
+    let shape = mean.shape().to_vec();
+    let [mean, between] = mean.reshape(&grouped)?.moments(&[2])?;
+    let variance = variance.reshape(&grouped)?.mean(&[2])?.add(between)?;
+    if scales_groups {
+        let per_channel = |operand: Value| {
+            ensure!(operand.shape() == [groups], "expected shape [{groups}], found {:?}", operand.shape());
+            operand.along(0, 2)?.expand(&grouped[1..])?.reshape(&[channels])
+        };
+        (scale, bias) = (per_channel(scale)?, per_channel(bias)?);
     }
-    let len = x.count() / batch / groups;
-    let rows = x.cast(stash.unwrap_or(element).widened())?.reshape(&[batch, groups, len])?;
-    rows.expect_float()?;
-    let ones = rows.full(&[len], 1.0)?;
-    let rows = layer_norm(rows, ones, None, -1, epsilon)?.cast(element.widened())?;
-    let y = if scales_groups { rows } else { rows.reshape(&shape)? };
-    scale_channels(y, scale, bias, true)?.reshape(&shape)?.cast(element)
+    let spread = |moment: Value| moment.expand(&grouped)?.reshape(&shape);
+    norm_terms([spread(mean)?, spread(variance)?], scale, bias, epsilon)
 }
 
 /// Divides by `(bias + alpha / size * sum) ^ beta`, where the sum is that of the squares in `size` nearby channels.

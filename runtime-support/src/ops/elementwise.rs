@@ -26,17 +26,17 @@ float_functions! {
     asinh: libm::asinh, float_asinh;
     atan: libm::atan, float_atan;
     atanh: libm::atanh, float_atanh;
-    ceil: libm::ceil, float_ceil;
-    cos: libm::cos, float_cos;
+    ceil: libm::ceil, float_ceil, tuned as Ceil;
+    cos: libm::cos, float_cos, tuned as Cos;
     cosh: libm::cosh, float_cosh;
     exp: libm::exp, float_exp, tuned as Exp;
     float_erf: libm::erf, float_erf, tuned as Erf;
-    floor: libm::floor, float_floor;
+    floor: libm::floor, float_floor, tuned as Floor;
     log: libm::log, float_log, tuned as Log;
     log1p: libm::log1p, float_log1p;
-    reciprocal: f64::recip, float_recip;
-    round: libm::rint, float_round;
-    sin: libm::sin, float_sin;
+    reciprocal: f64::recip, float_recip, tuned as Reciprocal;
+    round: libm::rint, float_round, tuned as Round;
+    sin: libm::sin, float_sin, tuned as Sin;
     sinh: libm::sinh, float_sinh;
     sqrt: libm::sqrt, float_sqrt, tuned as Sqrt;
     tan: libm::tan, float_tan;
@@ -73,7 +73,9 @@ pub fn bitwise_not(x: Value) -> Result<Value> {
     x.binary(Binary::Xor, ones)
 }
 
-pub fn abs(x: Value) -> Result<Value> {
+#[cfg_attr(not(feature = "flex"), allow(unused_mut))]
+pub fn abs(mut x: Value) -> Result<Value> {
+    try_tuned!(unary(&mut x, onnx_model_kernels::Unary::Abs));
     if x.element().is_float() {
         x.map(f64::abs, Dispatch::float_abs)
     } else {
@@ -96,9 +98,13 @@ pub fn erf(x: Value) -> Result<Value> {
 }
 
 /// The exponent may have another type than the base.
-pub fn pow(base: Value, exponent: Value) -> Result<Value> {
+#[cfg_attr(not(feature = "flex"), allow(unused_mut))]
+pub fn pow(mut base: Value, exponent: Value) -> Result<Value> {
     let element = base.element();
     let is_lone_constant = exponent.host().is_some() && exponent.count() == 1 && exponent.rank() <= base.rank();
+    if is_lone_constant {
+        try_tuned!(power(&mut base, exponent.float()?));
+    }
     let working = match (base.kind(), exponent.kind()) {
         _ if is_lone_constant && exponent.float()? == 2.0 => return base.clone().mul(base),
         (Kind::Float, _) if is_lone_constant && exponent.float()? == 3.0 => return base.clone().mul(&base)?.mul(base),

@@ -27,11 +27,12 @@ pub struct Recurrent<'a> {
 }
 
 pub fn rnn(layer: Recurrent) -> Result<Vec<Value>> {
-    layer.run(1, [], |cell, x, [h]| Ok([cell.activate(0, cell.recur(&h, 0, 1)?.add(x)?)?]))
+    layer.run(1, [], None, |cell, x, [h]| Ok([cell.activate(0, cell.recur(&h, 0, 1)?.add(x)?)?]))
 }
 
 pub fn gru(layer: Recurrent, linear_before_reset: bool) -> Result<Vec<Value>> {
-    layer.run(3, [], |cell, x, [h]| {
+    let usual = layer.only_uses(&[Activation::Sigmoid, Activation::Tanh]);
+    layer.run(3, [], usual.then_some(UsualCell::Gru { linear_before_reset }), |cell, x, [h]| {
         let [x_update, x_reset, x_candidate] = cell.gates(x)?;
         let [h_update, h_reset] = cell.gates(cell.recur(&h, 0, 2)?)?;
         let (update, reset) = (cell.activate(0, h_update.add(x_update)?)?, cell.activate(0, h_reset.add(x_reset)?)?);
@@ -48,7 +49,9 @@ pub fn lstm(
     peepholes: Option<Value>,
     input_forget: bool,
 ) -> Result<Vec<Value>> {
-    layer.run(4, [initial_c], |cell, x, [h, c]| {
+    let usual = layer.only_uses(&[Activation::Sigmoid, Activation::Tanh, Activation::Tanh]);
+    let usual = (usual && peepholes.is_none() && !input_forget).then_some(UsualCell::Lstm);
+    layer.run(4, [initial_c], usual, |cell, x, [h, c]| {
         let peep = |gate: Value, index: usize, c: &Value| match &peepholes {
             Some(peepholes) => gate.add(c.clone().mul(cell.part(peepholes, 3, index, 1)?)?),
             None => Ok(gate),
@@ -62,6 +65,26 @@ pub fn lstm(
         let h = cell.activate(0, peep(output, 1, &c)?)?.mul(activate(c.clone(), cell.activations[2])?)?;
         Ok([h, c])
     })
+}
+
+/// A cell without any of the rare options, for which there is a kernel.
+#[derive(Clone, Copy)]
+#[cfg_attr(not(feature = "flex"), allow(dead_code))]
+pub(crate) enum UsualCell {
+    Lstm,
+    Gru { linear_before_reset: bool },
+}
+
+/// What one direction of a layer starts from.
+#[cfg_attr(not(feature = "flex"), allow(dead_code))]
+pub(crate) struct Walk {
+    /// What the input adds to the gates, with a row for each step of each sequence.
+    pub projected: Value,
+    /// The direction's part of R, and of the bias that goes with it.
+    pub weights: Value,
+    pub bias: Option<Value>,
+    pub states: Vec<Value>,
+    pub reverse: bool,
 }
 
 /// One direction of a layer.
@@ -91,10 +114,26 @@ impl Cell<'_> {
 
     /// `x · weightsᵀ + bias` for some gates. Each half of the layer's bias belongs to one set of weights.
     fn project(&self, x: &Value, weights: &Value, bias_half: usize, first: usize, count: usize) -> Result<Value> {
-        let total = self.gate_count;
-        let bias = self.layer.bias.as_ref().map(|bias| self.part(bias, 2 * total, bias_half * total + first, count));
+        let (bias, weights) = (self.bias(bias_half, first, count)?, self.part(weights, self.gate_count, first, count)?);
         let options = Gemm { alpha: 1.0, beta: 1.0, trans_a: false, trans_b: true };
-        gemm(x.clone(), self.part(weights, total, first, count)?, bias.transpose()?, options, Epilogue::NONE)
+        gemm(x.clone(), weights, bias, options, Epilogue::NONE)
+    }
+
+    fn bias(&self, half: usize, first: usize, count: usize) -> Result<Option<Value>> {
+        let total = self.gate_count;
+        self.layer.bias.as_ref().map(|bias| self.part(bias, 2 * total, half * total + first, count)).transpose()
+    }
+
+    /// `rows` is the input, and `initial` the states of all directions.
+    fn start(&self, rows: &Value, initial: &[Value]) -> Result<Walk> {
+        let own = |state: &Value| state.clone().narrow(0, self.direction, 1)?.reshape(&state.shape()[1..]);
+        Ok(Walk {
+            projected: self.project(rows, &self.layer.w, 0, 0, self.gate_count)?,
+            weights: self.part(&self.layer.r, self.gate_count, 0, self.gate_count)?,
+            bias: self.bias(1, 0, self.gate_count)?,
+            states: initial.iter().map(own).collect::<Result<_>>()?,
+            reverse: self.direction == 1 || self.layer.direction == Direction::Reverse,
+        })
     }
 
     fn recur(&self, h: &Value, first: usize, count: usize) -> Result<Value> {
@@ -116,6 +155,10 @@ impl Recurrent<'_> {
         if self.direction == Direction::Bidirectional { 2 } else { 1 }
     }
 
+    fn only_uses(&self, activations: &[Activation]) -> bool {
+        self.clip.is_none() && self.activations.chunks(activations.len()).all(|own| own == activations)
+    }
+
     /// Between the node's layout and the one with the batch second.
     fn swap_batch(&self, x: Value) -> Result<Value> {
         if self.batch_first { x.swap_axes(0, 1) } else { Ok(x) }
@@ -126,6 +169,7 @@ impl Recurrent<'_> {
         &self,
         gate_count: usize,
         more_states: [Option<Value>; MORE],
+        usual: Option<UsualCell>,
         step: impl Fn(&Cell, Value, [Value; N]) -> Result<[Value; N]>,
     ) -> Result<Vec<Value>> {
         let (x, directions) = (self.swap_batch(self.x.clone().widened()?)?, self.directions());
@@ -146,33 +190,19 @@ impl Recurrent<'_> {
         let lengths = self.lengths.as_ref().map_or_else(|| Ok(vec![steps; batch]), Value::sizes)?;
         let fits = lengths.len() == batch && lengths.iter().all(|&length| length <= steps);
         ensure!(fits, "expected {batch} sequence lengths of at most {steps}, found {lengths:?}");
-        // Takes `new` for the sequences that have a step `time`, and `old` for the others.
-        let if_running = |time: usize, new: Value, old: Value| {
-            let running = Vec::from_iter(lengths.iter().map(|&length| i64::from(time < length)));
-            if running.contains(&0) { x.beside(Element::Bool, &[batch, 1], running)?.choose(new, old) } else { Ok(new) }
-        };
 
         let (rows, zero) = (x.clone().reshape(&[steps * batch, features])?, x.scalar(0.0)?);
+        let cell = |(direction, activations)| Cell { layer: self, direction, gate_count, hidden, activations };
+        let cells = Vec::from_iter(self.activations.chunks(self.activations.len() / directions).enumerate().map(cell));
+        let walks = cells.iter().map(|cell| cell.start(&rows, &initial)).collect::<Result<Vec<_>>>()?;
         let mut results = vec![Vec::new(); N + 1];
-        for (direction, activations) in self.activations.chunks(self.activations.len() / directions).enumerate() {
-            let cell = Cell { layer: self, direction, gate_count, hidden, activations };
-            let projected = cell.project(&rows, &self.w, 0, 0, gate_count)?;
-            let own = |state: &Value| state.clone().narrow(0, direction, 1)?.reshape(&[batch, hidden]);
-            let mut states: [Value; N] = crate::model::unpack(initial.iter().map(own).collect::<Result<_>>()?)?;
-            let mut outputs = vec![x.empty(&[0, hidden])?; steps + 1];
-            for count in 0..steps {
-                let time =
-                    if direction == 1 || self.direction == Direction::Reverse { steps - 1 - count } else { count };
-                let next = step(&cell, projected.clone().narrow(0, time * batch, batch)?, states.clone())?;
-                outputs[time] = if_running(time, next[0].clone(), zero.clone())?;
-                for (state, next) in states.iter_mut().zip(next) {
-                    *state = if_running(time, next, state.clone())?;
-                }
-            }
-            results[0].push(Value::concat(outputs, 0)?.reshape(&[steps, 1, batch, hidden])?);
-            for (result, state) in results[1..].iter_mut().zip(states) {
-                // ONNX Runtime gives an empty sequence a state of zeros.
-                result.push(if_running(0, state, zero.clone())?.with_rank(3)?);
+        for walked in walk_all(usual, &cells, &walks, steps, &lengths, step)? {
+            for (index, part) in walked.into_iter().enumerate() {
+                results[index].push(match index {
+                    0 => part.reshape(&[steps, 1, batch, hidden])?,
+                    // ONNX Runtime gives an empty sequence a state of zeros.
+                    _ => if_running(0, &lengths, part, zero.clone())?.with_rank(3)?,
+                });
             }
         }
 
@@ -182,5 +212,43 @@ impl Recurrent<'_> {
             _ => self.swap_batch(Value::concat(parts, 0)?),
         };
         results.into_iter().enumerate().map(|result| finish(result)?.cast(self.x.element())).collect()
+    }
+}
+
+/// For each direction, the hidden states of all steps as rows, and then the last states.
+#[cfg_attr(not(feature = "flex"), allow(unused_variables))]
+fn walk_all<const N: usize>(
+    usual: Option<UsualCell>,
+    cells: &[Cell],
+    walks: &[Walk],
+    steps: usize,
+    lengths: &[usize],
+    step: impl Fn(&Cell, Value, [Value; N]) -> Result<[Value; N]>,
+) -> Result<Vec<Vec<Value>>> {
+    try_tuned!(recur(usual, walks, steps, lengths));
+    let walk = |(cell, Walk { projected, states, reverse, .. }): (&Cell, &Walk)| {
+        let (batch, zero) = (lengths.len(), projected.scalar(0.0)?);
+        let mut states: [Value; N] = crate::model::unpack(states.clone())?;
+        let mut outputs = vec![zero.empty(&[0, cell.hidden])?; steps + 1];
+        for count in 0..steps {
+            let time = if *reverse { steps - 1 - count } else { count };
+            let next = step(cell, projected.clone().narrow(0, time * batch, batch)?, states.clone())?;
+            outputs[time] = if_running(time, lengths, next[0].clone(), zero.clone())?;
+            for (state, next) in states.iter_mut().zip(next) {
+                *state = if_running(time, lengths, next, state.clone())?;
+            }
+        }
+        Ok([Value::concat(outputs, 0)?].into_iter().chain(states).collect())
+    };
+    cells.iter().zip(walks).map(walk).collect()
+}
+
+/// Takes `new` for the sequences that have a step `time`, and `old` for the others.
+fn if_running(time: usize, lengths: &[usize], new: Value, old: Value) -> Result<Value> {
+    let running = Vec::from_iter(lengths.iter().map(|&length| i64::from(time < length)));
+    if running.contains(&0) {
+        new.beside(Element::Bool, &[lengths.len(), 1], running)?.choose(new, old)
+    } else {
+        Ok(new)
     }
 }

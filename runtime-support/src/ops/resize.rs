@@ -181,15 +181,14 @@ impl Resize<'_> {
             index if self.exclude_outside && !(0.0..=last as f64).contains(&index) => 0.0,
             index => self.filter((index - source).abs() * squeeze),
         };
-        let total = |&source: &f64| (0..taps).map(|tap| weight(source, tap)).sum();
-        let totals: Vec<f64> = sources.iter().map(total).map(|total| if total == 0.0 { 1.0 } else { total }).collect();
-        let term = |tap: usize| {
-            let indices = Vec::from_iter(sources.iter().map(|&source| clamped(index(source, tap))));
-            let weights = sources.iter().zip(&totals).map(|(&source, total)| weight(source, tap) / total);
-            let weights = x.beside(x.element(), &[stretch.output], Vec::from_iter(weights))?;
-            x.clone().take(axis, &indices)?.mul(weights.along(axis, x.rank())?)
-        };
-        (1..taps).try_fold(term(0)?, |sum, tap| sum.add(term(tap)?))
+        let (mut indices, mut weights) = (Vec::new(), Vec::new());
+        for (at, &source) in sources.iter().enumerate() {
+            indices.extend((0..taps).map(|tap| clamped(index(source, tap))));
+            weights.extend((0..taps).map(|tap| weight(source, tap)));
+            let total: f64 = weights[at * taps..].iter().sum();
+            weights[at * taps..].iter_mut().for_each(|weight| *weight /= if total == 0.0 { 1.0 } else { total });
+        }
+        blend(x, axis, taps, &indices, &weights)
     }
 
     /// The weight of a pixel at some distance.
@@ -221,6 +220,18 @@ impl Resize<'_> {
         let outside = y.beside(Element::Bool, &[stretch.output], outside)?.along(stretch.axis, y.rank())?;
         outside.choose(self.extrapolation, y)
     }
+}
+
+/// Each slice along `axis` of the result is the sum of the next `taps` slices at `indices`, times their `weights`.
+fn blend(x: Value, axis: usize, taps: usize, indices: &[usize], weights: &[f64]) -> Result<Value> {
+    try_tuned!(blend(&x, axis, taps, indices, weights));
+    let term = |tap: usize| {
+        let indices = Vec::from_iter(indices.iter().skip(tap).step_by(taps).copied());
+        let weights = Vec::from_iter(weights.iter().skip(tap).step_by(taps).copied());
+        let weights = x.beside(x.element(), &[indices.len()], weights)?;
+        x.clone().take(axis, &indices)?.mul(weights.along(axis, x.rank())?)
+    };
+    (1..taps).try_fold(term(0)?, |sum, tap| sum.add(term(tap)?))
 }
 
 /// The output size and the scale of each axis.

@@ -3,7 +3,8 @@
 use onnx_model_kernels as kernels;
 
 use super::buffer::{Buffer, layout, wrap};
-use super::view::{View, flex, strides_in_order};
+use super::view::{Dense, View, flex, strides_in_order};
+use crate::axes::resized;
 use crate::prelude::*;
 use crate::value::Storage;
 
@@ -11,10 +12,23 @@ use crate::value::Storage;
 pub fn reshape(x: &Value, shape: &[usize]) -> Option<Value> {
     let (view, tensor) = (View::of(x)?, flex(x)?);
     let Some(strides) = view.strides_as(shape) else {
-        return view.copy_in(&Vec::from_iter(0..x.rank())).into_dense(x, x.element(), shape);
+        let (before, after) = copy_orders(&view, shape);
+        return view.copy_in(&before).into_value(x, x.element(), shape, &strides_in_order(shape, &after));
     };
     let layout = layout(shape, &strides, tensor.layout().start_offset());
     Some(wrap(tensor.clone().with_layout(layout), x, x.element(), shape))
+}
+
+/// The order in which to copy the axes for a reshape, and that of the new axes. It is row-major, unless the reshape
+/// only merges the channels of channels-last images, as a channel shuffle does.
+fn copy_orders(view: &View, shape: &[usize]) -> (Vec<usize>, Vec<usize>) {
+    let rank = view.shape.len();
+    let merges_channels =
+        shape.len() == 4 && rank > 4 && view.shape[0] == shape[0] && view.shape.ends_with(&shape[2..]);
+    if merges_channels && (1..rank - 2).any(|axis| view.shape[axis] > 1 && view.strides[axis] == 1) {
+        return ([0, rank - 2, rank - 1].into_iter().chain(1..rank - 2).collect(), vec![0, 2, 3, 1]);
+    }
+    ((0..rank).collect(), (0..shape.len()).collect())
 }
 
 pub fn concat(parts: &[Value], axis: usize, shape: &[usize]) -> Option<Value> {
@@ -35,13 +49,33 @@ pub fn concat(parts: &[Value], axis: usize, shape: &[usize]) -> Option<Value> {
 pub fn take_rows(x: &Value, axis: usize, indices: &[usize], shape: &[usize]) -> Option<Value> {
     let becomes_view = indices.len() == 1 && matches!(x.storage(), Storage::Device(_));
     let view = View::unaligned(x).filter(|_| !becomes_view)?;
-    let row = shape[axis + 1..].iter().product::<usize>() * view.element_size;
-    let (source, mut out) = (view.row_major(), Buffer::new(shape[..=axis].iter().product::<usize>() * row));
-    let blocks = source.bytes().chunks_exact(x.shape()[axis] * row);
-    for (from, to) in blocks.zip(out.as_mut::<u8>().chunks_exact_mut(indices.len() * row)) {
-        for (to, index) in to.chunks_exact_mut(row).zip(indices) {
-            to.copy_from_slice(&from[index * row..][..row]);
-        }
+    let Around { elements, sizes: [outer, size, inner], strides } = Around::new(&view, axis, shape);
+    let mut out = Buffer::new(shape.iter().product::<usize>() * view.element_size);
+    kernels::take(elements.bytes(), [outer, size, inner * view.element_size], indices, out.as_mut());
+    view.as_held(x.element(), out).into_value(x, x.element(), shape, &strides)
+}
+
+/// Each slice along `axis` of the result is the sum of `taps` weighted slices of `x`.
+pub fn blend(x: &Value, axis: usize, taps: usize, indices: &[usize], weights: &[f64]) -> Option<Value> {
+    let (view, shape) = (x.host().is_none().then(|| View::floats(x))??, resized(x.shape(), axis, indices.len() / taps));
+    let Around { elements, sizes, strides } = Around::new(&view, axis, &shape);
+    let (weights, mut out) = (Vec::from_iter(weights.iter().map(|&weight| weight as f32)), Buffer::for_floats(&shape));
+    kernels::blend(elements.data(), sizes, kernels::Blend { taps, indices, weights: &weights }, out.as_mut());
+    out.into_value(x, Element::F32, &shape, &strides)
+}
+
+/// A tensor as an `[outer, axis, inner]` array in its own layout, and the strides of a result that keeps the layout.
+struct Around<'a> {
+    elements: Dense<'a>,
+    sizes: [usize; 3],
+    strides: Vec<usize>,
+}
+
+impl<'a> Around<'a> {
+    fn new(view: &View<'a>, axis: usize, result: &[usize]) -> Self {
+        let (order, size) = (view.order(), view.shape[axis]);
+        let strides = strides_in_order(result, &order);
+        let inner = strides[axis];
+        Self { elements: view.dense_in(&order), sizes: [view.count() / size / inner, size, inner], strides }
     }
-    view.as_held(x.element(), out).into_dense(x, x.element(), shape)
 }

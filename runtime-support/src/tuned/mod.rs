@@ -8,11 +8,14 @@ mod buffer;
 mod convolution;
 mod elementwise;
 mod epilogue;
+mod formula;
 mod half;
 mod integer;
 mod layout;
 mod linear;
 mod quantize;
+mod recurrent;
+mod reduce;
 mod rows;
 #[cfg(feature = "std")]
 mod spare;
@@ -21,11 +24,14 @@ mod view;
 pub use attention::*;
 pub use convolution::*;
 pub use elementwise::*;
+pub use formula::*;
 pub use half::*;
 pub use integer::*;
 pub use layout::*;
 pub use linear::*;
 pub use quantize::*;
+pub(crate) use recurrent::*;
+pub use reduce::*;
 pub use rows::*;
 
 /// Whether to run a graph on one of rayon's workers, which keeps the others awake between operators. Handing a

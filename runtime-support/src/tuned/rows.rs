@@ -1,4 +1,4 @@
-//! Softmax, norms and sums.
+//! Softmax and norms.
 
 use onnx_model_kernels as kernels;
 
@@ -39,18 +39,4 @@ pub fn rms_norm(x: &Value, scale: &Value, axis: usize, epsilon: f64) -> Option<V
     let mut out = Buffer::for_floats(x.shape());
     kernels::rms_norm(input.data(), scale.data(), epsilon as f32, out.as_mut());
     out.into_dense(x, Element::F32, x.shape())
-}
-
-/// `shape` is that of the result.
-pub fn sum(x: &Value, axes: &[usize], shape: &[usize]) -> Option<Value> {
-    let view = x.host().is_none().then(|| View::floats(x))??;
-    // The summed axes must be neighbours in memory. If they are not, a copy makes them so.
-    let mut order = view.order();
-    let first = order.iter().position(|axis| axes.contains(axis) && view.shape[*axis] > 1)?;
-    order[first..].sort_by_key(|axis| !axes.contains(axis));
-    let outer: usize = order[..first].iter().map(|&axis| view.shape[axis]).product();
-    let kept: usize = shape.iter().product();
-    let mut out = Buffer::for_floats(shape);
-    kernels::sum_axis(view.dense_in(&order).data(), [outer, view.count() / kept, kept / outer], out.as_mut());
-    out.into_value(x, Element::F32, shape, &strides_in_order(shape, &order))
 }

@@ -168,14 +168,18 @@ impl Value {
     }
 
     /// The greater, or NaN if either is.
-    pub(crate) fn max(self, other: impl Operand) -> Result<Self> {
-        let other = other.like(&self)?;
+    #[cfg_attr(not(feature = "flex"), allow(unused_mut))]
+    pub(crate) fn max(mut self, other: impl Operand) -> Result<Self> {
+        let mut other = other.like(&self)?;
+        try_tuned!(pairwise(onnx_model_kernels::Binary::Max, &mut self, &mut other));
         self.clone().less(&other)?.or(other.is_nan()?)?.choose(other, self)
     }
 
     /// The lesser, or NaN if either is.
-    pub(crate) fn min(self, other: impl Operand) -> Result<Self> {
-        let other = other.like(&self)?;
+    #[cfg_attr(not(feature = "flex"), allow(unused_mut))]
+    pub(crate) fn min(mut self, other: impl Operand) -> Result<Self> {
+        let mut other = other.like(&self)?;
+        try_tuned!(pairwise(onnx_model_kernels::Binary::Min, &mut self, &mut other));
         self.clone().greater(&other)?.or(other.is_nan()?)?.choose(other, self)
     }
 
@@ -193,7 +197,7 @@ impl Value {
         if self.is_held_widened() || other.is_held_widened() {
             return self.widened()?.binary(op, other.widened()?)?.cast(element);
         }
-        try_tuned!(binary(op, &mut self, &mut other, &shape));
+        try_tuned!(binary(op, &mut self, &mut other));
         let device = self.device().clone();
         let (a, b) = (self.with_rank(shape.len())?.into_tensor()?, other.with_rank(shape.len())?.into_tensor()?);
         let tensor = match form {
@@ -234,8 +238,9 @@ impl Value {
     }
 
     /// `yes` where this condition holds, else `no`.
-    pub(crate) fn choose(self, yes: impl Operand, no: Self) -> Result<Self> {
-        let (yes, element) = (yes.like(&no)?, no.element());
+    #[cfg_attr(not(feature = "flex"), allow(unused_mut))]
+    pub(crate) fn choose(mut self, yes: impl Operand, mut no: Self) -> Result<Self> {
+        let (mut yes, element) = (yes.like(&no)?, no.element());
         self.expect_element(Element::Bool)?;
         yes.expect_element(element)?;
         let shape = broadcast(self.shape(), &broadcast(yes.shape(), no.shape())?)?;
@@ -248,6 +253,7 @@ impl Value {
                 |index: usize| if condition[at[index]] == 0 { no_at[index] } else { no.count() + yes_at[index] };
             return no.beside(element, &shape, both.pick(&Vec::from_iter((0..at.len()).map(offset))));
         }
+        try_tuned!(choose(&mut self, &mut yes, &mut no, &shape));
         let (mask, yes) = (self.expand(&shape)?.into_tensor()?, yes.expand(&shape)?.into_tensor()?);
         let no = no.expand(&shape)?;
         no.apply(&shape, |no| by_kind!(element, float_mask_where | int_mask_where | bool_mask_where(no, mask, yes)))

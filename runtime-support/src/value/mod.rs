@@ -192,7 +192,7 @@ impl Value {
     }
 
     /// The elements, if they are on the host and a result of `shape` belongs there too.
-    fn host_for(&self, shape: &[usize]) -> Option<&Host> {
+    pub(crate) fn host_for(&self, shape: &[usize]) -> Option<&Host> {
         self.host().filter(|_| self.kind() == Kind::String || shape.iter().product::<usize>() <= HOST_LIMIT)
     }
 

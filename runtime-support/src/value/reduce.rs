@@ -22,10 +22,7 @@ impl Value {
         if self.count() == 0 {
             return self.identity_of(fold)?.expand(&shape);
         }
-        #[cfg(feature = "flex")]
-        if fold == Fold::Sum {
-            try_tuned!(sum(&self, axes, &shape));
-        }
+        try_tuned!(fold(&self, fold, axes, &shape));
         if fold == Fold::Prod && axes.len() > 1 {
             // Axis by axis, one partial product could reach infinity and another zero, which would make NaN.
             let (mut joined, kept): (Vec<_>, Vec<_>) = (0..self.rank()).partition(|axis| axes.contains(axis));
@@ -103,6 +100,19 @@ impl Value {
         let (element, count) = (self.element(), axes.iter().map(|&axis| self.shape()[axis]).product::<usize>());
         let count = if element.is_float() { count } else { count.max(1) };
         self.widened()?.fold(Fold::Sum, axes)?.div(count as f64)?.cast(element)
+    }
+
+    /// The mean and the variance of floats along `axes`, which stay with size one.
+    pub(crate) fn moments(self, axes: &[usize]) -> Result<[Self; 2]> {
+        let (mean, count) = (self.clone().mean(axes)?, axes.iter().map(|&axis| self.shape()[axis]).product::<usize>());
+        let variance = self.squared_distances(&mean, axes)?.div(count as f64)?;
+        Ok([mean, variance])
+    }
+
+    fn squared_distances(self, centres: &Self, axes: &[usize]) -> Result<Self> {
+        try_tuned!(squared_distances(&self, centres, axes));
+        let distances = self.sub(centres)?;
+        distances.clone().mul(distances)?.fold(Fold::Sum, axes)
     }
 
     /// The product of two stacks of matrices, whose leading axes broadcast.

@@ -56,3 +56,28 @@ pub fn clip() -> Fusion {
         },
     }
 }
+
+/// `x * clip(x + 3, 0, 6) / 6`, once the Clip has become an activation.
+pub fn hard_swish_by_clip() -> Fusion {
+    let gate = op_where("activate", [op("add", [any("x"), number(3.0)])], |node, _| {
+        node.call.args[1] == record!(Activation::Clip { min: 0.0, max: 6.0 })
+    });
+    Fusion {
+        pattern: either([
+            op("div", [op("mul", [any("x"), gate.clone()]), number(6.0)]),
+            op("mul", [any("x"), op("div", [gate.clone(), number(6.0)])]),
+            product(any("x"), gate, number(1.0 / 6.0)),
+        ]),
+        rewrite: |found| Some(call!(activate(found.operand("x")?, record!(Activation::HardSwish)))),
+    }
+}
+
+/// `x * tanh(softplus(x))`
+pub fn mish() -> Fusion {
+    let softplus = op_where("activate", [any("x")], |node, _| node.call.args[1] == record!(Activation::Softplus));
+    let gate = op_where("activate", [softplus], |node, _| node.call.args[1] == record!(Activation::Tanh));
+    Fusion {
+        pattern: op("mul", [any("x"), gate]),
+        rewrite: |found| Some(call!(activate(found.operand("x")?, record!(Activation::Mish)))),
+    }
+}

@@ -6,6 +6,7 @@
 mod activations;
 mod attention;
 mod epilogue;
+mod images;
 mod norms;
 mod pattern;
 mod qdq;
@@ -26,8 +27,12 @@ static FUSIONS: Lazy<Vec<Fusion>> = Lazy::new(|| {
         activations::gelu(),
         activations::gelu_tanh(),
         activations::swish(),
+        activations::mish(),
         activations::hard_swish(),
         activations::clip(),
+        activations::hard_swish_by_clip(),
+        images::group_norm(),
+        images::padded_conv(),
         attention::scaled_dot_product(),
         quantized::scaled_mat_mul_integer(),
         epilogue::addend(),

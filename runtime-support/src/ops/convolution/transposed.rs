@@ -8,6 +8,7 @@ use crate::ops::{
     AutoPad, Epilogue, Slide, Window, channels_to_back, image_shape, pad_axis_with, with_channels_second,
 };
 use crate::prelude::*;
+use crate::value::Stride;
 use crate::value::backend::*;
 
 /// Along an axis, every `stride`th result meets the same taps of the kernel. Each such phase is an ordinary
@@ -40,10 +41,25 @@ pub fn conv_transpose(
     let phases: Vec<_> = slides.iter().map(Phases::of).collect();
     let weight = weight.kept((groups, phases.clone()), || split_into_phases(weight.clone(), groups, &phases))?;
     let dilations: Vec<_> = phases.iter().map(|phases| phases.dilation).collect();
-    let pads = Vec::from_iter(phases.iter().map(|phases| (phases.taps - 1) * phases.dilation)).repeat(2);
+    let spans: Vec<_> = phases.iter().zip(&slides).map(|(phases, slide)| phases.span(slide)).collect();
+    let pads = [0, 1].map(|end| Vec::from_iter(spans.iter().map(|span| span.pads[end]))).concat();
     let window = Window { strides: &[], dilations: &dilations, pads: &pads, auto_pad: AutoPad::Notset, ..window };
-    let y = conv(x.widened()?, weight, None, Window { kernel: &[], ..window }, groups, Epilogue::NONE)?;
-    with_bias(without_pads(interleave_phases(y, groups, &phases)?, &slides)?, bias)?.cast(element)
+    let per_phase = [groups, weight.shape()[0] / filters, filters / groups];
+    let repeated = |bias: Value| {
+        bias.widened()?.reshape(&[groups, 1, filters / groups])?.expand(&per_phase)?.reshape(&weight.shape()[..1])
+    };
+    let bias = bias.map(repeated).transpose()?;
+    let y = conv(x.widened()?, weight, bias, Window { kernel: &[], ..window }, groups, Epilogue::NONE)?;
+    let wanted = spans.iter().zip(&slides).map(|(span, slide)| Stride::run(span.skipped, slide.input));
+    let wanted = Vec::from_iter(shape[..2].iter().map(|&size| Stride::run(0, size)).chain(wanted));
+    interleave_phases(y, groups, &phases)?.slice(&wanted)?.cast(element)
+}
+
+/// How the ordinary convolution covers the wanted results along one axis.
+struct Span {
+    pads: [usize; 2],
+    /// The results ahead of the first wanted one, once the phases are interleaved.
+    skipped: usize,
 }
 
 /// How one axis of a kernel splits into the kernels of ordinary convolutions.
@@ -61,6 +77,16 @@ impl Phases {
         match slide.stride {
             1 => Self { count: 1, taps: slide.kernel, dilation: slide.dilation, spacing: 1 },
             count => Self { count, taps: slide.reach().div_ceil(count), dilation: 1, spacing: slide.dilation },
+        }
+    }
+
+    fn span(&self, slide: &Slide) -> Span {
+        let overhang = (self.taps - 1) * self.dilation;
+        let first = (slide.pad_begin / self.count).min(overhang);
+        let end = (slide.pad_begin + slide.input).div_ceil(self.count);
+        Span {
+            pads: [overhang - first, end.saturating_sub(slide.output)],
+            skipped: slide.pad_begin - first * self.count,
         }
     }
 

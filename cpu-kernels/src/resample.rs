@@ -1,0 +1,105 @@
+//! Picking and mixing slices along the middle axis of an `[outer, axis, inner]` array.
+
+use crate::parallel::{self, MEMORY_COST};
+use crate::shape::volume;
+use crate::simd::{Isa, Level, Vector, for_vectors, vectorized};
+
+/// Copies the slices at `indices` from a contiguous array of bytes, which need no alignment.
+pub fn take(input: &[u8], shape @ [outer, axis, inner]: [usize; 3], indices: &[usize], out: &mut [u8]) {
+    assert_eq!(input.len(), volume(&shape), "the input has the wrong length");
+    assert_eq!(out.len(), volume(&[outer, indices.len(), inner]), "the output has the wrong length");
+    assert!(indices.iter().all(|&index| index < axis), "an index is out of range");
+    let work = out.len().saturating_mul(MEMORY_COST) / inner.clamp(1, size_of::<f32>());
+    for_slabs(out, indices.len(), inner, work, &|slab, first, out| {
+        let (input, indices) = (&input[slab * axis * inner..][..axis * inner], &indices[first..]);
+        // A constant size spares a call for each short slice.
+        match inner {
+            1 => take_slices(input, 1, indices, out),
+            2 => take_slices(input, 2, indices, out),
+            4 => take_slices(input, 4, indices, out),
+            8 => take_slices(input, 8, indices, out),
+            _ => take_slices(input, inner, indices, out),
+        }
+    });
+}
+
+#[inline(always)]
+fn take_slices(input: &[u8], size: usize, indices: &[usize], out: &mut [u8]) {
+    for (out, index) in out.chunks_exact_mut(size).zip(indices) {
+        out.copy_from_slice(&input[index * size..][..size]);
+    }
+}
+
+/// For each slice of a result, the slices of an input that it is a weighted sum of.
+#[derive(Clone, Copy, Debug)]
+pub struct Blend<'a> {
+    /// The terms of each sum, at least one.
+    pub taps: usize,
+    /// The index of each term's slice, sum after sum.
+    pub indices: &'a [usize],
+    /// The weight of each term.
+    pub weights: &'a [f32],
+}
+
+/// Writes the weighted sums of the slices of a contiguous array.
+pub fn blend(input: &[f32], shape @ [outer, axis, inner]: [usize; 3], sums: Blend, out: &mut [f32]) {
+    let (Blend { taps, indices, weights }, level) = (sums, Level::current());
+    assert!(taps > 0 && indices.len().is_multiple_of(taps), "the terms are not whole sums");
+    assert_eq!(indices.len(), weights.len(), "each term needs a weight");
+    assert_eq!(input.len(), volume(&shape), "the input has the wrong length");
+    assert_eq!(out.len(), volume(&[outer, indices.len() / taps, inner]), "the output has the wrong length");
+    assert!(indices.iter().all(|&index| index < axis), "an index is out of range");
+    let work = out.len().saturating_mul(MEMORY_COST + 2 * taps);
+    for_slabs(out, indices.len() / taps, inner, work, &|slab, first, out| {
+        let input = &input[slab * axis * inner..][..axis * inner];
+        let (indices, weights) = (&indices[first * taps..], &weights[first * taps..]);
+        // SAFETY: the indices have been checked. Linear interpolation gets a loop of its own.
+        unsafe {
+            vectorized!(level, |S| match taps {
+                2 => Blend { taps: 2, indices, weights }.write::<S>(input, inner, out),
+                _ => Blend { taps, indices, weights }.write::<S>(input, inner, out),
+            })
+        }
+    });
+}
+
+impl Blend<'_> {
+    /// # Safety
+    /// `input` has a slice of `inner` floats at each index.
+    #[inline(always)]
+    unsafe fn write<S: Isa>(self, input: &[f32], inner: usize, out: &mut [f32]) {
+        let sums = self.indices.chunks_exact(self.taps).zip(self.weights.chunks_exact(self.taps));
+        if inner == 1 {
+            for (out, (indices, weights)) in out.iter_mut().zip(sums) {
+                *out = indices.iter().zip(weights).map(|(&index, weight)| input[index] * weight).sum();
+            }
+            return;
+        }
+        for (out, (indices, weights)) in out.chunks_exact_mut(inner).zip(sums) {
+            for_vectors!(S, inner, |lanes| {
+                let mut sum = Vector::<S>::splat(0.0);
+                for (&index, &weight) in indices.iter().zip(weights) {
+                    let at = index * inner + lanes.start;
+                    // SAFETY: the lanes lie in a slice that the caller vouches for.
+                    sum = unsafe { Vector::<S>::load_up_to(input.as_ptr().add(at), lanes.len()) }.mul_add(weight, sum);
+                }
+                sum.write(&mut out[lanes]);
+            });
+        }
+    }
+}
+
+/// A slab's number, the position in it of a first slice, and the slices from there on.
+type SlabTask<'a, T> = dyn Fn(usize, usize, &mut [T]) + Sync + 'a;
+
+/// Shares out an `[outer, axis, inner]` array in parts that each lie within one index of the outer axis.
+fn for_slabs<T: Send>(out: &mut [T], axis: usize, inner: usize, work: usize, task: &SlabTask<T>) {
+    parallel::for_rows(out, inner, work, &|slices, mut rest| {
+        let (mut slab, mut first) = (slices.start / axis, slices.start % axis);
+        while !rest.is_empty() {
+            let (part, others) = rest.split_at_mut(rest.len().min((axis - first) * inner));
+            task(slab, first, part);
+            (slab, first, rest) = (slab + 1, 0, others);
+        }
+    });
+}

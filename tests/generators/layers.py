@@ -1,0 +1,155 @@
+"""Cases for what lies between a model's convolutions: formulas, norms, padding, resizing and recurrent layers."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from casekit import Case, Run, main
+
+# A first convolution, so that what follows meets channels-last memory.
+IMAGE, FILTERS, CONV = "float[N,3,7,9] x", "float[12,3,1,1] w", "c = Conv(x, w)"
+BATCHES = [Run((2, 3, 7, 9)), Run((1, 3, 7, 9))]
+
+
+def after_conv(name: str, doc: str, outputs: str, constants: str, nodes: str, opset: int = 16) -> Case:
+    graph = f"({IMAGE}) => ({outputs}) <{', '.join(filter(None, [FILTERS, constants]))}> {{ {CONV}  {nodes} }}"
+    return Case(name, doc, graph, BATCHES, opset=opset, ir_version=10)
+
+
+def formulas() -> Iterator[Case]:
+    yield after_conv(
+        "formula_broadcasts",
+        "One formula over scalars, channels, columns and another layout. The steps on the gate alone run first.",
+        "float[N,12,7,9] y",
+        "float k = {0.3}, float[12,1,1] slope, float[9] column, float[1,12,7,9] planar",
+        """pooled = GlobalAveragePool(c)  scaled = Mul(pooled, k)  gate = Sigmoid(scaled)
+        a = Mul(c, gate)  b = PRelu(a, slope)  d = Max(b, column)  e = Sub(planar, d)  f = Min(e, c)  y = Neg(f)""",
+    )
+    yield Case(
+        "formula_conditions",
+        "Comparisons inside a formula, booleans from outside, and a comparison that is an output too.",
+        """(float[9,11] x, float[11] z, bool[9,1] mask) => (float[9,11] y, bool[9,11] low) <float k = {0.5}> {
+            high = Greater(x, z)  a = Where(high, x, k)  low = LessOrEqual(a, k)  b = Where(low, z, a)
+            same = GreaterOrEqual(b, x)  c = Where(same, b, z)  y = Where(mask, c, x)
+        }""",
+    )
+    yield Case(
+        "formula_functions",
+        "More steps than one formula takes, with an inner value that is an output, and an unusual activation.",
+        """(float[9,11] x) => (float[9,11] y, float[9,11] d) <float p = {0.3}, float two = {2}, float four = {4}> {
+            a = Abs(x)  b = Pow(a, p)  s = Sin(x)  t = Pow(s, two)  d = Add(b, t)  e = Sqrt(d)  f = Log(e)  g = Cos(f)
+            h = Exp(g)  i = Reciprocal(h)  j = Erf(i)  k = Floor(x)  l = Ceil(x)  m = Round(x)  n = Mul(k, l)
+            o = Div(m, four)  q = Add(n, o)  r = Elu(q)  u = Pow(j, four)  v = Softsign(r)  y = Add(u, v)
+        }""",
+    )
+    yield Case(
+        "formula_keeps_its_inputs",
+        "A formula works in place only on a value that nothing else reads. Axes of size one still broadcast.",
+        """(float[N,70] x, float[1,1,1] z) => (float[1,N,70] y, float[N,70] a) {
+            a = Exp(x)  b = Mul(a, a)  c = Add(b, a)  y = Sub(c, z)
+        }""",
+        [Run((3, 70)), Run((0, 70))],
+    )
+
+
+def activations() -> Iterator[Case]:
+    for name, top in ("fused", 6), ("other_bound", 5):
+        yield after_conv(
+            f"hard_swish_by_clip_{name}",
+            "Hard-swish, as PaddlePaddle spells it, fuses only with its own constants.",
+            "float[N,12,7,9] y",
+            f"float zero = {{0}}, float three = {{3}}, float six = {{6}}, float top = {{{top}}}",
+            "a = Add(c, three)  gate = Clip(a, zero, top)  b = Mul(c, gate)  y = Div(b, six)",
+        )
+    for name, factor in ("fused", "c"), ("other_factor", "soft"):
+        yield after_conv(
+            f"mish_{name}",
+            "Mish fuses only if the gate multiplies its own operand.",
+            "float[N,12,7,9] y",
+            "",
+            f"soft = Softplus(c)  gate = Tanh(soft)  y = Mul({factor}, gate)",
+        )
+
+
+def norms() -> Iterator[Case]:
+    for name, groups in ("fused", 4), ("splits_a_channel", 7):
+        yield after_conv(
+            f"spelled_group_norm_{name}",
+            "PyTorch's group norm fuses only if the groups are whole channels.",
+            "float[N,12,7,9] y",
+            f"int64[3] grouped = {{0, {groups}, -1}}, float[{groups}] scale, float[{groups}] bias, float[12,1,1] gain",
+            """a = Reshape(c, grouped)  b = InstanceNormalization(a, scale, bias)  shape = Shape(c)
+            d = Reshape(b, shape)  e = Mul(d, gain)  y = Relu(e)""",
+        )
+    yield after_conv(
+        "channel_norms_join_formulas",
+        "Each norm's arithmetic joins the activation after it.",
+        "float[N,12,7,9] y",
+        "float[12] scale, float[12] bias, float[12] mean, float[12] root",
+        """a = InstanceNormalization(c, scale, bias)  b = LeakyRelu(a)
+        d = GroupNormalization<num_groups = 3>(b, scale, bias)  e = Tanh(d)
+        variance = Exp(root)  f = BatchNormalization(e, scale, bias, mean, variance)  y = Relu(f)""",
+        opset=21,
+    )
+
+
+def padding() -> Iterator[Case]:
+    for name, pads, filler, mode, attributes in (
+        ("fused", "0, 0, 0, 1, 0, 0, 2, 1", 0, "constant", "pads = [1, 0, 0, 1]"),
+        ("fused_valid", "0, 0, 0, 0, 0, 0, 1, 1", 0, "constant", 'auto_pad = "VALID"'),
+        ("same", "0, 0, 0, 0, 0, 0, 1, 1", 0, "constant", 'auto_pad = "SAME_UPPER"'),
+        ("other_filler", "0, 0, 1, 1, 0, 0, 1, 1", 1, "constant", "group = 1"),
+        ("reflects", "0, 0, 1, 2, 0, 0, 2, 1", 0, "reflect", "group = 1"),
+        ("pads_batch", "1, 0, 1, 1, 0, 0, 1, 1", 0, "constant", "group = 1"),
+    ):
+        yield after_conv(
+            f"padded_conv_{name}",
+            "A Pad joins the convolution after it only if it puts zeros around the spatial axes.",
+            "float[?,2,?,?] y",
+            f"int64[8] pads = {{{pads}}}, float filler = {{{filler}}}, float[2,12,2,2] v",
+            f'p = Pad<mode = "{mode}">(c, pads, filler)  y = Conv<strides = [2, 2], {attributes}>(p, v)',
+        )
+
+
+def layouts() -> Iterator[Case]:
+    yield after_conv(
+        "channel_shuffle",
+        "A shuffle, a pick of channels and two resizes of channels-last memory.",
+        "float[N,3,?,?] near, float[N,12,?,?] linear",
+        """int64[5] split = {0, 3, 4, 7, 9}, int64[4] joined = {0, 12, 7, 9}, int64[3] picked = {11, 0, 5},
+        float[4] scales = {1, 1, 2, 3}""",
+        """a = Reshape(c, split)  b = Transpose<perm = [0, 2, 1, 3, 4]>(a)  d = Reshape(b, joined)
+        e = Gather<axis = 1>(d, picked)  near = Resize(e, , scales)  linear = Resize<mode = "linear">(d, , scales)""",
+    )
+    yield after_conv(
+        "channels_last_extremes",
+        "Extremes and their positions, along the innermost axis and along others, with ties.",
+        "int64[N,1,7,9] channel, int64[N,12,9] row, float[N,12,1,1] most, float[N,1,7,1] least",
+        "",
+        """r = Relu(c)  channel = ArgMax<axis = 1>(r)  row = ArgMin<axis = 2, keepdims = 0>(r)
+        most = ReduceMax<axes = [2, 3]>(c)  least = ReduceMin<axes = [1, 3]>(c)""",
+    )
+
+
+def recurrent() -> Iterator[Case]:
+    for name, operator, gates, more in (
+        ("lstm", "LSTM", 4, ""),
+        ("gru", "GRU", 3, ""),
+        ("gru_linear_before_reset", "GRU", 3, ", linear_before_reset = 1"),
+    ):
+        cell = operator == "LSTM"
+        yield Case(
+            f"usual_{name}",
+            "A layer without rare options, in both directions, over sequences of several lengths.",
+            f"""(float[4,3,2] x, int32[3] lengths, float[2,3,5] h0)
+            => (float[4,2,3,5] y, float[2,3,5] h {", float[2,3,5] c" * cell})
+            <float[2,{5 * gates},2] w, float[2,{5 * gates},5] r, float[2,{10 * gates}] b> {{
+                y, h {", c" * cell} = {operator}<hidden_size = 5, direction = "bidirectional" {more}>(
+                    x, w, r, b, lengths, h0)
+            }}""",
+            [Run(None, np.array(lengths)) for lengths in ([4, 4, 4], [2, 0, 4])],
+            skip_reference="the reference evaluator lacks directions and lengths",
+        )
+
+
+if __name__ == "__main__":
+    main(formulas, activations, norms, padding, layouts, recurrent)

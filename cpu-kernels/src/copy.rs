@@ -7,6 +7,8 @@ use crate::simd::{Isa, Level, Vector, for_vectors, vectorized};
 
 /// The side of the blocks that a transpose works in, so that it uses whole cache lines on both sides.
 const BLOCK: usize = 32;
+/// The most planes to interleave directly, such as an image's colours. More are transposed in blocks.
+const MAX_PLANES: usize = 4;
 /// The floats of the longest run that is copied faster in line than by a call.
 const SHORT_RUN: usize = 256;
 
@@ -57,6 +59,17 @@ fn copy_elements<const SIZE: usize>(
     let transposes = run.strides[0] == 1 && run.strides[1] > 1;
     if transposes && let Some(across) = axes.0.iter().position(|axis| axis.strides[1] == 1) {
         let rows = axes.0.remove(across);
+        if SIZE == size_of::<f32>() && run.size <= MAX_PLANES && rows.strides[0] == run.size {
+            let outer = axes.pop();
+            return parallel::for_ranges(volume / run.size, work, &|pixels| {
+                axes.for_blocks([outer, rows], pixels, usize::MAX, |[to_offset, from_offset], count, length| {
+                    let (from, to) = (from[from_offset..].as_ptr().cast(), to.at(to_offset).cast());
+                    let outer = Axis { size: count, ..outer };
+                    // SAFETY: the block lies in both checked views, and no other block has its destinations.
+                    unsafe { vectorized!(level, |S| interleave(from, to, outer, length, run)) }
+                });
+            });
+        }
         let (down, across) = (rows.size.div_ceil(BLOCK), run.size.div_ceil(BLOCK));
         return parallel::for_ranges(axes.volume() * down * across, work, &|blocks| {
             for block in blocks {
@@ -149,6 +162,38 @@ unsafe fn transpose_floats<S: Isa>(from: *const f32, to: *mut f32, rows: Axis<2>
             unsafe {
                 let to = core::array::from_fn(|row| to.add((top + row) * rows.strides[0] + left));
                 S::transpose(from.add(left * run.strides[1] + top), run.strides[1], to);
+            }
+        }
+    }
+}
+
+/// For each of the `rows`, turns planes of `length` contiguous elements into that many contiguous pixels.
+///
+/// # Safety
+/// As for [`copy_block`], with two to [`MAX_PLANES`] planes.
+#[inline(always)]
+unsafe fn interleave(from: *const u32, to: *mut u32, rows: Axis<2>, length: usize, planes: Axis<2>) {
+    /// With a constant number of planes, the compiler finds the shuffles.
+    #[inline(always)]
+    unsafe fn row<const PLANES: usize>(from: *const u32, to: *mut u32, length: usize, plane_stride: usize) {
+        for pixel in 0..length {
+            for plane in 0..PLANES {
+                // SAFETY: the caller vouches for the block.
+                unsafe {
+                    let element = from.add(plane * plane_stride + pixel).read_unaligned();
+                    to.add(pixel * PLANES + plane).write_unaligned(element);
+                }
+            }
+        }
+    }
+    for index in 0..rows.size {
+        // SAFETY: the contract is the same.
+        unsafe {
+            let (to, from) = (to.add(index * rows.strides[0]), from.add(index * rows.strides[1]));
+            match planes.size {
+                2 => row::<2>(from, to, length, planes.strides[1]),
+                3 => row::<3>(from, to, length, planes.strides[1]),
+                _ => row::<MAX_PLANES>(from, to, length, planes.strides[1]),
             }
         }
     }

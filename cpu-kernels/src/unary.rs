@@ -117,7 +117,7 @@ unsafe fn apply_with<S: Isa>(function: Unary, from: *const f32, to: *mut f32, le
             Activation::Tanh => each!(|x| x.tanh()),
             Activation::HardSigmoid { alpha, beta } => each!(|x| x.mul_add(alpha, beta).at_least(0.0).at_most(1.0)),
             Activation::HardSwish => each!(|x| x * x.mul_add(1.0 / 6.0, 0.5).at_least(0.0).at_most(1.0)),
-            Activation::Silu => each!(|x| x * x.sigmoid()),
+            Activation::Silu => each!(|x| x.silu()),
             Activation::Gelu => each!(|x| x.gelu()),
             Activation::GeluTanh => each!(|x| x.gelu_tanh()),
             Activation::Elu { alpha } => each!(|x| x.lt(0.0).select((x.exp_of_negative() - 1.0) * alpha, x)),

@@ -1,17 +1,20 @@
 //! Convolution with one filter for each channel. The lanes of a vector are channels.
+//!
+//! The input is read where it lies, and taps that fall on the padding are skipped.
 
-use alloc::vec::Vec;
+use core::ops::Range;
 
 use super::{ConvGeometry, Job};
 use crate::buffer::{Buffer, Scratch};
 use crate::epilogue::Finisher;
-use crate::parallel::{self, MEMORY_COST};
-use crate::shape::volume;
+use crate::parallel::{self, MEMORY_COST, Shared};
 use crate::simd::{Isa, MAX_LANES, Vector, vectorized};
-use crate::{Epilogue, Window};
+use crate::{Image, Window};
 
-/// The outputs of a group. Their sums, as many inputs and a weight fit in 16 registers.
+/// The outputs of a tile. Their sums, a row of up to seven weights and an input fit in 16 registers.
 const PIXELS: usize = 7;
+/// The outputs to compute before their activation, which finds them in the first-level cache.
+const STRIP_FLOATS: usize = 2048;
 
 /// Lays the weights out tap by tap, each tap filled up to whole vectors.
 pub(super) fn pack(bytes: &[u8], geometry: &ConvGeometry) -> Buffer {
@@ -26,110 +29,146 @@ pub(super) fn pack(bytes: &[u8], geometry: &ConvGeometry) -> Buffer {
 }
 
 pub(super) fn run(job: &Job, out: &mut [f32]) {
-    let (window, channels, [height, width]) = (job.geometry.window, job.input.channels, job.out_size);
-    // Padded input rows live in a ring that is one window high, so each is copied once and stays in the cache.
-    let (ring_rows, row_length) =
-        (window.reach(0, 1), volume(&[window.reach(1, width.next_multiple_of(PIXELS)), channels]));
-    let ring_stride = row_length.next_multiple_of(MAX_LANES) + MAX_LANES;
-    let work = out.len().saturating_mul(2 * window.taps() + MEMORY_COST);
-    parallel::for_rows(out, width * channels, work, &|rows, out| {
-        let mut ring = Scratch::new(volume(&[ring_rows, ring_stride]));
-        let mut taps = Vec::with_capacity(window.taps());
-        let mut copied_until = 0;
-        for (row, out) in rows.zip(out.chunks_exact_mut(width * channels)) {
-            let (image, top) = (row / height, row % height * window.stride[0]);
-            for y in (if top == 0 { 0 } else { top.max(copied_until) })..top + ring_rows {
-                let slot = &mut ring[y % ring_rows * ring_stride..][..ring_stride];
-                job.input.copy_padded_row(image, y, job.pads, slot);
-            }
-            copied_until = top + ring_rows;
-            taps.clear();
-            for y in 0..window.kernel[0] {
-                let start = (top + y * window.dilation[0]) % ring_rows * ring_stride;
-                taps.extend((0..window.kernel[1]).map(|x| start + x * window.dilation[1] * channels));
-            }
-            let (epilogue, out) = (job.epilogue.skip(row * width * channels, 0), out.as_mut_ptr());
-            let row = Row { job, ring: &ring, taps: &taps, epilogue, out };
-            // SAFETY: each row of the ring holds whole groups of windows and a spare vector.
+    let (Image { data, batch, channels, .. }, [height, width]) = (job.input, job.out_size);
+    // With fewer channels than lanes, a vector reaches beyond its pixel, and so beyond the input at the last one.
+    let extended = (channels < job.level.lanes()).then(|| {
+        let mut copy = Scratch::new(data.len() + MAX_LANES);
+        copy[..data.len()].copy_from_slice(data);
+        copy
+    });
+    let (data, tiles) = (extended.as_deref().unwrap_or(data), width.div_ceil(PIXELS));
+    let (work, out) = (out.len().saturating_mul(2 * job.geometry.window.taps() + MEMORY_COST), Shared::new(out));
+    let strip_tiles = STRIP_FLOATS.div_ceil(PIXELS * channels);
+    parallel::for_ranges(batch * height * tiles, work, &|mut rest| {
+        while !rest.is_empty() {
+            let (row, first) = (rest.start / tiles, rest.start % tiles);
+            let count = strip_tiles.min(tiles - first).min(rest.len());
+            let pixels = first * PIXELS..width.min((first + count) * PIXELS);
+            let (corner, size) = (out.at((row * width + pixels.start) * channels), [pixels.len(), channels]);
+            let strip = Strip { job, data, row, pixels, out };
+            // SAFETY: the job was checked, `data` has its spare vector, and no other strip has these pixels.
             unsafe {
-                vectorized!(job.level, |S| row.compute::<S>());
-                epilogue.activation.finish(job.level, out, [width, channels], channels);
+                vectorized!(job.level, |S| strip.compute::<S>());
+                job.epilogue.activation.finish(job.level, corner, size, channels);
             }
+            rest.start += count;
         }
     });
 }
 
-/// One row of the output.
-struct Row<'a> {
+/// Some pixels in one row of the output, whose rows are counted through the whole batch.
+struct Strip<'a> {
     job: &'a Job<'a>,
-    ring: &'a [f32],
-    /// Where each tap of the first window lies in the ring.
-    taps: &'a [usize],
-    epilogue: Epilogue<'a>,
-    out: *mut f32,
+    data: &'a [f32],
+    row: usize,
+    pixels: Range<usize>,
+    out: Shared<f32>,
 }
 
-impl Row<'_> {
+impl Strip<'_> {
     /// # Safety
-    /// A whole vector is readable at every channel of every tap, for whole groups of windows. The row is writable.
+    /// The pixels are writable. `data` is the input, with a whole vector readable at the start of every pixel.
     #[inline(always)]
     unsafe fn compute<S: Isa>(&self) {
         let Window { kernel: [_, taps], stride: [_, stride], dilation: [_, dilation] } = self.job.geometry.window;
         // SAFETY: the contract is the same, and the constants are those of the window.
         unsafe {
             match (taps, stride, dilation) {
-                (3, 1, 1) => self.sweep::<S, 3, 1>(1),
-                (3, 2, 1) => self.sweep::<S, 3, 2>(1),
-                (5, 1, 1) => self.sweep::<S, 5, 1>(1),
-                (5, 2, 1) => self.sweep::<S, 5, 2>(1),
-                (7, 1, 1) => self.sweep::<S, 7, 1>(1),
-                _ => self.sweep::<S, 1, 1>(stride),
+                (3, 1, 1) => self.sweep::<S, 3, 1>(1, 1),
+                (3, 2, 1) => self.sweep::<S, 3, 2>(1, 1),
+                (5, 1, 1) => self.sweep::<S, 5, 1>(1, 1),
+                (5, 2, 1) => self.sweep::<S, 5, 2>(1, 1),
+                (7, 1, 1) => self.sweep::<S, 7, 1>(1, 1),
+                _ => self.sweep::<S, 1, 1>(taps, stride),
             }
         }
     }
 
-    /// Takes `TAPS` neighbouring taps at a time, so that each input is loaded once for all windows that hold it.
-    /// Windows are `STRIDE * spacing` pixels apart, and `spacing` is one unless `TAPS` is.
+    /// Takes a row of the filter in `parts` of `TAPS` neighbouring taps, and loads each input once for all windows
+    /// that hold it. Windows are `STRIDE * spacing` pixels apart, and `spacing` is one unless `TAPS` is.
     #[inline(always)]
     #[expect(clippy::needless_range_loop, reason = "the indices are also offsets")]
-    unsafe fn sweep<S: Isa, const TAPS: usize, const STRIDE: usize>(&self, spacing: usize) {
-        let (channels, width) = (self.job.input.channels, self.job.out_size[1]);
-        let (step, tap_stride) = (spacing * channels, channels.next_multiple_of(MAX_LANES));
-        let (ring, taps, out, bias) = (self.ring.as_ptr(), self.taps, self.out, self.epilogue.bias);
-        let finisher = Finisher::<S>::new(&self.epilogue);
-        for x in (0..width).step_by(PIXELS) {
+    unsafe fn sweep<S: Isa, const TAPS: usize, const STRIDE: usize>(&self, parts: usize, spacing: usize) {
+        let Job { input, pads: [pad_top, pad_left], out_size: [height, width], epilogue, weights, .. } = *self.job;
+        let (window, channels, finisher) = (self.job.geometry.window, input.channels, Finisher::<S>::new(&epilogue));
+        let (image, y, tap_stride) = (self.row / height, self.row % height, channels.next_multiple_of(MAX_LANES));
+        let rows_inside = window.taps_on(0, y, pad_top..pad_top + input.height);
+        let top = (image * input.height + y * window.stride[0]).wrapping_sub(pad_top);
+        // The last vector steps back to be whole, and computes some channels again.
+        let last_vector = channels.saturating_sub(S::LANES);
+        for x in self.pixels.clone().step_by(PIXELS) {
+            let (left, origin) = ((x * STRIDE * spacing).wrapping_sub(pad_left), (self.row * width + x) * channels);
             for channel in (0..channels).step_by(S::LANES) {
-                let mut sums = [Vector::<S>::read(bias.map_or(&[0.0; MAX_LANES], |bias| &bias[channel..])); PIXELS];
-                // SAFETY: the ring holds this group, `pack` made every tap whole vectors, and only pixels of the row
-                // are stored.
+                let channel = channel.min(last_vector);
+                let bias = Vector::<S>::read(epilogue.bias.map_or(&[0.0; MAX_LANES], |bias| &bias[channel..]));
+                let mut sums = [bias; PIXELS];
+                // SAFETY: only pixels inside the input are read and only those inside the output are stored. `pack`
+                // made every tap whole vectors.
                 unsafe {
-                    let (input, mut filter) =
-                        (ring.add(x * STRIDE * step + channel), self.job.weights.as_ptr().add(channel));
-                    for &offset in taps.iter().step_by(TAPS) {
-                        // The compiler merges the loads. Taps that share inputs go together to keep few of them live.
-                        for phase in 0..STRIDE {
+                    let mut filter =
+                        weights.as_ptr().wrapping_add(rows_inside.start * parts * TAPS * tap_stride + channel);
+                    for tap_row in rows_inside.clone() {
+                        let row = top.wrapping_add(tap_row * window.dilation[0]).wrapping_mul(input.width);
+                        let row = self.data.as_ptr().wrapping_add(row.wrapping_mul(channels).wrapping_add(channel));
+                        for part in 0..parts {
+                            let first = left.wrapping_add(part.wrapping_mul(window.dilation[1]));
+                            let mut taps = [bias; TAPS];
                             for tap in 0..TAPS {
-                                if tap % STRIDE != phase {
-                                    continue;
-                                }
-                                let weight = Vector::<S>::load(filter.add(tap * tap_stride));
-                                for pixel in 0..PIXELS {
-                                    let value = Vector::<S>::load(
-                                        input.add(offset).add(step.wrapping_mul(pixel * STRIDE + tap)),
-                                    );
-                                    sums[pixel] = value.mul_add(weight, sums[pixel]);
-                                }
+                                taps[tap] = Vector::load(filter);
+                                filter = filter.wrapping_add(tap_stride);
                             }
+                            let columns = Columns { row, channels, width: input.width, first, spacing };
+                            columns.accumulate::<S, TAPS, STRIDE>(&taps, &mut sums);
                         }
-                        filter = filter.wrapping_add(TAPS * tap_stride);
                     }
                     for pixel in 0..PIXELS {
                         if x + pixel < width {
-                            finisher.store(sums[pixel], out, (x + pixel) * channels + channel, channels - channel);
+                            finisher.store(sums[pixel], self.out.at(0), origin + pixel * channels + channel, channels);
                         }
                     }
                 }
             }
         }
+    }
+}
+
+/// The pixels of one input row that a tile reads.
+struct Columns {
+    row: *const f32,
+    channels: usize,
+    width: usize,
+    /// The first column, which has wrapped around if it is left of the row, and the distance to the next.
+    first: usize,
+    spacing: usize,
+}
+
+impl Columns {
+    /// # Safety
+    /// A vector is readable at each of the row's `width` pixels.
+    #[inline(always)]
+    unsafe fn accumulate<S: Isa, const TAPS: usize, const STRIDE: usize>(
+        &self,
+        taps: &[Vector<S>; TAPS],
+        sums: &mut [Vector<S>; PIXELS],
+    ) {
+        // Spelled out, because the sums stay in registers only if every index is a constant.
+        macro_rules! each {
+            ($($index:literal)*) => {$(
+                if const { $index < (PIXELS - 1) * STRIDE + TAPS } {
+                    let column = self.first.wrapping_add(self.spacing.wrapping_mul($index));
+                    if column < self.width {
+                        // SAFETY: the column is one of the row's.
+                        let value = unsafe { Vector::<S>::load(self.row.add(column.wrapping_mul(self.channels))) };
+                        for (pixel, sum) in sums.iter_mut().enumerate() {
+                            if let Some(&weight) = taps.get(usize::wrapping_sub($index, pixel * STRIDE)) {
+                                *sum = value.mul_add(weight, *sum);
+                            }
+                        }
+                    }
+                }
+            )*};
+        }
+        const { assert!((PIXELS - 1) * STRIDE + TAPS <= 17) };
+        each!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16);
     }
 }

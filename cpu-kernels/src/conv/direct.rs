@@ -10,57 +10,79 @@ use crate::shape::volume;
 use crate::simd::Level;
 use crate::{Image, Window};
 
-/// Packs one matrix for each group.
 pub(super) fn pack(level: Level, bytes: &[u8], geometry: &ConvGeometry) -> Buffer {
+    pack_groups(level, bytes, geometry, |source, panels| source.pack(level, panels))
+}
+
+/// Has `pack` turn the filters of each group, as a matrix, into panels.
+pub(super) fn pack_groups(
+    level: Level,
+    bytes: &[u8],
+    geometry: &ConvGeometry,
+    pack: impl Fn(Source, &mut [f32]),
+) -> Buffer {
     let (taps, columns) = (geometry.window.taps(), geometry.group_outputs());
     let depth = taps * geometry.group_inputs();
     let length = packed_length(level, depth, columns);
     let mut weights = Buffer::new(volume(&[geometry.groups, length]));
     if length > 0 {
         for (bytes, panels) in bytes.chunks(bytes.len() / geometry.groups).zip(weights.chunks_mut(length)) {
-            Source::new(bytes, [depth, columns], [1, depth]).with_taps(taps).pack(level, panels);
+            pack(Source::new(bytes, [depth, columns], [1, depth]).with_taps(taps), panels);
         }
     }
     weights
 }
 
-pub(super) fn run(job: &Job, out: &mut [f32]) {
-    let input = job.input;
-    let [height, width] = [0, 1].map(|axis| job.geometry.window.reach(axis, job.out_size[axis]));
-    if job.pads == [0, 0] && height <= input.height && width <= input.width {
-        return run_unpadded(job, input, out);
-    }
+/// Calls `then` with the first group's windows as rows, in an input that holds every window whole.
+pub(super) fn with_windows(job: &Job, then: impl FnOnce(Left)) {
+    let window @ Window { kernel, stride, dilation } = job.geometry.window;
+    let [height, width] = [0, 1].map(|axis| window.reach(axis, job.out_size[axis]));
+    let is_whole = job.pads == [0, 0] && height <= job.input.height && width <= job.input.width;
     // One copy costs little beside the products, and frees the tiles from all borders.
-    let mut padded = Scratch::new(volume(&[input.batch, height, width, input.channels]));
-    let (row_length, work) = (width * input.channels, padded.len().saturating_mul(MEMORY_COST));
-    parallel::for_rows(&mut padded, row_length, work, &|rows, padded| {
-        for (row, padded) in rows.zip(padded.chunks_exact_mut(row_length)) {
-            input.copy_padded_row(row / height, row % height, job.pads, padded);
-        }
-    });
-    run_unpadded(job, Image { data: &padded, height, width, ..input }, out);
-}
+    let copy = (!is_whole).then(|| padded(job, [height, width]));
+    let input = copy.as_deref().map_or(job.input, |data| Image { data, height, width, ..job.input });
 
-/// Convolves an input that holds every window whole.
-fn run_unpadded(job: &Job, input: Image, out: &mut [f32]) {
-    let ConvGeometry { groups, out_channels, window: Window { kernel, stride, dilation }, .. } = job.geometry;
-    let (inputs, columns) = (job.geometry.group_inputs(), job.geometry.group_outputs());
     let (pixel, row) = (input.channels, input.width * input.channels);
     let joined = job.geometry.joined_taps();
     let tap_row = |y| (0..kernel[1] / joined).map(move |x| y * dilation[0] * row + x * dilation[1] * pixel);
     let taps: Vec<usize> = (0..kernel[0]).flat_map(tap_row).collect();
+    then(Left {
+        data: input.data,
+        shape: [input.batch, job.out_size[0], job.out_size[1]],
+        // A stride that is large enough to wrap is never taken.
+        strides: [input.height * row, stride[0].wrapping_mul(row), stride[1].wrapping_mul(pixel)],
+        taps: &taps,
+        run: joined * job.geometry.group_inputs(),
+    });
+}
 
+fn padded(job: &Job, [height, width]: [usize; 2]) -> Scratch {
+    let input = job.input;
+    let mut padded = Scratch::new(volume(&[input.batch, height, width, input.channels]));
+    let work = padded.len().saturating_mul(MEMORY_COST);
+    // Cut between pixels, since a signal is one long row.
+    parallel::for_rows(&mut padded, input.channels, work, &|pixels, mut rest| {
+        let (mut row, mut x) = (pixels.start / width, pixels.start % width);
+        while !rest.is_empty() {
+            let (part, others) = rest.split_at_mut(rest.len().min((width - x) * input.channels));
+            input.copy_padded_row(row / height, [row % height, x], job.pads, part);
+            (row, x, rest) = (row + 1, 0, others);
+        }
+    });
+    padded
+}
+
+pub(super) fn run(job: &Job, out: &mut [f32]) {
+    with_windows(job, |windows| multiply(job, windows, out));
+}
+
+fn multiply(job: &Job, windows: Left, out: &mut [f32]) {
+    let ConvGeometry { groups, out_channels, .. } = job.geometry;
+    let (inputs, columns) = (job.geometry.group_inputs(), job.geometry.group_outputs());
     let (out, group_length) = (Shared::new(out), job.weights.len() / groups);
     let product = |group: usize| Product {
         level: job.level,
-        left: Left {
-            data: &input.data[group * inputs..],
-            shape: [input.batch, job.out_size[0], job.out_size[1]],
-            // A stride that is large enough to wrap is never taken.
-            strides: [input.height * row, stride[0].wrapping_mul(row), stride[1].wrapping_mul(pixel)],
-            taps: &taps,
-            run: joined * inputs,
-        },
+        left: Left { data: &windows.data[group * inputs..], ..windows },
         panels: &job.weights[group * group_length..][..group_length],
         columns,
         epilogue: job.epilogue.skip(group * columns, group * columns),

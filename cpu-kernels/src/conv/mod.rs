@@ -2,6 +2,7 @@
 
 mod depthwise;
 mod direct;
+mod small;
 mod transforms;
 mod winograd;
 
@@ -55,6 +56,8 @@ impl ConvGeometry {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Method {
     Direct,
+    /// Direct, for filters that are short or few.
+    Small,
     Depthwise,
     /// With output tiles of 2×2 pixels.
     Winograd2,
@@ -78,7 +81,9 @@ impl PackedConv {
     pub fn new(bytes: &[u8], geometry: ConvGeometry, typical_output: [usize; 2]) -> Self {
         let method =
             if geometry.is_depthwise() { Some(Method::Depthwise) } else { winograd::choose(&geometry, typical_output) };
-        Self::with_method(bytes, geometry, method.unwrap_or(Method::Direct))
+        let is_small = || geometry.groups > 0 && small::suits(&geometry, typical_output);
+        let method = method.unwrap_or_else(|| if is_small() { Method::Small } else { Method::Direct });
+        Self::with_method(bytes, geometry, method)
     }
 
     pub(crate) fn with_method(bytes: &[u8], geometry: ConvGeometry, method: Method) -> Self {
@@ -89,6 +94,7 @@ impl PackedConv {
         let level = Level::current();
         let weights = match method {
             Method::Direct => direct::pack(level, bytes, &geometry),
+            Method::Small => small::pack(level, bytes, &geometry),
             Method::Depthwise => depthwise::pack(bytes, &geometry),
             Method::Winograd2 => winograd::pack::<2, 4>(level, bytes, &geometry),
             Method::Winograd4 => winograd::pack::<4, 6>(level, bytes, &geometry),
@@ -131,6 +137,7 @@ pub fn conv(input: Image, weights: &PackedConv, pads: Pads, epilogue: &Epilogue,
     let job = Job { level, geometry, weights, input, pads: pads.begin, out_size, epilogue: *epilogue };
     match method {
         Method::Direct => direct::run(&job, out),
+        Method::Small => small::run(&job, out),
         Method::Depthwise => depthwise::run(&job, out),
         Method::Winograd2 => winograd::run::<2, 4>(&job, out),
         Method::Winograd4 => winograd::run::<4, 6>(&job, out),

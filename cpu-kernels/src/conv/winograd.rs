@@ -15,7 +15,7 @@ use crate::simd::{Isa, Level, MAX_LANES, Vector, vectorized};
 use crate::{Epilogue, Window};
 
 /// With fewer channels, the transforms cost about as much as they save.
-const MIN_CHANNELS: usize = 24;
+const MIN_CHANNELS: usize = 16;
 /// The multiply-adds that one core does in the time that main memory takes to deliver a weight.
 const WEIGHT_COST: usize = 12;
 /// The most tiles to transform at a time.
@@ -29,7 +29,7 @@ pub(super) fn choose(geometry: &ConvGeometry, [height, width]: [usize; 2]) -> Op
         return None;
     }
     // Costs are for one pair of channels, and the transforms are shared among the channels of the other side.
-    let transforms = 24.0 / in_channels as f32 + 24.0 / out_channels as f32;
+    let transforms = 20.0 / in_channels as f32 + 20.0 / out_channels as f32;
     let cost = |tile: usize, points: f32, transforms: f32| {
         let tiles = height.div_ceil(tile).saturating_mul(width.div_ceil(tile));
         points * (tiles.max(WEIGHT_COST) as f32 + tiles as f32 * transforms)

@@ -26,7 +26,7 @@ impl<S: Isa> Vector<S> {
         sum
     }
 
-    /// 2ⁿ from `n + ROUNDER`, for n up to 127. It is zero at -127.
+    /// 2ⁿ from `n + ROUNDER`, for n from -127, where it is zero, to 128, where it is infinite.
     #[inline(always)]
     fn power_of_two(self) -> Self {
         self.shift_bits_left(23)
@@ -72,10 +72,21 @@ impl<S: Isa> Vector<S> {
         self.lt(0.0).select(f32::NAN, self.eq(0.0).select(f32::NEG_INFINITY, finite))
     }
 
+    /// 1 + e⁻ˣ. It is infinite from x = -88.4 down, a little early.
+    #[inline(always)]
+    fn sigmoid_divisor(self) -> Self {
+        let (mantissa, rounded) = (-self).at_least(-88.0).at_most(89.0).exp_parts();
+        mantissa.mul_add(rounded.power_of_two(), 1.0)
+    }
+
     #[inline(always)]
     pub(crate) fn sigmoid(self) -> Self {
-        let decay = self.or_bits(-0.0).exp_of_negative();
-        self.lt(0.0).select(decay, 1.0) / (decay + 1.0)
+        Self::splat(1.0) / self.sigmoid_divisor()
+    }
+
+    #[inline(always)]
+    pub(crate) fn silu(self) -> Self {
+        self / self.sigmoid_divisor()
     }
 
     #[inline(always)]
@@ -191,6 +202,6 @@ impl<S: Isa> Vector<S> {
     pub(crate) fn gelu_tanh(self) -> Self {
         // (1 + tanh u) / 2 is sigmoid 2u, which does not cancel.
         const FACTOR: f32 = FRAC_2_SQRT_PI * SQRT_2;
-        self * (self * (self * self).mul_add(0.044_715 * FACTOR, FACTOR)).sigmoid()
+        self / (self * (self * self).mul_add(0.044_715 * FACTOR, FACTOR)).sigmoid_divisor()
     }
 }

@@ -62,7 +62,8 @@ fn direct_and_grouped() {
         let (in_channels, out_channels) = (groups * random.size(0..=9), groups * random.size(0..=70 / groups));
         let (geometry, size) =
             (ConvGeometry { in_channels, out_channels, groups, window: window(random) }, random.pair(0..=15));
-        check_conv(random, geometry, size, None);
+        let method = random.pick(&[Method::Direct, Method::Small]);
+        check_conv(random, geometry, size, Some(method));
     });
 }
 
@@ -101,6 +102,13 @@ fn layers_in_blocks() {
         (24, 33, 1, PLAIN_3X3, [41, 45]),
         (130, 150, 1, PLAIN_3X3, [7, 7]),
         (96, 96, 12, PLAIN_3X3, [20, 21]),
+        (16, 72, 1, strided(1, 1), [40, 41]),
+        (20, 20, 1, Window { kernel: [1, 7], ..PLAIN_3X3 }, [1, 6000]),
+        (24, 24, 24, Window { kernel: [1, 9], ..PLAIN_3X3 }, [1, 2000]),
+        (35, 35, 35, strided(5, 2), [40, 41]),
+        (35, 35, 35, strided(5, 1), [12, 17]),
+        (9, 9, 9, strided(3, 2), [30, 31]),
+        (70, 70, 70, PLAIN_3X3, [9, 50]),
         (40, 40, 40, strided(7, 1), [33, 28]),
     ];
     for (in_channels, out_channels, groups, window, size) in layers {

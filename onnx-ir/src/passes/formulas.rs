@@ -121,5 +121,10 @@ fn formula(members: &[Node], steps: &[Step], values: &Values) -> Node {
     let operator = Vec::from_iter(labels.into_iter().map(|(_, operator)| operator)).join(" + ");
     let result = results[results.len() - 1];
     let element = values[result].fact.element.expect("a group ends with floats");
-    Node { name: members[0].name.clone(), operator, call: call!(formula(inputs, steps, element)), outputs: vec![Some(result)] }
+    Node {
+        name: members[0].name.clone(),
+        operator,
+        call: call!(formula(inputs, steps, element)),
+        outputs: vec![Some(result)],
+    }
 }

@@ -10,12 +10,12 @@ from tables import Rounds
 ROUND_SECONDS = 0.2
 LEAST_RUNS = 2
 # ONNX Runtime's threads spin for a while after a run, which would slow whoever comes next.
-PAUSE_SECONDS = 0.15
+PAUSE_SECONDS = 0.1
 
 
 def runs_in_a_round(process: Process) -> int:
-    """Also loads the model and warms it up."""
-    return max(LEAST_RUNS, round(ROUND_SECONDS / process.time(3)[-1]))
+    """Its own runs load the model, if need be, and warm it up."""
+    return max(LEAST_RUNS, round(ROUND_SECONDS / process.time(2)[-1]))
 
 
 def race(programs: dict[str, Program], job: Job, threads: int, rounds: int) -> dict[str, Rounds]:

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from programs import ONNX_RUNTIME, OURS, REFERENCE, Job, Process, Program
+from speed import runs_in_a_round
 from tables import Results, on_threads, print_ratios, print_table
 
 MOST_ROUNDS = 3
-WARM_UP_RUNS = 3
-STEADY_RUNS = 4
-IDLE_SECONDS = 0.15
+STEADY_RUNS = 3
+IDLE_SECONDS = 0.1
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,8 @@ def costs(program: Program, job: Job, threads: int, rounds: int) -> Costs:
         usage = Usage.of(process)
         usage.reset_peak_memory()
         memory = usage.peak_megabytes()
-        seconds.append(process.time(WARM_UP_RUNS)[0])
+        seconds += process.time(1)
+        process.time(runs_in_a_round(process))
         faults = usage.page_faults()
         process.time(STEADY_RUNS)
         busy = usage.cpu_milliseconds()

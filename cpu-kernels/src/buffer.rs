@@ -1,4 +1,4 @@
-//! Memory that starts on a cache line: lasting buffers for packed weights, and scratch space that is reused.
+//! Memory that starts on a cache line: lasting buffers for packed weights and results, and scratch space that is reused.
 
 use alloc::vec;
 use alloc::vec::Vec;
@@ -7,8 +7,10 @@ use core::ops::{Deref, DerefMut};
 /// The floats in a cache line.
 pub(crate) const LINE: usize = 16;
 
-/// Floats that start on a cache line and are zero at first.
-pub(crate) enum Buffer {
+/// Floats that start on a cache line and are zero at first. On Linux, all but small ones are in huge pages.
+pub struct Buffer(Memory);
+
+enum Memory {
     /// The floats from this index on.
     Heap(Vec<f32>, usize),
     #[cfg(all(feature = "std", target_os = "linux"))]
@@ -16,23 +18,24 @@ pub(crate) enum Buffer {
 }
 
 impl Buffer {
-    pub(crate) fn new(length: usize) -> Self {
+    /// A buffer of `length` floats.
+    pub fn new(length: usize) -> Self {
         #[cfg(all(feature = "std", target_os = "linux"))]
         if let Some(pages) = crate::huge_pages::HugePages::new(length) {
-            return Self::HugePages(pages);
+            return Self(Memory::HugePages(pages));
         }
         // The allocator leaves fresh pages untouched only for an ordinary alignment, so align by hand. The threads
         // that fill the buffer then share the page faults.
         let mut storage = vec![0.0; length.checked_add(LINE).expect("the buffer is too large")];
         let start = storage.as_ptr().addr().wrapping_neg() / size_of::<f32>() % LINE;
         storage.truncate(start + length);
-        Self::Heap(storage, start)
+        Self(Memory::Heap(storage, start))
     }
 }
 
 impl Default for Buffer {
     fn default() -> Self {
-        Self::Heap(Vec::new(), 0)
+        Self(Memory::Heap(Vec::new(), 0))
     }
 }
 
@@ -40,20 +43,20 @@ impl Deref for Buffer {
     type Target = [f32];
 
     fn deref(&self) -> &[f32] {
-        match self {
-            Self::Heap(storage, start) => &storage[*start..],
+        match &self.0 {
+            Memory::Heap(storage, start) => &storage[*start..],
             #[cfg(all(feature = "std", target_os = "linux"))]
-            Self::HugePages(pages) => pages.floats(),
+            Memory::HugePages(pages) => pages.floats(),
         }
     }
 }
 
 impl DerefMut for Buffer {
     fn deref_mut(&mut self) -> &mut [f32] {
-        match self {
-            Self::Heap(storage, start) => &mut storage[*start..],
+        match &mut self.0 {
+            Memory::Heap(storage, start) => &mut storage[*start..],
             #[cfg(all(feature = "std", target_os = "linux"))]
-            Self::HugePages(pages) => pages.floats_mut(),
+            Memory::HugePages(pages) => pages.floats_mut(),
         }
     }
 }
@@ -77,7 +80,8 @@ impl Scratch {
         #[cfg(not(feature = "std"))]
         let spare = None::<Buffer>;
         // The headroom spares a cache that grows by one row a step from reallocating at every step.
-        let fresh = || Buffer::new(length.saturating_add(length / 4));
+        let headroom = if cfg!(feature = "std") { length / 4 } else { 0 };
+        let fresh = || Buffer::new(length.saturating_add(headroom));
         Self { buffer: spare.filter(|buffer| buffer.len() >= length).unwrap_or_else(fresh), length }
     }
 }

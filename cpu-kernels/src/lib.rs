@@ -39,6 +39,7 @@ mod window;
 pub use attention::{Attention, attention};
 pub use axes::Strided;
 pub use binary::Binary;
+pub use buffer::Buffer;
 pub use conv::{ConvGeometry, PackedConv, conv};
 pub use copy::copy_strided;
 pub use epilogue::{Activation, Epilogue};

@@ -4,11 +4,13 @@ use core::mem::MaybeUninit;
 
 use burn::backend::flex::{FlexTensor, Layout};
 use burn::backend::{BackendTensor, DispatchAutodiffContext, DispatchTensor, DispatchTensorKind};
-use burn::tensor::{Bytes, DType, Shape};
+use burn::tensor::{Bytes, DType, Shape, TensorData};
 use burn_std::{AccessError, AccessPolicy, AllocationController, AllocationProperty};
+use onnx_model_kernels as kernels;
 
 #[cfg(feature = "std")]
 use super::spare;
+use super::view::{View, plain_flex};
 use crate::axes::strides_of;
 use crate::prelude::*;
 
@@ -16,31 +18,25 @@ const CACHE_LINE: usize = 64;
 
 /// Bytes that start on a cache line and hold arbitrary old values.
 pub struct Buffer {
-    block: Vec<u8>,
+    block: kernels::Buffer,
     len: usize,
 }
 
 impl Buffer {
     pub fn new(len: usize) -> Self {
-        Self { block: spare::take(len + CACHE_LINE), len }
+        Self { block: spare::take(len.div_ceil(size_of::<f32>())), len }
     }
 
     pub fn for_floats(shape: &[usize]) -> Self {
         Self::new(shape.iter().product::<usize>() * size_of::<f32>())
     }
 
-    fn range(&self) -> core::ops::Range<usize> {
-        let start = self.block.as_ptr().addr().wrapping_neg() % CACHE_LINE;
-        start..start + self.len
-    }
-
     pub fn bytes(&self) -> &[u8] {
-        &self.block[self.range()]
+        &bytemuck::cast_slice(&self.block)[..self.len]
     }
 
     pub fn as_mut<T: bytemuck::Pod>(&mut self) -> &mut [T] {
-        let range = self.range();
-        bytemuck::cast_slice_mut(&mut self.block[range])
+        bytemuck::cast_slice_mut::<u8, T>(&mut bytemuck::cast_slice_mut(&mut self.block)[..self.len])
     }
 
     /// A row-major tensor on the device of `beside`.
@@ -54,11 +50,22 @@ impl Buffer {
     }
 
     pub fn into_tensor(self, dtype: DType, shape: &[usize], strides: &[usize]) -> DispatchTensor {
+        dispatched(FlexTensor::new(self.into_bytes(), layout(shape, strides, 0), dtype))
+    }
+
+    pub fn into_bytes(self) -> Bytes {
         let len = self.len;
         // SAFETY: the controller hands out exactly `len` bytes, and all of them are initialised.
-        let bytes = unsafe { Bytes::from_controller(Box::new(self), len) };
-        dispatched(FlexTensor::new(bytes, layout(shape, strides, 0), dtype))
+        unsafe { Bytes::from_controller(Box::new(self), len) }
     }
+}
+
+/// A row-major copy, which Flex would put in fresh memory.
+pub fn download(tensor: &DispatchTensor) -> Option<TensorData> {
+    let tensor = plain_flex(tensor)?;
+    let view = View::new(tensor, tensor.layout().shape())?;
+    let copy = view.copy_in(&Vec::from_iter(0..view.shape.len()));
+    Some(TensorData::from_bytes(copy.into_bytes(), view.shape, tensor.dtype()))
 }
 
 pub fn layout(shape: &[usize], strides: &[usize], offset: usize) -> Layout {
@@ -112,11 +119,11 @@ impl Drop for Buffer {
 /// Without `std` there is no lock to keep blocks behind.
 #[cfg(not(feature = "std"))]
 mod spare {
-    use crate::prelude::*;
+    use onnx_model_kernels::Buffer;
 
-    pub fn take(len: usize) -> Vec<u8> {
-        vec![0; len]
+    pub fn take(floats: usize) -> Buffer {
+        Buffer::new(floats)
     }
 
-    pub fn keep(_: Vec<u8>) {}
+    pub fn keep(_: Buffer) {}
 }

@@ -22,6 +22,7 @@ mod spare;
 mod view;
 
 pub use attention::*;
+pub use buffer::download;
 pub use convolution::*;
 pub use elementwise::*;
 pub use formula::*;

@@ -2,27 +2,29 @@
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use onnx_model_kernels::Buffer;
+
 use crate::prelude::*;
 
 /// The allocator reuses smaller blocks well by itself.
-const MIN_BYTES: usize = 16 << 10;
+const MIN_FLOATS: usize = 4 << 10;
 /// Together these bound the memory that waits. A decoder returns two blocks for each of its layers.
 const MAX_BLOCKS: usize = 512;
-const MAX_BYTES: usize = 1 << 30;
+const MAX_FLOATS: usize = 1 << 28;
 /// Blocks come in this many sizes from one power of two to the next, so that a cache which grows by a row at each
 /// step seldom needs a new one.
 const SIZES_PER_DOUBLING: usize = 8;
 
 /// The latest comes last, and is the likeliest to be in the cache still.
-fn blocks() -> MutexGuard<'static, Vec<Vec<u8>>> {
-    static BLOCKS: Mutex<Vec<Vec<u8>>> = Mutex::new(Vec::new());
+fn blocks() -> MutexGuard<'static, Vec<Buffer>> {
+    static BLOCKS: Mutex<Vec<Buffer>> = Mutex::new(Vec::new());
     BLOCKS.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// At least `len` bytes with arbitrary values.
-pub fn take(len: usize) -> Vec<u8> {
-    if len < MIN_BYTES {
-        return vec![0; len];
+/// At least `len` floats with arbitrary values.
+pub fn take(len: usize) -> Buffer {
+    if len < MIN_FLOATS {
+        return Buffer::new(len);
     }
     let step = (1 << len.ilog2()) / SIZES_PER_DOUBLING;
     let size = len.next_multiple_of(step);
@@ -33,14 +35,14 @@ pub fn take(len: usize) -> Vec<u8> {
     // A block of the size just below has most likely been outgrown.
     let outgrown = blocks.iter().position(|block| block.len() == size - step).map(|position| blocks.remove(position));
     drop((blocks, outgrown));
-    vec![0; size]
+    Buffer::new(size)
 }
 
-pub fn keep(block: Vec<u8>) {
-    if block.len() >= MIN_BYTES {
+pub fn keep(block: Buffer) {
+    if block.len() >= MIN_FLOATS {
         let mut blocks = blocks();
         blocks.push(block);
-        while blocks.len() > MAX_BLOCKS || blocks.iter().map(Vec::len).sum::<usize>() > MAX_BYTES {
+        while blocks.len() > MAX_BLOCKS || blocks.iter().map(|block| block.len()).sum::<usize>() > MAX_FLOATS {
             blocks.remove(0);
         }
     }

@@ -47,3 +47,33 @@ impl Value {
         if self.device().is_autodiff() { make() } else { self.derived(key, make).cloned() }
     }
 }
+
+#[cfg(all(test, feature = "threads"))]
+mod tests {
+    use alloc::sync::Arc;
+    use std::sync::Barrier;
+
+    use rayon::prelude::*;
+
+    use crate::Value;
+
+    #[test]
+    fn racing_callers_end_with_one_form() {
+        let (value, copies, barrier) = (Value::absent(&Default::default()), Arc::new(()), Barrier::new(16));
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(3).build().unwrap();
+        // A worker that waits in here picks up other callers' runs, as it does while it packs a weight.
+        let make = || {
+            (0..64).into_par_iter().for_each(|_| std::thread::yield_now());
+            Ok(copies.clone())
+        };
+        std::thread::scope(|scope| {
+            for _ in 0..16 {
+                scope.spawn(|| {
+                    barrier.wait();
+                    pool.install(|| value.derived((), make).unwrap());
+                });
+            }
+        });
+        assert_eq!(Arc::strong_count(&copies), 2);
+    }
+}

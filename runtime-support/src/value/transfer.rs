@@ -28,6 +28,7 @@ pub fn upload(data: TensorData, element: Element, shape: &[usize], device: &Devi
 }
 
 fn download(tensor: DispatchTensor, element: Element) -> Result<TensorData> {
+    try_tuned!(download(&tensor));
     let data = match element.kind() {
         Kind::Float => try_read_sync(Dispatch::float_into_data(tensor)),
         Kind::Int => try_read_sync(Dispatch::int_into_data(tensor)),

@@ -1,4 +1,4 @@
-//! Depthwise convolution of widened bytes, with channels in lanes.
+//! Depthwise convolution of bytes, with channels in lanes.
 
 use pulp::bytemuck::cast_slice;
 
@@ -26,7 +26,7 @@ impl Strip<'_> {
     /// As [`Self::multiply`], where each column has a channel of the windows to itself.
     ///
     /// # Safety
-    /// As many widened elements as `starts` has are readable at each tap of each window.
+    /// As many bytes as `starts` has are readable at each tap of each window.
     pub(super) unsafe fn multiply_channels(&self, level: Level, sums: &mut [i32]) {
         let (starts, weights) = (self.starts.as_chunks().0, cast_slice::<i8, i16>(self.panels).as_chunks().0);
         let sums: &mut [Unit<i32>] = sums.as_chunks_mut().0;
@@ -34,12 +34,12 @@ impl Strip<'_> {
             for (&[first, second], sums) in self.rows.as_chunks().0.iter().zip(sums.chunks_exact_mut(2 * starts.len()))
             {
                 for (unit, (&start, weights)) in starts.iter().zip(weights.chunks_exact(self.taps.len())).enumerate() {
-                    let (left, mut pair) = (self.left.as_ptr().wrapping_add(unit * size_of::<Unit<i16>>()), [start; 2]);
+                    let (left, mut pair) = (self.left.as_ptr().wrapping_add(unit * CHANNEL_UNIT), [start; 2]);
                     for (&tap, weights) in self.taps.iter().zip(weights) {
                         // SAFETY: the caller vouches for the elements.
                         unsafe {
-                            accumulate(&mut pair[0], left.add(first).add(tap).cast::<Unit<i16>>().read(), *weights);
-                            accumulate(&mut pair[1], left.add(second).add(tap).cast::<Unit<i16>>().read(), *weights);
+                            accumulate(&mut pair[0], left.add(first).add(tap).cast::<Unit<u8>>().read(), *weights);
+                            accumulate(&mut pair[1], left.add(second).add(tap).cast::<Unit<u8>>().read(), *weights);
                         }
                     }
                     [sums[unit], sums[starts.len() + unit]] = pair;
@@ -50,7 +50,7 @@ impl Strip<'_> {
 }
 
 #[inline(always)]
-fn accumulate(sums: &mut Unit<i32>, values: Unit<i16>, weights: Unit<i16>) {
+fn accumulate(sums: &mut Unit<i32>, values: Unit<u8>, weights: Unit<i16>) {
     for lane in 0..CHANNEL_UNIT {
         sums[lane] = sums[lane].wrapping_add(i32::from(values[lane]).wrapping_mul(weights[lane].into()));
     }

@@ -1,14 +1,15 @@
-//! What becomes of integer sums while they are still in the cache: plain loops, for the compiler to vectorise.
+//! What becomes of integer sums while they are still in the cache.
 
 use alloc::vec::Vec;
 use core::ops::Range;
 
-use pulp::bytemuck::{cast_slice, cast_slice_mut};
+use pulp::bytemuck::cast_slice_mut;
 
+use super::quantize::Rounder;
 use super::{CHANNEL_UNIT, Quantization};
 use crate::parallel::Shared;
 use crate::shape::volume;
-use crate::simd::{Level, vectorized};
+use crate::simd::{Isa, Level, Vector, for_vectors, vectorized};
 use crate::{Activation, Epilogue, Unary, unary};
 
 /// Turns sums into the floats `epilogue(sum · scale)`.
@@ -45,12 +46,11 @@ impl Block<'_> {
 
     /// Subtracts the product of a row's term and a channel's from each sum.
     pub(super) fn subtract_products(&mut self, level: Level, of_rows: &[i32], of_channels: &[i32]) {
-        let (width, of_channels) = (self.width(), units(&of_channels[self.channels.start..]));
+        let (width, of_channels) = (self.width(), &of_channels[self.channels.start..]);
         vectorized!(level, |S| {
             for (sums, of_row) in self.sums.chunks_exact_mut(width).zip(of_rows) {
-                for (sums, of_channels) in units_mut(sums).iter_mut().zip(of_channels) {
-                    let (old, of_channels) = (*sums, *of_channels);
-                    *sums = core::array::from_fn(|lane| old[lane].wrapping_sub(of_row.wrapping_mul(of_channels[lane])));
+                for (sum, &of_channel) in sums.iter_mut().zip(of_channels) {
+                    *sum = sum.wrapping_sub(of_row.wrapping_mul(of_channel));
                 }
             }
         });
@@ -97,56 +97,104 @@ impl<'a> Finisher<'a> {
     /// # Safety
     /// The block lies in the output, and no other thread writes that part.
     pub(super) unsafe fn finish(&self, block: Block) {
-        let (width, count) = (block.width(), block.channels.len());
-        let origin = block.top * self.channels + block.channels.start;
-        let starts = (origin..).step_by(self.channels);
-        if let Some(scaling) = &self.scaling {
-            let floats = cast_slice_mut::<i32, f32>(block.sums);
-            vectorized!(self.level, |S| {
-                scaling.scale(floats, width, block.channels.start);
-                if let Some(residual) = scaling.residual {
-                    for (floats, start) in floats.chunks_exact_mut(width).zip(starts.clone()) {
-                        floats.iter_mut().zip(&residual[start..][..count]).for_each(|(float, term)| *float += term);
-                    }
+        let (first, count, width) = (block.channels.start, block.channels.len(), block.width());
+        let (length, origin) = (block.sums.len(), block.top * self.channels + first);
+        let rows =
+            Rows { data: block.sums.as_mut_ptr().cast(), length, width, count, first, origin, stride: self.channels };
+        // SAFETY: the caller vouches for the block, and the scaling was checked against the output.
+        unsafe {
+            match &self.scaling {
+                Some(scaling) if scaling.activation != Activation::None && scaling.activation.bounds().is_none() => {
+                    // Whole rows, so that the activation meets no integer that looks like a slow subnormal float.
+                    vectorized!(self.level, |S| rows.each::<S>(
+                        Some(scaling),
+                        width,
+                        #[inline(always)]
+                        |value, _, place, _| value.store(place)
+                    ));
+                    unary::apply(self.level, Unary::Activation(scaling.activation), rows.data, rows.data, length);
+                    vectorized!(self.level, |S| self.write::<S>(rows, None));
                 }
-            });
-            if scaling.activation != Activation::None {
-                let (function, start) = (Unary::Activation(scaling.activation), floats.as_mut_ptr());
-                // SAFETY: the floats are the block's.
-                unsafe { unary::apply(self.level, function, start, start, floats.len()) };
+                scaling => vectorized!(self.level, |S| self.write::<S>(rows, scaling.as_ref())),
             }
         }
-        let rows = block.sums.chunks_exact(width).zip(starts);
-        vectorized!(self.level, |S| {
-            if let Some(quantization) = self.quantization {
-                let (rounder, reciprocal) = (quantization.rounder(), quantization.scale.recip());
-                for (floats, start) in rows {
-                    // SAFETY: the caller vouches for this row.
-                    let out = unsafe { core::slice::from_raw_parts_mut(self.out.at(start), count) };
-                    write_units(cast_slice(floats), out, |float: f32| rounder.round(float * reciprocal));
-                }
+    }
+
+    #[inline(always)]
+    unsafe fn write<S: Isa>(&self, rows: Rows, scaling: Option<&Scaling>) {
+        let out = self.out.at(0);
+        // SAFETY: the contract is that of `finish`. Only a quantised output has elements of one byte.
+        unsafe {
+            if let Some(to) = self.quantization {
+                let (rounder, reciprocal) = (Rounder::<S>::new(to), Vector::<S>::splat(to.scale.recip()));
+                rows.each::<S>(
+                    scaling,
+                    rows.count,
+                    #[inline(always)]
+                    |value, offset, _, count| rounder.store(value * reciprocal, out.add(offset), count),
+                );
             } else {
-                for (words, start) in rows {
-                    // SAFETY: as above, and the output has four-byte elements.
-                    let out =
-                        unsafe { core::slice::from_raw_parts_mut(self.out.at(0).cast::<i32>().add(start), count) };
-                    write_units(words, out, |word| word);
-                }
+                rows.each::<S>(
+                    scaling,
+                    rows.count,
+                    #[inline(always)]
+                    |value, offset, _, count| value.store_up_to(out.cast::<f32>().add(offset), count),
+                );
             }
-        });
+        }
     }
 }
 
-impl Scaling<'_> {
-    /// Replaces rows of integers, which start at channel `first`, with floats.
+/// A [`Block`] of integers or of floats, and where it lies in the output.
+#[derive(Clone, Copy)]
+struct Rows {
+    data: *mut f32,
+    length: usize,
+    /// The elements of a row, and how many of them are channels.
+    width: usize,
+    count: usize,
+    /// The first channel, its offset in the output, and the distance between pixels there.
+    first: usize,
+    origin: usize,
+    stride: usize,
+}
+
+impl Rows {
+    /// Calls `take` with each vector of the first `columns`, scaled and clamped, its offset in the output, its place
+    /// in the block and its number of lanes.
     #[inline(always)]
-    fn scale(&self, rows: &mut [f32], width: usize, first: usize) {
-        let terms = units(&self.scales[first..][..width]).iter().zip(units(&self.bias[first..]));
-        for (unit, (&scales, &bias)) in terms.enumerate() {
-            for row in units_mut(rows).chunks_exact_mut(width / CHANNEL_UNIT) {
-                for (lane, value) in row[unit].iter_mut().enumerate() {
-                    *value = value.to_bits().cast_signed() as f32 * scales[lane] + bias[lane];
-                }
+    unsafe fn each<S: Isa>(
+        self,
+        scaling: Option<&Scaling>,
+        columns: usize,
+        take: impl Fn(Vector<S>, usize, *mut f32, usize),
+    ) {
+        let [scales, bias] =
+            scaling.map_or([core::ptr::null(); 2], |all| [&all.scales, &all.bias].map(|of| of[self.first..].as_ptr()));
+        let (residual, bounds) =
+            (scaling.and_then(|all| all.residual), scaling.and_then(|all| all.activation.bounds()));
+        let (mut row, mut start) = (self.data, self.origin);
+        // SAFETY: rows, scales and bias are filled up to whole vectors, and the residual is read for channels alone.
+        unsafe {
+            while row < self.data.add(self.length) {
+                for_vectors!(S, columns, |lanes| {
+                    let (place, offset) = (row.add(lanes.start), start.wrapping_add(lanes.start));
+                    let mut value = Vector::<S>::load(place);
+                    if scaling.is_some() {
+                        let (scale, bias) =
+                            (Vector::load(scales.add(lanes.start)), Vector::load(bias.add(lanes.start)));
+                        value = S::from_integers(value).mul_add(scale, bias);
+                    }
+                    if let Some(residual) = residual.filter(|_| lanes.start < self.count) {
+                        value =
+                            value + Vector::<S>::load_up_to(residual.as_ptr().add(offset), self.count - lanes.start);
+                    }
+                    if let Some([min, max]) = bounds {
+                        value = value.at_least(min).at_most(max);
+                    }
+                    take(value, offset, place, lanes.len());
+                });
+                (row, start) = (row.add(self.width), start.wrapping_add(self.stride));
             }
         }
     }
@@ -158,29 +206,4 @@ pub(super) fn per_channel<T: Copy + Default>(values: &[T], channels: usize) -> V
     all.extend(values);
     all.resize(channels + CHANNEL_UNIT, values.first().copied().unwrap_or_default());
     all
-}
-
-/// Fills `out` from a row that has been filled up to whole units.
-#[inline(always)]
-fn write_units<T: Copy, U: Copy + Default>(row: &[T], out: &mut [U], convert: impl Fn(T) -> U) {
-    for (unit, out) in units(row).iter().zip(out.chunks_mut(CHANNEL_UNIT)) {
-        let mut converted = [U::default(); CHANNEL_UNIT];
-        for lane in 0..CHANNEL_UNIT {
-            converted[lane] = convert(unit[lane]);
-        }
-        match out.first_chunk_mut() {
-            Some(whole) => *whole = converted,
-            None => out.copy_from_slice(&converted[..out.len()]),
-        }
-    }
-}
-
-#[inline(always)]
-fn units<T>(values: &[T]) -> &[[T; CHANNEL_UNIT]] {
-    values.as_chunks().0
-}
-
-#[inline(always)]
-fn units_mut<T>(values: &mut [T]) -> &mut [[T; CHANNEL_UNIT]] {
-    values.as_chunks_mut().0
 }

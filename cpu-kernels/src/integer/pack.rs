@@ -59,8 +59,8 @@ impl PackedByteConv {
         assert_in_bounds("the filters", filters.data.len(), &[count, inputs, taps], &filters.strides);
         assert!([0, 1, count].contains(&filters.zero_points.len()), "there must be 0, 1 or {count} zero points");
         if geometry.is_depthwise() {
-            let widening = Multiplier { level: Level::current(), takes_bytes: false };
-            let mut packed = Self::zeroed(widening, geometry, volume(&[taps, size_of::<i16>()]));
+            let plain = Multiplier { level: Level::current(), takes_bytes: false };
+            let mut packed = Self::zeroed(plain, geometry, volume(&[taps, size_of::<i16>()]));
             depthwise::pack(filters, taps, cast_slice_mut(&mut packed.panels), &mut packed.sums);
             return packed;
         }

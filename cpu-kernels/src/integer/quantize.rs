@@ -1,4 +1,4 @@
-//! Between floats and bytes: plain loops, for the compiler to vectorise.
+//! Between floats and bytes.
 
 use alloc::vec;
 
@@ -45,15 +45,15 @@ pub struct Quantization {
 
 impl Quantization {
     #[inline(always)]
-    pub(super) fn rounder(self) -> Rounder {
-        let below = self.byte_type.to_unsigned(self.zero_point);
-        Rounder { lowest: -f32::from(below), highest: f32::from(u8::MAX - below), zero_point: self.zero_point }
-    }
-
-    #[inline(always)]
-    fn encode(self, floats: &[f32], out: &mut [u8]) {
-        let rounder = self.rounder();
-        out.iter_mut().zip(floats).for_each(|(out, float)| *out = rounder.round(float / self.scale));
+    fn encode<S: Isa>(self, floats: &[f32], out: &mut [u8]) {
+        let (rounder, floats) = (Rounder::<S>::new(self), &floats[..out.len()]);
+        for_vectors!(S, out.len(), |lanes| {
+            // SAFETY: the lanes lie in both slices.
+            unsafe {
+                let value = Vector::<S>::load_up_to(floats.as_ptr().add(lanes.start), lanes.len());
+                rounder.store(value / self.scale, out.as_mut_ptr().add(lanes.start), lanes.len());
+            }
+        });
     }
 
     /// Calls `apply` with each float of `out` and the number that the byte at its position stands for.
@@ -67,20 +67,30 @@ impl Quantization {
 
 /// Rounds half to even, adds the zero point and saturates. NaN becomes the lowest number.
 #[derive(Clone, Copy)]
-pub(super) struct Rounder {
-    lowest: f32,
-    highest: f32,
-    zero_point: u8,
+pub(super) struct Rounder<S: Isa> {
+    lowest: Vector<S>,
+    highest: Vector<S>,
+    zero_point: Vector<S>,
 }
 
-impl Rounder {
+impl<S: Isa> Rounder<S> {
     #[inline(always)]
-    pub(super) fn round(self, steps: f32) -> u8 {
+    pub(super) fn new(to: Quantization) -> Self {
+        let below = f32::from(to.byte_type.to_unsigned(to.zero_point));
+        let (lowest, highest) = (Vector::splat(-below), Vector::splat(255.0 - below));
+        Self { lowest, highest, zero_point: Vector::splat(to.zero_point.into()) }
+    }
+
+    /// Stores the bytes for the first `count` lanes of `steps`.
+    ///
+    /// # Safety
+    /// `to` is writable for that many bytes, which are no more than the lanes.
+    #[inline(always)]
+    pub(super) unsafe fn store(self, steps: Vector<S>, to: *mut u8, count: usize) {
         // Adding 1.5·2²³ rounds a float and leaves the integer in its lowest bits.
-        const ROUNDER: f32 = 12_582_912.0;
-        let steps = if steps > self.lowest { steps } else { self.lowest };
-        let steps = if steps < self.highest { steps } else { self.highest };
-        ((steps + ROUNDER).to_bits() as u8).wrapping_add(self.zero_point)
+        let bytes = S::low_bytes(self.lowest.at_least(steps).at_most(self.highest) + 12_582_912.0 + self.zero_point);
+        // SAFETY: the caller vouches for the bytes.
+        unsafe { to.copy_from_nonoverlapping(bytes.as_ptr(), count) }
     }
 }
 
@@ -105,7 +115,7 @@ pub enum Combine<'a> {
 /// Writes the byte that is nearest to each float.
 pub fn quantize(input: &[f32], to: Quantization, out: &mut [u8]) {
     let level = Level::current();
-    for_chunks(input.len(), out, &|start, out| vectorized!(level, |S| to.encode(&input[start..], out)));
+    for_chunks(input.len(), out, &|start, out| vectorized!(level, |S| to.encode::<S>(&input[start..], out)));
 }
 
 /// Writes the float that each byte stands for.
@@ -139,7 +149,7 @@ pub fn requantize(input: Codes, combine: Option<Combine>, activation: Activation
                 // SAFETY: the floats are this task's own.
                 unsafe { unary::apply(level, Unary::Activation(activation), first, first, floats.len()) };
             }
-            vectorized!(level, |S| to.encode(floats, out));
+            vectorized!(level, |S| to.encode::<S>(floats, out));
         }
     });
 }
@@ -157,8 +167,9 @@ pub fn dynamic_quantize(input: &[f32], out: &mut [u8]) -> Quantization {
     });
     let [min, max] = ranges.iter().fold([0.0_f32; 2], |[min, max], range| [min.min(range[0]), max.max(range[1])]);
     let scale = if max == min { 1.0 } else { (max - min) / 255.0 };
-    let from_zero = Quantization { scale, zero_point: 0, byte_type: ByteType::U8 };
-    let quantization = Quantization { zero_point: from_zero.rounder().round(-min / scale), ..from_zero };
+    let (from_zero, mut zero_point) = (Quantization { scale, zero_point: 0, byte_type: ByteType::U8 }, [0]);
+    quantize(&[-min], from_zero, &mut zero_point);
+    let quantization = Quantization { zero_point: zero_point[0], ..from_zero };
     quantize(input, quantization, out);
     quantization
 }

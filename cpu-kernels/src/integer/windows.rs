@@ -39,7 +39,8 @@ impl<'a> Windows<'a> {
     /// For an output that is not empty. `pads` are those at the top and the left.
     pub(super) fn new(input: ByteImage<'a>, weights: &PackedByteConv, pads: [usize; 2], out_size: [usize; 2]) -> Self {
         let (geometry, [_, height, width, channels]) = (weights.geometry, input.shape);
-        let (window, joined, field) = (geometry.window, geometry.joined_taps(), WORD / weights.multiplier.depth());
+        let (window, joined) = (geometry.window, geometry.joined_taps());
+        let field = if geometry.is_depthwise() { 1 } else { WORD / weights.multiplier.depth() };
         let (run, reach) = (joined * geometry.group_inputs(), [0, 1].map(|axis| window.reach(axis, out_size[axis])));
         let is_unpadded = pads == [0, 0] && reach[0] <= height && reach[1] <= width;
         let (elements, [height, width]) = match field {

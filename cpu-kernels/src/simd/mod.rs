@@ -56,6 +56,28 @@ pub(crate) trait Isa: Copy + 'static {
         unsafe { to.cast::<[u8; 4]>().copy_from_nonoverlapping((&raw const value).cast(), count) }
     }
 
+    /// The floats nearest to the `i32` whose bits the lanes hold.
+    #[inline(always)]
+    fn from_integers(bits: Vector<Self>) -> Vector<Self> {
+        let mut lanes = [0.0; MAX_LANES];
+        bits.write(&mut lanes);
+        for lane in &mut lanes[..Self::LANES] {
+            *lane = lane.to_bits().cast_signed() as f32;
+        }
+        Vector::read(&lanes)
+    }
+
+    /// The lowest byte of each lane. Any bytes after those are arbitrary.
+    #[inline(always)]
+    fn low_bytes(bits: Vector<Self>) -> [u8; MAX_LANES] {
+        let (mut lanes, mut bytes) = ([0.0; MAX_LANES], [0; MAX_LANES]);
+        bits.write(&mut lanes);
+        for lane in 0..Self::LANES {
+            bytes[lane] = lanes[lane].to_bits() as u8;
+        }
+        bytes
+    }
+
     /// Copies column `i` of an 8×8 block, whose rows are `stride` apart, to `to[i]`. It keeps every bit.
     ///
     /// # Safety

@@ -5,7 +5,7 @@ use core::arch::x86_64::*;
 use pulp::cast;
 use pulp::x86::{V3, V4};
 
-use super::{Isa, Vector};
+use super::{Isa, MAX_LANES, Vector};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Avx2;
@@ -47,6 +47,21 @@ impl Isa for Avx2 {
     unsafe fn store_partial(value: Vector<Self>, to: *mut f32, count: usize) {
         // SAFETY: the mask keeps to the floats that the caller vouches for.
         unsafe { _mm256_maskstore_ps(to, Self::first_lanes(count), cast(value.0)) }
+    }
+
+    #[inline(always)]
+    fn from_integers(bits: Vector<Self>) -> Vector<Self> {
+        // SAFETY: the CPU has AVX2.
+        Vector(cast(unsafe { _mm256_cvtepi32_ps(cast(bits.0)) }))
+    }
+
+    #[inline(always)]
+    fn low_bytes(bits: Vector<Self>) -> [u8; MAX_LANES] {
+        // SAFETY: the CPU has AVX2.
+        unsafe {
+            let halves = _mm256_shuffle_epi8(cast(bits.0), _mm256_set1_epi32(0x0c08_0400));
+            cast(_mm_unpacklo_epi32(_mm256_castsi256_si128(halves), _mm256_extracti128_si256::<1>(halves)))
+        }
     }
 
     #[inline(always)]
@@ -101,6 +116,18 @@ impl Isa for Avx512 {
     unsafe fn store_partial(value: Vector<Self>, to: *mut f32, count: usize) {
         // SAFETY: the mask keeps to the floats that the caller vouches for.
         unsafe { _mm512_mask_storeu_ps(to, (1 << count) - 1, cast(value.0)) }
+    }
+
+    #[inline(always)]
+    fn from_integers(bits: Vector<Self>) -> Vector<Self> {
+        // SAFETY: the CPU has AVX-512.
+        Vector(cast(unsafe { _mm512_cvtepi32_ps(cast(bits.0)) }))
+    }
+
+    #[inline(always)]
+    fn low_bytes(bits: Vector<Self>) -> [u8; MAX_LANES] {
+        // SAFETY: the CPU has AVX-512.
+        cast(unsafe { _mm512_cvtepi32_epi8(cast(bits.0)) })
     }
 
     #[inline(always)]

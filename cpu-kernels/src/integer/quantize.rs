@@ -88,9 +88,9 @@ impl<S: Isa> Rounder<S> {
     #[inline(always)]
     pub(super) unsafe fn store(self, steps: Vector<S>, to: *mut u8, count: usize) {
         // Adding 1.5·2²³ rounds a float and leaves the integer in its lowest bits.
-        let bytes = S::low_bytes(self.lowest.at_least(steps).at_most(self.highest) + 12_582_912.0 + self.zero_point);
+        let bits = self.lowest.at_least(steps).at_most(self.highest) + 12_582_912.0 + self.zero_point;
         // SAFETY: the caller vouches for the bytes.
-        unsafe { to.copy_from_nonoverlapping(bytes.as_ptr(), count) }
+        unsafe { S::store_low_bytes(bits, to, count) }
     }
 }
 

@@ -67,15 +67,19 @@ pub(crate) trait Isa: Copy + 'static {
         Vector::read(&lanes)
     }
 
-    /// The lowest byte of each lane. Any bytes after those are arbitrary.
+    /// Stores the lowest byte of the first `count` lanes.
+    ///
+    /// # Safety
+    /// `to` is writable for `count` bytes, which are no more than the lanes.
     #[inline(always)]
-    fn low_bytes(bits: Vector<Self>) -> [u8; MAX_LANES] {
+    unsafe fn store_low_bytes(bits: Vector<Self>, to: *mut u8, count: usize) {
         let (mut lanes, mut bytes) = ([0.0; MAX_LANES], [0; MAX_LANES]);
         bits.write(&mut lanes);
         for lane in 0..Self::LANES {
             bytes[lane] = lanes[lane].to_bits() as u8;
         }
-        bytes
+        // SAFETY: the caller vouches for the bytes.
+        unsafe { to.copy_from_nonoverlapping(bytes.as_ptr(), count) }
     }
 
     /// Copies column `i` of an 8×8 block, whose rows are `stride` apart, to `to[i]`. It keeps every bit.
@@ -237,12 +241,12 @@ macro_rules! vectorized {
 macro_rules! for_vectors {
     ($isa:ty, $length:expr, |$lanes:ident| $body:expr) => {{
         let (length, width) = ($length, <$isa>::LANES);
-        let mut start = 0;
-        while start + width <= length {
-            let $lanes = start..start + width;
+        // Counting vectors lets the compiler see that no end overflows, and so that each range has `width` lanes.
+        for index in 0..length / width {
+            let $lanes = index * width..index * width + width;
             $body;
-            start += width;
         }
+        let start = length / width * width;
         if start < length {
             let $lanes = start..length;
             $body;

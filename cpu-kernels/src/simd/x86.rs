@@ -5,7 +5,7 @@ use core::arch::x86_64::*;
 use pulp::cast;
 use pulp::x86::{V3, V4};
 
-use super::{Isa, MAX_LANES, Vector};
+use super::{Isa, Vector};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Avx2;
@@ -56,11 +56,12 @@ impl Isa for Avx2 {
     }
 
     #[inline(always)]
-    fn low_bytes(bits: Vector<Self>) -> [u8; MAX_LANES] {
-        // SAFETY: the CPU has AVX2.
+    unsafe fn store_low_bytes(bits: Vector<Self>, to: *mut u8, count: usize) {
+        // SAFETY: the CPU has AVX2, and the caller vouches for the bytes.
         unsafe {
             let halves = _mm256_shuffle_epi8(cast(bits.0), _mm256_set1_epi32(0x0c08_0400));
-            cast(_mm_unpacklo_epi32(_mm256_castsi256_si128(halves), _mm256_extracti128_si256::<1>(halves)))
+            let bytes = _mm_unpacklo_epi32(_mm256_castsi256_si128(halves), _mm256_extracti128_si256::<1>(halves));
+            to.copy_from_nonoverlapping((&raw const bytes).cast(), count);
         }
     }
 
@@ -125,9 +126,10 @@ impl Isa for Avx512 {
     }
 
     #[inline(always)]
-    fn low_bytes(bits: Vector<Self>) -> [u8; MAX_LANES] {
-        // SAFETY: the CPU has AVX-512.
-        cast(unsafe { _mm512_cvtepi32_epi8(cast(bits.0)) })
+    unsafe fn store_low_bytes(bits: Vector<Self>, to: *mut u8, count: usize) {
+        let mask = (1_u32.wrapping_shl(count as u32) - 1) as u16;
+        // SAFETY: the CPU has AVX-512, and the mask keeps to the bytes that the caller vouches for.
+        unsafe { _mm_mask_storeu_epi8(to.cast(), mask, _mm512_cvtepi32_epi8(cast(bits.0))) }
     }
 
     #[inline(always)]

@@ -18,6 +18,7 @@ fn main() {
         convolutions();
         attentions();
         integer_products();
+        block_products();
         memory_bound();
     };
     // Inside the pool, as a model runs.
@@ -157,27 +158,40 @@ fn convolutions() {
 }
 
 fn attentions() {
-    for [heads, queries, keys, size] in [[12, 128, 128, 32], [12, 197, 197, 64], [6, 1500, 1500, 64], [12, 1, 512, 64]]
-    {
+    // The heads of the query and of the key, the queries, the keys and the size of a head.
+    let layers = [
+        ("full", [12, 12, 128, 128, 32]),
+        ("full", [12, 12, 197, 197, 64]),
+        ("full", [6, 6, 1500, 1500, 64]),
+        ("causal", [9, 3, 512, 512, 64]),
+        ("step", [12, 12, 1, 512, 64]),
+        ("step", [32, 8, 1, 8192, 128]),
+    ];
+    for (kind, [heads, key_heads, queries, keys, size]) in layers {
+        let (causal, visible) = (kind == "causal", Vec::from_iter((0..queries).map(|query| 0..query + 1)));
         let (data, mut out) = (floats(keys * heads * size), floats(queries * heads * size));
         let strides = [0, size, heads * size, 1];
         let view = Strided { data: &data, strides: &strides };
+        let cached = &[0, keys * size, size, 1];
         let operands = Attention {
             batch: 1,
             heads,
-            key_heads: heads,
+            key_heads,
             queries,
             keys,
             key_size: size,
             value_size: size,
             query: view,
-            key: view,
-            value: view,
+            key: Strided { data: &data, strides: cached },
+            value: Strided { data: &data[data.len() - keys * key_heads * size..], strides: cached },
             mask: None,
+            visible: causal.then_some(&visible),
             scale: 0.125,
-            nan_rows_to_zero: false,
+            softcap: None,
+            sinks: None,
+            zeroed: ZeroedRows::None,
         };
-        let name = format!("attention {heads}×{queries}×{keys}×{size}");
+        let name = format!("attention {kind} {heads}/{key_heads}×{queries}×{keys}×{size}");
         time(&name, 4 * heads * queries * keys * size, "GFLOPS", |_| attention(&operands, &mut out, &strides));
     }
 }
@@ -194,6 +208,29 @@ fn integer_products() {
         time_cold(&format!("int8 {m}×{k}×{n}"), 2 * m * k * n, k * n, pack, |b| {
             conv_bytes(a, b, Pads::default(), None, IntegerOutput::Floats(rescale, &mut out));
         });
+    }
+}
+
+fn block_products() {
+    for [m, k, n] in [[1, 576, 1536], [1, 4096, 4096], [7, 576, 1536], [16, 576, 1536], [256, 1536, 576]] {
+        for precision in [Precision::Bytes, Precision::Floats] {
+            let (a, mut out) = (floats(m * k), floats(m * n));
+            let pack = |bytes: &[u8]| {
+                let (codes, scales) = bytes.split_at(k * n / 2);
+                PackedBlockMatrix::new(BlockMatrix {
+                    rows: k,
+                    cols: n,
+                    bits: 4,
+                    block_size: 32,
+                    codes,
+                    scales,
+                    zero_points: None,
+                })
+            };
+            time_cold(&format!("int4 {m}×{k}×{n} on {precision:?}"), 2 * m * k * n, k * n * 5 / 8, pack, |b| {
+                matmul_blocks(Matrix::new(&a, m, k), b, precision, &Epilogue::default(), &mut out);
+            });
+        }
     }
 }
 

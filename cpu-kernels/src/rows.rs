@@ -11,7 +11,7 @@ pub fn softmax(values: &mut [f32], row_length: usize) {
     parallel::for_rows(values, row_length, values.len().saturating_mul(4 * MEMORY_COST), &|_, values| {
         vectorized!(level, |S| {
             for row in values.chunks_exact_mut(row_length) {
-                let greatest = scale_and_mask::<S>(row, 1.0, None);
+                let greatest = add_mask::<S>(row, None);
                 let factor = 1.0 / exponentiate::<S>(row, greatest);
                 row.iter_mut().for_each(|value| *value *= factor);
             }
@@ -19,17 +19,17 @@ pub fn softmax(values: &mut [f32], row_length: usize) {
     });
 }
 
-/// Replaces `row` by `row·scale + mask`, and returns the greatest result that is not NaN.
+/// Adds `mask` to `row`, and returns the greatest result that is not NaN.
 #[inline(always)]
-pub(crate) fn scale_and_mask<S: Isa>(row: &mut [f32], scale: f32, mask: Option<&[f32]>) -> f32 {
+pub(crate) fn add_mask<S: Isa>(row: &mut [f32], mask: Option<&[f32]>) -> f32 {
     let mut greatest = Vector::<S>::splat(f32::NEG_INFINITY);
     for_vectors!(S, row.len(), |lanes| {
-        let mut value = Vector::<S>::read(&row[lanes.clone()]) * scale;
+        let mut value = Vector::<S>::read(&row[lanes.clone()]);
         if let Some(mask) = mask {
             value = value + Vector::<S>::read(&mask[lanes.clone()]);
+            value.write(&mut row[lanes.clone()]);
         }
         greatest = greatest.at_least(value.keep_first(lanes.len(), f32::NEG_INFINITY));
-        value.write(&mut row[lanes]);
     });
     greatest.greatest()
 }

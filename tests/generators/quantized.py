@@ -9,7 +9,7 @@ import onnx
 from casekit import Case, Run, main
 
 # Without VNNI, ONNX Runtime's sums of unsigned times signed bytes saturate unless the signed ones have 7 bits.
-RANGES = {"uint8": (0, 256), "int8": (-64, 64), "int32": (-3000, 3000)}
+RANGES = {"uint8": (0, 256), "int8": (-64, 64), "int32": (-3000, 3000), "int4": (-8, 8), "uint4": (0, 16)}
 
 
 def numbers(kind: str, *shape: int, seed: str = "") -> np.ndarray:
@@ -28,6 +28,9 @@ def constants(*declarations: str) -> str:
     def filled(declaration: str) -> str:
         kind, _, sizes = declaration.split()[0].rstrip("]").partition("[")
         values = numbers(kind, *(int(size) for size in sizes.split(",") if size), seed=declaration)
+        if kind in ("int4", "uint4"):  # The text gives them two to a byte.
+            nibbles = np.append(values, 0) % 16
+            values = nibbles[:-1:2] + 16 * nibbles[1::2]
         return f"{declaration} = {{{', '.join(map(str, np.ravel(values)))}}}"
 
     each = (declaration for line in declarations for declaration in line.split("; "))
@@ -243,6 +246,36 @@ def blocks() -> Iterator[Case]:
             half = ms.MatMulNBits<{size}>(a16, b, s16)
             none = ms.MatMulNBits<{size}>(a, nothing, s, "", "", bias)
         }}""",
+    )
+    # Whole numbers that reach 127 in each block lose nothing when they are rounded to 8 bits.
+    rows = np.where(np.arange(128) % 32 == 5, 127, numbers("int8", 20, 128))
+    for bits in (4, 8):
+        size = f"K = 128, N = 20, block_size = 32, bits = {bits}"
+        scales = ", ".join(str(2.0 ** -(8 + block % 3)) for block in range(80))
+        weights = f"uint8[20,4,{4 * bits}] b; float[20,4] s = {{{scales}}}; uint8[20,{bits // 2}] z"
+        yield contrib(
+            f"mat_mul_{bits}_bits_tied",
+            "Few rows and many, rounded and not, with an epilogue, and by weights that are an embedding too.",
+            f"""(float[M,128] a, int64[M] i) => (float[M,20] y, float[M,128] embedded)
+            {constants(weights, f"int64[2] table_shape = {{20, {16 * bits}}}")} {{
+                rounded = ms.MatMulNBits<{size}, accuracy_level = 4>(a, b, s, z)
+                exact = ms.MatMulNBits<{size}>(a, b, s)
+                sum = Add(rounded, exact)
+                y = Relu(sum)
+                table = Reshape(b, table_shape)
+                embedded = ms.GatherBlockQuantized<block_size = 32, bits = {bits}>(table, i, s, z)
+            }}""",
+            [Run(rows[:count], list(range(-1, count - 1))) for count in (1, 7, 20)],
+        )
+    weights = "int4[5,35] signed; int4[5,3] z; uint4[5,35] unsigned; float[5,3] s"
+    yield contrib(
+        "gather_nibbles",
+        "Tables of four-bit integers whose rows end inside a byte.",
+        f"""(int64[N] i) => (float[N,35] y, float[N,35] bare) {constants(weights)} {{
+            y = ms.GatherBlockQuantized<block_size = 16>(signed, i, s, z)
+            bare = ms.GatherBlockQuantized<block_size = 16>(unsigned, i, s)
+        }}""",
+        [Run([3, -1, 0, 1])],
     )
     weights = "int8[5,20,3] codes; int8[5,2,3] zeros; float[5,2,3] s; float[1,1,3] shared"
     yield contrib(

@@ -1,6 +1,7 @@
 //! Seeded property tests: each kernel against a plain loop, on every instruction set and on several threads.
 
 mod attention;
+mod blocks;
 mod buffer;
 mod conv;
 mod elementwise;

@@ -11,7 +11,7 @@ pub const RULES: &[Rule] = &[
     rule(MsGatherBlockQuantized, 1, gather_block_quantized).limits("`u8` data must be quantised along its last axis."),
     rule(MsMatMulIntegerToFloat, 1, mat_mul_integer_to_float),
     rule(MsMatMulNBits, 1, mat_mul_n_bits).limits(
-        "The weights are expanded to f32 once, and `accuracy_level` has no effect. No \
+        "On other devices than Flex, under autodiff and with `g_idx`, the weights are expanded to f32. No \
          `weight_prepacked`. With `g_idx`, packed zero points count, as the schema says; ONNX Runtime takes 8 for all.",
     ),
     rule(MsQGemm, 1, q_gemm).limits("Takes both `y_scale` and `y_zero_point`, or neither."),
@@ -33,7 +33,7 @@ fn bit_blocks(node: &mut Reader, block_size: usize) -> Result<Arg> {
     Ok(record!(BitBlocks { bits, block_size }))
 }
 
-/// The weights are dequantised in a call of their own, which runs once if they are constants.
+/// The weights are gathered by a call of their own. If they are constants it runs once, and so does their packing.
 fn mat_mul_n_bits(node: &mut Reader) -> Result<Lowered> {
     let [a, packed, scales] = node.inputs()?;
     let [zero_points, groups, bias] = [3, 4, 5].map(|position| node.optional_input(position));
@@ -42,13 +42,14 @@ fn mat_mul_n_bits(node: &mut Reader) -> Result<Lowered> {
     let fits = block_size >= 16 && block_size.is_power_of_two();
     ensure!(fits, "attribute \"block_size\": expected a power of two from 16 on, found {block_size}");
     ensure!(node.int("weight_prepacked", 0)? == 0, "weights that are prepacked for CUDA are not supported");
-    // It is the least accuracy that will do, and `f32` meets every level.
+    // It is the least accuracy that will do. `f32` meets every level, and only the last allows 8 bits.
     let level = node.int("accuracy_level", 0)?;
     ensure!((0..=4).contains(&level), "attribute \"accuracy_level\": expected 0 to 4, found {level}");
 
-    let call = call!(dequantize_n_bits(packed, scales, zero_points, groups, bit_blocks(node, block_size)?, k, n));
-    let matrix = node.first_call(call, Fact::new(Element::F32, vec![k.into(), n.into()]));
-    call!(mat_mul_dequantized(a, matrix, bias)).returns(product(&node.fact(a), &node.fact(matrix)))
+    let weights = node.first_call(call!(n_bits_weights(packed, scales, zero_points, groups)), Fact::default());
+    let options = record!(NBits { format: bit_blocks(node, block_size)?, k, n, may_round: level == 4 });
+    let output = product(&node.fact(a), &Fact::new(None, vec![k.into(), n.into()]));
+    call!(mat_mul_n_bits(a, weights, bias, options, record!(Epilogue::NONE))).returns(output)
 }
 
 fn gather_block_quantized(node: &mut Reader) -> Result<Lowered> {

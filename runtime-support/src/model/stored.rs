@@ -68,9 +68,15 @@ impl FileTensor {
 
     /// The elements as Burn would hold them, though not aligned, if the file has them so.
     pub fn bytes(self) -> Option<&'static [u8]> {
-        let Stored { element, data: Data::Raw(file, offset, len), .. } = *self.stored else { return None };
+        let element = self.stored.element;
         let is_native = element != Element::Bool && element.dtype().ok()?.size() * 8 == element.bits();
-        self.files[file].get(offset..offset + len).filter(|_| is_native && cfg!(target_endian = "little"))
+        self.raw_bytes().filter(|_| is_native && cfg!(target_endian = "little"))
+    }
+
+    /// The bytes of [`Data::Raw`].
+    pub fn raw_bytes(self) -> Option<&'static [u8]> {
+        let Data::Raw(file, offset, len) = self.stored.data else { return None };
+        self.files[file].get(offset..offset + len)
     }
 
     /// A flat copy of the elements.

@@ -2,7 +2,7 @@
 
 use core::ops::Range;
 
-use super::{Activation, Epilogue, activate, mat_mul, softmax};
+use super::{Activation, Epilogue, activate, mat_mul, reshaped, softmax};
 use crate::axes::{checked_count, resized};
 use crate::prelude::*;
 use crate::value::Fold;
@@ -21,12 +21,35 @@ pub fn scaled_dot_product(
         let mask = mask.map(Value::widened).transpose()?;
         return scaled_dot_product(q.widened()?, kt.widened()?, v.widened()?, mask, scale, zeroes_nan)?.cast(element);
     }
-    try_tuned!(attention(&q, &kt, &v, mask.as_ref(), scale, zeroes_nan));
+    try_tuned!(attention([&q, &kt, &v], mask.as_ref(), scale, zeroes_nan));
     let mut weights = softmax(mat_mul(q.mul(scale)?, kt, Epilogue::NONE.after(mask))?, -1, false)?;
     if zeroes_nan {
         weights = weights.is_nan()?.choose(0.0, weights)?;
     }
     mat_mul(weights, v, Epilogue::NONE)
+}
+
+/// The operands of a Reshape, which in most models joins the heads of `x` with an axis that repeats them.
+pub struct RepeatedHeads {
+    pub x: Value,
+    pub target: Value,
+    pub allow_zero: bool,
+}
+
+/// [`scaled_dot_product`] over keys that are still to be reshaped and transposed, and values still to be reshaped.
+pub fn repeated_scaled_dot_product(
+    q: Value,
+    k: RepeatedHeads,
+    v: RepeatedHeads,
+    mask: Option<Value>,
+    scale: f64,
+    zeroes_nan: bool,
+) -> Result<Value> {
+    let [k_shape, v_shape] = [&k, &v].map(|operand| reshaped(&operand.x, &operand.target, operand.allow_zero));
+    let (k_shape, v_shape) = (k_shape?, v_shape?);
+    try_tuned!(repeated_attention(&q, [(&k.x, &k_shape), (&v.x, &v_shape)], mask.as_ref(), scale, zeroes_nan));
+    let kt = k.x.reshape(&k_shape)?.permute(&[0, 1, 3, 2])?;
+    scaled_dot_product(q, kt, v.x.reshape(&v_shape)?, mask, scale, zeroes_nan)
 }
 
 /// How the products of queries and keys become weights.
@@ -38,6 +61,7 @@ pub(crate) struct Scoring {
     pub softcap: f64,
     /// Added to the scores. A query whose keys are all at `-∞` gives zeros.
     pub masks: Vec<Value>,
+    pub visible: Option<Visible>,
     /// One more score for each head, which takes its share of the softmax and has no value.
     pub sinks: Option<Value>,
     /// The stage at which the scores are an output too.
@@ -68,20 +92,21 @@ impl Scoring {
         );
         checked_count(&[batch, heads, queries, v.shape()[3]])?;
         let (element, working) = (q.element(), q.element().widened());
-        let (mask, blind) = without_blind_rows(self.take_mask(&[batch, heads, queries, keys], working)?)?;
+        let mask = self.take_mask(&[batch, heads, queries, keys], working)?;
         let [q, kt, v] = [q, k.swap_axes(2, 3)?, v].map(|operand| operand.cast(working));
         let (q, kt, v, scale) = (q?, kt?, v?, self.scale.unwrap_or(1.0 / libm::sqrt(size as f64)));
+        #[cfg(feature = "flex")]
+        if let Some(y) = crate::tuned::scored_attention([&q, &kt, &v], mask.as_ref(), scale, &self) {
+            return Ok((y.cast(element)?, None));
+        }
 
+        let hidden = self.visible.as_ref().map(|visible| visible.mask(&q, f64::NEG_INFINITY)).transpose()?;
+        self.masks.extend(mask.into_iter().chain(hidden));
+        let (mask, blind) = without_blind_rows(self.take_mask(&[batch, heads, queries, keys], working)?)?;
         let fill_blind = |x: Value, filler: f64| match &blind {
             Some(blind) => blind.clone().choose(filler, x),
             None => Ok(x),
         };
-        #[cfg(feature = "flex")]
-        if let (0.0, None, None) = (self.softcap, &self.sinks, self.shown)
-            && let Some(y) = crate::tuned::grouped_attention([&q, &kt, &v], key_heads, mask.as_ref(), scale, false)
-        {
-            return Ok((fill_blind(y, 0.0)?.cast(element)?, None));
-        }
         let scaled = grouped_product(q.mul(scale)?, kt)?;
         let capped = self.capped(scaled.clone())?;
         let masked = mask.into_iter().try_fold(capped.clone(), Value::add)?;
@@ -159,23 +184,33 @@ pub(crate) fn after_past(past: Option<Value>, new: Value) -> Result<Value> {
     Value::concat(past.into_iter().chain([new]).collect(), 2)
 }
 
-/// A mask of the shape `[batch, 1, queries, keys]` that is zero where a key lies in `visible(item, query)`, and
-/// `hidden` elsewhere. There is none if it would hide nothing, as in most steps of decoding.
-pub(crate) fn range_mask(
-    like: &Value,
-    [batch, queries, keys]: [usize; 3],
-    hidden: f64,
-    visible: impl Fn(usize, i64) -> Range<i64>,
-) -> Result<Option<Value>> {
-    let shape = [batch, 1, queries, keys];
-    let ranges = || (0..batch * queries).map(|row| visible(row / queries, (row % queries) as i64));
-    if checked_count(&shape)? == 0 || ranges().all(|range| range.start <= 0 && range.end >= keys as i64) {
-        return Ok(None);
+/// The keys that each query of each item sees.
+#[derive(Clone)]
+pub(crate) struct Visible {
+    shape: [usize; 4],
+    pub ranges: Vec<Range<usize>>,
+}
+
+impl Visible {
+    /// From `range(item, query)`. It is `None` if it would hide nothing, as in most steps of decoding.
+    pub fn new([batch, queries, keys]: [usize; 3], range: impl Fn(usize, i64) -> Range<i64>) -> Result<Option<Self>> {
+        let shape = [batch, 1, queries, keys];
+        let clamped = |row: usize| {
+            let range = range(row / queries, (row % queries) as i64);
+            let [start, end] = [range.start, range.end].map(|key| key.clamp(0, keys as i64) as usize);
+            start.min(end)..end
+        };
+        let ranges = || (0..batch * queries).map(clamped);
+        let hides_some = checked_count(&shape)? > 0 && ranges().any(|range| range.len() < keys);
+        Ok(hides_some.then(|| Self { shape, ranges: ranges().collect() }))
     }
-    let mut mask = vec![hidden; batch * queries * keys];
-    for (row, range) in mask.chunks_exact_mut(keys).zip(ranges()) {
-        let [start, end] = [range.start, range.end].map(|key| key.clamp(0, keys as i64) as usize);
-        row[start.min(end)..end].fill(0.0);
+
+    /// Zero for the visible keys and `hidden` for the others, in the shape `[batch, 1, queries, keys]`.
+    pub fn mask(&self, like: &Value, hidden: f64) -> Result<Value> {
+        let mut mask = vec![hidden; self.shape.iter().product()];
+        for (row, range) in mask.chunks_exact_mut(self.shape[3]).zip(&self.ranges) {
+            row[range.clone()].fill(0.0);
+        }
+        like.beside(like.element().widened(), &self.shape, mask)
     }
-    like.beside(like.element().widened(), &shape, mask).map(Some)
 }

@@ -36,16 +36,49 @@ impl BitBlocks {
     }
 }
 
-/// The matrix of `k` rows and `n` columns that MatMulNBits multiplies by, in `f32`. `groups` names each row's block.
-pub fn dequantize_n_bits(
+/// The attributes of MatMulNBits, whose matrix has `k` rows and `n` columns.
+#[derive(Clone, Copy)]
+pub struct NBits {
+    pub format: BitBlocks,
+    pub k: usize,
+    pub n: usize,
+    /// Whether the other operand may be rounded to 8 bits.
+    pub may_round: bool,
+}
+
+/// The parts of a matrix of codes as one value, on which the forms that are made from all of them can hang.
+/// `groups` names each row's block.
+pub fn n_bits_weights(
     packed: Value,
     scales: Value,
     zero_points: Option<Value>,
     groups: Option<Value>,
-    format: BitBlocks,
-    k: usize,
-    n: usize,
 ) -> Result<Value> {
+    let device = packed.device().clone();
+    let [zero_points, groups] = [zero_points, groups].map(|part| part.unwrap_or_else(|| Value::absent(&device)));
+    Ok(Value::from_sequence(vec![packed, scales, zero_points, groups], &device))
+}
+
+pub fn mat_mul_n_bits(
+    a: Value,
+    weights: Value,
+    bias: Option<Value>,
+    options: NBits,
+    epilogue: Epilogue,
+) -> Result<Value> {
+    if a.is_narrow_float() {
+        let element = a.element();
+        return epilogue.apply(mat_mul_n_bits(a.widened()?, weights, bias, options, Epilogue::NONE)?.cast(element)?);
+    }
+    let epilogue = epilogue.after(column_bias(bias, options.n)?);
+    try_tuned!(mat_mul_n_bits(&a, &weights, options, &epilogue));
+    mat_mul(a, weights.kept((), || dequantize_n_bits(&weights, options))?, epilogue)
+}
+
+/// The matrix in `f32`.
+fn dequantize_n_bits(weights: &Value, NBits { format, k, n, .. }: NBits) -> Result<Value> {
+    let [packed, scales, zero_points, groups] = unpack(weights.as_sequence().unwrap_or_default().to_vec())?;
+    let [zero_points, groups] = [zero_points, groups].map(|part| (!part.is_absent()).then_some(part));
     let (blocks, per_byte) = (k.div_ceil(format.block_size), format.per_byte());
     if packed.count() == 0 {
         // That is how a model leaves a projection out.
@@ -69,16 +102,9 @@ pub fn dequantize_n_bits(
     transposed.swap_axes(0, 1)
 }
 
-/// `a · matrix + bias` in the type of `a`, for a matrix of `f32`.
-pub fn mat_mul_dequantized(a: Value, matrix: Value, bias: Option<Value>) -> Result<Value> {
-    let (element, epilogue) = (a.element(), with_bias(bias, &matrix)?);
-    mat_mul(a.widened()?, matrix, epilogue)?.cast(element)
-}
-
-/// Adds a number to each column of a product by `b`.
-fn with_bias(bias: Option<Value>, b: &Value) -> Result<Epilogue> {
-    let columns = b.shape()[b.axis(-1)?];
-    Ok(Epilogue::NONE.after(bias.map(|bias| bias.reshape(&[columns])?.widened()).transpose()?))
+/// A number to add to each column of a product.
+fn column_bias(bias: Option<Value>, columns: usize) -> Result<Option<Value>> {
+    bias.map(|bias| bias.reshape(&[columns])?.widened()).transpose()
 }
 
 /// Dequantises only the slices that it takes. An index that is out of range gives zeros.
@@ -102,6 +128,15 @@ pub fn gather_block_quantized(
     let blocks = len.div_ceil(block_size);
 
     let output = [&shape[..axis], indices.shape(), &shape[axis + 1..]].concat();
+    if (axis, blocked) == (0, 1) {
+        try_tuned!(gather_blocks(
+            [&data, &scales],
+            zero_points.as_ref(),
+            &indices,
+            BitBlocks { block_size, ..format },
+            &output
+        ));
+    }
     let indices = indices.along(0, 1)?;
     let indices = indices.clone().less(0.0)?.choose(indices.clone().add(size)?, indices)?;
     let is_outside = indices.clone().less(0.0)?.or(indices.clone().greater(size - 1.0)?)?;
@@ -137,7 +172,7 @@ pub fn mat_mul_integer_to_float(
     b_zero: Option<Value>,
     bias: Option<Value>,
 ) -> Result<Value> {
-    let (element, epilogue) = (a_scale.element(), with_bias(bias, &b)?);
+    let (element, epilogue) = (a_scale.element(), Epilogue::NONE.after(column_bias(bias, b.shape()[b.axis(-1)?])?));
     let scale = a_scale.widened()?.mul(b_scale.widened()?)?;
     let scale = if scale.count() == 1 { lone_scale(scale)? } else { scale };
     scaled_mat_mul_integer(a, b, a_zero, b_zero, scale, epilogue)?.cast(element)

@@ -19,6 +19,12 @@ pub fn size(x: Value) -> Result<Value> {
 
 /// In `target`, -1 takes what is left over, and 0 copies the input's size unless `allow_zero`.
 pub fn reshape(x: Value, target: Value, allow_zero: bool) -> Result<Value> {
+    let shape = reshaped(&x, &target, allow_zero)?;
+    x.reshape(&shape)
+}
+
+/// The shape that [`reshape`] gives.
+pub(crate) fn reshaped(x: &Value, target: &Value, allow_zero: bool) -> Result<Vec<usize>> {
     let target = target.ints()?;
     let impossible = || error!("cannot reshape {:?} to {target:?}", x.shape());
     let open = target.iter().position(|&size| size == -1);
@@ -39,7 +45,7 @@ pub fn reshape(x: Value, target: Value, allow_zero: bool) -> Result<Value> {
     if checked_count(&shape)? != x.count() {
         return Err(impossible());
     }
-    x.reshape(&shape)
+    Ok(shape)
 }
 
 pub fn flatten(x: Value, axis: i64) -> Result<Value> {

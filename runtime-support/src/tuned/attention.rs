@@ -1,31 +1,64 @@
-//! Attention, in tiles.
+//! Attention in tiles, and rotary embeddings.
 
-use onnx_model_kernels::{self as kernels, Attention, Strided};
+use onnx_model_kernels::{self as kernels, Attention, Rotation, Strided, ZeroedRows};
 
 use super::buffer::Buffer;
-use super::view::{View, strides_in_order};
+use super::view::{Dense, View, strides_in_order};
 use crate::axes::stretches_to;
+use crate::ops::Scoring;
 use crate::prelude::*;
 
 /// The operands have the axes `[batch, heads, rows, columns]`, or lack the first.
-pub fn attention(
+pub fn attention(operands: [&Value; 3], mask: Option<&Value>, scale: f64, zeroes_nan: bool) -> Option<Value> {
+    let key_heads = four(operands[1])?[1].max(four(operands[2])?[1]);
+    // Heads broadcast, which one head of keys for all does too.
+    let fits = key_heads == 1 || key_heads == four(operands[0])?[1];
+    fits.then(|| grouped_attention(operands, key_heads, mask, scale, &Scoring::default(), zeroed(zeroes_nan)))?
+}
+
+/// The keys and values come with a shape to give them. It takes views that repeat each head, and reads each head once.
+pub fn repeated_attention(
     q: &Value,
-    kt: &Value,
-    v: &Value,
+    keys_and_values: [(&Value, &[usize]); 2],
     mask: Option<&Value>,
     scale: f64,
     zeroes_nan: bool,
 ) -> Option<Value> {
-    grouped_attention([q, kt, v], four(q)?[1], mask, scale, zeroes_nan)
+    let [_, heads, _, _] = q.dims().ok()?;
+    let [k, v] = keys_and_values.map(|(x, shape)| {
+        let [batch, key_heads, repeats, rows, columns] = x.dims().ok()?;
+        let fits =
+            View::floats(x)?.strides[2] == 0 && key_heads * repeats == heads && shape == [batch, heads, rows, columns];
+        fits.then(|| x.clone().narrow(2, 0, 1)?.reshape(&[batch, key_heads, rows, columns]))?.ok()
+    });
+    let (kt, v) = (k?.swap_axes(2, 3).ok()?, v?);
+    let key_heads = Some(v.shape()[1]).filter(|&heads| heads == kt.shape()[1])?;
+    grouped_attention([q, &kt, &v], key_heads, mask, scale, &Scoring::default(), zeroed(zeroes_nan))
 }
 
-/// The same where each of the `key_heads` of the key and the value serves a group of neighbouring query heads.
-pub fn grouped_attention(
+fn zeroed(zeroes_nan: bool) -> ZeroedRows {
+    if zeroes_nan { ZeroedRows::All } else { ZeroedRows::None }
+}
+
+/// Attention by `scoring`, whose masks add up to `mask`.
+pub(crate) fn scored_attention(
+    operands: [&Value; 3],
+    mask: Option<&Value>,
+    scale: f64,
+    scoring: &Scoring,
+) -> Option<Value> {
+    let key_heads = four(operands[1]).filter(|_| scoring.shown.is_none())?[1];
+    grouped_attention(operands, key_heads, mask, scale, scoring, ZeroedRows::Masked)
+}
+
+/// Each of the `key_heads` of the key and the value serves a group of neighbouring query heads.
+fn grouped_attention(
     [q, kt, v]: [&Value; 3],
     key_heads: usize,
     mask: Option<&Value>,
     scale: f64,
-    zeroes_nan: bool,
+    scoring: &Scoring,
+    zeroed: ZeroedRows,
 ) -> Option<Value> {
     let (query, key, value) = (View::floats(q)?, View::floats(kt)?, View::floats(v)?);
     let mask = mask.map_or(Some(None), |mask| View::floats(mask).map(Some))?;
@@ -42,6 +75,9 @@ pub fn grouped_attention(
         return None;
     }
 
+    let sinks = scoring.sinks.clone().map(|sinks| sinks.widened()?.along(0, 1)?.expand(&[heads])).transpose().ok()?;
+    let sinks = sinks.as_ref().map_or(Some(None), |sinks| Some(Some(View::floats(sinks)?.row_major())))?;
+
     let mut key_strides = key.stretched(4);
     key_strides.swap(2, 3);
     let mask_strides = mask.as_ref().map(|mask| mask.stretched(4));
@@ -57,14 +93,38 @@ pub fn grouped_attention(
         key: Strided { data: key.data(), strides: &key_strides },
         value: Strided { data: value.data(), strides: &value.stretched(4) },
         mask: mask.as_ref().zip(mask_strides.as_ref()).map(|(mask, strides)| Strided { data: mask.data(), strides }),
+        visible: scoring.visible.as_ref().map(|visible| &visible.ranges[..]),
         scale: scale as f32,
-        nan_rows_to_zero: zeroes_nan,
+        softcap: (scoring.softcap > 0.0).then_some(scoring.softcap as f32),
+        sinks: sinks.as_ref().map(Dense::data),
+        zeroed,
     };
     // Models go on to join the heads of each row, which this layout makes a view.
     let shape = [batch, heads, queries, value_size];
     let (mut out, strides) = (Buffer::for_floats(&shape), strides_in_order(&shape, &[0, 2, 1, 3]));
     kernels::attention(&operands, out.as_mut(), &strides);
     out.into_value(q, Element::F32, &shape[4 - q.rank()..], &strides[4 - q.rank()..])
+}
+
+/// Rotates `pairs` pairs of each row of `x`. The angles broadcast against its rows, and there is one for each pair or
+/// for each column of the pairs.
+pub fn rotate(x: &Value, cos: &Value, sin: &Value, pairs: usize, interleaved: bool) -> Option<Value> {
+    let (shape @ [batch, heads, rows, size], &angles) = (x.dims().ok()?, cos.shape().last()?);
+    let fits = |table: &Value| {
+        table.shape().last() == Some(&angles) && stretches_to(table.shape(), &[batch, heads, rows, angles])
+    };
+    if 2 * pairs > size || angles != pairs && angles != 2 * pairs || !fits(cos) || !fits(sin) {
+        return None;
+    }
+    let views = [View::floats(x)?, View::floats(cos)?, View::floats(sin)?];
+    let strides = views.each_ref().map(|view| view.stretched(4));
+    let [input, cos, sin] = [0, 1, 2].map(|at| Strided { data: views[at].data(), strides: &strides[at] });
+    if strides.iter().any(|strides| strides[3] != 1) {
+        return None;
+    }
+    let mut out = Buffer::for_floats(&shape);
+    kernels::rotate(&Rotation { shape, input, pairs, interleaved, cos, sin, second: angles - pairs }, out.as_mut());
+    out.into_dense(x, Element::F32, &shape)
 }
 
 fn four(operand: &Value) -> Option<[usize; 4]> {

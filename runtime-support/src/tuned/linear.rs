@@ -20,20 +20,30 @@ pub fn mat_mul_by_matrix(a: &Value, b: &Value, transposes_b: bool, epilogue: &Ep
     let (left, sizes) = (View::floats(a)?, b.dims::<2>().ok().filter(|_| b.element() == Element::F32)?);
     let (down, across) = if transposes_b { (1, 0) } else { (0, 1) };
     let (k, n) = (sizes[down], sizes[across]);
-    let shape = product_shape(a, k, n)?;
     let pack = |right: View| PackedMatrix::new(right.bytes, k, n, right.strides[down], right.strides[across]);
-    let (packed, rows) = (packed(b, transposes_b, pack)?, left.count() / k);
+    let packed = packed(b, transposes_b, pack)?;
+    multiply_rows(a, &left, [k, n], epilogue, |left, epilogue, out| kernels::matmul_packed(left, packed, epilogue, out))
+}
 
+/// Runs a kernel that multiplies the rows of `a`, which `view` shows, by a matrix of `k` rows and `n` columns.
+pub(super) fn multiply_rows(
+    a: &Value,
+    view: &View,
+    [k, n]: [usize; 2],
+    epilogue: &Epilogue,
+    kernel: impl FnOnce(Matrix, &kernels::Epilogue, &mut [f32]),
+) -> Option<Value> {
+    let (shape, rows) = (product_shape(a, k, n)?, view.count() / k);
     let copy;
-    let left = match left.strides_as(&[rows, k]) {
-        Some(strides) => Matrix { data: left.data(), rows, cols: k, row_stride: strides[0], col_stride: strides[1] },
+    let left = match view.strides_as(&[rows, k]) {
+        Some(strides) => Matrix { data: view.data(), rows, cols: k, row_stride: strides[0], col_stride: strides[1] },
         None => {
-            copy = left.row_major();
+            copy = view.row_major();
             Matrix::new(copy.data(), rows, k)
         }
     };
     let target = Target { beside: a, shape: &shape, order: &Vec::from_iter(0..shape.len()) };
-    target.compute(None, epilogue, |epilogue, out| kernels::matmul_packed(left, packed, epilogue, out))
+    target.compute(None, epilogue, |epilogue, out| kernel(left, epilogue, out))
 }
 
 pub fn mat_mul_stacks(a: &Value, b: &Value) -> Option<Value> {

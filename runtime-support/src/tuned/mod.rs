@@ -4,6 +4,7 @@
 //! goes on to its definition, which alone decides what is an error.
 
 mod attention;
+mod blocks;
 mod buffer;
 mod convolution;
 mod elementwise;
@@ -22,6 +23,7 @@ mod spare;
 mod view;
 
 pub use attention::*;
+pub use blocks::*;
 pub use buffer::download;
 pub use convolution::*;
 pub use elementwise::*;

@@ -78,7 +78,7 @@ impl Dot for DotProduct {
 /// `vdotq_s32`, which is not stable.
 #[target_feature(enable = "dotprod")]
 #[inline]
-fn signed_dot(mut sums: int32x4_t, left: int8x16_t, right: int8x16_t) -> int32x4_t {
+pub(crate) fn signed_dot(mut sums: int32x4_t, left: int8x16_t, right: int8x16_t) -> int32x4_t {
     // SAFETY: the instruction touches these registers alone.
     unsafe {
         core::arch::asm!(

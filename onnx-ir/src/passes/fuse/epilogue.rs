@@ -7,7 +7,7 @@ use super::{Found, Fusion};
 use crate::{Arg, Call, ValueId};
 
 /// The functions whose last argument is an `Epilogue`.
-const PRODUCERS: [&str; 4] = ["conv", "gemm", "mat_mul", "scaled_mat_mul_integer"];
+const PRODUCERS: [&str; 5] = ["conv", "gemm", "mat_mul", "mat_mul_n_bits", "scaled_mat_mul_integer"];
 
 fn producer() -> Pattern {
     Pattern::Either(PRODUCERS.map(|function| op(function, [])).into()).named("producer")

@@ -2,7 +2,7 @@
 
 use crate::axes::checked_count;
 use crate::ops::{
-    Angles, ScoreStage, Scoring, after_past, join_heads, pad_axis_with, range_mask, rotary_embedding, split_heads,
+    Angles, ScoreStage, Scoring, Visible, after_past, join_heads, pad_axis_with, rotary_embedding, split_heads,
     split_into,
 };
 use crate::prelude::*;
@@ -49,17 +49,17 @@ pub fn group_query_attention(operands: Vec<Value>, options: GroupQuery) -> Resul
     }
     let (k, v) = (tokens.cache(past_key, k)?, tokens.cache(past_value, v)?);
 
-    let visible = range_mask(&q, [batch, queries, tokens.total], f64::NEG_INFINITY, |item, query| {
+    let visible = Visible::new([batch, queries, tokens.total], |item, query| {
         let (next, end) = (tokens.starts[item] as i64 + query + 1, tokens.ends[item]);
         window.map_or(0, |window| next - window)..if causal { next.min(end) } else { end }
     })?;
-    let scoring =
-        Scoring { scale, softcap, masks: visible.iter().cloned().chain(attention_bias).collect(), sinks, shown };
+    let shown_keys = shown.and_then(|_| visible.clone());
+    let scoring = Scoring { scale, softcap, masks: Vec::from_iter(attention_bias), visible, sinks, shown };
     let filled = |cache: &Value| cache.clone().narrow(2, 0, tokens.total);
     let (y, mut scores) = scoring.attend(q, filled(&k)?, filled(&v)?)?;
-    if let Some(visible) = visible {
+    if let Some(visible) = shown_keys {
         // ONNX Runtime shows the score of a hidden key as zero.
-        scores = scores.map(|scores| visible.less(0.0)?.choose(0.0, scores)).transpose()?;
+        scores = scores.map(|scores| visible.mask(&scores, -1.0)?.less(0.0)?.choose(0.0, scores)).transpose()?;
     }
     Ok([join_heads(y)?, k, v].into_iter().chain(scores).collect())
 }

@@ -1,6 +1,6 @@
 //! Attention and MultiHeadAttention, which differ in who projects the inputs and in how the past is laid out.
 
-use crate::ops::{Epilogue, ScoreStage, Scoring, after_past, join_heads, mat_mul, range_mask, split_heads, split_into};
+use crate::ops::{Epilogue, ScoreStage, Scoring, Visible, after_past, join_heads, mat_mul, split_heads, split_into};
 use crate::prelude::*;
 
 pub struct MultiHead {
@@ -72,12 +72,11 @@ impl MultiHead {
         let (k, v) = (after_past(past_key, k)?, after_past(past_value, v?)?);
         let keys = k.shape()[2];
 
-        let mut masks = Vec::from_iter(self.padding_mask(&q, keys)?.into_iter().chain(self.attention_bias));
-        if self.causal && queries > 1 {
-            let past = (keys - new_keys) as i64;
-            masks.extend(range_mask(&q, [1, queries, keys], f64::NEG_INFINITY, |_, query| 0..past + query + 1)?);
-        }
-        let scoring = Scoring { scale: self.scale, masks, shown: self.shown, ..Scoring::default() };
+        let masks = Vec::from_iter(self.padding_mask(&q, keys)?.into_iter().chain(self.attention_bias));
+        let past = (keys - new_keys) as i64;
+        let end = |query: i64| if self.causal && queries > 1 { past + query + 1 } else { keys as i64 };
+        let visible = Visible::new([q.shape()[0], queries, keys], |_, query| 0..end(query))?;
+        let scoring = Scoring { scale: self.scale, masks, visible, shown: self.shown, ..Scoring::default() };
         let (y, scores) = scoring.attend(q, k.clone(), v.clone())?;
         Ok([join_heads(y)?, k, v].into_iter().chain(scores).collect())
     }
@@ -88,7 +87,8 @@ impl MultiHead {
             [count] if count == batch || count == 2 * batch => {
                 let bounds = padding.ints()?;
                 let visible = |item: usize, _| bounds.get(batch + item).copied().unwrap_or(0)..bounds[item];
-                return range_mask(q, [batch, 1, keys], self.padding_score, visible);
+                let visible = Visible::new([batch, 1, keys], visible)?;
+                return visible.map(|visible| visible.mask(q, self.padding_score)).transpose();
             }
             [items, keys] => [items, 1, 1, keys],
             [items, queries, keys] => [items, 1, queries, keys],

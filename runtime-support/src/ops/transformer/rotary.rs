@@ -1,6 +1,6 @@
 //! Rotary position embeddings.
 
-use crate::ops::{gather, join_heads, split_heads};
+use crate::ops::{gather, join_heads, neg, split_heads};
 use crate::prelude::*;
 
 /// Without `positions`, the tables have a row for each token already. A `width` of zero stands for whole heads.
@@ -16,13 +16,23 @@ pub fn rotary_embedding(
     let has_joined_heads = x.rank() == 3;
     let x = split_heads(x, heads.filter(|_| has_joined_heads))?;
     let angles = Angles::new(cos, sin, positions, interleaved)?;
-    let (width, found) = (if width == 0 { x.shape()[3] } else { width }, angles.cos.shape()[2]);
+    let (width, found) = (if width == 0 { x.shape()[3] } else { width }, angles.cos.shape()[3]);
     ensure!(2 * found == width, "expected an angle for each pair of {width} columns, found {found}");
     let y = angles.rotate(x)?;
     if has_joined_heads { join_heads(y) } else { Ok(y) }
 }
 
-/// Cosines and sines of the shape `[batch, rows, pairs]`.
+/// `x * cos + concat(-back, front) * sin`, where `front` and `back` are the halves of the last of four axes.
+pub fn rotate_halves(x: Value, cos: Value, sin: Value) -> Result<Value> {
+    let [.., width] = x.dims::<4>()?;
+    if cos.shape().last() == Some(&width) {
+        try_tuned!(rotate(&x, &cos, &sin, width / 2, false));
+    }
+    let (front, back) = (x.clone().narrow(3, 0, width / 2)?, x.clone().narrow(3, width / 2, width / 2)?);
+    x.mul(cos)?.add(Value::concat(vec![neg(back)?, front], 3)?.mul(sin)?)
+}
+
+/// Cosines and sines of the shape `[batch, 1, rows, pairs]`.
 pub(crate) struct Angles {
     cos: Value,
     sin: Value,
@@ -33,28 +43,35 @@ pub(crate) struct Angles {
 impl Angles {
     pub fn new(cos: Value, sin: Value, positions: Option<Value>, interleaved: bool) -> Result<Self> {
         ensure!(cos.shape() == sin.shape(), "the cosines have shape {:?}, the sines {:?}", cos.shape(), sin.shape());
-        let rows = |table: Value| positions.iter().try_fold(table, |table, at| gather(table, at.clone(), 0))?.widened();
+        let rows = |table: Value| {
+            let table = positions.iter().try_fold(table, |table, at| gather(table, at.clone(), 0))?.widened()?;
+            let [items, tokens, pairs] = table.dims()?;
+            table.reshape(&[items, 1, tokens, pairs])
+        };
         let (cos, sin) = (rows(cos)?, rows(sin)?);
-        cos.dims::<3>()?;
         Ok(Self { cos, sin, interleaved })
     }
 
     /// Rotates the first columns of `x`, which has the axes `[batch, heads, rows, columns]`.
     pub fn rotate(&self, x: Value) -> Result<Value> {
-        let (element, [batch, heads, rows, size], [items, tokens, pairs]) = (x.element(), x.dims()?, self.cos.dims()?);
-        self.cos.expect_stretches_to(&[batch, rows, pairs])?;
+        if x.is_narrow_float() {
+            let element = x.element();
+            return self.rotate(x.widened()?)?.cast(element);
+        }
+        let ([batch, heads, rows, size], [items, _, tokens, pairs]) = (x.dims()?, self.cos.dims()?);
+        self.cos.expect_stretches_to(&[batch, 1, rows, pairs])?;
+        try_tuned!(rotate(&x, &self.cos, &self.sin, pairs, self.interleaved));
         let (axis, paired, single) =
             if self.interleaved { (4, [pairs, 2], [pairs, 1]) } else { (3, [2, pairs], [1, pairs]) };
         let [cos, sin] =
             [&self.cos, &self.sin].map(|angle| angle.clone().reshape(&[items, 1, tokens, single[0], single[1]]));
         let (cos, sin) = (cos?, sin?);
 
-        let front =
-            x.clone().narrow(3, 0, 2 * pairs)?.widened()?.reshape(&[batch, heads, rows, paired[0], paired[1]])?;
+        let front = x.clone().narrow(3, 0, 2 * pairs)?.reshape(&[batch, heads, rows, paired[0], paired[1]])?;
         let (a, b) = (front.clone().narrow(axis, 0, 1)?, front.narrow(axis, 1, 1)?);
         let real = a.clone().mul(&cos)?.sub(b.clone().mul(&sin)?)?;
         let imaginary = a.mul(sin)?.add(b.mul(cos)?)?;
         let front = Value::concat(vec![real, imaginary], axis)?.reshape(&[batch, heads, rows, 2 * pairs])?;
-        Value::concat(vec![front.cast(element)?, x.narrow(3, 2 * pairs, size - 2 * pairs)?], 3)
+        Value::concat(vec![front, x.narrow(3, 2 * pairs, size - 2 * pairs)?], 3)
     }
 }

@@ -1,6 +1,6 @@
 //! The Attention operator.
 
-use crate::ops::{ScoreStage, Scoring, after_past, join_heads, pad_axis_with, range_mask, split_heads};
+use crate::ops::{ScoreStage, Scoring, Visible, after_past, join_heads, pad_axis_with, split_heads};
 use crate::prelude::*;
 
 pub struct Attention {
@@ -36,16 +36,16 @@ pub fn attention(q: Value, k: Value, v: Value, options: Attention) -> Result<Vec
             ensure!(lengths.shape() == [batch], "expected {batch} lengths, found shape {:?}", lengths.shape());
             Vec::from_iter(lengths.sizes()?.into_iter().map(|len| (len as i64 - queries as i64, len as i64)))
         }
-        None => vec![((keys - new_keys) as i64, keys as i64)],
+        None => vec![((keys - new_keys) as i64, keys as i64); batch],
     };
-    let window = range_mask(&q, [spans.len(), queries, keys], f64::NEG_INFINITY, |item, query| {
+    let visible = Visible::new([batch, queries, keys], |item, query| {
         let (position, end) = (spans[item].0 + query, spans[item].1);
         let start = left.map_or(0, |left| position.saturating_sub(left));
         start..right.map_or(end, |right| end.min((position + 1).saturating_add(right)))
     })?;
     let mask = mask.map(|mask| additive(mask, &q, pads_mask.then_some(keys))).transpose()?;
 
-    let scoring = Scoring { scale, softcap, masks: mask.into_iter().chain(window).collect(), sinks: None, shown };
+    let scoring = Scoring { scale, softcap, masks: Vec::from_iter(mask), visible, sinks: None, shown };
     let (y, scores) = scoring.attend(q, k.clone(), v.clone())?;
     Ok([if has_joined_heads { join_heads(y)? } else { y }, k, v].into_iter().chain(scores).collect())
 }

@@ -1,0 +1,83 @@
+//! Products with a matrix of 2-, 4- or 8-bit codes, of which each block down a column shares a scale.
+//!
+//! The codes stay as narrow as they came. They are moved about in words of 32 bits, one column to a lane, and a tile
+//! takes the words apart in registers.
+
+mod expand;
+mod left;
+mod method;
+mod pack;
+mod tile;
+
+pub use pack::{BlockMatrix, PackedBlockMatrix};
+
+use self::left::Rows;
+use self::method::with_method;
+use self::tile::Product;
+use crate::parallel::{self, MEMORY_COST, Shared};
+use crate::shape::volume;
+use crate::{Epilogue, Matrix};
+
+/// Beyond this many rows of floats, expanding each panel once is cheaper than taking its words apart for each tile.
+const FEW_ROWS: usize = 16;
+/// The rows that stay in the cache while the panels pass by.
+const BLOCK_ROWS: usize = 64;
+
+/// How exactly [`matmul_blocks`] takes its left operand.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Precision {
+    /// As it is.
+    Floats,
+    /// Rounded block by block to 127 steps on either side of zero, which integer instructions multiply faster.
+    Bytes,
+}
+
+/// Evaluates an expression with the width of the codes as a constant.
+macro_rules! with_bits {
+    ($bits:expr, |$name:ident| $body:expr) => {
+        with_bits!($bits, |$name| $body, 2, 4, 8)
+    };
+    ($bits:expr, |$name:ident| $body:expr, $($width:literal),*) => {
+        match $bits {
+            $($width => {
+                const $name: usize = $width;
+                $body
+            })*
+            _ => unreachable!("packing checked the width"),
+        }
+    };
+}
+
+/// Writes `epilogue(a · b)` to `out`, row by row. An infinity in `a` may act as NaN.
+pub fn matmul_blocks(a: Matrix, b: &PackedBlockMatrix, precision: Precision, epilogue: &Epilogue, out: &mut [f32]) {
+    assert_eq!(a.cols, b.rows, "the matrices differ in depth");
+    assert_eq!(out.len(), volume(&[a.rows, b.cols]), "the output has the wrong length");
+    epilogue.assert_fits(b.cols, out.len());
+    if out.is_empty() {
+        return;
+    }
+    let (out, panels) = (Shared::new(out), b.panels());
+    let arithmetic = if precision == Precision::Bytes { a.rows.div_ceil(3) } else { a.rows };
+    let work = volume(&[b.rows, b.cols]).saturating_mul(arithmetic + MEMORY_COST * b.bits / 16);
+    a.with_left(|left| {
+        if precision == Precision::Floats && a.rows > FEW_ROWS {
+            return parallel::for_ranges(panels, work, &|panels| {
+                // SAFETY: `with_left` checked the left operand, the rest is checked above, and the ranges are disjoint.
+                unsafe { with_bits!(b.bits, |BITS| expand::multiply::<BITS>(left, b, panels, epilogue, out)) }
+            });
+        }
+        let rows = with_bits!(b.bits, |BITS| Rows::new::<BITS>(left, b, precision));
+        let product = Product { left: &rows, right: b, epilogue, out };
+        parallel::for_ranges(a.rows.div_ceil(BLOCK_ROWS) * panels, work, &|parts| {
+            for (top, panel) in parts.map(|part| (part / panels * BLOCK_ROWS, part % panels)) {
+                let rows = top..a.rows.min(top + BLOCK_ROWS);
+                // SAFETY: the rows were prepared for this matrix and precision, and the parts are disjoint.
+                unsafe {
+                    with_method!(b.multiplier, precision, |M| with_bits!(b.bits, |BITS| {
+                        product.part::<M, BITS>(rows, panel);
+                    }));
+                }
+            }
+        });
+    });
+}

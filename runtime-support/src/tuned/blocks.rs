@@ -1,0 +1,126 @@
+//! Weights of a few bits, of which each block shares a scale. They are never expanded as a whole.
+
+use onnx_model_kernels::{self as kernels, BlockMatrix, PackedBlockMatrix, Precision};
+
+use super::buffer::Buffer;
+use super::linear::multiply_rows;
+use super::view::{Dense, View};
+use crate::axes::{checked_count, wrapped};
+use crate::ops::{BitBlocks, Epilogue, NBits};
+use crate::prelude::*;
+use crate::value::Storage;
+
+/// `weights` is what [`crate::ops::n_bits_weights`] returns. They stay packed for as long as it lives.
+pub fn mat_mul_n_bits(a: &Value, weights: &Value, options: NBits, epilogue: &Epilogue) -> Option<Value> {
+    let left = View::floats(a)?;
+    let packed = weights.derived((), || Ok(pack(weights, options))).ok()?.as_ref()?;
+    let precision = if options.may_round { Precision::Bytes } else { Precision::Floats };
+    multiply_rows(a, &left, [options.k, options.n], epilogue, |left, epilogue, out| {
+        kernels::matmul_blocks(left, packed, precision, epilogue, out);
+    })
+}
+
+fn pack(
+    weights: &Value,
+    NBits { format: BitBlocks { bits, block_size }, k, n, .. }: NBits,
+) -> Option<PackedBlockMatrix> {
+    let [codes, scales, zero_points, groups] = weights.as_sequence()? else { return None };
+    let blocks = k.div_ceil(block_size);
+    let count = checked_count(&[n, blocks]).ok()?;
+    let fits = codes.element() == Element::U8 && Some(codes.count()) == count.checked_mul(block_size / 8 * bits);
+    if !fits || scales.count() != count || !groups.is_absent() {
+        return None;
+    }
+    let zero_points = if zero_points.is_absent() {
+        None
+    } else if zero_points.element() == Element::U8 {
+        let row = blocks.next_multiple_of(8 / bits);
+        let codes = Codes::of(zero_points, bits).filter(|codes| codes.count == n * row)?;
+        Some(Vec::from_iter((0..n).flat_map(|column| codes.run(column * row, blocks))))
+    } else {
+        let floats = Some(zero_points).filter(|floats| floats.element().is_float() && floats.count() == count)?;
+        Some(View::floats(&floats.clone().cast(Element::F32).ok()?)?.row_major().data().to_vec())
+    };
+    // The model should not keep the floats that halves are widened to.
+    let scales = if scales.element() == Element::F32 {
+        scales.clone()
+    } else {
+        scales.loaded().ok()?.cast(Element::F32).ok()?
+    };
+    let (codes, scales) = (View::unaligned(codes)?.row_major(), View::unaligned(&scales)?.row_major());
+    let (codes, scales, zero_points) = (codes.bytes(), scales.bytes(), zero_points.as_deref());
+    Some(PackedBlockMatrix::new(BlockMatrix { rows: k, cols: n, bits, block_size, codes, scales, zero_points }))
+}
+
+/// Rows of a table whose blocks run along its rows, read from the model file. `shape` is that of the result.
+pub fn gather_blocks(
+    [table, scales]: [&Value; 2],
+    zero_points: Option<&Value>,
+    indices: &Value,
+    BitBlocks { bits, block_size }: BitBlocks,
+    shape: &[usize],
+) -> Option<Value> {
+    let ([rows, _], &width, codes) = (table.dims().ok()?, shape.last()?, Codes::of(table, bits)?);
+    let (blocks, is_packed) = (width.div_ceil(block_size), table.element() == Element::U8);
+    let zero_row = if is_packed { blocks.next_multiple_of(8 / bits) } else { blocks };
+    let zero_points = zero_points.map_or(Some(None), |given| {
+        let fits = given.element() == table.element() && given.dims().is_ok_and(|[height, _]| height == rows);
+        Codes::of(given, bits).filter(|codes| fits && codes.count == rows * zero_row).map(Some)
+    })?;
+    if scales.shape() != [rows, blocks] || !scales.element().is_float() || checked_count(shape).ok()? == 0 {
+        return None;
+    }
+
+    let picks = indices.ints().ok()?.into_iter().map(|index| wrapped(index, rows)).collect::<Option<Vec<_>>>()?;
+    let (element, scales) = (scales.element(), scales.clone().take(0, &picks).ok()?.widened().ok()?);
+    let (scales, mut out) = (View::floats(&scales)?.row_major(), Buffer::for_floats(shape));
+    let default = if is_packed { (1 << (bits - 1)) as f32 } else { 0.0 };
+    for ((row, scales), out) in picks.into_iter().zip(scales.data().chunks(blocks)).zip(out.as_mut().chunks_mut(width))
+    {
+        for (block, (out, scale)) in out.chunks_mut(block_size).zip(scales).enumerate() {
+            let zero_point = zero_points.as_ref().map_or(default, |all| all.at(row * zero_row + block));
+            for (code, out) in codes.run(row * width + block * block_size, out.len()).zip(out) {
+                *out = (code - zero_point) * scale;
+            }
+        }
+    }
+    out.into_dense(table, Element::F32, shape)?.cast(element).ok()
+}
+
+/// Integers that share bytes, the lowest bits first.
+struct Codes<'a> {
+    bytes: Dense<'a>,
+    count: usize,
+    bits: usize,
+    /// The sign bit, or zero.
+    sign: u8,
+}
+
+impl<'a> Codes<'a> {
+    /// From bytes that hold codes of `bits`, or from a weight of 4-bit integers that is still in the file.
+    fn of(value: &'a Value, bits: usize) -> Option<Self> {
+        match (value.element(), value.storage()) {
+            (Element::U8, _) => {
+                let bytes = View::unaligned(value)?.row_major();
+                Some(Self { bytes, count: value.count() * (8 / bits), bits, sign: 0 })
+            }
+            (element @ (Element::I4 | Element::U4), Storage::File(file)) if value.is_unloaded() => {
+                let sign = if element == Element::I4 { 8 } else { 0 };
+                Some(Self { bytes: Dense::Borrowed(file.raw_bytes()?), count: value.count(), bits: 4, sign })
+            }
+            _ => None,
+        }
+    }
+
+    fn at(&self, index: usize) -> f32 {
+        self.run(index, 1).sum()
+    }
+
+    fn run(&self, start: usize, len: usize) -> impl Iterator<Item = f32> {
+        let (bytes, mask) = (self.bytes.bytes(), u8::MAX >> (8 - self.bits));
+        (start..start + len).map(move |index| {
+            let bit = index as u64 * self.bits as u64;
+            f32::from((bytes[(bit / 8) as usize] >> (bit % 8)) & mask ^ self.sign) - f32::from(self.sign)
+        })
+    }
+}

@@ -34,6 +34,31 @@ def norms() -> Iterator[Case]:
             {{ {LAYER_NORM.format(axis=axis)} }}""",
             [Run((2, 9, 9))],
         )
+    for name, axis, inverse, scale in (
+        ("reciprocal", -1, "Reciprocal(root)", "9"),
+        ("quotient", 2, "Div(one, root)", "9"),
+        ("other_axis", 1, "Reciprocal(root)", "9"),
+        ("other_numerator", -1, "Div(two, root)", "9"),
+        ("column_of_scales", -1, "Reciprocal(root)", "9,1"),
+    ):
+        yield Case(
+            f"rms_norm_{name}",
+            "An RMS norm fuses only over the last axis, and only with a row of scales.",
+            f"""(float[N,9,9] x) => (float[N,9,9] y)
+            <float one = {{1}}, float two = {{2}}, float epsilon = {{0.01}}, float[{scale}] scale> {{
+                squared = Pow(x, two)  mean = ReduceMean<axes = [{axis}]>(squared)  padded = Add(mean, epsilon)
+                root = Sqrt(padded)  inverse = {inverse}  unit = Mul(x, inverse)  y = Mul(scale, unit)
+            }}""",
+            [Run((2, 9, 9))],
+        )
+    yield Case(
+        "rms_norm_narrowed",
+        "A model in 16 bits normalises in 32.",
+        """(float[9,9] x) => (float16[9,9] y) <float epsilon = {0.01}, float16[9] scale> {
+            squared = Mul(x, x)  mean = ReduceMean<axes = [-1]>(squared)  padded = Add(mean, epsilon)
+            root = Sqrt(padded)  unit = Div(x, root)  narrow = Cast<to = 10>(unit)  y = Mul(narrow, scale)
+        }""",
+    )
 
 
 def activations() -> Iterator[Case]:
@@ -93,6 +118,48 @@ def attention() -> Iterator[Case]:
                 y = MatMul(kept, v)
             }}""",
             [Run(None, None, None, mask), Run()],
+        )
+
+
+def decoders() -> Iterator[Case]:
+    for name, cut, axis, angles in (
+        ("fused", 4, 3, "1,1,8,8"),
+        ("one_angle_a_row", 4, -1, "8,1"),
+        ("angles_add_items", 4, 3, "2,1,8,8"),
+        ("unequal_parts", 3, 3, "1,1,8,8"),
+        ("other_axis", 4, 2, "1,1,8,8"),
+    ):
+        yield Case(
+            f"rotary_{name}",
+            "A rotation fuses only if it swaps the halves of each row, whose angles may differ.",
+            f"""(float[1,8,3,8] tokens, float[{angles}] cos, float[{angles}] sin) => (float[?,3,8,8] y)
+            <int64[1] start = {{0}}, int64[1] cut = {{{cut}}}, int64[1] end = {{99}}, int64[1] axis = {{{axis}}}> {{
+                x = Transpose<perm = [0, 2, 1, 3]>(tokens)
+                front = Slice(x, start, cut, axis)  back = Slice(x, cut, end, axis)  negated = Neg(back)
+                turned = Concat<axis = {axis}>(negated, front)
+                straight = Mul(x, cos)  across = Mul(turned, sin)  y = Add(straight, across)
+            }}""",
+        )
+    for name, axis, repeats, stacked in (
+        ("fused", 2, "1,1,3,1,1", "-1,7,4"),
+        ("in_turns", 1, "1,3,1,1,1", "-1,7,4"),
+        ("rows", 3, "1,1,1,3,1", "-1,7,4"),
+        ("other_stack", 2, "1,1,3,1,1", "-1,4,7"),
+    ):
+        yield Case(
+            f"repeated_heads_{name}",
+            "Keys and values stay unrepeated only if each head serves neighbouring heads of queries.",
+            f"""(float[2,6,S,4] q, float[2,2,7,4] k, float[2,2,7,4] v, float[S,7] mask) => (float[2,6,S,4] y)
+            <int64[1] axis = {{{axis}}}, int64[5] repeats = {{{repeats}}}, int64[4] joined = {{2, 6, 7, 4}},
+                int64[3] stacked = {{{stacked}}}, int64[4] unstacked = {{2, 6, 4, 7}}> {{
+                k5 = Unsqueeze(k, axis)  ks = Expand(k5, repeats)  keys = Reshape(ks, joined)
+                v5 = Unsqueeze(v, axis)  vs = Expand(v5, repeats)  values = Reshape(vs, joined)
+                stack = Reshape(keys, stacked)  turned = Transpose<perm = [0, 2, 1]>(stack)
+                kt = Reshape(turned, unstacked)
+                scores = MatMul(q, kt)  masked = Add(scores, mask)  weights = Softmax(masked)
+                y = MatMul(weights, values)
+            }}""",
+            [Run((2, 6, rows, 4), None, None, (rows, 7)) for rows in (1, 5)],
         )
 
 
@@ -184,4 +251,4 @@ def deferred_weights() -> Iterator[Case]:
 
 
 if __name__ == "__main__":
-    main(norms, activations, epilogues, attention, shapes, halves, deferred_weights)
+    main(norms, activations, epilogues, attention, decoders, shapes, halves, deferred_weights)

@@ -2,6 +2,7 @@
 
 use super::pattern::{Pattern, any, either, number, op, op_where};
 use super::{Found, Fusion};
+use crate::fact::Dim;
 use crate::{Arg, Call};
 
 /// `operand`, perhaps multiplied or divided by a named value.
@@ -32,4 +33,48 @@ fn rewrite(found: &Found) -> Option<Call> {
     let has_heads = ["q", "kt", "v"].iter().all(|name| found.fact(name).is_some_and(|x| x.rank() >= Some(3)));
     let (q, kt, v) = (found.operand("q").filter(|_| has_heads)?, found.value("kt")?, found.value("v")?);
     Some(call!(scaled_dot_product(q, kt, v, found.value("mask"), scale, found.value("nan").is_some())))
+}
+
+/// The order of axes that transposes each head.
+fn each_head() -> Arg {
+    Some(vec![0i64, 1, 3, 2]).into()
+}
+
+/// The current exporter transposes keys as one stack of matrices, between two reshapes that may each cost a copy.
+pub fn transposed_keys() -> Fusion {
+    let stack = op("reshape", [any("keys"), any("stacked")]);
+    let transposed = op_where("transpose", [stack], |node, _| node.call.args[1] == Some(vec![0i64, 2, 1]).into());
+    Fusion {
+        pattern: op("reshape", [transposed, any("unstacked")]),
+        rewrite: |found| {
+            let &[batch, heads, rows, columns] = found.fact("keys")?.shape.as_deref()? else { return None };
+            let holds =
+                |name, sizes: &[Dim]| found.fact(name).and_then(|target| target.values()).as_deref() == Some(sizes);
+            let fits = holds("stacked", &[Dim::from(-1i64), rows, columns])
+                && holds("unstacked", &[batch, heads, columns, rows]);
+            let (keys, is_known) = (found.value("keys")?, [batch, heads, rows].iter().all(|dim| dim.is_size()));
+            (fits && is_known && columns.known()? > 0).then(|| call!(transpose(keys, each_head())))
+        },
+    }
+}
+
+/// Attention over keys and values that are expanded and then reshaped, as those of grouped heads are. The runtime
+/// sees from the real shapes whether it can leave them as they were.
+pub fn repeated_heads() -> Fusion {
+    let keys = op_where("transpose", [op("reshape", []).named("k")], |node, _| node.call.args[1] == each_head());
+    Fusion {
+        pattern: op("scaled_dot_product", [any("q"), keys, op("reshape", []).named("v")]).named("attention"),
+        rewrite: |found| {
+            let repeated = |name| {
+                let &[Arg::Value(x), Arg::Value(target), Arg::Bool(allow_zero)] = found.args(name)? else {
+                    return None;
+                };
+                let source = &found.search.nodes[*found.search.index.producers.get(&x)?];
+                (source.call.function == "expand").then(|| record!(RepeatedHeads { x, target, allow_zero }))
+            };
+            let mut call = Call { function: "repeated_scaled_dot_product", ..found.call("attention")?.clone() };
+            (call.args[1], call.args[2]) = (repeated("k")?, repeated("v")?);
+            Some(call)
+        },
+    }
 }

@@ -11,6 +11,7 @@ mod norms;
 mod pattern;
 mod qdq;
 mod quantized;
+mod rotary;
 
 use once_cell::sync::Lazy;
 pub use pattern::Index;
@@ -24,6 +25,7 @@ use crate::{Arg, Call, Graph, Node, ValueId, Values};
 static FUSIONS: Lazy<Vec<Fusion>> = Lazy::new(|| {
     vec![
         norms::layer_norm(),
+        norms::rms_norm(),
         activations::gelu(),
         activations::gelu_tanh(),
         activations::swish(),
@@ -33,7 +35,10 @@ static FUSIONS: Lazy<Vec<Fusion>> = Lazy::new(|| {
         activations::hard_swish_by_clip(),
         images::group_norm(),
         images::padded_conv(),
+        rotary::rotate_halves(),
+        attention::transposed_keys(),
         attention::scaled_dot_product(),
+        attention::repeated_heads(),
         quantized::scaled_mat_mul_integer(),
         epilogue::addend(),
         epilogue::activation(),

@@ -11,7 +11,7 @@ pub enum Pattern {
     Named(&'static str, Option<Box<Pattern>>),
     /// A constant of one element, equal to this as far as `f32` tells, or the constant's own narrower type.
     Number(f64),
-    /// The result of a call whose first arguments match, and whose node passes the test.
+    /// The result of a call whose first arguments match, and whose node passes the test. A list counts as its values.
     Call(&'static str, Vec<Pattern>, Test),
     /// One of several patterns, preferring the earlier.
     Either(Vec<Pattern>),
@@ -150,7 +150,11 @@ impl Search<'_> {
     }
 
     fn operands<'p>(&self, so_far: &Match, patterns: impl Iterator<Item = &'p Pattern>, args: &[Arg]) -> Vec<Match> {
-        patterns.zip(args).fold(vec![so_far.clone()], |found, (pattern, arg)| match arg.value() {
+        let ids = args.iter().flat_map(|arg| match arg {
+            Arg::Values(ids) => ids.iter().copied().map(Some).collect(),
+            arg => vec![arg.value()],
+        });
+        patterns.zip(ids).fold(vec![so_far.clone()], |found, (pattern, id)| match id {
             Some(id) => found.iter().flat_map(|so_far| self.extend(so_far, pattern, id)).collect(),
             None => vec![],
         })

@@ -38,21 +38,23 @@ pub(super) unsafe fn multiply<const BITS: usize>(
 #[inline(always)]
 fn expand<S: Isa, const BITS: usize>(matrix: &PackedBlockMatrix, panel: &Panel, out: &mut [f32]) {
     let (width, tile_width, per_word) = (matrix.panel_width(), S::TILE_VECTORS * S::LANES, 32 / BITS);
-    let (columns, block_words) = (panel.columns.len().next_multiple_of(S::LANES), matrix.block_size / per_word);
-    for (index, words) in panel.words.chunks_exact(width).enumerate() {
-        let (top, block) = (index * per_word, index / block_words * width);
+    let columns = panel.columns.len().next_multiple_of(S::LANES);
+    for (block, top) in panel.blocks.chunks_exact(matrix.block_length()).zip((0..).step_by(matrix.block_size)) {
+        let (scales, rest) = block.split_at(width);
+        let (zero_points, words) = rest.split_at(if matrix.has_zero_points { width } else { 0 });
         for column in (0..columns).step_by(S::LANES) {
-            let (words, scale) =
-                (Vector::<S>::read(&words[column..]), Vector::<S>::read(&panel.scales[block + column..]));
-            let offset = match panel.zero_points {
-                Some(all) => Vector::<S>::read(&all[block + column..]) - matrix.middle(),
-                None => Vector::splat(0.0),
+            let (scale, left) = (Vector::<S>::read(&scales[column..]), column / tile_width * tile_width);
+            let offset = match matrix.has_zero_points {
+                true => Vector::<S>::read(&zero_points[column..]) - matrix.middle(),
+                false => Vector::splat(0.0),
             };
-            let left = column / tile_width * tile_width;
             let (start, stride) = (left * matrix.rows + column - left, tile_width.min(columns - left));
-            for field in (0..per_word).filter(|field| top + field < matrix.rows) {
-                let element = (Floats::<S>::field::<BITS>(words, field) - offset) * scale;
-                element.write(&mut out[start + (top + field) * stride..][..S::LANES]);
+            for (words, top) in words.chunks_exact(width).zip((top..).step_by(per_word)) {
+                let words = Vector::<S>::read(&words[column..]);
+                for field in (0..per_word).filter(|field| top + field < matrix.rows) {
+                    let element = (Floats::<S>::field::<BITS>(words, field) - offset) * scale;
+                    element.write(&mut out[start + (top + field) * stride..][..S::LANES]);
+                }
             }
         }
     }

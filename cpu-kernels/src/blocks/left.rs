@@ -15,6 +15,7 @@ const ROUNDER: f32 = 12_582_912.0;
 /// that its values count in, and their sum.
 pub(super) struct Rows {
     pub data: Scratch,
+    pub blocks: usize,
     pub words: usize,
     pub stride: usize,
 }
@@ -45,7 +46,7 @@ impl Rows {
                 });
             }
         });
-        Self { data, words, stride }
+        Self { data, blocks: depth / right.block_size, words, stride }
     }
 }
 

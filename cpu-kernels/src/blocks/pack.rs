@@ -1,12 +1,16 @@
-//! Rearranging a matrix of codes into panels. Its words, scales and zero points are each only transposed.
+//! Rearranging a matrix of codes into panels, which the tiles read from start to end.
+//!
+//! A panel is rows of one float or word for each of its columns, filled up with zeros. Each block has a row of scales,
+//! perhaps one of zero points, and then those of its words. Main memory delivers that one stream faster than three.
 
 use core::ops::Range;
 
 use pulp::bytemuck::{cast_slice, cast_slice_mut};
 
-use crate::buffer::Buffer;
+use crate::buffer::{Buffer, Scratch};
 use crate::copy_strided;
 use crate::integer::dot::Multiplier;
+use crate::parallel::{self, MEMORY_COST};
 use crate::shape::volume;
 use crate::simd::Level;
 
@@ -41,18 +45,15 @@ pub struct PackedBlockMatrix {
     pub(super) cols: usize,
     pub(super) bits: usize,
     pub(super) block_size: usize,
-    /// The words of all panels, then their scales, and then their zero points if there are any.
-    sections: Buffer,
-    section_ends: [usize; 2],
+    pub(super) has_zero_points: bool,
+    /// The floats that stand for words only carry their bits.
+    panels: Buffer,
 }
 
-/// Some columns of a matrix. Each slice has rows of [`PackedBlockMatrix::panel_width`], filled up with zeros.
+/// Some columns of a matrix.
 pub(super) struct Panel<'a> {
     pub columns: Range<usize>,
-    /// The floats only carry the bits.
-    pub words: &'a [f32],
-    pub scales: &'a [f32],
-    pub zero_points: Option<&'a [f32]>,
+    pub blocks: &'a [f32],
 }
 
 impl PackedBlockMatrix {
@@ -61,34 +62,32 @@ impl PackedBlockMatrix {
         let BlockMatrix { rows, cols, bits, block_size, codes, scales, zero_points } = matrix;
         assert!(matches!(bits, 2 | 4 | 8), "codes of {bits} bits are not supported");
         assert!(block_size >= 16 && block_size.is_power_of_two(), "blocks of {block_size} codes are not supported");
-        let (level, blocks) = (Level::current(), rows.div_ceil(block_size));
-        let (width, words) = (PANEL_VECTORS * level.lanes(), volume(&[blocks, block_size / (32 / bits)]));
-        let sources = [(codes, words), (scales, blocks)].into_iter();
-        let sources = sources.chain(zero_points.map(|floats| (cast_slice(floats), blocks)));
-        for (bytes, depth) in sources.clone() {
-            assert_eq!(bytes.len(), volume(&[cols, depth, 4]), "the codes, scales or zero points have a wrong length");
+        let (multiplier, has_zero_points) = (Multiplier::best(Level::current()), zero_points.is_some());
+        let packed = Self { multiplier, rows, cols, bits, block_size, has_zero_points, panels: Buffer::default() };
+        let (blocks, width, panel_length) = (rows.div_ceil(block_size), packed.panel_width(), packed.panel_length());
+        // Each with the rows that it has in a block.
+        let sources =
+            [Some((scales, 1)), zero_points.map(|all| (cast_slice(all), 1)), Some((codes, packed.block_words()))];
+        for (bytes, height) in sources.into_iter().flatten() {
+            assert_eq!(bytes.len(), volume(&[cols, blocks, height, 4]), "the codes, scales or zero points do not fit");
         }
 
-        let padded = cols.next_multiple_of(width);
-        let mut sections = Buffer::new(sources.clone().map(|(_, depth)| volume(&[padded, depth])).sum());
-        let mut rest: &mut [u8] = cast_slice_mut(&mut sections);
-        for (bytes, depth) in sources {
-            let section = rest.split_off_mut(..4 * padded * depth).expect("the sections add up");
-            let whole = cols / width * width;
-            for (first, shape) in [(0, [cols / width, width, depth]), (whole, [1, cols - whole, depth])] {
-                let (from, to) = (&bytes[4 * first * depth..], &mut section[4 * first * depth..]);
-                copy_strided(4, &shape, from, &[width * depth, depth, 1], to, &[width * depth, 1, width]);
+        let mut panels = Buffer::new(volume(&[packed.panels(), panel_length]));
+        let work = panels.len().saturating_mul(2 * MEMORY_COST);
+        parallel::for_rows(&mut panels, panel_length, work, &|indices, panels| {
+            for (index, panel) in indices.zip(panels.chunks_exact_mut(panel_length)) {
+                let mut top = 0;
+                for (bytes, height) in sources.into_iter().flatten() {
+                    let rows = transposed(bytes, blocks * height, packed.columns(index), width);
+                    let blocks = panel.chunks_exact_mut(packed.block_length());
+                    for (block, rows) in blocks.zip(rows.chunks_exact(height * width)) {
+                        block[top * width..][..rows.len()].copy_from_slice(rows);
+                    }
+                    top += height;
+                }
             }
-        }
-        Self {
-            multiplier: Multiplier::best(level),
-            rows,
-            cols,
-            bits,
-            block_size,
-            sections,
-            section_ends: [padded * words, padded * (words + blocks)],
-        }
+        });
+        Self { panels, ..packed }
     }
 
     pub(super) fn level(&self) -> Level {
@@ -119,14 +118,35 @@ impl PackedBlockMatrix {
     }
 
     pub(super) fn panel(&self, index: usize) -> Panel<'_> {
-        let ([scales, zero_points], width) = (self.section_ends, self.panel_width());
-        let part = |start: usize, depth: usize| &self.sections[start + index * width * depth..][..width * depth];
-        let blocks = self.rows.div_ceil(self.block_size);
-        Panel {
-            columns: index * width..self.cols.min((index + 1) * width),
-            words: part(0, self.padded_rows() * self.bits / 32),
-            scales: part(scales, blocks),
-            zero_points: (zero_points < self.sections.len()).then(|| part(zero_points, blocks)),
-        }
+        let length = self.panel_length();
+        Panel { columns: self.columns(index), blocks: &self.panels[index * length..][..length] }
     }
+
+    /// The floats of one block of a panel.
+    pub(super) fn block_length(&self) -> usize {
+        volume(&[1 + usize::from(self.has_zero_points) + self.block_words(), self.panel_width()])
+    }
+
+    fn block_words(&self) -> usize {
+        self.block_size / 16 * self.bits / 2
+    }
+
+    fn panel_length(&self) -> usize {
+        volume(&[self.rows.div_ceil(self.block_size), self.block_length()])
+    }
+
+    fn columns(&self, panel: usize) -> Range<usize> {
+        panel * self.panel_width()..self.cols.min((panel + 1) * self.panel_width())
+    }
+}
+
+/// Some of the columns of `depth` words that `bytes` holds one after another, as rows of `width` words.
+fn transposed(bytes: &[u8], depth: usize, columns: Range<usize>, width: usize) -> Scratch {
+    let mut rows = Scratch::new(depth * width);
+    if columns.len() < width {
+        rows.fill(0.0);
+    }
+    let (shape, first) = ([columns.len(), depth], &bytes[4 * columns.start * depth..]);
+    copy_strided(4, &shape, first, &[depth, 1], cast_slice_mut(&mut rows), &[1, width]);
+    rows
 }

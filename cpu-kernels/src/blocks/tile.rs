@@ -14,10 +14,8 @@ use crate::epilogue::Finisher;
 use crate::parallel::Shared;
 use crate::simd::{Isa, Vector, prefetch};
 
-/// How many floats ahead the words are asked for. The hardware's own prefetching stops at the end of each page.
-const WORDS_AHEAD: usize = 1024;
-/// The same for the scales and the zero points, which advance more slowly.
-const SCALES_AHEAD: usize = 256;
+/// How many floats ahead a panel is asked for. The hardware's own prefetching stops at the end of each page.
+const AHEAD: usize = 1024;
 
 /// `out = epilogue(left · right)`.
 pub(super) struct Product<'a> {
@@ -81,33 +79,34 @@ impl Product<'_> {
         panel: &Panel,
         first: usize,
     ) -> [[Vector<M::Isa>; VECTORS]; ROWS] {
-        let (lanes, width, stride) = (M::Isa::LANES, PANEL_VECTORS * M::Isa::LANES, self.left.stride);
+        let (lanes, stride, has_zero_points) = (M::Isa::LANES, self.left.stride, self.right.has_zero_points);
         let (run, middle) = (self.right.run(), self.right.middle());
         let (run_words, block_runs) = (run * BITS / 32, self.right.block_size / run);
         let centre = if M::CENTRES { middle } else { 0.0 };
         let mut totals = [[Vector::<M::Isa>::splat(0.0); VECTORS]; ROWS];
         // SAFETY: the pointers walk once through the panel and through the rows, which are equally deep.
         unsafe {
-            let (mut words, mut left) =
-                (panel.words.as_ptr().wrapping_add(first), self.left.data.as_ptr().add(top * stride));
+            let (mut next, mut left) =
+                (panel.blocks.as_ptr().wrapping_add(first), self.left.data.as_ptr().add(top * stride));
             let mut runs = left.add(self.left.words);
-            for block in (0..panel.scales.len() / width).map(|block| block * width + first) {
-                let scales = panel.scales.as_ptr().add(block);
-                prefetch_row::<M::Isa, VECTORS>(scales.wrapping_add(SCALES_AHEAD));
-                if let Some(zero_points) = panel.zero_points {
-                    prefetch_row::<M::Isa, VECTORS>(zero_points.as_ptr().wrapping_add(block + SCALES_AHEAD));
-                }
+            for _ in 0..self.left.blocks {
+                let scales = take_row::<M::Isa, VECTORS>(&mut next);
+                let zero_points = if has_zero_points { Some(take_row::<M::Isa, VECTORS>(&mut next)) } else { None };
                 for _ in 0..block_runs {
                     let mut sums: [[M::Sums; VECTORS]; ROWS] = core::mem::zeroed();
                     for _ in 0..run_words {
-                        prefetch_row::<M::Isa, VECTORS>(words.wrapping_add(WORDS_AHEAD));
-                        accumulate::<M, BITS, ROWS, VECTORS>(&mut sums, words, left, stride);
-                        (words, left) = (words.wrapping_add(width), left.add(32 / BITS / M::DEPTH));
+                        accumulate::<M, BITS, ROWS, VECTORS>(
+                            &mut sums,
+                            take_row::<M::Isa, VECTORS>(&mut next),
+                            left,
+                            stride,
+                        );
+                        left = left.add(32 / BITS / M::DEPTH);
                     }
                     for vector in 0..VECTORS {
                         let scale = Vector::<M::Isa>::load(scales.add(vector * lanes));
-                        let zero_point = match panel.zero_points {
-                            Some(all) => Vector::<M::Isa>::load(all.as_ptr().add(block + vector * lanes)),
+                        let zero_point = match zero_points {
+                            Some(row) => Vector::<M::Isa>::load(row.add(vector * lanes)),
                             None => Vector::splat(middle),
                         };
                         let offset = Vector::<M::Isa>::splat(centre) - zero_point;
@@ -170,9 +169,11 @@ unsafe fn accumulate<M: Method, const BITS: usize, const ROWS: usize, const VECT
     }
 }
 
+/// Returns a tile's part of the next row of a panel, and steps on.
 #[inline(always)]
-fn prefetch_row<S: Isa, const VECTORS: usize>(row: *const f32) {
+fn take_row<S: Isa, const VECTORS: usize>(next: &mut *const f32) -> *const f32 {
     for line in 0..(VECTORS * S::LANES).div_ceil(LINE) {
-        prefetch(row.wrapping_add(line * LINE));
+        prefetch(next.wrapping_add(AHEAD + line * LINE));
     }
+    core::mem::replace(next, next.wrapping_add(PANEL_VECTORS * S::LANES))
 }

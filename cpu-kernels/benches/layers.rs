@@ -185,6 +185,7 @@ fn attentions() {
             key: Strided { data: &data, strides: cached },
             value: Strided { data: &data[data.len() - keys * key_heads * size..], strides: cached },
             mask: None,
+            mask_replaces: false,
             visible: causal.then_some(&visible),
             scale: 0.125,
             softcap: None,

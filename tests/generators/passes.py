@@ -119,6 +119,23 @@ def attention() -> Iterator[Case]:
             }}""",
             [Run(None, None, None, mask), Run()],
         )
+    shown = np.arange(37) < 9 * np.arange(5)[:, None]
+    for name, filler, operands, mask_shape in (
+        ("hidden", "-3e38", "hidden, filler, scores", "5,37"),
+        ("mild", "-2", "shown, scores, filler", "5,37"),
+        ("zero", "0", "shown, scores, filler", "5,37"),
+        ("adds_items", "-3e38", "shown, scores, filler", "2,1,5,37"),
+    ):
+        yield Case(
+            f"attention_filled_{name}",
+            "A filler takes the place of scores, so a row that it fills altogether weighs all values alike.",
+            f"""(float[1,2,5,4] q, float[1,2,4,37] kt, float[1,2,37,6] v, bool[{mask_shape}] shown)
+            => (float[?,2,5,6] y) <float filler = {{{filler}}}> {{
+                hidden = Not(shown)  scores = MatMul(q, kt)  masked = Where({operands})
+                weights = Softmax(masked)  y = MatMul(weights, v)
+            }}""",
+            [Run(None, None, None, shown if mask_shape == "5,37" else None)],
+        )
 
 
 def decoders() -> Iterator[Case]:

@@ -125,7 +125,7 @@ impl Group<'_> {
     /// Turns a row's scores into weights, and returns the factor that would make them sum to one.
     #[inline(always)]
     fn weigh<S: Isa>(&self, row: &Row, scores: &mut [f32], spare: &mut [f32]) -> f32 {
-        let Attention { mask, softcap, sinks, zeroed, .. } = *self.operands;
+        let Attention { mask, mask_replaces, softcap, sinks, zeroed, .. } = *self.operands;
         if scores.is_empty() {
             return 0.0;
         }
@@ -141,6 +141,9 @@ impl Group<'_> {
                 &spare[row.keys.clone()]
             }
         });
+        if let Some(mask) = mask.filter(|_| mask_replaces) {
+            scores.iter_mut().zip(mask).for_each(|(score, &mask)| *score = if mask == 0.0 { *score } else { 0.0 });
+        }
         let greatest = add_mask::<S>(scores, mask);
         let total = match sinks {
             Some(sinks) => {

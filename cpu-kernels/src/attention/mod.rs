@@ -44,6 +44,8 @@ pub struct Attention<'a> {
     pub value: Strided<'a>,
     /// `[batch, heads, queries, keys]`, added to the scaled scores.
     pub mask: Option<Strided<'a>>,
+    /// Whether the mask instead takes the place of the scores, wherever it is not zero.
+    pub mask_replaces: bool,
     /// For each query of each item, the keys that it sees. A query that sees none gives zeros.
     pub visible: Option<&'a [Range<usize>]>,
     /// The factor of the scores.

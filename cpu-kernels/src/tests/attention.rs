@@ -16,10 +16,11 @@ fn matches_the_unfused_formula() {
         let target = random.view(&[batch, heads, queries, value_size], false);
         let mut mask = random.flag().then(|| random.view(&[batch, heads, queries, keys], true));
         if let Some(mask) = &mut mask {
-            let (hidden, threshold) = (random.pick(&[f32::NEG_INFINITY, f32::MIN]), random.pick(&[0.0, 0.97]));
+            let (hidden, threshold) = (random.pick(&[f32::NEG_INFINITY, f32::MIN, -2.0]), random.pick(&[0.0, 0.97]));
             mask.data.iter_mut().for_each(|value| *value = if *value < threshold { hidden } else { 0.0 });
         }
 
+        let mask_replaces = random.flag();
         let span = |random: &mut Random| {
             let [a, b] = random.pair(0..=keys);
             a.min(b)..a.max(b)
@@ -35,8 +36,9 @@ fn matches_the_unfused_formula() {
             let score = |j| {
                 let product = |p| query.at(&[item, head, row, p]) * key.at(&[item, head / group, j, p]);
                 let scaled = 0.3 * (0..key_size).map(product).sum::<f64>();
-                softcap.map(f64::from).map_or(scaled, |cap| cap * (scaled / cap).tanh())
-                    + mask.as_ref().map_or(0.0, |mask| mask.at(&[item, head, row, j]))
+                let capped = softcap.map(f64::from).map_or(scaled, |cap| cap * (scaled / cap).tanh());
+                let term = mask.as_ref().map_or(0.0, |mask| mask.at(&[item, head, row, j]));
+                if mask_replaces && term != 0.0 { term } else { capped + term }
             };
             let seen = visible.map_or(0..keys, |ranges| ranges[item * queries + row].clone());
             let sink = sinks.as_ref().map(|sinks| sinks[head].into());
@@ -69,6 +71,7 @@ fn matches_the_unfused_formula() {
             key,
             value,
             mask,
+            mask_replaces,
             visible,
             scale: 0.3,
             softcap,
@@ -106,6 +109,7 @@ fn skips_only_keys_without_weight() {
             key: column(&key),
             value: column(&key),
             mask: Some(Strided { data: &mask, strides: &[0, 0, keys, 1] }),
+            mask_replaces: false,
             visible: None,
             scale: 1.0,
             softcap: None,

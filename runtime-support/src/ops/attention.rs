@@ -7,23 +7,64 @@ use crate::axes::{checked_count, resized};
 use crate::prelude::*;
 use crate::value::Fold;
 
-/// `softmax(q · kt * scale + mask) · v`. With `zeroes_nan`, a row that the mask hides altogether gives zeros.
-pub fn scaled_dot_product(
-    q: Value,
-    kt: Value,
-    v: Value,
-    mask: Option<Value>,
-    scale: f64,
-    zeroes_nan: bool,
-) -> Result<Value> {
+/// What happens to the scaled scores of [`scaled_dot_product`].
+pub enum ScoreMask {
+    None,
+    Add {
+        addend: Value,
+    },
+    /// Those for which `condition` is `when` become `filler`, a number other than zero.
+    Fill {
+        condition: Value,
+        when: bool,
+        filler: Value,
+    },
+}
+
+/// The rest of attention as exporters spell it out.
+pub struct DotProduct {
+    pub mask: ScoreMask,
+    pub scale: f64,
+    /// Whether a row that the mask hides altogether gives zeros.
+    pub zeroes_nan: bool,
+}
+
+impl ScoreMask {
+    /// The addend, or the filler with zeros where the scores stay, in the type to compute in.
+    pub(crate) fn numbers(&self) -> Result<Option<Value>> {
+        match self {
+            Self::None => Ok(None),
+            Self::Add { addend } => addend.clone().widened().map(Some),
+            Self::Fill { condition, when, filler } => {
+                let filler = filler.clone().widened()?;
+                let (yes, no) =
+                    if *when { (filler.clone(), filler.scalar(0.0)?) } else { (filler.scalar(0.0)?, filler) };
+                condition.clone().choose(yes, no).map(Some)
+            }
+        }
+    }
+
+    pub(crate) fn replaces(&self) -> bool {
+        matches!(self, Self::Fill { .. })
+    }
+}
+
+/// `softmax(mask(q · kt * scale)) · v`
+pub fn scaled_dot_product(q: Value, kt: Value, v: Value, options: DotProduct) -> Result<Value> {
     let element = q.element();
     if element != element.widened() {
-        let mask = mask.map(Value::widened).transpose()?;
-        return scaled_dot_product(q.widened()?, kt.widened()?, v.widened()?, mask, scale, zeroes_nan)?.cast(element);
+        return scaled_dot_product(q.widened()?, kt.widened()?, v.widened()?, options)?.cast(element);
     }
-    try_tuned!(attention([&q, &kt, &v], mask.as_ref(), scale, zeroes_nan));
-    let mut weights = softmax(mat_mul(q.mul(scale)?, kt, Epilogue::NONE.after(mask))?, -1, false)?;
-    if zeroes_nan {
+    try_tuned!(attention([&q, &kt, &v], &options));
+    let q = q.mul(options.scale)?;
+    let scores = match options.mask.numbers()? {
+        Some(mask) if options.mask.replaces() => {
+            mask.clone().equal(0.0)?.choose(mat_mul(q, kt, Epilogue::NONE)?, mask)?
+        }
+        mask => mat_mul(q, kt, Epilogue::NONE.after(mask))?,
+    };
+    let mut weights = softmax(scores, -1, false)?;
+    if options.zeroes_nan {
         weights = weights.is_nan()?.choose(0.0, weights)?;
     }
     mat_mul(weights, v, Epilogue::NONE)
@@ -37,19 +78,12 @@ pub struct RepeatedHeads {
 }
 
 /// [`scaled_dot_product`] over keys that are still to be reshaped and transposed, and values still to be reshaped.
-pub fn repeated_scaled_dot_product(
-    q: Value,
-    k: RepeatedHeads,
-    v: RepeatedHeads,
-    mask: Option<Value>,
-    scale: f64,
-    zeroes_nan: bool,
-) -> Result<Value> {
+pub fn repeated_scaled_dot_product(q: Value, k: RepeatedHeads, v: RepeatedHeads, options: DotProduct) -> Result<Value> {
     let [k_shape, v_shape] = [&k, &v].map(|operand| reshaped(&operand.x, &operand.target, operand.allow_zero));
     let (k_shape, v_shape) = (k_shape?, v_shape?);
-    try_tuned!(repeated_attention(&q, [(&k.x, &k_shape), (&v.x, &v_shape)], mask.as_ref(), scale, zeroes_nan));
+    try_tuned!(repeated_attention(&q, [(&k.x, &k_shape), (&v.x, &v_shape)], &options));
     let kt = k.x.reshape(&k_shape)?.permute(&[0, 1, 3, 2])?;
-    scaled_dot_product(q, kt, v.x.reshape(&v_shape)?, mask, scale, zeroes_nan)
+    scaled_dot_product(q, kt, v.x.reshape(&v_shape)?, options)
 }
 
 /// How the products of queries and keys become weights.

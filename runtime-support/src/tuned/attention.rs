@@ -5,25 +5,19 @@ use onnx_model_kernels::{self as kernels, Attention, Rotation, Strided, ZeroedRo
 use super::buffer::Buffer;
 use super::view::{Dense, View, strides_in_order};
 use crate::axes::stretches_to;
-use crate::ops::Scoring;
+use crate::ops::{DotProduct, Scoring};
 use crate::prelude::*;
 
 /// The operands have the axes `[batch, heads, rows, columns]`, or lack the first.
-pub fn attention(operands: [&Value; 3], mask: Option<&Value>, scale: f64, zeroes_nan: bool) -> Option<Value> {
+pub fn attention(operands: [&Value; 3], options: &DotProduct) -> Option<Value> {
     let key_heads = four(operands[1])?[1].max(four(operands[2])?[1]);
     // Heads broadcast, which one head of keys for all does too.
     let fits = key_heads == 1 || key_heads == four(operands[0])?[1];
-    fits.then(|| grouped_attention(operands, key_heads, mask, scale, &Scoring::default(), zeroed(zeroes_nan)))?
+    fits.then(|| dot_product(operands, key_heads, options))?
 }
 
 /// The keys and values come with a shape to give them. It takes views that repeat each head, and reads each head once.
-pub fn repeated_attention(
-    q: &Value,
-    keys_and_values: [(&Value, &[usize]); 2],
-    mask: Option<&Value>,
-    scale: f64,
-    zeroes_nan: bool,
-) -> Option<Value> {
+pub fn repeated_attention(q: &Value, keys_and_values: [(&Value, &[usize]); 2], options: &DotProduct) -> Option<Value> {
     let [_, heads, _, _] = q.dims().ok()?;
     let [k, v] = keys_and_values.map(|(x, shape)| {
         let [batch, key_heads, repeats, rows, columns] = x.dims().ok()?;
@@ -33,11 +27,14 @@ pub fn repeated_attention(
     });
     let (kt, v) = (k?.swap_axes(2, 3).ok()?, v?);
     let key_heads = Some(v.shape()[1]).filter(|&heads| heads == kt.shape()[1])?;
-    grouped_attention([q, &kt, &v], key_heads, mask, scale, &Scoring::default(), zeroed(zeroes_nan))
+    dot_product([q, &kt, &v], key_heads, options)
 }
 
-fn zeroed(zeroes_nan: bool) -> ZeroedRows {
-    if zeroes_nan { ZeroedRows::All } else { ZeroedRows::None }
+fn dot_product(operands: [&Value; 3], key_heads: usize, options: &DotProduct) -> Option<Value> {
+    let mask = View::floats(operands[0]).and_then(|_| options.mask.numbers().ok())?;
+    let zeroed = if options.zeroes_nan { ZeroedRows::All } else { ZeroedRows::None };
+    let masking = Masking { mask: mask.as_ref(), replaces: options.mask.replaces(), zeroed };
+    grouped_attention(operands, key_heads, options.scale, masking, &Scoring::default())
 }
 
 /// Attention by `scoring`, whose masks add up to `mask`.
@@ -48,17 +45,28 @@ pub(crate) fn scored_attention(
     scoring: &Scoring,
 ) -> Option<Value> {
     let key_heads = four(operands[1]).filter(|_| scoring.shown.is_none())?[1];
-    grouped_attention(operands, key_heads, mask, scale, scoring, ZeroedRows::Masked)
+    grouped_attention(
+        operands,
+        key_heads,
+        scale,
+        Masking { mask, replaces: false, zeroed: ZeroedRows::Masked },
+        scoring,
+    )
+}
+
+struct Masking<'a> {
+    mask: Option<&'a Value>,
+    replaces: bool,
+    zeroed: ZeroedRows,
 }
 
 /// Each of the `key_heads` of the key and the value serves a group of neighbouring query heads.
 fn grouped_attention(
     [q, kt, v]: [&Value; 3],
     key_heads: usize,
-    mask: Option<&Value>,
     scale: f64,
+    Masking { mask, replaces, zeroed }: Masking,
     scoring: &Scoring,
-    zeroed: ZeroedRows,
 ) -> Option<Value> {
     let (query, key, value) = (View::floats(q)?, View::floats(kt)?, View::floats(v)?);
     let mask = mask.map_or(Some(None), |mask| View::floats(mask).map(Some))?;
@@ -93,6 +101,7 @@ fn grouped_attention(
         key: Strided { data: key.data(), strides: &key_strides },
         value: Strided { data: value.data(), strides: &value.stretched(4) },
         mask: mask.as_ref().zip(mask_strides.as_ref()).map(|(mask, strides)| Strided { data: mask.data(), strides }),
+        mask_replaces: replaces,
         visible: scoring.visible.as_ref().map(|visible| &visible.ranges[..]),
         scale: scale as f32,
         softcap: (scoring.softcap > 0.0).then_some(scoring.softcap as f32),

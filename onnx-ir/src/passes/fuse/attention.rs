@@ -10,13 +10,18 @@ fn scaled(operand: Pattern, factor: &'static str, divisor: &'static str) -> Patt
     either([op("mul", [operand.clone(), any(factor)]), op("div", [operand.clone(), any(divisor)]), operand])
 }
 
-/// `softmax(q · kᵀ * scale + mask) · v`. The scale may be spread over q, kᵀ and their product, and rows that
-/// the mask hides altogether may be set to zero.
+/// `softmax(q · kᵀ * scale + mask) · v`. The scale may be spread over q, kᵀ and their product, the mask may be a
+/// `masked_fill` or a `where`, and rows that it hides altogether may be set to zero.
 pub fn scaled_dot_product() -> Fusion {
     let query = scaled(any("q"), "q factor", "q divisor");
     let key = scaled(any("kt"), "k factor", "k divisor");
-    let scores =
-        scaled(op("mat_mul", [query, key]), "factor", "divisor").maybe(|scores| op("add", [scores, any("mask")]));
+    let scores = || scaled(op("mat_mul", [query.clone(), key.clone()]), "factor", "divisor");
+    let scores = either([
+        op("add", [scores(), any("addend")]),
+        op("where_", [any("hidden"), any("filler"), scores()]),
+        op("where_", [any("shown"), scores(), any("filler")]),
+        scores(),
+    ]);
     let weights = op_where("softmax", [scores], |node, _| node.call.args[1] == Arg::Int(-1)).named("weights");
     let weights =
         weights.maybe(|weights| op("where_", [op("is_nan", [weights.clone()]).named("nan"), number(0.0), weights]));
@@ -32,7 +37,20 @@ fn rewrite(found: &Found) -> Option<Call> {
     }
     let has_heads = ["q", "kt", "v"].iter().all(|name| found.fact(name).is_some_and(|x| x.rank() >= Some(3)));
     let (q, kt, v) = (found.operand("q").filter(|_| has_heads)?, found.value("kt")?, found.value("v")?);
-    Some(call!(scaled_dot_product(q, kt, v, found.value("mask"), scale, found.value("nan").is_some())))
+    let options = record!(DotProduct { mask: mask(found)?, scale, zeroes_nan: found.value("nan").is_some() });
+    Some(call!(scaled_dot_product(q, kt, v, options)))
+}
+
+fn mask(found: &Found) -> Option<Arg> {
+    match (found.value("addend"), found.value("filler")) {
+        (Some(addend), _) => Some(record!(ScoreMask::Add { addend })),
+        (_, Some(filler)) => {
+            let (hidden, is_low) = (found.value("hidden"), found.number_beside(filler, "q")? < 0.0);
+            let condition = hidden.or(found.value("shown"))?;
+            is_low.then(|| record!(ScoreMask::Fill { condition, when: hidden.is_some(), filler }))
+        }
+        _ => Some(record!(ScoreMask::None)),
+    }
 }
 
 /// The order of axes that transposes each head.

@@ -152,7 +152,7 @@ fn convolutions() {
         let pack =
             |bytes: &[u8]| PackedConv::new(bytes, ConvGeometry { in_channels, out_channels, groups, window }, size);
         time_cold(&name, 2 * weights * size[0] * size[1], 4 * weights, pack, |packed| {
-            conv(image, packed, pads, &epilogue, &mut out)
+            conv(ConvInput::Image(image), packed, pads, &epilogue, &mut out)
         });
     }
 }

@@ -43,7 +43,7 @@ pub use axes::Strided;
 pub use binary::Binary;
 pub use blocks::{BlockMatrix, PackedBlockMatrix, Precision, matmul_blocks};
 pub use buffer::Buffer;
-pub use conv::{ConvGeometry, PackedConv, conv};
+pub use conv::{ConvGeometry, ConvInput, PackedConv, conv};
 pub use copy::copy_strided;
 pub use epilogue::{Activation, Epilogue};
 pub use formula::{Formula, Operand, Step};

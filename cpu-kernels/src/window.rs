@@ -26,12 +26,18 @@ impl Image<'_> {
         assert_eq!(self.data.len(), length, "the image has the wrong length");
     }
 
+    /// Some rows of one image, as an image of their own.
+    pub(crate) fn rows(&self, image: usize, rows: Range<usize>) -> Self {
+        let length = self.width * self.channels;
+        let data = &self.data[(image * self.height + rows.start) * length..][..rows.len() * length];
+        Self { data, batch: 1, height: rows.len(), ..*self }
+    }
+
     /// Fills `out` with the pixels from row `y` and column `x` on, of an image that has been padded with zeros at the
     /// top and left, and without end at the bottom and right.
     pub(crate) fn copy_padded_row(&self, image: usize, [y, x]: [usize; 2], [top, left]: [usize; 2], out: &mut [f32]) {
         let Some(y) = y.checked_sub(top).filter(|&y| y < self.height) else { return out.fill(0.0) };
-        let row = &self.data[(image * self.height + y) * self.width * self.channels..][..self.width * self.channels];
-        let row = row.get(x.saturating_sub(left) * self.channels..).unwrap_or_default();
+        let row = self.rows(image, y..y + 1).data.get(x.saturating_sub(left) * self.channels..).unwrap_or_default();
         let (before, rest) = out.split_at_mut(out.len().min(left.saturating_sub(x) * self.channels));
         let (inside, after) = rest.split_at_mut(rest.len().min(row.len()));
         before.fill(0.0);

@@ -110,6 +110,33 @@ def padding() -> Iterator[Case]:
         )
 
 
+def bands() -> Iterator[Case]:
+    tail = "m = ReduceMean<axes = [1]>(d)  y = MaxPool<kernel_shape = [4, 4], strides = [4, 4]>(m)"
+    for name, first, between in (
+        ("fused", "group = 1", "Relu(c)"),
+        ("strided", "strides = [1, 2]", "Relu(c)"),
+        ("padded", "pads = [1, 0, 0, 0]", "Relu(c)"),
+        ("addend", "group = 1", "Add(c, x)"),
+        ("unusual_activation", "group = 1", "Softsign(c)"),
+    ):
+        yield Case(
+            f"conv_pair_{name}",
+            "A large image between two convolutions is made in bands only if the first takes each pixel alone.",
+            f"""(float[N,1,H,W] x) => (float[N,1,?,?] y) <float[96,1,1,1] w, float[96] b, float[96,1,3,3] v> {{
+                c = Conv<{first}>(x, w, b)  a = {between}
+                d = Conv<group = 96, pads = [1, 1, 1, 1], strides = [2, 1]>(a, v, b)  {tail}
+            }}""",
+            [Run((1, 1, 41, 36)), Run((2, 1, 9, 8))],
+        )
+    yield Case(
+        "planar_bands",
+        "A large image with channels first is transposed and padded in bands.",
+        f"""(float[1,3,1,220] row, float[1,1,200,1] column) => (float[1,1,?,?] y) <float[2,3,3,3] w> {{
+            x = Mul(row, column)  d = Conv<pads = [1, 1, 1, 1], strides = [2, 2]>(x, w)  {tail}
+        }}""",
+    )
+
+
 def layouts() -> Iterator[Case]:
     yield after_conv(
         "channel_shuffle",
@@ -152,4 +179,4 @@ def recurrent() -> Iterator[Case]:
 
 
 if __name__ == "__main__":
-    main(formulas, activations, norms, padding, layouts, recurrent)
+    main(formulas, activations, norms, padding, bands, layouts, recurrent)

@@ -37,8 +37,8 @@ pub(super) fn run(job: &Job, out: &mut [f32]) {
         copy
     });
     let (data, tiles) = (extended.as_deref().unwrap_or(data), width.div_ceil(PIXELS));
-    let (work, out) = (out.len().saturating_mul(2 * job.geometry.window.taps() + MEMORY_COST), Shared::new(out));
-    let strip_tiles = STRIP_FLOATS.div_ceil(PIXELS * channels);
+    let work = job.shareable(out.len().saturating_mul(2 * job.geometry.window.taps() + MEMORY_COST));
+    let (strip_tiles, out) = (STRIP_FLOATS.div_ceil(PIXELS * channels), Shared::new(out));
     parallel::for_ranges(batch * height * tiles, work, &|mut rest| {
         while !rest.is_empty() {
             let (row, first) = (rest.start / tiles, rest.start % tiles);
@@ -74,21 +74,22 @@ impl Strip<'_> {
         // SAFETY: the contract is the same, and the constants are those of the window.
         unsafe {
             match (taps, stride, dilation) {
-                (3, 1, 1) => self.sweep::<S, 3, 1>(1, 1),
-                (3, 2, 1) => self.sweep::<S, 3, 2>(1, 1),
-                (5, 1, 1) => self.sweep::<S, 5, 1>(1, 1),
-                (5, 2, 1) => self.sweep::<S, 5, 2>(1, 1),
-                (7, 1, 1) => self.sweep::<S, 7, 1>(1, 1),
+                (3, 1, 1) => self.sweep::<S, 3, 1>(3, 1),
+                (3, 2, 1) => self.sweep::<S, 3, 2>(3, 1),
+                (5, 1, 1) => self.sweep::<S, 5, 1>(5, 1),
+                (5, 2, 1) => self.sweep::<S, 5, 2>(5, 1),
+                (7, 1, 1) => self.sweep::<S, 7, 1>(7, 1),
+                (8.., 1, 1) => self.sweep::<S, 7, 1>(taps, 1),
                 _ => self.sweep::<S, 1, 1>(taps, stride),
             }
         }
     }
 
-    /// Takes a row of the filter in `parts` of `TAPS` neighbouring taps, and loads each input once for all windows
-    /// that hold it. Windows are `STRIDE * spacing` pixels apart, and `spacing` is one unless `TAPS` is.
+    /// Takes the `row_taps` of a row of the filter `TAPS` at a time, and loads each input once for all windows that
+    /// hold it. Windows are `STRIDE * spacing` pixels apart, and `spacing` is one unless `TAPS` is.
     #[inline(always)]
     #[expect(clippy::needless_range_loop, reason = "the indices are also offsets")]
-    unsafe fn sweep<S: Isa, const TAPS: usize, const STRIDE: usize>(&self, parts: usize, spacing: usize) {
+    unsafe fn sweep<S: Isa, const TAPS: usize, const STRIDE: usize>(&self, row_taps: usize, spacing: usize) {
         let Job { input, pads: [pad_top, pad_left], out_size: [height, width], epilogue, weights, .. } = *self.job;
         let (window, channels, finisher) = (self.job.geometry.window, input.channels, Finisher::<S>::new(&epilogue));
         let (image, y, tap_stride) = (self.row / height, self.row % height, channels.next_multiple_of(MAX_LANES));
@@ -105,20 +106,19 @@ impl Strip<'_> {
                 // SAFETY: only pixels inside the input are read and only those inside the output are stored. `pack`
                 // made every tap whole vectors.
                 unsafe {
-                    let mut filter =
-                        weights.as_ptr().wrapping_add(rows_inside.start * parts * TAPS * tap_stride + channel);
+                    let mut filter = weights.as_ptr().wrapping_add(rows_inside.start * row_taps * tap_stride + channel);
                     for tap_row in rows_inside.clone() {
                         let row = top.wrapping_add(tap_row * window.dilation[0]).wrapping_mul(input.width);
                         let row = self.data.as_ptr().wrapping_add(row.wrapping_mul(channels).wrapping_add(channel));
-                        for part in 0..parts {
-                            let first = left.wrapping_add(part.wrapping_mul(window.dilation[1]));
-                            let mut taps = [bias; TAPS];
-                            for tap in 0..TAPS {
-                                taps[tap] = Vector::load(filter);
-                                filter = filter.wrapping_add(tap_stride);
-                            }
-                            let columns = Columns { row, channels, width: input.width, first, spacing };
-                            columns.accumulate::<S, TAPS, STRIDE>(&taps, &mut sums);
+                        let columns = |tap: usize| {
+                            let first = left.wrapping_add(tap.wrapping_mul(window.dilation[1]));
+                            Columns { row, channels, width: input.width, first, spacing, tap_stride }
+                        };
+                        for part in 0..row_taps / TAPS {
+                            columns(part * TAPS).accumulate::<S, TAPS, STRIDE>(&mut filter, &mut sums);
+                        }
+                        for tap in row_taps / TAPS * TAPS..row_taps {
+                            columns(tap).accumulate::<S, 1, STRIDE>(&mut filter, &mut sums);
                         }
                     }
                     for pixel in 0..PIXELS {
@@ -140,17 +140,27 @@ struct Columns {
     /// The first column, which has wrapped around if it is left of the row, and the distance to the next.
     first: usize,
     spacing: usize,
+    /// The distance between the weights of two taps.
+    tap_stride: usize,
 }
 
 impl Columns {
+    /// Applies the next `TAPS` taps of `filter`.
+    ///
     /// # Safety
-    /// A vector is readable at each of the row's `width` pixels.
+    /// A vector is readable at each of those, and at each of the row's `width` pixels.
     #[inline(always)]
     unsafe fn accumulate<S: Isa, const TAPS: usize, const STRIDE: usize>(
         &self,
-        taps: &[Vector<S>; TAPS],
+        filter: &mut *const f32,
         sums: &mut [Vector<S>; PIXELS],
     ) {
+        let mut taps = [Vector::<S>::splat(0.0); TAPS];
+        for tap in &mut taps {
+            // SAFETY: the caller vouches for the taps.
+            *tap = unsafe { Vector::load(*filter) };
+            *filter = filter.wrapping_add(self.tap_stride);
+        }
         // Spelled out, because the sums stay in registers only if every index is a constant.
         macro_rules! each {
             ($($index:literal)*) => {$(

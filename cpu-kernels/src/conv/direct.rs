@@ -10,31 +10,21 @@ use crate::shape::volume;
 use crate::simd::Level;
 use crate::{Image, Window};
 
+/// Packs one matrix for each group.
 pub(super) fn pack(level: Level, bytes: &[u8], geometry: &ConvGeometry) -> Buffer {
-    pack_groups(level, bytes, geometry, |source, panels| source.pack(level, panels))
-}
-
-/// Has `pack` turn the filters of each group, as a matrix, into panels.
-pub(super) fn pack_groups(
-    level: Level,
-    bytes: &[u8],
-    geometry: &ConvGeometry,
-    pack: impl Fn(Source, &mut [f32]),
-) -> Buffer {
     let (taps, columns) = (geometry.window.taps(), geometry.group_outputs());
     let depth = taps * geometry.group_inputs();
     let length = packed_length(level, depth, columns);
     let mut weights = Buffer::new(volume(&[geometry.groups, length]));
     if length > 0 {
         for (bytes, panels) in bytes.chunks(bytes.len() / geometry.groups).zip(weights.chunks_mut(length)) {
-            pack(Source::new(bytes, [depth, columns], [1, depth]).with_taps(taps), panels);
+            Source::new(bytes, [depth, columns], [1, depth]).with_taps(taps).pack(level, panels);
         }
     }
     weights
 }
 
-/// Calls `then` with the first group's windows as rows, in an input that holds every window whole.
-pub(super) fn with_windows(job: &Job, then: impl FnOnce(Left)) {
+pub(super) fn run(job: &Job, out: &mut [f32]) {
     let window @ Window { kernel, stride, dilation } = job.geometry.window;
     let [height, width] = [0, 1].map(|axis| window.reach(axis, job.out_size[axis]));
     let is_whole = job.pads == [0, 0] && height <= job.input.height && width <= job.input.width;
@@ -46,20 +36,21 @@ pub(super) fn with_windows(job: &Job, then: impl FnOnce(Left)) {
     let joined = job.geometry.joined_taps();
     let tap_row = |y| (0..kernel[1] / joined).map(move |x| y * dilation[0] * row + x * dilation[1] * pixel);
     let taps: Vec<usize> = (0..kernel[0]).flat_map(tap_row).collect();
-    then(Left {
+    let windows = Left {
         data: input.data,
         shape: [input.batch, job.out_size[0], job.out_size[1]],
         // A stride that is large enough to wrap is never taken.
         strides: [input.height * row, stride[0].wrapping_mul(row), stride[1].wrapping_mul(pixel)],
         taps: &taps,
         run: joined * job.geometry.group_inputs(),
-    });
+    };
+    multiply(job, windows, out);
 }
 
 fn padded(job: &Job, [height, width]: [usize; 2]) -> Scratch {
     let input = job.input;
     let mut padded = Scratch::new(volume(&[input.batch, height, width, input.channels]));
-    let work = padded.len().saturating_mul(MEMORY_COST);
+    let work = job.shareable(padded.len().saturating_mul(MEMORY_COST));
     // Cut between pixels, since a signal is one long row.
     parallel::for_rows(&mut padded, input.channels, work, &|pixels, mut rest| {
         let (mut row, mut x) = (pixels.start / width, pixels.start % width);
@@ -72,10 +63,7 @@ fn padded(job: &Job, [height, width]: [usize; 2]) -> Scratch {
     padded
 }
 
-pub(super) fn run(job: &Job, out: &mut [f32]) {
-    with_windows(job, |windows| multiply(job, windows, out));
-}
-
+/// `windows` are the first group's, in an input that holds every window whole.
 fn multiply(job: &Job, windows: Left, out: &mut [f32]) {
     let ConvGeometry { groups, out_channels, .. } = job.geometry;
     let (inputs, columns) = (job.geometry.group_inputs(), job.geometry.group_outputs());
@@ -89,8 +77,8 @@ fn multiply(job: &Job, windows: Left, out: &mut [f32]) {
         out: out.skip(group * columns),
         out_stride: out_channels,
     };
-    let work = product(0).work().saturating_mul(groups);
-    if groups >= 2 * parallel::threads_for(work) {
+    let work = job.shareable(product(0).work().saturating_mul(groups));
+    if job.is_band || groups >= 2 * parallel::threads_for(work) {
         // SAFETY: the job was checked, the input holds every window, and each group has its own output channels.
         parallel::for_ranges(groups, work, &|groups| groups.for_each(|group| unsafe { product(group).run_here() }));
     } else {

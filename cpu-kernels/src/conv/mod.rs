@@ -1,10 +1,12 @@
 //! Convolution of channels-last images, and the choice of a method for each layer.
 
+mod bands;
 mod depthwise;
 mod direct;
-mod small;
-mod transforms;
 mod winograd;
+
+use bands::Bands;
+pub use bands::ConvInput;
 
 use crate::buffer::Buffer;
 use crate::shape::volume;
@@ -56,13 +58,13 @@ impl ConvGeometry {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Method {
     Direct,
-    /// Direct, for filters that are short or few.
-    Small,
     Depthwise,
     /// With output tiles of 2×2 pixels.
     Winograd2,
     /// With output tiles of 4×4 pixels.
     Winograd4,
+    /// With output tiles of four pixels in a row.
+    WinogradRows,
 }
 
 /// A convolution's weights, rearranged once for this CPU.
@@ -81,9 +83,7 @@ impl PackedConv {
     pub fn new(bytes: &[u8], geometry: ConvGeometry, typical_output: [usize; 2]) -> Self {
         let method =
             if geometry.is_depthwise() { Some(Method::Depthwise) } else { winograd::choose(&geometry, typical_output) };
-        let is_small = || geometry.groups > 0 && small::suits(&geometry, typical_output);
-        let method = method.unwrap_or_else(|| if is_small() { Method::Small } else { Method::Direct });
-        Self::with_method(bytes, geometry, method)
+        Self::with_method(bytes, geometry, method.unwrap_or(Method::Direct))
     }
 
     pub(crate) fn with_method(bytes: &[u8], geometry: ConvGeometry, method: Method) -> Self {
@@ -94,10 +94,10 @@ impl PackedConv {
         let level = Level::current();
         let weights = match method {
             Method::Direct => direct::pack(level, bytes, &geometry),
-            Method::Small => small::pack(level, bytes, &geometry),
             Method::Depthwise => depthwise::pack(bytes, &geometry),
-            Method::Winograd2 => winograd::pack::<2, 4>(level, bytes, &geometry),
-            Method::Winograd4 => winograd::pack::<4, 6>(level, bytes, &geometry),
+            Method::Winograd2 => winograd::squares::pack::<4>(level, bytes, &geometry),
+            Method::Winograd4 => winograd::squares::pack::<6>(level, bytes, &geometry),
+            Method::WinogradRows => winograd::rows::pack(level, bytes, &geometry),
         };
         Self { level, geometry, method, weights }
     }
@@ -106,40 +106,62 @@ impl PackedConv {
     pub fn geometry(&self) -> &ConvGeometry {
         &self.geometry
     }
+
+    fn job<'a>(&'a self, input: Image<'a>, pads: [usize; 2], out_size: [usize; 2], epilogue: Epilogue<'a>) -> Job<'a> {
+        let Self { level, geometry, method, ref weights } = *self;
+        Job { level, geometry, method, weights, input, pads, out_size, epilogue, is_band: false }
+    }
 }
 
-/// One call of [`conv`] whose sizes have been checked and whose output is not empty.
+/// A convolution whose sizes have been checked and whose output is not empty.
 struct Job<'a> {
     level: Level,
     geometry: ConvGeometry,
+    method: Method,
     weights: &'a [f32],
     input: Image<'a>,
     /// The padding at the top and left. That at the other ends follows from `out_size`.
     pads: [usize; 2],
     out_size: [usize; 2],
     epilogue: Epilogue<'a>,
+    /// Whether it is a part of one thread's task already.
+    is_band: bool,
+}
+
+impl Job<'_> {
+    fn run(&self, out: &mut [f32]) {
+        match self.method {
+            Method::Direct => direct::run(self, out),
+            Method::Depthwise => depthwise::run(self, out),
+            Method::Winograd2 => winograd::squares::run::<2, 4>(self, out),
+            Method::Winograd4 => winograd::squares::run::<4, 6>(self, out),
+            Method::WinogradRows => winograd::rows::run(self, out),
+        }
+    }
+
+    /// How much of `work` to offer to other threads.
+    fn shareable(&self, work: usize) -> usize {
+        if self.is_band { 0 } else { work }
+    }
 }
 
 /// Writes `epilogue(input ∗ weights)` to `out`, channels last, in the size that [`Window::output_size`] gives.
 ///
-/// Where Winograd's method is used, a NaN or an infinity in the input can spoil its whole 4×4 tile of the output.
-pub fn conv(input: Image, weights: &PackedConv, pads: Pads, epilogue: &Epilogue, out: &mut [f32]) {
-    let PackedConv { level, geometry, method, ref weights } = *weights;
-    input.assert_valid();
-    assert_eq!(input.channels, geometry.in_channels, "the input has the wrong number of channels");
-    let out_size = geometry.window.output_size([input.height, input.width], pads);
-    let length = volume(&[input.batch, out_size[0], out_size[1], geometry.out_channels]);
+/// Where Winograd's method is used, a NaN or an infinity in the input can spoil every tile of the output that reads it.
+pub fn conv(input: ConvInput, weights: &PackedConv, pads: Pads, epilogue: &Epilogue, out: &mut [f32]) {
+    let (shape @ [batch, height, width, channels], geometry) = (input.checked_shape(), weights.geometry);
+    assert_eq!(channels, geometry.in_channels, "the input has the wrong number of channels");
+    let out_size = geometry.window.output_size([height, width], pads);
+    let length = volume(&[batch, out_size[0], out_size[1], geometry.out_channels]);
     assert_eq!(out.len(), length, "the output has the wrong length");
     epilogue.assert_fits(geometry.out_channels, length);
     if length == 0 {
         return;
     }
-    let job = Job { level, geometry, weights, input, pads: pads.begin, out_size, epilogue: *epilogue };
-    match method {
-        Method::Direct => direct::run(&job, out),
-        Method::Small => small::run(&job, out),
-        Method::Depthwise => depthwise::run(&job, out),
-        Method::Winograd2 => winograd::run::<2, 4>(&job, out),
-        Method::Winograd4 => winograd::run::<4, 6>(&job, out),
+    let copies_input = weights.method == Method::Direct && pads != Pads::default();
+    let gains_from_bands = copies_input && weights.suits_bands() && ConvInput::is_large([height, width, channels]);
+    match input {
+        ConvInput::Image(image) if !gains_from_bands => weights.job(image, pads.begin, out_size, *epilogue).run(out),
+        _ => Bands { input, shape, weights, pads: pads.begin, out_size, epilogue: *epilogue }.run(out),
     }
 }

@@ -6,7 +6,7 @@ mod tile;
 
 pub(crate) use pack::{Source, packed_length};
 pub(crate) use product::{Left, Product};
-pub(crate) use tile::{TILE_ROWS, accumulate};
+pub(crate) use tile::TILE_ROWS;
 
 use crate::Epilogue;
 use crate::buffer::{Buffer, Scratch};

@@ -45,7 +45,7 @@ impl<'a> Left<'a> {
     }
 
     /// Writes where the rows from `first` on start.
-    pub(crate) fn locate(&self, first: usize, offsets: &mut [usize]) {
+    fn locate(&self, first: usize, offsets: &mut [usize]) {
         crate::window::locate([self.shape[1], self.shape[2]], self.strides, first, offsets);
     }
 

@@ -199,7 +199,7 @@ impl Strip<'_> {
 /// Those elements are readable.
 #[inline(always)]
 #[expect(clippy::needless_range_loop, reason = "the indices are also offsets")]
-pub(crate) unsafe fn accumulate<S: Isa, const ROWS: usize, const VECTORS: usize>(
+unsafe fn accumulate<S: Isa, const ROWS: usize, const VECTORS: usize>(
     sums: &mut [[Vector<S>; VECTORS]; ROWS],
     left: &[*const f32; ROWS],
     step: usize,

@@ -2,7 +2,8 @@
 
 use super::*;
 use crate::conv::Method;
-use crate::{ConvGeometry, Image, PackedConv, Pads, Pooling, Window, average_pool, conv, max_pool};
+use crate::shape::volume;
+use crate::{ConvGeometry, ConvInput, Image, PackedConv, Pads, Pooling, Window, average_pool, conv, max_pool};
 
 const PLAIN_3X3: Window = Window { kernel: [3, 3], stride: [1, 1], dilation: [1, 1] };
 
@@ -51,7 +52,7 @@ fn check_conv(random: &mut Random, geometry: ConvGeometry, size: [usize; 2], met
             Some(method) => PackedConv::with_method(&bytes[1..], geometry, method),
             None => PackedConv::new(&bytes[1..], geometry, [height, width]),
         };
-        conv(image, &packed, pads, &epilogue.borrow(), out);
+        conv(ConvInput::Image(image), &packed, pads, &epilogue.borrow(), out);
     });
 }
 
@@ -62,8 +63,7 @@ fn direct_and_grouped() {
         let (in_channels, out_channels) = (groups * random.size(0..=9), groups * random.size(0..=70 / groups));
         let (geometry, size) =
             (ConvGeometry { in_channels, out_channels, groups, window: window(random) }, random.pair(0..=15));
-        let method = random.pick(&[Method::Direct, Method::Small]);
-        check_conv(random, geometry, size, Some(method));
+        check_conv(random, geometry, size, None);
     });
 }
 
@@ -92,6 +92,22 @@ fn winograd() {
 }
 
 #[test]
+fn winograd_along_rows() {
+    for_seeds(80, |random| {
+        let ([in_channels, out_channels], most) = (random.pair(1..=40), random.pick(&[[1, 300], [6, 25]]));
+        let (kernel, stride) = ([random.size(1..=3), random.size(1..=11)], [random.size(1..=2), 1]);
+        let (window, size) =
+            (Window { kernel, stride, dilation: random.pair(1..=4) }, most.map(|most| random.size(0..=most)));
+        check_conv(
+            random,
+            ConvGeometry { in_channels, out_channels, groups: 1, window },
+            size,
+            Some(Method::WinogradRows),
+        );
+    });
+}
+
+#[test]
 fn layers_in_blocks() {
     let strided = |kernel, stride| Window { kernel: [kernel; 2], stride: [stride; 2], dilation: [1, 1] };
     let layers = [
@@ -102,9 +118,10 @@ fn layers_in_blocks() {
         (24, 33, 1, PLAIN_3X3, [41, 45]),
         (130, 150, 1, PLAIN_3X3, [7, 7]),
         (96, 96, 12, PLAIN_3X3, [20, 21]),
+        (3, 5, 1, strided(3, 2), [210, 211]),
         (16, 72, 1, strided(1, 1), [40, 41]),
         (20, 20, 1, Window { kernel: [1, 7], ..PLAIN_3X3 }, [1, 6000]),
-        (24, 24, 24, Window { kernel: [1, 9], ..PLAIN_3X3 }, [1, 2000]),
+        (24, 24, 24, Window { kernel: [1, 17], ..PLAIN_3X3 }, [1, 2000]),
         (35, 35, 35, strided(5, 2), [40, 41]),
         (35, 35, 35, strided(5, 1), [12, 17]),
         (9, 9, 9, strided(3, 2), [30, 31]),
@@ -116,6 +133,42 @@ fn layers_in_blocks() {
             check_conv(random, ConvGeometry { in_channels, out_channels, groups, window }, size, None)
         });
     }
+}
+
+/// Bands change no bit, so the convolutions of whole images, which are tested above, serve as the reference.
+#[test]
+fn bands() {
+    for_seeds(40, |random| {
+        let (channels, most) = (random.size(1..=40), random.pick(&[[6, 9], [50, 150]]));
+        let [batch, height, width] = [random.size(1..=2), random.size(0..=most[0]), random.size(0..=most[1])];
+        let (groups, window, pads) = (random.pick(&[1, channels]), window(random), pads(random));
+        let first = ConvGeometry { in_channels: 3, out_channels: channels, groups: 1, window: Window::POINT };
+        let second = ConvGeometry { in_channels: channels, out_channels: channels, groups, window };
+        let filters =
+            [3, channels / groups * window.taps()].map(|depth| misaligned(&random.floats(depth * channels, 1.0)));
+        let (pixels, out_pixels) = (batch * height * width, batch * volume(&window.output_size([height, width], pads)));
+        let epilogues = [pixels, out_pixels].map(|pixels| random.epilogue(channels, pixels * channels));
+        let data = random.floats(pixels * 3, 1.0);
+        let image = Image { data: &data, batch, height, width, channels: 3 };
+        let method = if second.is_depthwise() { Method::Depthwise } else { Method::Direct };
+        check((second, height, width, pads), &[], [0.0; 2], |_| {
+            let first = PackedConv::with_method(&filters[0][1..], first, Method::Direct);
+            let second = PackedConv::with_method(&filters[1][1..], second, method);
+            let result = |input| {
+                let mut out = vec![f32::NAN; out_pixels * channels];
+                conv(input, &second, pads, &epilogues[1].borrow(), &mut out);
+                out
+            };
+            let mut middle = vec![0.0; pixels * channels];
+            conv(ConvInput::Image(image), &first, Pads::default(), &epilogues[0].borrow(), &mut middle);
+            let planes =
+                Vec::from_iter(indices([channels, pixels]).map(|[channel, at]| middle[at * channels + channel]));
+            let planar = Strided { data: &planes, strides: &[height * width, width, 1, pixels] };
+            let whole = result(ConvInput::Image(Image { data: &middle, channels, ..image }));
+            assert!(whole == result(ConvInput::Pointwise(image, &first, epilogues[0].borrow())));
+            assert!(whole == result(ConvInput::Strided([batch, height, width, channels], planar)));
+        });
+    });
 }
 
 #[test]

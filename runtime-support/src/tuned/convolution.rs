@@ -1,11 +1,12 @@
 //! Convolutions and pools of one or two axes. Their results are channels-last memory, seen in ONNX's order.
 
-use onnx_model_kernels::{self as kernels, ConvGeometry, Image, PackedConv, Pads, Pooling};
+use onnx_model_kernels::{self as kernels, ConvGeometry, ConvInput, Image, PackedConv, Pads, Pooling, Strided};
 
 use super::buffer::Buffer;
+use super::elementwise::kernel_activation;
 use super::epilogue::Target;
 use super::view::{Dense, View, packed, strides_in_order};
-use crate::ops::{Epilogue, Slide, slid_shape};
+use crate::ops::{ConvLayer, Epilogue, Slide, conv_geometry, slid_shape};
 use crate::prelude::*;
 
 /// An input with channels last, and how a window slides over it. One axis counts as an image of one row.
@@ -23,13 +24,7 @@ impl<'a> Sliding<'a> {
     }
 
     pub fn of(x: View<'a>, slides: &[Slide]) -> Option<Self> {
-        const ONE_ROW: Slide =
-            Slide { input: 1, output: 1, kernel: 1, stride: 1, dilation: 1, pad_begin: 0, pad_end: 0 };
-        let (order, slides): (&[usize], _) = match *slides {
-            [across] => (&[0, 2, 1], [ONE_ROW, across]),
-            [down, across] => (&[0, 2, 3, 1], [down, across]),
-            _ => return None,
-        };
+        let (order, slides) = as_image(slides)?;
         Some(Self { pixels: x.dense_in(order), order, batch: x.shape[0], channels: x.shape[1], slides })
     }
 
@@ -39,16 +34,59 @@ impl<'a> Sliding<'a> {
     }
 
     pub fn geometry(&self) -> Pooling {
-        let each = |field: fn(Slide) -> usize| self.slides.map(field);
-        Pooling {
-            window: kernels::Window {
-                kernel: each(|s| s.kernel),
-                stride: each(|s| s.stride),
-                dilation: each(|s| s.dilation),
-            },
-            pads: Pads { begin: each(|s| s.pad_begin), end: each(|s| s.pad_end) },
-            output_size: each(|s| s.output),
-        }
+        geometry_of(self.slides)
+    }
+}
+
+/// The order of the axes with channels last, and the slides down and across.
+fn as_image(slides: &[Slide]) -> Option<(&'static [usize], [Slide; 2])> {
+    const ONE_ROW: Slide = Slide { input: 1, output: 1, kernel: 1, stride: 1, dilation: 1, pad_begin: 0, pad_end: 0 };
+    match *slides {
+        [across] => Some((&[0, 2, 1], [ONE_ROW, across])),
+        [down, across] => Some((&[0, 2, 3, 1], [down, across])),
+        _ => None,
+    }
+}
+
+fn geometry_of(slides: [Slide; 2]) -> Pooling {
+    let each = |field: fn(Slide) -> usize| slides.map(field);
+    Pooling {
+        window: kernels::Window {
+            kernel: each(|s| s.kernel),
+            stride: each(|s| s.stride),
+            dilation: each(|s| s.dilation),
+        },
+        pads: Pads { begin: each(|s| s.pad_begin), end: each(|s| s.pad_end) },
+        output_size: each(|s| s.output),
+    }
+}
+
+/// A convolution that is ready for an input of one shape.
+struct Filters<'a> {
+    packed: &'a PackedConv,
+    pads: Pads,
+    order: &'static [usize],
+}
+
+impl<'a> Filters<'a> {
+    fn new(weight: &'a Value, in_channels: usize, slides: &[Slide]) -> Option<Self> {
+        let (order, slides) = as_image(slides).filter(|_| weight.element() == Element::F32)?;
+        let (Pooling { window, pads, output_size }, out_channels) = (geometry_of(slides), weight.shape()[0]);
+        let geometry = ConvGeometry { in_channels, out_channels, groups: in_channels / weight.shape()[1], window };
+        let pack = |filters: View| PackedConv::new(filters.row_major().bytes(), geometry, output_size);
+        Some(Self { packed: packed(weight, geometry, pack)?, pads, order })
+    }
+
+    fn apply(
+        &self,
+        input: ConvInput,
+        beside: &Value,
+        bias: Option<&Value>,
+        shape: &[usize],
+        epilogue: &Epilogue,
+    ) -> Option<Value> {
+        let target = Target { beside, shape, order: self.order };
+        target.compute(bias, epilogue, |epilogue, out| kernels::conv(input, self.packed, self.pads, epilogue, out))
     }
 }
 
@@ -60,14 +98,41 @@ pub fn conv(
     shape: &[usize],
     epilogue: &Epilogue,
 ) -> Option<Value> {
-    let input = Sliding::new(x, slides)?;
-    let Pooling { window, pads, output_size } = input.geometry();
-    let groups = input.channels / weight.shape()[1];
-    let geometry = ConvGeometry { in_channels: input.channels, out_channels: shape[1], groups, window };
-    let packed =
-        packed(weight, geometry, |filters| PackedConv::new(filters.row_major().bytes(), geometry, output_size))?;
-    let target = Target { beside: x, shape, order: input.order };
-    target.compute(bias, epilogue, |epilogue, out| kernels::conv(input.image(), packed, pads, epilogue, out))
+    let view = View::floats(x)?;
+    let filters = Filters::new(weight, view.shape[1], slides)?;
+    if let &[batch, channels, height, width] = view.shape
+        && ConvInput::is_large([height, width, channels])
+        && filters.packed.suits_bands()
+        && !view.is_dense_in(filters.order)
+    {
+        let strides = Vec::from_iter(filters.order.iter().map(|&axis| view.strides[axis]));
+        let input =
+            ConvInput::Strided([batch, height, width, channels], Strided { data: view.data(), strides: &strides });
+        return filters.apply(input, x, bias, shape, epilogue);
+    }
+    filters.apply(ConvInput::Image(Sliding::of(view, slides)?.image()), x, bias, shape, epilogue)
+}
+
+pub fn conv_pair(x: &Value, first: &ConvLayer, second: &ConvLayer) -> Option<Value> {
+    let (&[_, channels, height, width], &[widened, ..]) = (x.shape(), first.weight.shape()) else { return None };
+    let is_worth_it = first.epilogue.addends.is_empty() && ConvInput::is_large([height, width, widened]);
+    let (view, activation) = (is_worth_it.then(|| View::floats(x))??, kernel_activation(first.epilogue.activation)?);
+    let geometry = |x: &Value, layer: &ConvLayer| {
+        conv_geometry(x, &layer.weight, layer.bias.as_ref(), layer.window, layer.groups).ok()
+    };
+    let (first_slides, between) = geometry(x, first)?;
+    let (slides, shape) = geometry(&x.full(&between, 0.0).ok()?, second)?;
+    let (points, filters) =
+        (Filters::new(&first.weight, channels, &first_slides)?, Filters::new(&second.weight, widened, &slides)?);
+    let is_pointwise = points.packed.geometry().window == kernels::Window::POINT && points.pads == Pads::default();
+    if !is_pointwise || !points.packed.suits_bands() || !filters.packed.suits_bands() {
+        return None;
+    }
+    let bias = first.bias.as_ref().map_or(Some(None), |bias| Some(Some(View::floats(bias)?.row_major())))?;
+    let epilogue = kernels::Epilogue { bias: bias.as_ref().map(Dense::data), residual: None, activation };
+    let pixels = Sliding::of(view, &first_slides)?;
+    let input = ConvInput::Pointwise(pixels.image(), points.packed, epilogue);
+    filters.apply(input, x, second.bias.as_ref(), &shape, &second.epilogue)
 }
 
 fn pool(x: &Value, slides: &[Slide], kernel: impl FnOnce(Image, &Pooling, &mut [f32])) -> Option<Value> {

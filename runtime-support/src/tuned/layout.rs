@@ -31,6 +31,14 @@ fn copy_orders(view: &View, shape: &[usize]) -> (Vec<usize>, Vec<usize>) {
     ((0..rank).collect(), (0..shape.len()).collect())
 }
 
+/// A row-major copy of a transposed tensor, such as a convolution's result. Flex would make it element by element.
+pub fn untransposed(x: &Value) -> Option<Value> {
+    let view = matches!(x.storage(), Storage::Device(_)).then(|| View::of(x))??;
+    let innermost = view.shape.iter().rposition(|&size| size > 1)?;
+    let copy = (view.strides[innermost] > 1).then(|| view.copy_in(&Vec::from_iter(0..x.rank())))?;
+    copy.into_dense(x, x.element(), x.shape())
+}
+
 pub fn concat(parts: &[Value], axis: usize, shape: &[usize]) -> Option<Value> {
     let views: Vec<_> = parts.iter().map(View::of).collect::<Option<_>>()?;
     let largest = views.iter().max_by_key(|view| view.count())?;

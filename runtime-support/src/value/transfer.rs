@@ -81,8 +81,13 @@ impl Value {
     /// The tensor as it leaves the model: halves that were held as `f32` are halves again.
     pub(super) fn into_outer_tensor(self) -> Result<DispatchTensor> {
         let (element, is_widened) = (self.element(), self.element().is_widened_on(self.device()));
-        let tensor = self.into_tensor()?;
+        let tensor = self.untransposed()?.into_tensor()?;
         Ok(if is_widened { convert_floats(tensor, element.dtype()?) } else { tensor })
+    }
+
+    fn untransposed(self) -> Result<Self> {
+        try_tuned!(untransposed(&self));
+        Ok(self)
     }
 
     /// The reverse of [`into_outer_tensor`](Self::into_outer_tensor).

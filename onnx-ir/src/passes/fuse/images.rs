@@ -17,8 +17,7 @@ pub fn padded_conv() -> Fusion {
                 return None;
             };
             let mut call = found.call("conv")?.clone();
-            let reads_it_once = call.args[1..3].iter().all(|arg| arg.value() != found.value("padded"));
-            call.args[0] = found.value("x").filter(|_| reads_it_once)?.into();
+            call.args[0] = found.value("x").filter(|_| found.is_read_once("padded"))?.into();
             add_pads(&mut call.args[3], &[begins, ends].concat()).map(|()| call)
         },
     }
@@ -59,6 +58,25 @@ pub fn group_norm() -> Fusion {
             let x = found.operand("x").filter(|_| splits_channels && found.fact("y").is_some_and(|y| y.same_shape(x)));
             let (scale, bias, epsilon) = (found.value("scale")?, found.value("bias")?, found.args("norm")?[3].clone());
             Some(call!(group_normalization(x?, scale, bias, groups, epsilon, true, None::<Element>)))
+        },
+    }
+}
+
+/// The widening convolution of an inverted residual block, and the depthwise one that alone reads its result.
+pub fn conv_pair() -> Fusion {
+    let first = op("conv", [any("x"), any("points")]).named("first");
+    Fusion {
+        pattern: op("conv", [first, any("filters")]).named("second"),
+        rewrite: |found| {
+            let (points, filters) = (found.fact("points")?, found.fact("filters")?);
+            let sizes = [points.dim(2), points.dim(3), filters.dim(1)];
+            let layer = |name| {
+                let [_, weight, bias, window, groups, epilogue] =
+                    <[Arg; 6]>::try_from(found.args(name)?.to_vec()).ok()?;
+                Some(record!(ConvLayer { weight, bias, window, groups, epilogue }))
+            };
+            let x = found.value("x").filter(|_| sizes.iter().all(|size| size.known() == Some(1)))?;
+            found.is_read_once("first").then_some(call!(conv_pair(x, layer("first")?, layer("second")?)))
         },
     }
 }

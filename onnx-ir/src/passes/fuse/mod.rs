@@ -46,6 +46,7 @@ static FUSIONS: Lazy<Vec<Fusion>> = Lazy::new(|| {
         qdq::mat_mul(),
         qdq::output(),
         qdq::elementwise(),
+        images::conv_pair(),
     ]
 });
 
@@ -76,6 +77,11 @@ impl Found<'_> {
 
     fn call(&self, name: &str) -> Option<&Call> {
         Some(&self.search.nodes[*self.search.index.producers.get(&self.value(name)?)?].call)
+    }
+
+    /// A call that keeps the other arguments of the last node needs this of each value that it drops.
+    fn is_read_once(&self, name: &str) -> bool {
+        self.value(name).and_then(|id| self.search.index.producer_for_sole_reader(id)).is_some()
     }
 
     /// The number in a constant of one element, if broadcasting it against the value `x` adds no axis.

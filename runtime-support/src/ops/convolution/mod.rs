@@ -1,10 +1,12 @@
 //! Convolutions.
 
 mod deformable;
+mod pair;
 mod transposed;
 
 use burn::tensor::ops::ConvOptions;
 pub use deformable::*;
+pub use pair::*;
 pub use transposed::*;
 
 use super::{Epilogue, Slide, Window, pad_axis_with, slid_shape};

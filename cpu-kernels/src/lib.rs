@@ -18,6 +18,8 @@ mod buffer;
 mod conv;
 mod copy;
 mod epilogue;
+#[cfg(all(feature = "std", target_os = "linux"))]
+mod file_pages;
 mod formula;
 mod gemm;
 mod half;
@@ -46,6 +48,8 @@ pub use buffer::Buffer;
 pub use conv::{ConvGeometry, ConvInput, PackedConv, conv};
 pub use copy::copy_strided;
 pub use epilogue::{Activation, Epilogue};
+#[cfg(all(feature = "std", target_os = "linux"))]
+pub use file_pages::release_file_pages;
 pub use formula::{Formula, Operand, Step};
 pub use gemm::{Matrix, PackedMatrix, matmul, matmul_packed};
 pub use half::{Half, narrow_to_halves, widen_halves};

@@ -22,3 +22,15 @@ fn buffers_are_aligned_zeroed_and_apart() {
         }
     });
 }
+
+#[test]
+#[cfg(all(feature = "std", target_os = "linux"))]
+fn releasing_pages_changes_no_byte() {
+    static EMBEDDED: [u8; 1 << 20] = [7; 1 << 20];
+    for bytes in [&EMBEDDED[3..], &vec![7; 1 << 20], &EMBEDDED[1..2], &[]] {
+        for _ in 0..2 {
+            assert!(core::hint::black_box(bytes).iter().all(|&byte| byte == 7));
+            crate::release_file_pages(bytes);
+        }
+    }
+}

@@ -79,6 +79,12 @@ impl FileTensor {
         self.files[file].get(offset..offset + len)
     }
 
+    /// Says that the weight now has another form, so that the program need not keep the file's pages as well.
+    pub fn release(self) {
+        #[cfg(all(feature = "flex", feature = "std", target_os = "linux"))]
+        onnx_model_kernels::release_file_pages(self.bytes().unwrap_or_default());
+    }
+
     /// A flat copy of the elements.
     pub fn to_data(self) -> Result<TensorData> {
         let (element, count) = (self.stored.element, axes::checked_count(self.stored.shape)?);

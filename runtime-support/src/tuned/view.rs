@@ -44,10 +44,11 @@ where
     K: Clone + PartialEq + Send + Sync + 'static,
     T: Send + Sync + 'static,
 {
-    let make = || {
-        let lies_in_file = matches!(weight.storage(), Storage::File(file) if file.bytes().is_some());
-        let source = if weight.is_unloaded() && !lies_in_file { weight.loaded()? } else { weight.clone() };
-        View::unaligned(&source).map(&pack).ok_or_else(|| error!("the kernels cannot read the weight"))
+    let pack = |source: &Value| View::unaligned(source).map(&pack).ok_or_else(|| error!("it is not on plain Flex"));
+    let make = || match weight.storage() {
+        Storage::File(file) if file.bytes().is_some() => pack(weight).inspect(|_| file.release()),
+        _ if weight.is_unloaded() => pack(&weight.loaded()?),
+        _ => pack(weight),
     };
     weight.derived(key, make).ok()
 }

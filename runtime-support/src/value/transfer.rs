@@ -58,8 +58,11 @@ impl Value {
             Storage::Device(tensor) => Ok(tensor.clone()),
             Storage::Host(host) => uploaded(host.to_data(self.element())?),
             Storage::File(file) => {
-                try_tuned!(load_halves(self, *file));
-                uploaded(file.to_data()?)
+                let copy = || {
+                    try_tuned!(load_halves(self, *file));
+                    uploaded(file.to_data()?)
+                };
+                copy().inspect(|_| file.release())
             }
             Storage::Deferred(recipe) => recipe()?.into_tensor(),
             Storage::Sequence(_) | Storage::Absent => Err(self.not_a_tensor()),

@@ -2,7 +2,7 @@
 
 use burn::module::{Module, ModuleMapper, ModuleVisitor, Param};
 use burn::store::{BurnpackStore, ModuleSnapshot, SafetensorsStore};
-use burn::tensor::{Device, Tensor};
+use burn::tensor::{DType, Device, Tensor};
 use onnx_model::onnx_model;
 
 use crate::{Linear, floats};
@@ -98,4 +98,33 @@ fn gradients_reach_the_weights_through_a_fused_call() {
         assert!(!trained.devices()[0].is_autodiff());
         assert_eq!(scores(&trained), PLUS_ONE);
     }
+}
+
+#[test]
+fn halves_are_halves_outside_the_model() {
+    struct Types(Vec<DType>);
+
+    impl ModuleVisitor for Types {
+        fn visit_float<const D: usize>(&mut self, param: &Param<Tensor<D>>) {
+            self.0.push(param.val().dtype());
+        }
+    }
+
+    #[onnx_model("cases/passes/halves_packed/model.onnx")]
+    struct Halves;
+
+    let run = |net: &Halves| net.forward(Tensor::ones([2, 2, 6, 7], (&net.devices()[0], DType::F16))).1;
+    let (net, mut types) = (Halves::default().train(), Types(vec![]));
+    net.visit(&mut types);
+    assert_eq!((types.0, run(&net).dtype()), (vec![DType::F16; 2], DType::F16));
+
+    let mut found = Gradients(run(&net).sum().backward(), vec![]);
+    net.visit(&mut found);
+    assert!(found.1.iter().all(|gradient| gradient.iter().any(|&slope| slope != 0.0)));
+
+    let mut store = BurnpackStore::from_bytes(None);
+    net.save_into(&mut store).unwrap();
+    let mut loaded = Halves::default();
+    loaded.load_from(&mut BurnpackStore::from_bytes(Some(store.get_bytes().unwrap()))).unwrap();
+    assert_eq!(floats(run(&loaded)), floats(run(&Halves::default())));
 }

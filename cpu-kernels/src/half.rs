@@ -32,7 +32,7 @@ pub fn narrow_to_halves(format: Half, floats: &[f32], out: &mut [u16]) {
     }
 }
 
-fn convert<From: Copy + Sync, To: Send>(from: &[From], out: &mut [To], function: impl Fn(From) -> To + Sync) {
+fn convert<A: Copy + Sync, B: Send>(from: &[A], out: &mut [B], function: impl Fn(A) -> B + Sync) {
     assert_eq!(from.len(), out.len(), "the output has the wrong length");
     let level = Level::current();
     parallel::for_rows(out, 1, from.len().saturating_mul(MEMORY_COST), &|range, out| {

@@ -33,13 +33,13 @@ def draw(series: list[str], ratios: dict[str, list[float]]) -> str:
     step = len(series) * BAR + GAP
     height, par = TOP + len(ratios) * step, LEFT + scale
     shapes = [
-        text(LEFT, 12, "Time as a share of ONNX Runtime's: shorter is faster", "font-weight:bold"),
+        text(8, 12, "Time as a share of ONNX Runtime's: shorter is faster", "font-weight:bold"),
         text(par, TOP - 18, "ONNX Runtime", "text-anchor:middle"),
         f'<path d="M{par:.0f} {TOP - 8}V{height}" stroke="{INK}" stroke-dasharray="4 3"/>',
     ]
     for index, name in enumerate(series):
-        x = LEFT + 100 * index
-        shapes += [bar(x, TOP - 23, BAR, COLOURS[index]), text(x + BAR + 5, TOP - 18, name)]
+        x = WIDTH - 95 * (len(series) - index)
+        shapes += [bar(x, 7, BAR, COLOURS[index]), text(x + BAR + 5, 12, name)]
     for row, (model, values) in enumerate(ratios.items()):
         top = TOP + row * step
         shapes.append(text(LEFT - 8, top + len(series) * BAR / 2, model, "text-anchor:end"))

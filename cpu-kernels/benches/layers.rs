@@ -12,20 +12,13 @@ use onnx_model_kernels::*;
 const COLD_BYTES: usize = 64 << 20;
 
 fn main() {
-    let all = || {
-        println!("{:44} {:>5} {:>9} {:>9}   on {}", "layer", "peak", "µs", "rate", instruction_set());
-        products();
-        convolutions();
-        attentions();
-        integer_products();
-        block_products();
-        memory_bound();
-    };
-    // Inside the pool, as a model runs.
-    #[cfg(feature = "threads")]
-    rayon::scope(|_| all());
-    #[cfg(not(feature = "threads"))]
-    all();
+    println!("{:44} {:>5} {:>9} {:>9}   on {}", "layer", "peak", "µs", "rate", instruction_set());
+    products();
+    convolutions();
+    attentions();
+    integer_products();
+    block_products();
+    memory_bound();
 }
 
 fn wanted(name: &str) -> bool {

@@ -57,7 +57,9 @@ pub use integer::{
     ByteFilters, ByteImage, ByteType, Codes, Combine, IntegerOutput, PackedByteConv, Quantization, Rescale, conv_bytes,
     dequantize, dynamic_quantize, quantize, requantize,
 };
-pub use pool::{Pooling, average_pool, max_pool};
+#[cfg(feature = "threads")]
+pub use parallel::Series;
+pub use pool::{Pooling, average_pool, max_pool, max_pool_bytes};
 pub use recurrent::{Recurrence, RecurrentCell, recur};
 pub use reduce::{Reduction, reduce};
 pub use resample::{Blend, blend, take};

@@ -2,10 +2,10 @@
 
 use alloc::vec::Vec;
 
-use crate::parallel::{self, MEMORY_COST};
+use crate::parallel;
 use crate::shape::volume;
 use crate::simd::{Isa, Level, Vector, vectorized};
-use crate::{Image, Pads, Window};
+use crate::{ByteImage, Image, Pads, Window};
 
 /// Where the windows of a pooling lie. They may reach past the padding, as they do when sizes are rounded up.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -28,6 +28,42 @@ pub fn average_pool(input: Image, pooling: &Pooling, count_pads: bool, out: &mut
     pooling.run::<false>(input, count_pads, out);
 }
 
+/// Writes the greatest byte of each window, and the lowest of its type if the window holds only padding.
+pub fn max_pool_bytes(input: ByteImage, pooling: &Pooling, out: &mut [u8]) {
+    let (level, channels, flip) = (Level::current(), input.shape[3], input.byte_type.to_unsigned(0));
+    pooling.for_rows(input.data, input.shape, false, out, &|image, down, across, out| {
+        vectorized!(level, |S| {
+            for (across, out) in across.iter().zip(out.chunks_exact_mut(channels)) {
+                let (whole, rest) = out.as_chunks_mut::<BYTE_LANES>();
+                for (index, out) in whole.iter_mut().enumerate() {
+                    *out = greatest_bytes(image, index * BYTE_LANES, [down, across], flip);
+                }
+                for (channel, out) in (channels - rest.len()..).zip(rest) {
+                    [*out] = greatest_bytes(image, channel, [down, across], flip);
+                }
+            }
+        });
+    });
+}
+
+const BYTE_LANES: usize = 16;
+
+/// Of the `N` channels from `first` on. An exclusive or with `flip` makes a byte unsigned.
+#[inline(always)]
+fn greatest_bytes<const N: usize>(image: &[u8], first: usize, [down, across]: [&Span; 2], flip: u8) -> [u8; N] {
+    let mut greatest = [0; N];
+    for y in 0..down.taps {
+        for x in 0..across.taps {
+            let bytes = &image[first + down.start + y * down.step + across.start + x * across.step..][..N];
+            greatest = core::array::from_fn(|lane| greatest[lane].max(bytes[lane] ^ flip));
+        }
+    }
+    greatest.map(|byte| byte ^ flip)
+}
+
+/// Is given an image, the spans of one row of windows, and that row of the output.
+type RowTask<'a, T> = dyn Fn(&[T], &Span, &[Span], &mut [T]) + Sync + 'a;
+
 /// The taps of one window along one axis.
 struct Span {
     /// The offset of the first tap on the image, the number of such taps, and the distance between them.
@@ -40,31 +76,44 @@ struct Span {
 
 impl Pooling {
     fn run<const MAX: bool>(&self, input: Image, count_pads: bool, out: &mut [f32]) {
-        let (level, channels, [height, width]) = (Level::current(), input.channels, self.output_size);
-        input.assert_valid();
+        let (level, Image { data, batch, height, width, channels }) = (Level::current(), input);
+        self.for_rows(data, [batch, height, width, channels], count_pads, out, &|image, down, across, out| {
+            vectorized!(level, |S| {
+                for (across, out) in across.iter().zip(out.chunks_exact_mut(channels)) {
+                    // SAFETY: spans hold only taps on the image.
+                    unsafe { pool_pixel::<S, MAX>(image.as_ptr(), [down, across], out) }
+                }
+            });
+        });
+    }
+
+    fn for_rows<T: Send + Sync>(
+        &self,
+        input: &[T],
+        shape: [usize; 4],
+        count_pads: bool,
+        out: &mut [T],
+        task: &RowTask<T>,
+    ) {
+        let ([batch, .., channels], [height, width]) = (shape, self.output_size);
         self.window.assert_valid();
-        assert_eq!(out.len(), volume(&[input.batch, height, width, channels]), "the output has the wrong length");
+        assert_eq!(input.len(), volume(&shape), "the image has the wrong length");
+        assert_eq!(out.len(), volume(&[batch, height, width, channels]), "the output has the wrong length");
         if out.is_empty() {
             return;
         }
-        let [down, across] = [0, 1].map(|axis| self.spans(input, axis, count_pads));
-        let (work, image_length) = (self.window.taps().saturating_mul(MEMORY_COST / 2), input.data.len() / input.batch);
+        let [down, across] = [0, 1].map(|axis| self.spans(shape, axis, count_pads));
+        let (work, image_length) = (self.window.taps().saturating_mul(size_of::<T>()), input.len() / batch);
         parallel::for_rows(out, width * channels, out.len().saturating_mul(work), &|rows, out| {
             for (row, out) in rows.zip(out.chunks_exact_mut(width * channels)) {
-                let (image, down) = (&input.data[row / height * image_length..][..image_length], &down[row % height]);
-                vectorized!(level, |S| {
-                    for (across, out) in across.iter().zip(out.chunks_exact_mut(channels)) {
-                        // SAFETY: spans hold only taps on the image.
-                        unsafe { pool_pixel::<S, MAX>(image.as_ptr(), [down, across], out) }
-                    }
-                });
+                task(&input[row / height * image_length..][..image_length], &down[row % height], &across, out);
             }
         });
     }
 
-    fn spans(&self, input: Image, axis: usize, count_pads: bool) -> Vec<Span> {
-        let (Self { window, pads, output_size }, size) = (self, [input.height, input.width]);
-        let (padded, pixel) = (pads.around(size, axis), [input.width * input.channels, input.channels][axis]);
+    fn spans(&self, [_, height, width, channels]: [usize; 4], axis: usize, count_pads: bool) -> Vec<Span> {
+        let (Self { window, pads, output_size }, size) = (self, [height, width]);
+        let (padded, pixel) = (pads.around(size, axis), [width * channels, channels][axis]);
         // This panics if a position below could overflow.
         window.reach(axis, output_size[axis]);
         let span = |index: usize| {

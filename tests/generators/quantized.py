@@ -342,6 +342,7 @@ def qdq() -> Iterator[Case]:
     """Scales are powers of two, so that floats are exact too and every form must give the same bytes."""
     reason = "the reference evaluator overflows before it saturates"
     scales = "float s = {0.0625}; float t = {8}; float r = {16}"
+    window = "kernel_shape = [3, 3], strides = [2, 2], pads = [1, 1, 1, 1]"
 
     def per_channel(count: int) -> str:
         return f"float[{count}] ws = {{{', '.join(str(2.0 ** -(index % 3 + 1)) for index in range(count))}}}"
@@ -372,6 +373,25 @@ def qdq() -> Iterator[Case]:
                 floats = Add(again, sum)
             }}""",
             [Run(codes(kind, 2, 6, 7, 5)), Run((0, 6, 3, 3))],
+            opset=21,
+            ir_version=10,
+            skip_reference=reason,
+        )
+        yield Case(
+            f"qdq_pools_{kind}",
+            "Bytes are pooled as they are only if they keep a positive scale.",
+            f"""({kind}[1,18,5,4] x) => ({", ".join(f"{kind}[1,18,3,2] {name}" for name in ("same", "other", "least"))})
+            {constants(scales, zeros, "float minus = {-0.5}")} {{
+                xf = DequantizeLinear(x, s, z)
+                a = MaxPool<{window}>(xf)
+                same = QuantizeLinear(a, s, z)
+                b = MaxPool<{window}>(xf)
+                other = QuantizeLinear(b, s, tz)
+                negated = DequantizeLinear(x, minus, z)
+                c = MaxPool<{window}>(negated)
+                least = QuantizeLinear(c, minus, z)
+            }}""",
+            [Run(codes(kind, 1, 18, 5, 4))],
             opset=21,
             ir_version=10,
             skip_reference=reason,

@@ -21,7 +21,7 @@ pub enum ByteType {
 impl ByteType {
     /// Adds 128 to a signed byte. Doing so to its zero point too leaves their difference as it was.
     #[inline(always)]
-    pub(super) fn to_unsigned(self, byte: u8) -> u8 {
+    pub(crate) fn to_unsigned(self, byte: u8) -> u8 {
         byte ^ if self == Self::I8 { 0x80 } else { 0 }
     }
 
@@ -54,14 +54,6 @@ impl Quantization {
                 rounder.store(value / self.scale, out.as_mut_ptr().add(lanes.start), lanes.len());
             }
         });
-    }
-
-    /// Calls `apply` with each float of `out` and the number that the byte at its position stands for.
-    #[inline(always)]
-    fn decode(self, bytes: &[u8], out: &mut [f32], apply: impl Fn(&mut f32, f32)) {
-        let value = |byte| i32::from(self.byte_type.to_unsigned(byte));
-        let zero = value(self.zero_point);
-        out.iter_mut().zip(bytes).for_each(|(out, &byte)| apply(out, (value(byte) - zero) as f32 * self.scale));
     }
 }
 
@@ -103,6 +95,17 @@ pub struct Codes<'a> {
     pub quantization: Quantization,
 }
 
+impl Codes<'_> {
+    /// The numbers at no more positions than a vector has lanes.
+    #[inline(always)]
+    fn read<S: Isa>(&self, start: usize, count: usize) -> Vector<S> {
+        let (Quantization { scale, zero_point, byte_type }, bytes) = (self.quantization, &self.bytes[start..][..count]);
+        // SAFETY: a slice is readable for its length.
+        let codes = unsafe { S::load_bytes(bytes.as_ptr(), count.min(S::LANES), byte_type.to_unsigned(0)) };
+        (codes - f32::from(byte_type.to_unsigned(zero_point))) * scale
+    }
+}
+
 /// What [`requantize`] does with a second operand of the same length.
 #[derive(Clone, Copy, Debug)]
 pub enum Combine<'a> {
@@ -122,7 +125,9 @@ pub fn quantize(input: &[f32], to: Quantization, out: &mut [u8]) {
 pub fn dequantize(input: Codes, out: &mut [f32]) {
     let level = Level::current();
     for_chunks(input.bytes.len(), out, &|start, out| {
-        vectorized!(level, |S| input.quantization.decode(&input.bytes[start..], out, |out, value| *out = value));
+        vectorized!(level, |S| for_vectors!(S, out.len(), |lanes| {
+            input.read::<S>(start + lanes.start, lanes.len()).write(&mut out[lanes]);
+        }));
     });
 }
 
@@ -133,25 +138,36 @@ pub fn requantize(input: Codes, combine: Option<Combine>, activation: Activation
     }
     let level = Level::current();
     for_chunks(input.bytes.len(), out, &|start, out| {
+        if activation == Activation::None {
+            return vectorized!(level, |S| {
+                let (input, combine, rounder) = (input, combine, Rounder::<S>::new(to));
+                for_vectors!(S, out.len(), |lanes| {
+                    let steps = combined::<S>(input, combine, start + lanes.start, lanes.len()) / to.scale;
+                    // SAFETY: the lanes lie in `out`.
+                    unsafe { rounder.store(steps, out.as_mut_ptr().add(lanes.start), lanes.len()) };
+                });
+            });
+        }
         let mut floats = [0.0; CHUNK];
         for (start, out) in (start..).step_by(CHUNK).zip(out.chunks_mut(CHUNK)) {
-            let floats = &mut floats[..out.len()];
-            vectorized!(level, |S| {
-                input.quantization.decode(&input.bytes[start..], floats, |out, value| *out = value);
-                match combine {
-                    Some(Combine::Add(b)) => b.quantization.decode(&b.bytes[start..], floats, |a, b| *a += b),
-                    Some(Combine::Mul(b)) => b.quantization.decode(&b.bytes[start..], floats, |a, b| *a *= b),
-                    None => {}
-                }
-            });
-            if activation != Activation::None {
-                let first = floats.as_mut_ptr();
-                // SAFETY: the floats are this task's own.
-                unsafe { unary::apply(level, Unary::Activation(activation), first, first, floats.len()) };
-            }
-            vectorized!(level, |S| to.encode::<S>(floats, out));
+            vectorized!(level, |S| for_vectors!(S, out.len(), |lanes| {
+                combined::<S>(input, combine, start + lanes.start, lanes.len()).write(&mut floats[lanes]);
+            }));
+            let first = floats.as_mut_ptr();
+            // SAFETY: the floats are this task's own.
+            unsafe { unary::apply(level, Unary::Activation(activation), first, first, out.len()) };
+            vectorized!(level, |S| to.encode::<S>(&floats, out));
         }
     });
+}
+
+#[inline(always)]
+fn combined<S: Isa>(input: Codes, combine: Option<Combine>, start: usize, count: usize) -> Vector<S> {
+    match combine {
+        Some(Combine::Add(other)) => input.read::<S>(start, count) + other.read::<S>(start, count),
+        Some(Combine::Mul(other)) => input.read::<S>(start, count) * other.read::<S>(start, count),
+        None => input.read(start, count),
+    }
 }
 
 /// Spreads the range of `input`, widened to include zero, over unsigned bytes, as ONNX's `DynamicQuantizeLinear` does.

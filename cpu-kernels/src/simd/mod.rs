@@ -67,6 +67,21 @@ pub(crate) trait Isa: Copy + 'static {
         Vector::read(&lanes)
     }
 
+    /// Loads `count` bytes, each after an exclusive or with `flip`, as floats.
+    ///
+    /// # Safety
+    /// `from` is readable for `count` bytes, which are no more than the lanes.
+    #[inline(always)]
+    unsafe fn load_bytes(from: *const u8, count: usize, flip: u8) -> Vector<Self> {
+        let (mut bytes, mut lanes) = ([0; MAX_LANES], [0.0; MAX_LANES]);
+        // SAFETY: the caller vouches for the bytes.
+        unsafe { from.copy_to_nonoverlapping(bytes.as_mut_ptr(), count) };
+        for lane in 0..Self::LANES {
+            lanes[lane] = (bytes[lane] ^ flip).into();
+        }
+        Vector::read(&lanes)
+    }
+
     /// Stores the lowest byte of the first `count` lanes.
     ///
     /// # Safety

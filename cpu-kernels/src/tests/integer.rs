@@ -4,8 +4,8 @@ use super::conv::{pads, taps, window};
 use super::*;
 use crate::integer::dot::FORCED_WIDENING;
 use crate::{
-    ByteFilters, ByteImage, ByteType, Codes, Combine, ConvGeometry, IntegerOutput, PackedByteConv, Pads, Quantization,
-    Rescale, Window, conv_bytes, dequantize, dynamic_quantize, quantize, requantize,
+    ByteFilters, ByteImage, ByteType, Codes, Combine, ConvGeometry, IntegerOutput, PackedByteConv, Pads, Pooling,
+    Quantization, Rescale, Window, conv_bytes, dequantize, dynamic_quantize, max_pool_bytes, quantize, requantize,
 };
 
 fn byte_type(random: &mut Random) -> ByteType {
@@ -108,6 +108,32 @@ fn depthwise_convolutions_are_exact() {
         let geometry = ConvGeometry { in_channels: groups, out_channels: groups, groups, window: window(random) };
         let (size, pads) = ([random.size(1..=2), random.size(0..=20), random.size(0..=20)], pads(random));
         check_conv(random, geometry, size, pads);
+    });
+}
+
+#[test]
+fn pooling_finds_the_greatest_byte() {
+    for_seeds(80, |random| {
+        let (shape, window, pads) =
+            ([2, random.size(1..=30), random.size(1..=30), random.size(1..=70)], window(random), pads(random));
+        let ([batch, rows, cols, channels], data, byte_type) =
+            (shape, random.bytes(shape.iter().product()), byte_type(random));
+        let output_size @ [height, width] = window.output_size([rows, cols], pads);
+        let greatest = |[item, y, x, channel]: [usize; 4]| {
+            let inside =
+                taps(window, [y, x]).map(|[y, x]| [y.wrapping_sub(pads.begin[0]), x.wrapping_sub(pads.begin[1])]);
+            let bytes = inside
+                .filter(|&[y, x]| y < rows && x < cols)
+                .map(|[y, x]| data[((item * rows + y) * cols + x) * channels + channel]);
+            bytes.max_by_key(|&byte| value(byte, byte_type)).unwrap_or(if byte_type == ByteType::I8 { 0x80 } else { 0 })
+        };
+        let expected = Vec::from_iter(indices([batch, height, width, channels]).map(greatest));
+        check(shape, &[], [0.0; 2], |_| {
+            let (image, mut out) =
+                (ByteImage { data: &data, shape, byte_type, zero_point: 0 }, vec![7; expected.len()]);
+            max_pool_bytes(image, &Pooling { window, pads, output_size }, &mut out);
+            assert!(out == expected, "{window:?} over {shape:?}");
+        });
     });
 }
 

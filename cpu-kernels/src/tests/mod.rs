@@ -8,6 +8,8 @@ mod elementwise;
 mod gemm;
 mod half;
 mod integer;
+#[cfg(feature = "threads")]
+mod parallel;
 mod recurrent;
 mod rows;
 mod slices;

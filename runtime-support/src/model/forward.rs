@@ -75,13 +75,7 @@ impl Weights {
         let admit = |(port, value): (&Port, _)| port.admit(value, self.device());
         let inputs: Vec<_> = self.definition.inputs.iter().zip(inputs).map(admit).collect::<Result<_>>()?;
         #[cfg(all(feature = "flex", feature = "threads"))]
-        if crate::tuned::runs_in_pool(self.device(), self.definition.files, &inputs) {
-            return rayon::scope(|_| self.run_graph(inputs));
-        }
-        self.run_graph(inputs)
-    }
-
-    fn run_graph(&self, inputs: Vec<Value>) -> Result<Outputs> {
+        let _series = onnx_model_kernels::Series::start();
         #[cfg(feature = "std")]
         let _profile = super::profile::Run::start();
         Ok(Outputs(self.definition.outputs.iter().zip((self.definition.graph)(self, inputs)?)))

@@ -33,6 +33,10 @@ impl<'a> Sliding<'a> {
         Image { data: self.pixels.data(), batch: self.batch, height, width, channels: self.channels }
     }
 
+    pub fn shape(&self) -> [usize; 4] {
+        [self.batch, self.slides[0].input, self.slides[1].input, self.channels]
+    }
+
     pub fn geometry(&self) -> Pooling {
         geometry_of(self.slides)
     }

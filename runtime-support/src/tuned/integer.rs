@@ -60,7 +60,7 @@ impl<'a> Product<'a> {
         Some(Self {
             input: x,
             weights: packed(weight, filters.row_major().bytes(), [inputs * taps, taps, 1], geometry)?,
-            image_shape: [input.batch, input.slides[0].input, input.slides[1].input, input.channels],
+            image_shape: input.shape(),
             pixels: input.pixels,
             pads,
             bias: None,

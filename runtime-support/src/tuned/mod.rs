@@ -36,14 +36,3 @@ pub use quantize::*;
 pub(crate) use recurrent::*;
 pub use reduce::*;
 pub use rows::*;
-
-/// Whether to run a graph on one of rayon's workers, which keeps the others awake between operators. Handing a
-/// run over takes tens of microseconds, more than a small model gains.
-#[cfg(feature = "threads")]
-pub fn runs_in_pool(device: &burn::tensor::Device, files: &[&[u8]], inputs: &[crate::Value]) -> bool {
-    const LARGE_MODEL_BYTES: usize = 4 << 20;
-    const LARGE_INPUT_ELEMENTS: usize = 16 << 10;
-    let is_large = files.iter().map(|file| file.len()).sum::<usize>() >= LARGE_MODEL_BYTES
-        || inputs.iter().map(crate::Value::count).sum::<usize>() >= LARGE_INPUT_ELEMENTS;
-    is_large && crate::device::is_plain_flex(device) && rayon::current_num_threads() > 1
-}

@@ -1,11 +1,12 @@
 //! Between floats and bytes. Results keep their operand's layout, so that channels stay last between convolutions.
 
-use onnx_model_kernels::{self as kernels, ByteType, Codes, Quantization};
+use onnx_model_kernels::{self as kernels, ByteImage, ByteType, Codes, Quantization};
 
 use super::buffer::Buffer;
+use super::convolution::Sliding;
 use super::elementwise::kernel_activation;
 use super::view::{View, strides_in_order};
-use crate::ops::{Activation, Combine, Quantized, Quantizer};
+use crate::ops::{Activation, Combine, Quantized, Quantizer, Slide, slid_shape};
 use crate::prelude::*;
 
 pub(super) fn byte_type(element: Element) -> Option<ByteType> {
@@ -80,4 +81,17 @@ pub fn requantize(x: &Quantized, combine: &Combine, activation: Activation, to: 
     let codes = Codes { bytes: bytes.bytes(), quantization };
     kernels::requantize(codes, combine, kernel_activation(activation)?, to.per_tensor()?, out.as_mut());
     out.into_value(&x.codes, to.element(), shape, &strides_in_order(shape, &order))
+}
+
+/// Where the bytes keep their meaning, and a greater one stands for a greater number, they are pooled as they are.
+pub fn quantized_max_pool(x: &Quantized, slides: &[Slide], to: &Quantizer) -> Option<Value> {
+    let Quantization { zero_point, byte_type, .. } = x
+        .per_tensor()
+        .filter(|&own| Some(own) == to.per_tensor() && own.scale > 0.0 && (own.scale * 255.0).is_finite())?;
+    let input = Sliding::of(View::of(&x.codes)?, slides)?;
+    let shape = slid_shape(input.batch, input.channels, slides).ok()?;
+    let image = ByteImage { data: input.pixels.bytes(), shape: input.shape(), byte_type, zero_point };
+    let mut out = Buffer::new(shape.iter().product());
+    kernels::max_pool_bytes(image, &input.geometry(), out.as_mut());
+    out.into_value(&x.codes, to.element(), &shape, &strides_in_order(&shape, input.order))
 }

@@ -46,6 +46,7 @@ static FUSIONS: Lazy<Vec<Fusion>> = Lazy::new(|| {
         qdq::mat_mul(),
         qdq::output(),
         qdq::elementwise(),
+        qdq::max_pool(),
         images::conv_pair(),
     ]
 });

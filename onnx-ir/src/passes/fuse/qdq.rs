@@ -67,6 +67,16 @@ pub fn elementwise() -> Fusion {
     }
 }
 
+pub fn max_pool() -> Fusion {
+    Fusion {
+        pattern: op("quantize_linear", [op("max_pool", [any("x")]).named("pool")]).named("quantize"),
+        rewrite: |found| {
+            let window = found.args("pool")?[1].clone();
+            Some(call!(quantized_max_pool(found.quantized("x", None)?, window, found.quantizer("quantize")?)))
+        },
+    }
+}
+
 impl Found<'_> {
     /// The runtime's `Quantized`, if the value is `f32` from bytes that have one scale, or one along `axis`.
     fn quantized(&self, name: &str, axis: Option<usize>) -> Option<Arg> {

@@ -1,7 +1,7 @@
 //! Float operators together with the DequantizeLinear before them and the QuantizeLinear after them.
 
 use super::{Granularity, Quantized, Quantizer};
-use crate::ops::{Activation, Epilogue, Window, activate, conv_geometry, mat_mul, plain_conv};
+use crate::ops::{Activation, Epilogue, Window, activate, conv_geometry, mat_mul, max_pool, plain_conv};
 use crate::prelude::*;
 
 /// The weights have one scale, or one for each filter.
@@ -71,4 +71,10 @@ pub fn requantize(x: Quantized, combine: Combine, activation: Activation, to: Qu
         Combine::Mul { other } => x.mul(other.dequantized(Granularity::PER_TENSOR)?)?,
     };
     to.apply(activate(combined, activation)?)
+}
+
+/// `to(max_pool(x))`, for an operand with one scale.
+pub fn quantized_max_pool(x: Quantized, window: Window, to: Quantizer) -> Result<Value> {
+    try_tuned!(quantized_max_pool(&x, &window.over(x.codes.shape())?, &to));
+    to.apply(max_pool(x.dequantized(Granularity::PER_TENSOR)?, window)?)
 }

@@ -3,12 +3,18 @@
 //! Work is counted in multiply-adds of a matrix product; a float that only passes through memory counts as
 //! [`MEMORY_COST`] of them. No result may depend on how a job is cut.
 
+#[cfg(feature = "threads")]
+mod team;
+
 use core::ops::Range;
+
+#[cfg(feature = "threads")]
+pub use team::Series;
 
 /// The work of reading and writing one float.
 pub(crate) const MEMORY_COST: usize = 8;
-/// The least work that repays a task: about ten microseconds.
-const MIN_TASK_WORK: usize = 400_000;
+/// The least work that repays a task: a few microseconds.
+const MIN_TASK_WORK: usize = 150_000;
 /// Several tasks a thread even out late starts and unequal cores.
 const TASKS_PER_THREAD: usize = 4;
 
@@ -52,16 +58,11 @@ pub(crate) fn for_each(count: usize, work: usize, task: &(dyn Fn(usize) + Sync))
             // Each thread begins with a share of its own, which tends to be the part that it wrote in the last job.
             let shares = (0..threads).map(|thread| piece(count, threads, thread));
             let shares = alloc::vec::Vec::from_iter(shares.map(|share| (AtomicUsize::new(share.start), share.end)));
-            let drain = &|own: usize| {
+            team::share(threads, &|own| {
                 for (next, end) in shares[own..].iter().chain(&shares[..own]) {
                     let claim = || Some(next.fetch_add(1, Ordering::Relaxed)).filter(|index| index < end);
                     core::iter::from_fn(claim).for_each(task);
                 }
-            };
-            // The caller starts at once, even from outside the pool, and the others join in as they wake.
-            rayon::in_place_scope(|scope| {
-                (1..threads).for_each(|thread| scope.spawn(move |_| drain(thread)));
-                drain(0);
             });
         }
         _ => (0..count).for_each(task),

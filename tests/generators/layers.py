@@ -1,4 +1,4 @@
-"""Cases for what lies between a model's convolutions: formulas, norms, padding, resizing and recurrent layers."""
+"""Cases for what lies between a model's convolutions: formulas, norms, scaled_filters, padding, resizing and recurrent layers."""
 
 from collections.abc import Iterator
 
@@ -60,6 +60,13 @@ def activations() -> Iterator[Case]:
             f"float zero = {{0}}, float three = {{3}}, float six = {{6}}, float top = {{{top}}}",
             "a = Add(c, three)  gate = Clip(a, zero, top)  b = Mul(c, gate)  y = Div(b, six)",
         )
+    yield after_conv(
+        "one_sided_clips",
+        "A Clip becomes an activation if it has no other bounds than constants.",
+        "float[N,12,7,9] y",
+        "float low = {-0.5}, float high = {0.7}",
+        "a = Clip(c, low)  b = Clip(a, , high)  mean = ReduceMean<keepdims = 0>(b)  y = Clip(b, mean, high)",
+    )
     for name, factor in ("fused", "c"), ("other_factor", "soft"):
         yield after_conv(
             f"mish_{name}",
@@ -90,6 +97,24 @@ def norms() -> Iterator[Case]:
         variance = Exp(root)  f = BatchNormalization(e, scale, bias, mean, variance)  y = Relu(f)""",
         opset=21,
     )
+
+
+def scaled_filters() -> Iterator[Case]:
+    for name, shape, more in (
+        ("channels", "[12,1,1]", ""),
+        ("one_number", "[1]", ""),
+        ("columns", "[9]", ""),
+        ("batch", "[2,1,1,1]", ""),
+        ("inner_output", "[1,12,1,1]", ", float[N,12,7,9] c"),
+    ):
+        yield after_conv(
+            f"scaled_filters_{name}",
+            "A factor or an addend joins the weights only if it is the same all over a channel.",
+            f"float[?,12,7,9] y {more}",
+            f"float{shape} factor, float{shape} shift, float[12] scale, float[12] root",
+            """a = Mul(factor, c)  b = Add(a, shift)  variance = Exp(root)
+            d = BatchNormalization(b, scale, root, scale, variance)  e = Mul(d, shift)  y = Relu(e)""",
+        )
 
 
 def padding() -> Iterator[Case]:
@@ -146,6 +171,15 @@ def layouts() -> Iterator[Case]:
         float[4] scales = {1, 1, 2, 3}""",
         """a = Reshape(c, split)  b = Transpose<perm = [0, 2, 1, 3, 4]>(a)  d = Reshape(b, joined)
         e = Gather<axis = 1>(d, picked)  near = Resize(e, , scales)  linear = Resize<mode = "linear">(d, , scales)""",
+    )
+    yield after_conv(
+        "stepped_slices",
+        "Slices with steps in both directions, as operands of a convolution, a sum and a reduction.",
+        "float[N,2,3,5] y, float[N,12,3,9] z, float[N,1,3,9] sums",
+        """int64[3] starts = {10, 1, 8}, int64[3] ends = {0, 7, -10}, int64[3] axes = {1, 2, 3},
+        int64[3] steps = {-3, 2, -2}, int64[1] one = {1}, int64[1] two = {2}, int64[1] end = {7}, float[2,4,1,1] v""",
+        """a = Slice(c, starts, ends, axes, steps)  y = Conv(a, v)
+        b = Slice(c, one, end, two, two)  z = Add(b, b)  sums = ReduceSum(b, one)""",
     )
     yield after_conv(
         "channels_last_extremes",

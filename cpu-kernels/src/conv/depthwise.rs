@@ -1,6 +1,7 @@
 //! Convolution with one filter for each channel. The lanes of a vector are channels.
 //!
 //! The input is read where it lies, and taps that fall on the padding are skipped.
+#![expect(clippy::needless_range_loop, reason = "the indices are also offsets")]
 
 use core::ops::Range;
 
@@ -8,7 +9,7 @@ use super::{ConvGeometry, Job};
 use crate::buffer::{Buffer, Scratch};
 use crate::epilogue::Finisher;
 use crate::parallel::{self, MEMORY_COST, Shared};
-use crate::simd::{Isa, MAX_LANES, Vector, vectorized};
+use crate::simd::{Isa, MAX_LANES, Vector, dispatch};
 use crate::{Image, Window};
 
 /// The outputs of a tile. Their sums, a row of up to seven weights and an input fit in 16 registers.
@@ -48,7 +49,7 @@ pub(super) fn run(job: &Job, out: &mut [f32]) {
             let strip = Strip { job, data, row, pixels, out };
             // SAFETY: the job was checked, `data` has its spare vector, and no other strip has these pixels.
             unsafe {
-                vectorized!(job.level, |S| strip.compute::<S>());
+                dispatch!(job.level, |S| strip.compute::<S>());
                 job.epilogue.activation.finish(job.level, corner, size, channels);
             }
             rest.start += count;
@@ -68,40 +69,68 @@ struct Strip<'a> {
 impl Strip<'_> {
     /// # Safety
     /// The pixels are writable. `data` is the input, with a whole vector readable at the start of every pixel.
-    #[inline(always)]
     unsafe fn compute<S: Isa>(&self) {
-        let Window { kernel: [_, taps], stride: [_, stride], dilation: [_, dilation] } = self.job.geometry.window;
-        // SAFETY: the contract is the same, and the constants are those of the window.
+        let (channels, mut paired) = (self.job.input.channels, 0);
+        // SAFETY: the contract is the same, and pairs are taken only where there are that many channels.
         unsafe {
-            match (taps, stride, dilation) {
-                (3, 1, 1) => self.sweep::<S, 3, 1>(3, 1),
-                (3, 2, 1) => self.sweep::<S, 3, 2>(3, 1),
-                (5, 1, 1) => self.sweep::<S, 5, 1>(5, 1),
-                (5, 2, 1) => self.sweep::<S, 5, 2>(5, 1),
-                (7, 1, 1) => self.sweep::<S, 7, 1>(7, 1),
-                (8.., 1, 1) => self.sweep::<S, 7, 1>(taps, 1),
-                _ => self.sweep::<S, 1, 1>(taps, stride),
+            // With 32 registers, two vectors of channels share the work of finding their pixels.
+            if const { S::TILE_VECTORS == 4 } && channels >= 2 * S::LANES {
+                paired = channels.min(channels.div_ceil(S::LANES) / 2 * 2 * S::LANES);
+                self.choose_taps::<S, 2>(0..paired);
+            }
+            if paired < channels {
+                self.choose_taps::<S, 1>(paired..channels);
             }
         }
     }
 
+    #[inline(always)]
+    unsafe fn choose_taps<S: Isa, const VECTORS: usize>(&self, own: Range<usize>) {
+        let Window { kernel: [_, taps], stride: [_, stride], dilation: [_, dilation] } = self.job.geometry.window;
+        S::enter(
+            #[inline(always)]
+            // SAFETY: the contract is that of `compute`, and the constants are those of the window.
+            || unsafe {
+                match (taps, stride, dilation) {
+                    (3, 1, 1) => self.sweep::<S, 3, 1, VECTORS>(own, 3, 1),
+                    (3, 2, 1) => self.sweep::<S, 3, 2, VECTORS>(own, 3, 1),
+                    (5, 1, 1) => self.sweep::<S, 5, 1, VECTORS>(own, 5, 1),
+                    (5, 2, 1) => self.sweep::<S, 5, 2, VECTORS>(own, 5, 1),
+                    (7.., 1, 1) => self.sweep::<S, 7, 1, VECTORS>(own, taps, 1),
+                    _ => self.sweep::<S, 1, 1, VECTORS>(own, taps, stride),
+                }
+            },
+        );
+    }
+
+    /// Computes the channels in `own`.
+    ///
     /// Takes the `row_taps` of a row of the filter `TAPS` at a time, and loads each input once for all windows that
     /// hold it. Windows are `STRIDE * spacing` pixels apart, and `spacing` is one unless `TAPS` is.
     #[inline(always)]
-    #[expect(clippy::needless_range_loop, reason = "the indices are also offsets")]
-    unsafe fn sweep<S: Isa, const TAPS: usize, const STRIDE: usize>(&self, row_taps: usize, spacing: usize) {
+    unsafe fn sweep<S: Isa, const TAPS: usize, const STRIDE: usize, const VECTORS: usize>(
+        &self,
+        own: Range<usize>,
+        row_taps: usize,
+        spacing: usize,
+    ) {
         let Job { input, pads: [pad_top, pad_left], out_size: [height, width], epilogue, weights, .. } = *self.job;
         let (window, channels, finisher) = (self.job.geometry.window, input.channels, Finisher::<S>::new(&epilogue));
         let (image, y, tap_stride) = (self.row / height, self.row % height, channels.next_multiple_of(MAX_LANES));
+        let (data, out) = (self.data.as_ptr(), self.out.at(0));
         let rows_inside = window.taps_on(0, y, pad_top..pad_top + input.height);
         let top = (image * input.height + y * window.stride[0]).wrapping_sub(pad_top);
-        // The last vector steps back to be whole, and computes some channels again.
-        let last_vector = channels.saturating_sub(S::LANES);
+        // The last vectors step back to be whole, and compute some channels again.
+        let last = channels.saturating_sub(VECTORS * S::LANES);
         for x in self.pixels.clone().step_by(PIXELS) {
             let (left, origin) = ((x * STRIDE * spacing).wrapping_sub(pad_left), (self.row * width + x) * channels);
-            for channel in (0..channels).step_by(S::LANES) {
-                let channel = channel.min(last_vector);
-                let bias = Vector::<S>::read(epilogue.bias.map_or(&[0.0; MAX_LANES], |bias| &bias[channel..]));
+            for channel in own.clone().step_by(VECTORS * S::LANES) {
+                let (channel, mut bias) = (channel.min(last), [Vector::<S>::splat(0.0); VECTORS]);
+                if let Some(all) = epilogue.bias {
+                    for vector in 0..VECTORS {
+                        bias[vector] = Vector::read(&all[channel + vector * S::LANES..]);
+                    }
+                }
                 let mut sums = [bias; PIXELS];
                 // SAFETY: only pixels inside the input are read and only those inside the output are stored. `pack`
                 // made every tap whole vectors.
@@ -109,21 +138,25 @@ impl Strip<'_> {
                     let mut filter = weights.as_ptr().wrapping_add(rows_inside.start * row_taps * tap_stride + channel);
                     for tap_row in rows_inside.clone() {
                         let row = top.wrapping_add(tap_row * window.dilation[0]).wrapping_mul(input.width);
-                        let row = self.data.as_ptr().wrapping_add(row.wrapping_mul(channels).wrapping_add(channel));
+                        let row = data.wrapping_add(row.wrapping_mul(channels).wrapping_add(channel));
                         let columns = |tap: usize| {
                             let first = left.wrapping_add(tap.wrapping_mul(window.dilation[1]));
                             Columns { row, channels, width: input.width, first, spacing, tap_stride }
                         };
                         for part in 0..row_taps / TAPS {
-                            columns(part * TAPS).accumulate::<S, TAPS, STRIDE>(&mut filter, &mut sums);
+                            columns(part * TAPS).accumulate::<S, TAPS, STRIDE, VECTORS>(&mut filter, &mut sums);
                         }
                         for tap in row_taps / TAPS * TAPS..row_taps {
-                            columns(tap).accumulate::<S, 1, STRIDE>(&mut filter, &mut sums);
+                            columns(tap).accumulate::<S, 1, STRIDE, VECTORS>(&mut filter, &mut sums);
                         }
                     }
+                    let count = if VECTORS > 1 { S::LANES } else { channels };
                     for pixel in 0..PIXELS {
                         if x + pixel < width {
-                            finisher.store(sums[pixel], self.out.at(0), origin + pixel * channels + channel, channels);
+                            for vector in 0..VECTORS {
+                                let offset = origin + pixel * channels + channel + vector * S::LANES;
+                                finisher.store(sums[pixel][vector], out, offset, count);
+                            }
                         }
                     }
                 }
@@ -148,17 +181,17 @@ impl Columns {
     /// Applies the next `TAPS` taps of `filter`.
     ///
     /// # Safety
-    /// A vector is readable at each of those, and at each of the row's `width` pixels.
+    /// The vectors are readable at each of those, and at each of the row's `width` pixels.
     #[inline(always)]
-    unsafe fn accumulate<S: Isa, const TAPS: usize, const STRIDE: usize>(
+    unsafe fn accumulate<S: Isa, const TAPS: usize, const STRIDE: usize, const VECTORS: usize>(
         &self,
         filter: &mut *const f32,
-        sums: &mut [Vector<S>; PIXELS],
+        sums: &mut [[Vector<S>; VECTORS]; PIXELS],
     ) {
-        let mut taps = [Vector::<S>::splat(0.0); TAPS];
+        let mut taps = [sums[0]; TAPS];
         for tap in &mut taps {
             // SAFETY: the caller vouches for the taps.
-            *tap = unsafe { Vector::load(*filter) };
+            *tap = unsafe { load(*filter) };
             *filter = filter.wrapping_add(self.tap_stride);
         }
         // Spelled out, because the sums stay in registers only if every index is a constant.
@@ -168,10 +201,13 @@ impl Columns {
                     let column = self.first.wrapping_add(self.spacing.wrapping_mul($index));
                     if column < self.width {
                         // SAFETY: the column is one of the row's.
-                        let value = unsafe { Vector::<S>::load(self.row.add(column.wrapping_mul(self.channels))) };
-                        for (pixel, sum) in sums.iter_mut().enumerate() {
-                            if let Some(&weight) = taps.get(usize::wrapping_sub($index, pixel * STRIDE)) {
-                                *sum = value.mul_add(weight, *sum);
+                        let values = unsafe { load::<S, VECTORS>(self.row.add(column.wrapping_mul(self.channels))) };
+                        for pixel in 0..PIXELS {
+                            let tap = usize::wrapping_sub($index, pixel * STRIDE);
+                            if tap < TAPS {
+                                for vector in 0..VECTORS {
+                                    sums[pixel][vector] = values[vector].mul_add(taps[tap][vector], sums[pixel][vector]);
+                                }
                             }
                         }
                     }
@@ -181,4 +217,16 @@ impl Columns {
         const { assert!((PIXELS - 1) * STRIDE + TAPS <= 17) };
         each!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16);
     }
+}
+
+/// # Safety
+/// That many vectors are readable.
+#[inline(always)]
+unsafe fn load<S: Isa, const VECTORS: usize>(from: *const f32) -> [Vector<S>; VECTORS] {
+    let mut vectors = [Vector::splat(0.0); VECTORS];
+    for vector in 0..VECTORS {
+        // SAFETY: the caller vouches for the memory.
+        vectors[vector] = unsafe { Vector::load(from.add(vector * S::LANES)) };
+    }
+    vectors
 }

@@ -37,6 +37,9 @@ fn folded(conv: &Node, node: &Node, norm: &Arg, values: &mut Values) -> [Node; 2
     let mut call = conv.call.clone();
     let folding = call!(batch_norm_into_filters(call.args[1].clone(), call.args[2].clone(), norm.clone()));
     let (folding, [weight, bias]) = pair(node, folding, values);
+    if let Some(original) = call.args[1].value() {
+        values[weight].fact = values[original].fact.like();
+    }
     (call.args[1], call.args[2]) = (weight.into(), Some(bias).into());
     let operator = format!("{} + {}", conv.operator, node.operator);
     [folding, Node { name: conv.name.clone(), operator, call, outputs: node.outputs.clone() }]

@@ -3,6 +3,7 @@
 mod batch_norm;
 mod channel_terms;
 mod dead_code;
+mod filters;
 mod fold;
 mod formulas;
 mod fuse;
@@ -14,7 +15,10 @@ pub fn optimize(model: &mut Model) {
     let Model { graph, values, cached_graphs, .. } = model;
     fold::fold(graph, values);
     graph.for_each_graph(&mut dead_code::remove);
+    // Some exporters put a bias ahead of a batch norm, and others a scale behind it.
+    graph.for_each_graph(&mut |graph| filters::fold(graph, values));
     graph.for_each_graph(&mut |graph| batch_norm::split(graph, values));
+    graph.for_each_graph(&mut |graph| filters::fold(graph, values));
     graph.for_each_graph(&mut |graph| fuse::fuse(graph, values));
     graph.for_each_graph(&mut |graph| hoist::hoist(graph, values, cached_graphs));
     graph.for_each_graph(&mut |graph| channel_terms::split(graph, values));

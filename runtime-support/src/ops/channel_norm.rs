@@ -1,6 +1,6 @@
 //! Norms over channels, groups of them, or chosen axes.
 
-use super::{Reduction, pad_axis_with, pow, reduce_axes, sqrt};
+use super::{Reduction, pad_axis_with, pow, reduce_axes, scale_filters, sqrt};
 use crate::axes::axes_of;
 use crate::model::unpack;
 use crate::prelude::*;
@@ -48,8 +48,7 @@ pub fn batch_norm_into_filters(weight: Value, bias: Option<Value>, norm: BatchNo
         Some(bias) => bias.mul(&factor)?.add(shift)?,
         None => shift,
     };
-    let factor = factor.along(0, weight.rank())?;
-    Ok(vec![weight.deferred(weight.element(), weight.shape(), move |weight| weight.mul(&factor))?, bias])
+    Ok(vec![scale_filters(weight, factor)?, bias])
 }
 
 /// `x * factor + shift`, with a number for each channel or, unless `spatial`, for each element of a sample.

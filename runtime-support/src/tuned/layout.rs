@@ -4,9 +4,9 @@ use onnx_model_kernels as kernels;
 
 use super::buffer::{Buffer, layout, wrap};
 use super::view::{Dense, View, flex, strides_in_order};
-use crate::axes::resized;
+use crate::axes::{offsets, resized};
 use crate::prelude::*;
-use crate::value::Storage;
+use crate::value::{Storage, Stride};
 
 /// Flex copies whatever is not row-major; most reshapes of a transposed tensor need no copy.
 pub fn reshape(x: &Value, shape: &[usize]) -> Option<Value> {
@@ -37,6 +37,14 @@ pub fn untransposed(x: &Value) -> Option<Value> {
     let innermost = view.shape.iter().rposition(|&size| size > 1)?;
     let copy = (view.strides[innermost] > 1).then(|| view.copy_in(&Vec::from_iter(0..x.rank())))?;
     copy.into_dense(x, x.element(), x.shape())
+}
+
+/// Flex would show a backward slice through negative strides, which would keep every kernel from taking it.
+pub fn backward_slice(x: &Value, strides: &[Stride]) -> Option<Value> {
+    let axis = strides.iter().position(|stride| stride.step < 0).filter(|_| flex(x).is_some())?;
+    let (Stride { start, len, step }, mut others) = (strides[axis], strides.to_vec());
+    others[axis] = Stride::run(0, x.shape()[axis]);
+    x.clone().slice(&others).and_then(|x| x.take(axis, &offsets(start, [(len, step)]))).ok()
 }
 
 pub fn concat(parts: &[Value], axis: usize, shape: &[usize]) -> Option<Value> {

@@ -117,6 +117,7 @@ impl Value {
             let steps = axes().map(|(stride, step)| (stride.len, stride.step.wrapping_mul(step as isize)));
             return self.beside(element, &shape, host.pick(&offsets(first, steps)));
         }
+        try_tuned!(backward_slice(&self, strides));
         self.apply(&shape, |x| {
             let slices: Vec<_> = strides.iter().map(|stride| stride.to_burn()).collect();
             by_kind!(element, float_slice | int_slice | bool_slice(x, &slices))

@@ -31,7 +31,7 @@ pub(super) fn estimate(geometry: &ConvGeometry, [height, width]: [usize; 2]) -> 
     let tiles = height.saturating_mul(tiles_across(window, width));
     // With few tiles, the gain would not repay the weights' memory.
     let fits = window.stride[1] == 1 && window.kernel[1] >= TAPS && tiles >= 2 * WEIGHT_COST;
-    let transforms = 10.0 / *out_channels as f32 + 10.0 / (in_channels * segments(window)) as f32;
+    let transforms = 16.0 / *out_channels as f32 + 16.0 / (in_channels * segments(window)) as f32;
     fits.then(|| cost(tiles, SPAN * segments(window), transforms))
 }
 

@@ -4,6 +4,7 @@ use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_PI, SQRT_2};
 
 use super::Fusion;
 use super::pattern::{any, either, number, op, op_where, product};
+use crate::Arg;
 
 /// `x / 2 * (1 + erf(x / √2))`
 pub fn gelu() -> Fusion {
@@ -45,13 +46,15 @@ pub fn hard_swish() -> Fusion {
     }
 }
 
-/// A Clip between two constants, such as ReLU6, becomes an activation so that it can join an epilogue.
+/// A Clip whose bounds are constants, such as ReLU6, becomes an activation so that it can join an epilogue.
 pub fn clip() -> Fusion {
     Fusion {
-        pattern: op("clip", [any("x"), any("min"), any("max")]),
+        pattern: op("clip", [any("x")]).named("clip"),
         rewrite: |found| {
-            let bound = |name| found.search.values.number(found.value(name)?);
-            let (min, max) = bound("min").zip(bound("max")).filter(|(min, max)| min <= max)?;
+            let [_, min, max] = found.args("clip")? else { return None };
+            let bound = |arg: &Arg, none| arg.value().map_or(Some(none), |id| found.search.values.number(id));
+            let (min, max) =
+                bound(min, f64::NEG_INFINITY).zip(bound(max, f64::INFINITY)).filter(|(min, max)| min <= max)?;
             Some(call!(activate(found.operand("x")?, record!(Activation::Clip { min, max }))))
         },
     }

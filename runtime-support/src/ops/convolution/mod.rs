@@ -67,6 +67,17 @@ pub(crate) fn conv_geometry(
     Ok((slides, shape))
 }
 
+/// A vector with a number for each of the weight's filters, from an operand that has as many or just one.
+pub fn per_filter(operand: Value, weight: Value) -> Result<Value> {
+    operand.along(0, 1)?.expand(&weight.shape()[..weight.rank().min(1)])
+}
+
+/// Multiplies each filter by its factor.
+pub fn scale_filters(weight: Value, factors: Value) -> Result<Value> {
+    let factors = factors.along(0, weight.rank())?;
+    weight.deferred(weight.element(), weight.shape(), move |weight| weight.mul(&factors))
+}
+
 /// The window with the kernel that the weights have.
 fn with_kernel<'a>(window: Window<'a>, x: &Value, weight: &'a Value) -> Result<Window<'a>> {
     let ([_, _, _, ..], [_, _, kernel @ ..]) = (x.shape(), weight.shape()) else {

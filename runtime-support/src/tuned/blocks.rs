@@ -47,9 +47,17 @@ fn pack(
     } else {
         scales.loaded().ok()?.cast(Element::F32).ok()?
     };
-    let (codes, scales) = (View::unaligned(codes)?.row_major(), View::unaligned(&scales)?.row_major());
-    let (codes, scales, zero_points) = (codes.bytes(), scales.bytes(), zero_points.as_deref());
-    Some(PackedBlockMatrix::new(BlockMatrix { rows: k, cols: n, bits, block_size, codes, scales, zero_points }))
+    let packed = {
+        let (codes, scales) = (View::unaligned(codes)?.row_major(), View::unaligned(&scales)?.row_major());
+        let (codes, scales, zero_points) = (codes.bytes(), scales.bytes(), zero_points.as_deref());
+        PackedBlockMatrix::new(BlockMatrix { rows: k, cols: n, bits, block_size, codes, scales, zero_points })
+    };
+    for part in weights.as_sequence()? {
+        if let Storage::File(file) = part.storage() {
+            file.release();
+        }
+    }
+    Some(packed)
 }
 
 /// Rows of a table whose blocks run along its rows, read from the model file. `shape` is that of the result.

@@ -134,7 +134,7 @@ impl Value {
     pub(crate) fn narrow(self, axis: usize, start: usize, len: usize) -> Result<Self> {
         let fits = self.shape().get(axis).is_some_and(|&size| start.saturating_add(len) <= size);
         ensure!(fits, "cannot take {len} from index {start} along axis {axis} of the shape {:?}", self.shape());
-        self.slice_axis(axis, Stride::run(start, len))
+        if len == self.shape()[axis] { Ok(self) } else { self.slice_axis(axis, Stride::run(start, len)) }
     }
 
     pub(crate) fn concat(mut parts: Vec<Self>, axis: usize) -> Result<Self> {

@@ -4,11 +4,11 @@ use core::arch::x86_64::*;
 use core::mem::{transmute, transmute_copy};
 
 use super::Method;
-use crate::simd::Vector;
 use crate::simd::x86::{Avx2, Avx512};
+use crate::simd::{Isa, Vector};
 
 macro_rules! vnni {
-    ($name:ident($isa:ty, $register:ty, $features:literal): $dot:ident, $convert:ident) => {
+    ($name:ident($isa:ty, $register:ty, $features:literal): $dot:ident) => {
         /// Codes times bytes by VNNI.
         pub(in crate::blocks) struct $name;
 
@@ -39,21 +39,21 @@ macro_rules! vnni {
             #[inline(always)]
             fn total<const BITS: usize>(sums: $register) -> Vector<$isa> {
                 // SAFETY: as above.
-                unsafe { transmute_copy(&$convert(sums)) }
+                <$isa>::from_integers(unsafe { transmute_copy(&sums) })
             }
         }
     };
 }
 
-vnni!(Avx2Vnni(Avx2, __m256i, "avx2,fma,avxvnni"): _mm256_dpbusd_avx_epi32, _mm256_cvtepi32_ps);
+vnni!(Avx2Vnni(Avx2, __m256i, "avx2,fma,avxvnni"): _mm256_dpbusd_avx_epi32);
 vnni!(
     Avx512Vnni(Avx512, __m512i, "avx512f,avx512bw,avx512cd,avx512dq,avx512vl,avx512vnni"):
-    _mm512_dpbusd_epi32, _mm512_cvtepi32_ps
+    _mm512_dpbusd_epi32
 );
 
 macro_rules! nibbles {
     ($name:ident($isa:ty, $register:ty):
-        $multiply:ident, $add:ident, $splat:ident, $widen:ident, $add_wide:ident, $convert:ident) => {
+        $multiply:ident, $add:ident, $splat:ident, $widen:ident, $add_wide:ident) => {
         /// Nibbles times bytes, summed in 16 bits, which one run cannot saturate. An 8-bit code is two nibbles.
         pub(in crate::blocks) struct $name;
 
@@ -84,7 +84,7 @@ macro_rules! nibbles {
                 unsafe {
                     let low = $widen(low, $splat(1));
                     let sums = if BITS == 8 { $add_wide(low, $widen(high, $splat(16))) } else { low };
-                    transmute_copy(&$convert(sums))
+                    <$isa>::from_integers(transmute_copy(&sums))
                 }
             }
         }
@@ -93,9 +93,9 @@ macro_rules! nibbles {
 
 nibbles!(
     Avx2Nibbles(Avx2, __m256i): _mm256_maddubs_epi16, _mm256_add_epi16, _mm256_set1_epi16,
-    _mm256_madd_epi16, _mm256_add_epi32, _mm256_cvtepi32_ps
+    _mm256_madd_epi16, _mm256_add_epi32
 );
 nibbles!(
     Avx512Nibbles(Avx512, __m512i): _mm512_maddubs_epi16, _mm512_add_epi16, _mm512_set1_epi16,
-    _mm512_madd_epi16, _mm512_add_epi32, _mm512_cvtepi32_ps
+    _mm512_madd_epi16, _mm512_add_epi32
 );

@@ -72,7 +72,6 @@ impl Product<'_> {
 
     /// The tile that starts at row `top` and at column `first` of the panel.
     #[inline(always)]
-    #[expect(clippy::needless_range_loop, reason = "the indices are also offsets")]
     unsafe fn totals<M: Method, const BITS: usize, const ROWS: usize, const VECTORS: usize>(
         &self,
         top: usize,

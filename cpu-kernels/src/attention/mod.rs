@@ -4,6 +4,7 @@
 
 mod group;
 mod right;
+mod unpacked;
 
 use core::ops::Range;
 

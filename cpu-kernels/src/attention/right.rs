@@ -2,19 +2,16 @@
 
 use core::ops::Range;
 
-use crate::buffer::{LINE, Scratch};
+use super::unpacked::{combine_rows, dot_columns};
+use crate::buffer::Scratch;
 use crate::gemm::{Left, Product, packed_length};
 use crate::parallel::Shared;
 use crate::shape::assert_in_bounds;
-use crate::simd::{Isa, Level, Vector, for_vectors, prefetch, vectorized};
+use crate::simd::{Level, vectorized};
 use crate::{Epilogue, Matrix};
 
 /// Up to this many left rows, packing would take longer than using the matrix where it lies.
 const FEW_ROWS: usize = 8;
-/// The rows or columns that all left rows use before the next ones are read, so that memory delivers them once.
-const BAND: usize = 16;
-/// Independent sums that hide the latency of an addition.
-const CHAINS: usize = 4;
 
 pub(super) struct Right<'a> {
     level: Level,
@@ -59,89 +56,5 @@ impl<'a> Right<'a> {
             // SAFETY: the output and the part of the panels are checked above.
             unsafe { product.run_here() }
         }
-    }
-}
-
-/// `out = left · matrix`, for contiguous rows.
-#[inline(always)]
-fn combine_rows<S: Isa>(left: Left, matrix: Matrix, out: &mut [f32], out_stride: usize) {
-    let (rows, whole) = (left.shape[2], matrix.cols / (CHAINS * S::LANES) * (CHAINS * S::LANES));
-    (0..rows).for_each(|row| out[row * out_stride..][..matrix.cols].fill(0.0));
-    for top in (0..matrix.rows).step_by(BAND) {
-        let band = matrix.skip(top * matrix.row_stride);
-        for row in 0..rows {
-            // The left rows share out the prefetching, which keeps memory busy while they compute.
-            for ahead in (row..BAND).step_by(rows) {
-                prefetch_run(band.data, (BAND + ahead).wrapping_mul(matrix.row_stride), matrix.cols);
-            }
-            let weights = &left.data[row * left.strides[2] + top..][..BAND.min(matrix.rows - top)];
-            let (wide, narrow) = out[row * out_stride..][..matrix.cols].split_at_mut(whole);
-            for (index, out) in wide.chunks_exact_mut(CHAINS * S::LANES).enumerate() {
-                add_rows::<S, CHAINS>(weights, band.skip(index * CHAINS * S::LANES), out);
-            }
-            for (index, out) in narrow.chunks_mut(S::LANES).enumerate() {
-                add_rows::<S, 1>(weights, band.skip(whole + index * S::LANES), out);
-            }
-        }
-    }
-}
-
-/// Adds the first rows of `matrix`, each times its weight, to `out`, which is `VECTORS` vectors long.
-#[inline(always)]
-fn add_rows<S: Isa, const VECTORS: usize>(weights: &[f32], matrix: Matrix, out: &mut [f32]) {
-    let mut sums = [Vector::<S>::splat(0.0); VECTORS];
-    for (index, sum) in sums.iter_mut().enumerate() {
-        *sum = Vector::read(&out[index * S::LANES..]);
-    }
-    for (row, &weight) in weights.iter().enumerate() {
-        let values = &matrix.data[row * matrix.row_stride..][..out.len()];
-        for (index, sum) in sums.iter_mut().enumerate() {
-            *sum = Vector::<S>::read(&values[index * S::LANES..]).mul_add(weight, *sum);
-        }
-    }
-    for (index, sum) in sums.iter().enumerate() {
-        sum.write(&mut out[index * S::LANES..]);
-    }
-}
-
-/// `out = left · matrix`, for contiguous columns.
-#[inline(always)]
-fn dot_columns<S: Isa>(left: Left, matrix: Matrix, out: &mut [f32], out_stride: usize) {
-    let whole = matrix.cols / CHAINS * CHAINS;
-    for column in (0..whole).step_by(CHAINS) {
-        dot::<S, CHAINS>(left, matrix.skip(column * matrix.col_stride), &mut out[column..], out_stride);
-    }
-    for column in whole..matrix.cols {
-        dot::<S, 1>(left, matrix.skip(column * matrix.col_stride), &mut out[column..], out_stride);
-    }
-}
-
-/// The first `COLUMNS` columns of that product.
-#[inline(always)]
-fn dot<S: Isa, const COLUMNS: usize>(left: Left, matrix: Matrix, out: &mut [f32], out_stride: usize) {
-    let mut columns = [matrix.data; COLUMNS];
-    for (index, column) in columns.iter_mut().enumerate() {
-        *column = &matrix.data[index * matrix.col_stride..][..left.run];
-        prefetch_run(column, BAND.wrapping_mul(matrix.col_stride), left.run);
-    }
-    for row in 0..left.shape[2] {
-        let (vector, mut sums) = (&left.data[row * left.strides[2]..][..left.run], [Vector::<S>::splat(0.0); COLUMNS]);
-        for_vectors!(S, left.run, |lanes| {
-            let values = Vector::<S>::read(&vector[lanes.clone()]);
-            for (sum, column) in sums.iter_mut().zip(columns) {
-                *sum = Vector::<S>::read(&column[lanes.clone()]).mul_add(values, *sum);
-            }
-        });
-        for (out, sum) in out[row * out_stride..][..COLUMNS].iter_mut().zip(sums) {
-            *out = sum.sum();
-        }
-    }
-}
-
-/// Asks for `length` floats from `offset` on, which need not exist.
-#[inline(always)]
-fn prefetch_run(data: &[f32], offset: usize, length: usize) {
-    for line in 0..length.div_ceil(LINE) {
-        prefetch(data.as_ptr().wrapping_add(offset).wrapping_add(line * LINE));
     }
 }

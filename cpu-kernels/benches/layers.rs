@@ -162,7 +162,9 @@ fn attentions() {
     ];
     for (kind, [heads, key_heads, queries, keys, size]) in layers {
         let (causal, visible) = (kind == "causal", Vec::from_iter((0..queries).map(|query| 0..query + 1)));
-        let (data, mut out) = (floats(keys * heads * size), floats(queries * heads * size));
+        // On a cache line, as a model's values are. Rows that straddle lines come from main memory far more slowly.
+        let (mut data, mut out) = (Buffer::new(keys * heads * size), floats(queries * heads * size));
+        data.copy_from_slice(&floats(keys * heads * size));
         let strides = [0, size, heads * size, 1];
         let view = Strided { data: &data, strides: &strides };
         let cached = &[0, keys * size, size, 1];

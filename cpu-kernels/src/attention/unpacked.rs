@@ -6,7 +6,7 @@ use crate::Matrix;
 use crate::buffer::LINE;
 use crate::gemm::Left;
 use crate::parallel::piece;
-use crate::simd::{Isa, Vector, for_vectors, prefetch};
+use crate::simd::{Isa, Vector, for_vectors, prefetch_near};
 
 /// The rows or columns that all left rows use before the next ones are read, so that memory delivers them once.
 const BAND: usize = 16;
@@ -173,6 +173,6 @@ fn read_vectors<S: Isa, const VECTORS: usize>(floats: &[f32]) -> [Vector<S>; VEC
 #[inline(always)]
 fn prefetch_run(data: &[f32], offset: usize, length: usize) {
     for line in 0..length.div_ceil(LINE) {
-        prefetch(data.as_ptr().wrapping_add(offset).wrapping_add(line * LINE));
+        prefetch_near(data.as_ptr().wrapping_add(offset).wrapping_add(line * LINE));
     }
 }

@@ -4,7 +4,7 @@ use std::fmt::Write;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
-use onnx_model_ir::{Port, Type};
+use onnx_model_ir::{Options, Port, Type};
 
 fn main() {
     let root = PathBuf::from(env::var("CARGO_MANIFEST_DIR").unwrap());
@@ -52,7 +52,7 @@ fn case_folders(folder: &Path) -> Vec<PathBuf> {
 fn body(folder: &Path, optimize: &[bool]) -> String {
     let file = folder.join("model.onnx");
     // One compile error would hide every other result, so a model that the macro would refuse is kept from it.
-    let model = match onnx_model_ir::import(&file, false) {
+    let model = match onnx_model_ir::import(&file, &Options { skips_passes: true, ..Options::default() }) {
         Ok(model) => model,
         Err(error) => return format!("crate::judge({folder:?}, Err({:?}.to_owned()));", error.to_string()),
     };

@@ -40,6 +40,8 @@ pub enum Arg {
     Graph(Graph),
     /// `&Device`, for operators that have no input to take it from.
     Device,
+    /// `Operator`: one that the user supplies, by its position in the options.
+    Supplied(usize),
 }
 
 /// A [`Call`], from the function's name and anything that converts into its arguments.

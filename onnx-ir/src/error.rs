@@ -4,14 +4,18 @@ use std::fmt;
 
 /// A message for the person who wrote `#[onnx_model]`.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Error(pub(crate) String);
+pub struct Error {
+    pub(crate) message: String,
+    /// The id of the [`Name`](crate::Name) in an option that caused it, if one did.
+    pub culprit: Option<usize>,
+}
 
 /// The result of a stage of the import.
 pub type Result<T> = std::result::Result<T, Error>;
 
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
+        f.write_str(&self.message)
     }
 }
 
@@ -20,12 +24,12 @@ impl std::error::Error for Error {}
 impl Error {
     /// Says where the error arose.
     pub(crate) fn within(self, place: impl fmt::Display) -> Self {
-        Self(format!("{place}: {self}"))
+        Self { message: format!("{place}: {self}"), ..self }
     }
 }
 
 macro_rules! error {
-    ($($message:tt)*) => { $crate::Error(format!($($message)*)) };
+    ($($message:tt)*) => { $crate::Error { message: format!($($message)*), culprit: None } };
 }
 
 macro_rules! bail {

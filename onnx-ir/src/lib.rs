@@ -15,6 +15,7 @@ mod graph;
 mod listing;
 mod lower;
 mod node_type;
+mod options;
 mod parameters;
 mod passes;
 mod proto;
@@ -29,6 +30,8 @@ pub use call::{Arg, Call};
 pub use element::Element;
 pub use error::{Error, Result};
 pub use graph::{Constant, Graph, Node, Parameter, ValueId, Values};
+pub use options::state::Feedback;
+pub use options::{Name, Options};
 pub use signature::{Extent, Port, Type};
 pub use tensor::{Data, Encoding, Span, Tensor};
 
@@ -39,6 +42,8 @@ pub struct Model {
     pub inputs: Vec<Port>,
     /// The graph's outputs.
     pub outputs: Vec<Port>,
+    /// The outputs that come back as inputs.
+    pub state: Vec<Feedback>,
     /// The model's `metadata_props`.
     pub metadata: Vec<(String, String)>,
     /// The model file, then its external-data files. A [`Span`] indexes this list.
@@ -51,22 +56,28 @@ pub struct Model {
     pub cached_graphs: usize,
 }
 
-/// Imports the model at `path`. Without `optimize`, every ONNX node becomes one call.
-pub fn import(path: &Path, optimize: bool) -> Result<Model> {
-    let (mut files, proto) = files::Files::open(path)?;
-    let mut resolved = resolve::resolve(&proto, &mut files)?;
+/// Imports the model at `path`.
+pub fn import(path: &Path, options: &Options) -> Result<Model> {
+    let (mut files, mut proto) = files::Files::open(path)?;
+    let mut onnx = proto.graph.take().ok_or_else(|| error!("not an ONNX model: it has no graph"))?;
+    options::dims::fix(&mut onnx, &options.dims)?;
+    options::outputs::cut(&mut onnx, &options.outputs)?;
+    let mut resolved = resolve::resolve(&proto, &onnx, &options.operators, &mut files)?;
     parameters::choose(&resolved.graph, &mut resolved.values);
     let graph = lower::main_graph(&resolved.graph, &resolved.inputs, &mut resolved.values)?;
     let mut model = Model {
         inputs: resolved.inputs,
         outputs: resolved.outputs,
+        state: vec![],
         metadata: proto.metadata_props.into_iter().map(|entry| (entry.key, entry.value)).collect(),
         files: files.into_paths(),
         graph,
         values: resolved.values,
         cached_graphs: 0,
     };
-    if optimize {
+    options::outputs::state_ranks(&mut model, &onnx, &options.outputs)?;
+    model.state = options::state::pair(&model.inputs, &model.outputs, &options.state)?;
+    if !options.skips_passes {
         passes::optimize(&mut model);
     }
     Ok(model)

@@ -67,6 +67,7 @@ impl Listing<'_> {
                 )
             }
             Arg::Graph(graph) => self.graph(graph),
+            Arg::Supplied(index) => format!("operator {index}"),
             Arg::Device => "device".to_owned(),
         }
     }

@@ -21,7 +21,7 @@ pub fn graph(onnx: &OnnxGraph, values: &mut Values) -> Result<Graph> {
     let mut nodes = Vec::with_capacity(onnx.nodes.len());
     for node in &onnx.nodes {
         let lowered = Reader::new(node, values).lower();
-        nodes.extend(lowered.map_err(|error| error.within(format_args!("node {:?} ({})", node.name, node.rule.name)))?);
+        nodes.extend(lowered.map_err(|error| error.within(format_args!("node {:?} ({})", node.name, node.operator)))?);
     }
     Ok(Graph { inputs: onnx.inputs.clone(), nodes, outputs: onnx.outputs.clone() })
 }

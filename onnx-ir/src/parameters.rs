@@ -96,11 +96,11 @@ fn collect_roles(graph: &OnnxGraph, roles: &mut HashMap<ValueId, Role>) {
     // Exporters share equal tensors through Identity, and what follows it decides their role.
     for node in graph.nodes.iter().rev() {
         node.subgraphs().for_each(|subgraph| collect_roles(subgraph, roles));
-        let passed_on = node.outputs.first().filter(|_| node.rule.name == "Identity");
+        let passed_on = node.outputs.first().filter(|_| node.operator == "Identity");
         let inherited = passed_on.and_then(|id| roles.get(id.as_ref()?).copied());
         for (position, id) in node.inputs.iter().enumerate() {
             if let Some(id) = id {
-                let role = inherited.unwrap_or_else(|| role(node.rule.name, position));
+                let role = inherited.unwrap_or_else(|| role(&node.operator, position));
                 roles.entry(*id).and_modify(|known| *known = role.max(*known)).or_insert(role);
             }
         }

@@ -132,6 +132,10 @@ impl Printer<'_, '_> {
                 quote!(ops #(::#path)* #fields)
             }
             Arg::Graph(graph) => self.body(graph, reads),
+            Arg::Supplied(index) => {
+                let index = unsuffixed(*index);
+                quote!(Supplied::OPERATORS[#index])
+            }
             Arg::Device => quote!(w.device()),
         }
     }

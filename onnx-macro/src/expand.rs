@@ -3,7 +3,7 @@
 use onnx_model_ir::Model;
 use proc_macro2::TokenStream;
 use quote::{format_ident, quote, quote_spanned};
-use syn::{Error, Result};
+use syn::{Error, Path, Result};
 
 use crate::item::Struct;
 use crate::options::Options;
@@ -22,35 +22,40 @@ pub fn expand(options: TokenStream, tokens: TokenStream) -> TokenStream {
 }
 
 fn import(options: TokenStream, item: &Struct) -> Result<TokenStream> {
-    let Options { path: literal, optimize } = syn::parse2(options)?;
-    let fail = |cause: String| Error::new(literal.span(), cause);
-    let path = ModelPath::resolve(&literal.value()).map_err(fail)?;
-    let model = onnx_model_ir::import(&path.file, optimize).map_err(|error| fail(error.to_string()))?;
+    let options: Options = syn::parse2(options)?;
+    let fail = |cause: String| Error::new(options.path.span(), cause);
+    let path = ModelPath::resolve(&options.path.value()).map_err(fail)?;
+    let model = onnx_model_ir::import(&path.file, &options.import).map_err(|error| options.locate(&error))?;
 
+    let (runtime, runtime_inside) = (&options.runtime, from_inner_module(&options.runtime));
+    let (operators, operators_holder) = supplied_operators(&options).unzip();
     let (Struct { attributes, visibility, name }, docs) = (item, docs::of(&model));
-    let (methods, definition) = (boundary::methods(&model), definition(&model).map_err(fail)?);
+    let (methods, definition) = (boundary::methods(&model, runtime), definition(&model).map_err(fail)?);
     let variables = path.variable.iter().map(String::as_str).chain([dump::VARIABLE]);
     let expansion = quote! {
         #(#attributes)*
         #docs
         #visibility struct #name {
-            weights: ::onnx_model::__private::Weights,
+            weights: #runtime::__private::Weights,
         }
 
         const _: () = {
             // Naming a variable here rebuilds the crate when it changes.
             #(let _ = ::core::option_env!(#variables);)*
 
-            ::onnx_model::__private::implement!(#name, __onnx_model::DEFINITION);
+            #runtime::__private::implement!(#name, __onnx_model::DEFINITION);
 
-            #[allow(dead_code, clippy::all, clippy::pedantic)]
+            #operators
+
+            #[allow(dead_code, unused_mut, clippy::all, clippy::pedantic)]
             impl #name {
                 #methods
             }
 
             #[allow(unused_variables, clippy::all, clippy::pedantic)]
             mod __onnx_model {
-                use ::onnx_model::__private::*;
+                use #runtime_inside::__private::*;
+                #operators_holder
                 #definition
             }
         };
@@ -58,6 +63,36 @@ fn import(options: TokenStream, item: &Struct) -> Result<TokenStream> {
     dump::write(name, &model, &expansion)
         .map_err(|cause| fail(format!("cannot write to ${}: {cause}", dump::VARIABLE)))?;
     Ok(expansion)
+}
+
+/// The same path, as a child of the user's module sees it.
+fn from_inner_module(path: &Path) -> TokenStream {
+    let mut segments = path.segments.iter();
+    match segments.next() {
+        Some(first) if first.ident == "self" => quote!(super #(::#segments)*),
+        Some(first) if first.ident == "super" => quote!(super::#path),
+        _ => quote!(#path),
+    }
+}
+
+/// The user's functions, and the type that holds them. The graph's module cannot name what is local to the user's
+/// function, but an `impl` reaches it from there.
+fn supplied_operators(Options { functions, runtime, .. }: &Options) -> Option<(TokenStream, TokenStream)> {
+    let operators = quote! {
+        impl __onnx_model::Supplied {
+            const OPERATORS: &'static [#runtime::__private::ops::Operator] = &[#(
+                |__inputs, __attributes| #runtime::__private::ops::call_supplied(#functions, __inputs, __attributes)
+            ),*];
+        }
+    };
+    (!functions.is_empty()).then(|| {
+        (
+            operators,
+            quote!(
+                pub(super) struct Supplied;
+            ),
+        )
+    })
 }
 
 /// The model as the runtime takes it.

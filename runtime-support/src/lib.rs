@@ -46,7 +46,7 @@ mod value;
 
 pub use element::Element;
 pub use error::Error;
-pub use model::{Extent, Port};
+pub use model::{Extent, Port, State};
 /// Turns a unit struct into a Burn `Module` that runs an ONNX model, with the weights in the binary.
 ///
 /// ```ignore
@@ -71,6 +71,7 @@ pub use model::{Extent, Port};
 /// | Rank 0 | `f32`, `i64`, `bool`, … | A `Tensor<1, _>` of shape `[1]` |
 /// | Undeclared rank, string, sequence, optional | [`Value`] | The same |
 pub use onnx_model_macro::onnx_model;
+pub use ops::Attributes;
 pub use value::Value;
 
 /// The function-like spelling of the macro, which Rust cannot export beside the attribute.
@@ -89,7 +90,7 @@ pub mod __private {
 
     pub use crate::__implement as implement;
     pub use crate::error::{At, Result, or_panic};
-    pub use crate::model::{Body, Data, Definition, Stored, Type, Weights, port, unpack};
+    pub use crate::model::{Body, Data, Definition, Feedback, Stored, Type, Weights, port, unpack};
     pub use crate::{Element, Extent, Port, Value};
 
     pub mod ops {

@@ -55,6 +55,21 @@ MODELS = {
         [third] y = FutureOperator(b)
     }""",
     "custom": "(float[2] x) => (float[2] y) { [mine] y = com.example.Twice(x) }",
+    "attributes": """(float[n] x) => (float[n] y, float[] sum) <float[2] bias = {1, 2}> {
+        [mine] z, sum = com.example.Affine<
+            gain = 2.5, repeats = 3, mode = "fast", table = float[2] {10, 20}, gains = [0.5, 4.0], axes = [1, -1],
+            tags = ["a", "b"]
+        >(x, "", bias)
+        y = Relu(z)
+    }""",
+    "cache": """(float[batch,2,new,40] key, float[batch,2,past,40] "past.key", int64[1] state, float[?] "past.total")
+        => (float[batch,2,length,40] "present.key", float[batch,2,40] sums, float[?] "present.total")
+        <int64[1] axes = {2}, float[3] steps = {1, 10, 100}> {
+        "present.key" = Concat<axis = 2>("past.key", key)
+        sums = ReduceSum<keepdims = 0>("present.key", axes)
+        [pick] step = Gather(steps, state)
+        "present.total" = Add("past.total", step)
+    }""",
     "unknown_attribute": "(float[2] x) => (float[2] y) { [relu] y = Relu<alpha = 0.5>(x) }",
 }
 

@@ -34,7 +34,7 @@ pub fn fixed_values(graph: &Graph, values: &Values) -> HashSet<ValueId> {
     fixed
 }
 
-/// Functions that draw random numbers say so in their names.
+/// Functions that draw random numbers say so in their names, and the user's own may do anything.
 fn is_repeatable(node: &Node) -> bool {
-    !node.call.function.starts_with("random") && node.subgraphs().is_empty()
+    !node.call.function.starts_with("random") && node.call.function != "supplied" && node.subgraphs().is_empty()
 }

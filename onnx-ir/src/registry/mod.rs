@@ -33,6 +33,7 @@ mod sequence;
 mod shape;
 mod signal;
 mod slicing;
+mod supplied;
 mod text;
 mod transformer;
 mod vision;
@@ -86,6 +87,23 @@ static REGISTRY: Lazy<HashMap<NodeType, &Rule>> =
 
 pub const IDENTITY: &Rule = &shape::IDENTITY;
 
+/// How a node becomes a call.
+#[derive(Clone, Copy)]
+pub enum Lowering {
+    Rule(&'static Rule),
+    /// By the user's function at this position in the options.
+    Supplied(usize),
+}
+
+impl Lowering {
+    fn lower(self, node: &mut Reader) -> Result<Lowered> {
+        match self {
+            Self::Rule(rule) => (rule.lower)(node),
+            Self::Supplied(index) => supplied::lower(node, index),
+        }
+    }
+}
+
 /// A line of the registry.
 #[derive(Clone, Copy)]
 pub struct Rule {
@@ -133,9 +151,8 @@ impl Call {
     }
 }
 
-/// The operator's rule, or why there is none.
-pub fn find(domain: &str, operator: &str, opset: i64) -> std::result::Result<&'static Rule, String> {
-    let name = if domain.is_empty() { operator.to_owned() } else { format!("{domain}.{operator}") };
+/// The rule of an operator whose `name` starts with its domain, or why there is none.
+pub fn find(domain: &str, name: &str, opset: i64) -> std::result::Result<&'static Rule, String> {
     let rule = name.parse().ok().and_then(|node_type| REGISTRY.get(&node_type).copied());
     match rule {
         None if domain.is_empty() || domain.starts_with("ai.onnx") => Err("not implemented".to_owned()),

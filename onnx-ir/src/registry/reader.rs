@@ -24,7 +24,7 @@ impl<'a> Reader<'a> {
 
     pub fn lower(mut self) -> Result<Vec<Node>> {
         let (node, opset) = (self.node, self.opset);
-        let lowered = (node.rule.lower)(&mut self)?;
+        let lowered = node.lowering.lower(&mut self)?;
         if let Some(name) = self.unread_attributes.first() {
             bail!("the operator has no attribute {name:?} in opset {opset}");
         }
@@ -46,7 +46,7 @@ impl<'a> Reader<'a> {
                 self.values.set_fact(*id, fact);
             }
         }
-        self.lowered.push(Node { name: self.node.name.clone(), operator: self.node.rule.name.into(), call, outputs });
+        self.lowered.push(Node { name: self.node.name.clone(), operator: self.node.operator.clone(), call, outputs });
     }
 
     /// Makes a call ahead of the node's own, for an old form of an operator that needs one more step.
@@ -106,6 +106,11 @@ impl<'a> Reader<'a> {
         self.values[id].fact.clone()
     }
 
+    /// The number of inputs, counting those that are left out.
+    pub fn input_count(&self) -> usize {
+        self.node.inputs.len()
+    }
+
     /// The number of outputs, counting those that are left out.
     pub fn output_count(&self) -> usize {
         self.node.outputs.len()
@@ -119,6 +124,11 @@ impl<'a> Reader<'a> {
         let Some((_, attribute)) = self.node.attributes.iter().find(|(own, _)| own == name) else { return Ok(None) };
         self.unread_attributes.retain(|&unread| unread != name);
         T::read(attribute).map(Some).map_err(|error| error.within(format_args!("attribute {name:?}")))
+    }
+
+    pub fn all_attributes(&mut self) -> &'a [(String, Attribute)] {
+        self.unread_attributes.clear();
+        &self.node.attributes
     }
 
     pub fn get_or<T: FromAttribute<'a>>(&mut self, name: &str, default: T) -> Result<T> {

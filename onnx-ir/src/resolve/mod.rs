@@ -11,8 +11,8 @@ use unsupported::Unsupported;
 
 use crate::files::Files;
 use crate::proto::{FunctionProto, GraphProto, ModelProto, NodeProto, OperatorSetIdProto, ValueInfoProto};
-use crate::registry::{self, Rule};
-use crate::{Port, Result, Tensor, Type, ValueId, Values};
+use crate::registry::{self, Lowering};
+use crate::{Name, Port, Result, Tensor, Type, ValueId, Values};
 
 /// How deep functions may call functions. A recursive one gets here.
 const MAX_CALL_DEPTH: usize = 64;
@@ -37,7 +37,9 @@ pub struct OnnxGraph {
 #[derive(Clone)]
 pub struct OnnxNode {
     pub name: String,
-    pub rule: &'static Rule,
+    /// With its domain, unless that is ONNX's own.
+    pub operator: String,
+    pub lowering: Lowering,
     pub opset: i64,
     pub inputs: Vec<Option<ValueId>>,
     pub outputs: Vec<Option<ValueId>>,
@@ -53,12 +55,12 @@ impl OnnxNode {
     }
 }
 
-pub fn resolve(model: &ModelProto, files: &mut Files) -> Result<Resolved> {
-    let proto = model.graph.as_ref().ok_or_else(|| error!("not an ONNX model: it has no graph"))?;
+pub fn resolve(model: &ModelProto, proto: &GraphProto, supplied: &[Name], files: &mut Files) -> Result<Resolved> {
     let functions = model.functions.iter().map(|f| ((&*f.domain, &*f.name, &*f.overload), f)).collect();
     let mut resolver = Resolver {
         files,
         functions,
+        supplied: supplied.iter().map(|name| (name, false)).collect(),
         values: Values::default(),
         bound_inputs: HashSet::new(),
         unsupported: Unsupported::default(),
@@ -66,6 +68,9 @@ pub fn resolve(model: &ModelProto, files: &mut Files) -> Result<Resolved> {
     let frame = Frame { opsets: &model.opset_import, attributes: HashMap::new(), prefix: String::new(), depth: 0 };
     let graph = resolver.graph(proto, &frame, None)?;
     resolver.unsupported.into_result()?;
+    if let Some((name, _)) = resolver.supplied.iter().find(|(_, is_used)| !is_used) {
+        return Err(name.blame(error!("no node of the model has the operator {name}")));
+    }
 
     let values = resolver.values;
     let is_fed = |name: &str| graph.inputs.iter().any(|&id| values[id].name == name);
@@ -77,6 +82,8 @@ pub fn resolve(model: &ModelProto, files: &mut Files) -> Result<Resolved> {
 struct Resolver<'a> {
     files: &'a mut Files,
     functions: HashMap<(&'a str, &'a str, &'a str), &'a FunctionProto>,
+    /// The user's operators, and whether a node has had each.
+    supplied: Vec<(&'a Name, bool)>,
     values: Values,
     /// The inputs of the subgraphs that operators have taken so far.
     bound_inputs: HashSet<ValueId>,
@@ -176,13 +183,20 @@ impl Resolver<'_> {
             self.values.set_constant(id, attribute::constant(attributes)?, false);
             return Ok(vec![]);
         }
-        let node = |rule| OnnxNode { name: name.to_owned(), rule, opset, inputs, outputs, attributes };
+        let operator = if domain.is_empty() { proto.op_type.clone() } else { format!("{domain}.{}", proto.op_type) };
+        let rule = registry::find(domain, &operator, opset);
+        let node =
+            |lowering| OnnxNode { name: name.to_owned(), operator, lowering, opset, inputs, outputs, attributes };
+        if let Some(index) = self.supplied.iter().position(|(name, _)| name.is_operator(domain, &proto.op_type)) {
+            self.supplied[index].1 = true;
+            return Ok(vec![node(Lowering::Supplied(index))]);
+        }
         let function = self.functions.get(&(&*proto.domain, &*proto.op_type, &*proto.overload)).copied();
-        match (function, registry::find(domain, &proto.op_type, opset)) {
-            (Some(function), _) => self.inline(function, node(registry::IDENTITY), frame),
+        match (function, rule) {
+            (Some(function), _) => self.inline(function, node(Lowering::Rule(registry::IDENTITY)), frame),
             (None, Ok(rule)) => {
                 // A value has one fact, and two operators would each infer their own.
-                let node = node(rule);
+                let node = node(Lowering::Rule(rule));
                 let is_first_use =
                     node.subgraphs().flat_map(|graph| &graph.inputs).all(|&id| self.bound_inputs.insert(id));
                 ensure!(is_first_use, "a function may use a graph that it gets as an attribute only once");
@@ -219,7 +233,8 @@ impl Resolver<'_> {
         let mut nodes = self.nodes(&function.node, &frame, &mut scope)?;
         for (result, output) in scope.find_all(&function.output)?.into_iter().zip(call.outputs) {
             let (name, inputs, outputs) = (call.name.clone(), vec![result], vec![output]);
-            let forward = OnnxNode { name, rule: call.rule, opset: call.opset, inputs, outputs, attributes: vec![] };
+            let (operator, lowering) = (registry::IDENTITY.name.to_owned(), call.lowering);
+            let forward = OnnxNode { name, operator, lowering, opset: call.opset, inputs, outputs, attributes: vec![] };
             nodes.extend(output.map(|_| forward));
         }
         Ok(nodes)
@@ -227,6 +242,6 @@ impl Resolver<'_> {
 }
 
 /// The default domain has two spellings.
-fn canonical(domain: &str) -> &str {
+pub fn canonical(domain: &str) -> &str {
     if domain == "ai.onnx" { "" } else { domain }
 }

@@ -25,12 +25,14 @@ impl Unsupported {
             let nodes = if count == 1 { "1 node,".to_owned() } else { format!("{count} nodes, first") };
             format!("  {operator} (domain {domain}, opset {opset}; {nodes} {first_node:?}): {reason}\n")
         };
+        let example =
+            self.0.keys().next().map(|(domain, operator, _)| format!("{domain}::{operator}")).unwrap_or_default();
         let lines: String = self.0.into_iter().map(line).collect();
         ensure!(
             lines.is_empty(),
             "the model uses unsupported operators:\n{lines}\
-             To supply one, export it as an ONNX function made of supported operators, \
-             or add it to onnx-model as docs/add-an-operator.md shows."
+             To supply one, name a function for it, as in `ops(\"{example}\" = my_function)`, \
+             or export it as an ONNX function made of supported operators."
         );
         Ok(())
     }

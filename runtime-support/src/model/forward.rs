@@ -57,12 +57,16 @@ impl<const D: usize, K: Basic> Output for Tensor<D, K> {
 }
 
 /// The results of a run, to be taken in order.
-pub struct Outputs(core::iter::Zip<core::slice::Iter<'static, Port>, alloc::vec::IntoIter<Value>>);
+pub struct Outputs(alloc::vec::IntoIter<(&'static str, Value)>);
 
 impl Outputs {
+    pub(super) fn new(named: Vec<(&'static str, Value)>) -> Self {
+        Self(named.into_iter())
+    }
+
     pub fn take<T: Output>(&mut self) -> Result<T> {
-        let (port, value) = self.0.next().ok_or_else(|| error!("the graph has too few outputs"))?;
-        T::from_value(value).map_err(|error| error.within(format_args!("output {:?}", port.name())))
+        let (name, value) = self.0.next().ok_or_else(|| error!("the graph has too few outputs"))?;
+        T::from_value(value).map_err(|error| error.within(format_args!("output {name:?}")))
     }
 }
 
@@ -72,13 +76,17 @@ impl Weights {
     }
 
     pub fn forward(&self, inputs: Vec<Value>) -> Result<Outputs> {
+        self.run_graph(inputs).map(Outputs::new)
+    }
+
+    pub(super) fn run_graph(&self, inputs: Vec<Value>) -> Result<Vec<(&'static str, Value)>> {
         let admit = |(port, value): (&Port, _)| port.admit(value, self.device());
         let inputs: Vec<_> = self.definition.inputs.iter().zip(inputs).map(admit).collect::<Result<_>>()?;
         #[cfg(all(feature = "flex", feature = "threads"))]
         let _series = onnx_model_kernels::Series::start();
         #[cfg(feature = "std")]
         let _profile = super::profile::Run::start();
-        Ok(Outputs(self.definition.outputs.iter().zip((self.definition.graph)(self, inputs)?)))
+        Ok(self.definition.outputs.iter().map(Port::name).zip((self.definition.graph)(self, inputs)?).collect())
     }
 
     pub fn run(
@@ -99,7 +107,6 @@ impl Weights {
         }
         let given =
             |(value, port): (Option<_>, &Port)| value.ok_or_else(|| error!("input {:?} is missing", port.name()));
-        let outputs = self.forward(ordered.into_iter().zip(ports).map(given).collect::<Result<_>>()?)?;
-        outputs.0.map(|(port, value)| Ok((port.name(), Value::from_value(value)?))).collect()
+        self.run_graph(ordered.into_iter().zip(ports).map(given).collect::<Result<_>>()?)
     }
 }

@@ -7,11 +7,13 @@ mod parameter;
 mod port;
 #[cfg(feature = "std")]
 pub mod profile;
+mod state;
 mod stored;
 mod weights;
 
 pub use body::{Body, unpack};
 pub use port::{Extent, Port, Type, port};
+pub use state::{Feedback, State};
 pub use stored::{Data, FileTensor, Stored};
 pub use weights::Weights;
 

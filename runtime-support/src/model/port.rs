@@ -58,7 +58,7 @@ impl Port {
 }
 
 impl Type {
-    fn admit(self, value: Value, device: &Device) -> Result<Value> {
+    pub(crate) fn admit(self, value: Value, device: &Device) -> Result<Value> {
         let admit_all = |items: &[Value], kind: Type| {
             let items = items.iter().map(|item| kind.admit(item.clone(), device)).collect::<Result<_>>()?;
             Ok(Value::from_sequence(items, device))

@@ -82,3 +82,9 @@ pub fn expand(x: Value, shape: Value) -> Result<Value> {
     let shape = broadcast(x.shape(), &shape.sizes()?)?;
     x.expand(&shape)
 }
+
+/// Checks the rank that the option `outputs` states.
+pub fn expect_rank(x: Value, rank: usize) -> Result<Value> {
+    ensure!(x.rank() == rank && x.as_sequence().is_none() && !x.is_absent(), "expected rank {rank}, found {x:?}");
+    Ok(x)
+}

@@ -14,7 +14,7 @@ use super::view::{View, plain_flex};
 use crate::axes::strides_of;
 use crate::prelude::*;
 
-const CACHE_LINE: usize = 64;
+pub const CACHE_LINE: usize = 64;
 
 /// Bytes that start on a cache line and hold arbitrary old values.
 pub struct Buffer {
@@ -98,16 +98,25 @@ impl AllocationController for Buffer {
     }
 
     unsafe fn memory_mut(&mut self, _: AccessPolicy) -> core::result::Result<&mut [MaybeUninit<u8>], AccessError> {
-        let bytes = self.as_mut::<u8>();
-        // SAFETY: the layouts are the same, and the caller promises to write no uninitialised byte below `len`.
-        Ok(unsafe { core::slice::from_raw_parts_mut(bytes.as_mut_ptr().cast(), bytes.len()) })
+        // SAFETY: the contract is the same.
+        Ok(unsafe { uninit_mut(self.as_mut()) })
     }
 
     fn memory(&self, _: AccessPolicy) -> core::result::Result<&[MaybeUninit<u8>], AccessError> {
-        let bytes = self.bytes();
-        // SAFETY: the layouts are the same, and nothing can be written through a shared slice.
-        Ok(unsafe { core::slice::from_raw_parts(bytes.as_ptr().cast(), bytes.len()) })
+        Ok(uninit(self.bytes()))
     }
+}
+
+pub fn uninit(bytes: &[u8]) -> &[MaybeUninit<u8>] {
+    // SAFETY: the layouts are the same, and nothing can be written through a shared slice.
+    unsafe { core::slice::from_raw_parts(bytes.as_ptr().cast(), bytes.len()) }
+}
+
+/// # Safety
+/// The caller writes no uninitialised byte.
+pub unsafe fn uninit_mut(bytes: &mut [u8]) -> &mut [MaybeUninit<u8>] {
+    // SAFETY: the layouts are the same, and the bytes stay initialised.
+    unsafe { core::slice::from_raw_parts_mut(bytes.as_mut_ptr().cast(), bytes.len()) }
 }
 
 impl Drop for Buffer {

@@ -37,6 +37,14 @@ impl Value {
         }
     }
 
+    /// The form of type `T` under `key`, if it has been made.
+    #[cfg(feature = "flex")]
+    pub(crate) fn derived_already<K: PartialEq + 'static, T: 'static>(&self, key: &K) -> Option<&T> {
+        let entries = core::iter::successors(self.0.derived.0.get(), |entry| entry.next.0.get());
+        let mut forms = entries.filter_map(|entry| entry.keyed_form.downcast_ref::<(K, T)>());
+        forms.find_map(|(known, form)| (known == key).then_some(form))
+    }
+
     /// A value that `make` computes from this one alone, such as a slice of a weight. Keeping it keeps its packed
     /// forms too. It must not be this very value, which would then never be freed.
     pub(crate) fn kept<K>(&self, key: K, make: impl Fn() -> Result<Value>) -> Result<Value>

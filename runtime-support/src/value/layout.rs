@@ -155,6 +155,7 @@ impl Value {
         if let Some(hosts) = parts.iter().map(|part| part.host_for(&shape)).collect::<Option<Vec<_>>>() {
             return first.beside(element, &shape, interleave(&hosts, element, shape[..axis].iter().product())?);
         }
+        try_tuned!(append(&parts, axis, &shape));
         try_tuned!(concat(&parts, axis, &shape));
         let tensors = parts.into_iter().map(Self::into_tensor).collect::<Result<Vec<_>>>()?;
         let joined = by_kind!(element, float_cat | int_cat | bool_cat(tensors, axis));

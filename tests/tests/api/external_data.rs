@@ -26,7 +26,7 @@ fn with_location(location: &[u8; 13]) -> Vec<u8> {
 }
 
 fn import(root: &Path) -> Result<usize, String> {
-    let imported = onnx_model_ir::import(&root.join("model/net.onnx"), true);
+    let imported = onnx_model_ir::import(&root.join("model/net.onnx"), &onnx_model_ir::Options::default());
     imported.map(|model| model.files.len()).map_err(|error| error.to_string())
 }
 

@@ -8,8 +8,10 @@ mod external_data;
 #[allow(clippy::pedantic, reason = "the lints are here for the expansion")]
 mod indexing;
 mod module;
+mod options;
 #[allow(clippy::many_single_char_names)]
 mod random;
+mod state;
 
 use burn::tensor::Tensor;
 use onnx_model::onnx_model;

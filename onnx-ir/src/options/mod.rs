@@ -1,0 +1,62 @@
+//! What the user asks of an import beyond the file.
+
+pub(crate) mod dims;
+pub(crate) mod outputs;
+pub(crate) mod state;
+
+use std::fmt;
+
+use crate::Error;
+
+/// The options of the macro that change the graph.
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    /// Makes one call of every ONNX node.
+    pub skips_passes: bool,
+    /// Sizes for symbolic names, or for `input:axis`.
+    pub dims: Vec<(Name, usize)>,
+    /// The values to return, each perhaps with a rank. If there are none, the graph's own outputs.
+    pub outputs: Vec<(Name, Option<usize>)>,
+    /// Patterns of inputs, and of the outputs that feed them.
+    pub state: Vec<(Name, Name)>,
+    /// The operators that the user supplies, as `domain::Op`. An [`Arg::Supplied`](crate::Arg) indexes this list.
+    pub operators: Vec<Name>,
+}
+
+/// A name in an option.
+#[derive(Clone, Debug)]
+pub struct Name {
+    /// The name.
+    pub text: String,
+    /// Any number. An error that this name causes has it as its [`Error::culprit`].
+    pub id: usize,
+}
+
+impl Name {
+    pub(crate) fn blame(&self, error: Error) -> Error {
+        Error { culprit: Some(self.id), ..error }
+    }
+
+    /// Whether this is `domain::operator`. ONNX's own domain may be left out.
+    pub(crate) fn is_operator(&self, domain: &str, operator: &str) -> bool {
+        let (own_domain, own_operator) = self.text.rsplit_once("::").unwrap_or(("", &self.text));
+        (crate::resolve::canonical(own_domain), own_operator) == (domain, operator)
+    }
+}
+
+impl fmt::Display for Name {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:?}", self.text)
+    }
+}
+
+/// The first few of `names`, for a message.
+fn some_of<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
+    const MOST: usize = 8;
+    let names = Vec::from_iter(names);
+    match names.split_at(names.len().min(MOST)) {
+        ([], _) => "none".to_owned(),
+        (shown, []) => format!("{shown:?}"),
+        (shown, rest) => format!("{shown:?} and {} more", rest.len()),
+    }
+}

@@ -1,0 +1,98 @@
+//! `outputs(…)`: cuts the graph before anything else looks at it, so that the rest need not even be supported.
+
+use std::collections::{HashMap, HashSet};
+
+use super::{Name, some_of};
+use crate::proto::{GraphProto, NodeProto, ValueInfoProto};
+use crate::{Element, Extent, Model, Node, Result, Type};
+
+/// Burn's tensors have no more axes.
+const MAX_RANK: usize = 8;
+
+/// Leaves the nodes and initializers that the outputs need. The inputs all stay.
+pub fn cut(graph: &mut GraphProto, outputs: &[(Name, Option<usize>)]) -> Result<()> {
+    if outputs.is_empty() {
+        return Ok(());
+    }
+    let producers: HashMap<&str, &NodeProto> =
+        graph.node.iter().flat_map(|node| node.output.iter().map(move |name| (&**name, node))).collect();
+    let mut chosen: Vec<ValueInfoProto> = Vec::new();
+    for (name, _) in outputs {
+        let is_given = graph.input.iter().any(|input| input.name == name.text)
+            || graph.initializer.iter().any(|tensor| tensor.name == name.text);
+        if name.text.is_empty() || !is_given && !producers.contains_key(&*name.text) {
+            return Err(name.blame(unknown_value(graph, &name.text)));
+        }
+        let declared = graph.output.iter().find(|info| info.name == name.text).cloned();
+        chosen.push(declared.unwrap_or_else(|| ValueInfoProto { name: name.text.clone(), kind: None }));
+    }
+
+    let (mut needed, mut pending) = (HashSet::new(), Vec::from_iter(chosen.iter().map(|info| &*info.name)));
+    while let Some(name) = pending.pop() {
+        if !name.is_empty() && needed.insert(name.to_owned()) {
+            producers.get(name).into_iter().for_each(|node| mentions(node, &mut pending));
+        }
+    }
+    // An initializer that is also listed as an input would turn into a real one by going alone.
+    let constants = HashSet::<String>::from_iter(graph.initializer.iter().map(|tensor| tensor.name.clone()));
+    graph.input.retain(|input| !constants.contains(&input.name) || needed.contains(&input.name));
+    graph.initializer.retain(|tensor| needed.contains(&tensor.name));
+    graph.sparse_initializer.retain(|sparse| sparse.values.as_ref().is_none_or(|values| needed.contains(&values.name)));
+    graph.node.retain(|node| node.output.iter().any(|name| needed.contains(name)));
+    graph.output = chosen;
+    Ok(())
+}
+
+/// Adds the names that a node reads, in its subgraphs too.
+fn mentions<'a>(node: &'a NodeProto, names: &mut Vec<&'a str>) {
+    names.extend(node.input.iter().map(String::as_str));
+    for graph in node.attribute.iter().filter_map(|attribute| attribute.g.as_ref()) {
+        names.extend(graph.output.iter().map(|output| &*output.name));
+        graph.node.iter().for_each(|node| mentions(node, names));
+    }
+}
+
+fn unknown_value(graph: &GraphProto, name: &str) -> crate::Error {
+    if let Some(node) = graph.node.iter().find(|node| node.name == name && !name.is_empty()) {
+        return error!("{name:?} is a node; the values that it gives are {:?}", node.output);
+    }
+    let outputs = some_of(graph.output.iter().map(|info| &*info.name));
+    error!("the main graph has no value {name:?}; its own outputs are {outputs}")
+}
+
+/// Gives the outputs their stated ranks, and has each run check them.
+pub fn state_ranks(model: &mut Model, graph: &GraphProto, outputs: &[(Name, Option<usize>)]) -> Result<()> {
+    for (position, (name, rank)) in outputs.iter().enumerate() {
+        if let &Some(rank) = rank {
+            state_rank(model, graph, position, rank).map_err(|error| name.blame(error))?;
+        }
+    }
+    Ok(())
+}
+
+fn state_rank(model: &mut Model, graph: &GraphProto, position: usize, rank: usize) -> Result<()> {
+    ensure!(rank <= MAX_RANK, "a tensor has at most {MAX_RANK} axes");
+    let (port, id) = (&mut model.outputs[position], &mut model.graph.outputs[position]);
+    let name = port.name.clone();
+    let element = match &port.kind {
+        Type::Tensor(_, Some(shape)) if shape.len() == rank => return Ok(()),
+        Type::Tensor(_, Some(shape)) => bail!("the model declares {name:?} with rank {}", shape.len()),
+        Type::Sequence(_) | Type::Optional(_) => bail!("the model declares {name:?} as no tensor, so it has no rank"),
+        Type::Tensor(element, None) => Some(*element),
+        Type::Undeclared => model.values[*id].fact.element.or_else(|| hinted_element(graph, &name)),
+    };
+    let element =
+        element.ok_or_else(|| error!("the type of {name:?} is unknown; without a rank it comes as a `Value`"))?;
+    port.kind = Type::Tensor(element, Some(vec![Extent::Symbolic(String::new()); rank]));
+
+    let call = call!(expect_rank(*id, rank));
+    *id = model.values.add("");
+    model.graph.nodes.push(Node { name, operator: "a stated rank".to_owned(), call, outputs: vec![Some(*id)] });
+    Ok(())
+}
+
+/// It only picks the kind of tensor to return, which each run checks.
+fn hinted_element(graph: &GraphProto, name: &str) -> Option<Element> {
+    let tensor = graph.value_info.iter().find(|info| info.name == name)?.kind.as_ref()?.tensor.as_ref()?;
+    Element::from_code(tensor.elem_type.into()).ok()
+}

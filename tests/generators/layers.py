@@ -1,4 +1,4 @@
-"""Cases for what lies between a model's convolutions: formulas, norms, scaled_filters, padding, resizing and recurrent layers."""
+"""Cases for what lies between a model's convolutions: formulas, norms, padding, resizing and recurrent layers."""
 
 from collections.abc import Iterator
 
@@ -213,4 +213,4 @@ def recurrent() -> Iterator[Case]:
 
 
 if __name__ == "__main__":
-    main(formulas, activations, norms, padding, bands, layouts, recurrent)
+    main(formulas, activations, norms, scaled_filters, padding, bands, layouts, recurrent)

@@ -150,14 +150,11 @@ impl Strip<'_> {
                             columns(tap).accumulate::<S, 1, STRIDE, VECTORS>(&mut filter, &mut sums);
                         }
                     }
-                    let count = if VECTORS > 1 { S::LANES } else { channels };
-                    for pixel in 0..PIXELS {
-                        if x + pixel < width {
-                            for vector in 0..VECTORS {
-                                let offset = origin + pixel * channels + channel + vector * S::LANES;
-                                finisher.store(sums[pixel][vector], out, offset, count);
-                            }
-                        }
+                    let (corner, lanes) = (origin + channel, channels.min(S::LANES));
+                    if x + PIXELS <= width && lanes == S::LANES {
+                        store(&finisher, &sums, out, corner, channels, [PIXELS, S::LANES]);
+                    } else {
+                        store(&finisher, &sums, out, corner, channels, [width - x, lanes]);
                     }
                 }
             }
@@ -194,14 +191,16 @@ impl Columns {
             *tap = unsafe { load(*filter) };
             *filter = filter.wrapping_add(self.tap_stride);
         }
+        let (start, step) =
+            (self.row.wrapping_add(self.first.wrapping_mul(self.channels)), self.spacing.wrapping_mul(self.channels));
         // Spelled out, because the sums stay in registers only if every index is a constant.
         macro_rules! each {
-            ($($index:literal)*) => {$(
+            ($is_inside:literal: $($index:literal)*) => {$(
                 if const { $index < (PIXELS - 1) * STRIDE + TAPS } {
                     let column = self.first.wrapping_add(self.spacing.wrapping_mul($index));
-                    if column < self.width {
-                        // SAFETY: the column is one of the row's.
-                        let values = unsafe { load::<S, VECTORS>(self.row.add(column.wrapping_mul(self.channels))) };
+                    if $is_inside || column < self.width {
+                        // SAFETY: this is where the column lies, and it is one of the row's.
+                        let values = unsafe { load::<S, VECTORS>(start.wrapping_add(step.wrapping_mul($index))) };
                         for pixel in 0..PIXELS {
                             let tap = usize::wrapping_sub($index, pixel * STRIDE);
                             if tap < TAPS {
@@ -215,7 +214,12 @@ impl Columns {
             )*};
         }
         const { assert!((PIXELS - 1) * STRIDE + TAPS <= 17) };
-        each!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16);
+        let reach = self.spacing.saturating_mul((PIXELS - 1) * STRIDE + TAPS - 1);
+        if self.first.saturating_add(reach) < self.width {
+            each!(true: 0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16);
+        } else {
+            each!(false: 0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16);
+        }
     }
 }
 
@@ -229,4 +233,29 @@ unsafe fn load<S: Isa, const VECTORS: usize>(from: *const f32) -> [Vector<S>; VE
         vectors[vector] = unsafe { Vector::load(from.add(vector * S::LANES)) };
     }
     vectors
+}
+
+/// Stores `lanes` of each vector of the first `pixels`. Constants for those spare a whole tile all checks.
+///
+/// # Safety
+/// As for [`Finisher::store`], at those places from `corner` on.
+#[inline(always)]
+unsafe fn store<S: Isa, const VECTORS: usize>(
+    finisher: &Finisher<S>,
+    sums: &[[Vector<S>; VECTORS]; PIXELS],
+    out: *mut f32,
+    corner: usize,
+    channels: usize,
+    [pixels, lanes]: [usize; 2],
+) {
+    for pixel in 0..PIXELS {
+        if pixel < pixels {
+            for vector in 0..VECTORS {
+                // SAFETY: the contract is the same.
+                unsafe {
+                    finisher.store(sums[pixel][vector], out, corner + pixel * channels + vector * S::LANES, lanes)
+                }
+            }
+        }
+    }
 }

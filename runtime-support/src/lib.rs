@@ -55,7 +55,17 @@ pub use model::{Extent, Port, State};
 /// ```
 ///
 /// The path starts at the crate's `Cargo.toml`, is absolute, or starts with an environment variable, as in
-/// `"$OUT_DIR/model.onnx"`. After it may come `optimize = false`, which makes one call of each ONNX node.
+/// `"$OUT_DIR/model.onnx"`.
+///
+/// | Then may come | |
+/// |---|---|
+/// | `weights = "external"` | Leaves the weights out of the binary. `from_file` and `from_bytes` then replace `new`. |
+/// | `dims(batch = 1, "state:1" = 1)` | Fixes dimensions, by symbolic name or as `"input:axis"`. |
+/// | `outputs("logits", "features": 4)` | Returns these values and drops the rest of the graph. A number states a rank. |
+/// | `state("past.*" = "present.*")` | Feeds outputs back as inputs: adds `state(sizes)` and `step(&mut state, …)`. See [`State`]. |
+/// | `ops("my.domain::Op" = function)` | An operator: `fn(Vec<Value>, &Attributes) -> Result<Vec<Value>, impl Display>`. See [`Attributes`]. |
+/// | `optimize = false` | Makes one call of each ONNX node. |
+/// | `crate = path` | The path of this crate, if it is renamed or re-exported. |
 ///
 /// | The struct gets | |
 /// |---|---|

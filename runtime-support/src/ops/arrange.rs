@@ -118,6 +118,10 @@ pub fn bit_cast(x: Value, to: Element) -> Result<Value> {
     if from == to {
         return Ok(x);
     }
+    if bits == 16 && x.device().is_autodiff() {
+        // There Burn converts the halves that are held as `f32`, and quietens a signalling NaN.
+        return bit_cast(x.copied_to(&x.device().clone().without_autodiff())?, to)?.copied_to(x.device());
+    }
     if bits > 8 {
         // By way of `f64`, a NaN might lose its payload.
         let (bytes, shape, _) = x.to_data()?.into_parts();

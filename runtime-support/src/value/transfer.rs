@@ -104,6 +104,16 @@ impl Value {
         download(self.clone().into_outer_tensor()?, self.element())
     }
 
+    /// The elements as they are held, on a device that holds them alike.
+    pub(crate) fn copied_to(&self, device: &Device) -> Result<Self> {
+        let (element, shape) = (self.element(), self.shape());
+        if let Some(host) = self.host() {
+            return Self::from_host(element, shape, device, host.clone());
+        }
+        let data = download(self.tensor()?.clone(), element)?;
+        Ok(Self::from_tensor(element, shape, device, upload(data, element, shape, device)?))
+    }
+
     /// Runs a Burn operation whose result has this element type and `shape`.
     pub(crate) fn apply(self, shape: &[usize], run: impl FnOnce(DispatchTensor) -> DispatchTensor) -> Result<Self> {
         if shape.contains(&0) {

@@ -6,13 +6,13 @@ root="$(cd "$(dirname "$0")/.." && pwd)"
 work="$(mktemp -d)"
 trap 'rm -rf "$work"' EXIT
 export CARGO_TARGET_DIR="${CARGO_TARGET_DIR:-$root/target}"
-packages=(onnx-model onnx-model-ir onnx-model-kernels onnx-model-macro)
+packages=(onnx-model onnx-model-file onnx-model-ir onnx-model-kernels onnx-model-macro)
 
 # consume NAME DEPENDENCY [MORE_MANIFEST]
 consume() {
     mkdir -p "$work/$1/src"
     cp -r "$work/clone/examples/digits" "$work/$1/"
-    cp "$work/clone/examples/digits/"{main.rs,unseen.csv} "$work/$1/src/"
+    cp "$work/clone/examples/digits/"{main.rs,data.rs,unseen.csv} "$work/$1/src/"
     cat > "$work/$1/Cargo.toml" <<MANIFEST
 [package]
 name = "$1"

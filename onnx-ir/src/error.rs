@@ -43,3 +43,9 @@ macro_rules! ensure {
         }
     };
 }
+
+impl From<String> for Error {
+    fn from(message: String) -> Self {
+        error!("{message}")
+    }
+}

@@ -3,7 +3,8 @@
 use std::fmt;
 use std::ops::Mul;
 
-use crate::tensor::SMALL;
+use onnx_model_file::SMALL;
+
 use crate::{Data, Element, Tensor};
 
 /// An integer that is known, or a known multiple of symbols. A symbol is the size of some axis, so never negative.
@@ -221,7 +222,7 @@ impl Fact {
     /// The tensor itself, if all of it is known.
     pub fn to_tensor(&self) -> Option<Tensor> {
         let shape = self.shape.as_ref()?.iter().map(|dim| dim.known()?.try_into().ok()).collect::<Option<_>>()?;
-        Some(Tensor { element: self.element?, shape, data: Data::Ints(self.ints()?) })
+        Some(Tensor { element: self.element?, shape, ..Tensor::ints(self.ints()?) })
     }
 
     /// Whether the two have one shape in every run.

@@ -1,76 +1,81 @@
 //! The model file and its external-data files.
 
-use std::fs::File;
-use std::path::{Component, Path, PathBuf};
+use std::collections::{BTreeSet, HashSet};
+use std::path::{Path, PathBuf};
 
-use prost::Message;
-use prost::bytes::Bytes;
+use onnx_model_file::{Bytes, External, ModelFile, Outline, Tensor};
 
-use crate::proto::{Entry, ModelProto};
-use crate::{Result, Span};
+use crate::proto::ModelProto;
+use crate::{Constant, Result, Span, Values};
 
 pub struct Files {
-    model: Bytes,
+    model: ModelFile,
+    outline: Outline,
     paths: Vec<PathBuf>,
+    needs_external_data: bool,
+    /// The labels of the tensors that the import has met.
+    used: BTreeSet<String>,
+}
+
+/// What the runtime must know of the ONNX file to judge another. Tensors go by their [labels](crate::Tensor::label).
+#[derive(Debug)]
+pub struct Origin {
+    /// A hash of the whole graph, before any option has changed it.
+    pub graph: u64,
+    /// A hash of each tensor that is no parameter. The import may have relied on its values.
+    pub fixed: Vec<(String, u64)>,
+    /// The tensors of those parts of the file that were left out.
+    pub dropped: Vec<String>,
 }
 
 impl Files {
-    /// Decodes the model. It is mapped, not read, so weights cost nothing.
-    pub fn open(path: &Path) -> Result<(Self, ModelProto)> {
-        let unreadable = |cause| error!("cannot read the model: {cause}");
-        let file = File::open(path).map_err(unreadable)?;
-        // SAFETY: like every other input of a build, the file must not change while the compiler reads it.
-        let model = Bytes::from_owner(unsafe { memmap2::Mmap::map(&file) }.map_err(unreadable)?);
-        let proto = ModelProto::decode(model.clone()).map_err(|cause| error!("not an ONNX model: {cause}"))?;
-        Ok((Self { model, paths: vec![path.to_owned()] }, proto))
+    pub fn open(path: &Path, needs_external_data: bool) -> Result<(Self, ModelProto)> {
+        let model = ModelFile::open(path).map_err(|cause| error!("cannot read the model: {cause}"))?;
+        let (proto, outline) = model.decode()?;
+        Ok((Self { model, outline, paths: vec![path.to_owned()], needs_external_data, used: BTreeSet::new() }, proto))
     }
 
     pub fn into_paths(self) -> Vec<PathBuf> {
         self.paths
     }
 
+    pub fn mark_as_used(&mut self, label: &str) {
+        self.used.insert(label.to_owned());
+    }
+
     /// Where a decoded field lies in the model file. prost hands out slices of the buffer that it was given.
     pub fn span_of(&self, field: &Bytes) -> Span {
-        let offset = if field.is_empty() { 0 } else { field.as_ptr().addr() - self.model.as_ptr().addr() };
+        let offset = if field.is_empty() { 0 } else { field.as_ptr().addr() - self.model.bytes().as_ptr().addr() };
         Span { file: 0, offset, len: field.len() }
     }
 
-    /// Where the `len` bytes of a tensor lie, by its `external_data`.
-    pub fn external_span(&mut self, entries: &[Entry], len: usize) -> Result<Span> {
-        let entry = |key| entries.iter().find(|entry| entry.key == key).map(|entry| entry.value.as_str());
-        let number = |key, default| match entry(key) {
-            Some(text) => text.parse::<usize>().map_err(|_| error!("its external {key} {text:?} is not a number")),
-            None => Ok(default),
-        };
-        let location = entry("location").ok_or_else(|| error!("its external data has no location"))?;
-        let (offset, stated) = (number("offset", 0)?, number("length", len)?);
-        ensure!(stated == len, "it needs {len} bytes, but its external data has {stated}");
-
-        let (path, size) = self.locate(location)?;
-        let end = offset.saturating_add(len);
-        ensure!(end as u64 <= size, "it ends at byte {end} of {location:?}, which has only {size}");
+    pub fn external_span(&mut self, tensor: &Tensor, external: &External) -> Result<Span> {
+        let path = external.path(&self.paths[0])?;
+        if self.needs_external_data {
+            self.model.numbers(tensor)?;
+        }
         let file = self.paths.iter().position(|known| *known == path).unwrap_or_else(|| {
             self.paths.push(path);
             self.paths.len() - 1
         });
-        Ok(Span { file, offset, len })
+        Ok(Span { file, offset: external.offset, len: external.len })
     }
 
-    /// Finds an external-data file and its size. It ends up in the user's binary, so it must belong to the model.
-    fn locate(&self, location: &str) -> Result<(PathBuf, u64)> {
-        let leaves = || error!("its external data {location:?} is outside the model's folder");
-        if !Path::new(location).components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir)) {
-            return Err(leaves());
+    /// For `values` whose parameters are chosen.
+    pub fn origin(&mut self, values: &Values) -> Result<Origin> {
+        let labels = |of_parameters: bool| -> HashSet<&String> {
+            let is_wanted = |constant: &&Constant| constant.parameter.is_some() == of_parameters;
+            let constants = values.ids().filter_map(|id| values.constant(id)).filter(is_wanted);
+            constants.flat_map(|constant| constant.tensor.parts()).flat_map(|part| &part.label).collect()
+        };
+        // A function's constant can be a parameter in one call and not in another.
+        let replaceable = &labels(true) - &labels(false);
+        let mut fixed = Vec::new();
+        for label in self.used.iter().filter(|label| !replaceable.contains(label)) {
+            let digest = Tensor::new(&self.outline.tensors[label]).and_then(|tensor| self.model.digest(&tensor));
+            fixed.push((label.clone(), digest.map_err(|cause| error!("tensor {label:?}: {cause}"))?));
         }
-        let unreadable = |cause| error!("cannot read its external data {location:?}, beside the model: {cause}");
-        let model = &self.paths[0];
-        let path = model.with_file_name(location);
-        let target = path.canonicalize().map_err(unreadable)?;
-        // The Hugging Face cache links both the model and its data into another folder.
-        let folders = [model.with_file_name(".").canonicalize(), model.canonicalize().map(|m| m.with_file_name(""))];
-        if !folders.iter().flatten().any(|folder| target.starts_with(folder)) {
-            return Err(leaves());
-        }
-        Ok((path, target.metadata().map_err(unreadable)?.len()))
+        let dropped = self.outline.tensors.keys().filter(|label| !self.used.contains(*label)).cloned().collect();
+        Ok(Origin { graph: self.outline.graph, fixed, dropped })
     }
 }

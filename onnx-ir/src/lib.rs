@@ -8,7 +8,6 @@ mod error;
 #[macro_use]
 mod call;
 
-mod element;
 mod fact;
 mod files;
 mod graph;
@@ -18,7 +17,6 @@ mod node_type;
 mod options;
 mod parameters;
 mod passes;
-mod proto;
 mod registry;
 mod resolve;
 mod signature;
@@ -26,14 +24,17 @@ mod tensor;
 
 use std::path::{Path, PathBuf};
 
+use onnx_model_file::proto;
+
 pub use call::{Arg, Call};
-pub use element::Element;
 pub use error::{Error, Result};
+pub use files::Origin;
 pub use graph::{Constant, Graph, Node, Parameter, ValueId, Values};
+pub use onnx_model_file::{Element, Encoding};
 pub use options::state::Feedback;
 pub use options::{Name, Options};
 pub use signature::{Extent, Port, Type};
-pub use tensor::{Data, Encoding, Span, Tensor};
+pub use tensor::{Data, Span, Tensor};
 
 /// An imported model.
 #[derive(Debug)]
@@ -48,6 +49,8 @@ pub struct Model {
     pub metadata: Vec<(String, String)>,
     /// The model file, then its external-data files. A [`Span`] indexes this list.
     pub files: Vec<PathBuf>,
+    /// What tells a file of the same graph from any other.
+    pub origin: Origin,
     /// The main graph.
     pub graph: Graph,
     /// The values of the main graph and of every subgraph.
@@ -58,18 +61,20 @@ pub struct Model {
 
 /// Imports the model at `path`.
 pub fn import(path: &Path, options: &Options) -> Result<Model> {
-    let (mut files, mut proto) = files::Files::open(path)?;
-    let mut onnx = proto.graph.take().ok_or_else(|| error!("not an ONNX model: it has no graph"))?;
+    let (mut files, mut proto) = files::Files::open(path, !options.has_external_weights)?;
+    let mut onnx = proto.graph.take().unwrap_or_default();
     options::dims::fix(&mut onnx, &options.dims)?;
     options::outputs::cut(&mut onnx, &options.outputs)?;
     let mut resolved = resolve::resolve(&proto, &onnx, &options.operators, &mut files)?;
     parameters::choose(&resolved.graph, &mut resolved.values);
+    let origin = files.origin(&resolved.values)?;
     let graph = lower::main_graph(&resolved.graph, &resolved.inputs, &mut resolved.values)?;
     let mut model = Model {
         inputs: resolved.inputs,
         outputs: resolved.outputs,
         state: vec![],
         metadata: proto.metadata_props.into_iter().map(|entry| (entry.key, entry.value)).collect(),
+        origin,
         files: files.into_paths(),
         graph,
         values: resolved.values,

@@ -56,8 +56,13 @@ fn contrib_role(operator: &str, input: usize) -> Role {
 
 fn is_parameter(constant: &Constant, role: Role) -> bool {
     let tensor = &constant.tensor;
-    if matches!(tensor.element, Element::Bool | Element::String) || tensor.count() == 0 || tensor.shape.len() > MAX_RANK
-    {
+    // A build need not have the external data, so whatever lies there must come with the saved weights.
+    tensor.count() > 0 && tensor.shape.len() <= MAX_RANK && (is_weight(constant, role) || tensor.has_external_data())
+}
+
+fn is_weight(constant: &Constant, role: Role) -> bool {
+    let tensor = &constant.tensor;
+    if matches!(tensor.element, Element::Bool | Element::String) {
         return false;
     }
     // Wide integers are shapes, axes and indices. Lone numbers are epsilons and the like, unless an initializer
@@ -86,7 +91,7 @@ pub fn choose(graph: &OnnxGraph, values: &mut Values) {
             }
             name = format!("{}#{copy}", info.name);
         }
-        let trains = role == Role::Operand && constant.tensor.element.is_float();
+        let trains = role == Role::Operand && constant.tensor.element.is_float() && is_weight(constant, role);
         constant.parameter = Some(Parameter { name, trains });
         info.fact = info.fact.like();
     }

@@ -1,6 +1,6 @@
 //! Puts the expansion together.
 
-use onnx_model_ir::Model;
+use onnx_model_ir::{Model, Origin};
 use proc_macro2::TokenStream;
 use quote::{format_ident, quote, quote_spanned};
 use syn::{Error, Path, Result};
@@ -9,10 +9,7 @@ use crate::item::Struct;
 use crate::options::Options;
 use crate::path::ModelPath;
 use crate::tensors::Table;
-use crate::{boundary, calls, docs, dump};
-
-/// Linkers start to fail above this.
-const MAX_EMBEDDED_BYTES: u64 = 1_500_000_000;
+use crate::{boundary, calls, docs, dump, embed};
 
 pub fn expand(options: TokenStream, tokens: TokenStream) -> TokenStream {
     match Struct::parse(tokens.clone()) {
@@ -30,7 +27,10 @@ fn import(options: TokenStream, item: &Struct) -> Result<TokenStream> {
     let (runtime, runtime_inside) = (&options.runtime, from_inner_module(&options.runtime));
     let (operators, operators_holder) = supplied_operators(&options).unzip();
     let (Struct { attributes, visibility, name }, docs) = (item, docs::of(&model));
-    let (methods, definition) = (boundary::methods(&model, runtime), definition(&model).map_err(fail)?);
+    let is_external = options.import.has_external_weights;
+    let (methods, definition) = (boundary::methods(&model, runtime), definition(&model, is_external).map_err(fail)?);
+    let embedded =
+        (!is_external).then(|| quote!(#runtime::__private::implement_embedded!(#name, __onnx_model::DEFINITION);));
     let variables = path.variable.iter().map(String::as_str).chain([dump::VARIABLE]);
     let expansion = quote! {
         #(#attributes)*
@@ -44,6 +44,7 @@ fn import(options: TokenStream, item: &Struct) -> Result<TokenStream> {
             #(let _ = ::core::option_env!(#variables);)*
 
             #runtime::__private::implement!(#name, __onnx_model::DEFINITION);
+            #embedded
 
             #operators
 
@@ -96,17 +97,15 @@ fn supplied_operators(Options { functions, runtime, .. }: &Options) -> Option<(T
 }
 
 /// The model as the runtime takes it.
-fn definition(model: &Model) -> std::result::Result<TokenStream, String> {
-    let size: u64 = model.files.iter().flat_map(|file| file.metadata()).map(|metadata| metadata.len()).sum();
-    if size > MAX_EMBEDDED_BYTES {
-        return Err(format!("the model has {size} bytes, and at most {MAX_EMBEDDED_BYTES} can be embedded"));
-    }
-    let text = |file: &std::path::PathBuf| file.to_str().map(str::to_owned).ok_or(format!("{file:?} is not UTF-8"));
-    let files = model.files.iter().map(text).collect::<std::result::Result<Vec<_>, _>>()?;
-
-    let mut table = Table::new(&model.values);
+fn definition(model: &Model, is_external: bool) -> std::result::Result<TokenStream, String> {
+    let mut table = Table::new(&model.values, is_external);
     let functions = calls::functions(model, &mut table);
+    let files = match table.excerpts() {
+        Some(spans) => embed::excerpts(&model.files, spans)?,
+        None => embed::whole(&model.files)?,
+    };
     let (tensors, cached_graphs) = (table.into_entries(), calls::unsuffixed(model.cached_graphs));
+    let origin = origin(&model.origin);
     let (inputs, outputs) = (boundary::ports(&model.inputs), boundary::ports(&model.outputs));
     let (keys, values): (Vec<_>, Vec<_>) = model.metadata.iter().cloned().unzip();
     Ok(quote! {
@@ -118,14 +117,20 @@ fn definition(model: &Model) -> std::result::Result<TokenStream, String> {
         pub(super) static DEFINITION: Definition = Definition {
             inputs: INPUTS,
             outputs: OUTPUTS,
-            files: &[#(::core::include_bytes!(#files)),*],
+            files: #files,
             tensors: &[#(#tensors),*],
+            origin: #origin,
             cached_graphs: #cached_graphs,
             graph: graph_0,
         };
 
         #(#functions)*
     })
+}
+
+fn origin(Origin { graph, fixed, dropped }: &Origin) -> TokenStream {
+    let fixed = fixed.iter().map(|(label, digest)| quote!((#label, #digest)));
+    quote!(Origin { graph: #graph, fixed: &[#(#fixed),*], dropped: &[#(#dropped),*] })
 }
 
 /// Stands in for the struct when the import fails. The signature of `forward` is then unknown, but rustc lets any use

@@ -6,6 +6,7 @@ mod boundary;
 mod calls;
 mod docs;
 mod dump;
+mod embed;
 mod expand;
 mod item;
 mod options;

@@ -54,6 +54,14 @@ impl Options {
 
     fn parse_option(&mut self, option: &Ident, input: ParseStream) -> Result<()> {
         match option.to_string().as_str() {
+            "weights" => {
+                let place: LitStr = assigned(input)?;
+                self.import.has_external_weights = match place.value().as_str() {
+                    "embedded" => false,
+                    "external" => true,
+                    _ => return Err(Error::new(place.span(), r#"expected `"embedded"` or `"external"`"#)),
+                };
+            }
             "optimize" => self.import.skips_passes = !assigned::<LitBool>(input)?.value,
             "crate" => self.runtime = assigned(input)?,
             "dims" => {

@@ -38,6 +38,7 @@ mod element;
 mod minifloat;
 #[allow(missing_docs, reason = "mostly for generated code")]
 mod model;
+mod once;
 #[allow(missing_docs, reason = "mostly for generated code")]
 mod ops;
 #[cfg(feature = "flex")]
@@ -69,7 +70,8 @@ pub use model::{Extent, Port, State};
 ///
 /// | The struct gets | |
 /// |---|---|
-/// | `new(&device)`, `default()` | The model with its own weights. |
+/// | `new(&device)`, `default()` | The model with its own weights, unless `weights = "external"` leaves them out of the binary. |
+/// | `from_file(path, &device)`, `from_bytes(bytes, &device)` | The model with weights from ONNX, burnpack or safetensors. |
 /// | `forward(&self, a, b, …)` | Takes the graph's inputs in order. Returns the output, or a tuple of them. |
 /// | `try_forward(&self, a, b, …)` | The same, with an [`Error`] where `forward` panics. |
 /// | `run(&self, inputs)` | Takes and returns pairs of a name and a [`Value`]. |
@@ -93,14 +95,18 @@ pub mod inline {
 /// What generated code uses. It changes from release to release.
 #[doc(hidden)]
 pub mod __private {
+    pub use alloc::borrow::Cow;
     pub use alloc::vec::Vec;
+    #[cfg(feature = "std")]
+    pub use std::path::Path;
 
     pub use burn::module;
     pub use burn::tensor::{Bool, Device, Int, Tensor, bf16, f16};
 
     pub use crate::__implement as implement;
+    pub use crate::__implement_embedded as implement_embedded;
     pub use crate::error::{At, Result, or_panic};
-    pub use crate::model::{Body, Data, Definition, Feedback, Stored, Type, Weights, port, unpack};
+    pub use crate::model::{Body, Data, Definition, Feedback, Origin, Stored, Type, Weights, port, unpack};
     pub use crate::{Element, Extent, Port, Value};
 
     pub mod ops {

@@ -8,11 +8,13 @@ use std::fmt;
 
 use crate::Error;
 
-/// The options of the macro that change the graph.
+/// The options of the macro that change the import.
 #[derive(Clone, Debug, Default)]
 pub struct Options {
     /// Makes one call of every ONNX node.
     pub skips_passes: bool,
+    /// The weights come at run time, so external-data files need not be there.
+    pub has_external_weights: bool,
     /// Sizes for symbolic names, or for `input:axis`.
     pub dims: Vec<(Name, usize)>,
     /// The values to return, each perhaps with a rank. If there are none, the graph's own outputs.

@@ -42,5 +42,5 @@ fn named_element(node: &mut Reader) -> Result<Element> {
     ];
     let name: &str = node.required("to")?;
     let code = (1..).zip(NAMES).find(|&(_, known)| known == name).map(|(code, _)| code);
-    Element::from_code(code.ok_or_else(|| error!("{name:?} is no element type"))?)
+    Ok(Element::from_code(code.ok_or_else(|| error!("{name:?} is no element type"))?)?)
 }

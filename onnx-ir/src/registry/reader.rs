@@ -168,7 +168,7 @@ impl<'a> Reader<'a> {
 
     /// An element type that is optional. Zero also means that there is none.
     pub fn optional_element(&mut self, name: &str) -> Result<Option<Element>> {
-        self.get(name)?.filter(|&code| code != 0).map(Element::from_code).transpose()
+        Ok(self.get(name)?.filter(|&code| code != 0).map(Element::from_code).transpose()?)
     }
 
     /// Lowers a subgraph. What `inputs` say of its inputs must hold in every run of it.

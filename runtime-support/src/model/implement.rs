@@ -1,9 +1,9 @@
 //! The part of the expansion that is the same for every model.
 
-/// Implements all that does not depend on the model's signature, for a struct with a field `weights`.
+/// Implements the constructors that need the weights in the binary.
 #[doc(hidden)]
 #[macro_export]
-macro_rules! __implement {
+macro_rules! __implement_embedded {
     ($name:ident, $definition:path) => {
         #[allow(dead_code)]
         impl $name {
@@ -11,6 +11,69 @@ macro_rules! __implement {
             #[must_use]
             pub fn new(device: &$crate::__private::Device) -> Self {
                 Self { weights: $crate::__private::Weights::new(&$definition, device) }
+            }
+        }
+
+        impl ::core::default::Default for $name {
+            fn default() -> Self {
+                Self::new(&::core::default::Default::default())
+            }
+        }
+    };
+}
+
+/// A macro of its own, because a `cfg` in the expansion would ask for the features of the user's crate.
+#[cfg(feature = "std")]
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __implement_from_file {
+    ($definition:path) => {
+        /// The model with the weights in a file: an ONNX file of the same graph, with its external data, or a burnpack
+        /// or safetensors file. The content tells which.
+        ///
+        /// The files are mapped, so nothing may write into them while the model or a clone lives. Renaming another
+        /// file over one, as Burn does when it saves, is safe.
+        ///
+        /// # Errors
+        ///
+        /// If a file cannot be read or is of another graph, or a tensor is missing, misshapen or unknown.
+        pub fn from_file(
+            path: impl ::core::convert::AsRef<$crate::__private::Path>,
+            device: &$crate::__private::Device,
+        ) -> ::core::result::Result<Self, $crate::Error> {
+            $crate::__private::Weights::from_file(&$definition, path.as_ref(), device).map(|weights| Self { weights })
+        }
+    };
+}
+
+#[cfg(not(feature = "std"))]
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __implement_from_file {
+    ($definition:path) => {};
+}
+
+/// Implements all that does not depend on the model's signature, for a struct with a field `weights`.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __implement {
+    ($name:ident, $definition:path) => {
+        #[allow(dead_code)]
+        impl $name {
+            $crate::__implement_from_file!($definition);
+
+            /// The model with the weights in `bytes`: those of an ONNX file of the same graph, without external data,
+            /// or of a burnpack or safetensors file. A `Vec` is kept as it is, and a slice is copied.
+            ///
+            /// # Errors
+            ///
+            /// If the bytes are of another graph, or a tensor is missing, misshapen or unknown.
+            pub fn from_bytes<'a>(
+                bytes: impl ::core::convert::Into<$crate::__private::Cow<'a, [u8]>>,
+                device: &$crate::__private::Device,
+            ) -> ::core::result::Result<Self, $crate::Error> {
+                $crate::__private::Weights::from_bytes(&$definition, bytes.into(), device)
+                    .map(|weights| Self { weights })
             }
 
             /// Runs the model on named inputs, in any order. Returns the named outputs, in the graph's order.
@@ -23,12 +86,6 @@ macro_rules! __implement {
                 inputs: impl ::core::iter::IntoIterator<Item = (impl ::core::convert::AsRef<str>, $crate::Value)>,
             ) -> ::core::result::Result<$crate::__private::Vec<(&'static str, $crate::Value)>, $crate::Error> {
                 self.weights.run(inputs)
-            }
-        }
-
-        impl ::core::default::Default for $name {
-            fn default() -> Self {
-                Self::new(&::core::default::Default::default())
             }
         }
 

@@ -1,8 +1,10 @@
 //! What generated code builds a model from: its definition, its weights, and the way in and out.
 
 mod body;
+mod file_tensor;
 mod forward;
 mod implement;
+mod load;
 mod parameter;
 mod port;
 #[cfg(feature = "std")]
@@ -12,9 +14,11 @@ mod stored;
 mod weights;
 
 pub use body::{Body, unpack};
+pub use file_tensor::FileTensor;
+pub use load::Origin;
 pub use port::{Extent, Port, Type, port};
 pub use state::{Feedback, State};
-pub use stored::{Data, FileTensor, Stored};
+pub use stored::{Data, Stored};
 pub use weights::Weights;
 
 use crate::prelude::*;
@@ -26,10 +30,18 @@ type Function = fn(&Weights, Vec<Value>) -> Result<Vec<Value>>;
 pub struct Definition {
     pub inputs: &'static [Port],
     pub outputs: &'static [Port],
-    /// The model file and its external-data files.
+    /// The model file and its external-data files. If the weights are external, only the other constants.
     pub files: &'static [&'static [u8]],
     /// The constants, parameters first.
     pub tensors: &'static [Stored],
+    pub origin: Origin,
     pub cached_graphs: usize,
     pub graph: Function,
+}
+
+impl Definition {
+    /// With their names.
+    fn parameters(&self) -> impl Iterator<Item = (&'static str, &'static Stored)> + use<> {
+        self.tensors.iter().map_while(|stored| Some((stored.name?, stored)))
+    }
 }

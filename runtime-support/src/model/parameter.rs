@@ -1,9 +1,10 @@
 //! A Burn `Param` of any rank and kind.
 
 use burn::module::{Module, ModuleMapper, ModuleVisitor, Param, ParamId};
-use burn::tensor::{Device, Int, Shape, Tensor};
+use burn::tensor::{Bool, Device, Int, Shape, Tensor};
 
 use super::FileTensor;
+use crate::element::Kind;
 use crate::error::or_panic;
 use crate::prelude::*;
 
@@ -30,7 +31,7 @@ impl Change<'_> {
 }
 
 macro_rules! parameters {
-    ($($variant:ident: $rank:literal, $is_float:literal $(, $kind:ty)?;)*) => {
+    ($($variant:ident: $rank:literal, $of:ident $(, $kind:ty)?;)*) => {
         /// Each method goes through the `Param`'s own, since only those reach its LoRA adapter.
         #[derive(Clone, Debug)]
         pub enum Parameter {
@@ -38,16 +39,15 @@ macro_rules! parameters {
         }
 
         impl Parameter {
-            /// Reads the file when it is first needed. A scalar has the shape `[1]`.
-            pub fn lazy(file: FileTensor, device: &Device) -> Option<Self> {
-                let shape = if file.stored.shape.is_empty() { &[1] } else { file.stored.shape };
-                Some(match (shape.len(), file.stored.element.is_float()) {
-                    $(($rank, $is_float) => {
+            /// Reads the file when it is first needed.
+            pub fn lazy(id: ParamId, file: FileTensor, device: &Device) -> Option<Self> {
+                let (shape, trains) = (file.stored.parameter_shape(), file.stored.trains);
+                Some(match (shape.len(), file.stored.element.kind()) {
+                    $(($rank, Kind::$of) => {
                         let init = move |device: &Device, requires_grad: bool| {
                             let tensor = or_panic(Tensor::<$rank $(, $kind)?>::try_from(file.to_value(device)));
                             burn::module::Parameter::set_require_grad(tensor, requires_grad)
                         };
-                        let (id, trains) = (ParamId::new(), file.stored.trains);
                         Self::$variant(Param::uninitialized(id, init, device.clone(), trains, Shape::from(shape)))
                     })*
                     _ => return None,
@@ -82,8 +82,10 @@ macro_rules! parameters {
 }
 
 parameters! {
-    Float1: 1, true; Float2: 2, true; Float3: 3, true; Float4: 4, true;
-    Float5: 5, true; Float6: 6, true; Float7: 7, true; Float8: 8, true;
-    Int1: 1, false, Int; Int2: 2, false, Int; Int3: 3, false, Int; Int4: 4, false, Int;
-    Int5: 5, false, Int; Int6: 6, false, Int; Int7: 7, false, Int; Int8: 8, false, Int;
+    Float1: 1, Float; Float2: 2, Float; Float3: 3, Float; Float4: 4, Float;
+    Float5: 5, Float; Float6: 6, Float; Float7: 7, Float; Float8: 8, Float;
+    Int1: 1, Int, Int; Int2: 2, Int, Int; Int3: 3, Int, Int; Int4: 4, Int, Int;
+    Int5: 5, Int, Int; Int6: 6, Int, Int; Int7: 7, Int, Int; Int8: 8, Int, Int;
+    Bool1: 1, Bool, Bool; Bool2: 2, Bool, Bool; Bool3: 3, Bool, Bool; Bool4: 4, Bool, Bool;
+    Bool5: 5, Bool, Bool; Bool6: 6, Bool, Bool; Bool7: 7, Bool, Bool; Bool8: 8, Bool, Bool;
 }

@@ -8,7 +8,8 @@ use burn::tensor::{Device, Shape, Tensor};
 use once_cell::race::OnceBox;
 
 use super::parameter::{Change, Parameter};
-use super::{Definition, FileTensor};
+use super::{Definition, FileTensor, Stored};
+use crate::once::Once;
 use crate::prelude::*;
 
 /// The container type that Burn's stores and adapters see.
@@ -19,8 +20,8 @@ pub struct Weights {
     pub(super) definition: &'static Definition,
     /// In the order of the definition's tensors.
     parameters: Vec<Parameter>,
-    /// Whether the parameters still equal the file, so that kernels can pack from it without reading them first.
-    is_pristine: bool,
+    /// The parameters in their file, for as long as they equal it. Kernels pack from there without reading them first.
+    originals: Option<Arc<[FileTensor]>>,
     /// Follows the parameters from device to device, since a graph may have none. No visitor sees it.
     anchor: Param<Tensor<1>>,
     device: Device,
@@ -30,25 +31,32 @@ pub struct Weights {
 
 struct Cache {
     tensors: Vec<OnceBox<Value>>,
-    graphs: Vec<OnceBox<Vec<Value>>>,
+    graphs: Vec<Once<Vec<Value>>>,
 }
 
 impl Cache {
     fn new(definition: &Definition) -> Arc<Self> {
         let tensors = definition.tensors.iter().map(|_| OnceBox::new()).collect();
-        Arc::new(Self { tensors, graphs: (0..definition.cached_graphs).map(|_| OnceBox::new()).collect() })
+        Arc::new(Self { tensors, graphs: (0..definition.cached_graphs).map(|_| Once::new()).collect() })
     }
 }
 
 impl Weights {
     pub fn new(definition: &'static Definition, device: &Device) -> Self {
-        let named = definition.tensors.iter().take_while(|stored| stored.name.is_some());
-        let lazy = |stored| Parameter::lazy(FileTensor { stored, files: definition.files }, device);
+        let embedded = |(_, stored)| (ParamId::new(), FileTensor::embedded(stored, definition.files));
+        Self::with_parameters(definition, definition.parameters().map(embedded).collect(), device)
+    }
+
+    pub(super) fn with_parameters(
+        definition: &'static Definition,
+        parameters: Vec<(ParamId, FileTensor)>,
+        device: &Device,
+    ) -> Self {
         let zero = |device: &Device, _| Tensor::zeros([1], device);
         let weights = Self {
             definition,
-            parameters: named.map_while(lazy).collect(),
-            is_pristine: true,
+            parameters: parameters.iter().cloned().map_while(|(id, file)| Parameter::lazy(id, file, device)).collect(),
+            originals: Some(parameters.into_iter().map(|(_, file)| file).collect()),
             anchor: Param::uninitialized(ParamId::new(), zero, device.clone(), false, Shape::new([1])),
             device: device.clone(),
             cache: Cache::new(definition),
@@ -67,7 +75,6 @@ impl Weights {
     /// The constant at `position` of the definition.
     pub fn get(&self, position: usize) -> Value {
         let stored = &self.definition.tensors[position];
-        let from_file = || FileTensor { stored, files: self.definition.files }.to_value(&self.device);
         let from_parameter = |parameter: &Parameter| {
             // A load or a quantiser may have changed the type.
             let value = parameter.value().cast(stored.element).and_then(|value| value.reshape(stored.shape));
@@ -78,8 +85,12 @@ impl Weights {
         match self.parameters.get(position) {
             // Each run needs a graph of its own for its gradients.
             Some(parameter) if self.device.is_autodiff() => from_parameter(parameter),
-            Some(parameter) if !self.is_pristine => self.cached_tensor(position, || from_parameter(parameter)),
-            _ => self.cached_tensor(position, from_file),
+            Some(parameter) => self.cached_tensor(position, || match &self.originals {
+                Some(originals) => originals[position].to_value(&self.device),
+                None => from_parameter(parameter),
+            }),
+            None => self
+                .cached_tensor(position, || FileTensor::embedded(stored, self.definition.files).to_value(&self.device)),
         }
     }
 
@@ -91,7 +102,7 @@ impl Weights {
         if self.device.is_autodiff() {
             return run();
         }
-        self.cache.graphs[slot].get_or_try_init(|| run().map(Box::new)).cloned()
+        self.cache.graphs[slot].get_or_make(run).cloned()
     }
 
     fn changed(mut self, change: Change) -> Self {
@@ -103,14 +114,13 @@ impl Weights {
     }
 
     fn names(&self) -> impl Iterator<Item = &'static str> + use<> {
-        self.definition.tensors.iter().map_while(|stored| stored.name)
+        self.definition.parameters().map(|(name, _)| name)
     }
 
     /// Lists the parameters for `Display`, without reading them.
     pub fn content(&self, content: Content, name: &str) -> Option<Content> {
-        let shapes = self.definition.tensors.iter().map(|stored| stored.shape);
-        let add = |content: Content, (name, shape)| content.add_debug_attribute(name, &shape);
-        self.names().zip(shapes).fold(content.set_top_level_type(name), add).optional()
+        let add = |content: Content, (name, stored): (_, &Stored)| content.add_debug_attribute(name, &stored.shape);
+        self.definition.parameters().fold(content.set_top_level_type(name), add).optional()
     }
 }
 
@@ -164,7 +174,7 @@ impl Module for Weights {
                 new.get_or_init(|| Box::new(constant.clone()));
             }
         }
-        Self { parameters, is_pristine: false, cache, ..self }
+        Self { parameters, originals: None, cache, ..self }
     }
 }
 

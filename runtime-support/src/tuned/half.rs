@@ -34,7 +34,7 @@ pub fn convert_halves(tensor: &DispatchTensor, to: DType) -> Option<DispatchTens
 }
 
 /// A weight of halves as `f32`. Its memory is not a [`Buffer`], which would be kept after the weight is packed.
-pub fn load_halves(weight: &Value, file: FileTensor) -> Option<DispatchTensor> {
+pub fn load_halves(weight: &Value, file: &FileTensor) -> Option<DispatchTensor> {
     let format = format_of(weight.element().dtype().ok()?).filter(|_| is_plain_flex(weight.device()))?;
     let (bytes, mut floats) = (file.bytes()?, vec![0.0; weight.count()]);
     kernels::widen_halves(format, bytes, &mut floats);

@@ -4,12 +4,16 @@
 
 use core::any::Any;
 
-use once_cell::race::OnceBox;
-
+use crate::once::Once;
 use crate::prelude::*;
 
-#[derive(Default)]
-pub struct Derived(OnceBox<Entry>);
+pub struct Derived(Once<Entry>);
+
+impl Default for Derived {
+    fn default() -> Self {
+        Self(Once::new())
+    }
+}
 
 struct Entry {
     keyed_form: Box<dyn Any + Send + Sync>,
@@ -18,9 +22,6 @@ struct Entry {
 
 impl Value {
     /// The form of type `T` under `key`, made on first use.
-    ///
-    /// No lock is held while `make` runs, because it may wait for rayon, whose worker may then pick up another call
-    /// that needs this form. Racing callers each make it, and one result is kept.
     pub(crate) fn derived<K, T>(&self, key: K, make: impl Fn() -> Result<T>) -> Result<&T>
     where
         K: Clone + PartialEq + Send + Sync + 'static,
@@ -28,8 +29,8 @@ impl Value {
     {
         let mut slot = &self.0.derived;
         loop {
-            let new = || Ok(Box::new(Entry { keyed_form: Box::new((key.clone(), make()?)), next: Derived::default() }));
-            let entry = slot.0.get_or_try_init::<_, crate::Error>(new)?;
+            let new = || Ok(Entry { keyed_form: Box::new((key.clone(), make()?)), next: Derived::default() });
+            let entry = slot.0.get_or_make(new)?;
             match entry.keyed_form.downcast_ref::<(K, T)>() {
                 Some((known, form)) if *known == key => return Ok(form),
                 _ => slot = &entry.next,

@@ -59,7 +59,7 @@ impl Value {
             Storage::Host(host) => uploaded(host.to_data(self.element())?),
             Storage::File(file) => {
                 let copy = || {
-                    try_tuned!(load_halves(self, *file));
+                    try_tuned!(load_halves(self, file));
                     uploaded(file.to_data()?)
                 };
                 copy().inspect(|_| file.release())

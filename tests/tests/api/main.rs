@@ -7,10 +7,12 @@ mod declaration;
 mod external_data;
 #[allow(clippy::pedantic, reason = "the lints are here for the expansion")]
 mod indexing;
+mod loading;
 mod module;
 mod options;
 #[allow(clippy::many_single_char_names)]
 mod random;
+mod recording;
 mod state;
 
 use burn::tensor::Tensor;

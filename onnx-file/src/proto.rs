@@ -1,5 +1,9 @@
 //! The fields of `onnx.proto` that the import reads. prost skips the others.
 
+use alloc::boxed::Box;
+use alloc::string::String;
+use alloc::vec::Vec;
+
 use prost::Message;
 use prost::bytes::Bytes;
 
@@ -146,6 +150,9 @@ pub struct TensorProto {
     pub external_data: Vec<Entry>,
     #[prost(int32, tag = "14")]
     pub data_location: i32,
+    /// Not a field of ONNX: the key of this tensor in [`Outline::tensors`](crate::Outline::tensors).
+    #[prost(string, tag = "536870911")]
+    pub label: String,
 }
 
 #[derive(Clone, PartialEq, Message)]

@@ -1,5 +1,7 @@
 //! The element types of tensors.
 
+use alloc::format;
+
 use strum::{Display, EnumString, FromRepr};
 
 use crate::Result;
@@ -37,10 +39,11 @@ pub enum Element {
 }
 
 impl Element {
-    pub(crate) fn from_code(code: i64) -> Result<Self> {
+    /// The type of this number.
+    pub fn from_code(code: i64) -> Result<Self> {
         u8::try_from(code).ok().and_then(Self::from_repr).ok_or_else(|| match code {
-            14 | 15 => error!("complex numbers are not supported"),
-            _ => error!("element type {code} is not supported"),
+            14 | 15 => "complex numbers are not supported".into(),
+            _ => format!("element type {code} is not supported"),
         })
     }
 
@@ -51,7 +54,7 @@ impl Element {
     }
 
     /// The width in a file. Strings have none.
-    pub(crate) fn bits(self) -> usize {
+    pub fn bits(self) -> usize {
         use Element::*;
         match self {
             String => 0,

@@ -1,0 +1,36 @@
+//! Finds the graph and the tensors in an ONNX file, without reading the weights.
+//!
+//! The `onnx-model` macro opens a model with it, and so does the runtime's `from_file`, so the two agree on what a
+//! file holds. It has no stable interface of its own.
+#![no_std]
+
+extern crate alloc;
+#[cfg(feature = "std")]
+extern crate std;
+
+macro_rules! ensure {
+    ($holds:expr, $($message:tt)*) => {
+        if !$holds {
+            return Err(alloc::format!($($message)*));
+        }
+    };
+}
+
+mod digest;
+mod element;
+#[cfg(feature = "std")]
+mod folder;
+mod model;
+mod outline;
+#[allow(missing_docs, reason = "the names are those of onnx.proto")]
+pub mod proto;
+mod tensor;
+
+pub use element::Element;
+pub use model::ModelFile;
+pub use outline::Outline;
+pub use prost::bytes::Bytes;
+pub use tensor::{Contents, Encoded, Encoding, External, SMALL, Tensor, checked_shape};
+
+/// An error is a message for the user, to which the caller adds the place.
+pub type Result<T> = core::result::Result<T, alloc::string::String>;

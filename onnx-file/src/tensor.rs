@@ -1,0 +1,166 @@
+//! Where a tensor's elements lie, and how they are spelled.
+
+use alloc::format;
+use alloc::string::String;
+use alloc::vec::Vec;
+
+use crate::proto::{Entry, TensorProto};
+use crate::{Bytes, Element, Result};
+
+/// Tensors up to this many elements are cheap enough to decode at once.
+pub const SMALL: usize = 64;
+
+/// A tensor whose type and shape fit the size of its data.
+pub struct Tensor {
+    /// The element type.
+    pub element: Element,
+    /// The size of each axis.
+    pub shape: Vec<usize>,
+    /// The elements, in row-major order.
+    pub contents: Contents,
+}
+
+/// The elements of a [`Tensor`].
+pub enum Contents {
+    /// Numbers in the model file.
+    Inline(Encoded),
+    /// Numbers in an external-data file.
+    External(External),
+    /// Strings.
+    Strings(Vec<Bytes>),
+}
+
+/// Numbers as a file spells them. Those narrower than a byte share one, from the low bits on.
+#[derive(Clone)]
+pub struct Encoded {
+    /// A part of the file.
+    pub bytes: Bytes,
+    /// The spelling.
+    pub encoding: Encoding,
+}
+
+/// How a file spells numbers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Encoding {
+    /// Little-endian, as in `raw_data`.
+    Raw,
+    /// One protobuf varint per element, or per byte of elements narrower than that.
+    Varint,
+}
+
+/// A range of an external-data file, in [`Encoding::Raw`].
+pub struct External {
+    /// The file, as the model names it.
+    pub location: String,
+    /// The first byte.
+    pub offset: usize,
+    /// The number of bytes.
+    pub len: usize,
+}
+
+impl Tensor {
+    /// Checks all that can be checked without reading a weight.
+    pub fn new(proto: &TensorProto) -> Result<Self> {
+        let (element, shape) = (Element::from_code(proto.data_type.into())?, checked_shape(&proto.dims)?);
+        let count: usize = shape.iter().product();
+        let contents = if element == Element::String {
+            let found = proto.string_data.len();
+            ensure!(found == count, "shape {shape:?} needs {count} strings, but it has {found}");
+            Contents::Strings(proto.string_data.clone())
+        } else if proto.data_location == 1 {
+            Contents::External(External::new(&proto.external_data, raw_len(element, &shape))?)
+        } else {
+            Contents::Inline(numeric_field(proto, element)?)
+        };
+        let tensor = Self { element, shape, contents };
+        if let Contents::Inline(encoded) = &tensor.contents {
+            // Counting the varints of a weight would read all of it.
+            let is_plausible = encoded.bytes.len() >= count.min(raw_len(element, &tensor.shape));
+            if !(encoded.encoding == Encoding::Varint && count > SMALL && is_plausible) {
+                tensor.check_length(encoded)?;
+            }
+        }
+        Ok(tensor)
+    }
+
+    pub(crate) fn check_length(&self, Encoded { bytes, encoding }: &Encoded) -> Result<()> {
+        let Self { element, shape, .. } = self;
+        let found = match encoding {
+            Encoding::Raw => bytes.len(),
+            Encoding::Varint => varints(bytes).count() * element.bits().div_ceil(8),
+        };
+        let len = raw_len(*element, shape);
+        ensure!(found == len, "{element} of shape {shape:?} needs {len} bytes, but it has {found}");
+        Ok(())
+    }
+}
+
+impl Encoded {
+    /// The bits of each element, or of each byte if the elements are narrower. Bits above `bits` mean nothing.
+    pub fn words(&self, bits: usize) -> Vec<u64> {
+        let number = |digits: &[u8], bits: u32| {
+            digits.iter().rev().fold(0, |word, &digit| word << bits | u64::from(digit) & ((1 << bits) - 1))
+        };
+        match self.encoding {
+            Encoding::Raw => self.bytes.chunks(bits.div_ceil(8)).map(|bytes| number(bytes, 8)).collect(),
+            Encoding::Varint => varints(&self.bytes).map(|varint| number(varint, 7)).collect(),
+        }
+    }
+
+    /// The same numbers in [`Encoding::Raw`].
+    pub(crate) fn into_raw(self, bits: usize) -> Bytes {
+        let low_bytes = |word: u64| word.to_le_bytes().into_iter().take(bits.div_ceil(8));
+        match self.encoding {
+            Encoding::Raw => self.bytes,
+            Encoding::Varint => self.words(bits).into_iter().flat_map(low_bytes).collect(),
+        }
+    }
+}
+
+impl External {
+    fn new(entries: &[Entry], len: usize) -> Result<Self> {
+        let entry = |key| entries.iter().find(|entry| entry.key == key).map(|entry| entry.value.as_str());
+        let number = |key, default| match entry(key) {
+            Some(text) => text.parse::<usize>().map_err(|_| format!("its external {key} {text:?} is not a number")),
+            None => Ok(default),
+        };
+        let location = entry("location").ok_or("its external data has no location")?.into();
+        let (offset, stated) = (number("offset", 0)?, number("length", len)?);
+        ensure!(stated == len, "it needs {len} bytes, but its external data has {stated}");
+        Ok(Self { location, offset, len })
+    }
+}
+
+/// A shape whose size in bits cannot overflow a `u64`, nor its size in bytes a `usize`.
+pub fn checked_shape(dims: &[i64]) -> Result<Vec<usize>> {
+    let shape: Option<Vec<usize>> = dims.iter().map(|&dim| usize::try_from(dim).ok()).collect();
+    let fits = |shape: &Vec<usize>| {
+        let bits = shape.iter().try_fold(64u64, |bits, &dim| bits.checked_mul(dim.max(1) as u64));
+        bits.is_some_and(|bits| usize::try_from(bits / 8).is_ok())
+    };
+    shape.filter(fits).ok_or_else(|| format!("its shape {dims:?} is impossible"))
+}
+
+fn raw_len(element: Element, shape: &[usize]) -> usize {
+    (shape.iter().product::<usize>() as u64 * element.bits() as u64).div_ceil(8) as usize
+}
+
+/// The field that holds a tensor's numbers.
+fn numeric_field(proto: &TensorProto, element: Element) -> Result<Encoded> {
+    let (typed, encoding) = match element {
+        Element::F32 => (&proto.float_data, Encoding::Raw),
+        Element::F64 => (&proto.double_data, Encoding::Raw),
+        Element::I64 => (&proto.int64_data, Encoding::Varint),
+        Element::U32 | Element::U64 => (&proto.uint64_data, Encoding::Varint),
+        _ => (&proto.int32_data, Encoding::Varint),
+    };
+    match typed.as_slice() {
+        [] => Ok(Encoded { bytes: proto.raw_data.clone(), encoding: Encoding::Raw }),
+        [field] => Ok(Encoded { bytes: field.clone(), encoding }),
+        _ => Err("its data comes in several pieces; save the model again with the `onnx` package".into()),
+    }
+}
+
+fn varints(bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
+    bytes.split_inclusive(|byte| byte & 0x80 == 0)
+}

@@ -1,0 +1,166 @@
+//! Reads a constant from the bytes that hold it.
+
+use alloc::sync::Arc;
+
+use burn::tensor::{DType, Device, TensorData};
+use onnx_model_file::{Bytes, Encoded, Encoding, SMALL};
+
+use super::{Data, Stored};
+use crate::axes;
+use crate::prelude::*;
+use crate::value::{Host, Storage};
+
+/// A constant together with its part of a file. A mapped file stays mapped while any of these refers to it.
+#[derive(Clone)]
+pub struct FileTensor {
+    pub(super) stored: &'static Stored,
+    contents: Contents,
+}
+
+#[derive(Clone)]
+enum Contents {
+    /// As ONNX spells the elements.
+    Encoded(Encoded),
+    /// As Burn holds them, in their [`Element::dtype`].
+    #[cfg(feature = "std")]
+    Held(Bytes),
+    Sparse(Arc<[FileTensor; 2]>),
+    /// Written out in [`Stored::data`].
+    Literal,
+}
+
+impl FileTensor {
+    /// The constant as the binary has it.
+    pub(super) fn embedded(stored: &'static Stored, files: &'static [&'static [u8]]) -> Self {
+        // A file that shrank during the build gives too few elements, which reading reports.
+        let encoded = |file: usize, offset, len, encoding| {
+            let bytes = Bytes::from_static(files[file].get(offset..offset + len).unwrap_or_default());
+            Self::encoded(stored, Encoded { bytes, encoding })
+        };
+        match stored.data {
+            Data::Raw(file, offset, len) => encoded(file, offset, len, Encoding::Raw),
+            Data::Varint(file, offset, len) => encoded(file, offset, len, Encoding::Varint),
+            Data::Sparse(parts) => Self::sparse(stored, parts.each_ref().map(|part| Self::embedded(part, files))),
+            _ => Self { stored, contents: Contents::Literal },
+        }
+    }
+
+    pub(super) fn encoded(stored: &'static Stored, encoded: Encoded) -> Self {
+        Self { stored, contents: Contents::Encoded(encoded) }
+    }
+
+    #[cfg(feature = "std")]
+    pub(super) fn held(stored: &'static Stored, bytes: Bytes) -> Self {
+        Self { stored, contents: Contents::Held(bytes) }
+    }
+
+    pub(super) fn sparse(stored: &'static Stored, values_and_indices: [Self; 2]) -> Self {
+        Self { stored, contents: Contents::Sparse(Arc::new(values_and_indices)) }
+    }
+
+    /// Reads no weight yet.
+    pub(super) fn to_value(&self, device: &Device) -> Value {
+        let storage = self.on_host().map_or_else(|| Storage::File(self.clone()), Storage::Host);
+        Value::new(self.stored.element, self.stored.shape, device, storage)
+    }
+
+    /// A small tensor goes where the macro's literals go, so that its source does not change how results round.
+    fn on_host(&self) -> Option<Host> {
+        let Stored { element, shape, .. } = *self.stored;
+        let is_ordinary = element.dtype().is_ok_and(|dtype| Element::of(dtype) == element);
+        match shape.iter().product::<usize>() {
+            0 => Some(Host::empty(element)),
+            _ if matches!(self.contents, Contents::Literal) => self.decode().ok(),
+            ..=SMALL if is_ordinary => self.decode().ok(),
+            _ => None,
+        }
+    }
+
+    /// The elements as Burn would hold them, though not aligned, if the file has them so.
+    pub fn bytes(&self) -> Option<&[u8]> {
+        let (element, size) = (self.stored.element, self.stored.element.dtype().ok()?.size());
+        let is_native = element != Element::Bool && size * 8 == element.bits() && cfg!(target_endian = "little");
+        let is_whole = |bytes: &&[u8]| bytes.len() == size * self.stored.shape.iter().product::<usize>();
+        match &self.contents {
+            #[cfg(feature = "std")]
+            Contents::Held(bytes) => Some(&bytes[..]),
+            _ => self.raw_bytes(),
+        }
+        .filter(|bytes| is_native && is_whole(bytes))
+    }
+
+    /// The bytes of [`Encoding::Raw`].
+    pub fn raw_bytes(&self) -> Option<&[u8]> {
+        let Contents::Encoded(Encoded { bytes, encoding: Encoding::Raw }) = &self.contents else { return None };
+        Some(&bytes[..]).filter(|bytes| !bytes.is_empty())
+    }
+
+    /// Says that the weight now has another form, so that the program need not keep the file's pages as well.
+    pub fn release(&self) {
+        #[cfg(all(feature = "flex", feature = "std", target_os = "linux"))]
+        onnx_model_kernels::release_file_pages(self.bytes().unwrap_or_default());
+    }
+
+    /// A flat copy of the elements.
+    pub fn to_data(&self) -> Result<TensorData> {
+        let element = self.stored.element;
+        match (&self.contents, self.bytes()) {
+            #[cfg(feature = "std")]
+            (Contents::Held(bytes), _) => Ok(aligned_data(bytes, element.dtype()?)),
+            (_, Some(bytes)) => Ok(aligned_data(bytes, element.dtype()?)),
+            (_, None) => self.decode()?.to_data(element),
+        }
+    }
+
+    fn decode(&self) -> Result<Host> {
+        let count = axes::checked_count(self.stored.shape)?;
+        let host = match (&self.contents, &self.stored.data) {
+            (Contents::Encoded(encoded), _) => self.unpack(encoded, count),
+            #[cfg(feature = "std")]
+            (Contents::Held(_), _) => Host::from_data(&self.to_data()?),
+            (Contents::Sparse(parts), _) => self.densify(parts, count)?,
+            (_, Data::Ints(ints)) => Host::Ints(ints.to_vec()),
+            (_, Data::Floats(floats)) => Host::Floats(floats.to_vec()),
+            (_, Data::Strings(strings)) => Host::Strings(strings.iter().map(|&string| string.to_owned()).collect()),
+            _ => bail!("a constant of shape {:?} is not in the binary", self.stored.shape),
+        };
+        ensure!(host.len() == count, "a constant of shape {:?} has {} elements", self.stored.shape, host.len());
+        Ok(host)
+    }
+
+    /// Turns the words of a file into elements.
+    fn unpack(&self, encoded: &Encoded, count: usize) -> Host {
+        let (element, bits) = (self.stored.element, self.stored.element.bits());
+        let per_word = (8 / bits).max(1);
+        let codes_of = |word: u64| (0..per_word).map(move |at| word >> (at * bits) & u64::MAX >> (64 - bits));
+        // The last byte of packed elements may be padded.
+        let mut codes: Vec<u64> = encoded.words(bits).into_iter().flat_map(codes_of).collect();
+        if codes.len() == count.next_multiple_of(per_word) {
+            codes.truncate(count);
+        }
+        Host::from_codes(codes, element)
+    }
+
+    fn densify(&self, [values, indices]: &[Self; 2], count: usize) -> Result<Host> {
+        let (mut values, Host::Ints(coordinates)) = (values.decode()?, indices.decode()?) else {
+            bail!("a sparse tensor needs integers as indices");
+        };
+        let shape = if indices.stored.shape.len() == 2 { self.stored.shape } else { &[count] };
+        ensure!(coordinates.len() == values.len() * shape.len(), "a sparse tensor needs one index for each value");
+        let mut picks = vec![values.len(); count];
+        for (position, at) in coordinates.chunks(shape.len().max(1)).enumerate() {
+            let step = |offset, (&index, &size)| Ok::<_, crate::Error>(offset * size + axes::index_of(index, size)?);
+            picks[at.iter().zip(shape).try_fold(0, step)?] = position;
+        }
+        let zero = if let Host::Strings(_) = values { Host::Strings(vec![String::new()]) } else { Host::Ints(vec![0]) };
+        values.append(&zero.fitted(self.stored.element)?)?;
+        Ok(values.pick(&picks))
+    }
+}
+
+/// A flat copy that Burn can use: it needs bytes to be aligned for their type.
+pub fn aligned_data(bytes: &[u8], dtype: DType) -> TensorData {
+    let mut aligned = burn::tensor::Bytes::from_elems(Vec::<u64>::with_capacity(bytes.len().div_ceil(8)));
+    aligned.extend_from_byte_slice_aligned(bytes, align_of::<u64>());
+    TensorData::from_bytes(aligned, [bytes.len() / dtype.size()], dtype)
+}

@@ -1,0 +1,80 @@
+//! Weights from an ONNX file: the one that the model was built from, or another export of the same graph.
+
+use burn::module::ParamId;
+use burn::tensor::Device;
+use onnx_model_file::{ModelFile, Outline, Tensor};
+
+use super::about;
+use crate::Error;
+use crate::model::{Data, Definition, FileTensor, Stored, Weights};
+use crate::prelude::*;
+
+/// What the macro noted of its ONNX file. Tensors go by their labels.
+pub struct Origin {
+    /// A hash of the graph, apart from its tensors.
+    pub graph: u64,
+    /// A hash of each tensor that is no parameter. Its values are compiled in.
+    pub fixed: &'static [(&'static str, u64)],
+    /// The tensors that `outputs` has cut off.
+    pub dropped: &'static [&'static str],
+}
+
+pub fn load(definition: &'static Definition, file: ModelFile, device: &Device) -> Result<Weights> {
+    let (_, outline) = file.decode().map_err(|cause| error!("it is neither burnpack nor safetensors, and {cause}"))?;
+    ensure!(
+        outline.graph == definition.origin.graph,
+        "it has another graph than the one that the model was built from"
+    );
+    let mut reader = Reader { definition, file, outline };
+    let parameters = definition.parameters().map(|(_, stored)| Ok((ParamId::new(), reader.parameter(stored)?)));
+    let parameters = parameters.collect::<Result<_>>()?;
+    for &(label, digest) in definition.origin.fixed {
+        about(label, reader.expect_unchanged(label, digest))?;
+    }
+    Ok(Weights::with_parameters(definition, parameters, device))
+}
+
+struct Reader {
+    definition: &'static Definition,
+    file: ModelFile,
+    outline: Outline,
+}
+
+impl Reader {
+    fn parameter(&mut self, stored: &'static Stored) -> Result<FileTensor> {
+        match (stored.label, &stored.data) {
+            (Some(label), _) => about(label, self.dense(label, stored)),
+            (None, Data::Sparse([values, indices])) => {
+                let sparse = FileTensor::sparse(stored, [self.parameter(values)?, self.parameter(indices)?]);
+                // Only this finds an index that is out of range.
+                about(values.label.unwrap_or_default(), sparse.to_data()).map(|_| sparse)
+            }
+            // A list in an attribute is a part of the graph, and thus the same as in the build.
+            (None, _) => Ok(FileTensor::embedded(stored, self.definition.files)),
+        }
+    }
+
+    fn dense(&mut self, label: &str, stored: &'static Stored) -> Result<FileTensor> {
+        let tensor = self.tensor(label)?;
+        // The two crates' element types have the same names.
+        let expected = format!("{} of shape {:?}", stored.element, stored.shape);
+        let found = format!("{} of shape {:?}", tensor.element, tensor.shape);
+        ensure!(found == expected, "expected {expected}, found {found}");
+        Ok(FileTensor::encoded(stored, self.file.numbers(&tensor).map_err(failure)?))
+    }
+
+    fn expect_unchanged(&mut self, label: &str, digest: u64) -> Result<()> {
+        let tensor = self.tensor(label)?;
+        let is_same = self.file.digest(&tensor).map_err(failure)? == digest;
+        ensure!(is_same, "it is no parameter, and differs from the one compiled in; build the model from this file");
+        Ok(())
+    }
+
+    fn tensor(&self, label: &str) -> Result<Tensor> {
+        Tensor::new(self.outline.tensors.get(label).ok_or_else(|| error!("it is missing"))?).map_err(failure)
+    }
+}
+
+fn failure(message: String) -> Error {
+    error!("{message}")
+}

@@ -70,6 +70,8 @@ MODELS = {
         [pick] step = Gather(steps, state)
         "present.total" = Add("past.total", step)
     }""",
+    "halves": "(float16[n] x, float16[n] step) => (float16[n] y) { y = Add(x, step) }",
+    "sparse": "(float[3] x, float[3] w) => (float[3] y) { negated = Neg(x)  y = Add(negated, w) }",
     "unknown_attribute": "(float[2] x) => (float[2] y) { [relu] y = Relu<alpha = 0.5>(x) }",
 }
 
@@ -78,6 +80,9 @@ def main(folder: Path) -> None:
     for name, graph in MODELS.items():
         model = onnx.parser.parse_model(f"{HEADER} main {graph}")
         model.metadata_props.add(key="labels", value='cat, "dog"')
+        if name == "sparse":  # The text syntax has no sparse initializers.
+            values, indices = numpy_helper.from_array(np.float32([5]), "w"), numpy_helper.from_array(np.int64([1]))
+            model.graph.sparse_initializer.append(onnx.helper.make_sparse_tensor(values, indices, [3]))
         onnx.save(model, folder / f"{name}.onnx")
 
     model = onnx.parser.parse_model(f"{HEADER} main (float[1,40] x) => (float[1,3] y) {{ y = MatMul(x, weight) }}")

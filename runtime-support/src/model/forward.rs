@@ -107,6 +107,7 @@ impl Weights {
         }
         let given =
             |(value, port): (Option<_>, &Port)| value.ok_or_else(|| error!("input {:?} is missing", port.name()));
-        self.run_graph(ordered.into_iter().zip(ports).map(given).collect::<Result<_>>()?)
+        let outputs = self.run_graph(ordered.into_iter().zip(ports).map(given).collect::<Result<_>>()?)?;
+        outputs.into_iter().map(|(name, value)| Ok((name, Value::from_value(value)?))).collect()
     }
 }

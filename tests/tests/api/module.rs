@@ -101,6 +101,18 @@ fn gradients_reach_the_weights_through_a_fused_call() {
 }
 
 #[test]
+fn run_rounds_halves_as_forward_does() {
+    #[onnx_model("models/halves.onnx")]
+    struct Net;
+
+    let (net, device) = (Net::default(), Device::default());
+    let full = |number: f32| onnx_model::Value::from(Tensor::<1>::full([70], number, (&device, DType::F16)));
+    // The next half after 2048 is 2050.
+    let sum = (0..4).fold(full(2048.0), |x, _| net.run([("x", x), ("step", full(0.75))]).unwrap().remove(0).1);
+    assert_eq!(floats::<1>(sum.try_into().unwrap()), [2048.0; 70]);
+}
+
+#[test]
 fn halves_are_halves_outside_the_model() {
     struct Types(Vec<DType>);
 

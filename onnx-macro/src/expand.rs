@@ -24,7 +24,7 @@ fn import(options: TokenStream, item: &Struct) -> Result<TokenStream> {
     let path = ModelPath::resolve(&options.path.value()).map_err(fail)?;
     let model = onnx_model_ir::import(&path.file, &options.import).map_err(|error| options.locate(&error))?;
 
-    let (runtime, runtime_inside) = (&options.runtime, from_inner_module(&options.runtime));
+    let (runtime, imports) = (&options.runtime, inner_imports(&options.runtime));
     let (operators, operators_holder) = supplied_operators(&options).unzip();
     let (Struct { attributes, visibility, name }, docs) = (item, docs::of(&model));
     let is_external = options.import.has_external_weights;
@@ -55,7 +55,7 @@ fn import(options: TokenStream, item: &Struct) -> Result<TokenStream> {
 
             #[allow(unused_variables, clippy::all, clippy::pedantic)]
             mod __onnx_model {
-                use #runtime_inside::__private::*;
+                #imports
                 #operators_holder
                 #definition
             }
@@ -66,13 +66,22 @@ fn import(options: TokenStream, item: &Struct) -> Result<TokenStream> {
     Ok(expansion)
 }
 
-/// The same path, as a child of the user's module sees it.
-fn from_inner_module(path: &Path) -> TokenStream {
-    let mut segments = path.segments.iter();
-    match segments.next() {
-        Some(first) if first.ident == "self" => quote!(super #(::#segments)*),
-        Some(first) if first.ident == "super" => quote!(super::#path),
-        _ => quote!(#path),
+/// Brings the runtime's items into a child of the user's module, from which a relative path would mean another thing.
+fn inner_imports(runtime: &Path) -> TokenStream {
+    let mut segments = runtime.segments.iter();
+    match segments.next().map(|first| &first.ident) {
+        Some(first) if first == "self" => quote!(use super #(::#segments)*::__private::*;),
+        Some(first) if first == "super" => quote!(use super::#runtime::__private::*;),
+        // A bare name is a crate or one of the user's items. Those get a module of their own, so that none clashes.
+        Some(first) if first != "crate" && runtime.leading_colon.is_none() => quote! {
+            mod __user {
+                #[allow(unused_imports)]
+                use super::super::*;
+                pub(super) use #runtime::__private as __runtime;
+            }
+            use self::__user::__runtime::*;
+        },
+        _ => quote!(use #runtime::__private::*;),
     }
 }
 

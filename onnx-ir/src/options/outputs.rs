@@ -16,10 +16,12 @@ pub fn cut(graph: &mut GraphProto, outputs: &[(Name, Option<usize>)]) -> Result<
     }
     let producers: HashMap<&str, &NodeProto> =
         graph.node.iter().flat_map(|node| node.output.iter().map(move |name| (&**name, node))).collect();
+    let sparse = graph.sparse_initializer.iter().flat_map(|sparse| &sparse.values);
+    let constants =
+        HashSet::<String>::from_iter(graph.initializer.iter().chain(sparse).map(|tensor| tensor.name.clone()));
     let mut chosen: Vec<ValueInfoProto> = Vec::new();
     for (name, _) in outputs {
-        let is_given = graph.input.iter().any(|input| input.name == name.text)
-            || graph.initializer.iter().any(|tensor| tensor.name == name.text);
+        let is_given = graph.input.iter().any(|input| input.name == name.text) || constants.contains(&name.text);
         if name.text.is_empty() || !is_given && !producers.contains_key(&*name.text) {
             return Err(name.blame(unknown_value(graph, &name.text)));
         }
@@ -34,7 +36,6 @@ pub fn cut(graph: &mut GraphProto, outputs: &[(Name, Option<usize>)]) -> Result<
         }
     }
     // An initializer that is also listed as an input would turn into a real one by going alone.
-    let constants = HashSet::<String>::from_iter(graph.initializer.iter().map(|tensor| tensor.name.clone()));
     graph.input.retain(|input| !constants.contains(&input.name) || needed.contains(&input.name));
     graph.initializer.retain(|tensor| needed.contains(&tensor.name));
     graph.sparse_initializer.retain(|sparse| sparse.values.as_ref().is_none_or(|values| needed.contains(&values.name)));

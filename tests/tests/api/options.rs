@@ -50,6 +50,17 @@ fn outputs_drop_the_rest_of_the_graph() {
 }
 
 #[test]
+fn a_sparse_initializer_is_a_constant_like_any_other() {
+    #[onnx_model("models/sparse.onnx", outputs("negated": 1))]
+    struct Dropped;
+    #[onnx_model("models/sparse.onnx", outputs("w": 1))]
+    struct Returned;
+
+    assert_eq!(floats(Dropped::default().forward(ones([3]))), [-1.0; 3]);
+    assert_eq!(floats(Returned::default().forward(ones([3]))), [0.0, 5.0, 0.0]);
+}
+
+#[test]
 fn a_stated_rank_is_checked() {
     #[onnx_model("models/linear.onnx", outputs("biased": 3))]
     struct Net;
@@ -120,7 +131,13 @@ mod facade {
 fn the_runtime_may_have_another_path() {
     #[onnx_model("models/linear.onnx", crate = crate::options::facade::renamed)]
     struct Absolute;
+    #[onnx_model("models/linear.onnx", crate = facade::renamed)]
+    struct InChild;
+    #[onnx_model("models/linear.onnx", crate = onnx_model)]
+    struct Dependency;
 
+    assert_eq!(floats(InChild::default().forward(ones([1, 2]))), [11.0, 0.0, 18.0]);
+    assert_eq!(floats(Dependency::default().forward(ones([1, 2]))), [11.0, 0.0, 18.0]);
     assert_eq!(floats(Absolute::default().forward(ones([1, 2]))), [11.0, 0.0, 18.0]);
     assert_eq!(floats(facade::Relative::default().forward(ones([1, 2]))), [11.0, 0.0, 18.0]);
 }

@@ -265,7 +265,7 @@ def blocks() -> Iterator[Case]:
                 table = Reshape(b, table_shape)
                 embedded = ms.GatherBlockQuantized<block_size = 32, bits = {bits}>(table, i, s, z)
             }}""",
-            [Run(rows[:count], list(range(-1, count - 1))) for count in (1, 7, 20)],
+            [Run(rows[:count], list(range(-1, count - 1))) for count in (1, 7, 20, 0)],
         )
     weights = "int4[5,35] signed; int4[5,3] z; uint4[5,35] unsigned; float[5,3] s"
     yield contrib(

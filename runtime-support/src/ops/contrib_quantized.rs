@@ -72,7 +72,12 @@ pub fn mat_mul_n_bits(
     }
     let epilogue = epilogue.after(column_bias(bias, options.n)?);
     try_tuned!(mat_mul_n_bits(&a, &weights, options, &epilogue));
-    mat_mul(a, weights.kept((), || dequantize_n_bits(&weights, options))?, epilogue)
+    // An expert that gets no tokens must not be left with its weights expanded.
+    let matrix = match a.count() {
+        0 => a.full(&[options.k, options.n], 0.0)?,
+        _ => weights.kept((), || dequantize_n_bits(&weights, options))?,
+    };
+    mat_mul(a, matrix, epilogue)
 }
 
 /// The matrix in `f32`.

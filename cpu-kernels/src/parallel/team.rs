@@ -54,9 +54,10 @@ pub struct Series {
 impl Series {
     /// Starts a series, or joins the one under way.
     pub fn start() -> Self {
-        let is_outside = rayon::current_thread_index().is_none();
+        let is_outermost = !IS_IN_SERIES.replace(true);
+        let is_outside = is_outermost && rayon::current_thread_index().is_none();
         OUTSIDE_SERIES.fetch_add(is_outside.into(), Relaxed);
-        Self { is_outermost: !IS_IN_SERIES.replace(true), is_outside }
+        Self { is_outermost, is_outside }
     }
 }
 
@@ -77,7 +78,10 @@ pub(super) fn share(seats: usize, work: &(dyn Fn(usize) + Sync)) {
     let seats = seats.min(rayon::current_num_threads() / leaders);
     let team = OWN_TEAM.try_with(|team| team.get_or_init(Team::new).clone());
     match team {
-        Ok(team) if seats > 1 && !IS_IN_JOB.get() => team.lead(&Job { seats, work, panic: Mutex::new(None) }),
+        Ok(team) if seats > 1 && !IS_IN_JOB.get() => {
+            // The thread may have joined a larger pool since its team was made.
+            team.lead(&Job { seats: seats.min(team.seats.len()), work, panic: Mutex::new(None) });
+        }
         _ => work(0),
     }
 }

@@ -42,6 +42,16 @@ fn helpers_come_from_the_callers_pool() {
 }
 
 #[test]
+fn a_caller_may_join_a_larger_pool() {
+    let caller = || {
+        run_series();
+        let builder = rayon::ThreadPoolBuilder::new().num_threads(rayon::current_num_threads() + 2);
+        builder.use_current_thread().build().unwrap().install(run_series);
+    };
+    std::thread::spawn(caller).join().unwrap();
+}
+
+#[test]
 fn a_panic_reaches_the_caller_and_leaves_the_team_whole() {
     on_threads(3, || {
         for failing in 0..12 {

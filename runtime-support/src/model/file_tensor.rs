@@ -22,7 +22,7 @@ enum Contents {
     /// As ONNX spells the elements.
     Encoded(Encoded),
     /// As Burn holds them, in their [`Element::dtype`].
-    #[cfg(feature = "std")]
+    #[cfg_attr(not(feature = "std"), expect(dead_code, reason = "only burn-store's formats are so"))]
     Held(Bytes),
     Sparse(Arc<[FileTensor; 2]>),
     /// Written out in [`Stored::data`].
@@ -80,13 +80,8 @@ impl FileTensor {
     pub fn bytes(&self) -> Option<&[u8]> {
         let (element, size) = (self.stored.element, self.stored.element.dtype().ok()?.size());
         let is_native = element != Element::Bool && size * 8 == element.bits() && cfg!(target_endian = "little");
-        let is_whole = |bytes: &&[u8]| bytes.len() == size * self.stored.shape.iter().product::<usize>();
-        match &self.contents {
-            #[cfg(feature = "std")]
-            Contents::Held(bytes) => Some(&bytes[..]),
-            _ => self.raw_bytes(),
-        }
-        .filter(|bytes| is_native && is_whole(bytes))
+        let bytes = if let Contents::Held(bytes) = &self.contents { &bytes[..] } else { self.raw_bytes()? };
+        (is_native && bytes.len() == size * self.stored.shape.iter().product::<usize>()).then_some(bytes)
     }
 
     /// The bytes of [`Encoding::Raw`].
@@ -105,7 +100,6 @@ impl FileTensor {
     pub fn to_data(&self) -> Result<TensorData> {
         let element = self.stored.element;
         match (&self.contents, self.bytes()) {
-            #[cfg(feature = "std")]
             (Contents::Held(bytes), _) => Ok(aligned_data(bytes, element.dtype()?)),
             (_, Some(bytes)) => Ok(aligned_data(bytes, element.dtype()?)),
             (_, None) => self.decode()?.to_data(element),
@@ -116,7 +110,6 @@ impl FileTensor {
         let count = axes::checked_count(self.stored.shape)?;
         let host = match (&self.contents, &self.stored.data) {
             (Contents::Encoded(encoded), _) => self.unpack(encoded, count),
-            #[cfg(feature = "std")]
             (Contents::Held(_), _) => Host::from_data(&self.to_data()?),
             (Contents::Sparse(parts), _) => self.densify(parts, count)?,
             (_, Data::Ints(ints)) => Host::Ints(ints.to_vec()),

@@ -58,3 +58,12 @@ fn threads_share_a_model_from_its_first_call() {
         }
     });
 }
+
+#[test]
+fn external_weights_come_from_a_file() {
+    #[onnx_model("models/linear.onnx", weights = "external")]
+    #[derive(Clone, Debug, Default)]
+    struct Net;
+
+    assert_eq!(floats(Net::from_file("models/linear.onnx", &Device::default()).unwrap().forward(ones())), EXPECTED);
+}

@@ -7,6 +7,7 @@ mod declaration;
 mod external_data;
 #[allow(clippy::pedantic, reason = "the lints are here for the expansion")]
 mod indexing;
+#[allow(clippy::pedantic, reason = "the lints are here for the expansion")]
 mod loading;
 mod module;
 mod options;
@@ -14,6 +15,9 @@ mod options;
 mod random;
 mod recording;
 mod state;
+mod threads;
+#[allow(clippy::pedantic, reason = "the lints are here for the expansion")]
+mod training;
 
 use burn::tensor::Tensor;
 use onnx_model::onnx_model;

@@ -46,6 +46,17 @@ impl Element {
         self.kind() == Kind::Float
     }
 
+    /// The greatest finite number of a float of at least 16 bits.
+    pub(crate) fn greatest_float(self) -> Option<f64> {
+        match self {
+            Self::F16 => Some(f16::MAX.into()),
+            Self::Bf16 => Some(bf16::MAX.into()),
+            Self::F32 => Some(f32::MAX.into()),
+            Self::F64 => Some(f64::MAX),
+            _ => None,
+        }
+    }
+
     pub(crate) fn is_signed_int(self) -> bool {
         matches!(self, Self::I64 | Self::I32 | Self::I16 | Self::I8 | Self::I4 | Self::I2)
     }

@@ -70,6 +70,15 @@ def cases() -> Iterator[Case]:
         [Run(None, [0, -1])],
         skip_reference="NumPy refuses both",
     )
+    yield Case(
+        "clip_without_a_bound",
+        "A missing bound is the type's last finite number, so no infinity passes.",
+        """(float[4] x, double[4] d) => (float[4] low, float[4] high, double[4] neither) <float zero = {0}> {
+            low = Clip(x, zero)  high = Clip(x, , zero)  neither = Clip(d)
+        }""",
+        [Run([np.inf, -np.inf, 2, -2], [np.inf, -np.inf, 2, -2])],
+        skip_reference="it leaves a missing bound open",
+    )
 
 
 if __name__ == "__main__":

@@ -138,8 +138,12 @@ pub fn mean(inputs: Vec<Value>) -> Result<Value> {
     sum(inputs)?.div(count as f64)
 }
 
-/// Where `min` exceeds `max`, the result is `max`.
+/// Where `min` exceeds `max`, the result is `max`. A missing bound is the type's last finite number.
 pub fn clip(mut x: Value, min: Option<Value>, max: Option<Value>) -> Result<Value> {
+    let or_last = |bound: Option<Value>, sign: f64| {
+        bound.map(Ok).or_else(|| x.element().greatest_float().map(|last| x.scalar(sign * last))).transpose()
+    };
+    let (min, max) = (or_last(min, -1.0)?, or_last(max, 1.0)?);
     // As attributes, before opset 11, the bounds were `f32` whatever x was.
     let bound = |bound: Value, x: &Value| bound.reshape(&[])?.cast(x.element());
     if let Some(min) = min {

@@ -52,9 +52,12 @@ pub fn clip() -> Fusion {
         pattern: op("clip", [any("x")]).named("clip"),
         rewrite: |found| {
             let [_, min, max] = found.args("clip")? else { return None };
-            let bound = |arg: &Arg, none| arg.value().map_or(Some(none), |id| found.search.values.number(id));
-            let (min, max) =
-                bound(min, f64::NEG_INFINITY).zip(bound(max, f64::INFINITY)).filter(|(min, max)| min <= max)?;
+            // What a missing bound stands for depends on the type.
+            let is_f32 = found.fact("x")?.element == Some(crate::Element::F32);
+            let bound = |arg: &Arg, last: f32| {
+                arg.value().map_or(is_f32.then_some(last.into()), |id| found.search.values.number(id))
+            };
+            let (min, max) = bound(min, f32::MIN).zip(bound(max, f32::MAX)).filter(|(min, max)| min <= max)?;
             Some(call!(activate(found.operand("x")?, record!(Activation::Clip { min, max }))))
         },
     }

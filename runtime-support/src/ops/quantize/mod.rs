@@ -122,7 +122,7 @@ impl Quantizer {
         }
         // As in ONNX Runtime, NaN becomes the lowest number.
         let (lowest, highest) = (y.scalar(*to.int_range().start() as f64)?, y.scalar(*to.int_range().end() as f64)?);
-        clip(y.clone().greater(&lowest)?.choose(y, lowest)?, None, Some(highest))?.cast(to)
+        y.clone().greater(&lowest)?.choose(y, lowest)?.min(highest)?.cast(to)
     }
 }
 

@@ -79,10 +79,17 @@ fn is_weight(constant: &Constant, role: Role) -> bool {
 pub fn choose(graph: &OnnxGraph, values: &mut Values) {
     let mut roles = HashMap::new();
     collect_roles(graph, &mut roles);
+    let role_of = |id| roles.get(&id).copied().unwrap_or(Role::Operand);
+    let can_train = |constant: &Constant, role| {
+        role == Role::Operand && constant.tensor.element.is_float() && is_weight(constant, role)
+    };
+    // Some exporters write all weights as Constant nodes. The others keep those for masks and initial states.
+    let initializers_train = values.ids().any(|id| {
+        values.constant(id).is_some_and(|constant| constant.is_initializer && can_train(constant, role_of(id)))
+    });
     let mut taken = HashSet::new();
     for id in values.ids() {
-        let info = &mut values[id];
-        let role = roles.get(&id).copied().unwrap_or(Role::Operand);
+        let (info, role) = (&mut values[id], role_of(id));
         let Some(constant) = info.constant.as_mut().filter(|constant| is_parameter(constant, role)) else { continue };
         let mut name = info.name.clone();
         for copy in 2.. {
@@ -91,7 +98,7 @@ pub fn choose(graph: &OnnxGraph, values: &mut Values) {
             }
             name = format!("{}#{copy}", info.name);
         }
-        let trains = role == Role::Operand && constant.tensor.element.is_float() && is_weight(constant, role);
+        let trains = can_train(constant, role) && constant.is_initializer == initializers_train;
         constant.parameter = Some(Parameter { name, trains });
         info.fact = info.fact.like();
     }

@@ -51,8 +51,6 @@ fn assert_gradients<M: Module, const D: usize>(name: &str, net: &M, forward: imp
     recording.assert_matches("y", y.clone());
     let slope: Tensor<D> = recording.tensor("slope", &y.device());
     let mut found = by_path(net, Some(&(y * slope).sum().backward()));
-    // The export adds ones and zeros for a group norm and for initial states, which look like any other weights.
-    found.retain(|name, _| !name.contains("/Constant"));
 
     recording.0.retain(|name, _| !["x", "y", "slope"].contains(&&**name));
     assert_eq!(Vec::from_iter(found.keys()), Vec::from_iter(recording.0.keys()));

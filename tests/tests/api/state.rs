@@ -42,11 +42,12 @@ fn steps_feed_outputs_back() {
 fn the_cache_grows_in_place() {
     let net = Net::default();
     let mut state = net.state(SIZES).unwrap();
-    let mut addresses = Vec::from_iter((0..100).map(|_| {
+    let address_after_step = |_| {
         step(&net, &mut state, 1.0, 0).unwrap();
         let keys = tensor::<4>(&state, "past.key").try_into_primitive::<Flex>().unwrap();
         keys.bytes().as_ptr().addr()
-    }));
+    };
+    let mut addresses: Vec<_> = (0..100).map(address_after_step).collect();
     addresses.dedup();
     assert!(addresses.len() <= 7, "the cache lay at {} places", addresses.len());
 }

@@ -50,7 +50,7 @@ fn assert_gradients<M: Module, const D: usize>(name: &str, net: &M, forward: imp
     let y = forward(net, &recording);
     recording.assert_matches("y", y.clone());
     let slope: Tensor<D> = recording.tensor("slope", &y.device());
-    let mut found = by_path(net, Some(&(y * slope).sum().backward()));
+    let found = by_path(net, Some(&(y * slope).sum().backward()));
 
     recording.0.retain(|name, _| !["x", "y", "slope"].contains(&&**name));
     assert_eq!(Vec::from_iter(found.keys()), Vec::from_iter(recording.0.keys()));

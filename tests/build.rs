@@ -7,7 +7,9 @@ use std::{env, fs};
 use onnx_model_ir::{Options, Port, Type};
 
 fn main() {
-    let root = PathBuf::from(env::var("CARGO_MANIFEST_DIR").unwrap());
+    // The crate in `devices/` builds with this script too.
+    let manifest = PathBuf::from(env::var("CARGO_MANIFEST_DIR").unwrap());
+    let root = manifest.ancestors().find(|folder| folder.join("cases").is_dir()).unwrap();
     let node_tests = variable("ONNX_NODE_TESTS").map_or(root.join("../../shared/onnx-node-tests"), PathBuf::from);
     let ours = variable("ONNX_MODEL_CASES").map_or(root.join("cases"), PathBuf::from);
 
@@ -54,7 +56,7 @@ fn body(folder: &Path, optimize: &[bool]) -> String {
     // One compile error would hide every other result, so a model that the macro would refuse is kept from it.
     let model = match onnx_model_ir::import(&file, &Options { skips_passes: true, ..Options::default() }) {
         Ok(model) => model,
-        Err(error) => return format!("crate::judge({folder:?}, Err({:?}.to_owned()));", error.to_string()),
+        Err(error) => return format!("crate::checks::judge({folder:?}, Err({:?}.to_owned()));", error.to_string()),
     };
     let (mut structs, mut loads) = (String::new(), String::new());
     for (index, optimize) in optimize.iter().enumerate() {
@@ -62,14 +64,14 @@ fn body(folder: &Path, optimize: &[bool]) -> String {
         write!(loads, "onnx_model_harness::load!(Net{index}),").unwrap();
     }
     let (inputs, outputs) = (containers(&model.inputs), containers(&model.outputs));
-    format!("{structs} crate::check({folder:?}, &[{inputs}], &[{outputs}], &[{loads}]);")
+    format!("{structs} crate::checks::check({folder:?}, &[{inputs}], &[{outputs}], &[{loads}]);")
 }
 
 fn containers(ports: &[Port]) -> String {
     let container = |port: &Port| match port.kind {
-        Type::Sequence(_) => "crate::Container::Sequence,",
-        Type::Optional(_) => "crate::Container::Optional,",
-        _ => "crate::Container::Tensor,",
+        Type::Sequence(_) => "onnx_model_harness::Container::Sequence,",
+        Type::Optional(_) => "onnx_model_harness::Container::Optional,",
+        _ => "onnx_model_harness::Container::Tensor,",
     };
     ports.iter().map(container).collect()
 }

@@ -1,6 +1,9 @@
-//! Recognises Burn's CPU device, whose memory the host and the kernels can read.
+//! What a device is and has. Flex is Burn's CPU device, whose memory the host and the kernels can read.
 
-use burn::tensor::Device;
+use burn::tensor::{DType, Device};
+
+use crate::prelude::*;
+use crate::value::Derived;
 
 /// With or without autodiff.
 #[cfg(feature = "flex")]
@@ -16,4 +19,16 @@ pub fn is_flex(_: &Device) -> bool {
 /// Without autodiff, as the tuned path needs it.
 pub fn is_plain_flex(device: &Device) -> bool {
     !device.is_autodiff() && is_flex(device)
+}
+
+/// Burn's variant for it exists only under a feature of Burn, which this crate cannot see.
+pub fn is_remote(device: &Device) -> bool {
+    !is_flex(device) && format!("{device:?}").contains("Remote(")
+}
+
+/// Whether `device` computes with `dtype`. The answer is kept, since a remote device asks its server each time.
+pub fn has_dtype(device: &Device, dtype: DType) -> bool {
+    static ANSWERS: Derived = Derived::new();
+    let ask = || ANSWERS.get_or_make((device.clone(), dtype), || Ok(device.supports_dtype(dtype))) == Ok(&true);
+    dtype == DType::F32 || is_flex(device) || ask()
 }

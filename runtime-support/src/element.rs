@@ -5,7 +5,7 @@ use core::ops::RangeInclusive;
 
 use burn::tensor::{DType, Device, bf16, f16};
 
-use crate::device::is_flex;
+use crate::device::{has_dtype, is_flex};
 use crate::prelude::*;
 
 /// The type of a tensor's elements, as ONNX sees it.
@@ -150,22 +150,45 @@ impl Element {
         })
     }
 
-    /// Whether this is a 16-bit float that `device` has, but holds as `f32` inside a model. A CPU computes in `f32`
-    /// anyway, so its halves are rounded only at a Cast and on their way out.
-    pub(crate) fn is_widened_on(self, device: &Device) -> bool {
-        matches!(self, Self::F16 | Self::Bf16) && is_flex(device)
+    /// Whether `device` computes with the [`dtype`](Self::dtype) of this type of numbers.
+    pub(crate) fn is_on(self, device: &Device) -> bool {
+        self.dtype().is_ok_and(|dtype| has_dtype(device, dtype))
     }
 
-    /// The Burn type that holds this one on `device`: a wider one where the device lacks the type itself.
+    /// Whether this is a 16-bit float that `device` holds as `f32` inside a model, so that it is rounded only at a
+    /// Cast and on its way out. A CPU computes in `f32` anyway, and some GPUs have nothing else.
+    pub(crate) fn is_widened_on(self, device: &Device) -> bool {
+        matches!(self, Self::F16 | Self::Bf16) && (is_flex(device) || !self.is_on(device))
+    }
+
+    /// Whether no type of `device` holds all the numbers of this one.
+    pub(crate) fn is_too_wide_for(self, device: &Device) -> bool {
+        self.bits() == 64 && !self.is_on(device)
+    }
+
+    /// This type, or its 32-bit form where it is too wide for `device`.
+    pub(crate) fn narrowed_on(self, device: &Device) -> Self {
+        match self {
+            _ if !self.is_too_wide_for(device) => self,
+            Self::F64 => Self::F32,
+            Self::U64 => Self::U32,
+            _ => Self::I32,
+        }
+    }
+
+    /// The Burn type that holds this one on `device`: one of 32 bits where the device lacks the type itself.
     pub(crate) fn dtype_on(self, device: &Device) -> Result<DType> {
-        Ok(match self.dtype()? {
+        Ok(match self.narrowed_on(device).dtype()? {
             DType::Bool(_) => device.settings().bool_dtype.into(),
             _ if self.is_widened_on(device) => DType::F32,
-            dtype if dtype == DType::F32 || device.supports_dtype(dtype) => dtype,
-            DType::F16 | DType::BF16 => DType::F32,
-            DType::I16 | DType::I8 | DType::U16 | DType::U8 => DType::I32,
-            _ => bail!("the device {device:?} has no {self}"),
+            DType::I16 | DType::I8 | DType::U16 | DType::U8 if !self.is_on(device) => DType::I32,
+            dtype => dtype,
         })
+    }
+
+    /// Whether this is an integer type that `device` holds in a wider one, where it would not wrap around.
+    pub(crate) fn has_spare_bits_on(self, device: &Device) -> bool {
+        self.kind() == Kind::Int && self.dtype_on(device).is_ok_and(|dtype| dtype.size() * 8 > self.bits())
     }
 }
 

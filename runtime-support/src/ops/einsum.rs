@@ -148,7 +148,7 @@ pub fn det(x: Value) -> Result<Value> {
     let count = stack.iter().product();
     let mut matrices = x.widened()?.reshape(&[count, size, size])?;
     // The product may pass through values that the result's type cannot hold.
-    let working = if Element::F64.dtype_on(matrices.device()).is_ok() { Element::F64 } else { Element::F32 };
+    let working = if Element::F64.is_on(matrices.device()) { Element::F64 } else { matrices.element() };
     let mut product = matrices.scalar(1.0)?.cast(working)?;
     for _ in 1..size {
         let (pivot, rest) = eliminate(matrices)?;

@@ -42,9 +42,10 @@ pub fn random(
             Value::from_host(working, shape, device, Vec::from_iter((0..count).map(|_| stream.standard(law, working))))?
         }
         None => {
-            let dtype = working.dtype_on(device)?.into();
+            let held = working.narrowed_on(device);
+            let dtype = held.dtype()?.into();
             let flat = Dispatch::float_random(Shape::new([count]), standard, device.as_dispatch(), dtype);
-            Value::from_tensor(working, &[count], device, flat).reshape(shape)?
+            Value::from_tensor(held, &[count], device, flat).reshape(shape)?.cast(working)?
         }
     };
     if (scale, offset) == (1.0, 0.0) { drawn } else { drawn.mul(scale)?.add(offset)? }.cast(element)

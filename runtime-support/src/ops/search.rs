@@ -144,7 +144,7 @@ pub fn cumulative(x: Value, axis: Value, multiplies: bool, exclusive: bool, reve
 
 fn accumulated(mut x: Value, axis: usize, multiplies: bool) -> Result<Value> {
     let (shape, size) = (x.shape().to_vec(), x.shape()[axis]);
-    if x.element().is_float() {
+    if x.element().is_float() && x.fits_device() {
         let accumulate = if multiplies { Dispatch::float_cumprod } else { Dispatch::float_cumsum };
         return x.apply(&shape, |x| accumulate(x, axis));
     }

@@ -7,8 +7,11 @@ use burn::tensor::BoolDType;
 use super::Host;
 use super::backend::*;
 use crate::axes::broadcast;
+use crate::device::is_flex;
 use crate::element::Kind;
 use crate::prelude::*;
+
+const DIVISION_BY_ZERO: &str = "integer division by zero";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Binary {
@@ -37,6 +40,15 @@ impl Binary {
         matches!(self, Self::Equal | Self::Less | Self::LessOrEqual)
     }
 
+    fn divides(self) -> bool {
+        matches!(self, Self::Div | Self::Modulo | Self::Fmod)
+    }
+
+    /// Whether the result may need more bits than the operands.
+    fn may_overflow(self) -> bool {
+        !self.compares() && !matches!(self, Self::And | Self::Or | Self::Xor)
+    }
+
     fn holds(self, order: Option<Ordering>) -> i64 {
         let holds = match order {
             Some(Ordering::Less) => self != Self::Equal,
@@ -60,7 +72,7 @@ impl Binary {
 
     /// Only the low 64 bits of the result count.
     fn on_ints(self, a: i128, b: i128) -> Result<i128> {
-        ensure!(b != 0 || !matches!(self, Self::Div | Self::Modulo | Self::Fmod), "integer division by zero");
+        ensure!(b != 0 || !self.divides(), "{DIVISION_BY_ZERO}");
         let shift = u32::try_from(b).map_or(64, |shift| shift.min(64));
         Ok(match self {
             Self::Add => a + b,
@@ -191,11 +203,20 @@ impl Value {
         if shape.contains(&0) {
             return self.beside(element, &shape, Host::empty(element));
         }
+        if op == Binary::Pow && self.lacks_functions() {
+            [&self, &other].into_iter().try_for_each(|operand| operand.expect_no_gradient("powers of f64"))?;
+        }
         let Some(form) = op.on_device(self.kind()).filter(|_| !self.prefers_host(op, &other, &shape)) else {
             return self.beside(element, &shape, self.binary_on_host(op, &other, &shape)?);
         };
         if self.is_held_widened() || other.is_held_widened() {
             return self.widened()?.binary(op, other.widened()?)?.cast(element);
+        }
+        if op.may_overflow() && element.has_spare_bits_on(self.device()) {
+            return self.cast(Element::I32)?.binary(op, other.cast(Element::I32)?)?.cast(element);
+        }
+        if op.divides() && self.kind() == Kind::Int {
+            other = other.into_divisor()?;
         }
         try_tuned!(binary(op, &mut self, &mut other));
         let device = self.device().clone();
@@ -208,13 +229,25 @@ impl Value {
     }
 
     fn prefers_host(&self, op: Binary, other: &Self, shape: &[usize]) -> bool {
-        let element = self.element();
-        // Flex panics on a zero divisor and works on `u64` as `i64`. A type held in a wider one would not wrap.
-        let divides = matches!(op, Binary::Div | Binary::Modulo) && other.is_cheap_to_read();
-        let is_widened = || element.dtype_on(self.device()).is_ok_and(|dtype| dtype.size() * 8 != element.bits());
+        let (element, device) = (self.element(), self.device());
+        let is_quicker =
+            || is_flex(device) && self.kind() == Kind::Int && (op.divides() || element.has_spare_bits_on(device));
         self.host_for(shape).is_some() && other.host().is_some()
-            || self.kind() == Kind::Int
-                && (divides && self.is_cheap_to_read() || element == Element::U64 || is_widened())
+            || self.is_too_wide() && (op.may_overflow() || !self.fits_device() || !other.fits_device())
+            // Flex works on `u64` as `i64`.
+            || element == Element::U64
+            || op == Binary::Pow && self.lacks_functions()
+            || is_quicker()
+    }
+
+    /// Integers without a zero, at which the server of a remote device would panic.
+    fn into_divisor(self) -> Result<Self> {
+        if self.is_cheap_to_read() {
+            ensure!(!self.ints()?.contains(&0), "{DIVISION_BY_ZERO}");
+            return Ok(self);
+        }
+        // Reporting a zero would mean waiting for the device, so it is only made harmless.
+        self.clone().equal(0.0)?.choose(1.0, self)
     }
 
     fn binary_on_host(&self, op: Binary, other: &Self, shape: &[usize]) -> Result<Host> {
@@ -245,7 +278,7 @@ impl Value {
         yes.expect_element(element)?;
         let shape = broadcast(self.shape(), &broadcast(yes.shape(), no.shape())?)?;
         let all_on_host = self.host().is_some() && yes.host().is_some() && no.host_for(&shape).is_some();
-        if all_on_host || element == Element::String || shape.contains(&0) {
+        if all_on_host || !yes.fits_device() || !no.fits_device() || shape.contains(&0) {
             let (condition, mut both) = (self.ints()?, no.read()?.into_owned());
             both.append(&*yes.read()?)?;
             let [at, yes_at, no_at] = [&self, &yes, &no].map(|operand| operand.stretched_offsets(&shape));
@@ -259,11 +292,18 @@ impl Value {
         no.apply(&shape, |no| by_kind!(element, float_mask_where | int_mask_where | bool_mask_where(no, mask, yes)))
     }
 
+    /// Vulkan's `f64` has arithmetic but no `exp` or `sin`, and a driver may answer with nonsense rather than refuse.
+    /// Burn does not tell such a device from others.
+    fn lacks_functions(&self) -> bool {
+        self.element() == Element::F64 && !is_flex(self.device())
+    }
+
     /// Applies a function of floats, given in its forms for the host and for the device.
     pub(crate) fn map(self, on_host: fn(f64) -> f64, on_device: fn(DispatchTensor) -> DispatchTensor) -> Result<Self> {
         self.expect_float()?;
-        if let Some(Host::Floats(floats)) = self.host() {
-            return self.beside(self.element(), self.shape(), Vec::from_iter(floats.iter().copied().map(on_host)));
+        if self.host().is_some() || self.lacks_functions() {
+            self.expect_no_gradient("functions of f64")?;
+            return self.beside(self.element(), self.shape(), Vec::from_iter(self.floats()?.into_iter().map(on_host)));
         }
         let shape = self.0.shape.clone();
         self.apply(&shape, on_device)

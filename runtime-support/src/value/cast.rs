@@ -2,8 +2,9 @@
 
 use burn::tensor::DType;
 
-use super::Host;
 use super::backend::*;
+use super::{Binary, Host, Storage};
+use crate::device::{is_flex, is_remote};
 use crate::element::Kind;
 use crate::minifloat::{Minifloat, Narrowing};
 use crate::prelude::*;
@@ -36,8 +37,12 @@ impl Value {
             let items = items.iter().cloned().map(Self::rounded).collect::<Result<_>>()?;
             return Ok(Self::from_sequence(items, self.device()));
         }
-        if !self.is_held_widened() || self.is_unloaded() {
+        if !self.is_held_widened() || !matches!(self.storage(), Storage::Device(_)) {
             return Ok(self);
+        }
+        if !self.element().is_on(self.device()) {
+            self.expect_no_gradient(self.element())?;
+            return self.beside(self.element(), self.shape(), self.floats()?);
         }
         let (shape, half) = (self.0.shape.clone(), self.element().dtype()?);
         self.apply(&shape, |x| convert_floats(convert_floats(x, half), DType::F32))
@@ -71,13 +76,49 @@ impl Value {
         if to == Element::F32 && self.is_unloaded() && self.is_held_widened() {
             return self.kept("widened", || self.deferred(to, self.shape(), Self::widened));
         }
-        // Only a type that the device really has wraps around as it should.
-        let wraps_by_itself = || to.dtype_on(self.device()).is_ok_and(|dtype| dtype.size() * 8 == to.bits());
-        if self.host().is_some() || to.kind() == Kind::String || to.kind() == Kind::Int && !wraps_by_itself() {
-            return self.beside(to, self.shape(), self.cast_on_host(to)?);
+        if to == Element::F64 && !to.is_on(self.device()) {
+            self.expect_no_gradient(to)?;
         }
-        if to == Element::Bool {
-            return self.equal(0.0)?.not();
+        if self.converts_on_host(to) {
+            return self.cast_on_host(to);
+        }
+        match to {
+            Element::Bool => self.equal(0.0)?.not(),
+            _ if to.has_spare_bits_on(self.device()) => self.cast(Element::I32)?.wrapped(to)?.cast_on_device(to),
+            _ => self.cast_on_device(to),
+        }
+    }
+
+    fn converts_on_host(&self, to: Element) -> bool {
+        let (from, device) = (self.element(), self.device());
+        let stays_in_i32 = to == Element::I64 && !from.is_float() && *from.int_range().end() <= i32::MAX.into();
+        self.host().is_some()
+            || to == Element::String
+            || to.is_too_wide_for(device) && !stays_in_i32
+            || to.has_spare_bits_on(device) && is_flex(device)
+    }
+
+    /// Keeps as many low bits of these `i32` as the narrower type `to` has, with its sign.
+    fn wrapped(self, to: Element) -> Result<Self> {
+        let with = |x: Self, op, bits: i32| x.scalar(bits.into()).and_then(|bits| x.binary(op, bits));
+        let (low_bits, sign) = (with(self, Binary::And, (1 << to.bits()) - 1)?, 1 << (to.bits() - 1));
+        if to.is_signed_int() { with(with(low_bits, Binary::Xor, sign)?, Binary::Sub, sign) } else { Ok(low_bits) }
+    }
+
+    /// Burn's server panics at a cast between integers, and wgpu extends to 64 bits by the sign of the target type.
+    fn has_faulty_int_cast(&self, to: Element) -> bool {
+        let (from, device) = (self.element(), self.device());
+        let extends_wrongly = to.bits() == 64 && from.is_signed_int() != to.is_signed_int() && !is_flex(device);
+        [from.kind(), to.kind()] == [Kind::Int; 2]
+            && from.dtype_on(device) != to.dtype_on(device)
+            && (extends_wrongly || is_remote(device))
+    }
+
+    fn cast_on_device(self, to: Element) -> Result<Self> {
+        if self.has_faulty_int_cast(to) {
+            // Quantised weights take this way, and so stay on the device.
+            let is_exact_in_f32 = self.element().bits() <= 16 && matches!(to, Element::I32 | Element::I64);
+            return if is_exact_in_f32 { self.cast(Element::F32)?.cast(to) } else { self.cast_on_host(to) };
         }
         let (from, dtype, like) = (self.kind(), to.dtype_on(self.device())?, self.clone());
         let tensor = self.into_tensor()?;
@@ -85,6 +126,7 @@ impl Value {
             (Kind::Float, Kind::Float) => convert_floats(tensor, dtype),
             (Kind::Float, _) => Dispatch::float_into_int(tensor, dtype.into()),
             (Kind::Int, Kind::Float) => Dispatch::int_into_float(tensor, dtype.into()),
+            (Kind::Int, _) if tensor.dtype() == dtype => tensor,
             (Kind::Int, _) => Dispatch::int_cast(tensor, dtype.into()),
             (_, Kind::Float) => Dispatch::bool_into_float(tensor, dtype.into()),
             (_, _) => Dispatch::bool_into_int(tensor, dtype.into()),
@@ -92,9 +134,9 @@ impl Value {
         Ok(Self::from_tensor(to, like.shape(), like.device(), tensor))
     }
 
-    fn cast_on_host(&self, to: Element) -> Result<Host> {
+    fn cast_on_host(&self, to: Element) -> Result<Self> {
         let from = self.element();
-        Ok(match (self.read()?.into_owned(), to.kind()) {
+        let host = match (self.read()?.into_owned(), to.kind()) {
             (Host::Strings(strings), Kind::Int) => Host::Ints(strings.iter().map(parse_int).collect::<Result<_>>()?),
             (Host::Strings(strings), _) => Host::Floats(strings.iter().map(parse_float).collect::<Result<_>>()?),
             (Host::Ints(ints), Kind::String) => {
@@ -105,7 +147,8 @@ impl Value {
             }
             (Host::Ints(_), Kind::Float) => Host::Floats(self.floats()?),
             (numbers, _) => numbers,
-        })
+        };
+        self.beside(to, self.shape(), host)
     }
 }
 

@@ -9,15 +9,31 @@ use crate::prelude::*;
 
 pub struct Derived(Once<Entry>);
 
-impl Default for Derived {
-    fn default() -> Self {
-        Self(Once::new())
-    }
-}
-
 struct Entry {
     keyed_form: Box<dyn Any + Send + Sync>,
     next: Derived,
+}
+
+impl Derived {
+    pub const fn new() -> Self {
+        Self(Once::new())
+    }
+
+    pub fn get_or_make<K, T>(&self, key: K, make: impl Fn() -> Result<T>) -> Result<&T>
+    where
+        K: Clone + PartialEq + Send + Sync + 'static,
+        T: Send + Sync + 'static,
+    {
+        let mut slot = self;
+        loop {
+            let new = || Ok(Entry { keyed_form: Box::new((key.clone(), make()?)), next: Self::new() });
+            let entry = slot.0.get_or_make(new)?;
+            match entry.keyed_form.downcast_ref::<(K, T)>() {
+                Some((known, form)) if *known == key => return Ok(form),
+                _ => slot = &entry.next,
+            }
+        }
+    }
 }
 
 impl Value {
@@ -27,15 +43,7 @@ impl Value {
         K: Clone + PartialEq + Send + Sync + 'static,
         T: Send + Sync + 'static,
     {
-        let mut slot = &self.0.derived;
-        loop {
-            let new = || Ok(Entry { keyed_form: Box::new((key.clone(), make()?)), next: Derived::default() });
-            let entry = slot.0.get_or_make(new)?;
-            match entry.keyed_form.downcast_ref::<(K, T)>() {
-                Some((known, form)) if *known == key => return Ok(form),
-                _ => slot = &entry.next,
-            }
-        }
+        self.0.derived.get_or_make(key, make)
     }
 
     /// The form of type `T` under `key`, if it has been made.

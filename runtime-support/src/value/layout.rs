@@ -152,6 +152,9 @@ impl Value {
         if parts.len() <= 1 {
             return parts.pop().map_or_else(|| first.empty(&shape), Ok);
         }
+        if first.is_too_wide() && !parts.iter().all(Self::fits_device) {
+            parts = parts.into_iter().map(Self::moved_to_host).collect::<Result<_>>()?;
+        }
         if let Some(hosts) = parts.iter().map(|part| part.host_for(&shape)).collect::<Option<Vec<_>>>() {
             return first.beside(element, &shape, interleave(&hosts, element, shape[..axis].iter().product())?);
         }
@@ -186,7 +189,7 @@ impl Value {
     /// Takes slices by ONNX's indices, which may count from the back. The result has one axis for all of them.
     pub(crate) fn select(self, axis: usize, indices: Self) -> Result<Self> {
         let (size, count) = (self.shape()[axis], indices.count());
-        if indices.is_cheap_to_read() || self.host().is_some() {
+        if indices.is_cheap_to_read() || !self.fits_device() {
             return self.take(axis, &indices.checked_indices(size)?);
         }
         self.take_on_device(axis, indices.reshape(&[count])?.counted_from_front(size)?)
@@ -225,8 +228,10 @@ impl Value {
             return self.vector(self.checked_indices(size)?)?.reshape(self.shape());
         }
         // Reporting a bad index would mean waiting for the GPU, so it is only made harmless.
-        let indices = self.cast(Element::I64)?;
-        indices.clone().less(0.0)?.choose(indices.clone().add(size as f64)?, indices)?.max(0.0)?.min((size - 1) as f64)
+        let working = Element::I64.narrowed_on(self.device());
+        let indices = self.cast(working)?;
+        let indices = indices.clone().less(0.0)?.choose(indices.clone().add(size as f64)?, indices)?;
+        indices.max(0.0)?.min((size - 1) as f64)?.cast(Element::I64)
     }
 
     /// Without a path for gradients.

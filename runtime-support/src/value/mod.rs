@@ -21,6 +21,7 @@ mod host;
 mod layout;
 mod public;
 mod reduce;
+mod too_wide;
 mod transfer;
 
 use alloc::sync::Arc;
@@ -28,6 +29,7 @@ use alloc::sync::Arc;
 pub use arithmetic::Binary;
 use burn::backend::DispatchTensor;
 use burn::tensor::{Device, Shape};
+pub use derived::Derived;
 pub use host::Host;
 pub use layout::Stride;
 pub use reduce::Fold;
@@ -42,6 +44,10 @@ use crate::prelude::*;
 /// Results up to this many elements stay on the host if their operands are there. That covers shape arithmetic,
 /// which thus never waits for a device.
 const HOST_LIMIT: usize = 64;
+
+fn belongs_on_host(element: Element, count: usize, device: &Device) -> bool {
+    count <= HOST_LIMIT || element == Element::String || element.is_too_wide_for(device)
+}
 
 /// A value of any ONNX type: a tensor of any rank and element type, a sequence, or an absent optional.
 ///
@@ -65,12 +71,12 @@ struct Inner {
     shape: Shape,
     device: Device,
     storage: Storage,
-    derived: derived::Derived,
+    derived: Derived,
 }
 
 #[derive(Clone)]
 pub enum Storage {
-    /// Small tensors, all strings, and all empty tensors, which backends treat unevenly.
+    /// Small tensors, what the device cannot hold, and all empty tensors, which backends treat unevenly.
     Host(Host),
     /// Of the element's [`Element::dtype_on`]. Burn has no rank 0, so a scalar has the shape `[1]` there.
     Device(DispatchTensor),
@@ -91,7 +97,7 @@ pub mod backend {
 impl Value {
     pub(crate) fn new(element: Element, shape: &[usize], device: &Device, storage: Storage) -> Self {
         let (shape, device) = (Shape::from(shape), device.clone());
-        Self(Arc::new(Inner { element, shape, device, storage, derived: derived::Derived::default() }))
+        Self(Arc::new(Inner { element, shape, device, storage, derived: Derived::new() }))
     }
 
     /// The result of a Burn operation.
@@ -104,9 +110,9 @@ impl Value {
     pub(crate) fn from_host(element: Element, shape: &[usize], device: &Device, host: impl Into<Host>) -> Result<Self> {
         let host = host.into().fitted(element)?;
         ensure!(host.len() == axes::checked_count(shape)?, "{} elements do not fill the shape {shape:?}", host.len());
-        let storage = match host.len() > HOST_LIMIT && element != Element::String {
-            true => Storage::Device(transfer::upload(host.to_data(element)?, element, shape, device)?),
-            false => Storage::Host(host),
+        let storage = match belongs_on_host(element, host.len(), device) {
+            true => Storage::Host(host),
+            false => Storage::Device(transfer::upload(host.to_data(element)?, element, shape, device)?),
         };
         Ok(Self::new(element, shape, device, storage))
     }
@@ -188,19 +194,23 @@ impl Value {
 
     /// The elements, if they are on the host already.
     pub(crate) fn host(&self) -> Option<&Host> {
-        if let Storage::Host(host) = self.storage() { Some(host) } else { None }
+        match self.storage() {
+            Storage::Host(host) => Some(host),
+            Storage::File(_) if self.is_too_wide() => self.derived((), || Ok(self.read()?.into_owned())).ok(),
+            _ => None,
+        }
     }
 
     /// The elements, if they are on the host and a result of `shape` belongs there too.
     pub(crate) fn host_for(&self, shape: &[usize]) -> Option<&Host> {
-        self.host().filter(|_| self.kind() == Kind::String || shape.iter().product::<usize>() <= HOST_LIMIT)
+        self.host().filter(|_| belongs_on_host(self.element(), shape.iter().product(), self.device()))
     }
 
     /// The tensor, if nothing else can see it.
     #[cfg(feature = "flex")]
     pub(crate) fn tensor_mut(&mut self) -> Option<&mut DispatchTensor> {
         let Inner { storage: Storage::Device(tensor), derived, .. } = Arc::get_mut(&mut self.0)? else { return None };
-        *derived = derived::Derived::default();
+        *derived = Derived::new();
         Some(tensor)
     }
 }

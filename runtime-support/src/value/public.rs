@@ -16,11 +16,11 @@ impl Value {
     ///
     /// # Errors
     ///
-    /// If the device cannot hold that type.
+    /// If that is one of Burn's quantised types.
     pub fn from_data(data: TensorData, device: &Device) -> core::result::Result<Self, Error> {
         ensure!(!matches!(data.dtype(), DType::QFloat(_)), "Burn's quantised types are not ONNX's");
         let (element, shape) = (Element::of(data.dtype()), data.shape().clone());
-        if data.num_elements() <= 1 {
+        if data.num_elements() <= 1 || element.is_too_wide_for(device) {
             return Self::from_host(element, &shape, device, Host::from_data(&data));
         }
         Ok(Self::from_tensor(element, &shape, device, transfer::upload(data, element, &shape, device)?))

@@ -56,7 +56,8 @@ impl Value {
         if fold == Fold::Prod && !self.element().is_float() && self.is_cheap_to_read() {
             return self.wrapping_product(axis);
         }
-        if self.host().is_some() || self.element() == Element::U64 {
+        let may_overflow = fold == Fold::Prod && !self.element().is_float() || fold == Fold::Sum && self.is_too_wide();
+        if self.host().is_some() || self.element() == Element::U64 || may_overflow {
             return self.fold_by_halves(fold, axis);
         }
         let operation = match (self.element().is_float(), fold) {
@@ -128,6 +129,9 @@ impl Value {
         };
         let product = if element.is_float() { Dispatch::float_matmul } else { Dispatch::int_matmul };
         let (a, b) = (self.cast(working)?, other.cast(working)?);
+        if a.is_too_wide() {
+            return a.moved_to_host()?.sum_of_outer_products(b.moved_to_host()?, &shape)?.cast(element);
+        }
         if let &[k, n] = b.shape() {
             // One tall product is faster than a stack of them, and so is its gradient.
             let (rows, b) = (a.count() / k, b.into_tensor()?);
@@ -135,6 +139,13 @@ impl Value {
         }
         let b = b.with_rank(shape.len())?.into_tensor()?;
         a.with_rank(shape.len())?.apply(&shape, |a| product(a, b))?.cast(element)
+    }
+
+    /// A matrix product through the elementwise primitives, which keeps host values on the host.
+    fn sum_of_outer_products(self, other: Self, shape: &[usize]) -> Result<Self> {
+        let (columns, rows) = (self.rank() - 1, other.rank() - 2);
+        let term = |at| self.clone().narrow(columns, at, 1)?.mul(other.clone().narrow(rows, at, 1)?);
+        (0..self.shape()[columns]).try_fold(self.full(shape, 0.0)?, |sum, at| sum.add(term(at)?))
     }
 
     pub(crate) fn matmul_shape(&self, other: &Self) -> Result<Vec<usize>> {

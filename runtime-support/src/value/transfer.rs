@@ -20,7 +20,7 @@ pub fn burn_shape(shape: &[usize]) -> Shape {
 pub fn upload(data: TensorData, element: Element, shape: &[usize], device: &Device) -> Result<DispatchTensor> {
     let held = element.dtype_on(device)?;
     // The kernels widen faster than `TensorData` does.
-    let widens_later = element.is_widened_on(device);
+    let widens_later = element.is_widened_on(device) && is_flex(device);
     let (bytes, _, dtype) = if widens_later { data } else { data.convert_dtype(held) }.into_parts();
     let data = TensorData::from_bytes(bytes, burn_shape(shape), dtype);
     let tensor = by_kind!(element, float_from_data | int_from_data | bool_from_data(data, device.as_dispatch()));
@@ -53,7 +53,10 @@ impl Value {
 
     /// The same without keeping the upload.
     pub(super) fn load(&self) -> Result<DispatchTensor> {
-        let uploaded = |data| upload(data, self.element(), self.shape(), self.device());
+        let uploaded = |data| {
+            ensure!(self.fits_device(), "it needs {} on the device, which has none", self.element());
+            upload(data, self.element(), self.shape(), self.device())
+        };
         match self.storage() {
             Storage::Device(tensor) => Ok(tensor.clone()),
             Storage::Host(host) => uploaded(host.to_data(self.element())?),
@@ -81,10 +84,13 @@ impl Value {
         }
     }
 
-    /// The tensor as it leaves the model: halves that were held as `f32` are halves again.
+    /// The tensor as it leaves the model: halves that were held as `f32` are halves again, if the device has them.
     pub(super) fn into_outer_tensor(self) -> Result<DispatchTensor> {
+        if self.element().is_widened_on(self.device()) && !is_flex(self.device()) {
+            return self.rounded()?.into_tensor();
+        }
         let (element, is_widened) = (self.element(), self.element().is_widened_on(self.device()));
-        let tensor = self.untransposed()?.into_tensor()?;
+        let tensor = self.narrowed()?.untransposed()?.into_tensor()?;
         Ok(if is_widened { convert_floats(tensor, element.dtype()?) } else { tensor })
     }
 
@@ -101,7 +107,10 @@ impl Value {
     }
 
     pub(super) fn download(&self) -> Result<TensorData> {
-        download(self.clone().into_outer_tensor()?, self.element())
+        if is_flex(self.device()) {
+            return download(self.clone().into_outer_tensor()?, self.element());
+        }
+        Ok(download(self.tensor()?.clone(), self.element())?.convert_dtype(self.element().dtype()?))
     }
 
     /// The elements as they are held, on a device that holds them alike.

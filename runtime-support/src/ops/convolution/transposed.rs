@@ -5,7 +5,8 @@ use burn::tensor::IndexingUpdateOp;
 use super::{conv, expect_bias, expect_same_floats, with_bias, with_kernel};
 use crate::axes::{checked_count, offsets, strides_of};
 use crate::ops::{
-    AutoPad, Epilogue, Slide, Window, channels_to_back, image_shape, pad_axis_with, with_channels_second,
+    AutoPad, Epilogue, ScatterReduction, Slide, Window, channels_to_back, image_shape, pad_axis_with, scatter_elements,
+    with_channels_second,
 };
 use crate::prelude::*;
 use crate::value::Stride;
@@ -174,6 +175,10 @@ fn sum_into_columns(x: Value, places: &[usize], width: usize) -> Result<Value> {
     let (element, shape) = (x.element(), [x.shape()[0], width]);
     let add = if element.is_float() { Dispatch::float_select_assign } else { Dispatch::int_select_assign };
     let x = if element.is_float() { x } else { x.cast(Element::I64)? };
-    let (zeros, places) = (x.full(&shape, 0.0)?.into_tensor()?, x.vector(places.iter().copied())?.into_tensor()?);
+    let (zeros, places) = (x.full(&shape, 0.0)?, x.vector(places.iter().copied())?);
+    if x.is_too_wide() {
+        return scatter_elements(zeros, places.expand(x.shape())?, x, 1, ScatterReduction::Add);
+    }
+    let (zeros, places) = (zeros.into_tensor()?, places.into_tensor()?);
     x.apply(&shape, |x| add(zeros, 1, places, x, IndexingUpdateOp::Add))
 }

@@ -144,7 +144,7 @@ fn merged(targets: Vec<usize>, updates: Value, reduction: ScatterReduction) -> R
 
 /// The `targets` must differ.
 fn replace_rows(x: Value, targets: &[usize], updates: Value) -> Result<Value> {
-    if x.host().is_some() {
+    if x.host().is_some() || !updates.fits_device() {
         let mut sources = Vec::from_iter(0..x.shape()[0]);
         (x.shape()[0]..).zip(targets).for_each(|(source, &target)| sources[target] = source);
         return Value::concat(vec![x, updates], 0)?.take(0, &sources);

@@ -69,7 +69,7 @@ fn positive(name: &str, int: i64) -> Result<usize> {
 
 /// In `f64` where the device has it, because the rounding errors of loud bins would drown the quiet ones.
 fn precise(x: Value) -> Result<Value> {
-    if Element::F64.dtype_on(x.device()).is_ok() { x.cast(Element::F64) } else { x.widened() }
+    if Element::F64.is_on(x.device()) { x.cast(Element::F64) } else { x.widened() }
 }
 
 /// Cut off or filled up with zeros.

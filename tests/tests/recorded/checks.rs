@@ -1,12 +1,6 @@
-//! Every recorded case, through the macro, on the tuned path and on the plain one.
-//!
-//! `build.rs` writes the tests. `ONNX_MODEL_ONLY=conv,pool` builds only those whose path holds one of the words.
-#![allow(non_snake_case, reason = "tests are named after their folders")]
+//! What the tests that `build.rs` writes call. The crate's `devices` says where they run.
 
-use burn::tensor::Device;
 use onnx_model_harness::{Case, Container, DIFFERS, Load, Tolerance};
-
-include!(concat!(env!("OUT_DIR"), "/recorded.rs"));
 
 fn name(folder: &str) -> &str {
     folder.rsplit(['/', '\\']).next().unwrap()
@@ -22,17 +16,15 @@ fn tolerance(name: &str) -> Tolerance {
 }
 
 #[allow(dead_code, reason = "a filter may leave no case")]
-fn check(folder: &'static str, inputs: &'static [Container], outputs: &'static [Container], loads: &[Load]) {
+pub fn check(folder: &'static str, inputs: &'static [Container], outputs: &'static [Container], loads: &[Load]) {
     let case = Case { folder, inputs, outputs, tolerance: tolerance(name(folder)) };
-    // Under autodiff no kernel of ours runs, only Burn's operations.
-    let on_cpu = || vec![Device::flex(), Device::flex().autodiff()];
-    let devices = if cfg!(feature = "wgpu") { vec![Device::default()] } else { on_cpu() };
+    let devices = crate::devices();
     judge(folder, loads.iter().try_for_each(|&load| devices.iter().try_for_each(|device| case.check(load, device))));
 }
 
 /// A case must pass, or be listed with a part of its error as the reason.
-fn judge(folder: &str, result: Result<(), String>) {
-    let mut listed = include_str!("../expected-failures.txt").lines().filter_map(|line| line.split_once(": "));
+pub fn judge(folder: &str, result: Result<(), String>) {
+    let mut listed = include_str!("../../expected-failures.txt").lines().filter_map(|line| line.split_once(": "));
     match (result, listed.find(|&(case, _)| case == name(folder))) {
         (Ok(()), None) => {}
         (Ok(()), Some(_)) => panic!("it passes; take it out of expected-failures.txt"),

@@ -1,0 +1,1 @@
+	BotherJ	reXK>1$

@@ -1,0 +1,111 @@
+"""Cases for the types that a GPU may lack, with numbers that a type of another width would get wrong.
+
+The tensors have more than 64 elements, or come as inputs, so that they start on the device.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+from casekit import Case, Run, main
+
+GRID = np.arange(81).reshape(9, 9)
+HUGE = 2**40 + 1
+
+
+def wide_integers() -> Iterator[Case]:
+    yield Case(
+        "int64_squares",
+        "Numbers that start as int32 outgrow it.",
+        "(int32[n] x) => (int64[n] y) { wide = Cast<to = 7>(x)  y = Mul(wide, wide) }",
+        [Run(np.arange(70)), Run(np.arange(70) * 1_000_003)],
+    )
+    yield Case(
+        "int64_sums_outgrow_int32",
+        "Each way of adding up.",
+        """(int32[9,9] x) => (int64[9,1] sums, int64[9,9] running, int64[9,9] product, int64[9,9] negated)
+            <int64[1] axes = {1}, int64 axis = {0}> {
+            wide = Cast<to = 7>(x)
+            sums = ReduceSum(wide, axes)  running = CumSum(wide, axis)  negated = Neg(wide)
+            product = MatMul(wide, wide)
+        }""",
+        [Run(GRID * 2**23), Run(np.where(GRID == 1, -(2**31), GRID))],
+    )
+    yield Case(
+        "int64_beside_huge_numbers",
+        "Numbers that fit in an int32 meet some that do not.",
+        """(int32[9,9] x, int64[9,9] huge, bool[9,9] picks, int64[2,9] places)
+            => (int64[18,9] joined, int64[9,9] chosen, bool[9,9] less, int64[9,9] most, int64[9,9] scattered,
+                int64[2,9] gathered, float[9,9] floats) <int64[1] starts = {0}, int64[1] ends = {2}> {
+            wide = Cast<to = 7>(x)
+            joined = Concat<axis = 0>(wide, huge)  chosen = Where(picks, huge, wide)
+            less = Less(wide, huge)  most = Max(wide, huge)
+            updates = Slice(huge, starts, ends)  scattered = ScatterElements(wide, places, updates)
+            gathered = GatherElements(huge, places)  floats = Cast<to = 1>(huge)
+        }""",
+        [Run(GRID, (GRID - 40) * HUGE, None, [[1] * 9, [-2] * 9])],
+    )
+    yield Case(
+        "int64_weights",
+        "A table of huge numbers in the file, looked up by indices that are computed on the device.",
+        f"""(float[70,3] scores) => (int64[70] found, int64[70,3] truncated)
+            <int64[81] table = {{{", ".join(str(n * HUGE) for n in range(81))}}}, float scale = {{1e12}}> {{
+            best = ArgMax<axis = 1, keepdims = 0>(scores)  found = Gather(table, best)
+            scaled = Mul(scores, scale)  truncated = Cast<to = 7>(scaled)
+        }}""",
+    )
+    yield Case(
+        "extension_to_64_bits",
+        "The top bit of a uint32 is no sign, and that of an int32 is one, whatever the wider type.",
+        """(uint32[70] x) => (uint64[70] doubled, int64[70] signed, uint64[70] unsigned) {
+            wide = Cast<to = 13>(x)  doubled = Add(wide, wide)  signed = Cast<to = 7>(x)
+            negative = Cast<to = 6>(x)  unsigned = Cast<to = 13>(negative)
+        }""",
+        [Run(2**32 - 1 - np.arange(70))],
+    )
+
+
+def doubles() -> Iterator[Case]:
+    yield Case(
+        "double_from_float",
+        "Numbers that start as floats are computed with as doubles.",
+        """(float[9,9] x) => (double[9,9] product, double[9,9] shares, double[9,9] running, int64[1,9] best)
+            <double[9,9] weight, double[9] bias, int64 axis = {1}> {
+            wide = Cast<to = 11>(x)
+            product = Gemm(wide, weight, bias)  shares = Softmax(product)
+            running = CumSum(product, axis)  best = ArgMax(product)
+        }""",
+    )
+    yield Case(
+        "double_functions",
+        "Functions keep a double's precision.",
+        """(double[70] x) => (double[70] e, double[70] s, double[70] t, double[70] r, double[70] p, double[70] l) {
+            e = Exp(x)  s = Sin(x)  t = Tanh(x)  r = Sqrt(e)  p = Pow(e, x)  l = Log(e)
+        }""",
+    )
+
+
+def narrow_types() -> Iterator[Case]:
+    for name, code, bits in (("int8", 3, 8), ("uint8", 2, 8), ("int16", 5, 16), ("uint16", 4, 16)):
+        yield Case(
+            f"{name}_wraps",
+            "Casts and arithmetic keep the low bits.",
+            f"""(int32[9,9] x, {name}[9] other) => (int32[9,9] sum, {name}[9,9] product, {name}[9,9] quotient) {{
+                narrow = Cast<to = {code}>(x)
+                added = Add(narrow, other)  sum = Cast<to = 6>(added)
+                product = Mul(narrow, other)  quotient = Div(narrow, other)
+            }}""",
+            [Run((GRID - 40) * 12_345, 2 ** (bits - 1) - 1 - 13 * np.arange(9))],
+        )
+    yield Case(
+        "casts_round_to_halves",
+        "What rounding takes away shows in the difference. Large numbers become infinite.",
+        """(float[70] x) => (float[70] half_error, float[70] brain_error) {
+            half = Cast<to = 10>(x)  a = Cast<to = 1>(half)  half_error = Sub(a, x)
+            brain = Cast<to = 16>(x)  b = Cast<to = 1>(brain)  brain_error = Sub(b, x)
+        }""",
+        [Run(np.arange(70) * 1001.3)],
+    )
+
+
+if __name__ == "__main__":
+    main(wide_integers, doubles, narrow_types)

@@ -20,11 +20,14 @@ mod digest;
 mod element;
 #[cfg(feature = "std")]
 mod folder;
+pub mod limits;
+mod mistaken;
 mod model;
 mod outline;
 #[allow(missing_docs, reason = "the names are those of onnx.proto")]
 pub mod proto;
 mod tensor;
+mod typed_data;
 
 pub use element::Element;
 pub use model::ModelFile;

@@ -8,7 +8,7 @@ use crate::digest::Digest;
 #[cfg(feature = "std")]
 use crate::folder::{self, Folder};
 use crate::proto::ModelProto;
-use crate::{Bytes, Contents, Encoded, External, Outline, Result, Tensor};
+use crate::{Bytes, Contents, Encoded, External, Outline, Result, SMALL, Tensor, mistaken};
 
 /// The bytes of a model, and the way to its external data.
 pub struct ModelFile {
@@ -40,9 +40,15 @@ impl ModelFile {
 
     /// Decodes the model, and labels its tensors. Their data are slices of the file.
     pub fn decode(&self) -> Result<(ModelProto, Outline)> {
-        let mut model =
-            ModelProto::decode(self.bytes.clone()).map_err(|cause| format!("not an ONNX model: {cause}"))?;
-        let outline = Outline::of(&mut model).ok_or("not an ONNX model: it has no graph")?;
+        let explain = |failure| mistaken::explain(&self.bytes, failure);
+        let mut model = ModelProto::decode(self.bytes.clone()).map_err(|failure| explain(Some(failure)))?;
+        // Another message may have a field that passes for a graph.
+        model.graph.take_if(|graph| graph.node.is_empty() && graph.output.is_empty());
+        let outline = Outline::of(&mut model).ok_or_else(|| explain(None))?;
+        // The opsets follow the graph, so a file that ends between them decodes well.
+        if model.ir_version >= 3 && model.opset_import.is_empty() {
+            return Err(mistaken::damaged("it names no opset"));
+        }
         Ok((model, outline))
     }
 
@@ -55,12 +61,14 @@ impl ModelFile {
         }
     }
 
-    /// A hash of a tensor's type, shape and elements, however the file spells them.
+    /// A hash of a tensor's type, shape and elements, however the file spells them. More than [`SMALL`] numbers are
+    /// left out, so that no build reads a weight.
     pub fn digest(&mut self, tensor: &Tensor) -> Result<u64> {
         let mut digest = Digest(tensor.element as u64);
         digest.list(tensor.shape.iter().map(|&size| (size as u64).to_le_bytes()));
         match &tensor.contents {
             Contents::Strings(strings) => digest.list(strings),
+            _ if tensor.shape.iter().product::<usize>() > SMALL => {}
             _ => digest.bytes(&self.numbers(tensor)?.into_raw(tensor.element.bits())),
         }
         Ok(digest.0)

@@ -80,8 +80,9 @@ impl Walk {
     fn attributes(&mut self, owner: &str, attributes: &mut [AttributeProto]) {
         self.digest.number(attributes.len() as u64);
         for attribute in attributes {
-            let plain = AttributeProto { t: None, sparse_tensor: None, g: None, ..attribute.clone() };
-            self.digest.bytes(&plain.encode_to_vec());
+            let nested = (attribute.t.take(), attribute.sparse_tensor.take(), attribute.g.take());
+            self.digest.bytes(&attribute.encode_to_vec());
+            (attribute.t, attribute.sparse_tensor, attribute.g) = nested;
             if let Some(tensor) = &mut attribute.t {
                 self.tensor(owner, tensor);
             }

@@ -7,6 +7,8 @@ use alloc::vec::Vec;
 use prost::Message;
 use prost::bytes::Bytes;
 
+pub use crate::typed_data::TypedData;
+
 #[derive(Clone, PartialEq, Message)]
 pub struct ModelProto {
     #[prost(int64, tag = "1")]
@@ -103,10 +105,10 @@ pub struct AttributeProto {
     pub i: Option<i64>,
     #[prost(bytes = "bytes", optional, tag = "4")]
     pub s: Option<Bytes>,
-    #[prost(message, optional, tag = "5")]
-    pub t: Option<TensorProto>,
-    #[prost(message, optional, tag = "6")]
-    pub g: Option<GraphProto>,
+    #[prost(message, optional, boxed, tag = "5")]
+    pub t: Option<Box<TensorProto>>,
+    #[prost(message, optional, boxed, tag = "6")]
+    pub g: Option<Box<GraphProto>>,
     #[prost(float, repeated, tag = "7")]
     pub floats: Vec<f32>,
     #[prost(int64, repeated, tag = "8")]
@@ -119,33 +121,24 @@ pub struct AttributeProto {
     pub kind: i32,
     #[prost(string, tag = "21")]
     pub ref_attr_name: String,
-    #[prost(message, optional, tag = "22")]
-    pub sparse_tensor: Option<SparseTensorProto>,
+    #[prost(message, optional, boxed, tag = "22")]
+    pub sparse_tensor: Option<Box<SparseTensorProto>>,
 }
 
-/// The numeric `*_data` fields are packed, so reading them as bytes finds their place in the file without decoding.
 #[derive(Clone, PartialEq, Message)]
 pub struct TensorProto {
     #[prost(int64, repeated, tag = "1")]
     pub dims: Vec<i64>,
     #[prost(int32, tag = "2")]
     pub data_type: i32,
-    #[prost(bytes = "bytes", repeated, tag = "4")]
-    pub float_data: Vec<Bytes>,
-    #[prost(bytes = "bytes", repeated, tag = "5")]
-    pub int32_data: Vec<Bytes>,
+    #[prost(oneof = "TypedData", tags = "4, 5, 7, 10, 11")]
+    pub typed_data: Option<TypedData>,
     #[prost(bytes = "bytes", repeated, tag = "6")]
     pub string_data: Vec<Bytes>,
-    #[prost(bytes = "bytes", repeated, tag = "7")]
-    pub int64_data: Vec<Bytes>,
     #[prost(string, tag = "8")]
     pub name: String,
     #[prost(bytes = "bytes", tag = "9")]
     pub raw_data: Bytes,
-    #[prost(bytes = "bytes", repeated, tag = "10")]
-    pub double_data: Vec<Bytes>,
-    #[prost(bytes = "bytes", repeated, tag = "11")]
-    pub uint64_data: Vec<Bytes>,
     #[prost(message, repeated, tag = "13")]
     pub external_data: Vec<Entry>,
     #[prost(int32, tag = "14")]

@@ -5,10 +5,13 @@ use alloc::string::String;
 use alloc::vec::Vec;
 
 use crate::proto::{Entry, TensorProto};
-use crate::{Bytes, Element, Result};
+use crate::{Bytes, Element, Result, limits};
 
 /// Tensors up to this many elements are cheap enough to decode at once.
 pub const SMALL: usize = 64;
+
+/// The varints in this many bytes take about as long to count as a node takes to import.
+const QUICK_TO_COUNT: usize = 8 << 10;
 
 /// A tensor whose type and shape fit the size of its data.
 pub struct Tensor {
@@ -33,7 +36,7 @@ pub enum Contents {
 /// Numbers as a file spells them. Those narrower than a byte share one, from the low bits on.
 #[derive(Clone)]
 pub struct Encoded {
-    /// A part of the file.
+    /// A part of the file, unless that has the numbers in several pieces.
     pub bytes: Bytes,
     /// The spelling.
     pub encoding: Encoding,
@@ -70,13 +73,14 @@ impl Tensor {
         } else if proto.data_location == 1 {
             Contents::External(External::new(&proto.external_data, raw_len(element, &shape))?)
         } else {
-            Contents::Inline(numeric_field(proto, element)?)
+            Contents::Inline(numeric_field(proto, element))
         };
         let tensor = Self { element, shape, contents };
         if let Contents::Inline(encoded) = &tensor.contents {
-            // Counting the varints of a weight would read all of it.
-            let is_plausible = encoded.bytes.len() >= count.min(raw_len(element, &tensor.shape));
-            if !(encoded.encoding == Encoding::Varint && count > SMALL && is_plausible) {
+            // Counting the varints of a weight would read all of it. Each takes one to ten bytes.
+            let (varints, len) = (count.min(raw_len(element, &tensor.shape)), encoded.bytes.len());
+            let is_plausible = (varints..=varints.saturating_mul(10)).contains(&len);
+            if !(encoded.encoding == Encoding::Varint && len > QUICK_TO_COUNT && is_plausible) {
                 tensor.check_length(encoded)?;
             }
         }
@@ -108,7 +112,7 @@ impl Encoded {
     }
 
     /// The same numbers in [`Encoding::Raw`].
-    pub(crate) fn into_raw(self, bits: usize) -> Bytes {
+    pub fn into_raw(self, bits: usize) -> Bytes {
         let low_bytes = |word: u64| word.to_le_bytes().into_iter().take(bits.div_ceil(8));
         match self.encoding {
             Encoding::Raw => self.bytes,
@@ -133,6 +137,7 @@ impl External {
 
 /// A shape whose size in bits cannot overflow a `u64`, nor its size in bytes a `usize`.
 pub fn checked_shape(dims: &[i64]) -> Result<Vec<usize>> {
+    limits::check_rank(dims.len())?;
     let shape: Option<Vec<usize>> = dims.iter().map(|&dim| usize::try_from(dim).ok()).collect();
     let fits = |shape: &Vec<usize>| {
         let bits = shape.iter().try_fold(64u64, |bits, &dim| bits.checked_mul(dim.max(1) as u64));
@@ -146,19 +151,9 @@ fn raw_len(element: Element, shape: &[usize]) -> usize {
 }
 
 /// The field that holds a tensor's numbers.
-fn numeric_field(proto: &TensorProto, element: Element) -> Result<Encoded> {
-    let (typed, encoding) = match element {
-        Element::F32 => (&proto.float_data, Encoding::Raw),
-        Element::F64 => (&proto.double_data, Encoding::Raw),
-        Element::I64 => (&proto.int64_data, Encoding::Varint),
-        Element::U32 | Element::U64 => (&proto.uint64_data, Encoding::Varint),
-        _ => (&proto.int32_data, Encoding::Varint),
-    };
-    match typed.as_slice() {
-        [] => Ok(Encoded { bytes: proto.raw_data.clone(), encoding: Encoding::Raw }),
-        [field] => Ok(Encoded { bytes: field.clone(), encoding }),
-        _ => Err("its data comes in several pieces; save the model again with the `onnx` package".into()),
-    }
+fn numeric_field(proto: &TensorProto, element: Element) -> Encoded {
+    let typed = proto.typed_data.as_ref().filter(|_| proto.raw_data.is_empty()).and_then(|typed| typed.of(element));
+    typed.unwrap_or_else(|| Encoded { bytes: proto.raw_data.clone(), encoding: Encoding::Raw })
 }
 
 fn varints(bytes: &[u8]) -> impl Iterator<Item = &[u8]> {

@@ -8,6 +8,8 @@ pub struct Error {
     pub(crate) message: String,
     /// The id of the [`Name`](crate::Name) in an option that caused it, if one did.
     pub culprit: Option<usize>,
+    /// The message says all. Where the import stood when it met a limit is chance, and may take pages to say.
+    pub(crate) is_complete: bool,
 }
 
 /// The result of a stage of the import.
@@ -24,12 +26,16 @@ impl std::error::Error for Error {}
 impl Error {
     /// Says where the error arose.
     pub(crate) fn within(self, place: impl fmt::Display) -> Self {
-        Self { message: format!("{place}: {self}"), ..self }
+        if self.is_complete { self } else { Self { message: format!("{place}: {self}"), ..self } }
+    }
+
+    pub(crate) fn complete(self) -> Self {
+        Self { is_complete: true, ..self }
     }
 }
 
 macro_rules! error {
-    ($($message:tt)*) => { $crate::Error { message: format!($($message)*), culprit: None } };
+    ($($message:tt)*) => { $crate::Error { message: format!($($message)*), culprit: None, is_complete: false } };
 }
 
 macro_rules! bail {

@@ -219,10 +219,15 @@ impl Fact {
         self.values.as_ref()?.iter().map(|value| value.known()).collect()
     }
 
+    /// The shape, if all of it is known.
+    pub fn sizes(&self) -> Option<Vec<usize>> {
+        self.shape.as_ref()?.iter().map(|dim| dim.known()?.try_into().ok()).collect()
+    }
+
     /// The tensor itself, if all of it is known.
     pub fn to_tensor(&self) -> Option<Tensor> {
-        let shape = self.shape.as_ref()?.iter().map(|dim| dim.known()?.try_into().ok()).collect::<Option<_>>()?;
-        Some(Tensor { element: self.element?, shape, ..Tensor::ints(self.ints()?) })
+        let ints = self.ints()?;
+        Some(Tensor { element: self.element?, shape: self.sizes()?, ..Tensor::ints(ints) })
     }
 
     /// Whether the two have one shape in every run.

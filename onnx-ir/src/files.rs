@@ -1,17 +1,19 @@
 //! The model file and its external-data files.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
-use onnx_model_file::{Bytes, External, ModelFile, Outline, Tensor};
+use onnx_model_file::{Encoded, External, ModelFile, Outline, Tensor};
 
 use crate::proto::ModelProto;
-use crate::{Constant, Result, Span, Values};
+use crate::{Constant, Data, Error, Result, Span, Values};
 
 pub struct Files {
     model: ModelFile,
     outline: Outline,
     paths: Vec<PathBuf>,
+    /// Where each external-data file is in `paths`.
+    positions: HashMap<PathBuf, usize>,
     needs_external_data: bool,
     /// The labels of the tensors that the import has met.
     used: BTreeSet<String>,
@@ -30,9 +32,10 @@ pub struct Origin {
 
 impl Files {
     pub fn open(path: &Path, needs_external_data: bool) -> Result<(Self, ModelProto)> {
-        let model = ModelFile::open(path).map_err(|cause| error!("cannot read the model: {cause}"))?;
+        let model = ModelFile::open(path).map_err(|cause| unreadable(path, &cause))?;
         let (proto, outline) = model.decode()?;
-        Ok((Self { model, outline, paths: vec![path.to_owned()], needs_external_data, used: BTreeSet::new() }, proto))
+        let (paths, positions) = (vec![path.to_owned()], HashMap::new());
+        Ok((Self { model, outline, paths, positions, needs_external_data, used: BTreeSet::new() }, proto))
     }
 
     pub fn into_paths(self) -> Vec<PathBuf> {
@@ -43,10 +46,16 @@ impl Files {
         self.used.insert(label.to_owned());
     }
 
-    /// Where a decoded field lies in the model file. prost hands out slices of the buffer that it was given.
-    pub fn span_of(&self, field: &Bytes) -> Span {
-        let offset = if field.is_empty() { 0 } else { field.as_ptr().addr() - self.model.bytes().as_ptr().addr() };
-        Span { file: 0, offset, len: field.len() }
+    /// Where decoded numbers lie. prost hands out slices of the buffer that it was given.
+    pub fn locate(&self, Encoded { bytes, encoding }: &Encoded) -> Data {
+        let file = self.model.bytes().as_ptr_range();
+        match file.contains(&bytes.as_ptr()) {
+            true => Data::File(
+                Span { file: 0, offset: bytes.as_ptr().addr() - file.start.addr(), len: bytes.len() },
+                *encoding,
+            ),
+            false => Data::Joined(bytes.clone(), *encoding),
+        }
     }
 
     pub fn external_span(&mut self, tensor: &Tensor, external: &External) -> Result<Span> {
@@ -54,8 +63,8 @@ impl Files {
         if self.needs_external_data {
             self.model.numbers(tensor)?;
         }
-        let file = self.paths.iter().position(|known| *known == path).unwrap_or_else(|| {
-            self.paths.push(path);
+        let file = *self.positions.entry(path).or_insert_with_key(|path| {
+            self.paths.push(path.clone());
             self.paths.len() - 1
         });
         Ok(Span { file, offset: external.offset, len: external.len })
@@ -78,4 +87,12 @@ impl Files {
         let dropped = self.outline.tensors.keys().filter(|label| !self.used.contains(*label)).cloned().collect();
         Ok(Origin { graph: self.outline.graph, fixed, dropped })
     }
+}
+
+fn unreadable(path: &Path, cause: &std::io::Error) -> Error {
+    let Ok(entries) = path.read_dir() else { return error!("cannot read the model: {cause}") };
+    let names = entries.flatten().filter_map(|entry| entry.file_name().into_string().ok());
+    let models = BTreeSet::from_iter(names.filter(|name| name.ends_with(".onnx")));
+    let models = crate::options::some_of(models.iter().map(String::as_str));
+    error!("not an ONNX model but a folder; name the `.onnx` file, of which it has {models}")
 }

@@ -11,6 +11,7 @@ mod call;
 mod fact;
 mod files;
 mod graph;
+mod limits;
 mod listing;
 mod lower;
 mod node_type;
@@ -30,7 +31,7 @@ pub use call::{Arg, Call};
 pub use error::{Error, Result};
 pub use files::Origin;
 pub use graph::{Constant, Graph, Node, Parameter, ValueId, Values};
-pub use onnx_model_file::{Element, Encoding};
+pub use onnx_model_file::{Bytes, Element, Encoding};
 pub use options::state::Feedback;
 pub use options::{Name, Options};
 pub use signature::{Extent, Port, Type};
@@ -84,6 +85,7 @@ pub fn import(path: &Path, options: &Options) -> Result<Model> {
     model.state = options::state::pair(&model.inputs, &model.outputs, &options.state)?;
     if !options.skips_passes {
         passes::optimize(&mut model);
+        limits::check_cached_work(&model)?;
     }
     Ok(model)
 }

@@ -87,15 +87,13 @@ pub fn choose(graph: &OnnxGraph, values: &mut Values) {
     let initializers_train = values.ids().any(|id| {
         values.constant(id).is_some_and(|constant| constant.is_initializer && can_train(constant, role_of(id)))
     });
-    let mut taken = HashSet::new();
+    let (mut taken, mut copies) = (HashSet::new(), HashMap::new());
     for id in values.ids() {
         let (info, role) = (&mut values[id], role_of(id));
         let Some(constant) = info.constant.as_mut().filter(|constant| is_parameter(constant, role)) else { continue };
         let mut name = info.name.clone();
-        for copy in 2.. {
-            if taken.insert(name.clone()) {
-                break;
-            }
+        while !taken.insert(name.clone()) {
+            let copy = copies.entry(info.name.clone()).and_modify(|copy| *copy += 1).or_insert(2);
             name = format!("{}#{copy}", info.name);
         }
         let trains = can_train(constant, role) && constant.is_initializer == initializers_train;

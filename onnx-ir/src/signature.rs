@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use onnx_model_file::checked_shape;
+
 use crate::proto::{ContainerType, Dimension, TypeProto, ValueInfoProto};
 use crate::{Element, Result};
 
@@ -49,10 +51,12 @@ impl Type {
         Ok(match proto {
             None => Self::Undeclared,
             Some(TypeProto { tensor: Some(tensor), .. }) if tensor.elem_type == 0 => Self::Undeclared,
-            Some(TypeProto { tensor: Some(tensor), .. }) => Self::Tensor(
-                Element::from_code(tensor.elem_type.into())?,
-                tensor.shape.as_ref().map(|shape| shape.dim.iter().map(Extent::decode).collect()),
-            ),
+            Some(TypeProto { tensor: Some(tensor), .. }) => {
+                let dims = tensor.shape.iter().flat_map(|shape| &shape.dim);
+                checked_shape(&Vec::from_iter(dims.map(|dim| dim.dim_value.filter(|&size| size >= 0).unwrap_or(1))))?;
+                let shape = tensor.shape.as_ref().map(|shape| shape.dim.iter().map(Extent::decode).collect());
+                Self::Tensor(Element::from_code(tensor.elem_type.into())?, shape)
+            }
             Some(TypeProto { sequence: Some(container), .. }) => Self::Sequence(inner(container)?),
             Some(TypeProto { optional: Some(container), .. }) => Self::Optional(inner(container)?),
             Some(_) => bail!("only tensors, sequences and optionals are supported as inputs and outputs"),

@@ -5,7 +5,7 @@ use onnx_model_file::{self as file, Bytes, Contents, Encoded, SMALL, checked_sha
 
 use crate::files::Files;
 use crate::proto::{SparseTensorProto, TensorProto};
-use crate::{Element, Encoding, Result};
+use crate::{Element, Encoding, Result, limits};
 
 /// A constant tensor.
 #[derive(Clone, Debug, PartialEq)]
@@ -25,6 +25,8 @@ pub struct Tensor {
 pub enum Data {
     /// Left in a file, for the runtime to read.
     File(Span, Encoding),
+    /// Put together from the pieces in which a file has it.
+    Joined(Bytes, Encoding),
     /// Integers or booleans. A `u64` keeps its bits.
     Ints(Vec<i64>),
     /// Floats of any width.
@@ -71,9 +73,24 @@ impl Tensor {
         self.shape.iter().product()
     }
 
+    /// Whether it has so many numbers that neither the import nor [`Origin::fixed`](crate::Origin) looks at them.
+    pub fn is_unread(&self) -> bool {
+        self.element != Element::String && self.count() > SMALL
+    }
+
     /// The tensors of the file that this one is made of.
     pub(crate) fn parts(&self) -> &[Self] {
         if let Data::Sparse(parts) = &self.data { &parts[..] } else { std::slice::from_ref(self) }
+    }
+
+    /// About what a clone takes beyond that of any other tensor, in memory or in the expansion.
+    pub(crate) fn copied_bytes(&self) -> usize {
+        let of_data = |part: &Self| match &part.data {
+            Data::Strings(strings) => string_bytes(strings),
+            Data::Joined(bytes, _) => bytes.len(),
+            _ => 0,
+        };
+        self.parts().iter().map(|part| of_data(part) + part.label.as_ref().map_or(0, String::len)).sum()
     }
 
     pub(crate) fn has_external_data(&self) -> bool {
@@ -88,7 +105,7 @@ impl Tensor {
             Contents::External(external) => Data::File(files.external_span(&tensor, external)?, Encoding::Raw),
             Contents::Inline(encoded) => {
                 let small = is_small.then(|| literal(tensor.element, encoded)).flatten();
-                small.unwrap_or_else(|| Data::File(files.span_of(&encoded.bytes), encoded.encoding))
+                small.unwrap_or_else(|| files.locate(encoded))
             }
         };
         files.mark_as_used(&proto.label);
@@ -100,13 +117,20 @@ impl Tensor {
             bail!("a sparse tensor needs values and indices");
         };
         let parts = [Self::decode(values, files)?, Self::decode(indices, files)?];
-        Ok(Self {
-            element: parts[0].element,
-            shape: checked_shape(&proto.dims)?,
-            data: Data::Sparse(parts.into()),
-            label: None,
-        })
+        let shape = checked_shape(&proto.dims)?;
+        limits::check_computed_constant(&shape)?;
+        let (count, indices) = (parts[0].count(), &parts[1].shape);
+        ensure!(
+            parts[1].element == Element::I64 && (*indices == [count] || *indices == [count, shape.len()]),
+            "its {count} values need as many indices of i64, but it has {} of shape {indices:?}",
+            parts[1].element
+        );
+        Ok(Self { element: parts[0].element, shape, data: Data::Sparse(parts.into()), label: None })
     }
+}
+
+pub fn string_bytes(strings: &[String]) -> usize {
+    size_of_val(strings) + strings.iter().map(String::len).sum::<usize>()
 }
 
 pub fn text(bytes: &Bytes) -> Result<String> {

@@ -60,6 +60,7 @@ impl Printer<'_, '_> {
         statements.extend(parts.iter().map(|part| self.part_statement(part, reads)));
         let (name, outputs) = (format_ident!("graph_{position}"), self.values(outputs, reads));
         self.functions[position] = quote! {
+            #[inline(never)]
             fn #name(w: &Weights, inputs: Vec<Value>) -> Result<Vec<Value>> {
                 let [#(#inputs),*] = unpack(inputs)?;
                 #(#statements)*

@@ -3,16 +3,26 @@
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
-use onnx_model_ir::Span;
+use onnx_model_ir::{Bytes, Span};
 use proc_macro2::{Literal, TokenStream};
 use quote::quote;
 
 /// Linkers start to fail above this.
 const MAX_EMBEDDED_BYTES: u64 = 1_500_000_000;
 
-/// The list of the files' contents.
-pub fn whole(files: &[PathBuf]) -> Result<TokenStream, String> {
+/// The optimiser copies what `include_bytes!` gives several times over. From this size on, that is most of a build.
+const MIN_ASSEMBLED_BYTES: u64 = 16 << 20;
+
+/// Bytes that the binary needs without the file around them.
+pub enum Excerpt {
+    Span(Span),
+    Bytes(Bytes),
+}
+
+/// For each file, the runtime's `File`.
+pub fn whole(files: &[PathBuf]) -> Result<Vec<TokenStream>, String> {
     let size: u64 = files.iter().flat_map(|file| file.metadata()).map(|metadata| metadata.len()).sum();
     if size > MAX_EMBEDDED_BYTES {
         return Err(format!(
@@ -20,31 +30,57 @@ pub fn whole(files: &[PathBuf]) -> Result<TokenStream, String> {
              add `weights = \"external\"`, and load it with `from_file`"
         ));
     }
-    let files = files.iter().map(|file| included(file)).collect::<Result<Vec<_>, _>>()?;
-    Ok(quote!(&[#(#files),*]))
-}
-
-/// The list of some parts of the files.
-pub fn excerpts(files: &[PathBuf], spans: &[Span]) -> Result<TokenStream, String> {
-    let excerpt = |span: &Span| {
-        let file = &files[span.file];
-        read(file, span)
-            .map(|bytes| Literal::byte_string(&bytes))
-            .map_err(|cause| format!("cannot read {file:?}: {cause}"))
+    let embedded = |file: &PathBuf| {
+        let (path, metadata) = (text(file)?, file.metadata().map_err(|cause| unreadable(file, &cause))?);
+        Ok(match metadata.modified().ok().filter(|_| metadata.len() >= MIN_ASSEMBLED_BYTES) {
+            Some(modified) => {
+                let directive = incbin(path, metadata.len(), modified);
+                quote!(File::Assembled(assembled!(#path, #directive)))
+            }
+            None => quote!(File::Included(::core::include_bytes!(#path))),
+        })
     };
-    let (model, excerpts) = (included(&files[0])?, spans.iter().map(excerpt).collect::<Result<Vec<_>, _>>()?);
-    Ok(quote!({
-        // Rebuilds the crate when the model changes, and leaves nothing in the binary.
-        const _: () = {
-            let _ = #model;
-        };
-        &[#(#excerpts),*]
-    }))
+    files.iter().map(embedded).collect()
 }
 
-fn included(file: &Path) -> Result<TokenStream, String> {
-    let path = file.to_str().ok_or_else(|| format!("{file:?} is not UTF-8"))?;
-    Ok(quote!(::core::include_bytes!(#path)))
+/// An incremental build keeps the old bytes unless this text changes, hence the comment. A model names its own
+/// external data, so no character that means anything to the assembler gets through.
+fn incbin(path: &str, len: u64, modified: SystemTime) -> String {
+    let escaped = |byte: u8| match byte {
+        _ if byte.is_ascii_alphanumeric() => char::from(byte).to_string(),
+        _ => format!("\\{byte:03o}"),
+    };
+    let nanoseconds = modified.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_nanos();
+    format!(".incbin \"{}\" /* {len} bytes at {nanoseconds} */", String::from_iter(path.bytes().map(escaped)))
+}
+
+/// The same for each excerpt.
+pub fn excerpts(files: &[PathBuf], excerpts: &[Excerpt]) -> Result<Vec<TokenStream>, String> {
+    let embedded = |excerpt: &Excerpt| {
+        let literal = match excerpt {
+            Excerpt::Bytes(bytes) => Literal::byte_string(bytes),
+            Excerpt::Span(span) => {
+                let file = &files[span.file];
+                Literal::byte_string(&read(file, span).map_err(|cause| unreadable(file, &cause))?)
+            }
+        };
+        Ok(quote!(File::Included(#literal)))
+    };
+    excerpts.iter().map(embedded).collect()
+}
+
+/// An item that rebuilds the crate when the file changes, and leaves nothing in the binary.
+pub fn tracked(file: &Path) -> Result<TokenStream, String> {
+    let path = text(file)?;
+    Ok(quote!(tracked!(#path);))
+}
+
+fn text(file: &Path) -> Result<&str, String> {
+    file.to_str().ok_or_else(|| format!("{file:?} is not UTF-8"))
+}
+
+fn unreadable(file: &Path, cause: &io::Error) -> String {
+    format!("cannot read {file:?}: {cause}")
 }
 
 fn read(path: &Path, span: &Span) -> io::Result<Vec<u8>> {
@@ -61,4 +97,11 @@ fn a_model_too_large_to_embed_is_told_the_cure() {
     let copies = MAX_EMBEDDED_BYTES / file.metadata().unwrap().len() + 1;
     let error = whole(&vec![file; copies as usize]).unwrap_err();
     assert!(error.ends_with(r#"can be embedded; add `weights = "external"`, and load it with `from_file`"#), "{error}");
+}
+
+#[test]
+fn the_directive_quotes_its_path_and_changes_with_the_file() {
+    let at = |seconds| SystemTime::UNIX_EPOCH + std::time::Duration::from_secs(seconds);
+    assert_eq!(incbin("a\"\n{é", 5, at(1)), r#".incbin "a\042\012\173\303\251" /* 5 bytes at 1000000000 */"#);
+    assert_ne!(incbin("a", 5, at(1)), incbin("a", 5, at(2)));
 }

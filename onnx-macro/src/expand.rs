@@ -107,12 +107,11 @@ fn supplied_operators(Options { functions, runtime, .. }: &Options) -> Option<(T
 
 /// The model as the runtime takes it.
 fn definition(model: &Model, is_external: bool) -> std::result::Result<TokenStream, String> {
-    let mut table = Table::new(&model.values, is_external);
+    let whole_files = if is_external { &[] } else { &model.files[..] };
+    let mut table = Table::new(&model.values, whole_files.len());
     let functions = calls::functions(model, &mut table);
-    let files = match table.excerpts() {
-        Some(spans) => embed::excerpts(&model.files, spans)?,
-        None => embed::whole(&model.files)?,
-    };
+    let files = [embed::whole(whole_files)?, embed::excerpts(&model.files, table.excerpts())?].concat();
+    let tracked = is_external.then(|| embed::tracked(&model.files[0])).transpose()?;
     let (tensors, cached_graphs) = (table.into_entries(), calls::unsuffixed(model.cached_graphs));
     let origin = origin(&model.origin);
     let (inputs, outputs) = (boundary::ports(&model.inputs), boundary::ports(&model.outputs));
@@ -122,11 +121,13 @@ fn definition(model: &Model, is_external: bool) -> std::result::Result<TokenStre
         pub(super) const OUTPUTS: &[Port] = #outputs;
         pub(super) const METADATA: &[(&str, &str)] = &[#((#keys, #values)),*];
 
+        #tracked
+
         // A `static`, because rustc copies a `const` into the metadata of a library.
         pub(super) static DEFINITION: Definition = Definition {
             inputs: INPUTS,
             outputs: OUTPUTS,
-            files: #files,
+            files: &[#(#files),*],
             tensors: &[#(#tensors),*],
             origin: #origin,
             cached_graphs: #cached_graphs,

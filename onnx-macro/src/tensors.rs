@@ -7,20 +7,22 @@ use proc_macro2::{Literal, TokenStream};
 use quote::quote;
 
 use crate::calls::{element, float, unsuffixed};
+use crate::embed::Excerpt;
 
 /// Every parameter, used or not, and then the other constants that the calls read.
 pub struct Table<'a> {
     values: &'a Values,
     positions: HashMap<ValueId, usize>,
     entries: Vec<TokenStream>,
-    /// If the weights are external, the parts of the files that the binary needs all the same.
-    excerpts: Option<Vec<Span>>,
+    /// How many of the model's files are in the binary: all, or none if the weights are external.
+    whole_files: usize,
+    /// The other bytes that the binary needs. They count as files that come after those.
+    excerpts: Vec<Excerpt>,
 }
 
 impl<'a> Table<'a> {
-    pub fn new(values: &'a Values, is_external: bool) -> Self {
-        let mut table =
-            Self { values, positions: HashMap::new(), entries: Vec::new(), excerpts: is_external.then(Vec::new) };
+    pub fn new(values: &'a Values, whole_files: usize) -> Self {
+        let mut table = Self { values, positions: HashMap::new(), entries: vec![], whole_files, excerpts: vec![] };
         for id in values.ids().filter(|&id| values.constant(id).is_some_and(|constant| constant.parameter.is_some())) {
             table.position(id);
         }
@@ -38,8 +40,8 @@ impl<'a> Table<'a> {
         Some(self.positions[&id])
     }
 
-    pub fn excerpts(&self) -> Option<&[Span]> {
-        self.excerpts.as_deref()
+    pub fn excerpts(&self) -> &[Excerpt] {
+        &self.excerpts
     }
 
     pub fn into_entries(self) -> Vec<TokenStream> {
@@ -56,8 +58,8 @@ impl<'a> Table<'a> {
     }
 
     fn stored(&mut self, tensor: &Tensor, is_parameter: bool) -> TokenStream {
-        let label = tensor.label.as_ref().filter(|_| is_parameter);
-        let is_loaded = label.is_some() && self.excerpts.is_some();
+        let label = tensor.label.as_ref().filter(|_| is_parameter || tensor.is_unread());
+        let is_loaded = label.is_some() && is_parameter && self.whole_files == 0;
         let data = if is_loaded { quote!(External) } else { self.data(&tensor.data, is_parameter) };
         let (element, shape) = (element(tensor.element), tensor.shape.iter().copied().map(unsuffixed));
         let label = label.map(|label| quote!(.labelled(#label)));
@@ -66,12 +68,9 @@ impl<'a> Table<'a> {
 
     fn data(&mut self, data: &Data, is_parameter: bool) -> TokenStream {
         match data {
-            Data::File(span, encoding) => {
-                let span = self.embedded(*span);
-                let [file, offset, len] = [span.file, span.offset, span.len].map(unsuffixed);
-                let variant = if *encoding == Encoding::Raw { quote!(Raw) } else { quote!(Varint) };
-                quote!(#variant(#file, #offset, #len))
-            }
+            Data::File(span, encoding) if self.whole_files > 0 => encoded(*span, *encoding),
+            Data::File(span, encoding) => encoded(self.add(Excerpt::Span(*span), span.len), *encoding),
+            Data::Joined(bytes, encoding) => encoded(self.add(Excerpt::Bytes(bytes.clone()), bytes.len()), *encoding),
             Data::Ints(ints) => {
                 let ints = ints.iter().copied().map(Literal::i64_unsuffixed);
                 quote!(Ints(&[#(#ints),*]))
@@ -88,10 +87,15 @@ impl<'a> Table<'a> {
         }
     }
 
-    /// Where the binary has these bytes.
-    fn embedded(&mut self, span: Span) -> Span {
-        let Some(excerpts) = &mut self.excerpts else { return span };
-        excerpts.push(span);
-        Span { file: excerpts.len() - 1, offset: 0, ..span }
+    /// Gives the place that the binary has for it.
+    fn add(&mut self, excerpt: Excerpt, len: usize) -> Span {
+        self.excerpts.push(excerpt);
+        Span { file: self.whole_files + self.excerpts.len() - 1, offset: 0, len }
     }
+}
+
+fn encoded(span: Span, encoding: Encoding) -> TokenStream {
+    let [file, offset, len] = [span.file, span.offset, span.len].map(unsuffixed);
+    let variant = if encoding == Encoding::Raw { quote!(Raw) } else { quote!(Varint) };
+    quote!(#variant(#file, #offset, #len))
 }

@@ -1,12 +1,15 @@
 //! Imports an ONNX model at compile time as a [Burn](https://burn.dev) module.
 //!
-//! ```ignore
+//! ```
+//! use burn::tensor::{Device, Tensor};
 //! use onnx_model::onnx_model;
 //!
-//! #[onnx_model("resnet.onnx")]
+//! #[onnx_model("digits.onnx")]
 //! struct Net;
 //!
-//! let logits: Tensor<2> = Net::new(&device).forward(image);
+//! let device = Device::default();
+//! let scores: Tensor<2> = Net::new(&device).forward(Tensor::zeros([1, 1, 8, 8], &device));
+//! assert_eq!(scores.dims(), [1, 10]);
 //! ```
 //!
 //! [`macro@onnx_model`] describes what the struct gets.
@@ -50,8 +53,9 @@ pub use error::Error;
 pub use model::{Extent, Port, State};
 /// Turns a unit struct into a Burn `Module` that runs an ONNX model, with the weights in the binary.
 ///
-/// ```ignore
-/// #[onnx_model("models/resnet.onnx")]
+/// ```
+/// # use onnx_model::onnx_model;
+/// #[onnx_model("digits.onnx")]
 /// pub struct Net;
 /// ```
 ///
@@ -103,16 +107,22 @@ pub mod __private {
     pub use burn::module;
     pub use burn::tensor::{Bool, Device, Int, Tensor, bf16, f16};
 
-    pub use crate::__implement as implement;
-    pub use crate::__implement_embedded as implement_embedded;
     pub use crate::error::{At, Result, or_panic};
-    pub use crate::model::{Body, Data, Definition, Feedback, Origin, Stored, Type, Weights, port, unpack};
+    pub use crate::model::{Body, Data, Definition, Feedback, File, Origin, Stored, Type, Weights, port, unpack};
+    pub use crate::{
+        __assembled as assembled, __implement as implement, __implement_embedded as implement_embedded,
+        __tracked as tracked,
+    };
     pub use crate::{Element, Extent, Port, Value};
 
     pub mod ops {
         pub use crate::ops::*;
     }
 }
+
+#[cfg(doctest)]
+#[doc = include_str!("../../README.md")]
+struct Readme;
 
 /// The parts of `alloc` that `std` would have put in scope.
 mod prelude {

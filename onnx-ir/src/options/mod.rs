@@ -53,7 +53,7 @@ impl fmt::Display for Name {
 }
 
 /// The first few of `names`, for a message.
-fn some_of<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
+pub(crate) fn some_of<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
     const MOST: usize = 8;
     let names = Vec::from_iter(names);
     match names.split_at(names.len().min(MOST)) {

@@ -47,7 +47,7 @@ pub fn cut(graph: &mut GraphProto, outputs: &[(Name, Option<usize>)]) -> Result<
 /// Adds the names that a node reads, in its subgraphs too.
 fn mentions<'a>(node: &'a NodeProto, names: &mut Vec<&'a str>) {
     names.extend(node.input.iter().map(String::as_str));
-    for graph in node.attribute.iter().filter_map(|attribute| attribute.g.as_ref()) {
+    for graph in node.attribute.iter().filter_map(|attribute| attribute.g.as_deref()) {
         names.extend(graph.output.iter().map(|output| &*output.name));
         graph.node.iter().for_each(|node| mentions(node, names));
     }

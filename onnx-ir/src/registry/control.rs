@@ -77,6 +77,9 @@ fn sequence_map(node: &mut Reader) -> Result<Lowered> {
     call!(sequence_map(inputs, body, count)).returns_all(vec![Fact::default(); count])
 }
 
+/// How often a body is lowered in search of the shapes that it keeps.
+const MAX_ROUNDS: usize = 4;
+
 /// A body that runs many times.
 struct Repeated {
     graph: Graph,
@@ -102,7 +105,9 @@ impl Repeated {
         let is_innermost = onnx.nodes.iter().all(|inner| inner.subgraphs().next().is_none());
         let assumed = |fact: &Fact| if is_innermost { fact.like() } else { fact.with_shape(None) };
         let mut carried: Vec<_> = initial.iter().map(assumed).collect();
+        let mut round = 0;
         loop {
+            round += 1;
             let graph = node.subgraph("body", [leading, &carried, trailing].concat())?;
             let results = facts(node, &graph.outputs);
             // The runtime sees to it that element types stay.
@@ -113,7 +118,8 @@ impl Repeated {
                 let collected = items.map(|(fact, declared)| Collected { fact, declared: declared.clone() }).collect();
                 return Ok(Self { graph, carried, collected });
             }
-            carried = next;
+            // A long ring of carried values would give up one size in each round.
+            carried = if round < MAX_ROUNDS { next } else { next.iter().map(|fact| fact.with_shape(None)).collect() };
         }
     }
 }

@@ -1,5 +1,7 @@
 //! A rule's view of its node. An input or attribute that the rule does not read fails the import.
 
+use onnx_model_file::limits::check_rank;
+
 use crate::fact::Fact;
 use crate::resolve::{Attribute, OnnxGraph, OnnxNode};
 use crate::{Arg, Call, Element, Graph, Node, Result, Tensor, Type, ValueId, Values, lower};
@@ -34,6 +36,7 @@ impl<'a> Reader<'a> {
         let named = node.outputs.iter().rposition(Option::is_some).map_or(0, |last| last + 1);
         let most = lowered.outputs.len();
         ensure!(named <= most, "it names {named} outputs, but the operator has {most}");
+        lowered.outputs.iter().filter_map(Fact::rank).try_for_each(check_rank)?;
         if named > 0 {
             self.push(lowered.call, node.outputs[..named].to_vec(), lowered.outputs);
         }

@@ -1,8 +1,10 @@
 //! Decodes the attributes of nodes.
 
+use std::collections::HashSet;
+
 use super::{Frame, OnnxGraph, Resolver, Scope};
 use crate::proto::AttributeProto;
-use crate::tensor::text;
+use crate::tensor::{string_bytes, text};
 use crate::{Result, Tensor, Type};
 
 #[derive(Clone, strum::IntoStaticStr)]
@@ -19,6 +21,24 @@ pub enum Attribute {
     Type(Type),
 }
 
+impl Attribute {
+    pub fn graph(&self) -> Option<&OnnxGraph> {
+        if let Self::Graph(graph) = self { Some(graph) } else { None }
+    }
+
+    /// About what a copy takes, but for a graph.
+    pub fn bytes(&self) -> usize {
+        match self {
+            Self::Float(_) | Self::Int(_) | Self::Graph(_) | Self::Type(_) => 0,
+            Self::String(string) => string.len(),
+            Self::Floats(floats) => size_of_val(&floats[..]),
+            Self::Ints(ints) => size_of_val(&ints[..]),
+            Self::Strings(strings) => string_bytes(strings),
+            Self::Tensor(tensor) => tensor.copied_bytes(),
+        }
+    }
+}
+
 impl Resolver<'_> {
     pub(super) fn attributes(
         &mut self,
@@ -26,14 +46,20 @@ impl Resolver<'_> {
         frame: &Frame,
         scope: &Scope,
     ) -> Result<Vec<(String, Attribute)>> {
-        let mut attributes = Vec::new();
+        let (mut attributes, mut names) = (Vec::new(), HashSet::new());
         for proto in protos {
+            ensure!(names.insert(&proto.name), "it has the attribute {:?} twice", proto.name);
             let attribute = if proto.ref_attr_name.is_empty() {
                 let decoded = self.attribute(proto, frame, scope);
                 Some(decoded.map_err(|error| error.within(format_args!("attribute {:?}", proto.name)))?)
             } else {
-                frame.attributes.get(&proto.ref_attr_name).cloned()
+                let passed = frame.attributes.get(&proto.ref_attr_name);
+                passed.into_iter().flat_map(Attribute::graph).try_for_each(|graph| self.budget.copy_graph(graph))?;
+                passed.cloned()
             };
+            if frame.is_call() {
+                self.budget.copy(proto.name.len() + attribute.as_ref().map_or(0, Attribute::bytes))?;
+            }
             attributes.extend(attribute.map(|attribute| (proto.name.clone(), attribute)));
         }
         Ok(attributes)
@@ -42,6 +68,19 @@ impl Resolver<'_> {
     /// The first files name no `AttributeType`, and writers may leave out a field that is zero: either clue will do.
     fn attribute(&mut self, proto: &AttributeProto, frame: &Frame, scope: &Scope) -> Result<Attribute> {
         let is = |kind, has_field| proto.kind == kind || proto.kind == 0 && has_field;
+        let filled = [
+            (1, "float", proto.f() != 0.0),
+            (2, "int", proto.i() != 0),
+            (3, "string", !proto.s().is_empty()),
+            (6, "floats", !proto.floats.is_empty()),
+            (7, "ints", !proto.ints.is_empty()),
+            (8, "strings", !proto.strings.is_empty()),
+        ];
+        if let Some((_, declared, false)) = filled.iter().find(|(kind, ..)| *kind == proto.kind)
+            && let Some((_, found, _)) = filled.iter().find(|(.., is_filled)| *is_filled)
+        {
+            bail!("it is declared as {declared}, but holds {found}");
+        }
         Ok(match proto {
             _ if is(1, proto.f.is_some()) => Attribute::Float(proto.f().into()),
             _ if is(2, proto.i.is_some()) => Attribute::Int(proto.i()),

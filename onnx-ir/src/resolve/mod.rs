@@ -1,21 +1,23 @@
 //! Turns names into ids, inlines the model's functions and puts nodes in an order in which they can run.
 
 mod attribute;
+mod budget;
+mod function;
 mod order;
 mod unsupported;
 
 use std::collections::{HashMap, HashSet};
 
 pub use attribute::Attribute;
+use budget::Budget;
+use function::Function;
 use unsupported::Unsupported;
 
 use crate::files::Files;
-use crate::proto::{FunctionProto, GraphProto, ModelProto, NodeProto, OperatorSetIdProto, ValueInfoProto};
+use crate::graph::ValueInfo;
+use crate::proto::{GraphProto, ModelProto, NodeProto, OperatorSetIdProto, ValueInfoProto};
 use crate::registry::{self, Lowering};
-use crate::{Name, Port, Result, Tensor, Type, ValueId, Values};
-
-/// How deep functions may call functions. A recursive one gets here.
-const MAX_CALL_DEPTH: usize = 64;
+use crate::{Error, Name, Port, Result, Tensor, Type, ValueId, Values, limits};
 
 pub struct Resolved {
     pub inputs: Vec<Port>,
@@ -48,24 +50,24 @@ pub struct OnnxNode {
 
 impl OnnxNode {
     pub fn subgraphs(&self) -> impl Iterator<Item = &OnnxGraph> {
-        self.attributes.iter().filter_map(|(_, attribute)| match attribute {
-            Attribute::Graph(graph) => Some(graph),
-            _ => None,
-        })
+        self.attributes.iter().filter_map(|(_, attribute)| attribute.graph())
     }
 }
 
 pub fn resolve(model: &ModelProto, proto: &GraphProto, supplied: &[Name], files: &mut Files) -> Result<Resolved> {
-    let functions = model.functions.iter().map(|f| ((&*f.domain, &*f.name, &*f.overload), f)).collect();
+    let functions = model.functions.iter().map(|f| ((&*f.domain, &*f.name, &*f.overload), Function::new(f))).collect();
     let mut resolver = Resolver {
         files,
-        functions,
+        functions: &functions,
+        names_opsets: !model.opset_import.is_empty(),
+        budget: Budget::default(),
         supplied: supplied.iter().map(|name| (name, false)).collect(),
         values: Values::default(),
         bound_inputs: HashSet::new(),
         unsupported: Unsupported::default(),
     };
-    let frame = Frame { opsets: &model.opset_import, attributes: HashMap::new(), prefix: String::new(), depth: 0 };
+    let opsets = opsets(&model.opset_import);
+    let frame = Frame { opsets: &opsets, attributes: HashMap::new(), prefix: String::new(), call: None };
     let graph = resolver.graph(proto, &frame, None)?;
     resolver.unsupported.into_result()?;
     if let Some((name, _)) = resolver.supplied.iter().find(|(_, is_used)| !is_used) {
@@ -73,15 +75,20 @@ pub fn resolve(model: &ModelProto, proto: &GraphProto, supplied: &[Name], files:
     }
 
     let values = resolver.values;
-    let is_fed = |name: &str| graph.inputs.iter().any(|&id| values[id].name == name);
-    let inputs = proto.input.iter().filter(|input| is_fed(&input.name)).map(Port::decode).collect::<Result<_>>()?;
+    limits::check_ports(graph.inputs.len(), graph.outputs.len())?;
+    let fed = HashSet::<&String>::from_iter(graph.inputs.iter().map(|&id| &values[id].name));
+    let inputs =
+        proto.input.iter().filter(|input| fed.contains(&input.name)).map(Port::decode).collect::<Result<_>>()?;
     let outputs = proto.output.iter().map(Port::decode).collect::<Result<_>>()?;
     Ok(Resolved { inputs, outputs, graph, values })
 }
 
 struct Resolver<'a> {
     files: &'a mut Files,
-    functions: HashMap<(&'a str, &'a str, &'a str), &'a FunctionProto>,
+    functions: &'a HashMap<(&'a str, &'a str, &'a str), Function<'a>>,
+    /// Before IR version 3 a model named no opset, and meant the first.
+    names_opsets: bool,
+    budget: Budget,
     /// The user's operators, and whether a node has had each.
     supplied: Vec<(&'a Name, bool)>,
     values: Values,
@@ -92,12 +99,31 @@ struct Resolver<'a> {
 
 /// The model's main graph, or one call of a function.
 struct Frame<'a> {
-    opsets: &'a [OperatorSetIdProto],
+    opsets: &'a Opsets<'a>,
     /// The caller's attributes.
     attributes: HashMap<String, Attribute>,
     /// Starts the names inside, to tell calls apart.
     prefix: String,
-    depth: usize,
+    /// The function and its caller.
+    call: Option<(&'a Function<'a>, &'a Frame<'a>)>,
+}
+
+impl Frame<'_> {
+    fn is_call(&self) -> bool {
+        self.call.is_some()
+    }
+
+    /// This frame, then its caller's, and so on.
+    fn stack(&self) -> impl Iterator<Item = &Self> {
+        std::iter::successors(Some(self), |frame| Some(frame.call?.1))
+    }
+}
+
+/// The version of each domain.
+type Opsets<'a> = HashMap<&'a str, i64>;
+
+fn opsets(protos: &[OperatorSetIdProto]) -> Opsets<'_> {
+    protos.iter().rev().map(|opset| (canonical(&opset.domain), opset.version)).collect()
 }
 
 /// The names that a graph defines. A function's input that the caller left out is `None`.
@@ -123,12 +149,19 @@ impl Scope<'_> {
 
 impl Resolver<'_> {
     fn define<'a>(&mut self, name: &'a str, frame: &Frame, scope: &mut Scope<'a>) -> Result<ValueId> {
+        if frame.is_call() {
+            self.budget.copy(size_of::<ValueInfo>() + frame.prefix.len() + name.len())?;
+        }
         let id = self.values.add(&format!("{}{name}", frame.prefix));
         ensure!(scope.names.insert(name, Some(id)).is_none(), "the value {name:?} is defined twice");
         Ok(id)
     }
 
     fn graph(&mut self, proto: &GraphProto, frame: &Frame, outer: Option<&Scope>) -> Result<OnnxGraph> {
+        self.budget.enter_graph()?;
+        if frame.is_call() {
+            self.budget.copy(proto.output.iter().map(|output| size_of::<Type>() + output.name.len()).sum())?;
+        }
         let mut scope = Scope { names: HashMap::new(), outer };
         let mut initializers = Vec::new();
         for tensor in &proto.initializer {
@@ -140,6 +173,9 @@ impl Resolver<'_> {
         }
         for (name, tensor) in initializers {
             let tensor = tensor.map_err(|error| error.within(format_args!("initializer {name:?}")))?;
+            if frame.is_call() {
+                self.budget.copy(tensor.copied_bytes())?;
+            }
             let id = self.define(name, frame, &mut scope)?;
             self.values.set_constant(id, tensor, true);
         }
@@ -147,7 +183,10 @@ impl Resolver<'_> {
         let fed: Vec<_> = proto.input.iter().filter(|input| !scope.names.contains_key(&*input.name)).collect();
         let inputs = fed.iter().map(|input| self.define(&input.name, frame, &mut scope)).collect::<Result<_>>()?;
         let nodes = order::sorted(self.nodes(&proto.node, frame, &mut scope)?)?;
-        let output = |name: &str| scope.find(name)?.ok_or_else(|| error!("the graph output {name:?} has no value"));
+        self.budget.leave_graph();
+        let output = |name: &str| {
+            scope.find(name).ok().flatten().ok_or_else(|| error!("nothing defines the graph's output {name:?}"))
+        };
         let outputs = proto.output.iter().map(|info| output(&info.name)).collect::<Result<_>>()?;
         let declared = |info: &ValueInfoProto| Type::decode(info.kind.as_ref()).unwrap_or(Type::Undeclared);
         let input_types = fed.into_iter().map(declared).collect();
@@ -155,16 +194,23 @@ impl Resolver<'_> {
     }
 
     fn nodes<'a>(&mut self, protos: &'a [NodeProto], frame: &Frame, scope: &mut Scope<'a>) -> Result<Vec<OnnxNode>> {
+        self.budget.add_nodes(protos.len(), frame.is_call())?;
+        let name_of = |proto: &NodeProto| {
+            let own_name = [&proto.name].into_iter().chain(&proto.output).find(|name| !name.is_empty());
+            format!("{}{}", frame.prefix, own_name.unwrap_or(&proto.op_type))
+        };
+        let at = |proto: &NodeProto, error: Error| {
+            error.within(format_args!("node {:?} ({})", name_of(proto), proto.op_type.escape_debug()))
+        };
         // Every output first, because nodes may come in any order.
-        for name in protos.iter().flat_map(|proto| &proto.output).filter(|name| !name.is_empty()) {
-            self.define(name, frame, scope)?;
+        for proto in protos {
+            for name in proto.output.iter().filter(|name| !name.is_empty()) {
+                self.define(name, frame, scope).map_err(|error| at(proto, error))?;
+            }
         }
         let mut nodes = Vec::with_capacity(protos.len());
         for proto in protos {
-            let own_name = [&proto.name].into_iter().chain(&proto.output).find(|name| !name.is_empty());
-            let name = format!("{}{}", frame.prefix, own_name.unwrap_or(&proto.op_type));
-            let resolved = self.node(proto, &name, frame, scope);
-            nodes.extend(resolved.map_err(|error| error.within(format_args!("node {name:?} ({})", proto.op_type)))?);
+            nodes.extend(self.node(proto, &name_of(proto), frame, scope).map_err(|error| at(proto, error))?);
         }
         Ok(nodes)
     }
@@ -172,9 +218,14 @@ impl Resolver<'_> {
     /// Resolves a node: into none for a constant, and into many for a function.
     fn node(&mut self, proto: &NodeProto, name: &str, frame: &Frame, scope: &Scope) -> Result<Vec<OnnxNode>> {
         let domain = canonical(&proto.domain);
-        let imported = frame.opsets.iter().find(|opset| canonical(&opset.domain) == domain);
-        // Before IR version 3 a model named no opset, and meant the first.
-        let opset = imported.map_or(1, |opset| opset.version);
+        if frame.is_call() {
+            let names = proto.input.iter().chain(&proto.output).chain([&proto.op_type, &proto.domain]);
+            self.budget
+                .copy(name.len() + names.map(|name| size_of::<Option<ValueId>>() + name.len()).sum::<usize>())?;
+        }
+        // A function that does not import a domain means its caller's version, not the first.
+        let imported = frame.stack().find_map(|frame| frame.opsets.get(domain).copied());
+        let opset = imported.unwrap_or(1);
         let (inputs, outputs) = (scope.find_all(&proto.input)?, scope.find_all(&proto.output)?);
         let attributes = self.attributes(&proto.attribute, frame, scope)?;
 
@@ -191,9 +242,11 @@ impl Resolver<'_> {
             self.supplied[index].1 = true;
             return Ok(vec![node(Lowering::Supplied(index))]);
         }
-        let function = self.functions.get(&(&*proto.domain, &*proto.op_type, &*proto.overload)).copied();
-        match (function, rule) {
+        match (self.functions.get(&(&*proto.domain, &*proto.op_type, &*proto.overload)), rule) {
             (Some(function), _) => self.inline(function, node(Lowering::Rule(registry::IDENTITY)), frame),
+            _ if imported.is_none() && domain.is_empty() && self.names_opsets => {
+                bail!("the model names no opset for ONNX's own operators; download or export it again")
+            }
             (None, Ok(rule)) => {
                 // A value has one fact, and two operators would each infer their own.
                 let node = node(Lowering::Rule(rule));
@@ -207,37 +260,6 @@ impl Resolver<'_> {
                 Ok(vec![])
             }
         }
-    }
-
-    /// The nodes of a function's body, then an `Identity` for each of the call's outputs.
-    fn inline(&mut self, function: &FunctionProto, call: OnnxNode, caller: &Frame) -> Result<Vec<OnnxNode>> {
-        ensure!(caller.depth < MAX_CALL_DEPTH, "functions call each other more than {MAX_CALL_DEPTH} deep");
-        let (inputs, outputs) = (function.input.len(), function.output.len());
-        ensure!(call.inputs.len() <= inputs, "the function takes {inputs} inputs");
-        ensure!(call.outputs.len() <= outputs, "the function has {outputs} outputs");
-        let declared = || function.attribute.iter().chain(function.attribute_proto.iter().map(|default| &default.name));
-        if let Some((name, _)) = call.attributes.iter().find(|(name, _)| declared().all(|own| own != name)) {
-            bail!("the function has no attribute {name:?}");
-        }
-        let passed = call.inputs.iter().copied().chain(std::iter::repeat(None));
-        let mut scope = Scope { names: function.input.iter().map(String::as_str).zip(passed).collect(), outer: None };
-        let defaults = self.attributes(&function.attribute_proto, caller, &scope)?;
-        // A function that does not import a domain means its caller's version, not the first.
-        let opsets = [&function.opset_import[..], caller.opsets].concat();
-        let frame = Frame {
-            opsets: &opsets,
-            attributes: defaults.into_iter().chain(call.attributes).collect(),
-            prefix: format!("{}/", call.name),
-            depth: caller.depth + 1,
-        };
-        let mut nodes = self.nodes(&function.node, &frame, &mut scope)?;
-        for (result, output) in scope.find_all(&function.output)?.into_iter().zip(call.outputs) {
-            let (name, inputs, outputs) = (call.name.clone(), vec![result], vec![output]);
-            let (operator, lowering) = (registry::IDENTITY.name.to_owned(), call.lowering);
-            let forward = OnnxNode { name, operator, lowering, opset: call.opset, inputs, outputs, attributes: vec![] };
-            nodes.extend(output.map(|_| forward));
-        }
-        Ok(nodes)
     }
 }
 

@@ -1,7 +1,7 @@
 //! Sorts nodes so that each comes after those that it reads. The spec asks files for that, but not all comply.
 
 use std::cmp::Reverse;
-use std::collections::{BinaryHeap, HashMap};
+use std::collections::{BinaryHeap, HashMap, HashSet};
 
 use super::OnnxNode;
 use crate::{Result, ValueId};
@@ -32,10 +32,15 @@ pub fn sorted(nodes: Vec<OnnxNode>) -> Result<Vec<OnnxNode>> {
             }
         }
     }
-    match left.iter().flatten().next() {
-        Some(node) => bail!("the graph has a cycle, which node {:?} waits for", node.name),
-        None => Ok(sorted),
+    let Some(mut index) = left.iter().position(Option::is_some) else { return Ok(sorted) };
+    // Each node that is left waits for another one, so going back from any of them ends up in a cycle.
+    let mut seen = HashSet::new();
+    while let Some(node) = &left[index] {
+        ensure!(seen.insert(index), "the graph has a cycle: node {:?} depends on its own result", node.name);
+        let awaited = reads(node).into_iter().filter_map(|id| producers.get(&id)).find(|&&at| left[at].is_some());
+        index = awaited.copied().unwrap_or(index);
     }
+    bail!("the graph has a cycle")
 }
 
 fn reads(node: &OnnxNode) -> Vec<ValueId> {

@@ -16,7 +16,7 @@ struct Uses {
 impl Unsupported {
     pub fn add(&mut self, domain: &str, operator: &str, opset: i64, node: &str, reason: String) {
         let domain = if domain.is_empty() { "ai.onnx" } else { domain };
-        let key = (domain.to_owned(), operator.to_owned(), opset);
+        let key = (domain.escape_debug().to_string(), operator.escape_debug().to_string(), opset);
         self.0.entry(key).or_insert_with(|| Uses { count: 0, first_node: node.to_owned(), reason }).count += 1;
     }
 

@@ -5,7 +5,7 @@ use alloc::sync::Arc;
 use burn::tensor::{DType, Device, TensorData};
 use onnx_model_file::{Bytes, Encoded, Encoding, SMALL};
 
-use super::{Data, Stored};
+use super::{Data, File, Stored};
 use crate::axes;
 use crate::prelude::*;
 use crate::value::{Host, Storage};
@@ -31,10 +31,10 @@ enum Contents {
 
 impl FileTensor {
     /// The constant as the binary has it.
-    pub(super) fn embedded(stored: &'static Stored, files: &'static [&'static [u8]]) -> Self {
+    pub(super) fn embedded(stored: &'static Stored, files: &[File]) -> Self {
         // A file that shrank during the build gives too few elements, which reading reports.
         let encoded = |file: usize, offset, len, encoding| {
-            let bytes = Bytes::from_static(files[file].get(offset..offset + len).unwrap_or_default());
+            let bytes = Bytes::from_static(files[file].bytes().get(offset..offset + len).unwrap_or_default());
             Self::encoded(stored, Encoded { bytes, encoding })
         };
         match stored.data {
@@ -88,6 +88,15 @@ impl FileTensor {
     pub fn raw_bytes(&self) -> Option<&[u8]> {
         let Contents::Encoded(Encoded { bytes, encoding: Encoding::Raw }) = &self.contents else { return None };
         Some(&bytes[..]).filter(|bytes| !bytes.is_empty())
+    }
+
+    /// Whether the two spell the same elements, in whichever way.
+    pub(super) fn has_elements_of(&self, other: &Self) -> bool {
+        let raw = |tensor: &Self| match &tensor.contents {
+            Contents::Encoded(encoded) => Some(encoded.clone().into_raw(tensor.stored.element.bits())),
+            _ => None,
+        };
+        raw(self).is_some_and(|own| Some(own) == raw(other))
     }
 
     /// Says that the weight now has another form, so that the program need not keep the file's pages as well.

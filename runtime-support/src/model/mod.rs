@@ -1,6 +1,7 @@
 //! What generated code builds a model from: its definition, its weights, and the way in and out.
 
 mod body;
+mod file;
 mod file_tensor;
 mod forward;
 mod implement;
@@ -14,6 +15,7 @@ mod stored;
 mod weights;
 
 pub use body::{Body, unpack};
+pub use file::File;
 pub use file_tensor::FileTensor;
 pub use load::Origin;
 pub use port::{Extent, Port, Type, port};
@@ -31,7 +33,7 @@ pub struct Definition {
     pub inputs: &'static [Port],
     pub outputs: &'static [Port],
     /// The model file and its external-data files. If the weights are external, only the other constants.
-    pub files: &'static [&'static [u8]],
+    pub files: &'static [File],
     /// The constants, parameters first.
     pub tensors: &'static [Stored],
     pub origin: Origin,

@@ -10,7 +10,7 @@ pub struct Stored {
     /// The name, if it is a parameter.
     pub(super) name: Option<&'static str>,
     pub(super) trains: bool,
-    /// Where an ONNX file has it, if it is a parameter or a part of one.
+    /// Where an ONNX file has it, if it is a parameter, a part of one, or a constant that the macro left unread.
     pub(super) label: Option<&'static str>,
 }
 
@@ -43,6 +43,11 @@ impl Stored {
 
     pub const fn labelled(self, label: &'static str) -> Self {
         Self { label: Some(label), ..self }
+    }
+
+    /// The tensors of an ONNX file that this one is made of.
+    pub(super) fn parts(&self) -> &[Self] {
+        if let Data::Sparse(parts) = self.data { parts } else { core::slice::from_ref(self) }
     }
 
     /// Burn has no rank 0, so a scalar has the shape `[1]`.

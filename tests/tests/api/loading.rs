@@ -151,7 +151,7 @@ fn external_data_that_is_short_missing_or_elsewhere_is_refused() {
     fs::write(&data, [0; 100]).unwrap();
     assert_refused("it ends at byte 1280 of \"absent.data\", which has only 100");
     fs::remove_file(&data).unwrap();
-    assert_refused("cannot read its external data \"absent.data\", beside the model");
+    assert_refused("cannot read its external data \"absent.data\": ");
     #[cfg(unix)]
     {
         std::os::unix::fs::symlink(path("split.data"), &data).unwrap();
@@ -191,7 +191,7 @@ fn an_unfit_file_is_an_error_that_names_the_cause() {
             read("split.onnx"),
             "tensor \"/encoder/layer.0/weight\": its data is in the file \"absent.data\", which only `from_file` can find",
         ),
-        (vec![], "it is neither burnpack nor safetensors, and not an ONNX model: it has no graph"),
+        (vec![], "not an ONNX model but an empty file; download or export it again"),
         (edited(|saved| drop(saved.0.remove("head/shift"))), "tensor \"head/shift\": it is missing"),
         (with_tensor("head/shift", [[1f32; 2]; 2]), "tensor \"head/shift\": expected shape [4], found [2, 2]"),
         (with_tensor("head/shift", [1i32; 4]), "tensor \"head/shift\": expected f32, found i32"),

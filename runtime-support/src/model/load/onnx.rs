@@ -13,14 +13,14 @@ use crate::prelude::*;
 pub struct Origin {
     /// A hash of the graph, apart from its tensors.
     pub graph: u64,
-    /// A hash of each tensor that is no parameter. Its values are compiled in.
+    /// A hash of each tensor that is no parameter. It leaves out the numbers of a large one.
     pub fixed: &'static [(&'static str, u64)],
     /// The tensors that `outputs` has cut off.
     pub dropped: &'static [&'static str],
 }
 
 pub fn load(definition: &'static Definition, file: ModelFile, device: &Device) -> Result<Weights> {
-    let (_, outline) = file.decode().map_err(|cause| error!("it is neither burnpack nor safetensors, and {cause}"))?;
+    let (_, outline) = file.decode().map_err(failure)?;
     ensure!(
         outline.graph == definition.origin.graph,
         "it has another graph than the one that the model was built from"
@@ -31,8 +31,13 @@ pub fn load(definition: &'static Definition, file: ModelFile, device: &Device) -
     for &(label, digest) in definition.origin.fixed {
         about(label, reader.expect_unchanged(label, digest))?;
     }
+    for stored in definition.tensors.iter().filter(|stored| stored.name.is_none()).flat_map(Stored::parts) {
+        stored.label.map_or(Ok(()), |label| about(label, reader.expect_as_embedded(label, stored)))?;
+    }
     Ok(Weights::with_parameters(definition, parameters, device))
 }
+
+const CHANGED: &str = "it is no parameter, and differs from the one compiled in; build the model from this file";
 
 struct Reader {
     definition: &'static Definition,
@@ -65,8 +70,13 @@ impl Reader {
 
     fn expect_unchanged(&mut self, label: &str, digest: u64) -> Result<()> {
         let tensor = self.tensor(label)?;
-        let is_same = self.file.digest(&tensor).map_err(failure)? == digest;
-        ensure!(is_same, "it is no parameter, and differs from the one compiled in; build the model from this file");
+        ensure!(self.file.digest(&tensor).map_err(failure)? == digest, "{CHANGED}");
+        Ok(())
+    }
+
+    fn expect_as_embedded(&mut self, label: &str, stored: &'static Stored) -> Result<()> {
+        let embedded = FileTensor::embedded(stored, self.definition.files);
+        ensure!(self.dense(label, stored)?.has_elements_of(&embedded), "{CHANGED}");
         Ok(())
     }
 

@@ -1,9 +1,11 @@
 //! ONNX's rules for axes, indices and broadcasting.
 
+use onnx_model_file::limits::MAX_ELEMENTS;
+
 use crate::prelude::*;
 
-/// No tensor may have more elements. Sizes come from data, and failing to allocate would abort the program.
-const MAX_ELEMENTS: u64 = 1 << 33;
+/// From this many elements on, the allocator is asked ahead whether it has the room.
+const MANY_ELEMENTS: usize = 1 << 27;
 
 /// Counts a position from the front, if it is within `len`.
 pub fn wrapped(position: i64, len: usize) -> Option<usize> {
@@ -30,11 +32,35 @@ pub fn clamped(position: i64, len: usize) -> usize {
     (if position < 0 { position + len as i64 } else { position }).clamp(0, len as i64) as usize
 }
 
-/// The number of elements in a shape that is yet to be allocated.
+/// The number of elements in a shape, unless that overflows.
+pub fn count_of(shape: &[usize]) -> Result<usize> {
+    let bound = shape.iter().try_fold(1isize, |count, &size| count.checked_mul(size.max(1).try_into().ok()?));
+    bound.map(|_| shape.iter().product()).ok_or_else(|| too_large(shape))
+}
+
+/// The same for a tensor that is yet to be allocated. Sizes come from data, and failing to allocate would
+/// abort the program.
 pub fn checked_count(shape: &[usize]) -> Result<usize> {
-    let bound = shape.iter().try_fold(1usize, |count, &size| count.checked_mul(size.max(1)));
-    let count = bound.map(|_| shape.iter().product::<usize>()).filter(|&count| count as u64 <= MAX_ELEMENTS);
-    count.ok_or_else(|| error!("a tensor of shape {shape:?} is too large"))
+    Some(count_of(shape)?).filter(|&count| has_room_for(count)).ok_or_else(|| too_large(shape))
+}
+
+/// The same for one that is computed on the host, where it is held twice on its way to the device.
+pub fn checked_host_count(shape: &[usize]) -> Result<usize> {
+    Some(count_of(shape)?).filter(|&count| has_room_for(2 * count)).ok_or_else(|| too_large(shape))
+}
+
+fn too_large(shape: &[usize]) -> crate::Error {
+    error!("a tensor of shape {shape:?} is too large")
+}
+
+/// The block is never touched, so it costs no memory. Its elements are as wide as those on the host.
+fn has_room_for(count: usize) -> bool {
+    count < MANY_ELEMENTS
+        || count as u64 <= MAX_ELEMENTS && {
+            let mut block = Vec::<u64>::new();
+            // The optimiser may take it for granted that a block which is never used was there.
+            block.try_reserve_exact(count).is_ok() && core::hint::black_box(block).capacity() >= count
+        }
 }
 
 pub fn broadcast(a: &[usize], b: &[usize]) -> Result<Vec<usize>> {

@@ -1,6 +1,6 @@
 //! Operators that make a tensor out of a few numbers.
 
-use crate::axes::checked_count;
+use crate::axes::checked_host_count;
 use crate::prelude::*;
 
 pub fn constant_of_shape(shape: Value, value: Value) -> Result<Value> {
@@ -13,7 +13,7 @@ pub fn range(start: Value, limit: Value, delta: Value, stash: Element) -> Result
     ensure!(delta.float()? != 0.0, "delta is zero");
     if !element.is_float() {
         let [first, limit, delta] = [start.int()?, limit.int()?, delta.int()?].map(i128::from);
-        let len = checked_count(&[((limit - first + delta - delta.signum()) / delta).max(0) as usize])?;
+        let len = checked_host_count(&[((limit - first + delta - delta.signum()) / delta).max(0) as usize])?;
         return start.beside(
             element,
             &[len],
@@ -22,6 +22,6 @@ pub fn range(start: Value, limit: Value, delta: Value, stash: Element) -> Result
     }
     let working = if element.bits() == 16 { stash } else { element };
     let (first, delta) = (start.float()?, delta.float()?);
-    let len = checked_count(&[libm::ceil(working.round(limit.float()? - first) / delta) as usize])?;
+    let len = checked_host_count(&[libm::ceil(working.round(limit.float()? - first) / delta) as usize])?;
     start.beside(element, &[len], Vec::from_iter((0..len).map(|step| working.round(first + step as f64 * delta))))
 }

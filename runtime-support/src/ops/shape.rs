@@ -1,7 +1,7 @@
 //! Operators that read or change a tensor's shape, and keep its elements.
 
 use super::without_axes;
-use crate::axes::{axes_of, broadcast, checked_count, clamped};
+use crate::axes::{axes_of, broadcast, clamped, count_of};
 use crate::prelude::*;
 
 pub fn identity(x: Value) -> Result<Value> {
@@ -37,12 +37,12 @@ pub(crate) fn reshaped(x: &Value, target: &Value, allow_zero: bool) -> Result<Ve
     if let Some(open) = open {
         // Among empty tensors, ONNX Runtime lets the sizes other than zero decide.
         let nonzero = |shape: &[usize]| shape.iter().filter(|&&size| size != 0).product::<usize>();
-        shape[open] = match checked_count(&shape)? {
+        shape[open] = match count_of(&shape)? {
             0 => nonzero(x.shape()) / nonzero(&shape),
             rest => x.count() / rest,
         };
     }
-    if checked_count(&shape)? != x.count() {
+    if count_of(&shape)? != x.count() {
         return Err(impossible());
     }
     Ok(shape)

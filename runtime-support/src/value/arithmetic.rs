@@ -237,7 +237,14 @@ impl Value {
             // Flex works on `u64` as `i64`.
             || element == Element::U64
             || op == Binary::Pow && self.lacks_functions()
+            || op.may_overflow() && self.overflow_panics()
             || is_quicker()
+    }
+
+    /// Flex computes integers as `i64` with plain operators, which a debug build checks. Cargo gives it this crate's
+    /// profile, unless one of the two is named there.
+    pub(crate) fn overflow_panics(&self) -> bool {
+        cfg!(debug_assertions) && matches!(self.element(), Element::I64 | Element::U32) && is_flex(self.device())
     }
 
     /// Integers without a zero, at which the server of a remote device would panic.

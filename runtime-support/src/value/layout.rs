@@ -34,7 +34,7 @@ impl Value {
         if self.shape() == shape {
             return Ok(self);
         }
-        ensure!(axes::checked_count(shape)? == self.count(), "cannot reshape {:?} to {shape:?}", self.shape());
+        ensure!(axes::count_of(shape)? == self.count(), "cannot reshape {:?} to {shape:?}", self.shape());
         let element = self.element();
         if let Some(host) = self.host() {
             return Ok(Self::new(element, shape, self.device(), Storage::Host(host.clone())));

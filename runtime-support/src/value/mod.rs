@@ -109,7 +109,7 @@ impl Value {
     /// Elements computed on the host. They are rounded or wrapped to `element`.
     pub(crate) fn from_host(element: Element, shape: &[usize], device: &Device, host: impl Into<Host>) -> Result<Self> {
         let host = host.into().fitted(element)?;
-        ensure!(host.len() == axes::checked_count(shape)?, "{} elements do not fill the shape {shape:?}", host.len());
+        ensure!(host.len() == axes::count_of(shape)?, "{} elements do not fill the shape {shape:?}", host.len());
         let storage = match belongs_on_host(element, host.len(), device) {
             true => Storage::Host(host),
             false => Storage::Device(transfer::upload(host.to_data(element)?, element, shape, device)?),

@@ -56,7 +56,11 @@ impl Value {
         if fold == Fold::Prod && !self.element().is_float() && self.is_cheap_to_read() {
             return self.wrapping_product(axis);
         }
-        let may_overflow = fold == Fold::Prod && !self.element().is_float() || fold == Fold::Sum && self.is_too_wide();
+        let may_overflow = match fold {
+            Fold::Sum => self.is_too_wide() || self.overflow_panics(),
+            Fold::Prod => !self.element().is_float(),
+            Fold::Max | Fold::Min => false,
+        };
         if self.host().is_some() || self.element() == Element::U64 || may_overflow {
             return self.fold_by_halves(fold, axis);
         }

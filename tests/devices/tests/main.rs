@@ -14,6 +14,7 @@ use std::sync::LazyLock;
 
 use burn::server::RemoteServer;
 use burn::tensor::Device;
+use onnx_model_harness::{Case, Load};
 
 include!(concat!(env!("OUT_DIR"), "/recorded.rs"));
 
@@ -24,6 +25,6 @@ static DEVICE: LazyLock<Device> = LazyLock::new(|| match std::env::var("ONNX_MOD
     Ok(other) => panic!("ONNX_MODEL_DEVICE is {other:?}; expected gpu, minimal-gpu or remote"),
 });
 
-fn devices() -> [Device; 1] {
-    [DEVICE.clone()]
+fn check(case: &Case, load: Load) -> Result<(), String> {
+    case.check(load, &DEVICE)
 }

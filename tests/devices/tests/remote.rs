@@ -22,3 +22,15 @@ fn a_model_gives_the_same_result_on_a_server() {
         scores.into_data().assert_approx_eq::<f32>(&expected, Tolerance::rel_abs(1e-3, 1e-4));
     }
 }
+
+#[test]
+fn a_tensor_on_another_device_is_an_error() {
+    let (local, remote) = (Device::flex(), server::connect(RemoteServer::new([Device::flex()])));
+    for (own, other) in [(&local, &remote), (&remote, &local)] {
+        let classifier = Classifier::new(own);
+        let error = classifier.try_forward(Tensor::ones([1, 1, 8, 8], other)).unwrap_err();
+        let name = Classifier::INPUTS[0].name();
+        assert_eq!(error.to_string(), format!("input {name:?}: expected a tensor on {own:?}, found one on {other:?}"));
+        assert_eq!(classifier.forward(Tensor::ones([1, 1, 8, 8], own)).dims(), [1, 10]);
+    }
+}

@@ -3,8 +3,10 @@
 //! A case has the layout of ONNX's backend tests: `model.onnx` beside `test_data_set_K/{input,output}_I.pb`.
 
 mod compare;
+mod hostile;
 mod recorded;
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
 
 use burn::tensor::Device;
@@ -78,7 +80,30 @@ impl Case {
 
     /// Runs every data set on one model, so that later sets meet what earlier ones left in its caches.
     pub fn check(&self, load: Load, device: &Device) -> Result<(), String> {
-        let model = load(device);
+        self.check_model(&load(device), device)
+    }
+
+    /// First runs the model with each input spoiled in many ways. Any result or error will do, but no panic.
+    pub fn check_after_bad_input(&self, load: Load, device: &Device) -> Result<(), String> {
+        let file = std::fs::read(Path::new(self.folder).join("model.onnx")).unwrap();
+        if file.windows(4).any(|name| name == b"Loop") {
+            // A loop whose inputs tell it to go on for ever rightly does so.
+            return Ok(());
+        }
+        let (model, values) = (load(device), self.input_values(0, device));
+        for (position, input) in self.read(0, "input", self.inputs).iter().enumerate() {
+            for bad in input.misshapen().into_iter().chain(input.with_awkward_numbers()) {
+                let mut inputs = values.clone();
+                inputs[position] = bad.clone().into_value(device);
+                let run = AssertUnwindSafe(|| drop((model.run)(model.named(inputs))));
+                catch_unwind(run)
+                    .map_err(|_| format!("it panics on {device:?} at input {position}: {:.200}", format!("{bad:?}")))?;
+            }
+        }
+        self.check_model(&model, device)
+    }
+
+    fn check_model(&self, model: &Model, device: &Device) -> Result<(), String> {
         assert!(self.data_set(0).exists(), "{} has no data set", self.folder);
         for set in (0..).take_while(|&set| self.data_set(set).exists()) {
             let found = (model.run)(model.named(self.input_values(set, device))).map_err(|error| error.to_string())?;

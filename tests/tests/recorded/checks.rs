@@ -1,4 +1,4 @@
-//! What the tests that `build.rs` writes call. The crate's `devices` says where they run.
+//! What the tests that `build.rs` writes call. The crate's `check` says where and how they run.
 
 use onnx_model_harness::{Case, Container, DIFFERS, Load, Tolerance};
 
@@ -18,8 +18,7 @@ fn tolerance(name: &str) -> Tolerance {
 #[allow(dead_code, reason = "a filter may leave no case")]
 pub fn check(folder: &'static str, inputs: &'static [Container], outputs: &'static [Container], loads: &[Load]) {
     let case = Case { folder, inputs, outputs, tolerance: tolerance(name(folder)) };
-    let devices = crate::devices();
-    judge(folder, loads.iter().try_for_each(|&load| devices.iter().try_for_each(|device| case.check(load, device))));
+    judge(folder, loads.iter().try_for_each(|&load| crate::check(&case, load)));
 }
 
 /// A case must pass, or be listed with a part of its error as the reason.

@@ -5,7 +5,7 @@ mod fourier;
 use core::f64::consts::TAU;
 
 use super::pad_axis_with;
-use crate::axes::{checked_count, offsets, resized};
+use crate::axes::{checked_host_count, offsets, resized};
 use crate::prelude::*;
 
 /// The last axis holds a real number, or the two parts of a complex one.
@@ -44,7 +44,7 @@ pub fn stft(x: Value, step: Value, window: Option<Value>, length: Option<Value>,
     ensure!(length <= size, "a frame of length {length} does not fit into a signal of length {size}");
 
     let shape = [batch, (size - length) / step + 1, length, parts];
-    checked_count(&shape)?;
+    checked_host_count(&shape)?;
     let samples = offsets(0, [(shape[1], step as isize), (length, 1)]);
     let mut frames = precise(x)?.take(1, &samples)?.reshape(&shape)?;
     if let Some(window) = window {
@@ -64,7 +64,7 @@ fn parts_of(x: &Value) -> Result<usize> {
 
 fn positive(name: &str, int: i64) -> Result<usize> {
     let size = usize::try_from(int).ok().filter(|&size| size > 0);
-    checked_count(&[size.ok_or_else(|| error!("expected a positive {name}, found {int}"))?])
+    checked_host_count(&[size.ok_or_else(|| error!("expected a positive {name}, found {int}"))?])
 }
 
 /// In `f64` where the device has it, because the rounding errors of loud bins would drown the quiet ones.
@@ -74,7 +74,7 @@ fn precise(x: Value) -> Result<Value> {
 
 /// Cut off or filled up with zeros.
 fn fitted(x: Value, axis: usize, length: usize) -> Result<Value> {
-    checked_count(&resized(x.shape(), axis, length))?;
+    checked_host_count(&resized(x.shape(), axis, length))?;
     let (kept, zero) = (x.shape()[axis].min(length), x.scalar(0.0)?);
     pad_axis_with(x.narrow(axis, 0, kept)?, axis, 0, length - kept, &zero)
 }
@@ -82,7 +82,7 @@ fn fitted(x: Value, axis: usize, length: usize) -> Result<Value> {
 /// The sum of `terms[k] × cos(k × angle)` over one turn.
 pub fn cosine_window(size: Value, terms: &[f64], periodic: bool, element: Element) -> Result<Value> {
     size.expect_one_element()?;
-    let count = checked_count(&size.sizes()?)?;
+    let count = checked_host_count(&size.sizes()?)?;
     let step = TAU / (count as f64 - if periodic { 0.0 } else { 1.0 });
     let at = |index: usize| terms.iter().enumerate().map(|(k, term)| term * libm::cos((k * index) as f64 * step)).sum();
     size.beside(element, &[count], Vec::from_iter((0..count).map(|index| element.round(at(index)))))
@@ -104,7 +104,7 @@ pub fn mel_weight_matrix(
     let edges = [lower_hertz.float()?, upper_hertz.float()?];
     let fits = edges.iter().all(|&hertz| (0.0..=bins as f64).contains(&bin_of(hertz)));
     ensure!(fits, "the edges {edges:?} are beyond the spectrum at a sample rate of {rate}");
-    checked_count(&shape)?;
+    checked_host_count(&shape)?;
 
     // The mel scale's factor cancels out.
     let [low, high] = edges.map(|hertz| libm::log1p(hertz / 700.0));

@@ -1,0 +1,1 @@
+"""The benchmark of build times, which `../build-time.sh` runs."""

@@ -70,6 +70,25 @@ MODELS = {
         [pick] step = Gather(steps, state)
         "present.total" = Add("past.total", step)
     }""",
+    "sizes": """(float[n] a, float[m] b, int64 index, int64[2] shape, int64[2] fill, int64 limit)
+        => (float picked, float[?,?] folded, float[?,?] zeros, float[?] steps) <int64 zero = {0}, int64 one = {1}> {
+        [add] sum = Add(a, b)
+        [pick] picked = Gather(sum, index)
+        [fold] folded = Reshape(sum, shape)
+        [fill] zeros = ConstantOfShape(fill)
+        [count] counted = Range(zero, limit, one)
+        steps = Cast<to = 1>(counted)
+    }""",
+    "any_size": """(float[batch,16,height,width] x) => (float[batch,height,16] y) {
+        filtered = Conv<pads = [1, 1, 1, 1]>(x, filters)
+        active = Relu(filtered)
+        rows = ReduceMean<axes = [3], keepdims = 0>(active)
+        tokens = Transpose<perm = [0, 2, 1]>(rows)
+        queries = MatMul(tokens, projection)
+        scores = MatMul(queries, rows)
+        shares = Softmax(scores)
+        y = MatMul(shares, tokens)
+    }""",
     "halves": "(float16[n] x, float16[n] step) => (float16[n] y) { y = Add(x, step) }",
     "sparse": "(float[3] x, float[3] w) => (float[3] y) { negated = Neg(x)  y = Add(negated, w) }",
     "unknown_attribute": "(float[2] x) => (float[2] y) { [relu] y = Relu<alpha = 0.5>(x) }",
@@ -83,6 +102,9 @@ def main(folder: Path) -> None:
         if name == "sparse":  # The text syntax has no sparse initializers.
             values, indices = numpy_helper.from_array(np.float32([5]), "w"), numpy_helper.from_array(np.int64([1]))
             model.graph.sparse_initializer.append(onnx.helper.make_sparse_tensor(values, indices, [3]))
+        if name == "any_size":
+            for weight, shape in {"filters": (16, 16, 3, 3), "projection": (16, 16)}.items():
+                model.graph.initializer.append(numpy_helper.from_array(np.full(shape, 0.01, np.float32), weight))
         onnx.save(model, folder / f"{name}.onnx")
 
     model = onnx.parser.parse_model(f"{HEADER} main (float[1,40] x) => (float[1,3] y) {{ y = MatMul(x, weight) }}")

@@ -1,4 +1,4 @@
-//! Models shared by many threads. These tests measure the whole process, so they have a binary of their own.
+//! Models that serve many threads and many calls. These tests measure the whole process, so they have a binary of their own.
 #![cfg(target_os = "linux")]
 
 use std::io::Write;
@@ -11,6 +11,13 @@ use burn::tensor::{Device, Tensor, TensorData};
 use onnx_model::onnx_model;
 
 static ALONE: Mutex<()> = Mutex::new(());
+
+/// A figure of `/proc/self/status`, in kibibytes.
+fn status(field: &str) -> f64 {
+    let status = fs::read_to_string("/proc/self/status").unwrap();
+    let line = status.lines().find_map(|line| line.strip_prefix(field)).unwrap();
+    line.trim_matches(|c: char| !c.is_ascii_digit()).parse().unwrap()
+}
 
 /// A model of products with square matrices, whose weights are written here. Layer `k` doubles its input and rotates
 /// it by `k + 1` places.
@@ -50,12 +57,9 @@ impl Chain {
         assert_eq!(Vec::from_iter(found.into_data().iter::<f32>()), row);
     }
 
-    /// A figure of `/proc/self/status`, as a multiple of the weights' size.
+    /// A [`status`] as a multiple of the weights' size.
     fn copies(&self, field: &str) -> f64 {
-        let status = fs::read_to_string("/proc/self/status").unwrap();
-        let line = status.lines().find_map(|line| line.strip_prefix(field)).unwrap();
-        let kibibytes: f64 = line.trim_matches(|c: char| !c.is_ascii_digit()).parse().unwrap();
-        kibibytes * 1024.0 / (self.layers * self.width.pow(2) * size_of::<f32>()) as f64
+        status(field) * 1024.0 / (self.layers * self.width.pow(2) * size_of::<f32>()) as f64
     }
 
     /// Loads a model, and has all threads make their first call at once. Gives the model back, so that the next one
@@ -114,4 +118,25 @@ fn weights_too_large_to_embed_load_from_their_file() {
     let (_alone, chain) = (ALONE.lock(), Chain { name: "large", width: 8192, layers: 10 });
     let onnx = chain.write();
     chain.serve(2, || Net::from_file(&onnx, &Device::flex()).unwrap(), Net::forward);
+}
+
+#[test]
+fn changing_shapes_leave_memory_flat() {
+    #[onnx_model("models/any_size.onnx")]
+    struct Net;
+
+    let (_alone, net) = (ALONE.lock(), Net::default());
+    // No shape comes twice in a row, and most come once.
+    let run = |calls: std::ops::Range<usize>| {
+        for call in calls {
+            let [batch, height, width] = [1 + call % 5, 1 + call % 37, 1 + call % 47];
+            let scores = net.forward(Tensor::ones([batch, 16, height, width], &Device::flex()));
+            assert_eq!(scores.dims(), [batch, height, 16]);
+        }
+        status("VmRSS")
+    };
+    let (warm, end) = (run(0..2_000), run(2_000..12_000));
+    println!("{warm} KiB after 2,000 calls, {end} KiB after 10,000 more");
+    // Memory comes in huge pages of 2 MiB.
+    assert!(end <= warm + 4096.0);
 }

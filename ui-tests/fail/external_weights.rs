@@ -7,6 +7,5 @@ struct Misspelled;
 struct Net;
 
 fn main() {
-    let _ = Net::new(&burn::tensor::Device::default());
     let _ = Net::default();
 }

@@ -2,18 +2,20 @@
 #![deny(clippy::pedantic)]
 #![allow(clippy::float_cmp, reason = "the models compute with small whole numbers")]
 
+mod bad_input;
 mod boundary;
 mod declaration;
-mod external_data;
 #[allow(clippy::pedantic, reason = "the lints are here for the expansion")]
 mod indexing;
 #[allow(clippy::pedantic, reason = "the lints are here for the expansion")]
 mod loading;
 mod module;
 mod options;
+mod promises;
 #[allow(clippy::many_single_char_names)]
 mod random;
 mod recording;
+mod spellings;
 mod state;
 mod threads;
 #[allow(clippy::pedantic, reason = "the lints are here for the expansion")]

@@ -5,14 +5,13 @@ use std::fs;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
-const MODEL: &[u8] = include_bytes!("../../models/external.onnx");
-const DATA: &[u8] = include_bytes!("../../models/external.data");
+const MODEL: &[u8] = include_bytes!("../../../tests/models/external.onnx");
+const DATA: &[u8] = include_bytes!("../../../tests/models/external.data");
 const LOCATION: &[u8; 13] = b"external.data";
 
 /// A fresh folder with the folders `model` and `other` in it.
 fn scratch(name: &str) -> PathBuf {
-    let root = Path::new(env!("CARGO_TARGET_TMPDIR")).join(name);
-    let _ = fs::remove_dir_all(&root);
+    let root = crate::scratch(name);
     for folder in ["model", "other"] {
         fs::create_dir_all(root.join(folder)).unwrap();
     }
@@ -26,8 +25,7 @@ fn with_location(location: &[u8; 13]) -> Vec<u8> {
 }
 
 fn import(root: &Path) -> Result<usize, String> {
-    let imported = onnx_model_ir::import(&root.join("model/net.onnx"), &onnx_model_ir::Options::default());
-    imported.map(|model| model.files.len()).map_err(|error| error.to_string())
+    crate::import_file(&root.join("model/net.onnx")).map(|model| model.files.len())
 }
 
 #[test]
@@ -46,15 +44,27 @@ fn data_that_is_elsewhere_missing_or_short_is_refused() {
     fs::write(root.join("other/data"), DATA).unwrap();
     fs::write(root.join("model/truncated.bin"), &DATA[..100]).unwrap();
     symlink("../other/data", root.join("model/linked-to.bin")).unwrap();
+    fs::write(root.join("model/a-pointer.bin"), "version https://git-lfs.github.com/spec/v1\n").unwrap();
+    fs::create_dir(root.join("model/is-folder.bin")).unwrap();
+    let outside = |name| {
+        format!("its external data {name:?} is outside the model's folder; save the model with its data beside it")
+    };
+    let unreadable = |name, cause| {
+        format!("cannot read its external data {name:?}: {cause}; put that file beside the model, by that name")
+    };
+    let short = "it ends at byte 480 of \"truncated.bin\", which has only 100; download or export that file again";
+    let pointer = "its external data \"a-pointer.bin\" is a Git LFS pointer; \
+                   run `git lfs install` and `git lfs pull` in its repository";
     for (location, message) in [
-        (b"../other/data", "its external data \"../other/data\" is outside the model's folder"),
-        (b"/absolute.bin", "its external data \"/absolute.bin\" is outside the model's folder"),
-        (b"linked-to.bin", "its external data \"linked-to.bin\" is outside the model's folder"),
-        (b"truncated.bin", "it ends at byte 480 of \"truncated.bin\", which has only 100"),
-        (LOCATION, "cannot read its external data \"external.data\", beside the model"),
+        (b"../other/data", outside("../other/data")),
+        (b"/absolute.bin", outside("/absolute.bin")),
+        (b"linked-to.bin", outside("linked-to.bin")),
+        (b"truncated.bin", short.to_owned()),
+        (b"a-pointer.bin", pointer.to_owned()),
+        (b"is-folder.bin", unreadable("is-folder.bin", "it is a folder")),
+        (LOCATION, unreadable("external.data", "No such file or directory (os error 2)")),
     ] {
         fs::write(root.join("model/net.onnx"), with_location(location)).unwrap();
-        let error = import(&root).unwrap_err();
-        assert!(error.starts_with(&format!("initializer \"weight\": {message}")), "{error}");
+        assert_eq!(import(&root), Err(format!("initializer \"weight\": {message}")));
     }
 }

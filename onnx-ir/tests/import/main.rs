@@ -1,0 +1,69 @@
+//! What the import makes of wrong, broken and hostile files, under caps on memory and time.
+
+mod broken_graphs;
+mod build;
+mod external_data;
+mod fuzz;
+mod limits;
+mod mutate;
+mod wrong_files;
+
+use std::alloc::System;
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, mpsc};
+use std::time::Duration;
+use std::{fs, process, thread};
+
+use onnx_model_ir::{Model, Options};
+
+/// An allocation past the cap ends the process.
+#[global_allocator]
+static ALLOCATOR: cap::Cap<System> = cap::Cap::new(System, 768 << 20);
+
+/// It tells a hang from a slow machine, and measures nothing.
+const PATIENCE: Duration = Duration::from_secs(60);
+
+fn repository() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap()
+}
+
+/// An empty folder.
+fn scratch(name: &str) -> PathBuf {
+    let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("import").join(name);
+    let _ = fs::remove_dir_all(&folder);
+    fs::create_dir_all(&folder).unwrap();
+    folder
+}
+
+/// Runs `work`, which may call its argument to show that it has got on. It has both caps to itself.
+fn capped<T>(work: impl FnOnce(&dyn Fn()) -> T) -> T {
+    static ALONE: Mutex<()> = Mutex::new(());
+    let (_alone, (sender, receiver)) = (ALONE.lock(), mpsc::channel());
+    thread::spawn(move || {
+        loop {
+            match receiver.recv_timeout(PATIENCE) {
+                Ok(()) => {}
+                Err(mpsc::RecvTimeoutError::Disconnected) => return,
+                Err(mpsc::RecvTimeoutError::Timeout) => {
+                    eprintln!("an import hangs");
+                    process::abort();
+                }
+            }
+        }
+    });
+    work(&move || sender.send(()).unwrap())
+}
+
+fn import_file(path: &Path) -> Result<Model, String> {
+    capped(|_| onnx_model_ir::import(path, &Options::default()).map_err(|error| error.to_string()))
+}
+
+fn import(bytes: &[u8]) -> Result<Model, String> {
+    let file = scratch(&thread::current().name().unwrap().replace(':', "_")).join("model.onnx");
+    fs::write(&file, bytes).unwrap();
+    import_file(&file)
+}
+
+fn refusal(bytes: &[u8]) -> String {
+    import(bytes).map(|_| "the import succeeds").unwrap_err()
+}

@@ -1,0 +1,90 @@
+//! A program that names all of the public API, and opens saved weights. Every later release must pass it unchanged,
+//! which `scripts/check-release.sh` checks. So it uses nothing else of these tests, and pins no message.
+
+use std::fmt::{Debug, Display};
+use std::hash::Hash;
+
+use burn::module::{Module, ModuleDisplay, ModuleDisplayDefault};
+use burn::tensor::{Bool, Device, Int, Tensor, TensorData};
+use onnx_model::{Attributes, Element, Error, Extent, Port, State, Value, onnx_model};
+
+type Result<T> = std::result::Result<T, Error>;
+
+#[onnx_model("models/boundary.onnx", weights = "embedded", optimize = false, crate = ::onnx_model)]
+struct Boundary;
+
+#[onnx_model("models/cache.onnx", dims(batch = 1, "key:2" = 1), state("past.*" = "present.*"))]
+struct Stateful;
+
+#[onnx_model("models/custom.onnx", ops("com.example::Twice" = operator), outputs("y": 1, "x"))]
+struct Custom;
+
+#[onnx_model("models/weights/original.onnx", weights = "external")]
+struct External;
+
+onnx_model::inline::onnx_model!("models/linear.onnx");
+
+fn operator(inputs: Vec<Value>, attributes: &Attributes) -> Result<Vec<Value>> {
+    let _: (Option<f32>, Option<Vec<f32>>) = (attributes.float("a")?, attributes.floats("a")?);
+    let _: (Option<i64>, Option<&[i64]>) = (attributes.int("a")?, attributes.ints("a")?);
+    let _: (Option<&str>, Option<&[&str]>) = (attributes.string("a")?, attributes.strings("a")?);
+    let _: (Option<Value>, i64) = (attributes.tensor("a")?, attributes.opset());
+    Ok(inputs)
+}
+
+#[allow(dead_code, clippy::type_complexity, reason = "it only has to compile")]
+fn generated_items(state: &mut State, device: &Device) -> Result<()> {
+    fn is_model<T: Module + ModuleDisplay + ModuleDisplayDefault + Clone + Debug + Display + Send + Sync>() {}
+    is_model::<External>();
+    let _: (fn(&Device) -> Model, Model) = (Model::new, <Model as Default>::default());
+    let _: [&[Port]; 2] = [Model::INPUTS, Model::OUTPUTS];
+    let _: &[(&str, &str)] = Model::METADATA;
+    let _: fn(&Model, Tensor<2>) -> Result<Tensor<2>> = Model::try_forward;
+    let _: fn(&Custom, Tensor<1>) -> (Tensor<1>, Value) = Custom::forward;
+    let _: fn(&Boundary, Tensor<1, Int>, Tensor<1, Bool>, f32, i64, Value) -> _ = Boundary::forward;
+    let _: Vec<(&'static str, Value)> = Model::default().run([("features", Value::absent(device))])?;
+    let _: [Model; 2] = [Model::from_bytes(vec![], device)?, Model::from_bytes(&[0][..], device)?];
+    let _: fn(&Stateful, &[(&str, usize)]) -> Result<State> = Stateful::state;
+    let _: fn(&Stateful, &mut State, Tensor<4>, Tensor<1, Int>) -> Result<Tensor<3>> = Stateful::step;
+    let _: (Option<&Value>, Vec<(&'static str, &Value)>) = (state.get("a"), state.iter().collect());
+    state.set("a", Tensor::<1>::ones([1], device))
+}
+
+#[allow(dead_code, reason = "it only has to compile")]
+fn types(value: &Value, port: Port, extent: Extent, device: &Device) -> Result<()> {
+    use Element::*;
+    fn is_shared<T: Clone + Debug + Send + Sync>() {}
+    fn is_plain<T: Copy + Debug + Eq>() {}
+    fn is_error<T: std::error::Error + Eq>() {}
+    fn is_key<T: Hash + Display>() {}
+    let _ = (is_shared::<(Value, State, Error, Port, Attributes)>, is_plain::<(Element, Extent)>);
+    let _ = (is_error::<Error>, is_key::<Element>);
+    let _ = [F64, F32, F16, Bf16, F8E4M3Fn, F8E4M3Fnuz, F8E5M2, F8E5M2Fnuz, F8E8M0, F4E2M1];
+    let _ = [I64, I32, I16, I8, I4, I2, U64, U32, U16, U8, U4, U2, Bool, String];
+    let _: (&str, Option<Element>, Option<&[Extent]>) = (port.name(), port.element(), port.shape());
+    let _: (usize, &str) = match extent {
+        Extent::Fixed(size) => (size, ""),
+        Extent::Symbolic(name) => (0, name),
+    };
+    let _: [Value; 4] = [
+        Value::from_data(TensorData::from([1]), device)?,
+        Value::from_strings(vec![], &[0], device)?,
+        Value::from_sequence(vec![], device),
+        Value::from(Tensor::<2, Int>::try_from(value.clone())?),
+    ];
+    let _: (Element, &[usize], TensorData, bool) =
+        (value.element(), value.shape(), value.to_data()?, value.is_absent());
+    let _: (Option<&[std::string::String]>, Option<&[Value]>) = (value.as_strings(), value.as_sequence());
+    Ok(())
+}
+
+#[test]
+fn saved_weights_open_whole() {
+    let device = Device::flex();
+    let result = |file| {
+        let net = External::from_file(format!("models/weights/{file}"), &device).unwrap();
+        Vec::from_iter(net.forward(Tensor::ones([1, 80], &device)).into_data().iter::<f32>())
+    };
+    assert_ne!(result("original.onnx"), result("tuned.onnx"));
+    assert_eq!([result("tuned.bpk"), result("tuned.safetensors")], [result("tuned.onnx"), result("tuned.onnx")]);
+}

@@ -1,0 +1,30 @@
+//! Models that a dependency holds.
+
+use burn::tensor::{Device, Tensor};
+use onnx_model_ui_tests::{HostileText, Large};
+
+const ATTACK: &str =
+    "\"]; */ \n\n```\npanic!(\"a doctest\");\n```\n\n    panic!();\n | <script> [link] `{0}` \u{202e} \\";
+
+fn floats<const D: usize>(tensor: Tensor<D>) -> Vec<f32> {
+    tensor.into_data().iter().collect()
+}
+
+#[test]
+fn a_models_text_stays_text() {
+    assert_eq!((HostileText::INPUTS[0].name(), HostileText::METADATA), (ATTACK, &[(ATTACK, ATTACK)][..]));
+    let (net, x) = (HostileText::default(), |len| Tensor::<1>::ones([len], &Device::default()));
+    assert_eq!(floats(net.forward(x(2), x(2), x(2), x(2), x(2), x(2), x(2))), [17.0, 27.0]);
+    let error = net.try_forward(x(3), x(2), x(2), x(2), x(2), x(2), x(2)).unwrap_err().to_string();
+    assert!(error.starts_with(&format!("node {ATTACK} (Sum): ")), "{error}");
+
+    let expansion = std::fs::read_to_string(concat!(env!("ONNX_MODEL_DUMP"), "/HostileText.hostile_text.rs")).unwrap();
+    let rustdoc = String::from_iter(expansion.lines().filter(|line| line.starts_with("/// |")));
+    assert!(rustdoc.contains("doctest") && !["```", "<script>", "[link]"].iter().any(|text| rustdoc.contains(text)));
+}
+
+#[test]
+fn a_large_file_is_embedded_from_any_path() {
+    let sums = Large::default().forward(Tensor::ones([100], &Device::default()));
+    assert_eq!(floats(sums), Vec::from_iter((0..100u8).map(|at| 1.0 - 3.0 * f32::from(at))));
+}

@@ -22,9 +22,12 @@ cross_test_on() {
 }
 
 # With `std` there are threads. Without it, each buffer is an allocation of its own, whose end the sanitizer knows.
+# A rayon pool that a test's own thread joins is never freed, as rayon's manual says.
 asan() {
+    mkdir -p "$CARGO_TARGET_DIR"
+    echo "leak:rayon_core::registry::Registry" > "$CARGO_TARGET_DIR/known-leaks"
     for features in threads ""; do
-        RUSTC_BOOTSTRAP=1 RUSTFLAGS="-Zsanitizer=address" \
+        LSAN_OPTIONS="suppressions=$CARGO_TARGET_DIR/known-leaks" RUSTC_BOOTSTRAP=1 RUSTFLAGS="-Zsanitizer=address" \
             test_on "$(rustc --print host-tuple)" --no-default-features --features "$features"
     done
 }

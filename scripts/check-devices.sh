@@ -44,10 +44,12 @@ use_cross_toolchain() {
 wgpu() {
     build_zoo
     test_on gpu -- cases:: "${any_gpu[@]}"
-    test_zoo_on gpu
     # Held as an f32, a half that is a signalling NaN becomes a quiet one.
     test_on minimal-gpu -- cases:: narrowing:: "${any_gpu[@]}" --skip indexing_bit_cast
-    test_zoo_on minimal-gpu
+    local status=0
+    test_zoo_on gpu || status=$?
+    test_zoo_on minimal-gpu || status=$?
+    return "$status"
 }
 
 cuda() {
@@ -77,7 +79,7 @@ browser() (
     npm test
 )
 
-[ $# -gt 0 ] || set -- wgpu remote no-std browser
+[ $# -gt 0 ] || set -- remote no-std browser wgpu
 for check in "$@"; do
     case "$check" in
         wgpu | cuda | remote | no-std | browser) "$check" ;;

@@ -9,10 +9,14 @@ use crate::DEVICE;
 #[test]
 fn every_model_matches_onnx_runtime() {
     assert_ne!(onnx_model_bench::models().count(), 0, "set ONNX_MODEL_ZOO");
+    let mut failures = Vec::new();
     for (name, case, load) in onnx_model_bench::models() {
-        assert_eq!(case.check(load, &DEVICE), Ok(()), "{name}");
-        println!("{name} matches, and takes {:.1} ms on {:?}", second_run_in_ms(&case, load), *DEVICE);
+        match case.check(load, &DEVICE) {
+            Ok(()) => println!("{name} matches, and takes {:.1} ms on {:?}", second_run_in_ms(&case, load), *DEVICE),
+            Err(error) => failures.push(format!("{name}: {error}")),
+        }
     }
+    assert!(failures.is_empty(), "{}", failures.join("\n"));
 }
 
 /// Until the outputs are on the host.

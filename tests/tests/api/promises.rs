@@ -83,7 +83,7 @@ fn saved_weights_open_whole() {
     let device = Device::flex();
     let result = |file| {
         let net = External::from_file(format!("models/weights/{file}"), &device).unwrap();
-        Vec::from_iter(net.forward(Tensor::ones([1, 80], &device)).into_data().iter::<f32>())
+        net.forward(Tensor::ones([1, 80], &device)).into_data().iter().collect::<Vec<f32>>()
     };
     assert_ne!(result("original.onnx"), result("tuned.onnx"));
     assert_eq!([result("tuned.bpk"), result("tuned.safetensors")], [result("tuned.onnx"), result("tuned.onnx")]);

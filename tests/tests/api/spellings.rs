@@ -19,7 +19,8 @@ struct External;
 
 #[test]
 fn every_spelling_means_the_same() {
-    let (device, expected) = (Device::default(), Vec::from_iter((0..100u8).map(|at| 1.0 - 3.0 * f32::from(at))));
+    let device = Device::default();
+    let expected: Vec<_> = (0..100u8).map(|at| 1.0 - 3.0 * f32::from(at)).collect();
     let ones = || Tensor::ones([100], &device);
     assert_eq!(floats(Packed::new(&device).forward(ones())), expected);
     assert_eq!(floats(Unpacked::new(&device).forward(ones())), expected);

@@ -68,7 +68,7 @@ class Bench:
             rows.append([name, f"{code / 1e6:.2f}", f"**{(code - bare) / 1e6:.2f}**", ", ".join(sorted(families))])
         header = ["Model", "Size", "Above bare Burn", "Operator families in it"]
         print_table(
-            "A stripped program less its model file, in megabytes", header, [["None", f"{bare / 1e6:.2f}"], *rows]
+            "A stripped program less its model file, in megabytes", header, [["None", f"{bare / 1e6:.2f}", "", ""], *rows]
         )
 
     def rebuild(self) -> None:
@@ -88,13 +88,13 @@ class Bench:
             crate, nodes = self.ours(), len(onnx.load(model).graph.node)
             cost = crate.after_edits("src/lib.rs", sources.library(model), "check", rounds=3)
             # rustc reads the file while it expands, with or without us.
-            reading = self.expansion(crate, f'pub static FILE: &[u8] = include_bytes!("{model.as_posix()}");')
+            reading = self.expansion(crate, sources.reading(model))
             seconds = self.expansion(crate, sources.library(model)) - reading
             name = model.parent.name if model.stem == "model" else "A long chain"
             rows.append(
                 [name, f"{nodes}", f"**{cost.seconds:.2f}**", f"{reading:.2f}", f"**{1000 * seconds / nodes:.2f}**"]
             )
-        header = ["Model", "Nodes", "`cargo check`", "Of that, reading the file", "Expansion of 1,000 nodes"]
+        header = ["Model", "Nodes", "`cargo check`", "Of that, reading the files", "Expansion of 1,000 nodes"]
         print_table("A library after an edit, in seconds", header, rows)
 
     def expansion(self, crate: Crate, source: str) -> float:

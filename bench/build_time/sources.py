@@ -32,6 +32,12 @@ def library(model: Path) -> str:
     return f'#[onnx_model::onnx_model("{model.as_posix()}")]\npub struct Net;'
 
 
+def reading(model: Path) -> str:
+    """Includes the model and its external data, and does nothing with them."""
+    included = "".join(f'include_bytes!("{file.as_posix()}");' for file in model.parent.glob(f"{model.name}*"))
+    return f"fn _read() {{ {included} }}"
+
+
 def program(model: Path) -> str:
     """Runs the model on ones, in a thread with a stack of 2 MB, and prints the sum of its first output."""
     body = """

@@ -22,7 +22,12 @@ impl File {
 macro_rules! __tracked {
     ($path:literal) => {
         const _: () = {
-            let _ = ::core::include_bytes!($path);
+            // A constant would be evaluated, and an incremental build would store the result.
+            #[allow(dead_code)]
+            #[inline(never)]
+            fn never_called() {
+                let _ = ::core::include_bytes!($path);
+            }
         };
     };
 }

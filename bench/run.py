@@ -57,7 +57,7 @@ def report_speed(ours: Program, jobs: list[Job], options: argparse.Namespace, wi
     for peer in options.peers:
         print_ratios(f"A steady run of {peer}", results, REFERENCE, peer)
     if with_cap:
-        print_ratios("Without AVX-512", results, OURS, CAPPED)
+        print_ratios(CAPPED, results, OURS, CAPPED)
 
 
 def report_sizes(ours: Program, jobs: list[Job], options: argparse.Namespace) -> None:

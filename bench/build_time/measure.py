@@ -68,7 +68,9 @@ class Bench:
             rows.append([name, f"{code / 1e6:.2f}", f"**{(code - bare) / 1e6:.2f}**", ", ".join(sorted(families))])
         header = ["Model", "Size", "Above bare Burn", "Operator families in it"]
         print_table(
-            "A stripped program less its model file, in megabytes", header, [["None", f"{bare / 1e6:.2f}", "", ""], *rows]
+            "A stripped program less its model file, in megabytes",
+            header,
+            [["None", f"{bare / 1e6:.2f}", "", ""], *rows],
         )
 
     def rebuild(self) -> None:
@@ -103,11 +105,12 @@ class Bench:
         wrapper.write_text('#!/bin/sh\nRUSTC_BOOTSTRAP=1 exec "$@" -Ztime-passes\n')
         wrapper.chmod(0o755)
         times = []
-        for _ in range(3):
+        for _ in range(9):
             crate.write("src/lib.rs", source)
             log = crate.cargo("check", RUSTC_WORKSPACE_WRAPPER=str(wrapper)).log
             times += [float(seconds) for seconds in re.findall(r"time: +([\d.]+).*\smacro_expand_crate", log)]
-        return sorted(times)[1]
+        # Reading a large file varies by more than the macro takes, and only upwards.
+        return min(times)
 
     def scale(self) -> None:
         rows = []

@@ -20,6 +20,7 @@ mod digest;
 mod element;
 #[cfg(feature = "std")]
 mod folder;
+mod format;
 pub mod limits;
 mod mistaken;
 mod model;
@@ -30,10 +31,11 @@ mod tensor;
 mod typed_data;
 
 pub use element::Element;
+pub use format::Format;
 pub use model::ModelFile;
 pub use outline::Outline;
 pub use prost::bytes::Bytes;
-pub use tensor::{Contents, Encoded, Encoding, External, SMALL, Tensor, checked_shape};
+pub use tensor::{Contents, Encoded, Encoding, External, SMALL, Tensor, checked_shape, is_unread};
 
 /// An error is a message for the user, to which the caller adds the place.
 pub type Result<T> = core::result::Result<T, alloc::string::String>;

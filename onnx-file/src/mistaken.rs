@@ -9,8 +9,8 @@ use alloc::string::{String, ToString};
 use prost::encoding::{WireType, decode_key, decode_varint};
 use prost::{DecodeError, Message};
 
-use crate::Tensor;
 use crate::proto::TensorProto;
+use crate::{Format, Tensor};
 
 pub const GIT_LFS_POINTER: &[u8] = b"version https://git-lfs";
 pub const GIT_LFS_CURE: &str = "run `git lfs install` and `git lfs pull` in its repository";
@@ -47,7 +47,7 @@ fn by_signature(head: &[u8]) -> Option<(&'static str, &'static str)> {
     let at = |offset: usize, signature: &[u8]| head.get(offset..).is_some_and(|rest| rest.starts_with(signature));
     let text = head.strip_prefix("\u{feff}".as_bytes()).unwrap_or(head).trim_ascii_start();
     let is_text = text.iter().all(|byte| !byte.is_ascii_control() || byte.is_ascii_whitespace());
-    let is_zip = at(0, b"PK\x03\x04");
+    let (is_zip, format) = (at(0, b"PK\x03\x04"), Format::of(head));
     Some(match head {
         [] => ("an empty file", "download or export it again"),
         _ if at(0, GIT_LFS_POINTER) => ("a Git LFS pointer", GIT_LFS_CURE),
@@ -57,8 +57,8 @@ fn by_signature(head: &[u8]) -> Option<(&'static str, &'static str)> {
         _ if at(4, b"TFL3") => ("a TensorFlow Lite model", "convert it to ONNX, as with `tf2onnx`"),
         _ if at(0, b"\x89HDF") => ("an HDF5 file, as Keras saves", "convert it to ONNX, as with `tf2onnx`"),
         _ if at(0, b"GGUF") => ("a GGUF file, which holds no graph", EXPORT),
-        _ if at(4, b"\0\0\0\0{") => ("a safetensors file, which holds no graph", EXPORT),
-        _ if at(0, b"NRUB") => {
+        _ if format == Format::Safetensors => ("a safetensors file, which holds no graph", EXPORT),
+        _ if format == Format::Burnpack => {
             ("a burnpack file, which holds no graph", "name the model, and give this to `from_file`")
         }
         _ if is_zip && head.windows(6).any(|name| matches!(name, b"/data." | b"/data/")) => ("a PyTorch file", EXPORT),

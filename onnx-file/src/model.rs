@@ -8,7 +8,7 @@ use crate::digest::Digest;
 #[cfg(feature = "std")]
 use crate::folder::{self, Folder};
 use crate::proto::ModelProto;
-use crate::{Bytes, Contents, Encoded, External, Outline, Result, SMALL, Tensor, mistaken};
+use crate::{Bytes, Contents, Encoded, External, Outline, Result, Tensor, is_unread, mistaken};
 
 /// The bytes of a model, and the way to its external data.
 pub struct ModelFile {
@@ -61,14 +61,14 @@ impl ModelFile {
         }
     }
 
-    /// A hash of a tensor's type, shape and elements, however the file spells them. More than [`SMALL`] numbers are
-    /// left out, so that no build reads a weight.
+    /// A hash of a tensor's type, shape and elements, however the file spells them. Those of one that
+    /// [`is_unread`] are left out.
     pub fn digest(&mut self, tensor: &Tensor) -> Result<u64> {
         let mut digest = Digest(tensor.element as u64);
         digest.list(tensor.shape.iter().map(|&size| (size as u64).to_le_bytes()));
         match &tensor.contents {
             Contents::Strings(strings) => digest.list(strings),
-            _ if tensor.shape.iter().product::<usize>() > SMALL => {}
+            _ if is_unread(tensor.element, &tensor.shape) => {}
             _ => digest.bytes(&self.numbers(tensor)?.into_raw(tensor.element.bits())),
         }
         Ok(digest.0)

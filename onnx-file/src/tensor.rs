@@ -10,6 +10,11 @@ use crate::{Bytes, Element, Result, limits};
 /// Tensors up to this many elements are cheap enough to decode at once.
 pub const SMALL: usize = 64;
 
+/// Whether a tensor has so many numbers that no build reads them: neither the import nor a digest.
+pub fn is_unread(element: Element, shape: &[usize]) -> bool {
+    element != Element::String && shape.iter().product::<usize>() > SMALL
+}
+
 /// The varints in this many bytes take about as long to count as a node takes to import.
 const QUICK_TO_COUNT: usize = 8 << 10;
 

@@ -1,7 +1,7 @@
 //! Constant tensors: where their data lies, and the values of small ones.
 
 use half::{bf16, f16};
-use onnx_model_file::{self as file, Bytes, Contents, Encoded, SMALL, checked_shape};
+use onnx_model_file::{self as file, Bytes, Contents, Encoded, checked_shape};
 
 use crate::files::Files;
 use crate::proto::{SparseTensorProto, TensorProto};
@@ -75,7 +75,7 @@ impl Tensor {
 
     /// Whether it has so many numbers that neither the import nor [`Origin::fixed`](crate::Origin) looks at them.
     pub fn is_unread(&self) -> bool {
-        self.element != Element::String && self.count() > SMALL
+        file::is_unread(self.element, &self.shape)
     }
 
     /// The tensors of the file that this one is made of.
@@ -99,7 +99,7 @@ impl Tensor {
 
     pub(crate) fn decode(proto: &TensorProto, files: &mut Files) -> Result<Self> {
         let tensor = file::Tensor::new(proto)?;
-        let is_small = tensor.shape.iter().product::<usize>() <= SMALL;
+        let is_small = !file::is_unread(tensor.element, &tensor.shape);
         let data = match &tensor.contents {
             Contents::Strings(strings) => Data::Strings(strings.iter().map(text).collect::<Result<_>>()?),
             Contents::External(external) => Data::File(files.external_span(&tensor, external)?, Encoding::Raw),

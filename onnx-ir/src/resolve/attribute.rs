@@ -57,9 +57,7 @@ impl Resolver<'_> {
                 passed.into_iter().flat_map(Attribute::graph).try_for_each(|graph| self.budget.copy_graph(graph))?;
                 passed.cloned()
             };
-            if frame.is_call() {
-                self.budget.copy(proto.name.len() + attribute.as_ref().map_or(0, Attribute::bytes))?;
-            }
+            self.budget.add_bytes(frame, proto.name.len() + attribute.as_ref().map_or(0, Attribute::bytes))?;
             attributes.extend(attribute.map(|attribute| (proto.name.clone(), attribute)));
         }
         Ok(attributes)

@@ -2,7 +2,7 @@
 
 use onnx_model_file::limits::{MAX_NESTING, too_deep};
 
-use super::OnnxGraph;
+use super::{Frame, OnnxGraph};
 use crate::limits::{MAX_INLINED_BYTES, MAX_INLINED_NODES, MAX_NODES};
 use crate::{Error, Result, ValueId};
 
@@ -30,7 +30,11 @@ impl Budget {
         })
     }
 
-    /// For the names, attributes and values that a call makes anew.
+    /// For names, attributes and values. Only those that a call makes anew count; the file's size bounds the others.
+    pub fn add_bytes(&mut self, frame: &Frame, bytes: usize) -> Result<()> {
+        if frame.is_call() { self.copy(bytes) } else { Ok(()) }
+    }
+
     pub fn copy(&mut self, bytes: usize) -> Result<()> {
         self.inlined_bytes = self.inlined_bytes.saturating_add(bytes);
         within_limit(self.inlined_bytes <= MAX_INLINED_BYTES, || {

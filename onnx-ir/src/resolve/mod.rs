@@ -149,9 +149,7 @@ impl Scope<'_> {
 
 impl Resolver<'_> {
     fn define<'a>(&mut self, name: &'a str, frame: &Frame, scope: &mut Scope<'a>) -> Result<ValueId> {
-        if frame.is_call() {
-            self.budget.copy(size_of::<ValueInfo>() + frame.prefix.len() + name.len())?;
-        }
+        self.budget.add_bytes(frame, size_of::<ValueInfo>() + frame.prefix.len() + name.len())?;
         let id = self.values.add(&format!("{}{name}", frame.prefix));
         ensure!(scope.names.insert(name, Some(id)).is_none(), "the value {name:?} is defined twice");
         Ok(id)
@@ -159,9 +157,7 @@ impl Resolver<'_> {
 
     fn graph(&mut self, proto: &GraphProto, frame: &Frame, outer: Option<&Scope>) -> Result<OnnxGraph> {
         self.budget.enter_graph()?;
-        if frame.is_call() {
-            self.budget.copy(proto.output.iter().map(|output| size_of::<Type>() + output.name.len()).sum())?;
-        }
+        self.budget.add_bytes(frame, proto.output.iter().map(|output| size_of::<Type>() + output.name.len()).sum())?;
         let mut scope = Scope { names: HashMap::new(), outer };
         let mut initializers = Vec::new();
         for tensor in &proto.initializer {
@@ -173,9 +169,7 @@ impl Resolver<'_> {
         }
         for (name, tensor) in initializers {
             let tensor = tensor.map_err(|error| error.within(format_args!("initializer {name:?}")))?;
-            if frame.is_call() {
-                self.budget.copy(tensor.copied_bytes())?;
-            }
+            self.budget.add_bytes(frame, tensor.copied_bytes())?;
             let id = self.define(name, frame, &mut scope)?;
             self.values.set_constant(id, tensor, true);
         }
@@ -218,11 +212,9 @@ impl Resolver<'_> {
     /// Resolves a node: into none for a constant, and into many for a function.
     fn node(&mut self, proto: &NodeProto, name: &str, frame: &Frame, scope: &Scope) -> Result<Vec<OnnxNode>> {
         let domain = canonical(&proto.domain);
-        if frame.is_call() {
-            let names = proto.input.iter().chain(&proto.output).chain([&proto.op_type, &proto.domain]);
-            self.budget
-                .copy(name.len() + names.map(|name| size_of::<Option<ValueId>>() + name.len()).sum::<usize>())?;
-        }
+        let names = proto.input.iter().chain(&proto.output).chain([&proto.op_type, &proto.domain]);
+        let named: usize = names.map(|name| size_of::<Option<ValueId>>() + name.len()).sum();
+        self.budget.add_bytes(frame, name.len() + named)?;
         // A function that does not import a domain means its caller's version, not the first.
         let imported = frame.stack().find_map(|frame| frame.opsets.get(domain).copied());
         let opset = imported.unwrap_or(1);

@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 use std::collections::{BinaryHeap, HashMap, HashSet};
+use std::iter::successors;
 
 use super::OnnxNode;
 use crate::{Result, ValueId};
@@ -32,15 +33,14 @@ pub fn sorted(nodes: Vec<OnnxNode>) -> Result<Vec<OnnxNode>> {
             }
         }
     }
-    let Some(mut index) = left.iter().position(Option::is_some) else { return Ok(sorted) };
     // Each node that is left waits for another one, so going back from any of them ends up in a cycle.
+    let waiting = |index: usize| Some((index, left[index].as_ref()?));
+    let awaited = |&(_, node): &(_, &OnnxNode)| reads(node).iter().find_map(|id| waiting(*producers.get(id)?));
     let mut seen = HashSet::new();
-    while let Some(node) = &left[index] {
-        ensure!(seen.insert(index), "the graph has a cycle: node {:?} depends on its own result", node.name);
-        let awaited = reads(node).into_iter().filter_map(|id| producers.get(&id)).find(|&&at| left[at].is_some());
-        index = awaited.copied().unwrap_or(index);
+    match successors((0..left.len()).find_map(waiting), awaited).find(|(index, _)| !seen.insert(*index)) {
+        Some((_, node)) => bail!("the graph has a cycle: node {:?} depends on its own result", node.name),
+        None => Ok(sorted),
     }
-    bail!("the graph has a cycle")
 }
 
 fn reads(node: &OnnxNode) -> Vec<ValueId> {

@@ -9,30 +9,12 @@ use alloc::borrow::Cow;
 use std::path::Path;
 
 use burn::tensor::Device;
-use onnx_model_file::ModelFile;
+use onnx_model_file::{Format, ModelFile};
 
 use super::{Definition, Weights};
 use crate::prelude::*;
 
 pub use onnx::Origin;
-
-enum Format {
-    Onnx,
-    Burnpack,
-    Safetensors,
-}
-
-impl Format {
-    fn of(bytes: &[u8]) -> Self {
-        match bytes {
-            [b'N', b'R', b'U', b'B', ..] => Self::Burnpack,
-            // The length of a header in JSON, and its start.
-            [_, _, _, _, 0, 0, 0, 0, b'{', ..] => Self::Safetensors,
-            // Protobuf has no signature.
-            _ => Self::Onnx,
-        }
-    }
-}
 
 impl Weights {
     #[cfg(feature = "std")]

@@ -1,14 +1,21 @@
 //! What a device is and has. Flex is Burn's CPU device, whose memory the host and the kernels can read.
 
+use burn::backend::DispatchDevice;
 use burn::tensor::{DType, Device};
 
 use crate::prelude::*;
 use crate::value::Derived;
 
+/// Whether the program has neither autodiff nor another backend. This crate cannot see Burn's features, but the enum of
+/// its devices takes no room when Flex is its only variant. Code for other devices is then left out of the binary, and
+/// with it Flex's own arithmetic, which takes megabytes.
+pub const ONLY_PLAIN_FLEX: bool = cfg!(feature = "flex") && size_of::<DispatchDevice>() == 0;
+
 /// With or without autodiff.
 #[cfg(feature = "flex")]
+#[inline]
 pub fn is_flex(device: &Device) -> bool {
-    *device == Device::flex()
+    ONLY_PLAIN_FLEX || *device == Device::flex()
 }
 
 #[cfg(not(feature = "flex"))]
@@ -17,8 +24,9 @@ pub fn is_flex(_: &Device) -> bool {
 }
 
 /// Without autodiff, as the tuned path needs it.
+#[inline]
 pub fn is_plain_flex(device: &Device) -> bool {
-    !device.is_autodiff() && is_flex(device)
+    ONLY_PLAIN_FLEX || !device.is_autodiff() && is_flex(device)
 }
 
 /// Burn's variant for it exists only under a feature of Burn, which this crate cannot see.

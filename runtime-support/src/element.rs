@@ -91,6 +91,11 @@ impl Element {
         }
     }
 
+    /// The integer of this type that a cast makes of `float`.
+    pub(crate) fn truncate(self, float: f64) -> i64 {
+        if self == Self::U64 { float as u64 as i64 } else { self.wrap(float as i64) }
+    }
+
     /// The number that a wrapped integer of this type stands for.
     pub(crate) fn exact(self, int: i64) -> i128 {
         if self == Self::U64 { (int as u64).into() } else { int.into() }

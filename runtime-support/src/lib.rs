@@ -34,6 +34,17 @@ macro_rules! try_tuned {
     };
 }
 
+/// On plain Flex, returns the result of a function in `tuned` that takes every case. A program without another device
+/// thus links nothing of what follows; see [`device::ONLY_PLAIN_FLEX`].
+macro_rules! always_tuned {
+    ([$($operand:expr),*] => $function:ident($($arg:expr),*)) => {
+        #[cfg(feature = "flex")]
+        if $($operand.is_on_plain_flex())&&* {
+            return $crate::tuned::$function($($arg),*);
+        }
+    };
+}
+
 mod axes;
 mod device;
 mod element;

@@ -191,6 +191,19 @@ def layouts() -> Iterator[Case]:
     )
 
 
+def volumes() -> Iterator[Case]:
+    yield Case(
+        "conv_volumes",
+        "Three axes, with groups, a stride, a dilation and uneven padding, and then with enough channels for Winograd.",
+        """(float[N,4,7,6,9] x) => (float[N,16,4,6,9] y)
+            <float[16,2,2,3,1] w, float[16] b, float[16,16,3,3,3] v, float small = {0.05}> {
+            c = Conv<group = 2, strides = [2, 1, 1], dilations = [3, 1, 1], pads = [1, 1, 0, 2, 1, 0]>(x, w, b)
+            r = Relu(c)  u = Mul(v, small)  d = Conv<pads = [1, 1, 1, 1, 1, 1]>(r, u)  y = Add(d, r)
+        }""",
+        [Run((batch, 4, 7, 6, 9)) for batch in (1, 2)],
+    )
+
+
 def recurrent() -> Iterator[Case]:
     for name, operator, gates, more in (
         ("lstm", "LSTM", 4, ""),
@@ -213,4 +226,4 @@ def recurrent() -> Iterator[Case]:
 
 
 if __name__ == "__main__":
-    main(formulas, activations, norms, scaled_filters, padding, bands, layouts, recurrent)
+    main(formulas, activations, norms, scaled_filters, padding, bands, layouts, volumes, recurrent)

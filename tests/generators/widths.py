@@ -107,5 +107,45 @@ def narrow_types() -> Iterator[Case]:
     )
 
 
+def views() -> Iterator[Case]:
+    for name in ("double", "int64", "int32"):
+        yield Case(
+            f"{name}_views",
+            "Operands that are transposed, stepped and broadcast, in more than one block of a kernel.",
+            f"""({name}[21,2,19] x, {name}[19,1,1] column, {name}[3,1,21,9] stack, int64[19,2,5] places)
+                => ({name}[19,2,21] chosen, {name}[19,2,11] squares, {name}[3,19,2,9] product, {name}[19,1,21] sums,
+                    {name}[1,2,21] most, {name}[19,2,1] least, int64[19,2,1] best, {name}[19,2,5] gathered,
+                    {name}[19,2,21] added, float[19,2,21] floats)
+                <int64[1] starts = {{0}}, int64[1] ends = {{21}}, int64[1] last = {{2}}, int64[1] middle = {{1}}> {{
+                turned = Transpose(x)  lower = Sub(turned, column)  less = Less(turned, column)
+                chosen = Where(less, column, lower)
+                stepped = Slice(turned, starts, ends, last, last)  squares = Mul(stepped, stepped)
+                product = MatMul(turned, stack)  sums = ReduceSum(lower, middle)
+                most = ReduceMax<axes = [0]>(lower)  least = ReduceMin<axes = [2]>(lower)
+                best = ArgMax<axis = 2>(lower)  gathered = GatherElements<axis = 2>(turned, places)
+                added = ScatterElements<axis = 2, reduction = "add">(turned, places, gathered)
+                floats = Cast<to = 1>(lower)
+            }}""",
+        )
+
+
+def double_convolution() -> Iterator[Case]:
+    def convolved(x: np.ndarray, weight: np.ndarray) -> list[np.ndarray]:
+        padded = np.pad(x, [(0, 0), (0, 0), (1, 2), (0, 1)])
+        windows = np.lib.stride_tricks.sliding_window_view(padded, (3, 3), (2, 3))[:, :, ::2, :, :, ::2]
+        sums = np.einsum("ngcyxij,gfcij->ngfyx", windows.reshape(2, 2, 2, 4, 5, 3, 2), weight.reshape(2, 3, 2, 3, 2))
+        return [sums.reshape(2, 6, 4, 5)]
+
+    yield Case(
+        "double_convolution",
+        "With groups, a stride, a dilation and uneven padding.",
+        """(double[2,4,7,6] x, double[6,2,3,2] weight) => (double[2,6,4,5] y) {
+            y = Conv<group = 2, strides = [2, 1], dilations = [1, 2], pads = [1, 0, 2, 1]>(x, weight)
+        }""",
+        [Run(want=convolved)],
+        skip_runtime="it has no Conv of doubles",
+    )
+
+
 if __name__ == "__main__":
-    main(wide_integers, doubles, narrow_types)
+    main(wide_integers, doubles, narrow_types, views, double_convolution)

@@ -62,7 +62,7 @@ impl Product<'_> {
                     // SAFETY: the contract is that of `part`.
                     unsafe {
                         let totals = self.totals::<M, BITS, ROWS, VECTORS>(top, panel, first);
-                        self.store(&totals, top, panel.columns.start + first);
+                        self.store(totals.as_flattened(), VECTORS, [top, panel.columns.start + first]);
                     }
                 }
             },
@@ -122,20 +122,25 @@ impl Product<'_> {
         totals
     }
 
-    /// Finishes and stores the columns of a tile that exist.
-    #[inline(always)]
-    unsafe fn store<S: Isa, const VECTORS: usize>(&self, totals: &[[Vector<S>; VECTORS]], top: usize, left: usize) {
-        let (finisher, cols) = (Finisher::<S>::new(self.epilogue), self.right.cols);
-        for (row, totals) in (top..).zip(totals) {
-            for (column, &total) in (left..cols).step_by(S::LANES).zip(totals) {
-                let total = match self.epilogue.bias {
-                    Some(bias) => total + Vector::<S>::read(&bias[column..]),
-                    None => total,
-                };
-                // SAFETY: the contract is that of `part`.
-                unsafe { finisher.store(total, self.out.at(0), row * cols + column, cols - column) }
-            }
-        }
+    /// Finishes and stores the columns of a tile that exist. All tiles share this code, which is larger than their loops.
+    #[inline(never)]
+    unsafe fn store<S: Isa>(&self, totals: &[Vector<S>], vectors: usize, [top, left]: [usize; 2]) {
+        S::enter(
+            #[inline(always)]
+            || {
+                let (finisher, cols) = (Finisher::<S>::new(self.epilogue), self.right.cols);
+                for (row, totals) in (top..).zip(totals.chunks(vectors)) {
+                    for (column, &total) in (left..cols).step_by(S::LANES).zip(totals) {
+                        let total = match self.epilogue.bias {
+                            Some(bias) => total + Vector::<S>::read(&bias[column..]),
+                            None => total,
+                        };
+                        // SAFETY: the contract is that of `part`.
+                        unsafe { finisher.store(total, self.out.at(0), row * cols + column, cols - column) }
+                    }
+                }
+            },
+        );
     }
 }
 

@@ -8,6 +8,7 @@ mod elementwise;
 mod gemm;
 mod half;
 mod integer;
+mod numbers;
 #[cfg(feature = "threads")]
 mod parallel;
 mod recurrent;

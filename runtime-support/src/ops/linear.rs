@@ -45,7 +45,7 @@ pub fn mat_mul(a: Value, b: Value, epilogue: Epilogue) -> Result<Value> {
     let (a_is_vector, b_is_vector) = (a.rank() == 1, b.rank() == 1);
     let a = if a_is_vector { a.along(1, 2)? } else { a };
     let b = if b_is_vector { b.along(0, 2)? } else { b };
-    let product = stacked_product(a, b)?;
+    let product = a.matmul(b)?;
     let mut shape = product.shape().to_vec();
     if a_is_vector {
         shape.remove(shape.len() - 2);
@@ -54,9 +54,4 @@ pub fn mat_mul(a: Value, b: Value, epilogue: Epilogue) -> Result<Value> {
         shape.pop();
     }
     epilogue.apply(product.reshape(&shape)?)
-}
-
-fn stacked_product(a: Value, b: Value) -> Result<Value> {
-    try_tuned!(mat_mul_stacks(&a, &b));
-    a.matmul(b)
 }

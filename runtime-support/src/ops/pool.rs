@@ -3,7 +3,7 @@
 use super::{Reduction, Slide, Window, abs, image_shape, pad_axis_with, pow, reduce_axes, slid_shape, sqrt};
 use crate::axes::{checked_count, offsets, strides_of};
 use crate::prelude::*;
-use crate::value::{Fold, Stride};
+use crate::value::Fold;
 
 /// Combines the elements of each window. `filler` stands for those beyond the input.
 pub(crate) fn pooled(
@@ -19,12 +19,7 @@ pub(crate) fn pooled(
     for (axis, slide) in (2..).zip(slides) {
         let after = ((slide.output - 1) * slide.stride + slide.reach()).saturating_sub(slide.pad_begin + slide.input);
         let padded = pad_axis_with(x, axis, slide.pad_begin, after, filler)?;
-        let tap = |tap: usize| {
-            padded.clone().slice_axis(
-                axis,
-                Stride { start: tap * slide.dilation, len: slide.output, step: slide.stride as isize },
-            )
-        };
+        let tap = |tap| padded.clone().slice_axis(axis, slide.tap(tap));
         x = (1..slide.kernel).try_fold(tap(0)?, |so_far, next| combine(so_far, tap(next)?))?;
     }
     Ok(x)

@@ -25,7 +25,7 @@ fn first_extreme(x: Value, axis: usize, largest: bool) -> Result<Value> {
         return x.beside(Element::I64, &shape, Host::empty(Element::I64));
     }
     try_tuned!(first_extreme(&x, axis, largest, &shape));
-    if x.element().is_float() && x.host().is_none() {
+    if x.element().is_float() && x.host().is_none() && !x.is_on_plain_flex() {
         let (search, device) =
             (if largest { Dispatch::float_argmax } else { Dispatch::float_argmin }, x.device().clone());
         let found = search(x.into_tensor()?, axis, Element::I64.dtype_on(&device)?.into());

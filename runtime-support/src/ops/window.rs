@@ -2,6 +2,7 @@
 
 use crate::axes::checked_count;
 use crate::prelude::*;
+use crate::value::Stride;
 
 /// A window that slides over the spatial axes. An empty list means the default on every axis.
 #[derive(Clone, Copy)]
@@ -40,6 +41,11 @@ impl Slide {
     /// The distance from a window's first element to just after its last.
     pub fn reach(&self) -> usize {
         (self.kernel - 1) * self.dilation + 1
+    }
+
+    /// The indices in the padded input that one tap of the window meets as it slides.
+    pub(crate) fn tap(&self, tap: usize) -> Stride {
+        Stride { start: tap * self.dilation, len: self.output, step: self.stride as isize }
     }
 
     /// The indices in the input that the window at `position` covers, padding left out.

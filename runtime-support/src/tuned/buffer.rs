@@ -45,8 +45,12 @@ impl Buffer {
     }
 
     pub fn into_value(self, beside: &Value, element: Element, shape: &[usize], strides: &[usize]) -> Option<Value> {
-        let tensor = self.into_tensor(element.dtype_on(beside.device()).ok()?, shape, strides);
-        Some(Value::from_tensor(element, shape, beside.device(), tensor))
+        self.into_numbers(beside, element, shape, strides).ok()
+    }
+
+    pub fn into_numbers(self, beside: &Value, element: Element, shape: &[usize], strides: &[usize]) -> Result<Value> {
+        let tensor = self.into_tensor(element.dtype_on(beside.device())?, shape, strides);
+        Ok(Value::from_tensor(element, shape, beside.device(), tensor))
     }
 
     pub fn into_tensor(self, dtype: DType, shape: &[usize], strides: &[usize]) -> DispatchTensor {

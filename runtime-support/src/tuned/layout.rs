@@ -1,10 +1,13 @@
 //! Views and copies, for every element type.
 
+use core::ops::AddAssign;
+
+use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use onnx_model_kernels as kernels;
 
 use super::buffer::{Buffer, layout, wrap};
-use super::view::{Dense, View, flex, strides_in_order};
-use crate::axes::{offsets, resized};
+use super::view::{Dense, View, flex, floats_mut, strides_in_order};
+use crate::axes::{offsets, resized, strides_of};
 use crate::prelude::*;
 use crate::value::{Storage, Stride};
 
@@ -47,9 +50,9 @@ pub fn backward_slice(x: &Value, strides: &[Stride]) -> Option<Value> {
     x.clone().slice(&others).and_then(|x| x.take(axis, &offsets(start, [(len, step)]))).ok()
 }
 
-pub fn concat(parts: &[Value], axis: usize, shape: &[usize]) -> Option<Value> {
-    let views: Vec<_> = parts.iter().map(View::of).collect::<Option<_>>()?;
-    let largest = views.iter().max_by_key(|view| view.count())?;
+pub fn concat(parts: &[Value], axis: usize, shape: &[usize]) -> Result<Value> {
+    let views: Vec<_> = parts.iter().map(View::of_numbers).collect::<Result<_>>()?;
+    let largest = views.iter().max_by_key(|view| view.count()).unwrap_or(&views[0]);
     let (size, strides) = (largest.element_size, strides_in_order(shape, &largest.order()));
     let mut out = Buffer::new(shape.iter().product::<usize>() * size);
     let mut start = 0;
@@ -58,17 +61,47 @@ pub fn concat(parts: &[Value], axis: usize, shape: &[usize]) -> Option<Value> {
         kernels::copy_strided(size, view.shape, view.bytes, &view.strides, place, &strides);
         start += view.shape[axis];
     }
-    out.into_value(&parts[0], parts[0].element(), shape, &strides)
+    out.into_numbers(&parts[0], parts[0].element(), shape, &strides)
 }
 
 /// An embedding is read from the model file, and never loaded whole.
-pub fn take_rows(x: &Value, axis: usize, indices: &[usize], shape: &[usize]) -> Option<Value> {
-    let becomes_view = indices.len() == 1 && matches!(x.storage(), Storage::Device(_));
-    let view = View::unaligned(x).filter(|_| !becomes_view)?;
+pub fn take_rows(x: &Value, axis: usize, indices: &[usize], shape: &[usize]) -> Result<Value> {
+    if let (&[only], Storage::Device(_)) = (indices, x.storage()) {
+        return x.clone().narrow(axis, only, 1);
+    }
+    let view = View::unaligned(x).map_or_else(|| View::of_numbers(x), Ok)?;
     let Around { elements, sizes: [outer, size, inner], strides } = Around::new(&view, axis, shape);
     let mut out = Buffer::new(shape.iter().product::<usize>() * view.element_size);
     kernels::take(elements.bytes(), [outer, size, inner * view.element_size], indices, out.as_mut());
-    view.as_held(x.element(), out).into_value(x, x.element(), shape, &strides)
+    view.as_held(x.element(), out).into_numbers(x, x.element(), shape, &strides)
+}
+
+/// Replaces the rows `targets` of a matrix by those of `updates`, or `adds` these, which are then floats.
+pub fn update_rows(mut x: Value, targets: &[usize], updates: &Value, adds: bool) -> Result<Value> {
+    fn add<T: Pod + AddAssign>(sums: &mut [u8], terms: &[u8]) {
+        cast_slice_mut::<_, T>(sums).iter_mut().zip(cast_slice(terms)).for_each(|(sum, &term)| *sum += term);
+    }
+    let (element, rows) = (x.element(), View::of_numbers(updates)?.row_major());
+    let join = match element {
+        _ if !adds => <[u8]>::copy_from_slice,
+        Element::F64 => add::<f64>,
+        _ => add::<f32>,
+    };
+    let len = rows.bytes().len() / targets.len();
+    let update = |matrix: &mut [u8]| {
+        for (target, row) in targets.iter().zip(rows.bytes().chunks_exact(len)) {
+            join(&mut matrix[target * len..][..len], row);
+        }
+    };
+    if View::of_numbers(&x)?.is_dense_in(&[0, 1])
+        && let Some(floats) = floats_mut(&mut x)
+    {
+        update(cast_slice_mut(floats));
+        return Ok(x);
+    }
+    let mut copy = View::of_numbers(&x)?.copy_in(&[0, 1]);
+    update(copy.as_mut());
+    copy.into_numbers(&x, element, x.shape(), &strides_of(x.shape()))
 }
 
 /// Each slice along `axis` of the result is the sum of `taps` weighted slices of `x`.

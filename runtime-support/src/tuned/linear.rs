@@ -4,8 +4,9 @@ use onnx_model_kernels::{self as kernels, Matrix, PackedMatrix};
 
 use super::buffer::Buffer;
 use super::epilogue::Target;
+use super::numbers::number_of;
 use super::view::{View, packed};
-use crate::axes::{checked_count, resized};
+use crate::axes::{checked_count, offsets, resized, stretched_strides, strides_of};
 use crate::ops::Epilogue;
 use crate::prelude::*;
 
@@ -46,14 +47,36 @@ pub(super) fn multiply_rows(
     target.compute(None, epilogue, |epilogue, out| kernel(left, epilogue, out))
 }
 
-pub fn mat_mul_stacks(a: &Value, b: &Value) -> Option<Value> {
-    let (left, right, shape) = (View::floats(a)?, View::floats(b)?, a.matmul_shape(b).ok()?);
+pub fn mat_mul_stacks(a: &Value, b: &Value, shape: &[usize]) -> Result<Value> {
+    if a.element() != Element::F32 {
+        return wide_stacks(a, b, shape);
+    }
+    let (left, right) = (View::of_numbers(a)?, View::of_numbers(b)?);
     let (rank, stack) = (shape.len(), shape.len() - 2);
     let (left_strides, right_strides) = (left.stretched(rank), right.stretched(rank));
-    let mut out = Buffer::for_floats(&shape);
+    let mut out = Buffer::for_floats(shape);
     let (left, right) = (first_matrix(&left), first_matrix(&right));
     kernels::matmul(&shape[..stack], left, &left_strides[..stack], right, &right_strides[..stack], out.as_mut());
-    out.into_dense(a, Element::F32, &shape)
+    out.into_numbers(a, Element::F32, shape, &strides_of(shape))
+}
+
+/// The product of two stacks of `f64`, `i64` or `i32`.
+fn wide_stacks(a: &Value, b: &Value, shape: &[usize]) -> Result<Value> {
+    let (number, left, right) = (number_of(a.element(), a)?, View::of_numbers(a)?, View::of_numbers(b)?);
+    let (k, n) = (a.shape()[a.rank() - 1], shape[shape.len() - 1]);
+    // One tall product is faster than a stack of them.
+    let (stack, m) = if b.rank() == 2 { (0, a.count() / k) } else { (shape.len() - 2, shape[shape.len() - 2]) };
+    let starts = |x: &Value| {
+        let strides = stretched_strides(x.shape(), &strides_of(x.shape()), shape.len());
+        offsets(0, (0..stack).map(|axis| (shape[axis], (strides[axis] * number.size()) as isize)))
+    };
+    let [left_len, right_len, out_len] = [m * k, k * n, m * n].map(|count| count * number.size());
+    let (left, right) = (left.row_major(), right.row_major());
+    let mut out = Buffer::new(shape.iter().product::<usize>() * number.size());
+    for ((out, i), j) in out.as_mut().chunks_exact_mut(out_len).zip(starts(a)).zip(starts(b)) {
+        kernels::matmul_wide(number, &left.bytes()[i..][..left_len], &right.bytes()[j..][..right_len], [m, k, n], out);
+    }
+    out.into_numbers(a, a.element(), shape, &strides_of(shape))
 }
 
 fn first_matrix<'a>(view: &View<'a>) -> Matrix<'a> {

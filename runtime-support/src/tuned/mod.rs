@@ -1,7 +1,8 @@
 //! The tuned path: hands the buffers of Burn's Flex device to `onnx-model-kernels`.
 //!
 //! A function here returns `None` for a case that it does not take, wrong operands included. The operator then
-//! goes on to its definition, which alone decides what is an error.
+//! goes on to its definition, which alone decides what is an error. One that returns a `Result` takes all checked
+//! operands that are on plain Flex and not empty.
 
 mod attention;
 mod blocks;
@@ -15,6 +16,7 @@ mod half;
 mod integer;
 mod layout;
 mod linear;
+mod numbers;
 mod quantize;
 mod recurrent;
 mod reduce;
@@ -34,7 +36,9 @@ pub use half::*;
 pub use integer::*;
 pub use layout::*;
 pub use linear::*;
+pub use numbers::*;
 pub use quantize::*;
 pub(crate) use recurrent::*;
 pub use reduce::*;
 pub use rows::*;
+pub use view::{plain_flex, with_forward_strides};

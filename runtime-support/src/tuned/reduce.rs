@@ -20,7 +20,8 @@ impl<'a> Slabs<'a> {
         // The reduced axes must be neighbours in memory. If they are not, a copy makes them so.
         let mut order = view.order();
         let first = order.iter().position(|axis| axes.contains(axis) && view.shape[*axis] > 1)?;
-        order[first..].sort_by_key(|axis| !axes.contains(axis));
+        let (reduced, others): (Vec<_>, Vec<_>) = order.drain(first..).partition(|axis| axes.contains(axis));
+        order.extend([reduced, others].concat());
         let outer: usize = order[..first].iter().map(|&axis| view.shape[axis]).product();
         let kept: usize = shape.iter().product();
         Some(Self { elements: view.dense_in(&order), sizes: [outer, view.count() / kept, kept / outer], order })

@@ -9,7 +9,8 @@ use crate::prelude::*;
 pub fn softmax(x: &mut Value, axis: usize) -> Option<Value> {
     let view = x.host().is_none().then(|| View::floats(x))??;
     let (mut order, count, row) = (view.order(), view.count(), view.shape[axis]);
-    order.sort_by_key(|&other| other == axis);
+    order.retain(|&other| other != axis);
+    order.push(axis);
     if view.is_dense_in(&order)
         && let Some(floats) = floats_mut(x)
     {

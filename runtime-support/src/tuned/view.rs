@@ -4,7 +4,7 @@ use burn::backend::flex::FlexTensor;
 use burn::backend::{BackendTensor, DispatchAutodiffContext, DispatchTensor, DispatchTensorKind};
 use onnx_model_kernels as kernels;
 
-use super::buffer::Buffer;
+use super::buffer::{Buffer, dispatched};
 use crate::axes::{stretched_strides, strides_of};
 use crate::device::is_plain_flex;
 use crate::prelude::*;
@@ -28,6 +28,12 @@ pub fn plain_flex(tensor: &DispatchTensor) -> Option<&FlexTensor> {
         BackendTensor::Float(tensor) | BackendTensor::Int(tensor) | BackendTensor::Bool(tensor) => Some(tensor),
         _ => None,
     }
+}
+
+/// A copy of a tensor that Flex shows flipped, which no kernel could take.
+pub fn with_forward_strides(tensor: &DispatchTensor) -> Option<DispatchTensor> {
+    let flipped = plain_flex(tensor).filter(|tensor| tensor.layout().strides().iter().any(|&stride| stride < 0))?;
+    Some(dispatched(flipped.to_contiguous()))
 }
 
 /// The floats of a value from its first on, if nothing else can see them.
@@ -76,6 +82,12 @@ impl<'a> View<'a> {
         Self::new(flex(value)?, value.shape())
     }
 
+    /// The same for a value that must be a tensor of numbers on plain Flex.
+    pub fn of_numbers(value: &'a Value) -> Result<Self> {
+        value.tensor()?;
+        Self::of(value).ok_or_else(|| error!("expected numbers on the CPU, found {value:?}"))
+    }
+
     pub fn new(tensor: &'a FlexTensor, shape: &'a [usize]) -> Option<Self> {
         let (layout, element_size) = (tensor.layout(), tensor.dtype().size());
         let strides = layout.strides()[..shape.len()].iter().map(|&stride| stride.try_into().ok());
@@ -119,7 +131,7 @@ impl<'a> View<'a> {
     pub fn order(&self) -> Vec<usize> {
         let mut order: Vec<_> = (0..self.shape.len()).collect();
         if !self.strides.iter().zip(self.shape).any(|(&stride, &size)| stride == 0 && size > 1) {
-            order.sort_by_key(|&axis| core::cmp::Reverse(self.strides[axis]));
+            order.sort_unstable_by_key(|&axis| (core::cmp::Reverse(self.strides[axis]), axis));
         }
         order
     }

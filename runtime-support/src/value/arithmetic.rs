@@ -1,7 +1,5 @@
 //! Primitives that compute element by element, with broadcasting.
 
-use core::cmp::Ordering;
-
 use burn::tensor::BoolDType;
 
 use super::Host;
@@ -36,11 +34,11 @@ pub enum Binary {
 }
 
 impl Binary {
-    fn compares(self) -> bool {
+    pub(crate) fn compares(self) -> bool {
         matches!(self, Self::Equal | Self::Less | Self::LessOrEqual)
     }
 
-    fn divides(self) -> bool {
+    pub(crate) fn divides(self) -> bool {
         matches!(self, Self::Div | Self::Modulo | Self::Fmod)
     }
 
@@ -49,16 +47,16 @@ impl Binary {
         !self.compares() && !matches!(self, Self::And | Self::Or | Self::Xor)
     }
 
-    fn holds(self, order: Option<Ordering>) -> i64 {
-        let holds = match order {
-            Some(Ordering::Less) => self != Self::Equal,
-            Some(Ordering::Equal) => self != Self::Less,
-            _ => false,
-        };
-        holds.into()
+    pub(crate) fn holds<T: PartialOrd>(self, a: T, b: T) -> i64 {
+        i64::from(match self {
+            Self::Equal => a == b,
+            Self::Less => a < b,
+            _ => a <= b,
+        })
     }
 
-    fn on_floats(self, a: f64, b: f64) -> Result<f64> {
+    #[inline(always)]
+    pub(crate) fn on_floats(self, a: f64, b: f64) -> Result<f64> {
         Ok(match self {
             Self::Add => a + b,
             Self::Sub => a - b,
@@ -71,7 +69,8 @@ impl Binary {
     }
 
     /// Only the low 64 bits of the result count.
-    fn on_ints(self, a: i128, b: i128) -> Result<i128> {
+    #[inline(always)]
+    pub(crate) fn on_ints(self, a: i128, b: i128) -> Result<i128> {
         ensure!(b != 0 || !self.divides(), "{DIVISION_BY_ZERO}");
         let shift = u32::try_from(b).map_or(64, |shift| shift.min(64));
         Ok(match self {
@@ -87,7 +86,7 @@ impl Binary {
             Self::Xor => a ^ b,
             Self::ShiftLeft => a << shift,
             Self::ShiftRight => a >> shift,
-            Self::Equal | Self::Less | Self::LessOrEqual => self.holds(a.partial_cmp(&b)).into(),
+            Self::Equal | Self::Less | Self::LessOrEqual => self.holds(a, b).into(),
         })
     }
 
@@ -203,22 +202,27 @@ impl Value {
         if shape.contains(&0) {
             return self.beside(element, &shape, Host::empty(element));
         }
-        if op == Binary::Pow && self.lacks_functions() {
-            [&self, &other].into_iter().try_for_each(|operand| operand.expect_no_gradient("powers of f64"))?;
+        let on_host = |a: &Self, b: &Self| a.beside(element, &shape, a.binary_on_host(op, b, &shape)?);
+        if self.host_for(&shape).is_some() && other.host().is_some() {
+            return on_host(&self, &other);
         }
-        let Some(form) = op.on_device(self.kind()).filter(|_| !self.prefers_host(op, &other, &shape)) else {
-            return self.beside(element, &shape, self.binary_on_host(op, &other, &shape)?);
-        };
         if self.is_held_widened() || other.is_held_widened() {
             return self.widened()?.binary(op, other.widened()?)?.cast(element);
         }
+        try_tuned!(binary(op, &mut self, &mut other));
+        always_tuned!([self, other] => any_binary(op, &self, &other, element, &shape));
+        if op == Binary::Pow && self.lacks_functions() {
+            [&self, &other].into_iter().try_for_each(|operand| operand.expect_no_gradient("powers of f64"))?;
+        }
+        let Some(form) = op.on_device(self.kind()).filter(|_| !self.prefers_host(op, &other)) else {
+            return on_host(&self, &other);
+        };
         if op.may_overflow() && element.has_spare_bits_on(self.device()) {
             return self.cast(Element::I32)?.binary(op, other.cast(Element::I32)?)?.cast(element);
         }
         if op.divides() && self.kind() == Kind::Int {
             other = other.into_divisor()?;
         }
-        try_tuned!(binary(op, &mut self, &mut other));
         let device = self.device().clone();
         let (a, b) = (self.with_rank(shape.len())?.into_tensor()?, other.with_rank(shape.len())?.into_tensor()?);
         let tensor = match form {
@@ -228,17 +232,12 @@ impl Value {
         Ok(Self::from_tensor(element, &shape, &device, tensor))
     }
 
-    fn prefers_host(&self, op: Binary, other: &Self, shape: &[usize]) -> bool {
-        let (element, device) = (self.element(), self.device());
-        let is_quicker =
-            || is_flex(device) && self.kind() == Kind::Int && (op.divides() || element.has_spare_bits_on(device));
-        self.host_for(shape).is_some() && other.host().is_some()
-            || self.is_too_wide() && (op.may_overflow() || !self.fits_device() || !other.fits_device())
+    fn prefers_host(&self, op: Binary, other: &Self) -> bool {
+        self.is_too_wide() && (op.may_overflow() || !self.fits_device() || !other.fits_device())
             // Flex works on `u64` as `i64`.
-            || element == Element::U64
+            || self.element() == Element::U64
             || op == Binary::Pow && self.lacks_functions()
             || op.may_overflow() && self.overflow_panics()
-            || is_quicker()
     }
 
     /// Flex computes integers as `i64` with plain operators, which a debug build checks. Cargo gives it this crate's
@@ -247,11 +246,15 @@ impl Value {
         cfg!(debug_assertions) && matches!(self.element(), Element::I64 | Element::U32) && is_flex(self.device())
     }
 
+    pub(crate) fn expect_divisor(&self) -> Result<()> {
+        ensure!(!self.ints()?.contains(&0), "{DIVISION_BY_ZERO}");
+        Ok(())
+    }
+
     /// Integers without a zero, at which the server of a remote device would panic.
     fn into_divisor(self) -> Result<Self> {
         if self.is_cheap_to_read() {
-            ensure!(!self.ints()?.contains(&0), "{DIVISION_BY_ZERO}");
-            return Ok(self);
+            return self.expect_divisor().map(|()| self);
         }
         // Reporting a zero would mean waiting for the device, so it is only made harmless.
         self.clone().equal(0.0)?.choose(1.0, self)
@@ -265,7 +268,7 @@ impl Value {
                 Host::Ints(pairs.map(|(i, j)| Ok(op.on_ints(exact(a[i]), exact(b[j]))? as i64)).collect::<Result<_>>()?)
             }
             (Host::Floats(a), Host::Floats(b)) if op.compares() => {
-                Host::Ints(pairs.map(|(i, j)| op.holds(a[i].partial_cmp(&b[j]))).collect())
+                Host::Ints(pairs.map(|(i, j)| op.holds(a[i], b[j])).collect())
             }
             (Host::Floats(a), Host::Floats(b)) => {
                 Host::Floats(pairs.map(|(i, j)| op.on_floats(a[i], b[j])).collect::<Result<_>>()?)
@@ -294,6 +297,7 @@ impl Value {
             return no.beside(element, &shape, both.pick(&Vec::from_iter((0..at.len()).map(offset))));
         }
         try_tuned!(choose(&mut self, &mut yes, &mut no, &shape));
+        always_tuned!([self, yes, no] => any_choice(&self, &yes, &no, &shape));
         let (mask, yes) = (self.expand(&shape)?.into_tensor()?, yes.expand(&shape)?.into_tensor()?);
         let no = no.expand(&shape)?;
         no.apply(&shape, |no| by_kind!(element, float_mask_where | int_mask_where | bool_mask_where(no, mask, yes)))
@@ -306,12 +310,17 @@ impl Value {
     }
 
     /// Applies a function of floats, given in its forms for the host and for the device.
-    pub(crate) fn map(self, on_host: fn(f64) -> f64, on_device: fn(DispatchTensor) -> DispatchTensor) -> Result<Self> {
+    pub(crate) fn map(
+        self,
+        on_host: fn(f64) -> f64,
+        on_device: impl FnOnce(DispatchTensor) -> DispatchTensor,
+    ) -> Result<Self> {
         self.expect_float()?;
         if self.host().is_some() || self.lacks_functions() {
             self.expect_no_gradient("functions of f64")?;
             return self.beside(self.element(), self.shape(), Vec::from_iter(self.floats()?.into_iter().map(on_host)));
         }
+        always_tuned!([self] => map_floats(&self, on_host));
         let shape = self.0.shape.clone();
         self.apply(&shape, on_device)
     }

@@ -82,20 +82,22 @@ impl Value {
         if self.converts_on_host(to) {
             return self.cast_on_host(to);
         }
-        match to {
-            Element::Bool => self.equal(0.0)?.not(),
-            _ if to.has_spare_bits_on(self.device()) => self.cast(Element::I32)?.wrapped(to)?.cast_on_device(to),
-            _ => self.cast_on_device(to),
+        if to == Element::Bool {
+            return self.equal(0.0)?.not();
         }
+        if to.is_float() && self.element().dtype_on(self.device()) == to.dtype_on(self.device()) {
+            let like = self.clone();
+            return Ok(Self::from_tensor(to, like.shape(), like.device(), self.into_tensor()?));
+        }
+        always_tuned!([self] => cast(&self, to));
+        let x = if to.has_spare_bits_on(self.device()) { self.cast(Element::I32)?.wrapped(to)? } else { self };
+        x.cast_on_device(to)
     }
 
     fn converts_on_host(&self, to: Element) -> bool {
         let (from, device) = (self.element(), self.device());
         let stays_in_i32 = to == Element::I64 && !from.is_float() && *from.int_range().end() <= i32::MAX.into();
-        self.host().is_some()
-            || to == Element::String
-            || to.is_too_wide_for(device) && !stays_in_i32
-            || to.has_spare_bits_on(device) && is_flex(device)
+        self.host().is_some() || to == Element::String || to.is_too_wide_for(device) && !stays_in_i32
     }
 
     /// Keeps as many low bits of these `i32` as the narrower type `to` has, with its sign.

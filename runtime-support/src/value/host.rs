@@ -60,8 +60,6 @@ impl Host {
 
     /// Converts numbers as a cast does: floats round or lose their fraction, and integers lose their high bits.
     pub fn fitted(self, element: Element) -> Result<Self> {
-        let truncate =
-            |float: f64| if element == Element::U64 { float as u64 as i64 } else { element.wrap(float as i64) };
         Ok(match (self, element.kind()) {
             (strings @ Self::Strings(_), Kind::String) => strings,
             (Self::Strings(_), _) => bail!("expected numbers, found strings"),
@@ -69,22 +67,32 @@ impl Host {
             (Self::Ints(ints), Kind::Float) => Self::Floats(mapped(ints, |int| element.round(int as f64))),
             (Self::Ints(ints), _) => Self::Ints(mapped(ints, |int| element.wrap(int))),
             (Self::Floats(floats), Kind::Float) => Self::Floats(mapped(floats, |float| element.round(float))),
-            (Self::Floats(floats), Kind::Int) => Self::Ints(mapped(floats, truncate)),
+            (Self::Floats(floats), Kind::Int) => Self::Ints(mapped(floats, |float| element.truncate(float))),
             (Self::Floats(floats), Kind::Bool) => Self::Ints(mapped(floats, |float| (float != 0.0).into())),
         })
     }
 
     /// A flat `TensorData` of the element's [`Element::dtype`].
     pub fn to_data(&self, element: Element) -> Result<TensorData> {
-        let (dtype, shape) = (element.dtype()?, [self.len()]);
-        let data = match (self, dtype) {
-            (Self::Floats(floats), DType::F64) => TensorData::new(floats.clone(), shape),
-            (Self::Floats(floats), _) => TensorData::new(floats.iter().map(|&float| float as f32).collect(), shape),
-            (Self::Ints(ints), DType::U64) => TensorData::new(ints.iter().map(|&int| int as u64).collect(), shape),
-            (Self::Ints(ints), _) => TensorData::new(ints.clone(), shape),
+        fn data<T: Copy, E: burn::tensor::Element>(numbers: &[T], narrow: impl Fn(T) -> E) -> TensorData {
+            TensorData::new(numbers.iter().copied().map(narrow).collect(), [numbers.len()])
+        }
+        Ok(match (self, element.dtype()?) {
+            (Self::Floats(floats), DType::F64) => data(floats, |float| float),
+            (Self::Floats(floats), DType::F16) => data(floats, f16::from_f64),
+            (Self::Floats(floats), DType::BF16) => data(floats, bf16::from_f64),
+            (Self::Floats(floats), _) => data(floats, |float| float as f32),
+            (Self::Ints(ints), DType::I64) => data(ints, |int| int),
+            (Self::Ints(ints), DType::I32) => data(ints, |int| int as i32),
+            (Self::Ints(ints), DType::I16) => data(ints, |int| int as i16),
+            (Self::Ints(ints), DType::I8) => data(ints, |int| int as i8),
+            (Self::Ints(ints), DType::U64) => data(ints, |int| int as u64),
+            (Self::Ints(ints), DType::U32) => data(ints, |int| int as u32),
+            (Self::Ints(ints), DType::U16) => data(ints, |int| int as u16),
+            (Self::Ints(ints), DType::U8) => data(ints, |int| int as u8),
+            (Self::Ints(ints), _) => data(ints, |int| int != 0),
             (Self::Strings(_), _) => bail!("expected numbers, found strings"),
-        };
-        Ok(data.convert_dtype(dtype))
+        })
     }
 
     /// Elements from their bits.

@@ -37,6 +37,7 @@ pub use reduce::Fold;
 pub use transfer::burn_shape;
 
 use crate::axes;
+use crate::device::{ONLY_PLAIN_FLEX, is_plain_flex};
 use crate::element::Kind;
 use crate::model::FileTensor;
 use crate::prelude::*;
@@ -149,6 +150,17 @@ impl Value {
 
     pub(crate) fn device(&self) -> &Device {
         &self.0.device
+    }
+
+    /// Whether this is on Flex and takes no gradient. A tensor may take one that an operand gave it.
+    #[inline]
+    pub(crate) fn is_on_plain_flex(&self) -> bool {
+        match self.storage() {
+            _ if ONLY_PLAIN_FLEX => true,
+            #[cfg(feature = "flex")]
+            Storage::Device(tensor) => crate::tuned::plain_flex(tensor).is_some(),
+            _ => is_plain_flex(self.device()),
+        }
     }
 
     pub(crate) fn kind(&self) -> Kind {

@@ -20,7 +20,8 @@ impl Value {
     pub fn from_data(data: TensorData, device: &Device) -> core::result::Result<Self, Error> {
         ensure!(!matches!(data.dtype(), DType::QFloat(_)), "Burn's quantised types are not ONNX's");
         let (element, shape) = (Element::of(data.dtype()), data.shape().clone());
-        if data.num_elements() <= 1 || element.is_too_wide_for(device) {
+        // A GPU's booleans come as integers.
+        if data.num_elements() <= 1 || element.is_too_wide_for(device) || data.dtype() != element.dtype()? {
             return Self::from_host(element, &shape, device, Host::from_data(&data));
         }
         Ok(Self::from_tensor(element, &shape, device, transfer::upload(data, element, &shape, device)?))
@@ -66,7 +67,7 @@ impl Value {
             Storage::Device(_) => self.download()?,
             _ => self.read()?.to_data(self.element())?,
         };
-        let (bytes, _, dtype) = data.convert_dtype(self.element().dtype()?).into_parts();
+        let (bytes, _, dtype) = data.into_parts();
         Ok(TensorData::from_bytes(bytes, self.shape(), dtype))
     }
 

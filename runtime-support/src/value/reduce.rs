@@ -1,7 +1,7 @@
 //! Primitives that combine the elements along axes.
 
-use super::Binary;
 use super::backend::*;
+use super::{Binary, Host};
 use crate::axes::{broadcast, checked_count, resized};
 use crate::element::Kind;
 use crate::prelude::*;
@@ -12,6 +12,26 @@ pub enum Fold {
     Prod,
     Max,
     Min,
+}
+
+impl Fold {
+    /// Whether `Max` or `Min` takes `new` in place of `old`.
+    fn prefers<T: PartialOrd>(self, new: T, old: T) -> bool {
+        if self == Self::Max { new > old } else { new < old }
+    }
+}
+
+/// Combines the `rows` of each block, which have `length` elements.
+fn fold_rows<T: Copy>(elements: &[T], [rows, length]: [usize; 2], combine: impl Fn(T, T) -> T) -> Vec<T> {
+    let mut folded = Vec::with_capacity(elements.len() / rows);
+    for block in elements.chunks_exact(rows * length) {
+        let (start, (first, others)) = (folded.len(), block.split_at(length));
+        folded.extend_from_slice(first);
+        for row in others.chunks_exact(length) {
+            folded[start..].iter_mut().zip(row).for_each(|(so_far, &next)| *so_far = combine(*so_far, next));
+        }
+    }
+    folded
 }
 
 impl Value {
@@ -53,15 +73,16 @@ impl Value {
         if self.shape()[axis] == 1 {
             return Ok(self);
         }
-        if fold == Fold::Prod && !self.element().is_float() && self.is_cheap_to_read() {
-            return self.wrapping_product(axis);
-        }
         let may_overflow = match fold {
             Fold::Sum => self.is_too_wide() || self.overflow_panics(),
             Fold::Prod => !self.element().is_float(),
             Fold::Max | Fold::Min => false,
         };
-        if self.host().is_some() || self.element() == Element::U64 || may_overflow {
+        let is_beyond_burn = may_overflow || self.element() == Element::U64;
+        if self.is_on_plain_flex() || self.host().is_some() || is_beyond_burn && self.is_cheap_to_read() {
+            return self.fold_on_host(fold, axis);
+        }
+        if is_beyond_burn {
             return self.fold_by_halves(fold, axis);
         }
         let operation = match (self.element().is_float(), fold) {
@@ -78,16 +99,26 @@ impl Value {
         self.apply(&shape, |x| operation(x, axis))
     }
 
-    /// A product of integers soon overflows, at which a debug build of Flex would panic.
-    fn wrapping_product(self, axis: usize) -> Result<Self> {
-        let (size, inner) = (self.shape()[axis], self.shape()[axis + 1..].iter().product::<usize>());
-        let ints = self.ints()?;
-        let product = |lane: &[i64]| lane.iter().step_by(inner).fold(1i64, |product, &int| product.wrapping_mul(int));
-        let products = ints.chunks(size * inner).flat_map(|block| (0..inner).map(|first| product(&block[first..])));
-        self.beside(self.element(), &resized(self.shape(), axis, 1), Vec::from_iter(products))
+    fn fold_on_host(self, fold: Fold, axis: usize) -> Result<Self> {
+        let (element, sizes) = (self.element(), [self.shape()[axis], self.shape()[axis + 1..].iter().product()]);
+        let folded: Host = match (&*self.read()?, fold) {
+            (Host::Ints(ints), Fold::Sum) => fold_rows(ints, sizes, i64::wrapping_add).into(),
+            (Host::Ints(ints), Fold::Prod) => fold_rows(ints, sizes, i64::wrapping_mul).into(),
+            (Host::Ints(ints), _) => {
+                fold_rows(ints, sizes, |a, b| if fold.prefers(element.exact(b), element.exact(a)) { b } else { a })
+                    .into()
+            }
+            (Host::Floats(floats), Fold::Sum) => fold_rows(floats, sizes, |a, b| a + b).into(),
+            (Host::Floats(floats), Fold::Prod) => fold_rows(floats, sizes, |a, b| a * b).into(),
+            (Host::Floats(floats), _) => {
+                fold_rows(floats, sizes, |a, b| if fold.prefers(b, a) || b.is_nan() { b } else { a }).into()
+            }
+            (Host::Strings(_), _) => bail!("expected numbers, found strings"),
+        };
+        self.beside(element, &resized(self.shape(), axis, 1), folded)
     }
 
-    /// Folds through the elementwise primitives, which keeps host values on the host.
+    /// Folds through the elementwise primitives, which know what a device gets wrong.
     fn fold_by_halves(self, fold: Fold, axis: usize) -> Result<Self> {
         let (size, half) = (self.shape()[axis], self.shape()[axis] / 2);
         let (low, high) = (self.clone().narrow(axis, 0, half)?, self.clone().narrow(axis, half, half)?);
@@ -131,18 +162,22 @@ impl Value {
             _ if element.is_float() || element == Element::I64 => element.widened(),
             _ => Element::I32,
         };
-        let product = if element.is_float() { Dispatch::float_matmul } else { Dispatch::int_matmul };
-        let (a, b) = (self.cast(working)?, other.cast(working)?);
-        if a.is_too_wide() {
-            return a.moved_to_host()?.sum_of_outer_products(b.moved_to_host()?, &shape)?.cast(element);
+        self.cast(working)?.product(other.cast(working)?, &shape)?.cast(element)
+    }
+
+    fn product(self, other: Self, shape: &[usize]) -> Result<Self> {
+        always_tuned!([self, other] => mat_mul_stacks(&self, &other, shape));
+        if self.is_too_wide() {
+            return self.moved_to_host()?.sum_of_outer_products(other.moved_to_host()?, shape);
         }
-        if let &[k, n] = b.shape() {
+        let product = if self.element().is_float() { Dispatch::float_matmul } else { Dispatch::int_matmul };
+        if let &[k, n] = other.shape() {
             // One tall product is faster than a stack of them, and so is its gradient.
-            let (rows, b) = (a.count() / k, b.into_tensor()?);
-            return a.reshape(&[rows, k])?.apply(&[rows, n], |a| product(a, b))?.reshape(&shape)?.cast(element);
+            let (rows, b) = (self.count() / k, other.into_tensor()?);
+            return self.reshape(&[rows, k])?.apply(&[rows, n], |a| product(a, b))?.reshape(shape);
         }
-        let b = b.with_rank(shape.len())?.into_tensor()?;
-        a.with_rank(shape.len())?.apply(&shape, |a| product(a, b))?.cast(element)
+        let b = other.with_rank(shape.len())?.into_tensor()?;
+        self.with_rank(shape.len())?.apply(shape, |a| product(a, b))
     }
 
     /// A matrix product through the elementwise primitives, which keeps host values on the host.
@@ -152,7 +187,7 @@ impl Value {
         (0..self.shape()[columns]).try_fold(self.full(shape, 0.0)?, |sum, at| sum.add(term(at)?))
     }
 
-    pub(crate) fn matmul_shape(&self, other: &Self) -> Result<Vec<usize>> {
+    fn matmul_shape(&self, other: &Self) -> Result<Vec<usize>> {
         other.expect_element(self.element())?;
         let shape = match (self.shape(), other.shape()) {
             ([a_stack @ .., m, k], [b_stack @ .., rows, n]) if k == rows => {

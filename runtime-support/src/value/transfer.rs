@@ -17,14 +17,14 @@ pub fn burn_shape(shape: &[usize]) -> Shape {
     Shape::from(if shape.is_empty() { &[1] } else { shape })
 }
 
+/// `data` has the element's [`Element::dtype`], or the type that `device` holds it in.
 pub fn upload(data: TensorData, element: Element, shape: &[usize], device: &Device) -> Result<DispatchTensor> {
     let held = element.dtype_on(device)?;
-    // The kernels widen faster than `TensorData` does.
-    let widens_later = element.is_widened_on(device) && is_flex(device);
-    let (bytes, _, dtype) = if widens_later { data } else { data.convert_dtype(held) }.into_parts();
+    // Flex has every type, and the kernels widen halves faster than `TensorData` does.
+    let (bytes, _, dtype) = if is_flex(device) { data } else { data.convert_dtype(held) }.into_parts();
     let data = TensorData::from_bytes(bytes, burn_shape(shape), dtype);
     let tensor = by_kind!(element, float_from_data | int_from_data | bool_from_data(data, device.as_dispatch()));
-    Ok(if widens_later { convert_floats(tensor, held) } else { tensor })
+    Ok(if element.is_float() { convert_floats(tensor, held) } else { tensor })
 }
 
 fn download(tensor: DispatchTensor, element: Element) -> Result<TensorData> {
@@ -101,6 +101,8 @@ impl Value {
 
     /// The reverse of [`into_outer_tensor`](Self::into_outer_tensor).
     pub(super) fn from_outer_tensor(tensor: DispatchTensor) -> Self {
+        #[cfg(feature = "flex")]
+        let tensor = crate::tuned::with_forward_strides(&tensor).unwrap_or(tensor);
         let (element, shape, device) = (Element::of(tensor.dtype()), tensor.shape(), Device::new(tensor.device()));
         let tensor = if element.is_widened_on(&device) { convert_floats(tensor, DType::F32) } else { tensor };
         Self::from_tensor(element, &shape, &device, tensor)
@@ -144,6 +146,7 @@ impl Value {
     }
 
     /// Whether [`read`](Self::read) finds the elements in the host's own memory.
+    #[inline]
     pub(crate) fn is_cheap_to_read(&self) -> bool {
         !matches!(self.storage(), Storage::Device(_) | Storage::Deferred(_)) || is_flex(self.device())
     }

@@ -39,6 +39,14 @@ fn another_width_is_cast_and_a_symbolic_size_may_be_zero() {
 }
 
 #[test]
+fn a_flipped_view_is_an_input_like_any_other() {
+    let (net, device) = (Linear::default(), Device::default());
+    let flipped = Tensor::<2>::from_data([[4.0, 3.0], [2.0, 1.0]], &device).flip([0, 1]);
+    let straight = Tensor::<2>::from_data([[1.0, 2.0], [3.0, 4.0]], &device);
+    assert_eq!(floats(net.forward(flipped)), floats(net.forward(straight)));
+}
+
+#[test]
 fn errors_name_the_input_or_the_node() {
     let wrong_size = Linear::default().try_forward(Tensor::ones([1, 5], &Device::default()));
     assert_eq!(wrong_size.unwrap_err().to_string(), "input \"features\": expected shape [batch, 2], found [1, 5]");

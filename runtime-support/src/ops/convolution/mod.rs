@@ -2,6 +2,7 @@
 
 mod deformable;
 mod pair;
+mod taps;
 mod transposed;
 
 use burn::tensor::ops::ConvOptions;
@@ -32,10 +33,14 @@ pub fn conv(
     epilogue.apply(plain_conv(x, weight, &slides, groups, &shape)?)
 }
 
-/// Burn's convolution, of operands that [`conv_geometry`] has checked.
+/// A convolution alone, of operands that [`conv_geometry`] has checked.
 pub(crate) fn plain_conv(x: Value, weight: Value, slides: &[Slide], groups: usize, shape: &[usize]) -> Result<Value> {
     match slides.len() {
         _ if x.count() == 0 || shape.contains(&0) => x.full(shape, 0.0),
+        ..=3 if x.is_on_plain_flex() && weight.is_on_plain_flex() || x.is_too_wide() => {
+            let element = x.element();
+            taps::conv_by_taps(x.widened()?, weight.widened()?, slides, groups, Epilogue::NONE)?.cast(element)
+        }
         1 => convolve(Dispatch::conv1d, x, weight, slides, groups, shape),
         2 => convolve(Dispatch::conv2d, x, weight, slides, groups, shape),
         3 => convolve(Dispatch::conv3d, x, weight, slides, groups, shape),

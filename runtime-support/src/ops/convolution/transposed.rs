@@ -176,7 +176,7 @@ fn sum_into_columns(x: Value, places: &[usize], width: usize) -> Result<Value> {
     let add = if element.is_float() { Dispatch::float_select_assign } else { Dispatch::int_select_assign };
     let x = if element.is_float() { x } else { x.cast(Element::I64)? };
     let (zeros, places) = (x.full(&shape, 0.0)?, x.vector(places.iter().copied())?);
-    if x.is_too_wide() || x.overflow_panics() {
+    if x.is_on_plain_flex() || x.is_too_wide() || x.overflow_panics() {
         return scatter_elements(zeros, places.expand(x.shape())?, x, 1, ScatterReduction::Add);
     }
     let (zeros, places) = (zeros.into_tensor()?, places.into_tensor()?);

@@ -36,7 +36,7 @@ fn element_offsets(x: &Value, indices: &Value, axis: usize) -> Result<Vec<usize>
 pub fn gather_elements(x: Value, indices: Value, axis: i64) -> Result<Value> {
     let (axis, shape) = (x.axis(axis)?, indices.shape().to_vec());
     expect_within(&x, &indices, axis)?;
-    if x.host().is_some() || indices.count() == 0 {
+    if x.is_on_plain_flex() || x.host().is_some() || indices.count() == 0 {
         let (offsets, count) = (element_offsets(&x, &indices, axis)?, x.count());
         return x.reshape(&[count])?.take(0, &offsets)?.reshape(&shape);
     }

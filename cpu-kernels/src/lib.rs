@@ -33,6 +33,7 @@ mod reduce;
 mod resample;
 mod rotary;
 mod rows;
+mod runs;
 mod shape;
 mod simd;
 #[cfg(test)]
@@ -40,7 +41,6 @@ mod tests;
 mod unary;
 mod wide_product;
 mod window;
-mod words;
 
 pub use attention::{Attention, ZeroedRows, attention};
 pub use axes::Strided;
@@ -67,10 +67,10 @@ pub use reduce::{Reduction, reduce};
 pub use resample::{Blend, blend, take};
 pub use rotary::{Rotation, rotate};
 pub use rows::{layer_norm, rms_norm, softmax};
+pub use runs::{Elements, RunFunction, map_runs};
 pub use unary::{Unary, unary, unary_in_place};
-pub use wide_product::matmul_wide;
+pub use wide_product::{Wide, matmul_wide};
 pub use window::{Image, Pads, Window};
-pub use words::{Number, Numbers, WordFunction, map_words};
 
 /// The name of the instruction set in use: `avx512`, `avx2`, `neon`, `simd128` or `scalar`.
 pub fn instruction_set() -> &'static str {

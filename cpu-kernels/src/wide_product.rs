@@ -5,28 +5,35 @@ use core::ops::{AddAssign, Mul};
 
 use pulp::bytemuck::{Pod, cast_slice, cast_slice_mut};
 
+use crate::parallel;
 use crate::shape::volume;
 use crate::simd::{Level, vectorized};
-use crate::{Number, parallel};
 
 /// The rows and columns of sums that stay in registers.
 const TILE: [usize; 2] = [4, 8];
 /// The rows of the left operand that stay in the second-level cache, and their length.
 const BLOCK: [usize; 2] = [128, 256];
 
+/// A type that [`matmul_wide`] takes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[allow(missing_docs, reason = "the names are the types")]
+pub enum Wide {
+    F64,
+    I64,
+    I32,
+}
+
 trait Arithmetic: Pod + Send + Sync + AddAssign + Mul<Output = Self> {}
 
 impl<T: Pod + Send + Sync + AddAssign + Mul<Output = T>> Arithmetic for T {}
 
 /// Multiplies `m` rows of `k` numbers by `k` rows of `n`. All three matrices are aligned and without gaps.
-///
-/// `number` is `F64`, `I64` or `I32`. Integers wrap around.
-pub fn matmul_wide(number: Number, left: &[u8], right: &[u8], sizes: [usize; 3], out: &mut [u8]) {
+/// Integers wrap around.
+pub fn matmul_wide(number: Wide, left: &[u8], right: &[u8], sizes: [usize; 3], out: &mut [u8]) {
     match number {
-        Number::F64 => share::<f64>(left, right, sizes, out),
-        Number::I64 => share::<Wrapping<i64>>(left, right, sizes, out),
-        Number::I32 => share::<Wrapping<i32>>(left, right, sizes, out),
-        _ => panic!("products of {number:?} are not supported"),
+        Wide::F64 => share::<f64>(left, right, sizes, out),
+        Wide::I64 => share::<Wrapping<i64>>(left, right, sizes, out),
+        Wide::I32 => share::<Wrapping<i32>>(left, right, sizes, out),
     }
 }
 

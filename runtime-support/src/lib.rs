@@ -37,9 +37,9 @@ macro_rules! try_tuned {
 /// On plain Flex, returns the result of a function in `tuned` that takes every case. A program without another device
 /// thus links nothing of what follows; see [`device::ONLY_PLAIN_FLEX`].
 macro_rules! always_tuned {
-    ([$($operand:expr),*] => $function:ident($($arg:expr),*)) => {
+    ($operands:expr => $function:ident($($arg:expr),*)) => {
         #[cfg(feature = "flex")]
-        if $($operand.is_on_plain_flex())&&* {
+        if $crate::device::ONLY_PLAIN_FLEX || $operands.iter().all(|operand| operand.is_on_plain_flex()) {
             return $crate::tuned::$function($($arg),*);
         }
     };

@@ -7,6 +7,20 @@ use pulp::x86::{V3, V4};
 
 use super::{Isa, Vector};
 
+/// Runs a kernel in a function of its own that is compiled for features which the CPU must have.
+macro_rules! with_features {
+    ($features:literal, $kernel:expr) => {{
+        #[target_feature(enable = $features)]
+        #[inline(never)]
+        fn enter<R>(kernel: impl FnOnce() -> R) -> R {
+            kernel()
+        }
+        enter($kernel)
+    }};
+}
+
+pub(crate) use with_features;
+
 #[derive(Clone, Copy)]
 pub(crate) struct Avx2;
 
@@ -28,13 +42,8 @@ impl Isa for Avx2 {
 
     #[inline(always)]
     fn enter<R>(kernel: impl FnOnce() -> R) -> R {
-        #[target_feature(enable = "avx2,fma,bmi1,bmi2,lzcnt,popcnt")]
-        #[inline(never)]
-        fn avx2<R>(kernel: impl FnOnce() -> R) -> R {
-            kernel()
-        }
         // SAFETY: `V3` has these features.
-        unsafe { avx2(kernel) }
+        unsafe { with_features!("avx2,fma,bmi1,bmi2,lzcnt,popcnt", kernel) }
     }
 
     #[inline(always)]
@@ -98,13 +107,8 @@ impl Isa for Avx512 {
 
     #[inline(always)]
     fn enter<R>(kernel: impl FnOnce() -> R) -> R {
-        #[target_feature(enable = "avx512f,avx512bw,avx512cd,avx512dq,avx512vl,bmi1,bmi2,lzcnt,popcnt")]
-        #[inline(never)]
-        fn avx512<R>(kernel: impl FnOnce() -> R) -> R {
-            kernel()
-        }
         // SAFETY: `V4` has these features.
-        unsafe { avx512(kernel) }
+        unsafe { with_features!("avx512f,avx512bw,avx512cd,avx512dq,avx512vl,bmi1,bmi2,lzcnt,popcnt", kernel) }
     }
 
     #[inline(always)]

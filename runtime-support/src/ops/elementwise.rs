@@ -1,5 +1,7 @@
 //! Arithmetic, comparison and logic, element by element.
 
+use num_traits::Float;
+
 use crate::element::Kind;
 use crate::prelude::*;
 use crate::value::Binary;
@@ -29,10 +31,10 @@ float_functions! {
     ceil: libm::ceil, float_ceil, tuned as Ceil;
     cos: libm::cos, float_cos, tuned as Cos;
     cosh: libm::cosh, float_cosh;
-    exp: libm::exp, float_exp, tuned as Exp;
+    exp: Float::exp, float_exp, tuned as Exp;
     float_erf: libm::erf, float_erf, tuned as Erf;
     floor: libm::floor, float_floor, tuned as Floor;
-    log: libm::log, float_log, tuned as Log;
+    log: Float::ln, float_log, tuned as Log;
     log1p: libm::log1p, float_log1p;
     reciprocal: f64::recip, float_recip, tuned as Reciprocal;
     round: libm::rint, float_round, tuned as Round;

@@ -1,10 +1,9 @@
 //! Matrix products.
 
-use onnx_model_kernels::{self as kernels, Matrix, PackedMatrix};
+use onnx_model_kernels::{self as kernels, Matrix, PackedMatrix, Wide};
 
 use super::buffer::Buffer;
 use super::epilogue::Target;
-use super::numbers::number_of;
 use super::view::{View, packed};
 use crate::axes::{checked_count, offsets, resized, stretched_strides, strides_of};
 use crate::ops::Epilogue;
@@ -62,17 +61,22 @@ pub fn mat_mul_stacks(a: &Value, b: &Value, shape: &[usize]) -> Result<Value> {
 
 /// The product of two stacks of `f64`, `i64` or `i32`.
 fn wide_stacks(a: &Value, b: &Value, shape: &[usize]) -> Result<Value> {
-    let (number, left, right) = (number_of(a.element(), a)?, View::of_numbers(a)?, View::of_numbers(b)?);
+    let (number, size) = match a.element() {
+        Element::F64 => (Wide::F64, 8),
+        Element::I64 => (Wide::I64, 8),
+        _ => (Wide::I32, 4),
+    };
     let (k, n) = (a.shape()[a.rank() - 1], shape[shape.len() - 1]);
     // One tall product is faster than a stack of them.
     let (stack, m) = if b.rank() == 2 { (0, a.count() / k) } else { (shape.len() - 2, shape[shape.len() - 2]) };
     let starts = |x: &Value| {
         let strides = stretched_strides(x.shape(), &strides_of(x.shape()), shape.len());
-        offsets(0, (0..stack).map(|axis| (shape[axis], (strides[axis] * number.size()) as isize)))
+        offsets(0, (0..stack).map(|axis| (shape[axis], (strides[axis] * size) as isize)))
     };
-    let [left_len, right_len, out_len] = [m * k, k * n, m * n].map(|count| count * number.size());
-    let (left, right) = (left.row_major(), right.row_major());
-    let mut out = Buffer::new(shape.iter().product::<usize>() * number.size());
+    let [left_len, right_len, out_len] = [m * k, k * n, m * n].map(|count| count * size);
+    let left = View::of_numbers(a)?.row_major();
+    let right = b.derived("row-major", || Ok(View::of_numbers(b)?.copy_in(&Vec::from_iter(0..b.rank()))))?;
+    let mut out = Buffer::new(shape.iter().product::<usize>() * size);
     for ((out, i), j) in out.as_mut().chunks_exact_mut(out_len).zip(starts(a)).zip(starts(b)) {
         kernels::matmul_wide(number, &left.bytes()[i..][..left_len], &right.bytes()[j..][..right_len], [m, k, n], out);
     }

@@ -8,15 +8,18 @@ use crate::prelude::*;
 use crate::value::Fold;
 
 /// A tensor as the `[outer, reduced, inner]` array that the kernel takes.
-struct Slabs<'a> {
-    elements: Dense<'a>,
-    sizes: [usize; 3],
-    order: Vec<usize>,
+pub(super) struct Slabs<'a> {
+    pub elements: Dense<'a>,
+    pub sizes: [usize; 3],
+    pub order: Vec<usize>,
 }
 
 impl<'a> Slabs<'a> {
     fn new(x: &'a Value, axes: &[usize], shape: &[usize]) -> Option<Self> {
-        let view = x.host().is_none().then(|| View::floats(x))??;
+        Self::of(x.host().is_none().then(|| View::floats(x))??, axes, shape)
+    }
+
+    pub fn of(view: View<'a>, axes: &[usize], shape: &[usize]) -> Option<Self> {
         // The reduced axes must be neighbours in memory. If they are not, a copy makes them so.
         let mut order = view.order();
         let first = order.iter().position(|axis| axes.contains(axis) && view.shape[*axis] > 1)?;

@@ -89,7 +89,7 @@ impl Value {
             let like = self.clone();
             return Ok(Self::from_tensor(to, like.shape(), like.device(), self.into_tensor()?));
         }
-        always_tuned!([self] => cast(&self, to));
+        always_tuned!([&self] => cast(&self, to));
         let x = if to.has_spare_bits_on(self.device()) { self.cast(Element::I32)?.wrapped(to)? } else { self };
         x.cast_on_device(to)
     }

@@ -1,6 +1,7 @@
 //! Elements in host memory.
 
 use burn::tensor::{DType, TensorData, bf16, f16};
+use bytemuck::{Pod, pod_read_unaligned};
 
 use crate::element::Kind;
 use crate::minifloat::Minifloat;
@@ -111,11 +112,23 @@ impl Host {
         }
     }
 
+    /// `TensorData`'s own conversions are several times slower, and take a third of a megabyte.
     pub fn from_data(data: &TensorData) -> Self {
-        match data.dtype() {
-            DType::U64 => Self::Ints(data.iter::<u64>().map(|int| int as i64).collect()),
-            dtype if dtype.is_float() => Self::Floats(data.iter().collect()),
-            _ => Self::Ints(data.iter().collect()),
+        fn widened<T: Pod, U>(data: &TensorData, widen: impl Fn(T) -> U) -> Vec<U> {
+            data.as_bytes().chunks_exact(size_of::<T>()).map(|bytes| widen(pod_read_unaligned(bytes))).collect()
+        }
+        match (data.dtype(), data.dtype().size()) {
+            (DType::F64, _) => Self::Floats(widened::<f64, _>(data, f64::from)),
+            (DType::F32 | DType::Flex32, _) => Self::Floats(widened::<f32, _>(data, f64::from)),
+            (DType::F16, _) => Self::Floats(widened::<f16, _>(data, f64::from)),
+            (DType::BF16, _) => Self::Floats(widened::<bf16, _>(data, f64::from)),
+            (DType::I32, _) => Self::Ints(widened::<i32, _>(data, i64::from)),
+            (DType::I16, _) => Self::Ints(widened::<i16, _>(data, i64::from)),
+            (DType::I8, _) => Self::Ints(widened::<i8, _>(data, i64::from)),
+            (_, 8) => Self::Ints(widened::<i64, _>(data, i64::from)),
+            (_, 4) => Self::Ints(widened::<u32, _>(data, i64::from)),
+            (_, 2) => Self::Ints(widened::<u16, _>(data, i64::from)),
+            _ => Self::Ints(widened::<u8, _>(data, i64::from)),
         }
     }
 }

@@ -159,10 +159,7 @@ impl Value {
             return first.beside(element, &shape, interleave(&hosts, element, shape[..axis].iter().product())?);
         }
         try_tuned!(append(&parts, axis, &shape));
-        #[cfg(feature = "flex")]
-        if crate::device::ONLY_PLAIN_FLEX || parts.iter().all(Self::is_on_plain_flex) {
-            return crate::tuned::concat(&parts, axis, &shape);
-        }
+        always_tuned!(parts => concat(&parts, axis, &shape));
         let tensors = parts.into_iter().map(Self::into_tensor).collect::<Result<Vec<_>>>()?;
         let joined = by_kind!(element, float_cat | int_cat | bool_cat(tensors, axis));
         Ok(Self::from_tensor(element, &shape, first.device(), joined))
@@ -181,7 +178,7 @@ impl Value {
             let picked: Vec<_> = rows.flat_map(|row| row * inner..(row + 1) * inner).collect();
             return self.beside(self.element(), &shape, host.pick(&picked));
         }
-        always_tuned!([self] => take_rows(&self, axis, indices, &shape));
+        always_tuned!([&self] => take_rows(&self, axis, indices, &shape));
         if let &[only] = indices {
             return self.narrow(axis, only, 1);
         }

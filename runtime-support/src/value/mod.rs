@@ -14,9 +14,11 @@ macro_rules! by_kind {
 }
 
 mod arithmetic;
+mod binary;
 mod cast;
 mod deferred;
 mod derived;
+mod fold;
 mod host;
 mod layout;
 mod public;
@@ -26,13 +28,13 @@ mod transfer;
 
 use alloc::sync::Arc;
 
-pub use arithmetic::Binary;
+pub use binary::Binary;
 use burn::backend::DispatchTensor;
 use burn::tensor::{Device, Shape};
 pub use derived::Derived;
+pub use fold::{Fold, fold_rows};
 pub use host::Host;
 pub use layout::Stride;
-pub use reduce::Fold;
 #[cfg(feature = "flex")]
 pub use transfer::burn_shape;
 

@@ -1,38 +1,10 @@
 //! Primitives that combine the elements along axes.
 
 use super::backend::*;
-use super::{Binary, Host};
+use super::{Binary, Fold, Host, fold_rows};
 use crate::axes::{broadcast, checked_count, resized};
 use crate::element::Kind;
 use crate::prelude::*;
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Fold {
-    Sum,
-    Prod,
-    Max,
-    Min,
-}
-
-impl Fold {
-    /// Whether `Max` or `Min` takes `new` in place of `old`.
-    fn prefers<T: PartialOrd>(self, new: T, old: T) -> bool {
-        if self == Self::Max { new > old } else { new < old }
-    }
-}
-
-/// Combines the `rows` of each block, which have `length` elements.
-fn fold_rows<T: Copy>(elements: &[T], [rows, length]: [usize; 2], combine: impl Fn(T, T) -> T) -> Vec<T> {
-    let mut folded = Vec::with_capacity(elements.len() / rows);
-    for block in elements.chunks_exact(rows * length) {
-        let (start, (first, others)) = (folded.len(), block.split_at(length));
-        folded.extend_from_slice(first);
-        for row in others.chunks_exact(length) {
-            folded[start..].iter_mut().zip(row).for_each(|(so_far, &next)| *so_far = combine(*so_far, next));
-        }
-    }
-    folded
-}
 
 impl Value {
     /// Folds along `axes`, which stay with size one.
@@ -73,17 +45,19 @@ impl Value {
         if self.shape()[axis] == 1 {
             return Ok(self);
         }
+        let shape = resized(self.shape(), axis, 1);
+        if self.host().is_some() {
+            return self.fold_on_host(fold, axis, &shape);
+        }
+        always_tuned!([&self] => any_fold(&self, fold, axis, &shape));
         let may_overflow = match fold {
             Fold::Sum => self.is_too_wide() || self.overflow_panics(),
             Fold::Prod => !self.element().is_float(),
             Fold::Max | Fold::Min => false,
         };
-        let is_beyond_burn = may_overflow || self.element() == Element::U64;
-        if self.is_on_plain_flex() || self.host().is_some() || is_beyond_burn && self.is_cheap_to_read() {
-            return self.fold_on_host(fold, axis);
-        }
-        if is_beyond_burn {
-            return self.fold_by_halves(fold, axis);
+        if may_overflow || self.element() == Element::U64 {
+            let is_near = self.is_cheap_to_read();
+            return if is_near { self.fold_on_host(fold, axis, &shape) } else { self.fold_by_halves(fold, axis) };
         }
         let operation = match (self.element().is_float(), fold) {
             (true, Fold::Sum) => Dispatch::float_sum_dim,
@@ -95,27 +69,22 @@ impl Value {
             (false, Fold::Max) => Dispatch::int_max_dim,
             (false, Fold::Min) => Dispatch::int_min_dim,
         };
-        let shape = resized(self.shape(), axis, 1);
         self.apply(&shape, |x| operation(x, axis))
     }
 
-    fn fold_on_host(self, fold: Fold, axis: usize) -> Result<Self> {
-        let (element, sizes) = (self.element(), [self.shape()[axis], self.shape()[axis + 1..].iter().product()]);
-        let folded: Host = match (&*self.read()?, fold) {
-            (Host::Ints(ints), Fold::Sum) => fold_rows(ints, sizes, i64::wrapping_add).into(),
-            (Host::Ints(ints), Fold::Prod) => fold_rows(ints, sizes, i64::wrapping_mul).into(),
-            (Host::Ints(ints), _) => {
-                fold_rows(ints, sizes, |a, b| if fold.prefers(element.exact(b), element.exact(a)) { b } else { a })
-                    .into()
+    fn fold_on_host(self, fold: Fold, axis: usize, shape: &[usize]) -> Result<Self> {
+        let block = [self.shape()[axis], shape[axis + 1..].iter().product()];
+        let elements = self.read()?;
+        let mut folded = elements.pick(&vec![0; shape.iter().product()]);
+        match (&*elements, &mut folded) {
+            (Host::Ints(ints), Host::Ints(out)) if self.element() == Element::U64 => {
+                fold_rows::<u64>(fold, bytemuck::cast_slice(ints), block, bytemuck::cast_slice_mut(out));
             }
-            (Host::Floats(floats), Fold::Sum) => fold_rows(floats, sizes, |a, b| a + b).into(),
-            (Host::Floats(floats), Fold::Prod) => fold_rows(floats, sizes, |a, b| a * b).into(),
-            (Host::Floats(floats), _) => {
-                fold_rows(floats, sizes, |a, b| if fold.prefers(b, a) || b.is_nan() { b } else { a }).into()
-            }
-            (Host::Strings(_), _) => bail!("expected numbers, found strings"),
-        };
-        self.beside(element, &resized(self.shape(), axis, 1), folded)
+            (Host::Ints(ints), Host::Ints(out)) => fold_rows(fold, ints, block, out),
+            (Host::Floats(floats), Host::Floats(out)) => fold_rows(fold, floats, block, out),
+            _ => bail!("expected numbers, found strings"),
+        }
+        self.beside(self.element(), shape, folded)
     }
 
     /// Folds through the elementwise primitives, which know what a device gets wrong.
@@ -166,7 +135,7 @@ impl Value {
     }
 
     fn product(self, other: Self, shape: &[usize]) -> Result<Self> {
-        always_tuned!([self, other] => mat_mul_stacks(&self, &other, shape));
+        always_tuned!([&self, &other] => mat_mul_stacks(&self, &other, shape));
         if self.is_too_wide() {
             return self.moved_to_host()?.sum_of_outer_products(other.moved_to_host()?, shape);
         }

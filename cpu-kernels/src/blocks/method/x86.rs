@@ -4,7 +4,7 @@ use core::arch::x86_64::*;
 use core::mem::{transmute, transmute_copy};
 
 use super::Method;
-use crate::simd::x86::{Avx2, Avx512};
+use crate::simd::x86::{Avx2, Avx512, with_features};
 use crate::simd::{Isa, Vector};
 
 macro_rules! vnni {
@@ -18,13 +18,8 @@ macro_rules! vnni {
 
             #[inline(always)]
             fn enter(kernel: impl FnOnce()) {
-                #[target_feature(enable = $features)]
-                #[inline(never)]
-                fn enter(kernel: impl FnOnce()) {
-                    kernel();
-                }
                 // SAFETY: the CPU has the features, as `Method` says.
-                unsafe { enter(kernel) }
+                unsafe { with_features!($features, kernel) }
             }
 
             #[inline(always)]

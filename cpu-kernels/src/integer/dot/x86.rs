@@ -4,6 +4,7 @@ use core::arch::x86_64::*;
 
 use super::Dot;
 use crate::simd::Level;
+use crate::simd::x86::with_features;
 
 /// Whether the CPU has VNNI at the width of `level`.
 pub(super) fn has_vnni(level: Level) -> bool {
@@ -28,13 +29,8 @@ macro_rules! dots {
 
             #[inline(always)]
             fn enter(kernel: impl FnOnce()) {
-                #[target_feature(enable = $features)]
-                #[inline(never)]
-                fn enter(kernel: impl FnOnce()) {
-                    kernel();
-                }
                 // SAFETY: the CPU has the features, as `Dot` says.
-                unsafe { enter(kernel) }
+                unsafe { with_features!($features, kernel) }
             }
 
             #[inline(always)]

@@ -156,7 +156,7 @@ fn replace_rows(x: Value, targets: &[usize], updates: Value) -> Result<Value> {
 }
 
 fn update_on_device(x: Value, targets: &[usize], updates: Value, update: IndexingUpdateOp) -> Result<Value> {
-    always_tuned!([x, updates] => update_rows(x, targets, &updates, matches!(update, IndexingUpdateOp::Add)));
+    always_tuned!([&x, &updates] => update_rows(x, targets, &updates, matches!(update, IndexingUpdateOp::Add)));
     let assign = if x.element().is_float() { Dispatch::float_select_assign } else { Dispatch::int_select_assign };
     let (targets, updates) = (x.vector(targets.iter().copied())?.into_tensor()?, updates.into_tensor()?);
     let shape = x.shape().to_vec();

@@ -56,44 +56,58 @@ fn share<T: Arithmetic>(left: &[u8], right: &[u8], [m, k, n]: [usize; 3], out: &
 /// Each sum takes its terms in order, inside a tile or outside, so threads change no bit.
 #[inline(always)]
 fn add_product<T: Arithmetic>(left: &[T], right: &[T], [k, n]: [usize; 2], out: &mut [T]) {
-    let tiled_rows = out.len() / n / TILE[0] * TILE[0];
-    let tiled_columns = if tiled_rows == 0 { 0 } else { n / TILE[1] * TILE[1] };
+    let tiled = out.len() / n / TILE[0] * TILE[0];
+    for (out, left) in out.chunks_exact_mut(n).zip(left.chunks_exact(k)).skip(tiled) {
+        for (&factor, right) in left.iter().zip(right.chunks_exact(n)) {
+            add_multiple(out, factor, right);
+        }
+    }
+    if tiled == 0 {
+        return;
+    }
     let mut panel = [[T::zeroed(); TILE[1]]; BLOCK[1]];
     for start in (0..k).step_by(BLOCK[1]) {
         let panel = &mut panel[..BLOCK[1].min(k - start)];
-        for column in (0..tiled_columns).step_by(TILE[1]) {
+        for column in (0..n).step_by(TILE[1]) {
+            // The sums of the last panel's spare columns are dropped.
+            let width = TILE[1].min(n - column);
             for (to, from) in panel.iter_mut().zip(right[start * n + column..].chunks(n)) {
-                to.copy_from_slice(&from[..TILE[1]]);
+                copy_up_to(width, from, to);
             }
-            for row in (0..tiled_rows).step_by(TILE[0]) {
-                add_tile(&left[row * k + start..], panel, [k, n], &mut out[row * n + column..]);
-            }
-        }
-    }
-    for (row, (out, left)) in out.chunks_exact_mut(n).zip(left.chunks_exact(k)).enumerate() {
-        let first = if row < tiled_rows { tiled_columns } else { 0 };
-        if first < n {
-            for (&factor, right) in left.iter().zip(right.chunks_exact(n)) {
-                add_multiple(&mut out[first..], factor, &right[first..]);
+            for row in (0..tiled).step_by(TILE[0]) {
+                add_tile(&left[row * k + start..], panel, [k, n, width], &mut out[row * n + column..]);
             }
         }
     }
 }
 
 #[inline(always)]
-fn add_tile<T: Arithmetic>(left: &[T], panel: &[[T; TILE[1]]], [k, n]: [usize; 2], out: &mut [T]) {
-    let (mut sums, mut rows) = ([[T::zeroed(); TILE[1]]; TILE[0]], [left; TILE[0]]);
+fn add_tile<T: Arithmetic>(left: &[T], panel: &[[T; TILE[1]]], [k, n, width]: [usize; 3], out: &mut [T]) {
+    let (mut edge, mut rows) = ([[T::zeroed(); TILE[1]]; TILE[0]], [left; TILE[0]]);
     for row in 0..TILE[0] {
-        sums[row].copy_from_slice(&out[row * n..][..TILE[1]]);
+        copy_up_to(width, &out[row * n..], &mut edge[row]);
         rows[row] = &left[row * k..][..panel.len()];
     }
+    // A copy whose address is never taken can stay in registers.
+    let mut sums = edge;
     for (step, right) in panel.iter().enumerate() {
         for row in 0..TILE[0] {
             add_multiple(&mut sums[row], rows[row][step], right);
         }
     }
-    for (row, sums) in sums.iter().enumerate() {
-        out[row * n..][..TILE[1]].copy_from_slice(sums);
+    edge = sums;
+    for (row, sums) in edge.iter().enumerate() {
+        copy_up_to(width, sums, &mut out[row * n..]);
+    }
+}
+
+/// A whole row of a tile needs no call.
+#[inline(always)]
+fn copy_up_to<T: Copy>(width: usize, from: &[T], to: &mut [T]) {
+    if width == TILE[1] {
+        to[..TILE[1]].copy_from_slice(&from[..TILE[1]]);
+    } else {
+        to[..width].copy_from_slice(&from[..width]);
     }
 }
 

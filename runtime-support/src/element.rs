@@ -91,9 +91,14 @@ impl Element {
         }
     }
 
-    /// The integer of this type that a cast makes of `float`.
+    /// The integer of this type that a cast makes of `float`. Out of range, where the spec is silent, C's casts differ
+    /// between CPUs; this keeps what they share: minus infinity is the least `i32`, and narrow types wrap.
     pub(crate) fn truncate(self, float: f64) -> i64 {
-        if self == Self::U64 { float as u64 as i64 } else { self.wrap(float as i64) }
+        match self {
+            Self::U64 => float as u64 as i64,
+            Self::I32 => (float as i32).into(),
+            _ => self.wrap(float as i64),
+        }
     }
 
     /// The number that a wrapped integer of this type stands for.

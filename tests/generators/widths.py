@@ -97,6 +97,12 @@ def narrow_types() -> Iterator[Case]:
             [Run((GRID - 40) * 12_345, 2 ** (bits - 1) - 1 - 13 * np.arange(9))],
         )
     yield Case(
+        "mask_to_int32",
+        "The spec is silent on floats out of range, but every CPU makes these the least int32.",
+        "(float[n] x) => (int32[n] y) { y = Cast<to = 6>(x) }",
+        [Run(np.resize([-np.inf, np.finfo(np.float32).min, -3e9, -1.5], count)) for count in (1, 70)],
+    )
+    yield Case(
         "casts_round_to_halves",
         "What rounding takes away shows in the difference. Large numbers become infinite.",
         """(float[70] x) => (float[70] half_error, float[70] brain_error) {

@@ -24,6 +24,7 @@ fn first_extreme(x: Value, axis: usize, largest: bool) -> Result<Value> {
     if x.count() == 0 {
         return x.beside(Element::I64, &shape, Host::empty(Element::I64));
     }
+    let x = if x.is_held_widened() { x.widened()? } else { x };
     try_tuned!(first_extreme(&x, axis, largest, &shape));
     if x.element().is_float() && x.host().is_none() && !x.is_on_plain_flex() {
         let (search, device) =

@@ -75,10 +75,13 @@ fn wide_stacks(a: &Value, b: &Value, shape: &[usize]) -> Result<Value> {
     };
     let [left_len, right_len, out_len] = [m * k, k * n, m * n].map(|count| count * size);
     let left = View::of_numbers(a)?.row_major();
-    let right = b.derived("row-major", || Ok(View::of_numbers(b)?.copy_in(&Vec::from_iter(0..b.rank()))))?;
+    let (view, order) = (View::of_numbers(b)?, Vec::from_iter(0..b.rank()));
+    // Gemm's weight is often transposed, and is then copied only once.
+    let right =
+        if view.is_dense_in(&order) { view.bytes } else { b.derived("rows", || Ok(view.copy_in(&order)))?.bytes() };
     let mut out = Buffer::new(shape.iter().product::<usize>() * size);
     for ((out, i), j) in out.as_mut().chunks_exact_mut(out_len).zip(starts(a)).zip(starts(b)) {
-        kernels::matmul_wide(number, &left.bytes()[i..][..left_len], &right.bytes()[j..][..right_len], [m, k, n], out);
+        kernels::matmul_wide(number, &left.bytes()[i..][..left_len], &right[j..][..right_len], [m, k, n], out);
     }
     out.into_numbers(a, a.element(), shape, &strides_of(shape))
 }

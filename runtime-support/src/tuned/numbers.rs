@@ -78,7 +78,7 @@ pub fn map_floats(x: &Value, function: impl Fn(f64) -> f64 + Sync) -> Result<Val
     computed(&[x], x.element(), x.shape(), function)
 }
 
-/// To any type but `Bool`.
+/// To any type but `Bool`. Floats become integers as [`Element::truncate`] says.
 pub fn cast(x: &Value, to: Element) -> Result<Value> {
     let target = to.dtype_on(x.device())?;
     macro_rules! from {
@@ -87,6 +87,7 @@ pub fn cast(x: &Value, to: Element) -> Result<Value> {
                 (DType::F64, _) => &|runs, out| map(runs, out, |x: $type| x as f64),
                 (DType::F32, _) => &|runs, out| map(runs, out, |x: $type| x as f32),
                 (DType::U64, _) => &|runs, out| map(runs, out, |x: $type| x as u64),
+                (DType::I32, _) => &|runs, out| map(runs, out, |x: $type| x as i32),
                 (_, 8) => &|runs, out| map(runs, out, |$x: $type| $int as u64),
                 (_, 4) => &|runs, out| map(runs, out, |$x: $type| $int as u32),
                 (_, 2) => &|runs, out| map(runs, out, |$x: $type| $int as u16),

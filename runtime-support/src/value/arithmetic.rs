@@ -115,14 +115,15 @@ impl Value {
 
     fn prefers_host(&self, op: Binary, other: &Self) -> bool {
         self.is_too_wide() && (op.may_overflow() || !self.fits_device() || !other.fits_device())
-            // Flex works on `u64` as `i64`.
+            // Flex works on `u64` as `i64`, and in any build panics at the least `i64` divided by -1.
             || self.element() == Element::U64
+            || op == Binary::Div && self.element() == Element::I64 && is_flex(self.device())
             || op == Binary::Pow && self.lacks_functions()
             || op.may_overflow() && self.overflow_panics()
     }
 
-    /// Flex computes integers as `i64` with plain operators, which a debug build checks. Cargo gives it this crate's
-    /// profile, unless one of the two is named there.
+    /// Under autodiff, Flex computes integers as `i64` with plain operators, which a debug build checks. Cargo gives it
+    /// this crate's profile, unless one of the two is named there.
     pub(crate) fn overflow_panics(&self) -> bool {
         cfg!(debug_assertions) && matches!(self.element(), Element::I64 | Element::U32) && is_flex(self.device())
     }

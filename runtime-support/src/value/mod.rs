@@ -154,7 +154,7 @@ impl Value {
         &self.0.device
     }
 
-    /// Whether this is on Flex and takes no gradient. A tensor may take one that an operand gave it.
+    /// Whether this is on Flex and needs no gradient. The device does not tell: an input may bring autodiff along.
     #[inline]
     pub(crate) fn is_on_plain_flex(&self) -> bool {
         match self.storage() {

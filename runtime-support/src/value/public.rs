@@ -20,7 +20,7 @@ impl Value {
     pub fn from_data(data: TensorData, device: &Device) -> core::result::Result<Self, Error> {
         ensure!(!matches!(data.dtype(), DType::QFloat(_)), "Burn's quantised types are not ONNX's");
         let (element, shape) = (Element::of(data.dtype()), data.shape().clone());
-        // A GPU's booleans come as integers.
+        // Only the host converts `Flex32`, and booleans that a GPU gave as integers.
         if data.num_elements() <= 1 || element.is_too_wide_for(device) || data.dtype() != element.dtype()? {
             return Self::from_host(element, &shape, device, Host::from_data(&data));
         }
@@ -67,8 +67,7 @@ impl Value {
             Storage::Device(_) => self.download()?,
             _ => self.read()?.to_data(self.element())?,
         };
-        let (bytes, _, dtype) = data.into_parts();
-        Ok(TensorData::from_bytes(bytes, self.shape(), dtype))
+        Ok(TensorData::from_bytes(data.into_parts().0, self.shape(), self.element().dtype()?))
     }
 
     /// The strings in row-major order, if this is a tensor of them.

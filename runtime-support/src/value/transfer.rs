@@ -22,7 +22,7 @@ pub fn upload(data: TensorData, element: Element, shape: &[usize], device: &Devi
     let held = element.dtype_on(device)?;
     // Flex has every type, and the kernels widen halves faster than `TensorData` does.
     let (bytes, _, dtype) = if is_flex(device) { data } else { data.convert_dtype(held) }.into_parts();
-    // It has two names for booleans that are bytes.
+    // Burn has two names for booleans that are bytes.
     let data = TensorData::from_bytes(bytes, burn_shape(shape), if element == Element::Bool { held } else { dtype });
     let tensor = by_kind!(element, float_from_data | int_from_data | bool_from_data(data, device.as_dispatch()));
     Ok(if element.is_float() { convert_floats(tensor, held) } else { tensor })

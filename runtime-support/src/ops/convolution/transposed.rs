@@ -5,7 +5,7 @@ use burn::tensor::IndexingUpdateOp;
 use super::{conv, expect_bias, expect_same_floats, with_bias, with_kernel};
 use crate::axes::{checked_count, offsets, strides_of};
 use crate::ops::{
-    AutoPad, Epilogue, ScatterReduction, Slide, Window, channels_to_back, image_shape, pad_axis_with, scatter_elements,
+    AutoPad, Epilogue, ScatterReduction, Slide, Window, channels_to_back, image_shape, pad_axis_with, scatter_nd,
     with_channels_second,
 };
 use crate::prelude::*;
@@ -177,7 +177,8 @@ fn sum_into_columns(x: Value, places: &[usize], width: usize) -> Result<Value> {
     let x = if element.is_float() { x } else { x.cast(Element::I64)? };
     let (zeros, places) = (x.full(&shape, 0.0)?, x.vector(places.iter().copied())?);
     if x.is_on_plain_flex() || x.is_too_wide() || x.overflow_panics() {
-        return scatter_elements(zeros, places.expand(x.shape())?, x, 1, ScatterReduction::Add);
+        let (zeros, rows) = (zeros.swap_axes(0, 1)?, x.swap_axes(0, 1)?);
+        return scatter_nd(zeros, places.along(0, 2)?, rows, ScatterReduction::Add)?.swap_axes(0, 1);
     }
     let (zeros, places) = (zeros.into_tensor()?, places.into_tensor()?);
     x.apply(&shape, |x| add(zeros, 1, places, x, IndexingUpdateOp::Add))

@@ -8,8 +8,9 @@ use quote::{ToTokens, format_ident, quote};
 
 use crate::tensors::Table;
 
-/// rustc's time for a function grows faster than its length, so longer graphs are cut into parts.
-const NODES_PER_FUNCTION: usize = 100;
+/// rustc's time for a function, and its code for dropping values at an error, grow faster than its length. So longer
+/// graphs are cut into parts.
+const NODES_PER_FUNCTION: usize = 50;
 
 /// The model's functions. `graph_0` is the main graph.
 pub fn functions(model: &Model, table: &mut Table) -> Vec<TokenStream> {

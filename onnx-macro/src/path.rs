@@ -21,8 +21,11 @@ impl ModelPath {
         let is_relative = Path::new(&expanded).is_relative();
         let file = if is_relative { Path::new(&read("CARGO_MANIFEST_DIR")?).join(expanded) } else { expanded.into() };
         if !file.exists() {
-            let hint =
-                if is_relative { "; a relative path starts at the folder of the crate's Cargo.toml" } else { "" };
+            let hint = match variable {
+                _ if is_relative => "; a relative path starts at the folder of the crate's Cargo.toml".to_owned(),
+                Some(_) => format!(" as {file:?}"),
+                None => String::new(),
+            };
             return Err(format!("there is no such file{hint}"));
         }
         Ok(Self { file, variable })
@@ -30,5 +33,7 @@ impl ModelPath {
 }
 
 fn read(name: &str) -> Result<String, String> {
-    env::var(name).map_err(|cause| format!("cannot read ${name}: {cause}"))
+    let cure =
+        if name == "OUT_DIR" { "Cargo sets it only for a crate with a build script" } else { "set it for the build" };
+    env::var(name).map_err(|cause| format!("cannot read ${name}: {cause}; {cure}"))
 }

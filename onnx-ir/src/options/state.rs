@@ -59,7 +59,12 @@ fn feeder(input: &Port, outputs: &[Port], name: &str) -> Result<usize> {
         Type::Tensor(own, own_shape) => own == element && own_shape.iter().all(|own| own.len() == shape.len()),
         other => *other == Type::Undeclared,
     };
-    ensure!(suits, "the output {name:?} and the input {:?} differ in type or rank", input.name);
+    ensure!(
+        suits,
+        "the output {name:?} and the input {:?} differ in type or rank; the input is {element} of rank {}",
+        input.name,
+        shape.len()
+    );
     Ok(position)
 }
 

@@ -10,7 +10,7 @@ use crate::{import, import_file, refusal, repository, scratch};
 const EXPORT: &str = "export the model to ONNX, as with `torch.onnx.export` or `optimum-cli export onnx`";
 const UNPACK: &str = "unpack it, and name the `.onnx` file inside";
 const PAGE: &str = "download the raw file: on Hugging Face its address has `resolve` for `blob`, on GitHub `raw`";
-const TEXT: &str = "read it: it may be a server's answer, or a model that `onnx.save` can make binary";
+const TEXT: &str = "open it: it may be a failed download's message, or a model as text, which `onnx.save` makes binary";
 const TENSOR: &str = "name the model, which in a test's folder is `model.onnx`";
 
 fn read(path: &str) -> Vec<u8> {

@@ -1,5 +1,6 @@
 //! Outputs that come back as inputs at the next step, such as a language model's cache.
 
+use alloc::collections::BTreeSet;
 use core::fmt;
 
 use super::forward::Outputs;
@@ -52,12 +53,22 @@ impl fmt::Debug for State {
     }
 }
 
+fn symbols(ports: &[Port]) -> Vec<&'static str> {
+    let symbol = |extent: &Extent| if let Extent::Symbolic(name) = *extent { Some(name) } else { None };
+    let names = ports.iter().filter_map(Port::shape).flatten().filter_map(symbol).filter(|name| !name.is_empty());
+    BTreeSet::from_iter(names).into_iter().collect()
+}
+
 impl Weights {
     pub fn state(&self, feedback: &[Feedback], sizes: &[(&str, usize)]) -> Result<State> {
         let inputs = self.definition.inputs;
         for (name, _) in sizes {
             let is_known = inputs.iter().any(|port| axes(port).any(|(axis, _)| is_called(port, axis, name)));
-            ensure!(is_known, "no input has a dimension {name:?}");
+            ensure!(
+                is_known,
+                "no input has a dimension {name:?}; those with names are {:?}, and any can be given as \"input:axis\"",
+                symbols(inputs)
+            );
         }
         let zeros = |port: &'static Port| {
             let shape = axes(port).map(|(axis, extent)| size(port, axis, extent, sizes)).collect::<Result<Vec<_>>>()?;

@@ -102,7 +102,10 @@ fn wrong_sizes_are_named() {
     let refusal = |sizes: &[(&str, usize)]| Net::default().state(sizes).unwrap_err().to_string();
     assert_eq!(refusal(&SIZES[1..]), "\"past.key\" needs a size for \"batch\"");
     assert_eq!(refusal(&SIZES[..2]), "\"past.total\" needs a size for \"past.total:0\"");
-    assert_eq!(refusal(&[("bacth", 1)]), "no input has a dimension \"bacth\"");
+    assert_eq!(
+        refusal(&[("bacth", 1)]),
+        r#"no input has a dimension "bacth"; those with names are ["batch", "new", "past"], and any can be given as "input:axis""#
+    );
     assert_eq!(
         refusal(&[("batch", 1), ("past.key:1", 3)]),
         "axis 1 of \"past.key\" cannot have both the sizes 2 and 3"

@@ -65,6 +65,17 @@ impl Isa for Avx2 {
     }
 
     #[inline(always)]
+    unsafe fn load_bytes(from: *const u8, count: usize, flip: u8) -> Vector<Self> {
+        let mut bytes = [0; 8];
+        // SAFETY: the CPU has AVX2, and the caller vouches for the bytes.
+        unsafe {
+            from.copy_to_nonoverlapping(bytes.as_mut_ptr(), count);
+            let lanes = _mm256_cvtepu8_epi32(_mm_cvtsi64_si128(i64::from_ne_bytes(bytes)));
+            Vector(cast(_mm256_cvtepi32_ps(_mm256_xor_si256(lanes, _mm256_set1_epi32(flip.into())))))
+        }
+    }
+
+    #[inline(always)]
     unsafe fn store_low_bytes(bits: Vector<Self>, to: *mut u8, count: usize) {
         // SAFETY: the CPU has AVX2, and the caller vouches for the bytes.
         unsafe {

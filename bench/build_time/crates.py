@@ -16,8 +16,7 @@ def burn(*features: str) -> str:
 
 
 FLEX = ["flex", "rayon", "simd", "std"]
-BARE = burn(*FLEX)
-OURS = burn() + f'onnx-model = {{ path = "{ROOT.as_posix()}/runtime-support" }}\n'
+OURS = f'onnx-model = {{ path = "{ROOT.as_posix()}/runtime-support" }}\n'
 # With the features that we turn on, so that the two share a build of Burn.
 PEER = burn(*FLEX, "extension", "safetensors") + (
     'burn-store = { version = "0.22.1", default-features = false, features = ["std"] }\n'

@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 
 import onnx
+import zoo
 from tables import print_table
 
 from build_time import crates, sources
@@ -22,8 +23,8 @@ DEBUG = (
 
 
 class Bench:
-    def __init__(self, zoo: Path, work: Path) -> None:
-        self.zoo, self.work = zoo, work
+    def __init__(self, models: Path, work: Path) -> None:
+        self.zoo, self.work = models, work
         work.mkdir(parents=True, exist_ok=True)
 
     def model(self, name: str) -> Path:
@@ -31,13 +32,13 @@ class Bench:
             subprocess.run([sys.executable, "zoo.py", self.zoo, name], stdout=sys.stderr, check=True)
         return self.zoo / name / "model.onnx"
 
-    def bare(self) -> Crate:
-        crate = Crate(self.work / "bare", crates.BARE, self.work / "bare-target")
+    def bare(self, *features: str) -> Crate:
+        crate = Crate(self.work / "bare", crates.burn(*crates.FLEX, *features), self.work / "bare-target")
         crate.write("src/main.rs", sources.BARE)
         return crate
 
-    def ours(self, model: Path | None = None) -> Crate:
-        crate = Crate(self.work / "ours", crates.OURS, self.work / "target")
+    def ours(self, model: Path | None = None, *features: str) -> Crate:
+        crate = Crate(self.work / "ours", crates.burn(*features) + crates.OURS, self.work / "target")
         if model:
             crate.write("src/main.rs", sources.program(model))
         return crate
@@ -59,19 +60,28 @@ class Bench:
             subprocess.run(["strip", "-o", self.work / "stripped", crate.program()], check=True)
             return (self.work / "stripped").stat().st_size
 
-        bare, rows = stripped(self.bare()), []
-        for name in ["resnet18", "minilm", "minilm_int8"]:
-            crate = self.ours(self.model(name))
-            code = stripped(crate) - self.model(name).stat().st_size
+        def row(name: str, *features: str) -> list[str]:
+            model = self.model(name)
+            crate = self.ours(model, *features)
+            code = stripped(crate) - sum(file.stat().st_size for file in sources.files_of(model))
             symbols = subprocess.check_output(["nm", "--demangle", crate.program()], text=True)
             families = set(re.findall(r"onnx_model::ops::(\w+)::", symbols))
-            rows.append([name, f"{code / 1e6:.2f}", f"**{(code - bare) / 1e6:.2f}**", ", ".join(sorted(families))])
-        header = ["Model", "Size", "Above bare Burn", "Operator families in it"]
-        print_table(
-            "A stripped program less its model file, in megabytes",
-            header,
-            [["None", f"{bare / 1e6:.2f}", "", ""], *rows],
-        )
+            above = code - stripped(self.bare(*features))
+            return [
+                ", with ".join([name, *features]),
+                f"{code / 1e6:.2f}",
+                f"**{above / 1e6:.2f}**",
+                f"{len(families)}",
+            ]
+
+        rows = [
+            ["None", f"{stripped(self.bare()) / 1e6:.2f}", "", ""],
+            *map(row, zoo.RECIPES),
+            row("resnet18", "autodiff"),
+        ]
+        all_families = len(list((crates.ROOT / "runtime-support/src/ops").iterdir())) - 1
+        header = ["Model", "Size", "Above bare Burn", f"Operator families in it, of {all_families}"]
+        print_table("A stripped program less its model's files, in megabytes", header, rows)
 
     def rebuild(self) -> None:
         rows = []

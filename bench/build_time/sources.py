@@ -32,9 +32,14 @@ def library(model: Path) -> str:
     return f'#[onnx_model::onnx_model("{model.as_posix()}")]\npub struct Net;'
 
 
+def files_of(model: Path) -> list[Path]:
+    """The model and its external data."""
+    return list(model.parent.glob(f"{model.name}*"))
+
+
 def reading(model: Path) -> str:
     """Includes the model and its external data, and does nothing with them."""
-    included = "".join(f'include_bytes!("{file.as_posix()}");' for file in model.parent.glob(f"{model.name}*"))
+    included = "".join(f'include_bytes!("{file.as_posix()}");' for file in files_of(model))
     return f"fn _read() {{ {included} }}"
 
 

@@ -43,9 +43,9 @@ use_cross_toolchain() {
 
 wgpu() {
     build_zoo
-    test_on gpu -- cases:: "${any_gpu[@]}"
+    test_on gpu -- cases:: faults:: "${any_gpu[@]}"
     # Held as an f32, a half that is a signalling NaN becomes a quiet one.
-    test_on minimal-gpu -- cases:: narrowing:: "${any_gpu[@]}" --skip indexing_bit_cast
+    test_on minimal-gpu -- cases:: faults:: narrowing:: "${any_gpu[@]}" --skip indexing_bit_cast
     local status=0
     test_zoo_on gpu || status=$?
     test_zoo_on minimal-gpu || status=$?
@@ -54,12 +54,12 @@ wgpu() {
 
 cuda() {
     build_zoo
-    test_on gpu --features cuda -- cases:: "${any_gpu[@]}"
+    test_on gpu --features cuda -- cases:: faults:: "${any_gpu[@]}"
     test_zoo_on gpu --features cuda
 }
 
 remote() {
-    test_on remote -- cases:: remote::
+    test_on remote -- cases:: faults:: remote::
 }
 
 no-std() (

@@ -12,6 +12,7 @@ use onnx_model_kernels::*;
 const COLD_BYTES: usize = 64 << 20;
 
 fn main() {
+    let _lease = MemoryLease::default();
     println!("{:44} {:>5} {:>9} {:>9}   on {}", "layer", "peak", "µs", "rate", instruction_set());
     products();
     convolutions();
@@ -142,10 +143,10 @@ fn convolutions() {
         let residual = (kind == "pointwise" && out_channels > in_channels).then(|| floats(out.len()));
         let epilogue = Epilogue { bias: Some(&bias), residual: residual.as_deref(), activation: Activation::Relu };
         let name = format!("conv {kind} {kernel}×{kernel}/{stride}, {side}², {in_channels}→{out_channels}");
-        let pack =
-            |bytes: &[u8]| PackedConv::new(bytes, ConvGeometry { in_channels, out_channels, groups, window }, size);
+        let geometry = ConvGeometry { in_channels, out_channels, groups, window };
+        let pack = |bytes: &[u8]| PackedConv::new(bytes, geometry, ConvMethod::fastest(&geometry, size));
         time_cold(&name, 2 * weights * size[0] * size[1], 4 * weights, pack, |packed| {
-            conv(ConvInput::Image(image), packed, pads, &epilogue, &mut out)
+            conv(ConvInput::Image(image), packed, &|| unreachable!("the input is even"), pads, &epilogue, &mut out)
         });
     }
 }

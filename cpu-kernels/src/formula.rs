@@ -4,8 +4,8 @@
 //! the block is gathered first. One that repeats, such as a number for each channel, is gathered only once.
 
 use crate::axes::{Axes, Axis};
-use crate::buffer::Scratch;
 use crate::copy::copy_float_block;
+use crate::memory::Scratch;
 use crate::parallel::{self, MEMORY_COST, Shared};
 use crate::shape::{assert_disjoint, assert_in_bounds, volume};
 use crate::simd::{Isa, Level, Vector, for_vectors, vectorized};

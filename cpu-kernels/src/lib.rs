@@ -14,18 +14,14 @@ mod attention;
 mod axes;
 mod binary;
 mod blocks;
-mod buffer;
 mod conv;
 mod copy;
 mod epilogue;
-#[cfg(all(feature = "std", target_os = "linux"))]
-mod file_pages;
 mod formula;
 mod gemm;
 mod half;
-#[cfg(all(feature = "std", target_os = "linux"))]
-mod huge_pages;
 mod integer;
+mod memory;
 mod parallel;
 mod pool;
 mod recurrent;
@@ -46,12 +42,9 @@ pub use attention::{Attention, ZeroedRows, attention};
 pub use axes::Strided;
 pub use binary::Binary;
 pub use blocks::{BlockMatrix, PackedBlockMatrix, Precision, matmul_blocks};
-pub use buffer::Buffer;
-pub use conv::{ConvGeometry, ConvInput, PackedConv, conv};
+pub use conv::{ConvGeometry, ConvInput, ConvMethod, PackedConv, conv};
 pub use copy::copy_strided;
 pub use epilogue::{Activation, Epilogue};
-#[cfg(all(feature = "std", target_os = "linux"))]
-pub use file_pages::release_file_pages;
 pub use formula::{Formula, Operand, Step};
 pub use gemm::{Matrix, PackedMatrix, matmul, matmul_packed};
 pub use half::{Half, narrow_to_halves, widen_halves};
@@ -59,6 +52,11 @@ pub use integer::{
     ByteFilters, ByteImage, ByteType, Codes, Combine, IntegerOutput, PackedByteConv, Quantization, Rescale, conv_bytes,
     dequantize, dynamic_quantize, quantize, requantize,
 };
+#[cfg(all(feature = "std", target_os = "linux"))]
+pub use memory::release_file_pages;
+pub use memory::{Buffer, making_weights};
+#[cfg(feature = "std")]
+pub use memory::{MemoryLease, MemoryRun, release_idle_memory};
 #[cfg(feature = "threads")]
 pub use parallel::Series;
 pub use pool::{Pooling, average_pool, max_pool, max_pool_bytes};

@@ -1,6 +1,6 @@
 //! The walk of an LSTM or a GRU over time, with the usual activations.
 
-use crate::buffer::Scratch;
+use crate::memory::Scratch;
 use crate::parallel::{self, MEMORY_COST};
 use crate::shape::volume;
 use crate::simd::{Isa, Level, Vector, vectorized};

@@ -1,6 +1,6 @@
 //! Reductions over the middle axis of an `[outer, axis, inner]` array.
 
-use crate::buffer::Scratch;
+use crate::memory::Scratch;
 use crate::parallel::{self, MEMORY_COST};
 use crate::shape::volume;
 use crate::simd::{Isa, Level, Vector, for_vectors, vectorized};

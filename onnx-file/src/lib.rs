@@ -17,6 +17,8 @@ macro_rules! ensure {
 }
 
 mod digest;
+#[cfg(feature = "std")]
+mod disk;
 mod element;
 #[cfg(feature = "std")]
 mod folder;
@@ -27,14 +29,20 @@ mod model;
 mod outline;
 #[allow(missing_docs, reason = "the names are those of onnx.proto")]
 pub mod proto;
+#[cfg(feature = "std")]
+mod stream;
 mod tensor;
 mod typed_data;
 
+#[cfg(feature = "std")]
+pub use disk::DiskFile;
 pub use element::Element;
 pub use format::Format;
 pub use model::ModelFile;
 pub use outline::Outline;
 pub use prost::bytes::Bytes;
+#[cfg(feature = "std")]
+pub use stream::Keep;
 pub use tensor::{Contents, Encoded, Encoding, External, SMALL, Tensor, checked_shape, is_unread};
 
 /// An error is a message for the user, to which the caller adds the place.

@@ -1,50 +1,94 @@
 //! A model file together with its external data.
 
 use alloc::format;
+use alloc::string::String;
+#[cfg(feature = "std")]
+use std::{io, path::Path, string::ToString, sync::Arc};
 
-use prost::Message;
+use prost::{DecodeError, Message};
 
 use crate::digest::Digest;
-#[cfg(feature = "std")]
-use crate::folder::{self, Folder};
 use crate::proto::ModelProto;
 use crate::{Bytes, Contents, Encoded, External, Outline, Result, Tensor, is_unread, mistaken};
+#[cfg(feature = "std")]
+use crate::{DiskFile, Keep, folder::Folder};
 
 /// The bytes of a model, and the way to its external data.
 pub struct ModelFile {
-    bytes: Bytes,
+    source: Source,
     #[cfg(feature = "std")]
     folder: Option<Folder>,
 }
 
-impl ModelFile {
-    /// Maps the file, so that weights cost nothing until they are read.
+enum Source {
+    /// Tensors are slices of it.
+    Whole(Bytes),
+    /// Tensors are copied out of it.
     #[cfg(feature = "std")]
-    pub fn open(path: &std::path::Path) -> std::io::Result<Self> {
-        Ok(Self { bytes: folder::map(path)?, folder: Some(Folder::of(path)) })
+    Disk(Arc<DiskFile>, Keep),
+}
+
+impl ModelFile {
+    /// Maps the file and its external data, so that weights cost nothing until they are read.
+    #[cfg(feature = "std")]
+    pub fn map(path: &Path) -> io::Result<Self> {
+        Ok(Self { source: Source::Whole(DiskFile::open(path)?.map()?), folder: Some(Folder::of(path, None)) })
+    }
+
+    /// Copies each tensor of `file`, which is at `path`, so that none depends on a file afterwards.
+    #[cfg(feature = "std")]
+    pub fn copy(file: Arc<DiskFile>, path: &Path, keep: Keep) -> Self {
+        Self { source: Source::Disk(file, keep), folder: Some(Folder::of(path, Some(keep))) }
     }
 
     /// A model without a folder, and so without external data.
     pub fn from_bytes(bytes: Bytes) -> Self {
         Self {
-            bytes,
+            source: Source::Whole(bytes),
             #[cfg(feature = "std")]
             folder: None,
         }
     }
 
-    /// The whole file.
-    pub fn bytes(&self) -> &Bytes {
-        &self.bytes
+    /// The whole file, if its tensors are slices of it.
+    pub fn bytes(&self) -> Option<&Bytes> {
+        match &self.source {
+            Source::Whole(bytes) => Some(bytes),
+            #[cfg(feature = "std")]
+            Source::Disk(..) => None,
+        }
     }
 
-    /// Decodes the model, and labels its tensors. Their data are slices of the file.
+    fn message(&self) -> Result<ModelProto> {
+        let decoded = match &self.source {
+            Source::Whole(bytes) => ModelProto::decode(bytes.clone()),
+            #[cfg(feature = "std")]
+            Source::Disk(file, keep) => {
+                let mut stream = file.stream(*keep).map_err(|cause| cause.to_string())?;
+                let decoded = ModelProto::decode(&mut stream);
+                stream.finish().map_err(|cause| cause.to_string())?;
+                decoded
+            }
+        };
+        decoded.map_err(|failure| self.explain(Some(failure)))
+    }
+
+    fn explain(&self, failure: Option<DecodeError>) -> String {
+        match &self.source {
+            Source::Whole(bytes) => mistaken::explain(bytes, failure),
+            #[cfg(feature = "std")]
+            Source::Disk(file, _) => {
+                file.map().map_or_else(|cause| cause.to_string(), |bytes| mistaken::explain(&bytes, failure))
+            }
+        }
+    }
+
+    /// Decodes the model, and labels its tensors.
     pub fn decode(&self) -> Result<(ModelProto, Outline)> {
-        let explain = |failure| mistaken::explain(&self.bytes, failure);
-        let mut model = ModelProto::decode(self.bytes.clone()).map_err(|failure| explain(Some(failure)))?;
+        let mut model = self.message()?;
         // Another message may have a field that passes for a graph.
         model.graph.take_if(|graph| graph.node.is_empty() && graph.output.is_empty());
-        let outline = Outline::of(&mut model).ok_or_else(|| explain(None))?;
+        let outline = Outline::of(&mut model).ok_or_else(|| self.explain(None))?;
         // The opsets follow the graph, so a file that ends between them decodes well.
         if model.ir_version >= 3 && model.opset_import.is_empty() {
             return Err(mistaken::damaged("it names no opset"));

@@ -32,7 +32,7 @@ pub struct Origin {
 
 impl Files {
     pub fn open(path: &Path, needs_external_data: bool) -> Result<(Self, ModelProto)> {
-        let model = ModelFile::open(path).map_err(|cause| unreadable(path, &cause))?;
+        let model = ModelFile::map(path).map_err(|cause| unreadable(path, &cause))?;
         let (proto, outline) = model.decode()?;
         let (paths, positions) = (vec![path.to_owned()], HashMap::new());
         Ok((Self { model, outline, paths, positions, needs_external_data, used: BTreeSet::new() }, proto))
@@ -48,13 +48,12 @@ impl Files {
 
     /// Where decoded numbers lie. prost hands out slices of the buffer that it was given.
     pub fn locate(&self, Encoded { bytes, encoding }: &Encoded) -> Data {
-        let file = self.model.bytes().as_ptr_range();
-        match file.contains(&bytes.as_ptr()) {
-            true => Data::File(
+        match self.model.bytes().map(|file| file.as_ptr_range()).filter(|file| file.contains(&bytes.as_ptr())) {
+            Some(file) => Data::File(
                 Span { file: 0, offset: bytes.as_ptr().addr() - file.start.addr(), len: bytes.len() },
                 *encoding,
             ),
-            false => Data::Joined(bytes.clone(), *encoding),
+            None => Data::Joined(bytes.clone(), *encoding),
         }
     }
 

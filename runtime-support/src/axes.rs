@@ -4,8 +4,8 @@ use onnx_model_file::limits::MAX_ELEMENTS;
 
 use crate::prelude::*;
 
-/// From this many elements on, the allocator is asked ahead whether it has the room.
-const MANY_ELEMENTS: usize = 1 << 27;
+/// From this many bytes on, the allocator is asked ahead whether it has the room.
+const MANY_BYTES: usize = 1 << 30;
 
 /// Counts a position from the front, if it is within `len`.
 pub fn wrapped(position: i64, len: usize) -> Option<usize> {
@@ -53,14 +53,22 @@ fn too_large(shape: &[usize]) -> crate::Error {
     error!("a tensor of shape {shape:?} is too large")
 }
 
-/// The block is never touched, so it costs no memory. Its elements are as wide as those on the host.
+/// Its elements are as wide as those on the host.
 fn has_room_for(count: usize) -> bool {
-    count < MANY_ELEMENTS
-        || count as u64 <= MAX_ELEMENTS && {
-            let mut block = Vec::<u64>::new();
-            // The optimiser may take it for granted that a block which is never used was there.
-            block.try_reserve_exact(count).is_ok() && core::hint::black_box(block).capacity() >= count
-        }
+    count as u64 <= MAX_ELEMENTS && count.checked_mul(size_of::<u64>()).is_some_and(has_room_for_bytes)
+}
+
+/// The block is never touched, so it costs no memory.
+pub fn has_room_for_bytes(len: usize) -> bool {
+    let can_reserve = || {
+        let mut block = Vec::<u8>::new();
+        // The optimiser may take it for granted that a block which is never used was there.
+        block.try_reserve_exact(len).is_ok() && core::hint::black_box(block).capacity() >= len
+    };
+    len < MANY_BYTES || can_reserve() || {
+        crate::memory::release_idle();
+        can_reserve()
+    }
 }
 
 pub fn broadcast(a: &[usize], b: &[usize]) -> Result<Vec<usize>> {

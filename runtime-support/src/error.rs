@@ -43,7 +43,7 @@ macro_rules! impl_at {
             fn at(self, node: &'static str) -> Self {
                 #[cfg(feature = "std")]
                 crate::model::profile::finish_node(node);
-                self.map_err(|error| error.within(format_args!("node {node}")))
+                crate::value::faults::locate(self, format_args!("node {node}"))
             }
         }
     )*};

@@ -48,6 +48,7 @@ macro_rules! always_tuned {
 mod axes;
 mod device;
 mod element;
+mod memory;
 #[allow(missing_docs, reason = "mostly for generated code")]
 mod minifloat;
 #[allow(missing_docs, reason = "mostly for generated code")]

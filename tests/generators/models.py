@@ -89,6 +89,29 @@ MODELS = {
         shares = Softmax(scores)
         y = MatMul(shares, tokens)
     }""",
+    "narrow_ids": "(int32[n] ids) => (float[n] y) <float[6] table = {0, 1, 2, 3, 4, 5}> { y = Gather(table, ids) }",
+    "lookup_and_divide": """(int32[n] ids, int32[n] divisors) => (int32[n] y)
+        <int32[6] table = {0, 10, 20, 30, 40, 50}> {
+        [pick] rows = Gather(table, ids)  [share] y = Div(rows, divisors)
+    }""",
+    "one_conv": "(float[1,64,h,w] x) => (float[1,64,h,w] y) { y = Conv<pads = [1, 1, 1, 1]>(x, filters) }",
+    # A large tensor from a small input, of which only a row leaves: as an output, as a state and through a Loop.
+    "first_row": """(float[768] x, int64[2] shape, float[768] past, int64 turns)
+        => (float[768] row, float[768] present, float[?,768] rows) <int64 zero = {0}> {
+        all = Expand(x, shape)  large = Add(all, past)  row = Gather(large, zero)  present = Gather(large, zero)
+        rows = Loop<body = body (int64 turn, bool goes_on) => (bool still, float[768] first) {
+            still = Identity(goes_on)  negated = Neg(large)  first = Gather(negated, turn)
+        }>(turns, "")
+    }""",
+    "gather_from_view": """(float[768] x, int64[3] shape, int64[2] rows, int64[1,2] pair, int64[1,1,1] place)
+        => (float[2,?,768] a, float[1,768] b, float[1,1,1] c) {
+        view = Expand(x, shape)  a = Gather(view, rows)  b = GatherND(view, pair)  c = GatherElements(view, place)
+    }""",
+    # The padded copy of its input is scratch space.
+    "long_conv": """(float[1,1,1] x, int64[3] shape) => (float y) <float[1,1,3] w = {1, 2, 3}> {
+        signal = Expand(x, shape)  all = Conv<pads = [1, 1], strides = [4096]>(signal, w)
+        y = ReduceMax<keepdims = 0>(all)
+    }""",
     "halves": "(float16[n] x, float16[n] step) => (float16[n] y) { y = Add(x, step) }",
     "sparse": "(float[3] x, float[3] w) => (float[3] y) { negated = Neg(x)  y = Add(negated, w) }",
     "unknown_attribute": "(float[2] x) => (float[2] y) { [relu] y = Relu<alpha = 0.5>(x) }",
@@ -105,6 +128,9 @@ def main(folder: Path) -> None:
         if name == "any_size":
             for weight, shape in {"filters": (16, 16, 3, 3), "projection": (16, 16)}.items():
                 model.graph.initializer.append(numpy_helper.from_array(np.full(shape, 0.01, np.float32), weight))
+        if name == "one_conv":
+            filters = np.random.default_rng(0).standard_normal((64, 64, 3, 3), np.float32)
+            model.graph.initializer.append(numpy_helper.from_array(filters, "filters"))
         onnx.save(model, folder / f"{name}.onnx")
 
     model = onnx.parser.parse_model(f"{HEADER} main (float[1,40] x) => (float[1,3] y) {{ y = MatMul(x, weight) }}")

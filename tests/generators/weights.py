@@ -84,6 +84,49 @@ def chain(width: int, layers: int) -> onnx.ModelProto:
     return model
 
 
+# Each kind of weight that a kernel packs.
+PACKED = """(int64[n] ids) => (float[n,{width}] y) <float step = {{0.0002}}> {{
+    rows = Gather(tied, ids)
+    columns = Transpose(tied)  a = MatMul(rows, columns)
+    b = MatMul(a, plain)
+    c = Gemm<transB = 1>(b, transposed)
+    wide = Cast<to = 1>(halves)  d = MatMul(c, wide)
+    bytes, scale, zero = DynamicQuantizeLinear(d)  sums = MatMulInteger(bytes, codes, zero)
+    floats = Cast<to = 1>(sums)  e = Mul(floats, step)
+    f = com.microsoft.MatMulNBits<K = {width}, N = {width}, block_size = 32>(e, nibbles, scales)
+    axes = Constant<value = int64[2] {{2, 3}}>()  image = Unsqueeze(f, axes)
+    g = Conv(image, filters)  y = Flatten(g)
+}}"""
+
+
+def packed(width: int, fill: Callable[[TensorProto], None]) -> onnx.ModelProto:
+    model = onnx.parser.parse_model(f"{HEADER} main {PACKED.format(width=width)}")
+    model.opset_import.add(domain="com.microsoft", version=1)
+    square = [width, width]
+    weights = {name: (TensorProto.FLOAT, square) for name in ("tied", "plain", "transposed")} | {
+        "halves": (TensorProto.FLOAT16, square),
+        "codes": (TensorProto.INT8, square),
+        "nibbles": (TensorProto.UINT8, [width, width // 32, 16]),
+        "scales": (TensorProto.FLOAT, [width, width // 32]),
+        "filters": (TensorProto.FLOAT, [*square, 1, 1]),
+    }
+    for name, (data_type, dims) in weights.items():
+        fill(model.graph.initializer.add(name=name, data_type=data_type, dims=dims))
+    return model
+
+
+def at_random(tensor: TensorProto) -> None:
+    dtype, rng = helper.tensor_dtype_to_np_dtype(tensor.data_type), np.random.default_rng(len(tensor.name))
+    numbers = rng.standard_normal(tensor.dims) / 8 if dtype.kind == "f" else rng.integers(0, 256, tensor.dims)
+    tensor.raw_data = numbers.astype(dtype).tobytes()
+
+
+def in_one_file(tensor: TensorProto) -> None:
+    """All start at the beginning of an external-data file, which is not written."""
+    tensor.data_location = TensorProto.EXTERNAL
+    tensor.external_data.add(key="location", value="packed.data")
+
+
 def main(folder: Path) -> None:
     folder.mkdir(exist_ok=True)
     original, tuned = parameters(0) | CONSTANTS, parameters(1) | CONSTANTS
@@ -100,6 +143,8 @@ def main(folder: Path) -> None:
         "other_slope": other_slope,
         "chain": chain(2048, 4),
         "large": chain(8192, 10),
+        "packed": packed(96, at_random),
+        "packed_large": packed(3072, in_one_file),
     }
     for name, model in models.items():
         (folder / f"{name}.onnx").write_bytes(model.SerializeToString())

@@ -4,8 +4,8 @@ use core::ops::Range;
 
 use super::right::Right;
 use super::{Attention, BLOCK_ROWS, ZeroedRows};
-use crate::buffer::{LINE, Scratch};
 use crate::gemm::{Left, TILE_ROWS};
+use crate::memory::{LINE, Scratch};
 use crate::parallel::{Shared, aligned_piece};
 use crate::rows::{add_mask, exponentiate};
 use crate::simd::{Isa, Level, Vector, for_vectors, vectorized};
@@ -72,6 +72,13 @@ impl Group<'_> {
             });
             let weights = Left::matrix(&scores[seen.start..], [rows.len(), seen.len()], stride);
             value.multiply(weights, seen.start, 0..value_size, vectors, value_size);
+            for ((row, scores), sums) in rows.iter().zip(scores.chunks(stride)).zip(vectors.chunks_mut(value_size)) {
+                // A weight of zero hides no value that is not finite, so such a row is summed again over its own keys.
+                if row.keys != seen && sums.iter().fold(false, |has_nan, sum| has_nan | sum.is_nan()) {
+                    let weights = Left::matrix(&scores[row.keys.start..], [1, row.keys.len()], stride);
+                    value.multiply(weights, row.keys.start, 0..value_size, sums, value_size);
+                }
+            }
             vectorized!(level, |S| {
                 for ((row, sums), factor) in rows.iter().zip(vectors.chunks_exact(value_size)).zip(factors) {
                     // SAFETY: the caller vouches for the row.

@@ -72,8 +72,8 @@ pub enum ZeroedRows {
 
 /// Writes softmax(scale·Q·Kᵀ + mask)·V to `out`, a view of shape `[batch, heads, queries, value_size]`.
 ///
-/// Keys that are not visible, or that end a row of the mask at -10³⁰ or less, are mostly skipped. A NaN or an infinity
-/// among them or their values may thus leave no trace.
+/// Keys that are not visible leave no trace, even if they or their values are not finite. Nor do most of those that
+/// end a row of the mask at -10³⁰ or less.
 pub fn attention(operands: &Attention, out: &mut [f32], out_strides: &[usize]) {
     let Attention { batch, heads, key_heads, queries, keys, key_size, value_size, query, key, value, mask, .. } =
         *operands;

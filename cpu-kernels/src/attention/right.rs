@@ -3,8 +3,8 @@
 use core::ops::Range;
 
 use super::unpacked::{combine_rows, dot_columns};
-use crate::buffer::Scratch;
 use crate::gemm::{Left, Product, packed_length};
+use crate::memory::Scratch;
 use crate::parallel::Shared;
 use crate::shape::assert_in_bounds;
 use crate::simd::{Level, vectorized};

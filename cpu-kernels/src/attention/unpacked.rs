@@ -3,8 +3,8 @@
 use core::ops::Range;
 
 use crate::Matrix;
-use crate::buffer::LINE;
 use crate::gemm::Left;
+use crate::memory::LINE;
 use crate::parallel::piece;
 use crate::simd::{Isa, Vector, for_vectors, prefetch_near};
 

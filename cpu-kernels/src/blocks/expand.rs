@@ -6,8 +6,8 @@ use super::PackedBlockMatrix;
 use super::method::{Floats, Method};
 use super::pack::Panel;
 use crate::Epilogue;
-use crate::buffer::Scratch;
 use crate::gemm::{Left, Product, packed_length};
+use crate::memory::Scratch;
 use crate::parallel::Shared;
 use crate::simd::{Isa, Vector, vectorized};
 

@@ -3,8 +3,8 @@
 use pulp::bytemuck::cast_slice_mut;
 
 use super::{PackedBlockMatrix, Precision};
-use crate::buffer::Scratch;
 use crate::gemm::Left;
+use crate::memory::Scratch;
 use crate::parallel::{self, MEMORY_COST};
 use crate::simd::{Isa, Vector, vectorized};
 

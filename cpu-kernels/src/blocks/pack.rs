@@ -7,9 +7,9 @@ use core::ops::Range;
 
 use pulp::bytemuck::{cast_slice, cast_slice_mut};
 
-use crate::buffer::{Buffer, Scratch};
 use crate::copy_strided;
 use crate::integer::dot::Multiplier;
+use crate::memory::{Buffer, Scratch};
 use crate::parallel::{self, MEMORY_COST};
 use crate::shape::volume;
 use crate::simd::Level;
@@ -88,6 +88,27 @@ impl PackedBlockMatrix {
             }
         });
         Self { panels, ..packed }
+    }
+
+    /// Writes the codes of one column as they were given.
+    pub fn unpack_codes(&self, column: usize, out: &mut [u8]) {
+        let top = 1 + usize::from(self.has_zero_points);
+        self.unpack_words(column, top..top + self.block_words(), out);
+    }
+
+    /// Writes the scales of one column as they were given.
+    pub fn unpack_scales(&self, column: usize, out: &mut [u8]) {
+        self.unpack_words(column, 0..1, out);
+    }
+
+    /// Some `rows` of each block of a column.
+    fn unpack_words(&self, column: usize, rows: Range<usize>, out: &mut [u8]) {
+        let length = volume(&[self.rows.div_ceil(self.block_size), rows.len(), 4]);
+        assert!(column < self.cols && out.len() == length, "there is no such column");
+        let width = self.panel_width();
+        let blocks = cast_slice::<f32, [u8; 4]>(self.panel(column / width).blocks).chunks_exact(self.block_length());
+        let words = blocks.flat_map(|block| rows.clone().map(move |row| block[row * width + column % width]));
+        out.as_chunks_mut().0.iter_mut().zip(words).for_each(|(out, word)| *out = word);
     }
 
     pub(super) fn level(&self) -> Level {

@@ -9,8 +9,8 @@ use super::left::Rows;
 use super::method::Method;
 use super::pack::{PANEL_VECTORS, Panel};
 use crate::Epilogue;
-use crate::buffer::LINE;
 use crate::epilogue::Finisher;
+use crate::memory::LINE;
 use crate::parallel::Shared;
 use crate::simd::{Isa, Vector, prefetch};
 

@@ -5,9 +5,9 @@
 
 use core::ops::Range;
 
-use super::{Job, Method, PackedConv};
-use crate::buffer::Scratch;
+use super::{Job, PackedConv};
 use crate::copy::copy_floats;
+use crate::memory::Scratch;
 use crate::parallel::{self, MEMORY_COST, Shared, piece};
 use crate::shape::{assert_in_bounds, volume};
 use crate::{Epilogue, Image, Strided, Window};
@@ -48,9 +48,9 @@ impl ConvInput<'_> {
                 assert_in_bounds("the input", view.data.len(), &shape, view.strides);
                 shape
             }
-            Self::Pointwise(image, PackedConv { geometry, .. }, epilogue) => {
+            Self::Pointwise(image, PackedConv { geometry, method, .. }, epilogue) => {
                 let [batch, height, width, channels] = Self::Image(image).checked_shape();
-                assert_eq!(geometry.window, Window::POINT, "the first convolution is not pointwise");
+                assert!(geometry.window == Window::POINT && !method.is_winograd(), "the first is not pointwise");
                 assert_eq!(channels, geometry.in_channels, "the first input has the wrong number of channels");
                 let shape = [batch, height, width, geometry.out_channels];
                 epilogue.assert_fits(geometry.out_channels, volume(&shape));
@@ -85,7 +85,7 @@ impl ConvInput<'_> {
 impl PackedConv {
     /// Whether the weights are as fast on bands as on a whole image.
     pub fn suits_bands(&self) -> bool {
-        matches!(self.method, Method::Direct | Method::Depthwise) && self.weights.len() <= MAX_WEIGHTS
+        !self.method.is_winograd() && self.weights.len() <= MAX_WEIGHTS
     }
 }
 
@@ -102,6 +102,7 @@ pub(super) struct Bands<'a> {
 
 impl Bands<'_> {
     pub(super) fn run(&self, out: &mut [f32]) {
+        assert!(!self.weights.method.is_winograd(), "Winograd's method needs whole images");
         let (geometry, rows) = (self.weights.geometry, self.shape[0] * self.out_size[0]);
         let per_output = geometry.window.taps() * geometry.group_inputs() + MEMORY_COST;
         let work =

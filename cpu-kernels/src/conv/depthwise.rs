@@ -6,8 +6,8 @@
 use core::ops::Range;
 
 use super::{ConvGeometry, Job};
-use crate::buffer::{Buffer, Scratch};
 use crate::epilogue::Finisher;
+use crate::memory::{Buffer, Scratch};
 use crate::parallel::{self, MEMORY_COST, Shared};
 use crate::simd::{Isa, MAX_LANES, Vector, dispatch};
 use crate::{Image, Window};
@@ -21,6 +21,7 @@ const STRIP_FLOATS: usize = 2048;
 pub(super) fn pack(bytes: &[u8], geometry: &ConvGeometry) -> Buffer {
     let (taps, stride) = (geometry.window.taps(), geometry.groups.next_multiple_of(MAX_LANES));
     let mut weights = Buffer::new(taps * stride);
+    weights.fill(0.0);
     for (channel, filter) in bytes.as_chunks().0.chunks_exact(taps).enumerate() {
         for (tap, &weight) in filter.iter().enumerate() {
             weights[tap * stride + channel] = f32::from_le_bytes(weight);

@@ -3,8 +3,8 @@
 use alloc::vec::Vec;
 
 use super::{ConvGeometry, Job};
-use crate::buffer::{Buffer, Scratch};
-use crate::gemm::{Left, Product, Source, packed_length};
+use crate::gemm::{Left, Product, Source, packed_column, packed_length};
+use crate::memory::{Buffer, Scratch};
 use crate::parallel::{self, MEMORY_COST, Shared};
 use crate::shape::volume;
 use crate::simd::Level;
@@ -22,6 +22,16 @@ pub(super) fn pack(level: Level, bytes: &[u8], geometry: &ConvGeometry) -> Buffe
         }
     }
     weights
+}
+
+/// The reverse of [`pack`], for one filter.
+pub(super) fn unpack_filter(level: Level, weights: &[f32], geometry: &ConvGeometry, filter: usize, out: &mut [f32]) {
+    let (taps, inputs, columns) = (geometry.window.taps(), geometry.group_inputs(), geometry.group_outputs());
+    assert!(filter < geometry.out_channels && out.len() == taps * inputs, "there is no such filter");
+    let panels = &weights[filter / columns * packed_length(level, out.len(), columns)..];
+    for (row, weight) in packed_column(level, panels, [out.len(), columns], filter % columns).enumerate() {
+        out[row % inputs * taps + row / inputs] = weight;
+    }
 }
 
 pub(super) fn run(job: &Job, out: &mut [f32]) {

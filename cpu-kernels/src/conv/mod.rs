@@ -5,10 +5,13 @@ mod depthwise;
 mod direct;
 mod winograd;
 
+use alloc::sync::Arc;
+use alloc::vec::Vec;
+
 use bands::Bands;
 pub use bands::ConvInput;
 
-use crate::buffer::Buffer;
+use crate::memory::Buffer;
 use crate::shape::volume;
 use crate::simd::Level;
 use crate::{Epilogue, Image, Pads, Window};
@@ -55,6 +58,10 @@ impl ConvGeometry {
     }
 }
 
+/// A way to convolve, for which the weights are packed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ConvMethod(pub(crate) Method);
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Method {
     Direct,
@@ -67,39 +74,48 @@ pub(crate) enum Method {
     WinogradRows,
 }
 
+impl ConvMethod {
+    /// One product with each window. Its packing only rearranges the weights.
+    pub const DIRECT: Self = Self(Method::Direct);
+
+    /// The one that should be fastest for outputs of this height and width. Any method serves any size, but each
+    /// rounds in its own way.
+    pub fn fastest(geometry: &ConvGeometry, output_size: [usize; 2]) -> Self {
+        if geometry.is_depthwise() {
+            return Self(Method::Depthwise);
+        }
+        winograd::choose(geometry, output_size).map_or(Self::DIRECT, Self)
+    }
+}
+
 /// A convolution's weights, rearranged once for this CPU.
 pub struct PackedConv {
     level: Level,
     geometry: ConvGeometry,
     method: Method,
     weights: Buffer,
+    /// The magnitude of input from which on the method might overflow where the direct one does not.
+    input_limit: f32,
 }
 
 impl PackedConv {
-    /// Packs contiguous OIHW weights, given as little-endian floats at any alignment.
-    ///
-    /// `typical_output` is the height and width of the outputs to expect. It only guides the choice of a method;
-    /// the result serves any size.
-    pub fn new(bytes: &[u8], geometry: ConvGeometry, typical_output: [usize; 2]) -> Self {
-        let method =
-            if geometry.is_depthwise() { Some(Method::Depthwise) } else { winograd::choose(&geometry, typical_output) };
-        Self::with_method(bytes, geometry, method.unwrap_or(Method::Direct))
-    }
-
-    pub(crate) fn with_method(bytes: &[u8], geometry: ConvGeometry, method: Method) -> Self {
+    /// Packs contiguous OIHW weights, given as little-endian floats at any alignment, for [`ConvMethod::DIRECT`] or a
+    /// method that was chosen for this geometry.
+    pub fn new(bytes: &[u8], geometry: ConvGeometry, ConvMethod(method): ConvMethod) -> Self {
         geometry.assert_valid();
         let length =
             volume(&[geometry.out_channels, geometry.group_inputs(), geometry.window.taps(), size_of::<f32>()]);
         assert_eq!(bytes.len(), length, "the weights have the wrong length");
+        assert!(method.takes(&geometry), "{method:?} does not take {geometry:?}");
         let level = Level::current();
-        let weights = match method {
-            Method::Direct => direct::pack(level, bytes, &geometry),
-            Method::Depthwise => depthwise::pack(bytes, &geometry),
+        let (weights, input_limit) = match method {
+            Method::Direct => (direct::pack(level, bytes, &geometry), f32::INFINITY),
+            Method::Depthwise => (depthwise::pack(bytes, &geometry), f32::INFINITY),
             Method::Winograd2 => winograd::squares::pack::<4>(level, bytes, &geometry),
             Method::Winograd4 => winograd::squares::pack::<6>(level, bytes, &geometry),
             Method::WinogradRows => winograd::rows::pack(level, bytes, &geometry),
         };
-        Self { level, geometry, method, weights }
+        Self { level, geometry, method, weights, input_limit }
     }
 
     /// The geometry that the weights were packed with.
@@ -107,9 +123,31 @@ impl PackedConv {
         &self.geometry
     }
 
+    /// Writes one filter as it was given. The weights must be packed for [`ConvMethod::DIRECT`].
+    pub fn unpack_filter(&self, filter: usize, out: &mut [f32]) {
+        assert_eq!(self.method, Method::Direct, "only the direct method's packing can be undone");
+        direct::unpack_filter(self.level, &self.weights, &self.geometry, filter, out);
+    }
+
     fn job<'a>(&'a self, input: Image<'a>, pads: [usize; 2], out_size: [usize; 2], epilogue: Epilogue<'a>) -> Job<'a> {
-        let Self { level, geometry, method, ref weights } = *self;
-        Job { level, geometry, method, weights, input, pads, out_size, epilogue, is_band: false }
+        let Self { level, geometry, method, ref weights, input_limit } = *self;
+        Job { level, geometry, method, weights, input_limit, input, pads, out_size, epilogue, is_band: false }
+    }
+}
+
+impl Method {
+    fn takes(self, geometry: &ConvGeometry) -> bool {
+        let is_dense = geometry.groups == 1 && geometry.in_channels > 0;
+        match self {
+            Self::Direct => true,
+            Self::Depthwise => geometry.is_depthwise(),
+            Self::Winograd2 | Self::Winograd4 => is_dense && geometry.window == winograd::squares::WINDOW,
+            Self::WinogradRows => is_dense && geometry.window.stride[1] == 1,
+        }
+    }
+
+    fn is_winograd(self) -> bool {
+        !matches!(self, Self::Direct | Self::Depthwise)
     }
 }
 
@@ -119,6 +157,7 @@ struct Job<'a> {
     geometry: ConvGeometry,
     method: Method,
     weights: &'a [f32],
+    input_limit: f32,
     input: Image<'a>,
     /// The padding at the top and left. That at the other ends follows from `out_size`.
     pads: [usize; 2],
@@ -129,14 +168,16 @@ struct Job<'a> {
 }
 
 impl Job<'_> {
-    fn run(&self, out: &mut [f32]) {
+    /// Gives the pixels of the output that are still to be computed directly, which only Winograd's method leaves.
+    fn run(&self, out: &mut [f32]) -> Vec<usize> {
         match self.method {
             Method::Direct => direct::run(self, out),
             Method::Depthwise => depthwise::run(self, out),
-            Method::Winograd2 => winograd::squares::run::<2, 4>(self, out),
-            Method::Winograd4 => winograd::squares::run::<4, 6>(self, out),
-            Method::WinogradRows => winograd::rows::run(self, out),
+            Method::Winograd2 => return winograd::squares::run::<2, 4>(self, out),
+            Method::Winograd4 => return winograd::squares::run::<4, 6>(self, out),
+            Method::WinogradRows => return winograd::rows::run(self, out),
         }
+        Vec::new()
     }
 
     /// How much of `work` to offer to other threads.
@@ -147,8 +188,16 @@ impl Job<'_> {
 
 /// Writes `epilogue(input ∗ weights)` to `out`, channels last, in the size that [`Window::output_size`] gives.
 ///
-/// Where Winograd's method is used, a NaN or an infinity in the input can spoil every tile of the output that reads it.
-pub fn conv(input: ConvInput, weights: &PackedConv, pads: Pads, epilogue: &Epilogue, out: &mut [f32]) {
+/// An output's error is bounded by the inputs in its own window. Where Winograd's method cannot promise that, it calls
+/// `direct` for the same weights packed for [`ConvMethod::DIRECT`]. Winograd's reads only a [`ConvInput::Image`].
+pub fn conv(
+    input: ConvInput,
+    weights: &PackedConv,
+    direct: &dyn Fn() -> Arc<PackedConv>,
+    pads: Pads,
+    epilogue: &Epilogue,
+    out: &mut [f32],
+) {
     let (shape @ [batch, height, width, channels], geometry) = (input.checked_shape(), weights.geometry);
     assert_eq!(channels, geometry.in_channels, "the input has the wrong number of channels");
     let out_size = geometry.window.output_size([height, width], pads);
@@ -160,8 +209,15 @@ pub fn conv(input: ConvInput, weights: &PackedConv, pads: Pads, epilogue: &Epilo
     }
     let copies_input = weights.method == Method::Direct && pads != Pads::default();
     let gains_from_bands = copies_input && weights.suits_bands() && ConvInput::is_large([height, width, channels]);
-    match input {
-        ConvInput::Image(image) if !gains_from_bands => weights.job(image, pads.begin, out_size, *epilogue).run(out),
-        _ => Bands { input, shape, weights, pads: pads.begin, out_size, epilogue: *epilogue }.run(out),
+    let job = match input {
+        ConvInput::Image(image) if !gains_from_bands => weights.job(image, pads.begin, out_size, *epilogue),
+        _ => return Bands { input, shape, weights, pads: pads.begin, out_size, epilogue: *epilogue }.run(out),
+    };
+    let exposed = job.run(out);
+    if !exposed.is_empty() {
+        let direct = direct();
+        let packed_for = (direct.level, direct.geometry, direct.method);
+        assert_eq!(packed_for, (job.level, geometry, Method::Direct), "these are not the direct method's weights");
+        winograd::guard::compute_directly(&job, &direct.weights, &exposed, out);
     }
 }

@@ -4,12 +4,12 @@ mod pack;
 mod product;
 mod tile;
 
-pub(crate) use pack::{Source, packed_length};
+pub(crate) use pack::{Source, packed_column, packed_length};
 pub(crate) use product::{Left, Product};
 pub(crate) use tile::TILE_ROWS;
 
 use crate::Epilogue;
-use crate::buffer::{Buffer, Scratch};
+use crate::memory::{Buffer, Scratch};
 use crate::parallel::{self, Shared};
 use crate::shape::{assert_in_bounds, volume};
 use crate::simd::Level;
@@ -82,6 +82,13 @@ impl PackedMatrix {
     /// The number of columns, `n`.
     pub fn cols(&self) -> usize {
         self.cols
+    }
+
+    /// Writes one column as it was given.
+    pub fn unpack_column(&self, column: usize, out: &mut [f32]) {
+        assert!(column < self.cols && out.len() == self.rows, "there is no such column");
+        let weights = packed_column(self.level, &self.panels, [self.rows, self.cols], column);
+        out.iter_mut().zip(weights).for_each(|(out, weight)| *out = weight);
     }
 }
 

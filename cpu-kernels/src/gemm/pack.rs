@@ -123,3 +123,15 @@ impl<'a> Source<'a> {
 pub(crate) fn packed_length(level: Level, depth: usize, columns: usize) -> usize {
     volume(&[depth, columns.div_ceil(level.lanes()), level.lanes()])
 }
+
+/// One column of a packed matrix of this `depth` and so many `columns`.
+pub(crate) fn packed_column(
+    level: Level,
+    panels: &[f32],
+    [depth, columns]: [usize; 2],
+    column: usize,
+) -> impl Iterator<Item = f32> {
+    let left = column - column % level.tile_width();
+    let width = level.tile_width().min(columns - left).next_multiple_of(level.lanes());
+    panels[left * depth..][..depth * width].chunks_exact(width).map(move |row| row[column - left])
+}

@@ -3,7 +3,7 @@
 //! It wraps its indices and reads through `read`, so that a debug build with optimised dependencies adds no checks.
 
 use crate::Epilogue;
-use crate::buffer::LINE;
+use crate::memory::LINE;
 use crate::simd::{Isa, Level, Vector, dispatch, prefetch};
 
 /// The rows of a full tile. Six rows of two vectors suit 16 registers, and of four vectors 32.

@@ -22,8 +22,8 @@ use tile::Strip;
 use windows::Windows;
 
 use crate::Pads;
-use crate::buffer::Scratch;
 use crate::gemm::TILE_ROWS;
+use crate::memory::Scratch;
 use crate::parallel::{self, MEMORY_COST, aligned_piece, piece};
 use crate::shape::volume;
 

@@ -11,7 +11,7 @@ use super::dot::Multiplier;
 use super::finish::per_channel;
 use super::{ByteType, CHANNEL_UNIT, STRIPE, depthwise};
 use crate::ConvGeometry;
-use crate::buffer::Buffer;
+use crate::memory::Buffer;
 use crate::parallel::{self, MEMORY_COST, Shared};
 use crate::shape::{assert_in_bounds, volume};
 use crate::simd::{Level, vectorized};
@@ -40,6 +40,7 @@ impl ByteFilters<'_> {
 pub struct PackedByteConv {
     pub(super) multiplier: Multiplier,
     pub(super) geometry: ConvGeometry,
+    byte_type: ByteType,
     /// The bytes of a packed filter.
     filter_length: usize,
     /// Signed bytes by group, panel, step, filter, and element of the word, all filled up with zeros. Depthwise
@@ -60,25 +61,50 @@ impl PackedByteConv {
         assert!([0, 1, count].contains(&filters.zero_points.len()), "there must be 0, 1 or {count} zero points");
         if geometry.is_depthwise() {
             let plain = Multiplier { level: Level::current(), takes_bytes: false };
-            let mut packed = Self::zeroed(plain, geometry, volume(&[taps, size_of::<i16>()]));
+            let mut packed = Self::blank(plain, geometry, filters.byte_type, volume(&[taps, size_of::<i16>()]));
+            packed.panels.fill(0.0);
             depthwise::pack(filters, taps, cast_slice_mut(&mut packed.panels), &mut packed.sums);
             return packed;
         }
         let (multiplier, joined) = (Multiplier::best(Level::current()), geometry.joined_taps());
         let source =
             Source::new(filters, [taps, joined, inputs], (joined * inputs).next_multiple_of(multiplier.depth()));
-        let mut packed = Self::zeroed(multiplier, geometry, source.offsets.len());
+        let mut packed = Self::blank(multiplier, geometry, filters.byte_type, source.offsets.len());
         packed.fill(&source);
         let zero_points = Vec::from_iter((0..count).map(|filter| i32::from(filters.zero_point(filter))));
         packed.zero_points = zero_points.iter().any(|&zero| zero != 0).then(|| per_channel(&zero_points, count));
         packed
     }
 
-    fn zeroed(multiplier: Multiplier, geometry: ConvGeometry, filter_length: usize) -> Self {
+    /// Whether [`unpack_filter`](Self::unpack_filter) can give the filters back.
+    pub fn can_unpack(&self) -> bool {
+        !self.geometry.is_depthwise()
+    }
+
+    /// Writes one filter as it was given, channel by channel.
+    pub fn unpack_filter(&self, filter: usize, out: &mut [u8]) {
+        let Self { multiplier, geometry, byte_type, filter_length, .. } = *self;
+        let (inputs, taps, outputs) = (geometry.group_inputs(), geometry.window.taps(), geometry.group_outputs());
+        assert!(self.can_unpack() && filter < geometry.out_channels, "there is no such filter");
+        assert_eq!(out.len(), inputs * taps, "the filter has another length");
+        let (group, column, depth) = (filter / outputs, filter % outputs, multiplier.depth());
+        let (left, filled) = (column - column % multiplier.panel(), outputs.next_multiple_of(CHANNEL_UNIT));
+        let (width, joined) = (multiplier.panel().min(filled - left), geometry.joined_taps());
+        let panel = &cast_slice::<f32, u8>(&self.panels)[(group * filled + left) * filter_length..];
+        let filled_run = (joined * inputs).next_multiple_of(depth);
+        for (index, out) in out.iter_mut().enumerate() {
+            let (input, tap) = (index / taps, index % taps);
+            let row = tap / joined * filled_run + tap % joined * inputs + input;
+            // Changing a byte's kind of sign a second time undoes it.
+            *out = byte_type.to_signed(panel[(row / depth * width + column - left) * depth + row % depth]) as u8;
+        }
+    }
+
+    fn blank(multiplier: Multiplier, geometry: ConvGeometry, byte_type: ByteType, filter_length: usize) -> Self {
         let [groups, outputs] = matrices(geometry);
         let length = volume(&[groups, outputs.next_multiple_of(CHANNEL_UNIT), filter_length]);
         let (panels, sums) = (Buffer::new(length / size_of::<f32>()), vec![0; geometry.out_channels]);
-        Self { multiplier, geometry, filter_length, panels, sums, zero_points: None }
+        Self { multiplier, geometry, byte_type, filter_length, panels, sums, zero_points: None }
     }
 
     fn fill(&mut self, source: &Source) {
@@ -96,6 +122,7 @@ impl PackedByteConv {
                     let panel = from_raw_parts_mut(panels.at(start), width.min(filled - left) * filter_length);
                     (panel, from_raw_parts_mut(sums.at(first), width.min(outputs - left)))
                 };
+                panel.fill(0);
                 vectorized!(multiplier.level, |S| match multiplier.depth() {
                     2 => source.pack::<2>(first, panel, sums),
                     _ => source.pack::<4>(first, panel, sums),

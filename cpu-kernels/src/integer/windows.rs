@@ -5,7 +5,7 @@ use alloc::vec::Vec;
 use pulp::bytemuck::{Pod, cast_slice, cast_slice_mut};
 
 use super::{ByteImage, ByteType, CHANNEL_UNIT, PackedByteConv};
-use crate::buffer::Scratch;
+use crate::memory::Scratch;
 use crate::parallel::{self, MEMORY_COST};
 use crate::shape::volume;
 use crate::simd::{Level, vectorized};

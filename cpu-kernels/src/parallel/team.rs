@@ -13,6 +13,8 @@ use core::sync::atomic::{AtomicBool, AtomicPtr, AtomicUsize};
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
+use crate::memory::Scratch;
+
 /// How long a helper waits for the next job before it goes back to the pool.
 const PATIENCE: Duration = Duration::from_micros(500);
 /// The spins after which a waiting thread lets others have its core.
@@ -126,6 +128,7 @@ impl Team {
             }
         }
         self.seats[seat].store(false, Relaxed);
+        Scratch::drop_blocks();
     }
 
     /// Takes part in the job under way, if it has this seat.

@@ -12,7 +12,7 @@ fn matches_the_unfused_formula() {
             (random.pair(0..=70), random.pick(&[ZeroedRows::None, ZeroedRows::Masked, ZeroedRows::All]));
         let query = random.view(&[batch, heads, queries, key_size], false);
         let key = random.view(&[batch, key_heads, keys, key_size], false);
-        let value = random.view(&[batch, key_heads, keys, value_size], false);
+        let mut value = random.view(&[batch, key_heads, keys, value_size], false);
         let target = random.view(&[batch, heads, queries, value_size], false);
         let mut mask = random.flag().then(|| random.view(&[batch, heads, queries, keys], true));
         if let Some(mask) = &mut mask {
@@ -30,6 +30,11 @@ fn matches_the_unfused_formula() {
         let visible = random.flag().then_some(&ranges[..]);
         let (softcap, sinks) =
             (random.pick(&[None, None, Some(0.7)]), random.flag().then(|| random.floats(heads, 2.0)));
+
+        if mask.is_none() {
+            // It may reach only the queries that see its key.
+            value.data.iter_mut().step_by(1009).for_each(|value| *value = f32::NAN);
+        }
 
         let mut expected = widen(&target.data);
         for [item, head, row] in indices([batch, heads, queries]) {

@@ -42,7 +42,13 @@ fn check_product(random: &mut Random, shape @ [m, k, n]: [usize; 3]) {
     let matrix = BlockMatrix { rows: k, cols: n, bits, block_size, codes: &codes, scales, zero_points };
     let a = Matrix { data: &a.data, rows: m, cols: k, row_stride: a.strides[0], col_stride: a.strides[1] };
     check((shape, bits, block_size, precision), &expected, [1e-5, 1e-6 + 2e-7 * k as f64], |out| {
-        matmul_blocks(a, &pack(matrix, widens), precision, &epilogue.borrow(), out);
+        let (packed, mut unpacked) = (pack(matrix, widens), (vec![0; codes.len()], vec![0; scales.len()]));
+        matmul_blocks(a, &packed, precision, &epilogue.borrow(), out);
+        for j in 0..n {
+            packed.unpack_codes(j, &mut unpacked.0[j * codes.len() / n..][..codes.len() / n]);
+            packed.unpack_scales(j, &mut unpacked.1[j * scales.len() / n..][..scales.len() / n]);
+        }
+        assert!(unpacked.0 == codes && unpacked.1 == scales);
     });
 }
 

@@ -1,18 +1,17 @@
-//! Buffers, which share regions of huge pages where there are any.
+//! Buffers, which share the regions of an arena.
 
 use super::*;
-use crate::Buffer;
+use crate::{Buffer, making_weights};
 
 #[test]
-fn buffers_are_aligned_zeroed_and_apart() {
+fn buffers_are_aligned_and_apart() {
     for_seeds(4, |random| {
         let mut held: Vec<(Buffer, f32)> = Vec::new();
         for mark in (1..=60_u8).map(f32::from) {
             let most = random.pick(&[100, 40_000, 40_000, 1 << 20, 1 << 20, 10 << 20]);
             let length = random.size(0..=most);
-            let mut buffer = Buffer::new(length);
+            let mut buffer = if random.flag() { Buffer::new(length) } else { making_weights(|| Buffer::new(length)) };
             assert!(buffer.len() == length && buffer.as_ptr().addr().is_multiple_of(64));
-            assert!(buffer.iter().all(|&float| float == 0.0));
             buffer.fill(mark);
             held.push((buffer, mark));
             while !held.is_empty() && random.size(0..=4) < 2 {

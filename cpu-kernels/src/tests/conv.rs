@@ -1,9 +1,14 @@
 //! Convolution and pooling.
 
+use alloc::sync::Arc;
+use core::cell::Cell;
+
 use super::*;
 use crate::conv::Method;
 use crate::shape::volume;
-use crate::{ConvGeometry, ConvInput, Image, PackedConv, Pads, Pooling, Window, average_pool, conv, max_pool};
+use crate::{
+    ConvGeometry, ConvInput, ConvMethod, Image, PackedConv, Pads, Pooling, Window, average_pool, conv, max_pool,
+};
 
 const PLAIN_3X3: Window = Window { kernel: [3, 3], stride: [1, 1], dilation: [1, 1] };
 
@@ -26,34 +31,103 @@ fn pixel<'a>(image: Image<'a>, item: usize, at: [usize; 2], pads: Pads) -> Optio
     Some(&image.data[((item * image.height + y) * image.width + x) * image.channels..][..image.channels])
 }
 
+/// For weights that are not Winograd's.
+fn never_direct() -> Arc<PackedConv> {
+    unreachable!()
+}
+
+/// Each output's sum, and the largest magnitude in its window.
+fn plain_conv(image: Image, weights: &[f32], geometry: ConvGeometry, pads: Pads) -> Vec<(f64, f64)> {
+    let ConvGeometry { out_channels, window, .. } = geometry;
+    let ([height, width], inputs) = (window.output_size([image.height, image.width], pads), geometry.group_inputs());
+    let output = |[item, y, x, output]: [usize; 4]| {
+        let (first, mut sum, mut peak) = (output / geometry.group_outputs() * inputs, 0.0, 0.0_f64);
+        for (tap, at) in taps(window, [y, x]).enumerate() {
+            let Some(pixel) = pixel(image, item, at, pads) else { continue };
+            for (input, value) in widen(&pixel[first..][..inputs]).into_iter().enumerate() {
+                sum += value * f64::from(weights[(output * inputs + input) * window.taps() + tap]);
+                peak = peak.max(value.abs());
+            }
+        }
+        (sum, peak)
+    };
+    indices([image.batch, height, width, out_channels]).map(output).collect()
+}
+
 fn check_conv(random: &mut Random, geometry: ConvGeometry, size: [usize; 2], method: Option<Method>) {
-    let ConvGeometry { in_channels: channels, out_channels, groups, window } = geometry;
-    let (batch, pads, inputs, tap_count) = (random.size(1..=2), pads(random), channels / groups, window.taps());
+    let ConvGeometry { in_channels: channels, out_channels, window, .. } = geometry;
+    let (batch, pads, depth) = (random.size(1..=2), pads(random), geometry.group_inputs() * window.taps());
     let data = random.floats(batch * size[0] * size[1] * channels, 1.0);
     let image = Image { data: &data, batch, height: size[0], width: size[1], channels };
     // Outputs then have about the spread that a trained network's have.
-    let weights = random.floats(out_channels * inputs * tap_count, (6.0 / (inputs * tap_count) as f32).sqrt());
-    let [height, width] = window.output_size(size, pads);
-    let epilogue = random.epilogue(out_channels, batch * height * width * out_channels);
-    let expected = epilogue.apply(indices([batch, height, width, out_channels]).map(|[item, y, x, output]| {
-        let (first, mut sum) = (output / (out_channels / groups) * inputs, 0.0);
-        for (tap, at) in taps(window, [y, x]).enumerate() {
-            let Some(pixel) = pixel(image, item, at, pads) else { continue };
-            for input in 0..inputs {
-                sum +=
-                    f64::from(pixel[first + input]) * f64::from(weights[(output * inputs + input) * tap_count + tap]);
-            }
-        }
-        sum
-    }));
-    let bytes = misaligned(&weights);
+    let weights = random.floats(out_channels * depth, (6.0 / depth as f32).sqrt());
+    let out_size = window.output_size(size, pads);
+    let epilogue = random.epilogue(out_channels, batch * volume(&out_size) * out_channels);
+    let expected = epilogue.apply(plain_conv(image, &weights, geometry, pads).into_iter().map(|(sum, _)| sum));
+    let (bytes, method) = (misaligned(&weights), method.map_or(ConvMethod::fastest(&geometry, out_size), ConvMethod));
+    let pack = |method| Arc::new(PackedConv::new(&bytes[1..], geometry, method));
     check((geometry, size, pads, method), &expected, [1e-4, 1e-5], |out| {
-        let packed = match method {
-            Some(method) => PackedConv::with_method(&bytes[1..], geometry, method),
-            None => PackedConv::new(&bytes[1..], geometry, [height, width]),
-        };
-        conv(ConvInput::Image(image), &packed, pads, &epilogue.borrow(), out);
+        conv(ConvInput::Image(image), &pack(method), &|| pack(ConvMethod::DIRECT), pads, &epilogue.borrow(), out);
+        let (direct, mut filter) = (pack(ConvMethod::DIRECT), vec![0.0; depth]);
+        for index in 0..out_channels {
+            direct.unpack_filter(index, &mut filter);
+            assert_eq!(filter, weights[index * depth..][..depth]);
+        }
     });
+}
+
+fn any_winograd(random: &mut Random) -> (Method, Window) {
+    let (kernel, stride) = ([random.size(1..=3), random.size(3..=8)], [random.size(1..=2), 1]);
+    let along_rows = (Method::WinogradRows, Window { kernel, stride, dilation: random.pair(1..=3) });
+    random.pick(&[(Method::Winograd2, PLAIN_3X3), (Method::Winograd4, PLAIN_3X3), along_rows, along_rows])
+}
+
+#[test]
+fn an_output_feels_only_its_own_window() {
+    for_seeds(120, |random| {
+        let ((method, window), [channels, out_channels]) = (any_winograd(random), random.pair(1..=24));
+        let (geometry, pads) = (ConvGeometry { in_channels: channels, out_channels, groups: 1, window }, pads(random));
+        let ([height, width], scale) = ([random.size(1..=12), random.size(1..=40)], random.pick(&[0.0, 1e-25, 1.0]));
+        let mut data = random.floats(2 * height * width * channels, scale);
+        for _ in 0..random.size(1..=4) {
+            let (start, length) = (random.size(0..=data.len() - 1), random.pick(&[1, channels, 5 * channels]));
+            let stray = random.pick(&[f32::NAN, f32::INFINITY, f32::MIN, 1e20, -1e4, 300.0, 1.0, 1e-25, 0.0]);
+            data[start..].iter_mut().take(length).for_each(|value| *value = stray);
+        }
+        let image = Image { data: &data, batch: 2, height, width, channels };
+        // No sum then overflows unless an input is infinite.
+        let weights = random.floats(out_channels * channels * window.taps(), 1.0 / (channels * window.taps()) as f32);
+        let (sums, bytes) = (plain_conv(image, &weights, geometry, pads), misaligned(&weights));
+        let in_units = |sum: f64, peak: f64| if peak.is_normal() { sum / peak } else { sum * f64::MAX };
+        let expected = Vec::from_iter(sums.iter().map(|&(sum, peak)| in_units(sum, peak)));
+        let pack = |method| Arc::new(PackedConv::new(&bytes[1..], geometry, ConvMethod(method)));
+        check((geometry, height, width, pads, method), &expected, [0.0, 1e-5], |out| {
+            conv(ConvInput::Image(image), &pack(method), &|| pack(Method::Direct), pads, &Epilogue::default(), out);
+            out.iter_mut().zip(&sums).for_each(|(out, &(_, peak))| *out = in_units((*out).into(), peak) as f32);
+        });
+    });
+}
+
+#[test]
+fn only_uneven_inputs_and_extreme_weights_need_the_direct_method() {
+    let geometry = ConvGeometry { in_channels: 16, out_channels: 16, groups: 1, window: PLAIN_3X3 };
+    let needs_direct = |pixel: f32, weight: f32| {
+        let random = &mut Random(1);
+        let (mut data, mut weights) = (random.floats(20 * 20 * 16, 1.0), random.floats(16 * 16 * 9, 0.1));
+        (data[3000], weights[100]) = (pixel, weight);
+        let pack = |method| Arc::new(PackedConv::new(&misaligned(&weights)[1..], geometry, ConvMethod(method)));
+        let (image, is_needed) =
+            (Image { data: &data, batch: 1, height: 20, width: 20, channels: 16 }, Cell::new(false));
+        let direct = || {
+            is_needed.set(true);
+            pack(Method::Direct)
+        };
+        let (pads, out) = (Pads { begin: [1; 2], end: [1; 2] }, &mut vec![0.0; data.len()]);
+        conv(ConvInput::Image(image), &pack(Method::Winograd4), &direct, pads, &Epilogue::default(), out);
+        is_needed.get()
+    };
+    assert!(!needs_direct(4.0, 4.0));
+    assert!(needs_direct(100.0, 0.0) && needs_direct(0.0, f32::INFINITY) && needs_direct(0.0, f32::MAX));
 }
 
 #[test]
@@ -152,15 +226,15 @@ fn bands() {
         let image = Image { data: &data, batch, height, width, channels: 3 };
         let method = if second.is_depthwise() { Method::Depthwise } else { Method::Direct };
         check((second, height, width, pads), &[], [0.0; 2], |_| {
-            let first = PackedConv::with_method(&filters[0][1..], first, Method::Direct);
-            let second = PackedConv::with_method(&filters[1][1..], second, method);
+            let first = PackedConv::new(&filters[0][1..], first, ConvMethod::DIRECT);
+            let second = PackedConv::new(&filters[1][1..], second, ConvMethod(method));
             let result = |input| {
                 let mut out = vec![f32::NAN; out_pixels * channels];
-                conv(input, &second, pads, &epilogues[1].borrow(), &mut out);
+                conv(input, &second, &never_direct, pads, &epilogues[1].borrow(), &mut out);
                 out
             };
             let mut middle = vec![0.0; pixels * channels];
-            conv(ConvInput::Image(image), &first, Pads::default(), &epilogues[0].borrow(), &mut middle);
+            conv(ConvInput::Image(image), &first, &never_direct, Pads::default(), &epilogues[0].borrow(), &mut middle);
             let planes =
                 Vec::from_iter(indices([channels, pixels]).map(|[channel, at]| middle[at * channels + channel]));
             let planar = Strided { data: &planes, strides: &[height * width, width, 1, pixels] };

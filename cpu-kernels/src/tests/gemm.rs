@@ -15,6 +15,10 @@ fn check_packed(random: &mut Random, shape @ [m, k, n]: [usize; 3]) {
     check(shape, &expected, [1e-5, 1e-6 + 2e-7 * k as f64], |out| {
         let packed = PackedMatrix::new(&bytes[1..], k, n, b.strides[0], b.strides[1]);
         matmul_packed(matrix(&a, m, k), &packed, &epilogue.borrow(), out);
+        for (j, mut column) in vec![vec![0.0; k]; n].into_iter().enumerate() {
+            packed.unpack_column(j, &mut column);
+            assert!(widen(&column).into_iter().eq((0..k).map(|p| b.at(&[p, j]))));
+        }
     });
 }
 

@@ -76,6 +76,12 @@ fn check_conv(random: &mut Random, geometry: ConvGeometry, [batch, rows, cols]: 
             conv_bytes(image, &packed, pads, bias.as_deref(), IntegerOutput::Bytes(rescale, to, &mut bytes));
             assert!(exact == sums, "{geometry:?} over {shape:?}");
             assert!(floats.iter().map(|float| nearest_byte(float * to.scale.recip(), to)).eq(bytes), "{geometry:?}");
+            for filter in (0..count).filter(|_| packed.can_unpack()) {
+                let mut unpacked = vec![0; inputs * window.taps()];
+                packed.unpack_filter(filter, &mut unpacked);
+                let given = indices([inputs, window.taps()]).map(|[input, tap]| layout.offset(&[filter, input, tap]));
+                assert!(given.map(|offset| weights[offset]).eq(unpacked), "{geometry:?}");
+            }
         });
     }
 }

@@ -110,11 +110,17 @@ fn q_gemm(node: &mut Reader) -> Result<Lowered> {
         .returns(Fact::new(element, vec![rows, columns]))
 }
 
-/// The floats that the input at `position` stands for. Its scale and its zero point follow it.
+/// The floats that the input at `position` stands for.
 fn dequantized(node: &mut Reader, position: usize) -> Result<ValueId> {
-    let (x, scale, zero_point) = (node.input(position)?, node.input(position + 1)?, node.optional_input(position + 2));
-    let call = call!(dequantize_linear(x, scale, zero_point, record!(Granularity::PER_TENSOR), Some(Element::F32)));
-    Ok(node.first_call(call, node.fact(x).with_element(Element::F32)))
+    let codes = node.input(position)?;
+    dequantized_as(node, codes, position)
+}
+
+/// The floats that `codes` stand for, by the scale and the zero point that follow the input at `position`.
+fn dequantized_as(node: &mut Reader, codes: ValueId, position: usize) -> Result<ValueId> {
+    let (scale, zero_point) = (node.input(position + 1)?, node.optional_input(position + 2));
+    let call = call!(dequantize_linear(codes, scale, zero_point, record!(Granularity::PER_TENSOR), Some(Element::F32)));
+    Ok(node.first_call(call, node.fact(codes).with_element(Element::F32)))
 }
 
 /// Quantises the result of `call` by the scale at `position` and the zero point after it.
@@ -162,10 +168,15 @@ fn q_linear_where(node: &mut Reader) -> Result<Lowered> {
 fn q_linear_concat(node: &mut Reader) -> Result<Lowered> {
     let count = node.variadic()?.len();
     ensure!(count >= 5 && count % 3 == 2, "expected 2 inputs and 3 for each tensor, found {count}");
-    let parts = (2..count).step_by(3).map(|position| dequantized(node, position)).collect::<Result<Vec<_>>>()?;
-    let floats = any_sizes(&node.fact(parts[0]));
-    let call = call!(concat(parts, node.required::<i64>("axis")?));
-    requantized(node, call, floats, 0)
+    // Part by part, since the floats of all would take eight times the memory of the result.
+    let ([scale, zero_point], mut parts) = (node.inputs()?, vec![]);
+    for position in (2..count).step_by(3) {
+        let floats = dequantized(node, position)?;
+        let call = call!(quantize_linear(floats, scale, Some(zero_point), record!(Quantize::PER_TENSOR)));
+        parts.push(node.first_call(call, node.fact(floats).with_element(node.fact(zero_point).element)));
+    }
+    let output = any_sizes(&node.fact(parts[0]));
+    call!(concat(parts, node.required::<i64>("axis")?)).returns(output)
 }
 
 fn q_linear_average_pool(node: &mut Reader) -> Result<Lowered> {
@@ -173,21 +184,29 @@ fn q_linear_average_pool(node: &mut Reader) -> Result<Lowered> {
     ensure!(!window.kernel.is_empty(), "the attribute \"kernel_shape\" is missing");
     window.ceil_mode = node.flag("ceil_mode", false)?;
     let count_include_pad = node.flag("count_include_pad", false)?;
-    q_linear_pool(node, |x| call!(average_pool(x, window, count_include_pad)))
+    q_linear_pool(node, |node, codes| {
+        Ok(call!(average_pool(dequantized_as(node, codes, 0)?, window, count_include_pad)))
+    })
 }
 
 fn q_linear_global_average_pool(node: &mut Reader) -> Result<Lowered> {
-    q_linear_pool(node, |x| call!(global_pool(x, record!(Reduction::Mean))))
+    q_linear_pool(node, |node, codes| {
+        let x = record!(Quantized { codes, scale: node.input(1)?, zero_point: node.optional_input(2) });
+        Ok(call!(dequantized_global_mean(x)))
+    })
 }
 
-fn q_linear_pool(node: &mut Reader, pool: impl FnOnce(ValueId) -> Call) -> Result<Lowered> {
-    let x = dequantized(node, 0)?;
-    let floats = any_sizes(&node.fact(x));
+/// `pool` gets the codes with their channels second, and gives floats.
+fn q_linear_pool(node: &mut Reader, pool: impl FnOnce(&mut Reader, ValueId) -> Result<Call>) -> Result<Lowered> {
+    let x = node.input(0)?;
+    let (codes, floats) = (any_sizes(&node.fact(x)), any_sizes(&node.fact(x)).with_element(Element::F32));
     if !node.flag("channels_last", false)? {
-        return requantized(node, pool(x), floats, 3);
+        let call = pool(node, x)?;
+        return requantized(node, call, floats, 3);
     }
-    let x = node.first_call(call!(with_channels_second(x)), floats.like());
-    let y = node.first_call(pool(x), floats.like());
+    let x = node.first_call(call!(with_channels_second(x)), codes);
+    let call = pool(node, x)?;
+    let y = node.first_call(call, floats.like());
     requantized(node, call!(with_channels_last(y)), floats, 3)
 }
 

@@ -3,14 +3,15 @@
 use alloc::sync::Arc;
 
 use burn::tensor::{DType, Device, TensorData};
-use onnx_model_file::{Bytes, Encoded, Encoding, SMALL};
+use onnx_model_file::{Encoded, Encoding, SMALL};
 
+use super::weight_bytes::WeightBytes;
 use super::{Data, File, Stored};
 use crate::axes;
 use crate::prelude::*;
 use crate::value::{Host, Storage};
 
-/// A constant together with its part of a file. A mapped file stays mapped while any of these refers to it.
+/// A constant together with its bytes, which are in the binary or were loaded.
 #[derive(Clone)]
 pub struct FileTensor {
     pub(super) stored: &'static Stored,
@@ -20,10 +21,10 @@ pub struct FileTensor {
 #[derive(Clone)]
 enum Contents {
     /// As ONNX spells the elements.
-    Encoded(Encoded),
+    Encoded(WeightBytes, Encoding),
     /// As Burn holds them, in their [`Element::dtype`].
     #[cfg_attr(not(feature = "std"), expect(dead_code, reason = "only burn-store's formats are so"))]
-    Held(Bytes),
+    Held(WeightBytes),
     Sparse(Arc<[FileTensor; 2]>),
     /// Written out in [`Stored::data`].
     Literal,
@@ -34,8 +35,8 @@ impl FileTensor {
     pub(super) fn embedded(stored: &'static Stored, files: &[File]) -> Self {
         // A file that shrank during the build gives too few elements, which reading reports.
         let encoded = |file: usize, offset, len, encoding| {
-            let bytes = Bytes::from_static(files[file].bytes().get(offset..offset + len).unwrap_or_default());
-            Self::encoded(stored, Encoded { bytes, encoding })
+            let bytes = WeightBytes::Embedded(files[file].bytes().get(offset..offset + len).unwrap_or_default());
+            Self { stored, contents: Contents::Encoded(bytes, encoding) }
         };
         match stored.data {
             Data::Raw(file, offset, len) => encoded(file, offset, len, Encoding::Raw),
@@ -45,13 +46,13 @@ impl FileTensor {
         }
     }
 
-    pub(super) fn encoded(stored: &'static Stored, encoded: Encoded) -> Self {
-        Self { stored, contents: Contents::Encoded(encoded) }
+    pub(super) fn encoded(stored: &'static Stored, Encoded { bytes, encoding }: Encoded) -> Self {
+        Self { stored, contents: Contents::Encoded(WeightBytes::loaded(bytes), encoding) }
     }
 
     #[cfg(feature = "std")]
-    pub(super) fn held(stored: &'static Stored, bytes: Bytes) -> Self {
-        Self { stored, contents: Contents::Held(bytes) }
+    pub(super) fn held(stored: &'static Stored, bytes: onnx_model_file::Bytes) -> Self {
+        Self { stored, contents: Contents::Held(WeightBytes::loaded(bytes)) }
     }
 
     pub(super) fn sparse(stored: &'static Stored, values_and_indices: [Self; 2]) -> Self {
@@ -76,41 +77,41 @@ impl FileTensor {
         }
     }
 
+    #[cfg(feature = "flex")]
+    pub fn element(&self) -> Element {
+        self.stored.element
+    }
+
     /// The elements as Burn would hold them, though not aligned, if the file has them so.
-    pub fn bytes(&self) -> Option<&[u8]> {
+    pub fn bytes(&self) -> Option<&WeightBytes> {
         let (element, size) = (self.stored.element, self.stored.element.dtype().ok()?.size());
         let is_native = element != Element::Bool && size * 8 == element.bits() && cfg!(target_endian = "little");
-        let bytes = if let Contents::Held(bytes) = &self.contents { &bytes[..] } else { self.raw_bytes()? };
+        let bytes = if let Contents::Held(bytes) = &self.contents { bytes } else { self.raw_bytes()? };
         (is_native && bytes.len() == size * self.stored.shape.iter().product::<usize>()).then_some(bytes)
     }
 
     /// The bytes of [`Encoding::Raw`].
-    pub fn raw_bytes(&self) -> Option<&[u8]> {
-        let Contents::Encoded(Encoded { bytes, encoding: Encoding::Raw }) = &self.contents else { return None };
-        Some(&bytes[..]).filter(|bytes| !bytes.is_empty())
+    pub fn raw_bytes(&self) -> Option<&WeightBytes> {
+        let Contents::Encoded(bytes, Encoding::Raw) = &self.contents else { return None };
+        Some(bytes).filter(|bytes| bytes.len() > 0)
     }
 
     /// Whether the two spell the same elements, in whichever way.
     pub(super) fn has_elements_of(&self, other: &Self) -> bool {
         let raw = |tensor: &Self| match &tensor.contents {
-            Contents::Encoded(encoded) => Some(encoded.clone().into_raw(tensor.stored.element.bits())),
+            Contents::Encoded(bytes, encoding) => {
+                Some(Encoded { bytes: bytes.get(), encoding: *encoding }.into_raw(tensor.stored.element.bits()))
+            }
             _ => None,
         };
         raw(self).is_some_and(|own| Some(own) == raw(other))
-    }
-
-    /// Says that the weight now has another form, so that the program need not keep the file's pages as well.
-    pub fn release(&self) {
-        #[cfg(all(feature = "flex", feature = "std", target_os = "linux"))]
-        onnx_model_kernels::release_file_pages(self.bytes().unwrap_or_default());
     }
 
     /// A flat copy of the elements.
     pub fn to_data(&self) -> Result<TensorData> {
         let element = self.stored.element;
         match (&self.contents, self.bytes()) {
-            (Contents::Held(bytes), _) => Ok(aligned_data(bytes, element.dtype()?)),
-            (_, Some(bytes)) => Ok(aligned_data(bytes, element.dtype()?)),
+            (Contents::Held(bytes), _) | (_, Some(bytes)) => Ok(aligned_data(&bytes.get(), element.dtype()?)),
             (_, None) => self.decode()?.to_data(element),
         }
     }
@@ -118,7 +119,9 @@ impl FileTensor {
     fn decode(&self) -> Result<Host> {
         let count = axes::checked_count(self.stored.shape)?;
         let host = match (&self.contents, &self.stored.data) {
-            (Contents::Encoded(encoded), _) => self.unpack(encoded, count),
+            (Contents::Encoded(bytes, encoding), _) => {
+                self.unpack(&Encoded { bytes: bytes.get(), encoding: *encoding }, count)
+            }
             (Contents::Held(_), _) => Host::from_data(&self.to_data()?),
             (Contents::Sparse(parts), _) => self.densify(parts, count)?,
             (_, Data::Ints(ints)) => Host::Ints(ints.to_vec()),

@@ -5,7 +5,7 @@ use burn::tensor::{Device, Tensor, bf16, f16};
 
 use super::{Port, Weights};
 use crate::prelude::*;
-use crate::value::{Host, Storage};
+use crate::value::{Host, Storage, faults};
 
 /// A type that `forward` takes.
 pub trait Input {
@@ -80,13 +80,17 @@ impl Weights {
     }
 
     pub(super) fn run_graph(&self, inputs: Vec<Value>) -> Result<Vec<(&'static str, Value)>> {
-        let admit = |(port, value): (&Port, _)| port.admit(value, self.device());
-        let inputs: Vec<_> = self.definition.inputs.iter().zip(inputs).map(admit).collect::<Result<_>>()?;
+        let _memory = crate::memory::Run::start();
         #[cfg(all(feature = "flex", feature = "threads"))]
         let _series = onnx_model_kernels::Series::start();
-        #[cfg(feature = "std")]
-        let _profile = super::profile::Run::start();
-        Ok(self.definition.outputs.iter().map(Port::name).zip((self.definition.graph)(self, inputs)?).collect())
+        let outputs = faults::watched(|| {
+            let admit = |(port, value): (&Port, _)| port.admit(value, self.device());
+            let inputs: Vec<_> = self.definition.inputs.iter().zip(inputs).map(admit).collect::<Result<_>>()?;
+            #[cfg(feature = "std")]
+            let _profile = super::profile::Run::start();
+            (self.definition.graph)(self, inputs)
+        })?;
+        Ok(self.definition.outputs.iter().map(Port::name).zip(outputs.into_iter().map(Value::compacted)).collect())
     }
 
     pub fn run(

@@ -31,8 +31,7 @@ macro_rules! __implement_from_file {
         /// The model with the weights in a file: an ONNX file of the same graph, with its external data, or a burnpack
         /// or safetensors file. The content tells which.
         ///
-        /// ONNX and burnpack files are mapped, so nothing may write into them while the model or a clone lives.
-        /// Renaming another file over one, as Burn does when it saves, is safe.
+        /// The weights are copied, so the file and its external data may change or go once this returns.
         ///
         /// # Errors
         ///
@@ -63,8 +62,7 @@ macro_rules! __implement {
             $crate::__implement_from_file!($definition);
 
             /// The model with the weights in `bytes`: those of an ONNX file of the same graph, without external data,
-            /// or, with the feature `std`, of a burnpack or safetensors file. A `Vec` is kept as it is, and a slice is
-            /// copied.
+            /// or, with the feature `std`, of a burnpack or safetensors file.
             ///
             /// # Errors
             ///

@@ -12,6 +12,7 @@ mod port;
 pub mod profile;
 mod state;
 mod stored;
+mod weight_bytes;
 mod weights;
 
 pub use body::{Body, unpack};
@@ -21,6 +22,8 @@ pub use load::Origin;
 pub use port::{Extent, Port, Type, port};
 pub use state::{Feedback, State};
 pub use stored::{Data, Stored};
+#[cfg(feature = "flex")]
+pub use weight_bytes::{Holder, Unpack, WeightBytes};
 pub use weights::Weights;
 
 use crate::prelude::*;

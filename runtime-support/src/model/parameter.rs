@@ -1,5 +1,6 @@
 //! A Burn `Param` of any rank and kind.
 
+use burn::backend::DispatchTensor;
 use burn::module::{Module, ModuleMapper, ModuleVisitor, Param, ParamId};
 use burn::tensor::{Bool, Device, Int, Shape, Tensor};
 
@@ -27,6 +28,15 @@ impl Change<'_> {
             Self::Valid => module.valid(),
             Self::Materialize => module.materialize(),
         }
+    }
+}
+
+/// `Module::load_file` leaves Flex's tensors in their file until their first use, when the file may be another.
+#[cfg_attr(not(feature = "flex"), expect(unused_variables, reason = "other devices upload a tensor"))]
+fn read_in(tensor: &DispatchTensor) {
+    #[cfg(feature = "flex")]
+    if let Some(tensor) = crate::tuned::plain_flex(tensor) {
+        tensor.bytes();
     }
 }
 
@@ -74,7 +84,13 @@ macro_rules! parameters {
 
             pub fn map<M: ModuleMapper>(self, mapper: &mut M) -> Self {
                 match self {
-                    $(Self::$variant(param) => Self::$variant(Module::map(param, mapper)),)*
+                    $(Self::$variant(param) => {
+                        let param = Module::map(param, mapper);
+                        if param.is_initialized() {
+                            read_in(&param.base().without_autodiff().into_dispatch());
+                        }
+                        Self::$variant(param)
+                    })*
                 }
             }
         }

@@ -5,7 +5,7 @@ use core::fmt;
 use burn::tensor::Device;
 
 use crate::prelude::*;
-use crate::value::Storage;
+use crate::value::{Storage, faults};
 
 /// An input or output, as the model declares it.
 #[derive(Clone, Copy, Debug)]
@@ -53,7 +53,7 @@ impl Port {
 
     /// Checks an input and gives it the declared width. The graph relies on all that is declared.
     pub(super) fn admit(&self, value: Value, device: &Device) -> Result<Value> {
-        self.kind.admit(value, device).map_err(|error| error.within(format_args!("input {:?}", self.name)))
+        faults::locate(self.kind.admit(value, device), format_args!("input {:?}", self.name))
     }
 }
 
@@ -89,6 +89,7 @@ impl Type {
 }
 
 fn with_width(value: Value, element: Element) -> Result<Value> {
+    value.expect_in_range_of(element)?;
     // The narrow floats come as `f32`, and their infinities must stay.
     let keep_infinity = crate::minifloat::Narrowing { saturate: false, ..crate::minifloat::Narrowing::DEFAULT };
     if value.element() == element { Ok(value) } else { value.cast_with(element, keep_infinity) }

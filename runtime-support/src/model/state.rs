@@ -37,7 +37,7 @@ impl State {
         let Some((port, old)) = self.tensors.iter_mut().find(|(port, _)| port.name() == name) else {
             bail!("the state has no tensor {name:?}; it is {self:?}");
         };
-        *old = port.admit(tensor.into(), old.device())?;
+        *old = port.admit(tensor.into(), old.device())?.compacted();
         Ok(())
     }
 

@@ -9,8 +9,10 @@ use once_cell::race::OnceBox;
 
 use super::parameter::{Change, Parameter};
 use super::{Definition, FileTensor, Stored};
+use crate::memory;
 use crate::once::Once;
 use crate::prelude::*;
+use crate::value::faults;
 
 /// The container type that Burn's stores and adapters see.
 const CONTAINER: &str = "Struct:OnnxModel";
@@ -27,6 +29,8 @@ pub struct Weights {
     device: Device,
     /// Clones share it, so whatever may change a parameter starts a new one.
     cache: Arc<Cache>,
+    /// Last, so that it ends after the weights have been freed.
+    _lease: Arc<memory::Lease>,
 }
 
 struct Cache {
@@ -53,17 +57,19 @@ impl Weights {
         device: &Device,
     ) -> Self {
         let zero = |device: &Device, _| Tensor::zeros([1], device);
-        let weights = Self {
+        let mut weights = Self {
             definition,
             parameters: parameters.iter().cloned().map_while(|(id, file)| Parameter::lazy(id, file, device)).collect(),
             originals: Some(parameters.into_iter().map(|(_, file)| file).collect()),
             anchor: Param::uninitialized(ParamId::new(), zero, device.clone(), false, Shape::new([1])),
             device: device.clone(),
             cache: Cache::new(definition),
+            _lease: Arc::default(),
         };
         if device.is_autodiff() {
             // Freezing a lazy parameter would reach its clones too.
             weights.parameters.iter().for_each(|parameter| drop(parameter.value()));
+            weights.originals = None;
         }
         weights
     }
@@ -77,7 +83,9 @@ impl Weights {
         let stored = &self.definition.tensors[position];
         let from_parameter = |parameter: &Parameter| {
             // A load or a quantiser may have changed the type.
-            let value = parameter.value().cast(stored.element).and_then(|value| value.reshape(stored.shape));
+            let value = parameter.value();
+            let value = value.expect_in_range_of(stored.element).and_then(|()| value.cast(stored.element));
+            let value = value.and_then(|value| value.reshape(stored.shape));
             let value = if stored.trains { value } else { value.and_then(Value::detach) };
             // If the parameter no longer fits, the node that reads it says so.
             value.unwrap_or_else(|_| parameter.value())
@@ -102,7 +110,8 @@ impl Weights {
         if self.device.is_autodiff() {
             return run();
         }
-        self.cache.graphs[slot].get_or_make(run).cloned()
+        // Faults are looked for at once, since later runs would not meet them.
+        self.cache.graphs[slot].get_or_make(|| memory::making_weights(|| faults::watched(run))).cloned()
     }
 
     fn changed(mut self, change: Change) -> Self {

@@ -127,11 +127,14 @@ pub fn bit_cast(x: Value, to: Element) -> Result<Value> {
         let (bytes, shape, _) = x.to_data()?.into_parts();
         return Value::from_data(TensorData::from_bytes(bytes, shape, to.dtype()?), x.device());
     }
-    let codes = match (&*x.read()?, Host::from_codes((0..1 << bits).collect(), from)) {
-        (Host::Floats(floats), Host::Floats(table)) => floats.iter().map(|&float| code_of(float, &table)).collect(),
-        _ => x.ints()?.into_iter().map(|int| int as u64 % (1 << bits)).collect(),
-    };
-    x.beside(to, x.shape(), Host::from_codes(codes, to))
+    let table = Host::from_codes((0..1 << bits).collect(), from);
+    x.by_lanes(&[], &|x| {
+        let codes = match (&*x.read()?, &table) {
+            (Host::Floats(floats), Host::Floats(table)) => floats.iter().map(|&float| code_of(float, table)).collect(),
+            _ => x.ints()?.into_iter().map(|int| int as u64 % (1 << bits)).collect(),
+        };
+        x.beside(to, x.shape(), Host::from_codes(codes, to))
+    })
 }
 
 /// The index of `float` among all numbers of its type. Of several NaNs, it is the last with that sign.

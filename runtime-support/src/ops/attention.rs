@@ -93,8 +93,10 @@ pub(crate) struct Scoring {
     pub scale: Option<f64>,
     /// If positive, the scores are squashed to this magnitude.
     pub softcap: f64,
-    /// Added to the scores. A query whose keys are all at `-∞` gives zeros.
+    /// Added to the scores.
     pub masks: Vec<Value>,
+    /// Whether a query whose keys they put all at `-∞` gives zeros rather than NaN. One that sees no key always does.
+    pub zeroes_masked_rows: bool,
     pub visible: Option<Visible>,
     /// One more score for each head, which takes its share of the softmax and has no value.
     pub sinks: Option<Value>,
@@ -135,12 +137,14 @@ impl Scoring {
         }
 
         let hidden = self.visible.as_ref().map(|visible| visible.mask(&q, f64::NEG_INFINITY)).transpose()?;
-        self.masks.extend(mask.into_iter().chain(hidden));
-        let (mask, blind) = without_blind_rows(self.take_mask(&[batch, heads, queries, keys], working)?)?;
+        self.masks.extend(mask.into_iter().chain(hidden.clone()));
+        let mask = self.take_mask(&[batch, heads, queries, keys], working)?;
+        let blind = if self.zeroes_masked_rows { mask.clone() } else { hidden }.map(blind_rows).transpose()?.flatten();
         let fill_blind = |x: Value, filler: f64| match &blind {
             Some(blind) => blind.clone().choose(filler, x),
             None => Ok(x),
         };
+        let mask = mask.map(|mask| fill_blind(mask, 0.0)).transpose()?;
         let scaled = grouped_product(q.mul(scale)?, kt)?;
         let capped = self.capped(scaled.clone())?;
         let masked = mask.into_iter().try_fold(capped.clone(), Value::add)?;
@@ -177,15 +181,12 @@ impl Scoring {
     }
 }
 
-/// Opens the rows that hide every key, whose softmax would be NaN, and says which they are. Zeroing every NaN
-/// afterwards would hide one that came with the operands.
-fn without_blind_rows(mask: Option<Value>) -> Result<(Option<Value>, Option<Value>)> {
-    let Some(mask) = mask else { return Ok((None, None)) };
-    let blind = mask.clone().detach()?.fold(Fold::Max, &[3])?.equal(f64::NEG_INFINITY)?;
-    if blind.is_cheap_to_read() && !blind.ints()?.contains(&1) {
-        return Ok((Some(mask), None));
-    }
-    Ok((Some(blind.clone().choose(0.0, mask)?), Some(blind)))
+/// The rows that hide every key, if there may be any. They are opened before the softmax, which would be NaN: zeroing
+/// every NaN afterwards would hide one that came with the operands.
+fn blind_rows(mask: Value) -> Result<Option<Value>> {
+    let blind = mask.detach()?.fold(Fold::Max, &[3])?.equal(f64::NEG_INFINITY)?;
+    let has_none = blind.is_cheap_to_read() && !blind.ints()?.contains(&1);
+    Ok((!has_none).then_some(blind))
 }
 
 /// `a · b`, where each head of `b` serves a group of heads of `a`. Stacking the group's rows saves copies of `b`.

@@ -32,7 +32,7 @@ impl BitBlocks {
         let shape = resized(bytes.shape(), last, bytes.shape()[last] * self.per_byte());
         let codes = (0..256).flat_map(|byte: i64| (0..8).step_by(self.bits).map(move |shift| byte >> shift & mask));
         let table = bytes.beside(Element::F32, &[256, self.per_byte()], Vec::from_iter(codes))?;
-        gather(table, bytes.cast(Element::I32)?, 0)?.reshape(&shape)?.narrow(last, 0, len)
+        table.select_in_range(0, bytes.cast(Element::I32)?)?.reshape(&shape)?.narrow(last, 0, len)
     }
 }
 

@@ -73,7 +73,7 @@ impl Progress {
         for (before, after) in zip(before, &self.carried).filter_map(|(before, after)| before.zip(element(after))) {
             ensure!(before == after, "a carried value changes from {before} to {after}");
         }
-        zip(&mut self.collected, results).for_each(|(items, item)| items.push(item));
+        zip(&mut self.collected, results).for_each(|(items, item)| items.push(item.compacted()));
         Ok(())
     }
 

@@ -145,16 +145,19 @@ pub fn det(x: Value) -> Result<Value> {
     if x.count() == 0 {
         return x.full(&stack, 1.0);
     }
-    let count = stack.iter().product();
-    let mut matrices = x.widened()?.reshape(&[count, size, size])?;
+    let matrices = x.reshape(&[stack.iter().product(), size, size])?;
+    matrices.by_lanes(&[1, 2], &|matrices| determinants(matrices.widened()?)?.cast(element))?.reshape(&stack)
+}
+
+fn determinants(mut matrices: Value) -> Result<Value> {
     // The product may pass through values that the result's type cannot hold.
     let working = if Element::F64.is_on(matrices.device()) { Element::F64 } else { matrices.element() };
     let mut product = matrices.scalar(1.0)?.cast(working)?;
-    for _ in 1..size {
+    for _ in 1..matrices.shape()[1] {
         let (pivot, rest) = eliminate(matrices)?;
         (product, matrices) = (product.mul(pivot.cast(working)?)?, rest);
     }
-    product.mul(matrices.cast(working)?)?.reshape(&stack)?.cast(element)
+    product.mul(matrices.cast(working)?)
 }
 
 /// Splits the determinant of each matrix into a factor and the determinant of a matrix that is smaller by one.

@@ -45,6 +45,8 @@ pub fn pad(mut x: Value, pads: Value, value: Option<Value>, axes: Option<Value>,
 fn source(index: i64, size: usize, mode: PadMode) -> usize {
     let last = size as i64 - 1;
     let source = match mode {
+        // Most indices are spared the division.
+        _ if (0..=last).contains(&index) => index,
         PadMode::Wrap => index.rem_euclid(size as i64),
         PadMode::Reflect if last > 0 => last - (index.rem_euclid(2 * last) - last).abs(),
         _ => index.clamp(0, last),

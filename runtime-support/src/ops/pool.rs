@@ -1,7 +1,7 @@
 //! Pools. Burn's know neither uneven padding nor three axes, so these combine slices, one axis after another.
 
 use super::{Reduction, Slide, Window, abs, image_shape, pad_axis_with, pow, reduce_axes, slid_shape, sqrt};
-use crate::axes::{checked_count, offsets, strides_of};
+use crate::axes::{checked_count, strides_of};
 use crate::prelude::*;
 use crate::value::Fold;
 
@@ -34,30 +34,31 @@ pub fn max_pool(x: Value, window: Window) -> Result<Value> {
 
 /// An index counts through the whole input. `column_major` reverses the order of the spatial axes in it.
 pub fn max_pool_with_indices(x: Value, window: Window, column_major: bool) -> Result<Vec<Value>> {
-    let (y, slides, elements) = (max_pool(x.clone(), window)?, window.over(x.shape())?, x.floats()?);
+    let (y, slides) = (max_pool(x.clone(), window)?, window.over(x.shape())?);
     let (sizes, positions) = (&x.shape()[2..], &y.shape()[2..]);
-    let (plane, per_plane) = (sizes.iter().product::<usize>(), positions.iter().product::<usize>());
+    let [planes, plane, per_plane] = [&x.shape()[..2], sizes, positions].map(|sizes| sizes.iter().product::<usize>());
     let (strides, position_strides) = (strides_of(sizes), strides_of(positions));
-    let winner = |output: usize| {
-        let start = output / per_plane * plane;
+    let winner = |elements: &[f64], output: usize| {
         let candidates = slides.iter().enumerate().fold(vec![0], |outer: Vec<usize>, (axis, slide)| {
             let (position, stride) = (output / position_strides[axis] % slide.output, strides[axis]);
             outer.iter().flat_map(|base| slide.covered(position).map(move |index| base + index * stride)).collect()
         });
-        let beats =
-            |best: usize, next: usize| if elements[start + next] > elements[start + best] { next } else { best };
-        candidates.into_iter().reduce(beats).map(|offset| (start, offset))
+        candidates.into_iter().reduce(|best, next| if elements[next] > elements[best] { next } else { best })
     };
-    let mut step = 1;
-    let reversed = sizes.iter().map(|&size| {
-        let own = step;
-        step *= size as isize;
-        (size, own)
-    });
-    let reversed = offsets(0, Vec::from_iter(reversed));
-    let index = |(start, offset): (usize, usize)| (start + if column_major { reversed[offset] } else { offset }) as i64;
-    let indices: Vec<_> = (0..y.count()).map(|output| winner(output).map_or(-1, index)).collect();
-    Ok(vec![y.clone(), y.beside(Element::I64, y.shape(), indices)?])
+    let reversed = |offset: usize| {
+        sizes.iter().zip(&strides).rfold(0, |outer, (size, stride)| outer * size + offset / stride % size)
+    };
+    let rows = x.clone().reshape(&[planes, plane])?;
+    let indices = x.in_pieces(0, [planes, plane + per_plane], &|planes| {
+        let elements = rows.part(0, planes.clone())?.floats()?;
+        let index = |at: usize| {
+            let offset = winner(&elements[at / per_plane * plane..], at % per_plane)?;
+            Some((planes.start + at / per_plane) * plane + if column_major { reversed(offset) } else { offset })
+        };
+        let indices = (0..planes.len() * per_plane).map(|at| index(at).map_or(-1, |index| index as i64));
+        x.beside(Element::I64, &[planes.len(), per_plane], Vec::from_iter(indices))
+    })?;
+    Ok(vec![y.clone(), indices.reshape(y.shape())?])
 }
 
 pub fn average_pool(x: Value, window: Window, count_include_pad: bool) -> Result<Value> {

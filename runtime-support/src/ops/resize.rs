@@ -1,5 +1,7 @@
 //! Resizing, one axis after another: each result is a weighted sum of a few slices.
 
+use core::ops::Range;
+
 use super::{channels_to_back, round, with_channels_second};
 use crate::axes::{axes_of, checked_count};
 use crate::prelude::*;
@@ -88,15 +90,27 @@ pub fn resize(
     ensure!(x.count() > 0, "cannot resize the empty shape {:?} to {shape:?}", x.shape());
 
     let moves_channels = x.rank() > 2 && shape[1] >= MANY_CHANNELS && stretches.iter().all(|stretch| stretch.axis > 1);
-    let (element, mut y) = (x.element(), if moves_channels { channels_to_back(x)? } else { x });
-    if options.mode != ResizeMode::Nearest {
-        y = y.cast(if element.is_float() { element.widened() } else { Element::F64 })?;
-    }
-    // Inner axes are the slower to pick from, so they go before the tensor has grown.
-    for stretch in stretches.iter().rev() {
-        y = options.resample(y, stretch.axis - usize::from(moves_channels), stretch)?;
-    }
-    y = options.narrowed(if moves_channels { with_channels_second(y)? } else { y }, element)?;
+    let (element, x) = (x.element(), if moves_channels { channels_to_back(x)? } else { x });
+    let working = match options.mode {
+        ResizeMode::Nearest => element,
+        _ if element.is_float() => element.widened(),
+        _ => Element::F64,
+    };
+    let axis = |stretch: &Stretch| stretch.axis - usize::from(moves_channels);
+    let longest = stretches.iter().max_by_key(|stretch| stretch.output).unwrap_or(&stretches[0]);
+    // The taps of a long axis take many times the memory of the result, and so does `f64`.
+    let in_f64 = if working == Element::F64 { x.count().max(shape.iter().product()) / longest.output } else { 0 };
+    let y = x.in_pieces(axis(longest), [longest.output, in_f64.max(1)], &|results| {
+        let taps = |stretch: &Stretch| {
+            options.taps(stretch, if stretch.axis == longest.axis { results.clone() } else { 0..stretch.output })
+        };
+        let all = Vec::from_iter(stretches.iter().map(|stretch| (axis(stretch), taps(stretch))));
+        let part = all.iter().try_fold(x.clone(), |x, (axis, taps)| x.part(*axis, taps.inputs.clone()))?;
+        // Inner axes are the slower to pick from, so they go before the tensor has grown.
+        let y = all.iter().rev().try_fold(part.cast(working)?, |y, (axis, taps)| taps.apply(y, *axis))?;
+        options.narrowed(y, element)
+    })?;
+    let y = if moves_channels { with_channels_second(y)? } else { y };
     stretches.iter().try_fold(y, |y, stretch| options.extrapolate(y, stretch))
 }
 
@@ -145,8 +159,8 @@ impl Resize<'_> {
         Ok(inputs.iter().map(|&input| (libm::round(precision.round(common * input as f64)) as usize, common)).collect())
     }
 
-    /// Where in the input each result lies.
-    fn sources(&self, stretch: &Stretch) -> Vec<f64> {
+    /// Where in the input some results lie.
+    fn sources(&self, stretch: &Stretch, results: Range<usize>) -> Vec<f64> {
         use ResizeCoordinates::*;
         let &Stretch { input, output, scale, roi: [start, end], precision, .. } = stretch;
         let (size, last, steps) = (input as f64, input as f64 - 1.0, output as f64 - 1.0);
@@ -163,19 +177,19 @@ impl Resize<'_> {
             TfCropAndResize if output == 1 => (start + end) / 2.0 * last,
             TfCropAndResize => start * last + at * (end - start) * last / steps,
         };
-        (0..output).map(|at| precision.round(source(at as f64))).collect()
+        results.map(|at| precision.round(source(at as f64))).collect()
     }
 
-    fn resample(&self, x: Value, axis: usize, stretch: &Stretch) -> Result<Value> {
-        let (sources, last) = (self.sources(stretch), stretch.input - 1);
+    fn taps(&self, stretch: &Stretch, results: Range<usize>) -> Taps {
+        let (sources, last) = (self.sources(stretch, results), stretch.input - 1);
         let clamped = |index: f64| (index as usize).min(last);
         if self.mode == ResizeMode::Nearest {
             let nearest = sources.iter().map(|&source| clamped(self.nearest.apply(source, stretch.scale)));
-            return x.take(axis, &Vec::from_iter(nearest));
+            return Taps::new(stretch, 1, nearest.collect(), vec![]);
         }
         let squeeze = if self.antialias { stretch.scale.min(1.0) } else { 1.0 };
         let radius = if self.mode == ResizeMode::Cubic { 2.0 } else { 1.0 } / squeeze;
-        let taps = libm::ceil(2.0 * radius) as usize;
+        let count = libm::ceil(2.0 * radius) as usize;
         let index = |source: f64, tap: usize| libm::floor(source - radius) + 1.0 + tap as f64;
         let weight = |source: f64, tap: usize| match index(source, tap) {
             index if self.exclude_outside && !(0.0..=last as f64).contains(&index) => 0.0,
@@ -183,12 +197,19 @@ impl Resize<'_> {
         };
         let (mut indices, mut weights) = (Vec::new(), Vec::new());
         for (at, &source) in sources.iter().enumerate() {
-            indices.extend((0..taps).map(|tap| clamped(index(source, tap))));
-            weights.extend((0..taps).map(|tap| weight(source, tap)));
-            let total: f64 = weights[at * taps..].iter().sum();
-            weights[at * taps..].iter_mut().for_each(|weight| *weight /= if total == 0.0 { 1.0 } else { total });
+            indices.extend((0..count).map(|tap| clamped(index(source, tap))));
+            weights.extend((0..count).map(|tap| weight(source, tap)));
+            let (indices, weights) = (&mut indices[at * count..], &mut weights[at * count..]);
+            let total: f64 = weights.iter().sum();
+            weights.iter_mut().for_each(|weight| *weight /= if total == 0.0 { 1.0 } else { total });
+            if index(source, count - 1) > stretch.precision.round(source + radius) {
+                // A weight of zero would let a NaN in from beyond the filter, so the tap shares its neighbour's.
+                indices[count - 1] = indices[count - 2];
+                let half = weights[count - 2] / 2.0;
+                weights[count - 2..].fill(half);
+            }
         }
-        blend(x, axis, taps, &indices, &weights)
+        Taps::new(stretch, count, indices, weights)
     }
 
     /// The weight of a pixel at some distance.
@@ -216,22 +237,48 @@ impl Resize<'_> {
             return Ok(y);
         }
         let inside = 0.0..=stretch.input as f64 - 1.0;
-        let outside = Vec::from_iter(self.sources(stretch).iter().map(|source| i64::from(!inside.contains(source))));
+        let sources = self.sources(stretch, 0..stretch.output);
+        let outside = Vec::from_iter(sources.iter().map(|source| i64::from(!inside.contains(source))));
         let outside = y.beside(Element::Bool, &[stretch.output], outside)?.along(stretch.axis, y.rank())?;
         outside.choose(self.extrapolation, y)
     }
 }
 
-/// Each slice along `axis` of the result is the sum of the next `taps` slices at `indices`, times their `weights`.
-fn blend(x: Value, axis: usize, taps: usize, indices: &[usize], weights: &[f64]) -> Result<Value> {
-    try_tuned!(blend(&x, axis, taps, indices, weights));
-    let term = |tap: usize| {
-        let indices = Vec::from_iter(indices.iter().skip(tap).step_by(taps).copied());
-        let weights = Vec::from_iter(weights.iter().skip(tap).step_by(taps).copied());
-        let weights = x.beside(x.element(), &[indices.len()], weights)?;
-        x.clone().take(axis, &indices)?.mul(weights.along(axis, x.rank())?)
-    };
-    (1..taps).try_fold(term(0)?, |sum, tap| sum.add(term(tap)?))
+/// Each slice of a result is the sum of the next `count` slices at `indices`, times their `weights`.
+struct Taps {
+    /// The part of the axis that the indices count in.
+    inputs: Range<usize>,
+    count: usize,
+    indices: Vec<usize>,
+    /// None where slices are only picked.
+    weights: Vec<f64>,
+}
+
+impl Taps {
+    fn new(stretch: &Stretch, count: usize, mut indices: Vec<usize>, weights: Vec<f64>) -> Self {
+        let inputs = match indices.iter().min().zip(indices.iter().max()) {
+            Some((&first, &last)) if indices.len() < count * stretch.output => first..last + 1,
+            // A whole axis stays dense in memory.
+            _ => 0..stretch.input,
+        };
+        indices.iter_mut().for_each(|index| *index -= inputs.start);
+        Self { inputs, count, indices, weights }
+    }
+
+    fn apply(&self, x: Value, axis: usize) -> Result<Value> {
+        let Self { count, ref indices, ref weights, .. } = *self;
+        if weights.is_empty() {
+            return x.take(axis, indices);
+        }
+        try_tuned!(blend(&x, axis, count, indices, weights));
+        let term = |tap: usize| {
+            let indices = Vec::from_iter(indices.iter().skip(tap).step_by(count).copied());
+            let weights = Vec::from_iter(weights.iter().skip(tap).step_by(count).copied());
+            let weights = x.beside(x.element(), &[indices.len()], weights)?;
+            x.clone().take(axis, &indices)?.mul(weights.along(axis, x.rank())?)
+        };
+        (1..count).try_fold(term(0)?, |sum, tap| sum.add(term(tap)?))
+    }
 }
 
 /// The output size and the scale of each axis.

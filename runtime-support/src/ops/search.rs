@@ -32,9 +32,11 @@ fn first_extreme(x: Value, axis: usize, largest: bool) -> Result<Value> {
         let found = search(x.into_tensor()?, axis, Element::I64.dtype_on(&device)?.into());
         return Ok(Value::from_tensor(Element::I64, &shape, &device, found));
     }
-    let extreme = x.clone().fold(if largest { Fold::Max } else { Fold::Min }, &[axis])?;
-    let misses = x.clone().equal(extreme)?.or(x.is_nan()?)?.not()?;
-    misses.choose(size as f64, indices_along(&x, axis)?)?.fold(Fold::Min, &[axis])
+    x.by_lanes(&[axis], &|x| {
+        let extreme = x.clone().fold(if largest { Fold::Max } else { Fold::Min }, &[axis])?;
+        let misses = x.clone().equal(extreme)?.or(x.is_nan()?)?.not()?;
+        misses.choose(size as f64, indices_along(&x, axis)?)?.fold(Fold::Min, &[axis])
+    })
 }
 
 /// ArgMax or ArgMin. A tie goes to the first index, or to the `last`.
@@ -79,28 +81,37 @@ fn sort_keys(x: &Value) -> Result<Vec<i64>> {
 pub fn top_k(x: Value, k: Value, axis: i64, largest: bool) -> Result<Vec<Value>> {
     let (size, k) = (x.shape()[x.axis(axis)?], k.int()?);
     ensure!((0..=size as i64).contains(&k), "expected a k from 0 to {size}, found {k}");
-    let (lanes, k) = (x.clone().swap_axes(axis, -1)?, k as usize);
-    let (mut indices, mut ranked) = (Vec::new(), Vec::new());
-    for lane in sort_keys(&lanes)?.chunks(size.max(1)) {
-        ranked.clear();
-        ranked.extend(lane.iter().map(|&key| if largest { !key } else { key }).zip(0i64..));
-        if k < size {
-            ranked.select_nth_unstable(k);
-        }
-        ranked[..k].sort_unstable();
-        indices.extend(ranked[..k].iter().map(|&(_, index)| index));
-    }
-    let indices = x.beside(Element::I64, &resized(lanes.shape(), x.rank() - 1, k), indices)?.swap_axes(axis, -1)?;
+    ensure!(x.element() != Element::String, "expected numbers, found strings");
+    let best = |lanes: Value| best_indices(&lanes, k as usize, largest);
+    let indices = x.clone().swap_axes(axis, -1)?.by_lanes(&[x.rank() - 1], &best)?.swap_axes(axis, -1)?;
     Ok(vec![gather_elements(x, indices.clone(), axis)?, indices])
+}
+
+/// Along the last axis. Of a long lane, only the best so far are kept.
+fn best_indices(lanes: &Value, k: usize, largest: bool) -> Result<Value> {
+    let (last, size) = (lanes.rank() - 1, lanes.shape()[lanes.rank() - 1]);
+    let mut ranked = vec![Vec::new(); lanes.count() / size.max(1)];
+    for columns in lanes.pieces(size, 1) {
+        let keys = sort_keys(&lanes.part(last, columns.clone())?)?;
+        for (ranked, keys) in ranked.iter_mut().zip(keys.chunks(columns.len().max(1))) {
+            ranked.extend(keys.iter().map(|&key| if largest { !key } else { key }).zip(columns.start as i64..));
+            if ranked.len() > k && (ranked.len() >= 2 * k || columns.end == size) {
+                ranked.select_nth_unstable(k);
+                ranked.truncate(k);
+            }
+        }
+    }
+    ranked.iter_mut().for_each(|ranked| ranked.sort_unstable());
+    let indices = Vec::from_iter(ranked.into_iter().flatten().map(|(_, index)| index));
+    lanes.beside(Element::I64, &resized(lanes.shape(), last, k), indices)
 }
 
 /// A row of indices for each axis, so none for a scalar.
 pub fn non_zero(x: Value) -> Result<Value> {
-    let flags = match x.as_strings() {
-        Some(strings) => strings.iter().map(|string| string.len() as i64).collect(),
-        None => x.clone().cast(Element::Bool)?.ints()?,
+    let found = match x.as_strings() {
+        Some(strings) => (0..strings.len()).filter(|&offset| !strings[offset].is_empty()).collect(),
+        None => x.nonzero_offsets()?,
     };
-    let found: Vec<_> = (0..flags.len()).filter(|&offset| flags[offset] != 0).collect();
     let axes = x.shape().iter().zip(strides_of(x.shape()));
     let indices = axes.flat_map(|(size, stride)| found.iter().map(move |offset| (offset / stride % size) as i64));
     x.beside(Element::I64, &[x.rank(), found.len()], Vec::from_iter(indices))

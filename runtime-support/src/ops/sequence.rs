@@ -53,7 +53,7 @@ pub fn sequence_insert(sequence: Value, item: Value, position: Option<Value>) ->
         Some(position) if position != items.len() as i64 => position_among(position, items.len())?,
         _ => items.len(),
     };
-    Ok(Value::from_sequence([&items[..at], &[item], &items[at..]].concat(), sequence.device()))
+    Ok(Value::from_sequence([&items[..at], &[item.compacted()], &items[at..]].concat(), sequence.device()))
 }
 
 /// By default the last item.

@@ -45,13 +45,8 @@ pub(crate) fn scored_attention(
     scoring: &Scoring,
 ) -> Option<Value> {
     let key_heads = four(operands[1]).filter(|_| scoring.shown.is_none())?[1];
-    grouped_attention(
-        operands,
-        key_heads,
-        scale,
-        Masking { mask, replaces: false, zeroed: ZeroedRows::Masked },
-        scoring,
-    )
+    let zeroed = if scoring.zeroes_masked_rows { ZeroedRows::Masked } else { ZeroedRows::None };
+    grouped_attention(operands, key_heads, scale, Masking { mask, replaces: false, zeroed }, scoring)
 }
 
 struct Masking<'a> {

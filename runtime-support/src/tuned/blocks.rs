@@ -1,10 +1,13 @@
 //! Weights of a few bits, of which each block shares a scale. They are never expanded as a whole.
 
+use alloc::sync::Arc;
+
 use onnx_model_kernels::{self as kernels, BlockMatrix, PackedBlockMatrix, Precision};
 
 use super::buffer::Buffer;
 use super::linear::multiply_rows;
-use super::view::{Dense, View};
+use super::packing::{give_way, pack_from};
+use super::view::{Dense, View, lasting_bytes};
 use crate::axes::{checked_count, wrapped};
 use crate::ops::{BitBlocks, Epilogue, NBits};
 use crate::prelude::*;
@@ -23,7 +26,7 @@ pub fn mat_mul_n_bits(a: &Value, weights: &Value, options: NBits, epilogue: &Epi
 fn pack(
     weights: &Value,
     NBits { format: BitBlocks { bits, block_size }, k, n, .. }: NBits,
-) -> Option<PackedBlockMatrix> {
+) -> Option<Arc<PackedBlockMatrix>> {
     let [codes, scales, zero_points, groups] = weights.as_sequence()? else { return None };
     let blocks = k.div_ceil(block_size);
     let count = checked_count(&[n, blocks]).ok()?;
@@ -41,22 +44,17 @@ fn pack(
         let floats = Some(zero_points).filter(|floats| floats.element().is_float() && floats.count() == count)?;
         Some(View::floats(&floats.clone().cast(Element::F32).ok()?)?.row_major().data().to_vec())
     };
-    // The model should not keep the floats that halves are widened to.
-    let scales = if scales.element() == Element::F32 {
-        scales.clone()
-    } else {
-        scales.loaded().ok()?.cast(Element::F32).ok()?
-    };
-    let packed = {
-        let (codes, scales) = (View::unaligned(codes)?.row_major(), View::unaligned(&scales)?.row_major());
+    let by_column = |part: &Value| part.clone().reshape(&[n, part.count().checked_div(n)?]).ok();
+    let (codes, scales) = (by_column(codes)?, by_column(scales)?.cast(Element::F32).ok()?);
+    let pack = |codes: View, scales: View| {
+        let (codes, scales) = (codes.row_major(), scales.row_major());
         let (codes, scales, zero_points) = (codes.bytes(), scales.bytes(), zero_points.as_deref());
-        PackedBlockMatrix::new(BlockMatrix { rows: k, cols: n, bits, block_size, codes, scales, zero_points })
+        Arc::new(PackedBlockMatrix::new(BlockMatrix { rows: k, cols: n, bits, block_size, codes, scales, zero_points }))
     };
-    for part in weights.as_sequence()? {
-        if let Storage::File(file) = part.storage() {
-            file.release();
-        }
-    }
+    let packed = pack_from(&codes, |codes| pack_from(&scales, |scales| pack(codes, scales))).ok()?.ok()?;
+    let [for_codes, for_scales] = [packed.clone(), packed.clone()];
+    give_way(&codes, 0, move |column, out| for_codes.unpack_codes(column, out));
+    give_way(&scales, 0, move |column, out| for_scales.unpack_scales(column, out));
     Some(packed)
 }
 
@@ -114,7 +112,12 @@ impl<'a> Codes<'a> {
             }
             (element @ (Element::I4 | Element::U4), Storage::File(file)) if value.is_unloaded() => {
                 let sign = if element == Element::I4 { 8 } else { 0 };
-                Some(Self { bytes: Dense::Borrowed(file.raw_bytes()?), count: value.count(), bits: 4, sign })
+                Some(Self {
+                    bytes: Dense::Borrowed(lasting_bytes(value, file.raw_bytes()?)?),
+                    count: value.count(),
+                    bits: 4,
+                    sign,
+                })
             }
             _ => None,
         }

@@ -1,4 +1,4 @@
-//! Memory for results. It is reused, because fresh pages cost as much as a cheap operator does.
+//! The kernels' memory, as Burn's tensors.
 
 use core::mem::MaybeUninit;
 
@@ -8,11 +8,10 @@ use burn::tensor::{Bytes, DType, Shape, TensorData};
 use burn_std::{AccessError, AccessPolicy, AllocationController, AllocationProperty};
 use onnx_model_kernels as kernels;
 
-#[cfg(feature = "std")]
-use super::spare;
 use super::view::{View, plain_flex};
 use crate::axes::strides_of;
 use crate::prelude::*;
+use crate::value::{Host, Storage};
 
 pub const CACHE_LINE: usize = 64;
 
@@ -24,7 +23,7 @@ pub struct Buffer {
 
 impl Buffer {
     pub fn new(len: usize) -> Self {
-        Self { block: spare::take(len.div_ceil(size_of::<f32>())), len }
+        Self { block: kernels::Buffer::new(len.div_ceil(size_of::<f32>())), len }
     }
 
     pub fn for_floats(shape: &[usize]) -> Self {
@@ -72,6 +71,13 @@ pub fn download(tensor: &DispatchTensor) -> Option<TensorData> {
     Some(TensorData::from_bytes(copy.into_bytes(), view.shape, tensor.dtype()))
 }
 
+/// The elements without a [`download`] in between. Halves would have to be rounded first.
+pub fn read(x: &Value) -> Option<Host> {
+    let Storage::Device(tensor) = x.storage() else { return None };
+    let tensor = plain_flex(tensor).filter(|_| !x.is_held_widened())?;
+    Some(Host::from_bytes(View::new(tensor, x.shape())?.row_major().bytes(), tensor.dtype()))
+}
+
 pub fn layout(shape: &[usize], strides: &[usize], offset: usize) -> Layout {
     if shape.is_empty() {
         return Layout::new(Shape::new([1]), vec![1], offset);
@@ -90,6 +96,12 @@ pub fn dispatched(tensor: FlexTensor) -> DispatchTensor {
         _ => BackendTensor::Int(tensor),
     };
     DispatchTensor { kind: DispatchTensorKind::Flex(tensor), autodiff: DispatchAutodiffContext::Disabled }
+}
+
+impl AsRef<[u8]> for Buffer {
+    fn as_ref(&self) -> &[u8] {
+        self.bytes()
+    }
 }
 
 impl AllocationController for Buffer {
@@ -121,22 +133,4 @@ pub fn uninit(bytes: &[u8]) -> &[MaybeUninit<u8>] {
 pub unsafe fn uninit_mut(bytes: &mut [u8]) -> &mut [MaybeUninit<u8>] {
     // SAFETY: the layouts are the same, and the bytes stay initialised.
     unsafe { core::slice::from_raw_parts_mut(bytes.as_mut_ptr().cast(), bytes.len()) }
-}
-
-impl Drop for Buffer {
-    fn drop(&mut self) {
-        spare::keep(core::mem::take(&mut self.block));
-    }
-}
-
-/// Without `std` there is no lock to keep blocks behind.
-#[cfg(not(feature = "std"))]
-mod spare {
-    use onnx_model_kernels::Buffer;
-
-    pub fn take(floats: usize) -> Buffer {
-        Buffer::new(floats)
-    }
-
-    pub fn keep(_: Buffer) {}
 }

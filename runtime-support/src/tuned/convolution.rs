@@ -1,11 +1,16 @@
 //! Convolutions and pools of one or two axes. Their results are channels-last memory, seen in ONNX's order.
 
-use onnx_model_kernels::{self as kernels, ConvGeometry, ConvInput, Image, PackedConv, Pads, Pooling, Strided};
+use alloc::sync::Arc;
+
+use onnx_model_kernels::{
+    self as kernels, ConvGeometry, ConvInput, ConvMethod, Image, PackedConv, Pads, Pooling, Strided,
+};
 
 use super::buffer::Buffer;
+use super::conv_forms::packed_conv;
 use super::elementwise::kernel_activation;
 use super::epilogue::Target;
-use super::view::{Dense, View, packed, strides_in_order};
+use super::view::{Dense, View, strides_in_order};
 use crate::ops::{ConvLayer, Epilogue, Slide, conv_geometry, slid_shape};
 use crate::prelude::*;
 
@@ -67,7 +72,8 @@ fn geometry_of(slides: [Slide; 2]) -> Pooling {
 
 /// A convolution that is ready for an input of one shape.
 struct Filters<'a> {
-    packed: &'a PackedConv,
+    weight: &'a Value,
+    packed: Arc<PackedConv>,
     pads: Pads,
     order: &'static [usize],
 }
@@ -77,8 +83,8 @@ impl<'a> Filters<'a> {
         let (order, slides) = as_image(slides).filter(|_| weight.element() == Element::F32)?;
         let (Pooling { window, pads, output_size }, out_channels) = (geometry_of(slides), weight.shape()[0]);
         let geometry = ConvGeometry { in_channels, out_channels, groups: in_channels / weight.shape()[1], window };
-        let pack = |filters: View| PackedConv::new(filters.row_major().bytes(), geometry, output_size);
-        Some(Self { packed: packed(weight, geometry, pack)?, pads, order })
+        let packed = packed_conv(weight, geometry, ConvMethod::fastest(&geometry, output_size)).ok()?;
+        Some(Self { weight, packed, pads, order })
     }
 
     fn apply(
@@ -90,7 +96,12 @@ impl<'a> Filters<'a> {
         epilogue: &Epilogue,
     ) -> Option<Value> {
         let target = Target { beside, shape, order: self.order };
-        target.compute(bias, epilogue, |epilogue, out| kernels::conv(input, self.packed, self.pads, epilogue, out))
+        let direct = || {
+            packed_conv(self.weight, *self.packed.geometry(), ConvMethod::DIRECT).expect("it has been packed before")
+        };
+        target.compute(bias, epilogue, |epilogue, out| {
+            kernels::conv(input, &self.packed, &direct, self.pads, epilogue, out);
+        })
     }
 }
 
@@ -135,7 +146,7 @@ pub fn conv_pair(x: &Value, first: &ConvLayer, second: &ConvLayer) -> Option<Val
     let bias = first.bias.as_ref().map_or(Some(None), |bias| Some(Some(View::floats(bias)?.row_major())))?;
     let epilogue = kernels::Epilogue { bias: bias.as_ref().map(Dense::data), residual: None, activation };
     let pixels = Sliding::of(view, &first_slides)?;
-    let input = ConvInput::Pointwise(pixels.image(), points.packed, epilogue);
+    let input = ConvInput::Pointwise(pixels.image(), &points.packed, epilogue);
     filters.apply(input, x, second.bias.as_ref(), &shape, &second.epilogue)
 }
 

@@ -1,5 +1,7 @@
 //! Products and convolutions of bytes.
 
+use alloc::sync::Arc;
+
 use onnx_model_kernels::{
     self as kernels, ByteFilters, ByteImage, ConvGeometry, IntegerOutput, PackedByteConv, Pads, Pooling, Rescale,
 };
@@ -9,6 +11,7 @@ use super::convolution::Sliding;
 use super::elementwise::kernel_activation;
 use super::epilogue::Target;
 use super::linear::product_shape;
+use super::packing::{give_way, pack_from};
 use super::quantize::{byte_type, zero_byte};
 use super::view::{Dense, View, strides_in_order};
 use crate::ops::{Centred, Epilogue, Quantizer, Slide};
@@ -30,14 +33,14 @@ struct Product<'a> {
 impl<'a> Product<'a> {
     /// Rows of any number of axes times one matrix.
     fn of_matrices(a: Centred<'a>, b: Centred<'a>, transposes_b: bool) -> Option<Self> {
-        let (left, right) = (View::of(a.codes)?, (b.codes.rank() == 2).then(|| View::unaligned(b.codes))??);
+        let (left, sizes) = (View::of(a.codes)?, b.codes.dims::<2>().ok()?);
         let (down, across) = if transposes_b { (1, 0) } else { (0, 1) };
-        let (k, n) = (right.shape[down], right.shape[across]);
+        let (k, n) = (sizes[down], sizes[across]);
         let shape = product_shape(a.codes, k, n)?;
         let geometry = ConvGeometry { in_channels: k, out_channels: n, groups: 1, window: kernels::Window::POINT };
         Some(Self {
             input: a,
-            weights: packed(b, right.bytes, [right.strides[across], right.strides[down], 0], geometry)?,
+            weights: packed(b, across, geometry)?,
             pixels: left.row_major(),
             image_shape: [left.count() / k, 1, 1, k],
             pads: Pads::default(),
@@ -48,18 +51,17 @@ impl<'a> Product<'a> {
     }
 
     fn of_images(x: Centred<'a>, weight: Centred<'a>, slides: &[Slide], shape: &[usize]) -> Option<Self> {
-        let (input, filters) = (Sliding::of(View::of(x.codes)?, slides)?, View::unaligned(weight.codes)?);
+        let input = Sliding::of(View::of(x.codes)?, slides)?;
         let Pooling { window, pads, .. } = input.geometry();
-        let (inputs, taps) = (filters.shape[1], filters.shape[2..].iter().product());
         let geometry = ConvGeometry {
             in_channels: input.channels,
             out_channels: shape[1],
-            groups: input.channels / inputs,
+            groups: input.channels.checked_div(weight.codes.shape()[1])?,
             window,
         };
         Some(Self {
             input: x,
-            weights: packed(weight, filters.row_major().bytes(), [inputs * taps, taps, 1], geometry)?,
+            weights: packed(weight, 0, geometry)?,
             image_shape: input.shape(),
             pixels: input.pixels,
             pads,
@@ -127,21 +129,34 @@ fn is_per_channel(operand: &Value, channels: usize) -> bool {
     matches!(*operand.shape(), [] | [1]) || operand.shape() == [channels]
 }
 
-/// The packed form of the `data` of `weights`, which is kept for as long as their codes live.
-fn packed<'a>(
-    weights: Centred<'a>,
-    data: &[u8],
-    strides: [usize; 3],
-    geometry: ConvGeometry,
-) -> Option<&'a PackedByteConv> {
+/// The packed form of filters that lie along `axis`, which is kept for as long as their codes live.
+fn packed(weights: Centred<'_>, axis: usize, geometry: ConvGeometry) -> Option<&PackedByteConv> {
     let Centred { codes, zero_point } = weights;
     let zero_points = match zero_point {
         Some(zero) if zero.element() != codes.element() || !is_per_channel(zero, geometry.out_channels) => return None,
         Some(zero) => View::unaligned(zero)?.row_major().bytes().to_vec(),
         None => vec![],
     };
-    let filters = ByteFilters { data, strides, byte_type: byte_type(codes.element())?, zero_points: &zero_points };
-    codes.derived((geometry, strides, zero_points.clone()), || Ok(PackedByteConv::new(filters, geometry))).ok()
+    let byte_type = byte_type(codes.element()).filter(|_| codes.count() > 0)?;
+    let pack = |view: View| {
+        let new = |data: &[u8], strides| {
+            PackedByteConv::new(ByteFilters { data, strides, byte_type, zero_points: &zero_points }, geometry)
+        };
+        let taps = geometry.window.kernel[0] * geometry.window.kernel[1];
+        match view.strides[..] {
+            [_, _] => new(view.bytes, [view.strides[axis], view.strides[1 - axis], 0]),
+            _ => new(view.row_major().bytes(), [view.shape[1] * taps, taps, 1]),
+        }
+    };
+    let make = || {
+        let packed = Arc::new(pack_from(codes, pack)?);
+        if packed.can_unpack() {
+            let kept = packed.clone();
+            give_way(codes, axis, move |filter, out| kept.unpack_filter(filter, out));
+        }
+        Ok(packed)
+    };
+    Some(codes.derived((geometry, axis, zero_points.clone()), make).ok()?)
 }
 
 pub fn mat_mul_integer(a: Centred, b: Centred) -> Option<Value> {

@@ -6,8 +6,8 @@ use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use onnx_model_kernels as kernels;
 
 use super::buffer::{Buffer, layout, wrap};
-use super::view::{Dense, View, flex, floats_mut, strides_in_order};
-use crate::axes::{offsets, resized, strides_of};
+use super::view::{View, flex, floats_mut, strides_in_order};
+use crate::axes::{offsets, strides_of};
 use crate::prelude::*;
 use crate::value::{Storage, Stride};
 
@@ -42,6 +42,15 @@ pub fn untransposed(x: &Value) -> Option<Value> {
     copy.into_dense(x, x.element(), x.shape())
 }
 
+/// A copy of a view that leaves more than a fifth of its memory unused.
+pub fn compacted(x: &Value) -> Option<Value> {
+    let tensor = matches!(x.storage(), Storage::Device(_)).then(|| flex(x))??;
+    let needed = x.count() * tensor.dtype().size();
+    let view = (tensor.bytes().len() > needed + needed / 4).then(|| View::of(x))??;
+    let order = view.order();
+    view.copy_in(&order).into_value(x, x.element(), x.shape(), &strides_in_order(x.shape(), &order))
+}
+
 /// Flex would show a backward slice through negative strides, which would keep every kernel from taking it.
 pub fn backward_slice(x: &Value, strides: &[Stride]) -> Option<Value> {
     let axis = strides.iter().position(|stride| stride.step < 0).filter(|_| flex(x).is_some())?;
@@ -62,18 +71,6 @@ pub fn concat(parts: &[Value], axis: usize, shape: &[usize]) -> Result<Value> {
         start += view.shape[axis];
     }
     out.into_numbers(&parts[0], parts[0].element(), shape, &strides)
-}
-
-/// An embedding is read from the model file, and never loaded whole.
-pub fn take_rows(x: &Value, axis: usize, indices: &[usize], shape: &[usize]) -> Result<Value> {
-    if let (&[only], Storage::Device(_)) = (indices, x.storage()) {
-        return x.clone().narrow(axis, only, 1);
-    }
-    let view = View::unaligned(x).map_or_else(|| View::of_numbers(x), Ok)?;
-    let Around { elements, sizes: [outer, size, inner], strides } = Around::new(&view, axis, shape);
-    let mut out = Buffer::new(shape.iter().product::<usize>() * view.element_size);
-    kernels::take(elements.bytes(), [outer, size, inner * view.element_size], indices, out.as_mut());
-    view.as_held(x.element(), out).into_numbers(x, x.element(), shape, &strides)
 }
 
 /// Replaces the rows `targets` of a matrix by those of `updates`, or `adds` these, which are then floats.
@@ -102,29 +99,4 @@ pub fn update_rows(mut x: Value, targets: &[usize], updates: &Value, adds: bool)
     let mut copy = View::of_numbers(&x)?.copy_in(&[0, 1]);
     update(copy.as_mut());
     copy.into_numbers(&x, element, x.shape(), &strides_of(x.shape()))
-}
-
-/// Each slice along `axis` of the result is the sum of `taps` weighted slices of `x`.
-pub fn blend(x: &Value, axis: usize, taps: usize, indices: &[usize], weights: &[f64]) -> Option<Value> {
-    let (view, shape) = (x.host().is_none().then(|| View::floats(x))??, resized(x.shape(), axis, indices.len() / taps));
-    let Around { elements, sizes, strides } = Around::new(&view, axis, &shape);
-    let (weights, mut out) = (Vec::from_iter(weights.iter().map(|&weight| weight as f32)), Buffer::for_floats(&shape));
-    kernels::blend(elements.data(), sizes, kernels::Blend { taps, indices, weights: &weights }, out.as_mut());
-    out.into_value(x, Element::F32, &shape, &strides)
-}
-
-/// A tensor as an `[outer, axis, inner]` array in its own layout, and the strides of a result that keeps the layout.
-struct Around<'a> {
-    elements: Dense<'a>,
-    sizes: [usize; 3],
-    strides: Vec<usize>,
-}
-
-impl<'a> Around<'a> {
-    fn new(view: &View<'a>, axis: usize, result: &[usize]) -> Self {
-        let (order, size) = (view.order(), view.shape[axis]);
-        let strides = strides_in_order(result, &order);
-        let inner = strides[axis];
-        Self { elements: view.dense_in(&order), sizes: [view.count() / size / inner, size, inner], strides }
-    }
 }

@@ -1,10 +1,14 @@
 //! Matrix products.
 
+use alloc::sync::Arc;
+
+use bytemuck::cast_slice_mut;
 use onnx_model_kernels::{self as kernels, Matrix, PackedMatrix, Wide};
 
 use super::buffer::Buffer;
 use super::epilogue::Target;
-use super::view::{View, packed};
+use super::packing::{give_way, pack_from};
+use super::view::View;
 use crate::axes::{checked_count, offsets, resized, stretched_strides, strides_of};
 use crate::ops::Epilogue;
 use crate::prelude::*;
@@ -21,7 +25,13 @@ pub fn mat_mul_by_matrix(a: &Value, b: &Value, transposes_b: bool, epilogue: &Ep
     let (down, across) = if transposes_b { (1, 0) } else { (0, 1) };
     let (k, n) = (sizes[down], sizes[across]);
     let pack = |right: View| PackedMatrix::new(right.bytes, k, n, right.strides[down], right.strides[across]);
-    let packed = packed(b, transposes_b, pack)?;
+    let make = || {
+        let packed = Arc::new(pack_from(b, pack)?);
+        let kept = packed.clone();
+        give_way(b, across, move |column, out| kept.unpack_column(column, cast_slice_mut(out)));
+        Ok(packed)
+    };
+    let packed = b.derived(transposes_b, make).ok()?;
     multiply_rows(a, &left, [k, n], epilogue, |left, epilogue, out| kernels::matmul_packed(left, packed, epilogue, out))
 }
 

@@ -7,36 +7,41 @@
 mod attention;
 mod blocks;
 mod buffer;
+mod conv_forms;
 mod convolution;
 mod elementwise;
 mod epilogue;
 mod formula;
+mod gather;
 mod growth;
 mod half;
 mod integer;
 mod layout;
 mod linear;
 mod numbers;
+mod packing;
 mod quantize;
 mod recurrent;
 mod reduce;
 mod rows;
-#[cfg(feature = "std")]
-mod spare;
 mod view;
 
 pub use attention::*;
 pub use blocks::*;
-pub use buffer::download;
+#[cfg(feature = "std")]
+pub use buffer::Buffer;
+pub use buffer::{download, read};
 pub use convolution::*;
 pub use elementwise::*;
 pub use formula::*;
+pub use gather::*;
 pub use growth::*;
 pub use half::*;
 pub use integer::*;
 pub use layout::*;
 pub use linear::*;
 pub use numbers::*;
+pub use packing::{load_weight, take_over_bytes};
 pub use quantize::*;
 pub(crate) use recurrent::*;
 pub use reduce::*;

@@ -3,7 +3,8 @@
 use onnx_model_kernels::{self as kernels, PackedMatrix, Recurrence, RecurrentCell};
 
 use super::buffer::Buffer;
-use super::view::{Dense, View, packed};
+use super::packing::pack_from;
+use super::view::{Dense, View};
 use crate::ops::{UsualCell, Walk};
 use crate::prelude::*;
 
@@ -55,7 +56,7 @@ impl<'a> Operands<'a> {
         }
         Some(Self {
             projected: projected.row_major(),
-            weights: packed(&walk.weights, (), pack)?,
+            weights: walk.weights.derived((), || pack_from(&walk.weights, pack)).ok()?,
             bias: walk.bias.as_ref().map_or(Some(None), bias)?,
             reverse: walk.reverse,
             states,

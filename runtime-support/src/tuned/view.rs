@@ -7,6 +7,7 @@ use onnx_model_kernels as kernels;
 use super::buffer::{Buffer, dispatched};
 use crate::axes::{stretched_strides, strides_of};
 use crate::device::is_plain_flex;
+use crate::model::WeightBytes;
 use crate::prelude::*;
 use crate::value::Storage;
 
@@ -44,19 +45,9 @@ pub fn floats_mut(value: &mut Value) -> Option<&mut [f32]> {
     Some(&mut tensor.try_storage_mut()?[first..])
 }
 
-/// A weight's packed form, made on first use. Unless the weight is loaded already, no other copy of it stays.
-pub fn packed<K, T>(weight: &Value, key: K, pack: impl Fn(View) -> T) -> Option<&T>
-where
-    K: Clone + PartialEq + Send + Sync + 'static,
-    T: Send + Sync + 'static,
-{
-    let pack = |source: &Value| View::unaligned(source).map(&pack).ok_or_else(|| error!("it is not on plain Flex"));
-    let make = || match weight.storage() {
-        Storage::File(file) if file.bytes().is_some() => pack(weight).inspect(|_| file.release()),
-        _ if weight.is_unloaded() => pack(&weight.loaded()?),
-        _ => pack(weight),
-    };
-    weight.derived(key, make).ok()
+/// The bytes of a weight that runs read as they are. They stay for as long as the value does.
+pub fn lasting_bytes<'a>(weight: &'a Value, bytes: &WeightBytes) -> Option<&'a [u8]> {
+    Some(weight.derived((), || Ok(bytes.get())).ok()?)
 }
 
 /// The strides of a tensor whose axes lie in memory in `order`, outermost first.
@@ -107,7 +98,7 @@ impl<'a> View<'a> {
                 if is_plain_flex(value.device())
                     && let Some(bytes) = file.bytes() =>
             {
-                let shape = value.shape();
+                let (shape, bytes) = (value.shape(), lasting_bytes(value, bytes)?);
                 Some(Self { bytes, element_size: value.element().bits() / 8, shape, strides: strides_of(shape) })
             }
             _ => Self::of(value),

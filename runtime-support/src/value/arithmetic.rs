@@ -2,7 +2,7 @@
 
 use super::backend::*;
 use super::binary::{DIVISION_BY_ZERO, DeviceForm};
-use super::{Binary, Host};
+use super::{Binary, Host, faults};
 use crate::axes::broadcast;
 use crate::device::is_flex;
 use crate::element::Kind;
@@ -138,8 +138,9 @@ impl Value {
         if self.is_cheap_to_read() {
             return self.expect_divisor().map(|()| self);
         }
-        // Reporting a zero would mean waiting for the device, so it is only made harmless.
-        self.clone().equal(0.0)?.choose(1.0, self)
+        let is_zero = self.clone().equal(0.0)?;
+        faults::suspect(is_zero.clone(), error!("{DIVISION_BY_ZERO}"))?;
+        is_zero.choose(1.0, self)
     }
 
     fn binary_on_host(&self, op: Binary, other: &Self, shape: &[usize]) -> Result<Host> {

@@ -3,7 +3,7 @@
 use burn::tensor::DType;
 
 use super::backend::*;
-use super::{Binary, Host, Storage};
+use super::{Binary, Fold, Host, Storage, faults};
 use crate::device::{is_flex, is_remote};
 use crate::element::Kind;
 use crate::minifloat::{Minifloat, Narrowing};
@@ -29,6 +29,29 @@ impl Value {
     /// A change of type that the graph asks for. It rounds halves on both sides, however they are held.
     pub(crate) fn cast_with(self, to: Element, narrowing: Narrowing) -> Result<Self> {
         self.rounded()?.convert(to, narrowing)?.rounded()
+    }
+
+    /// Checks that a cast of integers to the type `to` would keep each number. Floats always pass.
+    pub(crate) fn expect_in_range_of(&self, to: Element) -> Result<()> {
+        if self.element().is_float() || to.is_float() || self.element() == to || self.count() == 0 {
+            return Ok(());
+        }
+        let (own, range) = (self.element().int_range(), to.int_range());
+        for (fold, own, bound) in [(Fold::Min, own.start(), range.start()), (Fold::Max, own.end(), range.end())] {
+            if range.contains(own) {
+                continue;
+            }
+            let extreme = self.clone().fold(fold, &Vec::from_iter(0..self.rank()))?;
+            if extreme.is_cheap_to_read() {
+                let int = self.element().exact(extreme.int()?);
+                ensure!(range.contains(&int), "expected {to}, found the number {int}");
+            } else {
+                let bound = self.beside(self.element(), &[], vec![*bound as i64])?;
+                let is_beyond = if fold == Fold::Min { extreme.less(bound) } else { extreme.greater(bound) };
+                faults::suspect(is_beyond?, error!("expected {to}, found a number that it does not hold"))?;
+            }
+        }
+        Ok(())
     }
 
     /// With no more precision than the element type has.
@@ -74,7 +97,7 @@ impl Value {
             return Ok(self);
         }
         if to == Element::F32 && self.is_unloaded() && self.is_held_widened() {
-            return self.kept("widened", || self.deferred(to, self.shape(), Self::widened));
+            return self.kept("widened", || Ok(self.rearranged(to, &Vec::from_iter(0..self.rank()))));
         }
         if to == Element::F64 && !to.is_on(self.device()) {
             self.expect_no_gradient(to)?;

@@ -2,6 +2,7 @@
 //!
 //! A value never changes while it is shared, so they cannot go stale.
 
+use alloc::sync::{Arc, Weak};
 use core::any::Any;
 
 use crate::once::Once;
@@ -36,7 +37,21 @@ impl Derived {
     }
 }
 
+/// Tells one value and its clones from all others, without keeping it.
+#[derive(Clone)]
+pub struct Identity(Weak<super::Inner>);
+
+impl PartialEq for Identity {
+    fn eq(&self, other: &Self) -> bool {
+        self.0.ptr_eq(&other.0)
+    }
+}
+
 impl Value {
+    pub(crate) fn identity(&self) -> Identity {
+        Identity(Arc::downgrade(&self.0))
+    }
+
     /// The form of type `T` under `key`, made on first use.
     pub(crate) fn derived<K, T>(&self, key: K, make: impl Fn() -> Result<T>) -> Result<&T>
     where

@@ -112,12 +112,16 @@ impl Host {
         }
     }
 
-    /// `TensorData`'s own conversions are several times slower, and take a third of a megabyte.
     pub fn from_data(data: &TensorData) -> Self {
-        fn widened<T: Pod, U>(data: &TensorData, widen: impl Fn(T) -> U) -> Vec<U> {
-            data.as_bytes().chunks_exact(size_of::<T>()).map(|bytes| widen(pod_read_unaligned(bytes))).collect()
+        Self::from_bytes(data.as_bytes(), data.dtype())
+    }
+
+    /// `TensorData`'s own conversions are several times slower, and take a third of a megabyte.
+    pub fn from_bytes(data: &[u8], dtype: DType) -> Self {
+        fn widened<T: Pod, U>(data: &[u8], widen: impl Fn(T) -> U) -> Vec<U> {
+            data.chunks_exact(size_of::<T>()).map(|bytes| widen(pod_read_unaligned(bytes))).collect()
         }
-        match (data.dtype(), data.dtype().size()) {
+        match (dtype, dtype.size()) {
             (DType::F64, _) => Self::Floats(widened::<f64, _>(data, f64::from)),
             (DType::F32 | DType::Flex32, _) => Self::Floats(widened::<f32, _>(data, f64::from)),
             (DType::F16, _) => Self::Floats(widened::<f16, _>(data, f64::from)),

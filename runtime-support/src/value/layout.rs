@@ -4,7 +4,7 @@ use burn::tensor::Slice;
 
 use super::backend::*;
 use super::transfer::burn_shape;
-use super::{Host, Storage};
+use super::{Host, Storage, faults};
 use crate::axes::{self, offsets, resized, strides_of};
 use crate::element::Kind;
 use crate::prelude::*;
@@ -72,9 +72,7 @@ impl Value {
             return self.beside(element, &shape, host.pick(&offsets(0, steps)));
         }
         if self.is_unloaded() {
-            let permuted = |order: Vec<_>| move |weight: Self| weight.permute(&order);
-            return self
-                .kept(("permuted", order.to_vec()), || self.deferred(element, &shape, permuted(order.to_vec())));
+            return self.kept(("permuted", order.to_vec()), || Ok(self.rearranged(element, order)));
         }
         self.apply(&shape, |x| by_kind!(element, float_permute | int_permute | bool_permute(x, order)))
     }
@@ -178,6 +176,11 @@ impl Value {
             let picked: Vec<_> = rows.flat_map(|row| row * inner..(row + 1) * inner).collect();
             return self.beside(self.element(), &shape, host.pick(&picked));
         }
+        if let Storage::Deferred(recipe) = self.storage()
+            && let Some(slices) = recipe.slices(axis, indices)
+        {
+            return slices;
+        }
         always_tuned!([&self] => take_rows(&self, axis, indices, &shape));
         if let &[only] = indices {
             return self.narrow(axis, only, 1);
@@ -193,6 +196,15 @@ impl Value {
             return self.take(axis, &indices.checked_indices(size)?);
         }
         self.take_on_device(axis, indices.reshape(&[count])?.counted_from_front(size)?)
+    }
+
+    /// The same by integers that are known to be in range, and not negative.
+    pub(crate) fn select_in_range(self, axis: usize, indices: Self) -> Result<Self> {
+        if indices.is_cheap_to_read() || !self.fits_device() {
+            return self.select(axis, indices);
+        }
+        let count = indices.count();
+        self.take_on_device(axis, indices.reshape(&[count])?.cast(Element::I64)?)
     }
 
     fn take_on_device(self, axis: usize, indices: Self) -> Result<Self> {
@@ -227,11 +239,12 @@ impl Value {
         if self.is_cheap_to_read() || size == 0 || self.kind() != Kind::Int {
             return self.vector(self.checked_indices(size)?)?.reshape(self.shape());
         }
-        // Reporting a bad index would mean waiting for the GPU, so it is only made harmless.
         let working = Element::I64.narrowed_on(self.device());
         let indices = self.cast(working)?;
         let indices = indices.clone().less(0.0)?.choose(indices.clone().add(size as f64)?, indices)?;
-        indices.max(0.0)?.min((size - 1) as f64)?.cast(Element::I64)
+        let is_outside = indices.clone().less(0.0)?.or(indices.clone().greater((size - 1) as f64)?)?;
+        faults::suspect(is_outside.clone(), error!("an index is out of range for an axis of size {size}"))?;
+        is_outside.choose(0.0, indices)?.cast(Element::I64)
     }
 
     /// Without a path for gradients.

@@ -18,9 +18,11 @@ mod binary;
 mod cast;
 mod deferred;
 mod derived;
+pub mod faults;
 mod fold;
 mod host;
 mod layout;
+mod pieces;
 mod public;
 mod reduce;
 mod too_wide;
@@ -31,12 +33,11 @@ use alloc::sync::Arc;
 pub use binary::Binary;
 use burn::backend::DispatchTensor;
 use burn::tensor::{Device, Shape};
+pub use deferred::Recipe;
 pub use derived::Derived;
 pub use fold::{Fold, fold_rows};
 pub use host::Host;
 pub use layout::Stride;
-#[cfg(feature = "flex")]
-pub use transfer::burn_shape;
 
 use crate::axes;
 use crate::device::{ONLY_PLAIN_FLEX, is_plain_flex};
@@ -83,10 +84,10 @@ pub enum Storage {
     Host(Host),
     /// Of the element's [`Element::dtype_on`]. Burn has no rank 0, so a scalar has the shape `[1]` there.
     Device(DispatchTensor),
-    /// A weight that is still in the model file.
+    /// A weight that is still as its file has it.
     File(FileTensor),
     /// A weight that follows from another.
-    Deferred(deferred::Recipe),
+    Deferred(Arc<dyn Recipe>),
     Sequence(Vec<Value>),
     Absent,
 }

@@ -23,9 +23,14 @@ impl Value {
             let matrix = [rows, self.count() / rows];
             return self.permute(&joined)?.reshape(&matrix)?.fold(fold, &[1])?.reshape(&shape);
         }
-        let is_narrow_int = !element.is_float() && element.bits() < 32;
-        let x = self.cast(if is_narrow_int { Element::I32 } else { element.widened() })?;
-        axes.iter().try_fold(x, |x, &axis| x.fold_axis(fold, axis))?.cast(element)
+        let folded = |x: Self| axes.iter().try_fold(x, |x, &axis| x.fold_axis(fold, axis));
+        let longest = (0..self.rank()).max_by_key(|&axis| self.shape()[axis]);
+        let Some(longest) = longest.filter(|_| !element.is_float() && element.bits() < 32) else {
+            return folded(self.widened()?)?.cast(element);
+        };
+        // Narrow integers are folded as `i32`, which they should not become all at once.
+        let (size, piece) = (self.shape()[longest], |range| folded(self.part(longest, range)?.cast(Element::I32)?));
+        folded(self.in_pieces(longest, [size, self.count() / size], &piece)?)?.cast(element)
     }
 
     /// What folding nothing gives.

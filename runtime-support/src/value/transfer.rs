@@ -10,6 +10,7 @@ use super::cast::convert_floats;
 use super::{Host, Inner, Storage};
 use crate::device::is_flex;
 use crate::element::Kind;
+use crate::memory::making_weights;
 use crate::prelude::*;
 
 /// The shape that Burn knows a tensor by.
@@ -48,7 +49,12 @@ impl Value {
     pub(crate) fn tensor(&self) -> Result<&DispatchTensor> {
         match self.storage() {
             Storage::Device(tensor) => Ok(tensor),
-            _ => self.derived((), || self.load()),
+            _ => self.derived((), || {
+                let tensor = self.load()?;
+                #[cfg(feature = "flex")]
+                crate::tuned::take_over_bytes(self, &tensor);
+                Ok(tensor)
+            }),
         }
     }
 
@@ -63,12 +69,12 @@ impl Value {
             Storage::Host(host) => uploaded(host.to_data(self.element())?),
             Storage::File(file) => {
                 let copy = || {
-                    try_tuned!(load_halves(self, file));
+                    try_tuned!(load_weight(self));
                     uploaded(file.to_data()?)
                 };
-                copy().inspect(|_| file.release())
+                making_weights(copy).inspect(|_| file.bytes().iter().for_each(|bytes| bytes.release()))
             }
-            Storage::Deferred(recipe) => recipe()?.into_tensor(),
+            Storage::Deferred(recipe) => making_weights(|| recipe.whole()?.into_tensor()),
             Storage::Sequence(_) | Storage::Absent => Err(self.not_a_tensor()),
         }
     }
@@ -93,6 +99,18 @@ impl Value {
         let (element, is_widened) = (self.element(), self.element().is_widened_on(self.device()));
         let tensor = self.narrowed()?.untransposed()?.into_tensor()?;
         Ok(if is_widened { convert_floats(tensor, element.dtype()?) } else { tensor })
+    }
+
+    /// In memory of its own if this is a small part of a larger tensor, which it would otherwise keep alive.
+    pub(crate) fn compacted(self) -> Self {
+        if let Some(items) = self.as_sequence() {
+            return Self::from_sequence(items.iter().cloned().map(Self::compacted).collect(), self.device());
+        }
+        #[cfg(feature = "flex")]
+        if let Some(copy) = crate::tuned::compacted(&self) {
+            return copy;
+        }
+        self
     }
 
     fn untransposed(self) -> Result<Self> {
@@ -137,6 +155,10 @@ impl Value {
 
     /// The elements on the host. That waits for a GPU, and no gradient flows through it.
     pub(crate) fn read(&self) -> Result<Cow<'_, Host>> {
+        #[cfg(feature = "flex")]
+        if let Some(host) = crate::tuned::read(self) {
+            return Ok(Cow::Owned(host));
+        }
         let data = match self.storage() {
             Storage::Host(host) => return Ok(Cow::Borrowed(host)),
             Storage::Device(_) | Storage::Deferred(_) => self.download()?,

@@ -3,6 +3,7 @@
 
 #[path = "../../tests/recorded/checks.rs"]
 mod checks;
+mod faults;
 mod minimal_gpu;
 mod narrowing;
 mod remote;

@@ -3,6 +3,8 @@
 use burn::server::RemoteServer;
 use burn::server::telemetry::{DrainStatus, OpClass, TelemetryEvent, TelemetryProbe, TelemetrySubscription};
 
+use onnx_model::Element;
+
 use crate::{DEVICE, server};
 
 #[derive(Debug, Default)]
@@ -30,7 +32,7 @@ impl Traffic {
 }
 
 #[test]
-fn weights_are_uploaded_once_and_nothing_is_read_back() {
+fn weights_are_uploaded_once_and_only_the_fault_flag_is_read_back() {
     assert_ne!(onnx_model_bench::models().count(), 0, "set ONNX_MODEL_ZOO");
     let (probe, mut subscription) = TelemetryProbe::channel(1 << 18);
     let device = server::connect(RemoteServer::new([DEVICE.clone()]).with_telemetry(probe));
@@ -44,6 +46,7 @@ fn weights_are_uploaded_once_and_nothing_is_read_back() {
         println!("{name}: first {first:?}, then {second:?}");
         // Scalars and indices still go up.
         assert!(second.uploaded_elements * 100 < first.uploaded_elements, "{name} uploads its weights again");
-        assert_eq!(second.reads, 0, "{name} reads from the device");
+        let takes_indices = inputs.iter().any(|input| input.element() == Element::I64);
+        assert!(second.reads <= usize::from(takes_indices), "{name} reads from the device");
     }
 }

@@ -39,6 +39,42 @@ fn another_width_is_cast_and_a_symbolic_size_may_be_zero() {
 }
 
 #[test]
+fn an_integer_that_does_not_fit_its_input_is_an_error() {
+    #[onnx_model("models/narrow_ids.onnx")]
+    struct Net;
+
+    for device in [Device::flex(), Device::flex().autodiff()] {
+        let look_up = |id: i64| Net::new(&device).try_forward(Tensor::from_data([2, id], (&device, DType::I64)));
+        assert_eq!(floats(look_up(-1).unwrap()), [2.0, 5.0]);
+        for id in [(1 << 32) + 5, -(1 << 31) - 1] {
+            assert_eq!(
+                look_up(id).unwrap_err().to_string(),
+                format!("input \"ids\": expected i32, found the number {id}")
+            );
+        }
+    }
+}
+
+#[test]
+fn a_result_does_not_depend_on_what_ran_before() {
+    #[onnx_model("models/one_conv.onnx")]
+    struct Net;
+
+    // Each size has another method.
+    let (device, sizes) = (Device::flex(), [[2, 2], [8, 8], [24, 24], [1, 100]]);
+    let result = |net: &Net, [height, width]: [usize; 2]| {
+        let count = i64::try_from(64 * height * width).unwrap();
+        floats(net.forward(Tensor::<1, Int>::arange(0..count, &device).float().sin().reshape([1, 64, height, width])))
+    };
+    let alone = sizes.map(|size| result(&Net::new(&device), size));
+    for first in sizes {
+        let net = Net::new(&device);
+        result(&net, first);
+        assert!(sizes.map(|size| result(&net, size)) == alone, "after {first:?}");
+    }
+}
+
+#[test]
 fn a_flipped_view_is_an_input_like_any_other() {
     let (net, device) = (Linear::default(), Device::default());
     let flipped = Tensor::<2>::from_data([[4.0, 3.0], [2.0, 1.0]], &device).flip([0, 1]);

@@ -1,7 +1,7 @@
 //! `from_file`, `from_bytes` and saving. The files in `models/weights/` pin the format of saved weights.
 
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use burn::module::{Module, Param};
 use burn::store::burn_pack::{self, Writer};
@@ -307,15 +307,50 @@ fn saving_over_its_file_does_not_reach_a_loaded_model() {
 }
 
 #[test]
-#[cfg(target_os = "linux")]
-fn files_are_unmapped_with_the_last_clone() {
-    let (folder, device) = (reunited("unmapped"), Device::flex());
-    let is_mapped = || fs::read_to_string("/proc/self/maps").unwrap().contains("loading/unmapped/");
-    let net = Split::from_file(folder.join("split.onnx"), &device).unwrap();
-    let (clone, result) = (net.clone(), net.forward(input(&device)));
-    drop(net);
-    assert!(is_mapped());
-    drop(clone);
-    assert!(!is_mapped());
-    assert_result_of("tuned", result);
+fn a_loaded_model_does_not_depend_on_its_files() {
+    let spoilers: [fn(&Path); 3] = [
+        |file| fs::write(file, vec![0x3c; fs::read(file).unwrap().len()]).unwrap(),
+        |file| fs::write(file, []).unwrap(),
+        |file| fs::remove_file(file).unwrap(),
+    ];
+    let device = Device::flex();
+    for (spoil, runs_first) in spoilers.into_iter().flat_map(|spoil| [(spoil, false), (spoil, true)]) {
+        let folder = reunited("spoiled");
+        let nets = ["tuned.onnx", "tuned.bpk", "tuned.safetensors"].map(|name| {
+            fs::copy(path(name), folder.join(name)).unwrap();
+            External::from_file(folder.join(name), &device).unwrap()
+        });
+        let split = Split::from_file(folder.join("split.onnx"), &device).unwrap();
+        let original = || External::from_file(path("original.onnx"), &device).unwrap();
+        let mut by_burn = [original().load_file(folder.join("tuned.bpk")), original()];
+        by_burn[1].load_from(&mut BurnpackStore::from_file(folder.join("tuned.bpk"))).unwrap();
+        let check = || {
+            nets.iter().chain(&by_burn).for_each(|net| assert_result_of("tuned", net.forward(input(&device))));
+            assert_result_of("tuned", split.forward(input(&device)));
+        };
+        runs_first.then(check);
+        fs::read_dir(&folder).unwrap().for_each(|entry| spoil(&entry.unwrap().path()));
+        check();
+        for net in nets {
+            let saved = External::from_bytes(net.into_record().into_bytes().unwrap().to_vec(), &device).unwrap();
+            assert_result_of("tuned", saved.forward(input(&device)));
+        }
+    }
+}
+
+#[test]
+fn weights_come_back_whole_from_their_packed_forms() {
+    #[onnx_model("models/weights/packed.onnx")]
+    struct Packed;
+
+    let device = Device::flex();
+    let result = |net: &Packed| floats(net.forward(Tensor::from_data([5, 95, 0], &device)));
+    let weights = |net: &Packed| {
+        Vec::from_iter(net.collect(None, None, false).iter().map(|tensor| bridge::to_data(tensor).unwrap()))
+    };
+    let (embedded, loaded) = (Packed::new(&device), Packed::from_file(path("packed.onnx"), &device).unwrap());
+    // The second run gathers from the packed matrix, and a model on the device anew packs what it unpacks.
+    let moved = loaded.clone().to_device(&device);
+    assert_eq!([result(&loaded), result(&loaded), result(&moved)], [(); 3].map(|()| result(&embedded)));
+    assert!(weights(&loaded) == weights(&embedded) && weights(&embedded).len() == 8);
 }

@@ -3,16 +3,20 @@
 //! Tiles of the input and the filters are transformed into points. Each point is one matrix product over the channels,
 //! and the products are transformed back into a tile of the output.
 
+pub(super) mod guard;
 pub(super) mod rows;
 pub(super) mod squares;
 mod transforms;
 
+use alloc::vec::Vec;
 use core::ops::Range;
+use core::sync::atomic::{AtomicU32, Ordering};
 
+use self::guard::Tile;
 use super::{ConvGeometry, Job, Method};
 use crate::Epilogue;
-use crate::buffer::{Buffer, LINE, Scratch};
 use crate::gemm::{Left, Product, Source, TILE_ROWS, packed_length};
+use crate::memory::{Buffer, LINE, Scratch};
 use crate::parallel::{self, MEMORY_COST, Shared, aligned_piece};
 use crate::simd::{Isa, Level, MAX_LANES, vectorized};
 
@@ -22,6 +26,8 @@ const MIN_CHANNELS: usize = 16;
 const WEIGHT_COST: usize = 12;
 /// The most tiles to transform at a time.
 const BLOCK_TILES: usize = 5 * TILE_ROWS;
+/// The three transforms together enlarge no number by more than this.
+const MAX_GAIN: f32 = 1e4;
 
 /// The tiling that should be fastest for this output, if any beats the direct method.
 pub(super) fn choose(geometry: &ConvGeometry, size: [usize; 2]) -> Option<Method> {
@@ -48,30 +54,34 @@ fn cost(tiles: usize, weights: usize, transforms: f32) -> f32 {
 /// same place for the next point.
 type FilterTransform<'a> = dyn Fn(&[f32], *mut f32, usize) + Sync + 'a;
 
-/// Packs one matrix of `depth` rows for each point. No other call of `transform` gets the same panel.
+/// Packs one matrix of `depth` rows for each point, and gives the magnitude of input from which on they might overflow.
+/// No other call of `transform` gets the same panel.
 fn pack_points(
     level: Level,
     bytes: &[u8],
     geometry: &ConvGeometry,
     [points, depth]: [usize; 2],
     transform: &FilterTransform,
-) -> Buffer {
+) -> (Buffer, f32) {
     let (taps, outputs, width) = (geometry.window.taps(), geometry.out_channels, level.tile_width());
     let source_depth = taps * geometry.in_channels;
     let source = Source::new(bytes, [source_depth, outputs], [1, source_depth]).with_taps(taps);
     let point_stride = packed_length(level, depth, outputs);
     let mut weights = Buffer::new(points * point_stride);
     let (work, shared) = (weights.len().saturating_mul(MEMORY_COST), Shared::new(&mut weights));
+    let peak = AtomicU32::new(0);
     parallel::for_ranges(outputs.div_ceil(width), work, &|panels| {
         let mut filters = Scratch::new(source_depth * width);
         for left in panels.map(|panel| panel * width) {
             let columns = left..outputs.min(left + width);
             let filters = &mut filters[..packed_length(level, source_depth, columns.len())];
             source.pack_columns(level, columns, filters);
+            peak.fetch_max(vectorized!(level, |S| guard::peak::<S>(filters)).to_bits(), Ordering::Relaxed);
             transform(filters, shared.at(left * depth), point_stride);
         }
     });
-    weights
+    let filter_gain = f32::from_bits(peak.into_inner()) * source_depth as f32;
+    (weights, f32::MAX / MAX_GAIN / filter_gain.max(1.0))
 }
 
 /// A convolution seen as tiles.
@@ -80,6 +90,8 @@ trait Tiling: Sync {
 
     /// The number of tiles, and the length of a transformed tile at each point.
     fn size(&self) -> [usize; 2];
+
+    fn tile(&self, index: usize) -> Tile;
 
     /// # Safety
     /// The tiles exist, and `out` has room for them in `layout`.
@@ -96,8 +108,10 @@ trait Tiling: Sync {
     );
 }
 
-fn run<T: Tiling>(job: &Job, tiling: &T) {
+/// Gives the pixels of the output that are still to be computed directly.
+fn run<T: Tiling>(job: &Job, tiling: &T) -> Vec<usize> {
     let ([tiles, depth], outputs, width) = (tiling.size(), job.geometry.out_channels, job.level.tile_width());
+    let exposed = guard::exposed_outputs(job, tiles, &|index| tiling.tile(index));
     let work = job.shareable(job.weights.len().saturating_mul(tiles + MEMORY_COST));
     let (threads, blocks) = (parallel::threads_for(work), tiles.div_ceil(BLOCK_TILES));
     // With few tiles the threads split the output channels, and each transforms the input for itself.
@@ -135,6 +149,7 @@ fn run<T: Tiling>(job: &Job, tiling: &T) {
             vectorized!(job.level, |S| tiling.transform_outputs::<S>(tiles, columns, after, products.as_ptr()));
         }
     });
+    exposed
 }
 
 /// The layout of transformed tiles: for each point, a matrix of tiles by channels.

@@ -4,12 +4,13 @@
 //! segment takes 1½ multiplications an output. With a dilation, a tile's outputs are that far apart too.
 #![expect(clippy::needless_range_loop, reason = "the indices are also offsets")]
 
+use alloc::vec::Vec;
 use core::ops::Range;
 
-use super::{ConvGeometry, Job, Points, Tiling, WEIGHT_COST, cost, pack_points, transforms};
+use super::{ConvGeometry, Job, Points, Tile, Tiling, WEIGHT_COST, cost, pack_points, transforms};
 use crate::Window;
-use crate::buffer::{Buffer, Scratch};
 use crate::epilogue::Finisher;
+use crate::memory::{Buffer, Scratch};
 use crate::parallel::Shared;
 use crate::simd::{Isa, Level, MAX_LANES, Vector, for_vectors, vectorized};
 
@@ -35,7 +36,7 @@ pub(super) fn estimate(geometry: &ConvGeometry, [height, width]: [usize; 2]) -> 
     fits.then(|| cost(tiles, SPAN * segments(window), transforms))
 }
 
-pub(in crate::conv) fn pack(level: Level, bytes: &[u8], geometry: &ConvGeometry) -> Buffer {
+pub(in crate::conv) fn pack(level: Level, bytes: &[u8], geometry: &ConvGeometry) -> (Buffer, f32) {
     let window = geometry.window;
     pack_points(level, bytes, geometry, [SPAN, segments(&window) * geometry.in_channels], &|taps, out, point_stride| {
         let length = taps.len() / window.taps();
@@ -67,8 +68,8 @@ unsafe fn transform_filters<S: Isa>(segment: &[f32], length: usize, out: *mut f3
     }
 }
 
-pub(in crate::conv) fn run(job: &Job, out: &mut [f32]) {
-    super::run(job, &Rows { job, across: tiles_across(&job.geometry.window, job.out_size[1]), out: Shared::new(out) });
+pub(in crate::conv) fn run(job: &Job, out: &mut [f32]) -> Vec<usize> {
+    super::run(job, &Rows { job, across: tiles_across(&job.geometry.window, job.out_size[1]), out: Shared::new(out) })
 }
 
 /// A convolution seen as tiles along each row of the output, whose rows are counted through the whole batch.
@@ -93,6 +94,13 @@ impl Tiling for Rows<'_> {
     fn size(&self) -> [usize; 2] {
         let Job { input, out_size: [height, _], geometry, .. } = self.job;
         [input.batch * height * self.across, segments(&geometry.window) * input.channels]
+    }
+
+    fn tile(&self, index: usize) -> Tile {
+        let ([row, left], [height, _]) = (self.start(index), self.job.out_size);
+        let [down, across] = self.job.geometry.window.kernel;
+        let span = [down, across.next_multiple_of(TAPS) + TILE - 1];
+        Tile { image: row / height, corner: [row % height, left], size: [1, TILE], span }
     }
 
     #[inline(always)]

@@ -4,23 +4,26 @@
 //! memory for weights.
 #![expect(clippy::needless_range_loop, reason = "the indices are also offsets")]
 
+use alloc::vec::Vec;
 use core::ops::Range;
 
-use super::{ConvGeometry, Job, Points, Tiling, cost, pack_points, transforms};
+use super::{ConvGeometry, Job, Points, Tile, Tiling, cost, pack_points, transforms};
 use crate::Window;
-use crate::buffer::{Buffer, Scratch};
 use crate::epilogue::Finisher;
+use crate::memory::{Buffer, Scratch};
 use crate::parallel::Shared;
 use crate::simd::{Isa, Level, MAX_LANES, Vector, vectorized};
 
+pub(in crate::conv) const WINDOW: Window = Window { kernel: [3, 3], ..Window::POINT };
+
 pub(super) fn estimate(geometry: &ConvGeometry, [height, width]: [usize; 2], tile: usize) -> Option<f32> {
-    let fits = geometry.window == Window { kernel: [3, 3], ..Window::POINT };
+    let fits = geometry.window == WINDOW;
     // The transforms of one side are shared among the channels of the other.
     let transforms = 20.0 / geometry.in_channels as f32 + 20.0 / geometry.out_channels as f32;
     fits.then(|| cost(height.div_ceil(tile).saturating_mul(width.div_ceil(tile)), (tile + 2).pow(2), transforms))
 }
 
-pub(in crate::conv) fn pack<const SPAN: usize>(level: Level, bytes: &[u8], geometry: &ConvGeometry) -> Buffer {
+pub(in crate::conv) fn pack<const SPAN: usize>(level: Level, bytes: &[u8], geometry: &ConvGeometry) -> (Buffer, f32) {
     pack_points(level, bytes, geometry, [SPAN * SPAN, geometry.in_channels], &|taps, out, point_stride| {
         // SAFETY: this panel of every point's matrix is as long as one tap, and is this call's alone.
         unsafe { vectorized!(level, |S| transform_filters::<S, SPAN>(taps, out, point_stride)) }
@@ -52,9 +55,9 @@ unsafe fn transform_filters<S: Isa, const SPAN: usize>(taps: &[f32], out: *mut f
     }
 }
 
-pub(in crate::conv) fn run<const TILE: usize, const SPAN: usize>(job: &Job, out: &mut [f32]) {
+pub(in crate::conv) fn run<const TILE: usize, const SPAN: usize>(job: &Job, out: &mut [f32]) -> Vec<usize> {
     let grid = job.out_size.map(|size| size.div_ceil(TILE));
-    super::run(job, &Squares::<TILE, SPAN> { job, grid, out: Shared::new(out) });
+    super::run(job, &Squares::<TILE, SPAN> { job, grid, out: Shared::new(out) })
 }
 
 /// A convolution seen as a grid of tiles in each image.
@@ -78,6 +81,11 @@ impl<const TILE: usize, const SPAN: usize> Tiling for Squares<'_, TILE, SPAN> {
 
     fn size(&self) -> [usize; 2] {
         [self.job.input.batch * self.grid[0] * self.grid[1], self.job.input.channels]
+    }
+
+    fn tile(&self, index: usize) -> Tile {
+        let [image, top, left] = self.corner(index);
+        Tile { image, corner: [top, left], size: [TILE; 2], span: [SPAN; 2] }
     }
 
     #[inline(always)]

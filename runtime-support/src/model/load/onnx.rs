@@ -65,7 +65,14 @@ impl Reader {
         let expected = format!("{} of shape {:?}", stored.element, stored.shape);
         let found = format!("{} of shape {:?}", tensor.element, tensor.shape);
         ensure!(found == expected, "expected {expected}, found {found}");
-        Ok(FileTensor::encoded(stored, self.file.numbers(&tensor).map_err(failure)?))
+        let numbers = self.file.numbers(&tensor).map_err(failure)?;
+        // A slice would keep the whole file.
+        #[cfg(feature = "std")]
+        let numbers = match self.file.bytes() {
+            Some(_) => onnx_model_file::Encoded { bytes: super::memory::copy(&numbers.bytes)?, ..numbers },
+            None => numbers,
+        };
+        Ok(FileTensor::encoded(stored, numbers))
     }
 
     fn expect_unchanged(&mut self, label: &str, digest: u64) -> Result<()> {

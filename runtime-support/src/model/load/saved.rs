@@ -1,22 +1,17 @@
 //! Weights that Burn has saved, as burnpack or safetensors.
 
 use alloc::collections::BTreeSet;
+use std::io;
 
 use burn::module::ParamId;
-use burn::store::{BurnpackStore, ModuleStore, burn_pack};
+use burn::store::{ModuleStore, burn_pack};
 use burn::tensor::{BoolStore, DType, Device};
-use burn_std::AllocationProperty;
-use onnx_model_file::Bytes;
+use burn_std::{Bytes, Reader};
 
-use super::about;
+use super::{about, memory};
 use crate::model::file_tensor::aligned_data;
 use crate::model::{Definition, FileTensor, Stored, Weights};
 use crate::prelude::*;
-
-/// A store whose tensors are slices of `bytes`.
-pub fn burnpack(bytes: Bytes) -> BurnpackStore {
-    BurnpackStore::from_bytes(Some(burn_std::Bytes::from_shared(bytes, AllocationProperty::Other)))
-}
 
 /// The store only reads. Were it to apply its tensors too, kernels could not pack from the file.
 pub fn load(definition: &'static Definition, mut store: impl ModuleStore, device: &Device) -> Result<Weights> {
@@ -28,6 +23,8 @@ pub fn load(definition: &'static Definition, mut store: impl ModuleStore, device
     };
     let parameters = definition.parameters().map(|(name, stored)| about(name, parameter(name, stored)));
     let parameters = parameters.collect::<Result<_>>()?;
+    // A safetensors store has read each tensor into a vector first.
+    crate::memory::release_idle();
 
     let names = definition.parameters().map(|(name, _)| name);
     let known = BTreeSet::from_iter(names.chain(definition.origin.dropped.iter().copied()));
@@ -47,32 +44,33 @@ fn read(tensor: &burn_pack::Tensor, stored: &'static Stored, device: &Device) ->
         DType::Bool(_) => DType::U8,
         dtype => dtype,
     };
-    let mut bytes = tensor.to_bytes().map_err(|cause| error!("{cause}"))?;
-    if Element::of(dtype) != element {
-        let value = Value::from_data(aligned_data(&bytes, dtype), device)?;
-        bytes = converted(value, element)?.to_data()?.into_bytes();
+    let saved = tensor.to_bytes().map_err(|cause| error!("{cause}"))?;
+    if Element::of(dtype) == element {
+        let kept = memory::keep(&mut Windows { saved: &saved, start: 0 }, saved.len());
+        return Ok(FileTensor::held(stored, kept.map_err(|cause| error!("{cause}"))?));
     }
-    Ok(FileTensor::held(stored, Bytes::from_owner(BurnBytes(bytes))))
+    let bytes = saved.read(Reader::new()).map_err(|cause| error!("{cause:?}"))?;
+    let value = Value::from_data(aligned_data(bytes, dtype), device)?;
+    ensure!(value.element().is_float() == element.is_float(), "expected {element}, found {}", value.element());
+    value.expect_in_range_of(element)?;
+    Ok(FileTensor::held(stored, memory::copy(value.cast(element)?.to_data()?.as_bytes())?))
 }
 
-/// Floats may be rounded, but an integer must stay the same number.
-fn converted(value: Value, element: Element) -> Result<Value> {
-    let found = value.element();
-    ensure!(found.is_float() == element.is_float(), "expected {element}, found {found}");
-    if !element.is_float() {
-        let stray =
-            value.ints()?.into_iter().map(|int| found.exact(int)).find(|int| !element.int_range().contains(int));
-        if let Some(int) = stray {
-            bail!("expected {element}, found the number {int}");
-        }
-    }
-    value.cast(element)
+/// Reads a saved tensor a window at a time. Burn would read it whole, into memory that the allocator then keeps.
+struct Windows<'a> {
+    saved: &'a Bytes,
+    start: usize,
 }
 
-struct BurnBytes(burn_std::Bytes);
-
-impl AsRef<[u8]> for BurnBytes {
-    fn as_ref(&self) -> &[u8] {
-        &self.0
+impl io::Read for Windows<'_> {
+    fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
+        let len = out.len().min(self.saved.len() - self.start).min(1 << 20);
+        // Bytes that are in memory already have no windows.
+        let window = self.saved.view(self.start, self.start + len).ok();
+        let (source, start) = window.as_ref().map_or((self.saved, self.start), |window| (window, 0));
+        let bytes = source.read(Reader::new()).map_err(|cause| io::Error::other(format!("{cause:?}")))?;
+        out[..len].copy_from_slice(&bytes[start..][..len]);
+        self.start += len;
+        Ok(len)
     }
 }

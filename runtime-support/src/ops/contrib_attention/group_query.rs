@@ -54,7 +54,8 @@ pub fn group_query_attention(operands: Vec<Value>, options: GroupQuery) -> Resul
         window.map_or(0, |window| next - window)..if causal { next.min(end) } else { end }
     })?;
     let shown_keys = shown.and_then(|_| visible.clone());
-    let scoring = Scoring { scale, softcap, masks: Vec::from_iter(attention_bias), visible, sinks, shown };
+    let masks = Vec::from_iter(attention_bias);
+    let scoring = Scoring { scale, softcap, masks, zeroes_masked_rows: true, visible, sinks, shown };
     let filled = |cache: &Value| cache.clone().narrow(2, 0, tokens.total);
     let (y, mut scores) = scoring.attend(q, filled(&k)?, filled(&v)?)?;
     if let Some(visible) = shown_keys {

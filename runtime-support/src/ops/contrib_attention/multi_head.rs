@@ -72,10 +72,20 @@ impl MultiHead {
         let (k, v) = (after_past(past_key, k)?, after_past(past_value, v?)?);
         let keys = k.shape()[2];
 
-        let masks = Vec::from_iter(self.padding_mask(&q, keys)?.into_iter().chain(self.attention_bias));
-        let past = (keys - new_keys) as i64;
-        let end = |query: i64| if self.causal && queries > 1 { past + query + 1 } else { keys as i64 };
-        let visible = Visible::new([q.shape()[0], queries, keys], |_, query| 0..end(query))?;
+        let (mut mask, mut visible) = (self.padding_mask(&q, keys)?, None);
+        if self.causal {
+            // The last query sees every key, however many more there are.
+            let end = |query: usize| if query + 1 < queries { keys - new_keys + query + 1 } else { keys };
+            if mask.is_none() && self.attention_bias.is_none() && self.shown.is_none() {
+                visible = Visible::new([q.shape()[0], queries, keys], |_, query| 0..end(query as usize) as i64)?;
+            } else {
+                // Later keys only get the lowest score, which those that a mask hides may share.
+                let is_later = q.vector((0..queries).map(end))?.along(0, 2)?.less_or_equal(q.vector(0..keys)?)?;
+                let earlier = mask.map_or_else(|| q.scalar(0.0)?.widened(), Ok)?;
+                mask = Some(is_later.choose(f64::from(f32::MIN), earlier)?);
+            }
+        }
+        let masks = Vec::from_iter(mask.into_iter().chain(self.attention_bias));
         let scoring = Scoring { scale: self.scale, masks, visible, shown: self.shown, ..Scoring::default() };
         let (y, scores) = scoring.attend(q, k.clone(), v.clone())?;
         Ok([join_heads(y)?, k, v].into_iter().chain(scores).collect())

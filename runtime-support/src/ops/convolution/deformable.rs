@@ -1,8 +1,8 @@
 //! Convolutions whose taps are moved by an input.
 
 use super::{conv_geometry, expect_same_floats, with_bias};
-use crate::axes::{checked_count, offsets};
-use crate::ops::{Epilogue, GridMode, GridPadding, GridSampler, Window, mat_mul};
+use crate::axes::{checked_count, strides_of};
+use crate::ops::{Epilogue, GridMode, GridPadding, GridSampler, Slide, Window, mat_mul};
 use crate::prelude::*;
 
 /// What moves and scales each tap at each position. The channels fall into `groups`, which each have their own.
@@ -39,26 +39,31 @@ pub fn deform_conv(
         return with_bias(x.widened()?.full(&shape, 0.0)?, bias)?.cast(element);
     }
 
-    let (images, points) = (batch * offset_groups, taps * positions);
+    let (images, depth) = (batch * offset_groups, channels / groups * taps);
     let offset = offset.widened()?.reshape(&[images, taps, axes, positions])?;
-    let coordinate = |axis: usize| {
-        let only_here = |other: usize, step: usize| if other == axis { step as isize } else { 0 };
-        let each = || slides.iter().enumerate();
-        let within = each().map(|(other, slide)| (slide.kernel, only_here(other, slide.dilation)));
-        let starts = each().map(|(other, slide)| (slide.output, only_here(other, slide.stride)));
-        let regular = offsets(0, within.chain(starts)).into_iter().map(|at| at as f64 - slides[axis].pad_begin as f64);
-        let regular = offset.beside(offset.element(), &[points], Vec::from_iter(regular))?;
-        offset.clone().narrow(2, axis, 1)?.reshape(&[images, points])?.add(regular)
-    };
-    let coordinates = (0..axes).map(coordinate).collect::<Result<_>>()?;
+    let mask = mask.map(|mask| mask.widened()?.reshape(&[images, taps, positions])).transpose()?;
     let grouped = [&[images, channels / offset_groups], &x.shape()[2..]].concat();
     let sampler = GridSampler { mode: GridMode::Linear, padding: GridPadding::Zeros, align_corners: true };
-    let mut samples = sampler.sample(x.widened()?.reshape(&grouped)?, coordinates)?;
-    if let Some(mask) = mask {
-        samples = samples.mul(mask.widened()?.reshape(&[images, points, 1])?)?;
-    }
-    let depth = channels / groups * taps;
-    let columns = samples.swap_axes(1, 2)?.reshape(&[batch, groups, depth, positions])?;
+    let pixels = sampler.pixels(x.widened()?.reshape(&grouped)?)?;
+    let (tap_steps, position_steps) = (strides_of(&weight.shape()[2..]), strides_of(&shape[2..]));
     let filters = weight.widened()?.reshape(&[groups, shape[1] / groups, depth])?;
-    with_bias(mat_mul(filters, columns, Epilogue::NONE)?.reshape(&shape)?, bias)?.cast(element)
+    let y = offset.in_pieces(3, [positions, taps.saturating_mul(pixels.cost())], &|positions| {
+        let points = taps * positions.len();
+        let coordinate = |(axis, slide): (usize, &Slide)| {
+            let regular = |point: usize| {
+                let (tap, position) = (point / positions.len(), positions.start + point % positions.len());
+                let within = tap / tap_steps[axis] % slide.kernel * slide.dilation;
+                (position / position_steps[axis] % slide.output * slide.stride + within) as f64 - slide.pad_begin as f64
+            };
+            let regular = offset.beside(offset.element(), &[points], Vec::from_iter((0..points).map(regular)))?;
+            offset.part(3, positions.clone())?.narrow(2, axis, 1)?.reshape(&[images, points])?.add(regular)
+        };
+        let mut samples = pixels.sample(slides.iter().enumerate().map(coordinate).collect::<Result<_>>()?)?;
+        if let Some(mask) = &mask {
+            samples = samples.mul(mask.part(2, positions.clone())?.reshape(&[images, points, 1])?)?;
+        }
+        let columns = samples.swap_axes(1, 2)?.reshape(&[batch, groups, depth, positions.len()])?;
+        mat_mul(filters.clone(), columns, Epilogue::NONE)
+    })?;
+    with_bias(y.reshape(&shape)?, bias)?.cast(element)
 }

@@ -1,11 +1,13 @@
 //! Convolutions.
 
+mod col2im;
 mod deformable;
 mod pair;
 mod taps;
 mod transposed;
 
 use burn::tensor::ops::ConvOptions;
+pub use col2im::*;
 pub use deformable::*;
 pub use pair::*;
 pub use transposed::*;

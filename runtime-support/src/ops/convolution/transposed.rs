@@ -1,19 +1,17 @@
-//! Operators that spread each element over a window.
+//! Transposed convolution.
+//!
+//! Along an axis, every `stride`th result meets the same taps of the kernel. Each such phase is an ordinary
+//! convolution, and one [`conv`] computes as channels all phases that read the same inputs. So no product is spent on
+//! the gaps between inputs, and no result feels an input that does not reach it.
 
-use burn::tensor::IndexingUpdateOp;
+use alloc::collections::BTreeMap;
 
 use super::{conv, expect_bias, expect_same_floats, with_bias, with_kernel};
-use crate::axes::{checked_count, offsets, strides_of};
-use crate::ops::{
-    AutoPad, Epilogue, ScatterReduction, Slide, Window, channels_to_back, image_shape, pad_axis_with, scatter_nd,
-    with_channels_second,
-};
+use crate::axes::{checked_count, strides_of};
+use crate::ops::{AutoPad, Epilogue, Slide, Window, channels_to_back, image_shape, with_channels_second};
 use crate::prelude::*;
 use crate::value::Stride;
-use crate::value::backend::*;
 
-/// Along an axis, every `stride`th result meets the same taps of the kernel. Each such phase is an ordinary
-/// convolution, so one [`conv`] computes them all as channels, and no product is spent on the gaps between inputs.
 pub fn conv_transpose(
     x: Value,
     weight: Value,
@@ -39,147 +37,136 @@ pub fn conv_transpose(
         return with_bias(x.widened()?.full(&shape, 0.0)?, bias)?.cast(element);
     }
 
-    let phases: Vec<_> = slides.iter().map(Phases::of).collect();
-    let weight = weight.kept((groups, phases.clone()), || split_into_phases(weight.clone(), groups, &phases))?;
-    let dilations: Vec<_> = phases.iter().map(|phases| phases.dilation).collect();
-    let spans: Vec<_> = phases.iter().zip(&slides).map(|(phases, slide)| phases.span(slide)).collect();
-    let pads = [0, 1].map(|end| Vec::from_iter(spans.iter().map(|span| span.pads[end]))).concat();
-    let window = Window { strides: &[], dilations: &dilations, pads: &pads, auto_pad: AutoPad::Notset, ..window };
-    let per_phase = [groups, weight.shape()[0] / filters, filters / groups];
-    let repeated = |bias: Value| {
-        bias.widened()?.reshape(&[groups, 1, filters / groups])?.expand(&per_phase)?.reshape(&weight.shape()[..1])
-    };
-    let bias = bias.map(repeated).transpose()?;
-    let y = conv(x.widened()?, weight, bias, Window { kernel: &[], ..window }, groups, Epilogue::NONE)?;
-    let wanted = spans.iter().zip(&slides).map(|(span, slide)| Stride::run(span.skipped, slide.input));
+    let (axes, bias) = (Vec::from_iter(slides.iter().map(Axis::of)), bias.map(Value::widened).transpose()?);
+    let wanted = axes.iter().zip(&slides).map(|(axis, slide)| Stride::run(axis.skipped, slide.input));
     let wanted = Vec::from_iter(shape[..2].iter().map(|&size| Stride::run(0, size)).chain(wanted));
-    interleave_phases(y, groups, &phases)?.slice(&wanted)?.cast(element)
+    let y = Spread { x: x.widened()?, weight, bias, groups, axes }.interleaved(&[])?;
+    with_channels_second(y)?.slice(&wanted)?.cast(element)
 }
 
-/// How the ordinary convolution covers the wanted results along one axis.
-struct Span {
-    pads: [usize; 2],
-    /// The results ahead of the first wanted one, once the phases are interleaved.
+/// One spatial axis, whose results lie in rows of one for each phase.
+struct Axis {
+    runs: Vec<Phases>,
+    rows: usize,
+    /// The results ahead of the first wanted one.
     skipped: usize,
 }
 
-/// How one axis of a kernel splits into the kernels of ordinary convolutions.
-#[derive(Clone, Copy, PartialEq)]
+/// Neighbouring phases that read the same inputs.
+#[derive(Clone)]
 struct Phases {
     count: usize,
-    taps: usize,
+    /// Phase by phase, the indices in the kernel that the convolution's taps stand for. There may be none.
+    sources: Vec<usize>,
     dilation: usize,
-    /// What the convolution cannot do of the dilation is done by zeros between the taps.
-    spacing: usize,
+    pads: [usize; 2],
 }
 
-impl Phases {
+impl Axis {
     fn of(slide: &Slide) -> Self {
-        match slide.stride {
-            1 => Self { count: 1, taps: slide.kernel, dilation: slide.dilation, spacing: 1 },
-            count => Self { count, taps: slide.reach().div_ceil(count), dilation: 1, spacing: slide.dilation },
-        }
-    }
+        let Slide { input: results, output: inputs, kernel, stride, dilation, pad_begin, .. } = *slide;
+        // An index of the kernel sends an input to one phase, so many rows further on.
+        let shift = |index: usize| index * dilation / stride;
+        let mut by_phase = BTreeMap::<usize, Vec<usize>>::new();
+        (0..kernel).rev().for_each(|index| by_phase.entry(index * dilation % stride).or_default().push(index));
+        let reach = |sources: &[usize]| [shift(sources[0]), shift(sources[sources.len() - 1])];
+        let reaches = || by_phase.values().map(|sources| reach(sources));
+        // With these rows, no convolution needs a negative pad.
+        let first = reaches().fold(pad_begin / stride, |first, [most, _]| first.min(most));
+        let end = reaches().fold((pad_begin + results).div_ceil(stride), |end, [_, least]| end.max(inputs + least));
 
-    fn span(&self, slide: &Slide) -> Span {
-        let overhang = (self.taps - 1) * self.dilation;
-        let first = (slide.pad_begin / self.count).min(overhang);
-        let end = (slide.pad_begin + slide.input).div_ceil(self.count);
-        Span {
-            pads: [overhang - first, end.saturating_sub(slide.output)],
-            skipped: slide.pad_begin - first * self.count,
+        let unreached = |count| Phases { count, sources: vec![], dilation: 1, pads: [0; 2] };
+        let (mut runs, mut next) = (Vec::<Phases>::new(), 0);
+        for (&phase, sources) in &by_phase {
+            runs.extend((phase > next).then(|| unreached(phase - next)));
+            next = phase + 1;
+            let [most, least] = reach(sources);
+            let pads = [most - first, end - least - inputs];
+            if let Some(run) = runs.last_mut().filter(|run| !run.sources.is_empty() && run.pads == pads) {
+                run.count += 1;
+                run.sources.extend(sources);
+            } else {
+                let dilation = (most - least).checked_div(sources.len() - 1).unwrap_or(1);
+                runs.push(Phases { count: 1, sources: sources.clone(), dilation, pads });
+            }
         }
-    }
-
-    /// The index in a kernel of `size` that a phase's tap stands for.
-    fn source(&self, phase: usize, tap: usize, size: usize) -> Option<usize> {
-        let distance = (self.taps - 1 - tap) * self.count + phase;
-        Some(distance / self.spacing).filter(|&index| distance.is_multiple_of(self.spacing) && index < size)
+        runs.extend((stride > next).then(|| unreached(stride - next)));
+        Self { runs, rows: end - first, skipped: pad_begin - first * stride }
     }
 }
 
-/// From `[groups × channels, filters, kernel…]` to `[groups × phases… × filters, channels, taps…]`.
-fn split_into_phases(weight: Value, groups: usize, phases: &[Phases]) -> Result<Value> {
-    let (channels, filters, kernel) = (weight.shape()[0] / groups, weight.shape()[1], &weight.shape()[2..]);
-    let (counts, taps): (Vec<_>, Vec<_>) = phases.iter().map(|phases| (phases.count, phases.taps)).unzip();
-    let [size, phase_count, tap_count] = [checked_count(kernel)?, checked_count(&counts)?, checked_count(&taps)?];
-    checked_count(&[groups, channels, filters, phase_count, tap_count])?;
+/// Checked operands. `x` and the bias are widened.
+struct Spread {
+    x: Value,
+    weight: Value,
+    bias: Option<Value>,
+    groups: usize,
+    axes: Vec<Axis>,
+}
+
+impl Spread {
+    /// With channels last, the results of the phases that are `chosen` for the last axes, which are still among the
+    /// channels, and of all phases of the others. The last axis needs no copy if it has one run.
+    fn interleaved(&self, chosen: &[&Phases]) -> Result<Value> {
+        let Some(axis) = (self.axes.len() - chosen.len()).checked_sub(1) else { return self.convolved(chosen) };
+        let (mut parts, mut shape) = (Vec::new(), Vec::new());
+        for run in &self.axes[axis].runs {
+            let y = self.interleaved(&[&[run], chosen].concat())?;
+            shape = y.shape().to_vec();
+            let (outer, inner) = shape[..y.rank() - 1].split_at(axis + 2);
+            let ([outer, inner], last) = ([outer, inner].map(|sizes| sizes.iter().product::<usize>()), y.rank() - 1);
+            shape[last] /= run.count;
+            parts
+                .push(y.reshape(&[outer, inner * self.groups, run.count, shape[last] / self.groups])?.swap_axes(1, 2)?);
+        }
+        let y = Value::concat(parts, 1)?;
+        shape[axis + 1] *= y.shape()[1];
+        y.reshape(&shape)
+    }
+
+    /// For one run of each axis, `[batch, rows…, groups × phases… × filters]`.
+    fn convolved(&self, runs: &[&Phases]) -> Result<Value> {
+        let (groups, [all_channels, filters]) = (self.groups, [0, 1].map(|axis| self.weight.shape()[axis]));
+        let by_phase = [groups, checked_count(&Vec::from_iter(runs.iter().map(|run| run.count)))?, filters];
+        let outputs = checked_count(&by_phase)?;
+        let repeated = |bias: Value| bias.reshape(&[groups, 1, filters])?.expand(&by_phase)?.reshape(&[outputs]);
+        let bias = self.bias.clone().map(repeated).transpose()?;
+        let taps = Vec::from_iter(runs.iter().map(|run| run.sources.len() / run.count));
+        if taps.contains(&0) {
+            let rows = self.axes.iter().map(|axis| axis.rows);
+            let shape = Vec::from_iter([self.x.shape()[0]].into_iter().chain(rows).chain([outputs]));
+            return bias.map_or_else(|| self.x.scalar(0.0), Ok)?.expand(&shape);
+        }
+
+        let shape = [&[outputs, all_channels / groups], &taps[..]].concat();
+        let sources = Vec::from_iter(runs.iter().map(|run| (run.sources.clone(), run.count)));
+        let weight = self.weight.kept((groups, sources.clone()), || {
+            let (sources, shape) = (sources.clone(), shape.clone());
+            let element = self.x.element();
+            self.weight.deferred(element, &shape.clone(), move |all| filters_of(all, groups, &sources)?.reshape(&shape))
+        })?;
+        let dilations = Vec::from_iter(runs.iter().map(|run| run.dilation));
+        let pads = [0, 1].map(|end| Vec::from_iter(runs.iter().map(|run| run.pads[end]))).concat();
+        let (auto_pad, ceil_mode) = (AutoPad::Notset, false);
+        let window = Window { kernel: &[], strides: &[], dilations: &dilations, pads: &pads, auto_pad, ceil_mode };
+        channels_to_back(conv(self.x.clone(), weight, bias, window, groups, Epilogue::NONE)?)
+    }
+}
+
+/// From `[groups × channels, filters, kernel…]` to `[groups, phases, filters, channels, taps]`, by the sources and the
+/// number of phases along each axis.
+fn filters_of(weight: Value, groups: usize, runs: &[(Vec<usize>, usize)]) -> Result<Value> {
+    let (channels, filters, kernel) = (weight.shape()[0] / groups, weight.shape()[1], weight.shape()[2..].to_vec());
+    let (counts, taps): (Vec<_>, Vec<_>) = runs.iter().map(|(sources, count)| (*count, sources.len() / count)).unzip();
+    let [phase_count, tap_count, size] = [&counts, &taps, &kernel].map(|sizes| sizes.iter().product::<usize>());
     let (phase_steps, tap_steps) = (strides_of(&counts), strides_of(&taps));
     let source = |at: usize| {
-        phases.iter().enumerate().try_fold(0, |outer, (axis, phases)| {
-            let phase = at / tap_count / phase_steps[axis] % phases.count;
-            Some(outer * kernel[axis] + phases.source(phase, at / tap_steps[axis] % phases.taps, kernel[axis])?)
+        runs.iter().enumerate().fold(0, |outer, (axis, (sources, count))| {
+            let (phase, tap) = (at / tap_count / phase_steps[axis] % count, at / tap_steps[axis] % taps[axis]);
+            outer * kernel[axis] + sources[phase * taps[axis] + tap]
         })
     };
-    let sources: Vec<_> = (0..phase_count * tap_count).map(|at| source(at).unwrap_or(size)).collect();
-    let flat = weight.clone().widened()?.reshape(&[groups * channels * filters, size])?;
-    let zero = flat.scalar(0.0)?;
-    pad_axis_with(flat, 1, 0, 1, &zero)?
-        .take(1, &sources)?
-        .reshape(&[groups, channels, filters, phase_count, tap_count])?
-        .permute(&[0, 3, 2, 1, 4])?
-        .reshape(&[&[groups * phase_count * filters, channels], &taps[..]].concat())
-}
-
-/// Moves the phases from the channels into the spatial axes. With channels last, the last axis needs no copy.
-fn interleave_phases(y: Value, groups: usize, phases: &[Phases]) -> Result<Value> {
-    let mut y = channels_to_back(y)?;
-    let (mut shape, last) = (y.shape().to_vec(), y.rank() - 1);
-    for (axis, phases) in (1..).zip(phases) {
-        let (outer, inner) = (shape[..=axis].iter().product(), shape[axis + 1..last].iter().product::<usize>());
-        shape[axis] *= phases.count;
-        shape[last] /= phases.count;
-        y = y.reshape(&[outer, inner * groups, phases.count, shape[last] / groups])?.swap_axes(1, 2)?;
-    }
-    with_channels_second(y.reshape(&shape)?)
-}
-
-/// Cuts the slides' input out of what their windows cover. Zeros fill it up.
-fn without_pads(mut y: Value, slides: &[Slide]) -> Result<Value> {
-    let zero = y.scalar(0.0)?;
-    for (axis, slide) in (2..).zip(slides) {
-        let missing = (slide.pad_begin + slide.input).saturating_sub(y.shape()[axis]);
-        y = pad_axis_with(y, axis, 0, missing, &zero)?.narrow(axis, slide.pad_begin, slide.input)?;
-    }
-    Ok(y)
-}
-
-/// Sums the blocks in `x`, of shape `[batch, channels × block…, positions…]`, into an image.
-pub fn col2im(x: Value, image: Value, block: Value, window: Window) -> Result<Value> {
-    let ([batch, rows, columns], image, block) = (x.dims()?, image.sizes()?, block.sizes()?);
-    let block_size = checked_count(&block)?;
-    let shape = image_shape(batch, rows / block_size.max(1), image.iter().copied())?;
-    let slides = Window { kernel: &block, ..window }.over(&shape)?;
-    let positions = checked_count(&Vec::from_iter(slides.iter().map(|slide| slide.output)))?;
-    ensure!(
-        rows.is_multiple_of(block_size) && columns == positions,
-        "expected {positions} blocks of a multiple of {block_size} elements, found the shape {:?}",
-        x.shape()
-    );
-    if x.count() == 0 {
-        return x.empty(&shape);
-    }
-    let padded = slides.iter().map(|slide| slide.pad_begin + slide.input + slide.pad_end);
-    let padded = image_shape(batch, shape[1], padded)?;
-    let (steps, planes) = (strides_of(&padded), batch * shape[1]);
-    let axes = || slides.iter().zip(&steps[2..]);
-    let taps = axes().map(|(slide, step)| (slide.kernel, slide.dilation.wrapping_mul(*step) as isize));
-    let starts = axes().map(|(slide, step)| (slide.output, slide.stride.wrapping_mul(*step) as isize));
-    let (element, places) = (x.element(), offsets(0, taps.chain(starts)));
-    let blocks = x.widened()?.reshape(&[planes, places.len()])?;
-    without_pads(sum_into_columns(blocks, &places, steps[1])?.reshape(&padded)?, &slides)?.cast(element)
-}
-
-/// A matrix of `width` columns, each the sum of the columns of `x` whose place it is.
-fn sum_into_columns(x: Value, places: &[usize], width: usize) -> Result<Value> {
-    let (element, shape) = (x.element(), [x.shape()[0], width]);
-    let add = if element.is_float() { Dispatch::float_select_assign } else { Dispatch::int_select_assign };
-    let x = if element.is_float() { x } else { x.cast(Element::I64)? };
-    let (zeros, places) = (x.full(&shape, 0.0)?, x.vector(places.iter().copied())?);
-    if x.is_on_plain_flex() || x.is_too_wide() || x.overflow_panics() {
-        let (zeros, rows) = (zeros.swap_axes(0, 1)?, x.swap_axes(0, 1)?);
-        return scatter_nd(zeros, places.along(0, 2)?, rows, ScatterReduction::Add)?.swap_axes(0, 1);
-    }
-    let (zeros, places) = (zeros.into_tensor()?, places.into_tensor()?);
-    x.apply(&shape, |x| add(zeros, 1, places, x, IndexingUpdateOp::Add))
+    let flat = weight.widened()?.reshape(&[groups * channels * filters, size])?;
+    let taken = flat.take(1, &Vec::from_iter((0..phase_count * tap_count).map(source)))?;
+    taken.reshape(&[groups, channels, filters, phase_count, tap_count])?.permute(&[0, 3, 2, 1, 4])
 }

@@ -36,6 +36,7 @@ fn element_offsets(x: &Value, indices: &Value, axis: usize) -> Result<Vec<usize>
 pub fn gather_elements(x: Value, indices: Value, axis: i64) -> Result<Value> {
     let (axis, shape) = (x.axis(axis)?, indices.shape().to_vec());
     expect_within(&x, &indices, axis)?;
+    try_tuned!(gather_elements(&x, &indices, axis));
     if x.is_on_plain_flex() || x.host().is_some() || indices.count() == 0 {
         let (offsets, count) = (element_offsets(&x, &indices, axis)?, x.count());
         return x.reshape(&[count])?.take(0, &offsets)?.reshape(&shape);
@@ -55,14 +56,15 @@ fn as_rows(x: Value, axis: usize) -> Result<Value> {
 
 /// The slices that tuples of indices name, as rows of a matrix.
 struct Slices {
-    matrix: Value,
+    /// How many of the operand's axes lie down the matrix.
+    axes: usize,
     rows: Value,
     /// The shape of all the slices together.
     shape: Vec<usize>,
 }
 
 impl Slices {
-    fn of(x: Value, indices: Value, batch_dims: usize) -> Result<Self> {
+    fn of(x: &Value, indices: Value, batch_dims: usize) -> Result<Self> {
         let misfit = || error!("indices of shape {:?} do not fit {:?}", indices.shape(), x.shape());
         let (&depth, tuples) = indices.shape().split_last().ok_or_else(misfit)?;
         let (batch, rest) = x.shape().split_at_checked(batch_dims).ok_or_else(misfit)?;
@@ -76,13 +78,15 @@ impl Slices {
             rows = rows.mul(size as f64)?.add(columns.clone().narrow(2, column, 1)?.counted_from_front(size)?)?;
         }
         let shape = [tuples, slice].concat();
-        Ok(Self { matrix: as_rows(x, batch_dims + depth)?, rows: rows.expand(&grid)?, shape })
+        Ok(Self { axes: batch_dims + depth, rows: rows.expand(&grid)?, shape })
     }
 }
 
 pub fn gather_nd(x: Value, indices: Value, batch_dims: usize) -> Result<Value> {
-    let Slices { matrix, rows, shape } = Slices::of(x, indices, batch_dims)?;
-    matrix.select(0, rows)?.reshape(&shape)
+    let Slices { axes, rows, shape } = Slices::of(&x, indices, batch_dims)?;
+    checked_count(&shape)?;
+    try_tuned!(take_slices(&x, axes, &rows, &shape));
+    as_rows(x, axes)?.select_in_range(0, rows)?.reshape(&shape)
 }
 
 /// A condition may be shorter than the axis. Without an axis, `x` is flattened.
@@ -90,8 +94,8 @@ pub fn compress(x: Value, condition: Value, axis: Option<i64>) -> Result<Value> 
     condition.expect_element(Element::Bool)?;
     condition.dims::<1>()?;
     let (x, axis) = axis_or_flattened(x, axis)?;
-    let chosen = (0..).zip(condition.ints()?).filter(|&(_, holds)| holds != 0);
-    let chosen = chosen.map(|(index, _)| index_of(index, x.shape()[axis])).collect::<Result<Vec<_>>>()?;
+    let chosen = condition.nonzero_offsets()?;
+    chosen.iter().try_for_each(|&index| index_of(index as i64, x.shape()[axis]).map(drop))?;
     x.take(axis, &chosen)
 }
 

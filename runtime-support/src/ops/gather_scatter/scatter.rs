@@ -50,9 +50,9 @@ pub fn scatter_elements(
 
 pub fn scatter_nd(x: Value, indices: Value, updates: Value, reduction: ScatterReduction) -> Result<Value> {
     let shape = x.shape().to_vec();
-    let slices = Slices::of(x, indices, 0)?;
+    let slices = Slices::of(&x, indices, 0)?;
     expect_updates(&updates, &slices.shape)?;
-    scatter_rows(slices.matrix, &slices.rows.sizes()?, updates, reduction)?.reshape(&shape)
+    scatter_rows(as_rows(x, slices.axes)?, &slices.rows.sizes()?, updates, reduction)?.reshape(&shape)
 }
 
 /// Writes `update` into `cache` along `axis`, from a start of its own for each item of the batch.

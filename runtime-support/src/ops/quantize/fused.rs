@@ -1,7 +1,9 @@
 //! Float operators together with the DequantizeLinear before them and the QuantizeLinear after them.
 
 use super::{Granularity, Quantized, Quantizer};
-use crate::ops::{Activation, Epilogue, Window, activate, conv_geometry, mat_mul, max_pool, plain_conv};
+use crate::ops::{
+    Activation, Epilogue, Reduction, Window, activate, conv_geometry, global_pool, mat_mul, max_pool, plain_conv,
+};
 use crate::prelude::*;
 
 /// The weights have one scale, or one for each filter.
@@ -77,4 +79,12 @@ pub fn requantize(x: Quantized, combine: Combine, activation: Activation, to: Qu
 pub fn quantized_max_pool(x: Quantized, window: Window, to: Quantizer) -> Result<Value> {
     try_tuned!(quantized_max_pool(&x, &window.over(x.codes.shape())?, &to));
     to.apply(max_pool(x.dequantized(Granularity::PER_TENSOR)?, window)?)
+}
+
+/// The mean of each channel of each image, as `f32`, for an operand with one scale.
+pub fn dequantized_global_mean(x: Quantized) -> Result<Value> {
+    x.codes.by_lanes(&Vec::from_iter(2..x.codes.rank()), &|codes| {
+        let part = Quantized { codes, scale: x.scale.clone(), zero_point: x.zero_point.clone() };
+        global_pool(part.dequantized(Granularity::PER_TENSOR)?, Reduction::Mean)
+    })
 }

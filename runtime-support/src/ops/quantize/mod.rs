@@ -1,11 +1,13 @@
 //! Quantisation, and products of quantised tensors.
 
 mod convolution;
+mod dequantize;
 mod fused;
 mod operands;
 mod products;
 
 pub use convolution::*;
+pub use dequantize::*;
 pub use fused::*;
 pub use operands::*;
 pub use products::*;
@@ -32,10 +34,10 @@ impl Granularity {
         Self { axis, block_size: 0 }
     }
 
-    /// Scales or zero points in a shape that broadcasts to `x`.
-    pub(crate) fn spread(self, parameter: Value, x: &Value) -> Result<Value> {
+    /// The axis of `x` along which scales or zero points vary, unless there is just one.
+    fn axis_of(self, parameter: &Value, x: &Value) -> Result<Option<usize>> {
         if parameter.count() == 1 && (self.block_size == 0 || parameter.rank() == 0) {
-            return parameter.reshape(&[]);
+            return Ok(None);
         }
         if self == Self::PER_TENSOR {
             parameter.expect_one_element()?;
@@ -49,9 +51,15 @@ impl Granularity {
             "expected scales and zero points of shape {expected:?}, found {:?}",
             parameter.shape()
         );
-        match self.block_size {
-            0 => parameter.along(axis, x.rank()),
-            block_size => parameter.take(axis, &Vec::from_iter((0..size).map(|index| index / block_size))),
+        Ok(Some(axis))
+    }
+
+    /// Scales or zero points in a shape that broadcasts to `x`.
+    pub(crate) fn spread(self, parameter: Value, x: &Value) -> Result<Value> {
+        match (self.axis_of(&parameter, x)?, self.block_size) {
+            (None, _) => parameter.reshape(&[]),
+            (Some(axis), 0) => parameter.along(axis, x.rank()),
+            (Some(axis), size) => parameter.take(axis, &Vec::from_iter((0..x.shape()[axis]).map(|index| index / size))),
         }
     }
 }
@@ -129,24 +137,6 @@ impl Quantizer {
 /// Nothing can be computed in a scale's integers or powers of two.
 fn can_divide(element: Element) -> bool {
     element.is_float() && element.bits() >= 16
-}
-
-pub fn dequantize_linear(
-    x: Value,
-    scale: Value,
-    zero_point: Option<Value>,
-    granularity: Granularity,
-    to: Option<Element>,
-) -> Result<Value> {
-    let to = to.unwrap_or(scale.element());
-    if to == Element::F32 && granularity.block_size == 0 {
-        try_tuned!(dequantize(&x, &scale, zero_point.as_ref()));
-    }
-    let mut y = x.clone().cast(Element::F32)?;
-    if let Some(zero_point) = zero_point {
-        y = y.sub(granularity.spread(zero_point.cast(Element::F32)?, &x)?)?;
-    }
-    y.mul(granularity.spread(scale.cast(Element::F32)?, &x)?)?.cast(to)
 }
 
 /// The number in a tensor of one element, as an `f32` of rank 0.

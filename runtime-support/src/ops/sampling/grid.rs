@@ -46,46 +46,75 @@ pub fn grid_sample(x: Value, grid: Value, sampler: GridSampler) -> Result<Value>
 
     let outgrows_f32 = sampler.mode != GridMode::Nearest && element.bits() >= 32 && element != Element::F32;
     let working = if outgrows_f32 { Element::F64 } else { grid.element().widened() };
-    let (grid, points) = (grid.cast(working)?, outputs.iter().product());
-    let coordinate = |(axis, &size): (usize, &usize)| {
-        let from_edge = grid.clone().narrow(axes + 1, axes - 1 - axis, 1)?.reshape(&[batch, points])?.add(1.0)?;
-        match sampler.align_corners {
-            true => from_edge.mul((size as f64 - 1.0) / 2.0),
-            false => from_edge.mul(size as f64 / 2.0)?.sub(0.5),
-        }
-    };
-    let coordinates = x.shape()[2..].iter().enumerate().map(coordinate).collect::<Result<_>>()?;
-    let x = if sampler.mode == GridMode::Nearest { x } else { x.cast(working)? };
-    let samples = sampler.sample(x, coordinates)?.reshape(&[&[batch], &outputs[..], &[channels]].concat())?;
-    with_channels_second(samples.cast(element)?)
+    let (sizes, points) = (x.shape()[2..].to_vec(), outputs.iter().product());
+    let pixels = sampler.pixels(if sampler.mode == GridMode::Nearest { x } else { x.cast(working)? })?;
+    let grid = grid.reshape(&[batch, points, axes])?;
+    let samples = grid.in_pieces(1, [points, pixels.cost()], &|points| {
+        let part = grid.part(1, points.clone())?.cast(working)?;
+        let coordinate = |(axis, &size): (usize, &usize)| {
+            let from_edge = part.clone().narrow(2, axes - 1 - axis, 1)?.reshape(&[batch, points.len()])?.add(1.0)?;
+            match sampler.align_corners {
+                true => from_edge.mul((size as f64 - 1.0) / 2.0),
+                false => from_edge.mul(size as f64 / 2.0)?.sub(0.5),
+            }
+        };
+        pixels.sample(sizes.iter().enumerate().map(coordinate).collect::<Result<_>>()?)?.cast(element)
+    })?;
+    with_channels_second(samples.reshape(&[&[batch], &outputs[..], &[channels]].concat())?)
 }
 
-impl GridSampler {
-    /// Takes a coordinate in pixels, of shape `[batch, points]`, for each spatial axis of an `x` that has elements.
-    /// Gives `[batch, points, channels]`.
-    pub(crate) fn sample(&self, x: Value, coordinates: Vec<Value>) -> Result<Value> {
-        let ([batch, points], channels) = (coordinates[0].dims()?, x.shape()[1]);
-        let mut pixels = channels_to_back(x.clone())?;
-        if self.padding == GridPadding::Zeros {
-            // With a frame of zeros, a point outside reads the border like any other.
-            let (pads, axes) = (x.vector(vec![1; 2 * coordinates.len()])?, x.vector(1..=coordinates.len())?);
-            pixels = pad(pixels, pads, None, Some(axes), PadMode::Constant)?;
-        }
-        let steps = strides_of(&pixels.shape()[..x.rank() - 1]);
-        let pixels = pixels.reshape(&[batch * steps[0], channels])?;
+/// Images that are ready to be sampled.
+pub(crate) struct Pixels {
+    sampler: GridSampler,
+    /// That of the images.
+    shape: Vec<usize>,
+    /// A row of channels for each pixel.
+    rows: Value,
+    /// The rows between images, and between neighbours along each spatial axis.
+    steps: Vec<usize>,
+}
 
-        let first = x.vector((0..batch).map(|image| image * steps[0]))?.along(0, 2)?;
+impl Pixels {
+    /// About the elements that sampling holds for one point in every image.
+    pub fn cost(&self) -> usize {
+        let taps: usize = match self.sampler.mode {
+            GridMode::Nearest => 1,
+            GridMode::Linear => 2,
+            GridMode::Cubic => 4,
+        };
+        self.shape[0].saturating_mul(taps.saturating_pow(self.shape.len() as u32 - 2).saturating_add(self.shape[1]))
+    }
+
+    /// Takes a coordinate in pixels, of shape `[batch, points]`, for each spatial axis. Gives `[batch, points, channels]`.
+    pub fn sample(&self, coordinates: Vec<Value>) -> Result<Value> {
+        let (Self { sampler, shape, rows, steps }, [batch, points]) = (self, coordinates[0].dims()?);
+        let first = rows.vector((0..batch).map(|image| image * steps[0]))?.along(0, 2)?;
         let mut taps = vec![Tap { index: first, weight: None }];
         for (axis, coordinate) in coordinates.into_iter().enumerate() {
-            let inner = self.taps(coordinate, x.shape()[axis + 2], steps[axis + 1])?;
+            let inner = sampler.taps(coordinate, shape[axis + 2], steps[axis + 1])?;
             taps = taps.iter().flat_map(|outer| inner.iter().map(|tap| outer.join(tap))).collect::<Result<_>>()?;
         }
         let term = |Tap { index, weight }: &Tap| {
-            let picked = pixels.clone().select(0, index.clone())?.reshape(&[batch, points, channels])?;
+            let picked = rows.clone().select_in_range(0, index.clone())?.reshape(&[batch, points, shape[1]])?;
             let Some(weight) = weight else { return Ok(picked) };
             picked.mul(weight.clone().reshape(&[batch, points, 1])?)
         };
         taps[1..].iter().try_fold(term(&taps[0])?, |sum, tap| sum.add(term(tap)?))
+    }
+}
+
+impl GridSampler {
+    /// For an `x` that has elements.
+    pub(crate) fn pixels(self, x: Value) -> Result<Pixels> {
+        let (shape, axes) = (x.shape().to_vec(), x.rank() - 2);
+        let mut pixels = channels_to_back(x)?;
+        if self.padding == GridPadding::Zeros {
+            // With a frame of zeros, a point outside reads the border like any other.
+            let (pads, axes) = (pixels.vector(vec![1; 2 * axes])?, pixels.vector(1..=axes)?);
+            pixels = pad(pixels, pads, None, Some(axes), PadMode::Constant)?;
+        }
+        let steps = strides_of(&pixels.shape()[..=axes]);
+        Ok(Pixels { sampler: self, rows: pixels.reshape(&[shape[0] * steps[0], shape[1]])?, shape, steps })
     }
 
     /// The taps along one axis, whose pixels lie `step` rows apart.

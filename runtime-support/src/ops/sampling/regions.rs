@@ -13,8 +13,10 @@ pub struct RoiAlign {
     pub sampling_ratio: usize,
 }
 
-/// For each bin along one axis of a region, its pixels and their weights. All bins have equally many, and some.
-type Bins = Vec<Vec<(usize, f64)>>;
+/// A pixel along one axis and its weight, or nothing for a sample outside the image.
+type Tap = Option<(usize, f64)>;
+/// The taps of each bin along one axis of a region. All bins have equally many, and some.
+type Bins = Vec<Vec<Tap>>;
 
 pub fn roi_align(
     x: Value,
@@ -40,15 +42,15 @@ impl RoiAlign {
     fn bins(&self, start: f64, width: f64, count: usize, size: usize) -> Result<Bins> {
         let samples = if self.sampling_ratio > 0 { self.sampling_ratio } else { libm::ceil(width) as usize };
         if checked_count(&[count, samples])? == 0 {
-            return Ok(vec![vec![(0, 0.0)]; count]);
+            return Ok(vec![vec![None]; count]);
         }
         let share = if self.takes_max { 1.0 } else { 1.0 / samples as f64 };
         let neighbours = |bin: usize, sample: usize| {
             let at = start + (bin as f64 + (sample as f64 + 0.5) / samples as f64) * width;
-            let share = if (-1.0..=size as f64).contains(&at) { share } else { 0.0 };
+            let is_inside = (-1.0..=size as f64).contains(&at);
             let at = at.max(0.0).min(size as f64 - 1.0);
             let (low, past) = (at as usize, at - libm::floor(at));
-            [(low, share * (1.0 - past)), ((low + 1).min(size - 1), share * past)]
+            [(low, share * (1.0 - past)), ((low + 1).min(size - 1), share * past)].map(|tap| is_inside.then_some(tap))
         };
         Ok((0..count).map(|bin| (0..samples).flat_map(|sample| neighbours(bin, sample)).collect()).collect())
     }
@@ -66,8 +68,8 @@ pub fn max_roi_pool(x: Value, rois: Value, output: &[usize], scale: f64) -> Resu
         let ranges = (0..output[axis]).map(|bin| edge(bin, libm::floorf)..edge(bin + 1, libm::ceilf));
         let longest = ranges.clone().map(|range| range.len()).fold(1, usize::max);
         let pixels = |range: core::ops::Range<usize>| match range.is_empty() {
-            true => vec![(0, 0.0); longest],
-            false => range.cycle().take(longest).map(|index| (index, 1.0)).collect(),
+            true => vec![None; longest],
+            false => range.cycle().take(longest).map(|index| Some((index, 1.0))).collect(),
         };
         Ok(ranges.map(pixels).collect())
     })
@@ -94,12 +96,18 @@ fn pool_regions(
         let (down, across) = (bins(region, 0, height)?, bins(region, 1, width)?);
         let (count, taps) = (down.len() * across.len(), checked_count(&[down[0].len(), across[0].len()])?);
         checked_count(&[count, taps, channels])?;
-        let pixel = |&(row, a): &(usize, f64), &(column, b): &(usize, f64)| {
-            ((image as usize * height + row) * width + column, a * b)
+        let pixel = |(down, across): (&Tap, &Tap)| {
+            let ((row, a), (column, b)) = down.zip(*across)?;
+            Some(((image as usize * height + row) * width + column, a * b))
         };
-        let (indices, weights): (Vec<_>, Vec<_>) =
-            pairs(&down, &across).flat_map(|(rows, columns)| pairs(rows, columns)).map(|(a, b)| pixel(a, b)).unzip();
-        let picked = pixels.clone().take(0, &indices)?.reshape(&[count, taps, channels])?;
+        let samples = Vec::from_iter(pairs(&down, &across).flat_map(|(rows, columns)| pairs(rows, columns)).map(pixel));
+        let (indices, weights): (Vec<_>, Vec<_>) = samples.iter().map(|sample| sample.unwrap_or_default()).unzip();
+        let mut picked = pixels.clone().take(0, &indices)?.reshape(&[count, taps, channels])?;
+        if samples.contains(&None) {
+            // A weight of zero would not hide a NaN.
+            let is_outside = Vec::from_iter(samples.iter().map(|sample| i64::from(sample.is_none())));
+            picked = pixels.beside(Element::Bool, &[count, taps, 1], is_outside)?.choose(0.0, picked)?;
+        }
         let weights = pixels.beside(pixels.element(), &[count, 1, taps], weights)?;
         match takes_max {
             true => picked.mul(weights.swap_axes(1, 2)?)?.fold(Fold::Max, &[1]),

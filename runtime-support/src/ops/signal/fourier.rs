@@ -2,7 +2,7 @@
 
 use core::f64::consts::TAU;
 
-use super::fitted;
+use super::{fitted, precise};
 use crate::axes::{checked_count, resized};
 use crate::ops::{Epilogue, mat_mul};
 use crate::prelude::*;
@@ -11,22 +11,23 @@ use crate::prelude::*;
 /// for the matrix.
 const DIRECT_LENGTHS: [usize; 2] = [64, 1024];
 
-/// The first `bins` of each spectrum.
+/// The first `bins` of each spectrum, in the type of `x`.
 pub fn forward(x: Value, bins: usize) -> Result<Value> {
     let (stack, axis) = (&x.shape()[..x.rank() - 2], x.rank() - 2);
     let (rows, length, parts) = (stack.iter().product::<usize>(), x.shape()[axis], x.shape()[axis + 1]);
-    let shape = [stack, &[bins, 2]].concat();
+    let (element, shape) = (x.element(), [stack, &[bins, 2]].concat());
     if rows == 0 {
         return x.empty(&shape);
     }
     if length <= rows.clamp(DIRECT_LENGTHS[0], DIRECT_LENGTHS[1]) {
-        let matrix = matrix(&x, length, parts, bins)?;
-        return mat_mul(x.reshape(&[rows, length * parts])?, matrix, Epilogue::NONE)?.reshape(&shape);
+        let signals = precise(x.reshape(&[rows, length * parts])?)?;
+        let matrix = matrix(&signals, length, parts, bins)?;
+        return mat_mul(signals, matrix, Epilogue::NONE)?.cast(element)?.reshape(&shape);
     }
     let x = x.reshape(&[rows, length, parts])?;
     let spectra = match (2..=length.isqrt()).rev().find(|&factor| length.is_multiple_of(factor)) {
         Some(factor) => by_factors(x, factor, length / factor)?,
-        None => by_convolution(x)?,
+        None => by_convolution(precise(x)?)?.cast(element)?,
     };
     spectra.narrow(1, 0, bins)?.reshape(&shape)
 }
@@ -58,11 +59,19 @@ fn matrix(like: &Value, length: usize, parts: usize, bins: usize) -> Result<Valu
 
 /// Cooley and Tukey's method: with the signal as a table, transforms the columns and then the rows.
 fn by_factors(x: Value, height: usize, width: usize) -> Result<Value> {
-    let [rows, length, parts] = x.dims()?;
-    let twiddles = (0..length).flat_map(|at| root((at / height * (at % height)) as u128, length));
-    let twiddles = x.beside(x.element(), &[width, height, 2], Vec::from_iter(twiddles))?;
-    let columns = forward(x.reshape(&[rows, height, width, parts])?.swap_axes(1, 2)?, height)?;
-    forward(times(columns, twiddles)?.swap_axes(1, 2)?, width)?.swap_axes(1, 2)?.reshape(&[rows, length, 2])
+    let ([rows, length, parts], element) = (x.dims()?, x.element());
+    let table = x.reshape(&[rows, height, width, parts])?;
+    let turned = table.in_pieces(1, [width, rows * height], &|columns| {
+        let spectra = forward(precise(table.part(2, columns.clone())?)?.swap_axes(1, 2)?, height)?;
+        let twiddles = columns.flat_map(|column| (0..height).flat_map(move |bin| root((column * bin) as u128, length)));
+        let twiddles = spectra.beside(spectra.element(), &spectra.shape()[1..], Vec::from_iter(twiddles))?;
+        times(spectra, twiddles)
+    })?;
+    let spectra = turned.in_pieces(2, [height, rows * width], &|bins| {
+        forward(turned.part(2, bins)?.swap_axes(1, 2)?, width)?.cast(element)?.swap_axes(1, 2)
+    })?;
+    drop(turned);
+    spectra.reshape(&[rows, length, 2])
 }
 
 /// Bluestein's method for a prime length: a convolution with a chirp, through transforms of a power of two.

@@ -2,11 +2,12 @@
 
 mod fourier;
 
-use core::f64::consts::TAU;
+use core::f64::consts::{PI, TAU};
 
-use super::pad_axis_with;
+use super::{atan, pad_axis_with};
 use crate::axes::{checked_host_count, offsets, resized};
 use crate::prelude::*;
+use crate::value::Binary;
 
 /// The last axis holds a real number, or the two parts of a complex one.
 pub fn dft(x: Value, length: Option<Value>, axis: Option<Value>, inverse: bool, onesided: bool) -> Result<Value> {
@@ -19,18 +20,28 @@ pub fn dft(x: Value, length: Option<Value>, axis: Option<Value>, inverse: bool, 
     let length =
         positive("dft_length", length.map_or(Ok(if makes_reals { 2 * (size - 1) } else { size }), |n| n.int())?)?;
 
-    let mut x = precise(x)?.swap_axes(axis as i64, -2)?;
+    let x = x.swap_axes(axis as i64, -2)?;
     let (last, half) = (x.rank() - 2, length / 2 + 1);
-    if makes_reals {
-        // A bin also stands for its mirror image, which adds the same real part.
-        let mirrored = (0..half).map(|bin| if bin == 0 || 2 * bin == length { 1.0 } else { 2.0 });
-        x = fitted(x, last, half)?;
-        let factors = x.beside(x.element(), &[half, 1], Vec::from_iter(mirrored))?;
-        x = x.mul(factors)?;
-    }
-    let x = fitted(x, last, length)?;
-    let y = if inverse { fourier::inverse(x)? } else { fourier::forward(x, if onesided { half } else { length })? };
-    y.narrow(last + 1, 0, if makes_reals { 1 } else { 2 })?.cast(element)?.swap_axes(axis as i64, -2)
+    let transform = |x: Value| {
+        let mut x = x.widened()?;
+        if makes_reals {
+            // A bin also stands for its mirror image, which adds the same real part.
+            let mirrored = (0..half).map(|bin| if bin == 0 || 2 * bin == length { 1.0 } else { 2.0 });
+            x = fitted(x, 1, half)?;
+            let factors = x.beside(x.element(), &[half, 1], Vec::from_iter(mirrored))?;
+            x = x.mul(factors)?;
+        }
+        let x = fitted(x, 1, length)?;
+        let y = if inverse { fourier::inverse(x)? } else { spectra(x, onesided)? };
+        y.narrow(2, 0, if makes_reals { 1 } else { 2 })?.cast(element)
+    };
+    let (stack, signal) = x.shape().split_at(last);
+    let rows = stack.iter().product();
+    checked_host_count(&[rows, length, 2])?;
+    let signals = x.clone().reshape(&[&[rows], signal].concat())?;
+    let y = x.in_pieces(0, [rows, length.max(signal[0])], &|rows| transform(signals.part(0, rows)?))?;
+    let shape = [stack, &y.shape()[1..]].concat();
+    y.reshape(&shape)?.swap_axes(axis as i64, -2)
 }
 
 pub fn stft(x: Value, step: Value, window: Option<Value>, length: Option<Value>, onesided: bool) -> Result<Value> {
@@ -42,16 +53,43 @@ pub fn stft(x: Value, step: Value, window: Option<Value>, length: Option<Value>,
     let length = positive("frame_length", length.map_or(Ok(default), |length| length.int())?)?;
     let step = positive("frame_step", step.int()?)?;
     ensure!(length <= size, "a frame of length {length} does not fit into a signal of length {size}");
-
-    let shape = [batch, (size - length) / step + 1, length, parts];
-    checked_host_count(&shape)?;
-    let samples = offsets(0, [(shape[1], step as isize), (length, 1)]);
-    let mut frames = precise(x)?.take(1, &samples)?.reshape(&shape)?;
-    if let Some(window) = window {
+    if let Some(window) = &window {
         ensure!(window.shape() == [length], "expected a window of shape [{length}], found {:?}", window.shape());
-        frames = frames.mul(precise(window)?.along(0, 2)?)?;
     }
-    fourier::forward(frames, if onesided { length / 2 + 1 } else { length })?.cast(element)
+
+    let (count, window) = ((size - length) / step + 1, window.map(|window| precise(window)?.along(0, 2)).transpose()?);
+    checked_host_count(&[batch, count, length, parts])?;
+    x.in_pieces(1, [count, batch * length], &|frames| {
+        let signal = x.clone().narrow(1, frames.start * step, (frames.len() - 1) * step + length)?;
+        let samples = signal.take(1, &offsets(0, [(frames.len(), step as isize), (length, 1)]))?;
+        let frames = precise(samples)?.reshape(&[batch, frames.len(), length, parts])?;
+        spectra(window.iter().try_fold(frames, Value::mul)?, onesided)?.cast(element)
+    })
+}
+
+/// The transform of signals `[…, length, 1 or 2]`.
+fn spectra(x: Value, onesided: bool) -> Result<Value> {
+    let (length, is_real) = (x.shape()[x.rank() - 2], x.shape()[x.rank() - 1] == 1);
+    let bins = if onesided { length / 2 + 1 } else { length };
+    let y = fourier::forward(x, bins)?;
+    if !is_real {
+        return Ok(y);
+    }
+    // The bins at zero and at half the rate are real. Rounding would leave their phase to chance.
+    let is_zero = y.in_pieces(0, [bins, 2], &|bins| {
+        let flags = bins.clone().flat_map(|bin| [0, i64::from(bin == 0 || 2 * bin == length)]);
+        y.beside(Element::Bool, &[bins.len(), 2], Vec::from_iter(flags))
+    })?;
+    is_zero.choose(0.0, y)
+}
+
+/// The angle of a complex number, above -π and up to π. Zeros have no sign here, and the angle of zero is zero.
+pub fn phase(real: Value, imaginary: Value) -> Result<Value> {
+    let (element, real, imaginary) = (real.element(), real.widened()?.add(0.0)?, imaginary.widened()?);
+    let is_zero = real.clone().equal(0.0)?.binary(Binary::And, imaginary.clone().equal(0.0)?)?;
+    let angle = atan(imaginary.clone().div(is_zero.choose(1.0, real.clone())?)?)?;
+    let half_turn = imaginary.less(0.0)?.choose(-PI, real.scalar(PI)?)?;
+    real.less(0.0)?.choose(angle.clone().add(half_turn)?, angle)?.cast(element)
 }
 
 fn parts_of(x: &Value) -> Result<usize> {

@@ -45,7 +45,8 @@ pub fn attention(q: Value, k: Value, v: Value, options: Attention) -> Result<Vec
     })?;
     let mask = mask.map(|mask| additive(mask, &q, pads_mask.then_some(keys))).transpose()?;
 
-    let scoring = Scoring { scale, softcap, masks: Vec::from_iter(mask), visible, sinks: None, shown };
+    let masks = Vec::from_iter(mask);
+    let scoring = Scoring { scale, softcap, masks, zeroes_masked_rows: true, visible, sinks: None, shown };
     let (y, scores) = scoring.attend(q, k.clone(), v.clone())?;
     Ok([if has_joined_heads { join_heads(y)? } else { y }, k, v].into_iter().chain(scores).collect())
 }

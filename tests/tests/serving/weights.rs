@@ -1,23 +1,15 @@
-//! Models that serve many threads and many calls. These tests measure the whole process, so they have a binary of their own.
-#![cfg(target_os = "linux")]
+//! The memory that loaded weights take.
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
-use std::sync::{Barrier, Mutex};
+use std::sync::Barrier;
 use std::{fs, thread};
 
 use burn::module::Module;
 use burn::tensor::{Device, Tensor, TensorData};
 use onnx_model::onnx_model;
 
-static ALONE: Mutex<()> = Mutex::new(());
-
-/// A figure of `/proc/self/status`, in kibibytes.
-fn status(field: &str) -> f64 {
-    let status = fs::read_to_string("/proc/self/status").unwrap();
-    let line = status.lines().find_map(|line| line.strip_prefix(field)).unwrap();
-    line.trim_matches(|c: char| !c.is_ascii_digit()).parse().unwrap()
-}
+use crate::{ALONE, Growth};
 
 /// A model of products with square matrices, whose weights are written here. Layer `k` doubles its input and rotates
 /// it by `k + 1` places.
@@ -57,22 +49,14 @@ impl Chain {
         assert_eq!(Vec::from_iter(found.into_data().iter::<f32>()), row);
     }
 
-    /// A [`status`] as a multiple of the weights' size.
-    fn copies(&self, field: &str) -> f64 {
-        status(field) * 1024.0 / (self.layers * self.width.pow(2) * size_of::<f32>()) as f64
+    /// As a multiple of the weights' size.
+    fn copies(&self, megabytes: f64) -> f64 {
+        megabytes * 1e6 / (self.layers * self.width.pow(2) * size_of::<f32>()) as f64
     }
 
-    /// Loads a model, and has all threads make their first call at once. Gives the model back, so that the next one
-    /// cannot reuse its memory.
-    fn serve<Net: Sync>(
-        &self,
-        threads: usize,
-        load: impl Fn() -> Net,
-        forward: fn(&Net, Tensor<2>) -> Tensor<2>,
-    ) -> Net {
-        // This resets the peak.
-        fs::write("/proc/self/clear_refs", "5").unwrap();
-        let before = self.copies("VmRSS");
+    /// Loads a model, and has all threads make their first call at once.
+    fn serve<Net: Sync>(&self, threads: usize, load: impl Fn() -> Net, forward: fn(&Net, Tensor<2>) -> Tensor<2>) {
+        let growth = Growth::start();
         let (net, start) = (load(), Barrier::new(threads));
         thread::scope(|scope| {
             for caller in 0..threads {
@@ -83,11 +67,10 @@ impl Chain {
                 });
             }
         });
-        let (peak, kept) = (self.copies("VmHWM") - before, self.copies("VmRSS") - before);
+        let (peak, kept) = (self.copies(growth.peak()), self.copies(growth.now()));
         println!("{}: {peak:.2} copies of the weights at the peak, {kept:.2} afterwards", self.name);
-        // The peak includes the file's pages of the matrix that is being packed.
-        assert!(kept < 1.25 && peak < 1.25 + 1.0 / self.layers as f64);
-        net
+        // The peak includes the loaded bytes of the matrix that is being packed.
+        assert!(kept < 1.15 && peak < 1.25 + 1.0 / self.layers as f64);
     }
 }
 
@@ -104,9 +87,10 @@ fn sixteen_threads_share_one_copy_of_the_weights_from_the_first_call() {
 
     let (_alone, chain) = (ALONE.lock(), Chain { name: "chain", width: 2048, layers: 4 });
     let (onnx, burnpack) = (chain.write(), chain.folder().join("chain.bpk"));
-    let net = chain.serve(16, || Net::from_file(&onnx, &Device::flex()).unwrap(), Net::forward);
-    net.clone().save_file(&burnpack).unwrap();
-    chain.serve(16, || Net::from_file(&burnpack, &Device::flex()).unwrap(), Net::forward);
+    Net::from_file(&onnx, &Device::flex()).unwrap().save_file(&burnpack).unwrap();
+    for file in [onnx, burnpack] {
+        chain.serve(16, || Net::from_file(&file, &Device::flex()).unwrap(), Net::forward);
+    }
 }
 
 #[test]
@@ -121,22 +105,21 @@ fn weights_too_large_to_embed_load_from_their_file() {
 }
 
 #[test]
-fn changing_shapes_leave_memory_flat() {
-    #[onnx_model("models/any_size.onnx")]
+fn every_kind_of_packed_weight_is_held_once() {
+    #[onnx_model("models/weights/packed_large.onnx", weights = "external")]
     struct Net;
 
-    let (_alone, net) = (ALONE.lock(), Net::default());
-    // No shape comes twice in a row, and most come once.
-    let run = |calls: std::ops::Range<usize>| {
-        for call in calls {
-            let [batch, height, width] = [1 + call % 5, 1 + call % 37, 1 + call % 47];
-            let scores = net.forward(Tensor::ones([batch, 16, height, width], &Device::flex()));
-            assert_eq!(scores.dims(), [batch, height, 16]);
-        }
-        status("VmRSS")
-    };
-    let (warm, end) = (run(0..2_000), run(2_000..12_000));
-    println!("{warm} KiB after 2,000 calls, {end} KiB after 10,000 more");
-    // Memory comes in huge pages of 2 MiB.
-    assert!(end <= warm + 4096.0);
+    let (_alone, device, folder) =
+        (ALONE.lock(), Device::flex(), Path::new(env!("CARGO_TARGET_TMPDIR")).join("packed"));
+    fs::create_dir_all(&folder).unwrap();
+    fs::copy("models/weights/packed_large.onnx", folder.join("model.onnx")).unwrap();
+    fs::File::create(folder.join("packed.data")).unwrap().set_len(4 * 3072 * 3072).unwrap();
+    let growth = Growth::start();
+    let net = Net::from_file(folder.join("model.onnx"), &device).unwrap();
+    (0..2).for_each(|_| assert_eq!(net.forward(Tensor::from_data([7, 9], &device)).dims(), [2, 3072]));
+    // Five matrices of floats, since halves are packed as such, one of bytes, and one of nibbles with their scales.
+    let copies = growth.now() * 1e6 / (3072.0 * 3072.0 * (5.0 * 4.0 + 1.0 + 0.625));
+    println!("{copies:.2} copies of the packed weights");
+    assert!(copies < 1.05);
+    fs::remove_dir_all(folder).unwrap();
 }

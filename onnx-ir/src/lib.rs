@@ -83,6 +83,7 @@ pub fn import(path: &Path, options: &Options) -> Result<Model> {
     };
     options::outputs::state_ranks(&mut model, &onnx, &options.outputs)?;
     model.state = options::state::pair(&model.inputs, &model.outputs, &options.state)?;
+    passes::correct_phases(&mut model.graph, &model.values);
     if !options.skips_passes {
         passes::optimize(&mut model);
         limits::check_cached_work(&model)?;

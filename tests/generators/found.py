@@ -1,9 +1,11 @@
 """Cases for the faults that random graphs and real models brought to light, and for where ONNX Runtime has one."""
 
 from collections.abc import Iterator
+from itertools import product
 
 import numpy as np
 from casekit import Case, Run, main
+from transformer import contrib
 
 
 def cases() -> Iterator[Case]:
@@ -79,7 +81,89 @@ def cases() -> Iterator[Case]:
         [Run([np.inf, -np.inf, 2, -2], [np.inf, -np.inf, 2, -2])],
         skip_reference="it leaves a missing bound open",
     )
+    for name, versions in {"rising": (11, 13), "falling": (13, 11)}.items():
+        yield Case(
+            f"opset_twice_{name}",
+            "Of a domain that is imported twice the highest version counts, in which Softmax takes one axis.",
+            "(float[2,3,4] x) => (float[2,3,4] y) { y = Softmax<axis = 1>(x) }",
+            [Run(want=lambda x: [np.exp(x) / np.exp(x).sum(1, keepdims=True)])],
+            opset=versions[0],
+            edit=lambda model, _, last=versions[1]: model.opset_import.add(domain="ai.onnx", version=last),
+            skip_runtime="it takes the last",
+            skip_reference="it takes the last",
+            skip_checker="it takes the last",
+        )
+
+
+def after_fused_conv() -> Iterator[Case]:
+    followers = {"batch_norm": "BatchNormalization(c, b, b, b, v)", "mul": "Mul(c, k)", "add": "Add(k, c)"}
+    fused = {"activation": '<activation = "Relu">(x, w, b)', "addend": "(x, w, b, z)"}
+    for (after, follower), (name, arguments) in product(followers.items(), fused.items()):
+        yield contrib(
+            f"fused_conv_{name}_then_{after}",
+            "What follows a FusedConv stays behind its addend and its activation.",
+            f"""(float[1,2,8,8] x, float[1,3,6,6] z) => (float[1,3,6,6] y)
+            <float[3,2,3,3] w, float[3] b, float[3] v = {{1, 2, 3}}, float[3,1,1] k = {{-2, 0.5, 3}}>
+            {{ c = com.microsoft.FusedConv{arguments}  y = {follower} }}""",
+            Run(),
+        )
+
+
+def causal_masks() -> Iterator[Case]:
+    yield contrib(
+        "unidirectional_with_more_keys",
+        "The last query sees every key.",
+        """(float[2,3,8] q, float[2,7,8] k, float[2,7,8] v) => (float[2,3,8] y)
+        { y = com.microsoft.MultiHeadAttention<num_heads = 2, unidirectional = 1>(q, k, v) }""",
+        Run(),
+    )
+    for name, filler in {"lowest": "-3.4028234e38", "infinity": "-inf"}.items():
+        yield contrib(
+            f"unidirectional_with_{name}_for_padding",
+            "Later keys have the lowest finite score, which padding may share or undercut.",
+            f"""(float[2,4,8] x, int32[2,4] mask)
+            => (float[2,4,8] y, float[2,2,4,4] k, float[2,2,4,4] v, float[2,2,4,4] qk) {{
+                y, k, v, qk = com.microsoft.MultiHeadAttention
+                    <num_heads = 2, unidirectional = 1, mask_filter_value = {filler}>(x, x, x, , mask)
+            }}""",
+            Run(None, [[0, 0, 1, 1], [0, 0, 0, 0]]),
+        )
+
+
+ATAN2 = """slope = Div(im, re)  angle = Atan(slope)  is_upper = Greater(im, zero)  is_left = Less(re, zero)
+    above = Add(angle, pi)  below = Sub(angle, pi)
+    left = Where(is_upper, above, below)  y = Where(is_left, left, angle)"""
+CONSTANTS = "float zero = {0}, float pi = {3.14159274}, int64 first = {0}, int64 second = {1}"
+
+
+def phases() -> Iterator[Case]:
+    def true_phases(x: np.ndarray, length: int) -> list[np.ndarray]:
+        spectra = np.fft.rfft(x.astype(float).reshape(1, -1, length))
+        spectra[..., [0, -1]] = spectra[..., [0, -1]].real + 0.0
+        return [np.angle(spectra)]
+
+    for length in 20, 70:
+        signal = np.random.default_rng(length).standard_normal((1, 8 * length, 1))
+        signal[:, :length] = 0
+        yield Case(
+            f"phase_of_{length}_samples",
+            "The edge bins of a real signal have the phase 0 or π, and silence has 0.",
+            f"""(float[1,{8 * length},1] x) => (float[1,8,?] y) <{CONSTANTS}, int64 length = {{{length}}}> {{
+                spectra = STFT(x, length, , length)
+                re = Gather<axis = 3>(spectra, first)  im = Gather<axis = 3>(spectra, second)  {ATAN2}
+            }}""",
+            [Run(signal, want=lambda x, length=length: true_phases(x, length))],
+            opset=17,
+            skip_runtime="its rounding decides between π and -π",
+            skip_reference="its rounding decides between π and -π",
+        )
+    yield Case(
+        "phase_without_a_spectrum",
+        "Any other atan2 means what the file spells out.",
+        f"(float[3] re, float[3] im) => (float[3] y) <{CONSTANTS}> {{ {ATAN2} }}",
+        [Run([-1, -1, 1], [0, 1, 0], want=[[-np.pi, 0.75 * np.pi, 0]])],
+    )
 
 
 if __name__ == "__main__":
-    main(cases)
+    main(cases, after_fused_conv, causal_masks, phases)

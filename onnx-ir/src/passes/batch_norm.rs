@@ -1,6 +1,7 @@
 //! Splits a batch norm into work on weights alone, which `hoist` caches, and what little is left for each run.
 
 use super::fuse::Index;
+use super::plain_conv::PlainConv;
 use super::{dead_code, hoist};
 use crate::{Arg, Call, Element, Graph, Node, ValueId, Values};
 
@@ -20,9 +21,12 @@ pub fn split(graph: &mut Graph, values: &mut Values) {
         // Scaled weights of 16 bits could overflow or vanish.
         let can_fold = spatial && matches!(element, Element::F32 | Element::F64);
         let producer = index.producer_for_sole_reader(x).map(|position| &graph.nodes[position]);
-        if let Some(conv) = producer.filter(|conv| can_fold && conv.call.function == "conv" && has_fixed_weights(conv))
+        if let Some(producer) = producer
+            && let Some(conv) = PlainConv::of(&producer.call)
+            && can_fold
+            && has_fixed_weights(producer)
         {
-            return Some(folded(conv, node, norm, values));
+            return Some(folded(producer, conv, node, norm, values));
         }
         let (terms, [factor, shift]) = pair(node, call!(batch_norm_terms(norm.clone(), element)), values);
         Some([terms, Node { call: call!(scale_channels(x, factor, shift, spatial)), ..node.clone() }])
@@ -32,17 +36,14 @@ pub fn split(graph: &mut Graph, values: &mut Values) {
     dead_code::remove(graph);
 }
 
-/// A convolution whose weights and bias take in the norm. It has no epilogue yet, since fusion comes later.
-fn folded(conv: &Node, node: &Node, norm: &Arg, values: &mut Values) -> [Node; 2] {
-    let mut call = conv.call.clone();
-    let folding = call!(batch_norm_into_filters(call.args[1].clone(), call.args[2].clone(), norm.clone()));
+/// A convolution whose weights and bias take in the norm.
+fn folded(producer: &Node, mut conv: PlainConv, node: &Node, norm: &Arg, values: &mut Values) -> [Node; 2] {
+    let folding = call!(batch_norm_into_filters(conv.weight, conv.bias, norm.clone()));
     let (folding, [weight, bias]) = pair(node, folding, values);
-    if let Some(original) = call.args[1].value() {
-        values[weight].fact = values[original].fact.like();
-    }
-    (call.args[1], call.args[2]) = (weight.into(), Some(bias).into());
-    let operator = format!("{} + {}", conv.operator, node.operator);
-    [folding, Node { name: conv.name.clone(), operator, call, outputs: node.outputs.clone() }]
+    values[weight].fact = values[conv.weight].fact.like();
+    (conv.weight, conv.bias) = (weight, Some(bias));
+    let (name, operator) = (producer.name.clone(), format!("{} + {}", producer.operator, node.operator));
+    [folding, Node { name, operator, call: conv.into_call(), outputs: node.outputs.clone() }]
 }
 
 /// A part of `node` that gives two new values.

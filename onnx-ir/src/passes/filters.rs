@@ -5,6 +5,7 @@
 use std::collections::{HashMap, HashSet};
 
 use super::fuse::Index;
+use super::plain_conv::PlainConv;
 use super::{dead_code, hoist};
 use crate::fact::Fact;
 use crate::{Arg, Call, Element, Graph, Node, ValueId, Values};
@@ -45,11 +46,9 @@ impl Folder<'_> {
     }
 
     fn can_take_more(&self, node: &Node) -> bool {
-        let ("conv", [_, Arg::Value(weight), bias, ..]) = (node.call.function, &node.call.args[..]) else {
-            return false;
-        };
-        let is_plain = self.values.constant(*weight).is_some() || self.plain_weights.contains(weight);
-        is_plain && bias.value().is_none_or(|bias| self.is_fixed(bias))
+        let Some(PlainConv { weight, bias, .. }) = PlainConv::of(&node.call) else { return false };
+        let is_plain = self.values.constant(weight).is_some() || self.plain_weights.contains(&weight);
+        is_plain && bias.is_none_or(|bias| self.is_fixed(bias))
     }
 
     fn push(&mut self, node: Node) {
@@ -59,7 +58,7 @@ impl Folder<'_> {
         self.nodes.push(node);
     }
 
-    /// The convolution that takes the place of `node`. It has no epilogue yet, since fusion comes later.
+    /// The convolution that takes the place of `node`.
     fn folded(&mut self, node: &Node) -> Option<Node> {
         let (function @ ("add" | "mul"), &[Arg::Value(a), Arg::Value(b)]) = (node.call.function, &node.call.args[..])
         else {
@@ -67,19 +66,20 @@ impl Folder<'_> {
         };
         let (result, operand) = if self.convs.contains_key(&a) { (a, b) } else { (b, a) };
         let fits = self.is_fixed(operand) && is_per_channel(&self.values[operand].fact, &self.values[result].fact);
-        let Node { name, operator, mut call, .. } = self.convs.remove(&result).filter(|_| fits)?;
-        let (weight, bias) = (call.args[1].value()?, call.args[2].value());
+        let Node { name, operator, call, .. } = self.convs.remove(&result).filter(|_| fits)?;
+        let mut conv @ PlainConv { weight, bias, .. } = PlainConv::of(&call)?;
         let numbers = self.emit(node, call!(per_filter(operand, weight)));
         let combined = |bias: ValueId| Call { function, args: vec![bias.into(), numbers.into()], returns_list: false };
         let bias = bias.map(|bias| self.emit(node, combined(bias)));
         if function == "mul" {
             let scaled = self.emit(node, call!(scale_filters(weight, numbers)));
             self.values[scaled].fact = self.values[weight].fact.like();
-            (call.args[1], call.args[2]) = (scaled.into(), bias.into());
+            (conv.weight, conv.bias) = (scaled, bias);
         } else {
-            call.args[2] = bias.or(Some(numbers)).into();
+            conv.bias = bias.or(Some(numbers));
         }
-        Some(Node { name, operator: format!("{operator} + {}", node.operator), call, outputs: node.outputs.clone() })
+        let operator = format!("{operator} + {}", node.operator);
+        Some(Node { name, operator, call: conv.into_call(), outputs: node.outputs.clone() })
     }
 
     /// Adds a part of `node` that works on weights alone.

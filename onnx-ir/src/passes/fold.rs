@@ -31,20 +31,19 @@ pub fn fold(graph: &mut Graph, values: &mut Values) {
 
 /// The input that the node returns as it is.
 fn passed_through(node: &Node, output: ValueId, values: &Values) -> Option<ValueId> {
-    let input = match node.call.args.first()? {
-        Arg::Values(ids) if ids.len() == 1 => ids[0],
-        arg => arg.value()?,
-    };
-    let (before, after) = (&values[input].fact, &values[output].fact);
-    let changes_nothing = match node.call.function {
-        "identity" => true,
-        // A cast of an 8-bit float to its own type still saturates.
-        "cast" => before.element == after.element && after.element.is_some_and(|to| to.bits() > 8 || !to.is_float()),
-        "reshape" | "flatten" | "expand" => before.same_shape(after),
-        "concat" => matches!(&node.call.args[0], Arg::Values(ids) if ids.len() == 1),
-        _ => false,
-    };
-    changes_nothing.then_some(input)
+    match (node.call.function, &node.call.args[..]) {
+        ("identity", &[Arg::Value(x)]) => Some(x),
+        // The narrowing concerns only the 8-bit floats, which it changes even in a cast to their own type.
+        ("cast", &[Arg::Value(x), Arg::Element(to), _]) => {
+            (values[x].fact.element == Some(to) && (to.bits() > 8 || !to.is_float())).then_some(x)
+        }
+        // Their other arguments only say which shape to give.
+        ("reshape", &[Arg::Value(x), _, _]) | ("flatten" | "expand", &[Arg::Value(x), _]) => {
+            values[x].fact.same_shape(&values[output].fact).then_some(x)
+        }
+        ("concat", [Arg::Values(parts), _axis]) if parts.len() == 1 => Some(parts[0]),
+        _ => None,
+    }
 }
 
 /// Exporters compute `[batch, length, 12, 64]` from a shape, where the constant `[0, 0, 12, 64]` says the same.

@@ -88,6 +88,7 @@ fn step(position: usize, node: &Node, values: &Values) -> Option<Step> {
         ("greater", &[Arg::Value(a), Arg::Value(b)]) => (record!(Operation::Less), vec![b, a]),
         ("greater_or_equal", &[Arg::Value(a), Arg::Value(b)]) => (record!(Operation::LessOrEqual), vec![b, a]),
         (_, [Arg::Values(operands)]) if operands.len() != 2 => return None,
+        (_, args) if !args.iter().all(|arg| matches!(arg, Arg::Value(_) | Arg::Values(_))) => return None,
         (function, _) => {
             let (_, name) = PLAIN.iter().find(|(known, _)| *known == function)?;
             (Arg::Struct(format!("Operation::{name}"), vec![]), node.reads())

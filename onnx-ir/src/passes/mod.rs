@@ -1,4 +1,5 @@
-//! The optimisations, in their order. None may change a result beyond rounding.
+//! The optimisations, in their order. None may change a result beyond rounding, and none may rewrite a call without
+//! accounting for all its arguments.
 
 mod batch_norm;
 mod channel_terms;
@@ -8,6 +9,10 @@ mod fold;
 mod formulas;
 mod fuse;
 mod hoist;
+mod phase;
+mod plain_conv;
+
+pub use phase::correct_phases;
 
 use crate::Model;
 

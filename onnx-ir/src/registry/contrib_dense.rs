@@ -106,6 +106,7 @@ fn with_epilogue(mut lowered: Lowered, epilogue: Arg) -> Result<Lowered> {
 
 fn epilogue(node: &mut Reader, addend: Option<ValueId>, parameters: &[f64]) -> Result<Arg> {
     let activation = match (node.get_or("activation", "")?, parameters) {
+        ("", []) if addend.is_none() => return Ok(record!(Epilogue::NONE)),
         ("", []) => record!(Activation::None),
         (name @ ("HardSwish" | "Relu" | "Sigmoid" | "Softplus" | "Softsign" | "Tanh"), []) => {
             Arg::Struct(format!("Activation::{name}"), vec![])

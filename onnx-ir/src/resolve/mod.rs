@@ -122,8 +122,14 @@ impl Frame<'_> {
 /// The version of each domain.
 type Opsets<'a> = HashMap<&'a str, i64>;
 
+/// Of a domain that is imported twice, the highest version counts.
 fn opsets(protos: &[OperatorSetIdProto]) -> Opsets<'_> {
-    protos.iter().rev().map(|opset| (canonical(&opset.domain), opset.version)).collect()
+    let mut opsets = Opsets::new();
+    for OperatorSetIdProto { domain, version } in protos {
+        let highest = opsets.entry(canonical(domain)).or_insert(*version);
+        *highest = (*highest).max(*version);
+    }
+    opsets
 }
 
 /// The names that a graph defines. A function's input that the caller left out is `None`.

@@ -3,7 +3,7 @@
 use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_PI, SQRT_2};
 
 use super::Fusion;
-use super::pattern::{any, either, number, op, op_where, product};
+use super::pattern::{activated, any, either, number, op, open, product};
 use crate::Arg;
 
 /// `x / 2 * (1 + erf(x / √2))`
@@ -19,7 +19,7 @@ pub fn gelu() -> Fusion {
 pub fn gelu_tanh() -> Fusion {
     let cube = either([op("pow", [any("x"), number(3.0)]), op("mul", [op("mul", [any("x"), any("x")]), any("x")])]);
     let inner = op("mul", [op("add", [any("x"), op("mul", [cube, number(0.044715)])]), number(FRAC_2_PI.sqrt())]);
-    let tanh = op_where("activate", [inner], |node, _| node.call.args[1] == record!(Activation::Tanh));
+    let tanh = activated(inner, record!(Activation::Tanh));
     Fusion {
         pattern: product(any("x"), number(0.5), op("add", [tanh, number(1.0)])),
         rewrite: |found| Some(call!(activate(found.operand("x")?, record!(Activation::GeluTanh)))),
@@ -28,7 +28,7 @@ pub fn gelu_tanh() -> Fusion {
 
 /// `x * sigmoid(x)`
 pub fn swish() -> Fusion {
-    let sigmoid = op_where("activate", [any("x")], |node, _| node.call.args[1] == record!(Activation::Sigmoid));
+    let sigmoid = activated(any("x"), record!(Activation::Sigmoid));
     Fusion {
         pattern: op("mul", [any("x"), sigmoid]),
         rewrite: |found| Some(call!(activate(found.operand("x")?, record!(Activation::Swish { alpha: 1.0 })))),
@@ -37,9 +37,7 @@ pub fn swish() -> Fusion {
 
 /// `x * hard_sigmoid(x)`, with the slope of one sixth.
 pub fn hard_swish() -> Fusion {
-    let gate = op_where("activate", [any("x")], |node, _| {
-        node.call.args[1] == record!(Activation::HardSigmoid { alpha: f64::from(1f32 / 6.0), beta: 0.5 })
-    });
+    let gate = activated(any("x"), record!(Activation::HardSigmoid { alpha: f64::from(1f32 / 6.0), beta: 0.5 }));
     Fusion {
         pattern: op("mul", [any("x"), gate]),
         rewrite: |found| Some(call!(activate(found.operand("x")?, record!(Activation::HardSwish)))),
@@ -49,7 +47,7 @@ pub fn hard_swish() -> Fusion {
 /// A Clip whose bounds are constants, such as ReLU6, becomes an activation so that it can join an epilogue.
 pub fn clip() -> Fusion {
     Fusion {
-        pattern: op("clip", [any("x")]).named("clip"),
+        pattern: open("clip", "clip", [any("x")]),
         rewrite: |found| {
             let [_, min, max] = found.args("clip")? else { return None };
             // What a missing bound stands for depends on the type.
@@ -65,9 +63,7 @@ pub fn clip() -> Fusion {
 
 /// `x * clip(x + 3, 0, 6) / 6`, once the Clip has become an activation.
 pub fn hard_swish_by_clip() -> Fusion {
-    let gate = op_where("activate", [op("add", [any("x"), number(3.0)])], |node, _| {
-        node.call.args[1] == record!(Activation::Clip { min: 0.0, max: 6.0 })
-    });
+    let gate = activated(op("add", [any("x"), number(3.0)]), record!(Activation::Clip { min: 0.0, max: 6.0 }));
     Fusion {
         pattern: either([
             op("div", [op("mul", [any("x"), gate.clone()]), number(6.0)]),
@@ -80,8 +76,8 @@ pub fn hard_swish_by_clip() -> Fusion {
 
 /// `x * tanh(softplus(x))`
 pub fn mish() -> Fusion {
-    let softplus = op_where("activate", [any("x")], |node, _| node.call.args[1] == record!(Activation::Softplus));
-    let gate = op_where("activate", [softplus], |node, _| node.call.args[1] == record!(Activation::Tanh));
+    let softplus = activated(any("x"), record!(Activation::Softplus));
+    let gate = activated(softplus, record!(Activation::Tanh));
     Fusion {
         pattern: op("mul", [any("x"), gate]),
         rewrite: |found| Some(call!(activate(found.operand("x")?, record!(Activation::Mish)))),

@@ -1,6 +1,6 @@
 //! Attention, as PyTorch's two exporters spell it out.
 
-use super::pattern::{Pattern, any, either, number, op, op_where};
+use super::pattern::{Pattern, any, either, is, number, op, open};
 use super::{Found, Fusion};
 use crate::fact::Dim;
 use crate::{Arg, Call};
@@ -10,22 +10,26 @@ fn scaled(operand: Pattern, factor: &'static str, divisor: &'static str) -> Patt
     either([op("mul", [operand.clone(), any(factor)]), op("div", [operand.clone(), any(divisor)]), operand])
 }
 
+fn plain_product(a: Pattern, b: Pattern) -> Pattern {
+    op("mat_mul", [a, b, is(record!(Epilogue::NONE))])
+}
+
 /// `softmax(q · kᵀ * scale + mask) · v`. The scale may be spread over q, kᵀ and their product, the mask may be a
 /// `masked_fill` or a `where`, and rows that it hides altogether may be set to zero.
 pub fn scaled_dot_product() -> Fusion {
     let query = scaled(any("q"), "q factor", "q divisor");
     let key = scaled(any("kt"), "k factor", "k divisor");
-    let scores = || scaled(op("mat_mul", [query.clone(), key.clone()]), "factor", "divisor");
+    let scores = || scaled(plain_product(query.clone(), key.clone()), "factor", "divisor");
     let scores = either([
         op("add", [scores(), any("addend")]),
         op("where_", [any("hidden"), any("filler"), scores()]),
         op("where_", [any("shown"), scores(), any("filler")]),
         scores(),
     ]);
-    let weights = op_where("softmax", [scores], |node, _| node.call.args[1] == Arg::Int(-1)).named("weights");
+    let weights = op("softmax", [scores, is(-1i64), is(false)]).named("weights");
     let weights =
         weights.maybe(|weights| op("where_", [op("is_nan", [weights.clone()]).named("nan"), number(0.0), weights]));
-    Fusion { pattern: op("mat_mul", [weights, any("v")]), rewrite }
+    Fusion { pattern: plain_product(weights, any("v")), rewrite }
 }
 
 fn rewrite(found: &Found) -> Option<Call> {
@@ -60,10 +64,11 @@ fn each_head() -> Arg {
 
 /// The current exporter transposes keys as one stack of matrices, between two reshapes that may each cost a copy.
 pub fn transposed_keys() -> Fusion {
-    let stack = op("reshape", [any("keys"), any("stacked")]);
-    let transposed = op_where("transpose", [stack], |node, _| node.call.args[1] == Some(vec![0i64, 2, 1]).into());
+    // Where a size is zero, the spelled-out form gives the same empty tensor or fails, whatever it says of zeros.
+    let reshape = |x, target| op("reshape", [x, any(target), either([is(false), is(true)])]);
+    let transposed = op("transpose", [reshape(any("keys"), "stacked"), is(Some(vec![0i64, 2, 1]))]);
     Fusion {
-        pattern: op("reshape", [transposed, any("unstacked")]),
+        pattern: reshape(transposed, "unstacked"),
         rewrite: |found| {
             let &[batch, heads, rows, columns] = found.fact("keys")?.shape.as_deref()? else { return None };
             let holds =
@@ -79,9 +84,9 @@ pub fn transposed_keys() -> Fusion {
 /// Attention over keys and values that are expanded and then reshaped, as those of grouped heads are. The runtime
 /// sees from the real shapes whether it can leave them as they were.
 pub fn repeated_heads() -> Fusion {
-    let keys = op_where("transpose", [op("reshape", []).named("k")], |node, _| node.call.args[1] == each_head());
+    let keys = op("transpose", [open("k", "reshape", []), is(each_head())]);
     Fusion {
-        pattern: op("scaled_dot_product", [any("q"), keys, op("reshape", []).named("v")]).named("attention"),
+        pattern: open("attention", "scaled_dot_product", [any("q"), keys, open("v", "reshape", [])]),
         rewrite: |found| {
             let repeated = |name| {
                 let &[Arg::Value(x), Arg::Value(target), Arg::Bool(allow_zero)] = found.args(name)? else {

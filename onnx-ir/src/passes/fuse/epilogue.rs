@@ -2,7 +2,7 @@
 //!
 //! No shape needs to be known: the runtime tells a bias from a residual, and adds anything else afterwards.
 
-use super::pattern::{Pattern, any, op};
+use super::pattern::{Pattern, any, op, open};
 use super::{Found, Fusion};
 use crate::{Arg, Call, ValueId};
 
@@ -10,7 +10,7 @@ use crate::{Arg, Call, ValueId};
 const PRODUCERS: [&str; 5] = ["conv", "gemm", "mat_mul", "mat_mul_n_bits", "scaled_mat_mul_integer"];
 
 fn producer() -> Pattern {
-    Pattern::Either(PRODUCERS.map(|function| op(function, [])).into()).named("producer")
+    Pattern::Either(PRODUCERS.map(|function| open("producer", function, [])).into())
 }
 
 pub fn addend() -> Fusion {
@@ -25,8 +25,8 @@ pub fn addend() -> Fusion {
 
 pub fn activation() -> Fusion {
     Fusion {
-        pattern: op("activate", [producer()]).named("activation"),
-        rewrite: |found| extended(found, None, found.args("activation")?[1].clone()),
+        pattern: open("activation", "activate", [producer()]),
+        rewrite: |found| extended(found, None, found.activation("activation")?),
     }
 }
 

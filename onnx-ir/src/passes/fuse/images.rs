@@ -1,13 +1,13 @@
 //! Steps around a convolution that exporters spell out, and that would each copy the image.
 
 use super::Fusion;
-use super::pattern::{any, op};
+use super::pattern::{any, open};
 use crate::{Arg, Element};
 
 /// Zeros around the spatial axes become the padding of the convolution that reads them.
 pub fn padded_conv() -> Fusion {
     Fusion {
-        pattern: op("conv", [op("pad", [any("x"), any("pads")]).named("padded")]).named("conv"),
+        pattern: open("conv", "conv", [open("padded", "pad", [any("x"), any("pads")])]),
         rewrite: |found| {
             let [_, _, filler, Arg::Option(None), mode] = found.args("padded")? else { return None };
             let is_zero = filler.value().is_none_or(|id| found.search.values.number(id) == Some(0.0));
@@ -48,15 +48,17 @@ fn add_pads(window: &mut Arg, more: &[i64]) -> Option<()> {
 
 /// PyTorch's group norm: an instance norm of the shape `[batch, groups, rest]`, which channels-last memory is not.
 pub fn group_norm() -> Fusion {
-    let norm = op("instance_norm", [op("reshape", [any("x")]).named("grouped"), any("scale"), any("bias")]);
+    let norm = open("norm", "instance_norm", [open("grouped", "reshape", [any("x")])]);
     Fusion {
-        pattern: op("reshape", [norm.named("norm")]).named("y"),
+        pattern: open("y", "reshape", [norm]),
         rewrite: |found| {
+            // The shapes that the two reshapes give are all that their arguments say.
+            let ([_, _, _], [_, _, _]) = (found.args("grouped")?, found.args("y")?) else { return None };
             let (x, grouped) = (found.fact("x")?, found.fact("grouped")?);
             let (channels, groups) = (x.dim(1).known()?, grouped.dim(1).known().filter(|&groups| groups > 0)?);
             let splits_channels = grouped.dim(0).same(x.dim(0)) && channels % groups == 0;
             let x = found.operand("x").filter(|_| splits_channels && found.fact("y").is_some_and(|y| y.same_shape(x)));
-            let (scale, bias, epsilon) = (found.value("scale")?, found.value("bias")?, found.args("norm")?[3].clone());
+            let [_, scale, bias, epsilon] = <[Arg; 4]>::try_from(found.args("norm")?.to_vec()).ok()?;
             Some(call!(group_normalization(x?, scale, bias, groups, epsilon, true, None::<Element>)))
         },
     }
@@ -64,9 +66,9 @@ pub fn group_norm() -> Fusion {
 
 /// The widening convolution of an inverted residual block, and the depthwise one that alone reads its result.
 pub fn conv_pair() -> Fusion {
-    let first = op("conv", [any("x"), any("points")]).named("first");
+    let first = open("first", "conv", [any("x"), any("points")]);
     Fusion {
-        pattern: op("conv", [first, any("filters")]).named("second"),
+        pattern: open("second", "conv", [first, any("filters")]),
         rewrite: |found| {
             let (points, filters) = (found.fact("points")?, found.fact("filters")?);
             let sizes = [points.dim(2), points.dim(3), filters.dim(1)];

@@ -8,10 +8,12 @@ mod attention;
 mod epilogue;
 mod images;
 mod norms;
-mod pattern;
+pub(super) mod pattern;
 mod qdq;
 mod quantized;
 mod rotary;
+
+use std::cell::RefCell;
 
 use once_cell::sync::Lazy;
 pub use pattern::Index;
@@ -60,6 +62,8 @@ struct Fusion {
 struct Found<'a> {
     search: &'a Search<'a>,
     inner: &'a Match,
+    /// The open calls that the fusion has not asked for yet.
+    unread: RefCell<Vec<&'static str>>,
 }
 
 impl Found<'_> {
@@ -77,7 +81,14 @@ impl Found<'_> {
     }
 
     fn call(&self, name: &str) -> Option<&Call> {
+        self.unread.borrow_mut().retain(|open| *open != name);
         Some(&self.search.nodes[*self.search.index.producers.get(&self.value(name)?)?].call)
+    }
+
+    /// The function of a named `activate`.
+    fn activation(&self, name: &str) -> Option<Arg> {
+        let [_, activation] = self.args(name)? else { return None };
+        Some(activation.clone())
     }
 
     /// A call that keeps the other arguments of the last node needs this of each value that it drops.
@@ -120,7 +131,8 @@ pub fn fuse(graph: &mut Graph, values: &Values) {
 fn fused(fusion: &Fusion, search: &Search, position: usize) -> Option<Node> {
     let &[Some(root)] = &search.nodes[position].outputs[..] else { return None };
     search.matches(&fusion.pattern, root).iter().find_map(|inner| {
-        let call = (fusion.rewrite)(&Found { search, inner })?;
+        let found = Found { search, inner, unread: inner.open.clone().into() };
+        let call = (fusion.rewrite)(&found).filter(|_| found.unread.borrow().is_empty())?;
         let operators: Vec<_> = inner.nodes.iter().map(|&covered| search.nodes[covered].operator.as_str()).collect();
         let name = search.nodes[inner.nodes[0]].name.clone();
         Some(Node { name, operator: operators.join(" + "), call, outputs: vec![Some(root)] })

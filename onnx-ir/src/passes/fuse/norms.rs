@@ -1,13 +1,13 @@
 //! Norms that exporters spell out.
 
-use super::pattern::{Pattern, any, either, number, op, op_where};
+use super::pattern::{Pattern, any, either, number, op, op_where, open};
 use super::{Found, Fusion};
 use crate::{Arg, Node, ValueId, Values};
 
 /// A mean over the last axis, which stays as an axis of size one.
 fn row_mean(operand: Pattern) -> Pattern {
     fn test(node: &Node, values: &Values) -> bool {
-        let [x, reduction, axes, Arg::Bool(true), _] = &node.call.args[..] else { return false };
+        let [x, reduction, axes, Arg::Bool(true), _none_means_none] = &node.call.args[..] else { return false };
         let last = x.value().and_then(|x| values[x].fact.rank()).map(|rank| rank as i64 - 1);
         let axes = axes.value().and_then(|axes| values[axes].fact.ints());
         *reduction == record!(Reduction::Mean)
@@ -49,9 +49,12 @@ pub fn rms_norm() -> Fusion {
     let inverse = either([op("reciprocal", [root()]), op("div", [number(1.0), root()])]);
     let normalised = either([op("mul", [any("x"), inverse]), op("div", [any("x"), root()])]);
     Fusion {
-        pattern: op("mul", [normalised.maybe(|wide| op("cast", [wide])), any("scale")]),
+        pattern: op("mul", [normalised.maybe(|wide| open("narrowed", "cast", [wide])), any("scale")]),
         rewrite: |found| {
             let epsilon = found.number_beside(found.value("epsilon")?, "x")?;
+            // The norm gives the type of its scale, and no narrowing concerns a type that can be multiplied.
+            let to = Arg::from(found.fact("scale")?.element?);
+            found.args("narrowed").is_none_or(|args| matches!(args, [_, own, _] if *own == to)).then_some(())?;
             Some(call!(rms_norm(found.operand("x")?, row(found, "scale")?, -1i64, epsilon)))
         },
     }

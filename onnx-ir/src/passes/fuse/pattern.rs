@@ -1,23 +1,38 @@
 //! Patterns of calls, and the search for them.
+//!
+//! A pattern accounts for every argument of a call that it covers: it has a pattern for each, or leaves the rest to
+//! its fusion by name.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 
 use crate::{Arg, Element, Graph, Node, ValueId, Values};
 
-/// Describes a value by how it is computed.
+/// Describes an argument, which for a value means how it is computed.
 #[derive(Clone)]
 pub enum Pattern {
     /// The inner pattern, or any value. A name that stands twice means the same value twice.
     Named(&'static str, Option<Box<Pattern>>),
     /// A constant of one element, equal to this as far as `f32` tells, or the constant's own narrower type.
     Number(f64),
-    /// The result of a call whose first arguments match, and whose node passes the test. A list counts as its values.
-    Call(&'static str, Vec<Pattern>, Test),
+    /// This very argument.
+    Is(Arg),
+    /// The result of a call whose first arguments match. A list counts as its values.
+    Call(&'static str, Vec<Pattern>, Rest),
     /// One of several patterns, preferring the earlier.
     Either(Vec<Pattern>),
 }
 
-type Test = fn(&Node, &Values) -> bool;
+/// Who accounts for the further arguments of a call.
+#[derive(Clone, Copy)]
+pub enum Rest {
+    /// There are none.
+    None,
+    /// This test of the node.
+    Tested(fn(&Node, &Values) -> bool),
+    /// The fusion, which has to ask for the call by this name.
+    Open(&'static str),
+}
 
 pub fn any(name: &'static str) -> Pattern {
     Pattern::Named(name, None)
@@ -27,12 +42,31 @@ pub fn number(value: f64) -> Pattern {
     Pattern::Number(value)
 }
 
-pub fn op<const N: usize>(function: &'static str, operands: [Pattern; N]) -> Pattern {
-    op_where(function, operands, |_, _| true)
+pub fn is(arg: impl Into<Arg>) -> Pattern {
+    Pattern::Is(arg.into())
 }
 
-pub fn op_where<const N: usize>(function: &'static str, operands: [Pattern; N], test: Test) -> Pattern {
-    Pattern::Call(function, operands.into(), test)
+/// A call with exactly these arguments.
+pub fn op<const N: usize>(function: &'static str, args: [Pattern; N]) -> Pattern {
+    Pattern::Call(function, args.into(), Rest::None)
+}
+
+/// A call whose other arguments `test` checks.
+pub fn op_where<const N: usize>(
+    function: &'static str,
+    args: [Pattern; N],
+    test: fn(&Node, &Values) -> bool,
+) -> Pattern {
+    Pattern::Call(function, args.into(), Rest::Tested(test))
+}
+
+/// A call whose other arguments the fusion checks or carries over. Its result has the `name`.
+pub fn open<const N: usize>(name: &'static str, function: &'static str, args: [Pattern; N]) -> Pattern {
+    Pattern::Call(function, args.into(), Rest::Open(name)).named(name)
+}
+
+pub fn activated(x: Pattern, activation: Arg) -> Pattern {
+    op("activate", [x, is(activation)])
 }
 
 pub fn either<const N: usize>(patterns: [Pattern; N]) -> Pattern {
@@ -64,6 +98,8 @@ pub struct Match {
     pub nodes: Vec<usize>,
     /// The constants that it covers.
     pub numbers: Vec<ValueId>,
+    /// The names of the calls whose other arguments are left to the fusion.
+    pub open: Vec<&'static str>,
 }
 
 impl Match {
@@ -101,9 +137,14 @@ pub struct Search<'a> {
 }
 
 impl Search<'_> {
-    /// The ways in which `pattern` gives `root`, such that nothing else needs a value from inside it.
+    /// The ways in which `pattern` gives `root`.
+    pub fn all_matches(&self, pattern: &Pattern, root: ValueId) -> Vec<Match> {
+        self.extend(&Match::default(), pattern, &Arg::Value(root))
+    }
+
+    /// Those such that nothing else needs a value from inside it.
     pub fn matches(&self, pattern: &Pattern, root: ValueId) -> Vec<Match> {
-        let mut found = self.extend(&Match::default(), pattern, root);
+        let mut found = self.all_matches(pattern, root);
         found.retain(|found| {
             let covered = || found.nodes.iter().map(|&position| &self.nodes[position]);
             let inner_reads: Vec<_> = covered().flat_map(Node::reads).collect();
@@ -113,50 +154,67 @@ impl Search<'_> {
         found
     }
 
-    fn extend(&self, so_far: &Match, pattern: &Pattern, id: ValueId) -> Vec<Match> {
-        match pattern {
-            Pattern::Named(name, inner) => match so_far.get(name) {
+    fn extend(&self, so_far: &Match, pattern: &Pattern, arg: &Arg) -> Vec<Match> {
+        match (pattern, arg.value()) {
+            (Pattern::Is(wanted), _) => Vec::from_iter((arg == wanted).then(|| so_far.clone())),
+            (Pattern::Either(patterns), _) => {
+                patterns.iter().flat_map(|pattern| self.extend(so_far, pattern, arg)).collect()
+            }
+            (_, None) => vec![],
+            (Pattern::Named(name, inner), Some(id)) => match so_far.get(name) {
                 Some(bound) => Vec::from_iter((bound == id).then(|| so_far.clone())),
                 None => {
                     let mut named = so_far.clone();
                     named.names.push((name, id));
-                    inner.as_ref().map_or_else(|| vec![named.clone()], |inner| self.extend(&named, inner, id))
+                    inner.as_ref().map_or_else(|| vec![named.clone()], |inner| self.extend(&named, inner, arg))
                 }
             },
-            Pattern::Number(wanted) => {
+            (Pattern::Number(wanted), Some(id)) => {
                 let is_close = |value| stands_for(value, *wanted, self.values[id].fact.element);
                 let numbers = || [&so_far.numbers[..], &[id]].concat();
                 let fits = self.values.number(id).is_some_and(is_close);
                 Vec::from_iter(fits.then(|| Match { numbers: numbers(), ..so_far.clone() }))
             }
-            Pattern::Either(patterns) => patterns.iter().flat_map(|pattern| self.extend(so_far, pattern, id)).collect(),
-            Pattern::Call(function, operands, test) => {
-                let Some(&position) = self.index.producers.get(&id) else { return vec![] };
-                let node = &self.nodes[position];
-                if node.call.function != *function || !test(node, self.values) {
-                    return vec![];
+            (Pattern::Call(function, patterns, rest), Some(id)) => match self.index.producers.get(&id) {
+                Some(&position) if self.nodes[position].call.function == *function => {
+                    self.cover(so_far.clone(), position, patterns, *rest)
                 }
-                let mut covered = so_far.clone();
-                if let Err(at) = covered.nodes.binary_search(&position) {
-                    covered.nodes.insert(at, position);
-                }
-                let mut found = self.operands(&covered, operands.iter(), &node.call.args);
-                if matches!(*function, "add" | "mul") {
-                    found.extend(self.operands(&covered, operands.iter().rev(), &node.call.args));
-                }
-                found
-            }
+                _ => vec![],
+            },
         }
     }
 
-    fn operands<'p>(&self, so_far: &Match, patterns: impl Iterator<Item = &'p Pattern>, args: &[Arg]) -> Vec<Match> {
-        let ids = args.iter().flat_map(|arg| match arg {
-            Arg::Values(ids) => ids.iter().copied().map(Some).collect(),
-            arg => vec![arg.value()],
-        });
-        patterns.zip(ids).fold(vec![so_far.clone()], |found, (pattern, id)| match id {
-            Some(id) => found.iter().flat_map(|so_far| self.extend(so_far, pattern, id)).collect(),
-            None => vec![],
+    fn cover(&self, mut covered: Match, position: usize, patterns: &[Pattern], rest: Rest) -> Vec<Match> {
+        let node = &self.nodes[position];
+        let args = Vec::from_iter(node.call.args.iter().flat_map(|arg| match arg {
+            Arg::Values(ids) => ids.iter().map(|&id| Cow::Owned(id.into())).collect(),
+            arg => vec![Cow::Borrowed(arg)],
+        }));
+        match rest {
+            _ if patterns.len() > args.len() => return vec![],
+            Rest::None if patterns.len() < args.len() => return vec![],
+            Rest::Tested(test) if !test(node, self.values) => return vec![],
+            Rest::Open(name) => covered.open.push(name),
+            _ => {}
+        }
+        if let Err(at) = covered.nodes.binary_search(&position) {
+            covered.nodes.insert(at, position);
+        }
+        let mut found = self.arguments(&covered, patterns.iter(), &args);
+        if matches!(node.call.function, "add" | "mul") {
+            found.extend(self.arguments(&covered, patterns.iter().rev(), &args));
+        }
+        found
+    }
+
+    fn arguments<'p>(
+        &self,
+        so_far: &Match,
+        patterns: impl Iterator<Item = &'p Pattern>,
+        args: &[Cow<Arg>],
+    ) -> Vec<Match> {
+        patterns.zip(args).fold(vec![so_far.clone()], |found, (pattern, arg)| {
+            found.iter().flat_map(|so_far| self.extend(so_far, pattern, arg)).collect()
         })
     }
 }

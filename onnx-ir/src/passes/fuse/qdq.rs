@@ -2,13 +2,13 @@
 //!
 //! A DequantizeLinear is no part of the patterns, since several operators may share it. It goes when all have fused.
 
-use super::pattern::{any, either, op};
+use super::pattern::{any, either, op, open};
 use super::{Found, Fusion};
 use crate::{Arg, Call, Element, ValueId};
 
 pub fn conv() -> Fusion {
     Fusion {
-        pattern: op("conv", [any("x"), any("weight")]).named("conv"),
+        pattern: open("conv", "conv", [any("x"), any("weight")]),
         rewrite: |found| {
             matches!(found.fact("weight")?.rank()?, 3 | 4).then_some(())?;
             let operands = [found.quantized("x", None)?, found.quantized("weight", Some(0))?];
@@ -20,7 +20,7 @@ pub fn conv() -> Fusion {
 
 pub fn mat_mul() -> Fusion {
     Fusion {
-        pattern: either(["mat_mul", "gemm"].map(|function| op(function, [any("a"), any("b")]))).named("product"),
+        pattern: either(["mat_mul", "gemm"].map(|function| open("product", function, [any("a"), any("b")]))),
         rewrite: |found| {
             let plain = |trans_b| record!(Gemm { alpha: 1.0, beta: 1.0, trans_a: false, trans_b });
             let (c, transposes_b, epilogue) = match found.args("product")? {
@@ -39,9 +39,9 @@ pub fn mat_mul() -> Fusion {
 
 /// The QuantizeLinear after one of the two above.
 pub fn output() -> Fusion {
-    let product = either(["quantized_conv", "quantized_mat_mul"].map(|function| op(function, []))).named("product");
+    let product = either(["quantized_conv", "quantized_mat_mul"].map(|function| open("product", function, [])));
     Fusion {
-        pattern: op("quantize_linear", [product]).named("quantize"),
+        pattern: open("quantize", "quantize_linear", [product]),
         rewrite: |found| {
             let mut call = found.call("product")?.clone();
             *call.args.last_mut().filter(|to| **to == Arg::Option(None))? = Some(found.quantizer("quantize")?).into();
@@ -52,16 +52,18 @@ pub fn output() -> Fusion {
 
 pub fn elementwise() -> Fusion {
     let pair = either(["add", "mul"].map(|function| op(function, [any("x"), any("other")]))).named("pair");
-    let inner = either([pair, any("x")]).maybe(|x| op("activate", [x]).named("activation"));
+    let inner = either([pair, any("x")]).maybe(|x| open("activation", "activate", [x]));
     Fusion {
-        pattern: op("quantize_linear", [inner]).named("quantize"),
+        pattern: open("quantize", "quantize_linear", [inner]),
         rewrite: |found| {
             let combine = match found.call("pair").map(|call| call.function) {
                 Some("add") => record!(Combine::Add { other: found.quantized("other", None)? }),
                 Some(_) => record!(Combine::Mul { other: found.quantized("other", None)? }),
                 None => record!(Combine::None),
             };
-            let activation = found.args("activation").map_or(record!(Activation::None), |args| args[1].clone());
+            let activation = found
+                .value("activation")
+                .map_or(Some(record!(Activation::None)), |_| found.activation("activation"))?;
             Some(call!(requantize(found.quantized("x", None)?, combine, activation, found.quantizer("quantize")?)))
         },
     }
@@ -69,10 +71,10 @@ pub fn elementwise() -> Fusion {
 
 pub fn max_pool() -> Fusion {
     Fusion {
-        pattern: op("quantize_linear", [op("max_pool", [any("x")]).named("pool")]).named("quantize"),
+        pattern: open("quantize", "quantize_linear", [open("pool", "max_pool", [any("x")])]),
         rewrite: |found| {
-            let window = found.args("pool")?[1].clone();
-            Some(call!(quantized_max_pool(found.quantized("x", None)?, window, found.quantizer("quantize")?)))
+            let [_, window] = found.args("pool")? else { return None };
+            Some(call!(quantized_max_pool(found.quantized("x", None)?, window.clone(), found.quantizer("quantize")?)))
         },
     }
 }

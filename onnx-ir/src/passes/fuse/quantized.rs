@@ -1,13 +1,13 @@
 //! Products of quantised tensors, as ONNX Runtime's dynamic quantiser leaves them.
 
 use super::Fusion;
-use super::pattern::{any, op, op_where};
-use crate::{Arg, Call, Element};
+use super::pattern::{any, is, op, open};
+use crate::{Call, Element};
 
 /// `f32(MatMulInteger(…)) * scale`
 pub fn scaled_mat_mul_integer() -> Fusion {
-    let product = op("mat_mul_integer", []).named("product");
-    let float = op_where("cast", [product], |node, _| node.call.args[1] == Arg::Element(Element::F32));
+    let product = open("product", "mat_mul_integer", []);
+    let float = op("cast", [product, is(Element::F32), is(record!(Narrowing::DEFAULT))]);
     Fusion {
         pattern: op("mul", [float, any("scale")]),
         rewrite: |found| {

@@ -1,17 +1,13 @@
 //! Rotary position embeddings, as Llama and its kin spell them out.
 
-use super::pattern::{any, op, op_where};
+use super::pattern::{any, either, is, op, open};
 use super::{Found, Fusion};
 use crate::Arg;
 
 /// `x * cos + concat(-back, front) * sin`, where `front` and `back` are the halves of each row of `x`.
 pub fn rotate_halves() -> Fusion {
-    let half = |name| op("slice", [any("x")]).named(name);
-    let turned = op_where(
-        "concat",
-        [op("neg", [half("back")]), half("front")],
-        |node, _| matches!(&node.call.args[..], [Arg::Values(parts), Arg::Int(-1 | 3)] if parts.len() == 2),
-    );
+    let half = |name| open(name, "slice", [any("x")]);
+    let turned = op("concat", [op("neg", [half("back")]), half("front"), either([is(-1i64), is(3i64)])]);
     Fusion {
         pattern: op("add", [op("mul", [any("x"), any("cos")]), op("mul", [turned, any("sin")])]),
         rewrite: |found| {

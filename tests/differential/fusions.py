@@ -90,19 +90,29 @@ def integer_product(g):
     return either_way(g, "Mul", floats, g.add("Mul", scale, factor))
 
 
-def normalized_convolution(g):
-    y = convolution(g, "Conv")
+def normalized(g, y):
     variance = g.given(g.rng.uniform(0.5, 2, y.shape[1]).astype(y.dtype), fed=0.1)
     return g.add("BatchNormalization", y, *(g.new(y.shape[1:2], y.dtype, fed=0.1) for _ in range(3)), variance)
 
 
-@step(4)
-def epilogue(g):
-    y = g.choice([product, product, convolution, integer_product, normalized_convolution])(g)
+def normalized_convolution(g):
+    return normalized(g, convolution(g, "Conv"))
+
+
+def followed(g, y):
+    """Adds what a pass might move into the node that gives `y`."""
     for _ in range(g.int(1, 3)):
-        if g.chance(0.6):
+        if g.chance(0.3) and y.rank > 2:
+            per_channel = g.new([y.shape[1]] + [1] * (y.rank - 2), y.dtype, fed=0.1)
+            y = either_way(g, g.choice(["Add", "Mul"]), y, per_channel)
+        elif g.chance(0.6):
             y = either_way(g, "Add", y, g.beside(y))
         elif g.chance(0.8):
             y = activation(g, y)
         else:
             y = g.add("Clip", y, min=g.random((), y.dtype), max=g.random((), y.dtype), exact=True)
+
+
+@step(4)
+def epilogue(g):
+    followed(g, g.choice([product, product, convolution, integer_product, normalized_convolution])(g))

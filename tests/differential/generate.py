@@ -12,6 +12,8 @@ from collections import Counter
 from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
 from pathlib import Path
 
+import contrib  # noqa: F401 - it adds its steps
+import extremes  # noqa: F401 - it adds its steps
 import fusions  # noqa: F401 - it adds its steps
 import numpy as np
 from graph import Graph

@@ -14,10 +14,13 @@ FLOATS = ["float32"] * 8 + ["float64", "float16"]
 INTS = ["int64"] * 3 + ["int32"] * 2 + ["int8", "uint8", "int16", "uint16", "uint32", "uint64"]
 NUMBERS = FLOATS + INTS[:7]
 ANY = FLOATS + INTS + ["bool"] * 2
+CONTRIB = "com.microsoft"
 
 # How far apart two right implementations may round, and the tests' rtol and atol.
 ROUNDING = {"float16": 1e-3, "float32": 1e-6, "float64": 1e-14}
 TOLERANCE = {"float16": (1e-2, 1e-2), "float32": (1e-3, 1e-5), "float64": (1e-7, 1e-9)}
+# Beyond this magnitude a number is extreme.
+ORDINARY = 1e4
 # The reference evaluator gives these their meaning of opset 13 in every opset.
 REFERENCE_IS_WRONG_BEFORE_13 = {"Softmax", "LogSoftmax", "Hardmax"}
 
@@ -52,6 +55,10 @@ class Value:
     def dtype(self):
         return self.array.dtype.name
 
+    @property
+    def is_ordinary(self):
+        return (np.abs(self.array.astype(float)) <= ORDINARY).all()
+
 
 def agree(a, b, margin=1.0):
     if a.shape != b.shape or a.dtype != b.dtype:
@@ -69,6 +76,8 @@ class Graph:
         self.rng, self.disputes = rng, Counter()
         self.opset = int(rng.integers(7, 28)) if self.chance(0.6) else int(rng.integers(17, 28))
         self.nodes, self.initializers, self.inputs, self.results = [], [], [], []
+        # What the next `pick` must give.
+        self.next_pick = None
         self.names = (f"v{index}" for index in range(10**6))
 
     def chance(self, probability=0.5):
@@ -128,10 +137,15 @@ class Graph:
 
     def pick(self, dtypes=ANY, ranks=range(6), finite=True):
         """Mostly a recent result that fits, else a new input. Few operators define what they make of NaN."""
+        if value := self.next_pick:
+            self.next_pick = None
+            if value.dtype not in dtypes or value.rank not in ranks:
+                raise Rejected
+            return value
         fits = [
             value
             for value in self.results
-            if value.dtype in dtypes and value.rank in ranks and (not finite or np.isfinite(value.array).all())
+            if value.dtype in dtypes and value.rank in ranks and (not finite or value.is_ordinary)
         ]
         if fits and self.chance(0.85):
             return self.choice(fits[-3:])
@@ -140,6 +154,7 @@ class Graph:
     def beside(self, x, dtype=None, stretch=True):
         """A value that broadcasts with `x`. With `stretch`, it may make the result larger."""
         twins = [value for value in self.results if (value.shape, value.dtype) == (x.shape, dtype or x.dtype)]
+        twins = [value for value in twins if not x.is_ordinary or value.is_ordinary]
         if twins and self.chance(0.3):
             return self.choice(twins)
         shape = [size if self.chance(0.7) else 1 for size in x.shape[self.int(0, x.rank) * self.flag() :]]
@@ -160,6 +175,17 @@ class Graph:
                 inputs += [None] * (positions.index(name) + 1 - len(inputs))
                 array = np.array(value, np.int64) if isinstance(value, list | int) else value
                 inputs[positions.index(name)] = value if isinstance(value, Value) else self.given(array)
+        return self.append(operator, inputs, outputs, exact, attributes)
+
+    def contrib(self, operator, *inputs, outputs=1, **attributes):
+        """Adds a node of ONNX Runtime's own domain."""
+        while inputs[-1] is None:
+            inputs = inputs[:-1]
+        return self.append(operator, inputs, outputs, False, attributes | {"domain": CONTRIB})
+
+    def append(self, operator, inputs, outputs, exact, attributes):
+        if operator == "DynamicQuantizeLinear" and not np.isfinite(inputs[0].array).all():
+            raise Rejected
         names = [next(self.names) for _ in range(outputs)]
         try:
             node = helper.make_node(operator, [value.name if value else "" for value in inputs], names, **attributes)
@@ -184,11 +210,12 @@ class Graph:
             self.disputes[node.op_type] += 1
             raise Rejected
 
-        results = []
+        results, is_ordinary = [], all(value.is_ordinary for value in inputs.values())
         for name, array, *sides in zip(node.output, arrays, *shadows, strict=True):
             finite = np.abs(array[np.isfinite(array)].astype(float))
+            finite = finite if is_ordinary and not node.domain else finite[finite <= ORDINARY]
             # A result that hangs on the last bit of an earlier one is no test, and neither is an overflow.
-            if array.size > 20000 or finite.max(initial=0) > 1e4 or not all(agree(s, array, 0.4) for s in sides):
+            if array.size > 20000 or finite.max(initial=0) > ORDINARY or not all(agree(s, array, 0.4) for s in sides):
                 raise Rejected
             if not exact and array.dtype.name in ROUNDING:
                 error = self.rng.choice([-1, 1], array.shape) * ROUNDING[array.dtype.name]
@@ -211,7 +238,8 @@ class Graph:
 
     def model(self, nodes, inputs, outputs, initializers):
         graph = helper.make_graph(nodes, "random", inputs, outputs, initializers)
-        return helper.make_model(graph, ir_version=10, opset_imports=[helper.make_opsetid("", self.opset)])
+        opsets = [helper.make_opsetid("", self.opset), helper.make_opsetid(CONTRIB, 1)]
+        return helper.make_model(graph, ir_version=10, opset_imports=opsets)
 
     def attempt(self, step):
         """Takes a step, and undoes all of it if a node is rejected."""
@@ -223,6 +251,8 @@ class Graph:
             for items, length in zip(lists, lengths, strict=True):
                 del items[length:]
             return False
+        finally:
+            self.next_pick = None
         return True
 
     def save(self, folder):

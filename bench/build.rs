@@ -16,7 +16,10 @@ fn main() {
     }
     let entry = |file: &std::path::PathBuf| {
         let folder = file.parent().unwrap();
-        format!("({folder:?}, {{ #[onnx_model::onnx_model({file:?})] struct Net; onnx_model_harness::load!(Net) }}),\n")
+        let loads = format!("[load!(Net), load!(Net, {file:?})]");
+        format!(
+            "({folder:?}, {{ use onnx_model_harness::load; #[onnx_model::onnx_model({file:?})] struct Net; {loads} }}),\n"
+        )
     };
     let code = format!("&[{}]", files.iter().map(entry).collect::<String>());
     fs::write(Path::new(&env::var("OUT_DIR").unwrap()).join("zoo.rs"), code).unwrap();

@@ -1,7 +1,8 @@
 """The timing programs: how to build them, and how to talk to one.
 
 A program takes a model's folder and a folder of data sets. It answers each count on its standard input with the
-seconds of that many runs on the first data set. Ours and ONNX Runtime's load the model in their very first run.
+seconds of that many runs on the first data set. Ours and ONNX Runtime's load the model in their very first run, and
+take the number of another data set after the count.
 """
 
 import json
@@ -33,9 +34,9 @@ class Job:
 class Process:
     popen: subprocess.Popen[str]
 
-    def time(self, count: int) -> list[float]:
+    def time(self, count: int, data_set: int = 0) -> list[float]:
         assert self.popen.stdin and self.popen.stdout
-        print(count, file=self.popen.stdin, flush=True)
+        print(count, *[data_set] * (data_set > 0), file=self.popen.stdin, flush=True)
         answer = self.popen.stdout.readline()
         if not answer:
             raise Failure(self.popen.args)

@@ -3,17 +3,20 @@
 import os
 import sys
 import time
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 
+import numpy as np
 import onnx
 import onnxruntime
 from onnx import numpy_helper
 
 
 def main(model: Path, data: Path) -> None:
-    tensors = map(onnx.load_tensor, map(str, (data / "test_data_set_0").glob("input_*.pb")))
-    feed = {tensor.name: numpy_helper.to_array(tensor) for tensor in tensors}
+    @lru_cache(maxsize=1)
+    def inputs(data_set: int) -> dict[str, np.ndarray]:
+        tensors = map(onnx.load_tensor, map(str, (data / f"test_data_set_{data_set}").glob("input_*.pb")))
+        return {tensor.name: numpy_helper.to_array(tensor) for tensor in tensors}
 
     @cache
     def session() -> onnxruntime.InferenceSession:
@@ -22,13 +25,15 @@ def main(model: Path, data: Path) -> None:
         options.log_severity_level = 3
         return onnxruntime.InferenceSession(model / "model.onnx", options, providers=["CPUExecutionProvider"])
 
-    def once() -> float:
+    def once(feed: dict[str, np.ndarray]) -> float:
         start = time.perf_counter()
         session().run(None, feed)
         return time.perf_counter() - start
 
     for line in sys.stdin:
-        print(*[once() for _ in range(int(line))], flush=True)
+        count, data_set, *_ = [*map(int, line.split()), 0]
+        feed = inputs(data_set)
+        print(*[once(feed) for _ in range(count)], flush=True)
 
 
 if __name__ == "__main__":

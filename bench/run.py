@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import memory
 import nodes
 import sizes
 import startup
@@ -14,7 +15,7 @@ from programs import BENCH, ONNX_RUNTIME, OURS, REFERENCE, Job, Program, build, 
 from speed import race
 from tables import Results, print_ratios
 
-SECTIONS = ["speed", "avx2", "sizes", "startup"]
+SECTIONS = ["speed", "avx2", "sizes", "startup", "growth"]
 PEERS = ["rten", "burn-onnx"]
 CAPPED = "Capped to AVX2"
 
@@ -28,6 +29,7 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--peers", nargs="+", choices=PEERS, default=[], help="a table of speed for each")
     parser.add_argument("--nodes", action="store_true", help="print our time per node instead")
+    parser.add_argument("--operators", nargs="*", help="print the memory of these operators instead, or of all")
     options = parser.parse_args()
     options.sections = options.sections or (["speed"] if options.models else SECTIONS)
     options.models = options.models or list(zoo.RECIPES)
@@ -73,6 +75,8 @@ def report_sizes(ours: Program, jobs: list[Job], options: argparse.Namespace) ->
 
 def main() -> None:
     options = parse_options()
+    if options.operators is not None:
+        return memory.report_operators(options.zoo.with_name("operators"), options.operators, max(options.threads))
     jobs = [Job(model, options.zoo / model, options.zoo / model) for model in options.models]
     if missing := [job.name for job in jobs if not job.model.exists()]:
         subprocess.run([sys.executable, BENCH / "zoo.py", options.zoo, *missing], stdout=sys.stderr, check=True)
@@ -91,6 +95,8 @@ def main() -> None:
         report_sizes(ours, jobs, options)
     if "startup" in options.sections:
         startup.report(ours, jobs, options.threads, options.rounds)
+    if "growth" in options.sections:
+        memory.report_growth(ours, jobs, max(options.threads))
 
 
 if __name__ == "__main__":

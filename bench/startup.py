@@ -11,6 +11,7 @@ from tables import Results, on_threads, print_ratios, print_table
 MOST_ROUNDS = 3
 STEADY_RUNS = 3
 IDLE_SECONDS = 0.1
+FROM_FILE = "By `from_file`"
 
 
 @dataclass(frozen=True)
@@ -69,7 +70,7 @@ def costs(program: Program, job: Job, threads: int, rounds: int) -> Costs:
 
 
 def report(ours: Program, jobs: list[Job], thread_counts: list[int], rounds: int) -> None:
-    programs = {REFERENCE: ONNX_RUNTIME, OURS: ours}
+    programs = {REFERENCE: ONNX_RUNTIME, OURS: ours, FROM_FILE: ours.with_variables(BENCH_FROM_FILE="1")}
     times: Results = {}
     memory_rows, steady_rows = [], []
     for job in jobs:
@@ -78,17 +79,19 @@ def report(ours: Program, jobs: list[Job], thread_counts: list[int], rounds: int
         for threads in thread_counts:
             found = {name: costs(program, job, threads, rounds) for name, program in programs.items()}
             times[job.name][threads] = {name: each.seconds for name, each in found.items()}
+            loaded = found.pop(FROM_FILE)
             theirs, own = (each.peak_megabytes for each in found.values())
             memory += [f"{theirs:.1f}", f"{own:.1f}", f"**{own / (theirs + file):.2f}**"]
             steady += [f"{each.faults_per_run:.0f}; {each.idle_milliseconds:.1f}" for each in found.values()]
-        memory_rows.append(memory)
+        memory_rows.append([*memory, f"{loaded.peak_megabytes:.1f}"])
         steady_rows.append(steady)
 
     def header(*after: str) -> list[str]:
         return [cell for threads in thread_counts for cell in (on_threads(REFERENCE, threads), OURS, *after)]
 
     print_ratios("Loading and the first result", times, REFERENCE, OURS)
+    print_ratios("The same by `from_file`", times, REFERENCE, FROM_FILE)
     title = "Growth of peak memory, in megabytes; the limit is ONNX Runtime's plus the file"
-    print_table(title, ["Model", "File", *header("Of the limit")], memory_rows)
+    print_table(title, ["Model", "File", *header("Of the limit"), FROM_FILE], memory_rows)
     title = f"Page faults in a steady run; milliseconds of CPU time in the {IDLE_SECONDS} s after the last"
     print_table(title, ["Model", *header()], steady_rows)

@@ -8,6 +8,7 @@ use std::io::stdin;
 use std::time::Instant;
 
 use burn::tensor::Device;
+use onnx_model::Value;
 use onnx_model_harness::{Case, Load};
 
 fn main() -> Result<(), Box<dyn Error>> {
@@ -25,15 +26,22 @@ fn main() -> Result<(), Box<dyn Error>> {
 }
 
 fn serve(case: &Case, load: Load, device: &Device) -> Result<(), Box<dyn Error>> {
-    let (inputs, model) = (case.input_values(0, device), LazyCell::new(|| load(device)));
-    let time = |_| -> Result<f64, onnx_model::Error> {
+    let (mut set, mut inputs, model) = (0, case.input_values(0, device), LazyCell::new(|| load(device)));
+    let time = |inputs: &[Value]| -> Result<f64, onnx_model::Error> {
         let start = Instant::now();
-        // Like ONNX Runtime, deliver each output in row-major order on the host.
-        (model.run)(model.named(inputs.clone()))?.into_iter().try_for_each(|(_, output)| output.to_data().map(drop))?;
+        // Like ONNX Runtime, deliver each output in row-major order on the host, where strings are already.
+        for (_, output) in (model.run)(model.named(inputs.to_vec()))? {
+            output.as_strings().is_none().then(|| output.to_data()).transpose()?;
+        }
         Ok(start.elapsed().as_secs_f64())
     };
     for line in stdin().lines() {
-        let seconds = (0..line?.trim().parse::<usize>()?).map(time).collect::<Result<Vec<_>, _>>()?;
+        let numbers = line?.split_whitespace().map(str::parse).collect::<Result<Vec<usize>, _>>()?;
+        let (count, wanted) = (*numbers.first().ok_or("expected a count")?, numbers.get(1).copied().unwrap_or(0));
+        if wanted != set {
+            (set, inputs) = (wanted, case.input_values(wanted, device));
+        }
+        let seconds = (0..count).map(|_| time(&inputs)).collect::<Result<Vec<_>, _>>()?;
         println!("{}", Vec::from_iter(seconds.iter().map(f64::to_string)).join(" "));
     }
     Ok(())

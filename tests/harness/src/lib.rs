@@ -38,14 +38,18 @@ impl Model {
 /// Makes a model on a device.
 pub type Load = fn(&Device) -> Model;
 
-/// The [`Load`] of an `#[onnx_model]` struct.
+/// The [`Load`] of an `#[onnx_model]` struct, with its own weights or those of a file.
 #[macro_export]
 macro_rules! load {
+    (@model $net:ty, $made:expr) => {{
+        let net = $made;
+        $crate::Model { inputs: <$net>::INPUTS, run: Box::new(move |inputs| net.run(inputs)) }
+    }};
     ($net:ty) => {
-        |device| {
-            let net = <$net>::new(device);
-            $crate::Model { inputs: <$net>::INPUTS, run: Box::new(move |inputs| net.run(inputs)) }
-        }
+        |device| $crate::load!(@model $net, <$net>::new(device))
+    };
+    ($net:ty, $file:expr) => {
+        |device| $crate::load!(@model $net, <$net>::from_file($file, device).unwrap())
     };
 }
 

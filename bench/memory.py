@@ -35,10 +35,14 @@ def peak_growth(program: Program, job: Job, threads: int, sets: Iterable[int]) -
     with program.start(job, threads) as process:
         usage = Usage.of(process)
         usage.reset_peak_memory()
-        before = usage.peak_megabytes()
+        before, peaks = usage.peak_megabytes(), []
         for index in sets:
+            # Decoding the recorded inputs is no part of either runtime.
+            process.time(0, index)
+            usage.reset_peak_memory()
             process.time(1, index)
-        return usage.peak_megabytes() - before
+            peaks.append(usage.peak_megabytes())
+        return max(peaks) - before
 
 
 def report_growth(ours: Program, jobs: list[Job], threads: int) -> None:

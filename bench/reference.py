@@ -1,5 +1,6 @@
 """ONNX Runtime as a timing program. `programs.py` describes the dialogue."""
 
+import ctypes
 import os
 import sys
 import time
@@ -16,7 +17,11 @@ def main(model: Path, data: Path) -> None:
     @lru_cache(maxsize=1)
     def inputs(data_set: int) -> dict[str, np.ndarray]:
         tensors = map(onnx.load_tensor, map(str, (data / f"test_data_set_{data_set}").glob("input_*.pb")))
-        return {tensor.name: numpy_helper.to_array(tensor) for tensor in tensors}
+        feed = {tensor.name: numpy_helper.to_array(tensor) for tensor in tensors}
+        if data_set:
+            # The heap would keep the steps of decoding, which are no part of the runtime.
+            ctypes.CDLL(None).malloc_trim(0)
+        return feed
 
     @cache
     def session() -> onnxruntime.InferenceSession:

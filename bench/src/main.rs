@@ -40,6 +40,12 @@ fn serve(case: &Case, load: Load, device: &Device) -> Result<(), Box<dyn Error>>
         let (count, wanted) = (*numbers.first().ok_or("expected a count")?, numbers.get(1).copied().unwrap_or(0));
         if wanted != set {
             (set, inputs) = (wanted, case.input_values(wanted, device));
+            // The heap would keep the steps of decoding, which are no part of the runtime.
+            #[cfg(all(target_os = "linux", target_env = "gnu"))]
+            // SAFETY: the call has no conditions.
+            unsafe {
+                libc::malloc_trim(0);
+            }
         }
         let seconds = (0..count).map(|_| time(&inputs)).collect::<Result<Vec<_>, _>>()?;
         println!("{}", Vec::from_iter(seconds.iter().map(f64::to_string)).join(" "));

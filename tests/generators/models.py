@@ -94,6 +94,10 @@ MODELS = {
         <int32[6] table = {0, 10, 20, 30, 40, 50}> {
         [pick] rows = Gather(table, ids)  [share] y = Div(rows, divisors)
     }""",
+    "residual_conv": """(float[n,64,h,w] x) => (float[n,64,h,?] y) {
+        skip = Conv<pads = [1, 1, 1, 1], strides = [1, 2]>(x, filters)
+        near = Conv<pads = [1, 1, 1, 1], strides = [1, 2]>(x, filters)  sum = Add(near, skip)  y = Relu(sum)
+    }""",
     "one_conv": "(float[1,64,h,w] x) => (float[1,64,h,w] y) { y = Conv<pads = [1, 1, 1, 1]>(x, filters) }",
     # A large tensor from a small input, of which only a row leaves: as an output, as a state and through a Loop.
     "first_row": """(float[768] x, int64[2] shape, float[768] past, int64 turns)
@@ -128,7 +132,7 @@ def main(folder: Path) -> None:
         if name == "any_size":
             for weight, shape in {"filters": (16, 16, 3, 3), "projection": (16, 16)}.items():
                 model.graph.initializer.append(numpy_helper.from_array(np.full(shape, 0.01, np.float32), weight))
-        if name == "one_conv":
+        if name in ("one_conv", "residual_conv"):
             filters = np.random.default_rng(0).standard_normal((64, 64, 3, 3), np.float32)
             model.graph.initializer.append(numpy_helper.from_array(filters, "filters"))
         onnx.save(model, folder / f"{name}.onnx")

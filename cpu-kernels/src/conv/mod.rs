@@ -186,6 +186,9 @@ impl Job<'_> {
     }
 }
 
+/// A batch of more floats than this is padded in parts.
+const MAX_COPIED: usize = 1 << 21;
+
 /// Writes `epilogue(input ∗ weights)` to `out`, channels last, in the size that [`Window::output_size`] gives.
 ///
 /// An output's error is bounded by the inputs in its own window. Where Winograd's method cannot promise that, it calls
@@ -210,6 +213,22 @@ pub fn conv(
     let copies_input = weights.method == Method::Direct && pads != Pads::default();
     let gains_from_bands = copies_input && weights.suits_bands() && ConvInput::is_large([height, width, channels]);
     let job = match input {
+        ConvInput::Image(image) if copies_input && batch > 1 && image.data.len() > MAX_COPIED => {
+            let (first, second) = image.data.split_at(image.data.len() / batch * (batch / 2));
+            let middle = length / batch * (batch / 2);
+            for (data, batch, range) in [(first, batch / 2, 0..middle), (second, batch.div_ceil(2), middle..length)] {
+                let epilogue = Epilogue { residual: epilogue.residual.map(|all| &all[range.clone()]), ..*epilogue };
+                conv(
+                    ConvInput::Image(Image { data, batch, ..image }),
+                    weights,
+                    direct,
+                    pads,
+                    &epilogue,
+                    &mut out[range],
+                );
+            }
+            return;
+        }
         ConvInput::Image(image) if !gains_from_bands => weights.job(image, pads.begin, out_size, *epilogue),
         _ => return Bands { input, shape, weights, pads: pads.begin, out_size, epilogue: *epilogue }.run(out),
     };

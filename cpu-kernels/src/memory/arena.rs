@@ -12,6 +12,9 @@ use super::{LINE, PAGE};
 
 /// The pages of a region, unless one block needs more.
 const REGION_PAGES: usize = 16;
+/// Blocks of up to this many pages stay out of larger regions, whose gaps they would split. A thread's scratch space is
+/// such a block, and lasts for a whole run.
+const SMALL_PAGES: usize = 3;
 
 pub(super) struct Arena(Vec<Region>);
 
@@ -23,14 +26,23 @@ impl Arena {
     /// The start of `length` floats, on a cache line. `None` if the system has no more.
     pub(super) fn take(&mut self, length: usize, now: u64) -> Option<*mut f32> {
         let length = length.checked_next_multiple_of(LINE)?;
-        if let Some(start) = self.0.iter_mut().find_map(|region| region.take(length, now)) {
+        let needed = length.div_ceil(PAGE);
+        let is_small = needed <= SMALL_PAGES;
+        let mut regions = self.0.iter_mut().filter(|region| !is_small || region.last_used.len() <= REGION_PAGES);
+        if let Some(start) = regions.find_map(|region| region.take(length, now)) {
             return Some(start);
         }
-        // The unused regions have been outgrown, so the new one takes their place.
-        let outgrown = self.0.extract_if(.., |region| region.is_unused()).map(|region| region.last_used.len()).sum();
-        let needed = length.div_ceil(PAGE);
+        let outgrown = if is_small { 0 } else { self.drop_outgrown(now) };
         self.0.push(Region::new(needed.max(outgrown).max(REGION_PAGES)).or_else(|| Region::new(needed))?);
         self.0.last_mut()?.take(length, now)
+    }
+
+    /// Gives up what a large block had to pass over: the unused regions, whose pages it counts, and the gaps that only
+    /// earlier runs filled.
+    fn drop_outgrown(&mut self, now: u64) -> usize {
+        let pages = self.0.extract_if(.., |region| region.is_unused()).map(|region| region.last_used.len()).sum();
+        self.release(|last_used| last_used == now);
+        pages
     }
 
     /// Takes back what [`take`](Self::take) gave, and says whether that has left a page idle.

@@ -2,6 +2,7 @@
 
 use alloc::sync::Arc;
 
+use bytemuck::{cast_slice, cast_slice_mut};
 use onnx_model_kernels::{
     self as kernels, ConvGeometry, ConvInput, ConvMethod, Image, PackedConv, Pads, Pooling, Strided,
 };
@@ -10,7 +11,7 @@ use super::buffer::Buffer;
 use super::conv_forms::packed_conv;
 use super::elementwise::kernel_activation;
 use super::epilogue::Target;
-use super::view::{Dense, View, strides_in_order};
+use super::view::{Dense, View, floats_mut, strides_in_order};
 use crate::ops::{ConvLayer, Epilogue, Slide, conv_geometry, slid_shape};
 use crate::prelude::*;
 
@@ -96,12 +97,14 @@ impl<'a> Filters<'a> {
         epilogue: &Epilogue,
     ) -> Option<Value> {
         let target = Target { beside, shape, order: self.order };
+        target.compute(bias, epilogue, |epilogue, out| self.run(input, epilogue, out))
+    }
+
+    fn run(&self, input: ConvInput, epilogue: &kernels::Epilogue, out: &mut [f32]) {
         let direct = || {
             packed_conv(self.weight, *self.packed.geometry(), ConvMethod::DIRECT).expect("it has been packed before")
         };
-        target.compute(bias, epilogue, |epilogue, out| {
-            kernels::conv(input, &self.packed, &direct, self.pads, epilogue, out);
-        })
+        kernels::conv(input, &self.packed, &direct, self.pads, epilogue, out);
     }
 }
 
@@ -126,6 +129,41 @@ pub fn conv(
         return filters.apply(input, x, bias, shape, epilogue);
     }
     filters.apply(ConvInput::Image(Sliding::of(view, slides)?.image()), x, bias, shape, epilogue)
+}
+
+/// Writes a large batch over a residual that nothing else reads, a few images at a time. A block of a residual network
+/// then holds one large tensor, and not two.
+pub fn conv_over_residual(
+    x: &Value,
+    weight: &Value,
+    bias: Option<&Value>,
+    slides: &[Slide],
+    shape: &[usize],
+    epilogue: &mut Epilogue,
+) -> Option<Value> {
+    const PIECE: usize = 1 << 20;
+    const LEAST_PIECES: usize = 4;
+    let [residual] = &mut epilogue.addends[..] else { return None };
+    let (count, batch) = (residual.count(), shape[0]);
+    if count < LEAST_PIECES * PIECE || batch < LEAST_PIECES || residual.shape() != shape {
+        return None;
+    }
+    let (activation, filters) = (kernel_activation(epilogue.activation)?, Filters::new(weight, x.shape()[1], slides)?);
+    View::floats(residual).filter(|view| view.is_dense_in(filters.order))?;
+    let outs = &mut floats_mut(residual)?[..count];
+    let bias = bias.map_or(Some(None), |bias| Some(Some(View::floats(bias)?.row_major())))?;
+    let (input, images) = (Sliding::new(x, slides)?, (PIECE * batch / count).max(1));
+    let (in_length, out_length) = (x.count() / batch, count / batch);
+    let mut copy = Buffer::for_floats(&[images, out_length]);
+    for (data, out) in
+        input.pixels.data()[..x.count()].chunks(images * in_length).zip(outs.chunks_mut(images * out_length))
+    {
+        let old = &mut copy.as_mut::<f32>()[..out.len()];
+        kernels::copy_strided(size_of::<f32>(), &[out.len()], cast_slice(out), &[1], cast_slice_mut(old), &[1]);
+        let epilogue = kernels::Epilogue { bias: bias.as_ref().map(Dense::data), residual: Some(old), activation };
+        filters.run(ConvInput::Image(Image { data, batch: data.len() / in_length, ..input.image() }), &epilogue, out);
+    }
+    epilogue.addends.pop()
 }
 
 pub fn conv_pair(x: &Value, first: &ConvLayer, second: &ConvLayer) -> Option<Value> {

@@ -75,6 +75,17 @@ fn a_result_does_not_depend_on_what_ran_before() {
 }
 
 #[test]
+fn an_image_has_the_same_result_in_a_batch_that_goes_in_parts() {
+    #[onnx_model("models/residual_conv.onnx")]
+    struct Net;
+
+    let (net, device) = (Net::default(), Device::flex());
+    let images = Tensor::<1, Int>::arange(0..65 * 64 * 32 * 64, &device).float().sin().reshape([65, 64, 32, 64]);
+    let alone = images.clone().iter_dim(0).flat_map(|image| floats(net.forward(image)));
+    assert!(alone.eq(floats(net.forward(images))));
+}
+
+#[test]
 fn a_flipped_view_is_an_input_like_any_other() {
     let (net, device) = (Linear::default(), Device::default());
     let flipped = Tensor::<2>::from_data([[4.0, 3.0], [2.0, 1.0]], &device).flip([0, 1]);

@@ -22,7 +22,7 @@ pub fn conv(
     bias: Option<Value>,
     window: Window,
     groups: usize,
-    epilogue: Epilogue,
+    #[allow(unused_mut, reason = "only a kernel works in place")] mut epilogue: Epilogue,
 ) -> Result<Value> {
     if x.is_narrow_float() {
         return epilogue
@@ -30,6 +30,7 @@ pub fn conv(
     }
     expect_same_floats(&x, &weight)?;
     let (slides, shape) = conv_geometry(&x, &weight, bias.as_ref(), window, groups)?;
+    try_tuned!(conv_over_residual(&x, &weight, bias.as_ref(), &slides, &shape, &mut epilogue));
     try_tuned!(conv(&x, &weight, bias.as_ref(), &slides, &shape, &epilogue));
     let epilogue = epilogue.after(bias.map(|bias| bias.along(1, shape.len())).transpose()?);
     epilogue.apply(plain_conv(x, weight, &slides, groups, &shape)?)

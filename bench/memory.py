@@ -96,7 +96,7 @@ def report_operators(folder: Path, names: list[str], threads: int) -> None:
         operands = sum(file.stat().st_size for file in job.data.glob("test_data_set_0/*")) / 1e6
         own, theirs = (peak_growth(program, job, threads, [0]) for program in (ours, ONNX_RUNTIME))
         shares.append(own / max(2 * theirs, OPERANDS_FACTOR * operands))
-        if shares[-1] > 0.5:
+        if shares[-1] > 0.75:
             rows.append([name, f"{operands:.0f}", f"{theirs:.0f}", f"{own:.0f}", f"**{shares[-1]:.2f}**"])
-    title = f"Growth of peak memory in megabytes, for those of {len(shares)} operators that take over half their limit"
+    title = f"Growth of peak memory in megabytes, for those of {len(shares)} operators that take over ¾ of their limit"
     print_table(title, ["Operator", "Inputs and outputs", REFERENCE, OURS, "Of the limit"], rows)

@@ -21,8 +21,13 @@ mod threads;
 #[allow(clippy::pedantic, reason = "the lints are here for the expansion")]
 mod training;
 
+use std::sync::Mutex;
+
 use burn::tensor::Tensor;
 use onnx_model::onnx_model;
+
+/// Flex has one generator for the whole process. Burn's layers draw their first weights from it too.
+static GENERATOR: Mutex<()> = Mutex::new(());
 
 /// `2 * relu(features · [[1, 2, 3], [4, 5, 6]] + [0.5, -20, 0])`
 #[onnx_model("models/linear.onnx")]

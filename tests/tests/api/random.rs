@@ -1,18 +1,15 @@
 //! The distributions of the random operators, and what governs their draws. Bounds are five standard errors or more.
 
-use std::sync::Mutex;
-
 use burn::tensor::{Device, Tensor, TensorData};
 use onnx_model::onnx_model;
+
+use crate::GENERATOR;
 
 #[onnx_model("models/random.onnx")]
 struct Unseeded;
 
 #[onnx_model("models/seeded.onnx")]
 struct Seeded;
-
-/// Flex has one generator for the whole process.
-static GENERATOR: Mutex<()> = Mutex::new(());
 
 fn numbers(data: &TensorData) -> Vec<f64> {
     data.iter().collect()

@@ -143,6 +143,7 @@ impl Classifier {
 
 #[test]
 fn an_optimiser_changes_all_that_is_not_frozen() {
+    let _generator = crate::GENERATOR.lock();
     let net = Classifier::new(&Device::flex().autodiff());
     let frozen = Classifier { backbone: net.backbone.clone().freeze(), ..net.clone() };
     assert_eq!(frozen.changed_by_training(), ["head.bias", "head.weight"]);
@@ -159,6 +160,7 @@ fn an_optimiser_changes_all_that_is_not_frozen() {
 
 #[test]
 fn lora_trains_its_adapters_alone() {
+    let _generator = crate::GENERATOR.lock();
     let changed = Classifier::new(&Device::flex().autodiff()).apply_lora(Lora::new(2, 4.0)).changed_by_training();
     assert!(changed.iter().any(|path| path.starts_with("backbone.head.weight.lora")), "{changed:?}");
     assert!(changed.iter().all(|path| path.contains(".lora")), "{changed:?}");

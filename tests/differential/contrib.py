@@ -95,8 +95,8 @@ def group_query_attention(g):
     q, k, v = (g.new([batch, new, 8 * count], "float32", fed=0.9) for count in (heads, key_heads, key_heads))
     cache = [g.new([batch, key_heads, past, 8], "float32") if past else None for _ in range(2)]
     lasts = [total - 1] + g.ints(new - 1 if past else 0, total - 1, batch - 1)
-    # ONNX Runtime's two kernels disagree on a query that sees no key, and on the window of one that is padding.
-    bias = score_bias(g, batch, heads, new, total, hiding=[LOWEST])
+    # ONNX Runtime's two kernels disagree on a query whose keys are all masked, and on the window of padding.
+    bias = score_bias(g, batch, heads, new, total, hiding=[-30])
     sinks = g.new([heads], "float32") if g.chance(0.2) else None
     inputs = [q, k, v, *cache, integers(g, lasts), integers(g, total), None, None, None, bias, sinks]
     options = {"local_window_size": g.maybe(g.int(1, 4)) if min(lasts) >= new - 1 else None, "softcap": g.maybe(2.0)}

@@ -145,12 +145,13 @@ pub fn conv_over_residual(
     const LEAST_PIECES: usize = 4;
     let [residual] = &mut epilogue.addends[..] else { return None };
     let (count, batch) = (residual.count(), shape[0]);
-    if count < LEAST_PIECES * PIECE || batch < LEAST_PIECES || residual.shape() != shape {
+    if count < LEAST_PIECES * PIECE || batch < LEAST_PIECES || residual.shape() != shape || x.count() == 0 {
         return None;
     }
-    let (activation, filters) = (kernel_activation(epilogue.activation)?, Filters::new(weight, x.shape()[1], slides)?);
-    View::floats(residual).filter(|view| view.is_dense_in(filters.order))?;
+    let (activation, (order, _)) = (kernel_activation(epilogue.activation)?, as_image(slides)?);
+    View::floats(residual).filter(|view| view.is_dense_in(order))?;
     let outs = &mut floats_mut(residual)?[..count];
+    let filters = Filters::new(weight, x.shape()[1], slides)?;
     let bias = bias.map_or(Some(None), |bias| Some(Some(View::floats(bias)?.row_major())))?;
     let (input, images) = (Sliding::new(x, slides)?, (PIECE * batch / count).max(1));
     let (in_length, out_length) = (x.count() / batch, count / batch);

@@ -10,8 +10,12 @@ fn main() {
     if let Ok(zoo) = env::var("ONNX_MODEL_ZOO") {
         println!("cargo::rerun-if-changed={zoo}");
         println!("cargo::rustc-cfg=has_zoo");
-        let entries = fs::read_dir(&zoo).unwrap_or_else(|cause| panic!("cannot read ONNX_MODEL_ZOO={zoo}: {cause}"));
-        files = entries.map(|entry| entry.unwrap().path().join("model.onnx")).filter(|file| file.exists()).collect();
+        let entries = fs::read_dir(&zoo)
+            .unwrap_or_else(|cause| panic!("cannot read ONNX_MODEL_ZOO={zoo}: {cause}"));
+        files = entries
+            .map(|entry| entry.unwrap().path().join("model.onnx"))
+            .filter(|file| file.exists())
+            .collect();
         files.sort();
     }
     let entry = |file: &std::path::PathBuf| {

@@ -1,4 +1,5 @@
-//! What the peers' timing programs share: the recorded inputs, and the dialogue that `programs.py` describes.
+//! What the peers' timing programs share: the recorded inputs, and the dialogue that `programs.py`
+//! describes.
 
 use std::path::{Path, PathBuf};
 use std::time::Instant;
@@ -22,7 +23,8 @@ impl Input {
     }
 
     pub fn floats(&self) -> Option<Vec<f32>> {
-        (self.data_type == 1).then(|| self.raw_data.as_chunks().0.iter().copied().map(f32::from_le_bytes).collect())
+        (self.data_type == 1)
+            .then(|| self.raw_data.as_chunks().0.iter().copied().map(f32::from_le_bytes).collect())
     }
 
     pub fn ints(&self) -> impl Iterator<Item = i32> {
@@ -35,7 +37,9 @@ pub fn folder() -> PathBuf {
 }
 
 pub fn inputs(folder: &Path) -> Vec<Input> {
-    let files = (0..).map_while(|index| std::fs::read(folder.join(format!("test_data_set_0/input_{index}.pb"))).ok());
+    let files = (0..).map_while(|index| {
+        std::fs::read(folder.join(format!("test_data_set_0/input_{index}.pb"))).ok()
+    });
     files.map(|bytes| Input::decode(&*bytes).unwrap()).collect()
 }
 
@@ -46,6 +50,9 @@ pub fn serve(run: impl Fn()) {
             run();
             start.elapsed().as_secs_f64().to_string()
         };
-        println!("{}", (0..line.unwrap().parse::<usize>().unwrap()).map(time).collect::<Vec<_>>().join(" "));
+        println!(
+            "{}",
+            (0..line.unwrap().parse::<usize>().unwrap()).map(time).collect::<Vec<_>>().join(" ")
+        );
     }
 }

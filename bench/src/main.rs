@@ -1,6 +1,7 @@
 //! Our timing program for one model of the zoo. `programs.py` describes the dialogue.
 //!
-//! With `--check`, it compares the outputs of every data set with the recorded ones, and prints its instruction set.
+//! With `--check`, it compares the outputs of every data set with the recorded ones, and prints its
+//! instruction set.
 
 use std::cell::LazyCell;
 use std::error::Error;
@@ -13,9 +14,11 @@ use onnx_model_harness::{Case, Load};
 
 fn main() -> Result<(), Box<dyn Error>> {
     let mut args = std::env::args().skip(1);
-    let (model, data) = args.next().zip(args.next()).ok_or("usage: onnx-model-bench MODEL DATA [--check]")?;
-    let (_, case, load) =
-        onnx_model_bench::models().find(|(_, case, _)| case.folder == model).ok_or("no such model")?;
+    let (model, data) =
+        args.next().zip(args.next()).ok_or("usage: onnx-model-bench MODEL DATA [--check]")?;
+    let (_, case, load) = onnx_model_bench::models()
+        .find(|(_, case, _)| case.folder == model)
+        .ok_or("no such model")?;
     let (case, device) = (Case { folder: data.leak(), ..case }, Device::default());
     if args.any(|arg| arg == "--check") {
         case.check(load, &device)?;
@@ -26,18 +29,22 @@ fn main() -> Result<(), Box<dyn Error>> {
 }
 
 fn serve(case: &Case, load: Load, device: &Device) -> Result<(), Box<dyn Error>> {
-    let (mut set, mut inputs, model) = (0, case.input_values(0, device), LazyCell::new(|| load(device)));
+    let (mut set, mut inputs, model) =
+        (0, case.input_values(0, device), LazyCell::new(|| load(device)));
     let time = |inputs: &[Value]| -> Result<f64, onnx_model::Error> {
         let start = Instant::now();
-        // Like ONNX Runtime, deliver each output in row-major order on the host, where strings are already.
+        // Like ONNX Runtime, deliver each output in row-major order on the host, where strings are
+        // already.
         for (_, output) in (model.run)(model.named(inputs.to_vec()))? {
             output.as_strings().is_none().then(|| output.to_data()).transpose()?;
         }
         Ok(start.elapsed().as_secs_f64())
     };
     for line in stdin().lines() {
-        let numbers = line?.split_whitespace().map(str::parse).collect::<Result<Vec<usize>, _>>()?;
-        let (count, wanted) = (*numbers.first().ok_or("expected a count")?, numbers.get(1).copied().unwrap_or(0));
+        let numbers =
+            line?.split_whitespace().map(str::parse).collect::<Result<Vec<usize>, _>>()?;
+        let (count, wanted) =
+            (*numbers.first().ok_or("expected a count")?, numbers.get(1).copied().unwrap_or(0));
         if wanted != set {
             (set, inputs) = (wanted, case.input_values(wanted, device));
             // The heap would keep the steps of decoding, which are no part of the runtime.

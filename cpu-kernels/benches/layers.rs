@@ -1,7 +1,8 @@
 //! Times each kind of layer: `cargo bench -p onnx-model-kernels -- [words of the names to keep]`.
 //!
-//! Each call of a layer takes the next of many copies of its weights, so that they come from main memory as they do
-//! in a model. A figure is the median of the calls. Convolutions count the operations of the direct method.
+//! Each call of a layer takes the next of many copies of its weights, so that they come from main
+//! memory as they do in a model. A figure is the median of the calls. Convolutions count the
+//! operations of the direct method.
 
 use std::hint::black_box;
 use std::time::{Duration, Instant};
@@ -23,7 +24,8 @@ fn main() {
 }
 
 fn wanted(name: &str) -> bool {
-    let words: Vec<String> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
+    let words: Vec<String> =
+        std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
     words.is_empty() || words.iter().any(|word| name.contains(word))
 }
 
@@ -46,7 +48,8 @@ fn time(name: &str, amount: usize, unit: &str, mut call: impl FnMut(usize)) {
     println!("{name:44} {peak:5.0} {:9.1} {:9.1} {unit}", time * 1e6, amount as f64 / time / 1e9);
 }
 
-/// Measures one core's GFLOPS on nothing but multiply-adds. On a shared machine they change from second to second.
+/// Measures one core's GFLOPS on nothing but multiply-adds. On a shared machine they change from
+/// second to second.
 struct Peak;
 
 impl pulp::WithSimd for Peak {
@@ -62,12 +65,20 @@ impl pulp::WithSimd for Peak {
                 *sum = simd.mul_add_e_f32s(half, half, *sum);
             }
         }
-        (2 * STEPS * black_box(sums).len() * S::F32_LANES) as f64 / start.elapsed().as_secs_f64() / 1e9
+        (2 * STEPS * black_box(sums).len() * S::F32_LANES) as f64
+            / start.elapsed().as_secs_f64()
+            / 1e9
     }
 }
 
 /// As [`time`], with cold copies of weights that `pack` makes from `size` bytes.
-fn time_cold<W>(name: &str, operations: usize, size: usize, pack: impl Fn(&[u8]) -> W, mut call: impl FnMut(&W)) {
+fn time_cold<W>(
+    name: &str,
+    operations: usize,
+    size: usize,
+    pack: impl Fn(&[u8]) -> W,
+    mut call: impl FnMut(&W),
+) {
     if !wanted(name) {
         return;
     }
@@ -135,18 +146,36 @@ fn convolutions() {
         let window = Window { kernel: [kernel; 2], stride: [stride; 2], dilation: [1; 2] };
         let pad = if kernel == stride { 0 } else { kernel / 2 };
         let pads = Pads { begin: [pad; 2], end: [pad; 2] };
-        let (size, weights) =
-            (window.output_size([side; 2], pads), out_channels * in_channels / groups * kernel * kernel);
+        let (size, weights) = (
+            window.output_size([side; 2], pads),
+            out_channels * in_channels / groups * kernel * kernel,
+        );
         let (data, bias) = (floats(side * side * in_channels), floats(out_channels));
         let mut out = floats(size[0] * size[1] * out_channels);
-        let image = Image { data: &data, batch: 1, height: side, width: side, channels: in_channels };
-        let residual = (kind == "pointwise" && out_channels > in_channels).then(|| floats(out.len()));
-        let epilogue = Epilogue { bias: Some(&bias), residual: residual.as_deref(), activation: Activation::Relu };
-        let name = format!("conv {kind} {kernel}×{kernel}/{stride}, {side}², {in_channels}→{out_channels}");
+        let image =
+            Image { data: &data, batch: 1, height: side, width: side, channels: in_channels };
+        let residual =
+            (kind == "pointwise" && out_channels > in_channels).then(|| floats(out.len()));
+        let epilogue = Epilogue {
+            bias: Some(&bias),
+            residual: residual.as_deref(),
+            activation: Activation::Relu,
+        };
+        let name = format!(
+            "conv {kind} {kernel}×{kernel}/{stride}, {side}², {in_channels}→{out_channels}"
+        );
         let geometry = ConvGeometry { in_channels, out_channels, groups, window };
-        let pack = |bytes: &[u8]| PackedConv::new(bytes, geometry, ConvMethod::fastest(&geometry, size));
+        let pack =
+            |bytes: &[u8]| PackedConv::new(bytes, geometry, ConvMethod::fastest(&geometry, size));
         time_cold(&name, 2 * weights * size[0] * size[1], 4 * weights, pack, |packed| {
-            conv(ConvInput::Image(image), packed, &|| unreachable!("the input is even"), pads, &epilogue, &mut out)
+            conv(
+                ConvInput::Image(image),
+                packed,
+                &|| unreachable!("the input is even"),
+                pads,
+                &epilogue,
+                &mut out,
+            )
         });
     }
 }
@@ -162,9 +191,12 @@ fn attentions() {
         ("step", [32, 8, 1, 8192, 128]),
     ];
     for (kind, [heads, key_heads, queries, keys, size]) in layers {
-        let (causal, visible) = (kind == "causal", Vec::from_iter((0..queries).map(|query| 0..query + 1)));
-        // On a cache line, as a model's values are. Rows that straddle lines come from main memory far more slowly.
-        let (mut data, mut out) = (Buffer::new(keys * heads * size), floats(queries * heads * size));
+        let (causal, visible) =
+            (kind == "causal", Vec::from_iter((0..queries).map(|query| 0..query + 1)));
+        // On a cache line, as a model's values are. Rows that straddle lines come from main memory
+        // far more slowly.
+        let (mut data, mut out) =
+            (Buffer::new(keys * heads * size), floats(queries * heads * size));
         data.copy_from_slice(&floats(keys * heads * size));
         let strides = [0, size, heads * size, 1];
         let view = Strided { data: &data, strides: &strides };
@@ -189,18 +221,26 @@ fn attentions() {
             zeroed: ZeroedRows::None,
         };
         let name = format!("attention {kind} {heads}/{key_heads}×{queries}×{keys}×{size}");
-        time(&name, 4 * heads * queries * keys * size, "GFLOPS", |_| attention(&operands, &mut out, &strides));
+        time(&name, 4 * heads * queries * keys * size, "GFLOPS", |_| {
+            attention(&operands, &mut out, &strides)
+        });
     }
 }
 
 fn integer_products() {
     for [m, k, n] in [[1, 768, 3072], [128, 384, 384], [128, 384, 1536], [128, 1536, 384]] {
         let (data, mut out) = (vec![3; m * k], floats(m * n));
-        let (byte_type, rescale) = (ByteType::I8, Rescale { scales: &[0.01], epilogue: Epilogue::default() });
-        let a = ByteImage { data: &data, shape: [m, 1, 1, k], byte_type: ByteType::U8, zero_point: 1 };
-        let geometry = ConvGeometry { in_channels: k, out_channels: n, groups: 1, window: Window::POINT };
+        let (byte_type, rescale) =
+            (ByteType::I8, Rescale { scales: &[0.01], epilogue: Epilogue::default() });
+        let a =
+            ByteImage { data: &data, shape: [m, 1, 1, k], byte_type: ByteType::U8, zero_point: 1 };
+        let geometry =
+            ConvGeometry { in_channels: k, out_channels: n, groups: 1, window: Window::POINT };
         let pack = |data: &[u8]| {
-            PackedByteConv::new(ByteFilters { data, strides: [1, n, 0], byte_type, zero_points: &[] }, geometry)
+            PackedByteConv::new(
+                ByteFilters { data, strides: [1, n, 0], byte_type, zero_points: &[] },
+                geometry,
+            )
         };
         time_cold(&format!("int8 {m}×{k}×{n}"), 2 * m * k * n, k * n, pack, |b| {
             conv_bytes(a, b, Pads::default(), None, IntegerOutput::Floats(rescale, &mut out));
@@ -209,7 +249,9 @@ fn integer_products() {
 }
 
 fn block_products() {
-    for [m, k, n] in [[1, 576, 1536], [1, 4096, 4096], [7, 576, 1536], [16, 576, 1536], [256, 1536, 576]] {
+    for [m, k, n] in
+        [[1, 576, 1536], [1, 4096, 4096], [7, 576, 1536], [16, 576, 1536], [256, 1536, 576]]
+    {
         for precision in [Precision::Bytes, Precision::Floats] {
             let (a, mut out) = (floats(m * k), floats(m * n));
             let pack = |bytes: &[u8]| {
@@ -224,9 +266,21 @@ fn block_products() {
                     zero_points: None,
                 })
             };
-            time_cold(&format!("int4 {m}×{k}×{n} on {precision:?}"), 2 * m * k * n, k * n * 5 / 8, pack, |b| {
-                matmul_blocks(Matrix::new(&a, m, k), b, precision, &Epilogue::default(), &mut out);
-            });
+            time_cold(
+                &format!("int4 {m}×{k}×{n} on {precision:?}"),
+                2 * m * k * n,
+                k * n * 5 / 8,
+                pack,
+                |b| {
+                    matmul_blocks(
+                        Matrix::new(&a, m, k),
+                        b,
+                        precision,
+                        &Epilogue::default(),
+                        &mut out,
+                    );
+                },
+            );
         }
     }
 }
@@ -234,21 +288,35 @@ fn block_products() {
 fn memory_bound() {
     const UNIT: &str = "G elements/s";
     let (shape @ [rows, columns], count) = ([28 * 28, 256], 28 * 28 * 256);
-    let (input, row, mut out, mut bytes) = (floats(count), floats(columns), floats(count), vec![0; 4 * count]);
-    for function in [Activation::Gelu.into(), Activation::Silu.into(), Activation::Tanh.into(), Unary::Exp] {
+    let (input, row, mut out, mut bytes) =
+        (floats(count), floats(columns), floats(count), vec![0; 4 * count]);
+    for function in
+        [Activation::Gelu.into(), Activation::Silu.into(), Activation::Tanh.into(), Unary::Exp]
+    {
         time(&format!("unary {function:?}"), count, UNIT, |_| unary(function, &input, &mut out));
     }
     time("softmax", count, UNIT, |_| softmax(&mut out, columns));
     time("layer norm", count, UNIT, |_| layer_norm(&input, &row, Some(&row), 1e-5, &mut out));
-    time("sum over pixels", count, UNIT, |_| reduce(Reduction::Sum, &input, [1, rows, columns], &mut out[..columns]));
-    let (left, right) = (Strided { data: &input, strides: &[columns, 1] }, Strided { data: &row, strides: &[0, 1] });
-    let (operands, steps) = (&[left, right].map(Operand::Floats), &[Step::Binary(Binary::Add, [0, 1])]);
-    time("add a row", count, UNIT, |_| Formula { shape: &shape, operands, steps }.evaluate(&mut out, left.strides));
+    time("sum over pixels", count, UNIT, |_| {
+        reduce(Reduction::Sum, &input, [1, rows, columns], &mut out[..columns])
+    });
+    let (left, right) = (
+        Strided { data: &input, strides: &[columns, 1] },
+        Strided { data: &row, strides: &[0, 1] },
+    );
+    let (operands, steps) =
+        (&[left, right].map(Operand::Floats), &[Step::Binary(Binary::Add, [0, 1])]);
+    time("add a row", count, UNIT, |_| {
+        Formula { shape: &shape, operands, steps }.evaluate(&mut out, left.strides)
+    });
     let source = vec![1; 4 * count];
-    time("transpose", count, UNIT, |_| copy_strided(4, &shape, &source, &[1, rows], &mut bytes, left.strides));
+    time("transpose", count, UNIT, |_| {
+        copy_strided(4, &shape, &source, &[1, rows], &mut bytes, left.strides)
+    });
     time("quantise", count, UNIT, |_| _ = black_box(dynamic_quantize(&input, &mut bytes[..count])));
     let image = Image { data: &input, batch: 1, height: 56, width: 56, channels: 64 };
     let window = Window { kernel: [3; 2], stride: [2; 2], dilation: [1; 2] };
-    let pooling = Pooling { window, pads: Pads { begin: [1; 2], end: [1; 2] }, output_size: [28; 2] };
+    let pooling =
+        Pooling { window, pads: Pads { begin: [1; 2], end: [1; 2] }, output_size: [28; 2] };
     time("max pool 3×3/2", count, UNIT, |_| max_pool(image, &pooling, &mut out[..count / 4]));
 }

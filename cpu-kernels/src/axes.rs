@@ -23,10 +23,13 @@ pub(crate) struct Axis<const N: usize> {
 pub(crate) struct Axes<const N: usize>(pub Vec<Axis<N>>);
 
 impl<const N: usize> Axes<N> {
-    /// Orders the axes as the first view has them in memory, drops those of size one, and merges neighbours
-    /// that every view steps through evenly.
+    /// Orders the axes as the first view has them in memory, drops those of size one, and merges
+    /// neighbours that every view steps through evenly.
     pub(crate) fn new(shape: &[usize], strides: [&[usize]; N]) -> Self {
-        let all = shape.iter().enumerate().map(|(axis, &size)| Axis { size, strides: strides.map(|view| view[axis]) });
+        let all = shape
+            .iter()
+            .enumerate()
+            .map(|(axis, &size)| Axis { size, strides: strides.map(|view| view[axis]) });
         let mut axes: Vec<_> = all.filter(|axis| axis.size != 1).collect();
         axes.sort_unstable_by_key(|axis| core::cmp::Reverse(axis.strides[0]));
         axes.dedup_by(|inner, outer| {
@@ -59,9 +62,9 @@ impl<const N: usize> Axes<N> {
         offsets
     }
 
-    /// Covers `elements` of these axes followed by `rows` and `run` with blocks of at most `limit` elements, each a
-    /// part of one run or whole runs along `rows`. Calls `visit` with the offsets, the number of runs and the length
-    /// of each block.
+    /// Covers `elements` of these axes followed by `rows` and `run` with blocks of at most `limit`
+    /// elements, each a part of one run or whole runs along `rows`. Calls `visit` with the offsets,
+    /// the number of runs and the length of each block.
     pub(crate) fn for_blocks(
         &self,
         [rows, run]: [Axis<N>; 2],
@@ -76,10 +79,15 @@ impl<const N: usize> Axes<N> {
             while row < rows.size && !elements.is_empty() {
                 let room = elements.len().min(limit);
                 let length = room.min(run.size - column);
-                let count = if length < run.size { 1 } else { (room / length).min(rows.size - row) };
+                let count =
+                    if length < run.size { 1 } else { (room / length).min(rows.size - row) };
                 visit(run.advance(rows.advance(corner, row), column), count, length);
                 elements.start += count * length;
-                (row, column) = if column + length == run.size { (row + count, 0) } else { (row, column + length) };
+                (row, column) = if column + length == run.size {
+                    (row + count, 0)
+                } else {
+                    (row, column + length)
+                };
             }
             (plane, row) = (plane + 1, 0);
         }

@@ -28,16 +28,25 @@ pub enum Binary {
 }
 
 /// # Safety
-/// The operands are readable and `to` is writable for `length` floats. It may be the same as an operand.
+/// The operands are readable and `to` is writable for `length` floats. It may be the same as an
+/// operand.
 #[inline(always)]
-pub(crate) unsafe fn apply<S: Isa>(function: Binary, [left, right]: [*const f32; 2], to: *mut f32, length: usize) {
+pub(crate) unsafe fn apply<S: Isa>(
+    function: Binary,
+    [left, right]: [*const f32; 2],
+    to: *mut f32,
+    length: usize,
+) {
     macro_rules! each {
         (|$a:ident, $b:ident| $result:expr) => {
             for_vectors!(S, length, |lanes| {
                 let (at, count) = (lanes.start, lanes.len());
                 // SAFETY: the lanes lie within `length` in all three.
                 let ($a, $b) = unsafe {
-                    (Vector::<S>::load_up_to(left.add(at), count), Vector::<S>::load_up_to(right.add(at), count))
+                    (
+                        Vector::<S>::load_up_to(left.add(at), count),
+                        Vector::<S>::load_up_to(right.add(at), count),
+                    )
                 };
                 let result = $result;
                 // SAFETY: as above.

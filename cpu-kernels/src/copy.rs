@@ -5,9 +5,11 @@ use crate::parallel::{self, MEMORY_COST, Shared};
 use crate::shape::{assert_disjoint, assert_in_bounds};
 use crate::simd::{Isa, Level, Vector, for_vectors, vectorized};
 
-/// The side of the blocks that a transpose works in, so that it uses whole cache lines on both sides.
+/// The side of the blocks that a transpose works in, so that it uses whole cache lines on both
+/// sides.
 const BLOCK: usize = 32;
-/// The most planes to interleave directly, such as an image's colours. More are transposed in blocks.
+/// The most planes to interleave directly, such as an image's colours. More are transposed in
+/// blocks.
 const MAX_PLANES: usize = 4;
 /// The floats of the longest run that is copied faster in line than by a call.
 const SHORT_RUN: usize = 256;
@@ -33,7 +35,13 @@ pub fn copy_strided(
     copy(shape, source, source_strides, destination, destination_strides);
 }
 
-pub(crate) fn copy_floats(shape: &[usize], from: &[f32], from_strides: &[usize], to: &mut [f32], to_strides: &[usize]) {
+pub(crate) fn copy_floats(
+    shape: &[usize],
+    from: &[f32],
+    from_strides: &[usize],
+    to: &mut [f32],
+    to_strides: &[usize],
+) {
     use pulp::bytemuck::{cast_slice, cast_slice_mut};
     copy_elements::<4>(shape, cast_slice(from), from_strides, cast_slice_mut(to), to_strides);
 }
@@ -62,12 +70,19 @@ fn copy_elements<const SIZE: usize>(
         if SIZE == size_of::<f32>() && run.size <= MAX_PLANES && rows.strides[0] == run.size {
             let outer = axes.pop();
             return parallel::for_ranges(volume / run.size, work, &|pixels| {
-                axes.for_blocks([outer, rows], pixels, usize::MAX, |[to_offset, from_offset], count, length| {
-                    let (from, to) = (from[from_offset..].as_ptr().cast(), to.at(to_offset).cast());
-                    let outer = Axis { size: count, ..outer };
-                    // SAFETY: the block lies in both checked views, and no other block has its destinations.
-                    unsafe { vectorized!(level, |S| interleave(from, to, outer, length, run)) }
-                });
+                axes.for_blocks(
+                    [outer, rows],
+                    pixels,
+                    usize::MAX,
+                    |[to_offset, from_offset], count, length| {
+                        let (from, to) =
+                            (from[from_offset..].as_ptr().cast(), to.at(to_offset).cast());
+                        let outer = Axis { size: count, ..outer };
+                        // SAFETY: the block lies in both checked views, and no other block has its
+                        // destinations.
+                        unsafe { vectorized!(level, |S| interleave(from, to, outer, length, run)) }
+                    },
+                );
             });
         }
         let (down, across) = (rows.size.div_ceil(BLOCK), run.size.div_ceil(BLOCK));
@@ -78,31 +93,45 @@ fn copy_elements<const SIZE: usize>(
                     run.advance(rows.advance(axes.offsets(block / across / down), top), left);
                 let rows = Axis { size: BLOCK.min(rows.size - top), ..rows };
                 let run = Axis { size: BLOCK.min(run.size - left), ..run };
-                // SAFETY: the block lies in both checked views, and no other block has its destinations.
-                unsafe { transpose(level, from.as_ptr().add(from_offset), to.at(to_offset), rows, run) }
+                // SAFETY: the block lies in both checked views, and no other block has its
+                // destinations.
+                unsafe {
+                    transpose(level, from.as_ptr().add(from_offset), to.at(to_offset), rows, run)
+                }
             }
         });
     }
 
     let rows = axes.pop();
     parallel::for_ranges(volume, work, &|elements| {
-        axes.for_blocks([rows, run], elements, usize::MAX, |[to_offset, from_offset], count, length| {
-            let (rows, run) = (Axis { size: count, ..rows }, Axis { size: length, ..run });
-            let (from, to) = (from[from_offset..].as_ptr(), to.at(to_offset));
-            // SAFETY: as above, and floats stand for any four bytes.
-            unsafe {
-                if SIZE == size_of::<f32>() && length <= SHORT_RUN {
-                    vectorized!(level, |S| copy_float_block::<S>(from.cast(), to.cast(), rows, run));
-                } else {
-                    copy_block(from, to, rows, run);
+        axes.for_blocks(
+            [rows, run],
+            elements,
+            usize::MAX,
+            |[to_offset, from_offset], count, length| {
+                let (rows, run) = (Axis { size: count, ..rows }, Axis { size: length, ..run });
+                let (from, to) = (from[from_offset..].as_ptr(), to.at(to_offset));
+                // SAFETY: as above, and floats stand for any four bytes.
+                unsafe {
+                    if SIZE == size_of::<f32>() && length <= SHORT_RUN {
+                        vectorized!(level, |S| copy_float_block::<S>(
+                            from.cast(),
+                            to.cast(),
+                            rows,
+                            run
+                        ));
+                    } else {
+                        copy_block(from, to, rows, run);
+                    }
                 }
-            }
-        });
+            },
+        );
     });
 }
 
 /// # Safety
-/// The block is writable at `to` by the axes' first strides, and readable at `from` by their second.
+/// The block is writable at `to` by the axes' first strides, and readable at `from` by their
+/// second.
 #[inline(always)]
 unsafe fn copy_block<T: Copy>(from: *const T, to: *mut T, rows: Axis<2>, run: Axis<2>) {
     for row in 0..rows.size {
@@ -112,7 +141,9 @@ unsafe fn copy_block<T: Copy>(from: *const T, to: *mut T, rows: Axis<2>, run: Ax
             match run.strides {
                 [1, 1] => to.copy_from_nonoverlapping(from, run.size),
                 [1, 0] => core::slice::from_raw_parts_mut(to, run.size).fill(*from),
-                [to_step, from_step] => (0..run.size).for_each(|i| *to.add(i * to_step) = *from.add(i * from_step)),
+                [to_step, from_step] => {
+                    (0..run.size).for_each(|i| *to.add(i * to_step) = *from.add(i * from_step))
+                }
             }
         }
     }
@@ -123,15 +154,26 @@ unsafe fn copy_block<T: Copy>(from: *const T, to: *mut T, rows: Axis<2>, run: Ax
 /// # Safety
 /// As for [`copy_block`].
 #[inline(always)]
-pub(crate) unsafe fn copy_float_block<S: Isa>(from: *const f32, to: *mut f32, rows: Axis<2>, run: Axis<2>) {
+pub(crate) unsafe fn copy_float_block<S: Isa>(
+    from: *const f32,
+    to: *mut f32,
+    rows: Axis<2>,
+    run: Axis<2>,
+) {
     // SAFETY: the caller vouches for the block.
     unsafe {
-        let [1, step @ (0 | 1)] = run.strides else { return copy_block::<[u8; 4]>(from.cast(), to.cast(), rows, run) };
+        let [1, step @ (0 | 1)] = run.strides else {
+            return copy_block::<[u8; 4]>(from.cast(), to.cast(), rows, run);
+        };
         for row in 0..rows.size {
             let (to, from) = (to.add(row * rows.strides[0]), from.add(row * rows.strides[1]));
             let first = Vector::<S>::splat(from.read_unaligned());
             for_vectors!(S, run.size, |lanes| {
-                let value = if step == 0 { first } else { Vector::load_up_to(from.add(lanes.start), lanes.len()) };
+                let value = if step == 0 {
+                    first
+                } else {
+                    Vector::load_up_to(from.add(lanes.start), lanes.len())
+                };
                 value.store_up_to(to.add(lanes.start), lanes.len());
             });
         }
@@ -140,8 +182,15 @@ pub(crate) unsafe fn copy_float_block<S: Isa>(from: *const f32, to: *mut f32, ro
 
 /// # Safety
 /// As for [`copy_block`]. `run` is contiguous in the destination, and `rows` in the source.
-unsafe fn transpose<T: Copy>(level: Level, from: *const T, to: *mut T, rows: Axis<2>, run: Axis<2>) {
-    // SAFETY: the contracts are the same; the order of the axes is free, and floats stand for any four bytes.
+unsafe fn transpose<T: Copy>(
+    level: Level,
+    from: *const T,
+    to: *mut T,
+    rows: Axis<2>,
+    run: Axis<2>,
+) {
+    // SAFETY: the contracts are the same; the order of the axes is free, and floats stand for any
+    // four bytes.
     unsafe {
         if size_of::<T>() == size_of::<f32>() && rows.size >= 8 && run.size >= 8 {
             vectorized!(level, |S| transpose_floats::<S>(from.cast(), to.cast(), rows, run));
@@ -167,15 +216,27 @@ unsafe fn transpose_floats<S: Isa>(from: *const f32, to: *mut f32, rows: Axis<2>
     }
 }
 
-/// For each of the `rows`, turns planes of `length` contiguous elements into that many contiguous pixels.
+/// For each of the `rows`, turns planes of `length` contiguous elements into that many contiguous
+/// pixels.
 ///
 /// # Safety
 /// As for [`copy_block`], with two to [`MAX_PLANES`] planes.
 #[inline(always)]
-unsafe fn interleave(from: *const u32, to: *mut u32, rows: Axis<2>, length: usize, planes: Axis<2>) {
+unsafe fn interleave(
+    from: *const u32,
+    to: *mut u32,
+    rows: Axis<2>,
+    length: usize,
+    planes: Axis<2>,
+) {
     /// With a constant number of planes, the compiler finds the shuffles.
     #[inline(always)]
-    unsafe fn row<const PLANES: usize>(from: *const u32, to: *mut u32, length: usize, plane_stride: usize) {
+    unsafe fn row<const PLANES: usize>(
+        from: *const u32,
+        to: *mut u32,
+        length: usize,
+        plane_stride: usize,
+    ) {
         for pixel in 0..length {
             for plane in 0..PLANES {
                 // SAFETY: the caller vouches for the block.

@@ -67,20 +67,27 @@ pub struct Epilogue<'a> {
 impl Epilogue<'_> {
     #[track_caller]
     pub(crate) fn assert_fits(&self, columns: usize, out_length: usize) {
-        assert!(self.bias.is_none_or(|bias| bias.len() == columns), "the bias needs {columns} elements");
-        assert!(self.residual.is_none_or(|all| all.len() == out_length), "the residual needs {out_length} elements");
+        assert!(
+            self.bias.is_none_or(|bias| bias.len() == columns),
+            "the bias needs {columns} elements"
+        );
+        assert!(
+            self.residual.is_none_or(|all| all.len() == out_length),
+            "the residual needs {out_length} elements"
+        );
     }
 
     /// The epilogue of the output from element `offset` on, which lies in `column`.
     pub(crate) fn skip(&self, offset: usize, column: usize) -> Self {
-        let (bias, residual) = (self.bias.map(|bias| &bias[column..]), self.residual.map(|all| &all[offset..]));
+        let (bias, residual) =
+            (self.bias.map(|bias| &bias[column..]), self.residual.map(|all| &all[offset..]));
         Self { bias, residual, activation: self.activation }
     }
 }
 
 impl Activation {
-    /// The bounds of an activation that only clamps. Kernels apply those in registers, and leave the other
-    /// activations to [`Self::finish`] so that their own code stays small.
+    /// The bounds of an activation that only clamps. Kernels apply those in registers, and leave
+    /// the other activations to [`Self::finish`] so that their own code stays small.
     #[inline(always)]
     pub(crate) fn bounds(self) -> Option<[f32; 2]> {
         match self {
@@ -90,11 +97,18 @@ impl Activation {
         }
     }
 
-    /// Applies an activation without [`Self::bounds`] to `rows` of `columns` floats that are `stride` apart.
+    /// Applies an activation without [`Self::bounds`] to `rows` of `columns` floats that are
+    /// `stride` apart.
     ///
     /// # Safety
     /// The caller may read and write those floats.
-    pub(crate) unsafe fn finish(self, level: Level, out: *mut f32, [rows, columns]: [usize; 2], stride: usize) {
+    pub(crate) unsafe fn finish(
+        self,
+        level: Level,
+        out: *mut f32,
+        [rows, columns]: [usize; 2],
+        stride: usize,
+    ) {
         if self == Self::None || self.bounds().is_some() {
             return;
         }
@@ -102,7 +116,13 @@ impl Activation {
         for row in 0..rows {
             // SAFETY: the caller vouches for each row.
             unsafe {
-                unary::apply(level, Unary::Activation(self), out.add(row * stride), out.add(row * stride), columns)
+                unary::apply(
+                    level,
+                    Unary::Activation(self),
+                    out.add(row * stride),
+                    out.add(row * stride),
+                    columns,
+                )
             }
         }
     }
@@ -117,7 +137,10 @@ pub(crate) struct Finisher<S: Isa> {
 
 impl<S: Isa> Finisher<S> {
     #[inline(always)]
-    #[expect(clippy::manual_map, reason = "a closure would be compiled without the instruction set")]
+    #[expect(
+        clippy::manual_map,
+        reason = "a closure would be compiled without the instruction set"
+    )]
     pub(crate) fn new(epilogue: &Epilogue) -> Self {
         let bounds = match epilogue.activation.bounds() {
             Some([min, max]) => Some([Vector::splat(min), Vector::splat(max)]),
@@ -131,7 +154,13 @@ impl<S: Isa> Finisher<S> {
     /// # Safety
     /// Those floats exist in the residual, and the caller may write them in `out`.
     #[inline(always)]
-    pub(crate) unsafe fn store(&self, mut sum: Vector<S>, out: *mut f32, offset: usize, count: usize) {
+    pub(crate) unsafe fn store(
+        &self,
+        mut sum: Vector<S>,
+        out: *mut f32,
+        offset: usize,
+        count: usize,
+    ) {
         if let Some(residual) = self.residual {
             // SAFETY: the caller vouches for the residual.
             sum = sum + unsafe { Vector::<S>::load_up_to(residual.add(offset), count) };

@@ -1,7 +1,8 @@
 //! Several elementwise steps over strided, broadcast operands, in one pass over memory.
 //!
-//! The steps run one after another on a block that fits the first-level cache. An operand that is not contiguous over
-//! the block is gathered first. One that repeats, such as a number for each channel, is gathered only once.
+//! The steps run one after another on a block that fits the first-level cache. An operand that is
+//! not contiguous over the block is gathered first. One that repeats, such as a number for each
+//! channel, is gathered only once.
 
 use crate::axes::{Axes, Axis};
 use crate::copy::copy_float_block;
@@ -11,7 +12,8 @@ use crate::shape::{assert_disjoint, assert_in_bounds, volume};
 use crate::simd::{Isa, Level, Vector, for_vectors, vectorized};
 use crate::{Binary, Strided, Unary, binary, unary};
 
-/// The floats of a block. With a power of two, all blocks would compete for the same sets of the cache.
+/// The floats of a block. With a power of two, all blocks would compete for the same sets of the
+/// cache.
 const BLOCK: usize = 640;
 /// The output, and then the operands.
 const VIEWS: usize = 1 + Formula::MAX_OPERANDS;
@@ -27,7 +29,8 @@ pub enum Operand<'a> {
     Output,
 }
 
-/// One operation. It names values by their position among the operands followed by the earlier steps.
+/// One operation. It names values by their position among the operands followed by the earlier
+/// steps.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Step {
     /// A function of one value.
@@ -71,12 +74,14 @@ impl Formula<'_> {
         if out.is_empty() {
             return;
         }
-        let (mut axes, level, length) = (Axes::new(self.shape, strides), Level::current(), out.len());
+        let (mut axes, level, length) =
+            (Axes::new(self.shape, strides), Level::current(), out.len());
         let (run, rows, out) = (axes.pop(), axes.pop(), Shared::new(out));
         let work = length.saturating_mul(MEMORY_COST + 2 * self.steps.len());
         parallel::for_ranges(length, work, &|elements| {
             let mut scratch = Scratch::new((self.operands.len() + self.steps.len()) * BLOCK);
-            let mut task = Task { formula: self, level, scratch: &mut scratch, gathered: [None; _], out };
+            let mut task =
+                Task { formula: self, level, scratch: &mut scratch, gathered: [None; _], out };
             axes.for_blocks([rows, run], elements, BLOCK, |offsets, count, length| {
                 let (rows, run) = (Axis { size: count, ..rows }, Axis { size: length, ..run });
                 // SAFETY: the block lies in the checked views, and no other block has its outputs.
@@ -86,12 +91,22 @@ impl Formula<'_> {
     }
 
     /// The strides of every view. Those that no operand takes repeat the output's.
-    fn checked_strides<'a>(&'a self, out_length: usize, out_strides: &'a [usize]) -> [&'a [usize]; VIEWS] {
+    fn checked_strides<'a>(
+        &'a self,
+        out_length: usize,
+        out_strides: &'a [usize],
+    ) -> [&'a [usize]; VIEWS] {
         let Self { shape, operands, steps } = *self;
         assert!(operands.len() <= Self::MAX_OPERANDS, "the formula has too many operands");
-        assert!((1..=Self::MAX_STEPS).contains(&steps.len()), "the formula has no steps or too many");
+        assert!(
+            (1..=Self::MAX_STEPS).contains(&steps.len()),
+            "the formula has no steps or too many"
+        );
         for (step, known) in steps.iter().zip(operands.len()..) {
-            assert!(step.reads().iter().all(|&value| value < known), "{step:?} reads a value that comes later");
+            assert!(
+                step.reads().iter().all(|&value| value < known),
+                "{step:?} reads a value that comes later"
+            );
         }
         assert_eq!(out_length, volume(shape), "the output has the wrong length");
         assert_in_bounds("the output", out_length, shape, out_strides);
@@ -123,30 +138,44 @@ struct Task<'a> {
 
 impl Task<'_> {
     /// # Safety
-    /// The block has at most [`BLOCK`] elements, lies in every view, and is this task's alone in the output.
+    /// The block has at most [`BLOCK`] elements, lies in every view, and is this task's alone in
+    /// the output.
     #[inline(always)]
-    unsafe fn compute<S: Isa>(&mut self, offsets: &[usize; VIEWS], rows: &Axis<VIEWS>, run: &Axis<VIEWS>) {
+    unsafe fn compute<S: Isa>(
+        &mut self,
+        offsets: &[usize; VIEWS],
+        rows: &Axis<VIEWS>,
+        run: &Axis<VIEWS>,
+    ) {
         let Formula { operands, steps, .. } = *self.formula;
-        let (out, scratch, length) = (self.out.at(offsets[0]), self.scratch.as_mut_ptr(), rows.size * run.size);
+        let (out, scratch, length) =
+            (self.out.at(offsets[0]), self.scratch.as_mut_ptr(), rows.size * run.size);
         let mut values = [out.cast_const(); Formula::MAX_OPERANDS + Formula::MAX_STEPS];
         for (index, operand) in operands.iter().enumerate() {
             let (offset, copy) = (offsets[index + 1], scratch.wrapping_add(index * BLOCK));
             let rows = Axis { size: rows.size, strides: [run.size, rows.strides[index + 1]] };
             let run = Axis { size: run.size, strides: [1, run.strides[index + 1]] };
-            let is_contiguous = run.strides[1] == 1 && (rows.size == 1 || rows.strides[1] == run.size);
+            let is_contiguous =
+                run.strides[1] == 1 && (rows.size == 1 || rows.strides[1] == run.size);
             let block = Some([offset, rows.size, run.size]);
             values[index] = match *operand {
                 Operand::Output => out,
                 Operand::Floats(view) if is_contiguous => view.data[offset..].as_ptr(),
                 _ if core::mem::replace(&mut self.gathered[index], block) == block => copy,
                 Operand::Floats(view) => {
-                    // SAFETY: the block lies in the view, and fits the operand's own part of the scratch.
+                    // SAFETY: the block lies in the view, and fits the operand's own part of the
+                    // scratch.
                     unsafe { copy_float_block::<S>(view.data[offset..].as_ptr(), copy, rows, run) };
                     copy
                 }
                 Operand::Flags(flags, _) => {
                     // SAFETY: the block fits the operand's own part of the scratch.
-                    gather_flags(&flags[offset..], unsafe { core::slice::from_raw_parts_mut(copy, length) }, rows, run);
+                    gather_flags(
+                        &flags[offset..],
+                        unsafe { core::slice::from_raw_parts_mut(copy, length) },
+                        rows,
+                        run,
+                    );
                     copy
                 }
             };
@@ -157,8 +186,12 @@ impl Task<'_> {
             // SAFETY: every value so far is a whole block, and so is the output, which has no gaps.
             unsafe {
                 match *step {
-                    Step::Unary(function, x) => unary::apply(self.level, function, values[x], to, length),
-                    Step::Binary(function, [a, b]) => binary::apply::<S>(function, [values[a], values[b]], to, length),
+                    Step::Unary(function, x) => {
+                        unary::apply(self.level, function, values[x], to, length)
+                    }
+                    Step::Binary(function, [a, b]) => {
+                        binary::apply::<S>(function, [values[a], values[b]], to, length)
+                    }
                     Step::Select([condition, yes, no]) => {
                         select::<S>([values[condition], values[yes], values[no]], to, length)
                     }
@@ -177,13 +210,17 @@ fn gather_flags(flags: &[u8], to: &mut [f32], rows: Axis<2>, run: Axis<2>) {
         match run.strides[1] {
             0 => to.fill((flags[0] != 0).into()),
             1 => to.iter_mut().zip(flags).for_each(|(to, &flag)| *to = (flag != 0).into()),
-            step => to.iter_mut().zip(flags.iter().step_by(step)).for_each(|(to, &flag)| *to = (flag != 0).into()),
+            step => to
+                .iter_mut()
+                .zip(flags.iter().step_by(step))
+                .for_each(|(to, &flag)| *to = (flag != 0).into()),
         }
     }
 }
 
 /// # Safety
-/// The operands are readable and `to` is writable for `length` floats. It may be the same as an operand.
+/// The operands are readable and `to` is writable for `length` floats. It may be the same as an
+/// operand.
 #[inline(always)]
 unsafe fn select<S: Isa>([condition, yes, no]: [*const f32; 3], to: *mut f32, length: usize) {
     for_vectors!(S, length, |lanes| {
@@ -191,7 +228,10 @@ unsafe fn select<S: Isa>([condition, yes, no]: [*const f32; 3], to: *mut f32, le
         // SAFETY: the lanes lie within `length` in all four.
         unsafe {
             let fails = Vector::<S>::load_up_to(condition.add(at), count).eq(0.0);
-            let (yes, no) = (Vector::<S>::load_up_to(yes.add(at), count), Vector::<S>::load_up_to(no.add(at), count));
+            let (yes, no) = (
+                Vector::<S>::load_up_to(yes.add(at), count),
+                Vector::<S>::load_up_to(no.add(at), count),
+            );
             fails.select(no, yes).store_up_to(to.add(at), count);
         }
     });

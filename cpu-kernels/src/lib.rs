@@ -3,7 +3,8 @@
 //! - The instruction set is chosen at run time. `ONNX_MODEL_ISA=avx2` or `scalar` caps it.
 //! - Large jobs use the caller's rayon pool. Results have the same bits for any number of threads.
 //! - Outputs are overwritten, so they may hold anything beforehand.
-//! - Every function panics if a slice does not fit the sizes and strides that come with it. Sizes may be zero.
+//! - Every function panics if a slice does not fit the sizes and strides that come with it. Sizes
+//!   may be zero.
 #![no_std]
 
 extern crate alloc;
@@ -49,8 +50,8 @@ pub use formula::{Formula, Operand, Step};
 pub use gemm::{Matrix, PackedMatrix, matmul, matmul_packed};
 pub use half::{Half, narrow_to_halves, widen_halves};
 pub use integer::{
-    ByteFilters, ByteImage, ByteType, Codes, Combine, IntegerOutput, PackedByteConv, Quantization, Rescale, conv_bytes,
-    dequantize, dynamic_quantize, quantize, requantize,
+    ByteFilters, ByteImage, ByteType, Codes, Combine, IntegerOutput, PackedByteConv, Quantization,
+    Rescale, conv_bytes, dequantize, dynamic_quantize, quantize, requantize,
 };
 #[cfg(all(feature = "std", target_os = "linux"))]
 pub use memory::release_file_pages;

@@ -21,15 +21,24 @@ pub enum Reduction<'a> {
     Min,
     /// The sum of their squared distances from these centres.
     SquaredDistances(&'a [f32]),
-    /// The position of the first that is NaN or equals this number, or else infinity. It is exact up to 2²⁴.
+    /// The position of the first that is NaN or equals this number, or else infinity. It is exact
+    /// up to 2²⁴.
     FirstPosition(&'a [f32]),
 }
 
 /// Reduces a contiguous array of `shape` over its middle axis.
-pub fn reduce(reduction: Reduction, input: &[f32], shape @ [outer, _, inner]: [usize; 3], out: &mut [f32]) {
+pub fn reduce(
+    reduction: Reduction,
+    input: &[f32],
+    shape @ [outer, _, inner]: [usize; 3],
+    out: &mut [f32],
+) {
     assert_eq!(input.len(), volume(&shape), "the input has the wrong length");
     assert_eq!(out.len(), volume(&[outer, inner]), "the output has the wrong length");
-    assert!(reduction.references().is_none_or(|all| all.len() == out.len()), "each result needs one number");
+    assert!(
+        reduction.references().is_none_or(|all| all.len() == out.len()),
+        "each result needs one number"
+    );
     if input.is_empty() {
         return out.fill(reduction.identity());
     }
@@ -50,19 +59,29 @@ macro_rules! specialized {
 }
 
 impl<'a> Reduction<'a> {
-    fn run(self, level: Level, input: &[f32], shape @ [outer, axis, inner]: [usize; 3], out: &mut [f32]) {
+    fn run(
+        self,
+        level: Level,
+        input: &[f32],
+        shape @ [outer, axis, inner]: [usize; 3],
+        out: &mut [f32],
+    ) {
         let work = input.len().saturating_mul(MEMORY_COST / 2);
         if inner == 1 {
             return parallel::for_rows(out, 1, work, &|rows, out| {
-                vectorized!(level, |S| specialized!(self, |known| for (row, out) in rows.zip(out) {
-                    *out = known.along_row::<S>(&input[row * axis..][..axis], row);
-                }))
+                vectorized!(level, |S| specialized!(
+                    self,
+                    |known| for (row, out) in rows.zip(out) {
+                        *out = known.along_row::<S>(&input[row * axis..][..axis], row);
+                    }
+                ))
             });
         }
         let reduce_blocks = |out: &mut [f32]| {
             parallel::for_rows(out, BLOCK, work, &|parts, out| {
                 let first = parts.start * BLOCK;
-                vectorized!(level, |S| specialized!(self, |known| known.down_blocks::<S>(input, shape, first, out)))
+                vectorized!(level, |S| specialized!(self, |known| known
+                    .down_blocks::<S>(input, shape, first, out)))
             });
         };
         if axis <= BLOCK {
@@ -85,7 +104,8 @@ impl<'a> Reduction<'a> {
         let mut extreme = Vector::<S>::splat(self.identity());
         for_vectors!(S, row.len(), |lanes| {
             let positions = Vector::<S>::lane_numbers() + lanes.start as f32;
-            let term = self.term(Vector::read(&row[lanes.clone()]), Vector::splat(reference), positions);
+            let term =
+                self.term(Vector::read(&row[lanes.clone()]), Vector::splat(reference), positions);
             extreme = self.combine(extreme, term.keep_first(lanes.len(), self.identity()));
         });
         let sign = if matches!(self, Self::Max) { 1.0 } else { -1.0 };
@@ -93,23 +113,36 @@ impl<'a> Reduction<'a> {
         if has_nan { f32::NAN } else { (extreme * sign).greatest() * sign }
     }
 
-    /// Writes the results for each block of the axis, which form an `[outer, blocks, inner]` array, from `first` on.
+    /// Writes the results for each block of the axis, which form an `[outer, blocks, inner]` array,
+    /// from `first` on.
     #[inline(always)]
-    fn down_blocks<S: Isa>(self, input: &[f32], [_, axis, inner]: [usize; 3], mut first: usize, mut rest: &mut [f32]) {
+    fn down_blocks<S: Isa>(
+        self,
+        input: &[f32],
+        [_, axis, inner]: [usize; 3],
+        mut first: usize,
+        mut rest: &mut [f32],
+    ) {
         let blocks = axis.div_ceil(BLOCK);
         while !rest.is_empty() {
-            let (slab, top, column) = (first / inner / blocks, first / inner % blocks * BLOCK, first % inner);
+            let (slab, top, column) =
+                (first / inner / blocks, first / inner % blocks * BLOCK, first % inner);
             let (out, others) = rest.split_at_mut(rest.len().min(inner - column));
-            let (rows, positions) = (&input[slab * axis * inner..][..axis * inner], top..axis.min(top + BLOCK));
+            let (rows, positions) =
+                (&input[slab * axis * inner..][..axis * inner], top..axis.min(top + BLOCK));
             let references = self.references().map_or(&[][..], |all| &all[slab * inner + column..]);
             for_vectors!(S, out.len(), |lanes| {
-                let reference = Vector::<S>::read(references.get(lanes.clone()).unwrap_or_default());
+                let reference =
+                    Vector::<S>::read(references.get(lanes.clone()).unwrap_or_default());
                 let mut result = Vector::<S>::splat(self.identity());
                 for position in positions.clone() {
                     let at = position * inner + column + lanes.start;
                     // SAFETY: the row is one of the slab's, and the lanes lie within it.
                     let value = unsafe { Vector::load_up_to(rows.as_ptr().add(at), lanes.len()) };
-                    result = self.combine(result, self.term(value, reference, Vector::splat(position as f32)));
+                    result = self.combine(
+                        result,
+                        self.term(value, reference, Vector::splat(position as f32)),
+                    );
                 }
                 result.write(&mut out[lanes]);
             });
@@ -119,7 +152,11 @@ impl<'a> Reduction<'a> {
 
     #[inline(always)]
     fn references(self) -> Option<&'a [f32]> {
-        if let Self::SquaredDistances(all) | Self::FirstPosition(all) = self { Some(all) } else { None }
+        if let Self::SquaredDistances(all) | Self::FirstPosition(all) = self {
+            Some(all)
+        } else {
+            None
+        }
     }
 
     #[inline(always)]
@@ -141,12 +178,17 @@ impl<'a> Reduction<'a> {
     }
 
     #[inline(always)]
-    fn term<S: Isa>(self, value: Vector<S>, reference: Vector<S>, position: Vector<S>) -> Vector<S> {
+    fn term<S: Isa>(
+        self,
+        value: Vector<S>,
+        reference: Vector<S>,
+        position: Vector<S>,
+    ) -> Vector<S> {
         match self {
             Self::SquaredDistances(_) => (value - reference) * (value - reference),
-            Self::FirstPosition(_) => {
-                value.eq(value).select(value.eq(reference).select(position, f32::INFINITY), position)
-            }
+            Self::FirstPosition(_) => value
+                .eq(value)
+                .select(value.eq(reference).select(position, f32::INFINITY), position),
             _ => value,
         }
     }

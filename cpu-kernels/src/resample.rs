@@ -5,9 +5,18 @@ use crate::shape::volume;
 use crate::simd::{Isa, Level, Vector, for_vectors, vectorized};
 
 /// Copies the slices at `indices` from a contiguous array of bytes, which need no alignment.
-pub fn take(input: &[u8], shape @ [outer, axis, inner]: [usize; 3], indices: &[usize], out: &mut [u8]) {
+pub fn take(
+    input: &[u8],
+    shape @ [outer, axis, inner]: [usize; 3],
+    indices: &[usize],
+    out: &mut [u8],
+) {
     assert_eq!(input.len(), volume(&shape), "the input has the wrong length");
-    assert_eq!(out.len(), volume(&[outer, indices.len(), inner]), "the output has the wrong length");
+    assert_eq!(
+        out.len(),
+        volume(&[outer, indices.len(), inner]),
+        "the output has the wrong length"
+    );
     assert!(indices.iter().all(|&index| index < axis), "an index is out of range");
     let work = out.len().saturating_mul(MEMORY_COST) / inner.clamp(1, size_of::<f32>());
     for_slabs(out, indices.len(), inner, work, &|slab, first, out| {
@@ -42,12 +51,21 @@ pub struct Blend<'a> {
 }
 
 /// Writes the weighted sums of the slices of a contiguous array.
-pub fn blend(input: &[f32], shape @ [outer, axis, inner]: [usize; 3], sums: Blend, out: &mut [f32]) {
+pub fn blend(
+    input: &[f32],
+    shape @ [outer, axis, inner]: [usize; 3],
+    sums: Blend,
+    out: &mut [f32],
+) {
     let (Blend { taps, indices, weights }, level) = (sums, Level::current());
     assert!(taps > 0 && indices.len().is_multiple_of(taps), "the terms are not whole sums");
     assert_eq!(indices.len(), weights.len(), "each term needs a weight");
     assert_eq!(input.len(), volume(&shape), "the input has the wrong length");
-    assert_eq!(out.len(), volume(&[outer, indices.len() / taps, inner]), "the output has the wrong length");
+    assert_eq!(
+        out.len(),
+        volume(&[outer, indices.len() / taps, inner]),
+        "the output has the wrong length"
+    );
     assert!(indices.iter().all(|&index| index < axis), "an index is out of range");
     let work = out.len().saturating_mul(MEMORY_COST + 2 * taps);
     for_slabs(out, indices.len() / taps, inner, work, &|slab, first, out| {
@@ -71,7 +89,8 @@ impl Blend<'_> {
         let sums = self.indices.chunks_exact(self.taps).zip(self.weights.chunks_exact(self.taps));
         if inner == 1 {
             for (out, (indices, weights)) in out.iter_mut().zip(sums) {
-                *out = indices.iter().zip(weights).map(|(&index, weight)| input[index] * weight).sum();
+                *out =
+                    indices.iter().zip(weights).map(|(&index, weight)| input[index] * weight).sum();
             }
             return;
         }
@@ -81,7 +100,8 @@ impl Blend<'_> {
                 for (&index, &weight) in indices.iter().zip(weights) {
                     let at = index * inner + lanes.start;
                     // SAFETY: the lanes lie in a slice that the caller vouches for.
-                    sum = unsafe { Vector::<S>::load_up_to(input.as_ptr().add(at), lanes.len()) }.mul_add(weight, sum);
+                    sum = unsafe { Vector::<S>::load_up_to(input.as_ptr().add(at), lanes.len()) }
+                        .mul_add(weight, sum);
                 }
                 sum.write(&mut out[lanes]);
             });
@@ -92,7 +112,8 @@ impl Blend<'_> {
 /// A slab's number, the position in it of a first slice, and the slices from there on.
 type SlabTask<'a, T> = dyn Fn(usize, usize, &mut [T]) + Sync + 'a;
 
-/// Shares out an `[outer, axis, inner]` array in parts that each lie within one index of the outer axis.
+/// Shares out an `[outer, axis, inner]` array in parts that each lie within one index of the outer
+/// axis.
 fn for_slabs<T: Send>(out: &mut [T], axis: usize, inner: usize, work: usize, task: &SlabTask<T>) {
     parallel::for_rows(out, inner, work, &|slices, mut rest| {
         let (mut slab, mut first) = (slices.start / axis, slices.start % axis);

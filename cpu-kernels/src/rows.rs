@@ -8,15 +8,20 @@ use crate::simd::{Isa, Level, Vector, for_vectors, vectorized};
 pub fn softmax(values: &mut [f32], row_length: usize) {
     assert!(values.len().is_multiple_of(row_length), "the values are not whole rows");
     let level = Level::current();
-    parallel::for_rows(values, row_length, values.len().saturating_mul(4 * MEMORY_COST), &|_, values| {
-        vectorized!(level, |S| {
-            for row in values.chunks_exact_mut(row_length) {
-                let greatest = add_mask::<S>(row, None);
-                let factor = 1.0 / exponentiate::<S>(row, greatest);
-                row.iter_mut().for_each(|value| *value *= factor);
-            }
-        });
-    });
+    parallel::for_rows(
+        values,
+        row_length,
+        values.len().saturating_mul(4 * MEMORY_COST),
+        &|_, values| {
+            vectorized!(level, |S| {
+                for row in values.chunks_exact_mut(row_length) {
+                    let greatest = add_mask::<S>(row, None);
+                    let factor = 1.0 / exponentiate::<S>(row, greatest);
+                    row.iter_mut().for_each(|value| *value *= factor);
+                }
+            });
+        },
+    );
 }
 
 /// Adds `mask` to `row`, and returns the greatest result that is not NaN.
@@ -51,8 +56,15 @@ pub(crate) fn exponentiate<S: Isa>(row: &mut [f32], greatest: f32) -> f32 {
     total
 }
 
-/// Writes `(x - mean) / √(variance + epsilon) · scale + bias` for each row, which is as long as `scale`.
-pub fn layer_norm(input: &[f32], scale: &[f32], bias: Option<&[f32]>, epsilon: f32, out: &mut [f32]) {
+/// Writes `(x - mean) / √(variance + epsilon) · scale + bias` for each row, which is as long as
+/// `scale`.
+pub fn layer_norm(
+    input: &[f32],
+    scale: &[f32],
+    bias: Option<&[f32]>,
+    epsilon: f32,
+    out: &mut [f32],
+) {
     Norm { centred: true, scale, bias, epsilon }.run(input, out);
 }
 
@@ -73,26 +85,36 @@ impl Norm<'_> {
         let (level, length) = (Level::current(), self.scale.len());
         assert_eq!(input.len(), out.len(), "the input and the output differ in length");
         assert!(input.len().is_multiple_of(length), "the input is not whole rows");
-        assert!(self.bias.is_none_or(|bias| bias.len() == length), "the scale and the bias differ in length");
-        parallel::for_rows(out, length, input.len().saturating_mul(2 * MEMORY_COST), &|rows, out| {
-            vectorized!(level, |S| {
-                for (row, out) in rows.zip(out.chunks_exact_mut(length)) {
-                    self.normalise::<S>(&input[row * length..][..length], out);
-                }
-            });
-        });
+        assert!(
+            self.bias.is_none_or(|bias| bias.len() == length),
+            "the scale and the bias differ in length"
+        );
+        parallel::for_rows(
+            out,
+            length,
+            input.len().saturating_mul(2 * MEMORY_COST),
+            &|rows, out| {
+                vectorized!(level, |S| {
+                    for (row, out) in rows.zip(out.chunks_exact_mut(length)) {
+                        self.normalise::<S>(&input[row * length..][..length], out);
+                    }
+                });
+            },
+        );
     }
 
     #[inline(always)]
     fn normalise<S: Isa>(&self, row: &[f32], out: &mut [f32]) {
         let count = row.len() as f32;
         let mean = if self.centred { sum_of::<S, false>(row, 0.0) / count } else { 0.0 };
-        let deviation = Vector::<S>::splat(sum_of::<S, true>(row, mean) / count + self.epsilon).sqrt();
+        let deviation =
+            Vector::<S>::splat(sum_of::<S, true>(row, mean) / count + self.epsilon).sqrt();
         let factor = Vector::<S>::splat(1.0) / deviation;
         let (scale, out) = (&self.scale[..row.len()], &mut out[..row.len()]);
         for_vectors!(S, row.len(), |lanes| {
-            let mut value =
-                (Vector::<S>::read(&row[lanes.clone()]) - mean) * factor * Vector::<S>::read(&scale[lanes.clone()]);
+            let mut value = (Vector::<S>::read(&row[lanes.clone()]) - mean)
+                * factor
+                * Vector::<S>::read(&scale[lanes.clone()]);
             if let Some(bias) = self.bias {
                 value = value + Vector::<S>::read(&bias[lanes.clone()]);
             }

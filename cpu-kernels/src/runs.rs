@@ -1,6 +1,7 @@
 //! A caller's elementwise function over strided, broadcast operands of any type.
 //!
-//! The function sees only contiguous runs, so each pair of a type and an operation costs it one small loop.
+//! The function sees only contiguous runs, so each pair of a type and an operation costs it one
+//! small loop.
 
 use alloc::vec::Vec;
 
@@ -28,8 +29,8 @@ pub struct Elements<'a> {
 /// Fills a run of the output from as many elements of each operand.
 pub type RunFunction<'a> = dyn Fn(&[&[u8]], &mut [u8]) + Sync + 'a;
 
-/// Applies `function` to at most three operands. The result has elements of `size` bytes, and fills `out` without gaps,
-/// with the axes in any order.
+/// Applies `function` to at most three operands. The result has elements of `size` bytes, and fills
+/// `out` without gaps, with the axes in any order.
 pub fn map_runs(
     shape: &[usize],
     operands: &[Elements],
@@ -55,9 +56,13 @@ pub fn map_runs(
             let mut runs = [&[][..]; MAX_OPERANDS];
             for (view, (operand, copy)) in (1..).zip(operands.iter().zip(&mut copies)) {
                 let own = |axis: Axis<VIEWS>, size| Axis { size, strides: [axis.strides[view]] };
-                runs[view - 1] = operand.run(offsets[view], own(rows, height), own(columns, width), copy);
+                runs[view - 1] =
+                    operand.run(offsets[view], own(rows, height), own(columns, width), copy);
             }
-            function(&runs[..operands.len()], &mut out[(offsets[0] - first) * size..][..height * width * size]);
+            function(
+                &runs[..operands.len()],
+                &mut out[(offsets[0] - first) * size..][..height * width * size],
+            );
         });
     });
 }
@@ -71,7 +76,13 @@ struct Gathered {
 
 impl<'a> Elements<'a> {
     /// A block of the view as one run.
-    fn run(&self, offset: usize, rows: Axis<1>, columns: Axis<1>, copy: &'a mut Gathered) -> &'a [u8] {
+    fn run(
+        &self,
+        offset: usize,
+        rows: Axis<1>,
+        columns: Axis<1>,
+        copy: &'a mut Gathered,
+    ) -> &'a [u8] {
         let (from, len) = (&self.bytes[offset * self.size..], rows.size * columns.size * self.size);
         if columns.strides == [1] && (rows.size == 1 || rows.strides == [columns.size]) {
             return &from[..len];

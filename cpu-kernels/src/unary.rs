@@ -51,26 +51,42 @@ impl From<Activation> for Unary {
 pub fn unary(function: Unary, input: &[f32], out: &mut [f32]) {
     assert_eq!(input.len(), out.len(), "the input and the output differ in length");
     let level = Level::current();
-    parallel::for_rows(out, MAX_LANES, input.len().saturating_mul(2 * MEMORY_COST), &|rows, out| {
-        let input = &input[rows.start * MAX_LANES..][..out.len()];
-        // SAFETY: both slices have this length.
-        unsafe { apply(level, function, input.as_ptr(), out.as_mut_ptr(), out.len()) }
-    });
+    parallel::for_rows(
+        out,
+        MAX_LANES,
+        input.len().saturating_mul(2 * MEMORY_COST),
+        &|rows, out| {
+            let input = &input[rows.start * MAX_LANES..][..out.len()];
+            // SAFETY: both slices have this length.
+            unsafe { apply(level, function, input.as_ptr(), out.as_mut_ptr(), out.len()) }
+        },
+    );
 }
 
 /// Replaces each element of `values` by `function` of it.
 pub fn unary_in_place(function: Unary, values: &mut [f32]) {
     let level = Level::current();
-    parallel::for_rows(values, MAX_LANES, values.len().saturating_mul(2 * MEMORY_COST), &|_, values| {
-        let (length, start) = (values.len(), values.as_mut_ptr());
-        // SAFETY: the slice has this length.
-        unsafe { apply(level, function, start, start, length) }
-    });
+    parallel::for_rows(
+        values,
+        MAX_LANES,
+        values.len().saturating_mul(2 * MEMORY_COST),
+        &|_, values| {
+            let (length, start) = (values.len(), values.as_mut_ptr());
+            // SAFETY: the slice has this length.
+            unsafe { apply(level, function, start, start, length) }
+        },
+    );
 }
 
 /// # Safety
 /// `from` is readable and `to` is writable for `length` floats. They may be the same.
-pub(crate) unsafe fn apply(level: Level, function: Unary, from: *const f32, to: *mut f32, length: usize) {
+pub(crate) unsafe fn apply(
+    level: Level,
+    function: Unary,
+    from: *const f32,
+    to: *mut f32,
+    length: usize,
+) {
     // SAFETY: the contract is the same.
     unsafe { vectorized!(level, |S| apply_with::<S>(function, from, to, length)) }
 }
@@ -104,7 +120,9 @@ unsafe fn apply_with<S: Isa>(function: Unary, from: *const f32, to: *mut f32, le
         Unary::Square => each!(|x| x * x),
         Unary::Cube => each!(|x| x * x * x),
         // These powers treat -∞ as ∞.
-        Unary::FractionalPower(0.5) => each!(|x| x.eq(f32::NEG_INFINITY).select(f32::INFINITY, x.sqrt())),
+        Unary::FractionalPower(0.5) => {
+            each!(|x| x.eq(f32::NEG_INFINITY).select(f32::INFINITY, x.sqrt()))
+        }
         Unary::FractionalPower(power) => {
             each!(|x| (x.eq(f32::NEG_INFINITY).select(f32::INFINITY, x.ln()) * power).exp())
         }
@@ -115,12 +133,18 @@ unsafe fn apply_with<S: Isa>(function: Unary, from: *const f32, to: *mut f32, le
             Activation::LeakyRelu { alpha } => each!(|x| x.lt(0.0).select(x * alpha, x)),
             Activation::Sigmoid => each!(|x| x.sigmoid()),
             Activation::Tanh => each!(|x| x.tanh()),
-            Activation::HardSigmoid { alpha, beta } => each!(|x| x.mul_add(alpha, beta).at_least(0.0).at_most(1.0)),
-            Activation::HardSwish => each!(|x| x * x.mul_add(1.0 / 6.0, 0.5).at_least(0.0).at_most(1.0)),
+            Activation::HardSigmoid { alpha, beta } => {
+                each!(|x| x.mul_add(alpha, beta).at_least(0.0).at_most(1.0))
+            }
+            Activation::HardSwish => {
+                each!(|x| x * x.mul_add(1.0 / 6.0, 0.5).at_least(0.0).at_most(1.0))
+            }
             Activation::Silu => each!(|x| x.silu()),
             Activation::Gelu => each!(|x| x.gelu()),
             Activation::GeluTanh => each!(|x| x.gelu_tanh()),
-            Activation::Elu { alpha } => each!(|x| x.lt(0.0).select((x.exp_of_negative() - 1.0) * alpha, x)),
+            Activation::Elu { alpha } => {
+                each!(|x| x.lt(0.0).select((x.exp_of_negative() - 1.0) * alpha, x))
+            }
             Activation::Softplus => each!(|x| x.softplus()),
             Activation::Mish => each!(|x| x.mish()),
         },

@@ -1,4 +1,5 @@
-//! Matrix products of `f64` and of wide integers. Few models have them, so the compiler finds the vectors.
+//! Matrix products of `f64` and of wide integers. Few models have them, so the compiler finds the
+//! vectors.
 
 use core::num::Wrapping;
 use core::ops::{AddAssign, Mul};
@@ -27,8 +28,8 @@ trait Arithmetic: Pod + Send + Sync + AddAssign + Mul<Output = Self> {}
 
 impl<T: Pod + Send + Sync + AddAssign + Mul<Output = T>> Arithmetic for T {}
 
-/// Multiplies `m` rows of `k` numbers by `k` rows of `n`. All three matrices are aligned and without gaps.
-/// Integers wrap around.
+/// Multiplies `m` rows of `k` numbers by `k` rows of `n`. All three matrices are aligned and
+/// without gaps. Integers wrap around.
 pub fn matmul_wide(number: Wide, left: &[u8], right: &[u8], sizes: [usize; 3], out: &mut [u8]) {
     match number {
         Wide::F64 => share::<f64>(left, right, sizes, out),
@@ -38,19 +39,30 @@ pub fn matmul_wide(number: Wide, left: &[u8], right: &[u8], sizes: [usize; 3], o
 }
 
 fn share<T: Arithmetic>(left: &[u8], right: &[u8], [m, k, n]: [usize; 3], out: &mut [u8]) {
-    let expected = [[m, k], [k, n], [m, n]].map(|[rows, columns]| volume(&[rows, columns, size_of::<T>()]));
-    assert_eq!([left.len(), right.len(), out.len()], expected, "the matrices have the wrong lengths");
+    let expected =
+        [[m, k], [k, n], [m, n]].map(|[rows, columns]| volume(&[rows, columns, size_of::<T>()]));
+    assert_eq!(
+        [left.len(), right.len(), out.len()],
+        expected,
+        "the matrices have the wrong lengths"
+    );
     out.fill(0);
     if expected.contains(&0) {
         return;
     }
-    let (left, right, level) = (cast_slice::<_, T>(left), cast_slice::<_, T>(right), Level::current());
-    parallel::for_rows(cast_slice_mut(out), TILE[0] * n, (m * n).saturating_mul(2 * k), &|tiles, out| {
-        let left = &left[tiles.start * TILE[0] * k..];
-        for (out, left) in out.chunks_mut(BLOCK[0] * n).zip(left.chunks(BLOCK[0] * k)) {
-            vectorized!(level, |S| add_product(left, right, [k, n], out));
-        }
-    });
+    let (left, right, level) =
+        (cast_slice::<_, T>(left), cast_slice::<_, T>(right), Level::current());
+    parallel::for_rows(
+        cast_slice_mut(out),
+        TILE[0] * n,
+        (m * n).saturating_mul(2 * k),
+        &|tiles, out| {
+            let left = &left[tiles.start * TILE[0] * k..];
+            for (out, left) in out.chunks_mut(BLOCK[0] * n).zip(left.chunks(BLOCK[0] * k)) {
+                vectorized!(level, |S| add_product(left, right, [k, n], out));
+            }
+        },
+    );
 }
 
 /// Each sum takes its terms in order, inside a tile or outside, so threads change no bit.
@@ -75,14 +87,24 @@ fn add_product<T: Arithmetic>(left: &[T], right: &[T], [k, n]: [usize; 2], out: 
                 copy_up_to(width, from, to);
             }
             for row in (0..tiled).step_by(TILE[0]) {
-                add_tile(&left[row * k + start..], panel, [k, n, width], &mut out[row * n + column..]);
+                add_tile(
+                    &left[row * k + start..],
+                    panel,
+                    [k, n, width],
+                    &mut out[row * n + column..],
+                );
             }
         }
     }
 }
 
 #[inline(always)]
-fn add_tile<T: Arithmetic>(left: &[T], panel: &[[T; TILE[1]]], [k, n, width]: [usize; 3], out: &mut [T]) {
+fn add_tile<T: Arithmetic>(
+    left: &[T],
+    panel: &[[T; TILE[1]]],
+    [k, n, width]: [usize; 3],
+    out: &mut [T],
+) {
     let (mut edge, mut rows) = ([[T::zeroed(); TILE[1]]; TILE[0]], [left; TILE[0]]);
     for row in 0..TILE[0] {
         copy_up_to(width, &out[row * n..], &mut edge[row]);

@@ -33,12 +33,23 @@ impl Image<'_> {
         Self { data, batch: 1, height: rows.len(), ..*self }
     }
 
-    /// Fills `out` with the pixels from row `y` and column `x` on, of an image that has been padded with zeros at the
-    /// top and left, and without end at the bottom and right.
-    pub(crate) fn copy_padded_row(&self, image: usize, [y, x]: [usize; 2], [top, left]: [usize; 2], out: &mut [f32]) {
+    /// Fills `out` with the pixels from row `y` and column `x` on, of an image that has been padded
+    /// with zeros at the top and left, and without end at the bottom and right.
+    pub(crate) fn copy_padded_row(
+        &self,
+        image: usize,
+        [y, x]: [usize; 2],
+        [top, left]: [usize; 2],
+        out: &mut [f32],
+    ) {
         let Some(y) = y.checked_sub(top).filter(|&y| y < self.height) else { return out.fill(0.0) };
-        let row = self.rows(image, y..y + 1).data.get(x.saturating_sub(left) * self.channels..).unwrap_or_default();
-        let (before, rest) = out.split_at_mut(out.len().min(left.saturating_sub(x) * self.channels));
+        let row = self
+            .rows(image, y..y + 1)
+            .data
+            .get(x.saturating_sub(left) * self.channels..)
+            .unwrap_or_default();
+        let (before, rest) =
+            out.split_at_mut(out.len().min(left.saturating_sub(x) * self.channels));
         let (inside, after) = rest.split_at_mut(rest.len().min(row.len()));
         before.fill(0.0);
         inside.copy_from_slice(&row[..inside.len()]);
@@ -46,7 +57,8 @@ impl Image<'_> {
     }
 }
 
-/// The window of a convolution or a pooling. Each pair is vertical, then horizontal, and none holds a zero.
+/// The window of a convolution or a pooling. Each pair is vertical, then horizontal, and none holds
+/// a zero.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Window {
     /// The number of taps.
@@ -68,7 +80,9 @@ pub struct Pads {
 
 impl Pads {
     pub(crate) fn around(&self, size: [usize; 2], axis: usize) -> usize {
-        let padded = size[axis].checked_add(self.begin[axis]).and_then(|size| size.checked_add(self.end[axis]));
+        let padded = size[axis]
+            .checked_add(self.begin[axis])
+            .and_then(|size| size.checked_add(self.end[axis]));
         padded.expect("the padding is too large")
     }
 }
@@ -81,13 +95,18 @@ impl Window {
     pub fn output_size(&self, size: [usize; 2], pads: Pads) -> [usize; 2] {
         self.assert_valid();
         [0, 1].map(|axis| {
-            pads.around(size, axis).checked_sub(self.reach(axis, 1)).map_or(0, |room| room / self.stride[axis] + 1)
+            pads.around(size, axis)
+                .checked_sub(self.reach(axis, 1))
+                .map_or(0, |room| room / self.stride[axis] + 1)
         })
     }
 
     #[track_caller]
     pub(crate) fn assert_valid(&self) {
-        assert!(![self.kernel, self.stride, self.dilation].as_flattened().contains(&0), "{self:?} holds a zero");
+        assert!(
+            ![self.kernel, self.stride, self.dilation].as_flattened().contains(&0),
+            "{self:?} holds a zero"
+        );
     }
 
     pub(crate) fn taps(&self) -> usize {
@@ -96,16 +115,22 @@ impl Window {
 
     /// The pixels that `count` windows in a row, at least one, cover along `axis`.
     pub(crate) fn reach(&self, axis: usize, count: usize) -> usize {
-        let (between, within) = ([count - 1, self.stride[axis]], [self.kernel[axis] - 1, self.dilation[axis]]);
+        let (between, within) =
+            ([count - 1, self.stride[axis]], [self.kernel[axis] - 1, self.dilation[axis]]);
         let last = volume(&between).checked_add(volume(&within));
         last.and_then(|last| last.checked_add(1)).expect("the window is too large")
     }
 
-    /// The taps of window `index` along `axis` that fall on `pixels`, which are counted from the padding's start.
+    /// The taps of window `index` along `axis` that fall on `pixels`, which are counted from the
+    /// padding's start.
     pub(crate) fn taps_on(&self, axis: usize, index: usize, pixels: Range<usize>) -> Range<usize> {
         let first_from = |pixel: usize| {
             let distance = pixel.saturating_sub(index * self.stride[axis]);
-            let tap = if self.dilation[axis] > 1 { distance.div_ceil(self.dilation[axis]) } else { distance };
+            let tap = if self.dilation[axis] > 1 {
+                distance.div_ceil(self.dilation[axis])
+            } else {
+                distance
+            };
             tap.min(self.kernel[axis])
         };
         first_from(pixels.start)..first_from(pixels.end)
@@ -113,7 +138,12 @@ impl Window {
 }
 
 /// Writes where the windows from `first` on start, if each image has this height and width of them.
-pub(crate) fn locate([height, width]: [usize; 2], strides: [usize; 3], first: usize, offsets: &mut [usize]) {
+pub(crate) fn locate(
+    [height, width]: [usize; 2],
+    strides: [usize; 3],
+    first: usize,
+    offsets: &mut [usize],
+) {
     let (mut image, mut y, mut x) = (first / width / height, first / width % height, first % width);
     for offset in offsets {
         *offset = image * strides[0] + y * strides[1] + x * strides[2];

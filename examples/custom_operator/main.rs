@@ -6,7 +6,8 @@ use onnx_model::{Attributes, Error, Value, onnx_model};
 #[onnx_model("custom_operator/snake.onnx", ops("com.example::Snake" = snake))]
 struct Net;
 
-/// `x + gain · sin²(alpha · x)`, in Burn's operations, so that it runs on any device and has gradients.
+/// `x + gain · sin²(alpha · x)`, in Burn's operations, so that it runs on any device and has
+/// gradients.
 fn snake(inputs: Vec<Value>, attributes: &Attributes) -> Result<Vec<Value>, Error> {
     let x = Tensor::<2>::try_from(inputs[0].clone())?;
     let alpha = Tensor::<1>::try_from(inputs[1].clone())?;
@@ -27,5 +28,10 @@ fn main() {
 #[test]
 fn the_model_doubles_the_snake() {
     let expected = [2.0 + 1.0_f32.sin().powi(2), 0.5 + 0.5_f32.sin().powi(2)];
-    assert!(run([1.0, 0.25]).iter().zip(expected).all(|(found, expected)| (found - expected).abs() < 1e-6));
+    assert!(
+        run([1.0, 0.25])
+            .iter()
+            .zip(expected)
+            .all(|(found, expected)| (found - expected).abs() < 1e-6)
+    );
 }

@@ -1,7 +1,7 @@
 //! Handwritten digits that the classifier has not seen.
 //!
-//! They are "Optical Recognition of Handwritten Digits" by E. Alpaydin and C. Kaynak (UCI Machine Learning
-//! Repository, CC BY 4.0).
+//! They are "Optical Recognition of Handwritten Digits" by E. Alpaydin and C. Kaynak (UCI Machine
+//! Learning Repository, CC BY 4.0).
 
 use burn::tensor::{Device, Tensor, TensorData};
 
@@ -13,14 +13,19 @@ pub struct Digit {
 
 pub fn unseen_digits() -> Vec<Digit> {
     let digit = |line: &str| {
-        let numbers: Vec<u8> = line.split(',').map(|number| number.parse().expect("the file holds numbers")).collect();
+        let numbers: Vec<u8> =
+            line.split(',').map(|number| number.parse().expect("the file holds numbers")).collect();
         Digit { label: numbers[0], pixels: numbers[1..].to_vec() }
     };
     include_str!("unseen.csv").lines().map(digit).collect()
 }
 
 pub fn images(digits: &[Digit], device: &Device) -> Tensor<4> {
-    let pixels = digits.iter().flat_map(|digit| &digit.pixels).map(|&pixel| f32::from(pixel) / 16.0).collect();
+    let pixels = digits
+        .iter()
+        .flat_map(|digit| &digit.pixels)
+        .map(|&pixel| f32::from(pixel) / 16.0)
+        .collect();
     Tensor::from_data(TensorData::new(pixels, [digits.len(), 1, 8, 8]), device)
 }
 

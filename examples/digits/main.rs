@@ -22,11 +22,19 @@ fn main() {
 
     let shade = |&pixel: &u8| ["  ", "░░", "▒▒", "▓▓", "██"][usize::from(pixel) / 4];
     for row in 0..8 {
-        let drawn = |digit: &Digit| digit.pixels[8 * row..][..8].iter().map(shade).collect::<String>();
+        let drawn =
+            |digit: &Digit| digit.pixels[8 * row..][..8].iter().map(shade).collect::<String>();
         println!("{}", digits[..SHOWN].iter().map(drawn).collect::<String>());
     }
-    println!("{}", answers[..SHOWN].iter().map(|answer| format!("{answer:^16}")).collect::<String>());
-    println!("\n{} of {} unseen digits are read correctly.", count_correct(&digits, &answers), digits.len());
+    println!(
+        "{}",
+        answers[..SHOWN].iter().map(|answer| format!("{answer:^16}")).collect::<String>()
+    );
+    println!(
+        "\n{} of {} unseen digits are read correctly.",
+        count_correct(&digits, &answers),
+        digits.len()
+    );
 }
 
 #[test]

@@ -1,5 +1,5 @@
-//! Teaches the classifier of `examples/digits` to read digits that lie on their side: first through a new head alone,
-//! then as a whole.
+//! Teaches the classifier of `examples/digits` to read digits that lie on their side: first through
+//! a new head alone, then as a whole.
 
 #[path = "../digits/data.rs"]
 mod data;
@@ -42,7 +42,8 @@ impl Reader {
 
     fn fit(mut self, digits: &[Digit], epochs: usize, learning_rate: f64) -> Self {
         let device = self.devices().remove(0);
-        let (loss, mut optimizer) = (CrossEntropyLossConfig::new().init(&device), AdamConfig::new().init());
+        let (loss, mut optimizer) =
+            (CrossEntropyLossConfig::new().init(&device), AdamConfig::new().init());
         for batch in (0..epochs).flat_map(|_| digits.chunks(BATCH)) {
             let labels = Vec::from_iter(batch.iter().map(|digit| i32::from(digit.label)));
             let labels = Tensor::<1, Int>::from_data(&labels[..], &device);
@@ -99,7 +100,11 @@ fn main() -> Result<(), Box<dyn Error>> {
 
 #[test]
 fn it_learns_and_the_file_loses_nothing() {
-    let [before, with_new_head, trained, reloaded] = fine_tune().unwrap().map(|(_, correct)| correct);
-    assert!(before < 30 && with_new_head >= 85 && trained >= 85, "{before}, {with_new_head}, {trained}");
+    let [before, with_new_head, trained, reloaded] =
+        fine_tune().unwrap().map(|(_, correct)| correct);
+    assert!(
+        before < 30 && with_new_head >= 85 && trained >= 85,
+        "{before}, {with_new_head}, {trained}"
+    );
     assert_eq!(reloaded, trained);
 }

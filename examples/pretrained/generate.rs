@@ -14,7 +14,8 @@ struct Int4;
 struct F32;
 
 const FOLDER: &str = env!("ONNX_MODEL_EXAMPLES");
-const EMPTY_CACHE: &[(&str, usize)] = &[("batch_size", 1), ("past_sequence_length", 0), ("kv_cache_dim", 64)];
+const EMPTY_CACHE: &[(&str, usize)] =
+    &[("batch_size", 1), ("past_sequence_length", 0), ("kv_cache_dim", 64)];
 const MAX_TOKENS: usize = 200;
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>>;
@@ -43,11 +44,17 @@ fn answer(
     mut step: impl FnMut(Tensor<2, Int>, Tensor<2, Int>) -> Result<Tensor<3>>,
 ) -> Result<()> {
     let tokenizer = Tokenizer::from_file(format!("{FOLDER}/smollm2_int4/tokenizer.json"))?;
-    let prompt = tokenizer.encode(format!("<|im_start|>user\n{question}<|im_end|>\n<|im_start|>assistant\n"), false)?;
+    let prompt = tokenizer.encode(
+        format!("<|im_start|>user\n{question}<|im_end|>\n<|im_start|>assistant\n"),
+        false,
+    )?;
     let mut length = 0;
     let mut next_after = |tokens: &[u32]| -> Result<u32> {
         length += tokens.len();
-        let logits = step(Tensor::<1, Int>::from_ints(tokens, device).unsqueeze(), Tensor::ones([1, length], device))?;
+        let logits = step(
+            Tensor::<1, Int>::from_ints(tokens, device).unsqueeze(),
+            Tensor::ones([1, length], device),
+        )?;
         Ok(logits.narrow(1, tokens.len() - 1, 1).argmax(2).into_scalar())
     };
 
@@ -60,6 +67,9 @@ fn answer(
         token = next_after(&[token])?;
     }
     println!();
-    eprintln!("{tokens:?}\n{:.1} tokens a second", tokens.len() as f64 / start.elapsed().as_secs_f64());
+    eprintln!(
+        "{tokens:?}\n{:.1} tokens a second",
+        tokens.len() as f64 / start.elapsed().as_secs_f64()
+    );
     Ok(())
 }

@@ -14,18 +14,27 @@ fn main() -> Result<(), Box<dyn Error + Send + Sync>> {
     if texts.len() < 2 {
         return Err("usage: rank QUERY SENTENCE…".into());
     }
-    let mut tokenizer =
-        Tokenizer::from_bytes(include_bytes!(concat!(env!("ONNX_MODEL_EXAMPLES"), "/minilm/tokenizer.json")))?;
-    let encodings = tokenizer.with_padding(Some(PaddingParams::default())).encode_batch(texts.clone(), true)?;
+    let mut tokenizer = Tokenizer::from_bytes(include_bytes!(concat!(
+        env!("ONNX_MODEL_EXAMPLES"),
+        "/minilm/tokenizer.json"
+    )))?;
+    let encodings =
+        tokenizer.with_padding(Some(PaddingParams::default())).encode_batch(texts.clone(), true)?;
 
     let device = Device::default();
     let batch = |field: fn(&Encoding) -> &[u32]| {
         let numbers: Vec<_> = encodings.iter().flat_map(field).copied().collect();
-        Tensor::<2, Int>::from_data(TensorData::new(numbers, [texts.len(), encodings[0].len()]), &device)
+        Tensor::<2, Int>::from_data(
+            TensorData::new(numbers, [texts.len(), encodings[0].len()]),
+            &device,
+        )
     };
     let mask = batch(Encoding::get_attention_mask);
-    let tokens =
-        MiniLm::new(&device).try_forward(batch(Encoding::get_ids), mask.clone(), batch(Encoding::get_type_ids))?;
+    let tokens = MiniLm::new(&device).try_forward(
+        batch(Encoding::get_ids),
+        mask.clone(),
+        batch(Encoding::get_type_ids),
+    )?;
 
     // A sentence points where the sum of its tokens does.
     let sums = (tokens * mask.float().unsqueeze_dim(2)).sum_dim(1).squeeze_dim::<2>(1);

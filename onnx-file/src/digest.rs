@@ -1,6 +1,7 @@
 //! A hash that is the same in the compiler and on every target.
 //!
-//! It notices accidents, not forgeries. It takes eight bytes at a step, because macros are built without optimisation.
+//! It notices accidents, not forgeries. It takes eight bytes at a step, because macros are built
+//! without optimisation.
 
 /// Odd, so that a step loses nothing: the golden ratio's fraction.
 const MULTIPLIER: u64 = 0x9e37_79b9_7f4a_7c15;

@@ -26,7 +26,11 @@ impl DiskFile {
         let kind = path.metadata()?.file_type();
         if !kind.is_file() {
             // Opening a named pipe would wait for its writer.
-            return Err(io::Error::other(if kind.is_dir() { "it is a folder" } else { "it is no ordinary file" }));
+            return Err(io::Error::other(if kind.is_dir() {
+                "it is a folder"
+            } else {
+                "it is no ordinary file"
+            }));
         }
         let file = File::open(path)?;
         let metadata = file.metadata()?;
@@ -40,11 +44,14 @@ impl DiskFile {
         self.at(0)?.take(HEAD).read_to_end(&mut head).map(|_| head)
     }
 
-    /// Fails if the file at `path` is no longer this one as it was opened, since what was read may then be of two.
+    /// Fails if the file at `path` is no longer this one as it was opened, since what was read may
+    /// then be of two.
     pub fn expect_still_at(&self, path: &Path) -> io::Result<()> {
         let now = path.metadata()?;
         let is_unchanged = now.len() == self.len as u64 && now.modified().ok() == self.modified;
-        is_unchanged.then_some(()).ok_or_else(|| io::Error::other("it changed while it was read; load it again"))
+        is_unchanged
+            .then_some(())
+            .ok_or_else(|| io::Error::other("it changed while it was read; load it again"))
     }
 
     pub(crate) fn len(&self) -> usize {
@@ -53,8 +60,9 @@ impl DiskFile {
 
     /// The mapping ends when the last slice of it is dropped.
     pub(crate) fn map(&self) -> io::Result<Bytes> {
-        // SAFETY: the mapping is read-only, and the file must not be written while it lasts. A build asks that of all
-        // its inputs. At run time a file is mapped only for the moment of saying why it is no model.
+        // SAFETY: the mapping is read-only, and the file must not be written while it lasts. A
+        // build asks that of all its inputs. At run time a file is mapped only for the moment of
+        // saying why it is no model.
         Ok(Bytes::from_owner(unsafe { memmap2::Mmap::map(&self.file) }?))
     }
 

@@ -6,7 +6,8 @@ use strum::{Display, EnumString, FromRepr};
 
 use crate::Result;
 
-/// An element type, numbered as in `TensorProto.DataType`. The runtime's enum has the same variants.
+/// An element type, numbered as in `TensorProto.DataType`. The runtime's enum has the same
+/// variants.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Display, EnumString, FromRepr)]
 #[strum(serialize_all = "lowercase")]
 #[allow(missing_docs, reason = "the names are the types")]
@@ -50,7 +51,10 @@ impl Element {
     /// Whether this is a floating-point type of any width.
     pub fn is_float(self) -> bool {
         use Element::*;
-        matches!(self, F16 | Bf16 | F32 | F64 | F8E4M3Fn | F8E4M3Fnuz | F8E5M2 | F8E5M2Fnuz | F4E2M1 | F8E8M0)
+        matches!(
+            self,
+            F16 | Bf16 | F32 | F64 | F8E4M3Fn | F8E4M3Fnuz | F8E5M2 | F8E5M2Fnuz | F4E2M1 | F8E8M0
+        )
     }
 
     /// The width in a file. Strings have none.

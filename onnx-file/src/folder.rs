@@ -15,7 +15,8 @@ pub struct Folder {
     keep: Option<Keep>,
     /// By location.
     mapped: HashMap<String, Bytes>,
-    /// The last file that was copied from, with its location. A model may have more files than a process may open.
+    /// The last file that was copied from, with its location. A model may have more files than a
+    /// process may open.
     last: Option<(String, DiskFile)>,
 }
 
@@ -28,7 +29,8 @@ impl Folder {
         let (location, unreadable) = (&external.location, |cause| external.unreadable(cause));
         let Some(keep) = self.keep else {
             if !self.mapped.contains_key(location) {
-                self.mapped.insert(location.clone(), self.open(external)?.map().map_err(unreadable)?);
+                self.mapped
+                    .insert(location.clone(), self.open(external)?.map().map_err(unreadable)?);
             }
             let file = &self.mapped[location];
             return Ok(file.slice(external.range_in(file.len())?));
@@ -41,12 +43,17 @@ impl Folder {
         Ok(bytes)
     }
 
-    /// A model must not be able to put just any file into a binary or a result, so links are followed and checked.
+    /// A model must not be able to put just any file into a binary or a result, so links are
+    /// followed and checked.
     fn open(&self, external: &External) -> Result<DiskFile> {
-        let (model, location, unreadable) = (&self.model, &external.location, |cause| external.unreadable(cause));
+        let (model, location, unreadable) =
+            (&self.model, &external.location, |cause| external.unreadable(cause));
         let target = external.path(model)?.canonicalize().map_err(unreadable)?;
         // The Hugging Face cache links both the model and its data into another folder.
-        let folders = [model.with_file_name(".").canonicalize(), model.canonicalize().map(|m| m.with_file_name(""))];
+        let folders = [
+            model.with_file_name(".").canonicalize(),
+            model.canonicalize().map(|m| m.with_file_name("")),
+        ];
         if !folders.iter().flatten().any(|folder| target.starts_with(folder)) {
             return Err(external.outside());
         }

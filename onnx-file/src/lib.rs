@@ -1,7 +1,7 @@
 //! Finds the graph and the tensors in an ONNX file, without reading the weights.
 //!
-//! The `onnx-model` macro opens a model with it, and so does the runtime's `from_file`, so the two agree on what a
-//! file holds. It has no stable interface of its own.
+//! The `onnx-model` macro opens a model with it, and so does the runtime's `from_file`, so the two
+//! agree on what a file holds. It has no stable interface of its own.
 #![no_std]
 
 extern crate alloc;

@@ -5,7 +5,8 @@ use alloc::string::String;
 
 use crate::Result;
 
-/// How many graphs may lie inside each other. Protobuf's own limit of 100 messages allows about as many.
+/// How many graphs may lie inside each other. Protobuf's own limit of 100 messages allows about as
+/// many.
 pub const MAX_NESTING: usize = 30;
 
 /// The most axes of a tensor. A few nodes can double a rank again and again.

@@ -32,7 +32,10 @@ impl ModelFile {
     /// Maps the file and its external data, so that weights cost nothing until they are read.
     #[cfg(feature = "std")]
     pub fn map(path: &Path) -> io::Result<Self> {
-        Ok(Self { source: Source::Whole(DiskFile::open(path)?.map()?), folder: Some(Folder::of(path, None)) })
+        Ok(Self {
+            source: Source::Whole(DiskFile::open(path)?.map()?),
+            folder: Some(Folder::of(path, None)),
+        })
     }
 
     /// Copies each tensor of `file`, which is at `path`, so that none depends on a file afterwards.
@@ -77,9 +80,9 @@ impl ModelFile {
         match &self.source {
             Source::Whole(bytes) => mistaken::explain(bytes, failure),
             #[cfg(feature = "std")]
-            Source::Disk(file, _) => {
-                file.map().map_or_else(|cause| cause.to_string(), |bytes| mistaken::explain(&bytes, failure))
-            }
+            Source::Disk(file, _) => file
+                .map()
+                .map_or_else(|cause| cause.to_string(), |bytes| mistaken::explain(&bytes, failure)),
         }
     }
 
@@ -105,8 +108,8 @@ impl ModelFile {
         }
     }
 
-    /// A hash of a tensor's type, shape and elements, however the file spells them. Those of one that
-    /// [`is_unread`] are left out.
+    /// A hash of a tensor's type, shape and elements, however the file spells them. Those of one
+    /// that [`is_unread`] are left out.
     pub fn digest(&mut self, tensor: &Tensor) -> Result<u64> {
         let mut digest = Digest(tensor.element as u64);
         digest.list(tensor.shape.iter().map(|&size| (size as u64).to_le_bytes()));
@@ -123,6 +126,9 @@ impl ModelFile {
         if let Some(folder) = &mut self.folder {
             return Ok(Encoded { bytes: folder.read(external)?, encoding: crate::Encoding::Raw });
         }
-        Err(format!("its data is in the file {:?}, which only `from_file` can find", external.location))
+        Err(format!(
+            "its data is in the file {:?}, which only `from_file` can find",
+            external.location
+        ))
     }
 }

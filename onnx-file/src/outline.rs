@@ -1,5 +1,5 @@
-//! Tells what a model computes apart from the tensors that it computes with, so that a file with other weights can be
-//! recognised as the same graph.
+//! Tells what a model computes apart from the tensors that it computes with, so that a file with
+//! other weights can be recognised as the same graph.
 
 use alloc::collections::{BTreeMap, BTreeSet};
 use alloc::format;
@@ -9,13 +9,14 @@ use prost::Message;
 
 use crate::digest::Digest;
 use crate::proto::{
-    AttributeProto, GraphProto, ModelProto, NodeProto, OperatorSetIdProto, SparseTensorProto, TensorProto,
+    AttributeProto, GraphProto, ModelProto, NodeProto, OperatorSetIdProto, SparseTensorProto,
+    TensorProto,
 };
 
 /// A model's graph and its tensors.
 pub struct Outline {
-    /// A hash of the opsets, functions, nodes, attributes and the names that connect them. It leaves out tensors,
-    /// declared types, the names of nodes, and metadata.
+    /// A hash of the opsets, functions, nodes, attributes and the names that connect them. It
+    /// leaves out tensors, declared types, the names of nodes, and metadata.
     pub graph: u64,
     /// Every tensor by its label: the name of its initializer or of its node's output, made unique.
     pub tensors: BTreeMap<String, TensorProto>,
@@ -26,7 +27,8 @@ impl Outline {
     pub(crate) fn of(model: &mut ModelProto) -> Option<Self> {
         let mut walk = Walk::default();
         walk.opsets(&model.opset_import);
-        // The main graph's initializers are left out of the hash, so that an error can name one that is missing.
+        // The main graph's initializers are left out of the hash, so that an error can name one
+        // that is missing.
         walk.graph(model.graph.as_mut()?);
         for function in &mut model.functions {
             walk.digest.list([&function.domain, &function.name, &function.overload]);
@@ -56,13 +58,22 @@ impl Walk {
 
     fn graph(&mut self, graph: &mut GraphProto) {
         let initializers = initializer_names(graph);
-        self.digest.list(graph.input.iter().map(|input| &input.name).filter(|name| !initializers.contains(*name)));
+        self.digest.list(
+            graph
+                .input
+                .iter()
+                .map(|input| &input.name)
+                .filter(|name| !initializers.contains(*name)),
+        );
         self.digest.list(graph.output.iter().map(|output| &output.name));
         for tensor in &mut graph.initializer {
             self.tensor(&tensor.name.clone(), tensor);
         }
         for sparse in &mut graph.sparse_initializer {
-            self.sparse(&sparse.values.as_ref().map(|values| values.name.clone()).unwrap_or_default(), sparse);
+            self.sparse(
+                &sparse.values.as_ref().map(|values| values.name.clone()).unwrap_or_default(),
+                sparse,
+            );
         }
         self.nodes(&mut graph.node);
     }

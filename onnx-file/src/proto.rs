@@ -143,7 +143,8 @@ pub struct TensorProto {
     pub external_data: Vec<Entry>,
     #[prost(int32, tag = "14")]
     pub data_location: i32,
-    /// Not a field of ONNX: the key of this tensor in [`Outline::tensors`](crate::Outline::tensors).
+    /// Not a field of ONNX: the key of this tensor in
+    /// [`Outline::tensors`](crate::Outline::tensors).
     #[prost(string, tag = "536870911")]
     pub label: String,
 }

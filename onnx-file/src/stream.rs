@@ -1,4 +1,5 @@
-//! Reads a file from start to end for prost, so that each tensor lands in memory of its own and nothing is mapped.
+//! Reads a file from start to end for prost, so that each tensor lands in memory of its own and
+//! nothing is mapped.
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
@@ -31,7 +32,10 @@ impl<'a> Stream<'a> {
         self.failure.map_or(Ok(()), Err)
     }
 
-    fn attempt<T: Default>(&mut self, read: impl FnOnce(&mut BufReader<&File>) -> io::Result<T>) -> T {
+    fn attempt<T: Default>(
+        &mut self,
+        read: impl FnOnce(&mut BufReader<&File>) -> io::Result<T>,
+    ) -> T {
         if self.failure.is_some() {
             return T::default();
         }
@@ -40,7 +44,9 @@ impl<'a> Stream<'a> {
 
     fn refill(&mut self) {
         if self.remaining > 0 {
-            self.attempt(|reader| reader.fill_buf()?.first().map(drop).ok_or(io::ErrorKind::UnexpectedEof.into()));
+            self.attempt(|reader| {
+                reader.fill_buf()?.first().map(drop).ok_or(io::ErrorKind::UnexpectedEof.into())
+            });
         }
     }
 }

@@ -69,7 +69,8 @@ pub struct External {
 impl Tensor {
     /// Checks all that can be checked without reading a weight.
     pub fn new(proto: &TensorProto) -> Result<Self> {
-        let (element, shape) = (Element::from_code(proto.data_type.into())?, checked_shape(&proto.dims)?);
+        let (element, shape) =
+            (Element::from_code(proto.data_type.into())?, checked_shape(&proto.dims)?);
         let count: usize = shape.iter().product();
         let contents = if element == Element::String {
             let found = proto.string_data.len();
@@ -105,13 +106,19 @@ impl Tensor {
 }
 
 impl Encoded {
-    /// The bits of each element, or of each byte if the elements are narrower. Bits above `bits` mean nothing.
+    /// The bits of each element, or of each byte if the elements are narrower. Bits above `bits`
+    /// mean nothing.
     pub fn words(&self, bits: usize) -> Vec<u64> {
         let number = |digits: &[u8], bits: u32| {
-            digits.iter().rev().fold(0, |word, &digit| word << bits | u64::from(digit) & ((1 << bits) - 1))
+            digits
+                .iter()
+                .rev()
+                .fold(0, |word, &digit| word << bits | u64::from(digit) & ((1 << bits) - 1))
         };
         match self.encoding {
-            Encoding::Raw => self.bytes.chunks(bits.div_ceil(8)).map(|bytes| number(bytes, 8)).collect(),
+            Encoding::Raw => {
+                self.bytes.chunks(bits.div_ceil(8)).map(|bytes| number(bytes, 8)).collect()
+            }
             Encoding::Varint => varints(&self.bytes).map(|varint| number(varint, 7)).collect(),
         }
     }
@@ -128,9 +135,12 @@ impl Encoded {
 
 impl External {
     fn new(entries: &[Entry], len: usize) -> Result<Self> {
-        let entry = |key| entries.iter().find(|entry| entry.key == key).map(|entry| entry.value.as_str());
+        let entry =
+            |key| entries.iter().find(|entry| entry.key == key).map(|entry| entry.value.as_str());
         let number = |key, default| match entry(key) {
-            Some(text) => text.parse::<usize>().map_err(|_| format!("its external {key} {text:?} is not a number")),
+            Some(text) => text
+                .parse::<usize>()
+                .map_err(|_| format!("its external {key} {text:?} is not a number")),
             None => Ok(default),
         };
         let location = entry("location").ok_or("its external data has no location")?.into();
@@ -157,7 +167,11 @@ fn raw_len(element: Element, shape: &[usize]) -> usize {
 
 /// The field that holds a tensor's numbers.
 fn numeric_field(proto: &TensorProto, element: Element) -> Encoded {
-    let typed = proto.typed_data.as_ref().filter(|_| proto.raw_data.is_empty()).and_then(|typed| typed.of(element));
+    let typed = proto
+        .typed_data
+        .as_ref()
+        .filter(|_| proto.raw_data.is_empty())
+        .and_then(|typed| typed.of(element));
     typed.unwrap_or_else(|| Encoded { bytes: proto.raw_data.clone(), encoding: Encoding::Raw })
 }
 

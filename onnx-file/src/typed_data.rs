@@ -1,6 +1,7 @@
 //! A tensor's numeric `*_data` fields, which prost would decode element by element.
 //!
-//! To prost they are a `oneof`, since that is the kind of field whose decoding a type can take over.
+//! To prost they are a `oneof`, since that is the kind of field whose decoding a type can take
+//! over.
 
 use alloc::vec::Vec;
 
@@ -57,7 +58,10 @@ impl TypedData {
             Element::U32 | Element::U64 => (UINT64_DATA, Encoding::Varint),
             _ => (INT32_DATA, Encoding::Varint),
         };
-        self.0.iter().find(|(tag, _)| *tag == wanted).map(|(_, packed)| Encoded { bytes: packed.to_bytes(), encoding })
+        self.0
+            .iter()
+            .find(|(tag, _)| *tag == wanted)
+            .map(|(_, packed)| Encoded { bytes: packed.to_bytes(), encoding })
     }
 
     pub(crate) fn merge(
@@ -73,19 +77,20 @@ impl TypedData {
             fields.push((tag, Packed::InFile(Bytes::new())));
         }
         let position = known.unwrap_or(fields.len() - 1);
-        let (field, mut piece, mut single, mut double) = (&mut fields[position].1, Bytes::new(), 0, 0);
+        let (field, mut piece, mut single, mut double) =
+            (&mut fields[position].1, Bytes::new(), 0, 0);
         match (wire_type, tag) {
-            (WireType::LengthDelimited, _) => bytes::merge(wire_type, &mut piece, buf, context).map(|()| match known {
-                None => *field = Packed::InFile(piece),
-                Some(_) => field.joined().extend_from_slice(&piece),
-            }),
-            (_, FLOAT_DATA) => {
-                fixed32::merge(wire_type, &mut single, buf, context).map(|()| field.joined().put_u32_le(single))
-            }
-            (_, DOUBLE_DATA) => {
-                fixed64::merge(wire_type, &mut double, buf, context).map(|()| field.joined().put_u64_le(double))
-            }
-            _ => uint64::merge(wire_type, &mut double, buf, context).map(|()| encode_varint(double, field.joined())),
+            (WireType::LengthDelimited, _) => bytes::merge(wire_type, &mut piece, buf, context)
+                .map(|()| match known {
+                    None => *field = Packed::InFile(piece),
+                    Some(_) => field.joined().extend_from_slice(&piece),
+                }),
+            (_, FLOAT_DATA) => fixed32::merge(wire_type, &mut single, buf, context)
+                .map(|()| field.joined().put_u32_le(single)),
+            (_, DOUBLE_DATA) => fixed64::merge(wire_type, &mut double, buf, context)
+                .map(|()| field.joined().put_u64_le(double)),
+            _ => uint64::merge(wire_type, &mut double, buf, context)
+                .map(|()| encode_varint(double, field.joined())),
         }
     }
 

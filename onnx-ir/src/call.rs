@@ -132,7 +132,9 @@ impl Arg {
         match self {
             Self::Option(Some(inner)) => inner.leaves_mut(visit),
             Self::List(items) => items.iter_mut().for_each(|item| item.leaves_mut(visit)),
-            Self::Struct(_, fields) => fields.iter_mut().for_each(|(_, field)| field.leaves_mut(visit)),
+            Self::Struct(_, fields) => {
+                fields.iter_mut().for_each(|(_, field)| field.leaves_mut(visit))
+            }
             leaf => visit(leaf),
         }
     }

@@ -8,7 +8,8 @@ pub struct Error {
     pub(crate) message: String,
     /// The id of the [`Name`](crate::Name) in an option that caused it, if one did.
     pub culprit: Option<usize>,
-    /// The message says all. Where the import stood when it met a limit is chance, and may take pages to say.
+    /// The message says all. Where the import stood when it met a limit is chance, and may take
+    /// pages to say.
     pub(crate) is_complete: bool,
 }
 

@@ -7,7 +7,8 @@ use onnx_model_file::SMALL;
 
 use crate::{Data, Element, Tensor};
 
-/// An integer that is known, or a known multiple of symbols. A symbol is the size of some axis, so never negative.
+/// An integer that is known, or a known multiple of symbols. A symbol is the size of some axis, so
+/// never negative.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Dim(Option<Product>);
 
@@ -122,7 +123,8 @@ pub fn count(shape: &[Dim]) -> Dim {
     shape.iter().fold(Dim::from(1i64), |count, &dim| count * dim)
 }
 
-/// Broadcasts two shapes against each other. Where they clash the node fails, so any answer will do.
+/// Broadcasts two shapes against each other. Where they clash the node fails, so any answer will
+/// do.
 pub fn broadcast(a: &[Dim], b: &[Dim]) -> Vec<Dim> {
     let (long, short) = if a.len() >= b.len() { (a, b) } else { (b, a) };
     let (lead, shared) = long.split_at(long.len() - short.len());
@@ -131,10 +133,13 @@ pub fn broadcast(a: &[Dim], b: &[Dim]) -> Vec<Dim> {
 
 /// Counts an axis from the front, if it is in range.
 pub fn axis_index(axis: i64, rank: usize) -> Option<usize> {
-    usize::try_from(if axis < 0 { axis + rank as i64 } else { axis }).ok().filter(|&axis| axis < rank)
+    usize::try_from(if axis < 0 { axis + rank as i64 } else { axis })
+        .ok()
+        .filter(|&axis| axis < rank)
 }
 
-/// What is known of a tensor. The default knows nothing, and also stands for sequences and optionals.
+/// What is known of a tensor. The default knows nothing, and also stands for sequences and
+/// optionals.
 #[derive(Clone, Debug, Default)]
 pub struct Fact {
     pub element: Option<Element>,
@@ -149,9 +154,14 @@ impl Fact {
     }
 
     pub fn of(tensor: &Tensor) -> Self {
-        let fact = Self::new(tensor.element, tensor.shape.iter().map(|&size| size.into()).collect::<Vec<_>>());
+        let fact = Self::new(
+            tensor.element,
+            tensor.shape.iter().map(|&size| size.into()).collect::<Vec<_>>(),
+        );
         match &tensor.data {
-            Data::Ints(ints) => fact.with_values(ints.iter().map(|&int| int.into()).collect::<Vec<_>>()),
+            Data::Ints(ints) => {
+                fact.with_values(ints.iter().map(|&int| int.into()).collect::<Vec<_>>())
+            }
             _ => fact,
         }
     }
@@ -185,7 +195,9 @@ impl Fact {
             _ => return self,
         };
         let count = self.shape.as_deref().map(count);
-        self.values = values.into().filter(|values| values.len() <= SMALL && count == Some(values.len().into()));
+        self.values = values
+            .into()
+            .filter(|values| values.len() <= SMALL && count == Some(values.len().into()));
         if self.element != Some(Element::I64) {
             // A narrower type may wrap a symbol around.
             for value in self.values.iter_mut().flatten() {
@@ -244,7 +256,8 @@ impl Fact {
 
     /// What holds of a value that is either this or `other`.
     pub fn either(&self, other: &Self) -> Self {
-        let shapes = self.shape.as_ref().zip(other.shape.as_ref()).filter(|(a, b)| a.len() == b.len());
+        let shapes =
+            self.shape.as_ref().zip(other.shape.as_ref()).filter(|(a, b)| a.len() == b.len());
         let common = |(a, b): (&Dim, &Dim)| if a == b { *a } else { Dim::UNKNOWN };
         let shape = shapes.map(|(a, b)| a.iter().zip(b).map(common).collect::<Vec<_>>());
         Self::new(self.element.filter(|_| self.element == other.element), shape)
@@ -255,7 +268,9 @@ impl fmt::Display for Fact {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.element.map_or("?".to_owned(), |element| element.to_string()))?;
         match &self.shape {
-            Some(shape) => write!(f, "[{}]", shape.iter().map(Dim::to_string).collect::<Vec<_>>().join(", ")),
+            Some(shape) => {
+                write!(f, "[{}]", shape.iter().map(Dim::to_string).collect::<Vec<_>>().join(", "))
+            }
             None => f.write_str("[..]"),
         }
     }

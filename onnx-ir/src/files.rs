@@ -19,7 +19,8 @@ pub struct Files {
     used: BTreeSet<String>,
 }
 
-/// What the runtime must know of the ONNX file to judge another. Tensors go by their [labels](crate::Tensor::label).
+/// What the runtime must know of the ONNX file to judge another. Tensors go by their
+/// [labels](crate::Tensor::label).
 #[derive(Debug)]
 pub struct Origin {
     /// A hash of the whole graph, before any option has changed it.
@@ -35,7 +36,10 @@ impl Files {
         let model = ModelFile::map(path).map_err(|cause| unreadable(path, &cause))?;
         let (proto, outline) = model.decode()?;
         let (paths, positions) = (vec![path.to_owned()], HashMap::new());
-        Ok((Self { model, outline, paths, positions, needs_external_data, used: BTreeSet::new() }, proto))
+        Ok((
+            Self { model, outline, paths, positions, needs_external_data, used: BTreeSet::new() },
+            proto,
+        ))
     }
 
     pub fn into_paths(self) -> Vec<PathBuf> {
@@ -48,9 +52,18 @@ impl Files {
 
     /// Where decoded numbers lie. prost hands out slices of the buffer that it was given.
     pub fn locate(&self, Encoded { bytes, encoding }: &Encoded) -> Data {
-        match self.model.bytes().map(|file| file.as_ptr_range()).filter(|file| file.contains(&bytes.as_ptr())) {
+        match self
+            .model
+            .bytes()
+            .map(|file| file.as_ptr_range())
+            .filter(|file| file.contains(&bytes.as_ptr()))
+        {
             Some(file) => Data::File(
-                Span { file: 0, offset: bytes.as_ptr().addr() - file.start.addr(), len: bytes.len() },
+                Span {
+                    file: 0,
+                    offset: bytes.as_ptr().addr() - file.start.addr(),
+                    len: bytes.len(),
+                },
                 *encoding,
             ),
             None => Data::Joined(bytes.clone(), *encoding),
@@ -74,16 +87,29 @@ impl Files {
         let labels = |of_parameters: bool| -> HashSet<&String> {
             let is_wanted = |constant: &&Constant| constant.parameter.is_some() == of_parameters;
             let constants = values.ids().filter_map(|id| values.constant(id)).filter(is_wanted);
-            constants.flat_map(|constant| constant.tensor.parts()).flat_map(|part| &part.label).collect()
+            constants
+                .flat_map(|constant| constant.tensor.parts())
+                .flat_map(|part| &part.label)
+                .collect()
         };
         // A function's constant can be a parameter in one call and not in another.
         let replaceable = &labels(true) - &labels(false);
         let mut fixed = Vec::new();
         for label in self.used.iter().filter(|label| !replaceable.contains(label)) {
-            let digest = Tensor::new(&self.outline.tensors[label]).and_then(|tensor| self.model.digest(&tensor));
-            fixed.push((label.clone(), digest.map_err(|cause| error!("tensor {label:?}: {cause}"))?));
+            let digest = Tensor::new(&self.outline.tensors[label])
+                .and_then(|tensor| self.model.digest(&tensor));
+            fixed.push((
+                label.clone(),
+                digest.map_err(|cause| error!("tensor {label:?}: {cause}"))?,
+            ));
         }
-        let dropped = self.outline.tensors.keys().filter(|label| !self.used.contains(*label)).cloned().collect();
+        let dropped = self
+            .outline
+            .tensors
+            .keys()
+            .filter(|label| !self.used.contains(*label))
+            .cloned()
+            .collect();
         Ok(Origin { graph: self.outline.graph, fixed, dropped })
     }
 }

@@ -96,7 +96,8 @@ impl Values {
         self[id].constant = Some(Constant { tensor, parameter: None, is_initializer });
     }
 
-    /// Records a fact. Each unknown size gets a symbol of its own, by which later nodes recognise it.
+    /// Records a fact. Each unknown size gets a symbol of its own, by which later nodes recognise
+    /// it.
     pub(crate) fn set_fact(&mut self, id: ValueId, mut fact: Fact) {
         for dim in fact.shape.iter_mut().flatten().filter(|dim| dim.is_unknown()) {
             self.symbols += 1;
@@ -130,7 +131,8 @@ impl IndexMut<ValueId> for Values {
 }
 
 impl Node {
-    /// The values that the node reads, once per mention. A subgraph mentions each of its [`Graph::captures`].
+    /// The values that the node reads, once per mention. A subgraph mentions each of its
+    /// [`Graph::captures`].
     pub fn reads(&self) -> Vec<ValueId> {
         let mut ids = Vec::new();
         for arg in &self.call.args {
@@ -175,7 +177,8 @@ impl Node {
 impl Graph {
     /// The values that the graph reads but does not define: constants, and values of outer graphs.
     pub fn captures(&self) -> BTreeSet<ValueId> {
-        let own: HashSet<_> = self.inputs.iter().copied().chain(self.nodes.iter().flat_map(Node::writes)).collect();
+        let own: HashSet<_> =
+            self.inputs.iter().copied().chain(self.nodes.iter().flat_map(Node::writes)).collect();
         self.reads().filter(|id| !own.contains(id)).collect()
     }
 

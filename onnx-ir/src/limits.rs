@@ -1,4 +1,5 @@
-//! Bounds on what a file can ask of the compiler, far above real models. `docs/limits.md` states them.
+//! Bounds on what a file can ask of the compiler, far above real models. `docs/limits.md` states
+//! them.
 
 use onnx_model_file::limits::MAX_ELEMENTS;
 
@@ -23,17 +24,23 @@ pub fn check_ports(inputs: usize, outputs: usize) -> Result<()> {
 /// For a constant that the file only describes.
 pub fn check_computed_constant(shape: &[usize]) -> Result<()> {
     let count = shape.iter().fold(1u64, |count, &size| count.saturating_mul(size as u64));
-    ensure!(count <= MAX_ELEMENTS, "a constant of shape {shape:?} is past the limit of {MAX_ELEMENTS} elements");
+    ensure!(
+        count <= MAX_ELEMENTS,
+        "a constant of shape {shape:?} is past the limit of {MAX_ELEMENTS} elements"
+    );
     Ok(())
 }
 
-/// The import computes no large constant. But if the main graph needs one that is too large, every run would fail.
+/// The import computes no large constant. But if the main graph needs one that is too large, every
+/// run would fail.
 pub fn check_cached_work(Model { graph, values, .. }: &Model) -> Result<()> {
-    let cached = graph.nodes.iter().filter(|node| node.call.function == "cached").flat_map(Node::subgraphs);
+    let cached =
+        graph.nodes.iter().filter(|node| node.call.function == "cached").flat_map(Node::subgraphs);
     for node in cached.flat_map(|graph| &graph.nodes) {
         for shape in node.writes().filter_map(|id| values[id].fact.sizes()) {
-            check_computed_constant(&shape)
-                .map_err(|error| error.within(format_args!("node {:?} ({})", node.name, node.operator)))?;
+            check_computed_constant(&shape).map_err(|error| {
+                error.within(format_args!("node {:?} ({})", node.name, node.operator))
+            })?;
         }
     }
     Ok(())

@@ -28,9 +28,15 @@ impl Listing<'_> {
         for node in &graph.nodes {
             let outputs = joined(node.outputs.iter().map(|id| id.map_or("_".to_owned(), defined)));
             let (function, args) = (node.call.function, inner.args(&node.call.args));
-            text += &format!("{indent}    {outputs} = {function}({args})  // {:?} ({})\n", node.name, node.operator);
+            text += &format!(
+                "{indent}    {outputs} = {function}({args})  // {:?} ({})\n",
+                node.name, node.operator
+            );
         }
-        text + &format!("{indent}    return {}\n{indent}}}", joined(graph.outputs.iter().map(|&id| self.value(id))))
+        text + &format!(
+            "{indent}    return {}\n{indent}}}",
+            joined(graph.outputs.iter().map(|&id| self.value(id)))
+        )
     }
 
     fn value(self, id: ValueId) -> String {

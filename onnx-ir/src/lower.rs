@@ -10,8 +10,13 @@ pub fn main_graph(onnx: &OnnxGraph, inputs: &[Port], values: &mut Values) -> Res
     for (&id, port) in onnx.inputs.iter().zip(inputs) {
         if let Type::Tensor(element, shape) = &port.kind {
             // Exporters give one name to axes that differ, so each axis gets a symbol of its own.
-            let dim = |extent: &Extent| if let Extent::Fixed(size) = *extent { size.into() } else { Dim::UNKNOWN };
-            values.set_fact(id, Fact::new(*element, shape.as_ref().map(|shape| shape.iter().map(dim).collect())));
+            let dim = |extent: &Extent| {
+                if let Extent::Fixed(size) = *extent { size.into() } else { Dim::UNKNOWN }
+            };
+            values.set_fact(
+                id,
+                Fact::new(*element, shape.as_ref().map(|shape| shape.iter().map(dim).collect())),
+            );
         }
     }
     graph(onnx, values)
@@ -21,7 +26,9 @@ pub fn graph(onnx: &OnnxGraph, values: &mut Values) -> Result<Graph> {
     let mut nodes = Vec::with_capacity(onnx.nodes.len());
     for node in &onnx.nodes {
         let lowered = Reader::new(node, values).lower();
-        nodes.extend(lowered.map_err(|error| error.within(format_args!("node {:?} ({})", node.name, node.operator)))?);
+        nodes.extend(lowered.map_err(|error| {
+            error.within(format_args!("node {:?} ({})", node.name, node.operator))
+        })?);
     }
     Ok(Graph { inputs: onnx.inputs.clone(), nodes, outputs: onnx.outputs.clone() })
 }

@@ -1,4 +1,5 @@
-//! The operators that ONNX defines, up to [`LAST_OPSET`], and those of ONNX Runtime that published models use.
+//! The operators that ONNX defines, up to [`LAST_OPSET`], and those of ONNX Runtime that published
+//! models use.
 
 use strum::{EnumString, IntoStaticStr};
 
@@ -70,13 +71,14 @@ pub enum NodeType {
 }
 
 impl NodeType {
-    /// The last opset in which the operator is what it was in [`LAST_OPSET`], by the schemas of `onnx` 1.24.
+    /// The last opset in which the operator is what it was in [`LAST_OPSET`], by the schemas of
+    /// `onnx` 1.24.
     pub fn unchanged_until(self) -> i64 {
         use NodeType::*;
         match self {
-            BitShift | Cast | Celu | Compress | DepthToSpace | DequantizeLinear | Einsum | Mod | OneHot | Optional
-            | OptionalGetElement | OptionalHasElement | QuantizeLinear | ReduceLogSum | ReduceLogSumExp
-            | ReverseSequence | SpaceToDepth | Unique => 27,
+            BitShift | Cast | Celu | Compress | DepthToSpace | DequantizeLinear | Einsum | Mod
+            | OneHot | Optional | OptionalGetElement | OptionalHasElement | QuantizeLinear
+            | ReduceLogSum | ReduceLogSumExp | ReverseSequence | SpaceToDepth | Unique => 27,
             CausalConvWithState
             | GatherND
             | Gemm

@@ -1,14 +1,15 @@
 //! Decides which constants are parameters, and names them.
 //!
-//! This is the format of saved weights: a change here must leave every model that already imports with the
-//! parameters that it has. It runs before any pass, so that optimisations have no say.
+//! This is the format of saved weights: a change here must leave every model that already imports
+//! with the parameters that it has. It runs before any pass, so that optimisations have no say.
 
 use std::collections::{HashMap, HashSet};
 
 use crate::resolve::OnnxGraph;
 use crate::{Constant, Element, Parameter, ValueId, Values};
 
-/// Burn's parameters carry their rank in their type, and the runtime has one for each rank up to this.
+/// Burn's parameters carry their rank in their type, and the runtime has one for each rank up to
+/// this.
 const MAX_RANK: usize = 8;
 
 /// How a node uses an input. Of several uses, the greatest counts.
@@ -26,15 +27,22 @@ fn role(operator: &str, input: usize) -> Role {
         ("CastLike" | "Clip" | "Dropout" | "Pad" | "Pow" | "Tile", 1..)
         | ("MaxRoiPool" | "Resize" | "RoiAlign" | "Upsample", 1..)
         | ("NonMaxSuppression", 2..)
-        | ("MelWeightMatrix" | "OneHot" | "RandomNormalLike" | "RandomUniformLike" | "Range", _) => Role::Setting,
+        | ("MelWeightMatrix" | "OneHot" | "RandomNormalLike" | "RandomUniformLike" | "Range", _) => {
+            Role::Setting
+        }
         ("Attention", 3)
         | ("BatchNormalization", 3..)
         | ("Bernoulli" | "Multinomial", _)
         | ("NegativeLogLikelihoodLoss" | "SoftmaxCrossEntropyLoss" | "STFT", 2)
         | ("QuantizeLinear", 1..)
         | ("RotaryEmbedding", 1..=2) => Role::Statistic,
-        ("DequantizeLinear" | "MatMulInteger" | "ConvInteger" | "QLinearMatMul" | "QLinearConv", _) => Role::Statistic,
-        _ => operator.strip_prefix("com.microsoft.").map_or(Role::Operand, |operator| contrib_role(operator, input)),
+        (
+            "DequantizeLinear" | "MatMulInteger" | "ConvInteger" | "QLinearMatMul" | "QLinearConv",
+            _,
+        ) => Role::Statistic,
+        _ => operator
+            .strip_prefix("com.microsoft.")
+            .map_or(Role::Operand, |operator| contrib_role(operator, input)),
     }
 }
 
@@ -56,8 +64,11 @@ fn contrib_role(operator: &str, input: usize) -> Role {
 
 fn is_parameter(constant: &Constant, role: Role) -> bool {
     let tensor = &constant.tensor;
-    // A build need not have the external data, so whatever lies there must come with the saved weights.
-    tensor.count() > 0 && tensor.shape.len() <= MAX_RANK && (is_weight(constant, role) || tensor.has_external_data())
+    // A build need not have the external data, so whatever lies there must come with the saved
+    // weights.
+    tensor.count() > 0
+        && tensor.shape.len() <= MAX_RANK
+        && (is_weight(constant, role) || tensor.has_external_data())
 }
 
 fn is_weight(constant: &Constant, role: Role) -> bool {
@@ -65,8 +76,8 @@ fn is_weight(constant: &Constant, role: Role) -> bool {
     if matches!(tensor.element, Element::Bool | Element::String) {
         return false;
     }
-    // Wide integers are shapes, axes and indices. Lone numbers are epsilons and the like, unless an initializer
-    // gives one an axis, as it does the bias of a layer with one output.
+    // Wide integers are shapes, axes and indices. Lone numbers are epsilons and the like, unless an
+    // initializer gives one an axis, as it does the bias of a layer with one output.
     let has_weight_type = tensor.element.is_float() || tensor.element.bits() <= 16;
     let is_lone_number = tensor.shape.is_empty() || tensor.count() == 1 && !constant.is_initializer;
     match role {
@@ -83,14 +94,20 @@ pub fn choose(graph: &OnnxGraph, values: &mut Values) {
     let can_train = |constant: &Constant, role| {
         role == Role::Operand && constant.tensor.element.is_float() && is_weight(constant, role)
     };
-    // Some exporters write all weights as Constant nodes. The others keep those for masks and initial states.
+    // Some exporters write all weights as Constant nodes. The others keep those for masks and
+    // initial states.
     let initializers_train = values.ids().any(|id| {
-        values.constant(id).is_some_and(|constant| constant.is_initializer && can_train(constant, role_of(id)))
+        values
+            .constant(id)
+            .is_some_and(|constant| constant.is_initializer && can_train(constant, role_of(id)))
     });
     let (mut taken, mut copies) = (HashSet::new(), HashMap::new());
     for id in values.ids() {
         let (info, role) = (&mut values[id], role_of(id));
-        let Some(constant) = info.constant.as_mut().filter(|constant| is_parameter(constant, role)) else { continue };
+        let Some(constant) = info.constant.as_mut().filter(|constant| is_parameter(constant, role))
+        else {
+            continue;
+        };
         let mut name = info.name.clone();
         while !taken.insert(name.clone()) {
             let copy = copies.entry(info.name.clone()).and_modify(|copy| *copy += 1).or_insert(2);

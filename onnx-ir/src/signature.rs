@@ -40,26 +40,37 @@ pub enum Extent {
 
 impl Port {
     pub(crate) fn decode(proto: &ValueInfoProto) -> Result<Self> {
-        let kind = Type::decode(proto.kind.as_ref()).map_err(|error| error.within(format_args!("{:?}", proto.name)))?;
+        let kind = Type::decode(proto.kind.as_ref())
+            .map_err(|error| error.within(format_args!("{:?}", proto.name)))?;
         Ok(Self { name: proto.name.clone(), kind })
     }
 }
 
 impl Type {
     pub(crate) fn decode(proto: Option<&TypeProto>) -> Result<Self> {
-        let inner = |container: &ContainerType| Self::decode(container.elem_type.as_deref()).map(Box::new);
+        let inner =
+            |container: &ContainerType| Self::decode(container.elem_type.as_deref()).map(Box::new);
         Ok(match proto {
             None => Self::Undeclared,
-            Some(TypeProto { tensor: Some(tensor), .. }) if tensor.elem_type == 0 => Self::Undeclared,
+            Some(TypeProto { tensor: Some(tensor), .. }) if tensor.elem_type == 0 => {
+                Self::Undeclared
+            }
             Some(TypeProto { tensor: Some(tensor), .. }) => {
                 let dims = tensor.shape.iter().flat_map(|shape| &shape.dim);
-                checked_shape(&Vec::from_iter(dims.map(|dim| dim.dim_value.filter(|&size| size >= 0).unwrap_or(1))))?;
-                let shape = tensor.shape.as_ref().map(|shape| shape.dim.iter().map(Extent::decode).collect());
+                checked_shape(&Vec::from_iter(
+                    dims.map(|dim| dim.dim_value.filter(|&size| size >= 0).unwrap_or(1)),
+                ))?;
+                let shape = tensor
+                    .shape
+                    .as_ref()
+                    .map(|shape| shape.dim.iter().map(Extent::decode).collect());
                 Self::Tensor(Element::from_code(tensor.elem_type.into())?, shape)
             }
             Some(TypeProto { sequence: Some(container), .. }) => Self::Sequence(inner(container)?),
             Some(TypeProto { optional: Some(container), .. }) => Self::Optional(inner(container)?),
-            Some(_) => bail!("only tensors, sequences and optionals are supported as inputs and outputs"),
+            Some(_) => {
+                bail!("only tensors, sequences and optionals are supported as inputs and outputs")
+            }
         })
     }
 }

@@ -50,15 +50,30 @@ pub struct Span {
 
 impl Tensor {
     pub(crate) fn ints(values: Vec<i64>) -> Self {
-        Self { element: Element::I64, shape: vec![values.len()], data: Data::Ints(values), label: None }
+        Self {
+            element: Element::I64,
+            shape: vec![values.len()],
+            data: Data::Ints(values),
+            label: None,
+        }
     }
 
     pub(crate) fn floats(values: Vec<f64>) -> Self {
-        Self { element: Element::F32, shape: vec![values.len()], data: Data::Floats(values), label: None }
+        Self {
+            element: Element::F32,
+            shape: vec![values.len()],
+            data: Data::Floats(values),
+            label: None,
+        }
     }
 
     pub(crate) fn strings(values: Vec<String>) -> Self {
-        Self { element: Element::String, shape: vec![values.len()], data: Data::Strings(values), label: None }
+        Self {
+            element: Element::String,
+            shape: vec![values.len()],
+            data: Data::Strings(values),
+            label: None,
+        }
     }
 
     pub(crate) fn int(value: i64) -> Self {
@@ -73,7 +88,8 @@ impl Tensor {
         self.shape.iter().product()
     }
 
-    /// Whether it has so many numbers that neither the import nor [`Origin::fixed`](crate::Origin) looks at them.
+    /// Whether it has so many numbers that neither the import nor [`Origin::fixed`](crate::Origin)
+    /// looks at them.
     pub fn is_unread(&self) -> bool {
         file::is_unread(self.element, &self.shape)
     }
@@ -90,7 +106,10 @@ impl Tensor {
             Data::Joined(bytes, _) => bytes.len(),
             _ => 0,
         };
-        self.parts().iter().map(|part| of_data(part) + part.label.as_ref().map_or(0, String::len)).sum()
+        self.parts()
+            .iter()
+            .map(|part| of_data(part) + part.label.as_ref().map_or(0, String::len))
+            .sum()
     }
 
     pub(crate) fn has_external_data(&self) -> bool {
@@ -101,15 +120,24 @@ impl Tensor {
         let tensor = file::Tensor::new(proto)?;
         let is_small = !file::is_unread(tensor.element, &tensor.shape);
         let data = match &tensor.contents {
-            Contents::Strings(strings) => Data::Strings(strings.iter().map(text).collect::<Result<_>>()?),
-            Contents::External(external) => Data::File(files.external_span(&tensor, external)?, Encoding::Raw),
+            Contents::Strings(strings) => {
+                Data::Strings(strings.iter().map(text).collect::<Result<_>>()?)
+            }
+            Contents::External(external) => {
+                Data::File(files.external_span(&tensor, external)?, Encoding::Raw)
+            }
             Contents::Inline(encoded) => {
                 let small = is_small.then(|| literal(tensor.element, encoded)).flatten();
                 small.unwrap_or_else(|| files.locate(encoded))
             }
         };
         files.mark_as_used(&proto.label);
-        Ok(Self { element: tensor.element, shape: tensor.shape, data, label: Some(proto.label.clone()) })
+        Ok(Self {
+            element: tensor.element,
+            shape: tensor.shape,
+            data,
+            label: Some(proto.label.clone()),
+        })
     }
 
     pub(crate) fn decode_sparse(proto: &SparseTensorProto, files: &mut Files) -> Result<Self> {
@@ -121,7 +149,8 @@ impl Tensor {
         limits::check_computed_constant(&shape)?;
         let (count, indices) = (parts[0].count(), &parts[1].shape);
         ensure!(
-            parts[1].element == Element::I64 && (*indices == [count] || *indices == [count, shape.len()]),
+            parts[1].element == Element::I64
+                && (*indices == [count] || *indices == [count, shape.len()]),
             "its {count} values need as many indices of i64, but it has {} of shape {indices:?}",
             parts[1].element
         );
@@ -142,7 +171,8 @@ fn literal(element: Element, encoded: &Encoded) -> Option<Data> {
     use Element::*;
     let words = encoded.words(element.bits());
     let floats = |decode: fn(u64) -> f64| Data::Floats(words.iter().copied().map(decode).collect());
-    let ints = |decode: &dyn Fn(u64) -> i64| Data::Ints(words.iter().copied().map(decode).collect());
+    let ints =
+        |decode: &dyn Fn(u64) -> i64| Data::Ints(words.iter().copied().map(decode).collect());
     let spare = 64 - element.bits();
     Some(match element {
         F64 => floats(f64::from_bits),

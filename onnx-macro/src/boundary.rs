@@ -1,4 +1,5 @@
-//! The typed face of a model. It follows the declared types alone, so that inference never changes a signature.
+//! The typed face of a model. It follows the declared types alone, so that inference never changes
+//! a signature.
 
 use std::collections::HashSet;
 
@@ -20,7 +21,8 @@ struct Signature {
 
 impl Signature {
     fn new(inputs: &[&Port], outputs: &[&Port], reserved: &[&str], runtime: &Path) -> Self {
-        let (names, types) = (argument_names(inputs, reserved), inputs.iter().map(|port| input_type(port, runtime)));
+        let (names, types) =
+            (argument_names(inputs, reserved), inputs.iter().map(|port| input_type(port, runtime)));
         Self {
             arguments: quote!(#(#names: #types),*),
             names,
@@ -31,8 +33,12 @@ impl Signature {
 }
 
 pub fn methods(model: &Model, runtime: &Path) -> TokenStream {
-    let Signature { names, arguments, output, result } =
-        Signature::new(&Vec::from_iter(&model.inputs), &Vec::from_iter(&model.outputs), &[], runtime);
+    let Signature { names, arguments, output, result } = Signature::new(
+        &Vec::from_iter(&model.inputs),
+        &Vec::from_iter(&model.outputs),
+        &[],
+        runtime,
+    );
     let state_methods = (!model.state.is_empty()).then(|| state_methods(model, runtime));
     quote! {
         /// The model's inputs, in the order of the arguments of [`forward`](Self::forward).
@@ -70,15 +76,22 @@ pub fn methods(model: &Model, runtime: &Path) -> TokenStream {
 }
 
 fn state_methods(model: &Model, runtime: &Path) -> TokenStream {
-    let (inputs, outputs): (Vec<_>, Vec<_>) = model.state.iter().map(|pair| (pair.input, pair.output)).unzip();
-    let Signature { names, arguments, output, result } =
-        Signature::new(&without(&model.inputs, &inputs), &without(&model.outputs, &outputs), &["state"], runtime);
-    let (inputs, outputs) = (inputs.into_iter().map(unsuffixed), outputs.into_iter().map(unsuffixed));
+    let (inputs, outputs): (Vec<_>, Vec<_>) =
+        model.state.iter().map(|pair| (pair.input, pair.output)).unzip();
+    let Signature { names, arguments, output, result } = Signature::new(
+        &without(&model.inputs, &inputs),
+        &without(&model.outputs, &outputs),
+        &["state"],
+        runtime,
+    );
+    let (inputs, outputs) =
+        (inputs.into_iter().map(unsuffixed), outputs.into_iter().map(unsuffixed));
     quote! {
         const __FEEDBACK: &'static [#runtime::__private::Feedback] =
             &[#(#runtime::__private::Feedback { input: #inputs, output: #outputs }),*];
 
-        /// A state of zeros for [`step`](Self::step). Each of `sizes` is for a symbolic name, or for `"input:axis"`.
+        /// A state of zeros for [`step`](Self::step). Each of `sizes` is for a symbolic name, or
+        /// for `"input:axis"`.
         ///
         /// # Errors
         ///
@@ -87,7 +100,8 @@ fn state_methods(model: &Model, runtime: &Path) -> TokenStream {
             self.weights.state(Self::__FEEDBACK, sizes)
         }
 
-        /// Runs the model on the state and the other inputs, advances the state, and returns the other outputs.
+        /// Runs the model on the state and the other inputs, advances the state, and returns the
+        /// other outputs.
         ///
         /// # Errors
         ///
@@ -101,7 +115,10 @@ fn state_methods(model: &Model, runtime: &Path) -> TokenStream {
 }
 
 fn without<'a>(ports: &'a [Port], positions: &[usize]) -> Vec<&'a Port> {
-    (0..ports.len()).filter(|position| !positions.contains(position)).map(|position| &ports[position]).collect()
+    (0..ports.len())
+        .filter(|position| !positions.contains(position))
+        .map(|position| &ports[position])
+        .collect()
 }
 
 /// The one item, or a tuple of them.
@@ -128,7 +145,9 @@ fn input_type(port: &Port, runtime: &Path) -> TokenStream {
 fn output_type(port: &Port, runtime: &Path) -> TokenStream {
     let (kind, rank) = match &port.kind {
         Type::Tensor(Element::String, _) => return quote!(#runtime::Value),
-        Type::Tensor(Element::Bool, Some(shape)) => (quote!(, #runtime::__private::Bool), shape.len()),
+        Type::Tensor(Element::Bool, Some(shape)) => {
+            (quote!(, #runtime::__private::Bool), shape.len())
+        }
         Type::Tensor(element, Some(shape)) if element.is_float() => (quote!(), shape.len()),
         Type::Tensor(_, Some(shape)) => (quote!(, #runtime::__private::Int), shape.len()),
         _ => return quote!(#runtime::Value),
@@ -141,7 +160,8 @@ fn output_type(port: &Port, runtime: &Path) -> TokenStream {
 fn argument_names(inputs: &[&Port], reserved: &[&str]) -> Vec<Ident> {
     let mut taken: HashSet<_> = reserved.iter().map(ToString::to_string).collect();
     let name = |(position, port): (usize, &&Port)| {
-        let words = port.name.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
+        let words =
+            port.name.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
         let mut name = words.collect::<Vec<_>>().join("_").to_ascii_lowercase();
         // syn takes `gen` for an identifier, which it no longer is in the 2024 edition.
         if syn::parse_str::<Ident>(&name).is_err() || name == "gen" {
@@ -157,7 +177,8 @@ fn argument_names(inputs: &[&Port], reserved: &[&str]) -> Vec<Ident> {
 
 /// The declarations, for the runtime to check against.
 pub fn ports(ports: &[Port]) -> TokenStream {
-    let (names, types) = (ports.iter().map(|port| &port.name), ports.iter().map(|port| declared(&port.kind)));
+    let (names, types) =
+        (ports.iter().map(|port| &port.name), ports.iter().map(|port| declared(&port.kind)));
     quote!(&[#(port(#names, #types)),*])
 }
 
@@ -175,8 +196,12 @@ fn declared(kind: &Type) -> TokenStream {
             let shape = if shape.is_some() { quote!(Some(&[#(#extents),*])) } else { quote!(None) };
             (quote!(Tensor), quote!(#of, #shape))
         }
-        Type::Sequence(item) => (quote!(Sequence), [quote!(&), declared(item)].into_iter().collect()),
-        Type::Optional(item) => (quote!(Optional), [quote!(&), declared(item)].into_iter().collect()),
+        Type::Sequence(item) => {
+            (quote!(Sequence), [quote!(&), declared(item)].into_iter().collect())
+        }
+        Type::Optional(item) => {
+            (quote!(Optional), [quote!(&), declared(item)].into_iter().collect())
+        }
         Type::Undeclared => return quote!(Type::Undeclared),
     };
     quote!(Type::#variant(#fields))

@@ -8,8 +8,8 @@ use quote::{ToTokens, format_ident, quote};
 
 use crate::tensors::Table;
 
-/// rustc's time for a function, and its code for dropping values at an error, grow faster than its length. So longer
-/// graphs are cut into parts.
+/// rustc's time for a function, and its code for dropping values at an error, grow faster than its
+/// length. So longer graphs are cut into parts.
 const NODES_PER_FUNCTION: usize = 50;
 
 /// The model's functions. `graph_0` is the main graph.
@@ -25,7 +25,8 @@ struct Printer<'a, 'b> {
     functions: Vec<TokenStream>,
 }
 
-/// How many reads of each variable of a function are still to come. The last one moves it, which frees its buffer.
+/// How many reads of each variable of a function are still to come. The last one moves it, which
+/// frees its buffer.
 struct Reads(HashMap<ValueId, usize>);
 
 impl Reads {
@@ -36,7 +37,8 @@ impl Reads {
     }
 
     fn binding(&self, id: Option<ValueId>) -> TokenStream {
-        id.filter(|id| self.0.contains_key(id)).map_or(quote!(_), |id| variable(id).into_token_stream())
+        id.filter(|id| self.0.contains_key(id))
+            .map_or(quote!(_), |id| variable(id).into_token_stream())
     }
 
     fn read(&mut self, id: ValueId) -> TokenStream {
@@ -51,10 +53,14 @@ impl Printer<'_, '_> {
     fn function(&mut self, inputs: &[ValueId], nodes: &[Node], outputs: &[ValueId]) -> Ident {
         let position = self.functions.len();
         self.functions.push(TokenStream::new());
-        let parts = if nodes.len() > NODES_PER_FUNCTION { self.parts(nodes, outputs) } else { vec![] };
+        let parts =
+            if nodes.len() > NODES_PER_FUNCTION { self.parts(nodes, outputs) } else { vec![] };
         let nodes = if parts.is_empty() { nodes } else { &[] };
 
-        let inner = nodes.iter().flat_map(Node::reads).chain(parts.iter().flat_map(|part| part.inputs.clone()));
+        let inner = nodes
+            .iter()
+            .flat_map(Node::reads)
+            .chain(parts.iter().flat_map(|part| part.inputs.clone()));
         let reads = &mut Reads::new(inner.chain(outputs.iter().copied()));
         let inputs: Vec<_> = inputs.iter().map(|&id| reads.binding(Some(id))).collect();
         let mut statements: Vec<_> = nodes.iter().map(|node| self.statement(node, reads)).collect();
@@ -76,8 +82,10 @@ impl Printer<'_, '_> {
         let mut parts = Vec::new();
         for nodes in nodes.chunks(NODES_PER_FUNCTION).rev() {
             let mut known: HashSet<_> = nodes.iter().flat_map(Node::writes).collect();
-            let outputs = nodes.iter().flat_map(Node::writes).filter(|id| read_later.contains(id)).collect();
-            let inputs = self.variables(nodes.iter().flat_map(Node::reads).filter(|&id| known.insert(id)));
+            let outputs =
+                nodes.iter().flat_map(Node::writes).filter(|id| read_later.contains(id)).collect();
+            let inputs =
+                self.variables(nodes.iter().flat_map(Node::reads).filter(|&id| known.insert(id)));
             read_later.extend(&inputs);
             parts.push(Part { inputs, nodes, outputs });
         }
@@ -86,14 +94,17 @@ impl Printer<'_, '_> {
     }
 
     fn part_statement(&mut self, part: &Part, reads: &mut Reads) -> TokenStream {
-        let (function, inputs) =
-            (self.function(&part.inputs, part.nodes, &part.outputs), self.values(&part.inputs, reads));
+        let (function, inputs) = (
+            self.function(&part.inputs, part.nodes, &part.outputs),
+            self.values(&part.inputs, reads),
+        );
         let outputs = part.outputs.iter().map(|&id| variable(id));
         quote!(let [#(#outputs),*] = unpack(#function(w, #inputs)?)?;)
     }
 
     fn statement(&mut self, node: &Node, reads: &mut Reads) -> TokenStream {
-        let (function, args) = (format_ident!("{}", node.call.function), self.args(&node.call.args, reads));
+        let (function, args) =
+            (format_ident!("{}", node.call.function), self.args(&node.call.args, reads));
         let label = format!("{} ({})", node.name, node.operator);
         let outputs = node.outputs.iter().map(|&id| reads.binding(id));
         if node.call.returns_list {
@@ -145,7 +156,8 @@ impl Printer<'_, '_> {
     /// A subgraph is a function that takes its inputs, and then the outer values that it reads.
     fn body(&mut self, graph: &Graph, reads: &mut Reads) -> TokenStream {
         let captures = self.variables(graph.captures().into_iter());
-        let function = self.function(&[&graph.inputs[..], &captures].concat(), &graph.nodes, &graph.outputs);
+        let function =
+            self.function(&[&graph.inputs[..], &captures].concat(), &graph.nodes, &graph.outputs);
         let captures = self.values(&captures, reads);
         quote!(Body::new(w, #function, #captures))
     }

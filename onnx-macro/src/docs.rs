@@ -5,11 +5,16 @@ use proc_macro2::TokenStream;
 use quote::quote;
 
 pub fn of(model: &Model) -> TokenStream {
-    let head = ["", "An ONNX model.", "", "| | Name | Element type | Shape |", "|---|---|---|---|"].map(str::to_owned);
+    let head = ["", "An ONNX model.", "", "| | Name | Element type | Shape |", "|---|---|---|---|"]
+        .map(str::to_owned);
     let inputs = model.inputs.iter().map(|port| row("Input", port));
     let outputs = model.outputs.iter().map(|port| row("Output", port));
     // The space is the one after `///`, so that these lines align with the user's own.
-    let lines = head.into_iter().chain(inputs).chain(outputs).map(|line| format!(" {line}").trim_end().to_owned());
+    let lines = head
+        .into_iter()
+        .chain(inputs)
+        .chain(outputs)
+        .map(|line| format!(" {line}").trim_end().to_owned());
     quote!(#(#[doc = #lines])*)
 }
 
@@ -35,12 +40,14 @@ fn describe(kind: &Type) -> (String, String) {
     }
 }
 
-/// Markdown that shows a model's text and does nothing else: no link, no HTML, and above all no doctest.
+/// Markdown that shows a model's text and does nothing else: no link, no HTML, and above all no
+/// doctest.
 fn inert(text: &str) -> String {
     let is_safe_in_code = |c: char| c.is_alphanumeric() || " _-+*/.,:()[]?".contains(c);
     if text.chars().all(is_safe_in_code) {
         return format!("`{text}`");
     }
-    let escaped = |c: char| if c.is_alphanumeric() { c.to_string() } else { format!("&#{};", u32::from(c)) };
+    let escaped =
+        |c: char| if c.is_alphanumeric() { c.to_string() } else { format!("&#{};", u32::from(c)) };
     format!("<code>{}</code>", text.chars().map(escaped).collect::<String>())
 }

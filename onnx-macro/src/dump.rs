@@ -11,7 +11,9 @@ use syn::Ident;
 pub const VARIABLE: &str = "ONNX_MODEL_DUMP";
 
 pub fn write(name: &Ident, model: &Model, expansion: &TokenStream) -> Result<(), Box<dyn Error>> {
-    let Some(folder) = env::var_os(VARIABLE).filter(|folder| !folder.is_empty()) else { return Ok(()) };
+    let Some(folder) = env::var_os(VARIABLE).filter(|folder| !folder.is_empty()) else {
+        return Ok(());
+    };
     // The function-like spelling calls every struct `Model`, so the file's name tells them apart.
     let stem = format!("{name}.{}", model.files[0].file_stem().unwrap_or_default().display());
     let file = |extension| Path::new(&folder).join(format!("{stem}.{extension}"));

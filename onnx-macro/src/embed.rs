@@ -12,7 +12,8 @@ use quote::quote;
 /// Linkers start to fail above this.
 const MAX_EMBEDDED_BYTES: u64 = 1_500_000_000;
 
-/// The optimiser copies what `include_bytes!` gives several times over. From this size on, that is most of a build.
+/// The optimiser copies what `include_bytes!` gives several times over. From this size on, that is
+/// most of a build.
 const MIN_ASSEMBLED_BYTES: u64 = 16 << 20;
 
 /// Bytes that the binary needs without the file around them.
@@ -23,7 +24,8 @@ pub enum Excerpt {
 
 /// For each file, the runtime's `File`.
 pub fn whole(files: &[PathBuf]) -> Result<Vec<TokenStream>, String> {
-    let size: u64 = files.iter().flat_map(|file| file.metadata()).map(|metadata| metadata.len()).sum();
+    let size: u64 =
+        files.iter().flat_map(|file| file.metadata()).map(|metadata| metadata.len()).sum();
     if size > MAX_EMBEDDED_BYTES {
         return Err(format!(
             "the model has {size} bytes, and at most {MAX_EMBEDDED_BYTES} can be embedded; \
@@ -31,7 +33,8 @@ pub fn whole(files: &[PathBuf]) -> Result<Vec<TokenStream>, String> {
         ));
     }
     let embedded = |file: &PathBuf| {
-        let (path, metadata) = (text(file)?, file.metadata().map_err(|cause| unreadable(file, &cause))?);
+        let (path, metadata) =
+            (text(file)?, file.metadata().map_err(|cause| unreadable(file, &cause))?);
         Ok(match metadata.modified().ok().filter(|_| metadata.len() >= MIN_ASSEMBLED_BYTES) {
             Some(modified) => {
                 let directive = incbin(path, metadata.len(), modified);
@@ -43,15 +46,19 @@ pub fn whole(files: &[PathBuf]) -> Result<Vec<TokenStream>, String> {
     files.iter().map(embedded).collect()
 }
 
-/// An incremental build keeps the old bytes unless this text changes, hence the comment. A model names its own
-/// external data, so no character that means anything to the assembler gets through.
+/// An incremental build keeps the old bytes unless this text changes, hence the comment. A model
+/// names its own external data, so no character that means anything to the assembler gets through.
 fn incbin(path: &str, len: u64, modified: SystemTime) -> String {
     let escaped = |byte: u8| match byte {
         _ if byte.is_ascii_alphanumeric() => char::from(byte).to_string(),
         _ => format!("\\{byte:03o}"),
     };
-    let nanoseconds = modified.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_nanos();
-    format!(".incbin \"{}\" /* {len} bytes at {nanoseconds} */", String::from_iter(path.bytes().map(escaped)))
+    let nanoseconds =
+        modified.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_nanos();
+    format!(
+        ".incbin \"{}\" /* {len} bytes at {nanoseconds} */",
+        String::from_iter(path.bytes().map(escaped))
+    )
 }
 
 /// The same for each excerpt.
@@ -96,12 +103,20 @@ fn a_model_too_large_to_embed_is_told_the_cure() {
     let file = std::env::current_exe().unwrap();
     let copies = MAX_EMBEDDED_BYTES / file.metadata().unwrap().len() + 1;
     let error = whole(&vec![file; copies as usize]).unwrap_err();
-    assert!(error.ends_with(r#"can be embedded; add `weights = "external"`, and load it with `from_file`"#), "{error}");
+    assert!(
+        error.ends_with(
+            r#"can be embedded; add `weights = "external"`, and load it with `from_file`"#
+        ),
+        "{error}"
+    );
 }
 
 #[test]
 fn the_directive_quotes_its_path_and_changes_with_the_file() {
     let at = |seconds| SystemTime::UNIX_EPOCH + std::time::Duration::from_secs(seconds);
-    assert_eq!(incbin("a\"\n{é", 5, at(1)), r#".incbin "a\042\012\173\303\251" /* 5 bytes at 1000000000 */"#);
+    assert_eq!(
+        incbin("a\"\n{é", 5, at(1)),
+        r#".incbin "a\042\012\173\303\251" /* 5 bytes at 1000000000 */"#
+    );
     assert_ne!(incbin("a", 5, at(1)), incbin("a", 5, at(2)));
 }

@@ -22,15 +22,18 @@ fn import(options: TokenStream, item: &Struct) -> Result<TokenStream> {
     let options: Options = syn::parse2(options)?;
     let fail = |cause: String| Error::new(options.path.span(), cause);
     let path = ModelPath::resolve(&options.path.value()).map_err(fail)?;
-    let model = onnx_model_ir::import(&path.file, &options.import).map_err(|error| options.locate(&error))?;
+    let model = onnx_model_ir::import(&path.file, &options.import)
+        .map_err(|error| options.locate(&error))?;
 
     let (runtime, imports) = (&options.runtime, inner_imports(&options.runtime));
     let (operators, operators_holder) = supplied_operators(&options).unzip();
     let (Struct { attributes, visibility, name }, docs) = (item, docs::of(&model));
     let is_external = options.import.has_external_weights;
-    let (methods, definition) = (boundary::methods(&model, runtime), definition(&model, is_external).map_err(fail)?);
-    let embedded =
-        (!is_external).then(|| quote!(#runtime::__private::implement_embedded!(#name, __onnx_model::DEFINITION);));
+    let (methods, definition) =
+        (boundary::methods(&model, runtime), definition(&model, is_external).map_err(fail)?);
+    let embedded = (!is_external).then(
+        || quote!(#runtime::__private::implement_embedded!(#name, __onnx_model::DEFINITION);),
+    );
     let variables = path.variable.iter().map(String::as_str).chain([dump::VARIABLE]);
     let expansion = quote! {
         #(#attributes)*
@@ -66,13 +69,15 @@ fn import(options: TokenStream, item: &Struct) -> Result<TokenStream> {
     Ok(expansion)
 }
 
-/// Brings the runtime's items into a child of the user's module, from which a relative path would mean another thing.
+/// Brings the runtime's items into a child of the user's module, from which a relative path would
+/// mean another thing.
 fn inner_imports(runtime: &Path) -> TokenStream {
     let mut segments = runtime.segments.iter();
     match segments.next().map(|first| &first.ident) {
         Some(first) if first == "self" => quote!(use super #(::#segments)*::__private::*;),
         Some(first) if first == "super" => quote!(use super::#runtime::__private::*;),
-        // A bare name is a crate or one of the user's items. Those get a module of their own, so that none clashes.
+        // A bare name is a crate or one of the user's items. Those get a module of their own, so
+        // that none clashes.
         Some(first) if first != "crate" && runtime.leading_colon.is_none() => quote! {
             mod __user {
                 #[allow(unused_imports)]
@@ -85,9 +90,11 @@ fn inner_imports(runtime: &Path) -> TokenStream {
     }
 }
 
-/// The user's functions, and the type that holds them. The graph's module cannot name what is local to the user's
-/// function, but an `impl` reaches it from there.
-fn supplied_operators(Options { functions, runtime, .. }: &Options) -> Option<(TokenStream, TokenStream)> {
+/// The user's functions, and the type that holds them. The graph's module cannot name what is local
+/// to the user's function, but an `impl` reaches it from there.
+fn supplied_operators(
+    Options { functions, runtime, .. }: &Options,
+) -> Option<(TokenStream, TokenStream)> {
     let operators = quote! {
         impl __onnx_model::Supplied {
             const OPERATORS: &'static [#runtime::__private::ops::Operator] = &[#(
@@ -110,7 +117,8 @@ fn definition(model: &Model, is_external: bool) -> std::result::Result<TokenStre
     let whole_files = if is_external { &[] } else { &model.files[..] };
     let mut table = Table::new(&model.values, whole_files.len());
     let functions = calls::functions(model, &mut table);
-    let files = [embed::whole(whole_files)?, embed::excerpts(&model.files, table.excerpts())?].concat();
+    let files =
+        [embed::whole(whole_files)?, embed::excerpts(&model.files, table.excerpts())?].concat();
     let tracked = is_external.then(|| embed::tracked(&model.files[0])).transpose()?;
     let (tensors, cached_graphs) = (table.into_entries(), calls::unsuffixed(model.cached_graphs));
     let origin = origin(&model.origin);
@@ -143,8 +151,8 @@ fn origin(Origin { graph, fixed, dropped }: &Origin) -> TokenStream {
     quote!(Origin { graph: #graph, fixed: &[#(#fixed),*], dropped: &[#(#dropped),*] })
 }
 
-/// Stands in for the struct when the import fails. The signature of `forward` is then unknown, but rustc lets any use
-/// pass of a type that has an error in it, so one mistake gives one message.
+/// Stands in for the struct when the import fails. The signature of `forward` is then unknown, but
+/// rustc lets any use pass of a type that has an error in it, so one mistake gives one message.
 fn fallback(Struct { visibility, name, .. }: &Struct, error: &Error) -> TokenStream {
     let message = error.to_string();
     let error = quote_spanned!(error.span()=> ::core::compile_error!(#message));

@@ -16,12 +16,21 @@ pub struct Struct {
 
 impl Struct {
     pub fn parse(tokens: TokenStream) -> Result<Self> {
-        const EXPECTED: &str = "#[onnx_model] goes on a struct without fields or generics, such as `struct Net;`";
+        const EXPECTED: &str =
+            "#[onnx_model] goes on a struct without fields or generics, such as `struct Net;`";
         match syn::parse2(tokens)? {
-            Item::Struct(item) if !item.generics.params.is_empty() => Err(Error::new_spanned(item.generics, EXPECTED)),
-            Item::Struct(item) if !item.fields.is_empty() => Err(Error::new_spanned(item.fields, EXPECTED)),
+            Item::Struct(item) if !item.generics.params.is_empty() => {
+                Err(Error::new_spanned(item.generics, EXPECTED))
+            }
+            Item::Struct(item) if !item.fields.is_empty() => {
+                Err(Error::new_spanned(item.fields, EXPECTED))
+            }
             Item::Struct(item) => Ok(Self {
-                attributes: item.attrs.into_iter().map(without_implemented).collect::<Result<_>>()?,
+                attributes: item
+                    .attrs
+                    .into_iter()
+                    .map(without_implemented)
+                    .collect::<Result<_>>()?,
                 visibility: item.vis,
                 name: item.ident,
             }),
@@ -34,8 +43,9 @@ fn without_implemented(attribute: Attribute) -> Result<Attribute> {
     if !attribute.path().is_ident("derive") {
         return Ok(attribute);
     }
-    let is_ours =
-        |path: &Path| path.segments.last().is_some_and(|last| IMPLEMENTED.iter().any(|name| last.ident == name));
+    let is_ours = |path: &Path| {
+        path.segments.last().is_some_and(|last| IMPLEMENTED.iter().any(|name| last.ident == name))
+    };
     let derived = attribute.parse_args_with(Punctuated::<Path, Token![,]>::parse_terminated)?;
     let kept = derived.iter().filter(|path| !is_ours(path));
     Ok(parse_quote!(#[derive(#(#kept),*)]))

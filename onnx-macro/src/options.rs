@@ -23,7 +23,9 @@ pub struct Options {
 
 impl Parse for Options {
     fn parse(input: ParseStream) -> Result<Self> {
-        let no_path = |error: Error| Error::new(error.span(), "expected the model's path, as in `(\"model.onnx\")`");
+        let no_path = |error: Error| {
+            Error::new(error.span(), "expected the model's path, as in `(\"model.onnx\")`")
+        };
         let mut options = Self {
             path: input.parse().map_err(no_path)?,
             import: onnx_model_ir::Options::default(),
@@ -59,31 +61,48 @@ impl Options {
                 self.import.has_external_weights = match place.value().as_str() {
                     "embedded" => false,
                     "external" => true,
-                    _ => return Err(Error::new(place.span(), r#"expected `"embedded"` or `"external"`"#)),
+                    _ => {
+                        return Err(Error::new(
+                            place.span(),
+                            r#"expected `"embedded"` or `"external"`"#,
+                        ));
+                    }
                 };
             }
             "optimize" => self.import.skips_passes = !assigned::<LitBool>(input)?.value,
             "crate" => self.runtime = assigned(input)?,
             "dims" => {
-                self.import.dims =
-                    self.list(input, "batch = 1", |_, input| assigned::<LitInt>(input)?.base10_parse())?;
+                self.import.dims = self.list(input, "batch = 1", |_, input| {
+                    assigned::<LitInt>(input)?.base10_parse()
+                })?;
             }
             "outputs" => {
                 self.import.outputs = self.list(input, "\"features\": 4", |_, input| {
-                    input.parse::<Option<Token![:]>>()?.map(|_| input.parse::<LitInt>()?.base10_parse()).transpose()
+                    input
+                        .parse::<Option<Token![:]>>()?
+                        .map(|_| input.parse::<LitInt>()?.base10_parse())
+                        .transpose()
                 })?;
             }
             "state" => {
-                self.import.state = self.list(input, "\"past.*\" = \"present.*\"", |options, input| {
-                    input.parse::<Token![=]>()?;
-                    options.name(input)
-                })?;
+                self.import.state =
+                    self.list(input, "\"past.*\" = \"present.*\"", |options, input| {
+                        input.parse::<Token![=]>()?;
+                        options.name(input)
+                    })?;
             }
             "ops" => {
-                let pairs = self.list(input, "\"my.domain::Op\" = function", |_, input| assigned::<Path>(input))?;
+                let pairs = self.list(input, "\"my.domain::Op\" = function", |_, input| {
+                    assigned::<Path>(input)
+                })?;
                 (self.import.operators, self.functions) = pairs.into_iter().unzip();
             }
-            _ => return Err(Error::new(option.span(), format!("unknown option `{option}`; expected {NAMES}"))),
+            _ => {
+                return Err(Error::new(
+                    option.span(),
+                    format!("unknown option `{option}`; expected {NAMES}"),
+                ));
+            }
         }
         Ok(())
     }
@@ -95,7 +114,8 @@ impl Options {
         example: &str,
         rest: fn(&mut Self, ParseStream) -> Result<T>,
     ) -> Result<Vec<(Name, T)>> {
-        let with_example = |error: Error| Error::new(error.span(), format!("{error}, as in `({example})`"));
+        let with_example =
+            |error: Error| Error::new(error.span(), format!("{error}, as in `({example})`"));
         let mut entries = |input: ParseStream| {
             let (content, mut entries): (_, Vec<(Name, T)>);
             parenthesized!(content in input);
@@ -111,7 +131,9 @@ impl Options {
         let entries = entries(input).map_err(with_example)?;
         let mut seen = HashSet::new();
         match entries.iter().find(|(name, _)| !seen.insert(&name.text)) {
-            Some((name, _)) => Err(Error::new(self.spans[name.id], format!("{name} is given twice"))),
+            Some((name, _)) => {
+                Err(Error::new(self.spans[name.id], format!("{name} is given twice")))
+            }
             None => Ok(entries),
         }
     }
@@ -120,8 +142,11 @@ impl Options {
     fn name(&mut self, input: ParseStream) -> Result<Name> {
         self.spans.push(input.span());
         let is_identifier = input.peek(Ident::peek_any);
-        let text =
-            if is_identifier { Ident::parse_any(input)?.unraw().to_string() } else { input.parse::<LitStr>()?.value() };
+        let text = if is_identifier {
+            Ident::parse_any(input)?.unraw().to_string()
+        } else {
+            input.parse::<LitStr>()?.value()
+        };
         Ok(Name { text, id: self.spans.len() - 1 })
     }
 }

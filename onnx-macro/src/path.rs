@@ -19,10 +19,16 @@ impl ModelPath {
             None => (None, literal.to_owned()),
         };
         let is_relative = Path::new(&expanded).is_relative();
-        let file = if is_relative { Path::new(&read("CARGO_MANIFEST_DIR")?).join(expanded) } else { expanded.into() };
+        let file = if is_relative {
+            Path::new(&read("CARGO_MANIFEST_DIR")?).join(expanded)
+        } else {
+            expanded.into()
+        };
         if !file.exists() {
             let hint = match variable {
-                _ if is_relative => "; a relative path starts at the folder of the crate's Cargo.toml".to_owned(),
+                _ if is_relative => {
+                    "; a relative path starts at the folder of the crate's Cargo.toml".to_owned()
+                }
                 Some(_) => format!(" as {file:?}"),
                 None => String::new(),
             };
@@ -33,7 +39,10 @@ impl ModelPath {
 }
 
 fn read(name: &str) -> Result<String, String> {
-    let cure =
-        if name == "OUT_DIR" { "Cargo sets it only for a crate with a build script" } else { "set it for the build" };
+    let cure = if name == "OUT_DIR" {
+        "Cargo sets it only for a crate with a build script"
+    } else {
+        "set it for the build"
+    };
     env::var(name).map_err(|cause| format!("cannot read ${name}: {cause}; {cure}"))
 }

@@ -22,8 +22,17 @@ pub struct Table<'a> {
 
 impl<'a> Table<'a> {
     pub fn new(values: &'a Values, whole_files: usize) -> Self {
-        let mut table = Self { values, positions: HashMap::new(), entries: vec![], whole_files, excerpts: vec![] };
-        for id in values.ids().filter(|&id| values.constant(id).is_some_and(|constant| constant.parameter.is_some())) {
+        let mut table = Self {
+            values,
+            positions: HashMap::new(),
+            entries: vec![],
+            whole_files,
+            excerpts: vec![],
+        };
+        for id in values
+            .ids()
+            .filter(|&id| values.constant(id).is_some_and(|constant| constant.parameter.is_some()))
+        {
             table.position(id);
         }
         table
@@ -61,7 +70,8 @@ impl<'a> Table<'a> {
         let label = tensor.label.as_ref().filter(|_| is_parameter || tensor.is_unread());
         let is_loaded = label.is_some() && is_parameter && self.whole_files == 0;
         let data = if is_loaded { quote!(External) } else { self.data(&tensor.data, is_parameter) };
-        let (element, shape) = (element(tensor.element), tensor.shape.iter().copied().map(unsuffixed));
+        let (element, shape) =
+            (element(tensor.element), tensor.shape.iter().copied().map(unsuffixed));
         let label = label.map(|label| quote!(.labelled(#label)));
         quote!(Stored::new(#element, &[#(#shape),*], Data::#data) #label)
     }
@@ -69,8 +79,12 @@ impl<'a> Table<'a> {
     fn data(&mut self, data: &Data, is_parameter: bool) -> TokenStream {
         match data {
             Data::File(span, encoding) if self.whole_files > 0 => encoded(*span, *encoding),
-            Data::File(span, encoding) => encoded(self.add(Excerpt::Span(*span), span.len), *encoding),
-            Data::Joined(bytes, encoding) => encoded(self.add(Excerpt::Bytes(bytes.clone()), bytes.len()), *encoding),
+            Data::File(span, encoding) => {
+                encoded(self.add(Excerpt::Span(*span), span.len), *encoding)
+            }
+            Data::Joined(bytes, encoding) => {
+                encoded(self.add(Excerpt::Bytes(bytes.clone()), bytes.len()), *encoding)
+            }
             Data::Ints(ints) => {
                 let ints = ints.iter().copied().map(Literal::i64_unsuffixed);
                 quote!(Ints(&[#(#ints),*]))

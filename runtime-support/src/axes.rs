@@ -9,7 +9,9 @@ const MANY_BYTES: usize = 1 << 30;
 
 /// Counts a position from the front, if it is within `len`.
 pub fn wrapped(position: i64, len: usize) -> Option<usize> {
-    usize::try_from(if position < 0 { position + len as i64 } else { position }).ok().filter(|&at| at < len)
+    usize::try_from(if position < 0 { position + len as i64 } else { position })
+        .ok()
+        .filter(|&at| at < len)
 }
 
 pub fn axis_of(axis: i64, rank: usize) -> Result<usize> {
@@ -19,12 +21,16 @@ pub fn axis_of(axis: i64, rank: usize) -> Result<usize> {
 /// Several axes, which must differ.
 pub fn axes_of(axes: &[i64], rank: usize) -> Result<Vec<usize>> {
     let found = axes.iter().map(|&axis| axis_of(axis, rank)).collect::<Result<Vec<_>>>()?;
-    ensure!((0..found.len()).all(|at| !found[..at].contains(&found[at])), "the axes {axes:?} name one axis twice");
+    ensure!(
+        (0..found.len()).all(|at| !found[..at].contains(&found[at])),
+        "the axes {axes:?} name one axis twice"
+    );
     Ok(found)
 }
 
 pub fn index_of(index: i64, size: usize) -> Result<usize> {
-    wrapped(index, size).ok_or_else(|| error!("index {index} is out of range for an axis of size {size}"))
+    wrapped(index, size)
+        .ok_or_else(|| error!("index {index} is out of range for an axis of size {size}"))
 }
 
 /// A position that may lie beyond either end, moved to the nearest place between elements.
@@ -34,12 +40,14 @@ pub fn clamped(position: i64, len: usize) -> usize {
 
 /// The number of elements in a shape, unless that overflows.
 pub fn count_of(shape: &[usize]) -> Result<usize> {
-    let bound = shape.iter().try_fold(1isize, |count, &size| count.checked_mul(size.max(1).try_into().ok()?));
+    let bound = shape
+        .iter()
+        .try_fold(1isize, |count, &size| count.checked_mul(size.max(1).try_into().ok()?));
     bound.map(|_| shape.iter().product()).ok_or_else(|| too_large(shape))
 }
 
-/// The same for a tensor that is yet to be allocated. Sizes come from data, and failing to allocate would
-/// abort the program.
+/// The same for a tensor that is yet to be allocated. Sizes come from data, and failing to allocate
+/// would abort the program.
 pub fn checked_count(shape: &[usize]) -> Result<usize> {
     Some(count_of(shape)?).filter(|&count| has_room_for(count)).ok_or_else(|| too_large(shape))
 }
@@ -55,7 +63,8 @@ fn too_large(shape: &[usize]) -> crate::Error {
 
 /// Its elements are as wide as those on the host.
 fn has_room_for(count: usize) -> bool {
-    count as u64 <= MAX_ELEMENTS && count.checked_mul(size_of::<u64>()).is_some_and(has_room_for_bytes)
+    count as u64 <= MAX_ELEMENTS
+        && count.checked_mul(size_of::<u64>()).is_some_and(has_room_for_bytes)
 }
 
 /// The block is never touched, so it costs no memory.
@@ -75,7 +84,10 @@ pub fn broadcast(a: &[usize], b: &[usize]) -> Result<Vec<usize>> {
     let (long, short) = if a.len() >= b.len() { (a, b) } else { (b, a) };
     let mut shape = long.to_vec();
     for (size, &other) in shape.iter_mut().rev().zip(short.iter().rev()) {
-        ensure!(*size == other || *size == 1 || other == 1, "the shapes {a:?} and {b:?} do not broadcast");
+        ensure!(
+            *size == other || *size == 1 || other == 1,
+            "the shapes {a:?} and {b:?} do not broadcast"
+        );
         if *size == 1 {
             *size = other;
         }
@@ -86,7 +98,8 @@ pub fn broadcast(a: &[usize], b: &[usize]) -> Result<Vec<usize>> {
 
 /// Whether `shape` broadcasts to `target` without changing it.
 pub fn stretches_to(shape: &[usize], target: &[usize]) -> bool {
-    shape.len() <= target.len() && shape.iter().rev().zip(target.iter().rev()).all(|(&own, &to)| own == to || own == 1)
+    shape.len() <= target.len()
+        && shape.iter().rev().zip(target.iter().rev()).all(|(&own, &to)| own == to || own == 1)
 }
 
 /// `shape` with another size along one axis.
@@ -105,7 +118,8 @@ pub fn strides_of(shape: &[usize]) -> Vec<usize> {
     strides
 }
 
-/// The steps with which a tensor of `shape` and `strides` is read when it is broadcast to `rank` axes.
+/// The steps with which a tensor of `shape` and `strides` is read when it is broadcast to `rank`
+/// axes.
 pub fn stretched_strides(shape: &[usize], strides: &[usize], rank: usize) -> Vec<usize> {
     let own = shape.iter().zip(strides).map(|(&size, &stride)| if size == 1 { 0 } else { stride });
     core::iter::repeat_n(0, rank - shape.len()).chain(own).collect()
@@ -114,7 +128,9 @@ pub fn stretched_strides(shape: &[usize], strides: &[usize], rank: usize) -> Vec
 /// The offset of each element of a view, in row-major order.
 pub fn offsets(first: usize, axes: impl IntoIterator<Item = (usize, isize)>) -> Vec<usize> {
     axes.into_iter().fold(vec![first], |outer, (size, step)| {
-        let along = |&base: &usize| (0..size as isize).map(move |index| base.wrapping_add_signed(index * step));
+        let along = |&base: &usize| {
+            (0..size as isize).map(move |index| base.wrapping_add_signed(index * step))
+        };
         outer.iter().flat_map(along).collect()
     })
 }

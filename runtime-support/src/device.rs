@@ -1,4 +1,5 @@
-//! What a device is and has. Flex is Burn's CPU device, whose memory the host and the kernels can read.
+//! What a device is and has. Flex is Burn's CPU device, whose memory the host and the kernels can
+//! read.
 
 use burn::backend::DispatchDevice;
 use burn::tensor::{DType, Device};
@@ -6,9 +7,10 @@ use burn::tensor::{DType, Device};
 use crate::prelude::*;
 use crate::value::Derived;
 
-/// Whether the program has neither autodiff nor another backend. This crate cannot see Burn's features, but the enum of
-/// its devices takes no room when Flex is its only variant. Code for other devices is then left out of the binary, and
-/// with it Flex's own arithmetic, which takes megabytes.
+/// Whether the program has neither autodiff nor another backend. This crate cannot see Burn's
+/// features, but the enum of its devices takes no room when Flex is its only variant. Code for
+/// other devices is then left out of the binary, and with it Flex's own arithmetic, which takes
+/// megabytes.
 pub const ONLY_PLAIN_FLEX: bool = cfg!(feature = "flex") && size_of::<DispatchDevice>() == 0;
 
 /// With or without autodiff.
@@ -34,9 +36,13 @@ pub fn is_remote(device: &Device) -> bool {
     !is_flex(device) && format!("{device:?}").contains("Remote(")
 }
 
-/// Whether `device` computes with `dtype`. The answer is kept, since a remote device asks its server each time.
+/// Whether `device` computes with `dtype`. The answer is kept, since a remote device asks its
+/// server each time.
 pub fn has_dtype(device: &Device, dtype: DType) -> bool {
     static ANSWERS: Derived = Derived::new();
-    let ask = || ANSWERS.get_or_make((device.clone(), dtype), || Ok(device.supports_dtype(dtype))) == Ok(&true);
+    let ask = || {
+        ANSWERS.get_or_make((device.clone(), dtype), || Ok(device.supports_dtype(dtype)))
+            == Ok(&true)
+    };
     dtype == DType::F32 || is_flex(device) || ask()
 }

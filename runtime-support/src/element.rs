@@ -10,7 +10,8 @@ use crate::prelude::*;
 
 /// The type of a tensor's elements, as ONNX sees it.
 ///
-/// Burn lacks some of them. It holds the 8- and 4-bit floats as `f32`, and the 4- and 2-bit integers as `i8` or `u8`.
+/// Burn lacks some of them. It holds the 8- and 4-bit floats as `f32`, and the 4- and 2-bit
+/// integers as `i8` or `u8`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 #[allow(missing_docs, reason = "the names are the types")]
@@ -81,7 +82,8 @@ impl Element {
         if self.is_signed_int() { -count / 2..=count / 2 - 1 } else { 0..=count - 1 }
     }
 
-    /// Keeps the low bits of `int`, as a cast to this integer type does. A `u64` stays in the bits of an `i64`.
+    /// Keeps the low bits of `int`, as a cast to this integer type does. A `u64` stays in the bits
+    /// of an `i64`.
     pub(crate) fn wrap(self, int: i64) -> i64 {
         let spare = 64 - self.bits();
         match self {
@@ -91,8 +93,9 @@ impl Element {
         }
     }
 
-    /// The integer of this type that a cast makes of `float`. Out of range, where the spec is silent, C's casts differ
-    /// between CPUs; this keeps what they share: minus infinity is the least `i32`, and narrow types wrap.
+    /// The integer of this type that a cast makes of `float`. Out of range, where the spec is
+    /// silent, C's casts differ between CPUs; this keeps what they share: minus infinity is the
+    /// least `i32`, and narrow types wrap.
     pub(crate) fn truncate(self, float: f64) -> i64 {
         match self {
             Self::U64 => float as u64 as i64,
@@ -116,7 +119,8 @@ impl Element {
         }
     }
 
-    /// The type in which to compute with this one, so that long sums and chains of operations round only once.
+    /// The type in which to compute with this one, so that long sums and chains of operations round
+    /// only once.
     pub(crate) fn widened(self) -> Self {
         if self.is_float() && self != Self::F64 { Self::F32 } else { self }
     }
@@ -165,8 +169,9 @@ impl Element {
         self.dtype().is_ok_and(|dtype| has_dtype(device, dtype))
     }
 
-    /// Whether this is a 16-bit float that `device` holds as `f32` inside a model, so that it is rounded only at a
-    /// Cast and on its way out. A CPU computes in `f32` anyway, and some GPUs have nothing else.
+    /// Whether this is a 16-bit float that `device` holds as `f32` inside a model, so that it is
+    /// rounded only at a Cast and on its way out. A CPU computes in `f32` anyway, and some GPUs
+    /// have nothing else.
     pub(crate) fn is_widened_on(self, device: &Device) -> bool {
         matches!(self, Self::F16 | Self::Bf16) && (is_flex(device) || !self.is_on(device))
     }
@@ -186,7 +191,8 @@ impl Element {
         }
     }
 
-    /// The Burn type that holds this one on `device`: one of 32 bits where the device lacks the type itself.
+    /// The Burn type that holds this one on `device`: one of 32 bits where the device lacks the
+    /// type itself.
     pub(crate) fn dtype_on(self, device: &Device) -> Result<DType> {
         Ok(match self.narrowed_on(device).dtype()? {
             DType::Bool(_) => device.settings().bool_dtype.into(),
@@ -196,9 +202,11 @@ impl Element {
         })
     }
 
-    /// Whether this is an integer type that `device` holds in a wider one, where it would not wrap around.
+    /// Whether this is an integer type that `device` holds in a wider one, where it would not wrap
+    /// around.
     pub(crate) fn has_spare_bits_on(self, device: &Device) -> bool {
-        self.kind() == Kind::Int && self.dtype_on(device).is_ok_and(|dtype| dtype.size() * 8 > self.bits())
+        self.kind() == Kind::Int
+            && self.dtype_on(device).is_ok_and(|dtype| dtype.size() * 8 > self.bits())
     }
 }
 

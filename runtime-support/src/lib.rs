@@ -23,8 +23,8 @@ extern crate std;
 #[allow(missing_docs, reason = "mostly for generated code")]
 mod error;
 
-/// Returns the result of a function in `tuned`, if that takes the case. Otherwise the caller goes on to its
-/// definition in Burn's operations.
+/// Returns the result of a function in `tuned`, if that takes the case. Otherwise the caller goes
+/// on to its definition in Burn's operations.
 macro_rules! try_tuned {
     ($function:ident($($arg:expr),*)) => {
         #[cfg(feature = "flex")]
@@ -34,8 +34,8 @@ macro_rules! try_tuned {
     };
 }
 
-/// On plain Flex, returns the result of a function in `tuned` that takes every case. A program without another device
-/// thus links nothing of what follows; see [`device::ONLY_PLAIN_FLEX`].
+/// On plain Flex, returns the result of a function in `tuned` that takes every case. A program
+/// without another device thus links nothing of what follows; see [`device::ONLY_PLAIN_FLEX`].
 macro_rules! always_tuned {
     ($operands:expr => $function:ident($($arg:expr),*)) => {
         #[cfg(feature = "flex")]
@@ -63,7 +63,8 @@ mod value;
 pub use element::Element;
 pub use error::Error;
 pub use model::{Extent, Port, State};
-/// Turns a unit struct into a Burn `Module` that runs an ONNX model, with the weights in the binary.
+/// Turns a unit struct into a Burn `Module` that runs an ONNX model, with the weights in the
+/// binary.
 ///
 /// ```
 /// # use onnx_model::onnx_model;
@@ -71,8 +72,8 @@ pub use model::{Extent, Port, State};
 /// pub struct Net;
 /// ```
 ///
-/// The path starts at the crate's `Cargo.toml`, is absolute, or starts with an environment variable, as in
-/// `"$OUT_DIR/model.onnx"`.
+/// The path starts at the crate's `Cargo.toml`, is absolute, or starts with an environment
+/// variable, as in `"$OUT_DIR/model.onnx"`.
 ///
 /// | Then may come | |
 /// |---|---|
@@ -104,7 +105,8 @@ pub use value::Value;
 
 /// The function-like spelling of the macro, which Rust cannot export beside the attribute.
 pub mod inline {
-    /// Defines `pub struct Model`, as [the attribute](macro@crate::onnx_model) would with the same arguments.
+    /// Defines `pub struct Model`, as [the attribute](macro@crate::onnx_model) would with the same
+    /// arguments.
     pub use onnx_model_macro::inline_onnx_model as onnx_model;
 }
 
@@ -120,10 +122,12 @@ pub mod __private {
     pub use burn::tensor::{Bool, Device, Int, Tensor, bf16, f16};
 
     pub use crate::error::{At, Result, or_panic};
-    pub use crate::model::{Body, Data, Definition, Feedback, File, Origin, Stored, Type, Weights, port, unpack};
+    pub use crate::model::{
+        Body, Data, Definition, Feedback, File, Origin, Stored, Type, Weights, port, unpack,
+    };
     pub use crate::{
-        __assembled as assembled, __implement as implement, __implement_embedded as implement_embedded,
-        __tracked as tracked,
+        __assembled as assembled, __implement as implement,
+        __implement_embedded as implement_embedded, __tracked as tracked,
     };
     pub use crate::{Element, Extent, Port, Value};
 

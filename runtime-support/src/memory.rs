@@ -1,9 +1,12 @@
-//! What the kernels' memory has to know of models and runs. Without the kernels or `std`, nothing is kept anyway.
+//! What the kernels' memory has to know of models and runs. Without the kernels or `std`, nothing
+//! is kept anyway.
 
 #[cfg(feature = "flex")]
 pub use onnx_model_kernels::making_weights;
 #[cfg(all(feature = "flex", feature = "std"))]
-pub use onnx_model_kernels::{MemoryLease as Lease, MemoryRun as Run, release_idle_memory as release_idle};
+pub use onnx_model_kernels::{
+    MemoryLease as Lease, MemoryRun as Run, release_idle_memory as release_idle,
+};
 #[cfg(not(all(feature = "flex", feature = "std")))]
 pub use unmanaged::*;
 

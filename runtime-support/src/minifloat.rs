@@ -51,17 +51,24 @@ impl Minifloat {
 
     pub fn decode(self, code: u8) -> f64 {
         if self.element == Element::F8E8M0 {
-            return if code == u8::MAX { f64::NAN } else { libm::ldexp(1.0, i32::from(code) - self.bias) };
+            return if code == u8::MAX {
+                f64::NAN
+            } else {
+                libm::ldexp(1.0, i32::from(code) - self.bias)
+            };
         }
         let (sign_bit, one) = (1 << (self.element.bits() - 1), 1 << self.mantissa_bits);
-        let (exponent, mantissa) = ((i32::from(code) & (sign_bit - 1)) / one, i32::from(code) % one);
+        let (exponent, mantissa) =
+            ((i32::from(code) & (sign_bit - 1)) / one, i32::from(code) % one);
         let significand = if exponent == 0 { mantissa } else { one + mantissa };
-        let magnitude = match libm::ldexp(significand.into(), exponent.max(1) - self.bias - self.mantissa_bits) {
-            _ if self.has_unsigned_zero() && code == 0x80 => f64::NAN,
-            finite if finite <= self.max => finite,
-            _ if self.element == Element::F8E5M2 && mantissa == 0 => f64::INFINITY,
-            _ => f64::NAN,
-        };
+        let magnitude =
+            match libm::ldexp(significand.into(), exponent.max(1) - self.bias - self.mantissa_bits)
+            {
+                _ if self.has_unsigned_zero() && code == 0x80 => f64::NAN,
+                finite if finite <= self.max => finite,
+                _ if self.element == Element::F8E5M2 && mantissa == 0 => f64::INFINITY,
+                _ => f64::NAN,
+            };
         if i32::from(code) & sign_bit == 0 { magnitude } else { -magnitude }
     }
 
@@ -74,7 +81,8 @@ impl Minifloat {
         if float.is_nan() {
             return if has_nan { float } else { 0.0 };
         }
-        let step = libm::ldexp(1.0, libm::ilogb(float).clamp(1 - self.bias, 64) - self.mantissa_bits);
+        let step =
+            libm::ldexp(1.0, libm::ilogb(float).clamp(1 - self.bias, 64) - self.mantissa_bits);
         match libm::rint(float / step) * step {
             0.0 if self.has_unsigned_zero() => 0.0,
             rounded if rounded.abs() <= self.max => rounded,
@@ -108,7 +116,11 @@ mod tests {
         use Element::*;
         for element in [F8E4M3Fn, F8E4M3Fnuz, F8E5M2, F8E5M2Fnuz, F8E8M0, F4E2M1] {
             let format = Minifloat::of(element).unwrap();
-            let finite = || (0..1u16 << element.bits()).map(|code| format.decode(code as u8)).filter(|x| x.is_finite());
+            let finite = || {
+                (0..1u16 << element.bits())
+                    .map(|code| format.decode(code as u8))
+                    .filter(|x| x.is_finite())
+            };
             assert!(finite().all(|x| format.narrow(x, Narrowing::DEFAULT) == x), "{element}");
             assert_eq!(finite().fold(0.0, f64::max), format.max, "{element}");
         }

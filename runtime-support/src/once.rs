@@ -4,8 +4,8 @@ use once_cell::race::OnceBox;
 
 use crate::prelude::*;
 
-/// Threads that come while another fills the cell wait for it, so that they do not each make a copy. Those for which
-/// waiting could deadlock make their own after all, and one result is kept.
+/// Threads that come while another fills the cell wait for it, so that they do not each make a
+/// copy. Those for which waiting could deadlock make their own after all, and one result is kept.
 pub struct Once<T> {
     cell: OnceBox<T>,
     #[cfg(feature = "threads")]
@@ -54,8 +54,9 @@ mod queue {
             Self(Mutex::new(()))
         }
 
-        /// Waits, unless the thread ahead might need this one. It may need a worker of rayon, which can pick up a
-        /// whole run in the middle of a job. And a thread that has a turn may be the one ahead.
+        /// Waits, unless the thread ahead might need this one. It may need a worker of rayon, which
+        /// can pick up a whole run in the middle of a job. And a thread that has a turn may be the
+        /// one ahead.
         pub fn turn(&self) -> Option<Turn<'_>> {
             let may_wait = rayon::current_thread_index().is_none() && !HAS_TURN.replace(true);
             may_wait.then(|| Turn { _lock: self.0.lock().unwrap_or_else(PoisonError::into_inner) })

@@ -11,5 +11,6 @@ impl Net {
 
 fn main() {
     let device = burn::tensor::Device::default();
-    let _: burn::tensor::Tensor<1> = Net::new(&device).forward(burn::tensor::Tensor::<1>::ones([2], &device));
+    let _: burn::tensor::Tensor<1> =
+        Net::new(&device).forward(burn::tensor::Tensor::<1>::ones([2], &device));
 }

@@ -8,5 +8,6 @@ struct Pathless;
 
 fn main() {
     let device = burn::tensor::Device::default();
-    let _: burn::tensor::Tensor<1> = Net::new(&device).forward(burn::tensor::Tensor::<1>::ones([2], &device));
+    let _: burn::tensor::Tensor<1> =
+        Net::new(&device).forward(burn::tensor::Tensor::<1>::ones([2], &device));
 }

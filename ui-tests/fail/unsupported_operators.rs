@@ -5,5 +5,6 @@ struct Net;
 
 fn main() {
     let device = burn::tensor::Device::default();
-    let _: burn::tensor::Tensor<1> = Net::new(&device).forward(burn::tensor::Tensor::<1>::ones([2], &device));
+    let _: burn::tensor::Tensor<1> =
+        Net::new(&device).forward(burn::tensor::Tensor::<1>::ones([2], &device));
 }

@@ -1,4 +1,5 @@
-//! Models in a library, where rustdoc, its doctests and the strictest lints meet them. `tests/library.rs` runs them.
+//! Models in a library, where rustdoc, its doctests and the strictest lints meet them.
+//! `tests/library.rs` runs them.
 #![forbid(unsafe_code)]
 #![deny(missing_docs, clippy::pedantic)]
 

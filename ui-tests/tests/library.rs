@@ -3,8 +3,7 @@
 use burn::tensor::{Device, Tensor};
 use onnx_model_ui_tests::{HostileText, Large};
 
-const ATTACK: &str =
-    "\"]; */ \n\n```\npanic!(\"a doctest\");\n```\n\n    panic!();\n | <script> [link] `{0}` \u{202e} \\";
+const ATTACK: &str = "\"]; */ \n\n```\npanic!(\"a doctest\");\n```\n\n    panic!();\n | <script> [link] `{0}` \u{202e} \\";
 
 fn floats<const D: usize>(tensor: Tensor<D>) -> Vec<f32> {
     tensor.into_data().iter().collect()
@@ -12,15 +11,23 @@ fn floats<const D: usize>(tensor: Tensor<D>) -> Vec<f32> {
 
 #[test]
 fn a_models_text_stays_text() {
-    assert_eq!((HostileText::INPUTS[0].name(), HostileText::METADATA), (ATTACK, &[(ATTACK, ATTACK)][..]));
+    assert_eq!(
+        (HostileText::INPUTS[0].name(), HostileText::METADATA),
+        (ATTACK, &[(ATTACK, ATTACK)][..])
+    );
     let (net, x) = (HostileText::default(), |len| Tensor::<1>::ones([len], &Device::default()));
     assert_eq!(floats(net.forward(x(2), x(2), x(2), x(2), x(2), x(2), x(2))), [17.0, 27.0]);
     let error = net.try_forward(x(3), x(2), x(2), x(2), x(2), x(2), x(2)).unwrap_err().to_string();
     assert!(error.starts_with(&format!("node {ATTACK} (Sum): ")), "{error}");
 
-    let expansion = std::fs::read_to_string(concat!(env!("ONNX_MODEL_DUMP"), "/HostileText.hostile_text.rs")).unwrap();
+    let expansion =
+        std::fs::read_to_string(concat!(env!("ONNX_MODEL_DUMP"), "/HostileText.hostile_text.rs"))
+            .unwrap();
     let rustdoc = String::from_iter(expansion.lines().filter(|line| line.starts_with("/// |")));
-    assert!(rustdoc.contains("doctest") && !["```", "<script>", "[link]"].iter().any(|text| rustdoc.contains(text)));
+    assert!(
+        rustdoc.contains("doctest")
+            && !["```", "<script>", "[link]"].iter().any(|text| rustdoc.contains(text))
+    );
 }
 
 #[test]

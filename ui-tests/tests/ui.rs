@@ -1,4 +1,5 @@
-//! The macro's errors, word for word, and its expansion. `TRYBUILD=overwrite` and `INSTA_UPDATE=always` renew them.
+//! The macro's errors, word for word, and its expansion. `TRYBUILD=overwrite` and
+//! `INSTA_UPDATE=always` renew them.
 
 use onnx_model::onnx_model;
 
@@ -21,14 +22,19 @@ fn compile_errors() {
 
 #[test]
 fn expansions() {
-    for file in
-        ["Fused.linear.rs", "Fused.linear.txt", "Unfused.linear.txt", "Branches.branches.rs", "Boundary.boundary.rs"]
-    {
+    for file in [
+        "Fused.linear.rs",
+        "Fused.linear.txt",
+        "Unfused.linear.txt",
+        "Branches.branches.rs",
+        "Boundary.boundary.rs",
+    ] {
         let dump = std::fs::read_to_string(format!("{}/{file}", env!("ONNX_MODEL_DUMP"))).unwrap();
         // The path's length decides where its line breaks, so all of the line goes.
         let (start, end) = (dump.find("files: "), dump.find("tensors: "));
-        let portable =
-            start.zip(end).map_or(dump.clone(), |(start, end)| format!("{}files: …, {}", &dump[..start], &dump[end..]));
+        let portable = start.zip(end).map_or(dump.clone(), |(start, end)| {
+            format!("{}files: …, {}", &dump[..start], &dump[end..])
+        });
         insta::assert_snapshot!(file, portable);
     }
 }

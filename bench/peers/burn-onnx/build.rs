@@ -1,4 +1,5 @@
-//! Imports the zoo's model `MODEL`, and writes a call of its `forward` with the right number of arguments.
+//! Imports the zoo's model `MODEL`, and writes a call of its `forward` with the right number of
+//! arguments.
 
 use std::path::Path;
 use std::{env, fs};
@@ -6,11 +7,17 @@ use std::{env, fs};
 fn main() {
     println!("cargo::rerun-if-env-changed=ONNX_MODEL_ZOO\ncargo::rerun-if-env-changed=MODEL");
     let folder = Path::new(&env::var("ONNX_MODEL_ZOO").unwrap()).join(env::var("MODEL").unwrap());
-    burn_onnx::ModelGen::new().input(folder.join("model.onnx").to_str().unwrap()).out_dir("model").run_from_script();
+    burn_onnx::ModelGen::new()
+        .input(folder.join("model.onnx").to_str().unwrap())
+        .out_dir("model")
+        .run_from_script();
 
-    let given = (0..).take_while(|index| folder.join(format!("test_data_set_0/input_{index}.pb")).exists());
-    let arguments: String = given.map(|index| format!("Argument::from_data(&inputs[{index}]),")).collect();
-    let call =
-        format!("fn forward(model: &model::Model, inputs: &[TensorData]) {{ drop(model.forward({arguments})) }}");
+    let given =
+        (0..).take_while(|index| folder.join(format!("test_data_set_0/input_{index}.pb")).exists());
+    let arguments: String =
+        given.map(|index| format!("Argument::from_data(&inputs[{index}]),")).collect();
+    let call = format!(
+        "fn forward(model: &model::Model, inputs: &[TensorData]) {{ drop(model.forward({arguments})) }}"
+    );
     fs::write(Path::new(&env::var("OUT_DIR").unwrap()).join("forward.rs"), call).unwrap();
 }

@@ -11,10 +11,12 @@ use crate::rows::{add_mask, exponentiate};
 use crate::simd::{Isa, Level, Vector, for_vectors, vectorized};
 use crate::{Matrix, Strided};
 
-/// A key whose mask is this low has a weight of zero beside any whose mask is higher, whatever their scores.
+/// A key whose mask is this low has a weight of zero beside any whose mask is higher, whatever
+/// their scores.
 const HIDDEN: f32 = -1e30;
 
-/// One head of keys of one item of the batch. Its rows go query by query, and within a query head by head.
+/// One head of keys of one item of the batch. Its rows go query by query, and within a query head
+/// by head.
 pub(super) struct Group<'a> {
     pub level: Level,
     pub operands: &'a Attention<'a>,
@@ -36,7 +38,8 @@ impl Group<'_> {
     /// # Safety
     /// The caller may write the output of these blocks of rows.
     pub(super) unsafe fn attend(&self, blocks: Range<usize>) {
-        let Attention { heads, key_heads, queries, keys, key_size, value_size, key, value, .. } = *self.operands;
+        let Attention { heads, key_heads, queries, keys, key_size, value_size, key, value, .. } =
+            *self.operands;
         let (level, all_rows) = (self.level, heads / key_heads * queries);
         let key = Right::new(level, self.matrix(key, [key_size, keys], [3, 2]), all_rows);
         let value = Right::new(level, self.matrix(value, [keys, value_size], [2, 3]), all_rows);
@@ -48,21 +51,34 @@ impl Group<'_> {
         let (vectors, mask_row) = rest.split_at_mut(height * key_size.max(value_size));
 
         let mut rows: [Row; BLOCK_ROWS] = Default::default();
-        for block in blocks.map(|block| aligned_piece(all_rows, TILE_ROWS, all_rows.div_ceil(BLOCK_ROWS), block)) {
+        for block in blocks
+            .map(|block| aligned_piece(all_rows, TILE_ROWS, all_rows.div_ceil(BLOCK_ROWS), block))
+        {
             let rows = &mut rows[..block.len()];
             vectorized!(level, |S| {
                 for (place, index) in block.enumerate() {
                     rows[place] = self.row(index);
-                    self.load_query::<S>(&rows[place], &mut vectors[place * key_size..][..key_size]);
+                    self.load_query::<S>(
+                        &rows[place],
+                        &mut vectors[place * key_size..][..key_size],
+                    );
                 }
             });
             let start = rows.iter().fold(keys, |start, row| start.min(row.keys.start));
             let seen = start..rows.iter().fold(start, |end, row| end.max(row.keys.end));
 
-            key.multiply(Left::matrix(vectors, [rows.len(), key_size], key_size), 0, seen.clone(), scores, stride);
+            key.multiply(
+                Left::matrix(vectors, [rows.len(), key_size], key_size),
+                0,
+                seen.clone(),
+                scores,
+                stride,
+            );
             let mut factors = [0.0; BLOCK_ROWS];
             vectorized!(level, |S| {
-                for ((row, scores), factor) in rows.iter().zip(scores.chunks_mut(stride)).zip(&mut factors) {
+                for ((row, scores), factor) in
+                    rows.iter().zip(scores.chunks_mut(stride)).zip(&mut factors)
+                {
                     if row.keys != seen {
                         scores[seen.start..row.keys.start].fill(0.0);
                         scores[row.keys.end..seen.end].fill(0.0);
@@ -72,15 +88,23 @@ impl Group<'_> {
             });
             let weights = Left::matrix(&scores[seen.start..], [rows.len(), seen.len()], stride);
             value.multiply(weights, seen.start, 0..value_size, vectors, value_size);
-            for ((row, scores), sums) in rows.iter().zip(scores.chunks(stride)).zip(vectors.chunks_mut(value_size)) {
-                // A weight of zero hides no value that is not finite, so such a row is summed again over its own keys.
-                if row.keys != seen && sums.iter().fold(false, |has_nan, sum| has_nan | sum.is_nan()) {
-                    let weights = Left::matrix(&scores[row.keys.start..], [1, row.keys.len()], stride);
+            for ((row, scores), sums) in
+                rows.iter().zip(scores.chunks(stride)).zip(vectors.chunks_mut(value_size))
+            {
+                // A weight of zero hides no value that is not finite, so such a row is summed again
+                // over its own keys.
+                if row.keys != seen
+                    && sums.iter().fold(false, |has_nan, sum| has_nan | sum.is_nan())
+                {
+                    let weights =
+                        Left::matrix(&scores[row.keys.start..], [1, row.keys.len()], stride);
                     value.multiply(weights, row.keys.start, 0..value_size, sums, value_size);
                 }
             }
             vectorized!(level, |S| {
-                for ((row, sums), factor) in rows.iter().zip(vectors.chunks_exact(value_size)).zip(factors) {
+                for ((row, sums), factor) in
+                    rows.iter().zip(vectors.chunks_exact(value_size)).zip(factors)
+                {
                     // SAFETY: the caller vouches for the row.
                     unsafe { self.store::<S>(row, sums, factor) }
                 }
@@ -89,7 +113,12 @@ impl Group<'_> {
     }
 
     /// This group's keys or values, with two of their `axes` as the rows and the columns.
-    fn matrix<'a>(&self, view: Strided<'a>, [rows, cols]: [usize; 2], axes: [usize; 2]) -> Matrix<'a> {
+    fn matrix<'a>(
+        &self,
+        view: Strided<'a>,
+        [rows, cols]: [usize; 2],
+        axes: [usize; 2],
+    ) -> Matrix<'a> {
         let [row_stride, col_stride] = axes.map(|axis| view.strides[axis]);
         let first = Matrix { data: view.data, rows, cols, row_stride, col_stride };
         first.skip(self.item * view.strides[0] + self.key_head * view.strides[1])
@@ -111,7 +140,8 @@ impl Group<'_> {
             && mask.strides[3] == 1
             && !row.keys.is_empty()
         {
-            row.keys.end -= hidden_tail(&mask.data[self.offset(&row, mask.strides)..][row.keys.clone()]);
+            row.keys.end -=
+                hidden_tail(&mask.data[self.offset(&row, mask.strides)..][row.keys.clone()]);
         }
         row
     }
@@ -125,7 +155,10 @@ impl Group<'_> {
             1 => for_vectors!(S, out.len(), |lanes| {
                 (Vector::<S>::read(&values[lanes.clone()]) * scale).write(&mut out[lanes]);
             }),
-            step => out.iter_mut().enumerate().for_each(|(column, out)| *out = values[column * step] * scale),
+            step => out
+                .iter_mut()
+                .enumerate()
+                .for_each(|(column, out)| *out = values[column * step] * scale),
         }
     }
 
@@ -138,18 +171,24 @@ impl Group<'_> {
         }
         if let Some(cap) = softcap {
             for_vectors!(S, scores.len(), |lanes| {
-                ((Vector::<S>::read(&scores[lanes.clone()]) / cap).tanh() * cap).write(&mut scores[lanes]);
+                ((Vector::<S>::read(&scores[lanes.clone()]) / cap).tanh() * cap)
+                    .write(&mut scores[lanes]);
             });
         }
-        let mask = mask.map(|mask| match (&mask.data[self.offset(row, mask.strides)..], mask.strides[3]) {
-            (values, 1) => &values[row.keys.clone()],
-            (values, step) => {
-                row.keys.clone().for_each(|key| spare[key] = values[key * step]);
-                &spare[row.keys.clone()]
+        let mask = mask.map(|mask| {
+            match (&mask.data[self.offset(row, mask.strides)..], mask.strides[3]) {
+                (values, 1) => &values[row.keys.clone()],
+                (values, step) => {
+                    row.keys.clone().for_each(|key| spare[key] = values[key * step]);
+                    &spare[row.keys.clone()]
+                }
             }
         });
         if let Some(mask) = mask.filter(|_| mask_replaces) {
-            scores.iter_mut().zip(mask).for_each(|(score, &mask)| *score = if mask == 0.0 { *score } else { 0.0 });
+            scores
+                .iter_mut()
+                .zip(mask)
+                .for_each(|(score, &mask)| *score = if mask == 0.0 { *score } else { 0.0 });
         }
         let greatest = add_mask::<S>(scores, mask);
         let total = match sinks {
@@ -159,8 +198,11 @@ impl Group<'_> {
             }
             None => exponentiate::<S>(scores, greatest),
         };
-        let is_masked = || mask.is_some_and(|mask| mask.iter().all(|&value| value == f32::NEG_INFINITY));
-        if total.is_nan() && (zeroed == ZeroedRows::All || zeroed == ZeroedRows::Masked && is_masked()) {
+        let is_masked =
+            || mask.is_some_and(|mask| mask.iter().all(|&value| value == f32::NEG_INFINITY));
+        if total.is_nan()
+            && (zeroed == ZeroedRows::All || zeroed == ZeroedRows::Masked && is_masked())
+        {
             scores.fill(0.0);
             return 1.0;
         }
@@ -176,15 +218,20 @@ impl Group<'_> {
         unsafe {
             match self.out_strides[3] {
                 1 => for_vectors!(S, sums.len(), |lanes| {
-                    (Vector::<S>::read(&sums[lanes.clone()]) * factor).store_up_to(out.add(lanes.start), lanes.len());
+                    (Vector::<S>::read(&sums[lanes.clone()]) * factor)
+                        .store_up_to(out.add(lanes.start), lanes.len());
                 }),
-                step => sums.iter().enumerate().for_each(|(column, sum)| *out.add(column * step) = sum * factor),
+                step => sums
+                    .iter()
+                    .enumerate()
+                    .for_each(|(column, sum)| *out.add(column * step) = sum * factor),
             }
         }
     }
 }
 
-/// How many keys at the end of a row its mask hides, in whole lines. It is none if the mask hides all alike.
+/// How many keys at the end of a row its mask hides, in whole lines. It is none if the mask hides
+/// all alike.
 #[inline(always)]
 fn hidden_tail(mask: &[f32]) -> usize {
     let hides = |keys: &[f32]| keys.iter().fold(true, |all, &value| all & (value <= HIDDEN));

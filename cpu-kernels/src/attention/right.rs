@@ -22,7 +22,9 @@ pub(super) struct Right<'a> {
 
 impl<'a> Right<'a> {
     pub(super) fn new(level: Level, matrix: Matrix<'a>, left_rows: usize) -> Self {
-        let in_place = left_rows <= FEW_ROWS && matrix.rows > 0 && (matrix.row_stride == 1 || matrix.col_stride == 1);
+        let in_place = left_rows <= FEW_ROWS
+            && matrix.rows > 0
+            && (matrix.row_stride == 1 || matrix.col_stride == 1);
         let panels = (!in_place).then(|| {
             let mut panels = Scratch::new(packed_length(level, matrix.rows, matrix.cols));
             matrix.source().pack_columns(level, 0..matrix.cols, &mut panels);
@@ -31,28 +33,46 @@ impl<'a> Right<'a> {
         Self { level, matrix, panels }
     }
 
-    /// Multiplies a plain matrix that lies in its data by the rows from `top` on. It writes at least `columns` of the
-    /// product, in their places.
-    pub(super) fn multiply(&self, left: Left, top: usize, columns: Range<usize>, out: &mut [f32], out_stride: usize) {
+    /// Multiplies a plain matrix that lies in its data by the rows from `top` on. It writes at
+    /// least `columns` of the product, in their places.
+    pub(super) fn multiply(
+        &self,
+        left: Left,
+        top: usize,
+        columns: Range<usize>,
+        out: &mut [f32],
+        out_stride: usize,
+    ) {
         let (level, matrix, rows) = (self.level, self.matrix, left.shape[2]);
         assert!(top + left.run <= matrix.rows && columns.end <= matrix.cols);
         assert_in_bounds("the product", out.len(), &[rows, matrix.cols], &[out_stride, 1]);
         let Some(panels) = &self.panels else {
             let part = matrix.skip(top * matrix.row_stride + columns.start * matrix.col_stride);
-            let (part, out) = (Matrix { rows: left.run, cols: columns.len(), ..part }, &mut out[columns.start..]);
+            let (part, out) =
+                (Matrix { rows: left.run, cols: columns.len(), ..part }, &mut out[columns.start..]);
             return match matrix.col_stride == 1 || left.run == 0 {
                 true => vectorized!(level, |S| combine_rows::<S>(left, part, out, out_stride)),
                 false => vectorized!(level, |S| dot_columns::<S>(left, part, out, out_stride)),
             };
         };
-        // A product finds each next panel by its own depth, so with less than all rows it can take only one.
+        // A product finds each next panel by its own depth, so with less than all rows it can take
+        // only one.
         let width = level.tile_width();
         let end = columns.end.next_multiple_of(width).min(matrix.cols);
         let step = if left.run == matrix.rows { end.max(1) } else { width };
         for first in (columns.start / width * width..end).step_by(step) {
             let (columns, out) = (step.min(end - first), Shared::new(out).skip(first));
-            let panels = &panels[first * matrix.rows + top * columns.next_multiple_of(level.lanes())..];
-            let product = Product { level, left, panels, columns, epilogue: Epilogue::default(), out, out_stride };
+            let panels =
+                &panels[first * matrix.rows + top * columns.next_multiple_of(level.lanes())..];
+            let product = Product {
+                level,
+                left,
+                panels,
+                columns,
+                epilogue: Epilogue::default(),
+                out,
+                out_stride,
+            };
             // SAFETY: the output and the part of the panels are checked above.
             unsafe { product.run_here() }
         }

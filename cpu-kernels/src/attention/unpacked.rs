@@ -8,11 +8,13 @@ use crate::memory::LINE;
 use crate::parallel::piece;
 use crate::simd::{Isa, Vector, for_vectors, prefetch_near};
 
-/// The rows or columns that all left rows use before the next ones are read, so that memory delivers them once.
+/// The rows or columns that all left rows use before the next ones are read, so that memory
+/// delivers them once.
 const BAND: usize = 16;
 /// Independent sums that hide the latency of an addition.
 const CHAINS: usize = 4;
-/// The most left rows that share each load from a matrix that is not packed. Their sums fit 16 registers.
+/// The most left rows that share each load from a matrix that is not packed. Their sums fit 16
+/// registers.
 const TILE_HEIGHT: usize = 3;
 
 /// Some neighbouring rows of the left operand and of the output.
@@ -28,7 +30,12 @@ impl<'a> Tile<'a> {
     #[inline(always)]
     fn new(left: Left<'a>, out: &'a mut [f32], out_stride: usize, top: usize) -> Self {
         let left_stride = left.strides[2];
-        Self { left: &left.data[top * left_stride..], left_stride, out: &mut out[top * out_stride..], out_stride }
+        Self {
+            left: &left.data[top * left_stride..],
+            left_stride,
+            out: &mut out[top * out_stride..],
+            out_stride,
+        }
     }
 
     /// The same columns of each left row.
@@ -67,7 +74,8 @@ impl<'a> Tile<'a> {
             *sums = read_vectors(&self.out[row * self.out_stride + first..][..count]);
         }
         for step in 0..band.rows {
-            let values = read_vectors::<S, VECTORS>(&band.data[step * band.row_stride + first..][..count]);
+            let values =
+                read_vectors::<S, VECTORS>(&band.data[step * band.row_stride + first..][..count]);
             for (sums, weights) in sums.iter_mut().zip(weights) {
                 for (sum, value) in sums.iter_mut().zip(values) {
                     *sum = value.mul_add(weights[step], *sum);
@@ -84,19 +92,27 @@ impl<'a> Tile<'a> {
 
     /// Writes the products with contiguous `columns`, which start at column `first`.
     #[inline(always)]
-    fn dot<S: Isa, const ROWS: usize, const COLUMNS: usize>(&mut self, columns: [&[f32]; COLUMNS], first: usize) {
+    fn dot<S: Isa, const ROWS: usize, const COLUMNS: usize>(
+        &mut self,
+        columns: [&[f32]; COLUMNS],
+        first: usize,
+    ) {
         let depth = columns[0].len();
-        let (rows, mut sums) = (self.left_rows::<ROWS>(0, depth), [[Vector::<S>::splat(0.0); COLUMNS]; ROWS]);
+        let (rows, mut sums) =
+            (self.left_rows::<ROWS>(0, depth), [[Vector::<S>::splat(0.0); COLUMNS]; ROWS]);
         for_vectors!(S, depth, |lanes| {
             for (index, column) in columns.iter().enumerate() {
                 let values = Vector::<S>::read(&column[lanes.clone()]);
                 for (sums, row) in sums.iter_mut().zip(rows) {
-                    sums[index] = values.mul_add(Vector::<S>::read(&row[lanes.clone()]), sums[index]);
+                    sums[index] =
+                        values.mul_add(Vector::<S>::read(&row[lanes.clone()]), sums[index]);
                 }
             }
         });
         for (row, sums) in sums.iter().enumerate() {
-            for (out, sum) in self.out[row * self.out_stride + first..][..COLUMNS].iter_mut().zip(sums) {
+            for (out, sum) in
+                self.out[row * self.out_stride + first..][..COLUMNS].iter_mut().zip(sums)
+            {
                 *out = sum.sum();
             }
         }
@@ -109,11 +125,16 @@ pub(super) fn combine_rows<S: Isa>(left: Left, matrix: Matrix, out: &mut [f32], 
     let (rows, tiles) = (left.shape[2], left.shape[2].div_ceil(TILE_HEIGHT));
     (0..rows).for_each(|row| out[row * out_stride..][..matrix.cols].fill(0.0));
     for top in (0..matrix.rows).step_by(BAND) {
-        let band = Matrix { rows: BAND.min(matrix.rows - top), ..matrix.skip(top * matrix.row_stride) };
+        let band =
+            Matrix { rows: BAND.min(matrix.rows - top), ..matrix.skip(top * matrix.row_stride) };
         for (index, rows) in (0..tiles).map(|index| (index, piece(rows, tiles, index))) {
             // The tiles share out the prefetching, which keeps memory busy while they compute.
             for ahead in (index..BAND).step_by(tiles) {
-                prefetch_run(band.data, (BAND + ahead).wrapping_mul(matrix.row_stride), matrix.cols);
+                prefetch_run(
+                    band.data,
+                    (BAND + ahead).wrapping_mul(matrix.row_stride),
+                    matrix.cols,
+                );
             }
             let mut tile = Tile::new(left, out, out_stride, rows.start);
             match rows.len() {

@@ -1,4 +1,5 @@
-//! The left operand as the tiles read it: filled up to whole blocks, perhaps rounded, and summed run by run.
+//! The left operand as the tiles read it: filled up to whole blocks, perhaps rounded, and summed
+//! run by run.
 
 use pulp::bytemuck::cast_slice_mut;
 
@@ -11,8 +12,8 @@ use crate::simd::{Isa, Vector, vectorized};
 /// Adding 1.5·2²³ rounds a float and leaves the integer in its lowest bits.
 const ROUNDER: f32 = 12_582_912.0;
 
-/// Each row is `words` words, which hold a float or four signed bytes, and then two floats for each run: the step
-/// that its values count in, and their sum.
+/// Each row is `words` words, which hold a float or four signed bytes, and then two floats for each
+/// run: the step that its values count in, and their sum.
 pub(super) struct Rows {
     pub data: Scratch,
     pub blocks: usize,
@@ -22,30 +23,40 @@ pub(super) struct Rows {
 
 impl Rows {
     /// `left` is a plain matrix that is as deep as `right`.
-    pub(super) fn new<const BITS: usize>(left: Left, right: &PackedBlockMatrix, precision: Precision) -> Self {
+    pub(super) fn new<const BITS: usize>(
+        left: Left,
+        right: &PackedBlockMatrix,
+        precision: Precision,
+    ) -> Self {
         let (rows, depth, run) = (left.shape[2], right.padded_rows(), right.run());
         let words = if precision == Precision::Bytes { depth / 4 } else { depth };
         let stride = words + 2 * depth / run;
         let mut data = Scratch::new(rows * stride);
-        parallel::for_rows(&mut data, stride, (rows * depth).saturating_mul(2 * MEMORY_COST), &|rows, data| {
-            let mut values = Scratch::new(depth);
-            for (row, data) in rows.zip(data.chunks_exact_mut(stride)) {
-                values[..left.run].copy_from_slice(&left.data[row * left.strides[2]..][..left.run]);
-                values[left.run..].fill(0.0);
-                let (words, runs) = data.split_at_mut(words);
-                let (values, runs) = (&mut *values, runs.as_chunks_mut().0);
-                vectorized!(right.level(), |S| match precision {
-                    Precision::Floats => {
-                        words.copy_from_slice(values);
-                        sum_runs::<S>(values, run, runs);
-                    }
-                    Precision::Bytes => {
-                        round_blocks::<S>(values, right.block_size, run, runs);
-                        narrow::<BITS>(values, cast_slice_mut(words));
-                    }
-                });
-            }
-        });
+        parallel::for_rows(
+            &mut data,
+            stride,
+            (rows * depth).saturating_mul(2 * MEMORY_COST),
+            &|rows, data| {
+                let mut values = Scratch::new(depth);
+                for (row, data) in rows.zip(data.chunks_exact_mut(stride)) {
+                    values[..left.run]
+                        .copy_from_slice(&left.data[row * left.strides[2]..][..left.run]);
+                    values[left.run..].fill(0.0);
+                    let (words, runs) = data.split_at_mut(words);
+                    let (values, runs) = (&mut *values, runs.as_chunks_mut().0);
+                    vectorized!(right.level(), |S| match precision {
+                        Precision::Floats => {
+                            words.copy_from_slice(values);
+                            sum_runs::<S>(values, run, runs);
+                        }
+                        Precision::Bytes => {
+                            round_blocks::<S>(values, right.block_size, run, runs);
+                            narrow::<BITS>(values, cast_slice_mut(words));
+                        }
+                    });
+                }
+            },
+        );
         Self { data, blocks: depth / right.block_size, words, stride }
     }
 }
@@ -64,7 +75,9 @@ fn sum_runs<S: Isa>(values: &[f32], run: usize, runs: &mut [[f32; 2]]) {
 /// Replaces each value by its number of steps plus [`ROUNDER`]. NaN lives on in the sum of its run.
 #[inline(always)]
 fn round_blocks<S: Isa>(values: &mut [f32], block_size: usize, run: usize, runs: &mut [[f32; 2]]) {
-    for (block, runs) in values.chunks_exact_mut(block_size).zip(runs.chunks_exact_mut(block_size / run)) {
+    for (block, runs) in
+        values.chunks_exact_mut(block_size).zip(runs.chunks_exact_mut(block_size / run))
+    {
         let mut greatest = Vector::<S>::splat(0.0);
         for lanes in block.chunks_exact(S::LANES) {
             greatest = greatest.at_least(Vector::<S>::read(lanes).abs());
@@ -84,8 +97,8 @@ fn round_blocks<S: Isa>(values: &mut [f32], block_size: usize, run: usize, runs:
     }
 }
 
-/// Keeps the lowest byte of each value, in the order in which the codes of a word come apart: the first of each of
-/// its four bytes, then the second of each, and so on.
+/// Keeps the lowest byte of each value, in the order in which the codes of a word come apart: the
+/// first of each of its four bytes, then the second of each, and so on.
 #[inline(always)]
 fn narrow<const BITS: usize>(rounded: &[f32], bytes: &mut [u8]) {
     for (byte, value) in bytes.iter_mut().zip(rounded) {
@@ -95,7 +108,8 @@ fn narrow<const BITS: usize>(rounded: &[f32], bytes: &mut [u8]) {
     for chunk in bytes.as_chunks_mut::<16>().0 {
         let ordered = *chunk;
         for (place, byte) in chunk.iter_mut().enumerate() {
-            *byte = ordered[place / per_word * per_word + place % 4 * per_byte + place % per_word / 4];
+            *byte =
+                ordered[place / per_word * per_word + place % 4 * per_byte + place % per_word / 4];
         }
     }
 }

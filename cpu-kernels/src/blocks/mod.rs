@@ -1,7 +1,8 @@
-//! Products with a matrix of 2-, 4- or 8-bit codes, of which each block down a column shares a scale.
+//! Products with a matrix of 2-, 4- or 8-bit codes, of which each block down a column shares a
+//! scale.
 //!
-//! The codes stay as narrow as they came. They are moved about in words of 32 bits, one column to a lane, and a tile
-//! takes the words apart in registers.
+//! The codes stay as narrow as they came. They are moved about in words of 32 bits, one column to a
+//! lane, and a tile takes the words apart in registers.
 
 mod expand;
 mod left;
@@ -18,7 +19,8 @@ use crate::parallel::{self, MEMORY_COST, Shared};
 use crate::shape::volume;
 use crate::{Epilogue, Matrix};
 
-/// Beyond this many rows of floats, expanding each panel once is cheaper than taking its words apart for each tile.
+/// Beyond this many rows of floats, expanding each panel once is cheaper than taking its words
+/// apart for each tile.
 const FEW_ROWS: usize = 16;
 /// The rows that stay in the cache while the panels pass by.
 const BLOCK_ROWS: usize = 64;
@@ -28,7 +30,8 @@ const BLOCK_ROWS: usize = 64;
 pub enum Precision {
     /// As it is.
     Floats,
-    /// Rounded block by block to 127 steps on either side of zero, which integer instructions multiply faster.
+    /// Rounded block by block to 127 steps on either side of zero, which integer instructions
+    /// multiply faster.
     Bytes,
 }
 
@@ -49,7 +52,13 @@ macro_rules! with_bits {
 }
 
 /// Writes `epilogue(a · b)` to `out`, row by row. An infinity in `a` may act as NaN.
-pub fn matmul_blocks(a: Matrix, b: &PackedBlockMatrix, precision: Precision, epilogue: &Epilogue, out: &mut [f32]) {
+pub fn matmul_blocks(
+    a: Matrix,
+    b: &PackedBlockMatrix,
+    precision: Precision,
+    epilogue: &Epilogue,
+    out: &mut [f32],
+) {
     assert_eq!(a.cols, b.rows, "the matrices differ in depth");
     assert_eq!(out.len(), volume(&[a.rows, b.cols]), "the output has the wrong length");
     epilogue.assert_fits(b.cols, out.len());
@@ -62,8 +71,13 @@ pub fn matmul_blocks(a: Matrix, b: &PackedBlockMatrix, precision: Precision, epi
     a.with_left(|left| {
         if precision == Precision::Floats && a.rows > FEW_ROWS {
             return parallel::for_ranges(panels, work, &|panels| {
-                // SAFETY: `with_left` checked the left operand, the rest is checked above, and the ranges are disjoint.
-                unsafe { with_bits!(b.bits, |BITS| expand::multiply::<BITS>(left, b, panels, epilogue, out)) }
+                // SAFETY: `with_left` checked the left operand, the rest is checked above, and the
+                // ranges are disjoint.
+                unsafe {
+                    with_bits!(b.bits, |BITS| expand::multiply::<BITS>(
+                        left, b, panels, epilogue, out
+                    ))
+                }
             });
         }
         let rows = with_bits!(b.bits, |BITS| Rows::new::<BITS>(left, b, precision));
@@ -71,7 +85,8 @@ pub fn matmul_blocks(a: Matrix, b: &PackedBlockMatrix, precision: Precision, epi
         parallel::for_ranges(a.rows.div_ceil(BLOCK_ROWS) * panels, work, &|parts| {
             for (top, panel) in parts.map(|part| (part / panels * BLOCK_ROWS, part % panels)) {
                 let rows = top..a.rows.min(top + BLOCK_ROWS);
-                // SAFETY: the rows were prepared for this matrix and precision, and the parts are disjoint.
+                // SAFETY: the rows were prepared for this matrix and precision, and the parts are
+                // disjoint.
                 unsafe {
                     with_method!(b.multiplier, precision, |M| with_bits!(b.bits, |BITS| {
                         product.part::<M, BITS>(rows, panel);

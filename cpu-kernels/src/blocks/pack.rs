@@ -1,7 +1,8 @@
 //! Rearranging a matrix of codes into panels, which the tiles read from start to end.
 //!
-//! A panel is rows of one float or word for each of its columns, filled up with zeros. Each block has a row of scales,
-//! perhaps one of zero points, and then those of its words. Main memory delivers that one stream faster than three.
+//! A panel is rows of one float or word for each of its columns, filled up with zeros. Each block
+//! has a row of scales, perhaps one of zero points, and then those of its words. Main memory
+//! delivers that one stream faster than three.
 
 use core::ops::Range;
 
@@ -16,10 +17,12 @@ use crate::simd::Level;
 
 /// The width of a panel. A single row needs this many sums to hide the latency of an addition.
 pub(super) const PANEL_VECTORS: usize = 4;
-/// The most codes whose products are summed before they are scaled. Those of nibbles and bytes then fit 16 bits.
+/// The most codes whose products are summed before they are scaled. Those of nibbles and bytes then
+/// fit 16 bits.
 const MAX_RUN: usize = 32;
 
-/// A matrix whose elements are `(code - zero point) · scale`, stored column by column in whole blocks.
+/// A matrix whose elements are `(code - zero point) · scale`, stored column by column in whole
+/// blocks.
 #[derive(Clone, Copy, Debug)]
 pub struct BlockMatrix<'a> {
     /// The number of rows. The last block of a column may hold more.
@@ -61,15 +64,35 @@ impl PackedBlockMatrix {
     pub fn new(matrix: BlockMatrix) -> Self {
         let BlockMatrix { rows, cols, bits, block_size, codes, scales, zero_points } = matrix;
         assert!(matches!(bits, 2 | 4 | 8), "codes of {bits} bits are not supported");
-        assert!(block_size >= 16 && block_size.is_power_of_two(), "blocks of {block_size} codes are not supported");
-        let (multiplier, has_zero_points) = (Multiplier::best(Level::current()), zero_points.is_some());
-        let packed = Self { multiplier, rows, cols, bits, block_size, has_zero_points, panels: Buffer::default() };
-        let (blocks, width, panel_length) = (rows.div_ceil(block_size), packed.panel_width(), packed.panel_length());
+        assert!(
+            block_size >= 16 && block_size.is_power_of_two(),
+            "blocks of {block_size} codes are not supported"
+        );
+        let (multiplier, has_zero_points) =
+            (Multiplier::best(Level::current()), zero_points.is_some());
+        let packed = Self {
+            multiplier,
+            rows,
+            cols,
+            bits,
+            block_size,
+            has_zero_points,
+            panels: Buffer::default(),
+        };
+        let (blocks, width, panel_length) =
+            (rows.div_ceil(block_size), packed.panel_width(), packed.panel_length());
         // Each with the rows that it has in a block.
-        let sources =
-            [Some((scales, 1)), zero_points.map(|all| (cast_slice(all), 1)), Some((codes, packed.block_words()))];
+        let sources = [
+            Some((scales, 1)),
+            zero_points.map(|all| (cast_slice(all), 1)),
+            Some((codes, packed.block_words())),
+        ];
         for (bytes, height) in sources.into_iter().flatten() {
-            assert_eq!(bytes.len(), volume(&[cols, blocks, height, 4]), "the codes, scales or zero points do not fit");
+            assert_eq!(
+                bytes.len(),
+                volume(&[cols, blocks, height, 4]),
+                "the codes, scales or zero points do not fit"
+            );
         }
 
         let mut panels = Buffer::new(volume(&[packed.panels(), panel_length]));
@@ -106,8 +129,10 @@ impl PackedBlockMatrix {
         let length = volume(&[self.rows.div_ceil(self.block_size), rows.len(), 4]);
         assert!(column < self.cols && out.len() == length, "there is no such column");
         let width = self.panel_width();
-        let blocks = cast_slice::<f32, [u8; 4]>(self.panel(column / width).blocks).chunks_exact(self.block_length());
-        let words = blocks.flat_map(|block| rows.clone().map(move |row| block[row * width + column % width]));
+        let blocks = cast_slice::<f32, [u8; 4]>(self.panel(column / width).blocks)
+            .chunks_exact(self.block_length());
+        let words = blocks
+            .flat_map(|block| rows.clone().map(move |row| block[row * width + column % width]));
         out.as_chunks_mut().0.iter_mut().zip(words).for_each(|(out, word)| *out = word);
     }
 
@@ -161,7 +186,8 @@ impl PackedBlockMatrix {
     }
 }
 
-/// Some of the columns of `depth` words that `bytes` holds one after another, as rows of `width` words.
+/// Some of the columns of `depth` words that `bytes` holds one after another, as rows of `width`
+/// words.
 fn transposed(bytes: &[u8], depth: usize, columns: Range<usize>, width: usize) -> Scratch {
     let mut rows = Scratch::new(depth * width);
     if columns.len() < width {

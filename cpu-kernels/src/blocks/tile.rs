@@ -14,7 +14,8 @@ use crate::memory::LINE;
 use crate::parallel::Shared;
 use crate::simd::{Isa, Vector, prefetch};
 
-/// How many floats ahead a panel is asked for. The hardware's own prefetching stops at the end of each page.
+/// How many floats ahead a panel is asked for. The hardware's own prefetching stops at the end of
+/// each page.
 const AHEAD: usize = 1024;
 
 /// `out = epilogue(left · right)`.
@@ -29,9 +30,13 @@ impl Product<'_> {
     /// Computes some rows of one panel's columns.
     ///
     /// # Safety
-    /// Both operands were prepared for `M` and `BITS`, the epilogue covers the output, and the caller may write this
-    /// part of it.
-    pub(super) unsafe fn part<M: Method, const BITS: usize>(&self, rows: Range<usize>, panel: usize) {
+    /// Both operands were prepared for `M` and `BITS`, the epilogue covers the output, and the
+    /// caller may write this part of it.
+    pub(super) unsafe fn part<M: Method, const BITS: usize>(
+        &self,
+        rows: Range<usize>,
+        panel: usize,
+    ) {
         let (panel, cols, mut top) = (self.right.panel(panel), self.right.cols, rows.start);
         // SAFETY: the tiles lie in the part.
         unsafe {
@@ -39,12 +44,19 @@ impl Product<'_> {
                 top += match rows.end - top {
                     1 => self.tiles::<M, BITS, 1, PANEL_VECTORS>(top, &panel),
                     2 | 3 => self.tiles::<M, BITS, 2, PANEL_VECTORS>(top, &panel),
-                    _ if const { M::Isa::TILE_VECTORS == 4 } => self.tiles::<M, BITS, 4, 4>(top, &panel),
+                    _ if const { M::Isa::TILE_VECTORS == 4 } => {
+                        self.tiles::<M, BITS, 4, 4>(top, &panel)
+                    }
                     _ => self.tiles::<M, BITS, 4, 2>(top, &panel),
                 };
             }
             let corner = self.out.at(rows.start * cols + panel.columns.start);
-            self.epilogue.activation.finish(self.right.level(), corner, [rows.len(), panel.columns.len()], cols);
+            self.epilogue.activation.finish(
+                self.right.level(),
+                corner,
+                [rows.len(), panel.columns.len()],
+                cols,
+            );
         }
     }
 
@@ -62,7 +74,11 @@ impl Product<'_> {
                     // SAFETY: the contract is that of `part`.
                     unsafe {
                         let totals = self.totals::<M, BITS, ROWS, VECTORS>(top, panel, first);
-                        self.store(totals.as_flattened(), VECTORS, [top, panel.columns.start + first]);
+                        self.store(
+                            totals.as_flattened(),
+                            VECTORS,
+                            [top, panel.columns.start + first],
+                        );
                     }
                 }
             },
@@ -78,19 +94,27 @@ impl Product<'_> {
         panel: &Panel,
         first: usize,
     ) -> [[Vector<M::Isa>; VECTORS]; ROWS] {
-        let (lanes, stride, has_zero_points) = (M::Isa::LANES, self.left.stride, self.right.has_zero_points);
+        let (lanes, stride, has_zero_points) =
+            (M::Isa::LANES, self.left.stride, self.right.has_zero_points);
         let (run, middle) = (self.right.run(), self.right.middle());
         let (run_words, block_runs) = (run * BITS / 32, self.right.block_size / run);
         let centre = if M::CENTRES { middle } else { 0.0 };
         let mut totals = [[Vector::<M::Isa>::splat(0.0); VECTORS]; ROWS];
-        // SAFETY: the pointers walk once through the panel and through the rows, which are equally deep.
+        // SAFETY: the pointers walk once through the panel and through the rows, which are equally
+        // deep.
         unsafe {
-            let (mut next, mut left) =
-                (panel.blocks.as_ptr().wrapping_add(first), self.left.data.as_ptr().add(top * stride));
+            let (mut next, mut left) = (
+                panel.blocks.as_ptr().wrapping_add(first),
+                self.left.data.as_ptr().add(top * stride),
+            );
             let mut runs = left.add(self.left.words);
             for _ in 0..self.left.blocks {
                 let scales = take_row::<M::Isa, VECTORS>(&mut next);
-                let zero_points = if has_zero_points { Some(take_row::<M::Isa, VECTORS>(&mut next)) } else { None };
+                let zero_points = if has_zero_points {
+                    Some(take_row::<M::Isa, VECTORS>(&mut next))
+                } else {
+                    None
+                };
                 for _ in 0..block_runs {
                     let mut sums: [[M::Sums; VECTORS]; ROWS] = core::mem::zeroed();
                     for _ in 0..run_words {
@@ -110,9 +134,11 @@ impl Product<'_> {
                         };
                         let offset = Vector::<M::Isa>::splat(centre) - zero_point;
                         for row in 0..ROWS {
-                            let [step, sum] = runs.add(row.wrapping_mul(stride)).cast::<[f32; 2]>().read();
+                            let [step, sum] =
+                                runs.add(row.wrapping_mul(stride)).cast::<[f32; 2]>().read();
                             let products = offset.mul_add(sum, M::total::<BITS>(sums[row][vector]));
-                            totals[row][vector] = products.mul_add(scale * step, totals[row][vector]);
+                            totals[row][vector] =
+                                products.mul_add(scale * step, totals[row][vector]);
                         }
                     }
                     runs = runs.add(2);
@@ -122,7 +148,8 @@ impl Product<'_> {
         totals
     }
 
-    /// Finishes and stores the columns of a tile that exist. All tiles share this code, which is larger than their loops.
+    /// Finishes and stores the columns of a tile that exist. All tiles share this code, which is
+    /// larger than their loops.
     #[inline(never)]
     unsafe fn store<S: Isa>(&self, totals: &[Vector<S>], vectors: usize, [top, left]: [usize; 2]) {
         S::enter(
@@ -136,7 +163,14 @@ impl Product<'_> {
                             None => total,
                         };
                         // SAFETY: the contract is that of `part`.
-                        unsafe { finisher.store(total, self.out.at(0), row * cols + column, cols - column) }
+                        unsafe {
+                            finisher.store(
+                                total,
+                                self.out.at(0),
+                                row * cols + column,
+                                cols - column,
+                            )
+                        }
                     }
                 }
             },
@@ -161,12 +195,14 @@ unsafe fn accumulate<M: Method, const BITS: usize, const ROWS: usize, const VECT
         // SAFETY: the caller vouches for the memory.
         unsafe {
             for vector in 0..VECTORS {
-                fields[vector] = M::field::<BITS>(Vector::load(words.add(vector * M::Isa::LANES)), index);
+                fields[vector] =
+                    M::field::<BITS>(Vector::load(words.add(vector * M::Isa::LANES)), index);
             }
             for row in 0..ROWS {
                 let value = Vector::splat(left.add(row.wrapping_mul(stride)).add(index).read());
                 for vector in 0..VECTORS {
-                    sums[row][vector] = M::accumulate::<BITS>(sums[row][vector], fields[vector], value);
+                    sums[row][vector] =
+                        M::accumulate::<BITS>(sums[row][vector], fields[vector], value);
                 }
             }
         }

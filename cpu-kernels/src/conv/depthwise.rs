@@ -12,7 +12,8 @@ use crate::parallel::{self, MEMORY_COST, Shared};
 use crate::simd::{Isa, MAX_LANES, Vector, dispatch};
 use crate::{Image, Window};
 
-/// The outputs of a tile. Their sums, a row of up to seven weights and an input fit in 16 registers.
+/// The outputs of a tile. Their sums, a row of up to seven weights and an input fit in 16
+/// registers.
 const PIXELS: usize = 7;
 /// The outputs to compute before their activation, which finds them in the first-level cache.
 const STRIP_FLOATS: usize = 2048;
@@ -32,23 +33,27 @@ pub(super) fn pack(bytes: &[u8], geometry: &ConvGeometry) -> Buffer {
 
 pub(super) fn run(job: &Job, out: &mut [f32]) {
     let (Image { data, batch, channels, .. }, [height, width]) = (job.input, job.out_size);
-    // With fewer channels than lanes, a vector reaches beyond its pixel, and so beyond the input at the last one.
+    // With fewer channels than lanes, a vector reaches beyond its pixel, and so beyond the input at
+    // the last one.
     let extended = (channels < job.level.lanes()).then(|| {
         let mut copy = Scratch::new(data.len() + MAX_LANES);
         copy[..data.len()].copy_from_slice(data);
         copy
     });
     let (data, tiles) = (extended.as_deref().unwrap_or(data), width.div_ceil(PIXELS));
-    let work = job.shareable(out.len().saturating_mul(2 * job.geometry.window.taps() + MEMORY_COST));
+    let work =
+        job.shareable(out.len().saturating_mul(2 * job.geometry.window.taps() + MEMORY_COST));
     let (strip_tiles, out) = (STRIP_FLOATS.div_ceil(PIXELS * channels), Shared::new(out));
     parallel::for_ranges(batch * height * tiles, work, &|mut rest| {
         while !rest.is_empty() {
             let (row, first) = (rest.start / tiles, rest.start % tiles);
             let count = strip_tiles.min(tiles - first).min(rest.len());
             let pixels = first * PIXELS..width.min((first + count) * PIXELS);
-            let (corner, size) = (out.at((row * width + pixels.start) * channels), [pixels.len(), channels]);
+            let (corner, size) =
+                (out.at((row * width + pixels.start) * channels), [pixels.len(), channels]);
             let strip = Strip { job, data, row, pixels, out };
-            // SAFETY: the job was checked, `data` has its spare vector, and no other strip has these pixels.
+            // SAFETY: the job was checked, `data` has its spare vector, and no other strip has
+            // these pixels.
             unsafe {
                 dispatch!(job.level, |S| strip.compute::<S>());
                 job.epilogue.activation.finish(job.level, corner, size, channels);
@@ -69,10 +74,12 @@ struct Strip<'a> {
 
 impl Strip<'_> {
     /// # Safety
-    /// The pixels are writable. `data` is the input, with a whole vector readable at the start of every pixel.
+    /// The pixels are writable. `data` is the input, with a whole vector readable at the start of
+    /// every pixel.
     unsafe fn compute<S: Isa>(&self) {
         let (channels, mut paired) = (self.job.input.channels, 0);
-        // SAFETY: the contract is the same, and pairs are taken only where there are that many channels.
+        // SAFETY: the contract is the same, and pairs are taken only where there are that many
+        // channels.
         unsafe {
             // With 32 registers, two vectors of channels share the work of finding their pixels.
             if const { S::TILE_VECTORS == 4 } && channels >= 2 * S::LANES {
@@ -87,7 +94,8 @@ impl Strip<'_> {
 
     #[inline(always)]
     unsafe fn choose_taps<S: Isa, const VECTORS: usize>(&self, own: Range<usize>) {
-        let Window { kernel: [_, taps], stride: [_, stride], dilation: [_, dilation] } = self.job.geometry.window;
+        let Window { kernel: [_, taps], stride: [_, stride], dilation: [_, dilation] } =
+            self.job.geometry.window;
         S::enter(
             #[inline(always)]
             // SAFETY: the contract is that of `compute`, and the constants are those of the window.
@@ -106,8 +114,9 @@ impl Strip<'_> {
 
     /// Computes the channels in `own`.
     ///
-    /// Takes the `row_taps` of a row of the filter `TAPS` at a time, and loads each input once for all windows that
-    /// hold it. Windows are `STRIDE * spacing` pixels apart, and `spacing` is one unless `TAPS` is.
+    /// Takes the `row_taps` of a row of the filter `TAPS` at a time, and loads each input once for
+    /// all windows that hold it. Windows are `STRIDE * spacing` pixels apart, and `spacing` is one
+    /// unless `TAPS` is.
     #[inline(always)]
     unsafe fn sweep<S: Isa, const TAPS: usize, const STRIDE: usize, const VECTORS: usize>(
         &self,
@@ -115,16 +124,26 @@ impl Strip<'_> {
         row_taps: usize,
         spacing: usize,
     ) {
-        let Job { input, pads: [pad_top, pad_left], out_size: [height, width], epilogue, weights, .. } = *self.job;
-        let (window, channels, finisher) = (self.job.geometry.window, input.channels, Finisher::<S>::new(&epilogue));
-        let (image, y, tap_stride) = (self.row / height, self.row % height, channels.next_multiple_of(MAX_LANES));
+        let Job {
+            input,
+            pads: [pad_top, pad_left],
+            out_size: [height, width],
+            epilogue,
+            weights,
+            ..
+        } = *self.job;
+        let (window, channels, finisher) =
+            (self.job.geometry.window, input.channels, Finisher::<S>::new(&epilogue));
+        let (image, y, tap_stride) =
+            (self.row / height, self.row % height, channels.next_multiple_of(MAX_LANES));
         let (data, out) = (self.data.as_ptr(), self.out.at(0));
         let rows_inside = window.taps_on(0, y, pad_top..pad_top + input.height);
         let top = (image * input.height + y * window.stride[0]).wrapping_sub(pad_top);
         // The last vectors step back to be whole, and compute some channels again.
         let last = channels.saturating_sub(VECTORS * S::LANES);
         for x in self.pixels.clone().step_by(PIXELS) {
-            let (left, origin) = ((x * STRIDE * spacing).wrapping_sub(pad_left), (self.row * width + x) * channels);
+            let (left, origin) =
+                ((x * STRIDE * spacing).wrapping_sub(pad_left), (self.row * width + x) * channels);
             for channel in own.clone().step_by(VECTORS * S::LANES) {
                 let (channel, mut bias) = (channel.min(last), [Vector::<S>::splat(0.0); VECTORS]);
                 if let Some(all) = epilogue.bias {
@@ -133,22 +152,36 @@ impl Strip<'_> {
                     }
                 }
                 let mut sums = [bias; PIXELS];
-                // SAFETY: only pixels inside the input are read and only those inside the output are stored. `pack`
-                // made every tap whole vectors.
+                // SAFETY: only pixels inside the input are read and only those inside the output
+                // are stored. `pack` made every tap whole vectors.
                 unsafe {
-                    let mut filter = weights.as_ptr().wrapping_add(rows_inside.start * row_taps * tap_stride + channel);
+                    let mut filter = weights
+                        .as_ptr()
+                        .wrapping_add(rows_inside.start * row_taps * tap_stride + channel);
                     for tap_row in rows_inside.clone() {
-                        let row = top.wrapping_add(tap_row * window.dilation[0]).wrapping_mul(input.width);
-                        let row = data.wrapping_add(row.wrapping_mul(channels).wrapping_add(channel));
+                        let row = top
+                            .wrapping_add(tap_row * window.dilation[0])
+                            .wrapping_mul(input.width);
+                        let row =
+                            data.wrapping_add(row.wrapping_mul(channels).wrapping_add(channel));
                         let columns = |tap: usize| {
                             let first = left.wrapping_add(tap.wrapping_mul(window.dilation[1]));
-                            Columns { row, channels, width: input.width, first, spacing, tap_stride }
+                            Columns {
+                                row,
+                                channels,
+                                width: input.width,
+                                first,
+                                spacing,
+                                tap_stride,
+                            }
                         };
                         for part in 0..row_taps / TAPS {
-                            columns(part * TAPS).accumulate::<S, TAPS, STRIDE, VECTORS>(&mut filter, &mut sums);
+                            columns(part * TAPS)
+                                .accumulate::<S, TAPS, STRIDE, VECTORS>(&mut filter, &mut sums);
                         }
                         for tap in row_taps / TAPS * TAPS..row_taps {
-                            columns(tap).accumulate::<S, 1, STRIDE, VECTORS>(&mut filter, &mut sums);
+                            columns(tap)
+                                .accumulate::<S, 1, STRIDE, VECTORS>(&mut filter, &mut sums);
                         }
                     }
                     let (corner, lanes) = (origin + channel, channels.min(S::LANES));
@@ -168,7 +201,8 @@ struct Columns {
     row: *const f32,
     channels: usize,
     width: usize,
-    /// The first column, which has wrapped around if it is left of the row, and the distance to the next.
+    /// The first column, which has wrapped around if it is left of the row, and the distance to the
+    /// next.
     first: usize,
     spacing: usize,
     /// The distance between the weights of two taps.
@@ -192,8 +226,10 @@ impl Columns {
             *tap = unsafe { load(*filter) };
             *filter = filter.wrapping_add(self.tap_stride);
         }
-        let (start, step) =
-            (self.row.wrapping_add(self.first.wrapping_mul(self.channels)), self.spacing.wrapping_mul(self.channels));
+        let (start, step) = (
+            self.row.wrapping_add(self.first.wrapping_mul(self.channels)),
+            self.spacing.wrapping_mul(self.channels),
+        );
         // Spelled out, because the sums stay in registers only if every index is a constant.
         macro_rules! each {
             ($is_inside:literal: $($index:literal)*) => {$(
@@ -236,7 +272,8 @@ unsafe fn load<S: Isa, const VECTORS: usize>(from: *const f32) -> [Vector<S>; VE
     vectors
 }
 
-/// Stores `lanes` of each vector of the first `pixels`. Constants for those spare a whole tile all checks.
+/// Stores `lanes` of each vector of the first `pixels`. Constants for those spare a whole tile all
+/// checks.
 ///
 /// # Safety
 /// As for [`Finisher::store`], at those places from `corner` on.
@@ -254,7 +291,12 @@ unsafe fn store<S: Isa, const VECTORS: usize>(
             for vector in 0..VECTORS {
                 // SAFETY: the contract is the same.
                 unsafe {
-                    finisher.store(sums[pixel][vector], out, corner + pixel * channels + vector * S::LANES, lanes)
+                    finisher.store(
+                        sums[pixel][vector],
+                        out,
+                        corner + pixel * channels + vector * S::LANES,
+                        lanes,
+                    )
                 }
             }
         }

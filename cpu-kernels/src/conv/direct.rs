@@ -1,4 +1,5 @@
-//! Convolution as a matrix product whose left rows are the windows, read where they lie in the image.
+//! Convolution as a matrix product whose left rows are the windows, read where they lie in the
+//! image.
 
 use alloc::vec::Vec;
 
@@ -17,7 +18,9 @@ pub(super) fn pack(level: Level, bytes: &[u8], geometry: &ConvGeometry) -> Buffe
     let length = packed_length(level, depth, columns);
     let mut weights = Buffer::new(volume(&[geometry.groups, length]));
     if length > 0 {
-        for (bytes, panels) in bytes.chunks(bytes.len() / geometry.groups).zip(weights.chunks_mut(length)) {
+        for (bytes, panels) in
+            bytes.chunks(bytes.len() / geometry.groups).zip(weights.chunks_mut(length))
+        {
             Source::new(bytes, [depth, columns], [1, depth]).with_taps(taps).pack(level, panels);
         }
     }
@@ -25,11 +28,23 @@ pub(super) fn pack(level: Level, bytes: &[u8], geometry: &ConvGeometry) -> Buffe
 }
 
 /// The reverse of [`pack`], for one filter.
-pub(super) fn unpack_filter(level: Level, weights: &[f32], geometry: &ConvGeometry, filter: usize, out: &mut [f32]) {
-    let (taps, inputs, columns) = (geometry.window.taps(), geometry.group_inputs(), geometry.group_outputs());
-    assert!(filter < geometry.out_channels && out.len() == taps * inputs, "there is no such filter");
+pub(super) fn unpack_filter(
+    level: Level,
+    weights: &[f32],
+    geometry: &ConvGeometry,
+    filter: usize,
+    out: &mut [f32],
+) {
+    let (taps, inputs, columns) =
+        (geometry.window.taps(), geometry.group_inputs(), geometry.group_outputs());
+    assert!(
+        filter < geometry.out_channels && out.len() == taps * inputs,
+        "there is no such filter"
+    );
     let panels = &weights[filter / columns * packed_length(level, out.len(), columns)..];
-    for (row, weight) in packed_column(level, panels, [out.len(), columns], filter % columns).enumerate() {
+    for (row, weight) in
+        packed_column(level, panels, [out.len(), columns], filter % columns).enumerate()
+    {
         out[row % inputs * taps + row / inputs] = weight;
     }
 }
@@ -40,11 +55,13 @@ pub(super) fn run(job: &Job, out: &mut [f32]) {
     let is_whole = job.pads == [0, 0] && height <= job.input.height && width <= job.input.width;
     // One copy costs little beside the products, and frees the tiles from all borders.
     let copy = (!is_whole).then(|| padded(job, [height, width]));
-    let input = copy.as_deref().map_or(job.input, |data| Image { data, height, width, ..job.input });
+    let input =
+        copy.as_deref().map_or(job.input, |data| Image { data, height, width, ..job.input });
 
     let (pixel, row) = (input.channels, input.width * input.channels);
     let joined = job.geometry.joined_taps();
-    let tap_row = |y| (0..kernel[1] / joined).map(move |x| y * dilation[0] * row + x * dilation[1] * pixel);
+    let tap_row =
+        |y| (0..kernel[1] / joined).map(move |x| y * dilation[0] * row + x * dilation[1] * pixel);
     let taps: Vec<usize> = (0..kernel[0]).flat_map(tap_row).collect();
     let windows = Left {
         data: input.data,
@@ -89,8 +106,11 @@ fn multiply(job: &Job, windows: Left, out: &mut [f32]) {
     };
     let work = job.shareable(product(0).work().saturating_mul(groups));
     if job.is_band || groups >= 2 * parallel::threads_for(work) {
-        // SAFETY: the job was checked, the input holds every window, and each group has its own output channels.
-        parallel::for_ranges(groups, work, &|groups| groups.for_each(|group| unsafe { product(group).run_here() }));
+        // SAFETY: the job was checked, the input holds every window, and each group has its own
+        // output channels.
+        parallel::for_ranges(groups, work, &|groups| {
+            groups.for_each(|group| unsafe { product(group).run_here() })
+        });
     } else {
         // SAFETY: as above.
         (0..groups).for_each(|group| unsafe { product(group).run() });

@@ -52,7 +52,8 @@ impl ConvGeometry {
         self.groups > 1 && [self.in_channels, self.out_channels] == [self.groups; 2]
     }
 
-    /// How many taps are neighbours in memory and make one run, which matters when there are few channels.
+    /// How many taps are neighbours in memory and make one run, which matters when there are few
+    /// channels.
     pub(crate) fn joined_taps(&self) -> usize {
         if self.groups == 1 && self.window.dilation[1] == 1 { self.window.kernel[1] } else { 1 }
     }
@@ -78,8 +79,8 @@ impl ConvMethod {
     /// One product with each window. Its packing only rearranges the weights.
     pub const DIRECT: Self = Self(Method::Direct);
 
-    /// The one that should be fastest for outputs of this height and width. Any method serves any size, but each
-    /// rounds in its own way.
+    /// The one that should be fastest for outputs of this height and width. Any method serves any
+    /// size, but each rounds in its own way.
     pub fn fastest(geometry: &ConvGeometry, output_size: [usize; 2]) -> Self {
         if geometry.is_depthwise() {
             return Self(Method::Depthwise);
@@ -94,17 +95,22 @@ pub struct PackedConv {
     geometry: ConvGeometry,
     method: Method,
     weights: Buffer,
-    /// The magnitude of input from which on the method might overflow where the direct one does not.
+    /// The magnitude of input from which on the method might overflow where the direct one does
+    /// not.
     input_limit: f32,
 }
 
 impl PackedConv {
-    /// Packs contiguous OIHW weights, given as little-endian floats at any alignment, for [`ConvMethod::DIRECT`] or a
-    /// method that was chosen for this geometry.
+    /// Packs contiguous OIHW weights, given as little-endian floats at any alignment, for
+    /// [`ConvMethod::DIRECT`] or a method that was chosen for this geometry.
     pub fn new(bytes: &[u8], geometry: ConvGeometry, ConvMethod(method): ConvMethod) -> Self {
         geometry.assert_valid();
-        let length =
-            volume(&[geometry.out_channels, geometry.group_inputs(), geometry.window.taps(), size_of::<f32>()]);
+        let length = volume(&[
+            geometry.out_channels,
+            geometry.group_inputs(),
+            geometry.window.taps(),
+            size_of::<f32>(),
+        ]);
         assert_eq!(bytes.len(), length, "the weights have the wrong length");
         assert!(method.takes(&geometry), "{method:?} does not take {geometry:?}");
         let level = Level::current();
@@ -129,9 +135,26 @@ impl PackedConv {
         direct::unpack_filter(self.level, &self.weights, &self.geometry, filter, out);
     }
 
-    fn job<'a>(&'a self, input: Image<'a>, pads: [usize; 2], out_size: [usize; 2], epilogue: Epilogue<'a>) -> Job<'a> {
+    fn job<'a>(
+        &'a self,
+        input: Image<'a>,
+        pads: [usize; 2],
+        out_size: [usize; 2],
+        epilogue: Epilogue<'a>,
+    ) -> Job<'a> {
         let Self { level, geometry, method, ref weights, input_limit } = *self;
-        Job { level, geometry, method, weights, input_limit, input, pads, out_size, epilogue, is_band: false }
+        Job {
+            level,
+            geometry,
+            method,
+            weights,
+            input_limit,
+            input,
+            pads,
+            out_size,
+            epilogue,
+            is_band: false,
+        }
     }
 }
 
@@ -141,7 +164,9 @@ impl Method {
         match self {
             Self::Direct => true,
             Self::Depthwise => geometry.is_depthwise(),
-            Self::Winograd2 | Self::Winograd4 => is_dense && geometry.window == winograd::squares::WINDOW,
+            Self::Winograd2 | Self::Winograd4 => {
+                is_dense && geometry.window == winograd::squares::WINDOW
+            }
             Self::WinogradRows => is_dense && geometry.window.stride[1] == 1,
         }
     }
@@ -168,7 +193,8 @@ struct Job<'a> {
 }
 
 impl Job<'_> {
-    /// Gives the pixels of the output that are still to be computed directly, which only Winograd's method leaves.
+    /// Gives the pixels of the output that are still to be computed directly, which only Winograd's
+    /// method leaves.
     fn run(&self, out: &mut [f32]) -> Vec<usize> {
         match self.method {
             Method::Direct => direct::run(self, out),
@@ -189,10 +215,12 @@ impl Job<'_> {
 /// A batch of more floats than this is padded in parts.
 const MAX_COPIED: usize = 1 << 21;
 
-/// Writes `epilogue(input ∗ weights)` to `out`, channels last, in the size that [`Window::output_size`] gives.
+/// Writes `epilogue(input ∗ weights)` to `out`, channels last, in the size that
+/// [`Window::output_size`] gives.
 ///
-/// An output's error is bounded by the inputs in its own window. Where Winograd's method cannot promise that, it calls
-/// `direct` for the same weights packed for [`ConvMethod::DIRECT`]. Winograd's reads only a [`ConvInput::Image`].
+/// An output's error is bounded by the inputs in its own window. Where Winograd's method cannot
+/// promise that, it calls `direct` for the same weights packed for [`ConvMethod::DIRECT`].
+/// Winograd's reads only a [`ConvInput::Image`].
 pub fn conv(
     input: ConvInput,
     weights: &PackedConv,
@@ -201,7 +229,8 @@ pub fn conv(
     epilogue: &Epilogue,
     out: &mut [f32],
 ) {
-    let (shape @ [batch, height, width, channels], geometry) = (input.checked_shape(), weights.geometry);
+    let (shape @ [batch, height, width, channels], geometry) =
+        (input.checked_shape(), weights.geometry);
     assert_eq!(channels, geometry.in_channels, "the input has the wrong number of channels");
     let out_size = geometry.window.output_size([height, width], pads);
     let length = volume(&[batch, out_size[0], out_size[1], geometry.out_channels]);
@@ -211,13 +240,19 @@ pub fn conv(
         return;
     }
     let copies_input = weights.method == Method::Direct && pads != Pads::default();
-    let gains_from_bands = copies_input && weights.suits_bands() && ConvInput::is_large([height, width, channels]);
+    let gains_from_bands =
+        copies_input && weights.suits_bands() && ConvInput::is_large([height, width, channels]);
     let job = match input {
         ConvInput::Image(image) if copies_input && batch > 1 && image.data.len() > MAX_COPIED => {
             let (first, second) = image.data.split_at(image.data.len() / batch * (batch / 2));
             let middle = length / batch * (batch / 2);
-            for (data, batch, range) in [(first, batch / 2, 0..middle), (second, batch.div_ceil(2), middle..length)] {
-                let epilogue = Epilogue { residual: epilogue.residual.map(|all| &all[range.clone()]), ..*epilogue };
+            for (data, batch, range) in
+                [(first, batch / 2, 0..middle), (second, batch.div_ceil(2), middle..length)]
+            {
+                let epilogue = Epilogue {
+                    residual: epilogue.residual.map(|all| &all[range.clone()]),
+                    ..*epilogue
+                };
                 conv(
                     ConvInput::Image(Image { data, batch, ..image }),
                     weights,
@@ -229,14 +264,30 @@ pub fn conv(
             }
             return;
         }
-        ConvInput::Image(image) if !gains_from_bands => weights.job(image, pads.begin, out_size, *epilogue),
-        _ => return Bands { input, shape, weights, pads: pads.begin, out_size, epilogue: *epilogue }.run(out),
+        ConvInput::Image(image) if !gains_from_bands => {
+            weights.job(image, pads.begin, out_size, *epilogue)
+        }
+        _ => {
+            return Bands {
+                input,
+                shape,
+                weights,
+                pads: pads.begin,
+                out_size,
+                epilogue: *epilogue,
+            }
+            .run(out);
+        }
     };
     let exposed = job.run(out);
     if !exposed.is_empty() {
         let direct = direct();
         let packed_for = (direct.level, direct.geometry, direct.method);
-        assert_eq!(packed_for, (job.level, geometry, Method::Direct), "these are not the direct method's weights");
+        assert_eq!(
+            packed_for,
+            (job.level, geometry, Method::Direct),
+            "these are not the direct method's weights"
+        );
         winograd::guard::compute_directly(&job, &direct.weights, &exposed, out);
     }
 }

@@ -49,7 +49,11 @@ impl<'a> Matrix<'a> {
         let (shape, strides) = ([self.rows, self.cols], [self.row_stride, self.col_stride]);
         assert_in_bounds("the left matrix", self.data.len(), &shape, &strides);
         if self.col_stride == 1 || self.cols <= 1 {
-            return then(Left::matrix(self.data, shape, if self.cols == 0 { 0 } else { self.row_stride }));
+            return then(Left::matrix(
+                self.data,
+                shape,
+                if self.cols == 0 { 0 } else { self.row_stride },
+            ));
         }
         let mut copy = Scratch::new(volume(&shape));
         crate::copy::copy_floats(&shape, self.data, &strides, &mut copy, &[self.cols, 1]);
@@ -66,9 +70,11 @@ pub struct PackedMatrix {
 }
 
 impl PackedMatrix {
-    /// Packs a `k` × `n` matrix of little-endian floats. The bytes need no alignment; strides count floats.
+    /// Packs a `k` × `n` matrix of little-endian floats. The bytes need no alignment; strides count
+    /// floats.
     pub fn new(bytes: &[u8], k: usize, n: usize, row_stride: usize, col_stride: usize) -> Self {
-        let (level, source) = (Level::current(), Source::new(bytes, [k, n], [row_stride, col_stride]));
+        let (level, source) =
+            (Level::current(), Source::new(bytes, [k, n], [row_stride, col_stride]));
         let mut panels = Buffer::new(source.packed_length(level));
         source.pack(level, &mut panels);
         Self { level, panels, rows: k, cols: n }
@@ -99,19 +105,38 @@ pub fn matmul_packed(a: Matrix, b: &PackedMatrix, epilogue: &Epilogue, out: &mut
     epilogue.assert_fits(b.cols, out.len());
     let (level, columns, out) = (b.level, b.cols, Shared::new(out));
     a.with_left(|left| {
-        let product =
-            Product { level, left, panels: &b.panels, columns, epilogue: *epilogue, out, out_stride: columns };
+        let product = Product {
+            level,
+            left,
+            panels: &b.panels,
+            columns,
+            epilogue: *epilogue,
+            out,
+            out_stride: columns,
+        };
         // SAFETY: `with_left` checked the left operand, and the rest is checked above.
         unsafe { product.run() }
     });
 }
 
-/// Multiplies one pair of matrices for each index of the shape `batch`, and writes the products to `out` in order.
+/// Multiplies one pair of matrices for each index of the shape `batch`, and writes the products to
+/// `out` in order.
 ///
-/// `a` and `b` are the first pair. The others lie at the batch strides, where zero repeats a matrix.
-pub fn matmul(batch: &[usize], a: Matrix, a_strides: &[usize], b: Matrix, b_strides: &[usize], out: &mut [f32]) {
+/// `a` and `b` are the first pair. The others lie at the batch strides, where zero repeats a
+/// matrix.
+pub fn matmul(
+    batch: &[usize],
+    a: Matrix,
+    a_strides: &[usize],
+    b: Matrix,
+    b_strides: &[usize],
+    out: &mut [f32],
+) {
     assert_eq!(a.cols, b.rows, "the matrices differ in depth");
-    assert!(a_strides.len() == batch.len() && b_strides.len() == batch.len(), "each batch axis needs a stride");
+    assert!(
+        a_strides.len() == batch.len() && b_strides.len() == batch.len(),
+        "each batch axis needs a stride"
+    );
     let (count, size) = (volume(batch), volume(&[a.rows, b.cols]));
     assert_eq!(out.len(), volume(&[count, size]), "the output has the wrong length");
     let (level, columns) = (Level::current(), b.cols);
@@ -131,8 +156,17 @@ pub fn matmul(batch: &[usize], a: Matrix, a_strides: &[usize], b: Matrix, b_stri
             }
             a.skip(batch_offset(index, batch, a_strides)).with_left(|left| {
                 let (epilogue, out) = (Epilogue::default(), Shared::new(out));
-                let product = Product { level, left, panels: &panels, columns, epilogue, out, out_stride: columns };
-                // SAFETY: `with_left` checked the left operand, and `out` is this product's own chunk.
+                let product = Product {
+                    level,
+                    left,
+                    panels: &panels,
+                    columns,
+                    epilogue,
+                    out,
+                    out_stride: columns,
+                };
+                // SAFETY: `with_left` checked the left operand, and `out` is this product's own
+                // chunk.
                 unsafe { if side_by_side { product.run_here() } else { product.run() } }
             });
         }

@@ -1,7 +1,7 @@
 //! Rearranging the right operand of a product into panels, which the tiles read from start to end.
 //!
-//! A panel holds every row of one tile's worth of columns. The last panel is only as many vectors wide as it needs
-//! to be, and is filled up with zeros.
+//! A panel holds every row of one tile's worth of columns. The last panel is only as many vectors
+//! wide as it needs to be, and is filled up with zeros.
 
 use core::ops::Range;
 
@@ -20,13 +20,21 @@ pub(crate) struct Source<'a> {
     taps: usize,
 }
 
-const _: () = assert!(cfg!(target_endian = "little"), "weights are read in place, as little-endian");
+const _: () =
+    assert!(cfg!(target_endian = "little"), "weights are read in place, as little-endian");
 
 impl<'a> Source<'a> {
     #[track_caller]
     pub(crate) fn new(bytes: &'a [u8], shape: [usize; 2], strides: [usize; 2]) -> Self {
         assert_in_bounds("the right matrix", bytes.len() / size_of::<f32>(), &shape, &strides);
-        Self { bytes, depth: shape[0], columns: shape[1], row_stride: strides[0], column_stride: strides[1], taps: 1 }
+        Self {
+            bytes,
+            depth: shape[0],
+            columns: shape[1],
+            row_stride: strides[0],
+            column_stride: strides[1],
+            taps: 1,
+        }
     }
 
     #[track_caller]
@@ -34,7 +42,8 @@ impl<'a> Source<'a> {
         Self::new(pulp::bytemuck::cast_slice(floats), shape, strides)
     }
 
-    /// Reorders the rows from channel by channel, as a filter has them, to tap by tap, as an image has them.
+    /// Reorders the rows from channel by channel, as a filter has them, to tap by tap, as an image
+    /// has them.
     pub(crate) fn with_taps(self, taps: usize) -> Self {
         assert!(taps > 0 && self.depth.is_multiple_of(taps));
         Self { taps, ..self }
@@ -48,14 +57,26 @@ impl<'a> Source<'a> {
     pub(crate) fn pack(&self, level: Level, out: &mut [f32]) {
         assert_eq!(out.len(), self.packed_length(level));
         let width = level.tile_width();
-        parallel::for_rows(out, width * self.depth, out.len().saturating_mul(MEMORY_COST), &|panels, out| {
-            self.pack_columns(level, panels.start * width..self.columns.min(panels.end * width), out);
-        });
+        parallel::for_rows(
+            out,
+            width * self.depth,
+            out.len().saturating_mul(MEMORY_COST),
+            &|panels, out| {
+                self.pack_columns(
+                    level,
+                    panels.start * width..self.columns.min(panels.end * width),
+                    out,
+                );
+            },
+        );
     }
 
     /// Packs `columns` as a matrix of their own, on this thread.
     pub(crate) fn pack_columns(&self, level: Level, columns: Range<usize>, out: &mut [f32]) {
-        assert!(columns.end <= self.columns && out.len() >= packed_length(level, self.depth, columns.len()));
+        assert!(
+            columns.end <= self.columns
+                && out.len() >= packed_length(level, self.depth, columns.len())
+        );
         // SAFETY: just checked.
         unsafe { vectorized!(level, |S| self.pack_panels::<S>(columns, out.as_mut_ptr())) }
     }
@@ -65,40 +86,64 @@ impl<'a> Source<'a> {
     #[inline(always)]
     unsafe fn pack_panels<S: Isa>(&self, columns: Range<usize>, out: *mut f32) {
         let full_width = S::LANES * S::TILE_VECTORS;
-        // Where rows are contiguous, a few at a time go across all panels, so that both sides move in long runs.
+        // Where rows are contiguous, a few at a time go across all panels, so that both sides move
+        // in long runs.
         let band = if self.column_stride == 1 { 16 } else { self.depth.max(1) };
         for top in (0..self.depth).step_by(band) {
             for left in columns.clone().step_by(full_width) {
-                let (rows, count) = (top..self.depth.min(top + band), full_width.min(columns.end - left));
+                let (rows, count) =
+                    (top..self.depth.min(top + band), full_width.min(columns.end - left));
                 // SAFETY: the panel is one of those that the caller vouches for.
-                unsafe { self.pack_panel::<S>(rows, left, count, out.add((left - columns.start) * self.depth)) }
+                unsafe {
+                    self.pack_panel::<S>(
+                        rows,
+                        left,
+                        count,
+                        out.add((left - columns.start) * self.depth),
+                    )
+                }
             }
         }
     }
 
     /// # Safety
-    /// The rows and the `count` columns from `left` exist, and `panel` has room for all rows of those columns.
+    /// The rows and the `count` columns from `left` exist, and `panel` has room for all rows of
+    /// those columns.
     #[inline(always)]
-    unsafe fn pack_panel<S: Isa>(&self, mut rows: Range<usize>, left: usize, count: usize, panel: *mut f32) {
+    unsafe fn pack_panel<S: Isa>(
+        &self,
+        mut rows: Range<usize>,
+        left: usize,
+        count: usize,
+        panel: *mut f32,
+    ) {
         let (width, channels) = (count.next_multiple_of(S::LANES), self.depth / self.taps);
         let (mut channel, mut tap) = (rows.start / self.taps, rows.start % self.taps);
         let mut next_row = || {
             let row = panel.wrapping_add((tap * channels + channel) * width);
-            (channel, tap) = if tap + 1 == self.taps { (channel + 1, 0) } else { (channel, tap + 1) };
+            (channel, tap) =
+                if tap + 1 == self.taps { (channel + 1, 0) } else { (channel, tap + 1) };
             row
         };
         let start = self.bytes.as_ptr().cast::<f32>();
-        let element = |row, column| start.wrapping_add(row * self.row_stride + (left + column) * self.column_stride);
+        let element = |row, column| {
+            start.wrapping_add(row * self.row_stride + (left + column) * self.column_stride)
+        };
         // SAFETY: `new` checked every element, and `next_row` visits each of the panel's rows once.
         unsafe {
             let finish_row = |row, from: usize, to: *mut f32| {
-                (from..count).for_each(|column| to.add(column).write(element(row, column).read_unaligned()));
+                (from..count)
+                    .for_each(|column| to.add(column).write(element(row, column).read_unaligned()));
                 (count..width).for_each(|column| to.add(column).write(0.0));
             };
             while self.row_stride == 1 && rows.len() >= 8 {
                 let to: [_; 8] = core::array::from_fn(|_| next_row());
                 for column in (0..count / 8).map(|block| block * 8) {
-                    S::transpose(element(rows.start, column), self.column_stride, to.map(|row| row.add(column)));
+                    S::transpose(
+                        element(rows.start, column),
+                        self.column_stride,
+                        to.map(|row| row.add(column)),
+                    );
                 }
                 if count != width || !count.is_multiple_of(8) {
                     (0..8).for_each(|i| finish_row(rows.start + i, count / 8 * 8, to[i]));

@@ -1,6 +1,7 @@
 //! Cutting a product into tasks for the threads, blocks for the cache and strips of tiles.
 //!
-//! Each output is one chain of multiply-adds in the order of the depth, so no cut changes a bit of it.
+//! Each output is one chain of multiply-adds in the order of the depth, so no cut changes a bit of
+//! it.
 
 use core::ops::Range;
 
@@ -18,7 +19,8 @@ const PANEL_FLOATS: usize = 24 * 1024;
 /// Weights of up to this many floats stay in the cache themselves, while the rows pass by.
 const RESIDENT_FLOATS: usize = 48 * 1024;
 
-/// The left operand of a product, read where it lies. For a convolution, a row is the window of one output pixel.
+/// The left operand of a product, read where it lies. For a convolution, a row is the window of one
+/// output pixel.
 #[derive(Clone, Copy)]
 pub(crate) struct Left<'a> {
     pub data: &'a [f32],
@@ -52,10 +54,13 @@ impl<'a> Left<'a> {
     /// Cuts the depth into even slices of at most about `limit`: whole taps, or parts of one.
     fn slices(&self, limit: usize) -> impl Iterator<Item = Slice> + use<> {
         let (taps, run) = (self.taps.len(), self.run);
-        let (groups, parts) = (self.depth().div_ceil(limit).clamp(1, taps), run.div_ceil(limit).max(1));
+        let (groups, parts) =
+            (self.depth().div_ceil(limit).clamp(1, taps), run.div_ceil(limit).max(1));
         (0..groups).flat_map(move |group| {
-            (0..parts)
-                .map(move |part| Slice { taps: piece(taps, groups, group), run: aligned_piece(run, 16, parts, part) })
+            (0..parts).map(move |part| Slice {
+                taps: piece(taps, groups, group),
+                run: aligned_piece(run, 16, parts, part),
+            })
         })
     }
 }
@@ -81,7 +86,8 @@ pub(crate) struct Product<'a> {
 impl Product<'_> {
     pub(crate) fn work(&self) -> usize {
         // With few rows, the time goes into reading the weights.
-        let per_column = (self.left.rows() + MEMORY_COST / 2).saturating_mul(self.left.depth() + MEMORY_COST);
+        let per_column =
+            (self.left.rows() + MEMORY_COST / 2).saturating_mul(self.left.depth() + MEMORY_COST);
         per_column.saturating_mul(self.columns)
     }
 
@@ -102,15 +108,15 @@ impl Product<'_> {
     /// Computes the product on as many threads as it is worth.
     ///
     /// # Safety
-    /// The left operand lies in its data, the panels were packed for its depth and for `level`, the epilogue covers
-    /// the output, and the caller may write the output.
+    /// The left operand lies in its data, the panels were packed for its depth and for `level`, the
+    /// epilogue covers the output, and the caller may write the output.
     pub(crate) unsafe fn run(&self) {
         let (rows, width, work) = (self.left.rows(), self.level.tile_width(), self.work());
         if rows == 0 || self.columns == 0 {
             return;
         }
-        // Every cut between rows reads the weights once more, so cut there only as often as the cache does anyway,
-        // or when the columns run out.
+        // Every cut between rows reads the weights once more, so cut there only as often as the
+        // cache does anyway, or when the columns run out.
         let tasks = parallel::tasks_for(work);
         let blocks = rows.div_ceil(self.block_rows());
         let across = if blocks >= tasks { 1 } else { tasks.min(self.columns.div_ceil(width)) };
@@ -118,7 +124,9 @@ impl Product<'_> {
         parallel::for_each(down * across, work, &|task| {
             let rows = aligned_piece(rows, TILE_ROWS, down, task / across);
             // SAFETY: the tasks' parts are disjoint.
-            unsafe { self.run_part(rows, aligned_piece(self.columns, width, across, task % across)) }
+            unsafe {
+                self.run_part(rows, aligned_piece(self.columns, width, across, task % across))
+            }
         });
     }
 
@@ -148,37 +156,56 @@ impl Product<'_> {
                     self.run_block(top, offsets, columns.clone(), &slice);
                 }
                 let corner = self.out.at(top * self.out_stride + columns.start);
-                self.epilogue.activation.finish(self.level, corner, [block.len(), columns.len()], self.out_stride);
+                self.epilogue.activation.finish(
+                    self.level,
+                    corner,
+                    [block.len(), columns.len()],
+                    self.out_stride,
+                );
             }
         }
     }
 
     /// Adds one slice of the depth to the block whose rows begin with `top` and lie at `offsets`.
-    unsafe fn run_block(&self, top: usize, offsets: &[usize], columns: Range<usize>, slice: &Slice) {
-        let (depth, lanes, width) = (self.left.depth(), self.level.lanes(), self.level.tile_width());
-        let (start, steps) = (slice.taps.start * self.left.run + slice.run.start, slice.taps.len() * slice.run.len());
+    unsafe fn run_block(
+        &self,
+        top: usize,
+        offsets: &[usize],
+        columns: Range<usize>,
+        slice: &Slice,
+    ) {
+        let (depth, lanes, width) =
+            (self.left.depth(), self.level.lanes(), self.level.tile_width());
+        let (start, steps) = (
+            slice.taps.start * self.left.run + slice.run.start,
+            slice.taps.len() * slice.run.len(),
+        );
         let epilogue = if start + steps == depth {
             self.epilogue
         } else {
             Epilogue { bias: self.epilogue.bias, ..Epilogue::default() }
         };
-        // A tile of one or two rows waits on its own sums, so the rows are spread evenly over the tiles.
+        // A tile of one or two rows waits on its own sums, so the rows are spread evenly over the
+        // tiles.
         let tiles = offsets.len().div_ceil(TILE_ROWS);
         let (height, taller) = (offsets.len() / tiles, offsets.len() % tiles);
         let strips = [(0, taller, height + 1), (taller, tiles - taller, height)];
-        // The tiles share out the prefetching of the next panel, which hides the latency of main memory.
+        // The tiles share out the prefetching of the next panel, which hides the latency of main
+        // memory.
         let upcoming_half = steps * width * size_of::<f32>() / 2;
         let upcoming_step = (UNROLL * width * size_of::<f32>() / 2).div_ceil(tiles.max(2));
 
         let mut left = columns.start;
         while left < columns.end {
-            // With so few rows only memory counts, and it delivers two panels side by side faster than one.
+            // With so few rows only memory counts, and it delivers two panels side by side faster
+            // than one.
             let paired = offsets.len() <= PAIRED_ROWS && left + 2 * width <= columns.end;
             let count = if paired { 2 * width } else { width.min(columns.end - left) };
             let panel_width = (count + lanes - 1) & !(lanes - 1);
             let panel = self.panels.as_ptr().wrapping_add(left * depth + start * panel_width);
             let upcoming = panel.wrapping_add(panel_width * depth).cast::<u8>();
-            for (first_tile, tiles, height) in strips.into_iter().filter(|&(_, tiles, _)| tiles > 0) {
+            for (first_tile, tiles, height) in strips.into_iter().filter(|&(_, tiles, _)| tiles > 0)
+            {
                 let first_row = first_tile * (height + 1);
                 let origin = (top + first_row) * self.out_stride + left;
                 let strip = Strip {

@@ -1,6 +1,8 @@
-//! The innermost loop of every product and convolution: a few rows times one panel, summed in registers.
+//! The innermost loop of every product and convolution: a few rows times one panel, summed in
+//! registers.
 //!
-//! It wraps its indices and reads through `read`, so that a debug build with optimised dependencies adds no checks.
+//! It wraps its indices and reads through `read`, so that a debug build with optimised dependencies
+//! adds no checks.
 
 use crate::Epilogue;
 use crate::memory::LINE;
@@ -15,12 +17,14 @@ pub(super) const UNROLL: usize = 4;
 
 /// Tiles of one height, one below the other, over one panel.
 pub(super) struct Strip<'a> {
-    /// Row `i` of the left operand is the `run` floats at `left + rows[i] + tap`, for each of `taps` in turn.
+    /// Row `i` of the left operand is the `run` floats at `left + rows[i] + tap`, for each of
+    /// `taps` in turn.
     pub left: *const f32,
     pub rows: &'a [usize],
     pub taps: &'a [usize],
     pub run: usize,
-    /// `taps.len() * run` rows of a panel. Twice a panel's columns stand for two whole panels of that depth.
+    /// `taps.len() * run` rows of a panel. Twice a panel's columns stand for two whole panels of
+    /// that depth.
     pub panel: *const f32,
     pub columns: usize,
     pub out: *mut f32,
@@ -29,8 +33,8 @@ pub(super) struct Strip<'a> {
     pub resume: bool,
     /// It starts at the same element as `out`.
     pub epilogue: Epilogue<'a>,
-    /// The weights that come next. They are prefetched in two streams, half their bytes apart, which advance by a
-    /// step at a time: main memory delivers one stream more slowly.
+    /// The weights that come next. They are prefetched in two streams, half their bytes apart,
+    /// which advance by a step at a time: main memory delivers one stream more slowly.
     pub upcoming: *const u8,
     pub upcoming_half: usize,
     pub upcoming_step: usize,
@@ -38,7 +42,8 @@ pub(super) struct Strip<'a> {
 
 impl Strip<'_> {
     /// # Safety
-    /// The fields describe valid memory, the panel was packed for `level`, and `height` divides the number of rows.
+    /// The fields describe valid memory, the panel was packed for `level`, and `height` divides the
+    /// number of rows.
     pub(super) unsafe fn multiply(&self, level: Level, height: usize) {
         // SAFETY: the contract is the same.
         unsafe { dispatch!(level, |S| self.choose_width::<S>(height)) }
@@ -46,7 +51,8 @@ impl Strip<'_> {
 
     #[inline(always)]
     unsafe fn choose_width<S: Isa>(&self, height: usize) {
-        // SAFETY: the width is the panel's. The constant conditions keep unused shapes from being compiled.
+        // SAFETY: the width is the panel's. The constant conditions keep unused shapes from being
+        // compiled.
         unsafe {
             let vectors = self.columns.div_ceil(S::LANES);
             if const { S::TILE_VECTORS == 4 } {
@@ -59,7 +65,11 @@ impl Strip<'_> {
             } else if vectors == 4 {
                 return self.choose_paired_height::<S, 4>(height);
             }
-            if vectors == 2 { self.choose_height::<S, 2>(height) } else { self.choose_height::<S, 1>(height) }
+            if vectors == 2 {
+                self.choose_height::<S, 2>(height)
+            } else {
+                self.choose_height::<S, 1>(height)
+            }
         }
     }
 
@@ -98,7 +108,13 @@ impl Strip<'_> {
                 let mut upcoming = self.upcoming;
                 for (index, rows) in self.rows.as_chunks::<ROWS>().0.iter().enumerate() {
                     // SAFETY: the contract is that of `multiply`.
-                    unsafe { self.tile::<S, ROWS, VECTORS>(rows, index * ROWS * self.out_stride, &mut upcoming) }
+                    unsafe {
+                        self.tile::<S, ROWS, VECTORS>(
+                            rows,
+                            index * ROWS * self.out_stride,
+                            &mut upcoming,
+                        )
+                    }
                 }
             },
         );
@@ -117,19 +133,23 @@ impl Strip<'_> {
         let offset = |row: usize, vector: usize| {
             row.wrapping_mul(out_stride).wrapping_add(origin).wrapping_add(vector * S::LANES)
         };
-        let lanes = |vector: usize| if vector + 1 < VECTORS { S::LANES } else { columns - vector * S::LANES };
+        let lanes = |vector: usize| {
+            if vector + 1 < VECTORS { S::LANES } else { columns - vector * S::LANES }
+        };
         let mut sums = [[Vector::<S>::splat(0.0); VECTORS]; ROWS];
         // SAFETY: each access is to a row, a column and a step that the fields describe.
         unsafe {
             if self.resume {
                 for row in 0..ROWS {
                     for vector in 0..VECTORS {
-                        sums[row][vector] = Vector::load_up_to(out.add(offset(row, vector)), lanes(vector));
+                        sums[row][vector] =
+                            Vector::load_up_to(out.add(offset(row, vector)), lanes(vector));
                     }
                 }
             } else if let Some(bias) = self.epilogue.bias {
                 for vector in 0..VECTORS {
-                    sums[0][vector] = Vector::load_up_to(bias.as_ptr().add(vector * S::LANES), lanes(vector));
+                    sums[0][vector] =
+                        Vector::load_up_to(bias.as_ptr().add(vector * S::LANES), lanes(vector));
                 }
                 sums = [sums[0]; ROWS];
             }
@@ -145,7 +165,8 @@ impl Strip<'_> {
                 }
             }
 
-            let (mut panel, panel_length) = (self.panel, self.taps.len() * self.run * S::TILE_VECTORS * S::LANES);
+            let (mut panel, panel_length) =
+                (self.panel, self.taps.len() * self.run * S::TILE_VECTORS * S::LANES);
             for &tap in self.taps {
                 let mut left = [self.left; ROWS];
                 for row in 0..ROWS {
@@ -156,25 +177,43 @@ impl Strip<'_> {
                     if VECTORS <= S::TILE_VECTORS {
                         for line in 0..(VECTORS * S::LANES).div_ceil(LINE) {
                             prefetch(upcoming.wrapping_add(64 * line));
-                            prefetch(upcoming.wrapping_add(64 * line).wrapping_add(self.upcoming_half));
+                            prefetch(
+                                upcoming.wrapping_add(64 * line).wrapping_add(self.upcoming_half),
+                            );
                         }
                         *upcoming = upcoming.wrapping_add(self.upcoming_step);
                     }
                     for ahead in 0..UNROLL {
-                        accumulate(&mut sums, &left, step.wrapping_add(ahead), &mut panel, panel_length);
+                        accumulate(
+                            &mut sums,
+                            &left,
+                            step.wrapping_add(ahead),
+                            &mut panel,
+                            panel_length,
+                        );
                     }
                     step = step.wrapping_add(UNROLL);
                 }
                 for ahead in 0..self.run % UNROLL {
-                    accumulate(&mut sums, &left, step.wrapping_add(ahead), &mut panel, panel_length);
+                    accumulate(
+                        &mut sums,
+                        &left,
+                        step.wrapping_add(ahead),
+                        &mut panel,
+                        panel_length,
+                    );
                 }
             }
 
-            // All loads go first: one that follows a store to the same place in another page would wait for it.
+            // All loads go first: one that follows a store to the same place in another page would
+            // wait for it.
             if let Some(residual) = self.epilogue.residual {
                 for row in 0..ROWS {
                     for vector in 0..VECTORS {
-                        let term = Vector::<S>::load_up_to(residual.as_ptr().add(offset(row, vector)), lanes(vector));
+                        let term = Vector::<S>::load_up_to(
+                            residual.as_ptr().add(offset(row, vector)),
+                            lanes(vector),
+                        );
                         sums[row][vector] = sums[row][vector] + term;
                     }
                 }
@@ -210,8 +249,9 @@ unsafe fn accumulate<S: Isa, const ROWS: usize, const VECTORS: usize>(
     // SAFETY: the caller vouches for the elements.
     unsafe {
         for vector in 0..VECTORS {
-            weights[vector] =
-                Vector::load(panel.add(vector / S::TILE_VECTORS * panel_length + vector % S::TILE_VECTORS * S::LANES));
+            weights[vector] = Vector::load(panel.add(
+                vector / S::TILE_VECTORS * panel_length + vector % S::TILE_VECTORS * S::LANES,
+            ));
         }
         *panel = panel.add(VECTORS.min(S::TILE_VECTORS) * S::LANES);
         for row in 0..ROWS {

@@ -32,7 +32,8 @@ pub enum IntegerOutput<'a> {
     Bytes(Rescale<'a>, Quantization, &'a mut [u8]),
 }
 
-/// The sums of some channels for the output pixels from `top` on. Each row is filled up to whole units.
+/// The sums of some channels for the output pixels from `top` on. Each row is filled up to whole
+/// units.
 pub(super) struct Block<'a> {
     pub sums: &'a mut [i32],
     pub top: usize,
@@ -76,19 +77,29 @@ struct Scaling<'a> {
 
 impl<'a> Finisher<'a> {
     /// Checks that the output has this many pixels and channels.
-    pub(super) fn new(level: Level, out: IntegerOutput<'a>, [pixels, channels]: [usize; 2]) -> Self {
+    pub(super) fn new(
+        level: Level,
+        out: IntegerOutput<'a>,
+        [pixels, channels]: [usize; 2],
+    ) -> Self {
         let (length, rescale, quantization, out) = match out {
             IntegerOutput::Sums(out) => (out.len(), None, None, cast_slice_mut(out)),
-            IntegerOutput::Floats(rescale, out) => (out.len(), Some(rescale), None, cast_slice_mut(out)),
-            IntegerOutput::Bytes(rescale, quantization, out) => (out.len(), Some(rescale), Some(quantization), out),
+            IntegerOutput::Floats(rescale, out) => {
+                (out.len(), Some(rescale), None, cast_slice_mut(out))
+            }
+            IntegerOutput::Bytes(rescale, quantization, out) => {
+                (out.len(), Some(rescale), Some(quantization), out)
+            }
         };
         assert_eq!(length, volume(&[pixels, channels]), "the output has the wrong length");
         let scaling = rescale.map(|Rescale { scales, epilogue }| {
             assert!([1, channels].contains(&scales.len()), "there must be 1 or {channels} scales");
             epilogue.assert_fits(channels, length);
             // Adding minus zero changes no float.
-            let (scales, bias) =
-                (per_channel(scales, channels), per_channel(epilogue.bias.unwrap_or(&[-0.0]), channels));
+            let (scales, bias) = (
+                per_channel(scales, channels),
+                per_channel(epilogue.bias.unwrap_or(&[-0.0]), channels),
+            );
             Scaling { scales, bias, residual: epilogue.residual, activation: epilogue.activation }
         });
         Self { level, channels, scaling, quantization, out: Shared::new(out) }
@@ -99,20 +110,37 @@ impl<'a> Finisher<'a> {
     pub(super) unsafe fn finish(&self, block: Block) {
         let (first, count, width) = (block.channels.start, block.channels.len(), block.width());
         let (length, origin) = (block.sums.len(), block.top * self.channels + first);
-        let rows =
-            Rows { data: block.sums.as_mut_ptr().cast(), length, width, count, first, origin, stride: self.channels };
+        let rows = Rows {
+            data: block.sums.as_mut_ptr().cast(),
+            length,
+            width,
+            count,
+            first,
+            origin,
+            stride: self.channels,
+        };
         // SAFETY: the caller vouches for the block, and the scaling was checked against the output.
         unsafe {
             match &self.scaling {
-                Some(scaling) if scaling.activation != Activation::None && scaling.activation.bounds().is_none() => {
-                    // Whole rows, so that the activation meets no integer that looks like a slow subnormal float.
+                Some(scaling)
+                    if scaling.activation != Activation::None
+                        && scaling.activation.bounds().is_none() =>
+                {
+                    // Whole rows, so that the activation meets no integer that looks like a slow
+                    // subnormal float.
                     vectorized!(self.level, |S| rows.each::<S>(
                         Some(scaling),
                         width,
                         #[inline(always)]
                         |value, _, place, _| value.store(place)
                     ));
-                    unary::apply(self.level, Unary::Activation(scaling.activation), rows.data, rows.data, length);
+                    unary::apply(
+                        self.level,
+                        Unary::Activation(scaling.activation),
+                        rows.data,
+                        rows.data,
+                        length,
+                    );
                     vectorized!(self.level, |S| self.write::<S>(rows, None));
                 }
                 scaling => vectorized!(self.level, |S| self.write::<S>(rows, scaling.as_ref())),
@@ -123,22 +151,28 @@ impl<'a> Finisher<'a> {
     #[inline(always)]
     unsafe fn write<S: Isa>(&self, rows: Rows, scaling: Option<&Scaling>) {
         let out = self.out.at(0);
-        // SAFETY: the contract is that of `finish`. Only a quantised output has elements of one byte.
+        // SAFETY: the contract is that of `finish`. Only a quantised output has elements of one
+        // byte.
         unsafe {
             if let Some(to) = self.quantization {
-                let (rounder, reciprocal) = (Rounder::<S>::new(to), Vector::<S>::splat(to.scale.recip()));
+                let (rounder, reciprocal) =
+                    (Rounder::<S>::new(to), Vector::<S>::splat(to.scale.recip()));
                 rows.each::<S>(
                     scaling,
                     rows.count,
                     #[inline(always)]
-                    |value, offset, _, count| rounder.store(value * reciprocal, out.add(offset), count),
+                    |value, offset, _, count| {
+                        rounder.store(value * reciprocal, out.add(offset), count)
+                    },
                 );
             } else {
                 rows.each::<S>(
                     scaling,
                     rows.count,
                     #[inline(always)]
-                    |value, offset, _, count| value.store_up_to(out.cast::<f32>().add(offset), count),
+                    |value, offset, _, count| {
+                        value.store_up_to(out.cast::<f32>().add(offset), count)
+                    },
                 );
             }
         }
@@ -160,8 +194,8 @@ struct Rows {
 }
 
 impl Rows {
-    /// Calls `take` with each vector of the first `columns`, scaled and clamped, its offset in the output, its place
-    /// in the block and its number of lanes.
+    /// Calls `take` with each vector of the first `columns`, scaled and clamped, its offset in the
+    /// output, its place in the block and its number of lanes.
     #[inline(always)]
     unsafe fn each<S: Isa>(
         self,
@@ -169,25 +203,32 @@ impl Rows {
         columns: usize,
         take: impl Fn(Vector<S>, usize, *mut f32, usize),
     ) {
-        let [scales, bias] =
-            scaling.map_or([core::ptr::null(); 2], |all| [&all.scales, &all.bias].map(|of| of[self.first..].as_ptr()));
+        let [scales, bias] = scaling.map_or([core::ptr::null(); 2], |all| {
+            [&all.scales, &all.bias].map(|of| of[self.first..].as_ptr())
+        });
         let (residual, bounds) =
             (scaling.and_then(|all| all.residual), scaling.and_then(|all| all.activation.bounds()));
         let (mut row, mut start) = (self.data, self.origin);
-        // SAFETY: rows, scales and bias are filled up to whole vectors, and the residual is read for channels alone.
+        // SAFETY: rows, scales and bias are filled up to whole vectors, and the residual is read
+        // for channels alone.
         unsafe {
             while row < self.data.add(self.length) {
                 for_vectors!(S, columns, |lanes| {
                     let (place, offset) = (row.add(lanes.start), start.wrapping_add(lanes.start));
                     let mut value = Vector::<S>::load(place);
                     if scaling.is_some() {
-                        let (scale, bias) =
-                            (Vector::load(scales.add(lanes.start)), Vector::load(bias.add(lanes.start)));
+                        let (scale, bias) = (
+                            Vector::load(scales.add(lanes.start)),
+                            Vector::load(bias.add(lanes.start)),
+                        );
                         value = S::from_integers(value).mul_add(scale, bias);
                     }
                     if let Some(residual) = residual.filter(|_| lanes.start < self.count) {
-                        value =
-                            value + Vector::<S>::load_up_to(residual.as_ptr().add(offset), self.count - lanes.start);
+                        value = value
+                            + Vector::<S>::load_up_to(
+                                residual.as_ptr().add(offset),
+                                self.count - lanes.start,
+                            );
                     }
                     if let Some([min, max]) = bounds {
                         value = value.at_least(min).at_most(max);

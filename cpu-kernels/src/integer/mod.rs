@@ -1,4 +1,5 @@
-//! Exact convolutions of quantised images. A matrix product is the convolution of a batch of single pixels.
+//! Exact convolutions of quantised images. A matrix product is the convolution of a batch of single
+//! pixels.
 //!
 //! The tiles multiply the bytes as they are. The zero points a₀ and b₀ come in beside them, by
 //! Σ(a - a₀)(b - b₀) = Σab - a₀·Σb - b₀·Σ(a - a₀).
@@ -17,7 +18,9 @@ use core::ops::Range;
 use finish::{Block, Finisher};
 pub use finish::{IntegerOutput, Rescale};
 pub use pack::{ByteFilters, PackedByteConv};
-pub use quantize::{ByteType, Codes, Combine, Quantization, dequantize, dynamic_quantize, quantize, requantize};
+pub use quantize::{
+    ByteType, Codes, Combine, Quantization, dequantize, dynamic_quantize, quantize, requantize,
+};
 use tile::Strip;
 use windows::Windows;
 
@@ -31,7 +34,8 @@ use crate::shape::volume;
 const BLOCK_ROWS: usize = 12 * TILE_ROWS;
 /// The most output channels that are summed and finished at one go. Every panel's width divides it.
 const STRIPE: usize = 64;
-/// The channels of a group are filled up to a multiple of this, so that no loop needs a short last vector.
+/// The channels of a group are filled up to a multiple of this, so that no loop needs a short last
+/// vector.
 const CHANNEL_UNIT: usize = 16;
 
 /// A contiguous batch of images of bytes, channels last.
@@ -47,10 +51,18 @@ pub struct ByteImage<'a> {
     pub zero_point: u8,
 }
 
-/// Convolves the input and the weights, each less its zero points, and adds a `bias` to each channel's sums.
+/// Convolves the input and the weights, each less its zero points, and adds a `bias` to each
+/// channel's sums.
 ///
-/// The output has its channels last, and the size that [`crate::Window::output_size`] gives. Sums beyond `i32` wrap.
-pub fn conv_bytes(input: ByteImage, weights: &PackedByteConv, pads: Pads, bias: Option<&[i32]>, out: IntegerOutput) {
+/// The output has its channels last, and the size that [`crate::Window::output_size`] gives. Sums
+/// beyond `i32` wrap.
+pub fn conv_bytes(
+    input: ByteImage,
+    weights: &PackedByteConv,
+    pads: Pads,
+    bias: Option<&[i32]>,
+    out: IntegerOutput,
+) {
     let (geometry, [batch, height, width, channels]) = (weights.geometry, input.shape);
     assert_eq!(input.data.len(), volume(&input.shape), "the image has the wrong length");
     assert_eq!(channels, geometry.in_channels, "the input has the wrong number of channels");
@@ -63,15 +75,22 @@ pub fn conv_bytes(input: ByteImage, weights: &PackedByteConv, pads: Pads, bias: 
     let windows = Windows::new(input, weights, pads.begin, out_size);
     let job = Job { starts: weights.starts(windows.zero_point, bias), windows, weights, finisher };
 
-    // Every cut between rows reads the weights once more, so cut there only as often as the cache does anyway.
+    // Every cut between rows reads the weights once more, so cut there only as often as the cache
+    // does anyway.
     let (stripes, steps) = (weights.stripes(), job.windows.taps.len() * job.windows.steps);
-    let work = volume(&[rows + MEMORY_COST / 2, geometry.out_channels]).saturating_mul(steps + MEMORY_COST);
+    let work = volume(&[rows + MEMORY_COST / 2, geometry.out_channels])
+        .saturating_mul(steps + MEMORY_COST);
     let tasks = parallel::tasks_for(work);
     let across = if rows.div_ceil(BLOCK_ROWS) >= tasks { 1 } else { tasks.min(stripes) };
     let down = tasks.div_ceil(across).min(rows.div_ceil(TILE_ROWS));
     parallel::for_each(down * across, work, &|task| {
         // SAFETY: the tasks' parts are disjoint, and lie in the output.
-        unsafe { job.run(aligned_piece(rows, TILE_ROWS, down, task / across), piece(stripes, across, task % across)) }
+        unsafe {
+            job.run(
+                aligned_piece(rows, TILE_ROWS, down, task / across),
+                piece(stripes, across, task % across),
+            )
+        }
     });
 }
 
@@ -98,8 +117,13 @@ impl Job<'_> {
             let last = offsets[height - 1];
             offsets[height..height.next_multiple_of(2)].fill(last);
             let mut summed_input = None;
-            for (first_input, channels, panels) in stripes.clone().map(|stripe| weights.stripe(stripe)) {
-                let (left, width) = (windows.elements_from(first_input), channels.len().next_multiple_of(CHANNEL_UNIT));
+            for (first_input, channels, panels) in
+                stripes.clone().map(|stripe| weights.stripe(stripe))
+            {
+                let (left, width) = (
+                    windows.elements_from(first_input),
+                    channels.len().next_multiple_of(CHANNEL_UNIT),
+                );
                 let sums: &mut [i32] = pulp::bytemuck::cast_slice_mut(&mut scratch);
                 let strip = Strip {
                     left,
@@ -121,7 +145,12 @@ impl Job<'_> {
                 let mut block = Block { sums: &mut sums[..height * width], top, channels };
                 if let Some(zero_points) = &weights.zero_points {
                     if summed_input.replace(first_input) != Some(first_input) {
-                        windows.add_up(weights.multiplier.level, left, &offsets[..height], &mut row_sums);
+                        windows.add_up(
+                            weights.multiplier.level,
+                            left,
+                            &offsets[..height],
+                            &mut row_sums,
+                        );
                     }
                     block.subtract_products(weights.multiplier.level, &row_sums, zero_points);
                 }

@@ -32,7 +32,9 @@ pub struct ByteFilters<'a> {
 impl ByteFilters<'_> {
     /// A filter's zero point, as a signed byte.
     pub(super) fn zero_point(&self, filter: usize) -> i8 {
-        self.byte_type.to_signed(self.zero_points.get(filter).or(self.zero_points.first()).copied().unwrap_or(0))
+        self.byte_type.to_signed(
+            self.zero_points.get(filter).or(self.zero_points.first()).copied().unwrap_or(0),
+        )
     }
 }
 
@@ -43,8 +45,8 @@ pub struct PackedByteConv {
     byte_type: ByteType,
     /// The bytes of a packed filter.
     filter_length: usize,
-    /// Signed bytes by group, panel, step, filter, and element of the word, all filled up with zeros. Depthwise
-    /// filters have an order of their own.
+    /// Signed bytes by group, panel, step, filter, and element of the word, all filled up with
+    /// zeros. Depthwise filters have an order of their own.
     panels: Buffer,
     /// The sum of each filter's packed weights.
     sums: Vec<i32>,
@@ -56,23 +58,38 @@ impl PackedByteConv {
     /// Packs filters that need not be aligned.
     pub fn new(filters: ByteFilters, geometry: ConvGeometry) -> Self {
         geometry.assert_valid();
-        let (count, inputs, taps) = (geometry.out_channels, geometry.group_inputs(), geometry.window.taps());
-        assert_in_bounds("the filters", filters.data.len(), &[count, inputs, taps], &filters.strides);
-        assert!([0, 1, count].contains(&filters.zero_points.len()), "there must be 0, 1 or {count} zero points");
+        let (count, inputs, taps) =
+            (geometry.out_channels, geometry.group_inputs(), geometry.window.taps());
+        assert_in_bounds(
+            "the filters",
+            filters.data.len(),
+            &[count, inputs, taps],
+            &filters.strides,
+        );
+        assert!(
+            [0, 1, count].contains(&filters.zero_points.len()),
+            "there must be 0, 1 or {count} zero points"
+        );
         if geometry.is_depthwise() {
             let plain = Multiplier { level: Level::current(), takes_bytes: false };
-            let mut packed = Self::blank(plain, geometry, filters.byte_type, volume(&[taps, size_of::<i16>()]));
+            let mut packed =
+                Self::blank(plain, geometry, filters.byte_type, volume(&[taps, size_of::<i16>()]));
             packed.panels.fill(0.0);
             depthwise::pack(filters, taps, cast_slice_mut(&mut packed.panels), &mut packed.sums);
             return packed;
         }
         let (multiplier, joined) = (Multiplier::best(Level::current()), geometry.joined_taps());
-        let source =
-            Source::new(filters, [taps, joined, inputs], (joined * inputs).next_multiple_of(multiplier.depth()));
+        let source = Source::new(
+            filters,
+            [taps, joined, inputs],
+            (joined * inputs).next_multiple_of(multiplier.depth()),
+        );
         let mut packed = Self::blank(multiplier, geometry, filters.byte_type, source.offsets.len());
         packed.fill(&source);
-        let zero_points = Vec::from_iter((0..count).map(|filter| i32::from(filters.zero_point(filter))));
-        packed.zero_points = zero_points.iter().any(|&zero| zero != 0).then(|| per_channel(&zero_points, count));
+        let zero_points =
+            Vec::from_iter((0..count).map(|filter| i32::from(filters.zero_point(filter))));
+        packed.zero_points =
+            zero_points.iter().any(|&zero| zero != 0).then(|| per_channel(&zero_points, count));
         packed
     }
 
@@ -84,11 +101,13 @@ impl PackedByteConv {
     /// Writes one filter as it was given, channel by channel.
     pub fn unpack_filter(&self, filter: usize, out: &mut [u8]) {
         let Self { multiplier, geometry, byte_type, filter_length, .. } = *self;
-        let (inputs, taps, outputs) = (geometry.group_inputs(), geometry.window.taps(), geometry.group_outputs());
+        let (inputs, taps, outputs) =
+            (geometry.group_inputs(), geometry.window.taps(), geometry.group_outputs());
         assert!(self.can_unpack() && filter < geometry.out_channels, "there is no such filter");
         assert_eq!(out.len(), inputs * taps, "the filter has another length");
         let (group, column, depth) = (filter / outputs, filter % outputs, multiplier.depth());
-        let (left, filled) = (column - column % multiplier.panel(), outputs.next_multiple_of(CHANNEL_UNIT));
+        let (left, filled) =
+            (column - column % multiplier.panel(), outputs.next_multiple_of(CHANNEL_UNIT));
         let (width, joined) = (multiplier.panel().min(filled - left), geometry.joined_taps());
         let panel = &cast_slice::<f32, u8>(&self.panels)[(group * filled + left) * filter_length..];
         let filled_run = (joined * inputs).next_multiple_of(depth);
@@ -96,14 +115,22 @@ impl PackedByteConv {
             let (input, tap) = (index / taps, index % taps);
             let row = tap / joined * filled_run + tap % joined * inputs + input;
             // Changing a byte's kind of sign a second time undoes it.
-            *out = byte_type.to_signed(panel[(row / depth * width + column - left) * depth + row % depth]) as u8;
+            *out = byte_type
+                .to_signed(panel[(row / depth * width + column - left) * depth + row % depth])
+                as u8;
         }
     }
 
-    fn blank(multiplier: Multiplier, geometry: ConvGeometry, byte_type: ByteType, filter_length: usize) -> Self {
+    fn blank(
+        multiplier: Multiplier,
+        geometry: ConvGeometry,
+        byte_type: ByteType,
+        filter_length: usize,
+    ) -> Self {
         let [groups, outputs] = matrices(geometry);
         let length = volume(&[groups, outputs.next_multiple_of(CHANNEL_UNIT), filter_length]);
-        let (panels, sums) = (Buffer::new(length / size_of::<f32>()), vec![0; geometry.out_channels]);
+        let (panels, sums) =
+            (Buffer::new(length / size_of::<f32>()), vec![0; geometry.out_channels]);
         Self { multiplier, geometry, byte_type, filter_length, panels, sums, zero_points: None }
     }
 
@@ -112,14 +139,22 @@ impl PackedByteConv {
         let ([groups, outputs], width) = (matrices(geometry), multiplier.panel());
         let (filled, per_group) = (outputs.next_multiple_of(CHANNEL_UNIT), outputs.div_ceil(width));
         let panels = cast_slice_mut::<f32, i8>(&mut self.panels);
-        let (work, panels, sums) =
-            (panels.len().saturating_mul(MEMORY_COST), Shared::new(panels), Shared::new(&mut self.sums));
+        let (work, panels, sums) = (
+            panels.len().saturating_mul(MEMORY_COST),
+            Shared::new(panels),
+            Shared::new(&mut self.sums),
+        );
         parallel::for_ranges(groups * per_group, work, &|indices| {
-            for (group, left) in indices.map(|index| (index / per_group, index % per_group * width)) {
-                let (first, start) = (group * outputs + left, (group * filled + left) * filter_length);
+            for (group, left) in indices.map(|index| (index / per_group, index % per_group * width))
+            {
+                let (first, start) =
+                    (group * outputs + left, (group * filled + left) * filter_length);
                 // SAFETY: the panel and its sums exist, and belong to this index alone.
                 let (panel, sums) = unsafe {
-                    let panel = from_raw_parts_mut(panels.at(start), width.min(filled - left) * filter_length);
+                    let panel = from_raw_parts_mut(
+                        panels.at(start),
+                        width.min(filled - left) * filter_length,
+                    );
                     (panel, from_raw_parts_mut(sums.at(first), width.min(outputs - left)))
                 };
                 panel.fill(0);
@@ -139,26 +174,40 @@ impl PackedByteConv {
     /// A stripe's first input channel, its output channels, and the packed weights from its own on.
     pub(super) fn stripe(&self, index: usize) -> (usize, Range<usize>, &[i8]) {
         let [_, outputs] = matrices(self.geometry);
-        let (group, left) = (index / outputs.div_ceil(STRIPE), index % outputs.div_ceil(STRIPE) * STRIPE);
+        let (group, left) =
+            (index / outputs.div_ceil(STRIPE), index % outputs.div_ceil(STRIPE) * STRIPE);
         let start = (group * outputs.next_multiple_of(CHANNEL_UNIT) + left) * self.filter_length;
         let channels = group * outputs + left..group * outputs + outputs.min(left + STRIPE);
-        let first_input = if self.geometry.is_depthwise() { left } else { group * self.geometry.group_inputs() };
+        let first_input =
+            if self.geometry.is_depthwise() { left } else { group * self.geometry.group_inputs() };
         (first_input, channels, &cast_slice(&self.panels)[start..])
     }
 
     /// `bias` - a₀·Σb for each filter, and a spare unit.
     pub(super) fn starts(&self, input_zero: u8, bias: Option<&[i32]>) -> Vec<i32> {
-        assert!(bias.is_none_or(|bias| bias.len() == self.sums.len()), "the bias needs {} elements", self.sums.len());
+        assert!(
+            bias.is_none_or(|bias| bias.len() == self.sums.len()),
+            "the bias needs {} elements",
+            self.sums.len()
+        );
         let zero = i32::from(input_zero) - self.multiplier.left_offset();
         let mut starts = per_channel(bias.unwrap_or_default(), self.sums.len());
-        starts.iter_mut().zip(&self.sums).for_each(|(start, sum)| *start = start.wrapping_sub(sum.wrapping_mul(zero)));
+        starts
+            .iter_mut()
+            .zip(&self.sums)
+            .for_each(|(start, sum)| *start = start.wrapping_sub(sum.wrapping_mul(zero)));
         starts
     }
 }
 
-/// How many matrices the filters are packed as, and the columns of each. Depthwise ones share a single matrix.
+/// How many matrices the filters are packed as, and the columns of each. Depthwise ones share a
+/// single matrix.
 fn matrices(geometry: ConvGeometry) -> [usize; 2] {
-    if geometry.is_depthwise() { [1, geometry.out_channels] } else { [geometry.groups, geometry.group_outputs()] }
+    if geometry.is_depthwise() {
+        [1, geometry.out_channels]
+    } else {
+        [geometry.groups, geometry.group_outputs()]
+    }
 }
 
 struct Source<'a> {
@@ -170,24 +219,35 @@ struct Source<'a> {
 }
 
 impl<'a> Source<'a> {
-    fn new(filters: ByteFilters<'a>, [taps, joined, inputs]: [usize; 3], filled_run: usize) -> Self {
+    fn new(
+        filters: ByteFilters<'a>,
+        [taps, joined, inputs]: [usize; 3],
+        filled_run: usize,
+    ) -> Self {
         let [_, channel_stride, tap_stride] = filters.strides;
-        let offset =
-            |first: usize, index: usize| (first + index / inputs) * tap_stride + index % inputs * channel_stride;
-        let run = |first| (0..filled_run).map(move |index| (index < joined * inputs).then(|| offset(first, index)));
+        let offset = |first: usize, index: usize| {
+            (first + index / inputs) * tap_stride + index % inputs * channel_stride
+        };
+        let run = |first| {
+            (0..filled_run)
+                .map(move |index| (index < joined * inputs).then(|| offset(first, index)))
+        };
         let offsets = Vec::from_iter((0..taps).step_by(joined).flat_map(run));
-        let is_contiguous = offsets.iter().enumerate().all(|(index, &offset)| offset == Some(index));
+        let is_contiguous =
+            offsets.iter().enumerate().all(|(index, &offset)| offset == Some(index));
         Self { filters, offsets, is_contiguous }
     }
 
-    /// Fills a panel of zeros with as many filters from `first` on as there are `sums`, and adds each of them up.
+    /// Fills a panel of zeros with as many filters from `first` on as there are `sums`, and adds
+    /// each of them up.
     #[inline(always)]
     fn pack<const DEPTH: usize>(&self, first: usize, panel: &mut [i8], sums: &mut [i32]) {
         if panel.is_empty() {
             return;
         }
         let (stride, width) = (self.filters.strides[0], panel.len() / self.offsets.len());
-        let (bytes, words) = (&self.filters.data[first * stride..], panel.as_chunks_mut::<DEPTH>().0);
+        let (bytes, words) =
+            (&self.filters.data[first * stride..], panel.as_chunks_mut::<DEPTH>().0);
         if stride == 1 && sums.len() == width {
             self.interleave(bytes, words, sums);
         } else {
@@ -195,7 +255,10 @@ impl<'a> Source<'a> {
             for (column, sum) in sums.iter_mut().enumerate() {
                 self.gather(&bytes[column * stride..], &mut filter);
                 *sum = filter.iter().fold(0, |sum: i32, &byte| sum.wrapping_add(byte.into()));
-                words.chunks_exact_mut(width).zip(filter.as_chunks().0).for_each(|(step, &word)| step[column] = word);
+                words
+                    .chunks_exact_mut(width)
+                    .zip(filter.as_chunks().0)
+                    .for_each(|(step, &word)| step[column] = word);
             }
         }
     }
@@ -207,19 +270,29 @@ impl<'a> Source<'a> {
         if self.is_contiguous {
             filter.iter_mut().zip(bytes).for_each(|(out, &byte)| *out = byte_type.to_signed(byte));
         } else {
-            let weight = |offset: Option<usize>| offset.map_or(0, |offset| byte_type.to_signed(bytes[offset]));
+            let weight = |offset: Option<usize>| {
+                offset.map_or(0, |offset| byte_type.to_signed(bytes[offset]))
+            };
             filter.iter_mut().zip(&self.offsets).for_each(|(out, &offset)| *out = weight(offset));
         }
     }
 
     /// Packs filters that are the columns of a row-major matrix.
     #[inline(always)]
-    fn interleave<const DEPTH: usize>(&self, bytes: &[u8], words: &mut [[i8; DEPTH]], sums: &mut [i32]) {
+    fn interleave<const DEPTH: usize>(
+        &self,
+        bytes: &[u8],
+        words: &mut [[i8; DEPTH]],
+        sums: &mut [i32],
+    ) {
         // Eight columns at a time give the compiler loops of a known length to vectorise.
         const GROUP: usize = 8;
         let byte_type = self.filters.byte_type;
-        for (offsets, words) in self.offsets.as_chunks::<DEPTH>().0.iter().zip(words.chunks_exact_mut(sums.len())) {
-            let groups = words.as_chunks_mut::<GROUP>().0.iter_mut().zip(sums.as_chunks_mut::<GROUP>().0);
+        for (offsets, words) in
+            self.offsets.as_chunks::<DEPTH>().0.iter().zip(words.chunks_exact_mut(sums.len()))
+        {
+            let groups =
+                words.as_chunks_mut::<GROUP>().0.iter_mut().zip(sums.as_chunks_mut::<GROUP>().0);
             for (group, (words, sums)) in groups.enumerate() {
                 let mut rows = [[0; GROUP]; DEPTH];
                 for (row, offset) in rows.iter_mut().zip(offsets) {

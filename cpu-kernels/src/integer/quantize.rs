@@ -80,7 +80,8 @@ impl<S: Isa> Rounder<S> {
     #[inline(always)]
     pub(super) unsafe fn store(self, steps: Vector<S>, to: *mut u8, count: usize) {
         // Adding 1.5·2²³ rounds a float and leaves the integer in its lowest bits.
-        let bits = self.lowest.at_least(steps).at_most(self.highest) + 12_582_912.0 + self.zero_point;
+        let bits =
+            self.lowest.at_least(steps).at_most(self.highest) + 12_582_912.0 + self.zero_point;
         // SAFETY: the caller vouches for the bytes.
         unsafe { S::store_low_bytes(bits, to, count) }
     }
@@ -99,9 +100,11 @@ impl Codes<'_> {
     /// The numbers at no more positions than a vector has lanes.
     #[inline(always)]
     fn read<S: Isa>(&self, start: usize, count: usize) -> Vector<S> {
-        let (Quantization { scale, zero_point, byte_type }, bytes) = (self.quantization, &self.bytes[start..][..count]);
+        let (Quantization { scale, zero_point, byte_type }, bytes) =
+            (self.quantization, &self.bytes[start..][..count]);
         // SAFETY: a slice is readable for its length.
-        let codes = unsafe { S::load_bytes(bytes.as_ptr(), count.min(S::LANES), byte_type.to_unsigned(0)) };
+        let codes =
+            unsafe { S::load_bytes(bytes.as_ptr(), count.min(S::LANES), byte_type.to_unsigned(0)) };
         (codes - f32::from(byte_type.to_unsigned(zero_point))) * scale
     }
 }
@@ -118,7 +121,9 @@ pub enum Combine<'a> {
 /// Writes the byte that is nearest to each float.
 pub fn quantize(input: &[f32], to: Quantization, out: &mut [u8]) {
     let level = Level::current();
-    for_chunks(input.len(), out, &|start, out| vectorized!(level, |S| to.encode::<S>(&input[start..], out)));
+    for_chunks(input.len(), out, &|start, out| {
+        vectorized!(level, |S| to.encode::<S>(&input[start..], out))
+    });
 }
 
 /// Writes the float that each byte stands for.
@@ -132,7 +137,13 @@ pub fn dequantize(input: Codes, out: &mut [f32]) {
 }
 
 /// Dequantises, combines, activates and quantises in one pass, with the very result of the four.
-pub fn requantize(input: Codes, combine: Option<Combine>, activation: Activation, to: Quantization, out: &mut [u8]) {
+pub fn requantize(
+    input: Codes,
+    combine: Option<Combine>,
+    activation: Activation,
+    to: Quantization,
+    out: &mut [u8],
+) {
     if let Some(Combine::Add(other) | Combine::Mul(other)) = combine {
         assert_eq!(other.bytes.len(), out.len(), "the operands differ in length");
     }
@@ -142,7 +153,8 @@ pub fn requantize(input: Codes, combine: Option<Combine>, activation: Activation
             return vectorized!(level, |S| {
                 let (input, combine, rounder) = (input, combine, Rounder::<S>::new(to));
                 for_vectors!(S, out.len(), |lanes| {
-                    let steps = combined::<S>(input, combine, start + lanes.start, lanes.len()) / to.scale;
+                    let steps =
+                        combined::<S>(input, combine, start + lanes.start, lanes.len()) / to.scale;
                     // SAFETY: the lanes lie in `out`.
                     unsafe { rounder.store(steps, out.as_mut_ptr().add(lanes.start), lanes.len()) };
                 });
@@ -151,7 +163,8 @@ pub fn requantize(input: Codes, combine: Option<Combine>, activation: Activation
         let mut floats = [0.0; CHUNK];
         for (start, out) in (start..).step_by(CHUNK).zip(out.chunks_mut(CHUNK)) {
             vectorized!(level, |S| for_vectors!(S, out.len(), |lanes| {
-                combined::<S>(input, combine, start + lanes.start, lanes.len()).write(&mut floats[lanes]);
+                combined::<S>(input, combine, start + lanes.start, lanes.len())
+                    .write(&mut floats[lanes]);
             }));
             let first = floats.as_mut_ptr();
             // SAFETY: the floats are this task's own.
@@ -162,7 +175,12 @@ pub fn requantize(input: Codes, combine: Option<Combine>, activation: Activation
 }
 
 #[inline(always)]
-fn combined<S: Isa>(input: Codes, combine: Option<Combine>, start: usize, count: usize) -> Vector<S> {
+fn combined<S: Isa>(
+    input: Codes,
+    combine: Option<Combine>,
+    start: usize,
+    count: usize,
+) -> Vector<S> {
     match combine {
         Some(Combine::Add(other)) => input.read::<S>(start, count) + other.read::<S>(start, count),
         Some(Combine::Mul(other)) => input.read::<S>(start, count) * other.read::<S>(start, count),
@@ -170,20 +188,30 @@ fn combined<S: Isa>(input: Codes, combine: Option<Combine>, start: usize, count:
     }
 }
 
-/// Spreads the range of `input`, widened to include zero, over unsigned bytes, as ONNX's `DynamicQuantizeLinear` does.
+/// Spreads the range of `input`, widened to include zero, over unsigned bytes, as ONNX's
+/// `DynamicQuantizeLinear` does.
 ///
 /// An input of only zeros gets a scale of one. NaN has no part in the range and becomes byte 0.
 pub fn dynamic_quantize(input: &[f32], out: &mut [u8]) -> Quantization {
     let level = Level::current();
     let mut ranges = vec![[0.0; 2]; input.len().div_ceil(CHUNK)];
-    parallel::for_rows(&mut ranges, 1, input.len().saturating_mul(MEMORY_COST / 2), &|chunks, ranges| {
-        for (range, chunk) in ranges.iter_mut().zip(input[chunks.start * CHUNK..].chunks(CHUNK)) {
-            *range = vectorized!(level, |S| range_with_zero::<S>(chunk));
-        }
-    });
-    let [min, max] = ranges.iter().fold([0.0_f32; 2], |[min, max], range| [min.min(range[0]), max.max(range[1])]);
+    parallel::for_rows(
+        &mut ranges,
+        1,
+        input.len().saturating_mul(MEMORY_COST / 2),
+        &|chunks, ranges| {
+            for (range, chunk) in ranges.iter_mut().zip(input[chunks.start * CHUNK..].chunks(CHUNK))
+            {
+                *range = vectorized!(level, |S| range_with_zero::<S>(chunk));
+            }
+        },
+    );
+    let [min, max] = ranges
+        .iter()
+        .fold([0.0_f32; 2], |[min, max], range| [min.min(range[0]), max.max(range[1])]);
     let scale = if max == min { 1.0 } else { (max - min) / 255.0 };
-    let (from_zero, mut zero_point) = (Quantization { scale, zero_point: 0, byte_type: ByteType::U8 }, [0]);
+    let (from_zero, mut zero_point) =
+        (Quantization { scale, zero_point: 0, byte_type: ByteType::U8 }, [0]);
     quantize(&[-min], from_zero, &mut zero_point);
     let quantization = Quantization { zero_point: zero_point[0], ..from_zero };
     quantize(input, quantization, out);
@@ -203,5 +231,7 @@ fn range_with_zero<S: Isa>(values: &[f32]) -> [f32; 2] {
 /// Calls `task` with parts of `out`, which must have this length, and with where they start.
 fn for_chunks<T: Send>(length: usize, out: &mut [T], task: &(dyn Fn(usize, &mut [T]) + Sync)) {
     assert_eq!(length, out.len(), "the input and the output differ in length");
-    parallel::for_rows(out, CHUNK, length.saturating_mul(MEMORY_COST), &|chunks, out| task(chunks.start * CHUNK, out));
+    parallel::for_rows(out, CHUNK, length.saturating_mul(MEMORY_COST), &|chunks, out| {
+        task(chunks.start * CHUNK, out)
+    });
 }

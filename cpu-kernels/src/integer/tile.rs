@@ -1,6 +1,7 @@
 //! The inner loops of an integer product.
 //!
-//! They are not unrolled, because the compiler would then regroup the additions and run out of registers.
+//! They are not unrolled, because the compiler would then regroup the additions and run out of
+//! registers.
 
 use super::dot::{Dot, Multiplier, with_dot};
 use crate::gemm::TILE_ROWS;
@@ -22,7 +23,8 @@ impl Strip<'_> {
     /// Writes a row of as many sums as `starts` has for each window.
     ///
     /// # Safety
-    /// The windows lie in `left`, the panels were packed for them and for `multiplier`, and `sums` is long enough.
+    /// The windows lie in `left`, the panels were packed for them and for `multiplier`, and `sums`
+    /// is long enough.
     pub(super) unsafe fn multiply(&self, multiplier: Multiplier, sums: &mut [i32]) {
         // SAFETY: the contract is the same.
         unsafe { with_dot!(multiplier, |D| self.each_panel::<D>(sums.as_mut_ptr())) }
@@ -30,11 +32,14 @@ impl Strip<'_> {
 
     unsafe fn each_panel<D: Dot>(&self, sums: *mut i32) {
         for column in (0..self.starts.len()).step_by(D::PANEL) {
-            // SAFETY: the width is the panel's. Only the widest vectors leave a last panel that is narrower.
+            // SAFETY: the width is the panel's. Only the widest vectors leave a last panel that is
+            // narrower.
             unsafe {
                 match (self.starts.len() - column).min(D::PANEL) / D::LANES {
                     _ if const { D::PANEL == 2 * D::LANES } => self.tiles::<D, 2>(column, sums),
-                    _ if const { D::PANEL <= super::CHANNEL_UNIT } => self.tiles::<D, 4>(column, sums),
+                    _ if const { D::PANEL <= super::CHANNEL_UNIT } => {
+                        self.tiles::<D, 4>(column, sums)
+                    }
                     1 => self.tiles::<D, 1>(column, sums),
                     2 => self.tiles::<D, 2>(column, sums),
                     3 => self.tiles::<D, 3>(column, sums),
@@ -48,7 +53,8 @@ impl Strip<'_> {
     unsafe fn tiles<D: Dot, const VECTORS: usize>(&self, column: usize, sums: *mut i32) {
         let (depth, step_bytes) = (self.taps.len() * self.steps, VECTORS * D::LANES * D::DEPTH);
         let panel = self.panels.as_ptr().wrapping_add(column * depth * D::DEPTH);
-        // The tiles share out the prefetching of the next panel, which hides the latency of main memory.
+        // The tiles share out the prefetching of the next panel, which hides the latency of main
+        // memory.
         let step = step_bytes.div_ceil(self.rows.len().div_ceil(TILE_ROWS)).min(64);
         let mut upcoming = Upcoming { next: panel.wrapping_add(depth * step_bytes), step };
         D::enter(
@@ -59,9 +65,19 @@ impl Strip<'_> {
                     unsafe {
                         let out = sums.add(index * TILE_ROWS * self.starts.len() + column);
                         match rows.len() {
-                            2 => self.tile::<D, 2, VECTORS>(rows, column, panel, &mut upcoming, out),
-                            4 => self.tile::<D, 4, VECTORS>(rows, column, panel, &mut upcoming, out),
-                            _ => self.tile::<D, TILE_ROWS, VECTORS>(rows, column, panel, &mut upcoming, out),
+                            2 => {
+                                self.tile::<D, 2, VECTORS>(rows, column, panel, &mut upcoming, out)
+                            }
+                            4 => {
+                                self.tile::<D, 4, VECTORS>(rows, column, panel, &mut upcoming, out)
+                            }
+                            _ => self.tile::<D, TILE_ROWS, VECTORS>(
+                                rows,
+                                column,
+                                panel,
+                                &mut upcoming,
+                                out,
+                            ),
                         }
                     }
                 }
@@ -79,10 +95,11 @@ impl Strip<'_> {
         upcoming: &mut Upcoming,
         out: *mut i32,
     ) {
-        // SAFETY: each access is to a window, a column and a step that the fields describe. `Sums` are arrays of
-        // `i32`, and zero bits are valid weights.
+        // SAFETY: each access is to a window, a column and a step that the fields describe. `Sums`
+        // are arrays of `i32`, and zero bits are valid weights.
         unsafe {
-            let mut sums = [read::<[D::Sums; VECTORS]>(self.starts.as_ptr().add(column).cast()); ROWS];
+            let mut sums =
+                [read::<[D::Sums; VECTORS]>(self.starts.as_ptr().add(column).cast()); ROWS];
             for &tap in self.taps {
                 let mut left = [self.left.as_ptr().cast::<i32>(); ROWS];
                 for row in 0..ROWS {
@@ -99,7 +116,8 @@ impl Strip<'_> {
                     for row in 0..ROWS {
                         let word = read(left[row].add(step));
                         for vector in 0..VECTORS {
-                            sums[row][vector] = D::accumulate(sums[row][vector], word, weights[vector]);
+                            sums[row][vector] =
+                                D::accumulate(sums[row][vector], word, weights[vector]);
                         }
                     }
                 }

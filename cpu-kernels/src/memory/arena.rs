@@ -1,7 +1,7 @@
 //! Cuts blocks from large regions, and joins them again when they come back.
 //!
-//! A block goes to the first gap that holds it. Blocks of any sizes thus share the same pages, and a run that repeats
-//! itself touches no others. All lengths count floats, and time counts runs.
+//! A block goes to the first gap that holds it. Blocks of any sizes thus share the same pages, and
+//! a run that repeats itself touches no others. All lengths count floats, and time counts runs.
 
 use alloc::vec;
 use alloc::vec::Vec;
@@ -12,8 +12,8 @@ use super::{LINE, PAGE};
 
 /// The pages of a region, unless one block needs more.
 const REGION_PAGES: usize = 16;
-/// Blocks of up to this many pages stay out of larger regions, whose gaps they would split. A thread's scratch space is
-/// such a block, and lasts for a whole run.
+/// Blocks of up to this many pages stay out of larger regions, whose gaps they would split. A
+/// thread's scratch space is such a block, and lasts for a whole run.
 const SMALL_PAGES: usize = 3;
 
 pub(super) struct Arena(Vec<Region>);
@@ -28,19 +28,26 @@ impl Arena {
         let length = length.checked_next_multiple_of(LINE)?;
         let needed = length.div_ceil(PAGE);
         let is_small = needed <= SMALL_PAGES;
-        let mut regions = self.0.iter_mut().filter(|region| !is_small || region.last_used.len() <= REGION_PAGES);
+        let mut regions =
+            self.0.iter_mut().filter(|region| !is_small || region.last_used.len() <= REGION_PAGES);
         if let Some(start) = regions.find_map(|region| region.take(length, now)) {
             return Some(start);
         }
         let outgrown = if is_small { 0 } else { self.drop_outgrown(now) };
-        self.0.push(Region::new(needed.max(outgrown).max(REGION_PAGES)).or_else(|| Region::new(needed))?);
+        self.0.push(
+            Region::new(needed.max(outgrown).max(REGION_PAGES)).or_else(|| Region::new(needed))?,
+        );
         self.0.last_mut()?.take(length, now)
     }
 
-    /// Gives up what a large block had to pass over: the unused regions, whose pages it counts, and the gaps that only
-    /// earlier runs filled.
+    /// Gives up what a large block had to pass over: the unused regions, whose pages it counts, and
+    /// the gaps that only earlier runs filled.
     fn drop_outgrown(&mut self, now: u64) -> usize {
-        let pages = self.0.extract_if(.., |region| region.is_unused()).map(|region| region.last_used.len()).sum();
+        let pages = self
+            .0
+            .extract_if(.., |region| region.is_unused())
+            .map(|region| region.last_used.len())
+            .sum();
         self.release(|last_used| last_used == now);
         pages
     }
@@ -48,18 +55,26 @@ impl Arena {
     /// Takes back what [`take`](Self::take) gave, and says whether that has left a page idle.
     pub(super) fn give_back(&mut self, block: *mut [f32]) -> bool {
         let start = block.cast::<f32>();
-        let region = self.0.iter_mut().find(|region| region.holds(start)).expect("a block's region outlives it");
+        let region = self
+            .0
+            .iter_mut()
+            .find(|region| region.holds(start))
+            .expect("a block's region outlives it");
         let first = (start.addr() - region.pages.start().addr()) / size_of::<f32>();
         region.give_back(first..first + block.len().next_multiple_of(LINE))
     }
 
     /// How many pages have been in a block that was taken at `time` or later.
     pub(super) fn pages_used_since(&self, time: u64) -> usize {
-        self.0.iter().flat_map(|region| &region.last_used).filter(|&&used| used >= Some(time)).count()
+        self.0
+            .iter()
+            .flat_map(|region| &region.last_used)
+            .filter(|&&used| used >= Some(time))
+            .count()
     }
 
-    /// Returns idle pages to the system. `keeps` is asked about each, the likeliest to be used again first, with the
-    /// time of its last use.
+    /// Returns idle pages to the system. `keeps` is asked about each, the likeliest to be used
+    /// again first, with the time of its last use.
     pub(super) fn release(&mut self, mut keeps: impl FnMut(u64) -> bool) {
         self.0.retain_mut(|region| {
             for page in region.gaps.iter().flat_map(whole_pages) {
@@ -92,7 +107,11 @@ struct Region {
 impl Region {
     fn new(count: usize) -> Option<Self> {
         let pages = Pages::new(count)?;
-        Some(Self { pages, last_used: vec![None; count], gaps: Vec::from_iter(core::iter::once(0..count * PAGE)) })
+        Some(Self {
+            pages,
+            last_used: vec![None; count],
+            gaps: Vec::from_iter(core::iter::once(0..count * PAGE)),
+        })
     }
 
     fn length(&self) -> usize {
@@ -114,8 +133,10 @@ impl Region {
         let next = self.gaps.partition_point(|gap| gap.start < block.start);
         let before = next.checked_sub(1).filter(|&before| self.gaps[before].end == block.start);
         let after = self.gaps.get(next).filter(|after| after.start == block.end);
-        let gap = before.map_or(block.start, |before| self.gaps[before].start)..after.unwrap_or(&block).end;
-        let (idle, joined) = (whole_pages(&gap), before.unwrap_or(next)..next + usize::from(after.is_some()));
+        let gap = before.map_or(block.start, |before| self.gaps[before].start)
+            ..after.unwrap_or(&block).end;
+        let (idle, joined) =
+            (whole_pages(&gap), before.unwrap_or(next)..next + usize::from(after.is_some()));
         self.gaps.splice(joined, [gap]);
         touched_pages(&block).any(|page| idle.contains(&page))
     }

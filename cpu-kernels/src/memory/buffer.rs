@@ -8,7 +8,8 @@ use super::LINE;
 #[cfg(feature = "std")]
 use super::usage::Block;
 
-/// Floats that start on a cache line and hold arbitrary old values. On Linux, all but small ones are in huge pages.
+/// Floats that start on a cache line and hold arbitrary old values. On Linux, all but small ones
+/// are in huge pages.
 pub struct Buffer(Memory);
 
 enum Memory {
@@ -30,7 +31,8 @@ std::thread_local! {
     static PURPOSE: core::cell::Cell<Purpose> = const { core::cell::Cell::new(Purpose::Work) };
 }
 
-/// Runs `make`, whose buffers are weights or steps on the way to them. Their memory is not kept for later runs.
+/// Runs `make`, whose buffers are weights or steps on the way to them. Their memory is not kept for
+/// later runs.
 pub fn making_weights<T>(make: impl FnOnce() -> T) -> T {
     #[cfg(feature = "std")]
     let _restore = {
@@ -50,7 +52,8 @@ impl Buffer {
     pub fn new(length: usize) -> Self {
         #[cfg(feature = "std")]
         {
-            // The allocator reuses smaller ones well by itself, and a model of such is not worth a huge page.
+            // The allocator reuses smaller ones well by itself, and a model of such is not worth a
+            // huge page.
             let purpose = PURPOSE.get();
             let least = match purpose {
                 Purpose::Weights => 16 << 10,
@@ -62,7 +65,8 @@ impl Buffer {
                 return Self(Memory::Arena(block));
             }
         }
-        // The allocator leaves fresh pages untouched only for an ordinary alignment, so align by hand.
+        // The allocator leaves fresh pages untouched only for an ordinary alignment, so align by
+        // hand.
         let mut storage = vec![0.0; length.checked_add(LINE).expect("the buffer is too large")];
         let start = storage.as_ptr().addr().wrapping_neg() / size_of::<f32>() % LINE;
         storage.truncate(start + length);

@@ -1,4 +1,5 @@
-//! Pages from the global allocator, on other systems than Linux. They return to it only all together.
+//! Pages from the global allocator, on other systems than Linux. They return to it only all
+//! together.
 
 use alloc::alloc::{Layout, alloc_zeroed, dealloc};
 use core::ptr::NonNull;
@@ -12,7 +13,8 @@ unsafe impl Send for Pages {}
 
 impl Pages {
     pub(super) fn new(count: usize) -> Option<Self> {
-        // The allocator leaves fresh pages untouched only for an ordinary alignment, so `start` aligns by hand.
+        // The allocator leaves fresh pages untouched only for an ordinary alignment, so `start`
+        // aligns by hand.
         let layout = Layout::array::<f32>(count.checked_mul(PAGE)?.checked_add(LINE)?).ok()?;
         // SAFETY: the layout is not empty.
         NonNull::new(unsafe { alloc_zeroed(layout) }).map(|start| Self(start, layout))
@@ -29,7 +31,8 @@ impl Pages {
 
 impl Drop for Pages {
     fn drop(&mut self) {
-        // SAFETY: the allocation is ours, and an arena drops it only when all its floats have been given back.
+        // SAFETY: the allocation is ours, and an arena drops it only when all its floats have been
+        // given back.
         unsafe { dealloc(self.0.as_ptr(), self.1) }
     }
 }

@@ -1,7 +1,7 @@
 //! Memory for weights, results and scratch space.
 //!
-//! Fresh pages cost as much as a cheap operator does, so with `std` all but small buffers are cut from two arenas, and
-//! freed space waits there for the next buffer. `usage` decides for how long.
+//! Fresh pages cost as much as a cheap operator does, so with `std` all but small buffers are cut
+//! from two arenas, and freed space waits there for the next buffer. `usage` decides for how long.
 
 #[cfg(feature = "std")]
 mod arena;

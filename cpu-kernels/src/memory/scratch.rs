@@ -4,7 +4,8 @@ use core::ops::{Deref, DerefMut};
 
 use super::Buffer;
 
-/// A thread keeps space of up to this many floats for its next call, which finds it in the cache and takes no lock.
+/// A thread keeps space of up to this many floats for its next call, which finds it in the cache
+/// and takes no lock.
 const MAX_KEPT: usize = if cfg!(feature = "std") { 1 << 20 } else { 0 };
 
 #[cfg(feature = "std")]

@@ -1,4 +1,5 @@
-//! The process's two arenas, and how much idle memory they keep: what one recent run needed, while a model lives.
+//! The process's two arenas, and how much idle memory they keep: what one recent run needed, while
+//! a model lives.
 
 use alloc::vec::Vec;
 use core::ptr;
@@ -57,7 +58,9 @@ impl Usage {
 
     /// The time from which on a use counts as recent.
     fn horizon(&self) -> u64 {
-        self.runs.iter().fold(self.now.saturating_sub(RECENT_RUNS), |horizon, &start| horizon.min(start))
+        self.runs
+            .iter()
+            .fold(self.now.saturating_sub(RECENT_RUNS), |horizon, &start| horizon.min(start))
     }
 
     fn release_all(&mut self) {
@@ -80,14 +83,16 @@ impl Usage {
     }
 }
 
-/// Returns all idle memory to the system. Call it when an allocation has failed, or much has been freed for good.
+/// Returns all idle memory to the system. Call it when an allocation has failed, or much has been
+/// freed for good.
 pub fn release_idle_memory() {
     Scratch::drop_blocks();
     usage().release_all();
     trim_heap();
 }
 
-/// Says that more runs may come, as a model does while it lives. Without any, freed memory is not kept.
+/// Says that more runs may come, as a model does while it lives. Without any, freed memory is not
+/// kept.
 pub struct MemoryLease(());
 
 impl Default for MemoryLease {
@@ -108,7 +113,8 @@ impl Drop for MemoryLease {
     }
 }
 
-/// Marks one run of a model on this thread. At its end, memory that recent runs have not needed returns to the system.
+/// Marks one run of a model on this thread. At its end, memory that recent runs have not needed
+/// returns to the system.
 pub struct MemoryRun {
     start: u64,
 }
@@ -160,7 +166,8 @@ impl Block {
     }
 
     pub(super) fn floats(&self) -> &[f32] {
-        // SAFETY: the arena keeps the floats, which are initialised, and gives them to nobody else until this is dropped.
+        // SAFETY: the arena keeps the floats, which are initialised, and gives them to nobody else
+        // until this is dropped.
         unsafe { &*self.0 }
     }
 

@@ -1,7 +1,7 @@
 //! Sharing a job among the threads of the caller's rayon pool.
 //!
-//! Work is counted in multiply-adds of a matrix product; a float that only passes through memory counts as
-//! [`MEMORY_COST`] of them. No result may depend on how a job is cut.
+//! Work is counted in multiply-adds of a matrix product; a float that only passes through memory
+//! counts as [`MEMORY_COST`] of them. No result may depend on how a job is cut.
 
 #[cfg(feature = "threads")]
 mod team;
@@ -44,7 +44,12 @@ pub(crate) fn piece(length: usize, pieces: usize, index: usize) -> Range<usize> 
 }
 
 /// As [`piece`], with every cut at a multiple of `unit`.
-pub(crate) fn aligned_piece(length: usize, unit: usize, pieces: usize, index: usize) -> Range<usize> {
+pub(crate) fn aligned_piece(
+    length: usize,
+    unit: usize,
+    pieces: usize,
+    index: usize,
+) -> Range<usize> {
     let units = piece(length.div_ceil(unit), pieces, index);
     length.min(units.start * unit)..length.min(units.end * unit)
 }
@@ -55,12 +60,16 @@ pub(crate) fn for_each(count: usize, work: usize, task: &(dyn Fn(usize) + Sync))
         #[cfg(feature = "threads")]
         threads @ 2.. => {
             use core::sync::atomic::{AtomicUsize, Ordering};
-            // Each thread begins with a share of its own, which tends to be the part that it wrote in the last job.
+            // Each thread begins with a share of its own, which tends to be the part that it wrote
+            // in the last job.
             let shares = (0..threads).map(|thread| piece(count, threads, thread));
-            let shares = alloc::vec::Vec::from_iter(shares.map(|share| (AtomicUsize::new(share.start), share.end)));
+            let shares = alloc::vec::Vec::from_iter(
+                shares.map(|share| (AtomicUsize::new(share.start), share.end)),
+            );
             team::share(threads, &|own| {
                 for (next, end) in shares[own..].iter().chain(&shares[..own]) {
-                    let claim = || Some(next.fetch_add(1, Ordering::Relaxed)).filter(|index| index < end);
+                    let claim =
+                        || Some(next.fetch_add(1, Ordering::Relaxed)).filter(|index| index < end);
                     core::iter::from_fn(claim).for_each(task);
                 }
             });
@@ -75,7 +84,8 @@ pub(crate) fn for_ranges(length: usize, work: usize, task: &(dyn Fn(Range<usize>
     for_each(pieces, work, &|index| task(piece(length, pieces, index)));
 }
 
-/// Cuts `out` between rows of `row_length`, and calls `task` with each part's row numbers and contents.
+/// Cuts `out` between rows of `row_length`, and calls `task` with each part's row numbers and
+/// contents.
 pub(crate) fn for_rows<T: Send>(
     out: &mut [T],
     row_length: usize,
@@ -85,7 +95,8 @@ pub(crate) fn for_rows<T: Send>(
     let (length, start) = (out.len(), Shared::new(out));
     for_ranges(length.div_ceil(row_length.max(1)), work, &|rows| {
         let part = rows.start * row_length..length.min(rows.end * row_length);
-        // SAFETY: the parts are disjoint and lie in `out`, which is borrowed until all tasks have ended.
+        // SAFETY: the parts are disjoint and lie in `out`, which is borrowed until all tasks have
+        // ended.
         task(rows, unsafe { core::slice::from_raw_parts_mut(start.at(part.start), part.len()) });
     });
 }
@@ -94,7 +105,8 @@ pub(crate) fn for_rows<T: Send>(
 #[derive(Clone, Copy)]
 pub(crate) struct Shared<T>(*mut T);
 
-// SAFETY: it only hands out raw pointers, and whoever writes through one answers for the part being theirs.
+// SAFETY: it only hands out raw pointers, and whoever writes through one answers for the part being
+// theirs.
 unsafe impl<T: Send> Sync for Shared<T> {}
 
 impl<T> Shared<T> {

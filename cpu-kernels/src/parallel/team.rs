@@ -1,7 +1,8 @@
 //! Rayon's workers, borrowed by one thread for a series of short jobs.
 //!
-//! A worker that rayon has put to sleep takes longer to wake than many an operator takes to run. So a helper stays
-//! with its leader between jobs, and spins. The leader starts each job at once and never waits for a helper to arrive.
+//! A worker that rayon has put to sleep takes longer to wake than many an operator takes to run. So
+//! a helper stays with its leader between jobs, and spins. The leader starts each job at once and
+//! never waits for a helper to arrive.
 
 use alloc::boxed::Box;
 use alloc::sync::Arc;
@@ -20,7 +21,8 @@ const PATIENCE: Duration = Duration::from_micros(500);
 /// The spins after which a waiting thread lets others have its core.
 const SPINS: usize = 128;
 
-/// The series under way on threads outside any pool. Those threads share the global pool, and the cores.
+/// The series under way on threads outside any pool. Those threads share the global pool, and the
+/// cores.
 static OUTSIDE_SERIES: AtomicUsize = AtomicUsize::new(0);
 
 std::thread_local! {
@@ -47,7 +49,8 @@ struct Job<'a> {
     panic: Mutex<Option<Box<dyn Any + Send>>>,
 }
 
-/// Marks a series of kernels on this thread, such as one run of a model. When it is dropped, no thread stays busy.
+/// Marks a series of kernels on this thread, such as one run of a model. When it is dropped, no
+/// thread stays busy.
 pub struct Series {
     is_outermost: bool,
     is_outside: bool,
@@ -69,14 +72,20 @@ impl Drop for Series {
         if self.is_outermost {
             IS_IN_SERIES.set(false);
             // This fails only while the thread ends, and then the helpers run out of patience.
-            let _ = OWN_TEAM.try_with(|team| team.get().map(|team| team.is_dismissed.store(true, Relaxed)));
+            let _ = OWN_TEAM
+                .try_with(|team| team.get().map(|team| team.is_dismissed.store(true, Relaxed)));
         }
     }
 }
 
-/// Calls `work` with seat 0 on this thread, and with each other seat below `seats` whose helper comes in time.
+/// Calls `work` with seat 0 on this thread, and with each other seat below `seats` whose helper
+/// comes in time.
 pub(super) fn share(seats: usize, work: &(dyn Fn(usize) + Sync)) {
-    let leaders = if rayon::current_thread_index().is_none() { OUTSIDE_SERIES.load(Relaxed).max(1) } else { 1 };
+    let leaders = if rayon::current_thread_index().is_none() {
+        OUTSIDE_SERIES.load(Relaxed).max(1)
+    } else {
+        1
+    };
     let seats = seats.min(rayon::current_num_threads() / leaders);
     let team = OWN_TEAM.try_with(|team| team.get_or_init(Team::new).clone());
     match team {
@@ -116,8 +125,12 @@ impl Team {
 
     fn help(&self, seat: usize) {
         let (mut seen, mut last_work) = (0, Instant::now());
-        // A thread with a series of its own gets here while it waits for rayon, and must not be kept.
-        while !IS_IN_SERIES.get() && !self.is_dismissed.load(Relaxed) && last_work.elapsed() < PATIENCE {
+        // A thread with a series of its own gets here while it waits for rayon, and must not be
+        // kept.
+        while !IS_IN_SERIES.get()
+            && !self.is_dismissed.load(Relaxed)
+            && last_work.elapsed() < PATIENCE
+        {
             if spin_until(|| self.posted.load(SeqCst) != seen) {
                 seen = self.posted.load(SeqCst);
                 if self.visit(seat) {
@@ -134,8 +147,9 @@ impl Team {
     /// Takes part in the job under way, if it has this seat.
     fn visit(&self, seat: usize) -> bool {
         self.visitors.fetch_add(1, SeqCst);
-        // SAFETY: the leader withdraws its job and then waits for the visitors, and all these steps are in one order.
-        // So either the pointer is null here, or the job lives until this visit ends. `run` does not unwind.
+        // SAFETY: the leader withdraws its job and then waits for the visitors, and all these steps
+        // are in one order. So either the pointer is null here, or the job lives until this visit
+        // ends. `run` does not unwind.
         let job = unsafe { self.job.load(SeqCst).as_ref() }.filter(|job| seat < job.seats);
         let has_worked = job.map(|job| job.run(seat)).is_some();
         self.visitors.fetch_sub(1, SeqCst);

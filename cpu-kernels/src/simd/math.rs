@@ -1,10 +1,12 @@
-//! Transcendental functions of a vector. The polynomials are minimax fits unless they are named as series.
+//! Transcendental functions of a vector. The polynomials are minimax fits unless they are named as
+//! series.
 
 use core::f32::consts::{FRAC_2_PI, FRAC_2_SQRT_PI, LN_2, LOG2_E, SQRT_2};
 
 use super::{Isa, MAX_LANES, Vector};
 
-/// Adding this rounds a float to an integer and leaves that integer, biased as an exponent, in the lowest bits.
+/// Adding this rounds a float to an integer and leaves that integer, biased as an exponent, in the
+/// lowest bits.
 const ROUNDER: f32 = 12_582_912.0 + 127.0;
 /// ln 2 in two parts, the first so short that its products with exponents are exact.
 const LN_2_PARTS: [f32; 2] = [355.0 / 512.0, -2.121_944_4e-4];
@@ -13,13 +15,17 @@ const SIGN_BIT: u32 = 1 << 31;
 const TWO_TO_23: f32 = 8_388_608.0;
 
 impl<S: Isa> Vector<S> {
-    /// The coefficients go from the highest down. Horner's rule runs in x² over pairs of them, which halves the chain
-    /// of dependent steps: its latency, not its length in instructions, is what limits these functions.
+    /// The coefficients go from the highest down. Horner's rule runs in x² over pairs of them,
+    /// which halves the chain of dependent steps: its latency, not its length in instructions, is
+    /// what limits these functions.
     #[inline(always)]
     fn polynomial<const N: usize>(self, coefficients: [f32; N]) -> Self {
         let square = self * self;
-        let mut sum =
-            if N % 2 == 1 { Self::splat(coefficients[0]) } else { self.mul_add(coefficients[0], coefficients[1]) };
+        let mut sum = if N % 2 == 1 {
+            Self::splat(coefficients[0])
+        } else {
+            self.mul_add(coefficients[0], coefficients[1])
+        };
         for &[high, low] in coefficients[2 - N % 2..].as_chunks().0 {
             sum = sum.mul_add(square, self.mul_add(high, low));
         }
@@ -38,7 +44,17 @@ impl<S: Isa> Vector<S> {
         let rounded = self.mul_add(LOG2_E, ROUNDER);
         let n = rounded - ROUNDER;
         let rest = n.mul_add(-LN_2_PARTS[1], n.mul_add(-LN_2_PARTS[0], self));
-        (rest.polynomial([0.008_290_322_5, 0.041_897_997, 0.166_676_37, 0.499_991_48, 0.999_999_7, 1.0]), rounded)
+        (
+            rest.polynomial([
+                0.008_290_322_5,
+                0.041_897_997,
+                0.166_676_37,
+                0.499_991_48,
+                0.999_999_7,
+                1.0,
+            ]),
+            rounded,
+        )
     }
 
     #[inline(always)]
@@ -64,7 +80,8 @@ impl<S: Isa> Vector<S> {
         let exponent = subnormal.select(exponent - 23.0, exponent);
         let mantissa = normal.and_bits((1 << 23) - 1).or_bits(1.0);
         let low = mantissa.lt(SQRT_2);
-        let (mantissa, exponent) = (low.select(mantissa, mantissa * 0.5), low.select(exponent, exponent + 1.0));
+        let (mantissa, exponent) =
+            (low.select(mantissa, mantissa * 0.5), low.select(exponent, exponent + 1.0));
         // The series of 2·atanh.
         let ratio = (mantissa - 1.0) / (mantissa + 1.0);
         let series = (ratio * ratio).polynomial([2.0 / 9.0, 2.0 / 7.0, 2.0 / 5.0, 2.0 / 3.0, 2.0]);
@@ -138,7 +155,8 @@ impl<S: Isa> Vector<S> {
     /// The sine of the angle that lies `quarter_turns` further on. Large angles go to `exact`.
     #[inline(always)]
     pub(crate) fn sine(self, quarter_turns: f32, exact: fn(f32) -> f32) -> Self {
-        /// π/2 in parts, the first two so short that their products with the turns below `LIMIT` are exact.
+        /// π/2 in parts, the first two so short that their products with the turns below `LIMIT`
+        /// are exact.
         const QUARTER_TURN: [f32; 3] = [201.0 / 128.0, 2029.0 / 4_194_304.0, 7.549_79e-8];
         const LIMIT: f32 = 8192.0;
         let rounded = self.mul_add(FRAC_2_PI, 1.5 * TWO_TO_23);
@@ -147,10 +165,18 @@ impl<S: Isa> Vector<S> {
         for part in QUARTER_TURN {
             rest = turns.mul_add(-part, rest);
         }
-        let sine = rest * (rest * rest).polynomial([1.0 / 362_880.0, -1.0 / 5040.0, 1.0 / 120.0, -1.0 / 6.0, 1.0]);
+        let sine = rest
+            * (rest * rest).polynomial([
+                1.0 / 362_880.0,
+                -1.0 / 5040.0,
+                1.0 / 120.0,
+                -1.0 / 6.0,
+                1.0,
+            ]);
         let cosine = (rest * rest).polynomial([1.0 / 40320.0, -1.0 / 720.0, 1.0 / 24.0, -0.5, 1.0]);
         let is_odd = quadrant.shift_bits_left(31).or_bits(1.0).lt(0.0);
-        let near = is_odd.select(cosine, sine) * quadrant.shift_bits_left(30).and_bits(SIGN_BIT).or_bits(1.0);
+        let near = is_odd.select(cosine, sine)
+            * quadrant.shift_bits_left(30).and_bits(SIGN_BIT).or_bits(1.0);
         let is_far = Self::splat(LIMIT).lt(self.abs());
         if is_far.select(1.0, 0.0).greatest() == 0.0 {
             return near;
@@ -181,14 +207,22 @@ impl<S: Isa> Vector<S> {
             .at_least(-127.0);
         let rounded = log2 + ROUNDER;
         let rest = log2 - (rounded - ROUNDER);
-        rest.polynomial([0.001_326_475, 0.009_671_52, 0.055_507_336, 0.240_222_42, LN_2, 1.0]) * rounded.power_of_two()
+        rest.polynomial([0.001_326_475, 0.009_671_52, 0.055_507_336, 0.240_222_42, LN_2, 1.0])
+            * rounded.power_of_two()
     }
 
     #[inline(always)]
     pub(crate) fn erf(self) -> Self {
         let tail = (self.abs() * SQRT_2).at_most(Self::TAIL_END).normal_tail();
         let far = tail.mul_add(-2.0, 1.0).or_bits(self.and_bits(SIGN_BIT));
-        let series = (self * self).polynomial([-1.0 / 1320.0, 1.0 / 216.0, -1.0 / 42.0, 0.1, -1.0 / 3.0, 1.0]);
+        let series = (self * self).polynomial([
+            -1.0 / 1320.0,
+            1.0 / 216.0,
+            -1.0 / 42.0,
+            0.1,
+            -1.0 / 3.0,
+            1.0,
+        ]);
         self.abs().lt(0.6).select(self * FRAC_2_SQRT_PI * series, far)
     }
 

@@ -11,10 +11,11 @@ pub(crate) use vector::{Unaligned, Vector};
 /// The most lanes that any [`Vector`] has.
 pub(crate) const MAX_LANES: usize = 16;
 
-/// An instruction set. Kernels are generic over it and `#[inline(always)]`, as are the closures inside them: code
-/// that is not inlined into [`Isa::enter`] is compiled without the instructions.
+/// An instruction set. Kernels are generic over it and `#[inline(always)]`, as are the closures
+/// inside them: code that is not inlined into [`Isa::enter`] is compiled without the instructions.
 ///
-/// Only [`dispatch!`] names the implementors, so a kernel that runs with one knows that the CPU has it.
+/// Only [`dispatch!`] names the implementors, so a kernel that runs with one knows that the CPU has
+/// it.
 pub(crate) trait Isa: Copy + 'static {
     type Pulp: pulp::Simd;
     const PULP: Self::Pulp;
@@ -97,10 +98,12 @@ pub(crate) trait Isa: Copy + 'static {
         unsafe { to.copy_from_nonoverlapping(bytes.as_ptr(), count) }
     }
 
-    /// Copies column `i` of an 8×8 block, whose rows are `stride` apart, to `to[i]`. It keeps every bit.
+    /// Copies column `i` of an 8×8 block, whose rows are `stride` apart, to `to[i]`. It keeps every
+    /// bit.
     ///
     /// # Safety
-    /// The block is readable and each of `to` is writable for eight floats. Nothing need be aligned.
+    /// The block is readable and each of `to` is writable for eight floats. Nothing need be
+    /// aligned.
     #[inline(always)]
     unsafe fn transpose(from: *const f32, stride: usize, to: [*mut f32; 8]) {
         for (column, to) in to.into_iter().enumerate() {
@@ -192,7 +195,9 @@ impl Level {
             static LEVEL: std::sync::OnceLock<Level> = std::sync::OnceLock::new();
             *LEVEL.get_or_init(|| {
                 let cap = std::env::var("ONNX_MODEL_ISA").unwrap_or_default();
-                Self::available().find(|level| level.name().eq_ignore_ascii_case(&cap)).unwrap_or_else(Self::best)
+                Self::available()
+                    .find(|level| level.name().eq_ignore_ascii_case(&cap))
+                    .unwrap_or_else(Self::best)
             })
         }
         #[cfg(not(feature = "std"))]
@@ -253,7 +258,8 @@ macro_rules! dispatch {
     }};
 }
 
-/// As [`dispatch!`], with the expression compiled for the instruction set: the way to call a kernel.
+/// As [`dispatch!`], with the expression compiled for the instruction set: the way to call a
+/// kernel.
 macro_rules! vectorized {
     ($level:expr, |$isa:ident| $body:expr) => {
         $crate::simd::dispatch!($level, |$isa| <$isa as $crate::simd::Isa>::enter(
@@ -263,12 +269,14 @@ macro_rules! vectorized {
     };
 }
 
-/// `for_vectors!(S, length, |lanes| body)` runs the body with each vector's range of `0..length`. The short last
-/// range gets its own copy of the body, so that the loop knows its vectors to be whole.
+/// `for_vectors!(S, length, |lanes| body)` runs the body with each vector's range of `0..length`.
+/// The short last range gets its own copy of the body, so that the loop knows its vectors to be
+/// whole.
 macro_rules! for_vectors {
     ($isa:ty, $length:expr, |$lanes:ident| $body:expr) => {{
         let (length, width) = ($length, <$isa>::LANES);
-        // Counting vectors lets the compiler see that no end overflows, and so that each range has `width` lanes.
+        // Counting vectors lets the compiler see that no end overflows, and so that each range has
+        // `width` lanes.
         for index in 0..length / width {
             let $lanes = index * width..index * width + width;
             $body;

@@ -6,12 +6,14 @@ use pulp::Simd;
 
 use super::Isa;
 
-/// `S::LANES` floats. A plain `f32` stands for itself in every lane wherever an operand is expected.
+/// `S::LANES` floats. A plain `f32` stands for itself in every lane wherever an operand is
+/// expected.
 #[derive(Clone, Copy)]
 #[repr(transparent)]
 pub(crate) struct Vector<S: Isa>(pub(super) <S::Pulp as Simd>::f32s);
 
-/// Does what `read_unaligned` does, without the checks that debug assertions would add to every inner loop.
+/// Does what `read_unaligned` does, without the checks that debug assertions would add to every
+/// inner loop.
 #[repr(C, packed)]
 pub(crate) struct Unaligned<T>(pub T);
 
@@ -84,7 +86,9 @@ impl<S: Isa> Vector<S> {
     #[inline(always)]
     pub(crate) unsafe fn store_up_to(self, to: *mut f32, count: usize) {
         // SAFETY: neither writes more than `count` floats or more than a vector.
-        unsafe { if count >= S::LANES { self.store(to) } else { S::store_partial(self, to, count) } }
+        unsafe {
+            if count >= S::LANES { self.store(to) } else { S::store_partial(self, to, count) }
+        }
     }
 
     /// The start of `from`, with zeros after its end.
@@ -110,14 +114,22 @@ impl<S: Isa> Vector<S> {
     /// Keeps the first `count` lanes and puts `fill` in the others.
     #[inline(always)]
     pub(crate) fn keep_first(self, count: usize, fill: f32) -> Self {
-        if count >= S::LANES { self } else { Self::lane_numbers().lt(count as f32).select(self, fill) }
+        if count >= S::LANES {
+            self
+        } else {
+            Self::lane_numbers().lt(count as f32).select(self, fill)
+        }
     }
 
     /// `self * factor + addend`, fused where that is fast.
     #[inline(always)]
     pub(crate) fn mul_add(self, factor: impl Operand<S>, addend: impl Operand<S>) -> Self {
         let (factor, addend) = (factor.vector(), addend.vector());
-        if S::HAS_FMA { Self(S::PULP.mul_add_e_f32s(self.0, factor.0, addend.0)) } else { self * factor + addend }
+        if S::HAS_FMA {
+            Self(S::PULP.mul_add_e_f32s(self.0, factor.0, addend.0))
+        } else {
+            self * factor + addend
+        }
     }
 
     #[inline(always)]
@@ -134,14 +146,22 @@ impl<S: Isa> Vector<S> {
     #[inline(always)]
     pub(crate) fn at_least(self, bound: impl Operand<S>) -> Self {
         let bound = bound.vector();
-        if S::MAX_PREFERS_SECOND { Self(S::PULP.max_f32s(bound.0, self.0)) } else { self.lt(bound).select(bound, self) }
+        if S::MAX_PREFERS_SECOND {
+            Self(S::PULP.max_f32s(bound.0, self.0))
+        } else {
+            self.lt(bound).select(bound, self)
+        }
     }
 
     /// The lesser of the two, or `self` if either is NaN.
     #[inline(always)]
     pub(crate) fn at_most(self, bound: impl Operand<S>) -> Self {
         let bound = bound.vector();
-        if S::MAX_PREFERS_SECOND { Self(S::PULP.min_f32s(bound.0, self.0)) } else { bound.lt(self).select(bound, self) }
+        if S::MAX_PREFERS_SECOND {
+            Self(S::PULP.min_f32s(bound.0, self.0))
+        } else {
+            bound.lt(self).select(bound, self)
+        }
     }
 
     /// The greater of the two, or NaN if either is.
@@ -178,12 +198,16 @@ impl<S: Isa> Vector<S> {
 
     #[inline(always)]
     pub(crate) fn shift_bits_left(self, amount: u32) -> Self {
-        Self(pulp::cast(S::PULP.wrapping_dyn_shl_u32s(pulp::cast(self.0), S::PULP.splat_u32s(amount))))
+        Self(pulp::cast(
+            S::PULP.wrapping_dyn_shl_u32s(pulp::cast(self.0), S::PULP.splat_u32s(amount)),
+        ))
     }
 
     #[inline(always)]
     pub(crate) fn shift_bits_right(self, amount: u32) -> Self {
-        Self(pulp::cast(S::PULP.wrapping_dyn_shr_u32s(pulp::cast(self.0), S::PULP.splat_u32s(amount))))
+        Self(pulp::cast(
+            S::PULP.wrapping_dyn_shr_u32s(pulp::cast(self.0), S::PULP.splat_u32s(amount)),
+        ))
     }
 
     #[inline(always)]

@@ -29,7 +29,12 @@ impl Avx2 {
     #[inline(always)]
     fn first_lanes(count: usize) -> __m256i {
         // SAFETY: the CPU has AVX2, as `Isa` says.
-        unsafe { _mm256_cmpgt_epi32(_mm256_set1_epi32(count as i32), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7)) }
+        unsafe {
+            _mm256_cmpgt_epi32(
+                _mm256_set1_epi32(count as i32),
+                _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7),
+            )
+        }
     }
 }
 
@@ -71,7 +76,10 @@ impl Isa for Avx2 {
         unsafe {
             from.copy_to_nonoverlapping(bytes.as_mut_ptr(), count);
             let lanes = _mm256_cvtepu8_epi32(_mm_cvtsi64_si128(i64::from_ne_bytes(bytes)));
-            Vector(cast(_mm256_cvtepi32_ps(_mm256_xor_si256(lanes, _mm256_set1_epi32(flip.into())))))
+            Vector(cast(_mm256_cvtepi32_ps(_mm256_xor_si256(
+                lanes,
+                _mm256_set1_epi32(flip.into()),
+            ))))
         }
     }
 
@@ -80,23 +88,32 @@ impl Isa for Avx2 {
         // SAFETY: the CPU has AVX2, and the caller vouches for the bytes.
         unsafe {
             let halves = _mm256_shuffle_epi8(cast(bits.0), _mm256_set1_epi32(0x0c08_0400));
-            let bytes = _mm_unpacklo_epi32(_mm256_castsi256_si128(halves), _mm256_extracti128_si256::<1>(halves));
+            let bytes = _mm_unpacklo_epi32(
+                _mm256_castsi256_si128(halves),
+                _mm256_extracti128_si256::<1>(halves),
+            );
             to.copy_from_nonoverlapping((&raw const bytes).cast(), count);
         }
     }
 
     #[inline(always)]
     unsafe fn transpose(from: *const f32, stride: usize, to: [*mut f32; 8]) {
-        // Loading rows `i` and `i + 4` into the halves of one register leaves only 4×4 transposes within halves.
+        // Loading rows `i` and `i + 4` into the halves of one register leaves only 4×4 transposes
+        // within halves.
         for left in [0, 4] {
             // SAFETY: the CPU has AVX2, and all accesses are inside what the caller vouches for.
             unsafe {
                 let mut rows = [_mm256_setzero_ps(); 4];
                 for (i, row) in rows.iter_mut().enumerate() {
-                    *row = _mm256_loadu2_m128(from.add((i + 4) * stride + left), from.add(i * stride + left));
+                    *row = _mm256_loadu2_m128(
+                        from.add((i + 4) * stride + left),
+                        from.add(i * stride + left),
+                    );
                 }
-                let low = [_mm256_unpacklo_ps(rows[0], rows[1]), _mm256_unpacklo_ps(rows[2], rows[3])];
-                let high = [_mm256_unpackhi_ps(rows[0], rows[1]), _mm256_unpackhi_ps(rows[2], rows[3])];
+                let low =
+                    [_mm256_unpacklo_ps(rows[0], rows[1]), _mm256_unpacklo_ps(rows[2], rows[3])];
+                let high =
+                    [_mm256_unpackhi_ps(rows[0], rows[1]), _mm256_unpackhi_ps(rows[2], rows[3])];
                 _mm256_storeu_ps(to[left], _mm256_shuffle_ps::<0x44>(low[0], low[1]));
                 _mm256_storeu_ps(to[left + 1], _mm256_shuffle_ps::<0xee>(low[0], low[1]));
                 _mm256_storeu_ps(to[left + 2], _mm256_shuffle_ps::<0x44>(high[0], high[1]));
@@ -119,7 +136,12 @@ impl Isa for Avx512 {
     #[inline(always)]
     fn enter<R>(kernel: impl FnOnce() -> R) -> R {
         // SAFETY: `V4` has these features.
-        unsafe { with_features!("avx512f,avx512bw,avx512cd,avx512dq,avx512vl,bmi1,bmi2,lzcnt,popcnt", kernel) }
+        unsafe {
+            with_features!(
+                "avx512f,avx512bw,avx512cd,avx512dq,avx512vl,bmi1,bmi2,lzcnt,popcnt",
+                kernel
+            )
+        }
     }
 
     #[inline(always)]

@@ -10,7 +10,11 @@ fn buffers_are_aligned_and_apart() {
         for mark in (1..=60_u8).map(f32::from) {
             let most = random.pick(&[100, 40_000, 40_000, 1 << 20, 1 << 20, 10 << 20]);
             let length = random.size(0..=most);
-            let mut buffer = if random.flag() { Buffer::new(length) } else { making_weights(|| Buffer::new(length)) };
+            let mut buffer = if random.flag() {
+                Buffer::new(length)
+            } else {
+                making_weights(|| Buffer::new(length))
+            };
             assert!(buffer.len() == length && buffer.as_ptr().addr().is_multiple_of(64));
             buffer.fill(mark);
             held.push((buffer, mark));

@@ -5,12 +5,38 @@ use crate::{Binary, Formula, Operand, Step, Unary, copy_strided, unary, unary_in
 
 #[test]
 fn unary_functions_over_all_magnitudes() {
-    let mut input =
-        vec![0.0, -0.0, f32::INFINITY, f32::NEG_INFINITY, f32::NAN, f32::MAX, f32::MIN, 1e-45, 88.7, -103.0];
+    let mut input = vec![
+        0.0,
+        -0.0,
+        f32::INFINITY,
+        f32::NEG_INFINITY,
+        f32::NAN,
+        f32::MAX,
+        f32::MIN,
+        1e-45,
+        88.7,
+        -103.0,
+    ];
     input.extend((0..=u32::MAX).step_by(100_003).map(f32::from_bits));
     input.extend((-12_000..12_000).map(|step| step as f32 / 1000.0));
-    let smooth = [Unary::Exp, Unary::Erf, Unary::Sqrt, Unary::Log, Unary::Sin, Unary::Cos, Unary::Reciprocal];
-    let plain = [Unary::Abs, Unary::Neg, Unary::Floor, Unary::Ceil, Unary::Round, Unary::Square, Unary::Cube];
+    let smooth = [
+        Unary::Exp,
+        Unary::Erf,
+        Unary::Sqrt,
+        Unary::Log,
+        Unary::Sin,
+        Unary::Cos,
+        Unary::Reciprocal,
+    ];
+    let plain = [
+        Unary::Abs,
+        Unary::Neg,
+        Unary::Floor,
+        Unary::Ceil,
+        Unary::Round,
+        Unary::Square,
+        Unary::Cube,
+    ];
     let powers = [0.5, -0.75, 0.3].map(Unary::FractionalPower);
     for function in [&smooth[..], &plain, &powers, &ACTIVATIONS.map(Unary::from)].concat() {
         let reference = |x: f64| match function {
@@ -33,7 +59,9 @@ fn unary_functions_over_all_magnitudes() {
         };
         let tolerance = match function {
             Unary::Activation(Activation::Gelu | Activation::GeluTanh) => [1e-5, 1e-8],
-            Unary::Activation(Activation::HardSigmoid { .. } | Activation::HardSwish) => [1e-6, 3e-7],
+            Unary::Activation(Activation::HardSigmoid { .. } | Activation::HardSwish) => {
+                [1e-6, 3e-7]
+            }
             Unary::Activation(Activation::Sigmoid | Activation::Silu) => [1e-6, 1e-35],
             Unary::Activation(Activation::Softplus | Activation::Mish) => [2e-6, 1e-35],
             Unary::Activation(Activation::Elu { .. }) | Unary::Sin | Unary::Cos => [0.0, 3e-7],
@@ -62,14 +90,19 @@ fn step(random: &mut Random, known: usize) -> Step {
     match random.size(0..=5) {
         0 => Step::Unary(Unary::Abs, a),
         1 => Step::Select([a, b, c]),
-        _ => Step::Binary(random.pick(&[Add, Sub, Mul, Div, Max, Min, PRelu, Equal, Less, LessOrEqual]), [a, b]),
+        _ => Step::Binary(
+            random.pick(&[Add, Sub, Mul, Div, Max, Min, PRelu, Equal, Less, LessOrEqual]),
+            [a, b],
+        ),
     }
 }
 
 fn plain_step(step: Step, values: &[f32]) -> f32 {
     let (function, [a, b]) = match step {
         Step::Unary(_, x) => return values[x].abs(),
-        Step::Select([condition, yes, no]) => return values[if values[condition] == 0.0 { no } else { yes }],
+        Step::Select([condition, yes, no]) => {
+            return values[if values[condition] == 0.0 { no } else { yes }];
+        }
         Step::Binary(function, operands) => (function, operands.map(|at| values[at])),
     };
     match function {
@@ -101,8 +134,11 @@ fn formulas() {
         left.data.iter_mut().step_by(23).for_each(|value| *value = f32::NAN);
         let flags = Vec::from_iter(signs.data.iter().map(|&sign| 3 * u8::from(sign > 0.0)));
         let floats = [&dense, &left, &right].map(|view| Operand::Floats(view.strided()));
-        let operands = [&floats[..], &[Operand::Output, Operand::Flags(&flags, &signs.strides)]].concat();
-        let steps = Vec::from_iter((0..random.size(1..=4)).map(|index| step(random, operands.len() + index)));
+        let operands =
+            [&floats[..], &[Operand::Output, Operand::Flags(&flags, &signs.strides)]].concat();
+        let steps = Vec::from_iter(
+            (0..random.size(1..=4)).map(|index| step(random, operands.len() + index)),
+        );
 
         let (mut expected, mut values) = (vec![0.0; length], Vec::new());
         for index in indices(shape) {
@@ -124,7 +160,8 @@ fn copies() {
     for_seeds(300, |random| {
         let (shape, size) = (shape(random), random.pick(&[1, 2, 4, 4, 4, 8]));
         let (from, to) = (random.view(&shape, true), random.view(&shape, false));
-        let (source, before) = (random.bytes(from.data.len() * size + 1), random.bytes(to.data.len() * size + 1));
+        let (source, before) =
+            (random.bytes(from.data.len() * size + 1), random.bytes(to.data.len() * size + 1));
         let mut expected = before.clone();
         for index in indices(shape) {
             expected[1 + to.offset(&index) * size..][..size]

@@ -7,9 +7,12 @@ const FORMATS: [(Half, i32); 2] = [(Half::F16, 10), (Half::Bf16, 7)];
 
 /// The number that a code stands for, were the last exponent like any other.
 fn finite_value(code: u16, fraction_bits: i32) -> f64 {
-    let (exponent, fraction) = (i32::from(code & 0x7fff) >> fraction_bits, i32::from(code) % (1 << fraction_bits));
-    let (bias, leading) = ((1 << (14 - fraction_bits)) - 1, i32::from(exponent > 0) << fraction_bits);
-    let magnitude = f64::from(leading + fraction) * 2f64.powi(exponent.max(1) - bias - fraction_bits);
+    let (exponent, fraction) =
+        (i32::from(code & 0x7fff) >> fraction_bits, i32::from(code) % (1 << fraction_bits));
+    let (bias, leading) =
+        ((1 << (14 - fraction_bits)) - 1, i32::from(exponent > 0) << fraction_bits);
+    let magnitude =
+        f64::from(leading + fraction) * 2f64.powi(exponent.max(1) - bias - fraction_bits);
     if code < 0x8000 { magnitude } else { -magnitude }
 }
 
@@ -27,7 +30,8 @@ fn narrowed(format: Half, floats: &[f32], out: &mut [f32]) {
 fn every_code_widens_and_comes_back() {
     // Twice over, which is enough work for several threads.
     let codes = Vec::from_iter((0..=u16::MAX).cycle().take((2 << 16) + 3));
-    let bytes = Vec::from_iter(core::iter::once(0).chain(codes.iter().flat_map(|code| code.to_le_bytes())));
+    let bytes =
+        Vec::from_iter(core::iter::once(0).chain(codes.iter().flat_map(|code| code.to_le_bytes())));
     for (format, fraction_bits) in FORMATS {
         let value = |&code: &u16| match (code & 0x7fff).cmp(&infinity(fraction_bits)) {
             core::cmp::Ordering::Less => finite_value(code, fraction_bits),
@@ -48,13 +52,19 @@ fn floats_round_to_the_nearest_with_ties_to_even() {
     for (format, fraction_bits) in FORMATS {
         let infinity = infinity(fraction_bits);
         let nan_with_low_payload = f32::from_bits(f32::INFINITY.to_bits() + 1);
-        let mut cases = vec![(f32::MAX, infinity), (f32::from_bits(1), 0), (nan_with_low_payload, infinity + 1)];
+        let mut cases = vec![
+            (f32::MAX, infinity),
+            (f32::from_bits(1), 0),
+            (nan_with_low_payload, infinity + 1),
+        ];
         for code in (0..infinity).flat_map(|code| [code, code | 0x8000]) {
-            let tie = finite_value(code, fraction_bits).midpoint(finite_value(code + 1, fraction_bits)) as f32;
+            let tie = finite_value(code, fraction_bits)
+                .midpoint(finite_value(code + 1, fraction_bits)) as f32;
             let [below, above] = [tie.to_bits() - 1, tie.to_bits() + 1].map(f32::from_bits);
             cases.extend([(below, code), (tie, code.next_multiple_of(2)), (above, code + 1)]);
         }
-        let (floats, codes): (Vec<_>, Vec<_>) = cases.into_iter().map(|(float, code)| (float, f64::from(code))).unzip();
+        let (floats, codes): (Vec<_>, Vec<_>) =
+            cases.into_iter().map(|(float, code)| (float, f64::from(code))).unzip();
         check(format, &codes, [0.0; 2], |out| narrowed(format, &floats, out));
     }
 }

@@ -1,4 +1,5 @@
-//! Seeded property tests: each kernel against a plain loop, on every instruction set and on several threads.
+//! Seeded property tests: each kernel against a plain loop, on every instruction set and on several
+//! threads.
 
 mod attention;
 mod blocks;
@@ -42,14 +43,21 @@ const ACTIVATIONS: [Activation; 14] = [
 
 /// Runs `case` with `count` seeds, or with `ONNX_MODEL_SEEDS` if that is fewer.
 fn for_seeds(count: u64, case: impl Fn(&mut Random)) {
-    let most = std::env::var("ONNX_MODEL_SEEDS").map_or(count, |most| most.parse().expect("a number of seeds"));
+    let most = std::env::var("ONNX_MODEL_SEEDS")
+        .map_or(count, |most| most.parse().expect("a number of seeds"));
     let count = count.min(most);
     (1..=count).for_each(|seed| case(&mut Random(seed.wrapping_mul(0x9e37_79b9_7f4a_7c15))));
 }
 
-/// Checks what `kernel` writes to a dirty output on each level, and that threads change no bit of it.
+/// Checks what `kernel` writes to a dirty output on each level, and that threads change no bit of
+/// it.
 #[track_caller]
-fn check(case: impl Debug, expected: &[f64], [rtol, atol]: [f64; 2], kernel: impl Fn(&mut [f32]) + Sync) {
+fn check(
+    case: impl Debug,
+    expected: &[f64],
+    [rtol, atol]: [f64; 2],
+    kernel: impl Fn(&mut [f32]) + Sync,
+) {
     for level in Level::available() {
         let run = || {
             FORCED_LEVEL.set(Some(level));
@@ -59,13 +67,18 @@ fn check(case: impl Debug, expected: &[f64], [rtol, atol]: [f64; 2], kernel: imp
         };
         let out = on_threads(1, run);
         for (index, (&got, &want)) in out.iter().zip(expected).enumerate() {
-            let close = want.is_finite() && (f64::from(got) - want).abs() <= atol + rtol * want.abs();
+            let close =
+                want.is_finite() && (f64::from(got) - want).abs() <= atol + rtol * want.abs();
             let same = got == want as f32 || (got.is_nan() && want.is_nan());
             assert!(close || same, "{case:?} on {level:?}: element {index} is {got}, not {want}");
         }
         for threads in [2, 5] {
-            let same = |(a, b): (&f32, f32)| a.to_bits() == b.to_bits() || (a.is_nan() && b.is_nan());
-            assert!(out.iter().zip(on_threads(threads, run)).all(same), "{case:?} on {level:?}, {threads} threads");
+            let same =
+                |(a, b): (&f32, f32)| a.to_bits() == b.to_bits() || (a.is_nan() && b.is_nan());
+            assert!(
+                out.iter().zip(on_threads(threads, run)).all(same),
+                "{case:?} on {level:?}, {threads} threads"
+            );
         }
     }
 }
@@ -84,7 +97,8 @@ struct Random(u64);
 
 impl Random {
     fn bits(&mut self) -> u32 {
-        self.0 = self.0.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
+        self.0 =
+            self.0.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
         (self.0 >> 32) as u32
     }
 
@@ -113,7 +127,8 @@ impl Random {
         (0..count).map(|_| self.bits() as u8).collect()
     }
 
-    /// A view with its axes in any order and perhaps with gaps. Its data ends with its last element.
+    /// A view with its axes in any order and perhaps with gaps. Its data ends with its last
+    /// element.
     fn view(&mut self, shape: &[usize], may_broadcast: bool) -> View {
         let mut order: Vec<usize> = (0..shape.len()).rev().collect();
         if self.flag() {
@@ -126,7 +141,8 @@ impl Random {
                 stride = stride * shape[axis] + self.pick(&[0, 0, 3]);
             }
         }
-        let last = || shape.iter().zip(&strides).map(|(size, stride)| (size - 1) * stride).sum::<usize>();
+        let last =
+            || shape.iter().zip(&strides).map(|(size, stride)| (size - 1) * stride).sum::<usize>();
         View { data: self.floats(if shape.contains(&0) { 0 } else { last() + 1 }, 1.0), strides }
     }
 
@@ -164,21 +180,29 @@ struct OwnedEpilogue {
 
 impl OwnedEpilogue {
     fn borrow(&self) -> Epilogue<'_> {
-        Epilogue { bias: self.bias.as_deref(), residual: self.residual.as_deref(), activation: self.activation }
+        Epilogue {
+            bias: self.bias.as_deref(),
+            residual: self.residual.as_deref(),
+            activation: self.activation,
+        }
     }
 
     fn apply(&self, sums: impl Iterator<Item = f64>) -> Vec<f64> {
-        let term =
-            |terms: &Option<Vec<f32>>, index: usize| terms.as_ref().map_or(0.0, |all| all[index % all.len()].into());
-        let finish =
-            |(index, sum)| activate(self.activation, sum + term(&self.bias, index) + term(&self.residual, index));
+        let term = |terms: &Option<Vec<f32>>, index: usize| {
+            terms.as_ref().map_or(0.0, |all| all[index % all.len()].into())
+        };
+        let finish = |(index, sum)| {
+            activate(self.activation, sum + term(&self.bias, index) + term(&self.residual, index))
+        };
         sums.enumerate().map(finish).collect()
     }
 }
 
 /// Every index of `shape`, row by row.
 fn indices<const N: usize>(shape: [usize; N]) -> impl Iterator<Item = [usize; N]> {
-    let position = move |index: usize, axis: usize| index / shape[axis + 1..].iter().product::<usize>() % shape[axis];
+    let position = move |index: usize, axis: usize| {
+        index / shape[axis + 1..].iter().product::<usize>() % shape[axis]
+    };
     (0..shape.iter().product()).map(move |index| core::array::from_fn(|axis| position(index, axis)))
 }
 
@@ -199,7 +223,9 @@ fn activate(activation: Activation, x: f64) -> f64 {
         Activation::LeakyRelu { alpha } => x * if x < 0.0 { alpha.into() } else { 1.0 },
         Activation::Sigmoid => 1.0 / (1.0 + (-x).exp()),
         Activation::Tanh => x.tanh(),
-        Activation::HardSigmoid { alpha, beta } => (f64::from(alpha) * x + f64::from(beta)).clamp(0.0, 1.0),
+        Activation::HardSigmoid { alpha, beta } => {
+            (f64::from(alpha) * x + f64::from(beta)).clamp(0.0, 1.0)
+        }
         Activation::HardSwish => x * (x / 6.0 + 0.5).clamp(0.0, 1.0),
         Activation::Silu => x / (1.0 + (-x).exp()),
         Activation::Elu { alpha } if x < 0.0 => f64::from(alpha) * x.exp_m1(),
@@ -209,7 +235,8 @@ fn activate(activation: Activation, x: f64) -> f64 {
         Activation::Gelu if x == f64::NEG_INFINITY => 0.0,
         Activation::Gelu => x * (1.0 + erf(x / core::f64::consts::SQRT_2)) / 2.0,
         Activation::GeluTanh => {
-            x * (1.0 + (core::f64::consts::FRAC_2_PI.sqrt() * (x + 0.044_715 * x.powi(3))).tanh()) / 2.0
+            x * (1.0 + (core::f64::consts::FRAC_2_PI.sqrt() * (x + 0.044_715 * x.powi(3))).tanh())
+                / 2.0
         }
     }
 }
@@ -219,7 +246,9 @@ fn erf(x: f64) -> f64 {
     if x.abs() > 6.0 {
         return x.signum();
     }
-    let terms = (1..).scan(x, |term, n| Some(core::mem::replace(term, *term * 2.0 * x * x / f64::from(2 * n + 1))));
+    let terms = (1..).scan(x, |term, n| {
+        Some(core::mem::replace(term, *term * 2.0 * x * x / f64::from(2 * n + 1)))
+    });
     core::f64::consts::FRAC_2_SQRT_PI
         * (-x * x).exp()
         * terms.take_while(|term| term.abs() > x.abs() * 1e-17).sum::<f64>()

@@ -14,9 +14,16 @@ fn run_series() {
     for count in 0..200 {
         let calls = Vec::from_iter((0..count).map(|_| AtomicUsize::new(0)));
         for_each(count, usize::MAX, &|index| {
-            for_each(index % 3 + 1, usize::MAX, &|inner| _ = calls[index].fetch_add(1 << inner, Ordering::Relaxed));
+            for_each(index % 3 + 1, usize::MAX, &|inner| {
+                _ = calls[index].fetch_add(1 << inner, Ordering::Relaxed)
+            });
         });
-        assert!(calls.into_iter().enumerate().all(|(index, calls)| calls.into_inner() == (2 << (index % 3)) - 1));
+        assert!(
+            calls
+                .into_iter()
+                .enumerate()
+                .all(|(index, calls)| calls.into_inner() == (2 << (index % 3)) - 1)
+        );
     }
 }
 

@@ -30,20 +30,28 @@ fn norms() {
         let length = random.size(1..=most);
         // An offset far above the spread defeats the one-pass formula for the variance.
         let input: Vec<f32> = random.floats(rows * length, 1.0).iter().map(|x| x + 100.0).collect();
-        let (scale, bias) = (random.floats(length, 1.0), random.flag().then(|| random.floats(length, 1.0)));
+        let (scale, bias) =
+            (random.floats(length, 1.0), random.flag().then(|| random.floats(length, 1.0)));
         let reference = |centred: bool, bias: Option<&[f32]>| {
             let mut expected = widen(&input);
             for row in expected.chunks_mut(length) {
                 let mean = if centred { row.iter().sum::<f64>() / length as f64 } else { 0.0 };
-                let deviation = (row.iter().map(|x| (x - mean).powi(2)).sum::<f64>() / length as f64 + 0.01).sqrt();
+                let deviation =
+                    (row.iter().map(|x| (x - mean).powi(2)).sum::<f64>() / length as f64 + 0.01)
+                        .sqrt();
                 for (i, x) in row.iter_mut().enumerate() {
-                    *x = (*x - mean) / deviation * f64::from(scale[i]) + bias.map_or(0.0, |bias| bias[i].into());
+                    *x = (*x - mean) / deviation * f64::from(scale[i])
+                        + bias.map_or(0.0, |bias| bias[i].into());
                 }
             }
             expected
         };
         let bias = bias.as_deref();
-        check(length, &reference(true, bias), [0.0, 2e-4], |out| layer_norm(&input, &scale, bias, 0.01, out));
-        check(length, &reference(false, None), [1e-5, 0.0], |out| rms_norm(&input, &scale, 0.01, out));
+        check(length, &reference(true, bias), [0.0, 2e-4], |out| {
+            layer_norm(&input, &scale, bias, 0.01, out)
+        });
+        check(length, &reference(false, None), [1e-5, 0.0], |out| {
+            rms_norm(&input, &scale, 0.01, out)
+        });
     });
 }

@@ -6,26 +6,33 @@ use crate::{Blend, Reduction, blend, reduce, take};
 #[test]
 fn reductions() {
     for_seeds(80, |random| {
-        let (most_axis, most_inner) = random.pick(&[(3, 9), (70, 150), (50_000, 1), (40, 1), (5000, 20), (600, 150)]);
+        let (most_axis, most_inner) =
+            random.pick(&[(3, 9), (70, 150), (50_000, 1), (40, 1), (5000, 20), (600, 150)]);
         let shape @ [outer, axis, inner] =
             [random.size(0..=5), random.size(0..=most_axis), random.size(1..=most_inner)];
         // Few distinct numbers make ties.
-        let mut coarse = |count| Vec::from_iter(random.floats(count, 9.0).into_iter().map(|x| x.round() / 9.0));
+        let mut coarse =
+            |count| Vec::from_iter(random.floats(count, 9.0).into_iter().map(|x| x.round() / 9.0));
         let (mut input, references) = (coarse(outer * axis * inner), coarse(outer * inner));
         input.iter_mut().skip(17).step_by(3 * axis + 1).for_each(|value| *value = f32::NAN);
-        let (distances, position) = (Reduction::SquaredDistances(&references), Reduction::FirstPosition(&references));
+        let (distances, position) =
+            (Reduction::SquaredDistances(&references), Reduction::FirstPosition(&references));
         for reduction in [Reduction::Sum, Reduction::Max, Reduction::Min, distances, position] {
             let result = |[i, k]: [usize; 2]| {
                 let mut values = (0..axis).map(|j| f64::from(input[(i * axis + j) * inner + k]));
                 let reference = f64::from(references[i * inner + k]);
                 match reduction {
                     Reduction::Sum => values.sum(),
-                    Reduction::Max => values.fold(-f64::INFINITY, |a, b| if a < b || b.is_nan() { b } else { a }),
-                    Reduction::Min => values.fold(f64::INFINITY, |a, b| if a > b || b.is_nan() { b } else { a }),
-                    Reduction::SquaredDistances(_) => values.map(|x| (x - reference).powi(2)).sum(),
-                    Reduction::FirstPosition(_) => {
-                        values.position(|x| x == reference || x.is_nan()).map_or(f64::INFINITY, |at| at as f64)
+                    Reduction::Max => {
+                        values.fold(-f64::INFINITY, |a, b| if a < b || b.is_nan() { b } else { a })
                     }
+                    Reduction::Min => {
+                        values.fold(f64::INFINITY, |a, b| if a > b || b.is_nan() { b } else { a })
+                    }
+                    Reduction::SquaredDistances(_) => values.map(|x| (x - reference).powi(2)).sum(),
+                    Reduction::FirstPosition(_) => values
+                        .position(|x| x == reference || x.is_nan())
+                        .map_or(f64::INFINITY, |at| at as f64),
                 }
             };
             let expected = Vec::from_iter(indices([outer, inner]).map(result));
@@ -37,19 +44,26 @@ fn reductions() {
 #[test]
 fn picks_and_mixes() {
     for_seeds(150, |random| {
-        let (most_inner, count, taps) = (random.pick(&[1, 2, 9, 70, 700]), random.size(0..=90), random.size(1..=4));
-        let shape @ [outer, axis, inner] = [random.size(0..=5), random.size(1..=30), random.size(0..=most_inner)];
-        let (input, weights) = (random.floats(outer * axis * inner, 1.0), random.floats(count * taps, 1.0));
+        let (most_inner, count, taps) =
+            (random.pick(&[1, 2, 9, 70, 700]), random.size(0..=90), random.size(1..=4));
+        let shape @ [outer, axis, inner] =
+            [random.size(0..=5), random.size(1..=30), random.size(0..=most_inner)];
+        let (input, weights) =
+            (random.floats(outer * axis * inner, 1.0), random.floats(count * taps, 1.0));
         let picked = Vec::from_iter((0..count * taps).map(|_| random.size(0..=axis - 1)));
         let source = |[i, term, k]: [usize; 3]| (i * axis + picked[term]) * inner + k;
 
         let term = |at: [usize; 3]| f64::from(input[source(at)]) * f64::from(weights[at[1]]);
         let sum = |[i, j, k]: [usize; 3]| (0..taps).map(|tap| term([i, j * taps + tap, k])).sum();
-        let (sums, expected) = (Blend { taps, indices: &picked, weights: &weights }, indices([outer, count, inner]));
-        check(shape, &Vec::from_iter(expected.map(sum)), [0.0, 1e-6], |out| blend(&input, shape, sums, out));
+        let (sums, expected) =
+            (Blend { taps, indices: &picked, weights: &weights }, indices([outer, count, inner]));
+        check(shape, &Vec::from_iter(expected.map(sum)), [0.0, 1e-6], |out| {
+            blend(&input, shape, sums, out)
+        });
 
         let bytes = random.bytes(input.len());
-        let expected = Vec::from_iter(indices([outer, picked.len(), inner]).map(|at| bytes[source(at)]));
+        let expected =
+            Vec::from_iter(indices([outer, picked.len(), inner]).map(|at| bytes[source(at)]));
         check(shape, &[], [0.0; 2], |_| {
             let mut out = vec![0; expected.len()];
             take(&bytes, shape, &picked, &mut out);

@@ -25,9 +25,13 @@ impl DigitReader {
     /// The probability of each digit, for an image of 8 × 8 pixels from 0 to 1.
     pub fn read(&self, pixels: Vec<f32>) -> Result<Vec<f32>, JsError> {
         if pixels.len() != SIDE * SIDE {
-            return Err(JsError::new(&format!("expected {SIDE} × {SIDE} pixels, found {}", pixels.len())));
+            return Err(JsError::new(&format!(
+                "expected {SIDE} × {SIDE} pixels, found {}",
+                pixels.len()
+            )));
         }
-        let image = Tensor::<4>::from_data(TensorData::new(pixels, [1, 1, SIDE, SIDE]), &Device::default());
+        let image =
+            Tensor::<4>::from_data(TensorData::new(pixels, [1, 1, SIDE, SIDE]), &Device::default());
         let scores = self.0.try_forward(image)?;
         Ok(softmax(scores, 1).into_data().iter().collect())
     }

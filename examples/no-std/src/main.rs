@@ -21,8 +21,9 @@ struct Classifier;
 const UNSEEN: &str = include_str!("../../digits/unseen.csv");
 
 /// ONNX Runtime's scores for the first digit, and the number that it reads correctly.
-const FIRST_SCORES: [f32; 10] =
-    [-13.3864, -10.3206, 20.3614, -1.3361, -23.5261, -17.0042, -24.8348, -7.5548, -13.3124, -15.2593];
+const FIRST_SCORES: [f32; 10] = [
+    -13.3864, -10.3206, 20.3614, -1.3361, -23.5261, -17.0042, -24.8348, -7.5548, -13.3124, -15.2593,
+];
 const CORRECT: usize = 297;
 
 const HEAP_SIZE: usize = 192 * 1024;
@@ -44,10 +45,12 @@ fn main() -> ! {
     };
 
     let (_, scores) = score(UNSEEN.lines().next().expect("the file is not empty"));
-    let agree = scores.iter().zip(FIRST_SCORES).all(|(found, expected)| (found - expected).abs() < 1e-3);
+    let agree =
+        scores.iter().zip(FIRST_SCORES).all(|(found, expected)| (found - expected).abs() < 1e-3);
     assert!(agree, "expected the scores {FIRST_SCORES:?}, found {scores:?}");
 
-    let is_correct = |(label, scores): &(usize, Vec<f32>)| scores.iter().all(|&score| score <= scores[*label]);
+    let is_correct =
+        |(label, scores): &(usize, Vec<f32>)| scores.iter().all(|&score| score <= scores[*label]);
     let correct = UNSEEN.lines().map(score).filter(is_correct).count();
     hprintln!("{} of {} unseen digits are read correctly.", correct, UNSEEN.lines().count());
     assert_eq!(correct, CORRECT);
@@ -55,7 +58,8 @@ fn main() -> ! {
 }
 
 fn parse(line: &str, device: &Device) -> (usize, Tensor<4>) {
-    let numbers: Vec<u8> = line.split(',').map(|number| number.parse().expect("the file holds numbers")).collect();
+    let numbers: Vec<u8> =
+        line.split(',').map(|number| number.parse().expect("the file holds numbers")).collect();
     let pixels = numbers[1..].iter().map(|&pixel| f32::from(pixel) / 16.0).collect();
     (numbers[0].into(), Tensor::from_data(TensorData::new(pixels, [1, 1, 8, 8]), device))
 }

@@ -21,7 +21,8 @@ pub struct Options {
     pub outputs: Vec<(Name, Option<usize>)>,
     /// Patterns of inputs, and of the outputs that feed them.
     pub state: Vec<(Name, Name)>,
-    /// The operators that the user supplies, as `domain::Op`. An [`Arg::Supplied`](crate::Arg) indexes this list.
+    /// The operators that the user supplies, as `domain::Op`. An [`Arg::Supplied`](crate::Arg)
+    /// indexes this list.
     pub operators: Vec<Name>,
 }
 

@@ -1,4 +1,5 @@
-//! `outputs(…)`: cuts the graph before anything else looks at it, so that the rest need not even be supported.
+//! `outputs(…)`: cuts the graph before anything else looks at it, so that the rest need not even be
+//! supported.
 
 use std::collections::{HashMap, HashSet};
 
@@ -14,22 +15,30 @@ pub fn cut(graph: &mut GraphProto, outputs: &[(Name, Option<usize>)]) -> Result<
     if outputs.is_empty() {
         return Ok(());
     }
-    let producers: HashMap<&str, &NodeProto> =
-        graph.node.iter().flat_map(|node| node.output.iter().map(move |name| (&**name, node))).collect();
+    let producers: HashMap<&str, &NodeProto> = graph
+        .node
+        .iter()
+        .flat_map(|node| node.output.iter().map(move |name| (&**name, node)))
+        .collect();
     let sparse = graph.sparse_initializer.iter().flat_map(|sparse| &sparse.values);
-    let constants =
-        HashSet::<String>::from_iter(graph.initializer.iter().chain(sparse).map(|tensor| tensor.name.clone()));
+    let constants = HashSet::<String>::from_iter(
+        graph.initializer.iter().chain(sparse).map(|tensor| tensor.name.clone()),
+    );
     let mut chosen: Vec<ValueInfoProto> = Vec::new();
     for (name, _) in outputs {
-        let is_given = graph.input.iter().any(|input| input.name == name.text) || constants.contains(&name.text);
+        let is_given = graph.input.iter().any(|input| input.name == name.text)
+            || constants.contains(&name.text);
         if name.text.is_empty() || !is_given && !producers.contains_key(&*name.text) {
             return Err(name.blame(unknown_value(graph, &name.text)));
         }
         let declared = graph.output.iter().find(|info| info.name == name.text).cloned();
-        chosen.push(declared.unwrap_or_else(|| ValueInfoProto { name: name.text.clone(), kind: None }));
+        chosen.push(
+            declared.unwrap_or_else(|| ValueInfoProto { name: name.text.clone(), kind: None }),
+        );
     }
 
-    let (mut needed, mut pending) = (HashSet::new(), Vec::from_iter(chosen.iter().map(|info| &*info.name)));
+    let (mut needed, mut pending) =
+        (HashSet::new(), Vec::from_iter(chosen.iter().map(|info| &*info.name)));
     while let Some(name) = pending.pop() {
         if !name.is_empty() && needed.insert(name.to_owned()) {
             producers.get(name).into_iter().for_each(|node| mentions(node, &mut pending));
@@ -38,7 +47,9 @@ pub fn cut(graph: &mut GraphProto, outputs: &[(Name, Option<usize>)]) -> Result<
     // An initializer that is also listed as an input would turn into a real one by going alone.
     graph.input.retain(|input| !constants.contains(&input.name) || needed.contains(&input.name));
     graph.initializer.retain(|tensor| needed.contains(&tensor.name));
-    graph.sparse_initializer.retain(|sparse| sparse.values.as_ref().is_none_or(|values| needed.contains(&values.name)));
+    graph
+        .sparse_initializer
+        .retain(|sparse| sparse.values.as_ref().is_none_or(|values| needed.contains(&values.name)));
     graph.node.retain(|node| node.output.iter().any(|name| needed.contains(name)));
     graph.output = chosen;
     Ok(())
@@ -62,7 +73,11 @@ fn unknown_value(graph: &GraphProto, name: &str) -> crate::Error {
 }
 
 /// Gives the outputs their stated ranks, and has each run check them.
-pub fn state_ranks(model: &mut Model, graph: &GraphProto, outputs: &[(Name, Option<usize>)]) -> Result<()> {
+pub fn state_ranks(
+    model: &mut Model,
+    graph: &GraphProto,
+    outputs: &[(Name, Option<usize>)],
+) -> Result<()> {
     for (position, (name, rank)) in outputs.iter().enumerate() {
         if let &Some(rank) = rank {
             state_rank(model, graph, position, rank).map_err(|error| name.blame(error))?;
@@ -77,23 +92,34 @@ fn state_rank(model: &mut Model, graph: &GraphProto, position: usize, rank: usiz
     let name = port.name.clone();
     let element = match &port.kind {
         Type::Tensor(_, Some(shape)) if shape.len() == rank => return Ok(()),
-        Type::Tensor(_, Some(shape)) => bail!("the model declares {name:?} with rank {}", shape.len()),
-        Type::Sequence(_) | Type::Optional(_) => bail!("the model declares {name:?} as no tensor, so it has no rank"),
+        Type::Tensor(_, Some(shape)) => {
+            bail!("the model declares {name:?} with rank {}", shape.len())
+        }
+        Type::Sequence(_) | Type::Optional(_) => {
+            bail!("the model declares {name:?} as no tensor, so it has no rank")
+        }
         Type::Tensor(element, None) => Some(*element),
         Type::Undeclared => model.values[*id].fact.element.or_else(|| hinted_element(graph, &name)),
     };
-    let element =
-        element.ok_or_else(|| error!("the type of {name:?} is unknown; without a rank it comes as a `Value`"))?;
+    let element = element.ok_or_else(|| {
+        error!("the type of {name:?} is unknown; without a rank it comes as a `Value`")
+    })?;
     port.kind = Type::Tensor(element, Some(vec![Extent::Symbolic(String::new()); rank]));
 
     let call = call!(expect_rank(*id, rank));
     *id = model.values.add("");
-    model.graph.nodes.push(Node { name, operator: "a stated rank".to_owned(), call, outputs: vec![Some(*id)] });
+    model.graph.nodes.push(Node {
+        name,
+        operator: "a stated rank".to_owned(),
+        call,
+        outputs: vec![Some(*id)],
+    });
     Ok(())
 }
 
 /// It only picks the kind of tensor to return, which each run checks.
 fn hinted_element(graph: &GraphProto, name: &str) -> Option<Element> {
-    let tensor = graph.value_info.iter().find(|info| info.name == name)?.kind.as_ref()?.tensor.as_ref()?;
+    let tensor =
+        graph.value_info.iter().find(|info| info.name == name)?.kind.as_ref()?.tensor.as_ref()?;
     Element::from_code(tensor.elem_type.into()).ok()
 }

@@ -20,8 +20,10 @@ pub fn pair(inputs: &[Port], outputs: &[Port], patterns: &[(Name, Name)]) -> Res
         if !matches!(stars, [0, 0] | [1, 1]) {
             return Err(from.blame(error!("expected one `*` on each side, or none")));
         }
-        let matches =
-            inputs.iter().enumerate().filter_map(|(input, port)| Some((input, starred(&to.text, &port.name)?)));
+        let matches = inputs
+            .iter()
+            .enumerate()
+            .filter_map(|(input, port)| Some((input, starred(&to.text, &port.name)?)));
         let before = pairs.len();
         for (input, starred) in matches {
             if pairs.iter().any(|pair| pair.input == input) {
@@ -31,7 +33,10 @@ pub fn pair(inputs: &[Port], outputs: &[Port], patterns: &[(Name, Name)]) -> Res
             pairs.push(Feedback { input, output: output.map_err(|error| from.blame(error))? });
         }
         if pairs.len() == before {
-            let error = error!("no input matches {to}; inputs go on the left, and the model takes {}", names(inputs));
+            let error = error!(
+                "no input matches {to}; inputs go on the left, and the model takes {}",
+                names(inputs)
+            );
             return Err(to.blame(error));
         }
     }
@@ -50,13 +55,22 @@ fn starred<'a>(pattern: &str, name: &'a str) -> Option<&'a str> {
 /// The position of the output `name`, which must suit `input`.
 fn feeder(input: &Port, outputs: &[Port], name: &str) -> Result<usize> {
     let Some(position) = outputs.iter().position(|port| port.name == name) else {
-        bail!("there is no output {name:?} to feed {:?}; the model gives {}", input.name, names(outputs));
+        bail!(
+            "there is no output {name:?} to feed {:?}; the model gives {}",
+            input.name,
+            names(outputs)
+        );
     };
     let Type::Tensor(element, Some(shape)) = &input.kind else {
-        bail!("a state starts as zeros, so {:?} must be declared as a tensor with a rank", input.name);
+        bail!(
+            "a state starts as zeros, so {:?} must be declared as a tensor with a rank",
+            input.name
+        );
     };
     let suits = match &outputs[position].kind {
-        Type::Tensor(own, own_shape) => own == element && own_shape.iter().all(|own| own.len() == shape.len()),
+        Type::Tensor(own, own_shape) => {
+            own == element && own_shape.iter().all(|own| own.len() == shape.len())
+        }
         other => *other == Type::Undeclared,
     };
     ensure!(

@@ -1,4 +1,5 @@
-//! Splits a batch norm into work on weights alone, which `hoist` caches, and what little is left for each run.
+//! Splits a batch norm into work on weights alone, which `hoist` caches, and what little is left
+//! for each run.
 
 use super::fuse::Index;
 use super::plain_conv::PlainConv;
@@ -11,7 +12,8 @@ pub fn split(graph: &mut Graph, values: &mut Values) {
     }
     let (index, fixed) = (Index::new(graph), hoist::fixed_values(graph, values));
     let mut replacement = |node: &Node| {
-        let ("batch_norm", &[Arg::Value(x), ref norm, Arg::Bool(spatial)]) = (node.call.function, &node.call.args[..])
+        let ("batch_norm", &[Arg::Value(x), ref norm, Arg::Bool(spatial)]) =
+            (node.call.function, &node.call.args[..])
         else {
             return None;
         };
@@ -28,26 +30,47 @@ pub fn split(graph: &mut Graph, values: &mut Values) {
         {
             return Some(folded(producer, conv, node, norm, values));
         }
-        let (terms, [factor, shift]) = pair(node, call!(batch_norm_terms(norm.clone(), element)), values);
-        Some([terms, Node { call: call!(scale_channels(x, factor, shift, spatial)), ..node.clone() }])
+        let (terms, [factor, shift]) =
+            pair(node, call!(batch_norm_terms(norm.clone(), element)), values);
+        Some([
+            terms,
+            Node { call: call!(scale_channels(x, factor, shift, spatial)), ..node.clone() },
+        ])
     };
-    let nodes = graph.nodes.iter().flat_map(|node| replacement(node).map_or_else(|| vec![node.clone()], Vec::from));
+    let nodes = graph
+        .nodes
+        .iter()
+        .flat_map(|node| replacement(node).map_or_else(|| vec![node.clone()], Vec::from));
     graph.nodes = nodes.collect();
     dead_code::remove(graph);
 }
 
 /// A convolution whose weights and bias take in the norm.
-fn folded(producer: &Node, mut conv: PlainConv, node: &Node, norm: &Arg, values: &mut Values) -> [Node; 2] {
+fn folded(
+    producer: &Node,
+    mut conv: PlainConv,
+    node: &Node,
+    norm: &Arg,
+    values: &mut Values,
+) -> [Node; 2] {
     let folding = call!(batch_norm_into_filters(conv.weight, conv.bias, norm.clone()));
     let (folding, [weight, bias]) = pair(node, folding, values);
     values[weight].fact = values[conv.weight].fact.like();
     (conv.weight, conv.bias) = (weight, Some(bias));
-    let (name, operator) = (producer.name.clone(), format!("{} + {}", producer.operator, node.operator));
+    let (name, operator) =
+        (producer.name.clone(), format!("{} + {}", producer.operator, node.operator));
     [folding, Node { name, operator, call: conv.into_call(), outputs: node.outputs.clone() }]
 }
 
 /// A part of `node` that gives two new values.
 fn pair(node: &Node, call: Call, values: &mut Values) -> (Node, [ValueId; 2]) {
     let ids = [values.add(""), values.add("")];
-    (Node { call: Call { returns_list: true, ..call }, outputs: ids.map(Some).into(), ..node.clone() }, ids)
+    (
+        Node {
+            call: Call { returns_list: true, ..call },
+            outputs: ids.map(Some).into(),
+            ..node.clone()
+        },
+        ids,
+    )
 }

@@ -1,4 +1,5 @@
-//! Folds a fixed factor or addend for each channel, such as a frozen batch norm, into the convolution before it.
+//! Folds a fixed factor or addend for each channel, such as a frozen batch norm, into the
+//! convolution before it.
 //!
 //! The new weights depend on weights alone, so `hoist` caches them.
 
@@ -15,7 +16,13 @@ pub fn fold(graph: &mut Graph, values: &mut Values) {
         return;
     }
     let (index, fixed) = (Index::new(graph), hoist::fixed_values(graph, values));
-    let mut folder = Folder { values, fixed, plain_weights: HashSet::new(), convs: HashMap::new(), nodes: vec![] };
+    let mut folder = Folder {
+        values,
+        fixed,
+        plain_weights: HashSet::new(),
+        convs: HashMap::new(),
+        nodes: vec![],
+    };
     for node in std::mem::take(&mut graph.nodes) {
         let node = folder.folded(&node).unwrap_or(node);
         if let &[Some(result)] = &node.outputs[..]
@@ -33,7 +40,8 @@ pub fn fold(graph: &mut Graph, values: &mut Values) {
 struct Folder<'a> {
     values: &'a mut Values,
     fixed: HashSet<ValueId>,
-    /// Computed weights that are plain floats. Dequantised ones are not, and have fusions of their own.
+    /// Computed weights that are plain floats. Dequantised ones are not, and have fusions of their
+    /// own.
     plain_weights: HashSet<ValueId>,
     /// By their results, the convolutions that the one reader of the result may be folded into.
     convs: HashMap<ValueId, Node>,
@@ -47,7 +55,8 @@ impl Folder<'_> {
 
     fn can_take_more(&self, node: &Node) -> bool {
         let Some(PlainConv { weight, bias, .. }) = PlainConv::of(&node.call) else { return false };
-        let is_plain = self.values.constant(weight).is_some() || self.plain_weights.contains(&weight);
+        let is_plain =
+            self.values.constant(weight).is_some() || self.plain_weights.contains(&weight);
         is_plain && bias.is_none_or(|bias| self.is_fixed(bias))
     }
 
@@ -60,16 +69,22 @@ impl Folder<'_> {
 
     /// The convolution that takes the place of `node`.
     fn folded(&mut self, node: &Node) -> Option<Node> {
-        let (function @ ("add" | "mul"), &[Arg::Value(a), Arg::Value(b)]) = (node.call.function, &node.call.args[..])
+        let (function @ ("add" | "mul"), &[Arg::Value(a), Arg::Value(b)]) =
+            (node.call.function, &node.call.args[..])
         else {
             return None;
         };
         let (result, operand) = if self.convs.contains_key(&a) { (a, b) } else { (b, a) };
-        let fits = self.is_fixed(operand) && is_per_channel(&self.values[operand].fact, &self.values[result].fact);
+        let fits = self.is_fixed(operand)
+            && is_per_channel(&self.values[operand].fact, &self.values[result].fact);
         let Node { name, operator, call, .. } = self.convs.remove(&result).filter(|_| fits)?;
         let mut conv @ PlainConv { weight, bias, .. } = PlainConv::of(&call)?;
         let numbers = self.emit(node, call!(per_filter(operand, weight)));
-        let combined = |bias: ValueId| Call { function, args: vec![bias.into(), numbers.into()], returns_list: false };
+        let combined = |bias: ValueId| Call {
+            function,
+            args: vec![bias.into(), numbers.into()],
+            returns_list: false,
+        };
         let bias = bias.map(|bias| self.emit(node, combined(bias)));
         if function == "mul" {
             let scaled = self.emit(node, call!(scale_filters(weight, numbers)));
@@ -91,8 +106,8 @@ impl Folder<'_> {
     }
 }
 
-/// Whether the operand has one number in all, or one for each channel of the images. Scaled weights of 16 bits could
-/// overflow or vanish, so only `f32` counts.
+/// Whether the operand has one number in all, or one for each channel of the images. Scaled weights
+/// of 16 bits could overflow or vanish, so only `f32` counts.
 fn is_per_channel(operand: &Fact, images: &Fact) -> bool {
     let (Some(shape), Some(rank)) = (&operand.shape, images.rank()) else { return false };
     let Some(first_axis) = rank.checked_sub(shape.len()) else { return false };

@@ -1,4 +1,5 @@
-//! Puts what inference knows to use: shape arithmetic becomes constants, and nodes that do nothing go.
+//! Puts what inference knows to use: shape arithmetic becomes constants, and nodes that do nothing
+//! go.
 
 use std::collections::HashMap;
 
@@ -33,7 +34,8 @@ pub fn fold(graph: &mut Graph, values: &mut Values) {
 fn passed_through(node: &Node, output: ValueId, values: &Values) -> Option<ValueId> {
     match (node.call.function, &node.call.args[..]) {
         ("identity", &[Arg::Value(x)]) => Some(x),
-        // The narrowing concerns only the 8-bit floats, which it changes even in a cast to their own type.
+        // The narrowing concerns only the 8-bit floats, which it changes even in a cast to their
+        // own type.
         ("cast", &[Arg::Value(x), Arg::Element(to), _]) => {
             (values[x].fact.element == Some(to) && (to.bits() > 8 || !to.is_float())).then_some(x)
         }
@@ -46,7 +48,8 @@ fn passed_through(node: &Node, output: ValueId, values: &Values) -> Option<Value
     }
 }
 
-/// Exporters compute `[batch, length, 12, 64]` from a shape, where the constant `[0, 0, 12, 64]` says the same.
+/// Exporters compute `[batch, length, 12, 64]` from a shape, where the constant `[0, 0, 12, 64]`
+/// says the same.
 fn fix_reshape_target(node: &mut Node, values: &mut Values) -> Option<()> {
     let ("reshape", [Arg::Value(x), Arg::Value(target), Arg::Bool(allow_zero)]) =
         (node.call.function, &mut node.call.args[..])

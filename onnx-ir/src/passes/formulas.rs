@@ -1,6 +1,7 @@
 //! Joins neighbouring elementwise nodes into formulas, which take one pass over memory.
 //!
-//! A node joins a group if that group alone reads its result, so the group can run in the place of its last node.
+//! A node joins a group if that group alone reads its result, so the group can run in the place of
+//! its last node.
 
 use std::collections::HashMap;
 
@@ -9,7 +10,8 @@ use crate::{Arg, Element, Graph, Node, ValueId, Values};
 /// The kernel takes eleven inputs, as many as ten steps of two operands can have.
 const MAX_STEPS: usize = 10;
 
-/// The functions that take their operands and nothing else, with their names in the runtime's `Operation`.
+/// The functions that take their operands and nothing else, with their names in the runtime's
+/// `Operation`.
 const PLAIN: [(&str, &str); 23] = [
     ("abs", "Abs"),
     ("add", "Add"),
@@ -45,9 +47,10 @@ struct Step {
 }
 
 pub fn join(graph: &mut Graph, values: &Values) {
-    // A group is known by the position of its last node. Values that several groups or the graph's caller read
-    // have none.
-    let mut reading_group: HashMap<ValueId, Option<usize>> = graph.outputs.iter().map(|&id| (id, None)).collect();
+    // A group is known by the position of its last node. Values that several groups or the graph's
+    // caller read have none.
+    let mut reading_group: HashMap<ValueId, Option<usize>> =
+        graph.outputs.iter().map(|&id| (id, None)).collect();
     let mut groups: HashMap<usize, Vec<Step>> = HashMap::new();
     for (position, node) in graph.nodes.iter().enumerate().rev() {
         let group = step(position, node, values).and_then(|step| {
@@ -59,7 +62,10 @@ pub fn join(graph: &mut Graph, values: &Values) {
             Some(last)
         });
         for id in node.reads() {
-            reading_group.entry(id).and_modify(|known| *known = known.filter(|_| *known == group)).or_insert(group);
+            reading_group
+                .entry(id)
+                .and_modify(|known| *known = known.filter(|_| *known == group))
+                .or_insert(group);
         }
     }
 
@@ -83,22 +89,34 @@ fn step(position: usize, node: &Node, values: &Values) -> Option<Step> {
         }
         ("pow", &[Arg::Value(x), Arg::Value(exponent)]) => {
             let adds_no_axis = values[exponent].fact.rank()? <= values[x].fact.rank().unwrap_or(0);
-            (record!(Operation::Pow { exponent: values.number(exponent).filter(|_| adds_no_axis)? }), vec![x])
+            (
+                record!(Operation::Pow {
+                    exponent: values.number(exponent).filter(|_| adds_no_axis)?
+                }),
+                vec![x],
+            )
         }
         ("greater", &[Arg::Value(a), Arg::Value(b)]) => (record!(Operation::Less), vec![b, a]),
-        ("greater_or_equal", &[Arg::Value(a), Arg::Value(b)]) => (record!(Operation::LessOrEqual), vec![b, a]),
+        ("greater_or_equal", &[Arg::Value(a), Arg::Value(b)]) => {
+            (record!(Operation::LessOrEqual), vec![b, a])
+        }
         (_, [Arg::Values(operands)]) if operands.len() != 2 => return None,
-        (_, args) if !args.iter().all(|arg| matches!(arg, Arg::Value(_) | Arg::Values(_))) => return None,
+        (_, args) if !args.iter().all(|arg| matches!(arg, Arg::Value(_) | Arg::Values(_))) => {
+            return None;
+        }
         (function, _) => {
             let (_, name) = PLAIN.iter().find(|(known, _)| *known == function)?;
             (Arg::Struct(format!("Operation::{name}"), vec![]), node.reads())
         }
     };
-    // The kernel takes booleans for numbers, so operands of the wrong type must stay out and meet their error.
+    // The kernel takes booleans for numbers, so operands of the wrong type must stay out and meet
+    // their error.
     let (conditions, numbers) = operands.split_at(usize::from(node.call.function == "where_"));
     let element = |id: &ValueId| values[*id].fact.element;
     let is_well_typed = conditions.iter().all(|id| element(id) == Some(Element::Bool))
-        && numbers.iter().all(|id| holds_floats(*id, values) && element(id) == element(&numbers[0]));
+        && numbers
+            .iter()
+            .all(|id| holds_floats(*id, values) && element(id) == element(&numbers[0]));
     is_well_typed.then_some(Step { position, operation, operands, result })
 }
 
@@ -117,7 +135,8 @@ fn formula(members: &[Node], steps: &[Step], values: &Values) -> Node {
     };
     let steps = Vec::from_iter(steps.iter().map(printed));
     // Steps that were split off one ONNX node stand for it once.
-    let mut labels = Vec::from_iter(members.iter().map(|node| (&node.name, node.operator.as_str())));
+    let mut labels =
+        Vec::from_iter(members.iter().map(|node| (&node.name, node.operator.as_str())));
     labels.dedup();
     let operator = Vec::from_iter(labels.into_iter().map(|(_, operator)| operator)).join(" + ");
     let result = results[results.len() - 1];

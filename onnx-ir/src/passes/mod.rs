@@ -1,5 +1,5 @@
-//! The optimisations, in their order. None may change a result beyond rounding, and none may rewrite a call without
-//! accounting for all its arguments.
+//! The optimisations, in their order. None may change a result beyond rounding, and none may
+//! rewrite a call without accounting for all its arguments.
 
 mod batch_norm;
 mod channel_terms;

@@ -1,8 +1,9 @@
 //! Gives the phase of a spectrum its true value, with or without the optimisations.
 //!
-//! ONNX has no atan2, and PyTorch's exporters spell one out that gives -π for an imaginary part of zero, where PyTorch
-//! gives π. The first and the last bin of a real signal always have that part, so a model would hear what it was never
-//! trained on. Other arctangents keep the meaning that the file gives them.
+//! ONNX has no atan2, and PyTorch's exporters spell one out that gives -π for an imaginary part of
+//! zero, where PyTorch gives π. The first and the last bin of a real signal always have that part,
+//! so a model would hear what it was never trained on. Other arctangents keep the meaning that the
+//! file gives them.
 
 use std::collections::HashSet;
 use std::f64::consts::PI;
@@ -43,7 +44,9 @@ fn find_spectra(graph: &Graph, spectra: &mut HashSet<ValueId>) {
         let function = node.call.function;
         let reads_spectrum = |arg: &crate::Arg| arg.value().is_some_and(|id| spectra.contains(&id));
         let mut operands = node.call.args.iter().take(if function == "mul" { 2 } else { 1 });
-        if matches!(function, "dft" | "stft") || operands.any(reads_spectrum) && KEEP_ZEROS.contains(&function) {
+        if matches!(function, "dft" | "stft")
+            || operands.any(reads_spectrum) && KEEP_ZEROS.contains(&function)
+        {
             spectra.extend(node.writes());
         }
         node.subgraphs().into_iter().for_each(|graph| find_spectra(graph, spectra));
@@ -56,8 +59,10 @@ fn correct(graph: &mut Graph, values: &Values, spectra: &HashSet<ValueId>) {
     let corrected = |node: &Node| {
         let found = search.all_matches(&pattern, node.writes().next()?).pop()?;
         let (imaginary, real) = (found.get("y").filter(|y| spectra.contains(y))?, found.get("x")?);
-        let adds_no_axis =
-            found.numbers.iter().all(|&id| values[id].fact.rank() <= values[real].fact.rank().or(Some(0)));
+        let adds_no_axis = found
+            .numbers
+            .iter()
+            .all(|&id| values[id].fact.rank() <= values[real].fact.rank().or(Some(0)));
         adds_no_axis.then(|| Node { call: call!(phase(real, imaginary)), ..node.clone() })
     };
     let corrections = Vec::from_iter(graph.nodes.iter().map(corrected));
@@ -73,9 +78,11 @@ fn correct(graph: &mut Graph, values: &Values, spectra: &HashSet<ValueId>) {
 fn spelled_out_atan2() -> Pattern {
     // A cast beside `x` or `y` can only be to their type.
     let cast = |function, value| op_where(function, [number(value)], |_, _| true);
-    let constant = |value| Pattern::Either(vec![number(value), cast("cast", value), cast("cast_like", value)]);
+    let constant =
+        |value| Pattern::Either(vec![number(value), cast("cast", value), cast("cast_like", value)]);
     let angle = || op("atan", [op("div", [any("y"), any("x")])]);
     let turned = |function| op(function, [angle(), constant(PI)]);
-    let on_the_left = op("where_", [op("greater", [any("y"), constant(0.0)]), turned("add"), turned("sub")]);
+    let on_the_left =
+        op("where_", [op("greater", [any("y"), constant(0.0)]), turned("add"), turned("sub")]);
     op("where_", [op("less", [any("x"), constant(0.0)]), on_the_left, angle()])
 }

@@ -1,4 +1,5 @@
-//! A convolution that nothing follows within its call, so that what comes next can be folded into its weights.
+//! A convolution that nothing follows within its call, so that what comes next can be folded into
+//! its weights.
 
 use crate::{Arg, Call, ValueId};
 
@@ -12,14 +13,21 @@ pub struct PlainConv {
 }
 
 impl PlainConv {
-    /// `None` for a FusedConv with an addend or an activation, which come between the weights and the next node.
+    /// `None` for a FusedConv with an addend or an activation, which come between the weights and
+    /// the next node.
     pub fn of(call: &Call) -> Option<Self> {
         let ("conv", [Arg::Value(x), Arg::Value(weight), bias, window, groups, epilogue]) =
             (call.function, &call.args[..])
         else {
             return None;
         };
-        let conv = Self { x: *x, weight: *weight, bias: bias.value(), window: window.clone(), groups: groups.clone() };
+        let conv = Self {
+            x: *x,
+            weight: *weight,
+            bias: bias.value(),
+            window: window.clone(),
+            groups: groups.clone(),
+        };
         (*epilogue == record!(Epilogue::NONE)).then_some(conv)
     }
 

@@ -23,9 +23,14 @@ pub const RULES: &[Rule] = &[
 ];
 
 /// A variant of the runtime's `Activation`, whose fields are the node's attributes.
-fn activation(node: &mut Reader, variant: &str, attributes: &[(&'static str, f32)]) -> Result<Lowered> {
+fn activation(
+    node: &mut Reader,
+    variant: &str,
+    attributes: &[(&'static str, f32)],
+) -> Result<Lowered> {
     let x = node.input(0)?;
-    let fields = attributes.iter().map(|&(name, default)| Ok((name, node.float(name, default)?.into())));
+    let fields =
+        attributes.iter().map(|&(name, default)| Ok((name, node.float(name, default)?.into())));
     let activation = Arg::Struct(format!("Activation::{variant}"), fields.collect::<Result<_>>()?);
     call!(activate(x, activation)).returns(node.fact(x).like())
 }
@@ -52,7 +57,8 @@ fn prelu(node: &mut Reader) -> Result<Lowered> {
     let [x, mut slope] = node.inputs()?;
     // Before opset 7, a vector of slopes had one for each channel.
     if node.opset < 7 && node.fact(slope).rank() == Some(1) && node.fact(x).rank() != Some(1) {
-        slope = node.first_call(call!(align_to_axis(slope, x, 1i64)), node.fact(slope).with_shape(None));
+        slope = node
+            .first_call(call!(align_to_axis(slope, x, 1i64)), node.fact(slope).with_shape(None));
     }
     call!(prelu(x, slope)).returns(node.fact(x).broadcast(&node.fact(slope)))
 }

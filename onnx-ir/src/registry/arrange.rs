@@ -35,7 +35,12 @@ fn depth_to_space(node: &mut Reader) -> Result<Lowered> {
     let (x, size) = (node.input(0)?, block_size(node)?);
     let channels_lead = node.opset >= 11 && node.choice("mode", &["DCR", "CRD"])? == "CRD";
     let (fact, block) = (node.fact(x), Dim::from(size));
-    let shape = vec![fact.dim(0), fact.dim(1).exact_div(block * block), fact.dim(2) * block, fact.dim(3) * block];
+    let shape = vec![
+        fact.dim(0),
+        fact.dim(1).exact_div(block * block),
+        fact.dim(2) * block,
+        fact.dim(3) * block,
+    ];
     call!(depth_to_space(x, size, channels_lead)).returns(fact.with_shape(shape))
 }
 
@@ -54,8 +59,12 @@ fn eye_like(node: &mut Reader) -> Result<Lowered> {
 }
 
 fn reverse_sequence(node: &mut Reader) -> Result<Lowered> {
-    let ([x, lengths], axes) = (node.inputs()?, [node.int("batch_axis", 1)?, node.int("time_axis", 0)?]);
-    ensure!(matches!(axes, [0, 1] | [1, 0]), "expected batch_axis and time_axis to be 0 and 1, found {axes:?}");
+    let ([x, lengths], axes) =
+        (node.inputs()?, [node.int("batch_axis", 1)?, node.int("time_axis", 0)?]);
+    ensure!(
+        matches!(axes, [0, 1] | [1, 0]),
+        "expected batch_axis and time_axis to be 0 and 1, found {axes:?}"
+    );
     call!(reverse_sequence(x, lengths, axes == [0, 1])).returns(node.fact(x).like())
 }
 
@@ -65,8 +74,11 @@ fn tile(node: &mut Reader) -> Result<Lowered> {
     if node.opset < 6 {
         return call!(tile_one_axis(x, repeats, node.input(2)?)).returns(any_sizes(&fact));
     }
-    let tiled = |repeats: Vec<Dim>| (0..).zip(repeats).map(|(axis, times)| fact.dim(axis) * times).collect::<Vec<_>>();
-    let output = sizes(&node.fact(repeats)).map_or_else(|| any_sizes(&fact), |repeats| fact.with_shape(tiled(repeats)));
+    let tiled = |repeats: Vec<Dim>| {
+        (0..).zip(repeats).map(|(axis, times)| fact.dim(axis) * times).collect::<Vec<_>>()
+    };
+    let output = sizes(&node.fact(repeats))
+        .map_or_else(|| any_sizes(&fact), |repeats| fact.with_shape(tiled(repeats)));
     call!(tile(x, repeats)).returns(output)
 }
 

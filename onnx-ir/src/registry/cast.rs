@@ -37,8 +37,8 @@ fn narrowing(node: &mut Reader) -> Result<Arg> {
 /// The first opsets spelled the type out.
 fn named_element(node: &mut Reader) -> Result<Element> {
     const NAMES: [&str; 13] = [
-        "FLOAT", "UINT8", "INT8", "UINT16", "INT16", "INT32", "INT64", "STRING", "BOOL", "FLOAT16", "DOUBLE", "UINT32",
-        "UINT64",
+        "FLOAT", "UINT8", "INT8", "UINT16", "INT16", "INT32", "INT64", "STRING", "BOOL", "FLOAT16",
+        "DOUBLE", "UINT32", "UINT64",
     ];
     let name: &str = node.required("to")?;
     let code = (1..).zip(NAMES).find(|&(_, known)| known == name).map(|(code, _)| code);

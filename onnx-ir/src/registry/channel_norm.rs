@@ -25,7 +25,8 @@ fn batch_normalization(node: &mut Reader) -> Result<Lowered> {
         return call!(batch_norm(x, norm, spatial)).returns(node.fact(x).like());
     }
     let outputs = [x, mean, variance, mean, variance].map(|id| node.fact(id).like());
-    call!(batch_norm_training(x, norm, spatial, momentum)).returns_all(&outputs[..if node.opset < 14 { 5 } else { 3 }])
+    call!(batch_norm_training(x, norm, spatial, momentum))
+        .returns_all(&outputs[..if node.opset < 14 { 5 } else { 3 }])
 }
 
 fn instance_normalization(node: &mut Reader) -> Result<Lowered> {
@@ -38,13 +39,15 @@ fn group_normalization(node: &mut Reader) -> Result<Lowered> {
     let ([x, scale, bias], scales_groups) = (node.inputs()?, node.opset < 21);
     let (groups, epsilon) = (node.required::<usize>("num_groups")?, node.float("epsilon", 1e-5)?);
     let stash = if scales_groups { None } else { Some(node.get_or("stash_type", Element::F32)?) };
-    call!(group_normalization(x, scale, bias, groups, epsilon, scales_groups, stash)).returns(node.fact(x).like())
+    call!(group_normalization(x, scale, bias, groups, epsilon, scales_groups, stash))
+        .returns(node.fact(x).like())
 }
 
 fn lrn(node: &mut Reader) -> Result<Lowered> {
     let (x, size) = (node.input(0)?, node.required::<usize>("size")?);
     ensure!(size > 0, "attribute \"size\": expected a positive number, found 0");
-    let (alpha, beta, bias) = (node.float("alpha", 1e-4)?, node.float("beta", 0.75)?, node.float("bias", 1.0)?);
+    let (alpha, beta, bias) =
+        (node.float("alpha", 1e-4)?, node.float("beta", 0.75)?, node.float("bias", 1.0)?);
     call!(lrn(x, size, alpha, beta, bias)).returns(node.fact(x).like())
 }
 

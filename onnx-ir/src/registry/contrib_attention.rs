@@ -1,7 +1,9 @@
 //! Attention and rotary embeddings of the domain `com.microsoft`.
 
 use super::prelude::*;
-use super::transformer::{both_or_neither, by_heads, grouped_heads, head_size, nonzero_scale, window_size};
+use super::transformer::{
+    both_or_neither, by_heads, grouped_heads, head_size, nonzero_scale, window_size,
+};
 
 pub const RULES: &[Rule] = &[
     rule(MsAttention, 1, attention).limits("No `do_rotary`, shared past buffer, 4-D mask or mask of size `3·batch+2`."),
@@ -17,16 +19,20 @@ pub const RULES: &[Rule] = &[
 fn attention(node: &mut Reader) -> Result<Lowered> {
     refuse_flags(node, &["do_rotary", "past_present_share_buffer", "rotary_embedding_dim"])?;
     refuse_inputs(node, 6, &["past_sequence_length"])?;
-    let ([x, weight], [bias, past]) = (node.inputs()?, [2, 4].map(|position| node.optional_input(position)));
+    let ([x, weight], [bias, past]) =
+        (node.inputs()?, [2, 4].map(|position| node.optional_input(position)));
     let sizes = node.get::<Vec<usize>>("qkv_hidden_sizes")?.filter(|sizes| !sizes.is_empty());
     let width = match sizes.as_deref() {
         Some(&[_, _, width]) => width.into(),
-        Some(other) => bail!("attribute \"qkv_hidden_sizes\": expected three sizes, found {other:?}"),
+        Some(other) => {
+            bail!("attribute \"qkv_hidden_sizes\": expected three sizes, found {other:?}")
+        }
         None => node.fact(weight).dim(1).exact_div(3i64.into()),
     };
     let outputs = [tokens(&node.fact(x), width), node.fact(x).with_shape(vec![Dim::UNKNOWN; 5])];
     let options = multi_head(node, 3, None)?;
-    call!(projected_attention(x, weight, bias, past, sizes, node.has_output(1), options)).returns_all(outputs)
+    call!(projected_attention(x, weight, bias, past, sizes, node.has_output(1), options))
+        .returns_all(outputs)
 }
 
 fn multi_head_attention(node: &mut Reader) -> Result<Lowered> {
@@ -55,15 +61,21 @@ fn multi_head(node: &mut Reader, padding: usize, shown: Option<Arg>) -> Result<A
 
 fn group_query_attention(node: &mut Reader) -> Result<Lowered> {
     refuse_flags(node, &["sliding_window_cache", "kv_cache_bit_width"])?;
-    refuse_inputs(node, 12, &["k_scale", "v_scale", "q_norm_weight", "k_norm_weight", "query_seqlens"])?;
+    refuse_inputs(
+        node,
+        12,
+        &["k_scale", "v_scale", "q_norm_weight", "k_norm_weight", "query_seqlens"],
+    )?;
     node.choice("k_quant_type", &["NONE"])?;
     node.choice("v_quant_type", &["NONE"])?;
-    // These belong to the refused norms. ONNX Runtime writes the first into every node that it saves.
+    // These belong to the refused norms. ONNX Runtime writes the first into every node that it
+    // saves.
     for name in ["qk_norm_epsilon", "q_norm_epsilon", "k_norm_epsilon"] {
         node.get::<f64>(name)?;
     }
     let (q, (heads, key_heads)) = (node.input(0)?, grouped_heads(node, "num_heads")?);
-    let operands = Vec::from_iter([q].into_iter().chain(both_or_neither(node, 1, 2)?.into_iter().flatten()));
+    let operands =
+        Vec::from_iter([q].into_iter().chain(both_or_neither(node, 1, 2)?.into_iter().flatten()));
     let [past_key, past_value] = both_or_neither(node, 3, 4)?;
     let (causal, window) = (node.flag("causal", true)?, window_size(node, "local_window_size")?);
     ensure!(causal || window.is_none(), "local_window_size needs causal attention");
@@ -73,11 +85,17 @@ fn group_query_attention(node: &mut Reader) -> Result<Lowered> {
         (0..=2, false) => None,
         (1, true) => Some(record!(ScoreStage::Masked)),
         (2, true) => Some(record!(ScoreStage::Weights)),
-        (other, _) => bail!("attribute \"qk_output\": expected 1 or 2, or 0 without output_qk, found {other}"),
+        (other, _) => {
+            bail!("attribute \"qk_output\": expected 1 or 2, or 0 without output_qk, found {other}")
+        }
     };
 
-    let (query, packed_heads) = (node.fact(q), if operands.len() == 1 { heads + 2 * key_heads } else { heads });
-    let outputs = with_cache_and_scores(tokens(&query, head_size(&query, packed_heads.into()) * heads.into()));
+    let (query, packed_heads) =
+        (node.fact(q), if operands.len() == 1 { heads + 2 * key_heads } else { heads });
+    let outputs = with_cache_and_scores(tokens(
+        &query,
+        head_size(&query, packed_heads.into()) * heads.into(),
+    ));
     let options = record!(GroupQuery {
         heads,
         key_heads,
@@ -103,7 +121,12 @@ fn rotary_tables(node: &mut Reader) -> Result<Option<Arg>> {
     if !node.flag("do_rotary", false)? {
         return Ok(None);
     }
-    Ok(Some(record!(RotaryTables { cos: node.input(7)?, sin: node.input(8)?, positions, interleaved })))
+    Ok(Some(record!(RotaryTables {
+        cos: node.input(7)?,
+        sin: node.input(8)?,
+        positions,
+        interleaved
+    })))
 }
 
 fn rotary_embedding(node: &mut Reader) -> Result<Lowered> {
@@ -111,10 +134,12 @@ fn rotary_embedding(node: &mut Reader) -> Result<Lowered> {
     let scale = node.float("scale", 1.0)?;
     ensure!(scale == 1.0, "attribute \"scale\": only 1 is supported, found {scale}");
     let [x, positions, cos, sin] = node.inputs()?;
-    let (heads, width) = (node.get_or("num_heads", 0usize)?, node.get_or("rotary_embedding_dim", 0usize)?);
+    let (heads, width) =
+        (node.get_or("num_heads", 0usize)?, node.get_or("rotary_embedding_dim", 0usize)?);
     ensure!(heads > 0 || width == 0, "rotary_embedding_dim needs num_heads");
     let interleaved = node.flag("interleaved", false)?;
-    call!(ms_rotary_embedding(x, positions, cos, sin, heads, width, interleaved)).returns(node.fact(x).like())
+    call!(ms_rotary_embedding(x, positions, cos, sin, heads, width, interleaved))
+        .returns(node.fact(x).like())
 }
 
 /// The tokens of `x`, each `width` wide.

@@ -1,13 +1,16 @@
 //! The fused norms, activations and products of the domain `com.microsoft`.
 //!
-//! They come apart into standard calls where they can, so that the passes fuse them with the nodes around them.
+//! They come apart into standard calls where they can, so that the passes fuse them with the nodes
+//! around them.
 
 use super::linear::product;
 use super::prelude::*;
 use super::transformer::both_or_neither;
 
 pub const RULES: &[Rule] = &[
-    rule(MsBiasGelu, 1, |node| node.input(1).and_then(|bias| activation(node, Some(bias), record!(Activation::Gelu)))),
+    rule(MsBiasGelu, 1, |node| {
+        node.input(1).and_then(|bias| activation(node, Some(bias), record!(Activation::Gelu)))
+    }),
     rule(MsEmbedLayerNormalization, 1, embed_layer_normalization),
     rule(MsFastGelu, 1, fast_gelu),
     rule(MsFusedConv, 1, fused_conv),
@@ -20,7 +23,9 @@ pub const RULES: &[Rule] = &[
 ];
 
 fn plus(node: &mut Reader, x: ValueId, addend: Option<ValueId>) -> ValueId {
-    addend.map_or(x, |addend| node.first_call(call!(add(x, addend)), node.fact(x).broadcast(&node.fact(addend))))
+    addend.map_or(x, |addend| {
+        node.first_call(call!(add(x, addend)), node.fact(x).broadcast(&node.fact(addend)))
+    })
 }
 
 fn activation(node: &mut Reader, bias: Option<ValueId>, activation: Arg) -> Result<Lowered> {
@@ -41,7 +46,11 @@ fn quick_gelu(node: &mut Reader) -> Result<Lowered> {
 
 fn skip_layer_normalization(node: &mut Reader, centred: bool) -> Result<Lowered> {
     let ([x, skip, scale], epsilon) = (node.inputs()?, node.float("epsilon", 1e-12)?);
-    let [shift, bias] = if centred { [3, 4].map(|at| node.optional_input(at)) } else { [None, node.optional_input(3)] };
+    let [shift, bias] = if centred {
+        [3, 4].map(|at| node.optional_input(at))
+    } else {
+        [None, node.optional_input(3)]
+    };
     let sum = [bias, Some(skip)].into_iter().fold(x, |sum, addend| plus(node, sum, addend));
     let (y, statistic) = (node.fact(sum).like(), Fact::new(Element::F32, None));
     let outputs = [y.like(), statistic.like(), statistic, y];
@@ -57,14 +66,18 @@ fn embed_layer_normalization(node: &mut Reader) -> Result<Lowered> {
     // It says whether mask_index is wanted, which the node's outputs say too.
     node.flag("mask_index_type", true)?;
     let (ids, table) = (node.fact(word_ids), node.fact(words));
-    let y = table.with_shape((table.rank() == Some(2)).then(|| vec![ids.dim(0), ids.dim(1), table.dim(1)]));
+    let y = table
+        .with_shape((table.rank() == Some(2)).then(|| vec![ids.dim(0), ids.dim(1), table.dim(1)]));
     let outputs = [y.like(), Fact::new(Element::I32, vec![ids.dim(0)]), y];
-    let embeddings = record!(Embeddings { words, word_ids, positions, position_ids, segments, segment_ids });
-    call!(embed_layer_norm(embeddings, scale, bias, mask, node.float("epsilon", 1e-12)?)).returns_all(outputs)
+    let embeddings =
+        record!(Embeddings { words, word_ids, positions, position_ids, segments, segment_ids });
+    call!(embed_layer_norm(embeddings, scale, bias, mask, node.float("epsilon", 1e-12)?))
+        .returns_all(outputs)
 }
 
 fn fused_mat_mul(node: &mut Reader) -> Result<Lowered> {
-    let (a, b) = (operand(node, 0, "transA", "transBatchA")?, operand(node, 1, "transB", "transBatchB")?);
+    let (a, b) =
+        (operand(node, 0, "transA", "transBatchA")?, operand(node, 1, "transB", "transBatchB")?);
     let (alpha, output) = (node.float("alpha", 1.0)?, product(&node.fact(a), &node.fact(b)));
     let call = call!(mat_mul(a, b, record!(Epilogue::NONE)));
     if alpha == 1.0 {
@@ -75,7 +88,8 @@ fn fused_mat_mul(node: &mut Reader) -> Result<Lowered> {
 }
 
 fn operand(node: &mut Reader, position: usize, trans: &str, trans_batch: &str) -> Result<ValueId> {
-    let (x, transposes, rows_lead) = (node.input(position)?, node.flag(trans, false)?, node.flag(trans_batch, false)?);
+    let (x, transposes, rows_lead) =
+        (node.input(position)?, node.flag(trans, false)?, node.flag(trans_batch, false)?);
     if !transposes && !rows_lead {
         return Ok(x);
     }
@@ -93,7 +107,8 @@ fn fused_gemm(node: &mut Reader) -> Result<Lowered> {
 }
 
 fn fused_conv(node: &mut Reader) -> Result<Lowered> {
-    let (addend, parameters) = (node.optional_input(3), node.get_or::<Vec<f64>>("activation_params", vec![])?);
+    let (addend, parameters) =
+        (node.optional_input(3), node.get_or::<Vec<f64>>("activation_params", vec![])?);
     let epilogue = epilogue(node, addend, &parameters)?;
     with_epilogue(super::convolution::conv(node)?, epilogue)
 }
@@ -118,7 +133,9 @@ fn epilogue(node: &mut Reader, addend: Option<ValueId>, parameters: &[f64]) -> R
         ("ScaledTanh", &[alpha, beta]) => record!(Activation::ScaledTanh { alpha, beta }),
         ("Selu", &[alpha, gamma]) => record!(Activation::Selu { alpha, gamma }),
         ("ThresholdedRelu", &[alpha]) => record!(Activation::ThresholdedRelu { alpha }),
-        (name, _) => bail!("the activation {name:?} with the parameters {parameters:?} is not supported"),
+        (name, _) => {
+            bail!("the activation {name:?} with the parameters {parameters:?} is not supported")
+        }
     };
     Ok(record!(Epilogue { addends: Vec::from_iter(addend), activation }))
 }

@@ -1,4 +1,5 @@
-//! ONNX Runtime's quantised operators. A `QLinear…` one is the float operator between dequantising and quantising.
+//! ONNX Runtime's quantised operators. A `QLinear…` one is the float operator between dequantising
+//! and quantising.
 
 use super::linear::product;
 use super::prelude::*;
@@ -33,21 +34,34 @@ fn bit_blocks(node: &mut Reader, block_size: usize) -> Result<Arg> {
     Ok(record!(BitBlocks { bits, block_size }))
 }
 
-/// The weights are gathered by a call of their own. If they are constants it runs once, and so does their packing.
+/// The weights are gathered by a call of their own. If they are constants it runs once, and so does
+/// their packing.
 fn mat_mul_n_bits(node: &mut Reader) -> Result<Lowered> {
     let [a, packed, scales] = node.inputs()?;
     let [zero_points, groups, bias] = [3, 4, 5].map(|position| node.optional_input(position));
     let (k, n, block_size): (usize, usize, usize) =
         (node.required("K")?, node.required("N")?, node.required("block_size")?);
     let fits = block_size >= 16 && block_size.is_power_of_two();
-    ensure!(fits, "attribute \"block_size\": expected a power of two from 16 on, found {block_size}");
-    ensure!(node.int("weight_prepacked", 0)? == 0, "weights that are prepacked for CUDA are not supported");
-    // It is the least accuracy that will do. `f32` meets every level, and only the last allows 8 bits.
+    ensure!(
+        fits,
+        "attribute \"block_size\": expected a power of two from 16 on, found {block_size}"
+    );
+    ensure!(
+        node.int("weight_prepacked", 0)? == 0,
+        "weights that are prepacked for CUDA are not supported"
+    );
+    // It is the least accuracy that will do. `f32` meets every level, and only the last allows 8
+    // bits.
     let level = node.int("accuracy_level", 0)?;
-    ensure!((0..=4).contains(&level), "attribute \"accuracy_level\": expected 0 to 4, found {level}");
+    ensure!(
+        (0..=4).contains(&level),
+        "attribute \"accuracy_level\": expected 0 to 4, found {level}"
+    );
 
-    let weights = node.first_call(call!(n_bits_weights(packed, scales, zero_points, groups)), Fact::default());
-    let options = record!(NBits { format: bit_blocks(node, block_size)?, k, n, may_round: level == 4 });
+    let weights = node
+        .first_call(call!(n_bits_weights(packed, scales, zero_points, groups)), Fact::default());
+    let options =
+        record!(NBits { format: bit_blocks(node, block_size)?, k, n, may_round: level == 4 });
     let output = product(&node.fact(a), &Fact::new(None, vec![k.into(), n.into()]));
     call!(mat_mul_n_bits(a, weights, bias, options, record!(Epilogue::NONE))).returns(output)
 }
@@ -68,12 +82,21 @@ fn gather_block_quantized(node: &mut Reader) -> Result<Lowered> {
         let axis = axis_index(gather_axis, shape.len())?;
         Some([&shape[..axis], &picked, &shape[axis + 1..]].concat())
     };
-    call!(gather_block_quantized(data, indices, scales, zero_points, format, gather_axis, quantize_axis))
-        .returns(node.fact(scales).with_shape(shape()))
+    call!(gather_block_quantized(
+        data,
+        indices,
+        scales,
+        zero_points,
+        format,
+        gather_axis,
+        quantize_axis
+    ))
+    .returns(node.fact(scales).with_shape(shape()))
 }
 
 fn dynamic_quantize_mat_mul(node: &mut Reader) -> Result<Lowered> {
-    let ([a, b, scale], zero_point, bias) = (node.inputs()?, node.optional_input(3), node.optional_input(4));
+    let ([a, b, scale], zero_point, bias) =
+        (node.inputs()?, node.optional_input(3), node.optional_input(4));
     let output = scaled_product(node, [a, b], &[scale], bias);
     call!(dynamic_quantize_mat_mul(a, b, scale, zero_point, bias)).returns(output)
 }
@@ -85,10 +108,19 @@ fn mat_mul_integer_to_float(node: &mut Reader) -> Result<Lowered> {
     call!(mat_mul_integer_to_float(a, b, a_scale, b_scale, a_zero, b_zero, bias)).returns(output)
 }
 
-/// The result of `a · b * scales + bias`. Its shape is the product's, unless the others broadcast it.
-fn scaled_product(node: &Reader, [a, b]: [ValueId; 2], scales: &[ValueId], bias: Option<ValueId>) -> Fact {
+/// The result of `a · b * scales + bias`. Its shape is the product's, unless the others broadcast
+/// it.
+fn scaled_product(
+    node: &Reader,
+    [a, b]: [ValueId; 2],
+    scales: &[ValueId],
+    bias: Option<ValueId>,
+) -> Fact {
     let bare = product(&node.fact(a), &node.fact(b)).with_element(node.fact(scales[0]).element);
-    let whole = scales.iter().chain(&bias).fold(bare.like(), |whole, &other| whole.broadcast(&node.fact(other)));
+    let whole = scales
+        .iter()
+        .chain(&bias)
+        .fold(bare.like(), |whole, &other| whole.broadcast(&node.fact(other)));
     whole.either(&bare)
 }
 
@@ -98,13 +130,19 @@ fn q_gemm(node: &mut Reader) -> Result<Lowered> {
         let mut shape = [0, 1].map(|axis| node.fact(codes).dim(axis));
         if node.flag(transposes, false)? {
             shape.reverse();
-            codes = node.first_call(call!(transpose(codes, None::<Arg>)), node.fact(codes).with_shape(None));
+            codes = node.first_call(
+                call!(transpose(codes, None::<Arg>)),
+                node.fact(codes).with_shape(None),
+            );
         }
         Ok((quantized(node, codes, position)?, shape))
     };
     let ((a, [rows, _]), (b, [_, columns])) = (operand(0, "transA")?, operand(3, "transB")?);
     let [c, scale, zero_point] = [6, 7, 8].map(|position| node.optional_input(position));
-    ensure!(scale.is_some() == zero_point.is_some(), "it needs both y_scale and y_zero_point, or neither");
+    ensure!(
+        scale.is_some() == zero_point.is_some(),
+        "it needs both y_scale and y_zero_point, or neither"
+    );
     let element = zero_point.map_or(Some(Element::F32), |zero_point| node.fact(zero_point).element);
     call!(q_gemm(a, b, c, node.float("alpha", 1.0)?, scale, zero_point))
         .returns(Fact::new(element, vec![rows, columns]))
@@ -116,10 +154,17 @@ fn dequantized(node: &mut Reader, position: usize) -> Result<ValueId> {
     dequantized_as(node, codes, position)
 }
 
-/// The floats that `codes` stand for, by the scale and the zero point that follow the input at `position`.
+/// The floats that `codes` stand for, by the scale and the zero point that follow the input at
+/// `position`.
 fn dequantized_as(node: &mut Reader, codes: ValueId, position: usize) -> Result<ValueId> {
     let (scale, zero_point) = (node.input(position + 1)?, node.optional_input(position + 2));
-    let call = call!(dequantize_linear(codes, scale, zero_point, record!(Granularity::PER_TENSOR), Some(Element::F32)));
+    let call = call!(dequantize_linear(
+        codes,
+        scale,
+        zero_point,
+        record!(Granularity::PER_TENSOR),
+        Some(Element::F32)
+    ));
     Ok(node.first_call(call, node.fact(codes).with_element(Element::F32)))
 }
 
@@ -130,11 +175,15 @@ fn requantized(node: &mut Reader, call: Call, floats: Fact, position: usize) -> 
         Some(zero_point) => zero_point,
         None => {
             let (zero, x) = (node.constant(Tensor::int(0)), node.input(0)?);
-            node.first_call(call!(cast_like(zero, x, record!(Narrowing::DEFAULT))), node.fact(x).with_shape(vec![]))
+            node.first_call(
+                call!(cast_like(zero, x, record!(Narrowing::DEFAULT))),
+                node.fact(x).with_shape(vec![]),
+            )
         }
     };
     let output = node.fact(y).with_element(node.fact(zero_point).element);
-    call!(quantize_linear(y, scale, Some(zero_point), record!(Quantize::PER_TENSOR))).returns(output)
+    call!(quantize_linear(y, scale, Some(zero_point), record!(Quantize::PER_TENSOR)))
+        .returns(output)
 }
 
 fn q_linear_unary(node: &mut Reader, operator: impl FnOnce(ValueId) -> Call) -> Result<Lowered> {
@@ -172,8 +221,11 @@ fn q_linear_concat(node: &mut Reader) -> Result<Lowered> {
     let ([scale, zero_point], mut parts) = (node.inputs()?, vec![]);
     for position in (2..count).step_by(3) {
         let floats = dequantized(node, position)?;
-        let call = call!(quantize_linear(floats, scale, Some(zero_point), record!(Quantize::PER_TENSOR)));
-        parts.push(node.first_call(call, node.fact(floats).with_element(node.fact(zero_point).element)));
+        let call =
+            call!(quantize_linear(floats, scale, Some(zero_point), record!(Quantize::PER_TENSOR)));
+        parts.push(
+            node.first_call(call, node.fact(floats).with_element(node.fact(zero_point).element)),
+        );
     }
     let output = any_sizes(&node.fact(parts[0]));
     call!(concat(parts, node.required::<i64>("axis")?)).returns(output)
@@ -191,15 +243,20 @@ fn q_linear_average_pool(node: &mut Reader) -> Result<Lowered> {
 
 fn q_linear_global_average_pool(node: &mut Reader) -> Result<Lowered> {
     q_linear_pool(node, |node, codes| {
-        let x = record!(Quantized { codes, scale: node.input(1)?, zero_point: node.optional_input(2) });
+        let x =
+            record!(Quantized { codes, scale: node.input(1)?, zero_point: node.optional_input(2) });
         Ok(call!(dequantized_global_mean(x)))
     })
 }
 
 /// `pool` gets the codes with their channels second, and gives floats.
-fn q_linear_pool(node: &mut Reader, pool: impl FnOnce(&mut Reader, ValueId) -> Result<Call>) -> Result<Lowered> {
+fn q_linear_pool(
+    node: &mut Reader,
+    pool: impl FnOnce(&mut Reader, ValueId) -> Result<Call>,
+) -> Result<Lowered> {
     let x = node.input(0)?;
-    let (codes, floats) = (any_sizes(&node.fact(x)), any_sizes(&node.fact(x)).with_element(Element::F32));
+    let (codes, floats) =
+        (any_sizes(&node.fact(x)), any_sizes(&node.fact(x)).with_element(Element::F32));
     if !node.flag("channels_last", false)? {
         let call = pool(node, x)?;
         return requantized(node, call, floats, 3);

@@ -18,24 +18,35 @@ pub const RULES: &[Rule] = &[
 ];
 
 fn if_(node: &mut Reader) -> Result<Lowered> {
-    let (then, otherwise) = (node.subgraph("then_branch", vec![])?, node.subgraph("else_branch", vec![])?);
-    ensure!(then.outputs.len() == otherwise.outputs.len(), "its branches have different numbers of outputs");
+    let (then, otherwise) =
+        (node.subgraph("then_branch", vec![])?, node.subgraph("else_branch", vec![])?);
+    ensure!(
+        then.outputs.len() == otherwise.outputs.len(),
+        "its branches have different numbers of outputs"
+    );
     let pairs = then.outputs.iter().zip(&otherwise.outputs);
     let outputs: Vec<_> = pairs.map(|(&a, &b)| node.fact(a).either(&node.fact(b))).collect();
     call!(if_(node.input(0)?, then, otherwise)).returns_all(outputs)
 }
 
 fn loop_(node: &mut Reader) -> Result<Lowered> {
-    let (limit, condition, initial) = (node.optional_input(0), node.optional_input(1), node.inputs_from(2)?);
-    // As in ONNX Runtime, a body that declares the iteration number or the condition as a vector gets one.
+    let (limit, condition, initial) =
+        (node.optional_input(0), node.optional_input(1), node.inputs_from(2)?);
+    // As in ONNX Runtime, a body that declares the iteration number or the condition as a vector
+    // gets one.
     let declared = &node.required::<&OnnxGraph>("body")?.input_types;
-    let ranks = [0, 1].map(|at| matches!(declared.get(at), Some(Type::Tensor(_, Some(shape))) if shape.len() == 1));
+    let ranks = [0, 1].map(
+        |at| matches!(declared.get(at), Some(Type::Tensor(_, Some(shape))) if shape.len() == 1),
+    );
     let ranks = ranks.map(usize::from);
     let lone = |element, rank| Fact::new(element, vec![Dim::from(1i64); rank]);
     let leading = [lone(Element::I64, ranks[0]), lone(Element::Bool, ranks[1])];
 
     let body = Repeated::lower(node, &leading, facts(node, &initial), &[], 1)?;
-    let outputs = body.carried.into_iter().chain(body.collected.iter().map(|item| item.stacked(0, Dim::UNKNOWN)));
+    let outputs = body
+        .carried
+        .into_iter()
+        .chain(body.collected.iter().map(|item| item.stacked(0, Dim::UNKNOWN)));
     let stacks: Vec<_> = body.collected.iter().map(|item| item.stack(0, false)).collect();
     call!(loop_(limit, condition, initial, body.graph, ranks[0], ranks[1], stacks, Arg::Device))
         .returns_all(Vec::from_iter(outputs))
@@ -45,15 +56,19 @@ fn scan(node: &mut Reader) -> Result<Lowered> {
     let (initial, inputs) = scan_operands(node, 0)?;
     let axes = one_each(node, "scan_input_axes", inputs.len())?;
     let reversed = directions(node, "scan_input_directions", inputs.len())?;
-    let slices: Vec<_> = zip(&inputs, &axes).map(|(&id, &axis)| without_axis(&node.fact(id), axis)).collect();
+    let slices: Vec<_> =
+        zip(&inputs, &axes).map(|(&id, &axis)| without_axis(&node.fact(id), axis)).collect();
     let body = Repeated::lower(node, &[], facts(node, &initial), &slices, 0)?;
 
     let output_axes = one_each(node, "scan_output_axes", body.collected.len())?;
     let prepends = directions(node, "scan_output_directions", body.collected.len())?;
     let (placed, len) = (zip(&body.collected, output_axes), node.fact(inputs[0]).dim(axes[0]));
-    let outputs = body.carried.into_iter().chain(placed.clone().map(|(item, axis)| item.stacked(axis, len)));
-    let stacks: Vec<_> = zip(placed, prepends).map(|((item, axis), prepends)| item.stack(axis, prepends)).collect();
-    call!(scan(initial, inputs, axes, reversed, body.graph, stacks, Arg::Device)).returns_all(Vec::from_iter(outputs))
+    let outputs =
+        body.carried.into_iter().chain(placed.clone().map(|(item, axis)| item.stacked(axis, len)));
+    let stacks: Vec<_> =
+        zip(placed, prepends).map(|((item, axis), prepends)| item.stack(axis, prepends)).collect();
+    call!(scan(initial, inputs, axes, reversed, body.graph, stacks, Arg::Device))
+        .returns_all(Vec::from_iter(outputs))
 }
 
 /// In opset 8 every operand has a batch axis first, and the scanned axis comes second.
@@ -61,10 +76,14 @@ fn batched_scan(node: &mut Reader) -> Result<Lowered> {
     let (lengths, (initial, inputs)) = (node.optional_input(0), scan_operands(node, 1)?);
     let reversed = directions(node, "directions", inputs.len())?;
     let states = initial.iter().map(|&id| without_axis(&node.fact(id), 0)).collect();
-    let slices: Vec<_> = inputs.iter().map(|&id| without_axis(&without_axis(&node.fact(id), 0), 0)).collect();
+    let slices: Vec<_> =
+        inputs.iter().map(|&id| without_axis(&without_axis(&node.fact(id), 0), 0)).collect();
     let body = Repeated::lower(node, &[], states, &slices, 0)?;
 
-    let rows = body.carried.into_iter().chain(body.collected.iter().map(|item| item.stacked(0, Dim::UNKNOWN)));
+    let rows = body
+        .carried
+        .into_iter()
+        .chain(body.collected.iter().map(|item| item.stacked(0, Dim::UNKNOWN)));
     let outputs: Vec<_> = rows.map(|row| with_axis(&row, 0, node.fact(inputs[0]).dim(0))).collect();
     let stacks: Vec<_> = body.collected.iter().map(|item| item.stack(0, false)).collect();
     call!(batched_scan(lengths, initial, inputs, reversed, body.graph, stacks)).returns_all(outputs)
@@ -89,8 +108,8 @@ struct Repeated {
 }
 
 impl Repeated {
-    /// The body takes `leading`, the carried values and `trailing`. It gives `skipped` outputs, the carried values,
-    /// and those to collect.
+    /// The body takes `leading`, the carried values and `trailing`. It gives `skipped` outputs, the
+    /// carried values, and those to collect.
     fn lower(
         node: &mut Reader,
         leading: &[Fact],
@@ -101,7 +120,8 @@ impl Repeated {
         let onnx: &OnnxGraph = node.required("body")?;
         let (least, found) = (skipped + initial.len(), onnx.outputs.len());
         ensure!(found >= least, "body should have at least {least} outputs, but has {found}");
-        // Shapes are assumed to stay until the body disproves it. Nested retries would take exponential time.
+        // Shapes are assumed to stay until the body disproves it. Nested retries would take
+        // exponential time.
         let is_innermost = onnx.nodes.iter().all(|inner| inner.subgraphs().next().is_none());
         let assumed = |fact: &Fact| if is_innermost { fact.like() } else { fact.with_shape(None) };
         let mut carried: Vec<_> = initial.iter().map(assumed).collect();
@@ -111,15 +131,22 @@ impl Repeated {
             let graph = node.subgraph("body", [leading, &carried, trailing].concat())?;
             let results = facts(node, &graph.outputs);
             // The runtime sees to it that element types stay.
-            let weakened = |(before, after): (&Fact, _)| before.with_shape(before.either(after).shape);
+            let weakened =
+                |(before, after): (&Fact, _)| before.with_shape(before.either(after).shape);
             let next: Vec<_> = zip(&carried, &results[skipped..]).map(weakened).collect();
             if zip(&carried, &next).all(|(before, after)| before.shape == after.shape) {
                 let items = zip(results, &onnx.output_types).skip(least);
-                let collected = items.map(|(fact, declared)| Collected { fact, declared: declared.clone() }).collect();
+                let collected = items
+                    .map(|(fact, declared)| Collected { fact, declared: declared.clone() })
+                    .collect();
                 return Ok(Self { graph, carried, collected });
             }
             // A long ring of carried values would give up one size in each round.
-            carried = if round < MAX_ROUNDS { next } else { next.iter().map(|fact| fact.with_shape(None)).collect() };
+            carried = if round < MAX_ROUNDS {
+                next
+            } else {
+                next.iter().map(|fact| fact.with_shape(None)).collect()
+            };
         }
     }
 }
@@ -131,16 +158,21 @@ struct Collected {
 }
 
 impl Collected {
-    /// Symbols do not carry over, since without any iteration the sizes that are not known become zero.
+    /// Symbols do not carry over, since without any iteration the sizes that are not known become
+    /// zero.
     fn stacked(&self, axis: i64, len: Dim) -> Fact {
-        let known = self.fact.shape.as_ref().map(|shape| shape.iter().map(|dim| dim.map(Some)).collect());
+        let known =
+            self.fact.shape.as_ref().map(|shape| shape.iter().map(|dim| dim.map(Some)).collect());
         with_axis(&self.fact.with_shape(known), axis, len)
     }
 
-    /// The runtime's `ScanOutput`. Where inference leaves a gap, the declaration is all there is to go by.
+    /// The runtime's `ScanOutput`. Where inference leaves a gap, the declaration is all there is to
+    /// go by.
     fn stack(&self, axis: i64, prepends: bool) -> Arg {
         let (element, extents) = match &self.declared {
-            Type::Tensor(element, extents) => (Some(*element), extents.as_deref().unwrap_or_default()),
+            Type::Tensor(element, extents) => {
+                (Some(*element), extents.as_deref().unwrap_or_default())
+            }
             _ => (None, &[][..]),
         };
         let size = |axis: usize| match (self.fact.dim(axis as i64).known(), extents.get(axis)) {
@@ -155,9 +187,13 @@ impl Collected {
 
 /// The initial states, and the inputs to scan, of which there is at least one.
 fn scan_operands(node: &mut Reader, first: usize) -> Result<(Vec<ValueId>, Vec<ValueId>)> {
-    let (mut initial, count) = (node.inputs_from(first)?, node.required::<usize>("num_scan_inputs")?);
+    let (mut initial, count) =
+        (node.inputs_from(first)?, node.required::<usize>("num_scan_inputs")?);
     let most = initial.len();
-    ensure!((1..=most).contains(&count), "attribute \"num_scan_inputs\": expected 1 to {most}, found {count}");
+    ensure!(
+        (1..=most).contains(&count),
+        "attribute \"num_scan_inputs\": expected 1 to {most}, found {count}"
+    );
     let inputs = initial.split_off(most - count);
     Ok((initial, inputs))
 }
@@ -172,7 +208,10 @@ fn one_each(node: &mut Reader, name: &str, count: usize) -> Result<Vec<i64>> {
 /// Which of `count` tensors go backwards.
 fn directions(node: &mut Reader, name: &str, count: usize) -> Result<Vec<bool>> {
     let list = one_each(node, name, count)?;
-    ensure!(list.iter().all(|flag| matches!(flag, 0 | 1)), "attribute {name:?}: expected 0 or 1, found {list:?}");
+    ensure!(
+        list.iter().all(|flag| matches!(flag, 0 | 1)),
+        "attribute {name:?}: expected 0 or 1, found {list:?}"
+    );
     Ok(list.into_iter().map(|flag| flag == 1).collect())
 }
 

@@ -9,18 +9,28 @@ pub const RULES: &[Rule] = &[
 
 fn det(node: &mut Reader) -> Result<Lowered> {
     let x = node.input(0)?;
-    let stack = node.fact(x).shape.and_then(|shape| Some(shape.split_last_chunk::<2>()?.0.to_vec()));
+    let stack =
+        node.fact(x).shape.and_then(|shape| Some(shape.split_last_chunk::<2>()?.0.to_vec()));
     call!(det(x)).returns(node.fact(x).with_shape(stack))
 }
 
 fn einsum(node: &mut Reader) -> Result<Lowered> {
     let (inputs, equation) = (node.variadic()?, node.required::<&str>("equation")?);
-    let (terms, output) = parse(equation).map_err(|error| error.within(format_args!("equation {equation:?}")))?;
-    ensure!(terms.len() == inputs.len(), "{equation:?} takes {} inputs, but it has {}", terms.len(), inputs.len());
+    let (terms, output) =
+        parse(equation).map_err(|error| error.within(format_args!("equation {equation:?}")))?;
+    ensure!(
+        terms.len() == inputs.len(),
+        "{equation:?} takes {} inputs, but it has {}",
+        terms.len(),
+        inputs.len()
+    );
     let rank = || {
         let mut widest_ellipsis = 0;
-        for (term, &id) in terms.iter().zip(&inputs).filter(|(term, _)| output.contains('.') && term.contains('.')) {
-            widest_ellipsis = widest_ellipsis.max(node.fact(id).rank()?.checked_sub(term.len() - 1)?);
+        for (term, &id) in
+            terms.iter().zip(&inputs).filter(|(term, _)| output.contains('.') && term.contains('.'))
+        {
+            widest_ellipsis =
+                widest_ellipsis.max(node.fact(id).rank()?.checked_sub(term.len() - 1)?);
         }
         Some(letters(&output).count() + widest_ellipsis)
     };
@@ -35,7 +45,8 @@ fn letters(term: &str) -> impl Iterator<Item = char> {
 /// The terms of the inputs and that of the output, each with a single dot for its ellipsis.
 fn parse(equation: &str) -> Result<(Vec<String>, String)> {
     let equation = equation.replace(' ', "");
-    let (left, right) = equation.split_once("->").map_or((&*equation, None), |(left, right)| (left, Some(right)));
+    let (left, right) =
+        equation.split_once("->").map_or((&*equation, None), |(left, right)| (left, Some(right)));
     let terms = left.split(',').map(parse_term).collect::<Result<_>>()?;
     let output = match right {
         Some(right) => parse_term(right)?,
@@ -69,7 +80,9 @@ mod tests {
 
     #[test]
     fn malformed_equations_are_errors() {
-        for equation in ["i.j", "....", "...i...", "i1", "é", "i->j", "i->ii", "i->i->i", "i,j->i,j", "i-j"] {
+        for equation in
+            ["i.j", "....", "...i...", "i1", "é", "i->j", "i->ii", "i->i->i", "i,j->i,j", "i-j"]
+        {
             assert!(parse(equation).is_err(), "{equation}");
         }
     }

@@ -42,7 +42,9 @@ pub const RULES: &[Rule] = &[
     rule(BitShift, 11, bit_shift),
     rule(Mod, 10, modulo),
     rule(Equal, 1, |node| comparison(node, "equal", equality)),
-    rule(Greater, 1, |node| comparison(node, "greater", |a, b| a.zip(b, |a, b| Some((a > b).into())))),
+    rule(Greater, 1, |node| {
+        comparison(node, "greater", |a, b| a.zip(b, |a, b| Some((a > b).into())))
+    }),
     rule(GreaterOrEqual, 12, |node| comparison(node, "greater_or_equal", unknown)),
     rule(Less, 1, |node| comparison(node, "less", |a, b| a.zip(b, |a, b| Some((a < b).into())))),
     rule(LessOrEqual, 12, |node| comparison(node, "less_or_equal", unknown)),
@@ -79,7 +81,8 @@ fn equality(a: Dim, b: Dim) -> Dim {
     a.zip(b, |a, b| Some((a == b).into()))
 }
 
-/// The elements of `operand` for each element of `output`, in the two cases that shape arithmetic has.
+/// The elements of `operand` for each element of `output`, in the two cases that shape arithmetic
+/// has.
 fn stretched(operand: &Fact, output: &Fact) -> Option<Vec<Dim>> {
     let (values, len) = (operand.values()?, output.values()?.len());
     match values[..] {
@@ -101,7 +104,12 @@ fn comparison(node: &mut Reader, function: &'static str, fold: Fold) -> Result<L
     binary(node, function, Some(Element::Bool), fold)
 }
 
-fn binary(node: &mut Reader, function: &'static str, element: Option<Element>, fold: Fold) -> Result<Lowered> {
+fn binary(
+    node: &mut Reader,
+    function: &'static str,
+    element: Option<Element>,
+    fold: Fold,
+) -> Result<Lowered> {
     let [a, mut b] = node.inputs()?;
     // Before opset 7, B lined up with A's last axes or from `axis` on.
     if node.opset < 7
@@ -113,7 +121,8 @@ fn binary(node: &mut Reader, function: &'static str, element: Option<Element>, f
     let output = left.broadcast(&right).with_element(element.or(left.element));
     let operands = stretched(&left, &output).zip(stretched(&right, &output));
     let values = operands.map(|(a, b)| a.into_iter().zip(b).map(|(a, b)| fold(a, b)).collect());
-    Call { function, args: vec![a.into(), b.into()], returns_list: false }.returns(output.with_values(values))
+    Call { function, args: vec![a.into(), b.into()], returns_list: false }
+        .returns(output.with_values(values))
 }
 
 fn bit_shift(node: &mut Reader) -> Result<Lowered> {
@@ -129,18 +138,22 @@ fn modulo(node: &mut Reader) -> Result<Lowered> {
 
 fn variadic(node: &mut Reader, function: &'static str) -> Result<Lowered> {
     let inputs = node.variadic()?;
-    let output = inputs.iter().fold(node.fact(inputs[0]), |output, &input| output.broadcast(&node.fact(input)));
+    let output = inputs
+        .iter()
+        .fold(node.fact(inputs[0]), |output, &input| output.broadcast(&node.fact(input)));
     Call { function, args: vec![inputs.into()], returns_list: false }.returns(output)
 }
 
 fn clip(node: &mut Reader) -> Result<Lowered> {
-    let (x, min, max) = (node.input(0)?, node.moved_input("min", 11, 1)?, node.moved_input("max", 11, 2)?);
+    let (x, min, max) =
+        (node.input(0)?, node.moved_input("min", 11, 1)?, node.moved_input("max", 11, 2)?);
     call!(clip(x, min, max)).returns(node.fact(x).like())
 }
 
 fn is_inf(node: &mut Reader) -> Result<Lowered> {
     let x = node.input(0)?;
-    let (negative, positive) = (node.flag("detect_negative", true)?, node.flag("detect_positive", true)?);
+    let (negative, positive) =
+        (node.flag("detect_negative", true)?, node.flag("detect_positive", true)?);
     call!(is_inf(x, negative, positive)).returns(node.fact(x).with_element(Element::Bool))
 }
 
@@ -154,8 +167,9 @@ fn where_(node: &mut Reader) -> Result<Lowered> {
     let output = node.fact(x).broadcast(&node.fact(y)).broadcast(&node.fact(condition));
     let values = || {
         let [condition, x, y] = [condition, x, y].map(|id| stretched(&node.fact(id), &output));
-        let pick =
-            |(condition, (x, y)): (Dim, _)| condition.known().map_or(Dim::UNKNOWN, |c| if c != 0 { x } else { y });
+        let pick = |(condition, (x, y)): (Dim, _)| {
+            condition.known().map_or(Dim::UNKNOWN, |c| if c != 0 { x } else { y })
+        };
         Some(condition?.into_iter().zip(x?.into_iter().zip(y?)).map(pick).collect())
     };
     call!(where_(condition, x, y)).returns(output.like().with_values(values()))

@@ -9,9 +9,12 @@ pub const RULES: &[Rule] = &[
     rule(GatherND, 11, gather_nd),
     rule(OneHot, 9, one_hot),
     rule(Scatter, 9, |node| scatter_elements(node, record!(ScatterReduction::None))),
-    rule(ScatterElements, 11, |node| reduction(node).and_then(|reduction| scatter_elements(node, reduction)))
+    rule(ScatterElements, 11, |node| {
+        reduction(node).and_then(|reduction| scatter_elements(node, reduction))
+    })
+    .limits("Without a reduction, the last of repeated indices wins."),
+    rule(ScatterND, 11, scatter_nd)
         .limits("Without a reduction, the last of repeated indices wins."),
-    rule(ScatterND, 11, scatter_nd).limits("Without a reduction, the last of repeated indices wins."),
     rule(TensorScatter, 24, tensor_scatter),
 ];
 
@@ -26,7 +29,8 @@ fn compress(node: &mut Reader) -> Result<Lowered> {
 
 fn gather_elements(node: &mut Reader) -> Result<Lowered> {
     let ([x, indices], axis) = (node.inputs()?, node.int("axis", 0)?);
-    call!(gather_elements(x, indices, axis)).returns(node.fact(x).with_shape(node.fact(indices).shape))
+    call!(gather_elements(x, indices, axis))
+        .returns(node.fact(x).with_shape(node.fact(indices).shape))
 }
 
 fn gather_nd(node: &mut Reader) -> Result<Lowered> {
@@ -47,7 +51,8 @@ fn one_hot(node: &mut Reader) -> Result<Lowered> {
         shape.insert(axis_index(axis, shape.len() + 1)?, classes.unwrap_or(Dim::UNKNOWN));
         Some(shape)
     });
-    call!(one_hot(indices, depth, values, axis, node.opset >= 11)).returns(node.fact(values).with_shape(shape))
+    call!(one_hot(indices, depth, values, axis, node.opset >= 11))
+        .returns(node.fact(values).with_shape(shape))
 }
 
 fn reduction(node: &mut Reader) -> Result<Arg> {
@@ -71,6 +76,7 @@ fn scatter_nd(node: &mut Reader) -> Result<Lowered> {
 
 fn tensor_scatter(node: &mut Reader) -> Result<Lowered> {
     let ([cache, update], starts) = (node.inputs()?, node.optional_input(2));
-    let (axis, is_circular) = (node.int("axis", -2)?, node.choice("mode", &["linear", "circular"])? == "circular");
+    let (axis, is_circular) =
+        (node.int("axis", -2)?, node.choice("mode", &["linear", "circular"])? == "circular");
     call!(tensor_scatter(cache, update, starts, axis, is_circular)).returns(node.fact(cache).like())
 }

@@ -26,7 +26,9 @@ fn mat_mul(node: &mut Reader) -> Result<Lowered> {
 /// The result of `numpy.matmul`.
 pub fn product(a: &Fact, b: &Fact) -> Fact {
     let shape = a.shape.as_deref().zip(b.shape.as_deref()).and_then(|shapes| match shapes {
-        ([a_batch @ .., m, _], [b_batch @ .., _, n]) => Some([broadcast(a_batch, b_batch), vec![*m, *n]].concat()),
+        ([a_batch @ .., m, _], [b_batch @ .., _, n]) => {
+            Some([broadcast(a_batch, b_batch), vec![*m, *n]].concat())
+        }
         ([rest @ .., _], [_]) => Some(rest.to_vec()),
         ([_], [batch @ .., _, n]) => Some([batch, &[*n]].concat()),
         _ => None,

@@ -12,8 +12,15 @@ fn loss(node: &mut Reader, function: &'static str) -> Result<(Call, Fact)> {
     let ([x, target], weight) = (node.inputs()?, node.optional_input(2));
     let ignore_index = node.get::<i64>("ignore_index")?;
     let reduction = node.variant("reduction", "LossReduction", &["mean", "sum", "none"])?;
-    let shape = if reduction == record!(LossReduction::None) { node.fact(target).shape } else { Some(vec![]) };
-    Ok((Call { function, ..call!(loss(x, target, weight, ignore_index, reduction)) }, node.fact(x).with_shape(shape)))
+    let shape = if reduction == record!(LossReduction::None) {
+        node.fact(target).shape
+    } else {
+        Some(vec![])
+    };
+    Ok((
+        Call { function, ..call!(loss(x, target, weight, ignore_index, reduction)) },
+        node.fact(x).with_shape(shape),
+    ))
 }
 
 fn negative_log_likelihood_loss(node: &mut Reader) -> Result<Lowered> {

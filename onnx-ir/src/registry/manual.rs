@@ -15,21 +15,30 @@ fn row(rule: &Rule) -> String {
     let notes = feature.unwrap_or_default() + rule.limits;
     match rule.name.strip_prefix("com.microsoft.") {
         Some(name) => format!("| {name} | {} |", notes.trim()),
-        None => format!("| {} | {}–{} | {} |", rule.name, rule.since, rule.node_type.unchanged_until(), notes.trim()),
+        None => format!(
+            "| {} | {}–{} | {} |",
+            rule.name,
+            rule.since,
+            rule.node_type.unchanged_until(),
+            notes.trim()
+        ),
     }
 }
 
 fn tables() -> String {
     let mut rules: Vec<_> = FAMILIES.iter().copied().flatten().collect();
     rules.sort_by_key(|rule| rule.name);
-    let (contributed, standard): (Vec<_>, Vec<_>) = rules.into_iter().partition(|rule| rule.name.contains('.'));
-    let mut text =
-        format!("{FIRST_TABLE}\nAn opset above {LAST_OPSET} is listed where it left the operator unchanged.\n\n");
+    let (contributed, standard): (Vec<_>, Vec<_>) =
+        rules.into_iter().partition(|rule| rule.name.contains('.'));
+    let mut text = format!(
+        "{FIRST_TABLE}\nAn opset above {LAST_OPSET} is listed where it left the operator unchanged.\n\n"
+    );
     for (head, rules) in [
         ("| Operator | Opsets | Limits |\n|---|---|---|", standard),
         ("\n## com.microsoft\n\n| Operator | Limits |\n|---|---|", contributed),
     ] {
-        writeln!(text, "{head}\n{}", rules.into_iter().map(row).collect::<Vec<_>>().join("\n")).unwrap();
+        writeln!(text, "{head}\n{}", rules.into_iter().map(row).collect::<Vec<_>>().join("\n"))
+            .unwrap();
     }
     text
 }

@@ -1,4 +1,5 @@
-//! The rule of each operator: what it reads from a node, which call it becomes and what that returns.
+//! The rule of each operator: what it reads from a node, which call it becomes and what that
+//! returns.
 //!
 //! Each family's file starts with its lines of the registry.
 
@@ -145,7 +146,8 @@ impl Call {
         Ok(Lowered { call: self, outputs: vec![output] })
     }
 
-    /// The function returns a `Vec<Value>`, which may end after the last output that the node names.
+    /// The function returns a `Vec<Value>`, which may end after the last output that the node
+    /// names.
     fn returns_all(self, outputs: impl Into<Vec<Fact>>) -> Result<Lowered> {
         Ok(Lowered { call: Self { returns_list: true, ..self }, outputs: outputs.into() })
     }
@@ -155,13 +157,17 @@ impl Call {
 pub fn find(domain: &str, name: &str, opset: i64) -> std::result::Result<&'static Rule, String> {
     let rule = name.parse().ok().and_then(|node_type| REGISTRY.get(&node_type).copied());
     match rule {
-        None if domain.is_empty() || domain.starts_with("ai.onnx") => Err("not implemented".to_owned()),
+        None if domain.is_empty() || domain.starts_with("ai.onnx") => {
+            Err("not implemented".to_owned())
+        }
         None => Err("a custom operator".to_owned()),
         Some(rule) if opset < rule.since => Err(format!("exists only from opset {}", rule.since)),
-        Some(rule) if opset > rule.node_type.unchanged_until() => {
-            Err(format!("not known to be unchanged since opset {LAST_OPSET}; export with that opset or an older one"))
+        Some(rule) if opset > rule.node_type.unchanged_until() => Err(format!(
+            "not known to be unchanged since opset {LAST_OPSET}; export with that opset or an older one"
+        )),
+        Some(Rule { feature: Some((feature, false)), .. }) => {
+            Err(format!("needs onnx-model's `{feature}` feature"))
         }
-        Some(Rule { feature: Some((feature, false)), .. }) => Err(format!("needs onnx-model's `{feature}` feature")),
         Some(rule) => Ok(rule),
     }
 }

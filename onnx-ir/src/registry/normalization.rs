@@ -16,8 +16,12 @@ pub fn along_axis(node: &mut Reader, function: &'static str) -> Result<Lowered> 
         axis = -1;
     }
     let joins_later_axes = is_old && axis != -1;
-    Call { function, args: vec![x.into(), axis.into(), joins_later_axes.into()], returns_list: false }
-        .returns(fact.like())
+    Call {
+        function,
+        args: vec![x.into(), axis.into(), joins_later_axes.into()],
+        returns_list: false,
+    }
+    .returns(fact.like())
 }
 
 fn layer_normalization(node: &mut Reader) -> Result<Lowered> {

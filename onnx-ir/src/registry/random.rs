@@ -13,7 +13,10 @@ pub const RULES: &[Rule] = &[
 ];
 
 fn normal(node: &mut Reader) -> Result<Arg> {
-    Ok(record!(RandomLaw::Normal { mean: node.float("mean", 0.0)?, scale: node.float("scale", 1.0)? }))
+    Ok(record!(RandomLaw::Normal {
+        mean: node.float("mean", 0.0)?,
+        scale: node.float("scale", 1.0)?
+    }))
 }
 
 fn uniform(node: &mut Reader) -> Result<Arg> {
@@ -26,7 +29,8 @@ fn seed(node: &mut Reader) -> Result<Option<ValueId>> {
 }
 
 fn of_shape(node: &mut Reader, law: fn(&mut Reader) -> Result<Arg>) -> Result<Lowered> {
-    let (shape, element) = (node.required::<Vec<usize>>("shape")?, node.get_or("dtype", Element::F32)?);
+    let (shape, element) =
+        (node.required::<Vec<usize>>("shape")?, node.get_or("dtype", Element::F32)?);
     let output = Fact::new(element, Vec::from_iter(shape.iter().map(|&size| Dim::from(size))));
     call!(random(shape, element, law(node)?, seed(node)?, Arg::Device)).returns(output)
 }
@@ -69,7 +73,9 @@ fn dropout(node: &mut Reader) -> Result<Lowered> {
     let (output, mask) = (node.fact(x).like(), (node.opset >= 10).then_some(Element::Bool));
     let outputs = [output.like(), retyped(&output, mask)];
     match training.filter(|&training| node.fact(training).ints() != Some(vec![0])) {
-        Some(training) => call!(random_dropout(x, ratio, training, mask, seed)).returns_all(outputs),
+        Some(training) => {
+            call!(random_dropout(x, ratio, training, mask, seed)).returns_all(outputs)
+        }
         None if node.has_output(1) => call!(idle_dropout(x, mask)).returns_all(outputs),
         None => call!(identity(x)).returns(output),
     }

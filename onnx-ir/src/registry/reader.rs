@@ -18,10 +18,18 @@ pub struct Reader<'a> {
 
 impl<'a> Reader<'a> {
     pub fn new(node: &'a OnnxNode, values: &'a mut Values) -> Self {
-        let mut unread_attributes: Vec<_> = node.attributes.iter().map(|(name, _)| name.as_str()).collect();
+        let mut unread_attributes: Vec<_> =
+            node.attributes.iter().map(|(name, _)| name.as_str()).collect();
         // A hint about memory that most operators took before opset 6.
         unread_attributes.retain(|&name| name != "consumed_inputs" || node.opset >= 6);
-        Self { opset: node.opset, node, values, unread_inputs: node.inputs.clone(), unread_attributes, lowered: vec![] }
+        Self {
+            opset: node.opset,
+            node,
+            values,
+            unread_inputs: node.inputs.clone(),
+            unread_attributes,
+            lowered: vec![],
+        }
     }
 
     pub fn lower(mut self) -> Result<Vec<Node>> {
@@ -49,10 +57,16 @@ impl<'a> Reader<'a> {
                 self.values.set_fact(*id, fact);
             }
         }
-        self.lowered.push(Node { name: self.node.name.clone(), operator: self.node.operator.clone(), call, outputs });
+        self.lowered.push(Node {
+            name: self.node.name.clone(),
+            operator: self.node.operator.clone(),
+            call,
+            outputs,
+        });
     }
 
-    /// Makes a call ahead of the node's own, for an old form of an operator that needs one more step.
+    /// Makes a call ahead of the node's own, for an old form of an operator that needs one more
+    /// step.
     pub fn first_call(&mut self, call: Call, fact: Fact) -> ValueId {
         let id = self.values.add("");
         self.push(call, vec![Some(id)], vec![fact]);
@@ -89,7 +103,12 @@ impl<'a> Reader<'a> {
     }
 
     /// The input at `position` from opset `since` on; before that, the attribute `name`.
-    pub fn moved_input(&mut self, name: &str, since: i64, position: usize) -> Result<Option<ValueId>> {
+    pub fn moved_input(
+        &mut self,
+        name: &str,
+        since: i64,
+        position: usize,
+    ) -> Result<Option<ValueId>> {
         if self.opset >= since {
             return Ok(self.optional_input(position));
         }
@@ -97,7 +116,12 @@ impl<'a> Reader<'a> {
     }
 
     /// The same for an input that must be there.
-    pub fn required_moved_input(&mut self, name: &str, since: i64, position: usize) -> Result<ValueId> {
+    pub fn required_moved_input(
+        &mut self,
+        name: &str,
+        since: i64,
+        position: usize,
+    ) -> Result<ValueId> {
         self.moved_input(name, since, position)?.ok_or_else(|| error!("{name:?} is missing"))
     }
 
@@ -124,9 +148,13 @@ impl<'a> Reader<'a> {
     }
 
     pub fn get<T: FromAttribute<'a>>(&mut self, name: &str) -> Result<Option<T>> {
-        let Some((_, attribute)) = self.node.attributes.iter().find(|(own, _)| own == name) else { return Ok(None) };
+        let Some((_, attribute)) = self.node.attributes.iter().find(|(own, _)| own == name) else {
+            return Ok(None);
+        };
         self.unread_attributes.retain(|&unread| unread != name);
-        T::read(attribute).map(Some).map_err(|error| error.within(format_args!("attribute {name:?}")))
+        T::read(attribute)
+            .map(Some)
+            .map_err(|error| error.within(format_args!("attribute {name:?}")))
     }
 
     pub fn all_attributes(&mut self) -> &'a [(String, Attribute)] {
@@ -159,10 +187,13 @@ impl<'a> Reader<'a> {
     pub fn choice(&mut self, name: &str, choices: &[&'static str]) -> Result<&'static str> {
         let chosen = self.get_or(name, choices[0])?;
         let known = choices.iter().copied().find(|&choice| choice == chosen);
-        known.ok_or_else(|| error!("attribute {name:?}: expected one of {choices:?}, found {chosen:?}"))
+        known.ok_or_else(|| {
+            error!("attribute {name:?}: expected one of {choices:?}, found {chosen:?}")
+        })
     }
 
-    /// A [`choice`](Self::choice) as a variant of the runtime's enum `kind`: `half_pixel` gives `HalfPixel`.
+    /// A [`choice`](Self::choice) as a variant of the runtime's enum `kind`: `half_pixel` gives
+    /// `HalfPixel`.
     pub fn variant(&mut self, name: &str, kind: &str, choices: &[&'static str]) -> Result<Arg> {
         let capitalised = |word: &str| word[..1].to_uppercase() + &word[1..].to_lowercase();
         let variant: String = self.choice(name, choices)?.split('_').map(capitalised).collect();

@@ -4,7 +4,8 @@ use super::prelude::*;
 
 pub const RULES: &[Rule] = &[
     rule(GRU, 1, gru),
-    rule(LSTM, 1, lstm).limits("As in ONNX Runtime, `clip` bounds the gates but not the cell state."),
+    rule(LSTM, 1, lstm)
+        .limits("As in ONNX Runtime, `clip` bounds the gates but not the cell state."),
     rule(RNN, 1, rnn),
 ];
 
@@ -21,14 +22,19 @@ fn gru(node: &mut Reader) -> Result<Lowered> {
 fn lstm(node: &mut Reader) -> Result<Lowered> {
     let (layer, [y, state]) = layer(node, &["Sigmoid", "Tanh", "Tanh"])?;
     let (initial_c, peepholes) = (node.optional_input(6), node.optional_input(7));
-    call!(lstm(layer, initial_c, peepholes, node.flag("input_forget", false)?)).returns_all([y, state.like(), state])
+    call!(lstm(layer, initial_c, peepholes, node.flag("input_forget", false)?)).returns_all([
+        y,
+        state.like(),
+        state,
+    ])
 }
 
 /// What the three operators share, and the facts of their output and of a state.
 fn layer(node: &mut Reader, default_activations: &[&str]) -> Result<(Arg, [Fact; 2])> {
     let [x, w, r] = node.inputs()?;
     let [bias, lengths, initial_h] = [3, 4, 5].map(|position| node.optional_input(position));
-    let direction = node.variant("direction", "Direction", &["forward", "reverse", "bidirectional"])?;
+    let direction =
+        node.variant("direction", "Direction", &["forward", "reverse", "bidirectional"])?;
     let directions = if direction == record!(Direction::Bidirectional) { 2 } else { 1 };
     let activations = activations(node, &default_activations.repeat(directions))?;
     let (hidden_size, clip) = (node.get::<usize>("hidden_size")?, node.get::<f64>("clip")?);
@@ -56,8 +62,13 @@ fn layer(node: &mut Reader, default_activations: &[&str]) -> Result<(Arg, [Fact;
 
 /// The alphas and betas go, in order, to the activations that take one.
 fn activations(node: &mut Reader, defaults: &[&str]) -> Result<Vec<Arg>> {
-    let names = node.get_or("activations", Vec::from_iter(defaults.iter().map(|&name| name.to_owned())))?;
-    ensure!(names.len() >= defaults.len(), "expected {} activations, found {names:?}", defaults.len());
+    let names =
+        node.get_or("activations", Vec::from_iter(defaults.iter().map(|&name| name.to_owned())))?;
+    ensure!(
+        names.len() >= defaults.len(),
+        "expected {} activations, found {names:?}",
+        defaults.len()
+    );
     let mut alphas = node.get_or::<Vec<f64>>("activation_alpha", vec![])?.into_iter();
     let mut betas = node.get_or::<Vec<f64>>("activation_beta", vec![])?.into_iter();
     let mut alpha = |default: f32| alphas.next().unwrap_or(default.into());
@@ -73,7 +84,9 @@ fn activations(node: &mut Reader, defaults: &[&str]) -> Result<Vec<Arg>> {
             "leakyrelu" => record!(Activation::LeakyRelu { alpha: alpha(0.01) }),
             "thresholdedrelu" => record!(Activation::ThresholdedRelu { alpha: alpha(1.0) }),
             "scaledtanh" => record!(Activation::ScaledTanh { alpha: alpha(1.0), beta: beta(1.0) }),
-            "hardsigmoid" => record!(Activation::HardSigmoid { alpha: alpha(0.2), beta: beta(0.5) }),
+            "hardsigmoid" => {
+                record!(Activation::HardSigmoid { alpha: alpha(0.2), beta: beta(0.5) })
+            }
             "elu" => record!(Activation::Elu { alpha: alpha(1.0) }),
             _ => bail!("{name:?} is no activation"),
         })

@@ -23,10 +23,13 @@ fn reduce(node: &mut Reader, reduction: Arg, axes_moved: i64) -> Result<Lowered>
     let shape = || {
         let shape = node.fact(x).shape?;
         let listed = axes.map_or(Some(vec![]), |axes| node.fact(axes).ints())?;
-        let listed = listed.iter().map(|&axis| axis_index(axis, shape.len())).collect::<Option<Vec<_>>>()?;
+        let listed =
+            listed.iter().map(|&axis| axis_index(axis, shape.len())).collect::<Option<Vec<_>>>()?;
         let is_reduced = |axis| listed.contains(&axis) || listed.is_empty() && !none_means_none;
-        let dim = |(axis, dim)| if is_reduced(axis) { keep_dims.then(|| 1i64.into()) } else { Some(dim) };
+        let dim =
+            |(axis, dim)| if is_reduced(axis) { keep_dims.then(|| 1i64.into()) } else { Some(dim) };
         Some(shape.into_iter().enumerate().filter_map(dim).collect())
     };
-    call!(reduce(x, reduction, axes, keep_dims, none_means_none)).returns(node.fact(x).with_shape(shape()))
+    call!(reduce(x, reduction, axes, keep_dims, none_means_none))
+        .returns(node.fact(x).with_shape(shape()))
 }

@@ -20,14 +20,24 @@ const COORDINATES: &[&str] = &[
 const ROUNDINGS: &[&str] = &["round_prefer_floor", "round_prefer_ceil", "floor", "ceil"];
 
 fn resize(node: &mut Reader) -> Result<Lowered> {
-    let (x, [roi, scales, sizes]) = (node.input(0)?, [1, 2, 3].map(|position| node.optional_input(position)));
+    let (x, [roi, scales, sizes]) =
+        (node.input(0)?, [1, 2, 3].map(|position| node.optional_input(position)));
     let axes = node.get::<Vec<i64>>("axes")?;
-    let aspect = node.variant("keep_aspect_ratio_policy", "ResizeAspect", &["stretch", "not_larger", "not_smaller"])?;
+    let aspect = node.variant(
+        "keep_aspect_ratio_policy",
+        "ResizeAspect",
+        &["stretch", "not_larger", "not_smaller"],
+    )?;
     let stated = sizes.filter(|_| axes.is_none() && aspect == record!(ResizeAspect::Stretch));
-    let stated = stated.and_then(|sizes| shape::sizes(&node.fact(sizes))).filter(|sizes| !sizes.is_empty());
+    let stated =
+        stated.and_then(|sizes| shape::sizes(&node.fact(sizes))).filter(|sizes| !sizes.is_empty());
     let options = record!(Resize {
         mode: node.variant("mode", "ResizeMode", &["nearest", "linear", "cubic"])?,
-        coordinates: node.variant("coordinate_transformation_mode", "ResizeCoordinates", COORDINATES)?,
+        coordinates: node.variant(
+            "coordinate_transformation_mode",
+            "ResizeCoordinates",
+            COORDINATES
+        )?,
         nearest: node.variant("nearest_mode", "ResizeRounding", ROUNDINGS)?,
         aspect,
         axes,

@@ -21,14 +21,20 @@ fn affine_grid(node: &mut Reader) -> Result<Lowered> {
 
 fn grid_sample(node: &mut Reader) -> Result<Lowered> {
     let [x, grid] = node.inputs()?;
-    let modes = if node.opset < 20 { ["bilinear", "bicubic", "nearest"] } else { ["linear", "cubic", "nearest"] };
+    let modes = if node.opset < 20 {
+        ["bilinear", "bicubic", "nearest"]
+    } else {
+        ["linear", "cubic", "nearest"]
+    };
     let mode = match node.choice("mode", &modes)? {
         "bilinear" | "linear" => record!(GridMode::Linear),
         "bicubic" | "cubic" => record!(GridMode::Cubic),
         _ => record!(GridMode::Nearest),
     };
-    let padding = node.variant("padding_mode", "GridPadding", &["zeros", "border", "reflection"])?;
-    let sampler = record!(GridSampler { mode, padding, align_corners: node.flag("align_corners", false)? });
+    let padding =
+        node.variant("padding_mode", "GridPadding", &["zeros", "border", "reflection"])?;
+    let sampler =
+        record!(GridSampler { mode, padding, align_corners: node.flag("align_corners", false)? });
     let shape = node.fact(grid).shape.and_then(|shape| {
         let [batch, spatial @ .., _] = &shape[..] else { return None };
         Some([&[*batch, node.fact(x).dim(1)], spatial].concat())
@@ -42,7 +48,8 @@ fn roi_align(node: &mut Reader) -> Result<Lowered> {
     let modes = ["half_pixel", "output_half_pixel"];
     let options = record!(RoiAlign {
         takes_max: node.choice("mode", &["avg", "max"])? == "max",
-        half_pixel: node.opset >= 16 && node.choice("coordinate_transformation_mode", &modes)? == "half_pixel",
+        half_pixel: node.opset >= 16
+            && node.choice("coordinate_transformation_mode", &modes)? == "half_pixel",
         sampling_ratio: node.get_or("sampling_ratio", 0usize)?,
     });
     let output = pooled_regions(&node.fact(x), &node.fact(rois), &bins);
@@ -52,7 +59,10 @@ fn roi_align(node: &mut Reader) -> Result<Lowered> {
 fn max_roi_pool(node: &mut Reader) -> Result<Lowered> {
     let ([x, rois], scale) = (node.inputs()?, node.float("spatial_scale", 1.0)?);
     let bins: Vec<usize> = node.required("pooled_shape")?;
-    ensure!(bins.len() == 2, "attribute \"pooled_shape\": expected a height and a width, found {bins:?}");
+    ensure!(
+        bins.len() == 2,
+        "attribute \"pooled_shape\": expected a height and a width, found {bins:?}"
+    );
     let output = pooled_regions(&node.fact(x), &node.fact(rois), &bins);
     call!(max_roi_pool(x, rois, bins, scale)).returns(output)
 }

@@ -6,8 +6,10 @@ use super::shape::sizes;
 use super::slicing::resized;
 
 pub const RULES: &[Rule] = &[
-    rule(ArgMax, 1, |node| arg_extreme(node, true)).limits("The first NaN wins. An empty axis is an error."),
-    rule(ArgMin, 1, |node| arg_extreme(node, false)).limits("The first NaN wins. An empty axis is an error."),
+    rule(ArgMax, 1, |node| arg_extreme(node, true))
+        .limits("The first NaN wins. An empty axis is an error."),
+    rule(ArgMin, 1, |node| arg_extreme(node, false))
+        .limits("The first NaN wins. An empty axis is an error."),
     rule(CumProd, 26, |node| cumulative(node, true)),
     rule(CumSum, 11, |node| cumulative(node, false)),
     rule(Hardmax, 1, |node| along_axis(node, "hardmax")),
@@ -40,7 +42,8 @@ fn non_zero(node: &mut Reader) -> Result<Lowered> {
 }
 
 fn top_k(node: &mut Reader) -> Result<Lowered> {
-    let (x, k, axis) = (node.input(0)?, node.required_moved_input("k", 10, 1)?, node.int("axis", -1)?);
+    let (x, k, axis) =
+        (node.input(0)?, node.required_moved_input("k", 10, 1)?, node.int("axis", -1)?);
     let largest = node.opset < 11 || node.flag("largest", true)?;
     if node.opset >= 11 {
         // Without it any order will do, the sorted one too.
@@ -48,7 +51,8 @@ fn top_k(node: &mut Reader) -> Result<Lowered> {
     }
     let size = sizes(&node.fact(k)).and_then(|sizes| sizes.first().copied());
     let values = resized(&node.fact(x), axis, size.unwrap_or(Dim::UNKNOWN));
-    call!(top_k(x, k, axis, largest)).returns_all([values.like(), values.with_element(Element::I64)])
+    call!(top_k(x, k, axis, largest))
+        .returns_all([values.like(), values.with_element(Element::I64)])
 }
 
 fn unique(node: &mut Reader) -> Result<Lowered> {

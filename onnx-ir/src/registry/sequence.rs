@@ -9,11 +9,17 @@ pub const RULES: &[Rule] = &[
     rule(OptionalGetElement, 15, optional_get_element),
     rule(OptionalHasElement, 15, optional_has_element),
     rule(SequenceAt, 11, |node| opaque(call!(sequence_at(node.input(0)?, node.input(1)?)))),
-    rule(SequenceConstruct, 11, |node| opaque(call!(sequence_construct(node.variadic()?, Arg::Device)))),
+    rule(SequenceConstruct, 11, |node| {
+        opaque(call!(sequence_construct(node.variadic()?, Arg::Device)))
+    }),
     rule(SequenceEmpty, 11, sequence_empty),
-    rule(SequenceErase, 11, |node| opaque(call!(sequence_erase(node.input(0)?, node.optional_input(1))))),
+    rule(SequenceErase, 11, |node| {
+        opaque(call!(sequence_erase(node.input(0)?, node.optional_input(1))))
+    }),
     rule(SequenceInsert, 11, sequence_insert),
-    rule(SequenceLength, 11, |node| call!(sequence_length(node.input(0)?)).returns(Fact::new(Element::I64, vec![]))),
+    rule(SequenceLength, 11, |node| {
+        call!(sequence_length(node.input(0)?)).returns(Fact::new(Element::I64, vec![]))
+    }),
     rule(SplitToSequence, 11, split_to_sequence),
 ];
 

@@ -19,7 +19,13 @@ pub const RULES: &[Rule] = &[
 
 /// A tensor of sizes, as a shape.
 pub fn sizes(tensor: &Fact) -> Option<Vec<Dim>> {
-    Some(tensor.values()?.into_iter().map(|dim| if dim.is_size() { dim } else { Dim::UNKNOWN }).collect())
+    Some(
+        tensor
+            .values()?
+            .into_iter()
+            .map(|dim| if dim.is_size() { dim } else { Dim::UNKNOWN })
+            .collect(),
+    )
 }
 
 fn identity(node: &mut Reader) -> Result<Lowered> {
@@ -31,7 +37,8 @@ fn shape(node: &mut Reader) -> Result<Lowered> {
     let (x, start, end) = (node.input(0)?, node.int("start", 0)?, node.get::<i64>("end")?);
     let dims = node.fact(x).shape.map(|shape| {
         let rank = shape.len() as i64;
-        let clamped = |axis: i64| (if axis < 0 { axis + rank } else { axis }).clamp(0, rank) as usize;
+        let clamped =
+            |axis: i64| (if axis < 0 { axis + rank } else { axis }).clamp(0, rank) as usize;
         shape.get(clamped(start)..clamped(end.unwrap_or(rank))).unwrap_or_default().to_vec()
     });
     let len = dims.as_ref().map_or(Dim::UNKNOWN, |dims| dims.len().into());
@@ -54,13 +61,16 @@ fn reshape(node: &mut Reader) -> Result<Lowered> {
 fn reshaped(x: &Fact, target: &[Dim], allow_zero: bool) -> Vec<Dim> {
     let dim = |(axis, &dim): (usize, &Dim)| match dim.known() {
         Some(0) if !allow_zero => x.dim(axis as i64),
-        // A symbol that turns out to be zero copies the input's size, so it holds only if that is the same.
+        // A symbol that turns out to be zero copies the input's size, so it holds only if that is
+        // the same.
         None if !allow_zero && !dim.same(x.dim(axis as i64)) => Dim::UNKNOWN,
         _ if dim.is_size() => dim,
         _ => Dim::UNKNOWN,
     };
     let mut shape: Vec<_> = target.iter().enumerate().map(dim).collect();
-    if let (Some(open), Some(old)) = (target.iter().position(|dim| dim.known() == Some(-1)), &x.shape) {
+    if let (Some(open), Some(old)) =
+        (target.iter().position(|dim| dim.known() == Some(-1)), &x.shape)
+    {
         shape[open] = 1i64.into();
         shape[open] = count(old).exact_div(count(&shape));
     }
@@ -81,7 +91,8 @@ fn squeeze(node: &mut Reader) -> Result<Lowered> {
     let shape = || {
         let shape = node.fact(x).shape?;
         let listed = axes.map_or(Some(vec![]), |axes| node.fact(axes).ints())?;
-        let listed = listed.iter().map(|&axis| axis_index(axis, shape.len())).collect::<Option<Vec<_>>>()?;
+        let listed =
+            listed.iter().map(|&axis| axis_index(axis, shape.len())).collect::<Option<Vec<_>>>()?;
         let mut kept = Vec::new();
         for (axis, dim) in shape.into_iter().enumerate() {
             let goes = if listed.is_empty() { dim.known()? == 1 } else { listed.contains(&axis) };
@@ -97,7 +108,8 @@ fn unsqueeze(node: &mut Reader) -> Result<Lowered> {
     let shape = || {
         let (old, listed) = (node.fact(x).shape?, node.fact(axes).ints()?);
         let rank = old.len() + listed.len();
-        let listed = listed.iter().map(|&axis| axis_index(axis, rank)).collect::<Option<Vec<_>>>()?;
+        let listed =
+            listed.iter().map(|&axis| axis_index(axis, rank)).collect::<Option<Vec<_>>>()?;
         let mut old = old.into_iter();
         (0..rank)
             .map(|axis| if listed.contains(&axis) { Some(1i64.into()) } else { old.next() })
@@ -118,5 +130,6 @@ fn transpose(node: &mut Reader) -> Result<Lowered> {
 
 fn expand(node: &mut Reader) -> Result<Lowered> {
     let [x, shape] = node.inputs()?;
-    call!(expand(x, shape)).returns(node.fact(x).broadcast(&Fact::new(None, sizes(&node.fact(shape)))))
+    call!(expand(x, shape))
+        .returns(node.fact(x).broadcast(&Fact::new(None, sizes(&node.fact(shape)))))
 }

@@ -24,8 +24,10 @@ fn dft(node: &mut Reader) -> Result<Lowered> {
 }
 
 fn stft(node: &mut Reader) -> Result<Lowered> {
-    let ([x, step], window, length) = (node.inputs()?, node.optional_input(2), node.optional_input(3));
-    let output = node.fact(x).with_shape(vec![node.fact(x).dim(0), Dim::UNKNOWN, Dim::UNKNOWN, 2i64.into()]);
+    let ([x, step], window, length) =
+        (node.inputs()?, node.optional_input(2), node.optional_input(3));
+    let output =
+        node.fact(x).with_shape(vec![node.fact(x).dim(0), Dim::UNKNOWN, Dim::UNKNOWN, 2i64.into()]);
     call!(stft(x, step, window, length, node.flag("onesided", true)?)).returns(output)
 }
 

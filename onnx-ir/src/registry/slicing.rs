@@ -29,8 +29,12 @@ fn concat(node: &mut Reader) -> Result<Lowered> {
     let axis = if node.opset < 4 { node.int("axis", 1)? } else { node.required("axis")? };
     let parts: Vec<_> = inputs.iter().map(|&id| node.fact(id)).collect();
     let size = parts.iter().map(|part| part.dim(axis)).reduce(|a, b| a.zip(b, i64::checked_add));
-    let values = parts.iter().map(|part| part.values().filter(|_| part.rank() == Some(1))).collect::<Option<Vec<_>>>();
-    let output = resized(&parts[0], axis, size.unwrap_or(Dim::UNKNOWN)).with_values(values.map(|parts| parts.concat()));
+    let values = parts
+        .iter()
+        .map(|part| part.values().filter(|_| part.rank() == Some(1)))
+        .collect::<Option<Vec<_>>>();
+    let output = resized(&parts[0], axis, size.unwrap_or(Dim::UNKNOWN))
+        .with_values(values.map(|parts| parts.concat()));
     call!(concat(inputs, axis)).returns(output)
 }
 
@@ -48,7 +52,9 @@ fn split(node: &mut Reader) -> Result<Lowered> {
         Some(lengths) => super::shape::sizes(&node.fact(lengths)).unwrap_or_default(),
         None => vec![node.fact(x).dim(axis).exact_div(count.into()); count],
     };
-    let part = |index: usize| resized(&node.fact(x), axis, sizes.get(index).copied().unwrap_or(Dim::UNKNOWN));
+    let part = |index: usize| {
+        resized(&node.fact(x), axis, sizes.get(index).copied().unwrap_or(Dim::UNKNOWN))
+    };
     call!(split(x, lengths, axis, count)).returns_all((0..count).map(part).collect::<Vec<_>>())
 }
 
@@ -61,18 +67,24 @@ fn gather(node: &mut Reader) -> Result<Lowered> {
     });
     let values = || {
         let all = data.values().filter(|_| data.rank() == Some(1))?;
-        picks.ints()?.into_iter().map(|index| Some(all[axis_index(index, all.len())?])).collect::<Option<Vec<_>>>()
+        picks
+            .ints()?
+            .into_iter()
+            .map(|index| Some(all[axis_index(index, all.len())?]))
+            .collect::<Option<Vec<_>>>()
     };
     call!(gather(x, indices, axis)).returns(data.with_shape(shape).with_values(values()))
 }
 
 fn slice(node: &mut Reader) -> Result<Lowered> {
     let x = node.input(0)?;
-    let (starts, ends) = (node.required_moved_input("starts", 10, 1)?, node.required_moved_input("ends", 10, 2)?);
+    let (starts, ends) =
+        (node.required_moved_input("starts", 10, 1)?, node.required_moved_input("ends", 10, 2)?);
     let (axes, steps) = (node.moved_input("axes", 10, 3)?, node.optional_input(4));
     let sliced = || {
         let (starts, ends) = (node.fact(starts).values()?, node.fact(ends).values()?);
-        let axes = axes.map_or(Some((0..starts.len() as i64).collect()), |axes| node.fact(axes).ints())?;
+        let axes =
+            axes.map_or(Some((0..starts.len() as i64).collect()), |axes| node.fact(axes).ints())?;
         let steps = steps.map_or(Some(vec![1; starts.len()]), |steps| node.fact(steps).ints())?;
         let mut output = node.fact(x);
         for (index, &axis) in axes.iter().enumerate() {
@@ -84,20 +96,24 @@ fn slice(node: &mut Reader) -> Result<Lowered> {
         }
         Some(output)
     };
-    call!(slice(x, starts, ends, axes, steps)).returns(sliced().unwrap_or_else(|| any_sizes(&node.fact(x))))
+    call!(slice(x, starts, ends, axes, steps))
+        .returns(sliced().unwrap_or_else(|| any_sizes(&node.fact(x))))
 }
 
 /// The indices that a slice with a step of one takes.
 fn unit_range(start: Dim, end: Dim, size: Dim) -> Option<std::ops::Range<usize>> {
     let size = size.known()?;
-    let clamped = |bound: Dim| bound.known().map(|at| (if at < 0 { at + size } else { at }).clamp(0, size) as usize);
+    let clamped = |bound: Dim| {
+        bound.known().map(|at| (if at < 0 { at + size } else { at }).clamp(0, size) as usize)
+    };
     let start = clamped(start)?;
     Some(start..clamped(end)?.max(start))
 }
 
 fn pad(node: &mut Reader) -> Result<Lowered> {
     let (x, name) = (node.input(0)?, if node.opset < 2 { "paddings" } else { "pads" });
-    let (pads, value) = (node.required_moved_input(name, 11, 1)?, node.moved_input("value", 11, 2)?);
+    let (pads, value) =
+        (node.required_moved_input(name, 11, 1)?, node.moved_input("value", 11, 2)?);
     let mode = node.variant("mode", "PadMode", &["constant", "reflect", "edge", "wrap"])?;
     call!(pad(x, pads, value, node.optional_input(3), mode)).returns(any_sizes(&node.fact(x)))
 }

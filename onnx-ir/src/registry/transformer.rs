@@ -1,11 +1,14 @@
-//! The default domain's operators for transformers, and for the recurrent layers that stand in for attention.
+//! The default domain's operators for transformers, and for the recurrent layers that stand in for
+//! attention.
 
 use super::prelude::*;
 
 pub const RULES: &[Rule] = &[
-    rule(Attention, 23, attention).limits("The softmax runs in at least f32, whatever `softmax_precision` says."),
+    rule(Attention, 23, attention)
+        .limits("The softmax runs in at least f32, whatever `softmax_precision` says."),
     rule(CausalConvWithState, 27, causal_conv_with_state),
-    rule(LinearAttention, 27, linear_attention).limits("It steps token by token, so long prompts are slow."),
+    rule(LinearAttention, 27, linear_attention)
+        .limits("It steps token by token, so long prompts are slow."),
     rule(RMSNormalization, 23, |node| rms_normalization(node, false)),
     rule(RotaryEmbedding, 23, rotary_embedding),
     rule(SimplifiedLayerNormalization, 1, |node| rms_normalization(node, node.has_output(1))),
@@ -16,7 +19,8 @@ fn attention(node: &mut Reader) -> Result<Lowered> {
         (node.inputs()?, node.optional_input(3), both_or_neither(node, 4, 5)?);
     let lengths = if node.opset >= 24 { node.optional_input(6) } else { None };
     ensure!(lengths.is_none() || past_key.is_none(), "nonpad_kv_seqlen does not go with past_key");
-    let (heads, key_heads) = (node.get::<usize>("q_num_heads")?, node.get::<usize>("kv_num_heads")?);
+    let (heads, key_heads) =
+        (node.get::<usize>("q_num_heads")?, node.get::<usize>("kv_num_heads")?);
     let (left, right) = match node.opset {
         25.. => (window_size(node, "left_window_size")?, window_size(node, "right_window_size")?),
         _ => (None, None),
@@ -37,12 +41,14 @@ fn attention(node: &mut Reader) -> Result<Lowered> {
     let shape = match query.shape.as_deref() {
         Some(&[batch, heads, rows, _]) => Some(vec![batch, heads, rows, value.dim(3)]),
         Some(&[batch, rows, _]) => {
-            let [heads, key_heads] = [heads, key_heads].map(|count| count.map_or(Dim::UNKNOWN, Dim::from));
+            let [heads, key_heads] =
+                [heads, key_heads].map(|count| count.map_or(Dim::UNKNOWN, Dim::from));
             Some(vec![batch, rows, head_size(&value, key_heads) * heads])
         }
         _ => None,
     };
-    let outputs = [query.with_shape(shape), by_heads(&node.fact(k)), by_heads(&value), by_heads(&query)];
+    let outputs =
+        [query.with_shape(shape), by_heads(&node.fact(k)), by_heads(&value), by_heads(&query)];
     let (pads_mask, shown) = (node.opset >= 24, node.has_output(3).then_some(stage));
     let options = record!(Attention {
         mask,
@@ -63,23 +69,28 @@ fn attention(node: &mut Reader) -> Result<Lowered> {
 
 fn rotary_embedding(node: &mut Reader) -> Result<Lowered> {
     let ([x, cos, sin], positions) = (node.inputs()?, node.optional_input(3));
-    let (heads, width) = (node.get::<usize>("num_heads")?, node.get_or("rotary_embedding_dim", 0usize)?);
+    let (heads, width) =
+        (node.get::<usize>("num_heads")?, node.get_or("rotary_embedding_dim", 0usize)?);
     let interleaved = node.flag("interleaved", false)?;
-    call!(rotary_embedding(x, cos, sin, positions, heads, width, interleaved)).returns(node.fact(x).like())
+    call!(rotary_embedding(x, cos, sin, positions, heads, width, interleaved))
+        .returns(node.fact(x).like())
 }
 
 fn rms_normalization(node: &mut Reader, has_statistic: bool) -> Result<Lowered> {
     let [x, scale] = node.inputs()?;
     let (axis, epsilon) = (node.int("axis", -1)?, node.float("epsilon", 1e-5)?);
-    let (stash, output) = (float_type(node, "stash_type")?, node.fact(x).with_element(node.fact(scale).element));
+    let (stash, output) =
+        (float_type(node, "stash_type")?, node.fact(x).with_element(node.fact(scale).element));
     if !has_statistic {
         return call!(rms_norm(x, scale, axis, epsilon)).returns(output);
     }
-    call!(rms_norm_with_statistics(x, scale, axis, epsilon, stash)).returns_all([output, Fact::new(stash, None)])
+    call!(rms_norm_with_statistics(x, scale, axis, epsilon, stash))
+        .returns_all([output, Fact::new(stash, None)])
 }
 
 fn linear_attention(node: &mut Reader) -> Result<Lowered> {
-    let ([q, k, v], [past, decay, beta]) = (node.inputs()?, [3, 4, 5].map(|position| node.optional_input(position)));
+    let ([q, k, v], [past, decay, beta]) =
+        (node.inputs()?, [3, 4, 5].map(|position| node.optional_input(position)));
     let update = node.choice("update_rule", &["gated_delta", "linear", "gated", "delta"])?;
     for (name, input, is_needed) in
         [("decay", decay, update.contains("gated")), ("beta", beta, update.contains("delta"))]
@@ -94,20 +105,29 @@ fn linear_attention(node: &mut Reader) -> Result<Lowered> {
     // A hint about speed.
     node.int("chunk_size", 64)?;
     let query = node.fact(q);
-    let y =
-        query.with_shape(vec![query.dim(0), query.dim(1), head_size(&node.fact(v), key_heads.into()) * heads.into()]);
+    let y = query.with_shape(vec![
+        query.dim(0),
+        query.dim(1),
+        head_size(&node.fact(v), key_heads.into()) * heads.into(),
+    ]);
     let options = record!(LinearAttention { past, decay, beta, heads, key_heads, scale });
-    call!(linear_attention(q, k, v, options)).returns_all([y, by_heads(&node.fact(past.unwrap_or(q)))])
+    call!(linear_attention(q, k, v, options))
+        .returns_all([y, by_heads(&node.fact(past.unwrap_or(q)))])
 }
 
 fn causal_conv_with_state(node: &mut Reader) -> Result<Lowered> {
-    let ([x, weight], [bias, past]) = (node.inputs()?, [2, 3].map(|position| node.optional_input(position)));
+    let ([x, weight], [bias, past]) =
+        (node.inputs()?, [2, 3].map(|position| node.optional_input(position)));
     let activation = match node.choice("activation", &["none", "silu", "swish"])? {
         "none" => record!(Activation::None),
         _ => record!(Activation::Swish { alpha: 1.0 }),
     };
     let y = node.fact(x).like();
-    let present = y.with_shape(vec![y.dim(0), y.dim(1), node.fact(weight).dim(2).map(|taps| taps.checked_sub(1))]);
+    let present = y.with_shape(vec![
+        y.dim(0),
+        y.dim(1),
+        node.fact(weight).dim(2).map(|taps| taps.checked_sub(1)),
+    ]);
     call!(causal_conv_with_state(x, weight, bias, past, activation)).returns_all([y, present])
 }
 
@@ -127,9 +147,16 @@ pub fn by_heads(like: &Fact) -> Fact {
     like.with_shape(vec![Dim::UNKNOWN; 4])
 }
 
-pub fn both_or_neither(node: &mut Reader, first: usize, second: usize) -> Result<[Option<ValueId>; 2]> {
+pub fn both_or_neither(
+    node: &mut Reader,
+    first: usize,
+    second: usize,
+) -> Result<[Option<ValueId>; 2]> {
     let [a, b] = [first, second].map(|position| node.optional_input(position));
-    ensure!(a.is_some() == b.is_some(), "expected both of the inputs {first} and {second}, or neither");
+    ensure!(
+        a.is_some() == b.is_some(),
+        "expected both of the inputs {first} and {second}, or neither"
+    );
     Ok([a, b])
 }
 
@@ -137,7 +164,10 @@ pub fn both_or_neither(node: &mut Reader, first: usize, second: usize) -> Result
 pub fn grouped_heads(node: &mut Reader, name: &str) -> Result<(usize, usize)> {
     let (heads, key_heads): (usize, usize) = (node.required(name)?, node.required("kv_num_heads")?);
     let fits = (1..=i32::MAX as usize).contains(&heads) && heads.is_multiple_of(key_heads);
-    ensure!(fits, "expected {name} to be a positive multiple of kv_num_heads, found {heads} and {key_heads}");
+    ensure!(
+        fits,
+        "expected {name} to be a positive multiple of kv_num_heads, found {heads} and {key_heads}"
+    );
     Ok((heads, key_heads))
 }
 

@@ -3,12 +3,17 @@
 use super::prelude::*;
 
 pub const RULES: &[Rule] = &[
-    rule(ImageDecoder, 20, image_decoder).limits("No JPEG 2000.").needs_feature("image", cfg!(feature = "image")),
+    rule(ImageDecoder, 20, image_decoder)
+        .limits("No JPEG 2000.")
+        .needs_feature("image", cfg!(feature = "image")),
     rule(NonMaxSuppression, 10, non_max_suppression),
 ];
 
 fn image_decoder(node: &mut Reader) -> Result<Lowered> {
-    let (stream, format) = (node.input(0)?, node.variant("pixel_format", "PixelFormat", &["RGB", "BGR", "Grayscale"])?);
+    let (stream, format) = (
+        node.input(0)?,
+        node.variant("pixel_format", "PixelFormat", &["RGB", "BGR", "Grayscale"])?,
+    );
     let channels = if format == record!(PixelFormat::Grayscale) { 1i64 } else { 3 };
     let output = Fact::new(Element::U8, vec![Dim::UNKNOWN, Dim::UNKNOWN, channels.into()]);
     call!(image_decoder(stream, format)).returns(output)
@@ -16,8 +21,12 @@ fn image_decoder(node: &mut Reader) -> Result<Lowered> {
 
 fn non_max_suppression(node: &mut Reader) -> Result<Lowered> {
     let ([boxes, scores], centred) = (node.inputs()?, node.int("center_point_box", 0)?);
-    ensure!(matches!(centred, 0 | 1), "attribute \"center_point_box\": expected 0 or 1, found {centred}");
-    let [most, iou_threshold, score_threshold] = [2, 3, 4].map(|position| node.optional_input(position));
+    ensure!(
+        matches!(centred, 0 | 1),
+        "attribute \"center_point_box\": expected 0 or 1, found {centred}"
+    );
+    let [most, iou_threshold, score_threshold] =
+        [2, 3, 4].map(|position| node.optional_input(position));
     call!(non_max_suppression(boxes, scores, most, iou_threshold, score_threshold, centred == 1))
         .returns(Fact::new(Element::I64, vec![Dim::UNKNOWN, 3i64.into()]))
 }

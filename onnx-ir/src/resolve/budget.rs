@@ -1,4 +1,5 @@
-//! Counts what a model grows to. Calls of functions copy their bodies, so a small file can stand for any size.
+//! Counts what a model grows to. Calls of functions copy their bodies, so a small file can stand
+//! for any size.
 
 use onnx_model_file::limits::{MAX_NESTING, too_deep};
 
@@ -23,14 +24,19 @@ impl Budget {
         self.nodes += count;
         self.inlined_nodes += if are_inlined { count } else { 0 };
         within_limit(self.inlined_nodes <= MAX_INLINED_NODES, || {
-            error!("the calls of its functions come to more than {MAX_INLINED_NODES} nodes, which is the limit")
+            error!(
+                "the calls of its functions come to more than {MAX_INLINED_NODES} nodes, which is the limit"
+            )
         })?;
         within_limit(self.nodes <= MAX_NODES, || {
-            error!("it has more than {MAX_NODES} nodes, which is the limit; export repeated steps as a Loop")
+            error!(
+                "it has more than {MAX_NODES} nodes, which is the limit; export repeated steps as a Loop"
+            )
         })
     }
 
-    /// For names, attributes and values. Only those that a call makes anew count; the file's size bounds the others.
+    /// For names, attributes and values. Only those that a call makes anew count; the file's size
+    /// bounds the others.
     pub fn add_bytes(&mut self, frame: &Frame, bytes: usize) -> Result<()> {
         if frame.is_call() { self.copy(bytes) } else { Ok(()) }
     }
@@ -39,7 +45,9 @@ impl Budget {
         self.inlined_bytes = self.inlined_bytes.saturating_add(bytes);
         within_limit(self.inlined_bytes <= MAX_INLINED_BYTES, || {
             let limit = MAX_INLINED_BYTES >> 20;
-            error!("the calls of its functions copy more than {limit} MiB of names and attributes, which is the limit")
+            error!(
+                "the calls of its functions copy more than {limit} MiB of names and attributes, which is the limit"
+            )
         })
     }
 
@@ -59,7 +67,8 @@ impl Budget {
         self.copy(size_of_val(&graph.input_types[..]) + size_of_val(&graph.output_types[..]))?;
         for node in &graph.nodes {
             let ids = (node.inputs.len() + node.outputs.len()) * size_of::<Option<ValueId>>();
-            let attributes = node.attributes.iter().map(|(name, attribute)| name.len() + attribute.bytes());
+            let attributes =
+                node.attributes.iter().map(|(name, attribute)| name.len() + attribute.bytes());
             self.copy(node.name.len() + ids + attributes.sum::<usize>())?;
             node.subgraphs().try_for_each(|subgraph| self.copy_graph(subgraph))?;
         }

@@ -1,4 +1,5 @@
-//! Turns names into ids, inlines the model's functions and puts nodes in an order in which they can run.
+//! Turns names into ids, inlines the model's functions and puts nodes in an order in which they can
+//! run.
 
 mod attribute;
 mod budget;
@@ -54,8 +55,17 @@ impl OnnxNode {
     }
 }
 
-pub fn resolve(model: &ModelProto, proto: &GraphProto, supplied: &[Name], files: &mut Files) -> Result<Resolved> {
-    let functions = model.functions.iter().map(|f| ((&*f.domain, &*f.name, &*f.overload), Function::new(f))).collect();
+pub fn resolve(
+    model: &ModelProto,
+    proto: &GraphProto,
+    supplied: &[Name],
+    files: &mut Files,
+) -> Result<Resolved> {
+    let functions = model
+        .functions
+        .iter()
+        .map(|f| ((&*f.domain, &*f.name, &*f.overload), Function::new(f)))
+        .collect();
     let mut resolver = Resolver {
         files,
         functions: &functions,
@@ -67,7 +77,8 @@ pub fn resolve(model: &ModelProto, proto: &GraphProto, supplied: &[Name], files:
         unsupported: Unsupported::default(),
     };
     let opsets = opsets(&model.opset_import);
-    let frame = Frame { opsets: &opsets, attributes: HashMap::new(), prefix: String::new(), call: None };
+    let frame =
+        Frame { opsets: &opsets, attributes: HashMap::new(), prefix: String::new(), call: None };
     let graph = resolver.graph(proto, &frame, None)?;
     resolver.unsupported.into_result()?;
     if let Some((name, _)) = resolver.supplied.iter().find(|(_, is_used)| !is_used) {
@@ -77,8 +88,12 @@ pub fn resolve(model: &ModelProto, proto: &GraphProto, supplied: &[Name], files:
     let values = resolver.values;
     limits::check_ports(graph.inputs.len(), graph.outputs.len())?;
     let fed = HashSet::<&String>::from_iter(graph.inputs.iter().map(|&id| &values[id].name));
-    let inputs =
-        proto.input.iter().filter(|input| fed.contains(&input.name)).map(Port::decode).collect::<Result<_>>()?;
+    let inputs = proto
+        .input
+        .iter()
+        .filter(|input| fed.contains(&input.name))
+        .map(Port::decode)
+        .collect::<Result<_>>()?;
     let outputs = proto.output.iter().map(Port::decode).collect::<Result<_>>()?;
     Ok(Resolved { inputs, outputs, graph, values })
 }
@@ -154,16 +169,32 @@ impl Scope<'_> {
 }
 
 impl Resolver<'_> {
-    fn define<'a>(&mut self, name: &'a str, frame: &Frame, scope: &mut Scope<'a>) -> Result<ValueId> {
+    fn define<'a>(
+        &mut self,
+        name: &'a str,
+        frame: &Frame,
+        scope: &mut Scope<'a>,
+    ) -> Result<ValueId> {
         self.budget.add_bytes(frame, size_of::<ValueInfo>() + frame.prefix.len() + name.len())?;
         let id = self.values.add(&format!("{}{name}", frame.prefix));
-        ensure!(scope.names.insert(name, Some(id)).is_none(), "the value {name:?} is defined twice");
+        ensure!(
+            scope.names.insert(name, Some(id)).is_none(),
+            "the value {name:?} is defined twice"
+        );
         Ok(id)
     }
 
-    fn graph(&mut self, proto: &GraphProto, frame: &Frame, outer: Option<&Scope>) -> Result<OnnxGraph> {
+    fn graph(
+        &mut self,
+        proto: &GraphProto,
+        frame: &Frame,
+        outer: Option<&Scope>,
+    ) -> Result<OnnxGraph> {
         self.budget.enter_graph()?;
-        self.budget.add_bytes(frame, proto.output.iter().map(|output| size_of::<Type>() + output.name.len()).sum())?;
+        self.budget.add_bytes(
+            frame,
+            proto.output.iter().map(|output| size_of::<Type>() + output.name.len()).sum(),
+        )?;
         let mut scope = Scope { names: HashMap::new(), outer };
         let mut initializers = Vec::new();
         for tensor in &proto.initializer {
@@ -174,33 +205,59 @@ impl Resolver<'_> {
             initializers.push((name, Tensor::decode_sparse(sparse, self.files)));
         }
         for (name, tensor) in initializers {
-            let tensor = tensor.map_err(|error| error.within(format_args!("initializer {name:?}")))?;
+            let tensor =
+                tensor.map_err(|error| error.within(format_args!("initializer {name:?}")))?;
             self.budget.add_bytes(frame, tensor.copied_bytes())?;
             let id = self.define(name, frame, &mut scope)?;
             self.values.set_constant(id, tensor, true);
         }
 
-        let fed: Vec<_> = proto.input.iter().filter(|input| !scope.names.contains_key(&*input.name)).collect();
-        let inputs = fed.iter().map(|input| self.define(&input.name, frame, &mut scope)).collect::<Result<_>>()?;
+        let fed: Vec<_> =
+            proto.input.iter().filter(|input| !scope.names.contains_key(&*input.name)).collect();
+        let inputs = fed
+            .iter()
+            .map(|input| self.define(&input.name, frame, &mut scope))
+            .collect::<Result<_>>()?;
         let nodes = order::sorted(self.nodes(&proto.node, frame, &mut scope)?)?;
         self.budget.leave_graph();
         let output = |name: &str| {
-            scope.find(name).ok().flatten().ok_or_else(|| error!("nothing defines the graph's output {name:?}"))
+            scope
+                .find(name)
+                .ok()
+                .flatten()
+                .ok_or_else(|| error!("nothing defines the graph's output {name:?}"))
         };
         let outputs = proto.output.iter().map(|info| output(&info.name)).collect::<Result<_>>()?;
-        let declared = |info: &ValueInfoProto| Type::decode(info.kind.as_ref()).unwrap_or(Type::Undeclared);
+        let declared =
+            |info: &ValueInfoProto| Type::decode(info.kind.as_ref()).unwrap_or(Type::Undeclared);
         let input_types = fed.into_iter().map(declared).collect();
-        Ok(OnnxGraph { inputs, nodes, outputs, input_types, output_types: proto.output.iter().map(declared).collect() })
+        Ok(OnnxGraph {
+            inputs,
+            nodes,
+            outputs,
+            input_types,
+            output_types: proto.output.iter().map(declared).collect(),
+        })
     }
 
-    fn nodes<'a>(&mut self, protos: &'a [NodeProto], frame: &Frame, scope: &mut Scope<'a>) -> Result<Vec<OnnxNode>> {
+    fn nodes<'a>(
+        &mut self,
+        protos: &'a [NodeProto],
+        frame: &Frame,
+        scope: &mut Scope<'a>,
+    ) -> Result<Vec<OnnxNode>> {
         self.budget.add_nodes(protos.len(), frame.is_call())?;
         let name_of = |proto: &NodeProto| {
-            let own_name = [&proto.name].into_iter().chain(&proto.output).find(|name| !name.is_empty());
+            let own_name =
+                [&proto.name].into_iter().chain(&proto.output).find(|name| !name.is_empty());
             format!("{}{}", frame.prefix, own_name.unwrap_or(&proto.op_type))
         };
         let at = |proto: &NodeProto, error: Error| {
-            error.within(format_args!("node {:?} ({})", name_of(proto), proto.op_type.escape_debug()))
+            error.within(format_args!(
+                "node {:?} ({})",
+                name_of(proto),
+                proto.op_type.escape_debug()
+            ))
         };
         // Every output first, because nodes may come in any order.
         for proto in protos {
@@ -210,13 +267,22 @@ impl Resolver<'_> {
         }
         let mut nodes = Vec::with_capacity(protos.len());
         for proto in protos {
-            nodes.extend(self.node(proto, &name_of(proto), frame, scope).map_err(|error| at(proto, error))?);
+            nodes.extend(
+                self.node(proto, &name_of(proto), frame, scope)
+                    .map_err(|error| at(proto, error))?,
+            );
         }
         Ok(nodes)
     }
 
     /// Resolves a node: into none for a constant, and into many for a function.
-    fn node(&mut self, proto: &NodeProto, name: &str, frame: &Frame, scope: &Scope) -> Result<Vec<OnnxNode>> {
+    fn node(
+        &mut self,
+        proto: &NodeProto,
+        name: &str,
+        frame: &Frame,
+        scope: &Scope,
+    ) -> Result<Vec<OnnxNode>> {
         let domain = canonical(&proto.domain);
         let names = proto.input.iter().chain(&proto.output).chain([&proto.op_type, &proto.domain]);
         let named: usize = names.map(|name| size_of::<Option<ValueId>>() + name.len()).sum();
@@ -232,25 +298,47 @@ impl Resolver<'_> {
             self.values.set_constant(id, attribute::constant(attributes)?, false);
             return Ok(vec![]);
         }
-        let operator = if domain.is_empty() { proto.op_type.clone() } else { format!("{domain}.{}", proto.op_type) };
+        let operator = if domain.is_empty() {
+            proto.op_type.clone()
+        } else {
+            format!("{domain}.{}", proto.op_type)
+        };
         let rule = registry::find(domain, &operator, opset);
-        let node =
-            |lowering| OnnxNode { name: name.to_owned(), operator, lowering, opset, inputs, outputs, attributes };
-        if let Some(index) = self.supplied.iter().position(|(name, _)| name.is_operator(domain, &proto.op_type)) {
+        let node = |lowering| OnnxNode {
+            name: name.to_owned(),
+            operator,
+            lowering,
+            opset,
+            inputs,
+            outputs,
+            attributes,
+        };
+        if let Some(index) =
+            self.supplied.iter().position(|(name, _)| name.is_operator(domain, &proto.op_type))
+        {
             self.supplied[index].1 = true;
             return Ok(vec![node(Lowering::Supplied(index))]);
         }
         match (self.functions.get(&(&*proto.domain, &*proto.op_type, &*proto.overload)), rule) {
-            (Some(function), _) => self.inline(function, node(Lowering::Rule(registry::IDENTITY)), frame),
+            (Some(function), _) => {
+                self.inline(function, node(Lowering::Rule(registry::IDENTITY)), frame)
+            }
             _ if imported.is_none() && domain.is_empty() && self.names_opsets => {
-                bail!("the model names no opset for ONNX's own operators; download or export it again")
+                bail!(
+                    "the model names no opset for ONNX's own operators; download or export it again"
+                )
             }
             (None, Ok(rule)) => {
                 // A value has one fact, and two operators would each infer their own.
                 let node = node(Lowering::Rule(rule));
-                let is_first_use =
-                    node.subgraphs().flat_map(|graph| &graph.inputs).all(|&id| self.bound_inputs.insert(id));
-                ensure!(is_first_use, "a function may use a graph that it gets as an attribute only once");
+                let is_first_use = node
+                    .subgraphs()
+                    .flat_map(|graph| &graph.inputs)
+                    .all(|&id| self.bound_inputs.insert(id));
+                ensure!(
+                    is_first_use,
+                    "a function may use a graph that it gets as an attribute only once"
+                );
                 Ok(vec![node])
             }
             (None, Err(reason)) => {

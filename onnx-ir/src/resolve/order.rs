@@ -1,4 +1,5 @@
-//! Sorts nodes so that each comes after those that it reads. The spec asks files for that, but not all comply.
+//! Sorts nodes so that each comes after those that it reads. The spec asks files for that, but not
+//! all comply.
 
 use std::cmp::Reverse;
 use std::collections::{BinaryHeap, HashMap, HashSet};
@@ -21,7 +22,8 @@ pub fn sorted(nodes: Vec<OnnxNode>) -> Result<Vec<OnnxNode>> {
         }
     }
 
-    let mut ready: BinaryHeap<_> = (0..nodes.len()).filter(|&index| awaited[index] == 0).map(Reverse).collect();
+    let mut ready: BinaryHeap<_> =
+        (0..nodes.len()).filter(|&index| awaited[index] == 0).map(Reverse).collect();
     let mut left: Vec<_> = nodes.into_iter().map(Some).collect();
     let mut sorted = Vec::with_capacity(left.len());
     while let Some(Reverse(index)) = ready.pop() {
@@ -33,12 +35,19 @@ pub fn sorted(nodes: Vec<OnnxNode>) -> Result<Vec<OnnxNode>> {
             }
         }
     }
-    // Each node that is left waits for another one, so going back from any of them ends up in a cycle.
+    // Each node that is left waits for another one, so going back from any of them ends up in a
+    // cycle.
     let waiting = |index: usize| Some((index, left[index].as_ref()?));
-    let awaited = |&(_, node): &(_, &OnnxNode)| reads(node).iter().find_map(|id| waiting(*producers.get(id)?));
+    let awaited = |&(_, node): &(_, &OnnxNode)| {
+        reads(node).iter().find_map(|id| waiting(*producers.get(id)?))
+    };
     let mut seen = HashSet::new();
-    match successors((0..left.len()).find_map(waiting), awaited).find(|(index, _)| !seen.insert(*index)) {
-        Some((_, node)) => bail!("the graph has a cycle: node {:?} depends on its own result", node.name),
+    match successors((0..left.len()).find_map(waiting), awaited)
+        .find(|(index, _)| !seen.insert(*index))
+    {
+        Some((_, node)) => {
+            bail!("the graph has a cycle: node {:?} depends on its own result", node.name)
+        }
         None => Ok(sorted),
     }
 }

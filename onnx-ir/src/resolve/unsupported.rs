@@ -17,16 +17,26 @@ impl Unsupported {
     pub fn add(&mut self, domain: &str, operator: &str, opset: i64, node: &str, reason: String) {
         let domain = if domain.is_empty() { "ai.onnx" } else { domain };
         let key = (domain.escape_debug().to_string(), operator.escape_debug().to_string(), opset);
-        self.0.entry(key).or_insert_with(|| Uses { count: 0, first_node: node.to_owned(), reason }).count += 1;
+        self.0
+            .entry(key)
+            .or_insert_with(|| Uses { count: 0, first_node: node.to_owned(), reason })
+            .count += 1;
     }
 
     pub fn into_result(self) -> Result<()> {
         let line = |((domain, operator, opset), Uses { count, first_node, reason })| {
-            let nodes = if count == 1 { "1 node,".to_owned() } else { format!("{count} nodes, first") };
-            format!("  {operator} (domain {domain}, opset {opset}; {nodes} {first_node:?}): {reason}\n")
+            let nodes =
+                if count == 1 { "1 node,".to_owned() } else { format!("{count} nodes, first") };
+            format!(
+                "  {operator} (domain {domain}, opset {opset}; {nodes} {first_node:?}): {reason}\n"
+            )
         };
-        let example =
-            self.0.keys().next().map(|(domain, operator, _)| format!("{domain}::{operator}")).unwrap_or_default();
+        let example = self
+            .0
+            .keys()
+            .next()
+            .map(|(domain, operator, _)| format!("{domain}::{operator}"))
+            .unwrap_or_default();
         let lines: String = self.0.into_iter().map(line).collect();
         ensure!(
             lines.is_empty(),

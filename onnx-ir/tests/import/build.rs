@@ -10,7 +10,12 @@ fn names(names: &str) -> Vec<String> {
 }
 
 pub fn node(operator: &str, inputs: &str, outputs: &str) -> NodeProto {
-    NodeProto { op_type: operator.into(), input: names(inputs), output: names(outputs), ..Default::default() }
+    NodeProto {
+        op_type: operator.into(),
+        input: names(inputs),
+        output: names(outputs),
+        ..Default::default()
+    }
 }
 
 pub fn call(function: &str, inputs: &str, outputs: &str) -> NodeProto {
@@ -28,17 +33,33 @@ pub fn int(value: i64) -> AttributeProto {
 
 pub fn subgraph(nodes: Vec<NodeProto>, output: &str) -> AttributeProto {
     let output = vec![ValueInfoProto { name: output.into(), kind: None }];
-    AttributeProto { kind: 5, g: Some(GraphProto { node: nodes, output, ..Default::default() }.into()), ..int(0) }
+    AttributeProto {
+        kind: 5,
+        g: Some(GraphProto { node: nodes, output, ..Default::default() }.into()),
+        ..int(0)
+    }
 }
 
-pub fn if_(condition: &str, then: AttributeProto, otherwise: AttributeProto, output: &str) -> NodeProto {
+pub fn if_(
+    condition: &str,
+    then: AttributeProto,
+    otherwise: AttributeProto,
+    output: &str,
+) -> NodeProto {
     with(with(node("If", condition, output), "then_branch", then), "else_branch", otherwise)
 }
 
 /// From `x` to `y`.
 pub fn function(name: &str, node: Vec<NodeProto>) -> FunctionProto {
     let (input, output) = (names("x"), names("y"));
-    FunctionProto { name: name.into(), domain: OWN_DOMAIN.into(), input, output, node, ..Default::default() }
+    FunctionProto {
+        name: name.into(),
+        domain: OWN_DOMAIN.into(),
+        input,
+        output,
+        node,
+        ..Default::default()
+    }
 }
 
 /// Of `f32`, with this many bytes.
@@ -58,13 +79,19 @@ pub fn ints(name: &str, values: &[i64]) -> TensorProto {
 }
 
 pub fn port(name: &str, dims: &[i64]) -> ValueInfoProto {
-    let dim = dims.iter().map(|&size| Dimension { dim_value: Some(size), ..Default::default() }).collect();
+    let dim = dims
+        .iter()
+        .map(|&size| Dimension { dim_value: Some(size), ..Default::default() })
+        .collect();
     let tensor = Some(TensorType { elem_type: 1, shape: Some(TensorShapeProto { dim }) });
     ValueInfoProto { name: name.into(), kind: Some(TypeProto { tensor, ..Default::default() }) }
 }
 
 /// The file of a graph from `x` to `y`, after an edit.
-pub fn edited(node: Vec<NodeProto>, edit: impl FnOnce(&mut ModelProto, &mut GraphProto)) -> Vec<u8> {
+pub fn edited(
+    node: Vec<NodeProto>,
+    edit: impl FnOnce(&mut ModelProto, &mut GraphProto),
+) -> Vec<u8> {
     let opset_import = vec![OperatorSetIdProto { domain: String::new(), version: 17 }];
     let mut model = ModelProto { ir_version: 8, opset_import, ..Default::default() };
     let (input, output) = (vec![port("x", &[2, 2])], vec![port("y", &[2, 2])]);

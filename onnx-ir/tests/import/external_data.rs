@@ -44,13 +44,18 @@ fn data_that_is_elsewhere_missing_or_short_is_refused() {
     fs::write(root.join("other/data"), DATA).unwrap();
     fs::write(root.join("model/truncated.bin"), &DATA[..100]).unwrap();
     symlink("../other/data", root.join("model/linked-to.bin")).unwrap();
-    fs::write(root.join("model/a-pointer.bin"), "version https://git-lfs.github.com/spec/v1\n").unwrap();
+    fs::write(root.join("model/a-pointer.bin"), "version https://git-lfs.github.com/spec/v1\n")
+        .unwrap();
     fs::create_dir(root.join("model/is-folder.bin")).unwrap();
     let outside = |name| {
-        format!("its external data {name:?} is outside the model's folder; save the model with its data beside it")
+        format!(
+            "its external data {name:?} is outside the model's folder; save the model with its data beside it"
+        )
     };
     let unreadable = |name, cause| {
-        format!("cannot read its external data {name:?}: {cause}; put that file beside the model, by that name")
+        format!(
+            "cannot read its external data {name:?}: {cause}; put that file beside the model, by that name"
+        )
     };
     let short = "it ends at byte 480 of \"truncated.bin\", which has only 100; download or export that file again";
     let pointer = "its external data \"a-pointer.bin\" is a Git LFS pointer; \

@@ -1,6 +1,8 @@
-//! Imports mutants of our test models. Any result will do, but no panic, hang or runaway allocation.
+//! Imports mutants of our test models. Any result will do, but no panic, hang or runaway
+//! allocation.
 //!
-//! `ONNX_MODEL_FUZZ=FIRST..END` picks the seeds. A mutant that ends the process is left in `target/tmp/import/fuzz/`.
+//! `ONNX_MODEL_FUZZ=FIRST..END` picks the seeds. A mutant that ends the process is left in
+//! `target/tmp/import/fuzz/`.
 
 use std::ops::Range;
 use std::path::Path;
@@ -17,7 +19,8 @@ const MAX_BYTES: u64 = 16 << 10;
 
 fn seeds() -> Range<u64> {
     let text = env::var("ONNX_MODEL_FUZZ").unwrap_or("0..10000".into());
-    let (first, end) = text.split_once("..").expect("ONNX_MODEL_FUZZ should be a range, such as 0..1000");
+    let (first, end) =
+        text.split_once("..").expect("ONNX_MODEL_FUZZ should be a range, such as 0..1000");
     first.parse().unwrap()..end.parse().unwrap()
 }
 
@@ -27,7 +30,8 @@ fn models_in(path: &Path) -> Vec<Vec<Field>> {
         paths.sort();
         return paths.iter().flat_map(|path| models_in(path)).collect();
     }
-    let is_model = path.extension().is_some_and(|end| end == "onnx") && path.metadata().unwrap().len() <= MAX_BYTES;
+    let is_model = path.extension().is_some_and(|end| end == "onnx")
+        && path.metadata().unwrap().len() <= MAX_BYTES;
     Vec::from_iter(is_model.then(|| parse(&fs::read(path).unwrap()).unwrap()))
 }
 
@@ -44,7 +48,9 @@ fn mutant(models: &[Vec<Field>], rng: &mut Rng) -> Vec<u8> {
 
 #[test]
 fn no_mutant_brings_the_import_down() {
-    let models = ["tests/cases", "tests/models"].map(|folder| models_in(&repository().join(folder))).concat();
+    let models = ["tests/cases", "tests/models"]
+        .map(|folder| models_in(&repository().join(folder)))
+        .concat();
     let file = scratch("fuzz").join("mutant.onnx");
     let (mut imported, mut panicked) = (0, Vec::new());
     capped(|progress| {
@@ -54,7 +60,9 @@ fn no_mutant_brings_the_import_down() {
             let _ = fs::remove_file(&file);
             fs::write(&file, mutant(&models, rng)).unwrap();
             let options = Options { has_external_weights: rng.bool(), ..Options::default() };
-            match panic::catch_unwind(|| onnx_model_ir::import(&file, &options).map(|model| model.to_string())) {
+            match panic::catch_unwind(|| {
+                onnx_model_ir::import(&file, &options).map(|model| model.to_string())
+            }) {
                 Ok(result) => imported += u64::from(result.is_ok()),
                 Err(_) => panicked.push(seed),
             }

@@ -17,8 +17,11 @@ fn chain(count: usize, make: impl Fn(&str, &str) -> NodeProto) -> Vec<NodeProto>
 
 /// Each function calls the next so many times, and the last has the node `leaf`.
 fn tower(height: usize, calls: usize, leaf: NodeProto) -> Vec<u8> {
-    let floor = |at| function(&format!("f{at}"), chain(calls, |x, y| call(&format!("f{}", at + 1), x, y)));
-    model_of_functions((0..height - 1).map(floor).chain([function(&format!("f{}", height - 1), vec![leaf])]))
+    let floor =
+        |at| function(&format!("f{at}"), chain(calls, |x, y| call(&format!("f{}", at + 1), x, y)));
+    model_of_functions(
+        (0..height - 1).map(floor).chain([function(&format!("f{}", height - 1), vec![leaf])]),
+    )
 }
 
 fn relu() -> NodeProto {
@@ -53,7 +56,8 @@ fn nesting() {
     assert_eq!(refusal(&model(vec![nested(31)])), TOO_DEEP);
     assert_eq!(refusal(&model(vec![nested(100)])), TOO_DEEP);
 
-    let floor = |at| function(&format!("f{at}"), vec![branch(call(&format!("f{}", at + 1), "x", "y"))]);
+    let floor =
+        |at| function(&format!("f{at}"), vec![branch(call(&format!("f{}", at + 1), "x", "y"))]);
     assert_eq!(refusal(&model_of_functions((0..40).map(floor))), TOO_DEEP);
 }
 
@@ -66,7 +70,8 @@ fn depth_of_calls() {
     );
 }
 
-const TOO_MANY_INLINED: &str = "the calls of its functions come to more than 100000 nodes, which is the limit";
+const TOO_MANY_INLINED: &str =
+    "the calls of its functions come to more than 100000 nodes, which is the limit";
 
 #[test]
 fn nodes_of_functions() {
@@ -83,7 +88,10 @@ fn graphs_that_functions_pass_on() {
         FunctionProto { attribute: vec!["body".into()], ..function(&format!("f{at}"), nodes) }
     };
     let first = with(call("f0", "x", "y"), "body", subgraph(vec![node("Relu", "x", "z")], "z"));
-    assert_eq!(refusal(&edited(vec![first], |model, _| model.functions.extend((0..28).map(floor)))), TOO_MANY_INLINED);
+    assert_eq!(
+        refusal(&edited(vec![first], |model, _| model.functions.extend((0..28).map(floor)))),
+        TOO_MANY_INLINED
+    );
 }
 
 #[test]
@@ -102,7 +110,10 @@ fn text_and_attributes_of_functions() {
 fn rank() {
     const TOO_MANY: &str = "a tensor has 33 axes, and the limit is 32";
     assert!(import(&model_with(weight("w", &[1; 32], 4))).is_ok());
-    assert_eq!(refusal(&model_with(weight("w", &[1; 33], 4))), format!("initializer \"w\": {TOO_MANY}"));
+    assert_eq!(
+        refusal(&model_with(weight("w", &[1; 33], 4))),
+        format!("initializer \"w\": {TOO_MANY}")
+    );
     let declared = edited(vec![relu()], |_, graph| graph.input[0] = port("x", &[1; 33]));
     assert_eq!(refusal(&declared), format!("\"x\": {TOO_MANY}"));
     // Each node takes a rank from r to 2r - 1.
@@ -112,7 +123,8 @@ fn rank() {
 
 #[test]
 fn computed_constants() {
-    const PAST: &str = "a constant of shape [1000000, 1000000] is past the limit of 8589934592 elements";
+    const PAST: &str =
+        "a constant of shape [1000000, 1000000] is past the limit of 8589934592 elements";
     let filled = |size| {
         let nodes = vec![node("ConstantOfShape", "shape", "w"), node("Add", "x w", "y")];
         edited(nodes, |_, graph| graph.initializer.push(ints("shape", &[size, size])))
@@ -123,7 +135,8 @@ fn computed_constants() {
 
     let (values, indices) = (Some(weight("w", &[1], 4)), Some(ints("", &[0])));
     let sparse = SparseTensorProto { values, indices, dims: vec![1_000_000; 2] };
-    let bytes = edited(vec![node("Add", "x w", "y")], |_, graph| graph.sparse_initializer.push(sparse));
+    let bytes =
+        edited(vec![node("Add", "x w", "y")], |_, graph| graph.sparse_initializer.push(sparse));
     assert_eq!(refusal(&bytes), format!("initializer \"w\": {PAST}"));
 }
 

@@ -30,7 +30,9 @@ pub fn parse(mut bytes: &[u8]) -> Option<Vec<Field>> {
                 let len = decode_varint(&mut bytes).ok()?.try_into().ok()?;
                 let inner = bytes.split_off(..len)?;
                 let is_name = inner.iter().all(u8::is_ascii_graphic);
-                parse(inner).filter(|_| !is_name).map_or_else(|| Value::Bytes(inner.into()), Value::Message)
+                parse(inner)
+                    .filter(|_| !is_name)
+                    .map_or_else(|| Value::Bytes(inner.into()), Value::Message)
             }
             _ => return None,
         };
@@ -70,10 +72,13 @@ fn awkward_number(rng: &mut Rng) -> i64 {
     }
 }
 
-/// Changes one field, at any depth. `donors` are messages of the same type, whose fields it may take.
+/// Changes one field, at any depth. `donors` are messages of the same type, whose fields it may
+/// take.
 pub fn mutate(fields: &mut Vec<Field>, donors: &[&[Field]], rng: &mut Rng) {
-    let weight = |field: &Field| if let Value::Message(inner) = &field.value { 1 + inner.len() } else { 1 };
-    let weighted = fields.iter().enumerate().flat_map(|(at, field)| std::iter::repeat_n(at, weight(field)));
+    let weight =
+        |field: &Field| if let Value::Message(inner) = &field.value { 1 + inner.len() } else { 1 };
+    let weighted =
+        fields.iter().enumerate().flat_map(|(at, field)| std::iter::repeat_n(at, weight(field)));
     let Some(at) = rng.choice(Vec::from_iter(weighted)) else { return };
     let tag = fields[at].tag;
     let kin = donors.iter().copied().flatten().chain(&*fields).filter(|field| field.tag == tag);
@@ -82,7 +87,9 @@ pub fn mutate(fields: &mut Vec<Field>, donors: &[&[Field]], rng: &mut Rng) {
     match (&mut fields[at].value, rng.u8(..20)) {
         (_, 0) => drop(fields.remove(at)),
         (_, 1) => fields.insert(at, kin[0].clone()),
-        (_, 2) if rng.bool() => fields.extend(rng.choice(donors).and_then(|donor| rng.choice(*donor)).cloned()),
+        (_, 2) if rng.bool() => {
+            fields.extend(rng.choice(donors).and_then(|donor| rng.choice(*donor)).cloned())
+        }
         (_, 2) => fields[at] = kin[0].clone(),
         (Value::Message(inner), _) => {
             let messages = kin.iter().filter_map(|field| match &field.value {

@@ -7,9 +7,11 @@ use prost::Message;
 use crate::build::{ints, model, node, weight};
 use crate::{import, import_file, refusal, repository, scratch};
 
-const EXPORT: &str = "export the model to ONNX, as with `torch.onnx.export` or `optimum-cli export onnx`";
+const EXPORT: &str =
+    "export the model to ONNX, as with `torch.onnx.export` or `optimum-cli export onnx`";
 const UNPACK: &str = "unpack it, and name the `.onnx` file inside";
-const PAGE: &str = "download the raw file: on Hugging Face its address has `resolve` for `blob`, on GitHub `raw`";
+const PAGE: &str =
+    "download the raw file: on Hugging Face its address has `resolve` for `blob`, on GitHub `raw`";
 const TEXT: &str = "open it: it may be a failed download's message, or a model as text, which `onnx.save` makes binary";
 const TENSOR: &str = "name the model, which in a test's folder is `model.onnx`";
 
@@ -36,10 +38,22 @@ fn each_kind_of_file_is_told_its_cure() {
             "a model in ONNX Runtime's `.ort` format",
             "use the `.onnx` file that it was made from",
         ),
-        (b"\x1c\0\0\0TFL3\x14\0", "a TensorFlow Lite model", "convert it to ONNX, as with `tf2onnx`"),
-        (b"\x89HDF\r\n\x1a\n\0\0", "an HDF5 file, as Keras saves", "convert it to ONNX, as with `tf2onnx`"),
+        (
+            b"\x1c\0\0\0TFL3\x14\0",
+            "a TensorFlow Lite model",
+            "convert it to ONNX, as with `tf2onnx`",
+        ),
+        (
+            b"\x89HDF\r\n\x1a\n\0\0",
+            "an HDF5 file, as Keras saves",
+            "convert it to ONNX, as with `tf2onnx`",
+        ),
         (b"GGUF\x03\0\0\0\x01\0\0\0\0\0\0\0", "a GGUF file, which holds no graph", EXPORT),
-        (&read("tests/models/weights/tuned.safetensors"), "a safetensors file, which holds no graph", EXPORT),
+        (
+            &read("tests/models/weights/tuned.safetensors"),
+            "a safetensors file, which holds no graph",
+            EXPORT,
+        ),
         (
             &read("tests/models/weights/tuned.bpk"),
             "a burnpack file, which holds no graph",
@@ -77,7 +91,10 @@ fn a_download_may_break_off_anywhere() {
     assert_eq!(refusal(&whole[..2]), damaged("it has no graph"));
     assert_eq!(refusal(&whole[..20]), damaged("it is cut short at 20 of at least 60 bytes"));
     assert_eq!(refusal(&whole[..60]), damaged("it names no opset"));
-    assert_eq!(refusal(&[0; 64]), damaged("failed to decode Protobuf message: invalid tag value: 0"));
+    assert_eq!(
+        refusal(&[0; 64]),
+        damaged("failed to decode Protobuf message: invalid tag value: 0")
+    );
     for len in 1..whole.len() {
         assert!(refusal(&whole[..len]).starts_with("not a whole ONNX model: "), "{len} bytes");
     }

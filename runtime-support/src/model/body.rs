@@ -29,5 +29,7 @@ impl<'a> Body<'a> {
 /// The first `N` values.
 pub fn unpack<const N: usize>(mut values: Vec<Value>) -> Result<[Value; N]> {
     values.truncate(N);
-    values.try_into().map_err(|values: Vec<_>| error!("expected {N} values, found {}", values.len()))
+    values
+        .try_into()
+        .map_err(|values: Vec<_>| error!("expected {N} values, found {}", values.len()))
 }

@@ -32,9 +32,11 @@ macro_rules! __tracked {
     };
 }
 
-/// A function that gives a large file. The assembler's `.incbin` reads it, after the optimiser has run.
+/// A function that gives a large file. The assembler's `.incbin` reads it, after the optimiser has
+/// run.
 ///
-/// The labels are local, so no symbol has to be unique, and the function is never inlined, so the bytes are there once.
+/// The labels are local, so no symbol has to be unique, and the function is never inlined, so the
+/// bytes are there once.
 #[cfg(all(target_os = "linux", target_arch = "x86_64", target_pointer_width = "64", not(miri)))]
 #[doc(hidden)]
 #[macro_export]
@@ -45,7 +47,8 @@ macro_rules! __assembled {
         #[inline(never)]
         fn bytes() -> &'static [u8] {
             let (start, end): (*const u8, *const u8);
-            // SAFETY: the code only takes two addresses, between which lie the bytes of a read-only section.
+            // SAFETY: the code only takes two addresses, between which lie the bytes of a read-only
+            // section.
             unsafe {
                 ::core::arch::asm!(
                     ".pushsection .rodata.onnx_model, \"a\"",
@@ -68,7 +71,12 @@ macro_rules! __assembled {
 }
 
 /// On the targets where the assembly has not been tested.
-#[cfg(not(all(target_os = "linux", target_arch = "x86_64", target_pointer_width = "64", not(miri))))]
+#[cfg(not(all(
+    target_os = "linux",
+    target_arch = "x86_64",
+    target_pointer_width = "64",
+    not(miri)
+)))]
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __assembled {

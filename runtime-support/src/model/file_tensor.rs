@@ -23,7 +23,10 @@ enum Contents {
     /// As ONNX spells the elements.
     Encoded(WeightBytes, Encoding),
     /// As Burn holds them, in their [`Element::dtype`].
-    #[cfg_attr(not(feature = "std"), expect(dead_code, reason = "only burn-store's formats are so"))]
+    #[cfg_attr(
+        not(feature = "std"),
+        expect(dead_code, reason = "only burn-store's formats are so")
+    )]
     Held(WeightBytes),
     Sparse(Arc<[FileTensor; 2]>),
     /// Written out in [`Stored::data`].
@@ -35,13 +38,17 @@ impl FileTensor {
     pub(super) fn embedded(stored: &'static Stored, files: &[File]) -> Self {
         // A file that shrank during the build gives too few elements, which reading reports.
         let encoded = |file: usize, offset, len, encoding| {
-            let bytes = WeightBytes::Embedded(files[file].bytes().get(offset..offset + len).unwrap_or_default());
+            let bytes = WeightBytes::Embedded(
+                files[file].bytes().get(offset..offset + len).unwrap_or_default(),
+            );
             Self { stored, contents: Contents::Encoded(bytes, encoding) }
         };
         match stored.data {
             Data::Raw(file, offset, len) => encoded(file, offset, len, Encoding::Raw),
             Data::Varint(file, offset, len) => encoded(file, offset, len, Encoding::Varint),
-            Data::Sparse(parts) => Self::sparse(stored, parts.each_ref().map(|part| Self::embedded(part, files))),
+            Data::Sparse(parts) => {
+                Self::sparse(stored, parts.each_ref().map(|part| Self::embedded(part, files)))
+            }
             _ => Self { stored, contents: Contents::Literal },
         }
     }
@@ -65,7 +72,8 @@ impl FileTensor {
         Value::new(self.stored.element, self.stored.shape, device, storage)
     }
 
-    /// A small tensor goes where the macro's literals go, so that its source does not change how results round.
+    /// A small tensor goes where the macro's literals go, so that its source does not change how
+    /// results round.
     fn on_host(&self) -> Option<Host> {
         let Stored { element, shape, .. } = *self.stored;
         let is_ordinary = element.dtype().is_ok_and(|dtype| Element::of(dtype) == element);
@@ -85,9 +93,13 @@ impl FileTensor {
     /// The elements as Burn would hold them, though not aligned, if the file has them so.
     pub fn bytes(&self) -> Option<&WeightBytes> {
         let (element, size) = (self.stored.element, self.stored.element.dtype().ok()?.size());
-        let is_native = element != Element::Bool && size * 8 == element.bits() && cfg!(target_endian = "little");
-        let bytes = if let Contents::Held(bytes) = &self.contents { bytes } else { self.raw_bytes()? };
-        (is_native && bytes.len() == size * self.stored.shape.iter().product::<usize>()).then_some(bytes)
+        let is_native = element != Element::Bool
+            && size * 8 == element.bits()
+            && cfg!(target_endian = "little");
+        let bytes =
+            if let Contents::Held(bytes) = &self.contents { bytes } else { self.raw_bytes()? };
+        (is_native && bytes.len() == size * self.stored.shape.iter().product::<usize>())
+            .then_some(bytes)
     }
 
     /// The bytes of [`Encoding::Raw`].
@@ -99,9 +111,10 @@ impl FileTensor {
     /// Whether the two spell the same elements, in whichever way.
     pub(super) fn has_elements_of(&self, other: &Self) -> bool {
         let raw = |tensor: &Self| match &tensor.contents {
-            Contents::Encoded(bytes, encoding) => {
-                Some(Encoded { bytes: bytes.get(), encoding: *encoding }.into_raw(tensor.stored.element.bits()))
-            }
+            Contents::Encoded(bytes, encoding) => Some(
+                Encoded { bytes: bytes.get(), encoding: *encoding }
+                    .into_raw(tensor.stored.element.bits()),
+            ),
             _ => None,
         };
         raw(self).is_some_and(|own| Some(own) == raw(other))
@@ -111,7 +124,9 @@ impl FileTensor {
     pub fn to_data(&self) -> Result<TensorData> {
         let element = self.stored.element;
         match (&self.contents, self.bytes()) {
-            (Contents::Held(bytes), _) | (_, Some(bytes)) => Ok(aligned_data(&bytes.get(), element.dtype()?)),
+            (Contents::Held(bytes), _) | (_, Some(bytes)) => {
+                Ok(aligned_data(&bytes.get(), element.dtype()?))
+            }
             (_, None) => self.decode()?.to_data(element),
         }
     }
@@ -126,10 +141,17 @@ impl FileTensor {
             (Contents::Sparse(parts), _) => self.densify(parts, count)?,
             (_, Data::Ints(ints)) => Host::Ints(ints.to_vec()),
             (_, Data::Floats(floats)) => Host::Floats(floats.to_vec()),
-            (_, Data::Strings(strings)) => Host::Strings(strings.iter().map(|&string| string.to_owned()).collect()),
+            (_, Data::Strings(strings)) => {
+                Host::Strings(strings.iter().map(|&string| string.to_owned()).collect())
+            }
             _ => bail!("a constant of shape {:?} is not in the binary", self.stored.shape),
         };
-        ensure!(host.len() == count, "a constant of shape {:?} has {} elements", self.stored.shape, host.len());
+        ensure!(
+            host.len() == count,
+            "a constant of shape {:?} has {} elements",
+            self.stored.shape,
+            host.len()
+        );
         Ok(host)
     }
 
@@ -137,7 +159,8 @@ impl FileTensor {
     fn unpack(&self, encoded: &Encoded, count: usize) -> Host {
         let (element, bits) = (self.stored.element, self.stored.element.bits());
         let per_word = (8 / bits).max(1);
-        let codes_of = |word: u64| (0..per_word).map(move |at| word >> (at * bits) & u64::MAX >> (64 - bits));
+        let codes_of =
+            |word: u64| (0..per_word).map(move |at| word >> (at * bits) & u64::MAX >> (64 - bits));
         // The last byte of packed elements may be padded.
         let mut codes: Vec<u64> = encoded.words(bits).into_iter().flat_map(codes_of).collect();
         if codes.len() == count.next_multiple_of(per_word) {
@@ -151,13 +174,22 @@ impl FileTensor {
             bail!("a sparse tensor needs integers as indices");
         };
         let shape = if indices.stored.shape.len() == 2 { self.stored.shape } else { &[count] };
-        ensure!(coordinates.len() == values.len() * shape.len(), "a sparse tensor needs one index for each value");
+        ensure!(
+            coordinates.len() == values.len() * shape.len(),
+            "a sparse tensor needs one index for each value"
+        );
         let mut picks = vec![values.len(); count];
         for (position, at) in coordinates.chunks(shape.len().max(1)).enumerate() {
-            let step = |offset, (&index, &size)| Ok::<_, crate::Error>(offset * size + axes::index_of(index, size)?);
+            let step = |offset, (&index, &size)| {
+                Ok::<_, crate::Error>(offset * size + axes::index_of(index, size)?)
+            };
             picks[at.iter().zip(shape).try_fold(0, step)?] = position;
         }
-        let zero = if let Host::Strings(_) = values { Host::Strings(vec![String::new()]) } else { Host::Ints(vec![0]) };
+        let zero = if let Host::Strings(_) = values {
+            Host::Strings(vec![String::new()])
+        } else {
+            Host::Ints(vec![0])
+        };
         values.append(&zero.fitted(self.stored.element)?)?;
         Ok(values.pick(&picks))
     }
@@ -165,7 +197,8 @@ impl FileTensor {
 
 /// A flat copy that Burn can use: it needs bytes to be aligned for their type.
 pub fn aligned_data(bytes: &[u8], dtype: DType) -> TensorData {
-    let mut aligned = burn::tensor::Bytes::from_elems(Vec::<u64>::with_capacity(bytes.len().div_ceil(8)));
+    let mut aligned =
+        burn::tensor::Bytes::from_elems(Vec::<u64>::with_capacity(bytes.len().div_ceil(8)));
     aligned.extend_from_byte_slice_aligned(bytes, align_of::<u64>());
     TensorData::from_bytes(aligned, [bytes.len() / dtype.size()], dtype)
 }

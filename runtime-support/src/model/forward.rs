@@ -85,19 +85,28 @@ impl Weights {
         let _series = onnx_model_kernels::Series::start();
         let outputs = faults::watched(|| {
             let admit = |(port, value): (&Port, _)| port.admit(value, self.device());
-            let inputs: Vec<_> = self.definition.inputs.iter().zip(inputs).map(admit).collect::<Result<_>>()?;
+            let inputs: Vec<_> =
+                self.definition.inputs.iter().zip(inputs).map(admit).collect::<Result<_>>()?;
             #[cfg(feature = "std")]
             let _profile = super::profile::Run::start();
             (self.definition.graph)(self, inputs)
         })?;
-        Ok(self.definition.outputs.iter().map(Port::name).zip(outputs.into_iter().map(Value::compacted)).collect())
+        Ok(self
+            .definition
+            .outputs
+            .iter()
+            .map(Port::name)
+            .zip(outputs.into_iter().map(Value::compacted))
+            .collect())
     }
 
     pub fn run(
         &self,
         inputs: impl IntoIterator<Item = (impl AsRef<str>, Value)>,
     ) -> Result<Vec<(&'static str, Value)>> {
-        self.run_named(inputs.into_iter().map(|(name, value)| (name.as_ref().to_owned(), value)).collect())
+        self.run_named(
+            inputs.into_iter().map(|(name, value)| (name.as_ref().to_owned(), value)).collect(),
+        )
     }
 
     fn run_named(&self, inputs: Vec<(String, Value)>) -> Result<Vec<(&'static str, Value)>> {
@@ -105,13 +114,18 @@ impl Weights {
         let mut ordered = vec![None; ports.len()];
         for (name, value) in inputs {
             let Some(position) = ports.iter().position(|port| port.name() == name) else {
-                bail!("the model has no input {name:?}; it takes {:?}", Vec::from_iter(ports.iter().map(Port::name)));
+                bail!(
+                    "the model has no input {name:?}; it takes {:?}",
+                    Vec::from_iter(ports.iter().map(Port::name))
+                );
             };
             ensure!(ordered[position].replace(value).is_none(), "input {name:?} is given twice");
         }
-        let given =
-            |(value, port): (Option<_>, &Port)| value.ok_or_else(|| error!("input {:?} is missing", port.name()));
-        let outputs = self.run_graph(ordered.into_iter().zip(ports).map(given).collect::<Result<_>>()?)?;
+        let given = |(value, port): (Option<_>, &Port)| {
+            value.ok_or_else(|| error!("input {:?} is missing", port.name()))
+        };
+        let outputs =
+            self.run_graph(ordered.into_iter().zip(ports).map(given).collect::<Result<_>>()?)?;
         outputs.into_iter().map(|(name, value)| Ok((name, Value::from_value(value)?))).collect()
     }
 }

@@ -22,25 +22,29 @@ macro_rules! __implement_embedded {
     };
 }
 
-/// A macro of its own, because a `cfg` in the expansion would ask for the features of the user's crate.
+/// A macro of its own, because a `cfg` in the expansion would ask for the features of the user's
+/// crate.
 #[cfg(feature = "std")]
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __implement_from_file {
     ($definition:path) => {
-        /// The model with the weights in a file: an ONNX file of the same graph, with its external data, or a burnpack
-        /// or safetensors file. The content tells which.
+        /// The model with the weights in a file: an ONNX file of the same graph, with its external
+        /// data, or a burnpack or safetensors file. The content tells which.
         ///
-        /// The weights are copied, so the file and its external data may change or go once this returns.
+        /// The weights are copied, so the file and its external data may change or go once this
+        /// returns.
         ///
         /// # Errors
         ///
-        /// If a file cannot be read or is of another graph, or a tensor is missing, misshapen or unknown.
+        /// If a file cannot be read or is of another graph, or a tensor is missing, misshapen or
+        /// unknown.
         pub fn from_file(
             path: impl ::core::convert::AsRef<$crate::__private::Path>,
             device: &$crate::__private::Device,
         ) -> ::core::result::Result<Self, $crate::Error> {
-            $crate::__private::Weights::from_file(&$definition, path.as_ref(), device).map(|weights| Self { weights })
+            $crate::__private::Weights::from_file(&$definition, path.as_ref(), device)
+                .map(|weights| Self { weights })
         }
     };
 }
@@ -52,7 +56,8 @@ macro_rules! __implement_from_file {
     ($definition:path) => {};
 }
 
-/// Implements all that does not depend on the model's signature, for a struct with a field `weights`.
+/// Implements all that does not depend on the model's signature, for a struct with a field
+/// `weights`.
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __implement {
@@ -61,8 +66,9 @@ macro_rules! __implement {
         impl $name {
             $crate::__implement_from_file!($definition);
 
-            /// The model with the weights in `bytes`: those of an ONNX file of the same graph, without external data,
-            /// or, with the feature `std`, of a burnpack or safetensors file.
+            /// The model with the weights in `bytes`: those of an ONNX file of the same graph,
+            /// without external data, or, with the feature `std`, of a burnpack or safetensors
+            /// file.
             ///
             /// # Errors
             ///
@@ -75,15 +81,21 @@ macro_rules! __implement {
                     .map(|weights| Self { weights })
             }
 
-            /// Runs the model on named inputs, in any order. Returns the named outputs, in the graph's order.
+            /// Runs the model on named inputs, in any order. Returns the named outputs, in the
+            /// graph's order.
             ///
             /// # Errors
             ///
             /// If an input is unknown, missing or unfit, or a node cannot work on what it gets.
             pub fn run(
                 &self,
-                inputs: impl ::core::iter::IntoIterator<Item = (impl ::core::convert::AsRef<str>, $crate::Value)>,
-            ) -> ::core::result::Result<$crate::__private::Vec<(&'static str, $crate::Value)>, $crate::Error> {
+                inputs: impl ::core::iter::IntoIterator<
+                    Item = (impl ::core::convert::AsRef<str>, $crate::Value),
+                >,
+            ) -> ::core::result::Result<
+                $crate::__private::Vec<(&'static str, $crate::Value)>,
+                $crate::Error,
+            > {
                 self.weights.run(inputs)
             }
         }
@@ -152,11 +164,17 @@ macro_rules! __implement {
                 Self { weights: self.weights.materialize() }
             }
 
-            fn visit<__Visitor: $crate::__private::module::ModuleVisitor>(&self, visitor: &mut __Visitor) {
+            fn visit<__Visitor: $crate::__private::module::ModuleVisitor>(
+                &self,
+                visitor: &mut __Visitor,
+            ) {
                 self.weights.visit(visitor);
             }
 
-            fn map<__Mapper: $crate::__private::module::ModuleMapper>(self, mapper: &mut __Mapper) -> Self {
+            fn map<__Mapper: $crate::__private::module::ModuleMapper>(
+                self,
+                mapper: &mut __Mapper,
+            ) -> Self {
                 Self { weights: self.weights.map(mapper) }
             }
         }

@@ -35,7 +35,8 @@ type Function = fn(&Weights, Vec<Value>) -> Result<Vec<Value>>;
 pub struct Definition {
     pub inputs: &'static [Port],
     pub outputs: &'static [Port],
-    /// The model file and its external-data files. If the weights are external, only the other constants.
+    /// The model file and its external-data files. If the weights are external, only the other
+    /// constants.
     pub files: &'static [File],
     /// The constants, parameters first.
     pub tensors: &'static [Stored],

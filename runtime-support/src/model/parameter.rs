@@ -31,8 +31,12 @@ impl Change<'_> {
     }
 }
 
-/// `Module::load_file` leaves Flex's tensors in their file until their first use, when the file may be another.
-#[cfg_attr(not(feature = "flex"), expect(unused_variables, reason = "other devices upload a tensor"))]
+/// `Module::load_file` leaves Flex's tensors in their file until their first use, when the file may
+/// be another.
+#[cfg_attr(
+    not(feature = "flex"),
+    expect(unused_variables, reason = "other devices upload a tensor")
+)]
 fn read_in(tensor: &DispatchTensor) {
     #[cfg(feature = "flex")]
     if let Some(tensor) = crate::tuned::plain_flex(tensor) {

@@ -60,26 +60,35 @@ impl Port {
 impl Type {
     pub(crate) fn admit(self, value: Value, device: &Device) -> Result<Value> {
         let admit_all = |items: &[Value], kind: Type| {
-            let items = items.iter().map(|item| kind.admit(item.clone(), device)).collect::<Result<_>>()?;
+            let items =
+                items.iter().map(|item| kind.admit(item.clone(), device)).collect::<Result<_>>()?;
             Ok(Value::from_sequence(items, device))
         };
         match (self, value.storage()) {
             (Self::Optional(_) | Self::Undeclared, Storage::Absent) => Ok(Value::absent(device)),
             (Self::Optional(kind), _) => kind.admit(value, device),
-            // The graph does not rely on the shapes inside a sequence, and exporters declare them loosely.
+            // The graph does not rely on the shapes inside a sequence, and exporters declare them
+            // loosely.
             (Self::Sequence(&Self::Tensor(element, _)), Storage::Sequence(items)) => {
                 admit_all(items, Self::Tensor(element, None))
             }
             (Self::Sequence(&kind), Storage::Sequence(items)) => admit_all(items, kind),
             (Self::Undeclared, Storage::Sequence(items)) => admit_all(items, self),
             (Self::Sequence(_), _) => bail!("expected a sequence, found {value:?}"),
-            (Self::Tensor(..), Storage::Sequence(_) | Storage::Absent) => bail!("expected a tensor, found {value:?}"),
+            (Self::Tensor(..), Storage::Sequence(_) | Storage::Absent) => {
+                bail!("expected a tensor, found {value:?}")
+            }
             (Self::Undeclared, _) => on_device(value, device),
             (Self::Tensor(element, shape), _) => {
-                ensure!(value.kind() == element.kind(), "expected {element}, found {}", value.element());
+                ensure!(
+                    value.kind() == element.kind(),
+                    "expected {element}, found {}",
+                    value.element()
+                );
                 let fits = |(extent, &size): (&Extent, &usize)| !matches!(extent, &Extent::Fixed(n) if n != size);
                 if let Some(shape) = shape {
-                    let matches = shape.len() == value.rank() && shape.iter().zip(value.shape()).all(fits);
+                    let matches =
+                        shape.len() == value.rank() && shape.iter().zip(value.shape()).all(fits);
                     ensure!(matches, "expected shape {shape:?}, found {:?}", value.shape());
                 }
                 with_width(on_device(value, device)?, element)
@@ -91,7 +100,8 @@ impl Type {
 fn with_width(value: Value, element: Element) -> Result<Value> {
     value.expect_in_range_of(element)?;
     // The narrow floats come as `f32`, and their infinities must stay.
-    let keep_infinity = crate::minifloat::Narrowing { saturate: false, ..crate::minifloat::Narrowing::DEFAULT };
+    let keep_infinity =
+        crate::minifloat::Narrowing { saturate: false, ..crate::minifloat::Narrowing::DEFAULT };
     if value.element() == element { Ok(value) } else { value.cast_with(element, keep_infinity) }
 }
 
@@ -99,7 +109,11 @@ fn on_device(value: Value, device: &Device) -> Result<Value> {
     if let Some(host) = value.host() {
         return Value::from_host(value.element(), value.shape(), device, host.clone());
     }
-    ensure!(value.device() == device, "expected a tensor on {device:?}, found one on {:?}", value.device());
+    ensure!(
+        value.device() == device,
+        "expected a tensor on {device:?}, found one on {:?}",
+        value.device()
+    );
     Ok(value)
 }
 

@@ -8,13 +8,15 @@ use super::{Extent, Port, Weights};
 use crate::Error;
 use crate::prelude::*;
 
-/// The positions of an input, and of the output that feeds it. A model lists them in the order of its inputs.
+/// The positions of an input, and of the output that feeds it. A model lists them in the order of
+/// its inputs.
 pub struct Feedback {
     pub input: usize,
     pub output: usize,
 }
 
-/// The tensors that a model with the option `state` carries from step to step, under the names of their inputs.
+/// The tensors that a model with the option `state` carries from step to step, under the names of
+/// their inputs.
 ///
 /// Cloning is cheap, and the clones go their own ways.
 #[derive(Clone)]
@@ -34,7 +36,8 @@ impl State {
     ///
     /// If the state has no such tensor, or the new one does not fit the input's declaration.
     pub fn set(&mut self, name: &str, tensor: impl Into<Value>) -> core::result::Result<(), Error> {
-        let Some((port, old)) = self.tensors.iter_mut().find(|(port, _)| port.name() == name) else {
+        let Some((port, old)) = self.tensors.iter_mut().find(|(port, _)| port.name() == name)
+        else {
             bail!("the state has no tensor {name:?}; it is {self:?}");
         };
         *old = port.admit(tensor.into(), old.device())?.compacted();
@@ -54,8 +57,14 @@ impl fmt::Debug for State {
 }
 
 fn symbols(ports: &[Port]) -> Vec<&'static str> {
-    let symbol = |extent: &Extent| if let Extent::Symbolic(name) = *extent { Some(name) } else { None };
-    let names = ports.iter().filter_map(Port::shape).flatten().filter_map(symbol).filter(|name| !name.is_empty());
+    let symbol =
+        |extent: &Extent| if let Extent::Symbolic(name) = *extent { Some(name) } else { None };
+    let names = ports
+        .iter()
+        .filter_map(Port::shape)
+        .flatten()
+        .filter_map(symbol)
+        .filter(|name| !name.is_empty());
     BTreeSet::from_iter(names).into_iter().collect()
 }
 
@@ -63,7 +72,8 @@ impl Weights {
     pub fn state(&self, feedback: &[Feedback], sizes: &[(&str, usize)]) -> Result<State> {
         let inputs = self.definition.inputs;
         for (name, _) in sizes {
-            let is_known = inputs.iter().any(|port| axes(port).any(|(axis, _)| is_called(port, axis, name)));
+            let is_known =
+                inputs.iter().any(|port| axes(port).any(|(axis, _)| is_called(port, axis, name)));
             ensure!(
                 is_known,
                 "no input has a dimension {name:?}; those with names are {:?}, and any can be given as \"input:axis\"",
@@ -71,16 +81,25 @@ impl Weights {
             );
         }
         let zeros = |port: &'static Port| {
-            let shape = axes(port).map(|(axis, extent)| size(port, axis, extent, sizes)).collect::<Result<Vec<_>>>()?;
-            let zero = Value::from_host(port.element().unwrap_or(Element::F32), &[], self.device(), vec![0])?;
-            zero.expand(&shape).map_err(|error| error.within(format_args!("state {:?}", port.name())))
+            let shape = axes(port)
+                .map(|(axis, extent)| size(port, axis, extent, sizes))
+                .collect::<Result<Vec<_>>>()?;
+            let zero = Value::from_host(
+                port.element().unwrap_or(Element::F32),
+                &[],
+                self.device(),
+                vec![0],
+            )?;
+            zero.expand(&shape)
+                .map_err(|error| error.within(format_args!("state {:?}", port.name())))
         };
-        let tensors = feedback.iter().map(|pair| &inputs[pair.input]).map(|port| Ok((port, zeros(port)?)));
+        let tensors =
+            feedback.iter().map(|pair| &inputs[pair.input]).map(|port| Ok((port, zeros(port)?)));
         Ok(State { tensors: tensors.collect::<Result<_>>()? })
     }
 
-    /// Runs the model on the state and the other `inputs`, and gives the other outputs to `finish`. The state moves on
-    /// only if all of that succeeds.
+    /// Runs the model on the state and the other `inputs`, and gives the other outputs to `finish`.
+    /// The state moves on only if all of that succeeds.
     pub fn step<T>(
         &self,
         feedback: &[Feedback],
@@ -94,7 +113,12 @@ impl Weights {
         Ok(result)
     }
 
-    fn advance(&self, feedback: &[Feedback], state: &State, mut inputs: Vec<Value>) -> Result<(State, Outputs)> {
+    fn advance(
+        &self,
+        feedback: &[Feedback],
+        state: &State,
+        mut inputs: Vec<Value>,
+    ) -> Result<(State, Outputs)> {
         let ports = feedback.iter().map(|pair| &self.definition.inputs[pair.input]);
         let fits = ports.clone().map(Port::name).eq(state.iter().map(|(name, _)| name));
         ensure!(fits, "the state {state:?} is another model's");
@@ -104,9 +128,14 @@ impl Weights {
             inputs.insert(pair.input, tensor.clone());
         }
         let outputs = self.run_graph(inputs)?;
-        let next = ports.zip(feedback).map(|(port, pair)| (port, outputs[pair.output].1.clone())).collect();
-        let is_returned = |&(position, _): &(usize, _)| feedback.iter().all(|pair| pair.output != position);
-        let returned = outputs.into_iter().enumerate().filter(is_returned).map(|(_, output)| output);
+        let next = ports
+            .zip(feedback)
+            .map(|(port, pair)| (port, outputs[pair.output].1.clone()))
+            .collect();
+        let is_returned =
+            |&(position, _): &(usize, _)| feedback.iter().all(|pair| pair.output != position);
+        let returned =
+            outputs.into_iter().enumerate().filter(is_returned).map(|(_, output)| output);
         Ok((State { tensors: next }, Outputs::new(returned.collect())))
     }
 }
@@ -123,13 +152,16 @@ fn is_called(port: &Port, axis: usize, name: &str) -> bool {
 
 fn size(port: &Port, axis: usize, extent: Extent, sizes: &[(&str, usize)]) -> Result<usize> {
     let given = sizes.iter().filter(|(name, _)| is_called(port, axis, name)).map(|&(_, size)| size);
-    let mut all = (if let Extent::Fixed(size) = extent { Some(size) } else { None }).into_iter().chain(given);
+    let mut all =
+        (if let Extent::Fixed(size) = extent { Some(size) } else { None }).into_iter().chain(given);
     let (name, first) = (port.name(), all.next());
     if let Some((first, other)) = first.zip(all.find(|&other| Some(other) != first)) {
         bail!("axis {axis} of {name:?} cannot have both the sizes {first} and {other}");
     }
     first.ok_or_else(|| match extent {
-        Extent::Symbolic(symbol) if !symbol.is_empty() => error!("{name:?} needs a size for {symbol:?}"),
+        Extent::Symbolic(symbol) if !symbol.is_empty() => {
+            error!("{name:?} needs a size for {symbol:?}")
+        }
         _ => error!("{name:?} needs a size for \"{name}:{axis}\""),
     })
 }

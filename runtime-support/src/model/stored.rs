@@ -10,12 +10,14 @@ pub struct Stored {
     /// The name, if it is a parameter.
     pub(super) name: Option<&'static str>,
     pub(super) trains: bool,
-    /// Where an ONNX file has it, if it is a parameter, a part of one, or a constant that the macro left unread.
+    /// Where an ONNX file has it, if it is a parameter, a part of one, or a constant that the macro
+    /// left unread.
     pub(super) label: Option<&'static str>,
 }
 
 pub enum Data {
-    /// A file, an offset and a length: little-endian elements, the narrow ones packed from the low bits on.
+    /// A file, an offset and a length: little-endian elements, the narrow ones packed from the low
+    /// bits on.
     Raw(usize, usize, usize),
     /// The same with a protobuf varint for each element, or for each byte of packed ones.
     Varint(usize, usize, usize),

@@ -1,5 +1,5 @@
-//! The bytes of a constant. Those that were loaded give way to a form that can restore them, so that a weight is in
-//! memory once.
+//! The bytes of a constant. Those that were loaded give way to a form that can restore them, so
+//! that a weight is in memory once.
 
 use alloc::sync::Arc;
 
@@ -25,7 +25,8 @@ pub enum Holder {
 pub trait Unpack: Send + Sync {
     fn all(&self) -> Bytes;
 
-    /// Writes some rows of the weight, seen as `height` of them. `false` if they cannot be had without the others.
+    /// Writes some rows of the weight, seen as `height` of them. `false` if they cannot be had
+    /// without the others.
     fn copy_rows(&self, height: usize, rows: &[usize], out: &mut [u8]) -> bool;
 }
 
@@ -56,7 +57,8 @@ impl WeightBytes {
         }
     }
 
-    /// Says that the weight now has another form, so that the program need not keep the binary's pages as well.
+    /// Says that the weight now has another form, so that the program need not keep the binary's
+    /// pages as well.
     pub fn release(&self) {
         #[cfg(all(feature = "flex", feature = "std", target_os = "linux"))]
         if let Self::Embedded(bytes) = self {

@@ -1,4 +1,5 @@
-//! The state of a model: its parameters, and the values made from them. It is the one real `Module`.
+//! The state of a model: its parameters, and the values made from them. It is the one real
+//! `Module`.
 
 use alloc::sync::Arc;
 use core::fmt;
@@ -22,9 +23,11 @@ pub struct Weights {
     pub(super) definition: &'static Definition,
     /// In the order of the definition's tensors.
     parameters: Vec<Parameter>,
-    /// The parameters in their file, for as long as they equal it. Kernels pack from there without reading them first.
+    /// The parameters in their file, for as long as they equal it. Kernels pack from there without
+    /// reading them first.
     originals: Option<Arc<[FileTensor]>>,
-    /// Follows the parameters from device to device, since a graph may have none. No visitor sees it.
+    /// Follows the parameters from device to device, since a graph may have none. No visitor sees
+    /// it.
     anchor: Param<Tensor<1>>,
     device: Device,
     /// Clones share it, so whatever may change a parameter starts a new one.
@@ -41,13 +44,17 @@ struct Cache {
 impl Cache {
     fn new(definition: &Definition) -> Arc<Self> {
         let tensors = definition.tensors.iter().map(|_| OnceBox::new()).collect();
-        Arc::new(Self { tensors, graphs: (0..definition.cached_graphs).map(|_| Once::new()).collect() })
+        Arc::new(Self {
+            tensors,
+            graphs: (0..definition.cached_graphs).map(|_| Once::new()).collect(),
+        })
     }
 }
 
 impl Weights {
     pub fn new(definition: &'static Definition, device: &Device) -> Self {
-        let embedded = |(_, stored)| (ParamId::new(), FileTensor::embedded(stored, definition.files));
+        let embedded =
+            |(_, stored)| (ParamId::new(), FileTensor::embedded(stored, definition.files));
         Self::with_parameters(definition, definition.parameters().map(embedded).collect(), device)
     }
 
@@ -59,9 +66,19 @@ impl Weights {
         let zero = |device: &Device, _| Tensor::zeros([1], device);
         let mut weights = Self {
             definition,
-            parameters: parameters.iter().cloned().map_while(|(id, file)| Parameter::lazy(id, file, device)).collect(),
+            parameters: parameters
+                .iter()
+                .cloned()
+                .map_while(|(id, file)| Parameter::lazy(id, file, device))
+                .collect(),
             originals: Some(parameters.into_iter().map(|(_, file)| file).collect()),
-            anchor: Param::uninitialized(ParamId::new(), zero, device.clone(), false, Shape::new([1])),
+            anchor: Param::uninitialized(
+                ParamId::new(),
+                zero,
+                device.clone(),
+                false,
+                Shape::new([1]),
+            ),
             device: device.clone(),
             cache: Cache::new(definition),
             _lease: Arc::default(),
@@ -84,7 +101,8 @@ impl Weights {
         let from_parameter = |parameter: &Parameter| {
             // A load or a quantiser may have changed the type.
             let value = parameter.value();
-            let value = value.expect_in_range_of(stored.element).and_then(|()| value.cast(stored.element));
+            let value =
+                value.expect_in_range_of(stored.element).and_then(|()| value.cast(stored.element));
             let value = value.and_then(|value| value.reshape(stored.shape));
             let value = if stored.trains { value } else { value.and_then(Value::detach) };
             // If the parameter no longer fits, the node that reads it says so.
@@ -97,8 +115,9 @@ impl Weights {
                 Some(originals) => originals[position].to_value(&self.device),
                 None => from_parameter(parameter),
             }),
-            None => self
-                .cached_tensor(position, || FileTensor::embedded(stored, self.definition.files).to_value(&self.device)),
+            None => self.cached_tensor(position, || {
+                FileTensor::embedded(stored, self.definition.files).to_value(&self.device)
+            }),
         }
     }
 
@@ -106,17 +125,24 @@ impl Weights {
         self.cache.tensors[position].get_or_init(|| Box::new(make())).clone()
     }
 
-    pub(super) fn cached(&self, slot: usize, run: impl FnOnce() -> Result<Vec<Value>>) -> Result<Vec<Value>> {
+    pub(super) fn cached(
+        &self,
+        slot: usize,
+        run: impl FnOnce() -> Result<Vec<Value>>,
+    ) -> Result<Vec<Value>> {
         if self.device.is_autodiff() {
             return run();
         }
         // Faults are looked for at once, since later runs would not meet them.
-        self.cache.graphs[slot].get_or_make(|| memory::making_weights(|| faults::watched(run))).cloned()
+        self.cache.graphs[slot]
+            .get_or_make(|| memory::making_weights(|| faults::watched(run)))
+            .cloned()
     }
 
     fn changed(mut self, change: Change) -> Self {
         self.cache = Cache::new(self.definition);
-        self.parameters = self.parameters.into_iter().map(|parameter| parameter.changed(change)).collect();
+        self.parameters =
+            self.parameters.into_iter().map(|parameter| parameter.changed(change)).collect();
         self.anchor = change.apply(self.anchor);
         self.device = self.anchor.lazy_device();
         self
@@ -128,7 +154,9 @@ impl Weights {
 
     /// Lists the parameters for `Display`, without reading them.
     pub fn content(&self, content: Content, name: &str) -> Option<Content> {
-        let add = |content: Content, (name, stored): (_, &Stored)| content.add_debug_attribute(name, &stored.shape);
+        let add = |content: Content, (name, stored): (_, &Stored)| {
+            content.add_debug_attribute(name, &stored.shape)
+        };
         self.definition.parameters().fold(content.set_top_level_type(name), add).optional()
     }
 }
@@ -176,7 +204,8 @@ impl Module for Weights {
             parameter
         };
         let parameters: Vec<_> = names.zip(self.parameters).map(map).collect();
-        // The other constants stay, and with them the streams of seeded random operators, across an optimiser's step.
+        // The other constants stay, and with them the streams of seeded random operators, across an
+        // optimiser's step.
         let cache = Cache::new(self.definition);
         for (old, new) in self.cache.tensors.iter().zip(&cache.tensors).skip(parameters.len()) {
             if let Some(constant) = old.get() {

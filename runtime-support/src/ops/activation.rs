@@ -58,13 +58,18 @@ fn formula(x: Value, activation: Activation) -> Result<Value> {
         }
         Clip { min, max } => super::clip(x.clone(), Some(x.scalar(min)?), Some(x.scalar(max)?)),
         // The unused branch must stay finite, or its gradient would be NaN.
-        Elu { alpha } => x.clone().less(0.0)?.choose(exp(x.clone().min(0.0)?)?.sub(1.0)?.mul(alpha)?, x),
+        Elu { alpha } => {
+            x.clone().less(0.0)?.choose(exp(x.clone().min(0.0)?)?.sub(1.0)?.mul(alpha)?, x)
+        }
         Gelu => erf(x.clone().mul(FRAC_1_SQRT_2)?)?.add(1.0)?.mul(0.5)?.mul(x),
         GeluTanh => {
-            let inner = x.clone().mul(&x)?.mul(0.044715)?.add(1.0)?.mul(&x)?.mul(libm::sqrt(FRAC_2_PI))?;
+            let inner =
+                x.clone().mul(&x)?.mul(0.044715)?.add(1.0)?.mul(&x)?.mul(libm::sqrt(FRAC_2_PI))?;
             formula(inner, Tanh)?.add(1.0)?.mul(0.5)?.mul(x)
         }
-        HardSigmoid { alpha, beta } => formula(x.mul(alpha)?.add(beta)?, Clip { min: 0.0, max: 1.0 }),
+        HardSigmoid { alpha, beta } => {
+            formula(x.mul(alpha)?.add(beta)?, Clip { min: 0.0, max: 1.0 })
+        }
         HardSwish => of_x(HardSigmoid { alpha: 1.0 / 6.0, beta: 0.5 })?.mul(x),
         LeakyRelu { alpha } => prelu(x.clone(), x.scalar(alpha)?),
         Mish => formula(of_x(Softplus)?, Tanh)?.mul(x),

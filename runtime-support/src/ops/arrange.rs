@@ -11,7 +11,8 @@ use crate::value::{Binary, Host};
 pub fn tile(x: Value, repeats: Value) -> Result<Value> {
     let repeats = repeats.sizes()?;
     ensure!(repeats.len() == x.rank(), "expected {} repeats, found {repeats:?}", x.rank());
-    let shape: Vec<_> = x.shape().iter().zip(&repeats).map(|(size, &times)| size.saturating_mul(times)).collect();
+    let shape: Vec<_> =
+        x.shape().iter().zip(&repeats).map(|(size, &times)| size.saturating_mul(times)).collect();
     if checked_count(&shape)? == 0 {
         return x.empty(&shape);
     }
@@ -32,13 +33,16 @@ fn repeated(x: Value, axis: usize, times: usize) -> Result<Value> {
         return Ok(x);
     }
     let shape = resized(x.shape(), axis, x.shape()[axis] * times);
-    let [outer, inner] = [&x.shape()[..axis], &x.shape()[axis..]].map(|sizes| sizes.iter().product());
+    let [outer, inner] =
+        [&x.shape()[..axis], &x.shape()[axis..]].map(|sizes| sizes.iter().product());
     x.reshape(&[outer, 1, inner])?.expand(&[outer, times, inner])?.reshape(&shape)
 }
 
 /// Compares the column of diagonal `k` in each row of the matrices `x` with every column.
 fn compare_diagonal(x: &Value, k: i64, comparison: Binary) -> Result<Value> {
-    let &[.., rows, columns] = x.shape() else { bail!("expected matrices, found shape {:?}", x.shape()) };
+    let &[.., rows, columns] = x.shape() else {
+        bail!("expected matrices, found shape {:?}", x.shape())
+    };
     if x.count() == 0 {
         return x.beside(Element::Bool, x.shape(), Host::empty(Element::Bool));
     }
@@ -48,7 +52,11 @@ fn compare_diagonal(x: &Value, k: i64, comparison: Binary) -> Result<Value> {
 
 pub fn trilu(x: Value, k: Option<Value>, upper: bool) -> Result<Value> {
     let k = k.map_or(Ok(0), |k| k.int())?;
-    let zero = if x.kind() == Kind::String { x.beside(x.element(), &[], vec![String::new()])? } else { x.scalar(0.0)? };
+    let zero = if x.kind() == Kind::String {
+        x.beside(x.element(), &[], vec![String::new()])?
+    } else {
+        x.scalar(0.0)?
+    };
     match upper {
         true => compare_diagonal(&x, k, Binary::LessOrEqual)?.choose(x, zero),
         false => compare_diagonal(&x, k, Binary::Less)?.choose(zero, x),
@@ -60,14 +68,22 @@ pub fn eye_like(x: Value, element: Option<Element>, k: i64) -> Result<Value> {
     compare_diagonal(&x, k, Binary::Equal)?.cast(element.unwrap_or(x.element()))
 }
 
-/// The input's channels are blocks of output channels (DCR) or, if `channels_lead`, channels of blocks (CRD).
+/// The input's channels are blocks of output channels (DCR) or, if `channels_lead`, channels of
+/// blocks (CRD).
 pub fn depth_to_space(x: Value, block: usize, channels_lead: bool) -> Result<Value> {
     let [batch, depth, height, width] = x.dims()?;
     let channels = depth / block / block;
-    ensure!(channels * block * block == depth, "{depth} channels do not divide into blocks of {block} by {block}");
+    ensure!(
+        channels * block * block == depth,
+        "{depth} channels do not divide into blocks of {block} by {block}"
+    );
     let blocks = match channels_lead {
-        true => x.reshape(&[batch, channels, block, block, height, width])?.permute(&[0, 1, 4, 2, 5, 3])?,
-        false => x.reshape(&[batch, block, block, channels, height, width])?.permute(&[0, 3, 4, 1, 5, 2])?,
+        true => x
+            .reshape(&[batch, channels, block, block, height, width])?
+            .permute(&[0, 1, 4, 2, 5, 3])?,
+        false => x
+            .reshape(&[batch, block, block, channels, height, width])?
+            .permute(&[0, 3, 4, 1, 5, 2])?,
     };
     blocks.reshape(&[batch, channels, height * block, width * block])
 }
@@ -76,8 +92,12 @@ pub fn space_to_depth(x: Value, block: usize) -> Result<Value> {
     let [batch, channels, height, width] = x.dims()?;
     let (rows, columns) = (height / block, width / block);
     let divides = [rows * block, columns * block] == [height, width];
-    ensure!(divides, "an image of {height} by {width} does not divide into blocks of {block} by {block}");
-    let blocks = x.reshape(&[batch, channels, rows, block, columns, block])?.permute(&[0, 3, 5, 1, 2, 4])?;
+    ensure!(
+        divides,
+        "an image of {height} by {width} does not divide into blocks of {block} by {block}"
+    );
+    let blocks =
+        x.reshape(&[batch, channels, rows, block, columns, block])?.permute(&[0, 3, 5, 1, 2, 4])?;
     blocks.reshape(&[batch, channels * block * block, rows, columns])
 }
 
@@ -97,14 +117,18 @@ pub fn center_crop_pad(x: Value, shape: Value, axes: Option<&[i64]>) -> Result<V
 
 pub fn reverse_sequence(x: Value, lengths: Value, batch_leads: bool) -> Result<Value> {
     let (shape, lengths) = (x.shape().to_vec(), lengths.sizes()?);
-    let &[outer, inner, ..] = x.shape() else { bail!("expected rank 2 or more, found shape {shape:?}") };
+    let &[outer, inner, ..] = x.shape() else {
+        bail!("expected rank 2 or more, found shape {shape:?}")
+    };
     let (batch, steps) = if batch_leads { (outer, inner) } else { (inner, outer) };
     let fits = lengths.len() == batch && lengths.iter().all(|&len| len <= steps);
     ensure!(fits, "expected {batch} lengths of at most {steps}, found {lengths:?}");
     if x.count() == 0 {
         return Ok(x);
     }
-    let mirrored = |step: usize, item: usize| if step < lengths[item] { lengths[item] - 1 - step } else { step };
+    let mirrored = |step: usize, item: usize| {
+        if step < lengths[item] { lengths[item] - 1 - step } else { step }
+    };
     let source = |row: usize| match (row / inner, row % inner) {
         (item, step) if batch_leads => item * inner + mirrored(step, item),
         (step, item) => mirrored(step, item) * inner + item,
@@ -120,7 +144,8 @@ pub fn bit_cast(x: Value, to: Element) -> Result<Value> {
     }
     if bits == 16 && x.device().is_autodiff() {
         // There Burn converts the halves that are held as `f32`, and quietens a signalling NaN.
-        return bit_cast(x.copied_to(&x.device().clone().without_autodiff())?, to)?.copied_to(x.device());
+        return bit_cast(x.copied_to(&x.device().clone().without_autodiff())?, to)?
+            .copied_to(x.device());
     }
     if bits > 8 {
         // By way of `f64`, a NaN might lose its payload.
@@ -130,17 +155,23 @@ pub fn bit_cast(x: Value, to: Element) -> Result<Value> {
     let table = Host::from_codes((0..1 << bits).collect(), from);
     x.by_lanes(&[], &|x| {
         let codes = match (&*x.read()?, &table) {
-            (Host::Floats(floats), Host::Floats(table)) => floats.iter().map(|&float| code_of(float, table)).collect(),
+            (Host::Floats(floats), Host::Floats(table)) => {
+                floats.iter().map(|&float| code_of(float, table)).collect()
+            }
             _ => x.ints()?.into_iter().map(|int| int as u64 % (1 << bits)).collect(),
         };
         x.beside(to, x.shape(), Host::from_codes(codes, to))
     })
 }
 
-/// The index of `float` among all numbers of its type. Of several NaNs, it is the last with that sign.
+/// The index of `float` among all numbers of its type. Of several NaNs, it is the last with that
+/// sign.
 fn code_of(float: f64, table: &[f64]) -> u64 {
     let likeness = |other: f64| {
-        (other == float || other.is_nan() && float.is_nan(), other.is_sign_negative() == float.is_sign_negative())
+        (
+            other == float || other.is_nan() && float.is_nan(),
+            other.is_sign_negative() == float.is_sign_negative(),
+        )
     };
     (0..).zip(table).max_by_key(|&(_, &other)| likeness(other)).map_or(0, |(code, _)| code)
 }

@@ -1,4 +1,5 @@
-//! The core that every attention operator shares. Its operands have the axes `[batch, heads, rows, columns]`.
+//! The core that every attention operator shares. Its operands have the axes
+//! `[batch, heads, rows, columns]`.
 
 use core::ops::Range;
 
@@ -37,8 +38,11 @@ impl ScoreMask {
             Self::Add { addend } => addend.clone().widened().map(Some),
             Self::Fill { condition, when, filler } => {
                 let filler = filler.clone().widened()?;
-                let (yes, no) =
-                    if *when { (filler.clone(), filler.scalar(0.0)?) } else { (filler.scalar(0.0)?, filler) };
+                let (yes, no) = if *when {
+                    (filler.clone(), filler.scalar(0.0)?)
+                } else {
+                    (filler.scalar(0.0)?, filler)
+                };
                 condition.clone().choose(yes, no).map(Some)
             }
         }
@@ -53,7 +57,8 @@ impl ScoreMask {
 pub fn scaled_dot_product(q: Value, kt: Value, v: Value, options: DotProduct) -> Result<Value> {
     let element = q.element();
     if element != element.widened() {
-        return scaled_dot_product(q.widened()?, kt.widened()?, v.widened()?, options)?.cast(element);
+        return scaled_dot_product(q.widened()?, kt.widened()?, v.widened()?, options)?
+            .cast(element);
     }
     try_tuned!(attention([&q, &kt, &v], &options));
     let q = q.mul(options.scale)?;
@@ -70,16 +75,24 @@ pub fn scaled_dot_product(q: Value, kt: Value, v: Value, options: DotProduct) ->
     mat_mul(weights, v, Epilogue::NONE)
 }
 
-/// The operands of a Reshape, which in most models joins the heads of `x` with an axis that repeats them.
+/// The operands of a Reshape, which in most models joins the heads of `x` with an axis that repeats
+/// them.
 pub struct RepeatedHeads {
     pub x: Value,
     pub target: Value,
     pub allow_zero: bool,
 }
 
-/// [`scaled_dot_product`] over keys that are still to be reshaped and transposed, and values still to be reshaped.
-pub fn repeated_scaled_dot_product(q: Value, k: RepeatedHeads, v: RepeatedHeads, options: DotProduct) -> Result<Value> {
-    let [k_shape, v_shape] = [&k, &v].map(|operand| reshaped(&operand.x, &operand.target, operand.allow_zero));
+/// [`scaled_dot_product`] over keys that are still to be reshaped and transposed, and values still
+/// to be reshaped.
+pub fn repeated_scaled_dot_product(
+    q: Value,
+    k: RepeatedHeads,
+    v: RepeatedHeads,
+    options: DotProduct,
+) -> Result<Value> {
+    let [k_shape, v_shape] =
+        [&k, &v].map(|operand| reshaped(&operand.x, &operand.target, operand.allow_zero));
     let (k_shape, v_shape) = (k_shape?, v_shape?);
     try_tuned!(repeated_attention(&q, [(&k.x, &k_shape), (&v.x, &v_shape)], &options));
     let kt = k.x.reshape(&k_shape)?.permute(&[0, 1, 3, 2])?;
@@ -95,7 +108,8 @@ pub(crate) struct Scoring {
     pub softcap: f64,
     /// Added to the scores.
     pub masks: Vec<Value>,
-    /// Whether a query whose keys they put all at `-∞` gives zeros rather than NaN. One that sees no key always does.
+    /// Whether a query whose keys they put all at `-∞` gives zeros rather than NaN. One that sees
+    /// no key always does.
     pub zeroes_masked_rows: bool,
     pub visible: Option<Visible>,
     /// One more score for each head, which takes its share of the softmax and has no value.
@@ -113,12 +127,13 @@ pub enum ScoreStage {
 }
 
 impl Scoring {
-    /// The result and the scores that are `shown`, in the type of `q`. Each head of `k` and `v` serves a group of
-    /// neighbouring heads of `q`.
+    /// The result and the scores that are `shown`, in the type of `q`. Each head of `k` and `v`
+    /// serves a group of neighbouring heads of `q`.
     pub fn attend(mut self, q: Value, k: Value, v: Value) -> Result<(Value, Option<Value>)> {
         q.expect_float()?;
         let ([batch, heads, queries, size], [_, key_heads, keys, _]) = (q.dims()?, k.dims()?);
-        let fits = k.shape() == [batch, key_heads, keys, size] && v.dims::<4>()?[..3] == [batch, key_heads, keys];
+        let fits = k.shape() == [batch, key_heads, keys, size]
+            && v.dims::<4>()?[..3] == [batch, key_heads, keys];
         ensure!(
             fits && key_heads > 0 && heads.is_multiple_of(key_heads),
             "queries of shape {:?} do not fit keys of shape {:?} and values of shape {:?}",
@@ -132,14 +147,19 @@ impl Scoring {
         let [q, kt, v] = [q, k.swap_axes(2, 3)?, v].map(|operand| operand.cast(working));
         let (q, kt, v, scale) = (q?, kt?, v?, self.scale.unwrap_or(1.0 / libm::sqrt(size as f64)));
         #[cfg(feature = "flex")]
-        if let Some(y) = crate::tuned::scored_attention([&q, &kt, &v], mask.as_ref(), scale, &self) {
+        if let Some(y) = crate::tuned::scored_attention([&q, &kt, &v], mask.as_ref(), scale, &self)
+        {
             return Ok((y.cast(element)?, None));
         }
 
-        let hidden = self.visible.as_ref().map(|visible| visible.mask(&q, f64::NEG_INFINITY)).transpose()?;
+        let hidden =
+            self.visible.as_ref().map(|visible| visible.mask(&q, f64::NEG_INFINITY)).transpose()?;
         self.masks.extend(mask.into_iter().chain(hidden.clone()));
         let mask = self.take_mask(&[batch, heads, queries, keys], working)?;
-        let blind = if self.zeroes_masked_rows { mask.clone() } else { hidden }.map(blind_rows).transpose()?.flatten();
+        let blind = if self.zeroes_masked_rows { mask.clone() } else { hidden }
+            .map(blind_rows)
+            .transpose()?
+            .flatten();
         let fill_blind = |x: Value, filler: f64| match &blind {
             Some(blind) => blind.clone().choose(filler, x),
             None => Ok(x),
@@ -176,27 +196,30 @@ impl Scoring {
     fn weights(&self, scores: Value) -> Result<Value> {
         let Some(sinks) = self.sinks.clone() else { return softmax(scores, -1, false) };
         let keys = scores.shape()[3];
-        let sinks = sinks.cast(scores.element())?.along(1, 4)?.expand(&resized(scores.shape(), 3, 1))?;
+        let sinks =
+            sinks.cast(scores.element())?.along(1, 4)?.expand(&resized(scores.shape(), 3, 1))?;
         softmax(Value::concat(vec![scores, sinks], 3)?, -1, false)?.narrow(3, 0, keys)
     }
 }
 
-/// The rows that hide every key, if there may be any. They are opened before the softmax, which would be NaN: zeroing
-/// every NaN afterwards would hide one that came with the operands.
+/// The rows that hide every key, if there may be any. They are opened before the softmax, which
+/// would be NaN: zeroing every NaN afterwards would hide one that came with the operands.
 fn blind_rows(mask: Value) -> Result<Option<Value>> {
     let blind = mask.detach()?.fold(Fold::Max, &[3])?.equal(f64::NEG_INFINITY)?;
     let has_none = blind.is_cheap_to_read() && !blind.ints()?.contains(&1);
     Ok((!has_none).then_some(blind))
 }
 
-/// `a · b`, where each head of `b` serves a group of heads of `a`. Stacking the group's rows saves copies of `b`.
+/// `a · b`, where each head of `b` serves a group of heads of `a`. Stacking the group's rows saves
+/// copies of `b`.
 pub(crate) fn grouped_product(a: Value, b: Value) -> Result<Value> {
     let ([batch, heads, rows, depth], [_, groups, _, columns]) = (a.dims()?, b.dims()?);
     let stacked = a.reshape(&[batch, groups, heads / groups * rows, depth])?;
     mat_mul(stacked, b, Epilogue::NONE)?.reshape(&[batch, heads, rows, columns])
 }
 
-/// From `[batch, rows, heads × columns]`. An operand that has its heads apart already is only checked.
+/// From `[batch, rows, heads × columns]`. An operand that has its heads apart already is only
+/// checked.
 pub(crate) fn split_heads(x: Value, heads: Option<usize>) -> Result<Value> {
     match (x.shape(), heads) {
         (&[batch, rows, hidden], Some(heads @ 1..)) if hidden.is_multiple_of(heads) => {
@@ -227,12 +250,17 @@ pub(crate) struct Visible {
 }
 
 impl Visible {
-    /// From `range(item, query)`. It is `None` if it would hide nothing, as in most steps of decoding.
-    pub fn new([batch, queries, keys]: [usize; 3], range: impl Fn(usize, i64) -> Range<i64>) -> Result<Option<Self>> {
+    /// From `range(item, query)`. It is `None` if it would hide nothing, as in most steps of
+    /// decoding.
+    pub fn new(
+        [batch, queries, keys]: [usize; 3],
+        range: impl Fn(usize, i64) -> Range<i64>,
+    ) -> Result<Option<Self>> {
         let shape = [batch, 1, queries, keys];
         let clamped = |row: usize| {
             let range = range(row / queries, (row % queries) as i64);
-            let [start, end] = [range.start, range.end].map(|key| key.clamp(0, keys as i64) as usize);
+            let [start, end] =
+                [range.start, range.end].map(|key| key.clamp(0, keys as i64) as usize);
             start.min(end)..end
         };
         let ranges = || (0..batch * queries).map(clamped);
@@ -240,7 +268,8 @@ impl Visible {
         Ok(hides_some.then(|| Self { shape, ranges: ranges().collect() }))
     }
 
-    /// Zero for the visible keys and `hidden` for the others, in the shape `[batch, 1, queries, keys]`.
+    /// Zero for the visible keys and `hidden` for the others, in the shape
+    /// `[batch, 1, queries, keys]`.
     pub fn mask(&self, like: &Value, hidden: f64) -> Result<Value> {
         let mut mask = vec![hidden; self.shape.iter().product()];
         for (row, range) in mask.chunks_exact_mut(self.shape[3]).zip(&self.ranges) {

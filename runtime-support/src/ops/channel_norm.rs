@@ -15,11 +15,15 @@ pub struct BatchNorm {
 }
 
 impl BatchNorm {
-    /// The factor and the shift that the norm comes down to, in the type to compute in for data of `element`.
+    /// The factor and the shift that the norm comes down to, in the type to compute in for data of
+    /// `element`.
     fn terms(self, element: Element) -> Result<[Value; 2]> {
         let operands = [self.scale, self.bias, self.mean, self.variance];
         let shapes = operands.each_ref().map(Value::shape);
-        ensure!(shapes == [shapes[0]; 4], "scale, bias, mean and variance differ in shape: {shapes:?}");
+        ensure!(
+            shapes == [shapes[0]; 4],
+            "scale, bias, mean and variance differ in shape: {shapes:?}"
+        );
         let [scale, bias, mean, variance] = operands.map(|operand| operand.cast(element.widened()));
         let factor = scale?.div(sqrt(variance?.add(self.epsilon)?)?)?;
         let shift = bias?.sub(mean?.mul(&factor)?)?;
@@ -38,11 +42,19 @@ pub fn batch_norm_terms(norm: BatchNorm, element: Element) -> Result<Vec<Value>>
 }
 
 /// The weights and the bias of a convolution that does the same as this one followed by the norm.
-pub fn batch_norm_into_filters(weight: Value, bias: Option<Value>, norm: BatchNorm) -> Result<Vec<Value>> {
+pub fn batch_norm_into_filters(
+    weight: Value,
+    bias: Option<Value>,
+    norm: BatchNorm,
+) -> Result<Vec<Value>> {
     let [factor, shift] = norm.terms(weight.element())?;
     let filters = &weight.shape()[..weight.rank().min(1)];
     for operand in bias.iter().chain([&factor]) {
-        ensure!(operand.shape() == filters, "expected shape {filters:?}, found {:?}", operand.shape());
+        ensure!(
+            operand.shape() == filters,
+            "expected shape {filters:?}, found {:?}",
+            operand.shape()
+        );
     }
     let bias = match bias {
         Some(bias) => bias.mul(&factor)?.add(shift)?,
@@ -51,35 +63,54 @@ pub fn batch_norm_into_filters(weight: Value, bias: Option<Value>, norm: BatchNo
     Ok(vec![scale_filters(weight, factor)?, bias])
 }
 
-/// `x * factor + shift`, with a number for each channel or, unless `spatial`, for each element of a sample.
+/// `x * factor + shift`, with a number for each channel or, unless `spatial`, for each element of a
+/// sample.
 pub fn scale_channels(x: Value, factor: Value, shift: Value, spatial: bool) -> Result<Value> {
     let (element, x) = (x.element(), x.widened()?);
     let [factor, shift] = unpack(scale_channels_terms(x.clone(), factor, shift, spatial)?)?;
     x.mul(factor)?.add(shift)?.cast(element)
 }
 
-/// The factor and the shift of [`scale_channels`], in the type of `x` and ready to broadcast against it.
-pub fn scale_channels_terms(x: Value, factor: Value, shift: Value, spatial: bool) -> Result<Vec<Value>> {
+/// The factor and the shift of [`scale_channels`], in the type of `x` and ready to broadcast
+/// against it.
+pub fn scale_channels_terms(
+    x: Value,
+    factor: Value,
+    shift: Value,
+    spatial: bool,
+) -> Result<Vec<Value>> {
     x.expect_float()?;
     let aligned = |operand: Value| {
         // A vector is a batch with one channel.
         let channels = x.shape().get(1).copied().unwrap_or(1);
         match operand.shape() {
-            shape if shape == [channels] => operand.along(x.rank().min(2).saturating_sub(1), x.rank()),
+            shape if shape == [channels] => {
+                operand.along(x.rank().min(2).saturating_sub(1), x.rank())
+            }
             shape if !spatial && Some(shape) == x.shape().get(1..) => Ok(operand),
-            shape => bail!("an operand of shape {shape:?} does not fit the channels of the shape {:?}", x.shape()),
+            shape => bail!(
+                "an operand of shape {shape:?} does not fit the channels of the shape {:?}",
+                x.shape()
+            ),
         }?
         .cast(x.element())
     };
     Ok(vec![aligned(factor)?, aligned(shift)?])
 }
 
-/// Uses the batch's own statistics. Gives the result, the updated mean and variance, and those of the batch.
-pub fn batch_norm_training(x: Value, norm: BatchNorm, spatial: bool, momentum: f64) -> Result<Vec<Value>> {
+/// Uses the batch's own statistics. Gives the result, the updated mean and variance, and those of
+/// the batch.
+pub fn batch_norm_training(
+    x: Value,
+    norm: BatchNorm,
+    spatial: bool,
+    momentum: f64,
+) -> Result<Vec<Value>> {
     x.expect_float()?;
     let axes = Vec::from_iter((0..x.rank()).filter(|&axis| axis == 0 || spatial && axis > 1));
     let (element, (centred, mean, variance)) = (x.element(), moments(x, &axes)?);
-    let (mean, variance) = (mean.reshape(norm.mean.shape())?, variance.reshape(norm.variance.shape())?);
+    let (mean, variance) =
+        (mean.reshape(norm.mean.shape())?, variance.reshape(norm.variance.shape())?);
     let updated = |running: &Value, current: &Value| {
         let kept = running.clone().cast(current.element())?.mul(momentum)?;
         kept.add(current.clone().mul(1.0 - momentum)?)?.cast(running.element())
@@ -90,7 +121,11 @@ pub fn batch_norm_training(x: Value, norm: BatchNorm, spatial: bool, momentum: f
         mean.clone().cast(norm.mean.element()),
         variance.clone().cast(norm.variance.element()),
     ];
-    let y = batch_norm(centred, BatchNorm { mean: mean.full(mean.shape(), 0.0)?, variance, ..norm }, spatial)?;
+    let y = batch_norm(
+        centred,
+        BatchNorm { mean: mean.full(mean.shape(), 0.0)?, variance, ..norm },
+        spatial,
+    )?;
     [y.cast(element)].into_iter().chain(statistics).collect()
 }
 
@@ -104,20 +139,33 @@ fn moments(x: Value, axes: &[usize]) -> Result<(Value, Value, Value)> {
 /// The sizes of the batch and of the channels.
 fn leading_sizes(x: &Value) -> Result<(usize, usize)> {
     x.expect_float()?;
-    let &[batch, channels, ..] = x.shape() else { bail!("expected at least two axes, found shape {:?}", x.shape()) };
+    let &[batch, channels, ..] = x.shape() else {
+        bail!("expected at least two axes, found shape {:?}", x.shape())
+    };
     Ok((batch, channels))
 }
 
-/// `(x - mean) * factor + shift`, with the three terms that `find` gives for `x` in the type `working`.
-fn normalized(x: Value, working: Element, find: impl FnOnce(Value) -> Result<Vec<Value>>) -> Result<Value> {
+/// `(x - mean) * factor + shift`, with the three terms that `find` gives for `x` in the type
+/// `working`.
+fn normalized(
+    x: Value,
+    working: Element,
+    find: impl FnOnce(Value) -> Result<Vec<Value>>,
+) -> Result<Value> {
     x.expect_float()?;
     let (element, x) = (x.element(), x.cast(working.widened())?);
     let [mean, factor, shift] = unpack(find(x.clone())?)?;
     x.sub(mean)?.mul(factor)?.add(shift)?.cast(element)
 }
 
-/// The terms of [`normalized`], from the mean and the variance that go with each channel of each sample.
-fn norm_terms([mean, variance]: [Value; 2], scale: Value, bias: Value, epsilon: f64) -> Result<Vec<Value>> {
+/// The terms of [`normalized`], from the mean and the variance that go with each channel of each
+/// sample.
+fn norm_terms(
+    [mean, variance]: [Value; 2],
+    scale: Value,
+    bias: Value,
+    epsilon: f64,
+) -> Result<Vec<Value>> {
     let [scale, shift] = unpack(scale_channels_terms(mean.clone(), scale, bias, true)?)?;
     Ok(vec![mean, scale.div(sqrt(variance.add(epsilon)?)?)?, shift])
 }
@@ -132,7 +180,12 @@ pub fn instance_norm(x: Value, scale: Value, bias: Value, epsilon: f64) -> Resul
     normalized(x, element, |x| instance_norm_terms(x, scale, bias, epsilon))
 }
 
-pub fn instance_norm_terms(x: Value, scale: Value, bias: Value, epsilon: f64) -> Result<Vec<Value>> {
+pub fn instance_norm_terms(
+    x: Value,
+    scale: Value,
+    bias: Value,
+    epsilon: f64,
+) -> Result<Vec<Value>> {
     leading_sizes(&x)?;
     norm_terms(channel_moments(x)?, scale, bias, epsilon)
 }
@@ -161,14 +214,21 @@ pub fn group_norm_terms(
     scales_groups: bool,
 ) -> Result<Vec<Value>> {
     let (batch, channels) = leading_sizes(&x)?;
-    ensure!(groups > 0 && channels.is_multiple_of(groups), "{channels} channels do not make {groups} equal groups");
+    ensure!(
+        groups > 0 && channels.is_multiple_of(groups),
+        "{channels} channels do not make {groups} equal groups"
+    );
     let ([mean, variance], grouped) = (channel_moments(x)?, [batch, groups, channels / groups]);
     let shape = mean.shape().to_vec();
     let [mean, between] = mean.reshape(&grouped)?.moments(&[2])?;
     let variance = variance.reshape(&grouped)?.mean(&[2])?.add(between)?;
     if scales_groups {
         let per_channel = |operand: Value| {
-            ensure!(operand.shape() == [groups], "expected shape [{groups}], found {:?}", operand.shape());
+            ensure!(
+                operand.shape() == [groups],
+                "expected shape [{groups}], found {:?}",
+                operand.shape()
+            );
             operand.along(0, 2)?.expand(&grouped[1..])?.reshape(&[channels])
         };
         (scale, bias) = (per_channel(scale)?, per_channel(bias)?);
@@ -177,16 +237,19 @@ pub fn group_norm_terms(
     norm_terms([spread(mean)?, spread(variance)?], scale, bias, epsilon)
 }
 
-/// Divides by `(bias + alpha / size * sum) ^ beta`, where the sum is that of the squares in `size` nearby channels.
+/// Divides by `(bias + alpha / size * sum) ^ beta`, where the sum is that of the squares in `size`
+/// nearby channels.
 pub fn lrn(x: Value, size: usize, alpha: f64, beta: f64, bias: f64) -> Result<Value> {
     let ((_, channels), element, x) = (leading_sizes(&x)?, x.element(), x.widened()?);
     if x.count() == 0 {
         return x.cast(element);
     }
-    let [before, after] = [size.saturating_sub(1) / 2, size / 2].map(|reach| reach.min(channels - 1));
+    let [before, after] =
+        [size.saturating_sub(1) / 2, size / 2].map(|reach| reach.min(channels - 1));
     let squares = pad_axis_with(x.clone().mul(&x)?, 1, before, after, &x.scalar(0.0)?)?;
     let shifted = |offset| squares.clone().narrow(1, offset, channels);
-    let sum = (1..=before + after).try_fold(shifted(0)?, |sum, offset| sum.add(shifted(offset)?))?;
+    let sum =
+        (1..=before + after).try_fold(shifted(0)?, |sum, offset| sum.add(shifted(offset)?))?;
     let base = sum.mul(alpha / size as f64)?.add(bias)?;
     // Nearly every model has this exponent, and roots are far cheaper than powers.
     let divisor = if beta == 0.75 {
@@ -202,7 +265,11 @@ pub fn lrn(x: Value, size: usize, alpha: f64, beta: f64, bias: f64) -> Result<Va
 pub fn lp_normalization(x: Value, axis: i64, is_euclidean: bool) -> Result<Value> {
     x.expect_float()?;
     let (element, axis, x) = (x.element(), x.axis(axis)?, x.widened()?);
-    let total = reduce_axes(x.clone(), if is_euclidean { Reduction::SumSquare } else { Reduction::L1 }, &[axis])?;
+    let total = reduce_axes(
+        x.clone(),
+        if is_euclidean { Reduction::SumSquare } else { Reduction::L1 },
+        &[axis],
+    )?;
     // Before the root, which has no gradient at zero.
     let total = total.clone().equal(0.0)?.choose(1.0, total)?;
     x.div(if is_euclidean { sqrt(total)? } else { total })?.cast(element)

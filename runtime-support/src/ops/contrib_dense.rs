@@ -1,11 +1,12 @@
-//! The fused norms and products of the domain `com.microsoft`. The rest of that family lowers to standard calls.
+//! The fused norms and products of the domain `com.microsoft`. The rest of that family lowers to
+//! standard calls.
 
 use super::{gather, layer_norm, layer_norm_with_statistics, rms_norm, rms_norm_with_statistics};
 use crate::prelude::*;
 use crate::value::Fold;
 
-/// The result, the mean, the reciprocal of the deviation and `sum` itself. A norm that is not `centred` has a mean
-/// of zero. Without `has_statistics`, those two are absent.
+/// The result, the mean, the reciprocal of the deviation and `sum` itself. A norm that is not
+/// `centred` has a mean of zero. Without `has_statistics`, those two are absent.
 pub fn skip_layer_norm(
     sum: Value,
     scale: Value,
@@ -67,7 +68,8 @@ pub fn embed_layer_norm(
     Ok(vec![y.cast(element)?, lengths, sum.cast(element)?])
 }
 
-/// An operand of FusedMatMul. With `rows_lead`, the matrices' rows are its first axis. A vector stays as it is.
+/// An operand of FusedMatMul. With `rows_lead`, the matrices' rows are its first axis. A vector
+/// stays as it is.
 pub fn fused_mat_mul_operand(x: Value, transposes: bool, rows_lead: bool) -> Result<Value> {
     let mut order = Vec::from_iter(0..x.rank());
     if let Some(rows) = x.rank().checked_sub(2) {

@@ -1,8 +1,9 @@
-//! ONNX Runtime's quantised operators. Most `QLinear…` ones are missing here, because their rules compose them.
+//! ONNX Runtime's quantised operators. Most `QLinear…` ones are missing here, because their rules
+//! compose them.
 
 use super::{
-    Epilogue, Granularity, Quantized, dequantize_linear, dynamic_quantize_linear, gather, lone_scale, mat_mul,
-    mat_mul_integer, product_scale, quantize_steps, scaled_mat_mul_integer,
+    Epilogue, Granularity, Quantized, dequantize_linear, dynamic_quantize_linear, gather,
+    lone_scale, mat_mul, mat_mul_integer, product_scale, quantize_steps, scaled_mat_mul_integer,
 };
 use crate::axes::resized;
 use crate::model::unpack;
@@ -30,7 +31,8 @@ impl BitBlocks {
         bytes.expect_element(Element::U8)?;
         let (last, mask) = (bytes.axis(-1)?, (1 << self.bits) - 1);
         let shape = resized(bytes.shape(), last, bytes.shape()[last] * self.per_byte());
-        let codes = (0..256).flat_map(|byte: i64| (0..8).step_by(self.bits).map(move |shift| byte >> shift & mask));
+        let codes = (0..256)
+            .flat_map(|byte: i64| (0..8).step_by(self.bits).map(move |shift| byte >> shift & mask));
         let table = bytes.beside(Element::F32, &[256, self.per_byte()], Vec::from_iter(codes))?;
         table.select_in_range(0, bytes.cast(Element::I32)?)?.reshape(&shape)?.narrow(last, 0, len)
     }
@@ -46,8 +48,8 @@ pub struct NBits {
     pub may_round: bool,
 }
 
-/// The parts of a matrix of codes as one value, on which the forms that are made from all of them can hang.
-/// `groups` names each row's block.
+/// The parts of a matrix of codes as one value, on which the forms that are made from all of them
+/// can hang. `groups` names each row's block.
 pub fn n_bits_weights(
     packed: Value,
     scales: Value,
@@ -55,7 +57,8 @@ pub fn n_bits_weights(
     groups: Option<Value>,
 ) -> Result<Value> {
     let device = packed.device().clone();
-    let [zero_points, groups] = [zero_points, groups].map(|part| part.unwrap_or_else(|| Value::absent(&device)));
+    let [zero_points, groups] =
+        [zero_points, groups].map(|part| part.unwrap_or_else(|| Value::absent(&device)));
     Ok(Value::from_sequence(vec![packed, scales, zero_points, groups], &device))
 }
 
@@ -68,7 +71,9 @@ pub fn mat_mul_n_bits(
 ) -> Result<Value> {
     if a.is_narrow_float() {
         let element = a.element();
-        return epilogue.apply(mat_mul_n_bits(a.widened()?, weights, bias, options, Epilogue::NONE)?.cast(element)?);
+        return epilogue.apply(
+            mat_mul_n_bits(a.widened()?, weights, bias, options, Epilogue::NONE)?.cast(element)?,
+        );
     }
     let epilogue = epilogue.after(column_bias(bias, options.n)?);
     try_tuned!(mat_mul_n_bits(&a, &weights, options, &epilogue));
@@ -82,27 +87,38 @@ pub fn mat_mul_n_bits(
 
 /// The matrix in `f32`.
 fn dequantize_n_bits(weights: &Value, NBits { format, k, n, .. }: NBits) -> Result<Value> {
-    let [packed, scales, zero_points, groups] = unpack(weights.as_sequence().unwrap_or_default().to_vec())?;
-    let [zero_points, groups] = [zero_points, groups].map(|part| (!part.is_absent()).then_some(part));
+    let [packed, scales, zero_points, groups] =
+        unpack(weights.as_sequence().unwrap_or_default().to_vec())?;
+    let [zero_points, groups] =
+        [zero_points, groups].map(|part| (!part.is_absent()).then_some(part));
     let (blocks, per_byte) = (k.div_ceil(format.block_size), format.per_byte());
     if packed.count() == 0 {
         // That is how a model leaves a projection out.
         return packed.beside(Element::F32, &[], vec![0.0])?.expand(&[k, n]);
     }
-    let codes = format.unpacked(packed.reshape(&[n, blocks, format.block_size / per_byte])?, format.block_size)?;
+    let codes = format
+        .unpacked(packed.reshape(&[n, blocks, format.block_size / per_byte])?, format.block_size)?;
     let scales = scales.reshape(&[n, blocks])?.cast(Element::F32)?;
     let zero_points = match zero_points {
-        Some(floats) if floats.element().is_float() => floats.reshape(&[n, blocks])?.cast(Element::F32)?,
+        Some(floats) if floats.element().is_float() => {
+            floats.reshape(&[n, blocks])?.cast(Element::F32)?
+        }
         Some(bytes) => format.unpacked(bytes.reshape(&[n, blocks.div_ceil(per_byte)])?, blocks)?,
         None => scales.full(&[n, blocks], format.middle())?,
     };
     let rows = |blocked: Value| blocked.reshape(&[n, blocks * format.block_size])?.narrow(1, 0, k);
     let transposed = match groups {
         Some(groups) => {
-            let spread = |parameter: Value| gather(parameter, groups.clone().along(0, 1)?.narrow(0, 0, k)?, 1);
+            let spread = |parameter: Value| {
+                gather(parameter, groups.clone().along(0, 1)?.narrow(0, 0, k)?, 1)
+            };
             rows(codes)?.sub(spread(zero_points)?)?.mul(spread(scales)?)?
         }
-        None => rows(codes.sub(zero_points.reshape(&[n, blocks, 1])?)?.mul(scales.reshape(&[n, blocks, 1])?)?)?,
+        None => rows(
+            codes
+                .sub(zero_points.reshape(&[n, blocks, 1])?)?
+                .mul(scales.reshape(&[n, blocks, 1])?)?,
+        )?,
     };
     transposed.swap_axes(0, 1)
 }
@@ -147,23 +163,39 @@ pub fn gather_block_quantized(
     let is_outside = indices.clone().less(0.0)?.or(indices.clone().greater(size - 1.0)?)?;
     let indices = is_outside.clone().choose(0.0, indices)?;
     // Along the blocks, each slice that is taken has a scale to itself.
-    let (block_indices, block_size) =
-        if axis == blocked { (indices.clone().div(block_size as f64)?, 1) } else { (indices.clone(), block_size) };
+    let (block_indices, block_size) = if axis == blocked {
+        (indices.clone().div(block_size as f64)?, 1)
+    } else {
+        (indices.clone(), block_size)
+    };
     let take = |parameter: Value, len| {
         let expected = resized(&shape, blocked, len);
         let fits = parameter.rank() == shape.len() && parameter.shape()[blocked] == len;
-        ensure!(fits, "expected scales or zero points of shape {expected:?}, found {:?}", parameter.shape());
+        ensure!(
+            fits,
+            "expected scales or zero points of shape {expected:?}, found {:?}",
+            parameter.shape()
+        );
         parameter.expand(&expected)?.select(axis, block_indices.clone())
     };
 
     let (mut codes, scales) = (data.select(axis, indices)?, take(scales, blocks)?);
-    let mut zero_points = zero_points.map(|zero_points| take(zero_points, blocks.div_ceil(per_byte))).transpose()?;
+    let mut zero_points =
+        zero_points.map(|zero_points| take(zero_points, blocks.div_ceil(per_byte))).transpose()?;
     if is_packed {
         codes = format.unpacked(codes, len)?;
-        zero_points =
-            Some(zero_points.map_or_else(|| codes.scalar(format.middle()), |bytes| format.unpacked(bytes, blocks))?);
+        zero_points = Some(zero_points.map_or_else(
+            || codes.scalar(format.middle()),
+            |bytes| format.unpacked(bytes, blocks),
+        )?);
     }
-    let y = dequantize_linear(codes, scales, zero_points, Granularity { axis: quantize_axis, block_size }, None)?;
+    let y = dequantize_linear(
+        codes,
+        scales,
+        zero_points,
+        Granularity { axis: quantize_axis, block_size },
+        None,
+    )?;
     is_outside.along(axis, shape.len())?.choose(0.0, y)?.reshape(&output)
 }
 
@@ -177,7 +209,8 @@ pub fn mat_mul_integer_to_float(
     b_zero: Option<Value>,
     bias: Option<Value>,
 ) -> Result<Value> {
-    let (element, epilogue) = (a_scale.element(), Epilogue::NONE.after(column_bias(bias, b.shape()[b.axis(-1)?])?));
+    let (element, epilogue) =
+        (a_scale.element(), Epilogue::NONE.after(column_bias(bias, b.shape()[b.axis(-1)?])?));
     let scale = a_scale.widened()?.mul(b_scale.widened()?)?;
     let scale = if scale.count() == 1 { lone_scale(scale)? } else { scale };
     scaled_mat_mul_integer(a, b, a_zero, b_zero, scale, epilogue)?.cast(element)
@@ -194,7 +227,8 @@ pub fn dynamic_quantize_mat_mul(
     mat_mul_integer_to_float(a, b, a_scale, b_scale, Some(a_zero), b_zero, bias)
 }
 
-/// `c` counts in steps of the product's scale. Without a scale and a zero point, the result stays in floats.
+/// `c` counts in steps of the product's scale. Without a scale and a zero point, the result stays
+/// in floats.
 pub fn q_gemm(
     a: Quantized,
     b: Quantized,
@@ -206,9 +240,12 @@ pub fn q_gemm(
     let shape = [a.codes.dims::<2>()?[0], b.codes.dims::<2>()?[1]];
     let factor = product_scale(&a, &b)?.mul(alpha)?;
     let sums = mat_mul_integer(a.codes, b.codes, a.zero_point, b.zero_point)?;
-    let sums = c.into_iter().try_fold(sums, |sums, c| sums.add(c.expand(&shape)?))?.cast(Element::F32)?;
+    let sums =
+        c.into_iter().try_fold(sums, |sums, c| sums.add(c.expand(&shape)?))?.cast(Element::F32)?;
     match scale.zip(zero_point) {
-        Some((scale, zero_point)) => quantize_steps(sums.mul(factor.div(lone_scale(scale)?)?)?, zero_point),
+        Some((scale, zero_point)) => {
+            quantize_steps(sums.mul(factor.div(lone_scale(scale)?)?)?, zero_point)
+        }
         None => sums.mul(factor),
     }
 }

@@ -48,7 +48,8 @@ impl ScanOutput<'_> {
     }
 
     fn assumed_element(&self) -> Result<Element> {
-        self.element.ok_or_else(|| error!("its body never ran, and declares no type for a scan output"))
+        self.element
+            .ok_or_else(|| error!("its body never ran, and declares no type for a scan output"))
     }
 }
 
@@ -64,13 +65,18 @@ impl Progress {
         Self { carried, collected: vec![vec![]; outputs] }
     }
 
-    /// Hands the carried values over to `run`, which may thus work in place, and takes in its results.
+    /// Hands the carried values over to `run`, which may thus work in place, and takes in its
+    /// results.
     fn advance(&mut self, run: impl FnOnce(Vec<Value>) -> Result<Vec<Value>>) -> Result<()> {
-        let element = |value: &Value| (value.as_sequence().is_none() && !value.is_absent()).then(|| value.element());
+        let element = |value: &Value| {
+            (value.as_sequence().is_none() && !value.is_absent()).then(|| value.element())
+        };
         let before: Vec<_> = self.carried.iter().map(element).collect();
         let mut results = run(mem::take(&mut self.carried))?.into_iter();
         self.carried.extend(results.by_ref().take(before.len()));
-        for (before, after) in zip(before, &self.carried).filter_map(|(before, after)| before.zip(element(after))) {
+        for (before, after) in
+            zip(before, &self.carried).filter_map(|(before, after)| before.zip(element(after)))
+        {
             ensure!(before == after, "a carried value changes from {before} to {after}");
         }
         zip(&mut self.collected, results).for_each(|(items, item)| items.push(item.compacted()));
@@ -78,12 +84,14 @@ impl Progress {
     }
 
     fn finish(self, outputs: &[ScanOutput], device: &Device) -> Result<Vec<Value>> {
-        let stacks = zip(outputs, self.collected).map(|(output, items)| output.stack(items, device));
+        let stacks =
+            zip(outputs, self.collected).map(|(output, items)| output.stack(items, device));
         self.carried.into_iter().map(Ok).chain(stacks).collect()
     }
 }
 
-/// The body gets the iteration number and the condition as tensors of one element and the given ranks.
+/// The body gets the iteration number and the condition as tensors of one element and the given
+/// ranks.
 #[allow(clippy::too_many_arguments, reason = "they are the operator's")]
 pub fn loop_(
     limit: Option<Value>,
@@ -95,19 +103,23 @@ pub fn loop_(
     outputs: &[ScanOutput],
     device: &Device,
 ) -> Result<Vec<Value>> {
-    // The spec has a loop without a condition ignore the body's. Without a limit too, nothing else could end it.
+    // The spec has a loop without a condition ignore the body's. Without a limit too, nothing else
+    // could end it.
     let only_counts = condition.is_none() && limit.is_some();
     let limit = limit.map_or(Ok(i64::MAX), |limit| limit.int())?;
     let mut goes_on = condition.as_ref().map_or(Ok(true), holds)?;
-    let lone = |element, rank, int: i64| Value::from_host(element, &vec![1; rank], device, vec![int]);
+    let lone =
+        |element, rank, int: i64| Value::from_host(element, &vec![1; rank], device, vec![int]);
     let mut progress = Progress::new(initial, outputs.len());
     for number in 0..limit {
         if !goes_on && !only_counts {
             break;
         }
         progress.advance(|carried| {
-            let mut inputs =
-                vec![lone(Element::I64, number_rank, number)?, lone(Element::Bool, condition_rank, goes_on.into())?];
+            let mut inputs = vec![
+                lone(Element::I64, number_rank, number)?,
+                lone(Element::Bool, condition_rank, goes_on.into())?,
+            ];
             inputs.extend(carried);
             let mut results = body.run(inputs)?;
             goes_on = holds(&results.remove(0))?;
@@ -152,7 +164,8 @@ fn scan_steps(
     Ok(progress)
 }
 
-/// Opset 8's Scan: each row of a batch is scanned by itself, up to its length. Zeros fill the rest of its outputs.
+/// Opset 8's Scan: each row of a batch is scanned by itself, up to its length. Zeros fill the rest
+/// of its outputs.
 pub fn batched_scan(
     lengths: Option<Value>,
     initial: Vec<Value>,
@@ -164,14 +177,18 @@ pub fn batched_scan(
     let size = |x: &Value, axis| Ok(x.shape()[x.axis(axis)?]);
     let rows = initial.iter().chain(&inputs).map(|x| size(x, 0)).collect::<Result<Vec<_>>>()?;
     let steps = inputs.iter().map(|x| size(x, 1)).collect::<Result<Vec<_>>>()?;
-    let (batch, longest) = (checked_count(&[common_size("batch sizes", rows)?])?, common_size("lengths", steps)?);
+    let (batch, longest) =
+        (checked_count(&[common_size("batch sizes", rows)?])?, common_size("lengths", steps)?);
     let lengths = lengths.map_or_else(|| Ok(vec![longest; batch]), |lengths| lengths.sizes())?;
     let fits = lengths.len() == batch && lengths.iter().all(|&len| len <= longest);
     ensure!(fits, "expected {batch} lengths of at most {longest}, found {lengths:?}");
 
     let scan_row = |(row, &len): (usize, &usize)| {
         let states = initial.iter().map(|x| item_along(x, 0, row)).collect::<Result<_>>()?;
-        let inputs = inputs.iter().map(|x| item_along(x, 0, row)?.narrow(0, 0, len)).collect::<Result<Vec<_>>>()?;
+        let inputs = inputs
+            .iter()
+            .map(|x| item_along(x, 0, row)?.narrow(0, 0, len))
+            .collect::<Result<Vec<_>>>()?;
         scan_steps(states, &inputs, &vec![0; inputs.len()], reversed, &body, outputs.len())
     };
     let rows = lengths.iter().enumerate().map(scan_row).collect::<Result<Vec<_>>>()?;
@@ -187,12 +204,21 @@ pub fn batched_scan(
 }
 
 /// Stacks the items along two new axes, with `len` places in each row.
-fn padded_rows(rows: &[&[Value]], len: usize, output: &ScanOutput, device: &Device) -> Result<Value> {
+fn padded_rows(
+    rows: &[&[Value]],
+    len: usize,
+    output: &ScanOutput,
+    device: &Device,
+) -> Result<Value> {
     let sample = rows.iter().find_map(|row| row.first());
     let element = sample.map_or_else(|| output.assumed_element(), |sample| Ok(sample.element()))?;
     let item_shape = sample.map_or(output.shape, Value::shape);
     let shape = [&[rows.len(), len], item_shape].concat();
-    let zero = if element == Element::String { Host::from(vec![String::new()]) } else { Host::from(vec![0i64]) };
+    let zero = if element == Element::String {
+        Host::from(vec![String::new()])
+    } else {
+        Host::from(vec![0i64])
+    };
     let zero = Value::from_host(element, &[], device, zero)?;
     if sample.is_none() {
         return zero.expand(&shape);

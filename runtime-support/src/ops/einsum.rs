@@ -24,7 +24,8 @@ fn labels_of(term: &str, dots: usize) -> Vec<Label> {
     term.chars().flat_map(expanded).collect()
 }
 
-/// A tensor whose axes have distinct labels. It has no axis of size one, and so broadcasts along those.
+/// A tensor whose axes have distinct labels. It has no axis of size one, and so broadcasts along
+/// those.
 struct Factor {
     value: Value,
     labels: Vec<Label>,
@@ -34,13 +35,18 @@ impl Factor {
     /// Takes the diagonal of the axes that share a label. `value` must have elements.
     fn new(mut value: Value, mut labels: Vec<Label>) -> Result<Self> {
         let repeat = |labels: &[Label]| {
-            (0..labels.len()).find_map(|b| Some([labels[..b].iter().position(|&label| label == labels[b])?, b]))
+            (0..labels.len())
+                .find_map(|b| Some([labels[..b].iter().position(|&label| label == labels[b])?, b]))
         };
         while let Some([a, b]) = repeat(&labels) {
             let (size, shape) = (value.shape()[a], value.shape());
-            ensure!(shape[b] == size, "the axes {a} and {b} of the shape {shape:?} have no diagonal");
+            ensure!(
+                shape[b] == size,
+                "the axes {a} and {b} of the shape {shape:?} have no diagonal"
+            );
             let others: Vec<_> = (0..labels.len()).filter(|&axis| axis != a && axis != b).collect();
-            let joined: Vec<_> = others.iter().map(|&axis| shape[axis]).chain([size * size]).collect();
+            let joined: Vec<_> =
+                others.iter().map(|&axis| shape[axis]).chain([size * size]).collect();
             let diagonal = Stride { start: 0, len: size, step: size as isize + 1 };
             value = value.permute(&[&others[..], &[a, b]].concat())?.reshape(&joined)?;
             value = value.slice_axis(others.len(), diagonal)?;
@@ -57,7 +63,8 @@ impl Factor {
 
     /// Sums along all axes but those that `stays` names.
     fn summed(self, stays: impl Fn(&Label) -> bool) -> Result<Self> {
-        let axes: Vec<_> = (0..self.labels.len()).filter(|&axis| !stays(&self.labels[axis])).collect();
+        let axes: Vec<_> =
+            (0..self.labels.len()).filter(|&axis| !stays(&self.labels[axis])).collect();
         if axes.is_empty() {
             return Ok(self);
         }
@@ -84,9 +91,12 @@ impl Factor {
     fn times(self, other: Self, needed: &[Label]) -> Result<Self> {
         let a = self.summed(|label| needed.contains(label) || other.labels.contains(label))?;
         let b = other.summed(|label| needed.contains(label) || a.labels.contains(label))?;
-        let (shared, rows): (Vec<_>, Vec<_>) = a.labels.iter().partition(|label| b.labels.contains(label));
-        let (stack, inner): (Vec<_>, Vec<_>) = shared.iter().partition(|label| needed.contains(label));
-        let columns: Vec<_> = b.labels.iter().copied().filter(|label| !shared.contains(label)).collect();
+        let (shared, rows): (Vec<_>, Vec<_>) =
+            a.labels.iter().partition(|label| b.labels.contains(label));
+        let (stack, inner): (Vec<_>, Vec<_>) =
+            shared.iter().partition(|label| needed.contains(label));
+        let columns: Vec<_> =
+            b.labels.iter().copied().filter(|label| !shared.contains(label)).collect();
 
         let shape = [a.sizes(&stack), a.sizes(&rows), b.sizes(&columns)].concat();
         checked_count(&shape)?;
@@ -103,15 +113,23 @@ pub fn einsum(inputs: Vec<Value>, terms: &[&str], output: &str) -> Result<Value>
     for (input, term) in inputs.into_iter().zip(terms) {
         input.expect_element(first.element())?;
         let labels = labels_of(term, (input.rank() + 1).saturating_sub(term.len()));
-        ensure!(labels.len() == input.rank(), "the term {term:?} does not fit the shape {:?}", input.shape());
+        ensure!(
+            labels.len() == input.rank(),
+            "the term {term:?} does not fit the shape {:?}",
+            input.shape()
+        );
         for (&label, &size) in labels.iter().zip(input.shape()) {
             let known = sizes.entry(label).or_insert(1);
-            ensure!(size == 1 || [1, size].contains(known), "{term:?} gives an axis of size {known} the size {size}");
+            ensure!(
+                size == 1 || [1, size].contains(known),
+                "{term:?} gives an axis of size {known} the size {size}"
+            );
             *known = if size == 1 { *known } else { size };
         }
         labelled.push((input, labels));
     }
-    let output = labels_of(output, sizes.keys().filter(|label| matches!(label, Label::Dot(_))).count());
+    let output =
+        labels_of(output, sizes.keys().filter(|label| matches!(label, Label::Dot(_))).count());
     let shape: Vec<_> = output.iter().filter_map(|label| sizes.get(label).copied()).collect();
     if sizes.values().any(|&size| size == 0) {
         return first.full(&shape, 0.0);
@@ -127,7 +145,8 @@ fn contracted(mut factors: Vec<Factor>, output: &[Label]) -> Result<Value> {
         // Outer products grow, so they wait.
         let next = factors.iter().position(|factor| !factor.axes(&product.labels).is_empty());
         let factor = factors.remove(next.unwrap_or(0));
-        let needed: Vec<_> = factors.iter().flat_map(|factor| &factor.labels).chain(output).copied().collect();
+        let needed: Vec<_> =
+            factors.iter().flat_map(|factor| &factor.labels).chain(output).copied().collect();
         product = product.times(factor, &needed)?;
     }
     let product = product.summed(|label| output.contains(label))?;
@@ -146,12 +165,15 @@ pub fn det(x: Value) -> Result<Value> {
         return x.full(&stack, 1.0);
     }
     let matrices = x.reshape(&[stack.iter().product(), size, size])?;
-    matrices.by_lanes(&[1, 2], &|matrices| determinants(matrices.widened()?)?.cast(element))?.reshape(&stack)
+    matrices
+        .by_lanes(&[1, 2], &|matrices| determinants(matrices.widened()?)?.cast(element))?
+        .reshape(&stack)
 }
 
 fn determinants(mut matrices: Value) -> Result<Value> {
     // The product may pass through values that the result's type cannot hold.
-    let working = if Element::F64.is_on(matrices.device()) { Element::F64 } else { matrices.element() };
+    let working =
+        if Element::F64.is_on(matrices.device()) { Element::F64 } else { matrices.element() };
     let mut product = matrices.scalar(1.0)?.cast(working)?;
     for _ in 1..matrices.shape()[1] {
         let (pivot, rest) = eliminate(matrices)?;
@@ -160,19 +182,24 @@ fn determinants(mut matrices: Value) -> Result<Value> {
     product.mul(matrices.cast(working)?)
 }
 
-/// Splits the determinant of each matrix into a factor and the determinant of a matrix that is smaller by one.
+/// Splits the determinant of each matrix into a factor and the determinant of a matrix that is
+/// smaller by one.
 fn eliminate(matrices: Value) -> Result<(Value, Value)> {
     let [count, size, _] = matrices.dims()?;
     let best = arg_extreme(abs(matrices.clone().narrow(2, 0, 1)?)?, 1, true, false, true)?;
     let rows = best.vector(0..size)?.along(1, 3)?;
-    let order = rows.clone().equal(0.0)?.choose(&best, rows.clone().equal(&best)?.choose(0.0, rows)?)?;
+    let order =
+        rows.clone().equal(0.0)?.choose(&best, rows.clone().equal(&best)?.choose(0.0, rows)?)?;
     let swapped = gather_elements(matrices, order.expand(&[count, size, size])?, 1)?;
 
-    let block = |(row, rows), (column, columns)| swapped.clone().narrow(1, row, rows)?.narrow(2, column, columns);
+    let block = |(row, rows), (column, columns)| {
+        swapped.clone().narrow(1, row, rows)?.narrow(2, column, columns)
+    };
     let (head, tail) = ((0, 1), (1, size - 1));
     let pivot = block(head, head)?;
     // Below a pivot of zero there are only zeros.
-    let multiples = block(tail, head)?.div(pivot.clone().equal(0.0)?.choose(1.0, pivot.clone())?)?;
+    let multiples =
+        block(tail, head)?.div(pivot.clone().equal(0.0)?.choose(1.0, pivot.clone())?)?;
     let rest = block(tail, tail)?.sub(multiples.mul(block(head, tail)?)?)?;
     Ok((best.equal(0.0)?.choose(&pivot, pivot.clone().mul(-1.0)?)?, rest))
 }

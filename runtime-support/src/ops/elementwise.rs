@@ -103,13 +103,16 @@ pub fn erf(x: Value) -> Result<Value> {
 #[cfg_attr(not(feature = "flex"), allow(unused_mut))]
 pub fn pow(mut base: Value, exponent: Value) -> Result<Value> {
     let element = base.element();
-    let is_lone_constant = exponent.host().is_some() && exponent.count() == 1 && exponent.rank() <= base.rank();
+    let is_lone_constant =
+        exponent.host().is_some() && exponent.count() == 1 && exponent.rank() <= base.rank();
     if is_lone_constant {
         try_tuned!(power(&mut base, exponent.float()?));
     }
     let working = match (base.kind(), exponent.kind()) {
         _ if is_lone_constant && exponent.float()? == 2.0 => return base.clone().mul(base),
-        (Kind::Float, _) if is_lone_constant && exponent.float()? == 3.0 => return base.clone().mul(&base)?.mul(base),
+        (Kind::Float, _) if is_lone_constant && exponent.float()? == 3.0 => {
+            return base.clone().mul(&base)?.mul(base);
+        }
         (Kind::Float, _) => element.widened(),
         (_, Kind::Float) => Element::F64,
         _ => Element::I64,
@@ -140,10 +143,14 @@ pub fn mean(inputs: Vec<Value>) -> Result<Value> {
     sum(inputs)?.div(count as f64)
 }
 
-/// Where `min` exceeds `max`, the result is `max`. A missing bound is the type's last finite number.
+/// Where `min` exceeds `max`, the result is `max`. A missing bound is the type's last finite
+/// number.
 pub fn clip(mut x: Value, min: Option<Value>, max: Option<Value>) -> Result<Value> {
     let or_last = |bound: Option<Value>, sign: f64| {
-        bound.map(Ok).or_else(|| x.element().greatest_float().map(|last| x.scalar(sign * last))).transpose()
+        bound
+            .map(Ok)
+            .or_else(|| x.element().greatest_float().map(|last| x.scalar(sign * last)))
+            .transpose()
     };
     let (min, max) = (or_last(min, -1.0)?, or_last(max, 1.0)?);
     // As attributes, before opset 11, the bounds were `f32` whatever x was.

@@ -18,7 +18,8 @@ impl Epilogue {
         self
     }
 
-    /// Runs a product of narrow floats and this epilogue in `f32`, where the kernels are, and rounds once.
+    /// Runs a product of narrow floats and this epilogue in `f32`, where the kernels are, and
+    /// rounds once.
     pub(crate) fn in_f32(
         self,
         x: Value,
@@ -31,7 +32,8 @@ impl Epilogue {
             operand.expect_element(element)?;
             operand.kept(Element::F32, || operand.clone().widened())
         };
-        let epilogue = Self { addends: self.addends.into_iter().map(widened).collect::<Result<_>>()?, ..self };
+        let epilogue =
+            Self { addends: self.addends.into_iter().map(widened).collect::<Result<_>>()?, ..self };
         run(x.widened()?, widened(weight)?, bias.map(widened).transpose()?, epilogue)?.cast(element)
     }
 

@@ -1,4 +1,5 @@
-//! A group of elementwise operators as one call, so that a kernel can take them in one pass over memory.
+//! A group of elementwise operators as one call, so that a kernel can take them in one pass over
+//! memory.
 
 use super::Activation;
 use crate::axes::broadcast;
@@ -80,16 +81,19 @@ impl Operation {
     }
 }
 
-/// The result of the last step, which depends on every input and every other step, and has the type `element`.
+/// The result of the last step, which depends on every input and every other step, and has the type
+/// `element`.
 pub fn formula(inputs: Vec<Value>, steps: &[Step], element: Element) -> Result<Value> {
     if inputs.iter().any(Value::is_held_widened) {
         let inputs = inputs.into_iter().map(Value::widened).collect::<Result<_>>()?;
         return formula(inputs, steps, element.widened())?.cast(element);
     }
-    let shape = inputs.iter().try_fold(Vec::new(), |shape, input| broadcast(&shape, input.shape()))?;
+    let shape =
+        inputs.iter().try_fold(Vec::new(), |shape, input| broadcast(&shape, input.shape()))?;
     let count: usize = shape.iter().product();
     let mut progress = Progress::new(inputs, steps);
-    // A step on operands that are yet to be broadcast, such as a number for each channel, is cheaper on its own.
+    // A step on operands that are yet to be broadcast, such as a number for each channel, is
+    // cheaper on its own.
     progress.advance(|own_count| own_count < count)?;
     try_tuned!(formula(&mut progress.values, &progress.pending, &shape));
     progress.advance(|_| true)?;
@@ -108,17 +112,20 @@ struct Progress<'a> {
 impl<'a> Progress<'a> {
     fn new(inputs: Vec<Value>, steps: &[Step<'a>]) -> Self {
         let pending = (inputs.len()..).zip(steps.iter().copied()).collect();
-        let values: Vec<_> = inputs.into_iter().map(Some).chain(steps.iter().map(|_| None)).collect();
+        let values: Vec<_> =
+            inputs.into_iter().map(Some).chain(steps.iter().map(|_| None)).collect();
         let mut reads = vec![0; values.len()];
         steps.iter().flat_map(|step| step.operands).for_each(|&operand| reads[operand] += 1);
         Self { values, reads, pending }
     }
 
-    /// Runs the steps whose operands are known and whose result has a number of elements that is `wanted`.
+    /// Runs the steps whose operands are known and whose result has a number of elements that is
+    /// `wanted`.
     fn advance(&mut self, wanted: impl Fn(usize) -> bool) -> Result<()> {
         for (position, step) in core::mem::take(&mut self.pending) {
             if self.count_of(step).is_some_and(&wanted) {
-                let operands = step.operands.iter().filter_map(|&operand| self.read(operand)).collect();
+                let operands =
+                    step.operands.iter().filter_map(|&operand| self.read(operand)).collect();
                 self.values[position] = Some(step.operation.apply(operands)?);
             } else {
                 self.pending.push((position, step));
@@ -128,13 +135,19 @@ impl<'a> Progress<'a> {
     }
 
     fn count_of(&self, step: Step) -> Option<usize> {
-        let stretched = |shape: Vec<usize>, &at: &usize| broadcast(&shape, self.values[at].as_ref()?.shape()).ok();
+        let stretched = |shape: Vec<usize>, &at: &usize| {
+            broadcast(&shape, self.values[at].as_ref()?.shape()).ok()
+        };
         Some(step.operands.iter().try_fold(Vec::new(), stretched)?.iter().product())
     }
 
     /// The last read gives the value up, so that its buffer can be reused.
     fn read(&mut self, position: usize) -> Option<Value> {
         self.reads[position] -= 1;
-        if self.reads[position] == 0 { self.values[position].take() } else { self.values[position].clone() }
+        if self.reads[position] == 0 {
+            self.values[position].take()
+        } else {
+            self.values[position].clone()
+        }
     }
 }

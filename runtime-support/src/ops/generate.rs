@@ -13,7 +13,9 @@ pub fn range(start: Value, limit: Value, delta: Value, stash: Element) -> Result
     ensure!(delta.float()? != 0.0, "delta is zero");
     if !element.is_float() {
         let [first, limit, delta] = [start.int()?, limit.int()?, delta.int()?].map(i128::from);
-        let len = checked_host_count(&[((limit - first + delta - delta.signum()) / delta).max(0) as usize])?;
+        let len = checked_host_count(&[
+            ((limit - first + delta - delta.signum()) / delta).max(0) as usize
+        ])?;
         return start.beside(
             element,
             &[len],
@@ -22,6 +24,11 @@ pub fn range(start: Value, limit: Value, delta: Value, stash: Element) -> Result
     }
     let working = if element.bits() == 16 { stash } else { element };
     let (first, delta) = (start.float()?, delta.float()?);
-    let len = checked_host_count(&[libm::ceil(working.round(limit.float()? - first) / delta) as usize])?;
-    start.beside(element, &[len], Vec::from_iter((0..len).map(|step| working.round(first + step as f64 * delta))))
+    let len =
+        checked_host_count(&[libm::ceil(working.round(limit.float()? - first) / delta) as usize])?;
+    start.beside(
+        element,
+        &[len],
+        Vec::from_iter((0..len).map(|step| working.round(first + step as f64 * delta))),
+    )
 }

@@ -11,7 +11,13 @@ pub struct Gemm {
     pub trans_b: bool,
 }
 
-pub fn gemm(a: Value, b: Value, c: Option<Value>, options: Gemm, epilogue: Epilogue) -> Result<Value> {
+pub fn gemm(
+    a: Value,
+    b: Value,
+    c: Option<Value>,
+    options: Gemm,
+    epilogue: Epilogue,
+) -> Result<Value> {
     if a.is_narrow_float() {
         return epilogue.in_f32(a, b, c, |a, b, c, epilogue| gemm(a, b, c, options, epilogue));
     }

@@ -24,22 +24,37 @@ pub fn negative_log_likelihood_loss(
 ) -> Result<Value> {
     x.expect_float()?;
     ensure!(target.kind() == Kind::Int, "expected integers as targets, found {}", target.element());
-    let &[batch, classes, ref rest @ ..] = x.shape() else { bail!("expected rank 2 or more, found {:?}", x.shape()) };
+    let &[batch, classes, ref rest @ ..] = x.shape() else {
+        bail!("expected rank 2 or more, found {:?}", x.shape())
+    };
     let (element, shape) = (x.element(), [&[batch], rest].concat());
-    ensure!(target.shape() == shape, "expected targets of shape {shape:?}, found {:?}", target.shape());
+    ensure!(
+        target.shape() == shape,
+        "expected targets of shape {shape:?}, found {:?}",
+        target.shape()
+    );
     let weight = weight.map_or_else(|| x.full(&[classes], 1.0), Ok)?;
-    ensure!(weight.shape() == [classes], "expected {classes} weights, found shape {:?}", weight.shape());
+    ensure!(
+        weight.shape() == [classes],
+        "expected {classes} weights, found shape {:?}",
+        weight.shape()
+    );
 
     let target = target.cast(Element::I64)?.reshape(&resized(x.shape(), 1, 1))?;
-    let ignored =
-        ignore_index.map(|index| target.clone().equal(x.beside(Element::I64, &[], vec![index])?)).transpose()?;
+    let ignored = ignore_index
+        .map(|index| target.clone().equal(x.beside(Element::I64, &[], vec![index])?))
+        .transpose()?;
     // A weight of zero would not do, since an ignored score may be infinite.
-    let unless_ignored = |value: Value| ignored.iter().try_fold(value, |value, mask| mask.clone().choose(0.0, value));
+    let unless_ignored = |value: Value| {
+        ignored.iter().try_fold(value, |value, mask| mask.clone().choose(0.0, value))
+    };
     let target = unless_ignored(target)?;
     let weights = unless_ignored(gather(weight, target.clone(), 0)?.widened()?)?;
     let losses = unless_ignored(neg(gather_elements(x, target, 1)?.widened()?)?)?.mul(&weights)?;
 
-    let total = |value: Value| value.reshape(&[shape.iter().product()])?.fold(Fold::Sum, &[0])?.reshape(&[]);
+    let total = |value: Value| {
+        value.reshape(&[shape.iter().product()])?.fold(Fold::Sum, &[0])?.reshape(&[])
+    };
     let loss = match reduction {
         LossReduction::None => losses.reshape(&shape),
         LossReduction::Sum => total(losses),
@@ -58,6 +73,7 @@ pub fn softmax_cross_entropy_loss(
 ) -> Result<Vec<Value>> {
     let element = scores.element();
     let log_prob = log_softmax(scores.widened()?, 1, false)?;
-    let loss = negative_log_likelihood_loss(log_prob.clone(), labels, weights, ignore_index, reduction)?;
+    let loss =
+        negative_log_likelihood_loss(log_prob.clone(), labels, weights, ignore_index, reduction)?;
     Ok(vec![loss.cast(element)?, log_prob.cast(element)?])
 }

@@ -1,5 +1,5 @@
-//! The operators. Each is written once, in the primitives of [`Value`](crate::Value), for every rank, type and
-//! device. A hot one first offers its operands to `tuned`.
+//! The operators. Each is written once, in the primitives of [`Value`](crate::Value), for every
+//! rank, type and device. A hot one first offers its operands to `tuned`.
 
 mod activation;
 mod arrange;

@@ -49,7 +49,8 @@ fn inverse_rms(x: &Value, axes: &[usize], epsilon: f64) -> Result<Value> {
     reciprocal(sqrt(x.clone().mul(x)?.mean(axes)?.add(epsilon)?)?)
 }
 
-/// `(x - mean) / deviation` along `axes`, then the mean and the reciprocal of the deviation, in the widened type.
+/// `(x - mean) / deviation` along `axes`, then the mean and the reciprocal of the deviation, in the
+/// widened type.
 pub(crate) fn standardized(x: Value, axes: &[usize], epsilon: f64) -> Result<[Value; 3]> {
     let x = x.widened()?;
     let mean = x.clone().mean(axes)?;
@@ -58,7 +59,13 @@ pub(crate) fn standardized(x: Value, axes: &[usize], epsilon: f64) -> Result<[Va
     Ok([centred.mul(&inverse_deviation)?, mean, inverse_deviation])
 }
 
-pub fn layer_norm(x: Value, scale: Value, bias: Option<Value>, axis: i64, epsilon: f64) -> Result<Value> {
+pub fn layer_norm(
+    x: Value,
+    scale: Value,
+    bias: Option<Value>,
+    axis: i64,
+    epsilon: f64,
+) -> Result<Value> {
     let (element, stash) = (x.element(), x.element().widened());
     if element != stash {
         let bias = bias.map(Value::widened).transpose()?;
@@ -68,7 +75,8 @@ pub fn layer_norm(x: Value, scale: Value, bias: Option<Value>, axis: i64, epsilo
     Ok(layer_norm_with_statistics(x, scale, bias, axis, epsilon, stash)?.swap_remove(0))
 }
 
-/// The result, the mean and the reciprocal of the standard deviation. The last two have the type `stash`.
+/// The result, the mean and the reciprocal of the standard deviation. The last two have the type
+/// `stash`.
 pub fn layer_norm_with_statistics(
     x: Value,
     scale: Value,
@@ -82,7 +90,8 @@ pub fn layer_norm_with_statistics(
     }
     let (element, axes) = (x.element(), Vec::from_iter(x.axis(axis)?..x.rank()));
     let [y, mean, inverse_deviation] = standardized(x, &axes, epsilon)?;
-    let y = bias.into_iter().try_fold(y.mul(scale.widened()?)?, |y, bias| y.add(bias.widened()?))?;
+    let y =
+        bias.into_iter().try_fold(y.mul(scale.widened()?)?, |y, bias| y.add(bias.widened()?))?;
     Ok(vec![y.cast(element)?, mean.cast(stash)?, inverse_deviation.cast(stash)?])
 }
 
@@ -97,10 +106,17 @@ pub fn rms_norm(x: Value, scale: Value, axis: i64, epsilon: f64) -> Result<Value
 }
 
 /// The result, and the reciprocal of the root mean square in the type `stash`.
-pub fn rms_norm_with_statistics(x: Value, scale: Value, axis: i64, epsilon: f64, stash: Element) -> Result<Vec<Value>> {
+pub fn rms_norm_with_statistics(
+    x: Value,
+    scale: Value,
+    axis: i64,
+    epsilon: f64,
+    stash: Element,
+) -> Result<Vec<Value>> {
     x.expect_float()?;
     scale.expect_stretches_to(x.shape())?;
-    let (element, axes, x) = (scale.element(), Vec::from_iter(x.axis(axis)?..x.rank()), x.widened()?);
+    let (element, axes, x) =
+        (scale.element(), Vec::from_iter(x.axis(axis)?..x.rank()), x.widened()?);
     let inverse = inverse_rms(&x, &axes, epsilon)?;
     let y = x.mul(&inverse)?.cast(element.widened())?.mul(scale.widened()?)?;
     Ok(vec![y.cast(element)?, inverse.cast(stash)?])

@@ -12,30 +12,44 @@ pub enum PadMode {
 }
 
 /// `pads` holds all beginnings, then all ends. A negative one crops, and does so first.
-pub fn pad(mut x: Value, pads: Value, value: Option<Value>, axes: Option<Value>, mode: PadMode) -> Result<Value> {
-    let axes = axes.map_or_else(|| Ok((0..x.rank()).collect()), |axes| axes_of(&axes.ints()?, x.rank()))?;
+pub fn pad(
+    mut x: Value,
+    pads: Value,
+    value: Option<Value>,
+    axes: Option<Value>,
+    mode: PadMode,
+) -> Result<Value> {
+    let axes =
+        axes.map_or_else(|| Ok((0..x.rank()).collect()), |axes| axes_of(&axes.ints()?, x.rank()))?;
     let pads = pads.ints()?;
     ensure!(pads.len() == 2 * axes.len(), "expected {} pads, found {pads:?}", 2 * axes.len());
     let value = match value.filter(|value| value.count() > 0) {
         // As an attribute, before opset 11, it was `f32` whatever x was.
         Some(value) => value.reshape(&[])?.cast(x.element())?,
-        None if x.element() == Element::String => x.beside(Element::String, &[], vec![String::new()])?,
+        None if x.element() == Element::String => {
+            x.beside(Element::String, &[], vec![String::new()])?
+        }
         None => x.scalar(0.0)?,
     };
     for (index, &axis) in axes.iter().enumerate() {
-        let [begin, end, size] = [pads[index], pads[axes.len() + index], x.shape()[axis] as i64].map(i128::from);
+        let [begin, end, size] =
+            [pads[index], pads[axes.len() + index], x.shape()[axis] as i64].map(i128::from);
         let Ok(total) = usize::try_from(begin + size + end) else {
             bail!("the pads {pads:?} do not fit {:?}", x.shape())
         };
         checked_count(&resized(x.shape(), axis, total))?;
-        let (start, before) = ((-begin).clamp(0, size) as usize, begin.clamp(0, total as i128) as usize);
+        let (start, before) =
+            ((-begin).clamp(0, size) as usize, begin.clamp(0, total as i128) as usize);
         let kept = (size + begin.min(0) + end.min(0)).max(0) as usize;
         x = x.narrow(axis, start, kept)?;
         x = match mode {
             _ if kept == total => x,
             PadMode::Constant => pad_axis_with(x, axis, before, total - before - kept, &value)?,
             _ if kept == 0 => bail!("an empty axis can only be padded with a constant"),
-            _ => x.take(axis, &Vec::from_iter((0..total).map(|at| source(at as i64 - before as i64, kept, mode))))?,
+            _ => x.take(
+                axis,
+                &Vec::from_iter((0..total).map(|at| source(at as i64 - before as i64, kept, mode))),
+            )?,
         };
     }
     Ok(x)
@@ -55,10 +69,17 @@ fn source(index: i64, size: usize, mode: PadMode) -> usize {
 }
 
 /// Puts a scalar `before` times ahead of an axis and `after` times behind it.
-pub(crate) fn pad_axis_with(x: Value, axis: usize, before: usize, after: usize, filler: &Value) -> Result<Value> {
+pub(crate) fn pad_axis_with(
+    x: Value,
+    axis: usize,
+    before: usize,
+    after: usize,
+    filler: &Value,
+) -> Result<Value> {
     if before == 0 && after == 0 {
         return Ok(x);
     }
-    let [head, tail] = [before, after].map(|len| filler.clone().expand(&resized(x.shape(), axis, len)));
+    let [head, tail] =
+        [before, after].map(|len| filler.clone().expand(&resized(x.shape(), axis, len)));
     Value::concat(vec![head?, x, tail?], axis)
 }

@@ -1,6 +1,9 @@
-//! Pools. Burn's know neither uneven padding nor three axes, so these combine slices, one axis after another.
+//! Pools. Burn's know neither uneven padding nor three axes, so these combine slices, one axis
+//! after another.
 
-use super::{Reduction, Slide, Window, abs, image_shape, pad_axis_with, pow, reduce_axes, slid_shape, sqrt};
+use super::{
+    Reduction, Slide, Window, abs, image_shape, pad_axis_with, pow, reduce_axes, slid_shape, sqrt,
+};
 use crate::axes::{checked_count, strides_of};
 use crate::prelude::*;
 use crate::value::Fold;
@@ -17,7 +20,8 @@ pub(crate) fn pooled(
         return x.empty(&shape);
     }
     for (axis, slide) in (2..).zip(slides) {
-        let after = ((slide.output - 1) * slide.stride + slide.reach()).saturating_sub(slide.pad_begin + slide.input);
+        let after = ((slide.output - 1) * slide.stride + slide.reach())
+            .saturating_sub(slide.pad_begin + slide.input);
         let padded = pad_axis_with(x, axis, slide.pad_begin, after, filler)?;
         let tap = |tap| padded.clone().slice_axis(axis, slide.tap(tap));
         x = (1..slide.kernel).try_fold(tap(0)?, |so_far, next| combine(so_far, tap(next)?))?;
@@ -32,30 +36,48 @@ pub fn max_pool(x: Value, window: Window) -> Result<Value> {
     pooled(x, &slides, &lowest, Value::max)
 }
 
-/// An index counts through the whole input. `column_major` reverses the order of the spatial axes in it.
+/// An index counts through the whole input. `column_major` reverses the order of the spatial axes
+/// in it.
 pub fn max_pool_with_indices(x: Value, window: Window, column_major: bool) -> Result<Vec<Value>> {
     let (y, slides) = (max_pool(x.clone(), window)?, window.over(x.shape())?);
     let (sizes, positions) = (&x.shape()[2..], &y.shape()[2..]);
-    let [planes, plane, per_plane] = [&x.shape()[..2], sizes, positions].map(|sizes| sizes.iter().product::<usize>());
+    let [planes, plane, per_plane] =
+        [&x.shape()[..2], sizes, positions].map(|sizes| sizes.iter().product::<usize>());
     let (strides, position_strides) = (strides_of(sizes), strides_of(positions));
     let winner = |elements: &[f64], output: usize| {
-        let candidates = slides.iter().enumerate().fold(vec![0], |outer: Vec<usize>, (axis, slide)| {
-            let (position, stride) = (output / position_strides[axis] % slide.output, strides[axis]);
-            outer.iter().flat_map(|base| slide.covered(position).map(move |index| base + index * stride)).collect()
-        });
-        candidates.into_iter().reduce(|best, next| if elements[next] > elements[best] { next } else { best })
+        let candidates =
+            slides.iter().enumerate().fold(vec![0], |outer: Vec<usize>, (axis, slide)| {
+                let (position, stride) =
+                    (output / position_strides[axis] % slide.output, strides[axis]);
+                outer
+                    .iter()
+                    .flat_map(|base| {
+                        slide.covered(position).map(move |index| base + index * stride)
+                    })
+                    .collect()
+            });
+        candidates
+            .into_iter()
+            .reduce(|best, next| if elements[next] > elements[best] { next } else { best })
     };
     let reversed = |offset: usize| {
-        sizes.iter().zip(&strides).rfold(0, |outer, (size, stride)| outer * size + offset / stride % size)
+        sizes
+            .iter()
+            .zip(&strides)
+            .rfold(0, |outer, (size, stride)| outer * size + offset / stride % size)
     };
     let rows = x.clone().reshape(&[planes, plane])?;
     let indices = x.in_pieces(0, [planes, plane + per_plane], &|planes| {
         let elements = rows.part(0, planes.clone())?.floats()?;
         let index = |at: usize| {
             let offset = winner(&elements[at / per_plane * plane..], at % per_plane)?;
-            Some((planes.start + at / per_plane) * plane + if column_major { reversed(offset) } else { offset })
+            Some(
+                (planes.start + at / per_plane) * plane
+                    + if column_major { reversed(offset) } else { offset },
+            )
         };
-        let indices = (0..planes.len() * per_plane).map(|at| index(at).map_or(-1, |index| index as i64));
+        let indices =
+            (0..planes.len() * per_plane).map(|at| index(at).map_or(-1, |index| index as i64));
         x.beside(Element::I64, &[planes.len(), per_plane], Vec::from_iter(indices))
     })?;
     Ok(vec![y.clone(), indices.reshape(y.shape())?])
@@ -67,10 +89,12 @@ pub fn average_pool(x: Value, window: Window, count_include_pad: bool) -> Result
     let x = x.widened()?;
     let mut y = pooled(x.clone(), &slides, &x.scalar(0.0)?, Value::add)?;
     for (axis, &slide) in (2..).zip(&slides) {
-        let with_pads = Slide { input: slide.pad_begin + slide.input + slide.pad_end, pad_begin: 0, ..slide };
+        let with_pads =
+            Slide { input: slide.pad_begin + slide.input + slide.pad_end, pad_begin: 0, ..slide };
         let counted = if count_include_pad { with_pads } else { slide };
-        let counts: Vec<_> =
-            (0..slide.output).map(|position| counted.covered(position).count().max(1) as f64).collect();
+        let counts: Vec<_> = (0..slide.output)
+            .map(|position| counted.covered(position).count().max(1) as f64)
+            .collect();
         y = y.div(x.beside(x.element(), &[slide.output], counts)?.along(axis, x.rank())?)?;
     }
     y.cast(element)
@@ -102,8 +126,18 @@ fn p_norm(x: Value, p: f64, sum: impl FnOnce(Value) -> Result<Value>) -> Result<
 }
 
 /// An index counts through the whole result. Of equal indices, the last wins.
-pub fn max_unpool(x: Value, indices: Value, output_shape: Option<Value>, window: Window) -> Result<Value> {
-    ensure!(indices.shape() == x.shape(), "expected indices of shape {:?}, found {:?}", x.shape(), indices.shape());
+pub fn max_unpool(
+    x: Value,
+    indices: Value,
+    output_shape: Option<Value>,
+    window: Window,
+) -> Result<Value> {
+    ensure!(
+        indices.shape() == x.shape(),
+        "expected indices of shape {:?}, found {:?}",
+        x.shape(),
+        indices.shape()
+    );
     let shape = match output_shape {
         Some(shape) => shape.sizes()?,
         None => {
@@ -111,12 +145,17 @@ pub fn max_unpool(x: Value, indices: Value, output_shape: Option<Value>, window:
             image_shape(x.shape()[0], x.shape()[1], slides.iter().map(|slide| slide.input))?
         }
     };
-    ensure!(shape.len() == x.rank(), "the output shape {shape:?} does not fit an input of shape {:?}", x.shape());
+    ensure!(
+        shape.len() == x.rank(),
+        "the output shape {shape:?} does not fit an input of shape {:?}",
+        x.shape()
+    );
     let (count, zero) = (x.count(), x.scalar(0.0)?);
     let mut sources = vec![count; checked_count(&shape)?];
     for (source, index) in indices.ints()?.into_iter().enumerate() {
         let place = usize::try_from(index).ok().and_then(|index| sources.get_mut(index));
-        *place.ok_or_else(|| error!("index {index} is out of range for the shape {shape:?}"))? = source;
+        *place.ok_or_else(|| error!("index {index} is out of range for the shape {shape:?}"))? =
+            source;
     }
     pad_axis_with(x.reshape(&[count])?, 0, 0, 1, &zero)?.take(0, &sources)?.reshape(&shape)
 }

@@ -1,7 +1,8 @@
 //! Operators that draw random numbers.
 //!
-//! A node without a seed draws from the device's generator, which `Device::seed` governs. A node with a seed has a
-//! stream of its own, as in ONNX Runtime: each run continues it, and a new model starts it again.
+//! A node without a seed draws from the device's generator, which `Device::seed` governs. A node
+//! with a seed has a stream of its own, as in ONNX Runtime: each run continues it, and a new model
+//! starts it again.
 
 use core::f64::consts::TAU;
 use core::sync::atomic::{AtomicUsize, Ordering};
@@ -39,29 +40,50 @@ pub fn random(
         _ if count == 0 => Value::from_host(working, shape, device, Host::empty(working))?,
         Some(seed) => {
             let mut stream = Stream::next_of(&seed)?;
-            Value::from_host(working, shape, device, Vec::from_iter((0..count).map(|_| stream.standard(law, working))))?
+            Value::from_host(
+                working,
+                shape,
+                device,
+                Vec::from_iter((0..count).map(|_| stream.standard(law, working))),
+            )?
         }
         None => {
             let held = working.narrowed_on(device);
             let dtype = held.dtype()?.into();
-            let flat = Dispatch::float_random(Shape::new([count]), standard, device.as_dispatch(), dtype);
+            let flat =
+                Dispatch::float_random(Shape::new([count]), standard, device.as_dispatch(), dtype);
             Value::from_tensor(held, &[count], device, flat).reshape(shape)?.cast(working)?
         }
     };
     if (scale, offset) == (1.0, 0.0) { drawn } else { drawn.mul(scale)?.add(offset)? }.cast(element)
 }
 
-pub fn random_like(x: Value, element: Option<Element>, law: RandomLaw, seed: Option<Value>) -> Result<Value> {
+pub fn random_like(
+    x: Value,
+    element: Option<Element>,
+    law: RandomLaw,
+    seed: Option<Value>,
+) -> Result<Value> {
     random(x.shape(), element.unwrap_or(x.element()), law, seed, x.device())
 }
 
-pub fn random_bernoulli(probabilities: Value, element: Option<Element>, seed: Option<Value>) -> Result<Value> {
-    let (element, probabilities) = (element.unwrap_or(probabilities.element()), probabilities.widened()?);
+pub fn random_bernoulli(
+    probabilities: Value,
+    element: Option<Element>,
+    seed: Option<Value>,
+) -> Result<Value> {
+    let (element, probabilities) =
+        (element.unwrap_or(probabilities.element()), probabilities.widened()?);
     random_like(probabilities.clone(), None, UNIT, seed)?.less(probabilities)?.cast(element)
 }
 
 /// Each row of `logits` holds the logarithms of its classes' weights.
-pub fn random_multinomial(logits: Value, samples: usize, element: Element, seed: Option<Value>) -> Result<Value> {
+pub fn random_multinomial(
+    logits: Value,
+    samples: usize,
+    element: Element,
+    seed: Option<Value>,
+) -> Result<Value> {
     logits.expect_float()?;
     let [batch, classes] = logits.dims()?;
     ensure!(classes > 0, "there are no classes to draw from");
@@ -74,8 +96,13 @@ pub fn random_multinomial(logits: Value, samples: usize, element: Element, seed:
             total
         };
         let bounds: Vec<_> = row.iter().map(running_total).collect();
-        ensure!(total.is_finite(), "a row of log-probabilities holds NaN or infinity, or no finite number");
-        let class = |draw: &f64| bounds.partition_point(|&bound| bound <= draw * total && bound < total) as i64;
+        ensure!(
+            total.is_finite(),
+            "a row of log-probabilities holds NaN or infinity, or no finite number"
+        );
+        let class = |draw: &f64| {
+            bounds.partition_point(|&bound| bound <= draw * total && bound < total) as i64
+        };
         picks.extend(draws.iter().map(class));
     }
     logits.beside(element, &[batch, samples], picks)
@@ -93,7 +120,10 @@ pub fn random_dropout(
     if training.int()? == 0 || ratio == 0.0 {
         return idle_dropout(x, mask);
     }
-    ensure!((0.0..1.0).contains(&ratio), "expected a ratio of at least 0 and below 1, found {ratio}");
+    ensure!(
+        (0.0..1.0).contains(&ratio),
+        "expected a ratio of at least 0 and below 1, found {ratio}"
+    );
     x.expect_float()?;
     let (element, x) = (x.element(), x.widened()?);
     let kept = random_like(x.clone(), Some(Element::F32), UNIT, seed)?.less(ratio)?.not()?;
@@ -111,7 +141,8 @@ pub fn idle_dropout(x: Value, mask: Option<Element>) -> Result<Vec<Value>> {
 struct Stream(u64);
 
 impl Stream {
-    /// The numbers for one run of a node. Runs are counted on its seed, which lives as long as the model's constants.
+    /// The numbers for one run of a node. Runs are counted on its seed, which lives as long as the
+    /// model's constants.
     fn next_of(seed: &Value) -> Result<Self> {
         let run = seed.derived((), || Ok(AtomicUsize::new(0)))?.fetch_add(1, Ordering::Relaxed);
         Ok(Self(Self(Self(seed.int()? as u64).word() ^ run as u64).word()))
@@ -126,7 +157,8 @@ impl Stream {
 
     /// From 0 up to 1, with no more digits than `element` has, so that it cannot round to 1.
     fn unit(&mut self, element: Element) -> f64 {
-        let digits = if element == Element::F64 { f64::MANTISSA_DIGITS } else { f32::MANTISSA_DIGITS };
+        let digits =
+            if element == Element::F64 { f64::MANTISSA_DIGITS } else { f32::MANTISSA_DIGITS };
         (self.word() >> (64 - digits)) as f64 / (1u64 << digits) as f64
     }
 
@@ -136,7 +168,8 @@ impl Stream {
             RandomLaw::Uniform { .. } => self.unit(element),
             // The Box-Muller transform.
             RandomLaw::Normal { .. } => {
-                libm::sqrt(-2.0 * libm::log(1.0 - self.unit(Element::F64))) * libm::cos(TAU * self.unit(Element::F64))
+                libm::sqrt(-2.0 * libm::log(1.0 - self.unit(Element::F64)))
+                    * libm::cos(TAU * self.unit(Element::F64))
             }
         }
     }

@@ -35,9 +35,13 @@ pub fn gru(layer: Recurrent, linear_before_reset: bool) -> Result<Vec<Value>> {
     layer.run(3, [], usual.then_some(UsualCell::Gru { linear_before_reset }), |cell, x, [h]| {
         let [x_update, x_reset, x_candidate] = cell.gates(x)?;
         let [h_update, h_reset] = cell.gates(cell.recur(&h, 0, 2)?)?;
-        let (update, reset) = (cell.activate(0, h_update.add(x_update)?)?, cell.activate(0, h_reset.add(x_reset)?)?);
-        let recalled =
-            if linear_before_reset { cell.recur(&h, 2, 1)?.mul(reset)? } else { cell.recur(&reset.mul(&h)?, 2, 1)? };
+        let (update, reset) =
+            (cell.activate(0, h_update.add(x_update)?)?, cell.activate(0, h_reset.add(x_reset)?)?);
+        let recalled = if linear_before_reset {
+            cell.recur(&h, 2, 1)?.mul(reset)?
+        } else {
+            cell.recur(&reset.mul(&h)?, 2, 1)?
+        };
         let candidate = cell.activate(1, recalled.add(x_candidate)?)?;
         Ok([h.sub(&candidate)?.mul(update)?.add(candidate)?])
     })
@@ -58,11 +62,16 @@ pub fn lstm(
         };
         let [input, output, forget, candidate] = cell.gates(cell.recur(&h, 0, 4)?.add(x)?)?;
         let input = cell.activate(0, peep(input, 0, &c)?)?;
-        let forget =
-            if input_forget { input.scalar(1.0)?.sub(&input)? } else { cell.activate(0, peep(forget, 2, &c)?)? };
+        let forget = if input_forget {
+            input.scalar(1.0)?.sub(&input)?
+        } else {
+            cell.activate(0, peep(forget, 2, &c)?)?
+        };
         let c = forget.mul(c)?.add(input.mul(cell.activate(1, candidate)?)?)?;
         // As in ONNX Runtime, `clip` bounds the gates but not the cell state.
-        let h = cell.activate(0, peep(output, 1, &c)?)?.mul(activate(c.clone(), cell.activations[2])?)?;
+        let h = cell
+            .activate(0, peep(output, 1, &c)?)?
+            .mul(activate(c.clone(), cell.activations[2])?)?;
         Ok([h, c])
     })
 }
@@ -97,7 +106,8 @@ struct Cell<'a> {
 }
 
 impl Cell<'_> {
-    /// This direction's rows for `count` gates from `first` on, out of a tensor with rows for `total` gates.
+    /// This direction's rows for `count` gates from `first` on, out of a tensor with rows for
+    /// `total` gates.
     fn part(&self, weights: &Value, total: usize, first: usize, count: usize) -> Result<Value> {
         let expected = [self.layer.directions(), total * self.hidden];
         ensure!(
@@ -106,27 +116,47 @@ impl Cell<'_> {
             weights.shape()
         );
         weights.kept((self.direction, total, first, count), || {
-            let part =
-                weights.clone().narrow(0, self.direction, 1)?.narrow(1, first * self.hidden, count * self.hidden)?;
+            let part = weights.clone().narrow(0, self.direction, 1)?.narrow(
+                1,
+                first * self.hidden,
+                count * self.hidden,
+            )?;
             part.clone().reshape(&part.shape()[1..])?.widened()
         })
     }
 
-    /// `x · weightsᵀ + bias` for some gates. Each half of the layer's bias belongs to one set of weights.
-    fn project(&self, x: &Value, weights: &Value, bias_half: usize, first: usize, count: usize) -> Result<Value> {
-        let (bias, weights) = (self.bias(bias_half, first, count)?, self.part(weights, self.gate_count, first, count)?);
+    /// `x · weightsᵀ + bias` for some gates. Each half of the layer's bias belongs to one set of
+    /// weights.
+    fn project(
+        &self,
+        x: &Value,
+        weights: &Value,
+        bias_half: usize,
+        first: usize,
+        count: usize,
+    ) -> Result<Value> {
+        let (bias, weights) = (
+            self.bias(bias_half, first, count)?,
+            self.part(weights, self.gate_count, first, count)?,
+        );
         let options = Gemm { alpha: 1.0, beta: 1.0, trans_a: false, trans_b: true };
         gemm(x.clone(), weights, bias, options, Epilogue::NONE)
     }
 
     fn bias(&self, half: usize, first: usize, count: usize) -> Result<Option<Value>> {
         let total = self.gate_count;
-        self.layer.bias.as_ref().map(|bias| self.part(bias, 2 * total, half * total + first, count)).transpose()
+        self.layer
+            .bias
+            .as_ref()
+            .map(|bias| self.part(bias, 2 * total, half * total + first, count))
+            .transpose()
     }
 
     /// `rows` is the input, and `initial` the states of all directions.
     fn start(&self, rows: &Value, initial: &[Value]) -> Result<Walk> {
-        let own = |state: &Value| state.clone().narrow(0, self.direction, 1)?.reshape(&state.shape()[1..]);
+        let own = |state: &Value| {
+            state.clone().narrow(0, self.direction, 1)?.reshape(&state.shape()[1..])
+        };
         Ok(Walk {
             projected: self.project(rows, &self.layer.w, 0, 0, self.gate_count)?,
             weights: self.part(&self.layer.r, self.gate_count, 0, self.gate_count)?,
@@ -145,7 +175,10 @@ impl Cell<'_> {
     }
 
     fn activate(&self, index: usize, gate: Value) -> Result<Value> {
-        let clip = self.layer.clip.map_or(Activation::None, |bound| Activation::Clip { min: -bound, max: bound });
+        let clip = self
+            .layer
+            .clip
+            .map_or(Activation::None, |bound| Activation::Clip { min: -bound, max: bound });
         activate(activate(gate, clip)?, self.activations[index])
     }
 }
@@ -156,7 +189,8 @@ impl Recurrent<'_> {
     }
 
     fn only_uses(&self, activations: &[Activation]) -> bool {
-        self.clip.is_none() && self.activations.chunks(activations.len()).all(|own| own == activations)
+        self.clip.is_none()
+            && self.activations.chunks(activations.len()).all(|own| own == activations)
     }
 
     /// Between the node's layout and the one with the batch second.
@@ -164,7 +198,8 @@ impl Recurrent<'_> {
         if self.batch_first { x.swap_axes(0, 1) } else { Ok(x) }
     }
 
-    /// Returns Y and the last states. `step` gets the projected input and the `N` states, of which H is the first.
+    /// Returns Y and the last states. `step` gets the projected input and the `N` states, of which
+    /// H is the first.
     fn run<const MORE: usize, const N: usize>(
         &self,
         gate_count: usize,
@@ -181,20 +216,39 @@ impl Recurrent<'_> {
         );
         let state_shape = [directions, batch, hidden];
         let initial = |state: &Option<Value>| {
-            let state =
-                state.clone().map_or_else(|| x.full(&state_shape, 0.0), |state| self.swap_batch(state.widened()?))?;
-            ensure!(state.shape() == state_shape, "expected a state for {state_shape:?}, found {:?}", state.shape());
+            let state = state.clone().map_or_else(
+                || x.full(&state_shape, 0.0),
+                |state| self.swap_batch(state.widened()?),
+            )?;
+            ensure!(
+                state.shape() == state_shape,
+                "expected a state for {state_shape:?}, found {:?}",
+                state.shape()
+            );
             Ok(state)
         };
-        let initial = [&self.initial_h].into_iter().chain(&more_states).map(initial).collect::<Result<Vec<_>>>()?;
+        let initial = [&self.initial_h]
+            .into_iter()
+            .chain(&more_states)
+            .map(initial)
+            .collect::<Result<Vec<_>>>()?;
         let lengths = self.lengths.as_ref().map_or_else(|| Ok(vec![steps; batch]), Value::sizes)?;
         let fits = lengths.len() == batch && lengths.iter().all(|&length| length <= steps);
         ensure!(fits, "expected {batch} sequence lengths of at most {steps}, found {lengths:?}");
 
         let (rows, zero) = (x.clone().reshape(&[steps * batch, features])?, x.scalar(0.0)?);
-        let cell = |(direction, activations)| Cell { layer: self, direction, gate_count, hidden, activations };
-        let cells = Vec::from_iter(self.activations.chunks(self.activations.len() / directions).enumerate().map(cell));
-        let walks = cells.iter().map(|cell| cell.start(&rows, &initial)).collect::<Result<Vec<_>>>()?;
+        let cell = |(direction, activations)| Cell {
+            layer: self,
+            direction,
+            gate_count,
+            hidden,
+            activations,
+        };
+        let cells = Vec::from_iter(
+            self.activations.chunks(self.activations.len() / directions).enumerate().map(cell),
+        );
+        let walks =
+            cells.iter().map(|cell| cell.start(&rows, &initial)).collect::<Result<Vec<_>>>()?;
         let mut results = vec![Vec::new(); N + 1];
         for walked in walk_all(usual, &cells, &walks, steps, &lengths, step)? {
             for (index, part) in walked.into_iter().enumerate() {
@@ -211,7 +265,11 @@ impl Recurrent<'_> {
             0 => Value::concat(parts, 1),
             _ => self.swap_batch(Value::concat(parts, 0)?),
         };
-        results.into_iter().enumerate().map(|result| finish(result)?.cast(self.x.element())).collect()
+        results
+            .into_iter()
+            .enumerate()
+            .map(|result| finish(result)?.cast(self.x.element()))
+            .collect()
     }
 }
 
@@ -232,7 +290,8 @@ fn walk_all<const N: usize>(
         let mut outputs = vec![zero.empty(&[0, cell.hidden])?; steps + 1];
         for count in 0..steps {
             let time = if *reverse { steps - 1 - count } else { count };
-            let next = step(cell, projected.clone().narrow(0, time * batch, batch)?, states.clone())?;
+            let next =
+                step(cell, projected.clone().narrow(0, time * batch, batch)?, states.clone())?;
             outputs[time] = if_running(time, lengths, next[0].clone(), zero.clone())?;
             for (state, next) in states.iter_mut().zip(next) {
                 *state = if_running(time, lengths, next, state.clone())?;

@@ -37,7 +37,8 @@ pub fn reduce(
 
 /// Drops axes of size one.
 pub(crate) fn without_axes(x: Value, axes: &[usize]) -> Result<Value> {
-    let kept: Vec<_> = (0..x.rank()).filter(|axis| !axes.contains(axis)).map(|axis| x.shape()[axis]).collect();
+    let kept: Vec<_> =
+        (0..x.rank()).filter(|axis| !axes.contains(axis)).map(|axis| x.shape()[axis]).collect();
     x.reshape(&kept)
 }
 

@@ -76,9 +76,12 @@ pub fn resize(
     options: Resize,
 ) -> Result<Value> {
     // Opset 11 could not leave an input out, so an empty one means the same.
-    let [roi, scales, sizes] = [roi, scales, sizes].map(|input| input.filter(|input| input.count() > 0));
+    let [roi, scales, sizes] =
+        [roi, scales, sizes].map(|input| input.filter(|input| input.count() > 0));
     let mut stretches = options.stretches(&x, roi, scales, sizes)?;
-    stretches.retain(|stretch| stretch.scale != 1.0 || stretch.input != stretch.output || stretch.roi != [0.0, 1.0]);
+    stretches.retain(|stretch| {
+        stretch.scale != 1.0 || stretch.input != stretch.output || stretch.roi != [0.0, 1.0]
+    });
     if stretches.is_empty() {
         return Ok(x);
     }
@@ -89,7 +92,9 @@ pub fn resize(
     }
     ensure!(x.count() > 0, "cannot resize the empty shape {:?} to {shape:?}", x.shape());
 
-    let moves_channels = x.rank() > 2 && shape[1] >= MANY_CHANNELS && stretches.iter().all(|stretch| stretch.axis > 1);
+    let moves_channels = x.rank() > 2
+        && shape[1] >= MANY_CHANNELS
+        && stretches.iter().all(|stretch| stretch.axis > 1);
     let (element, x) = (x.element(), if moves_channels { channels_to_back(x)? } else { x });
     let working = match options.mode {
         ResizeMode::Nearest => element,
@@ -99,15 +104,26 @@ pub fn resize(
     let axis = |stretch: &Stretch| stretch.axis - usize::from(moves_channels);
     let longest = stretches.iter().max_by_key(|stretch| stretch.output).unwrap_or(&stretches[0]);
     // The taps of a long axis take many times the memory of the result, and so does `f64`.
-    let in_f64 = if working == Element::F64 { x.count().max(shape.iter().product()) / longest.output } else { 0 };
+    let in_f64 = if working == Element::F64 {
+        x.count().max(shape.iter().product()) / longest.output
+    } else {
+        0
+    };
     let y = x.in_pieces(axis(longest), [longest.output, in_f64.max(1)], &|results| {
         let taps = |stretch: &Stretch| {
-            options.taps(stretch, if stretch.axis == longest.axis { results.clone() } else { 0..stretch.output })
+            options.taps(
+                stretch,
+                if stretch.axis == longest.axis { results.clone() } else { 0..stretch.output },
+            )
         };
         let all = Vec::from_iter(stretches.iter().map(|stretch| (axis(stretch), taps(stretch))));
-        let part = all.iter().try_fold(x.clone(), |x, (axis, taps)| x.part(*axis, taps.inputs.clone()))?;
+        let part =
+            all.iter().try_fold(x.clone(), |x, (axis, taps)| x.part(*axis, taps.inputs.clone()))?;
         // Inner axes are the slower to pick from, so they go before the tensor has grown.
-        let y = all.iter().rev().try_fold(part.cast(working)?, |y, (axis, taps)| taps.apply(y, *axis))?;
+        let y = all
+            .iter()
+            .rev()
+            .try_fold(part.cast(working)?, |y, (axis, taps)| taps.apply(y, *axis))?;
         options.narrowed(y, element)
     })?;
     let y = if moves_channels { with_channels_second(y)? } else { y };
@@ -122,8 +138,11 @@ impl Resize<'_> {
         scales: Option<Value>,
         sizes: Option<Value>,
     ) -> Result<Vec<Stretch>> {
-        let axes = self.axes.map_or_else(|| Ok((0..x.rank()).collect()), |axes| axes_of(axes, x.rank()))?;
-        let (count, inputs) = (axes.len(), Vec::from_iter(axes.iter().map(|&axis| x.shape()[axis])));
+        let axes = self
+            .axes
+            .map_or_else(|| Ok((0..x.rank()).collect()), |axes| axes_of(axes, x.rank()))?;
+        let (count, inputs) =
+            (axes.len(), Vec::from_iter(axes.iter().map(|&axis| x.shape()[axis])));
         let precision = if x.element() == Element::F64 { Element::F64 } else { Element::F32 };
         let targets = match (scales, sizes) {
             (Some(scales), None) => by_scales(&inputs, &scales.floats()?)?,
@@ -147,16 +166,26 @@ impl Resize<'_> {
     }
 
     /// The output size and the scale of each axis.
-    fn by_sizes(&self, inputs: &[usize], sizes: &[usize], precision: Element) -> Result<Vec<(usize, f64)>> {
+    fn by_sizes(
+        &self,
+        inputs: &[usize],
+        sizes: &[usize],
+        precision: Element,
+    ) -> Result<Vec<(usize, f64)>> {
         ensure!(sizes.len() == inputs.len(), "expected {} sizes, found {sizes:?}", inputs.len());
-        let scale = |(&input, &size)| if input == size { 1.0 } else { precision.round(size as f64 / input as f64) };
+        let scale = |(&input, &size)| {
+            if input == size { 1.0 } else { precision.round(size as f64 / input as f64) }
+        };
         let scales = inputs.iter().zip(sizes).map(scale);
         let common = match self.aspect {
             ResizeAspect::Stretch => return Ok(sizes.iter().copied().zip(scales).collect()),
             ResizeAspect::NotLarger => scales.fold(f64::INFINITY, f64::min),
             ResizeAspect::NotSmaller => scales.fold(0.0, f64::max),
         };
-        Ok(inputs.iter().map(|&input| (libm::round(precision.round(common * input as f64)) as usize, common)).collect())
+        Ok(inputs
+            .iter()
+            .map(|&input| (libm::round(precision.round(common * input as f64)) as usize, common))
+            .collect())
     }
 
     /// Where in the input some results lie.
@@ -184,7 +213,8 @@ impl Resize<'_> {
         let (sources, last) = (self.sources(stretch, results), stretch.input - 1);
         let clamped = |index: f64| (index as usize).min(last);
         if self.mode == ResizeMode::Nearest {
-            let nearest = sources.iter().map(|&source| clamped(self.nearest.apply(source, stretch.scale)));
+            let nearest =
+                sources.iter().map(|&source| clamped(self.nearest.apply(source, stretch.scale)));
             return Taps::new(stretch, 1, nearest.collect(), vec![]);
         }
         let squeeze = if self.antialias { stretch.scale.min(1.0) } else { 1.0 };
@@ -203,7 +233,8 @@ impl Resize<'_> {
             let total: f64 = weights.iter().sum();
             weights.iter_mut().for_each(|weight| *weight /= if total == 0.0 { 1.0 } else { total });
             if index(source, count - 1) > stretch.precision.round(source + radius) {
-                // A weight of zero would let a NaN in from beyond the filter, so the tap shares its neighbour's.
+                // A weight of zero would let a NaN in from beyond the filter, so the tap shares its
+                // neighbour's.
                 indices[count - 1] = indices[count - 2];
                 let half = weights[count - 2] / 2.0;
                 weights[count - 2..].fill(half);
@@ -216,13 +247,18 @@ impl Resize<'_> {
     fn filter(&self, distance: f64) -> f64 {
         let a = self.cubic_a;
         match (self.mode, distance) {
-            (ResizeMode::Cubic, ..=1.0) => ((a + 2.0) * distance - (a + 3.0)) * distance * distance + 1.0,
-            (ResizeMode::Cubic, ..2.0) => a * (distance - 1.0) * (distance - 2.0) * (distance - 2.0),
+            (ResizeMode::Cubic, ..=1.0) => {
+                ((a + 2.0) * distance - (a + 3.0)) * distance * distance + 1.0
+            }
+            (ResizeMode::Cubic, ..2.0) => {
+                a * (distance - 1.0) * (distance - 2.0) * (distance - 2.0)
+            }
             _ => (1.0 - distance).max(0.0),
         }
     }
 
-    /// Integers saturate. As in ONNX Runtime, plain linear interpolation drops their fraction, and the others round.
+    /// Integers saturate. As in ONNX Runtime, plain linear interpolation drops their fraction, and
+    /// the others round.
     fn narrowed(&self, y: Value, element: Element) -> Result<Value> {
         if element.is_float() || y.element() == element {
             return y.cast(element);
@@ -238,13 +274,16 @@ impl Resize<'_> {
         }
         let inside = 0.0..=stretch.input as f64 - 1.0;
         let sources = self.sources(stretch, 0..stretch.output);
-        let outside = Vec::from_iter(sources.iter().map(|source| i64::from(!inside.contains(source))));
-        let outside = y.beside(Element::Bool, &[stretch.output], outside)?.along(stretch.axis, y.rank())?;
+        let outside =
+            Vec::from_iter(sources.iter().map(|source| i64::from(!inside.contains(source))));
+        let outside =
+            y.beside(Element::Bool, &[stretch.output], outside)?.along(stretch.axis, y.rank())?;
         outside.choose(self.extrapolation, y)
     }
 }
 
-/// Each slice of a result is the sum of the next `count` slices at `indices`, times their `weights`.
+/// Each slice of a result is the sum of the next `count` slices at `indices`, times their
+/// `weights`.
 struct Taps {
     /// The part of the axis that the indices count in.
     inputs: Range<usize>,
@@ -283,10 +322,13 @@ impl Taps {
 
 /// The output size and the scale of each axis.
 fn by_scales(inputs: &[usize], scales: &[f64]) -> Result<Vec<(usize, f64)>> {
-    let fits = scales.len() == inputs.len() && scales.iter().all(|&scale| scale > 0.0 && scale.is_finite());
+    let fits = scales.len() == inputs.len()
+        && scales.iter().all(|&scale| scale > 0.0 && scale.is_finite());
     ensure!(fits, "expected {} positive scales, found {scales:?}", inputs.len());
     // The product rounds to `f32`, so that 10 × 0.7 is 7.
-    let size = |input: usize, scale: f64| if scale == 1.0 { input } else { (input as f32 * scale as f32) as usize };
+    let size = |input: usize, scale: f64| {
+        if scale == 1.0 { input } else { (input as f32 * scale as f32) as usize }
+    };
     Ok(inputs.iter().zip(scales).map(|(&input, &scale)| (size(input, scale), scale)).collect())
 }
 

@@ -17,7 +17,8 @@ fn indices_along(x: &Value, axis: usize) -> Result<Value> {
     x.vector(0..x.shape()[axis])?.along(axis, x.rank())
 }
 
-/// The index of the first NaN along `axis`, or else of the first extreme. The axis stays, with size one.
+/// The index of the first NaN along `axis`, or else of the first extreme. The axis stays, with size
+/// one.
 fn first_extreme(x: Value, axis: usize, largest: bool) -> Result<Value> {
     let (size, shape) = (x.shape()[axis], resized(x.shape(), axis, 1));
     ensure!(size > 0 || shape.contains(&0), "axis {axis} of the shape {:?} is empty", x.shape());
@@ -27,8 +28,10 @@ fn first_extreme(x: Value, axis: usize, largest: bool) -> Result<Value> {
     let x = if x.is_held_widened() { x.widened()? } else { x };
     try_tuned!(first_extreme(&x, axis, largest, &shape));
     if x.element().is_float() && x.host().is_none() && !x.is_on_plain_flex() {
-        let (search, device) =
-            (if largest { Dispatch::float_argmax } else { Dispatch::float_argmin }, x.device().clone());
+        let (search, device) = (
+            if largest { Dispatch::float_argmax } else { Dispatch::float_argmin },
+            x.device().clone(),
+        );
         let found = search(x.into_tensor()?, axis, Element::I64.dtype_on(&device)?.into());
         return Ok(Value::from_tensor(Element::I64, &shape, &device, found));
     }
@@ -40,7 +43,13 @@ fn first_extreme(x: Value, axis: usize, largest: bool) -> Result<Value> {
 }
 
 /// ArgMax or ArgMin. A tie goes to the first index, or to the `last`.
-pub fn arg_extreme(x: Value, axis: i64, largest: bool, last: bool, keep_dims: bool) -> Result<Value> {
+pub fn arg_extreme(
+    x: Value,
+    axis: i64,
+    largest: bool,
+    last: bool,
+    keep_dims: bool,
+) -> Result<Value> {
     let axis = x.axis(axis)?;
     let size = x.shape()[axis];
     let found = first_extreme(if last { flipped(x, axis)? } else { x }, axis, largest)?;
@@ -58,7 +67,8 @@ pub fn hardmax(x: Value, axis: i64, joins_later_axes: bool) -> Result<Value> {
     })
 }
 
-/// For each element an integer that sorts as it does. The two zeros are equal, and NaN comes after infinity.
+/// For each element an integer that sorts as it does. The two zeros are equal, and NaN comes after
+/// infinity.
 fn sort_keys(x: &Value) -> Result<Vec<i64>> {
     let of_float = |float: f64| match float.abs().to_bits() as i64 {
         _ if float.is_nan() => i64::MAX,
@@ -67,12 +77,17 @@ fn sort_keys(x: &Value) -> Result<Vec<i64>> {
     };
     Ok(match x.read()?.into_owned() {
         Host::Floats(floats) => floats.into_iter().map(of_float).collect(),
-        Host::Ints(ints) if x.element() == Element::U64 => ints.into_iter().map(|int| int ^ i64::MIN).collect(),
+        Host::Ints(ints) if x.element() == Element::U64 => {
+            ints.into_iter().map(|int| int ^ i64::MIN).collect()
+        }
         Host::Ints(ints) => ints,
         Host::Strings(strings) => {
             let mut sorted = Vec::from_iter(&strings);
             sorted.sort_unstable();
-            strings.iter().map(|string| sorted.partition_point(|&other| other < string) as i64).collect()
+            strings
+                .iter()
+                .map(|string| sorted.partition_point(|&other| other < string) as i64)
+                .collect()
         }
     })
 }
@@ -83,7 +98,8 @@ pub fn top_k(x: Value, k: Value, axis: i64, largest: bool) -> Result<Vec<Value>>
     ensure!((0..=size as i64).contains(&k), "expected a k from 0 to {size}, found {k}");
     ensure!(x.element() != Element::String, "expected numbers, found strings");
     let best = |lanes: Value| best_indices(&lanes, k as usize, largest);
-    let indices = x.clone().swap_axes(axis, -1)?.by_lanes(&[x.rank() - 1], &best)?.swap_axes(axis, -1)?;
+    let indices =
+        x.clone().swap_axes(axis, -1)?.by_lanes(&[x.rank() - 1], &best)?.swap_axes(axis, -1)?;
     Ok(vec![gather_elements(x, indices.clone(), axis)?, indices])
 }
 
@@ -94,7 +110,11 @@ fn best_indices(lanes: &Value, k: usize, largest: bool) -> Result<Value> {
     for columns in lanes.pieces(size, 1) {
         let keys = sort_keys(&lanes.part(last, columns.clone())?)?;
         for (ranked, keys) in ranked.iter_mut().zip(keys.chunks(columns.len().max(1))) {
-            ranked.extend(keys.iter().map(|&key| if largest { !key } else { key }).zip(columns.start as i64..));
+            ranked.extend(
+                keys.iter()
+                    .map(|&key| if largest { !key } else { key })
+                    .zip(columns.start as i64..),
+            );
             if ranked.len() > k && (ranked.len() >= 2 * k || columns.end == size) {
                 ranked.select_nth_unstable(k);
                 ranked.truncate(k);
@@ -113,15 +133,18 @@ pub fn non_zero(x: Value) -> Result<Value> {
         None => x.nonzero_offsets()?,
     };
     let axes = x.shape().iter().zip(strides_of(x.shape()));
-    let indices = axes.flat_map(|(size, stride)| found.iter().map(move |offset| (offset / stride % size) as i64));
+    let indices = axes
+        .flat_map(|(size, stride)| found.iter().map(move |offset| (offset / stride % size) as i64));
     x.beside(Element::I64, &[x.rank(), found.len()], Vec::from_iter(indices))
 }
 
-/// The distinct slices, where each first occurs, which of them each slice of `x` is, and how often each occurs.
+/// The distinct slices, where each first occurs, which of them each slice of `x` is, and how often
+/// each occurs.
 pub fn unique(x: Value, axis: Option<i64>, sorted: bool) -> Result<Vec<Value>> {
     let (x, axis) = axis_or_flattened(x, axis)?;
     let size = checked_count(&[x.shape()[axis]])?;
-    let axis_first: Vec<_> = [axis].into_iter().chain((0..x.rank()).filter(|&other| other != axis)).collect();
+    let axis_first: Vec<_> =
+        [axis].into_iter().chain((0..x.rank()).filter(|&other| other != axis)).collect();
     let (keys, width) = (sort_keys(&x.clone().permute(&axis_first)?)?, x.count() / size.max(1));
     let slice = |index: &usize| &keys[index * width..][..width];
 
@@ -135,12 +158,24 @@ pub fn unique(x: Value, axis: Option<i64>, sorted: bool) -> Result<Vec<Value>> {
     for (number, group) in groups.iter().enumerate() {
         group.iter().for_each(|&index| inverse[index] = number);
     }
-    let (firsts, counts): (Vec<_>, Vec<_>) = groups.iter().map(|group| (group[0], group.len())).unzip();
-    Ok(vec![x.clone().take(axis, &firsts)?, x.vector(firsts)?, x.vector(inverse)?, x.vector(counts)?])
+    let (firsts, counts): (Vec<_>, Vec<_>) =
+        groups.iter().map(|group| (group[0], group.len())).unzip();
+    Ok(vec![
+        x.clone().take(axis, &firsts)?,
+        x.vector(firsts)?,
+        x.vector(inverse)?,
+        x.vector(counts)?,
+    ])
 }
 
 /// CumSum or CumProd. An `exclusive` one leaves out each element's own share.
-pub fn cumulative(x: Value, axis: Value, multiplies: bool, exclusive: bool, reverse: bool) -> Result<Value> {
+pub fn cumulative(
+    x: Value,
+    axis: Value,
+    multiplies: bool,
+    exclusive: bool,
+    reverse: bool,
+) -> Result<Value> {
     let (element, axis) = (x.element(), x.axis(axis.int()?)?);
     if x.count() == 0 {
         return Ok(x);
@@ -160,11 +195,15 @@ fn accumulated(mut x: Value, axis: usize, multiplies: bool) -> Result<Value> {
         let accumulate = if multiplies { Dispatch::float_cumprod } else { Dispatch::float_cumsum };
         return x.apply(&shape, |x| accumulate(x, axis));
     }
-    // Doubling the reach each round keeps host values on the host, and lets integers of every width wrap.
+    // Doubling the reach each round keeps host values on the host, and lets integers of every width
+    // wrap.
     let op = if multiplies { Binary::Mul } else { Binary::Add };
     for reach in (0..size.next_power_of_two().ilog2()).map(|round| 1 << round) {
         let part = |start, len| x.clone().narrow(axis, start, len);
-        x = Value::concat(vec![part(0, reach)?, part(reach, size - reach)?.binary(op, part(0, size - reach)?)?], axis)?;
+        x = Value::concat(
+            vec![part(0, reach)?, part(reach, size - reach)?.binary(op, part(0, size - reach)?)?],
+            axis,
+        )?;
     }
     Ok(x)
 }

@@ -28,7 +28,8 @@ pub(super) fn stack_items(items: Vec<Value>, axis: i64) -> Result<Value> {
 }
 
 fn position_among(position: i64, len: usize) -> Result<usize> {
-    wrapped(position, len).ok_or_else(|| error!("position {position} is out of range for a sequence of {len}"))
+    wrapped(position, len)
+        .ok_or_else(|| error!("position {position} is out of range for a sequence of {len}"))
 }
 
 pub fn sequence_construct(items: Vec<Value>, device: &Device) -> Result<Value> {
@@ -53,7 +54,10 @@ pub fn sequence_insert(sequence: Value, item: Value, position: Option<Value>) ->
         Some(position) if position != items.len() as i64 => position_among(position, items.len())?,
         _ => items.len(),
     };
-    Ok(Value::from_sequence([&items[..at], &[item.compacted()], &items[at..]].concat(), sequence.device()))
+    Ok(Value::from_sequence(
+        [&items[..at], &[item.compacted()], &items[at..]].concat(),
+        sequence.device(),
+    ))
 }
 
 /// By default the last item.
@@ -69,8 +73,14 @@ pub fn concat_from_sequence(sequence: Value, axis: i64, new_axis: bool) -> Resul
     if new_axis { stack_items(items, axis) } else { concat(items, axis) }
 }
 
-/// `split` lists the lengths or, as a scalar, gives that of all parts but the last. With it, `keep_dims` has no say.
-pub fn split_to_sequence(x: Value, split: Option<Value>, axis: i64, keep_dims: bool) -> Result<Value> {
+/// `split` lists the lengths or, as a scalar, gives that of all parts but the last. With it,
+/// `keep_dims` has no say.
+pub fn split_to_sequence(
+    x: Value,
+    split: Option<Value>,
+    axis: i64,
+    keep_dims: bool,
+) -> Result<Value> {
     let (axis, device) = (x.axis(axis)?, x.device().clone());
     let size = checked_count(&[x.shape()[axis]])?;
     let chunks = |len: usize| {

@@ -33,7 +33,8 @@ pub(crate) fn reshaped(x: &Value, target: &Value, allow_zero: bool) -> Result<Ve
         0 if !allow_zero => x.shape().get(axis).copied(),
         _ => usize::try_from(size).ok(),
     };
-    let mut shape: Vec<_> = target.iter().enumerate().map(size).collect::<Option<_>>().ok_or_else(impossible)?;
+    let mut shape: Vec<_> =
+        target.iter().enumerate().map(size).collect::<Option<_>>().ok_or_else(impossible)?;
     if let Some(open) = open {
         // Among empty tensors, ONNX Runtime lets the sizes other than zero decide.
         let nonzero = |shape: &[usize]| shape.iter().filter(|&&size| size != 0).product::<usize>();
@@ -49,7 +50,8 @@ pub(crate) fn reshaped(x: &Value, target: &Value, allow_zero: bool) -> Result<Ve
 }
 
 pub fn flatten(x: Value, axis: i64) -> Result<Value> {
-    let (outer, inner) = x.shape().split_at(if axis == x.rank() as i64 { x.rank() } else { x.axis(axis)? });
+    let (outer, inner) =
+        x.shape().split_at(if axis == x.rank() as i64 { x.rank() } else { x.axis(axis)? });
     let shape = [outer.iter().product(), inner.iter().product()];
     x.reshape(&shape)
 }
@@ -57,7 +59,11 @@ pub fn flatten(x: Value, axis: i64) -> Result<Value> {
 pub fn squeeze(x: Value, axes: Option<Value>) -> Result<Value> {
     let listed = axes.map_or(Ok(vec![]), |axes| axes.ints())?;
     let mut axes = listed.iter().map(|&axis| x.axis(axis)).collect::<Result<Vec<_>>>()?;
-    ensure!(axes.iter().all(|&axis| x.shape()[axis] == 1), "cannot squeeze the axes {listed:?} of {:?}", x.shape());
+    ensure!(
+        axes.iter().all(|&axis| x.shape()[axis] == 1),
+        "cannot squeeze the axes {listed:?} of {:?}",
+        x.shape()
+    );
     if axes.is_empty() {
         axes = (0..x.rank()).filter(|&axis| x.shape()[axis] == 1).collect();
     }
@@ -73,7 +79,8 @@ pub fn unsqueeze(x: Value, axes: Value) -> Result<Value> {
 }
 
 pub fn transpose(x: Value, order: Option<&[i64]>) -> Result<Value> {
-    let order = order.map_or_else(|| Ok((0..x.rank()).rev().collect()), |order| axes_of(order, x.rank()))?;
+    let order = order
+        .map_or_else(|| Ok((0..x.rank()).rev().collect()), |order| axes_of(order, x.rank()))?;
     x.permute(&order)
 }
 
@@ -85,6 +92,9 @@ pub fn expand(x: Value, shape: Value) -> Result<Value> {
 
 /// Checks the rank that the option `outputs` states.
 pub fn expect_rank(x: Value, rank: usize) -> Result<Value> {
-    ensure!(x.rank() == rank && x.as_sequence().is_none() && !x.is_absent(), "expected rank {rank}, found {x:?}");
+    ensure!(
+        x.rank() == rank && x.as_sequence().is_none() && !x.is_absent(),
+        "expected rank {rank}, found {x:?}"
+    );
     Ok(x)
 }

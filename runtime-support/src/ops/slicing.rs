@@ -15,16 +15,17 @@ pub fn split(x: Value, lengths: Option<Value>, axis: i64, count: usize) -> Resul
     let size = x.shape()[axis];
     let lengths = match lengths.filter(|lengths| lengths.count() > 0) {
         Some(lengths) => lengths.cast(Element::I64)?.sizes()?,
-        None => {
-            (0..count).map(|part| size.saturating_sub(part * size.div_ceil(count)).min(size.div_ceil(count))).collect()
-        }
+        None => (0..count)
+            .map(|part| size.saturating_sub(part * size.div_ceil(count)).min(size.div_ceil(count)))
+            .collect(),
     };
     ensure!(lengths.len() == count, "expected {count} lengths, found {lengths:?}");
     split_into(x, axis, &lengths)
 }
 
 pub(crate) fn split_into(x: Value, axis: usize, lengths: &[usize]) -> Result<Vec<Value>> {
-    let (size, total) = (x.shape()[axis], lengths.iter().try_fold(0usize, |total, &len| total.checked_add(len)));
+    let (size, total) =
+        (x.shape()[axis], lengths.iter().try_fold(0usize, |total, &len| total.checked_add(len)));
     ensure!(total == Some(size), "the lengths {lengths:?} do not add up to {size}");
     let mut end = 0;
     let part = |&len: &usize| {
@@ -40,9 +41,18 @@ pub fn gather(x: Value, indices: Value, axis: i64) -> Result<Value> {
     x.select(axis, indices)?.reshape(&shape)
 }
 
-pub fn slice(x: Value, starts: Value, ends: Value, axes: Option<Value>, steps: Option<Value>) -> Result<Value> {
+pub fn slice(
+    x: Value,
+    starts: Value,
+    ends: Value,
+    axes: Option<Value>,
+    steps: Option<Value>,
+) -> Result<Value> {
     let (starts, ends) = (starts.ints()?, ends.ints()?);
-    let axes = axes_of(&axes.map_or_else(|| Ok((0..starts.len() as i64).collect()), |axes| axes.ints())?, x.rank())?;
+    let axes = axes_of(
+        &axes.map_or_else(|| Ok((0..starts.len() as i64).collect()), |axes| axes.ints())?,
+        x.rank(),
+    )?;
     let steps = steps.map_or_else(|| Ok(vec![1; starts.len()]), |steps| steps.ints())?;
     ensure!(
         [ends.len(), axes.len(), steps.len()] == [starts.len(); 3],

@@ -28,7 +28,8 @@ pub enum AttributeValue<'a> {
 
 /// The attributes of a node, for a function that the option `ops` names.
 ///
-/// Each getter gives `None` if the node lacks the attribute, and an error if the attribute has another type.
+/// Each getter gives `None` if the node lacks the attribute, and an error if the attribute has
+/// another type.
 #[derive(Clone, Copy)]
 pub struct Attributes<'a> {
     all: &'a [Attribute<'a>],
@@ -74,7 +75,9 @@ impl<'a> Attributes<'a> {
 
 impl fmt::Debug for Attributes<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_map().entries(self.all.iter().map(|attribute| (attribute.name, &attribute.value))).finish()
+        f.debug_map()
+            .entries(self.all.iter().map(|attribute| (attribute.name, &attribute.value)))
+            .finish()
     }
 }
 
@@ -88,7 +91,11 @@ pub fn supplied(
 ) -> Result<Vec<Value>> {
     let inputs = inputs.iter().map(|input| input.clone().unwrap_or_else(|| Value::absent(device)));
     let outputs = operator(inputs.collect(), &Attributes { all: attributes, opset })?;
-    ensure!(outputs.len() >= named_outputs, "expected {named_outputs} outputs, found {}", outputs.len());
+    ensure!(
+        outputs.len() >= named_outputs,
+        "expected {named_outputs} outputs, found {}",
+        outputs.len()
+    );
     outputs.into_iter().map(|output| crate::model::Type::Undeclared.admit(output, device)).collect()
 }
 

@@ -16,7 +16,11 @@ pub fn string_concat(a: Value, b: Value) -> Result<Value> {
         return a.empty(&shape);
     }
     let pairs = zip(a.stretched_offsets(&shape), b.stretched_offsets(&shape));
-    a.beside(Element::String, &shape, Vec::from_iter(pairs.map(|(head, tail)| heads[head].clone() + &tails[tail])))
+    a.beside(
+        Element::String,
+        &shape,
+        Vec::from_iter(pairs.map(|(head, tail)| heads[head].clone() + &tails[tail])),
+    )
 }
 
 /// The parts along a new last axis, filled up with empty strings, and their numbers.
@@ -33,15 +37,18 @@ pub fn string_split(x: Value, delimiter: &str, max_splits: Option<u64>) -> Resul
     ])
 }
 
-/// Without a delimiter, runs of whitespace divide the text. As in ONNX Runtime, an empty text has no parts.
+/// Without a delimiter, runs of whitespace divide the text. As in ONNX Runtime, an empty text has
+/// no parts.
 fn parts<'a>(text: &'a str, delimiter: &str, most: usize) -> Vec<&'a str> {
     if !delimiter.is_empty() && !text.is_empty() {
         return text.splitn(most, delimiter).collect();
     }
     let (mut words, mut rest) = (Vec::new(), text.trim());
     while !rest.is_empty() {
-        let (word, tail) =
-            rest.split_once(char::is_whitespace).filter(|_| words.len() + 1 < most).unwrap_or((rest, ""));
+        let (word, tail) = rest
+            .split_once(char::is_whitespace)
+            .filter(|_| words.len() + 1 < most)
+            .unwrap_or((rest, ""));
         words.push(word);
         rest = tail.trim_start();
     }
@@ -68,8 +75,17 @@ impl LetterCase {
 }
 
 /// Drops the stopwords and changes the case of the rest. If nothing is left, one empty string is.
-pub fn string_normalizer(x: Value, stopwords: &[&str], is_case_sensitive: bool, case: LetterCase) -> Result<Value> {
-    ensure!(matches!(x.shape(), [_] | [1, _]), "expected shape [C] or [1, C], found {:?}", x.shape());
+pub fn string_normalizer(
+    x: Value,
+    stopwords: &[&str],
+    is_case_sensitive: bool,
+    case: LetterCase,
+) -> Result<Value> {
+    ensure!(
+        matches!(x.shape(), [_] | [1, _]),
+        "expected shape [C] or [1, C], found {:?}",
+        x.shape()
+    );
     let compared = if is_case_sensitive { LetterCase::None } else { LetterCase::Lower };
     let stopwords: BTreeSet<_> = stopwords.iter().map(|word| compared.apply(word)).collect();
     let kept = strings(&x)?.iter().filter(|word| !stopwords.contains(&compared.apply(word)));
@@ -81,7 +97,10 @@ pub fn string_normalizer(x: Value, stopwords: &[&str], is_case_sensitive: bool, 
 /// `pattern` is in the syntax of the `regex` crate, and anchored at both ends.
 #[cfg(feature = "regex")]
 pub fn regex_full_match(x: Value, pattern: Value) -> Result<Value> {
-    let compile = || regex::Regex::new(&strings(&pattern)?.concat()).map_err(|cause| error!("bad pattern: {cause}"));
+    let compile = || {
+        regex::Regex::new(&strings(&pattern)?.concat())
+            .map_err(|cause| error!("bad pattern: {cause}"))
+    };
     let regex = pattern.derived((), compile)?;
     let matches = strings(&x)?.iter().map(|text| i64::from(regex.is_match(text)));
     x.beside(Element::Bool, x.shape(), Vec::from_iter(matches))
@@ -112,11 +131,13 @@ pub fn tf_idf_vectorizer(x: Value, pool: Value, grams: NGrams) -> Result<Value> 
     match pool.as_strings() {
         Some(tokens) => {
             let table = pool.derived((), || grams.table(tokens))?;
-            zip(strings(&x)?.chunks(len.max(1)), rows).for_each(|(tokens, row)| grams.score(table, tokens, row));
+            zip(strings(&x)?.chunks(len.max(1)), rows)
+                .for_each(|(tokens, row)| grams.score(table, tokens, row));
         }
         None => {
             let table = pool.derived((), || grams.table(&pool.ints()?))?;
-            zip(x.ints()?.chunks(len.max(1)), rows).for_each(|(tokens, row)| grams.score(table, tokens, row));
+            zip(x.ints()?.chunks(len.max(1)), rows)
+                .for_each(|(tokens, row)| grams.score(table, tokens, row));
         }
     }
     x.beside(Element::F32, &shape, scores)
@@ -134,16 +155,27 @@ impl NGrams<'_> {
         Ok(table)
     }
 
-    fn score<T: Clone + Ord>(&self, table: &BTreeMap<Vec<T>, usize>, tokens: &[T], row: &mut [f64]) {
-        for len in (1..=self.counts.len()).filter(|&len| (self.shortest..=self.longest).contains(&(len as u64))) {
+    fn score<T: Clone + Ord>(
+        &self,
+        table: &BTreeMap<Vec<T>, usize>,
+        tokens: &[T],
+        row: &mut [f64],
+    ) {
+        for len in (1..=self.counts.len())
+            .filter(|&len| (self.shortest..=self.longest).contains(&(len as u64)))
+        {
             // A single token skips nothing.
-            let max_skip = if len == 1 { 0 } else { self.max_skip.min(tokens.len() as u64) as usize };
+            let max_skip =
+                if len == 1 { 0 } else { self.max_skip.min(tokens.len() as u64) as usize };
             for step in 1..=max_skip + 1 {
                 for span in tokens.windows((len - 1) * step + 1) {
-                    let Some(&number) = table.get(&Vec::from_iter(span.iter().step_by(step).cloned())) else {
+                    let Some(&number) =
+                        table.get(&Vec::from_iter(span.iter().step_by(step).cloned()))
+                    else {
                         continue;
                     };
-                    let (score, weight) = (&mut row[self.columns[number]], self.weights.get(number).unwrap_or(&1.0));
+                    let (score, weight) =
+                        (&mut row[self.columns[number]], self.weights.get(number).unwrap_or(&1.0));
                     *score = if self.counts_once { *weight } else { *score + weight };
                 }
             }

@@ -21,15 +21,25 @@ pub fn non_max_suppression(
     let most = given(most_per_class).map_or(Ok(0), |most| most.int())?;
     let iou_threshold = given(iou_threshold).map_or(Ok(0.0), |threshold| threshold.float())?;
     let score_threshold = given(score_threshold).map(|threshold| threshold.float()).transpose()?;
-    ensure!((0.0..=1.0).contains(&iou_threshold), "expected an iou_threshold from 0 to 1, found {iou_threshold}");
+    ensure!(
+        (0.0..=1.0).contains(&iou_threshold),
+        "expected an iou_threshold from 0 to 1, found {iou_threshold}"
+    );
 
-    let bounds: Vec<_> = boxes.floats()?.as_chunks().0.iter().map(|&numbers| Bounds::new(numbers, centred)).collect();
+    let bounds: Vec<_> = boxes
+        .floats()?
+        .as_chunks()
+        .0
+        .iter()
+        .map(|&numbers| Bounds::new(numbers, centred))
+        .collect();
     let mut selected = Vec::new();
     for (row, scores) in scores.floats()?.chunks(count.max(1)).enumerate() {
         let (image, class) = (row / classes, row % classes);
         let bounds = &bounds[image * count..];
-        let mut candidates: Vec<_> =
-            (0..count).filter(|&at| score_threshold.is_none_or(|threshold| scores[at] > threshold)).collect();
+        let mut candidates: Vec<_> = (0..count)
+            .filter(|&at| score_threshold.is_none_or(|threshold| scores[at] > threshold))
+            .collect();
         // The lower index wins a tie. Adding zero makes the two zeros one.
         candidates.sort_by(|&a, &b| (scores[b] + 0.0).total_cmp(&(scores[a] + 0.0)));
         let mut kept: Vec<usize> = Vec::new();
@@ -37,7 +47,10 @@ pub fn non_max_suppression(
             if kept.len() as i64 >= most {
                 break;
             }
-            if !kept.iter().any(|&better| bounds[better].iou(&bounds[candidate]) > iou_threshold as f32) {
+            if !kept
+                .iter()
+                .any(|&better| bounds[better].iou(&bounds[candidate]) > iou_threshold as f32)
+            {
                 kept.push(candidate);
             }
         }
@@ -46,7 +59,8 @@ pub fn non_max_suppression(
     boxes.beside(Element::I64, &[selected.len() / 3, 3], selected)
 }
 
-/// A box's two ends along each axis. In `f32`, so that an overlap right at the threshold stays there.
+/// A box's two ends along each axis. In `f32`, so that an overlap right at the threshold stays
+/// there.
 struct Bounds([[f32; 2]; 2]);
 
 impl Bounds {
@@ -64,7 +78,9 @@ impl Bounds {
     /// The intersection over the union, which is NaN if both are empty.
     fn iou(&self, other: &Self) -> f32 {
         let (a, b) = (self.0, other.0);
-        let shared = Self([0, 1].map(|axis| [a[axis][0].max(b[axis][0]), a[axis][1].min(b[axis][1])])).area();
+        let shared =
+            Self([0, 1].map(|axis| [a[axis][0].max(b[axis][0]), a[axis][1].min(b[axis][1])]))
+                .area();
         shared / (self.area() + other.area() - shared)
     }
 }
@@ -77,15 +93,21 @@ pub enum PixelFormat {
     Grayscale,
 }
 
-/// Gives `[height, width, channels]`. By the spec, a stream that cannot be decoded is an empty image.
+/// Gives `[height, width, channels]`. By the spec, a stream that cannot be decoded is an empty
+/// image.
 #[cfg(feature = "image")]
 pub fn image_decoder(stream: Value, format: PixelFormat) -> Result<Value> {
     const JPEG_2000: [&[u8]; 2] = [b"\0\0\0\x0cjP  ", b"\xff\x4f\xff\x51"];
     stream.expect_element(Element::U8)?;
     let bytes: Vec<_> = stream.ints()?.into_iter().map(|byte| byte as u8).collect();
-    ensure!(!JPEG_2000.iter().any(|magic| bytes.starts_with(magic)), "JPEG 2000 images are not supported");
-    let decoded = image::load_from_memory(&bytes).map(image::DynamicImage::into_rgb8).unwrap_or_default();
-    // BT.601 in 16-bit fixed point, as in libjpeg and Pillow. The `image` crate's own grey is BT.709.
+    ensure!(
+        !JPEG_2000.iter().any(|magic| bytes.starts_with(magic)),
+        "JPEG 2000 images are not supported"
+    );
+    let decoded =
+        image::load_from_memory(&bytes).map(image::DynamicImage::into_rgb8).unwrap_or_default();
+    // BT.601 in 16-bit fixed point, as in libjpeg and Pillow. The `image` crate's own grey is
+    // BT.709.
     let grey = |[r, g, b]: [u32; 3]| ((19595 * r + 38470 * g + 7471 * b + (1 << 15)) >> 16) as u8;
     let pixels = decoded.pixels().map(|pixel| pixel.0);
     let (channels, samples): (_, Vec<u8>) = match format {

@@ -16,13 +16,19 @@ pub fn attention(operands: [&Value; 3], options: &DotProduct) -> Option<Value> {
     fits.then(|| dot_product(operands, key_heads, options))?
 }
 
-/// The keys and values come with a shape to give them. It takes views that repeat each head, and reads each head once.
-pub fn repeated_attention(q: &Value, keys_and_values: [(&Value, &[usize]); 2], options: &DotProduct) -> Option<Value> {
+/// The keys and values come with a shape to give them. It takes views that repeat each head, and
+/// reads each head once.
+pub fn repeated_attention(
+    q: &Value,
+    keys_and_values: [(&Value, &[usize]); 2],
+    options: &DotProduct,
+) -> Option<Value> {
     let [_, heads, _, _] = q.dims().ok()?;
     let [k, v] = keys_and_values.map(|(x, shape)| {
         let [batch, key_heads, repeats, rows, columns] = x.dims().ok()?;
-        let fits =
-            View::floats(x)?.strides[2] == 0 && key_heads * repeats == heads && shape == [batch, heads, rows, columns];
+        let fits = View::floats(x)?.strides[2] == 0
+            && key_heads * repeats == heads
+            && shape == [batch, heads, rows, columns];
         fits.then(|| x.clone().narrow(2, 0, 1)?.reshape(&[batch, key_heads, rows, columns]))?.ok()
     });
     let (kt, v) = (k?.swap_axes(2, 3).ok()?, v?);
@@ -46,7 +52,13 @@ pub(crate) fn scored_attention(
 ) -> Option<Value> {
     let key_heads = four(operands[1]).filter(|_| scoring.shown.is_none())?[1];
     let zeroed = if scoring.zeroes_masked_rows { ZeroedRows::Masked } else { ZeroedRows::None };
-    grouped_attention(operands, key_heads, scale, Masking { mask, replaces: false, zeroed }, scoring)
+    grouped_attention(
+        operands,
+        key_heads,
+        scale,
+        Masking { mask, replaces: false, zeroed },
+        scoring,
+    )
 }
 
 struct Masking<'a> {
@@ -78,8 +90,14 @@ fn grouped_attention(
         return None;
     }
 
-    let sinks = scoring.sinks.clone().map(|sinks| sinks.widened()?.along(0, 1)?.expand(&[heads])).transpose().ok()?;
-    let sinks = sinks.as_ref().map_or(Some(None), |sinks| Some(Some(View::floats(sinks)?.row_major())))?;
+    let sinks = scoring
+        .sinks
+        .clone()
+        .map(|sinks| sinks.widened()?.along(0, 1)?.expand(&[heads]))
+        .transpose()
+        .ok()?;
+    let sinks =
+        sinks.as_ref().map_or(Some(None), |sinks| Some(Some(View::floats(sinks)?.row_major())))?;
 
     let mut key_strides = key.stretched(4);
     key_strides.swap(2, 3);
@@ -95,7 +113,10 @@ fn grouped_attention(
         query: Strided { data: query.data(), strides: &query.stretched(4) },
         key: Strided { data: key.data(), strides: &key_strides },
         value: Strided { data: value.data(), strides: &value.stretched(4) },
-        mask: mask.as_ref().zip(mask_strides.as_ref()).map(|(mask, strides)| Strided { data: mask.data(), strides }),
+        mask: mask
+            .as_ref()
+            .zip(mask_strides.as_ref())
+            .map(|(mask, strides)| Strided { data: mask.data(), strides }),
         mask_replaces: replaces,
         visible: scoring.visible.as_ref().map(|visible| &visible.ranges[..]),
         scale: scale as f32,
@@ -110,24 +131,35 @@ fn grouped_attention(
     out.into_value(q, Element::F32, &shape[4 - q.rank()..], &strides[4 - q.rank()..])
 }
 
-/// Rotates `pairs` pairs of each row of `x`. The angles broadcast against its rows, and there is one for each pair or
-/// for each column of the pairs.
-pub fn rotate(x: &Value, cos: &Value, sin: &Value, pairs: usize, interleaved: bool) -> Option<Value> {
+/// Rotates `pairs` pairs of each row of `x`. The angles broadcast against its rows, and there is
+/// one for each pair or for each column of the pairs.
+pub fn rotate(
+    x: &Value,
+    cos: &Value,
+    sin: &Value,
+    pairs: usize,
+    interleaved: bool,
+) -> Option<Value> {
     let (shape @ [batch, heads, rows, size], &angles) = (x.dims().ok()?, cos.shape().last()?);
     let fits = |table: &Value| {
-        table.shape().last() == Some(&angles) && stretches_to(table.shape(), &[batch, heads, rows, angles])
+        table.shape().last() == Some(&angles)
+            && stretches_to(table.shape(), &[batch, heads, rows, angles])
     };
     if 2 * pairs > size || angles != pairs && angles != 2 * pairs || !fits(cos) || !fits(sin) {
         return None;
     }
     let views = [View::floats(x)?, View::floats(cos)?, View::floats(sin)?];
     let strides = views.each_ref().map(|view| view.stretched(4));
-    let [input, cos, sin] = [0, 1, 2].map(|at| Strided { data: views[at].data(), strides: &strides[at] });
+    let [input, cos, sin] =
+        [0, 1, 2].map(|at| Strided { data: views[at].data(), strides: &strides[at] });
     if strides.iter().any(|strides| strides[3] != 1) {
         return None;
     }
     let mut out = Buffer::for_floats(&shape);
-    kernels::rotate(&Rotation { shape, input, pairs, interleaved, cos, sin, second: angles - pairs }, out.as_mut());
+    kernels::rotate(
+        &Rotation { shape, input, pairs, interleaved, cos, sin, second: angles - pairs },
+        out.as_mut(),
+    );
     out.into_dense(x, Element::F32, &shape)
 }
 

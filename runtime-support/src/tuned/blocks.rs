@@ -13,8 +13,14 @@ use crate::ops::{BitBlocks, Epilogue, NBits};
 use crate::prelude::*;
 use crate::value::Storage;
 
-/// `weights` is what [`crate::ops::n_bits_weights`] returns. They stay packed for as long as it lives.
-pub fn mat_mul_n_bits(a: &Value, weights: &Value, options: NBits, epilogue: &Epilogue) -> Option<Value> {
+/// `weights` is what [`crate::ops::n_bits_weights`] returns. They stay packed for as long as it
+/// lives.
+pub fn mat_mul_n_bits(
+    a: &Value,
+    weights: &Value,
+    options: NBits,
+    epilogue: &Epilogue,
+) -> Option<Value> {
     let left = View::floats(a)?;
     let packed = weights.derived((), || Ok(pack(weights, options))).ok()?.as_ref()?;
     let precision = if options.may_round { Precision::Bytes } else { Precision::Floats };
@@ -30,7 +36,8 @@ fn pack(
     let [codes, scales, zero_points, groups] = weights.as_sequence()? else { return None };
     let blocks = k.div_ceil(block_size);
     let count = checked_count(&[n, blocks]).ok()?;
-    let fits = codes.element() == Element::U8 && Some(codes.count()) == count.checked_mul(block_size / 8 * bits);
+    let fits = codes.element() == Element::U8
+        && Some(codes.count()) == count.checked_mul(block_size / 8 * bits);
     if !fits || scales.count() != count || !groups.is_absent() {
         return None;
     }
@@ -41,7 +48,8 @@ fn pack(
         let codes = Codes::of(zero_points, bits).filter(|codes| codes.count == n * row)?;
         Some(Vec::from_iter((0..n).flat_map(|column| codes.run(column * row, blocks))))
     } else {
-        let floats = Some(zero_points).filter(|floats| floats.element().is_float() && floats.count() == count)?;
+        let floats = Some(zero_points)
+            .filter(|floats| floats.element().is_float() && floats.count() == count)?;
         Some(View::floats(&floats.clone().cast(Element::F32).ok()?)?.row_major().data().to_vec())
     };
     let by_column = |part: &Value| part.clone().reshape(&[n, part.count().checked_div(n)?]).ok();
@@ -49,16 +57,26 @@ fn pack(
     let pack = |codes: View, scales: View| {
         let (codes, scales) = (codes.row_major(), scales.row_major());
         let (codes, scales, zero_points) = (codes.bytes(), scales.bytes(), zero_points.as_deref());
-        Arc::new(PackedBlockMatrix::new(BlockMatrix { rows: k, cols: n, bits, block_size, codes, scales, zero_points }))
+        Arc::new(PackedBlockMatrix::new(BlockMatrix {
+            rows: k,
+            cols: n,
+            bits,
+            block_size,
+            codes,
+            scales,
+            zero_points,
+        }))
     };
-    let packed = pack_from(&codes, |codes| pack_from(&scales, |scales| pack(codes, scales))).ok()?.ok()?;
+    let packed =
+        pack_from(&codes, |codes| pack_from(&scales, |scales| pack(codes, scales))).ok()?.ok()?;
     let [for_codes, for_scales] = [packed.clone(), packed.clone()];
     give_way(&codes, 0, move |column, out| for_codes.unpack_codes(column, out));
     give_way(&scales, 0, move |column, out| for_scales.unpack_scales(column, out));
     Some(packed)
 }
 
-/// Rows of a table whose blocks run along its rows, read from the model file. `shape` is that of the result.
+/// Rows of a table whose blocks run along its rows, read from the model file. `shape` is that of
+/// the result.
 pub fn gather_blocks(
     [table, scales]: [&Value; 2],
     zero_points: Option<&Value>,
@@ -70,21 +88,33 @@ pub fn gather_blocks(
     let (blocks, is_packed) = (width.div_ceil(block_size), table.element() == Element::U8);
     let zero_row = if is_packed { blocks.next_multiple_of(8 / bits) } else { blocks };
     let zero_points = zero_points.map_or(Some(None), |given| {
-        let fits = given.element() == table.element() && given.dims().is_ok_and(|[height, _]| height == rows);
+        let fits = given.element() == table.element()
+            && given.dims().is_ok_and(|[height, _]| height == rows);
         Codes::of(given, bits).filter(|codes| fits && codes.count == rows * zero_row).map(Some)
     })?;
-    if scales.shape() != [rows, blocks] || !scales.element().is_float() || checked_count(shape).ok()? == 0 {
+    if scales.shape() != [rows, blocks]
+        || !scales.element().is_float()
+        || checked_count(shape).ok()? == 0
+    {
         return None;
     }
 
-    let picks = indices.ints().ok()?.into_iter().map(|index| wrapped(index, rows)).collect::<Option<Vec<_>>>()?;
-    let (element, scales) = (scales.element(), scales.clone().take(0, &picks).ok()?.widened().ok()?);
+    let picks = indices
+        .ints()
+        .ok()?
+        .into_iter()
+        .map(|index| wrapped(index, rows))
+        .collect::<Option<Vec<_>>>()?;
+    let (element, scales) =
+        (scales.element(), scales.clone().take(0, &picks).ok()?.widened().ok()?);
     let (scales, mut out) = (View::floats(&scales)?.row_major(), Buffer::for_floats(shape));
     let default = if is_packed { (1 << (bits - 1)) as f32 } else { 0.0 };
-    for ((row, scales), out) in picks.into_iter().zip(scales.data().chunks(blocks)).zip(out.as_mut().chunks_mut(width))
+    for ((row, scales), out) in
+        picks.into_iter().zip(scales.data().chunks(blocks)).zip(out.as_mut().chunks_mut(width))
     {
         for (block, (out, scale)) in out.chunks_mut(block_size).zip(scales).enumerate() {
-            let zero_point = zero_points.as_ref().map_or(default, |all| all.at(row * zero_row + block));
+            let zero_point =
+                zero_points.as_ref().map_or(default, |all| all.at(row * zero_row + block));
             for (code, out) in codes.run(row * width + block * block_size, out.len()).zip(out) {
                 *out = (code - zero_point) * scale;
             }
@@ -103,7 +133,8 @@ struct Codes<'a> {
 }
 
 impl<'a> Codes<'a> {
-    /// From bytes that hold codes of `bits`, or from a weight of 4-bit integers that is still in the file.
+    /// From bytes that hold codes of `bits`, or from a weight of 4-bit integers that is still in
+    /// the file.
     fn of(value: &'a Value, bits: usize) -> Option<Self> {
         match (value.element(), value.storage()) {
             (Element::U8, _) => {
@@ -131,7 +162,8 @@ impl<'a> Codes<'a> {
         let (bytes, mask) = (self.bytes.bytes(), u8::MAX >> (8 - self.bits));
         (start..start + len).map(move |index| {
             let bit = index as u64 * self.bits as u64;
-            f32::from((bytes[(bit / 8) as usize] >> (bit % 8)) & mask ^ self.sign) - f32::from(self.sign)
+            f32::from((bytes[(bit / 8) as usize] >> (bit % 8)) & mask ^ self.sign)
+                - f32::from(self.sign)
         })
     }
 }

@@ -35,7 +35,9 @@ impl Buffer {
     }
 
     pub fn as_mut<T: bytemuck::Pod>(&mut self) -> &mut [T] {
-        bytemuck::cast_slice_mut::<u8, T>(&mut bytemuck::cast_slice_mut(&mut self.block)[..self.len])
+        bytemuck::cast_slice_mut::<u8, T>(
+            &mut bytemuck::cast_slice_mut(&mut self.block)[..self.len],
+        )
     }
 
     /// A row-major tensor on the device of `beside`.
@@ -43,11 +45,23 @@ impl Buffer {
         self.into_value(beside, element, shape, &strides_of(shape))
     }
 
-    pub fn into_value(self, beside: &Value, element: Element, shape: &[usize], strides: &[usize]) -> Option<Value> {
+    pub fn into_value(
+        self,
+        beside: &Value,
+        element: Element,
+        shape: &[usize],
+        strides: &[usize],
+    ) -> Option<Value> {
         self.into_numbers(beside, element, shape, strides).ok()
     }
 
-    pub fn into_numbers(self, beside: &Value, element: Element, shape: &[usize], strides: &[usize]) -> Result<Value> {
+    pub fn into_numbers(
+        self,
+        beside: &Value,
+        element: Element,
+        shape: &[usize],
+        strides: &[usize],
+    ) -> Result<Value> {
         let tensor = self.into_tensor(element.dtype_on(beside.device())?, shape, strides);
         Ok(Value::from_tensor(element, shape, beside.device(), tensor))
     }
@@ -95,7 +109,10 @@ pub fn dispatched(tensor: FlexTensor) -> DispatchTensor {
         dtype if dtype.is_float() => BackendTensor::Float(tensor),
         _ => BackendTensor::Int(tensor),
     };
-    DispatchTensor { kind: DispatchTensorKind::Flex(tensor), autodiff: DispatchAutodiffContext::Disabled }
+    DispatchTensor {
+        kind: DispatchTensorKind::Flex(tensor),
+        autodiff: DispatchAutodiffContext::Disabled,
+    }
 }
 
 impl AsRef<[u8]> for Buffer {
@@ -113,7 +130,10 @@ impl AllocationController for Buffer {
         AllocationProperty::Native
     }
 
-    unsafe fn memory_mut(&mut self, _: AccessPolicy) -> core::result::Result<&mut [MaybeUninit<u8>], AccessError> {
+    unsafe fn memory_mut(
+        &mut self,
+        _: AccessPolicy,
+    ) -> core::result::Result<&mut [MaybeUninit<u8>], AccessError> {
         // SAFETY: the contract is the same.
         Ok(unsafe { uninit_mut(self.as_mut()) })
     }

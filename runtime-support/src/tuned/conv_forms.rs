@@ -1,6 +1,7 @@
 //! A convolution's weights, packed for each method that its inputs have lately called for.
 //!
-//! The method follows from the size of each input and from nothing that came before, and so do the bits of the result.
+//! The method follows from the size of each input and from nothing that came before, and so do the
+//! bits of the result.
 
 use alloc::sync::Arc;
 
@@ -12,7 +13,8 @@ use super::packing::{give_way, pack_from};
 use crate::once::Once;
 use crate::prelude::*;
 
-/// A form goes when this many calls in a row have asked for others, since each takes up to four times the weights.
+/// A form goes when this many calls in a row have asked for others, since each takes up to four
+/// times the weights.
 const MAX_IDLE_CALLS: usize = 32;
 
 struct Form {
@@ -21,14 +23,22 @@ struct Form {
     idle_calls: usize,
 }
 
-pub fn packed_conv(weight: &Value, geometry: ConvGeometry, method: ConvMethod) -> Result<Arc<PackedConv>> {
+pub fn packed_conv(
+    weight: &Value,
+    geometry: ConvGeometry,
+    method: ConvMethod,
+) -> Result<Arc<PackedConv>> {
     let forms = weight.derived(geometry, || Ok(Mutex::new(Vec::new())))?;
     let cell = cell_for(&mut forms.lock(), method);
     let pack = || {
-        let packed = Arc::new(pack_from(weight, |view| PackedConv::new(view.row_major().bytes(), geometry, method))?);
+        let packed = Arc::new(pack_from(weight, |view| {
+            PackedConv::new(view.row_major().bytes(), geometry, method)
+        })?);
         if method == ConvMethod::DIRECT {
             let packed = packed.clone();
-            give_way(weight, 0, move |filter, out| packed.unpack_filter(filter, cast_slice_mut(out)));
+            give_way(weight, 0, move |filter, out| {
+                packed.unpack_filter(filter, cast_slice_mut(out))
+            });
         }
         Ok(packed)
     };
@@ -36,7 +46,10 @@ pub fn packed_conv(weight: &Value, geometry: ConvGeometry, method: ConvMethod) -
 }
 
 fn cell_for(forms: &mut Vec<Form>, method: ConvMethod) -> Arc<Once<Arc<PackedConv>>> {
-    let known = forms.iter().position(|form| form.method == method).map(|position| forms.remove(position).packed);
+    let known = forms
+        .iter()
+        .position(|form| form.method == method)
+        .map(|position| forms.remove(position).packed);
     forms.retain_mut(|form| {
         form.idle_calls += 1;
         form.idle_calls < MAX_IDLE_CALLS

@@ -1,4 +1,5 @@
-//! Convolutions and pools of one or two axes. Their results are channels-last memory, seen in ONNX's order.
+//! Convolutions and pools of one or two axes. Their results are channels-last memory, seen in
+//! ONNX's order.
 
 use alloc::sync::Arc;
 
@@ -15,7 +16,8 @@ use super::view::{Dense, View, floats_mut, strides_in_order};
 use crate::ops::{ConvLayer, Epilogue, Slide, conv_geometry, slid_shape};
 use crate::prelude::*;
 
-/// An input with channels last, and how a window slides over it. One axis counts as an image of one row.
+/// An input with channels last, and how a window slides over it. One axis counts as an image of one
+/// row.
 pub(super) struct Sliding<'a> {
     pub pixels: Dense<'a>,
     pub order: &'static [usize],
@@ -31,12 +33,24 @@ impl<'a> Sliding<'a> {
 
     pub fn of(x: View<'a>, slides: &[Slide]) -> Option<Self> {
         let (order, slides) = as_image(slides)?;
-        Some(Self { pixels: x.dense_in(order), order, batch: x.shape[0], channels: x.shape[1], slides })
+        Some(Self {
+            pixels: x.dense_in(order),
+            order,
+            batch: x.shape[0],
+            channels: x.shape[1],
+            slides,
+        })
     }
 
     fn image(&self) -> Image<'_> {
         let [height, width] = self.slides.map(|slide| slide.input);
-        Image { data: self.pixels.data(), batch: self.batch, height, width, channels: self.channels }
+        Image {
+            data: self.pixels.data(),
+            batch: self.batch,
+            height,
+            width,
+            channels: self.channels,
+        }
     }
 
     pub fn shape(&self) -> [usize; 4] {
@@ -50,7 +64,8 @@ impl<'a> Sliding<'a> {
 
 /// The order of the axes with channels last, and the slides down and across.
 fn as_image(slides: &[Slide]) -> Option<(&'static [usize], [Slide; 2])> {
-    const ONE_ROW: Slide = Slide { input: 1, output: 1, kernel: 1, stride: 1, dilation: 1, pad_begin: 0, pad_end: 0 };
+    const ONE_ROW: Slide =
+        Slide { input: 1, output: 1, kernel: 1, stride: 1, dilation: 1, pad_begin: 0, pad_end: 0 };
     match *slides {
         [across] => Some((&[0, 2, 1], [ONE_ROW, across])),
         [down, across] => Some((&[0, 2, 3, 1], [down, across])),
@@ -82,9 +97,16 @@ struct Filters<'a> {
 impl<'a> Filters<'a> {
     fn new(weight: &'a Value, in_channels: usize, slides: &[Slide]) -> Option<Self> {
         let (order, slides) = as_image(slides).filter(|_| weight.element() == Element::F32)?;
-        let (Pooling { window, pads, output_size }, out_channels) = (geometry_of(slides), weight.shape()[0]);
-        let geometry = ConvGeometry { in_channels, out_channels, groups: in_channels / weight.shape()[1], window };
-        let packed = packed_conv(weight, geometry, ConvMethod::fastest(&geometry, output_size)).ok()?;
+        let (Pooling { window, pads, output_size }, out_channels) =
+            (geometry_of(slides), weight.shape()[0]);
+        let geometry = ConvGeometry {
+            in_channels,
+            out_channels,
+            groups: in_channels / weight.shape()[1],
+            window,
+        };
+        let packed =
+            packed_conv(weight, geometry, ConvMethod::fastest(&geometry, output_size)).ok()?;
         Some(Self { weight, packed, pads, order })
     }
 
@@ -102,7 +124,8 @@ impl<'a> Filters<'a> {
 
     fn run(&self, input: ConvInput, epilogue: &kernels::Epilogue, out: &mut [f32]) {
         let direct = || {
-            packed_conv(self.weight, *self.packed.geometry(), ConvMethod::DIRECT).expect("it has been packed before")
+            packed_conv(self.weight, *self.packed.geometry(), ConvMethod::DIRECT)
+                .expect("it has been packed before")
         };
         kernels::conv(input, &self.packed, &direct, self.pads, epilogue, out);
     }
@@ -124,15 +147,17 @@ pub fn conv(
         && !view.is_dense_in(filters.order)
     {
         let strides = Vec::from_iter(filters.order.iter().map(|&axis| view.strides[axis]));
-        let input =
-            ConvInput::Strided([batch, height, width, channels], Strided { data: view.data(), strides: &strides });
+        let input = ConvInput::Strided(
+            [batch, height, width, channels],
+            Strided { data: view.data(), strides: &strides },
+        );
         return filters.apply(input, x, bias, shape, epilogue);
     }
     filters.apply(ConvInput::Image(Sliding::of(view, slides)?.image()), x, bias, shape, epilogue)
 }
 
-/// Writes a large batch over a residual that nothing else reads, a few images at a time. A block of a residual network
-/// then holds one large tensor, and not two.
+/// Writes a large batch over a residual that nothing else reads, a few images at a time. A block of
+/// a residual network then holds one large tensor, and not two.
 pub fn conv_over_residual(
     x: &Value,
     weight: &Value,
@@ -145,7 +170,11 @@ pub fn conv_over_residual(
     const LEAST_PIECES: usize = 4;
     let [residual] = &mut epilogue.addends[..] else { return None };
     let (count, batch) = (residual.count(), shape[0]);
-    if count < LEAST_PIECES * PIECE || batch < LEAST_PIECES || residual.shape() != shape || x.count() == 0 {
+    if count < LEAST_PIECES * PIECE
+        || batch < LEAST_PIECES
+        || residual.shape() != shape
+        || x.count() == 0
+    {
         return None;
     }
     let (activation, (order, _)) = (kernel_activation(epilogue.activation)?, as_image(slides)?);
@@ -156,40 +185,71 @@ pub fn conv_over_residual(
     let (input, images) = (Sliding::new(x, slides)?, (PIECE * batch / count).max(1));
     let (in_length, out_length) = (x.count() / batch, count / batch);
     let mut copy = Buffer::for_floats(&[images, out_length]);
-    for (data, out) in
-        input.pixels.data()[..x.count()].chunks(images * in_length).zip(outs.chunks_mut(images * out_length))
+    for (data, out) in input.pixels.data()[..x.count()]
+        .chunks(images * in_length)
+        .zip(outs.chunks_mut(images * out_length))
     {
         let old = &mut copy.as_mut::<f32>()[..out.len()];
-        kernels::copy_strided(size_of::<f32>(), &[out.len()], cast_slice(out), &[1], cast_slice_mut(old), &[1]);
-        let epilogue = kernels::Epilogue { bias: bias.as_ref().map(Dense::data), residual: Some(old), activation };
-        filters.run(ConvInput::Image(Image { data, batch: data.len() / in_length, ..input.image() }), &epilogue, out);
+        kernels::copy_strided(
+            size_of::<f32>(),
+            &[out.len()],
+            cast_slice(out),
+            &[1],
+            cast_slice_mut(old),
+            &[1],
+        );
+        let epilogue = kernels::Epilogue {
+            bias: bias.as_ref().map(Dense::data),
+            residual: Some(old),
+            activation,
+        };
+        filters.run(
+            ConvInput::Image(Image { data, batch: data.len() / in_length, ..input.image() }),
+            &epilogue,
+            out,
+        );
     }
     epilogue.addends.pop()
 }
 
 pub fn conv_pair(x: &Value, first: &ConvLayer, second: &ConvLayer) -> Option<Value> {
-    let (&[_, channels, height, width], &[widened, ..]) = (x.shape(), first.weight.shape()) else { return None };
-    let is_worth_it = first.epilogue.addends.is_empty() && ConvInput::is_large([height, width, widened]);
-    let (view, activation) = (is_worth_it.then(|| View::floats(x))??, kernel_activation(first.epilogue.activation)?);
+    let (&[_, channels, height, width], &[widened, ..]) = (x.shape(), first.weight.shape()) else {
+        return None;
+    };
+    let is_worth_it =
+        first.epilogue.addends.is_empty() && ConvInput::is_large([height, width, widened]);
+    let (view, activation) =
+        (is_worth_it.then(|| View::floats(x))??, kernel_activation(first.epilogue.activation)?);
     let geometry = |x: &Value, layer: &ConvLayer| {
         conv_geometry(x, &layer.weight, layer.bias.as_ref(), layer.window, layer.groups).ok()
     };
     let (first_slides, between) = geometry(x, first)?;
     let (slides, shape) = geometry(&x.full(&between, 0.0).ok()?, second)?;
-    let (points, filters) =
-        (Filters::new(&first.weight, channels, &first_slides)?, Filters::new(&second.weight, widened, &slides)?);
-    let is_pointwise = points.packed.geometry().window == kernels::Window::POINT && points.pads == Pads::default();
+    let (points, filters) = (
+        Filters::new(&first.weight, channels, &first_slides)?,
+        Filters::new(&second.weight, widened, &slides)?,
+    );
+    let is_pointwise =
+        points.packed.geometry().window == kernels::Window::POINT && points.pads == Pads::default();
     if !is_pointwise || !points.packed.suits_bands() || !filters.packed.suits_bands() {
         return None;
     }
-    let bias = first.bias.as_ref().map_or(Some(None), |bias| Some(Some(View::floats(bias)?.row_major())))?;
-    let epilogue = kernels::Epilogue { bias: bias.as_ref().map(Dense::data), residual: None, activation };
+    let bias = first
+        .bias
+        .as_ref()
+        .map_or(Some(None), |bias| Some(Some(View::floats(bias)?.row_major())))?;
+    let epilogue =
+        kernels::Epilogue { bias: bias.as_ref().map(Dense::data), residual: None, activation };
     let pixels = Sliding::of(view, &first_slides)?;
     let input = ConvInput::Pointwise(pixels.image(), &points.packed, epilogue);
     filters.apply(input, x, second.bias.as_ref(), &shape, &second.epilogue)
 }
 
-fn pool(x: &Value, slides: &[Slide], kernel: impl FnOnce(Image, &Pooling, &mut [f32])) -> Option<Value> {
+fn pool(
+    x: &Value,
+    slides: &[Slide],
+    kernel: impl FnOnce(Image, &Pooling, &mut [f32]),
+) -> Option<Value> {
     let input = Sliding::new(x, slides)?;
     let shape = slid_shape(input.batch, input.channels, slides).ok()?;
     let mut out = Buffer::for_floats(&shape);

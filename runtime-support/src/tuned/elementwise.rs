@@ -19,7 +19,9 @@ pub(super) fn kernel_activation(activation: Activation) -> Option<kernels::Activ
         Activation::Elu { alpha } => Kernel::Elu { alpha: alpha as f32 },
         Activation::Gelu => Kernel::Gelu,
         Activation::GeluTanh => Kernel::GeluTanh,
-        Activation::HardSigmoid { alpha, beta } => Kernel::HardSigmoid { alpha: alpha as f32, beta: beta as f32 },
+        Activation::HardSigmoid { alpha, beta } => {
+            Kernel::HardSigmoid { alpha: alpha as f32, beta: beta as f32 }
+        }
         Activation::HardSwish => Kernel::HardSwish,
         Activation::LeakyRelu { alpha } => Kernel::LeakyRelu { alpha: alpha as f32 },
         Activation::Mish => Kernel::Mish,
@@ -55,6 +57,8 @@ pub(super) fn kernel_power(exponent: f64) -> Option<kernels::Unary> {
     match exponent as f32 {
         2.0 => Some(kernels::Unary::Square),
         3.0 => Some(kernels::Unary::Cube),
-        exponent => (libm::floorf(exponent) < exponent).then_some(kernels::Unary::FractionalPower(exponent)),
+        exponent => {
+            (libm::floorf(exponent) < exponent).then_some(kernels::Unary::FractionalPower(exponent))
+        }
     }
 }

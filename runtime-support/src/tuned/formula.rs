@@ -1,4 +1,5 @@
-//! Arithmetic on several operands, alone or in groups. It works in place where it can, and keeps an operand's layout.
+//! Arithmetic on several operands, alone or in groups. It works in place where it can, and keeps an
+//! operand's layout.
 
 use onnx_model_kernels::{self as kernels, Formula, Operand, Strided, Unary};
 
@@ -10,8 +11,13 @@ use crate::ops::{Operation, Step};
 use crate::prelude::*;
 use crate::value::Binary;
 
-/// `values` holds just what the `pending` steps read from outside. Each step comes after the position of its result.
-pub fn formula(values: &mut [Option<Value>], pending: &[(usize, Step)], shape: &[usize]) -> Option<Value> {
+/// `values` holds just what the `pending` steps read from outside. Each step comes after the
+/// position of its result.
+pub fn formula(
+    values: &mut [Option<Value>],
+    pending: &[(usize, Step)],
+    shape: &[usize],
+) -> Option<Value> {
     let known = (0..values.len()).filter(|&position| values[position].is_some());
     let positions = Vec::from_iter(known.chain(pending.iter().map(|&(position, _)| position)));
     let lowered = |(_, step): &(usize, Step)| {
@@ -70,20 +76,31 @@ pub fn binary(op: Binary, a: &mut Value, b: &mut Value) -> Option<Value> {
 }
 
 pub fn pairwise(function: kernels::Binary, a: &mut Value, b: &mut Value) -> Option<Value> {
-    let shape =
-        (a.element() == Element::F32 && b.element() == Element::F32).then(|| broadcast(a.shape(), b.shape()))?;
+    let shape = (a.element() == Element::F32 && b.element() == Element::F32)
+        .then(|| broadcast(a.shape(), b.shape()))?;
     evaluate(&mut [a, b], &[kernels::Step::Binary(function, [0, 1])], &shape.ok()?)
 }
 
 /// The condition holds booleans, and the other two have one type.
-pub fn choose(condition: &mut Value, yes: &mut Value, no: &mut Value, shape: &[usize]) -> Option<Value> {
+pub fn choose(
+    condition: &mut Value,
+    yes: &mut Value,
+    no: &mut Value,
+    shape: &[usize],
+) -> Option<Value> {
     let operands = (no.element() == Element::F32).then_some([condition, yes, no]);
     evaluate(&mut operands?, &[kernels::Step::Select([0, 1, 2])], shape)
 }
 
-/// Runs steps whose result is floats of `shape`, over operands of floats and booleans that broadcast to it.
-fn evaluate(operands: &mut [&mut Value], steps: &[kernels::Step], shape: &[usize]) -> Option<Value> {
-    let fits = operands.len() <= Formula::MAX_OPERANDS && (1..=Formula::MAX_STEPS).contains(&steps.len());
+/// Runs steps whose result is floats of `shape`, over operands of floats and booleans that
+/// broadcast to it.
+fn evaluate(
+    operands: &mut [&mut Value],
+    steps: &[kernels::Step],
+    shape: &[usize],
+) -> Option<Value> {
+    let fits =
+        operands.len() <= Formula::MAX_OPERANDS && (1..=Formula::MAX_STEPS).contains(&steps.len());
     if !fits || operands.iter().all(|operand| operand.host_for(shape).is_some()) {
         return None;
     }
@@ -109,9 +126,16 @@ fn evaluate(operands: &mut [&mut Value], steps: &[kernels::Step], shape: &[usize
     };
     let (before, rest) = operands.split_at_mut(index);
     let (target, after) = rest.split_first_mut()?;
-    let [before, after] = [before, after].map(|others| others.iter().map(|operand| Some(&**operand)));
+    let [before, after] =
+        [before, after].map(|others| others.iter().map(|operand| Some(&**operand)));
     let count = target.count();
-    run(before.chain([None]).chain(after), steps, shape, &order, &mut floats_mut(target)?[..count])?;
+    run(
+        before.chain([None]).chain(after),
+        steps,
+        shape,
+        &order,
+        &mut floats_mut(target)?[..count],
+    )?;
     Some(target.clone())
 }
 
@@ -123,10 +147,13 @@ fn run<'a>(
     order: &[usize],
     out: &mut [f32],
 ) -> Option<()> {
-    let source = |operand: Option<_>| operand.map_or(Some(None), |value| Source::new(value, shape, order).map(Some));
+    let source = |operand: Option<_>| {
+        operand.map_or(Some(None), |value| Source::new(value, shape, order).map(Some))
+    };
     let sources = operands.map(source).collect::<Option<Vec<_>>>()?;
-    let operands =
-        Vec::from_iter(sources.iter().map(|source| source.as_ref().map_or(Operand::Output, Source::operand)));
+    let operands = Vec::from_iter(
+        sources.iter().map(|source| source.as_ref().map_or(Operand::Output, Source::operand)),
+    );
     Formula { shape, operands: &operands, steps }.evaluate(out, &strides_in_order(shape, order));
     Some(())
 }
@@ -141,20 +168,33 @@ struct Source<'a> {
 impl<'a> Source<'a> {
     fn new(value: &'a Value, shape: &[usize], order: &[usize]) -> Option<Self> {
         let holds_flags = value.element() == Element::Bool;
-        let view =
-            if holds_flags { View::of(value).filter(|view| view.element_size == 1) } else { View::floats(value) }?;
+        let view = if holds_flags {
+            View::of(value).filter(|view| view.element_size == 1)
+        } else {
+            View::floats(value)
+        }?;
         let innermost = order.iter().rfind(|&&axis| shape[axis] > 1);
         // A copy transposes in whole cache lines, which a formula would read float by float.
         if view.shape == shape && innermost.is_some_and(|&axis| view.strides[axis] > 1) {
-            return Some(Self { elements: view.dense_in(order), strides: strides_in_order(shape, order), holds_flags });
+            return Some(Self {
+                elements: view.dense_in(order),
+                strides: strides_in_order(shape, order),
+                holds_flags,
+            });
         }
-        Some(Self { elements: Dense::Borrowed(view.bytes), strides: view.stretched(shape.len()), holds_flags })
+        Some(Self {
+            elements: Dense::Borrowed(view.bytes),
+            strides: view.stretched(shape.len()),
+            holds_flags,
+        })
     }
 
     fn operand(&self) -> Operand<'_> {
         match self.holds_flags {
             true => Operand::Flags(self.elements.bytes(), &self.strides),
-            false => Operand::Floats(Strided { data: self.elements.data(), strides: &self.strides }),
+            false => {
+                Operand::Floats(Strided { data: self.elements.data(), strides: &self.strides })
+            }
         }
     }
 }

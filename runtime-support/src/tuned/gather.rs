@@ -1,4 +1,5 @@
-//! Picking and mixing slices. The work grows with the result, however large the operand is and wherever it lies.
+//! Picking and mixing slices. The work grows with the result, however large the operand is and
+//! wherever it lies.
 
 use onnx_model_kernels as kernels;
 
@@ -23,20 +24,27 @@ pub fn take_rows(x: &Value, axis: usize, indices: &[usize], shape: &[usize]) -> 
     }
     let view = View::unaligned(x).map_or_else(|| View::of_numbers(x), Ok)?;
     let (order, count) = (view.order(), shape.iter().product::<usize>());
-    let (strides, mut out) = (strides_in_order(shape, &order), Buffer::new(count * view.element_size));
+    let (strides, mut out) =
+        (strides_in_order(shape, &order), Buffer::new(count * view.element_size));
     if !view.is_dense_in(&order) && are_few(indices.len(), count, &view) {
         let starts = indices.iter().map(|index| index * view.strides[axis]);
         copy_slices(&view, &resized(shape, axis, 1), starts, &mut out, &strides, strides[axis]);
     } else {
         let Around { elements, sizes: [outer, size, inner] } = Around::new(&view, axis, &strides);
-        kernels::take(elements.bytes(), [outer, size, inner * view.element_size], indices, out.as_mut());
+        kernels::take(
+            elements.bytes(),
+            [outer, size, inner * view.element_size],
+            indices,
+            out.as_mut(),
+        );
     }
     // Only a file has halves in 16 bits.
     let out = if view.element_size == size_of::<u16>() { as_held(x.element(), out) } else { out };
     out.into_numbers(x, x.element(), shape, &strides)
 }
 
-/// As the file has them. The weight's bytes remain free to give way to a packed form, as a tied embedding's do.
+/// As the file has them. The weight's bytes remain free to give way to a packed form, as a tied
+/// embedding's do.
 fn rows_of_weight(weight: &Value, indices: &[usize]) -> Option<Buffer> {
     let Storage::File(file) = weight.storage() else { return None };
     let (bytes, height) = (file.bytes()?, weight.shape()[0]);
@@ -49,12 +57,14 @@ fn rows_of_weight(weight: &Value, indices: &[usize]) -> Option<Buffer> {
     Some(out)
 }
 
-/// Whether so many slices, with `count` elements in all, are quicker to copy one by one than the whole view is.
+/// Whether so many slices, with `count` elements in all, are quicker to copy one by one than the
+/// whole view is.
 fn are_few(slices: usize, count: usize, view: &View) -> bool {
     slices.saturating_mul(SLICE_COST).saturating_add(count) < view.count()
 }
 
-/// Copies the part of `shape` at each of `starts` in the view. In `out`, they lie `step` elements apart.
+/// Copies the part of `shape` at each of `starts` in the view. In `out`, they lie `step` elements
+/// apart.
 fn copy_slices(
     view: &View,
     shape: &[usize],
@@ -70,32 +80,52 @@ fn copy_slices(
     }
 }
 
-/// Some `rows` of the matrix that has the first `axes` of `x` down and the others across, where making it would copy.
+/// Some `rows` of the matrix that has the first `axes` of `x` down and the others across, where
+/// making it would copy.
 pub fn take_slices(x: &Value, axes: usize, rows: &Value, shape: &[usize]) -> Option<Value> {
     let view = matches!(x.storage(), Storage::Device(_)).then(|| View::of(x))??;
-    let (count, width) = (shape.iter().product::<usize>(), view.shape[axes..].iter().product::<usize>());
-    if count == 0 || !are_few(rows.count(), count, &view) || view.strides_as(&[view.count() / width, width]).is_some() {
+    let (count, width) =
+        (shape.iter().product::<usize>(), view.shape[axes..].iter().product::<usize>());
+    if count == 0
+        || !are_few(rows.count(), count, &view)
+        || view.strides_as(&[view.count() / width, width]).is_some()
+    {
         return None;
     }
-    let (steps, slice) = (strides_of(&view.shape[..axes]), [&vec![1; axes], &view.shape[axes..]].concat());
-    let start = |row: usize| (0..axes).map(|axis| row / steps[axis] % view.shape[axis] * view.strides[axis]).sum();
+    let (steps, slice) =
+        (strides_of(&view.shape[..axes]), [&vec![1; axes], &view.shape[axes..]].concat());
+    let start = |row: usize| {
+        (0..axes).map(|axis| row / steps[axis] % view.shape[axis] * view.strides[axis]).sum()
+    };
     let mut out = Buffer::new(count * view.element_size);
-    copy_slices(&view, &slice, rows.sizes().ok()?.into_iter().map(start), &mut out, &strides_of(&slice), width);
+    copy_slices(
+        &view,
+        &slice,
+        rows.sizes().ok()?.into_iter().map(start),
+        &mut out,
+        &strides_of(&slice),
+        width,
+    );
     out.into_dense(x, x.element(), shape)
 }
 
 /// For `indices` whose other axes lie within those of `x`. It declines a bad one.
 pub fn gather_elements(x: &Value, indices: &Value, axis: usize) -> Option<Value> {
     let (view, picks) = (x.host().is_none().then(|| View::of(x))??, View::of(indices)?.row_major());
-    let (size, shape, lane_strides) = (view.element_size, indices.shape(), resized(&view.strides, axis, 0));
+    let (size, shape, lane_strides) =
+        (view.element_size, indices.shape(), resized(&view.strides, axis, 0));
     let index_at: &dyn Fn(usize) -> i64 = match indices.element() {
         Element::I64 => &|at| bytemuck::cast_slice(picks.bytes())[at],
         Element::I32 => &|at| bytemuck::cast_slice::<_, i32>(picks.bytes())[at].into(),
         _ => return None,
     };
-    let (last, steps, mut out) = (shape.len() - 1, strides_of(shape), Buffer::new(indices.count() * size));
-    for (first, out) in (0..).step_by(shape[last]).zip(out.as_mut::<u8>().chunks_exact_mut(shape[last] * size)) {
-        let row: usize = (0..last).map(|axis| first / steps[axis] % shape[axis] * lane_strides[axis]).sum();
+    let (last, steps, mut out) =
+        (shape.len() - 1, strides_of(shape), Buffer::new(indices.count() * size));
+    for (first, out) in
+        (0..).step_by(shape[last]).zip(out.as_mut::<u8>().chunks_exact_mut(shape[last] * size))
+    {
+        let row: usize =
+            (0..last).map(|axis| first / steps[axis] % shape[axis] * lane_strides[axis]).sum();
         for (column, out) in out.chunks_exact_mut(size).enumerate() {
             let index = index_of(index_at(first + column), view.shape[axis]).ok()?;
             let offset = row + column * lane_strides[last] + index * view.strides[axis];
@@ -106,12 +136,27 @@ pub fn gather_elements(x: &Value, indices: &Value, axis: usize) -> Option<Value>
 }
 
 /// Each slice along `axis` of the result is the sum of `taps` weighted slices of `x`.
-pub fn blend(x: &Value, axis: usize, taps: usize, indices: &[usize], weights: &[f64]) -> Option<Value> {
-    let (view, shape) = (x.host().is_none().then(|| View::floats(x))??, resized(x.shape(), axis, indices.len() / taps));
+pub fn blend(
+    x: &Value,
+    axis: usize,
+    taps: usize,
+    indices: &[usize],
+    weights: &[f64],
+) -> Option<Value> {
+    let (view, shape) = (
+        x.host().is_none().then(|| View::floats(x))??,
+        resized(x.shape(), axis, indices.len() / taps),
+    );
     let strides = strides_in_order(&shape, &view.order());
     let Around { elements, sizes } = Around::new(&view, axis, &strides);
-    let (weights, mut out) = (Vec::from_iter(weights.iter().map(|&weight| weight as f32)), Buffer::for_floats(&shape));
-    kernels::blend(elements.data(), sizes, kernels::Blend { taps, indices, weights: &weights }, out.as_mut());
+    let (weights, mut out) =
+        (Vec::from_iter(weights.iter().map(|&weight| weight as f32)), Buffer::for_floats(&shape));
+    kernels::blend(
+        elements.data(),
+        sizes,
+        kernels::Blend { taps, indices, weights: &weights },
+        out.as_mut(),
+    );
     out.into_value(x, Element::F32, &shape, &strides)
 }
 
@@ -125,6 +170,9 @@ impl<'a> Around<'a> {
     /// `strides` are those of a result that keeps the layout.
     fn new(view: &View<'a>, axis: usize, strides: &[usize]) -> Self {
         let (size, inner) = (view.shape[axis], strides[axis]);
-        Self { elements: view.dense_in(&view.order()), sizes: [view.count() / size / inner, size, inner] }
+        Self {
+            elements: view.dense_in(&view.order()),
+            sizes: [view.count() / size / inner, size, inner],
+        }
     }
 }

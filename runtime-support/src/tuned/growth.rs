@@ -1,7 +1,8 @@
 //! Concatenation in place, for a cache that grows at every step.
 //!
-//! The growing axis lies outermost in memory, so each length of the cache is a prefix of one region. A step writes only
-//! behind the longest prefix, and so every older value, in a clone of the state too, stays as it was.
+//! The growing axis lies outermost in memory, so each length of the cache is a prefix of one
+//! region. A step writes only behind the longest prefix, and so every older value, in a clone of
+//! the state too, stays as it was.
 
 use alloc::sync::Arc;
 use core::mem::MaybeUninit;
@@ -17,7 +18,8 @@ use super::buffer::{Buffer, CACHE_LINE, layout, uninit, uninit_mut, wrap};
 use super::view::{View, flex, strides_in_order};
 use crate::prelude::*;
 
-/// Hangs on a value that is part of a state, and on what has grown from one: the axis, and the region that it starts.
+/// Hangs on a value that is part of a state, and on what has grown from one: the axis, and the
+/// region that it starts.
 struct Room(Option<(usize, Arc<Region>)>);
 
 /// Lets a concatenation that starts with `value` leave room for the next one.
@@ -26,27 +28,35 @@ pub fn let_grow(value: &Value) {
 }
 
 pub fn append(parts: &[Value], axis: usize, shape: &[usize]) -> Option<Value> {
-    // With fewer axes it is no cache of keys or values, and its readers would not welcome this layout.
+    // With fewer axes it is no cache of keys or values, and its readers would not welcome this
+    // layout.
     let Room(room) = parts[0].derived_already(&()).filter(|_| shape.len() >= 3)?;
     let views: Vec<_> = parts.iter().map(View::of).collect::<Option<_>>()?;
     let size = views[0].element_size;
     let (kept, len) = (views[0].count() * size, shape.iter().product::<usize>() * size);
-    let claimed = room.as_ref().filter(|(own_axis, region)| *own_axis == axis && region.claim(kept, len));
+    let claimed =
+        room.as_ref().filter(|(own_axis, region)| *own_axis == axis && region.claim(kept, len));
     let (region, mut written, new_parts) = match claimed {
         Some((_, region)) => (region.clone(), kept, &views[1..]),
         None => (Arc::new(Region::new(len)), 0, &views[..]),
     };
 
-    let order = Vec::from_iter([axis].into_iter().chain((0..shape.len()).filter(|&other| other != axis)));
+    let order =
+        Vec::from_iter([axis].into_iter().chain((0..shape.len()).filter(|&other| other != axis)));
     let strides = strides_in_order(shape, &order);
     for view in new_parts {
-        // SAFETY: these bytes lie in the part of the region that this call has claimed, and no prefix covers them yet.
-        let place = unsafe { core::slice::from_raw_parts_mut(region.start.as_ptr().add(written), view.count() * size) };
+        // SAFETY: these bytes lie in the part of the region that this call has claimed, and no
+        // prefix covers them yet.
+        let place = unsafe {
+            core::slice::from_raw_parts_mut(region.start.as_ptr().add(written), view.count() * size)
+        };
         kernels::copy_strided(size, view.shape, view.bytes, &view.strides, place, &strides);
         written += place.len();
     }
     // SAFETY: the controller hands out exactly `len` bytes, and all of them are initialised.
-    let bytes = unsafe { Bytes::from_controller(Box::new(Prefix { region: region.clone(), len, copy: None }), len) };
+    let bytes = unsafe {
+        Bytes::from_controller(Box::new(Prefix { region: region.clone(), len, copy: None }), len)
+    };
     let tensor = FlexTensor::new(bytes, layout(shape, &strides, 0), flex(&parts[0])?.dtype());
     let grown = wrap(tensor, &parts[0], parts[0].element(), shape);
     grown.derived((), || Ok(Room(Some((axis, region.clone()))))).ok()?;
@@ -61,22 +71,30 @@ struct Region {
     claimed: AtomicUsize,
 }
 
-// SAFETY: a byte is written only by the one call that has claimed it, and before any prefix lets it be read.
+// SAFETY: a byte is written only by the one call that has claimed it, and before any prefix lets it
+// be read.
 unsafe impl Send for Region {}
 // SAFETY: as above.
 unsafe impl Sync for Region {}
 
 impl Region {
-    /// With its first `len` bytes claimed. Doubling keeps the bytes that are ever moved below twice the final size.
+    /// With its first `len` bytes claimed. Doubling keeps the bytes that are ever moved below twice
+    /// the final size.
     fn new(len: usize) -> Self {
         let capacity = len.saturating_mul(2);
         let mut buffer = Buffer::new(capacity);
-        Self { start: NonNull::from(buffer.as_mut::<u8>()).cast(), _buffer: buffer, capacity, claimed: len.into() }
+        Self {
+            start: NonNull::from(buffer.as_mut::<u8>()).cast(),
+            _buffer: buffer,
+            capacity,
+            claimed: len.into(),
+        }
     }
 
     /// Takes the bytes between the two offsets, unless they do not fit or another has taken any.
     fn claim(&self, from: usize, to: usize) -> bool {
-        to <= self.capacity && self.claimed.compare_exchange(from, to, Ordering::Relaxed, Ordering::Relaxed).is_ok()
+        to <= self.capacity
+            && self.claimed.compare_exchange(from, to, Ordering::Relaxed, Ordering::Relaxed).is_ok()
     }
 }
 
@@ -103,7 +121,10 @@ impl AllocationController for Prefix {
         AllocationProperty::Native
     }
 
-    unsafe fn memory_mut(&mut self, _: AccessPolicy) -> core::result::Result<&mut [MaybeUninit<u8>], AccessError> {
+    unsafe fn memory_mut(
+        &mut self,
+        _: AccessPolicy,
+    ) -> core::result::Result<&mut [MaybeUninit<u8>], AccessError> {
         let copy = self.copy.take().unwrap_or_else(|| {
             let mut copy = Buffer::new(self.len);
             copy.as_mut().copy_from_slice(self.shared());

@@ -3,7 +3,8 @@
 use alloc::sync::Arc;
 
 use onnx_model_kernels::{
-    self as kernels, ByteFilters, ByteImage, ConvGeometry, IntegerOutput, PackedByteConv, Pads, Pooling, Rescale,
+    self as kernels, ByteFilters, ByteImage, ConvGeometry, IntegerOutput, PackedByteConv, Pads,
+    Pooling, Rescale,
 };
 
 use super::buffer::Buffer;
@@ -37,7 +38,12 @@ impl<'a> Product<'a> {
         let (down, across) = if transposes_b { (1, 0) } else { (0, 1) };
         let (k, n) = (sizes[down], sizes[across]);
         let shape = product_shape(a.codes, k, n)?;
-        let geometry = ConvGeometry { in_channels: k, out_channels: n, groups: 1, window: kernels::Window::POINT };
+        let geometry = ConvGeometry {
+            in_channels: k,
+            out_channels: n,
+            groups: 1,
+            window: kernels::Window::POINT,
+        };
         Some(Self {
             input: a,
             weights: packed(b, across, geometry)?,
@@ -50,7 +56,12 @@ impl<'a> Product<'a> {
         })
     }
 
-    fn of_images(x: Centred<'a>, weight: Centred<'a>, slides: &[Slide], shape: &[usize]) -> Option<Self> {
+    fn of_images(
+        x: Centred<'a>,
+        weight: Centred<'a>,
+        slides: &[Slide],
+        shape: &[usize],
+    ) -> Option<Self> {
         let input = Sliding::of(View::of(x.codes)?, slides)?;
         let Pooling { window, pads, .. } = input.geometry();
         let geometry = ConvGeometry {
@@ -73,8 +84,14 @@ impl<'a> Product<'a> {
 
     fn image(&self) -> Option<ByteImage<'_>> {
         let element = self.input.codes.element();
-        let (byte_type, zero_point) = (byte_type(element)?, zero_byte(self.input.zero_point, element)?);
-        Some(ByteImage { data: self.pixels.bytes(), shape: self.image_shape, byte_type, zero_point })
+        let (byte_type, zero_point) =
+            (byte_type(element)?, zero_byte(self.input.zero_point, element)?);
+        Some(ByteImage {
+            data: self.pixels.bytes(),
+            shape: self.image_shape,
+            byte_type,
+            zero_point,
+        })
     }
 
     fn run(&self, image: ByteImage, out: IntegerOutput) {
@@ -87,7 +104,12 @@ impl<'a> Product<'a> {
     }
 
     fn result(&self, out: Buffer, element: Element) -> Option<Value> {
-        out.into_value(self.input.codes, element, &self.shape, &strides_in_order(&self.shape, &self.order))
+        out.into_value(
+            self.input.codes,
+            element,
+            &self.shape,
+            &strides_in_order(&self.shape, &self.order),
+        )
     }
 
     fn sums(&self) -> Option<Value> {
@@ -106,19 +128,31 @@ impl<'a> Product<'a> {
             [bias] if target.is_bias(bias) => View::floats(bias).map(|bias| Some(bias.row_major())),
             _ => None,
         };
-        if let (Some(to), Some(bias), Some(activation)) = (to, bias, kernel_activation(epilogue.activation))
+        if let (Some(to), Some(bias), Some(activation)) =
+            (to, bias, kernel_activation(epilogue.activation))
             && let Some(quantization) = to.per_tensor()
         {
-            let epilogue = kernels::Epilogue { bias: bias.as_ref().map(Dense::data), residual: None, activation };
+            let epilogue = kernels::Epilogue {
+                bias: bias.as_ref().map(Dense::data),
+                residual: None,
+                activation,
+            };
             let mut out = self.buffer_of(to.element());
             self.run(
                 image,
-                IntegerOutput::Bytes(Rescale { scales: scales.data(), epilogue }, quantization, out.as_mut()),
+                IntegerOutput::Bytes(
+                    Rescale { scales: scales.data(), epilogue },
+                    quantization,
+                    out.as_mut(),
+                ),
             );
             return self.result(out, to.element());
         }
         let floats = target.compute(None, epilogue, |&epilogue, out| {
-            self.run(image, IntegerOutput::Floats(Rescale { scales: scales.data(), epilogue }, out));
+            self.run(
+                image,
+                IntegerOutput::Floats(Rescale { scales: scales.data(), epilogue }, out),
+            );
         })?;
         Quantizer::apply_any(to, floats).ok()
     }
@@ -133,14 +167,22 @@ fn is_per_channel(operand: &Value, channels: usize) -> bool {
 fn packed(weights: Centred<'_>, axis: usize, geometry: ConvGeometry) -> Option<&PackedByteConv> {
     let Centred { codes, zero_point } = weights;
     let zero_points = match zero_point {
-        Some(zero) if zero.element() != codes.element() || !is_per_channel(zero, geometry.out_channels) => return None,
+        Some(zero)
+            if zero.element() != codes.element()
+                || !is_per_channel(zero, geometry.out_channels) =>
+        {
+            return None;
+        }
         Some(zero) => View::unaligned(zero)?.row_major().bytes().to_vec(),
         None => vec![],
     };
     let byte_type = byte_type(codes.element()).filter(|_| codes.count() > 0)?;
     let pack = |view: View| {
         let new = |data: &[u8], strides| {
-            PackedByteConv::new(ByteFilters { data, strides, byte_type, zero_points: &zero_points }, geometry)
+            PackedByteConv::new(
+                ByteFilters { data, strides, byte_type, zero_points: &zero_points },
+                geometry,
+            )
         };
         let taps = geometry.window.kernel[0] * geometry.window.kernel[1];
         match view.strides[..] {

@@ -16,25 +16,37 @@ pub fn reshape(x: &Value, shape: &[usize]) -> Option<Value> {
     let (view, tensor) = (View::of(x)?, flex(x)?);
     let Some(strides) = view.strides_as(shape) else {
         let (before, after) = copy_orders(&view, shape);
-        return view.copy_in(&before).into_value(x, x.element(), shape, &strides_in_order(shape, &after));
+        return view.copy_in(&before).into_value(
+            x,
+            x.element(),
+            shape,
+            &strides_in_order(shape, &after),
+        );
     };
     let layout = layout(shape, &strides, tensor.layout().start_offset());
     Some(wrap(tensor.clone().with_layout(layout), x, x.element(), shape))
 }
 
-/// The order in which to copy the axes for a reshape, and that of the new axes. It is row-major, unless the reshape
-/// only merges the channels of channels-last images, as a channel shuffle does.
+/// The order in which to copy the axes for a reshape, and that of the new axes. It is row-major,
+/// unless the reshape only merges the channels of channels-last images, as a channel shuffle does.
 fn copy_orders(view: &View, shape: &[usize]) -> (Vec<usize>, Vec<usize>) {
     let rank = view.shape.len();
-    let merges_channels =
-        shape.len() == 4 && rank > 4 && view.shape[0] == shape[0] && view.shape.ends_with(&shape[2..]);
-    if merges_channels && (1..rank - 2).any(|axis| view.shape[axis] > 1 && view.strides[axis] == 1) {
-        return ([0, rank - 2, rank - 1].into_iter().chain(1..rank - 2).collect(), vec![0, 2, 3, 1]);
+    let merges_channels = shape.len() == 4
+        && rank > 4
+        && view.shape[0] == shape[0]
+        && view.shape.ends_with(&shape[2..]);
+    if merges_channels && (1..rank - 2).any(|axis| view.shape[axis] > 1 && view.strides[axis] == 1)
+    {
+        return (
+            [0, rank - 2, rank - 1].into_iter().chain(1..rank - 2).collect(),
+            vec![0, 2, 3, 1],
+        );
     }
     ((0..rank).collect(), (0..shape.len()).collect())
 }
 
-/// A row-major copy of a transposed tensor, such as a convolution's result. Flex would make it element by element.
+/// A row-major copy of a transposed tensor, such as a convolution's result. Flex would make it
+/// element by element.
 pub fn untransposed(x: &Value) -> Option<Value> {
     let view = matches!(x.storage(), Storage::Device(_)).then(|| View::of(x))??;
     let innermost = view.shape.iter().rposition(|&size| size > 1)?;
@@ -51,7 +63,8 @@ pub fn compacted(x: &Value) -> Option<Value> {
     view.copy_in(&order).into_value(x, x.element(), x.shape(), &strides_in_order(x.shape(), &order))
 }
 
-/// Flex would show a backward slice through negative strides, which would keep every kernel from taking it.
+/// Flex would show a backward slice through negative strides, which would keep every kernel from
+/// taking it.
 pub fn backward_slice(x: &Value, strides: &[Stride]) -> Option<Value> {
     let axis = strides.iter().position(|stride| stride.step < 0).filter(|_| flex(x).is_some())?;
     let (Stride { start, len, step }, mut others) = (strides[axis], strides.to_vec());
@@ -73,10 +86,14 @@ pub fn concat(parts: &[Value], axis: usize, shape: &[usize]) -> Result<Value> {
     out.into_numbers(&parts[0], parts[0].element(), shape, &strides)
 }
 
-/// Replaces the rows `targets` of a matrix by those of `updates`, or `adds` these, which are then floats.
+/// Replaces the rows `targets` of a matrix by those of `updates`, or `adds` these, which are then
+/// floats.
 pub fn update_rows(mut x: Value, targets: &[usize], updates: &Value, adds: bool) -> Result<Value> {
     fn add<T: Pod + AddAssign>(sums: &mut [u8], terms: &[u8]) {
-        cast_slice_mut::<_, T>(sums).iter_mut().zip(cast_slice(terms)).for_each(|(sum, &term)| *sum += term);
+        cast_slice_mut::<_, T>(sums)
+            .iter_mut()
+            .zip(cast_slice(terms))
+            .for_each(|(sum, &term)| *sum += term);
     }
     let (element, rows) = (x.element(), View::of_numbers(updates)?.row_major());
     let join = match element {

@@ -20,11 +20,19 @@ pub(super) fn product_shape(a: &Value, k: usize, n: usize) -> Option<Vec<usize>>
 }
 
 /// Rows of any number of axes times one matrix, which stays packed for as long as it lives.
-pub fn mat_mul_by_matrix(a: &Value, b: &Value, transposes_b: bool, epilogue: &Epilogue) -> Option<Value> {
-    let (left, sizes) = (View::floats(a)?, b.dims::<2>().ok().filter(|_| b.element() == Element::F32)?);
+pub fn mat_mul_by_matrix(
+    a: &Value,
+    b: &Value,
+    transposes_b: bool,
+    epilogue: &Epilogue,
+) -> Option<Value> {
+    let (left, sizes) =
+        (View::floats(a)?, b.dims::<2>().ok().filter(|_| b.element() == Element::F32)?);
     let (down, across) = if transposes_b { (1, 0) } else { (0, 1) };
     let (k, n) = (sizes[down], sizes[across]);
-    let pack = |right: View| PackedMatrix::new(right.bytes, k, n, right.strides[down], right.strides[across]);
+    let pack = |right: View| {
+        PackedMatrix::new(right.bytes, k, n, right.strides[down], right.strides[across])
+    };
     let make = || {
         let packed = Arc::new(pack_from(b, pack)?);
         let kept = packed.clone();
@@ -32,10 +40,13 @@ pub fn mat_mul_by_matrix(a: &Value, b: &Value, transposes_b: bool, epilogue: &Ep
         Ok(packed)
     };
     let packed = b.derived(transposes_b, make).ok()?;
-    multiply_rows(a, &left, [k, n], epilogue, |left, epilogue, out| kernels::matmul_packed(left, packed, epilogue, out))
+    multiply_rows(a, &left, [k, n], epilogue, |left, epilogue, out| {
+        kernels::matmul_packed(left, packed, epilogue, out)
+    })
 }
 
-/// Runs a kernel that multiplies the rows of `a`, which `view` shows, by a matrix of `k` rows and `n` columns.
+/// Runs a kernel that multiplies the rows of `a`, which `view` shows, by a matrix of `k` rows and
+/// `n` columns.
 pub(super) fn multiply_rows(
     a: &Value,
     view: &View,
@@ -46,7 +57,13 @@ pub(super) fn multiply_rows(
     let (shape, rows) = (product_shape(a, k, n)?, view.count() / k);
     let copy;
     let left = match view.strides_as(&[rows, k]) {
-        Some(strides) => Matrix { data: view.data(), rows, cols: k, row_stride: strides[0], col_stride: strides[1] },
+        Some(strides) => Matrix {
+            data: view.data(),
+            rows,
+            cols: k,
+            row_stride: strides[0],
+            col_stride: strides[1],
+        },
         None => {
             copy = view.row_major();
             Matrix::new(copy.data(), rows, k)
@@ -65,7 +82,14 @@ pub fn mat_mul_stacks(a: &Value, b: &Value, shape: &[usize]) -> Result<Value> {
     let (left_strides, right_strides) = (left.stretched(rank), right.stretched(rank));
     let mut out = Buffer::for_floats(shape);
     let (left, right) = (first_matrix(&left), first_matrix(&right));
-    kernels::matmul(&shape[..stack], left, &left_strides[..stack], right, &right_strides[..stack], out.as_mut());
+    kernels::matmul(
+        &shape[..stack],
+        left,
+        &left_strides[..stack],
+        right,
+        &right_strides[..stack],
+        out.as_mut(),
+    );
     out.into_numbers(a, Element::F32, shape, &strides_of(shape))
 }
 
@@ -78,7 +102,8 @@ fn wide_stacks(a: &Value, b: &Value, shape: &[usize]) -> Result<Value> {
     };
     let (k, n) = (a.shape()[a.rank() - 1], shape[shape.len() - 1]);
     // One tall product is faster than a stack of them.
-    let (stack, m) = if b.rank() == 2 { (0, a.count() / k) } else { (shape.len() - 2, shape[shape.len() - 2]) };
+    let (stack, m) =
+        if b.rank() == 2 { (0, a.count() / k) } else { (shape.len() - 2, shape[shape.len() - 2]) };
     let starts = |x: &Value| {
         let strides = stretched_strides(x.shape(), &strides_of(x.shape()), shape.len());
         offsets(0, (0..stack).map(|axis| (shape[axis], (strides[axis] * size) as isize)))
@@ -87,16 +112,32 @@ fn wide_stacks(a: &Value, b: &Value, shape: &[usize]) -> Result<Value> {
     let left = View::of_numbers(a)?.row_major();
     let (view, order) = (View::of_numbers(b)?, Vec::from_iter(0..b.rank()));
     // Gemm's weight is often transposed, and is then copied only once.
-    let right =
-        if view.is_dense_in(&order) { view.bytes } else { b.derived("rows", || Ok(view.copy_in(&order)))?.bytes() };
+    let right = if view.is_dense_in(&order) {
+        view.bytes
+    } else {
+        b.derived("rows", || Ok(view.copy_in(&order)))?.bytes()
+    };
     let mut out = Buffer::new(shape.iter().product::<usize>() * size);
     for ((out, i), j) in out.as_mut().chunks_exact_mut(out_len).zip(starts(a)).zip(starts(b)) {
-        kernels::matmul_wide(number, &left.bytes()[i..][..left_len], &right[j..][..right_len], [m, k, n], out);
+        kernels::matmul_wide(
+            number,
+            &left.bytes()[i..][..left_len],
+            &right[j..][..right_len],
+            [m, k, n],
+            out,
+        );
     }
     out.into_numbers(a, a.element(), shape, &strides_of(shape))
 }
 
 fn first_matrix<'a>(view: &View<'a>) -> Matrix<'a> {
-    let (shape, strides) = (&view.shape[view.shape.len() - 2..], &view.strides[view.shape.len() - 2..]);
-    Matrix { data: view.data(), rows: shape[0], cols: shape[1], row_stride: strides[0], col_stride: strides[1] }
+    let (shape, strides) =
+        (&view.shape[view.shape.len() - 2..], &view.strides[view.shape.len() - 2..]);
+    Matrix {
+        data: view.data(),
+        rows: shape[0],
+        cols: shape[1],
+        row_stride: strides[0],
+        col_stride: strides[1],
+    }
 }

@@ -1,8 +1,8 @@
 //! The tuned path: hands the buffers of Burn's Flex device to `onnx-model-kernels`.
 //!
-//! A function here returns `None` for a case that it does not take, wrong operands included. The operator then
-//! goes on to its definition, which alone decides what is an error. One that returns a `Result` takes all checked
-//! operands that are on plain Flex and not empty.
+//! A function here returns `None` for a case that it does not take, wrong operands included. The
+//! operator then goes on to its definition, which alone decides what is an error. One that returns
+//! a `Result` takes all checked operands that are on plain Flex and not empty.
 
 mod attention;
 mod blocks;

@@ -51,19 +51,35 @@ fn zip<T: Pod, U: Pod>(runs: &[&[u8]], out: &mut [u8], function: impl Fn(T, T) -
 }
 
 /// A result in the layout of the first operand that has its shape.
-fn computed(operands: &[&Value], element: Element, shape: &[usize], function: &RunFunction) -> Result<Value> {
-    let views = operands.iter().map(|operand| View::of_numbers(operand)).collect::<Result<Vec<_>>>()?;
+fn computed(
+    operands: &[&Value],
+    element: Element,
+    shape: &[usize],
+    function: &RunFunction,
+) -> Result<Value> {
+    let views =
+        operands.iter().map(|operand| View::of_numbers(operand)).collect::<Result<Vec<_>>>()?;
     let strides = Vec::from_iter(views.iter().map(|view| view.stretched(shape.len())));
     let elements = views.iter().zip(&strides);
-    let elements = elements.map(|(view, strides)| Elements { size: view.element_size, bytes: view.bytes, strides });
-    let order = views.iter().find(|view| view.shape == shape).map_or_else(|| (0..shape.len()).collect(), View::order);
-    let (size, out_strides) = (element.dtype_on(operands[0].device())?.size(), strides_in_order(shape, &order));
+    let elements = elements.map(|(view, strides)| Elements {
+        size: view.element_size,
+        bytes: view.bytes,
+        strides,
+    });
+    let order = views
+        .iter()
+        .find(|view| view.shape == shape)
+        .map_or_else(|| (0..shape.len()).collect(), View::order);
+    let (size, out_strides) =
+        (element.dtype_on(operands[0].device())?.size(), strides_in_order(shape, &order));
     let mut out = Buffer::new(shape.iter().product::<usize>() * size);
     kernels::map_runs(shape, &Vec::from_iter(elements), function, size, out.as_mut(), &out_strides);
     match element {
         Element::Bool => out.as_mut::<u8>().iter_mut().for_each(|byte| *byte = (*byte != 0).into()),
         _ if element.bits() < 8 && size == 1 => {
-            out.as_mut::<i8>().iter_mut().for_each(|byte| *byte = element.wrap((*byte).into()) as i8);
+            out.as_mut::<i8>()
+                .iter_mut()
+                .for_each(|byte| *byte = element.wrap((*byte).into()) as i8);
         }
         _ => {}
     }
@@ -95,11 +111,18 @@ pub fn cast(x: &Value, to: Element) -> Result<Value> {
             }
         };
     }
-    let function: &RunFunction = with_type!(dtype(x)?, |T| floats: from!(T, |x| x as i64), ints: from!(T, |x| x));
+    let function: &RunFunction =
+        with_type!(dtype(x)?, |T| floats: from!(T, |x| x as i64), ints: from!(T, |x| x));
     computed(&[x], to, x.shape(), function)
 }
 
-pub fn any_binary(op: Binary, a: &Value, b: &Value, element: Element, shape: &[usize]) -> Result<Value> {
+pub fn any_binary(
+    op: Binary,
+    a: &Value,
+    b: &Value,
+    element: Element,
+    shape: &[usize],
+) -> Result<Value> {
     // The loops cannot fail, so the two errors are looked for ahead.
     if element.is_float() {
         op.on_floats(1.0, 1.0)?;
@@ -134,7 +157,8 @@ pub fn any_binary(op: Binary, a: &Value, b: &Value, element: Element, shape: &[u
 pub fn any_choice(condition: &Value, yes: &Value, no: &Value, shape: &[usize]) -> Result<Value> {
     fn choose<const SIZE: usize>(runs: &[&[u8]], out: &mut [u8]) {
         let options = runs[0].as_chunks::<SIZE>().0.iter().zip(runs[1].as_chunks().0);
-        for ((out, (yes, no)), &holds) in out.as_chunks_mut().0.iter_mut().zip(options).zip(runs[2]) {
+        for ((out, (yes, no)), &holds) in out.as_chunks_mut().0.iter_mut().zip(options).zip(runs[2])
+        {
             *out = if holds == 0 { *no } else { *yes };
         }
     }
@@ -149,7 +173,8 @@ pub fn any_choice(condition: &Value, yes: &Value, no: &Value, shape: &[usize]) -
 
 /// Of numbers with at least 32 bits, along an axis that has several. `shape` is that of the result.
 pub fn any_fold(x: &Value, fold: Fold, axis: usize, shape: &[usize]) -> Result<Value> {
-    let slabs = Slabs::of(View::of_numbers(x)?, &[axis], shape).ok_or_else(|| error!("there is nothing to fold"))?;
+    let slabs = Slabs::of(View::of_numbers(x)?, &[axis], shape)
+        .ok_or_else(|| error!("there is nothing to fold"))?;
     let mut out = Buffer::new(shape.iter().product::<usize>() * dtype(x)?.size());
     let (bytes, [_, sizes @ ..]) = (slabs.elements.bytes(), slabs.sizes);
     match dtype(x)? {

@@ -1,4 +1,5 @@
-//! From a weight as its file has it to the form that a kernel reads, and back where that form only rearranges it.
+//! From a weight as its file has it to the form that a kernel reads, and back where that form only
+//! rearranges it.
 
 use alloc::sync::Arc;
 
@@ -34,7 +35,8 @@ fn element_size(weight: &Value) -> usize {
     weight.element().widened().bits() / 8
 }
 
-/// Lets `pack` read a weight, whose bytes need not be aligned. Unless it is loaded already, no copy of it stays.
+/// Lets `pack` read a weight, whose bytes need not be aligned. Unless it is loaded already, no copy
+/// of it stays.
 pub fn pack_from<T>(weight: &Value, pack: impl FnOnce(View) -> T) -> Result<T> {
     making_weights(|| {
         let Some(Origin { bytes, half, strides }) = Origin::of(weight) else {
@@ -44,14 +46,24 @@ pub fn pack_from<T>(weight: &Value, pack: impl FnOnce(View) -> T) -> Result<T> {
         let in_file = bytes.get();
         let wide = half.map(|format| widened(format, &in_file));
         let held = wide.as_ref().map_or(&in_file[..], Buffer::bytes);
-        let packed = pack(View { bytes: held, element_size: element_size(weight), shape: weight.shape(), strides });
+        let packed = pack(View {
+            bytes: held,
+            element_size: element_size(weight),
+            shape: weight.shape(),
+            strides,
+        });
         bytes.release();
         Ok(packed)
     })
 }
 
-/// Frees a weight's loaded bytes. `unpack` writes the slice at an index of `axis`, row-major, from a packed form.
-pub fn give_way(weight: &Value, axis: usize, unpack: impl Fn(usize, &mut [u8]) + Send + Sync + 'static) {
+/// Frees a weight's loaded bytes. `unpack` writes the slice at an index of `axis`, row-major, from
+/// a packed form.
+pub fn give_way(
+    weight: &Value,
+    axis: usize,
+    unpack: impl Fn(usize, &mut [u8]) + Send + Sync + 'static,
+) {
     if let Some(Origin { bytes, half, strides }) = Origin::of(weight) {
         let (shape, element_size) = (weight.shape().to_vec(), element_size(weight));
         let packed = Packed { unpack: Box::new(unpack), axis, shape, strides, element_size, half };
@@ -93,7 +105,9 @@ impl Packed {
         for (&index, out) in indices.iter().zip(out.chunks_exact_mut(count * self.size_in_file())) {
             (self.unpack)(index, slice.as_mut());
             match self.half {
-                Some(format) => kernels::narrow_to_halves(format, slice.as_mut(), bytemuck::cast_slice_mut(out)),
+                Some(format) => {
+                    kernels::narrow_to_halves(format, slice.as_mut(), bytemuck::cast_slice_mut(out))
+                }
                 None => out.copy_from_slice(slice.bytes()),
             }
         }
@@ -109,7 +123,14 @@ impl Unpack for Packed {
             return Bytes::from_owner(slices);
         }
         let mut out = making_weights(|| Buffer::new(count * size));
-        kernels::copy_strided(size, &self.shape, slices.bytes(), &self.unpacked_strides(), out.as_mut(), &self.strides);
+        kernels::copy_strided(
+            size,
+            &self.shape,
+            slices.bytes(),
+            &self.unpacked_strides(),
+            out.as_mut(),
+            &self.strides,
+        );
         Bytes::from_owner(out)
     }
 

@@ -17,16 +17,27 @@ pub(crate) fn recur(
 ) -> Option<Vec<Vec<Value>>> {
     let cell = match cell? {
         UsualCell::Lstm => RecurrentCell::Lstm,
-        UsualCell::Gru { linear_before_reset } => RecurrentCell::Gru { resets_product: linear_before_reset },
+        UsualCell::Gru { linear_before_reset } => {
+            RecurrentCell::Gru { resets_product: linear_before_reset }
+        }
     };
     let [batch, hidden] = walks.first()?.states.first()?.dims().ok()?;
-    let mut all = walks.iter().map(|walk| Operands::new(walk, steps, hidden)).collect::<Option<Vec<_>>>()?;
-    kernels::recur(cell, [steps, hidden], lengths, &mut Vec::from_iter(all.iter_mut().map(Operands::recurrence)));
+    let mut all =
+        walks.iter().map(|walk| Operands::new(walk, steps, hidden)).collect::<Option<Vec<_>>>()?;
+    kernels::recur(
+        cell,
+        [steps, hidden],
+        lengths,
+        &mut Vec::from_iter(all.iter_mut().map(Operands::recurrence)),
+    );
     let results = |(operands, walk): (Operands, &Walk)| {
         let (beside, count) = (&walk.projected, walk.states.len());
         let out = operands.out.into_dense(beside, Element::F32, &[steps * batch, hidden]);
         let states = operands.states.into_dense(beside, Element::F32, &[count * batch, hidden])?;
-        [out].into_iter().chain((0..count).map(|state| states.clone().narrow(0, state * batch, batch).ok())).collect()
+        [out]
+            .into_iter()
+            .chain((0..count).map(|state| states.clone().narrow(0, state * batch, batch).ok()))
+            .collect()
     };
     all.into_iter().zip(walks).map(results).collect()
 }
@@ -43,7 +54,11 @@ struct Operands<'a> {
 impl<'a> Operands<'a> {
     fn new(walk: &'a Walk, steps: usize, hidden: usize) -> Option<Self> {
         let (projected, weights) = (View::floats(&walk.projected)?, View::floats(&walk.weights)?);
-        let bias = |bias| Some(Some(View::floats(bias).filter(|bias| bias.shape == &weights.shape[..1])?.row_major()));
+        let bias = |bias| {
+            Some(Some(
+                View::floats(bias).filter(|bias| bias.shape == &weights.shape[..1])?.row_major(),
+            ))
+        };
         let pack = |weights: View| {
             let rows = weights.row_major();
             let gates = rows.bytes().chunks_exact(hidden * hidden * size_of::<f32>());
@@ -51,7 +66,8 @@ impl<'a> Operands<'a> {
         };
         let plane = walk.states[0].count();
         let mut states = Buffer::for_floats(&[walk.states.len(), plane]);
-        for (state, copy) in walk.states.iter().zip(states.as_mut::<f32>().chunks_exact_mut(plane)) {
+        for (state, copy) in walk.states.iter().zip(states.as_mut::<f32>().chunks_exact_mut(plane))
+        {
             copy.copy_from_slice(View::floats(state)?.row_major().data());
         }
         Some(Self {

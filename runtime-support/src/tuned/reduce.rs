@@ -23,11 +23,16 @@ impl<'a> Slabs<'a> {
         // The reduced axes must be neighbours in memory. If they are not, a copy makes them so.
         let mut order = view.order();
         let first = order.iter().position(|axis| axes.contains(axis) && view.shape[*axis] > 1)?;
-        let (reduced, others): (Vec<_>, Vec<_>) = order.drain(first..).partition(|axis| axes.contains(axis));
+        let (reduced, others): (Vec<_>, Vec<_>) =
+            order.drain(first..).partition(|axis| axes.contains(axis));
         order.extend([reduced, others].concat());
         let outer: usize = order[..first].iter().map(|&axis| view.shape[axis]).product();
         let kept: usize = shape.iter().product();
-        Some(Self { elements: view.dense_in(&order), sizes: [outer, view.count() / kept, kept / outer], order })
+        Some(Self {
+            elements: view.dense_in(&order),
+            sizes: [outer, view.count() / kept, kept / outer],
+            order,
+        })
     }
 
     fn reduce(&self, reduction: Reduction) -> Buffer {
@@ -36,7 +41,13 @@ impl<'a> Slabs<'a> {
         out
     }
 
-    fn result(&self, out: Buffer, beside: &Value, element: Element, shape: &[usize]) -> Option<Value> {
+    fn result(
+        &self,
+        out: Buffer,
+        beside: &Value,
+        element: Element,
+        shape: &[usize],
+    ) -> Option<Value> {
         out.into_value(beside, element, shape, &strides_in_order(shape, &self.order))
     }
 }
@@ -56,7 +67,12 @@ pub fn fold(x: &Value, fold: Fold, axes: &[usize], shape: &[usize]) -> Option<Va
 pub fn squared_distances(x: &Value, centres: &Value, axes: &[usize]) -> Option<Value> {
     let slabs = Slabs::new(x, axes, centres.shape())?;
     let numbers = View::floats(centres)?.dense_in(&slabs.order);
-    slabs.result(slabs.reduce(Reduction::SquaredDistances(numbers.data())), x, Element::F32, centres.shape())
+    slabs.result(
+        slabs.reduce(Reduction::SquaredDistances(numbers.data())),
+        x,
+        Element::F32,
+        centres.shape(),
+    )
 }
 
 pub fn first_extreme(x: &Value, axis: usize, largest: bool, shape: &[usize]) -> Option<Value> {

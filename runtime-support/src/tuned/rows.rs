@@ -22,16 +22,29 @@ pub fn softmax(x: &mut Value, axis: usize) -> Option<Value> {
     out.into_value(x, Element::F32, x.shape(), &strides_in_order(x.shape(), &order))
 }
 
-/// An operand that has one number for each element of a row of `x`, where rows span `axis` and all later axes.
+/// An operand that has one number for each element of a row of `x`, where rows span `axis` and all
+/// later axes.
 fn per_row_element<'a>(operand: &'a Value, x: &Value, axis: usize) -> Option<Dense<'a>> {
     (operand.shape() == &x.shape()[axis..]).then(|| Some(View::floats(operand)?.row_major()))?
 }
 
-pub fn layer_norm(x: &Value, scale: &Value, bias: Option<&Value>, axis: usize, epsilon: f64) -> Option<Value> {
+pub fn layer_norm(
+    x: &Value,
+    scale: &Value,
+    bias: Option<&Value>,
+    axis: usize,
+    epsilon: f64,
+) -> Option<Value> {
     let (input, scale) = (View::floats(x)?.row_major(), per_row_element(scale, x, axis)?);
     let bias = bias.map_or(Some(None), |bias| per_row_element(bias, x, axis).map(Some))?;
     let mut out = Buffer::for_floats(x.shape());
-    kernels::layer_norm(input.data(), scale.data(), bias.as_ref().map(Dense::data), epsilon as f32, out.as_mut());
+    kernels::layer_norm(
+        input.data(),
+        scale.data(),
+        bias.as_ref().map(Dense::data),
+        epsilon as f32,
+        out.as_mut(),
+    );
     out.into_dense(x, Element::F32, x.shape())
 }
 

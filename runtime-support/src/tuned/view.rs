@@ -13,7 +13,9 @@ use crate::value::Storage;
 
 /// The tensor, if it has elements, is on Flex and needs no gradient.
 pub fn flex(value: &Value) -> Option<&FlexTensor> {
-    if value.count() == 0 || !matches!(value.storage(), Storage::Device(_)) && !is_plain_flex(value.device()) {
+    if value.count() == 0
+        || !matches!(value.storage(), Storage::Device(_)) && !is_plain_flex(value.device())
+    {
         return None;
     }
     plain_flex(value.tensor().ok()?)
@@ -21,26 +23,35 @@ pub fn flex(value: &Value) -> Option<&FlexTensor> {
 
 /// Flex's own tensor, unless it needs a gradient.
 pub fn plain_flex(tensor: &DispatchTensor) -> Option<&FlexTensor> {
-    let DispatchTensor { kind: DispatchTensorKind::Flex(tensor), autodiff: DispatchAutodiffContext::Disabled } = tensor
+    let DispatchTensor {
+        kind: DispatchTensorKind::Flex(tensor),
+        autodiff: DispatchAutodiffContext::Disabled,
+    } = tensor
     else {
         return None;
     };
     match tensor {
-        BackendTensor::Float(tensor) | BackendTensor::Int(tensor) | BackendTensor::Bool(tensor) => Some(tensor),
+        BackendTensor::Float(tensor) | BackendTensor::Int(tensor) | BackendTensor::Bool(tensor) => {
+            Some(tensor)
+        }
         _ => None,
     }
 }
 
 /// A copy of a tensor that Flex shows flipped, which no kernel could take.
 pub fn with_forward_strides(tensor: &DispatchTensor) -> Option<DispatchTensor> {
-    let flipped = plain_flex(tensor).filter(|tensor| tensor.layout().strides().iter().any(|&stride| stride < 0))?;
+    let flipped = plain_flex(tensor)
+        .filter(|tensor| tensor.layout().strides().iter().any(|&stride| stride < 0))?;
     Some(dispatched(flipped.to_contiguous()))
 }
 
 /// The floats of a value from its first on, if nothing else can see them.
 pub fn floats_mut(value: &mut Value) -> Option<&mut [f32]> {
     View::floats(value)?;
-    let DispatchTensorKind::Flex(BackendTensor::Float(tensor)) = &mut value.tensor_mut()?.kind else { return None };
+    let DispatchTensorKind::Flex(BackendTensor::Float(tensor)) = &mut value.tensor_mut()?.kind
+    else {
+        return None;
+    };
     let first = tensor.layout().start_offset();
     Some(&mut tensor.try_storage_mut()?[first..])
 }
@@ -90,8 +101,8 @@ impl<'a> View<'a> {
         (value.element() == Element::F32).then(|| Self::of(value))?
     }
 
-    /// Straight from the model file where possible, which saves a copy. The bytes are then not aligned, and
-    /// halves are not widened.
+    /// Straight from the model file where possible, which saves a copy. The bytes are then not
+    /// aligned, and halves are not widened.
     pub fn unaligned(value: &'a Value) -> Option<Self> {
         match value.storage() {
             Storage::File(file)
@@ -99,7 +110,12 @@ impl<'a> View<'a> {
                     && let Some(bytes) = file.bytes() =>
             {
                 let (shape, bytes) = (value.shape(), lasting_bytes(value, bytes)?);
-                Some(Self { bytes, element_size: value.element().bits() / 8, shape, strides: strides_of(shape) })
+                Some(Self {
+                    bytes,
+                    element_size: value.element().bits() / 8,
+                    shape,
+                    strides: strides_of(shape),
+                })
             }
             _ => Self::of(value),
         }
@@ -118,7 +134,8 @@ impl<'a> View<'a> {
         stretched_strides(self.shape, &self.strides, rank)
     }
 
-    /// The axes as they lie in memory, outermost first. A result that follows it keeps channels last.
+    /// The axes as they lie in memory, outermost first. A result that follows it keeps channels
+    /// last.
     pub fn order(&self) -> Vec<usize> {
         let mut order: Vec<_> = (0..self.shape.len()).collect();
         if !self.strides.iter().zip(self.shape).any(|(&stride, &size)| stride == 0 && size > 1) {
@@ -134,8 +151,16 @@ impl<'a> View<'a> {
     }
 
     pub fn copy_in(&self, order: &[usize]) -> Buffer {
-        let (mut copy, strides) = (Buffer::new(self.count() * self.element_size), strides_in_order(self.shape, order));
-        kernels::copy_strided(self.element_size, self.shape, self.bytes, &self.strides, copy.as_mut(), &strides);
+        let (mut copy, strides) =
+            (Buffer::new(self.count() * self.element_size), strides_in_order(self.shape, order));
+        kernels::copy_strided(
+            self.element_size,
+            self.shape,
+            self.bytes,
+            &self.strides,
+            copy.as_mut(),
+            &strides,
+        );
         copy
     }
 
@@ -154,7 +179,8 @@ impl<'a> View<'a> {
     /// The strides that show the same elements in another shape, if there are any.
     pub fn strides_as(&self, shape: &[usize]) -> Option<Vec<usize>> {
         let mut old = self.shape.iter().zip(&self.strides).rev().filter(|&(&size, _)| size != 1);
-        // Going inside out, the new axes use up a run of evenly spaced elements, which old axes extend as needed.
+        // Going inside out, the new axes use up a run of evenly spaced elements, which old axes
+        // extend as needed.
         let (mut strides, mut run, mut step) = (vec![1; shape.len()], 1, 1);
         for (stride, &size) in strides.iter_mut().zip(shape).rev() {
             while run % size != 0 {

@@ -83,7 +83,8 @@ impl Value {
         if shape.contains(&0) {
             return self.beside(element, &shape, Host::empty(element));
         }
-        let on_host = |a: &Self, b: &Self| a.beside(element, &shape, a.binary_on_host(op, b, &shape)?);
+        let on_host =
+            |a: &Self, b: &Self| a.beside(element, &shape, a.binary_on_host(op, b, &shape)?);
         if self.host_for(&shape).is_some() && other.host().is_some() {
             return on_host(&self, &other);
         }
@@ -93,9 +94,12 @@ impl Value {
         try_tuned!(binary(op, &mut self, &mut other));
         always_tuned!([&self, &other] => any_binary(op, &self, &other, element, &shape));
         if op == Binary::Pow && self.lacks_functions() {
-            [&self, &other].into_iter().try_for_each(|operand| operand.expect_no_gradient("powers of f64"))?;
+            [&self, &other]
+                .into_iter()
+                .try_for_each(|operand| operand.expect_no_gradient("powers of f64"))?;
         }
-        let Some(form) = op.on_device(self.kind()).filter(|_| !self.prefers_host(op, &other)) else {
+        let Some(form) = op.on_device(self.kind()).filter(|_| !self.prefers_host(op, &other))
+        else {
             return on_host(&self, &other);
         };
         if op.may_overflow() && element.has_spare_bits_on(self.device()) {
@@ -105,7 +109,10 @@ impl Value {
             other = other.into_divisor()?;
         }
         let device = self.device().clone();
-        let (a, b) = (self.with_rank(shape.len())?.into_tensor()?, other.with_rank(shape.len())?.into_tensor()?);
+        let (a, b) = (
+            self.with_rank(shape.len())?.into_tensor()?,
+            other.with_rank(shape.len())?.into_tensor()?,
+        );
         let tensor = match form {
             DeviceForm::Compute(compute) => compute(a, b),
             DeviceForm::Compare(compare) => compare(a, b, device.settings().bool_dtype),
@@ -115,17 +122,20 @@ impl Value {
 
     fn prefers_host(&self, op: Binary, other: &Self) -> bool {
         self.is_too_wide() && (op.may_overflow() || !self.fits_device() || !other.fits_device())
-            // Flex works on `u64` as `i64`, and in any build panics at the least `i64` divided by -1.
+            // Flex works on `u64` as `i64`, and in any build panics at the least `i64` divided by
+            // -1.
             || self.element() == Element::U64
             || op == Binary::Div && self.element() == Element::I64 && is_flex(self.device())
             || op == Binary::Pow && self.lacks_functions()
             || op.may_overflow() && self.overflow_panics()
     }
 
-    /// Under autodiff, Flex computes integers as `i64` with plain operators, which a debug build checks. Cargo gives it
-    /// this crate's profile, unless one of the two is named there.
+    /// Under autodiff, Flex computes integers as `i64` with plain operators, which a debug build
+    /// checks. Cargo gives it this crate's profile, unless one of the two is named there.
     pub(crate) fn overflow_panics(&self) -> bool {
-        cfg!(debug_assertions) && matches!(self.element(), Element::I64 | Element::U32) && is_flex(self.device())
+        cfg!(debug_assertions)
+            && matches!(self.element(), Element::I64 | Element::U32)
+            && is_flex(self.device())
     }
 
     pub(crate) fn expect_divisor(&self) -> Result<()> {
@@ -147,9 +157,11 @@ impl Value {
         let pairs = self.stretched_offsets(shape).into_iter().zip(other.stretched_offsets(shape));
         let exact = |int| self.element().exact(int);
         Ok(match (&*self.read()?, &*other.read()?) {
-            (Host::Ints(a), Host::Ints(b)) => {
-                Host::Ints(pairs.map(|(i, j)| Ok(op.on_ints(exact(a[i]), exact(b[j]))? as i64)).collect::<Result<_>>()?)
-            }
+            (Host::Ints(a), Host::Ints(b)) => Host::Ints(
+                pairs
+                    .map(|(i, j)| Ok(op.on_ints(exact(a[i]), exact(b[j]))? as i64))
+                    .collect::<Result<_>>()?,
+            ),
             (Host::Floats(a), Host::Floats(b)) if op.compares() => {
                 Host::Ints(pairs.map(|(i, j)| op.holds(a[i], b[j])).collect())
             }
@@ -170,24 +182,33 @@ impl Value {
         self.expect_element(Element::Bool)?;
         yes.expect_element(element)?;
         let shape = broadcast(self.shape(), &broadcast(yes.shape(), no.shape())?)?;
-        let all_on_host = self.host().is_some() && yes.host().is_some() && no.host_for(&shape).is_some();
+        let all_on_host =
+            self.host().is_some() && yes.host().is_some() && no.host_for(&shape).is_some();
         if all_on_host || !yes.fits_device() || !no.fits_device() || shape.contains(&0) {
             let (condition, mut both) = (self.ints()?, no.read()?.into_owned());
             both.append(&*yes.read()?)?;
-            let [at, yes_at, no_at] = [&self, &yes, &no].map(|operand| operand.stretched_offsets(&shape));
-            let offset =
-                |index: usize| if condition[at[index]] == 0 { no_at[index] } else { no.count() + yes_at[index] };
-            return no.beside(element, &shape, both.pick(&Vec::from_iter((0..at.len()).map(offset))));
+            let [at, yes_at, no_at] =
+                [&self, &yes, &no].map(|operand| operand.stretched_offsets(&shape));
+            let offset = |index: usize| {
+                if condition[at[index]] == 0 { no_at[index] } else { no.count() + yes_at[index] }
+            };
+            return no.beside(
+                element,
+                &shape,
+                both.pick(&Vec::from_iter((0..at.len()).map(offset))),
+            );
         }
         try_tuned!(choose(&mut self, &mut yes, &mut no, &shape));
         always_tuned!([&self, &yes, &no] => any_choice(&self, &yes, &no, &shape));
         let (mask, yes) = (self.expand(&shape)?.into_tensor()?, yes.expand(&shape)?.into_tensor()?);
         let no = no.expand(&shape)?;
-        no.apply(&shape, |no| by_kind!(element, float_mask_where | int_mask_where | bool_mask_where(no, mask, yes)))
+        no.apply(&shape, |no| {
+            by_kind!(element, float_mask_where | int_mask_where | bool_mask_where(no, mask, yes))
+        })
     }
 
-    /// Vulkan's `f64` has arithmetic but no `exp` or `sin`, and a driver may answer with nonsense rather than refuse.
-    /// Burn does not tell such a device from others.
+    /// Vulkan's `f64` has arithmetic but no `exp` or `sin`, and a driver may answer with nonsense
+    /// rather than refuse. Burn does not tell such a device from others.
     fn lacks_functions(&self) -> bool {
         self.element() == Element::F64 && !is_flex(self.device())
     }
@@ -201,7 +222,11 @@ impl Value {
         self.expect_float()?;
         if self.host().is_some() || self.lacks_functions() {
             self.expect_no_gradient("functions of f64")?;
-            return self.beside(self.element(), self.shape(), Vec::from_iter(self.floats()?.into_iter().map(on_host)));
+            return self.beside(
+                self.element(),
+                self.shape(),
+                Vec::from_iter(self.floats()?.into_iter().map(on_host)),
+            );
         }
         always_tuned!([&self] => map_floats(&self, on_host));
         let shape = self.0.shape.clone();

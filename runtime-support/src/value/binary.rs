@@ -73,7 +73,8 @@ impl Binary {
             Self::Sub => a - b,
             Self::Mul => a.wrapping_mul(b),
             Self::Div => a / b,
-            Self::Pow => u32::try_from(b).map_or_else(|_| libm::pow(a as f64, b as f64) as i128, |b| a.wrapping_pow(b)),
+            Self::Pow => u32::try_from(b)
+                .map_or_else(|_| libm::pow(a as f64, b as f64) as i128, |b| a.wrapping_pow(b)),
             Self::Modulo => (a % b + b) % b,
             Self::Fmod => a % b,
             Self::And => a & b,

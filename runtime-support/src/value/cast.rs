@@ -21,12 +21,14 @@ pub fn convert_floats(tensor: DispatchTensor, to: DType) -> DispatchTensor {
 }
 
 impl Value {
-    /// A change of type inside an operator. It is free between `f32` and halves that are held as `f32`.
+    /// A change of type inside an operator. It is free between `f32` and halves that are held as
+    /// `f32`.
     pub(crate) fn cast(self, to: Element) -> Result<Self> {
         if self.element() == to { Ok(self) } else { self.convert(to, Narrowing::DEFAULT) }
     }
 
-    /// A change of type that the graph asks for. It rounds halves on both sides, however they are held.
+    /// A change of type that the graph asks for. It rounds halves on both sides, however they are
+    /// held.
     pub(crate) fn cast_with(self, to: Element, narrowing: Narrowing) -> Result<Self> {
         self.rounded()?.convert(to, narrowing)?.rounded()
     }
@@ -37,7 +39,9 @@ impl Value {
             return Ok(());
         }
         let (own, range) = (self.element().int_range(), to.int_range());
-        for (fold, own, bound) in [(Fold::Min, own.start(), range.start()), (Fold::Max, own.end(), range.end())] {
+        for (fold, own, bound) in
+            [(Fold::Min, own.start(), range.start()), (Fold::Max, own.end(), range.end())]
+        {
             if range.contains(own) {
                 continue;
             }
@@ -47,8 +51,12 @@ impl Value {
                 ensure!(range.contains(&int), "expected {to}, found the number {int}");
             } else {
                 let bound = self.beside(self.element(), &[], vec![*bound as i64])?;
-                let is_beyond = if fold == Fold::Min { extreme.less(bound) } else { extreme.greater(bound) };
-                faults::suspect(is_beyond?, error!("expected {to}, found a number that it does not hold"))?;
+                let is_beyond =
+                    if fold == Fold::Min { extreme.less(bound) } else { extreme.greater(bound) };
+                faults::suspect(
+                    is_beyond?,
+                    error!("expected {to}, found a number that it does not hold"),
+                )?;
             }
         }
         Ok(())
@@ -88,16 +96,21 @@ impl Value {
 
     fn convert(self, to: Element, narrowing: Narrowing) -> Result<Self> {
         if let Some(format) = Minifloat::of(to) {
-            let floats =
-                if self.kind() == Kind::String { self.clone().cast(Element::F64)?.floats()? } else { self.floats()? };
-            let narrowed: Vec<_> = floats.into_iter().map(|float| format.narrow(float, narrowing)).collect();
+            let floats = if self.kind() == Kind::String {
+                self.clone().cast(Element::F64)?.floats()?
+            } else {
+                self.floats()?
+            };
+            let narrowed: Vec<_> =
+                floats.into_iter().map(|float| format.narrow(float, narrowing)).collect();
             return self.beside(to, self.shape(), narrowed);
         }
         if self.element() == to {
             return Ok(self);
         }
         if to == Element::F32 && self.is_unloaded() && self.is_held_widened() {
-            return self.kept("widened", || Ok(self.rearranged(to, &Vec::from_iter(0..self.rank()))));
+            return self
+                .kept("widened", || Ok(self.rearranged(to, &Vec::from_iter(0..self.rank()))));
         }
         if to == Element::F64 && !to.is_on(self.device()) {
             self.expect_no_gradient(to)?;
@@ -113,27 +126,42 @@ impl Value {
             return Ok(Self::from_tensor(to, like.shape(), like.device(), self.into_tensor()?));
         }
         always_tuned!([&self] => cast(&self, to));
-        let x = if to.has_spare_bits_on(self.device()) { self.cast(Element::I32)?.wrapped(to)? } else { self };
+        let x = if to.has_spare_bits_on(self.device()) {
+            self.cast(Element::I32)?.wrapped(to)?
+        } else {
+            self
+        };
         x.cast_on_device(to)
     }
 
     fn converts_on_host(&self, to: Element) -> bool {
         let (from, device) = (self.element(), self.device());
-        let stays_in_i32 = to == Element::I64 && !from.is_float() && *from.int_range().end() <= i32::MAX.into();
-        self.host().is_some() || to == Element::String || to.is_too_wide_for(device) && !stays_in_i32
+        let stays_in_i32 =
+            to == Element::I64 && !from.is_float() && *from.int_range().end() <= i32::MAX.into();
+        self.host().is_some()
+            || to == Element::String
+            || to.is_too_wide_for(device) && !stays_in_i32
     }
 
     /// Keeps as many low bits of these `i32` as the narrower type `to` has, with its sign.
     fn wrapped(self, to: Element) -> Result<Self> {
-        let with = |x: Self, op, bits: i32| x.scalar(bits.into()).and_then(|bits| x.binary(op, bits));
-        let (low_bits, sign) = (with(self, Binary::And, (1 << to.bits()) - 1)?, 1 << (to.bits() - 1));
-        if to.is_signed_int() { with(with(low_bits, Binary::Xor, sign)?, Binary::Sub, sign) } else { Ok(low_bits) }
+        let with =
+            |x: Self, op, bits: i32| x.scalar(bits.into()).and_then(|bits| x.binary(op, bits));
+        let (low_bits, sign) =
+            (with(self, Binary::And, (1 << to.bits()) - 1)?, 1 << (to.bits() - 1));
+        if to.is_signed_int() {
+            with(with(low_bits, Binary::Xor, sign)?, Binary::Sub, sign)
+        } else {
+            Ok(low_bits)
+        }
     }
 
-    /// Burn's server panics at a cast between integers, and wgpu extends to 64 bits by the sign of the target type.
+    /// Burn's server panics at a cast between integers, and wgpu extends to 64 bits by the sign of
+    /// the target type.
     fn has_faulty_int_cast(&self, to: Element) -> bool {
         let (from, device) = (self.element(), self.device());
-        let extends_wrongly = to.bits() == 64 && from.is_signed_int() != to.is_signed_int() && !is_flex(device);
+        let extends_wrongly =
+            to.bits() == 64 && from.is_signed_int() != to.is_signed_int() && !is_flex(device);
         [from.kind(), to.kind()] == [Kind::Int; 2]
             && from.dtype_on(device) != to.dtype_on(device)
             && (extends_wrongly || is_remote(device))
@@ -142,8 +170,13 @@ impl Value {
     fn cast_on_device(self, to: Element) -> Result<Self> {
         if self.has_faulty_int_cast(to) {
             // Quantised weights take this way, and so stay on the device.
-            let is_exact_in_f32 = self.element().bits() <= 16 && matches!(to, Element::I32 | Element::I64);
-            return if is_exact_in_f32 { self.cast(Element::F32)?.cast(to) } else { self.cast_on_host(to) };
+            let is_exact_in_f32 =
+                self.element().bits() <= 16 && matches!(to, Element::I32 | Element::I64);
+            return if is_exact_in_f32 {
+                self.cast(Element::F32)?.cast(to)
+            } else {
+                self.cast_on_host(to)
+            };
         }
         let (from, dtype, like) = (self.kind(), to.dtype_on(self.device())?, self.clone());
         let tensor = self.into_tensor()?;
@@ -162,8 +195,12 @@ impl Value {
     fn cast_on_host(&self, to: Element) -> Result<Self> {
         let from = self.element();
         let host = match (self.read()?.into_owned(), to.kind()) {
-            (Host::Strings(strings), Kind::Int) => Host::Ints(strings.iter().map(parse_int).collect::<Result<_>>()?),
-            (Host::Strings(strings), _) => Host::Floats(strings.iter().map(parse_float).collect::<Result<_>>()?),
+            (Host::Strings(strings), Kind::Int) => {
+                Host::Ints(strings.iter().map(parse_int).collect::<Result<_>>()?)
+            }
+            (Host::Strings(strings), _) => {
+                Host::Floats(strings.iter().map(parse_float).collect::<Result<_>>()?)
+            }
             (Host::Ints(ints), Kind::String) => {
                 Host::Strings(ints.iter().map(|&int| from.exact(int).to_string()).collect())
             }

@@ -1,6 +1,8 @@
-//! Weights that follow from one in the model file, such as its transpose, and are computed only when they are needed.
+//! Weights that follow from one in the model file, such as its transpose, and are computed only
+//! when they are needed.
 //!
-//! Most are needed just once, by a kernel that packs them. The packed form is then the only copy that stays.
+//! Most are needed just once, by a kernel that packs them. The packed form is then the only copy
+//! that stays.
 
 use alloc::sync::Arc;
 
@@ -59,10 +61,12 @@ impl Recipe for Rearranged {
 impl Value {
     /// Whether this is a weight that a kernel may yet pack without leaving a copy of it.
     pub(crate) fn is_unloaded(&self) -> bool {
-        matches!(self.storage(), Storage::File(_) | Storage::Deferred(_)) && is_plain_flex(self.device())
+        matches!(self.storage(), Storage::File(_) | Storage::Deferred(_))
+            && is_plain_flex(self.device())
     }
 
-    /// The tensor in the file that has exactly this weight's numbers, and the strides at which it has them.
+    /// The tensor in the file that has exactly this weight's numbers, and the strides at which it
+    /// has them.
     #[cfg(feature = "flex")]
     pub(crate) fn origin(&self) -> Option<(&FileTensor, Vec<usize>)> {
         match self.storage() {
@@ -73,7 +77,12 @@ impl Value {
     }
 
     /// A weight on this value's device, of this `element` type and `shape`.
-    pub(crate) fn by_recipe(&self, element: Element, shape: &[usize], recipe: impl Recipe + 'static) -> Self {
+    pub(crate) fn by_recipe(
+        &self,
+        element: Element,
+        shape: &[usize],
+        recipe: impl Recipe + 'static,
+    ) -> Self {
         Self::new(element, shape, self.device(), Storage::Deferred(Arc::new(recipe)))
     }
 
@@ -94,10 +103,15 @@ impl Value {
     /// With the axes in `order`, and of this type or its widened one.
     pub(super) fn rearranged(&self, element: Element, order: &[usize]) -> Self {
         let shape = Vec::from_iter(order.iter().map(|&axis| self.shape()[axis]));
-        self.by_recipe(element, &shape, Rearranged { source: self.own_handle(), element, order: order.to_vec() })
+        self.by_recipe(
+            element,
+            &shape,
+            Rearranged { source: self.own_handle(), element, order: order.to_vec() },
+        )
     }
 
-    /// For a recipe to hold. This value may keep the result, and were it held itself, the two would never be freed.
+    /// For a recipe to hold. This value may keep the result, and were it held itself, the two would
+    /// never be freed.
     pub(crate) fn own_handle(&self) -> Self {
         self.reshaped_handle(self.shape())
     }

@@ -27,7 +27,8 @@ impl Derived {
     {
         let mut slot = self;
         loop {
-            let new = || Ok(Entry { keyed_form: Box::new((key.clone(), make()?)), next: Self::new() });
+            let new =
+                || Ok(Entry { keyed_form: Box::new((key.clone(), make()?)), next: Self::new() });
             let entry = slot.0.get_or_make(new)?;
             match entry.keyed_form.downcast_ref::<(K, T)>() {
                 Some((known, form)) if *known == key => return Ok(form),
@@ -63,14 +64,17 @@ impl Value {
 
     /// The form of type `T` under `key`, if it has been made.
     #[cfg(feature = "flex")]
-    pub(crate) fn derived_already<K: PartialEq + 'static, T: 'static>(&self, key: &K) -> Option<&T> {
+    pub(crate) fn derived_already<K: PartialEq + 'static, T: 'static>(
+        &self,
+        key: &K,
+    ) -> Option<&T> {
         let entries = core::iter::successors(self.0.derived.0.get(), |entry| entry.next.0.get());
         let mut forms = entries.filter_map(|entry| entry.keyed_form.downcast_ref::<(K, T)>());
         forms.find_map(|(known, form)| (known == key).then_some(form))
     }
 
-    /// A value that `make` computes from this one alone, such as a slice of a weight. Keeping it keeps its packed
-    /// forms too. It must not be this very value, which would then never be freed.
+    /// A value that `make` computes from this one alone, such as a slice of a weight. Keeping it
+    /// keeps its packed forms too. It must not be this very value, which would then never be freed.
     pub(crate) fn kept<K>(&self, key: K, make: impl Fn() -> Result<Value>) -> Result<Value>
     where
         K: Clone + PartialEq + Send + Sync + 'static,
@@ -91,9 +95,11 @@ mod tests {
 
     #[test]
     fn racing_callers_end_with_one_form() {
-        let (value, copies, barrier) = (Value::absent(&Default::default()), Arc::new(()), Barrier::new(16));
+        let (value, copies, barrier) =
+            (Value::absent(&Default::default()), Arc::new(()), Barrier::new(16));
         let pool = rayon::ThreadPoolBuilder::new().num_threads(3).build().unwrap();
-        // A worker that waits in here picks up other callers' runs, as it does while it packs a weight.
+        // A worker that waits in here picks up other callers' runs, as it does while it packs a
+        // weight.
         let make = || {
             (0..64).into_par_iter().for_each(|_| std::thread::yield_now());
             Ok(copies.clone())

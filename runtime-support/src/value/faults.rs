@@ -1,5 +1,5 @@
-//! Faults in data that is on a device, such as a bad index. Looking at once would mean waiting for the device, so a run
-//! gathers them in one flag there, and reads that at its end.
+//! Faults in data that is on a device, such as a bad index. Looking at once would mean waiting for
+//! the device, so a run gathers them in one flag there, and reads that at its end.
 
 use core::fmt::Arguments;
 
@@ -80,7 +80,10 @@ pub fn locate<T>(result: Result<T>, place: Arguments) -> Result<T> {
 impl Suspicions {
     fn add(&mut self, is_bad: Value, error: Error) -> Result<()> {
         let (count, none) = (is_bad.count(), is_bad.beside(Element::I32, &[], vec![NO_FAULT])?);
-        let own = is_bad.reshape(&[count])?.choose(self.errors.len() as f64, none)?.fold(Fold::Min, &[0])?;
+        let own = is_bad
+            .reshape(&[count])?
+            .choose(self.errors.len() as f64, none)?
+            .fold(Fold::Min, &[0])?;
         self.errors.push(error);
         self.flag = Some(match self.flag.clone() {
             Some(earlier) => earlier.clone().less(&own)?.choose(earlier, own)?,
@@ -100,10 +103,12 @@ impl Suspicions {
     }
 }
 
-/// NaN in place of floats, and the greatest number in place of integers. What is on the host has read no such data.
+/// NaN in place of floats, and the greatest number in place of integers. What is on the host has
+/// read no such data.
 fn spoiled_if(is_faulty: &Value, result: Value) -> Result<Value> {
     if let Some(items) = result.as_sequence() {
-        let items = items.iter().map(|item| spoiled_if(is_faulty, item.clone())).collect::<Result<_>>()?;
+        let items =
+            items.iter().map(|item| spoiled_if(is_faulty, item.clone())).collect::<Result<_>>()?;
         return Ok(Value::from_sequence(items, result.device()));
     }
     let greatest = *result.element().narrowed_on(result.device()).int_range().end();
@@ -131,12 +136,17 @@ mod tests {
     #[test]
     fn a_run_fails_with_its_first_true_suspicion() {
         let run = |truths: [bool; 3]| {
-            let check = |(node, is_bad)| locate(suspect(flags(is_bad), error!("bad")), format_args!("node {node}"));
+            let check = |(node, is_bad)| {
+                locate(suspect(flags(is_bad), error!("bad")), format_args!("node {node}"))
+            };
             watched(|| truths.into_iter().enumerate().try_for_each(check).map(|()| vec![]))
         };
         assert!(run([false; 3]).is_ok());
         assert_eq!(run([false, true, true]).unwrap_err().to_string(), "node 1: bad");
-        assert!(suspect(flags(false), error!("bad")).is_ok() && suspect(flags(true), error!("bad")).is_err());
+        assert!(
+            suspect(flags(false), error!("bad")).is_ok()
+                && suspect(flags(true), error!("bad")).is_err()
+        );
     }
 
     #[test]
@@ -146,8 +156,14 @@ mod tests {
             suspicions.add(flags(is_bad), error!("bad")).unwrap();
             let results = [Element::F32, Element::I32].map(|element| vector(element, [1.0; 100]));
             let results = suspicions.judge(Ok(results.into()), false).unwrap();
-            format!("{:?}", Vec::from_iter(results.iter().map(|result| result.floats().unwrap()[0])))
+            format!(
+                "{:?}",
+                Vec::from_iter(results.iter().map(|result| result.floats().unwrap()[0]))
+            )
         };
-        assert_eq!([first_numbers(false), first_numbers(true)], ["[1.0, 1.0]", "[NaN, 2147483647.0]"]);
+        assert_eq!(
+            [first_numbers(false), first_numbers(true)],
+            ["[1.0, 1.0]", "[NaN, 2147483647.0]"]
+        );
     }
 }

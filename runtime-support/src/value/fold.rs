@@ -33,18 +33,28 @@ macro_rules! foldable {
 foldable!(add, mul: f64, f32);
 foldable!(wrapping_add, wrapping_mul: i64, i32, u64, u32);
 
-/// Folds each block of `elements` into one row of `out`. `shape` is that of a block, and has no zero.
+/// Folds each block of `elements` into one row of `out`. `shape` is that of a block, and has no
+/// zero.
 pub fn fold_rows<T: Foldable>(fold: Fold, elements: &[T], shape: [usize; 2], out: &mut [T]) {
     let is_nan = |number: T| number.partial_cmp(&number).is_none();
     match fold {
         Fold::Sum => combine_rows(elements, shape, out, T::plus),
         Fold::Prod => combine_rows(elements, shape, out, T::times),
-        Fold::Max => combine_rows(elements, shape, out, |a, b| if b > a || is_nan(b) { b } else { a }),
-        Fold::Min => combine_rows(elements, shape, out, |a, b| if b < a || is_nan(b) { b } else { a }),
+        Fold::Max => {
+            combine_rows(elements, shape, out, |a, b| if b > a || is_nan(b) { b } else { a })
+        }
+        Fold::Min => {
+            combine_rows(elements, shape, out, |a, b| if b < a || is_nan(b) { b } else { a })
+        }
     }
 }
 
-fn combine_rows<T: Copy>(elements: &[T], [rows, length]: [usize; 2], out: &mut [T], combine: impl Fn(T, T) -> T) {
+fn combine_rows<T: Copy>(
+    elements: &[T],
+    [rows, length]: [usize; 2],
+    out: &mut [T],
+    combine: impl Fn(T, T) -> T,
+) {
     for (block, out) in elements.chunks_exact(rows * length).zip(out.chunks_exact_mut(length)) {
         let (first, others) = block.split_at(length);
         if length == 1 {

@@ -59,23 +59,35 @@ impl Host {
         Ok(())
     }
 
-    /// Converts numbers as a cast does: floats round or lose their fraction, and integers lose their high bits.
+    /// Converts numbers as a cast does: floats round or lose their fraction, and integers lose
+    /// their high bits.
     pub fn fitted(self, element: Element) -> Result<Self> {
         Ok(match (self, element.kind()) {
             (strings @ Self::Strings(_), Kind::String) => strings,
             (Self::Strings(_), _) => bail!("expected numbers, found strings"),
             (_, Kind::String) => bail!("expected strings, found numbers"),
-            (Self::Ints(ints), Kind::Float) => Self::Floats(mapped(ints, |int| element.round(int as f64))),
+            (Self::Ints(ints), Kind::Float) => {
+                Self::Floats(mapped(ints, |int| element.round(int as f64)))
+            }
             (Self::Ints(ints), _) => Self::Ints(mapped(ints, |int| element.wrap(int))),
-            (Self::Floats(floats), Kind::Float) => Self::Floats(mapped(floats, |float| element.round(float))),
-            (Self::Floats(floats), Kind::Int) => Self::Ints(mapped(floats, |float| element.truncate(float))),
-            (Self::Floats(floats), Kind::Bool) => Self::Ints(mapped(floats, |float| (float != 0.0).into())),
+            (Self::Floats(floats), Kind::Float) => {
+                Self::Floats(mapped(floats, |float| element.round(float)))
+            }
+            (Self::Floats(floats), Kind::Int) => {
+                Self::Ints(mapped(floats, |float| element.truncate(float)))
+            }
+            (Self::Floats(floats), Kind::Bool) => {
+                Self::Ints(mapped(floats, |float| (float != 0.0).into()))
+            }
         })
     }
 
     /// A flat `TensorData` of the element's [`Element::dtype`].
     pub fn to_data(&self, element: Element) -> Result<TensorData> {
-        fn data<T: Copy, E: burn::tensor::Element>(numbers: &[T], narrow: impl Fn(T) -> E) -> TensorData {
+        fn data<T: Copy, E: burn::tensor::Element>(
+            numbers: &[T],
+            narrow: impl Fn(T) -> E,
+        ) -> TensorData {
             TensorData::new(numbers.iter().copied().map(narrow).collect(), [numbers.len()])
         }
         Ok(match (self, element.dtype()?) {
@@ -119,7 +131,9 @@ impl Host {
     /// `TensorData`'s own conversions are several times slower, and take a third of a megabyte.
     pub fn from_bytes(data: &[u8], dtype: DType) -> Self {
         fn widened<T: Pod, U>(data: &[u8], widen: impl Fn(T) -> U) -> Vec<U> {
-            data.chunks_exact(size_of::<T>()).map(|bytes| widen(pod_read_unaligned(bytes))).collect()
+            data.chunks_exact(size_of::<T>())
+                .map(|bytes| widen(pod_read_unaligned(bytes)))
+                .collect()
         }
         match (dtype, dtype.size()) {
             (DType::F64, _) => Self::Floats(widened::<f64, _>(data, f64::from)),

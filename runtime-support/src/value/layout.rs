@@ -24,8 +24,13 @@ impl Stride {
 
     /// Burn names the range that holds the indices, and walks it from the end for a negative step.
     fn to_burn(self) -> Slice {
-        let (first, last) = (self.start as isize, self.start as isize + (self.len as isize - 1) * self.step);
-        Slice::new(first.min(last), Some(first.max(last) + 1), if self.len == 1 { 1 } else { self.step })
+        let (first, last) =
+            (self.start as isize, self.start as isize + (self.len as isize - 1) * self.step);
+        Slice::new(
+            first.min(last),
+            Some(first.max(last) + 1),
+            if self.len == 1 { 1 } else { self.step },
+        )
     }
 }
 
@@ -34,7 +39,11 @@ impl Value {
         if self.shape() == shape {
             return Ok(self);
         }
-        ensure!(axes::count_of(shape)? == self.count(), "cannot reshape {:?} to {shape:?}", self.shape());
+        ensure!(
+            axes::count_of(shape)? == self.count(),
+            "cannot reshape {:?} to {shape:?}",
+            self.shape()
+        );
         let element = self.element();
         if let Some(host) = self.host() {
             return Ok(Self::new(element, shape, self.device(), Storage::Host(host.clone())));
@@ -43,7 +52,9 @@ impl Value {
             return self.kept(("reshaped", shape.to_vec()), || Ok(self.reshaped_handle(shape)));
         }
         try_tuned!(reshape(&self, shape));
-        self.apply(shape, |x| by_kind!(element, float_reshape | int_reshape | bool_reshape(x, burn_shape(shape))))
+        self.apply(shape, |x| {
+            by_kind!(element, float_reshape | int_reshape | bool_reshape(x, burn_shape(shape)))
+        })
     }
 
     /// With axes of size one in front, up to `rank`.
@@ -61,11 +72,16 @@ impl Value {
 
     /// Axis `i` of the result is axis `order[i]` of this tensor. `order` must be a permutation.
     pub(crate) fn permute(self, order: &[usize]) -> Result<Self> {
-        ensure!(order.len() == self.rank(), "the order {order:?} does not fit the shape {:?}", self.shape());
+        ensure!(
+            order.len() == self.rank(),
+            "the order {order:?} does not fit the shape {:?}",
+            self.shape()
+        );
         if order.is_sorted() {
             return Ok(self);
         }
-        let (element, shape): (_, Vec<_>) = (self.element(), order.iter().map(|&axis| self.shape()[axis]).collect());
+        let (element, shape): (_, Vec<_>) =
+            (self.element(), order.iter().map(|&axis| self.shape()[axis]).collect());
         if let Some(host) = self.host_for(&shape).filter(|host| host.len() > 0) {
             let strides = strides_of(self.shape());
             let steps = order.iter().map(|&axis| (self.shape()[axis], strides[axis] as isize));
@@ -74,7 +90,9 @@ impl Value {
         if self.is_unloaded() {
             return self.kept(("permuted", order.to_vec()), || Ok(self.rearranged(element, order)));
         }
-        self.apply(&shape, |x| by_kind!(element, float_permute | int_permute | bool_permute(x, order)))
+        self.apply(&shape, |x| {
+            by_kind!(element, float_permute | int_permute | bool_permute(x, order))
+        })
     }
 
     pub(crate) fn swap_axes(self, a: i64, b: i64) -> Result<Self> {
@@ -94,7 +112,9 @@ impl Value {
             return self.beside(element, shape, host.pick(&self.stretched_offsets(shape)));
         }
         let x = self.with_rank(shape.len())?;
-        x.apply(shape, |x| by_kind!(element, float_expand | int_expand | bool_expand(x, burn_shape(shape))))
+        x.apply(shape, |x| {
+            by_kind!(element, float_expand | int_expand | bool_expand(x, burn_shape(shape)))
+        })
     }
 
     /// For each element of `shape`, the offset of the element that broadcasting puts there.
@@ -108,11 +128,13 @@ impl Value {
         if strides.iter().zip(self.shape()).all(|(&stride, &size)| stride == Stride::run(0, size)) {
             return Ok(self);
         }
-        let (element, shape): (_, Vec<_>) = (self.element(), strides.iter().map(|stride| stride.len).collect());
+        let (element, shape): (_, Vec<_>) =
+            (self.element(), strides.iter().map(|stride| stride.len).collect());
         if let Some(host) = self.host().filter(|_| !shape.contains(&0)) {
             let axes = || strides.iter().zip(strides_of(self.shape()));
             let first = axes().map(|(stride, step)| stride.start * step).sum();
-            let steps = axes().map(|(stride, step)| (stride.len, stride.step.wrapping_mul(step as isize)));
+            let steps =
+                axes().map(|(stride, step)| (stride.len, stride.step.wrapping_mul(step as isize)));
             return self.beside(element, &shape, host.pick(&offsets(first, steps)));
         }
         try_tuned!(backward_slice(&self, strides));
@@ -131,18 +153,34 @@ impl Value {
     /// Takes `len` indices from `start` on.
     pub(crate) fn narrow(self, axis: usize, start: usize, len: usize) -> Result<Self> {
         let fits = self.shape().get(axis).is_some_and(|&size| start.saturating_add(len) <= size);
-        ensure!(fits, "cannot take {len} from index {start} along axis {axis} of the shape {:?}", self.shape());
-        if len == self.shape()[axis] { Ok(self) } else { self.slice_axis(axis, Stride::run(start, len)) }
+        ensure!(
+            fits,
+            "cannot take {len} from index {start} along axis {axis} of the shape {:?}",
+            self.shape()
+        );
+        if len == self.shape()[axis] {
+            Ok(self)
+        } else {
+            self.slice_axis(axis, Stride::run(start, len))
+        }
     }
 
     pub(crate) fn concat(mut parts: Vec<Self>, axis: usize) -> Result<Self> {
-        let first = parts.first().cloned().ok_or_else(|| error!("there is nothing to concatenate"))?;
+        let first =
+            parts.first().cloned().ok_or_else(|| error!("there is nothing to concatenate"))?;
         let element = first.element();
         for part in &parts {
             part.expect_element(element)?;
-            let agrees = |other: usize| other == axis || part.shape()[other] == first.shape()[other];
-            let fits = axis < part.rank() && part.rank() == first.rank() && (0..part.rank()).all(agrees);
-            ensure!(fits, "cannot concatenate {:?} and {:?} along axis {axis}", first.shape(), part.shape());
+            let agrees =
+                |other: usize| other == axis || part.shape()[other] == first.shape()[other];
+            let fits =
+                axis < part.rank() && part.rank() == first.rank() && (0..part.rank()).all(agrees);
+            ensure!(
+                fits,
+                "cannot concatenate {:?} and {:?} along axis {axis}",
+                first.shape(),
+                part.shape()
+            );
         }
         let shape = resized(first.shape(), axis, parts.iter().map(|part| part.shape()[axis]).sum());
         axes::checked_count(&shape)?;
@@ -153,8 +191,14 @@ impl Value {
         if first.is_too_wide() && !parts.iter().all(Self::fits_device) {
             parts = parts.into_iter().map(Self::moved_to_host).collect::<Result<_>>()?;
         }
-        if let Some(hosts) = parts.iter().map(|part| part.host_for(&shape)).collect::<Option<Vec<_>>>() {
-            return first.beside(element, &shape, interleave(&hosts, element, shape[..axis].iter().product())?);
+        if let Some(hosts) =
+            parts.iter().map(|part| part.host_for(&shape)).collect::<Option<Vec<_>>>()
+        {
+            return first.beside(
+                element,
+                &shape,
+                interleave(&hosts, element, shape[..axis].iter().product())?,
+            );
         }
         try_tuned!(append(&parts, axis, &shape));
         always_tuned!(parts => concat(&parts, axis, &shape));
@@ -171,8 +215,8 @@ impl Value {
         }
         if let Some(host) = self.host_for(&shape) {
             let (size, inner) = (self.shape()[axis], shape[axis + 1..].iter().product::<usize>());
-            let rows =
-                (0..shape[..axis].iter().product()).flat_map(|outer| indices.iter().map(move |at| outer * size + at));
+            let rows = (0..shape[..axis].iter().product())
+                .flat_map(|outer| indices.iter().map(move |at| outer * size + at));
             let picked: Vec<_> = rows.flat_map(|row| row * inner..(row + 1) * inner).collect();
             return self.beside(self.element(), &shape, host.pick(&picked));
         }
@@ -189,7 +233,8 @@ impl Value {
         self.take_on_device(axis, indices)
     }
 
-    /// Takes slices by ONNX's indices, which may count from the back. The result has one axis for all of them.
+    /// Takes slices by ONNX's indices, which may count from the back. The result has one axis for
+    /// all of them.
     pub(crate) fn select(self, axis: usize, indices: Self) -> Result<Self> {
         let (size, count) = (self.shape()[axis], indices.count());
         if indices.is_cheap_to_read() || !self.fits_device() {
@@ -215,8 +260,8 @@ impl Value {
         })
     }
 
-    /// Runs the float or integer form of one of Burn's indexing operations. Booleans go as integers, because Flex
-    /// returns them with the wrong type.
+    /// Runs the float or integer form of one of Burn's indexing operations. Booleans go as
+    /// integers, because Flex returns them with the wrong type.
     pub(crate) fn index_with(
         self,
         indices: Self,
@@ -241,9 +286,14 @@ impl Value {
         }
         let working = Element::I64.narrowed_on(self.device());
         let indices = self.cast(working)?;
-        let indices = indices.clone().less(0.0)?.choose(indices.clone().add(size as f64)?, indices)?;
-        let is_outside = indices.clone().less(0.0)?.or(indices.clone().greater((size - 1) as f64)?)?;
-        faults::suspect(is_outside.clone(), error!("an index is out of range for an axis of size {size}"))?;
+        let indices =
+            indices.clone().less(0.0)?.choose(indices.clone().add(size as f64)?, indices)?;
+        let is_outside =
+            indices.clone().less(0.0)?.or(indices.clone().greater((size - 1) as f64)?)?;
+        faults::suspect(
+            is_outside.clone(),
+            error!("an index is out of range for an axis of size {size}"),
+        )?;
         is_outside.choose(0.0, indices)?.cast(Element::I64)
     }
 
@@ -257,7 +307,8 @@ impl Value {
     }
 }
 
-/// Cuts each part into `blocks` equal pieces, and joins the first pieces, then the second, and so on.
+/// Cuts each part into `blocks` equal pieces, and joins the first pieces, then the second, and so
+/// on.
 fn interleave(parts: &[&Host], element: Element, blocks: usize) -> Result<Host> {
     let mut joined = Host::empty(element);
     for block in 0..blocks {

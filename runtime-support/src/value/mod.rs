@@ -1,6 +1,7 @@
 //! [`Value`], which flows between nodes, and the primitives that operators are written in.
 //!
-//! A primitive checks its operands and works wherever they are stored, so an operator never has to ask.
+//! A primitive checks its operands and works wherever they are stored, so an operator never has to
+//! ask.
 
 /// Calls the float, integer or boolean form of a Burn operation.
 macro_rules! by_kind {
@@ -45,18 +46,19 @@ use crate::element::Kind;
 use crate::model::FileTensor;
 use crate::prelude::*;
 
-/// Results up to this many elements stay on the host if their operands are there. That covers shape arithmetic,
-/// which thus never waits for a device.
+/// Results up to this many elements stay on the host if their operands are there. That covers shape
+/// arithmetic, which thus never waits for a device.
 const HOST_LIMIT: usize = 64;
 
 fn belongs_on_host(element: Element, count: usize, device: &Device) -> bool {
     count <= HOST_LIMIT || element == Element::String || element.is_too_wide_for(device)
 }
 
-/// A value of any ONNX type: a tensor of any rank and element type, a sequence, or an absent optional.
+/// A value of any ONNX type: a tensor of any rank and element type, a sequence, or an absent
+/// optional.
 ///
-/// Models take and return it where Burn has no type that fits. An optional that is present is the value itself.
-/// Cloning is cheap.
+/// Models take and return it where Burn has no type that fits. An optional that is present is the
+/// value itself. Cloning is cheap.
 ///
 /// ```
 /// use burn::tensor::{Device, Tensor};
@@ -80,9 +82,11 @@ struct Inner {
 
 #[derive(Clone)]
 pub enum Storage {
-    /// Small tensors, what the device cannot hold, and all empty tensors, which backends treat unevenly.
+    /// Small tensors, what the device cannot hold, and all empty tensors, which backends treat
+    /// unevenly.
     Host(Host),
-    /// Of the element's [`Element::dtype_on`]. Burn has no rank 0, so a scalar has the shape `[1]` there.
+    /// Of the element's [`Element::dtype_on`]. Burn has no rank 0, so a scalar has the shape `[1]`
+    /// there.
     Device(DispatchTensor),
     /// A weight that is still as its file has it.
     File(FileTensor),
@@ -94,35 +98,67 @@ pub enum Storage {
 
 /// Burn's backend operations, for the modules that call them.
 pub mod backend {
-    pub use burn::backend::ops::{ActivationOps, BoolTensorOps, FloatTensorOps, IntTensorOps, ModuleOps};
+    pub use burn::backend::ops::{
+        ActivationOps, BoolTensorOps, FloatTensorOps, IntTensorOps, ModuleOps,
+    };
     pub use burn::backend::{Dispatch, DispatchTensor, TensorMetadata};
 }
 
 impl Value {
-    pub(crate) fn new(element: Element, shape: &[usize], device: &Device, storage: Storage) -> Self {
+    pub(crate) fn new(
+        element: Element,
+        shape: &[usize],
+        device: &Device,
+        storage: Storage,
+    ) -> Self {
         let (shape, device) = (Shape::from(shape), device.clone());
         Self(Arc::new(Inner { element, shape, device, storage, derived: Derived::new() }))
     }
 
     /// The result of a Burn operation.
-    pub(crate) fn from_tensor(element: Element, shape: &[usize], device: &Device, tensor: DispatchTensor) -> Self {
-        let storage = if shape.contains(&0) { Storage::Host(Host::empty(element)) } else { Storage::Device(tensor) };
+    pub(crate) fn from_tensor(
+        element: Element,
+        shape: &[usize],
+        device: &Device,
+        tensor: DispatchTensor,
+    ) -> Self {
+        let storage = if shape.contains(&0) {
+            Storage::Host(Host::empty(element))
+        } else {
+            Storage::Device(tensor)
+        };
         Self::new(element, shape, device, storage)
     }
 
     /// Elements computed on the host. They are rounded or wrapped to `element`.
-    pub(crate) fn from_host(element: Element, shape: &[usize], device: &Device, host: impl Into<Host>) -> Result<Self> {
+    pub(crate) fn from_host(
+        element: Element,
+        shape: &[usize],
+        device: &Device,
+        host: impl Into<Host>,
+    ) -> Result<Self> {
         let host = host.into().fitted(element)?;
-        ensure!(host.len() == axes::count_of(shape)?, "{} elements do not fill the shape {shape:?}", host.len());
+        ensure!(
+            host.len() == axes::count_of(shape)?,
+            "{} elements do not fill the shape {shape:?}",
+            host.len()
+        );
         let storage = match belongs_on_host(element, host.len(), device) {
             true => Storage::Host(host),
-            false => Storage::Device(transfer::upload(host.to_data(element)?, element, shape, device)?),
+            false => {
+                Storage::Device(transfer::upload(host.to_data(element)?, element, shape, device)?)
+            }
         };
         Ok(Self::new(element, shape, device, storage))
     }
 
     /// A tensor on this value's device.
-    pub(crate) fn beside(&self, element: Element, shape: &[usize], host: impl Into<Host>) -> Result<Self> {
+    pub(crate) fn beside(
+        &self,
+        element: Element,
+        shape: &[usize],
+        host: impl Into<Host>,
+    ) -> Result<Self> {
         Self::from_host(element, shape, self.device(), host)
     }
 
@@ -155,7 +191,8 @@ impl Value {
         &self.0.device
     }
 
-    /// Whether this is on Flex and needs no gradient. The device does not tell: an input may bring autodiff along.
+    /// Whether this is on Flex and needs no gradient. The device does not tell: an input may bring
+    /// autodiff along.
     #[inline]
     pub(crate) fn is_on_plain_flex(&self) -> bool {
         match self.storage() {
@@ -180,7 +217,9 @@ impl Value {
 
     /// The shape, which must have `N` axes.
     pub(crate) fn dims<const N: usize>(&self) -> Result<[usize; N]> {
-        self.shape().try_into().map_err(|_| error!("expected rank {N}, found shape {:?}", self.shape()))
+        self.shape()
+            .try_into()
+            .map_err(|_| error!("expected rank {N}, found shape {:?}", self.shape()))
     }
 
     /// One of this tensor's axes, counted from the front.
@@ -211,20 +250,26 @@ impl Value {
     pub(crate) fn host(&self) -> Option<&Host> {
         match self.storage() {
             Storage::Host(host) => Some(host),
-            Storage::File(_) if self.is_too_wide() => self.derived((), || Ok(self.read()?.into_owned())).ok(),
+            Storage::File(_) if self.is_too_wide() => {
+                self.derived((), || Ok(self.read()?.into_owned())).ok()
+            }
             _ => None,
         }
     }
 
     /// The elements, if they are on the host and a result of `shape` belongs there too.
     pub(crate) fn host_for(&self, shape: &[usize]) -> Option<&Host> {
-        self.host().filter(|_| belongs_on_host(self.element(), shape.iter().product(), self.device()))
+        self.host()
+            .filter(|_| belongs_on_host(self.element(), shape.iter().product(), self.device()))
     }
 
     /// The tensor, if nothing else can see it.
     #[cfg(feature = "flex")]
     pub(crate) fn tensor_mut(&mut self) -> Option<&mut DispatchTensor> {
-        let Inner { storage: Storage::Device(tensor), derived, .. } = Arc::get_mut(&mut self.0)? else { return None };
+        let Inner { storage: Storage::Device(tensor), derived, .. } = Arc::get_mut(&mut self.0)?
+        else {
+            return None;
+        };
         *derived = Derived::new();
         Some(tensor)
     }

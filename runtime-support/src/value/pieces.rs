@@ -12,7 +12,11 @@ const DEVICE_PIECE: usize = 1 << 24;
 
 impl Value {
     /// Cuts `0..len` into at least one range, if the steps hold `cost` elements for each index.
-    pub(crate) fn pieces(&self, len: usize, cost: usize) -> impl Iterator<Item = Range<usize>> + use<> {
+    pub(crate) fn pieces(
+        &self,
+        len: usize,
+        cost: usize,
+    ) -> impl Iterator<Item = Range<usize>> + use<> {
         let budget = if is_flex(self.device()) { CPU_PIECE } else { DEVICE_PIECE };
         let step = budget.checked_div(cost).unwrap_or(len).max(1);
         (0..len.max(1)).step_by(step).map(move |start| start..len.min(start.saturating_add(step)))
@@ -29,12 +33,21 @@ impl Value {
         Self::concat(parts.collect::<Result<_>>()?, axis)
     }
 
-    /// What `compute` gives for this value, if it keeps the rank and works on each lane along `axes` by itself.
-    pub(crate) fn by_lanes(&self, axes: &[usize], compute: &dyn Fn(Value) -> Result<Value>) -> Result<Value> {
+    /// What `compute` gives for this value, if it keeps the rank and works on each lane along
+    /// `axes` by itself.
+    pub(crate) fn by_lanes(
+        &self,
+        axes: &[usize],
+        compute: &dyn Fn(Value) -> Result<Value>,
+    ) -> Result<Value> {
         let others = (0..self.rank()).filter(|axis| !axes.contains(axis));
-        let Some(axis) = others.max_by_key(|&axis| self.shape()[axis]) else { return compute(self.clone()) };
+        let Some(axis) = others.max_by_key(|&axis| self.shape()[axis]) else {
+            return compute(self.clone());
+        };
         let size = self.shape()[axis];
-        self.in_pieces(axis, [size, self.count() / size.max(1)], &|range| compute(self.part(axis, range)?))
+        self.in_pieces(axis, [size, self.count() / size.max(1)], &|range| {
+            compute(self.part(axis, range)?)
+        })
     }
 
     /// Where the elements that are not zero lie, in row-major order.

@@ -21,10 +21,18 @@ impl Value {
         ensure!(!matches!(data.dtype(), DType::QFloat(_)), "Burn's quantised types are not ONNX's");
         let (element, shape) = (Element::of(data.dtype()), data.shape().clone());
         // Only the host converts `Flex32`, and booleans that a GPU gave as integers.
-        if data.num_elements() <= 1 || element.is_too_wide_for(device) || data.dtype() != element.dtype()? {
+        if data.num_elements() <= 1
+            || element.is_too_wide_for(device)
+            || data.dtype() != element.dtype()?
+        {
             return Self::from_host(element, &shape, device, Host::from_data(&data));
         }
-        Ok(Self::from_tensor(element, &shape, device, transfer::upload(data, element, &shape, device)?))
+        Ok(Self::from_tensor(
+            element,
+            &shape,
+            device,
+            transfer::upload(data, element, &shape, device)?,
+        ))
     }
 
     /// A tensor of strings, in row-major order, for a model on `device`.
@@ -32,7 +40,11 @@ impl Value {
     /// # Errors
     ///
     /// If the strings do not fill the shape.
-    pub fn from_strings(strings: Vec<String>, shape: &[usize], device: &Device) -> core::result::Result<Self, Error> {
+    pub fn from_strings(
+        strings: Vec<String>,
+        shape: &[usize],
+        device: &Device,
+    ) -> core::result::Result<Self, Error> {
         Self::from_host(Element::String, shape, device, strings)
     }
 
@@ -47,7 +59,8 @@ impl Value {
         Self::new(Element::F32, &[], device, Storage::Absent)
     }
 
-    /// The type of a tensor's elements, or of those of a sequence's tensors. Without any it means nothing.
+    /// The type of a tensor's elements, or of those of a sequence's tensors. Without any it means
+    /// nothing.
     pub fn element(&self) -> Element {
         self.0.element
     }

@@ -10,14 +10,17 @@ impl Value {
     /// Folds along `axes`, which stay with size one.
     pub(crate) fn fold(self, fold: Fold, axes: &[usize]) -> Result<Self> {
         let element = self.element();
-        let shape = axes.iter().fold(self.shape().to_vec(), |shape, &axis| resized(&shape, axis, 1));
+        let shape =
+            axes.iter().fold(self.shape().to_vec(), |shape, &axis| resized(&shape, axis, 1));
         if self.count() == 0 {
             return self.identity_of(fold)?.expand(&shape);
         }
         try_tuned!(fold(&self, fold, axes, &shape));
         if fold == Fold::Prod && axes.len() > 1 {
-            // Axis by axis, one partial product could reach infinity and another zero, which would make NaN.
-            let (mut joined, kept): (Vec<_>, Vec<_>) = (0..self.rank()).partition(|axis| axes.contains(axis));
+            // Axis by axis, one partial product could reach infinity and another zero, which would
+            // make NaN.
+            let (mut joined, kept): (Vec<_>, Vec<_>) =
+                (0..self.rank()).partition(|axis| axes.contains(axis));
             joined.splice(..0, kept);
             let rows = shape.iter().product();
             let matrix = [rows, self.count() / rows];
@@ -29,7 +32,8 @@ impl Value {
             return folded(self.widened()?)?.cast(element);
         };
         // Narrow integers are folded as `i32`, which they should not become all at once.
-        let (size, piece) = (self.shape()[longest], |range| folded(self.part(longest, range)?.cast(Element::I32)?));
+        let (size, piece) =
+            (self.shape()[longest], |range| folded(self.part(longest, range)?.cast(Element::I32)?));
         folded(self.in_pieces(longest, [size, self.count() / size], &piece)?)?.cast(element)
     }
 
@@ -62,7 +66,11 @@ impl Value {
         };
         if may_overflow || self.element() == Element::U64 {
             let is_near = self.is_cheap_to_read();
-            return if is_near { self.fold_on_host(fold, axis, &shape) } else { self.fold_by_halves(fold, axis) };
+            return if is_near {
+                self.fold_on_host(fold, axis, &shape)
+            } else {
+                self.fold_by_halves(fold, axis)
+            };
         }
         let operation = match (self.element().is_float(), fold) {
             (true, Fold::Sum) => Dispatch::float_sum_dim,
@@ -83,7 +91,12 @@ impl Value {
         let mut folded = elements.pick(&vec![0; shape.iter().product()]);
         match (&*elements, &mut folded) {
             (Host::Ints(ints), Host::Ints(out)) if self.element() == Element::U64 => {
-                fold_rows::<u64>(fold, bytemuck::cast_slice(ints), block, bytemuck::cast_slice_mut(out));
+                fold_rows::<u64>(
+                    fold,
+                    bytemuck::cast_slice(ints),
+                    block,
+                    bytemuck::cast_slice_mut(out),
+                );
             }
             (Host::Ints(ints), Host::Ints(out)) => fold_rows(fold, ints, block, out),
             (Host::Floats(floats), Host::Floats(out)) => fold_rows(fold, floats, block, out),
@@ -95,26 +108,32 @@ impl Value {
     /// Folds through the elementwise primitives, which know what a device gets wrong.
     fn fold_by_halves(self, fold: Fold, axis: usize) -> Result<Self> {
         let (size, half) = (self.shape()[axis], self.shape()[axis] / 2);
-        let (low, high) = (self.clone().narrow(axis, 0, half)?, self.clone().narrow(axis, half, half)?);
+        let (low, high) =
+            (self.clone().narrow(axis, 0, half)?, self.clone().narrow(axis, half, half)?);
         let pairs = match fold {
             Fold::Sum => low.binary(Binary::Add, high),
             Fold::Prod => low.binary(Binary::Mul, high),
             Fold::Max => low.max(high),
             Fold::Min => low.min(high),
         };
-        Self::concat(vec![pairs?, self.narrow(axis, 2 * half, size % 2)?], axis)?.fold_axis(fold, axis)
+        Self::concat(vec![pairs?, self.narrow(axis, 2 * half, size % 2)?], axis)?
+            .fold_axis(fold, axis)
     }
 
     /// The mean along `axes`, which stay with size one.
     pub(crate) fn mean(self, axes: &[usize]) -> Result<Self> {
-        let (element, count) = (self.element(), axes.iter().map(|&axis| self.shape()[axis]).product::<usize>());
+        let (element, count) =
+            (self.element(), axes.iter().map(|&axis| self.shape()[axis]).product::<usize>());
         let count = if element.is_float() { count } else { count.max(1) };
         self.widened()?.fold(Fold::Sum, axes)?.div(count as f64)?.cast(element)
     }
 
     /// The mean and the variance of floats along `axes`, which stay with size one.
     pub(crate) fn moments(self, axes: &[usize]) -> Result<[Self; 2]> {
-        let (mean, count) = (self.clone().mean(axes)?, axes.iter().map(|&axis| self.shape()[axis]).product::<usize>());
+        let (mean, count) = (
+            self.clone().mean(axes)?,
+            axes.iter().map(|&axis| self.shape()[axis]).product::<usize>(),
+        );
         let variance = self.squared_distances(&mean, axes)?.div(count as f64)?;
         Ok([mean, variance])
     }
@@ -144,7 +163,8 @@ impl Value {
         if self.is_too_wide() {
             return self.moved_to_host()?.sum_of_outer_products(other.moved_to_host()?, shape);
         }
-        let product = if self.element().is_float() { Dispatch::float_matmul } else { Dispatch::int_matmul };
+        let product =
+            if self.element().is_float() { Dispatch::float_matmul } else { Dispatch::int_matmul };
         if let &[k, n] = other.shape() {
             // One tall product is faster than a stack of them, and so is its gradient.
             let (rows, b) = (self.count() / k, other.into_tensor()?);
@@ -157,7 +177,8 @@ impl Value {
     /// A matrix product through the elementwise primitives, which keeps host values on the host.
     fn sum_of_outer_products(self, other: Self, shape: &[usize]) -> Result<Self> {
         let (columns, rows) = (self.rank() - 1, other.rank() - 2);
-        let term = |at| self.clone().narrow(columns, at, 1)?.mul(other.clone().narrow(rows, at, 1)?);
+        let term =
+            |at| self.clone().narrow(columns, at, 1)?.mul(other.clone().narrow(rows, at, 1)?);
         (0..self.shape()[columns]).try_fold(self.full(shape, 0.0)?, |sum, at| sum.add(term(at)?))
     }
 

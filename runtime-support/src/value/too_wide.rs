@@ -1,8 +1,8 @@
 //! 64-bit values on a device that has only 32-bit types, such as a browser's WebGPU.
 //!
-//! They stay on the host, whatever their size. Only an `i64` may be on the device, as an `i32`, since token ids, masks
-//! and indices start there. It stays for as long as it is only moved or compared; arithmetic could overflow, and so
-//! runs on the host.
+//! They stay on the host, whatever their size. Only an `i64` may be on the device, as an `i32`,
+//! since token ids, masks and indices start there. It stays for as long as it is only moved or
+//! compared; arithmetic could overflow, and so runs on the host.
 
 use core::fmt::Display;
 
@@ -26,7 +26,9 @@ impl Value {
         let narrow = self.element().narrowed_on(self.device());
         match self.host() {
             Some(Host::Ints(ints)) => ints.iter().all(|&int| narrow.wrap(int) == int),
-            Some(Host::Floats(floats)) => floats.iter().all(|&float| narrow.round(float) == float || float.is_nan()),
+            Some(Host::Floats(floats)) => {
+                floats.iter().all(|&float| narrow.round(float) == float || float.is_nan())
+            }
             _ => true,
         }
     }
@@ -46,9 +48,11 @@ impl Value {
         self.beside(self.element(), self.shape(), self.read()?.into_owned())
     }
 
-    /// For floats that go through the host for want of `lacking`, where a gradient would end without a sign.
+    /// For floats that go through the host for want of `lacking`, where a gradient would end
+    /// without a sign.
     pub(super) fn expect_no_gradient(&self, lacking: impl Display) -> Result<()> {
-        let may_have_one = self.element().is_float() && matches!(self.storage(), Storage::Device(_));
+        let may_have_one =
+            self.element().is_float() && matches!(self.storage(), Storage::Device(_));
         ensure!(
             !(may_have_one && self.device().is_autodiff()),
             "the device has no {lacking}, and no gradient can flow through the host"

@@ -19,13 +19,26 @@ pub fn burn_shape(shape: &[usize]) -> Shape {
 }
 
 /// `data` has the element's [`Element::dtype`], or the type that `device` holds it in.
-pub fn upload(data: TensorData, element: Element, shape: &[usize], device: &Device) -> Result<DispatchTensor> {
+pub fn upload(
+    data: TensorData,
+    element: Element,
+    shape: &[usize],
+    device: &Device,
+) -> Result<DispatchTensor> {
     let held = element.dtype_on(device)?;
     // Flex has every type, and the kernels widen halves faster than `TensorData` does.
-    let (bytes, _, dtype) = if is_flex(device) { data } else { data.convert_dtype(held) }.into_parts();
+    let (bytes, _, dtype) =
+        if is_flex(device) { data } else { data.convert_dtype(held) }.into_parts();
     // Burn has two names for booleans that are bytes.
-    let data = TensorData::from_bytes(bytes, burn_shape(shape), if element == Element::Bool { held } else { dtype });
-    let tensor = by_kind!(element, float_from_data | int_from_data | bool_from_data(data, device.as_dispatch()));
+    let data = TensorData::from_bytes(
+        bytes,
+        burn_shape(shape),
+        if element == Element::Bool { held } else { dtype },
+    );
+    let tensor = by_kind!(
+        element,
+        float_from_data | int_from_data | bool_from_data(data, device.as_dispatch())
+    );
     Ok(if element.is_float() { convert_floats(tensor, held) } else { tensor })
 }
 
@@ -36,13 +49,18 @@ fn download(tensor: DispatchTensor, element: Element) -> Result<TensorData> {
         Kind::Int => try_read_sync(Dispatch::int_into_data(tensor)),
         _ => try_read_sync(Dispatch::bool_into_data(tensor)),
     };
-    let data = data.ok_or_else(|| error!("it needs a tensor on the host, which this platform cannot wait for"))?;
+    let data = data.ok_or_else(|| {
+        error!("it needs a tensor on the host, which this platform cannot wait for")
+    })?;
     data.map_err(|cause| error!("cannot read a tensor from the device: {cause}"))
 }
 
 impl Value {
     fn not_a_tensor(&self) -> crate::Error {
-        error!("expected a tensor, found {}", if self.is_absent() { "an absent optional" } else { "a sequence" })
+        error!(
+            "expected a tensor, found {}",
+            if self.is_absent() { "an absent optional" } else { "a sequence" }
+        )
     }
 
     /// The tensor on the device. A constant is uploaded once.
@@ -61,7 +79,11 @@ impl Value {
     /// The same without keeping the upload.
     pub(super) fn load(&self) -> Result<DispatchTensor> {
         let uploaded = |data| {
-            ensure!(self.fits_device(), "it needs {} on the device, which has none", self.element());
+            ensure!(
+                self.fits_device(),
+                "it needs {} on the device, which has none",
+                self.element()
+            );
             upload(data, self.element(), self.shape(), self.device())
         };
         match self.storage() {
@@ -72,7 +94,8 @@ impl Value {
                     try_tuned!(load_weight(self));
                     uploaded(file.to_data()?)
                 };
-                making_weights(copy).inspect(|_| file.bytes().iter().for_each(|bytes| bytes.release()))
+                making_weights(copy)
+                    .inspect(|_| file.bytes().iter().for_each(|bytes| bytes.release()))
             }
             Storage::Deferred(recipe) => making_weights(|| recipe.whole()?.into_tensor()),
             Storage::Sequence(_) | Storage::Absent => Err(self.not_a_tensor()),
@@ -91,7 +114,8 @@ impl Value {
         }
     }
 
-    /// The tensor as it leaves the model: halves that were held as `f32` are halves again, if the device has them.
+    /// The tensor as it leaves the model: halves that were held as `f32` are halves again, if the
+    /// device has them.
     pub(super) fn into_outer_tensor(self) -> Result<DispatchTensor> {
         if self.element().is_widened_on(self.device()) && !is_flex(self.device()) {
             return self.rounded()?.into_tensor();
@@ -101,10 +125,14 @@ impl Value {
         Ok(if is_widened { convert_floats(tensor, element.dtype()?) } else { tensor })
     }
 
-    /// In memory of its own if this is a small part of a larger tensor, which it would otherwise keep alive.
+    /// In memory of its own if this is a small part of a larger tensor, which it would otherwise
+    /// keep alive.
     pub(crate) fn compacted(self) -> Self {
         if let Some(items) = self.as_sequence() {
-            return Self::from_sequence(items.iter().cloned().map(Self::compacted).collect(), self.device());
+            return Self::from_sequence(
+                items.iter().cloned().map(Self::compacted).collect(),
+                self.device(),
+            );
         }
         #[cfg(feature = "flex")]
         if let Some(copy) = crate::tuned::compacted(&self) {
@@ -122,8 +150,13 @@ impl Value {
     pub(super) fn from_outer_tensor(tensor: DispatchTensor) -> Self {
         #[cfg(feature = "flex")]
         let tensor = crate::tuned::with_forward_strides(&tensor).unwrap_or(tensor);
-        let (element, shape, device) = (Element::of(tensor.dtype()), tensor.shape(), Device::new(tensor.device()));
-        let tensor = if element.is_widened_on(&device) { convert_floats(tensor, DType::F32) } else { tensor };
+        let (element, shape, device) =
+            (Element::of(tensor.dtype()), tensor.shape(), Device::new(tensor.device()));
+        let tensor = if element.is_widened_on(&device) {
+            convert_floats(tensor, DType::F32)
+        } else {
+            tensor
+        };
         Self::from_tensor(element, &shape, &device, tensor)
     }
 
@@ -145,7 +178,11 @@ impl Value {
     }
 
     /// Runs a Burn operation whose result has this element type and `shape`.
-    pub(crate) fn apply(self, shape: &[usize], run: impl FnOnce(DispatchTensor) -> DispatchTensor) -> Result<Self> {
+    pub(crate) fn apply(
+        self,
+        shape: &[usize],
+        run: impl FnOnce(DispatchTensor) -> DispatchTensor,
+    ) -> Result<Self> {
         if shape.contains(&0) {
             return self.empty(shape);
         }
@@ -171,7 +208,8 @@ impl Value {
     /// Whether [`read`](Self::read) finds the elements in the host's own memory.
     #[inline]
     pub(crate) fn is_cheap_to_read(&self) -> bool {
-        !matches!(self.storage(), Storage::Device(_) | Storage::Deferred(_)) || is_flex(self.device())
+        !matches!(self.storage(), Storage::Device(_) | Storage::Deferred(_))
+            || is_flex(self.device())
     }
 
     /// Integers or booleans.
@@ -193,7 +231,9 @@ impl Value {
     pub(crate) fn floats(&self) -> Result<Vec<f64>> {
         match self.read()?.into_owned() {
             Host::Floats(floats) => Ok(floats),
-            Host::Ints(ints) => Ok(ints.into_iter().map(|int| self.element().exact(int) as f64).collect()),
+            Host::Ints(ints) => {
+                Ok(ints.into_iter().map(|int| self.element().exact(int) as f64).collect())
+            }
             Host::Strings(_) => bail!("expected numbers, found strings"),
         }
     }

@@ -15,7 +15,8 @@ fn last_result(net: &Net, id: i64, divisor: i64) -> Result<i64, String> {
         let dtype = if DEVICE.supports_dtype(DType::I64) { DType::I64 } else { DType::I32 };
         Tensor::<1, Int>::from_data(ints, (&*DEVICE, dtype))
     };
-    let result = net.try_forward(ending_in(id), ending_in(divisor)).map_err(|error| error.to_string())?;
+    let result =
+        net.try_forward(ending_in(id), ending_in(divisor)).map_err(|error| error.to_string())?;
     Ok(result.into_data().iter::<i64>().last().unwrap())
 }
 

@@ -1,4 +1,5 @@
-//! The recorded cases and the zoo on the device that `ONNX_MODEL_DEVICE` names. `scripts/check-devices.sh` runs them.
+//! The recorded cases and the zoo on the device that `ONNX_MODEL_DEVICE` names.
+//! `scripts/check-devices.sh` runs them.
 #![allow(non_snake_case, reason = "tests are named after their folders")]
 
 #[path = "../../tests/recorded/checks.rs"]
@@ -19,12 +20,13 @@ use onnx_model_harness::{Case, Load};
 
 include!(concat!(env!("OUT_DIR"), "/recorded.rs"));
 
-static DEVICE: LazyLock<Device> = LazyLock::new(|| match std::env::var("ONNX_MODEL_DEVICE").as_deref() {
-    Ok("gpu") | Err(_) => Device::default(),
-    Ok("minimal-gpu") => minimal_gpu::open(),
-    Ok("remote") => server::connect(RemoteServer::new([Device::flex()])),
-    Ok(other) => panic!("ONNX_MODEL_DEVICE is {other:?}; expected gpu, minimal-gpu or remote"),
-});
+static DEVICE: LazyLock<Device> =
+    LazyLock::new(|| match std::env::var("ONNX_MODEL_DEVICE").as_deref() {
+        Ok("gpu") | Err(_) => Device::default(),
+        Ok("minimal-gpu") => minimal_gpu::open(),
+        Ok("remote") => server::connect(RemoteServer::new([Device::flex()])),
+        Ok(other) => panic!("ONNX_MODEL_DEVICE is {other:?}; expected gpu, minimal-gpu or remote"),
+    });
 
 fn check(case: &Case, load: Load) -> Result<(), String> {
     case.check(load, &DEVICE)

@@ -7,22 +7,30 @@ use wgpu::Features;
 use wgpu::hal::Instance as _;
 use wgpu::hal::api::Vulkan;
 
-/// Burn takes every feature that the adapter lists, so they are struck from that list. wgpu then refuses any shader
-/// that uses one.
+/// Burn takes every feature that the adapter lists, so they are struck from that list. wgpu then
+/// refuses any shader that uses one.
 pub fn open() -> Device {
     let instance = wgpu::Instance::default();
-    // SAFETY: The raw instance is only asked for its adapters, and the adapter goes back to the instance it came from.
+    // SAFETY: The raw instance is only asked for its adapters, and the adapter goes back to the
+    // instance it came from.
     let adapter = unsafe {
         let vulkan = instance.as_hal::<Vulkan>().expect("Vulkan is installed");
-        let mut adapter = vulkan.enumerate_adapters(None).into_iter().next().expect("there is a Vulkan device");
+        let mut adapter =
+            vulkan.enumerate_adapters(None).into_iter().next().expect("there is a Vulkan device");
         adapter.features = Features::empty();
         instance.create_adapter_from_hal(adapter)
     };
-    let request = wgpu::DeviceDescriptor { required_limits: adapter.limits(), ..Default::default() };
-    let (device, queue) = Runtime::new().unwrap().block_on(adapter.request_device(&request)).unwrap();
+    let request =
+        wgpu::DeviceDescriptor { required_limits: adapter.limits(), ..Default::default() };
+    let (device, queue) =
+        Runtime::new().unwrap().block_on(adapter.request_device(&request)).unwrap();
     let setup = WgpuSetup { instance, adapter, device, queue, backend: wgpu::Backend::Vulkan };
 
     let device = Device::wgpu_options().setup(setup).init().unwrap();
-    assert!(![DType::I64, DType::F64, DType::F16, DType::U8].into_iter().any(|dtype| device.supports_dtype(dtype)));
+    assert!(
+        ![DType::I64, DType::F64, DType::F16, DType::U8]
+            .into_iter()
+            .any(|dtype| device.supports_dtype(dtype))
+    );
     device
 }

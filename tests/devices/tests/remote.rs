@@ -30,7 +30,10 @@ fn a_tensor_on_another_device_is_an_error() {
         let classifier = Classifier::new(own);
         let error = classifier.try_forward(Tensor::ones([1, 1, 8, 8], other)).unwrap_err();
         let name = Classifier::INPUTS[0].name();
-        assert_eq!(error.to_string(), format!("input {name:?}: expected a tensor on {own:?}, found one on {other:?}"));
+        assert_eq!(
+            error.to_string(),
+            format!("input {name:?}: expected a tensor on {own:?}, found one on {other:?}")
+        );
         assert_eq!(classifier.forward(Tensor::ones([1, 1, 8, 8], own)).dims(), [1, 10]);
     }
 }

@@ -8,7 +8,8 @@ use burn::server::{RemoteServer, WebSocketTransport};
 use burn::tensor::Device;
 use tokio::runtime::Runtime;
 
-/// Starts `server`, which runs until the tests end, and returns its first device as a client sees it.
+/// Starts `server`, which runs until the tests end, and returns its first device as a client sees
+/// it.
 pub fn connect(server: RemoteServer) -> Device {
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).unwrap();
     let host = RemoteHost::websocket(&format!("ws://{}", listener.local_addr().unwrap()));

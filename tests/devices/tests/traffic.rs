@@ -1,7 +1,10 @@
-//! What passes between the host and the device during a run. Burn's server, put between them, reports it.
+//! What passes between the host and the device during a run. Burn's server, put between them,
+//! reports it.
 
 use burn::server::RemoteServer;
-use burn::server::telemetry::{DrainStatus, OpClass, TelemetryEvent, TelemetryProbe, TelemetrySubscription};
+use burn::server::telemetry::{
+    DrainStatus, OpClass, TelemetryEvent, TelemetryProbe, TelemetrySubscription,
+};
 
 use onnx_model::Element;
 
@@ -45,7 +48,10 @@ fn weights_are_uploaded_once_and_only_the_fault_flag_is_read_back() {
         });
         println!("{name}: first {first:?}, then {second:?}");
         // Scalars and indices still go up.
-        assert!(second.uploaded_elements * 100 < first.uploaded_elements, "{name} uploads its weights again");
+        assert!(
+            second.uploaded_elements * 100 < first.uploaded_elements,
+            "{name} uploads its weights again"
+        );
         let takes_indices = inputs.iter().any(|input| input.element() == Element::I64);
         assert!(second.reads <= usize::from(takes_indices), "{name} reads from the device");
     }

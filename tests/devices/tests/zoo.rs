@@ -12,7 +12,11 @@ fn every_model_matches_onnx_runtime() {
     let mut failures = Vec::new();
     for (name, case, load) in onnx_model_bench::models() {
         match case.check(load, &DEVICE) {
-            Ok(()) => println!("{name} matches, and takes {:.1} ms on {:?}", second_run_in_ms(&case, load), *DEVICE),
+            Ok(()) => println!(
+                "{name} matches, and takes {:.1} ms on {:?}",
+                second_run_in_ms(&case, load),
+                *DEVICE
+            ),
             Err(error) => failures.push(format!("{name}: {error}")),
         }
     }

@@ -4,10 +4,12 @@ use onnx_model::Element;
 
 use crate::recorded::{Elements, Recorded};
 
-/// Types, shapes, integers and strings must be equal under every rule but the last two. NaN matches NaN.
+/// Types, shapes, integers and strings must be equal under every rule but the last two. NaN matches
+/// NaN.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Tolerance {
-    /// For a few nodes. `f32`: rtol 1e-3, atol 1e-5. Narrower floats: 1e-2 both. `f64`: rtol 1e-7, atol 1e-9.
+    /// For a few nodes. `f32`: rtol 1e-3, atol 1e-5. Narrower floats: 1e-2 both. `f64`: rtol 1e-7,
+    /// atol 1e-9.
     Operator,
     /// rtol 1e-3, and atol 1e-3 times the largest expected magnitude.
     Model,
@@ -15,7 +17,8 @@ pub enum Tolerance {
     QuantizedModel,
     /// Samples may differ by this much, since the JPEG standard leaves decoders some freedom.
     Jpeg(i128),
-    /// Only the type and the shape, since ONNX fixes no generator. Other tests check the distributions.
+    /// Only the type and the shape, since ONNX fixes no generator. Other tests check the
+    /// distributions.
     Random,
 }
 
@@ -24,12 +27,22 @@ impl Tolerance {
     pub fn compare(self, found: &Recorded, expected: &Recorded) -> Result<(), String> {
         match (found, expected) {
             (Recorded::Absent, Recorded::Absent) => Ok(()),
-            (Recorded::Sequence(found), Recorded::Sequence(expected)) if found.len() == expected.len() => {
-                found.iter().zip(expected).try_for_each(|(found, expected)| self.compare(found, expected))
+            (Recorded::Sequence(found), Recorded::Sequence(expected))
+                if found.len() == expected.len() =>
+            {
+                found
+                    .iter()
+                    .zip(expected)
+                    .try_for_each(|(found, expected)| self.compare(found, expected))
             }
-            (Recorded::Tensor(element, shape, found), Recorded::Tensor(wanted, wanted_shape, expected)) => {
+            (
+                Recorded::Tensor(element, shape, found),
+                Recorded::Tensor(wanted, wanted_shape, expected),
+            ) => {
                 if (element, shape) != (wanted, wanted_shape) {
-                    return Err(format!("expected {wanted}{wanted_shape:?}, found {element}{shape:?}"));
+                    return Err(format!(
+                        "expected {wanted}{wanted_shape:?}, found {element}{shape:?}"
+                    ));
                 }
                 self.compare_elements(*element, found, expected)
             }
@@ -37,12 +50,18 @@ impl Tolerance {
         }
     }
 
-    fn compare_elements(self, element: Element, found: &Elements, expected: &Elements) -> Result<(), String> {
+    fn compare_elements(
+        self,
+        element: Element,
+        found: &Elements,
+        expected: &Elements,
+    ) -> Result<(), String> {
         match (self, found, expected) {
             (Self::Random, ..) => Ok(()),
             (Self::QuantizedModel, Elements::Floats(found), Elements::Floats(expected)) => {
                 let dot = |a: &[f64], b: &[f64]| a.iter().zip(b).map(|(a, b)| a * b).sum::<f64>();
-                let cosine = dot(found, expected) / (dot(found, found) * dot(expected, expected)).sqrt();
+                let cosine =
+                    dot(found, expected) / (dot(found, found) * dot(expected, expected)).sqrt();
                 if cosine >= 0.995 || found == expected {
                     Ok(())
                 } else {
@@ -60,14 +79,19 @@ impl Tolerance {
             (Self::Jpeg(slack), Elements::Ints(found), Elements::Ints(expected)) => {
                 first_difference(found, expected, |a, b| (a - b).abs() <= slack)
             }
-            (_, Elements::Ints(found), Elements::Ints(expected)) => first_difference(found, expected, PartialEq::eq),
+            (_, Elements::Ints(found), Elements::Ints(expected)) => {
+                first_difference(found, expected, PartialEq::eq)
+            }
             _ if found == expected => Ok(()),
             _ => Err(format!("expected {expected:?}, found {found:?}")),
         }
     }
 
     fn bounds(self, element: Element, expected: &[f64]) -> (f64, f64) {
-        let largest = expected.iter().filter(|float| float.is_finite()).fold(0.0, |max, float| float.abs().max(max));
+        let largest = expected
+            .iter()
+            .filter(|float| float.is_finite())
+            .fold(0.0, |max, float| float.abs().max(max));
         match element {
             Element::F16 | Element::Bf16 => (1e-2, 1e-2),
             _ if self == Self::Model => (1e-3, 1e-3 * largest),
@@ -86,6 +110,9 @@ fn first_difference<T: std::fmt::Debug>(
     let mut differing = (0..found.len()).filter(|&at| !agree(&found[at], &expected[at]));
     differing.next().map_or(Ok(()), |at| {
         let (count, all) = (differing.count() + 1, found.len());
-        Err(format!("{count} of {all} differ; at {at}, expected {:?}, found {:?}", expected[at], found[at]))
+        Err(format!(
+            "{count} of {all} differ; at {at}, expected {:?}, found {:?}",
+            expected[at], found[at]
+        ))
     })
 }

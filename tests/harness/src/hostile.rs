@@ -11,22 +11,34 @@ const FLOATS: [f64; 6] = [f64::NAN, f64::INFINITY, -1e30, 1e30, 0.0, -1.0];
 const SMALL: usize = 64;
 
 impl Recorded {
-    /// With an axis longer, of size one or empty, with an axis more or fewer, or with an item fewer.
+    /// With an axis longer, of size one or empty, with an axis more or fewer, or with an item
+    /// fewer.
     pub(crate) fn misshapen(&self) -> Vec<Self> {
         let (element, shape, elements) = match self {
-            Self::Tensor(element, shape, elements) if !shape.contains(&0) => (*element, shape, elements),
-            Self::Sequence(items) => return vec![Self::Sequence(items.iter().skip(1).cloned().collect())],
+            Self::Tensor(element, shape, elements) if !shape.contains(&0) => {
+                (*element, shape, elements)
+            }
+            Self::Sequence(items) => {
+                return vec![Self::Sequence(items.iter().skip(1).cloned().collect())];
+            }
             _ => return vec![],
         };
         let resized = |axis: usize, size| [&shape[..axis], &[size], &shape[axis + 1..]].concat();
-        let sizes = (0..shape.len()).flat_map(|axis| [shape[axis] + 1, 1, 0].map(|size| resized(axis, size)));
+        let sizes = (0..shape.len())
+            .flat_map(|axis| [shape[axis] + 1, 1, 0].map(|size| resized(axis, size)));
         let ranks = [vec![], shape.iter().skip(1).copied().collect(), [&[2], &shape[..]].concat()];
         let filled = |shape: Vec<usize>| {
             let count = shape.iter().product();
             let elements = match elements {
-                Elements::Floats(all) => Elements::Floats(all.iter().copied().cycle().take(count).collect()),
-                Elements::Ints(all) => Elements::Ints(all.iter().copied().cycle().take(count).collect()),
-                Elements::Strings(all) => Elements::Strings(all.iter().cloned().cycle().take(count).collect()),
+                Elements::Floats(all) => {
+                    Elements::Floats(all.iter().copied().cycle().take(count).collect())
+                }
+                Elements::Ints(all) => {
+                    Elements::Ints(all.iter().copied().cycle().take(count).collect())
+                }
+                Elements::Strings(all) => {
+                    Elements::Strings(all.iter().cloned().cycle().take(count).collect())
+                }
             };
             Self::Tensor(element, shape, elements)
         };
@@ -49,17 +61,26 @@ impl Recorded {
             }
             Elements::Strings(_) => vec![],
         };
-        spoiled.into_iter().map(|elements| Self::Tensor(*element, shape.clone(), elements)).collect()
+        spoiled
+            .into_iter()
+            .map(|elements| Self::Tensor(*element, shape.clone(), elements))
+            .collect()
     }
 }
 
 fn at_either_end<T: Copy>(all: &[T], numbers: &[T]) -> impl Iterator<Item = Vec<T>> {
     let ends = (0..all.len()).filter(|&at| at == 0 || at == all.len() - 1);
-    ends.flat_map(move |at| numbers.iter().map(move |&number| [&all[..at], &[number], &all[at + 1..]].concat()))
+    ends.flat_map(move |at| {
+        numbers.iter().map(move |&number| [&all[..at], &[number], &all[at + 1..]].concat())
+    })
 }
 
 fn range(element: Element) -> (i128, i128) {
     let name = element.to_string();
     let bits: u32 = name[1..].parse().unwrap_or(1);
-    if name.starts_with('i') { (-1 << (bits - 1), (1 << (bits - 1)) - 1) } else { (0, (1 << bits) - 1) }
+    if name.starts_with('i') {
+        (-1 << (bits - 1), (1 << (bits - 1)) - 1)
+    } else {
+        (0, (1 << bits) - 1)
+    }
 }

@@ -1,6 +1,7 @@
 //! Runs a model on recorded inputs and compares its outputs with recorded ones.
 //!
-//! A case has the layout of ONNX's backend tests: `model.onnx` beside `test_data_set_K/{input,output}_I.pb`.
+//! A case has the layout of ONNX's backend tests: `model.onnx` beside
+//! `test_data_set_K/{input,output}_I.pb`.
 
 mod compare;
 mod hostile;
@@ -71,23 +72,32 @@ impl Case {
     }
 
     fn read(&self, set: usize, prefix: &str, containers: &[Container]) -> Vec<Recorded> {
-        let files =
-            (0..).map_while(|index| std::fs::read(self.data_set(set).join(format!("{prefix}_{index}.pb"))).ok());
+        let files = (0..).map_while(|index| {
+            std::fs::read(self.data_set(set).join(format!("{prefix}_{index}.pb"))).ok()
+        });
         let containers = containers.iter().chain(std::iter::repeat(&Container::Tensor));
-        files.zip(containers).map(|(bytes, container)| Recorded::decode(&bytes, *container)).collect()
+        files
+            .zip(containers)
+            .map(|(bytes, container)| Recorded::decode(&bytes, *container))
+            .collect()
     }
 
     /// The inputs of a data set.
     pub fn input_values(&self, set: usize, device: &Device) -> Vec<Value> {
-        self.read(set, "input", self.inputs).into_iter().map(|input| input.into_value(device)).collect()
+        self.read(set, "input", self.inputs)
+            .into_iter()
+            .map(|input| input.into_value(device))
+            .collect()
     }
 
-    /// Runs every data set on one model, so that later sets meet what earlier ones left in its caches.
+    /// Runs every data set on one model, so that later sets meet what earlier ones left in its
+    /// caches.
     pub fn check(&self, load: Load, device: &Device) -> Result<(), String> {
         self.check_model(&load(device), device)
     }
 
-    /// First runs the model with each input spoiled in many ways. Any result or error will do, but no panic.
+    /// First runs the model with each input spoiled in many ways. Any result or error will do, but
+    /// no panic.
     pub fn check_after_bad_input(&self, load: Load, device: &Device) -> Result<(), String> {
         let file = std::fs::read(Path::new(self.folder).join("model.onnx")).unwrap();
         if file.windows(4).any(|name| name == b"Loop") {
@@ -100,8 +110,12 @@ impl Case {
                 let mut inputs = values.clone();
                 inputs[position] = bad.clone().into_value(device);
                 let run = AssertUnwindSafe(|| drop((model.run)(model.named(inputs))));
-                catch_unwind(run)
-                    .map_err(|_| format!("it panics on {device:?} at input {position}: {:.200}", format!("{bad:?}")))?;
+                catch_unwind(run).map_err(|_| {
+                    format!(
+                        "it panics on {device:?} at input {position}: {:.200}",
+                        format!("{bad:?}")
+                    )
+                })?;
             }
         }
         self.check_model(&model, device)
@@ -110,12 +124,16 @@ impl Case {
     fn check_model(&self, model: &Model, device: &Device) -> Result<(), String> {
         assert!(self.data_set(0).exists(), "{} has no data set", self.folder);
         for set in (0..).take_while(|&set| self.data_set(set).exists()) {
-            let found = (model.run)(model.named(self.input_values(set, device))).map_err(|error| error.to_string())?;
+            let found = (model.run)(model.named(self.input_values(set, device)))
+                .map_err(|error| error.to_string())?;
             let expected = self.read(set, "output", self.outputs);
             assert_eq!(found.len(), expected.len(), "the number of outputs");
             for ((name, found), expected) in found.iter().zip(&expected) {
-                let located =
-                    |difference| format!("{DIFFERS} on {device:?}, data set {set}, output {name:?}: {difference}");
+                let located = |difference| {
+                    format!(
+                        "{DIFFERS} on {device:?}, data set {set}, output {name:?}: {difference}"
+                    )
+                };
                 self.tolerance.compare(&Recorded::of(found), expected).map_err(located)?;
             }
         }

@@ -1,4 +1,5 @@
-//! Values as the `.pb` files hold them. It shares no code with the product, whose decoding it checks.
+//! Values as the `.pb` files hold them. It shares no code with the product, whose decoding it
+//! checks.
 
 use burn::tensor::{DType, Device, TensorData, bf16, f16};
 use onnx_model::{Element, Value};
@@ -66,12 +67,14 @@ struct ContainerProto {
 
 impl ContainerProto {
     fn items(self) -> Vec<Recorded> {
-        let sequences = self.sequences.into_iter().map(|sequence| Recorded::Sequence(sequence.items()));
+        let sequences =
+            self.sequences.into_iter().map(|sequence| Recorded::Sequence(sequence.items()));
         self.tensors.into_iter().map(TensorProto::decoded).chain(sequences).collect()
     }
 }
 
-/// ONNX's number for an element type, its width, and the Burn type in which it crosses the boundary.
+/// ONNX's number for an element type, its width, and the Burn type in which it crosses the
+/// boundary.
 #[rustfmt::skip]
 const TYPES: [(i32, Element, usize, DType); 23] = {
     use Element::*;
@@ -89,22 +92,32 @@ const TYPES: [(i32, Element, usize, DType); 23] = {
 impl TensorProto {
     fn decoded(self) -> Recorded {
         let shape: Vec<_> = self.dims.iter().map(|&dim| dim as usize).collect();
-        let Some(&(_, element, bits, dtype)) = TYPES.iter().find(|(code, ..)| *code == self.data_type) else {
+        let Some(&(_, element, bits, dtype)) =
+            TYPES.iter().find(|(code, ..)| *code == self.data_type)
+        else {
             return Recorded::Tensor(Element::String, shape, Elements::Strings(self.string_data));
         };
-        let little_endian = |bytes: &[u8]| bytes.iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte));
+        let little_endian =
+            |bytes: &[u8]| bytes.iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte));
         let words = (self.raw_data.chunks(bits.div_ceil(8)).map(little_endian))
             .chain(self.float_data.iter().map(|float| float.to_bits().into()))
             .chain(self.double_data.iter().map(|float| float.to_bits()))
             .chain(self.int32_data.iter().map(|&int| int as u64))
             .chain(self.int64_data.iter().map(|&int| int as u64))
             .chain(self.uint64_data);
-        // Each code is moved to the top of its word, from where a shift brings it down with or without its sign.
-        let raised = words.flat_map(|word| (0..(8 / bits).max(1)).map(move |at| word >> (at * bits) << (64 - bits)));
+        // Each code is moved to the top of its word, from where a shift brings it down with or
+        // without its sign.
+        let raised = words.flat_map(|word| {
+            (0..(8 / bits).max(1)).map(move |at| word >> (at * bits) << (64 - bits))
+        });
         let raised = raised.take(shape.iter().product());
         let elements = match dtype {
-            _ if dtype.is_float() => Elements::Floats(raised.map(|top| float(element, top >> (64 - bits))).collect()),
-            _ if dtype.is_int() => Elements::Ints(raised.map(|top| (top as i64 >> (64 - bits)).into()).collect()),
+            _ if dtype.is_float() => {
+                Elements::Floats(raised.map(|top| float(element, top >> (64 - bits))).collect())
+            }
+            _ if dtype.is_int() => {
+                Elements::Ints(raised.map(|top| (top as i64 >> (64 - bits)).into()).collect())
+            }
             _ => Elements::Ints(raised.map(|top| (top >> (64 - bits)).into()).collect()),
         };
         Recorded::Tensor(element, shape, elements)
@@ -113,14 +126,17 @@ impl TensorProto {
 
 /// The narrow floats are `f16` with fewer bits and another bias.
 fn float(element: Element, code: u64) -> f64 {
-    let half =
-        |sign: u64, magnitude: u64, scale: f64| f64::from(f16::from_bits((sign << 15 | magnitude) as u16)) * scale;
+    let half = |sign: u64, magnitude: u64, scale: f64| {
+        f64::from(f16::from_bits((sign << 15 | magnitude) as u16)) * scale
+    };
     match (element, code) {
         (Element::F64, _) => f64::from_bits(code),
         (Element::F32, _) => f32::from_bits(code as u32).into(),
         (Element::F16, _) => f16::from_bits(code as u16).into(),
         (Element::Bf16, _) => bf16::from_bits(code as u16).into(),
-        (Element::F8E4M3Fn, 0x7f | 0xff) | (Element::F8E4M3Fnuz | Element::F8E5M2Fnuz, 0x80) => f64::NAN,
+        (Element::F8E4M3Fn, 0x7f | 0xff) | (Element::F8E4M3Fnuz | Element::F8E5M2Fnuz, 0x80) => {
+            f64::NAN
+        }
         (Element::F8E4M3Fn, _) => half(code >> 7, (code & 0x7f) << 7, 256.0),
         (Element::F8E4M3Fnuz, _) => half(code >> 7, (code & 0x7f) << 7, 128.0),
         (Element::F8E5M2, _) => half(code >> 7, (code & 0x7f) << 8, 1.0),
@@ -163,12 +179,17 @@ impl Recorded {
         let (element, data) = match self {
             Self::Absent => return Value::absent(device),
             Self::Sequence(items) => {
-                return Value::from_sequence(items.into_iter().map(|item| item.into_value(device)).collect(), device);
+                return Value::from_sequence(
+                    items.into_iter().map(|item| item.into_value(device)).collect(),
+                    device,
+                );
             }
             Self::Tensor(_, shape, Elements::Strings(strings)) => {
                 return Value::from_strings(strings, &shape, device).unwrap();
             }
-            Self::Tensor(element, shape, Elements::Floats(floats)) => (element, TensorData::new(floats, shape)),
+            Self::Tensor(element, shape, Elements::Floats(floats)) => {
+                (element, TensorData::new(floats, shape))
+            }
             Self::Tensor(element @ Element::U64, shape, Elements::Ints(ints)) => {
                 (element, TensorData::new(ints.into_iter().map(|int| int as u64).collect(), shape))
             }

@@ -13,7 +13,13 @@ type Outputs = (Tensor<1>, Tensor<1, Bool>, Tensor<1, Int>, Value);
 fn look_up(ids: [i32; 2]) -> Result<Outputs, Error> {
     let device = Device::default();
     let (ids, flags) = (Tensor::from_data(ids, &device), Tensor::from_data([true, false], &device));
-    Boundary::new(&device).try_forward(ids, flags, 0.5f32, 100i64, Tensor::<3>::ones([1, 2, 3], &device).into())
+    Boundary::new(&device).try_forward(
+        ids,
+        flags,
+        0.5f32,
+        100i64,
+        Tensor::<3>::ones([1, 2, 3], &device).into(),
+    )
 }
 
 #[test]
@@ -44,7 +50,9 @@ fn an_integer_that_does_not_fit_its_input_is_an_error() {
     struct Net;
 
     for device in [Device::flex(), Device::flex().autodiff()] {
-        let look_up = |id: i64| Net::new(&device).try_forward(Tensor::from_data([2, id], (&device, DType::I64)));
+        let look_up = |id: i64| {
+            Net::new(&device).try_forward(Tensor::from_data([2, id], (&device, DType::I64)))
+        };
         assert_eq!(floats(look_up(-1).unwrap()), [2.0, 5.0]);
         for id in [(1 << 32) + 5, -(1 << 31) - 1] {
             assert_eq!(
@@ -64,7 +72,14 @@ fn a_result_does_not_depend_on_what_ran_before() {
     let (device, sizes) = (Device::flex(), [[2, 2], [8, 8], [24, 24], [1, 100]]);
     let result = |net: &Net, [height, width]: [usize; 2]| {
         let count = i64::try_from(64 * height * width).unwrap();
-        floats(net.forward(Tensor::<1, Int>::arange(0..count, &device).float().sin().reshape([1, 64, height, width])))
+        floats(
+            net.forward(
+                Tensor::<1, Int>::arange(0..count, &device)
+                    .float()
+                    .sin()
+                    .reshape([1, 64, height, width]),
+            ),
+        )
     };
     let alone = sizes.map(|size| result(&Net::new(&device), size));
     for first in sizes {
@@ -80,7 +95,10 @@ fn an_image_has_the_same_result_in_a_batch_that_goes_in_parts() {
     struct Net;
 
     let (net, device) = (Net::default(), Device::flex());
-    let images = Tensor::<1, Int>::arange(0..65 * 64 * 32 * 64, &device).float().sin().reshape([65, 64, 32, 64]);
+    let images = Tensor::<1, Int>::arange(0..65 * 64 * 32 * 64, &device)
+        .float()
+        .sin()
+        .reshape([65, 64, 32, 64]);
     let alone = images.clone().iter_dim(0).flat_map(|image| floats(net.forward(image)));
     assert!(alone.eq(floats(net.forward(images))));
 }
@@ -96,9 +114,15 @@ fn a_flipped_view_is_an_input_like_any_other() {
 #[test]
 fn errors_name_the_input_or_the_node() {
     let wrong_size = Linear::default().try_forward(Tensor::ones([1, 5], &Device::default()));
-    assert_eq!(wrong_size.unwrap_err().to_string(), "input \"features\": expected shape [batch, 2], found [1, 5]");
+    assert_eq!(
+        wrong_size.unwrap_err().to_string(),
+        "input \"features\": expected shape [batch, 2], found [1, 5]"
+    );
     let wrong_index = look_up([0, 4]).unwrap_err();
-    assert_eq!(wrong_index.to_string(), "node lookup (Gather): index 4 is out of range for an axis of size 4");
+    assert_eq!(
+        wrong_index.to_string(),
+        "node lookup (Gather): index 4 is out of range for an axis of size 4"
+    );
 }
 
 #[test]
@@ -111,7 +135,8 @@ fn forward_panics_with_the_error() {
 fn run_takes_exactly_the_graphs_inputs() {
     let (net, device) = (Linear::default(), Device::default());
     let ones = Value::from(Tensor::<2>::ones([1, 2], &device));
-    let [(name, scores)] = <[_; 1]>::try_from(net.run([("features", ones.clone())]).unwrap()).unwrap();
+    let [(name, scores)] =
+        <[_; 1]>::try_from(net.run([("features", ones.clone())]).unwrap()).unwrap();
     assert_eq!((name, floats::<2>(scores.try_into().unwrap())), ("scores", vec![11.0, 0.0, 18.0]));
 
     let ints = Value::from(Tensor::<2, Int>::ones([1, 2], &device));
@@ -120,7 +145,10 @@ fn run_takes_exactly_the_graphs_inputs() {
         (vec![("features", ones.clone()); 2], "input \"features\" is given twice"),
         (vec![("fc.bias", ones)], "the model has no input \"fc.bias\"; it takes [\"features\"]"),
         (vec![("features", ints)], "input \"features\": expected f32, found i32"),
-        (vec![("features", Value::absent(&device))], "input \"features\": expected a tensor, found absent"),
+        (
+            vec![("features", Value::absent(&device))],
+            "input \"features\": expected a tensor, found absent",
+        ),
     ] {
         assert_eq!(net.run(inputs).unwrap_err().to_string(), message);
     }

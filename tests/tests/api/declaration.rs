@@ -42,7 +42,9 @@ fn external_data_is_embedded() {
 
 #[test]
 fn constants_describe_the_model() {
-    let ([input], [output]) = (Linear::INPUTS, Linear::OUTPUTS) else { panic!("expected one of each") };
+    let ([input], [output]) = (Linear::INPUTS, Linear::OUTPUTS) else {
+        panic!("expected one of each")
+    };
     assert_eq!((input.name(), output.name()), ("features", "scores"));
     assert_eq!(input.element(), Some(Element::F32));
     assert_eq!(input.shape(), Some(&[Extent::Symbolic("batch"), Extent::Fixed(2)][..]));
@@ -65,5 +67,8 @@ fn external_weights_come_from_a_file() {
     #[derive(Clone, Debug, Default)]
     struct Net;
 
-    assert_eq!(floats(Net::from_file("models/linear.onnx", &Device::default()).unwrap().forward(ones())), EXPECTED);
+    assert_eq!(
+        floats(Net::from_file("models/linear.onnx", &Device::default()).unwrap().forward(ones())),
+        EXPECTED
+    );
 }

@@ -1,4 +1,5 @@
-//! What ONNX Runtime cannot record of the indexing operators: gradients, errors, and forms that it lacks.
+//! What ONNX Runtime cannot record of the indexing operators: gradients, errors, and forms that it
+//! lacks.
 
 use burn::tensor::{Device, Tensor, TensorData};
 use onnx_model::__private::ops::{self, LossReduction, Narrowing, ScatterReduction};
@@ -20,7 +21,8 @@ fn numbers(x: Value) -> Vec<f64> {
     x.to_data().unwrap().iter().collect()
 }
 
-/// Holds the gradient of the sum of squares of `function` against finite differences, at one matrix.
+/// Holds the gradient of the sum of squares of `function` against finite differences, at one
+/// matrix.
 fn check_gradient(name: &str, function: impl Fn(Value) -> Result<Value, Error>) {
     let point = [0.3, -1.2, 0.8, 1.9, 0.5, -0.4, -0.7, 1.1, 0.1];
     let matrix = |values: [f32; 9]| Tensor::<1>::from_floats(values, &device()).reshape([3, 3]);
@@ -37,7 +39,10 @@ fn check_gradient(name: &str, function: impl Fn(Value) -> Result<Value, Error>) 
             numbers(loss(matrix(moved)).into())[0]
         });
         let expected = (above - below) / 0.02;
-        assert!((found - expected).abs() < 0.01 * (1.0 + expected.abs()), "{name}[{index}]: {found}, not {expected}");
+        assert!(
+            (found - expected).abs() < 0.01 * (1.0 + expected.abs()),
+            "{name}[{index}]: {found}, not {expected}"
+        );
     }
 }
 
@@ -46,7 +51,8 @@ fn gradients_match_finite_differences() {
     use ScatterReduction::*;
     let indices = || ints(&[0, 0, 0, 2, -1, 1, 1, 0, 1], &[3, 3]);
     for reduction in [None, Add, Mul, Max, Min] {
-        let scatter = |x: Value| ops::scatter_elements(ops::sin(x.clone())?, indices(), x, 1, reduction);
+        let scatter =
+            |x: Value| ops::scatter_elements(ops::sin(x.clone())?, indices(), x, 1, reduction);
         check_gradient("ScatterElements", scatter);
     }
     check_gradient("GatherElements", |x| ops::gather_elements(x, indices(), 0));
@@ -58,7 +64,8 @@ fn gradients_match_finite_differences() {
     check_gradient("Det", ops::det);
     check_gradient("SoftmaxCrossEntropyLoss", |x| {
         let labels = ints(&[2, 7, 0], &[3]);
-        Ok(ops::softmax_cross_entropy_loss(x, labels, Option::None, Some(7), LossReduction::Mean)?.swap_remove(0))
+        Ok(ops::softmax_cross_entropy_loss(x, labels, Option::None, Some(7), LossReduction::Mean)?
+            .swap_remove(0))
     });
 }
 
@@ -67,7 +74,8 @@ fn old_forms_follow_the_spec() {
     let float = |int| cast(ints(&[int], &[]), Element::F32);
     let tiled = ops::tile_one_axis(ints(&[1, 2], &[2, 1]), float(2), float(1)).unwrap();
     assert_eq!(numbers(tiled), [1.0, 1.0, 2.0, 2.0]);
-    let marks = ops::one_hot(ints(&[-1, 1], &[2]), float(2), ints(&[0, 1], &[2]), -1, false).unwrap();
+    let marks =
+        ops::one_hot(ints(&[-1, 1], &[2]), float(2), ints(&[0, 1], &[2]), -1, false).unwrap();
     assert_eq!(numbers(marks), [0.0, 0.0, 0.0, 1.0]);
 }
 
@@ -79,7 +87,9 @@ fn a_scalar_has_no_indices() {
 #[test]
 fn narrow_floats_keep_their_bits() {
     use Element::*;
-    for (float, int, count) in [(F8E4M3Fn, U8, 256), (F8E5M2Fnuz, U8, 256), (F8E8M0, U8, 256), (F4E2M1, U4, 16)] {
+    for (float, int, count) in
+        [(F8E4M3Fn, U8, 256), (F8E5M2Fnuz, U8, 256), (F8E8M0, U8, 256), (F4E2M1, U4, 16)]
+    {
         let codes = cast(ints(&Vec::from_iter(0..count), &[count as usize]), int);
         let back = ops::bit_cast(ops::bit_cast(codes.clone(), float).unwrap(), int).unwrap();
         assert_eq!(numbers(back), numbers(codes), "{float}");
@@ -94,8 +104,14 @@ fn bad_operands_are_errors() {
         (ops::gather_elements(x(), ints(&[0; 3], &[3, 1]), 1), "do not fit"),
         (ops::gather_nd(x(), x(), 0), "do not fit"),
         (ops::scatter_nd(x(), one(-3), x(), ScatterReduction::Add), "index -3 is out of range"),
-        (ops::scatter_nd(x(), one(0), x(), ScatterReduction::Add), "expected updates of shape [1, 3]"),
-        (ops::tensor_scatter(x(), x(), Some(ints(&[0, 1], &[2])), 1, false), "cannot write 3 from index 1"),
+        (
+            ops::scatter_nd(x(), one(0), x(), ScatterReduction::Add),
+            "expected updates of shape [1, 3]",
+        ),
+        (
+            ops::tensor_scatter(x(), x(), Some(ints(&[0, 1], &[2])), 1, false),
+            "cannot write 3 from index 1",
+        ),
         (ops::top_k(x(), one(4), 1, true).map(|_| x()), "expected a k from 0 to 3"),
         (ops::arg_extreme(ints(&[], &[0]), 0, true, true, true), "is empty"),
         (ops::tile(x(), ints(&[i64::MAX; 2], &[2])), "too large"),

@@ -26,7 +26,8 @@ use std::sync::Mutex;
 use burn::tensor::Tensor;
 use onnx_model::onnx_model;
 
-/// Flex has one generator for the whole process. Burn's layers draw their first weights from it too.
+/// Flex has one generator for the whole process. Burn's layers draw their first weights from it
+/// too.
 static GENERATOR: Mutex<()> = Mutex::new(());
 
 /// `2 * relu(features · [[1, 2, 3], [4, 5, 6]] + [0.5, -20, 0])`

@@ -53,7 +53,10 @@ fn parameters_carry_their_onnx_names_whatever_is_optimised() {
     assert_eq!(listing(&Linear::default()), ["fc.weight[2, 3]", "fc.bias[3]"]);
     assert_eq!(listing(&Unoptimised::default()), listing(&Linear::default()));
     assert_eq!(listing(&Branches::default()), ["w[2]", "w#2[2, 1]"]);
-    assert_eq!(Linear::default().to_string(), "Linear {\n  fc.weight: [2, 3]\n  fc.bias: [3]\n  params: 9\n}");
+    assert_eq!(
+        Linear::default().to_string(),
+        "Linear {\n  fc.weight: [2, 3]\n  fc.bias: [3]\n  params: 9\n}"
+    );
 }
 
 #[test]
@@ -64,7 +67,8 @@ fn a_load_changes_the_result_and_leaves_clones_alone() {
     let mut net = Linear::default();
     assert_eq!(scores(&net), ORIGINAL);
     let clone = net.clone();
-    let loaded = net.load_from(&mut BurnpackStore::from_bytes(Some(store.get_bytes().unwrap()))).unwrap();
+    let loaded =
+        net.load_from(&mut BurnpackStore::from_bytes(Some(store.get_bytes().unwrap()))).unwrap();
     assert_eq!(loaded.applied, ["fc.weight", "fc.bias"]);
     assert_eq!((scores(&net), scores(&clone)), (PLUS_ONE.into(), ORIGINAL.into()));
 }
@@ -89,7 +93,8 @@ impl ModuleVisitor for Gradients {
 #[test]
 fn gradients_reach_the_weights_through_a_fused_call() {
     for net in [Linear::new(&Device::flex().autodiff()), Linear::default().train()] {
-        let gradients = net.forward(Tensor::from_data([[1.0, 2.0]], &net.devices()[0])).sum().backward();
+        let gradients =
+            net.forward(Tensor::from_data([[1.0, 2.0]], &net.devices()[0])).sum().backward();
         let mut found = Gradients(gradients, vec![]);
         net.visit(&mut found);
         assert_eq!(found.1, [vec![2.0, 0.0, 2.0, 4.0, 0.0, 4.0], vec![2.0, 0.0, 2.0]]);
@@ -106,9 +111,12 @@ fn run_rounds_halves_as_forward_does() {
     struct Net;
 
     let (net, device) = (Net::default(), Device::default());
-    let full = |number: f32| onnx_model::Value::from(Tensor::<1>::full([70], number, (&device, DType::F16)));
+    let full = |number: f32| {
+        onnx_model::Value::from(Tensor::<1>::full([70], number, (&device, DType::F16)))
+    };
     // The next half after 2048 is 2050.
-    let sum = (0..4).fold(full(2048.0), |x, _| net.run([("x", x), ("step", full(0.75))]).unwrap().remove(0).1);
+    let sum = (0..4)
+        .fold(full(2048.0), |x, _| net.run([("x", x), ("step", full(0.75))]).unwrap().remove(0).1);
     assert_eq!(floats::<1>(sum.try_into().unwrap()), [2048.0; 70]);
 }
 
@@ -125,7 +133,8 @@ fn halves_are_halves_outside_the_model() {
     #[onnx_model("cases/passes/halves_packed/model.onnx")]
     struct Halves;
 
-    let run = |net: &Halves| net.forward(Tensor::ones([2, 2, 6, 7], (&net.devices()[0], DType::F16))).1;
+    let run =
+        |net: &Halves| net.forward(Tensor::ones([2, 2, 6, 7], (&net.devices()[0], DType::F16))).1;
     let (net, mut types) = (Halves::default().train(), Types(vec![]));
     net.visit(&mut types);
     assert_eq!((types.0, run(&net).dtype()), (vec![DType::F16; 2], DType::F16));

@@ -29,7 +29,8 @@ fn outputs_reach_inside_a_fusion() {
     #[onnx_model("models/linear.onnx", outputs("scores", "biased": 2, product))]
     struct Net;
 
-    let (scores, biased, product): (Tensor<2>, Tensor<2>, Value) = Net::default().forward(ones([1, 2]));
+    let (scores, biased, product): (Tensor<2>, Tensor<2>, Value) =
+        Net::default().forward(ones([1, 2]));
     assert_eq!(floats(scores), [11.0, 0.0, 18.0]);
     assert_eq!(floats(biased), [5.5, -13.0, 9.0]);
     assert_eq!(floats::<2>(product.try_into().unwrap()), [5.0, 7.0, 9.0]);
@@ -71,17 +72,36 @@ fn a_stated_rank_is_checked() {
 
 #[test]
 fn a_supplied_operator_gets_its_inputs_and_attributes() {
-    fn affine(inputs: Vec<Value>, attributes: &Attributes) -> Result<Vec<Value>, Box<dyn std::error::Error>> {
+    fn affine(
+        inputs: Vec<Value>,
+        attributes: &Attributes,
+    ) -> Result<Vec<Value>, Box<dyn std::error::Error>> {
         let [x, skipped, bias] = inputs.try_into().unwrap();
         assert!(skipped.is_absent());
-        assert_eq!((attributes.opset(), attributes.int("repeats")?, attributes.int("other")?), (1, Some(3), None));
-        assert_eq!((attributes.string("mode")?, attributes.strings("tags")?), (Some("fast"), Some(&["a", "b"][..])));
-        assert_eq!((attributes.floats("gains")?, attributes.ints("axes")?), (Some(vec![0.5, 4.0]), Some(&[1, -1][..])));
-        assert!(attributes.int("gain").unwrap_err().to_string().starts_with("attribute \"gain\": expected Int"));
+        assert_eq!(
+            (attributes.opset(), attributes.int("repeats")?, attributes.int("other")?),
+            (1, Some(3), None)
+        );
+        assert_eq!(
+            (attributes.string("mode")?, attributes.strings("tags")?),
+            (Some("fast"), Some(&["a", "b"][..]))
+        );
+        assert_eq!(
+            (attributes.floats("gains")?, attributes.ints("axes")?),
+            (Some(vec![0.5, 4.0]), Some(&[1, -1][..]))
+        );
+        assert!(
+            attributes
+                .int("gain")
+                .unwrap_err()
+                .to_string()
+                .starts_with("attribute \"gain\": expected Int")
+        );
         if x.shape() != [2] {
             return Err("it takes two numbers".into());
         }
-        let [x, bias, table] = [x, bias, attributes.tensor("table")?.unwrap()].map(Tensor::<1>::try_from);
+        let [x, bias, table] =
+            [x, bias, attributes.tensor("table")?.unwrap()].map(Tensor::<1>::try_from);
         let z = x? * attributes.float("gain")?.unwrap() + bias? - table? * 0.3;
         Ok(vec![z.clone().into(), z.sum().into()])
     }

@@ -1,5 +1,6 @@
-//! A program that names all of the public API, and opens saved weights. Every later release must pass it unchanged,
-//! which `scripts/check-release.sh` checks. So it uses nothing else of these tests, and pins no message.
+//! A program that names all of the public API, and opens saved weights. Every later release must
+//! pass it unchanged, which `scripts/check-release.sh` checks. So it uses nothing else of these
+//! tests, and pins no message.
 
 use std::fmt::{Debug, Display};
 use std::hash::Hash;
@@ -34,7 +35,10 @@ fn operator(inputs: Vec<Value>, attributes: &Attributes) -> Result<Vec<Value>> {
 
 #[allow(dead_code, clippy::type_complexity, reason = "it only has to compile")]
 fn generated_items(state: &mut State, device: &Device) -> Result<()> {
-    fn is_model<T: Module + ModuleDisplay + ModuleDisplayDefault + Clone + Debug + Display + Send + Sync>() {}
+    fn is_model<
+        T: Module + ModuleDisplay + ModuleDisplayDefault + Clone + Debug + Display + Send + Sync,
+    >() {
+    }
     is_model::<External>();
     let _: (fn(&Device) -> Model, Model) = (Model::new, <Model as Default>::default());
     let _: [&[Port]; 2] = [Model::INPUTS, Model::OUTPUTS];
@@ -42,10 +46,12 @@ fn generated_items(state: &mut State, device: &Device) -> Result<()> {
     let _: fn(&Model, Tensor<2>) -> Result<Tensor<2>> = Model::try_forward;
     let _: fn(&Custom, Tensor<1>) -> (Tensor<1>, Value) = Custom::forward;
     let _: fn(&Boundary, Tensor<1, Int>, Tensor<1, Bool>, f32, i64, Value) -> _ = Boundary::forward;
-    let _: Vec<(&'static str, Value)> = Model::default().run([("features", Value::absent(device))])?;
+    let _: Vec<(&'static str, Value)> =
+        Model::default().run([("features", Value::absent(device))])?;
     let _: [Model; 2] = [Model::from_bytes(vec![], device)?, Model::from_bytes(&[0][..], device)?];
     let _: fn(&Stateful, &[(&str, usize)]) -> Result<State> = Stateful::state;
-    let _: fn(&Stateful, &mut State, Tensor<4>, Tensor<1, Int>) -> Result<Tensor<3>> = Stateful::step;
+    let _: fn(&Stateful, &mut State, Tensor<4>, Tensor<1, Int>) -> Result<Tensor<3>> =
+        Stateful::step;
     let _: (Option<&Value>, Vec<(&'static str, &Value)>) = (state.get("a"), state.iter().collect());
     state.set("a", Tensor::<1>::ones([1], device))
 }
@@ -74,7 +80,8 @@ fn types(value: &Value, port: Port, extent: Extent, device: &Device) -> Result<(
     ];
     let _: (Element, &[usize], TensorData, bool) =
         (value.element(), value.shape(), value.to_data()?, value.is_absent());
-    let _: (Option<&[std::string::String]>, Option<&[Value]>) = (value.as_strings(), value.as_sequence());
+    let _: (Option<&[std::string::String]>, Option<&[Value]>) =
+        (value.as_strings(), value.as_sequence());
     Ok(())
 }
 
@@ -86,5 +93,8 @@ fn saved_weights_open_whole() {
         net.forward(Tensor::ones([1, 80], &device)).into_data().iter().collect::<Vec<f32>>()
     };
     assert_ne!(result("original.onnx"), result("tuned.onnx"));
-    assert_eq!([result("tuned.bpk"), result("tuned.safetensors")], [result("tuned.onnx"), result("tuned.onnx")]);
+    assert_eq!(
+        [result("tuned.bpk"), result("tuned.safetensors")],
+        [result("tuned.onnx"), result("tuned.onnx")]
+    );
 }

@@ -19,7 +19,11 @@ impl Recording {
     pub fn open(name: &str) -> Self {
         let mut store = SafetensorsStore::from_file(model_path(name).with_extension("safetensors"));
         let tensors = store.get_all_tensors().unwrap().iter();
-        Self(tensors.map(|(name, tensor)| (name.clone(), bridge::to_data(tensor).unwrap())).collect())
+        Self(
+            tensors
+                .map(|(name, tensor)| (name.clone(), bridge::to_data(tensor).unwrap()))
+                .collect(),
+        )
     }
 
     pub fn tensor<const D: usize, K: Basic>(&self, name: &str, device: &Device) -> Tensor<D, K> {
@@ -28,7 +32,8 @@ impl Recording {
 
     pub fn compare(&self, name: &str, found: impl Into<Value>) -> Result<(), String> {
         let expected = Value::from_data(self.0[name].clone(), &Device::flex()).unwrap();
-        let compared = Tolerance::Operator.compare(&Recorded::of(&found.into()), &Recorded::of(&expected));
+        let compared =
+            Tolerance::Operator.compare(&Recorded::of(&found.into()), &Recorded::of(&expected));
         compared.map_err(|difference| format!("{name}: {difference}"))
     }
 

@@ -1,4 +1,5 @@
-//! Files as uncommon writers spell them: typed `*_data` in any form, unknown fields, and nodes out of order.
+//! Files as uncommon writers spell them: typed `*_data` in any form, unknown fields, and nodes out
+//! of order.
 
 use burn::tensor::{Device, Tensor};
 use onnx_model::onnx_model;

@@ -12,11 +12,16 @@ struct Net;
 
 const SIZES: &[(&str, usize)] = &[("batch", 2), ("past", 0), ("past.total:0", 1)];
 
-/// Adds a key that is `value` in the first head and twice that in the second, and returns the first head's sum.
+/// Adds a key that is `value` in the first head and twice that in the second, and returns the first
+/// head's sum.
 fn step(net: &Net, state: &mut State, value: f32, pick: i64) -> Result<f32, Error> {
     let device = Device::default();
     let heads = Tensor::<1>::from_floats([value, 2.0 * value], &device).reshape([1, 2, 1, 1]);
-    let sums = floats(net.step(state, heads.expand([2, 2, 1, 40]), Tensor::<1, Int>::from_ints([pick], &device))?);
+    let sums = floats(net.step(
+        state,
+        heads.expand([2, 2, 1, 40]),
+        Tensor::<1, Int>::from_ints([pick], &device),
+    )?);
     assert_eq!(sums, [[sums[0]; 40], [2.0 * sums[0]; 40]].repeat(2).concat());
     Ok(sums[0])
 }
@@ -61,7 +66,9 @@ fn clones_go_their_own_ways() {
     }
     let (mut second, mut third) = (first.clone(), first.clone());
     assert_eq!(step(&net, &mut first, 10.0, 0), Ok(13.0));
-    std::thread::scope(|scope| _ = scope.spawn(|| assert_eq!(step(&net, &mut second, 100.0, 0), Ok(103.0))));
+    std::thread::scope(|scope| {
+        _ = scope.spawn(|| assert_eq!(step(&net, &mut second, 100.0, 0), Ok(103.0)))
+    });
     // As its last owner, Burn changes this tensor in place.
     let keys: Tensor<4> = tensor(&first, "past.key");
     drop(first);
@@ -77,7 +84,9 @@ fn a_failed_step_leaves_the_state() {
     for _ in 0..3 {
         step(&net, &mut state, 1.0, 0).unwrap();
     }
-    assert!(step(&net, &mut state, 50.0, 7).unwrap_err().to_string().starts_with("node pick (Gather)"));
+    assert!(
+        step(&net, &mut state, 50.0, 7).unwrap_err().to_string().starts_with("node pick (Gather)")
+    );
     assert_eq!(step(&net, &mut state, 1.0, 2), Ok(4.0));
     assert_eq!(floats::<1>(tensor(&state, "past.total")), [103.0]);
 }
@@ -92,7 +101,8 @@ fn tensors_are_replaced_by_name() {
     state.set("past.key", tensor::<4>(&state, "past.key").narrow(2, 1, 2)).unwrap();
     assert_eq!(step(&net, &mut state, 16.0, 0), Ok(22.0));
 
-    let mut refusal = |name| state.set(name, Tensor::<2>::ones([1, 1], &device)).unwrap_err().to_string();
+    let mut refusal =
+        |name| state.set(name, Tensor::<2>::ones([1, 1], &device)).unwrap_err().to_string();
     assert_eq!(refusal("past.total"), "input \"past.total\": expected shape [?], found [1, 1]");
     assert!(refusal("key").starts_with("the state has no tensor \"key\""));
 }
@@ -118,5 +128,10 @@ fn another_models_state_is_refused() {
     struct Other;
 
     let mut state = Other::default().state(SIZES).unwrap();
-    assert!(step(&Net::default(), &mut state, 1.0, 0).unwrap_err().to_string().ends_with("is another model's"));
+    assert!(
+        step(&Net::default(), &mut state, 1.0, 0)
+            .unwrap_err()
+            .to_string()
+            .ends_with("is another model's")
+    );
 }

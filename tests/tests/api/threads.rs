@@ -11,7 +11,10 @@ use crate::training::{Attention, Convolutional, Recurrent};
 
 const THREADS: usize = 16;
 
-fn race<M: Module + Default + Sync, const D: usize>(name: &str, forward: impl Fn(&M, &Recording) -> Tensor<D> + Sync) {
+fn race<M: Module + Default + Sync, const D: usize>(
+    name: &str,
+    forward: impl Fn(&M, &Recording) -> Tensor<D> + Sync,
+) {
     let (recording, start) = (Recording::open(&format!("gradients/{name}")), Barrier::new(THREADS));
     // The second has left its file, and so packs from Burn's parameters, which are lazy too.
     for net in [M::default(), M::default().freeze()] {

@@ -33,7 +33,8 @@ fn by_path(module: &impl Module, gradients: Option<&Gradients>) -> BTreeMap<Stri
         }
 
         fn visit_float<const D: usize>(&mut self, param: &Param<Tensor<D>>) {
-            let tensor = self.1.map_or_else(|| Some(param.val()), |gradients| param.grad(gradients));
+            let tensor =
+                self.1.map_or_else(|| Some(param.val()), |gradients| param.grad(gradients));
             self.2.extend(tensor.map(|tensor| (self.0.join("."), tensor.into())));
         }
     }
@@ -45,7 +46,11 @@ fn by_path(module: &impl Module, gradients: Option<&Gradients>) -> BTreeMap<Stri
 
 /// `forward` runs the model on the recorded input.
 #[track_caller]
-fn assert_gradients<M: Module, const D: usize>(name: &str, net: &M, forward: impl Fn(&M, &Recording) -> Tensor<D>) {
+fn assert_gradients<M: Module, const D: usize>(
+    name: &str,
+    net: &M,
+    forward: impl Fn(&M, &Recording) -> Tensor<D>,
+) {
     let mut recording = Recording::open(&format!("gradients/{name}"));
     let y = forward(net, &recording);
     recording.assert_matches("y", y.clone());
@@ -54,8 +59,9 @@ fn assert_gradients<M: Module, const D: usize>(name: &str, net: &M, forward: imp
 
     recording.0.retain(|name, _| !["x", "y", "slope"].contains(&&**name));
     assert_eq!(Vec::from_iter(found.keys()), Vec::from_iter(recording.0.keys()));
-    let differences =
-        Vec::from_iter(found.into_iter().filter_map(|(name, found)| recording.compare(&name, found).err()));
+    let differences = Vec::from_iter(
+        found.into_iter().filter_map(|(name, found)| recording.compare(&name, found).err()),
+    );
     assert!(differences.is_empty(), "{differences:#?}");
 }
 
@@ -67,8 +73,12 @@ fn gradients_match_pytorch() {
         assert_gradients("convolutional", &Convolutional::new(&device), |net, all| {
             net.forward(all.tensor("x", inputs))
         });
-        assert_gradients("attention", &Attention::new(&device), |net, all| net.forward(all.tensor("x", inputs)));
-        assert_gradients("recurrent", &Recurrent::new(&device), |net, all| net.forward(all.tensor("x", inputs)));
+        assert_gradients("attention", &Attention::new(&device), |net, all| {
+            net.forward(all.tensor("x", inputs))
+        });
+        assert_gradients("recurrent", &Recurrent::new(&device), |net, all| {
+            net.forward(all.tensor("x", inputs))
+        });
     }
 }
 
@@ -100,12 +110,18 @@ fn the_recorded_models_are_fused() {
             "convolutional",
             "batch_norm_into_filters scale_filters conv_pair group_norm_terms instance_norm_terms formula",
         ),
-        ("attention", "rms_norm layer_norm rotate_halves scaled_dot_product repeated_scaled_dot_product"),
+        (
+            "attention",
+            "rms_norm layer_norm rotate_halves scaled_dot_product repeated_scaled_dot_product",
+        ),
     ];
     let missing = cases.map(|(name, functions)| {
         let path = model_path(&format!("gradients/{name}.onnx"));
-        let listing = onnx_model_ir::import(&path, &onnx_model_ir::Options::default()).unwrap().to_string();
-        Vec::from_iter(functions.split(' ').filter(|function| !listing.contains(&format!(" {function}("))))
+        let listing =
+            onnx_model_ir::import(&path, &onnx_model_ir::Options::default()).unwrap().to_string();
+        Vec::from_iter(
+            functions.split(' ').filter(|function| !listing.contains(&format!(" {function}("))),
+        )
     });
     assert_eq!(missing, [[""; 0]; 2]);
 }
@@ -118,15 +134,20 @@ struct Classifier {
 
 impl Classifier {
     fn new(device: &Device) -> Self {
-        Self { backbone: Convolutional::new(device), head: burn::nn::LinearConfig::new(5, 2).init(device) }
+        Self {
+            backbone: Convolutional::new(device),
+            head: burn::nn::LinearConfig::new(5, 2).init(device),
+        }
     }
 
     fn loss(&self) -> Tensor<1> {
-        let images = Recording::open("gradients/convolutional").tensor("x", &self.backbone.devices()[0]);
+        let images =
+            Recording::open("gradients/convolutional").tensor("x", &self.backbone.devices()[0]);
         (self.head.forward(self.backbone.forward(images)) - 1.0).square().mean()
     }
 
-    /// Takes a few steps, which must lower the loss. Gives the paths of the parameters that changed.
+    /// Takes a few steps, which must lower the loss. Gives the paths of the parameters that
+    /// changed.
     fn changed_by_training(self) -> Vec<String> {
         let (mut net, mut optimizer) = (self.clone(), AdamConfig::new().init());
         for _ in 0..3 {
@@ -136,7 +157,8 @@ impl Classifier {
         let [before, after] = [&self, &net].map(|net| floats(net.valid().loss())[0]);
         assert!(after < before, "the loss went from {before} to {after}");
         let before = by_path(&self, None);
-        let has_changed = |(path, after): &(String, Value)| before[path].to_data() != after.to_data();
+        let has_changed =
+            |(path, after): &(String, Value)| before[path].to_data() != after.to_data();
         by_path(&net, None).into_iter().filter(has_changed).map(|(path, _)| path).collect()
     }
 }
@@ -150,7 +172,10 @@ fn an_optimiser_changes_all_that_is_not_frozen() {
 
     let stem = ParamGroup::from_predicate("backbone.stem");
     let changed = net.clone().freeze().unfreeze_group(stem).changed_by_training();
-    assert_eq!(changed, ["backbone.stem.weight", "backbone.stem_norm.bias", "backbone.stem_norm.weight"]);
+    assert_eq!(
+        changed,
+        ["backbone.stem.weight", "backbone.stem_norm.bias", "backbone.stem_norm.weight"]
+    );
 
     // Freezing the clones has not reached the original.
     let changed = net.changed_by_training();
@@ -161,8 +186,13 @@ fn an_optimiser_changes_all_that_is_not_frozen() {
 #[test]
 fn lora_trains_its_adapters_alone() {
     let _generator = crate::GENERATOR.lock();
-    let changed = Classifier::new(&Device::flex().autodiff()).apply_lora(Lora::new(2, 4.0)).changed_by_training();
-    assert!(changed.iter().any(|path| path.starts_with("backbone.head.weight.lora")), "{changed:?}");
+    let changed = Classifier::new(&Device::flex().autodiff())
+        .apply_lora(Lora::new(2, 4.0))
+        .changed_by_training();
+    assert!(
+        changed.iter().any(|path| path.starts_with("backbone.head.weight.lora")),
+        "{changed:?}"
+    );
     assert!(changed.iter().all(|path| path.contains(".lora")), "{changed:?}");
 }
 
@@ -173,7 +203,8 @@ fn no_packed_weight_outlives_a_step() {
         let mut before = floats(forward(&net));
         for _ in 0..2 {
             let (packed, training) = (net.clone(), net.train());
-            let gradients = GradientsParams::from_grads(forward(&training).sum().backward(), &training);
+            let gradients =
+                GradientsParams::from_grads(forward(&training).sum().backward(), &training);
             let training = optimizer.step(1e-3, training, gradients);
             net = training.valid();
 
@@ -182,7 +213,10 @@ fn no_packed_weight_outlives_a_step() {
             expected.assert_matches("y", forward(&net));
             let after = floats(forward(&net));
             assert!(
-                before.iter().zip(&after).any(|(before, after)| (before - after).abs() > 2e-3 * after.abs() + 1e-4)
+                before
+                    .iter()
+                    .zip(&after)
+                    .any(|(before, after)| (before - after).abs() > 2e-3 * after.abs() + 1e-4)
             );
             assert_eq!(floats(forward(&packed)), before);
             before = after;
@@ -190,19 +224,27 @@ fn no_packed_weight_outlives_a_step() {
     }
 
     let open = |name| Recording::open(&format!("gradients/{name}"));
-    check(Convolutional::default(), |net| net.forward(open("convolutional").tensor("x", &net.devices()[0])));
-    check(Attention::default(), |net| net.forward(open("attention").tensor("x", &net.devices()[0])));
-    check(Recurrent::default(), |net| net.forward(open("recurrent").tensor("x", &net.devices()[0])));
+    check(Convolutional::default(), |net| {
+        net.forward(open("convolutional").tensor("x", &net.devices()[0]))
+    });
+    check(Attention::default(), |net| {
+        net.forward(open("attention").tensor("x", &net.devices()[0]))
+    });
+    check(Recurrent::default(), |net| {
+        net.forward(open("recurrent").tensor("x", &net.devices()[0]))
+    });
 }
 
 #[test]
 fn gradients_reach_the_input_of_a_model_that_does_not_train() {
     let gradient = |net: Attention| {
-        let x: Tensor<3> = Recording::open("gradients/attention").tensor("x", &Device::flex().autodiff());
+        let x: Tensor<3> =
+            Recording::open("gradients/attention").tensor("x", &Device::flex().autodiff());
         let x = x.require_grad();
         x.grad(&net.forward(x.clone()).sum().backward()).unwrap()
     };
-    let expected = Recording([("x".to_owned(), gradient(Attention::default().train()).into_data())].into());
+    let expected =
+        Recording([("x".to_owned(), gradient(Attention::default().train()).into_data())].into());
     expected.assert_matches("x", gradient(Attention::default().train().freeze()));
     expected.assert_matches("x", gradient(Attention::default()));
 }
@@ -211,7 +253,9 @@ fn gradients_reach_the_input_of_a_model_that_does_not_train() {
 fn burnpack_keeps_the_ids_that_an_optimisers_state_goes_by() {
     use burn::store::ModuleSnapshot;
 
-    let ids = |net: &Recurrent| Vec::from_iter(net.collect(None, None, false).iter().map(|tensor| tensor.param_id));
+    let ids = |net: &Recurrent| {
+        Vec::from_iter(net.collect(None, None, false).iter().map(|tensor| tensor.param_id))
+    };
     let net = Recurrent::default();
     let saved = net.clone().into_record().into_bytes().unwrap();
     assert_eq!(ids(&Recurrent::from_bytes(&saved[..], &Device::flex()).unwrap()), ids(&net));

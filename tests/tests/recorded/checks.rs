@@ -16,19 +16,27 @@ fn tolerance(name: &str) -> Tolerance {
 }
 
 #[allow(dead_code, reason = "a filter may leave no case")]
-pub fn check(folder: &'static str, inputs: &'static [Container], outputs: &'static [Container], loads: &[Load]) {
+pub fn check(
+    folder: &'static str,
+    inputs: &'static [Container],
+    outputs: &'static [Container],
+    loads: &[Load],
+) {
     let case = Case { folder, inputs, outputs, tolerance: tolerance(name(folder)) };
     judge(folder, loads.iter().try_for_each(|&load| crate::check(&case, load)));
 }
 
 /// A case must pass, or be listed with a part of its error as the reason.
 pub fn judge(folder: &str, result: Result<(), String>) {
-    let mut listed = include_str!("../../expected-failures.txt").lines().filter_map(|line| line.split_once(": "));
+    let mut listed = include_str!("../../expected-failures.txt")
+        .lines()
+        .filter_map(|line| line.split_once(": "));
     match (result, listed.find(|&(case, _)| case == name(folder))) {
         (Ok(()), None) => {}
         (Ok(()), Some(_)) => panic!("it passes; take it out of expected-failures.txt"),
         (Err(error), Some((_, reason))) => {
-            let is_expected = if error.starts_with(DIFFERS) { reason == DIFFERS } else { error.contains(reason) };
+            let is_expected =
+                if error.starts_with(DIFFERS) { reason == DIFFERS } else { error.contains(reason) };
             assert!(is_expected, "expected {reason:?}, found: {error}");
         }
         (Err(error), None) => panic!("{error}"),

@@ -1,6 +1,8 @@
-//! Every recorded case, through the macro, on the tuned path and on the plain one, and again after bad inputs.
+//! Every recorded case, through the macro, on the tuned path and on the plain one, and again after
+//! bad inputs.
 //!
-//! `build.rs` writes the tests. `ONNX_MODEL_ONLY=conv,pool` builds only those whose path holds one of the words.
+//! `build.rs` writes the tests. `ONNX_MODEL_ONLY=conv,pool` builds only those whose path holds one
+//! of the words.
 #![allow(non_snake_case, reason = "tests are named after their folders")]
 
 mod checks;
@@ -14,7 +16,7 @@ include!(concat!(env!("OUT_DIR"), "/recorded.rs"));
 /// Under autodiff no kernel of ours runs, only Burn's operations.
 fn check(case: &Case, load: Load) -> Result<(), String> {
     let devices = [Device::flex(), Device::flex().autodiff()];
-    devices
-        .iter()
-        .try_for_each(|device| case.check(load, device).and_then(|()| case.check_after_bad_input(load, device)))
+    devices.iter().try_for_each(|device| {
+        case.check(load, device).and_then(|()| case.check_after_bad_input(load, device))
+    })
 }

@@ -1,4 +1,5 @@
-//! An allocator without large blocks. Bad inputs then meet the same refusals on any machine, and are quick.
+//! An allocator without large blocks. Bad inputs then meet the same refusals on any machine, and
+//! are quick.
 
 use std::alloc::{GlobalAlloc, Layout, System};
 
@@ -13,7 +14,11 @@ static ALLOCATOR: SmallMachine = SmallMachine;
 unsafe impl GlobalAlloc for SmallMachine {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         // SAFETY: the contract is the same.
-        if layout.size() < TOO_LARGE { unsafe { System.alloc(layout) } } else { std::ptr::null_mut() }
+        if layout.size() < TOO_LARGE {
+            unsafe { System.alloc(layout) }
+        } else {
+            std::ptr::null_mut()
+        }
     }
 
     unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {

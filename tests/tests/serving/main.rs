@@ -1,4 +1,5 @@
-//! Models that serve many threads and many calls. These tests measure the whole process, so they have a binary of their own.
+//! Models that serve many threads and many calls. These tests measure the whole process, so they
+//! have a binary of their own.
 #![cfg(target_os = "linux")]
 
 mod requests;

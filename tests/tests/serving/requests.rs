@@ -47,13 +47,18 @@ fn kept_rows_do_not_keep_the_tensors_that_they_were_cut_from() {
     #[onnx_model("models/first_row.onnx", state("past" = "present"))]
     struct Net;
 
-    let (_alone, net, device, growth) = (ALONE.lock(), Net::default(), Device::flex(), Growth::start());
+    let (_alone, net, device, growth) =
+        (ALONE.lock(), Net::default(), Device::flex(), Growth::start());
     let step = |turns: i64| {
         let (mut state, shape) = (net.state(&[]).unwrap(), Tensor::from_data([500, 768], &device));
         (net.step(&mut state, Tensor::ones([768], &device), shape, turns).unwrap(), state)
     };
     let kept = (Vec::from_iter((0..500).map(|_| step(1))), step(500));
-    println!("{} kept outputs and states, and a Loop of 500 turns: {:.1} MB at the peak", kept.0.len(), growth.peak());
+    println!(
+        "{} kept outputs and states, and a Loop of 500 turns: {:.1} MB at the peak",
+        kept.0.len(),
+        growth.peak()
+    );
     assert!(growth.peak() < 50.0);
 }
 
@@ -63,10 +68,17 @@ fn a_gather_copies_only_what_it_picks() {
     struct Net;
 
     let (_alone, device, growth) = (ALONE.lock(), Device::flex(), Growth::start());
-    let (shape, rows) = (Tensor::from_data([10_000, 4, 768], &device), Tensor::from_data([9_999, 3], &device));
-    let (pair, place) = (Tensor::<2, Int>::ones([1, 2], &device), Tensor::<3, Int>::ones([1, 1, 1], &device));
-    let (rows, ..) = Net::new(&device).forward(Tensor::ones([768], &device), shape, rows, pair, place);
-    assert!(rows.dims() == [2, 4, 768] && growth.peak() < 20.0, "{} MB for a view of 123", growth.peak());
+    let (shape, rows) =
+        (Tensor::from_data([10_000, 4, 768], &device), Tensor::from_data([9_999, 3], &device));
+    let (pair, place) =
+        (Tensor::<2, Int>::ones([1, 2], &device), Tensor::<3, Int>::ones([1, 1, 1], &device));
+    let (rows, ..) =
+        Net::new(&device).forward(Tensor::ones([768], &device), shape, rows, pair, place);
+    assert!(
+        rows.dims() == [2, 4, 768] && growth.peak() < 20.0,
+        "{} MB for a view of 123",
+        growth.peak()
+    );
 }
 
 #[test]
@@ -78,7 +90,10 @@ fn memory_follows_recent_requests_and_goes_with_the_last_model() {
     let after_small = growth.now();
     net.call(200);
     drop(net);
-    println!("requests of up to 200 MB: {peak:.0} MB; after small ones {after_small:.0}; dropped {:.1}", growth.now());
+    println!(
+        "requests of up to 200 MB: {peak:.0} MB; after small ones {after_small:.0}; dropped {:.1}",
+        growth.now()
+    );
     assert!(peak < 230.0 && after_small < 50.0 && growth.now() < 10.0);
 }
 
@@ -111,14 +126,19 @@ fn idle_memory_gives_way_under_a_cap() {
     const CAPPED: &str = "ONNX_MODEL_TEST_IS_CAPPED";
     if env::var_os(CAPPED).is_some() {
         let net = LongConv::default();
-        return [500, 560, 620, 680, 300, 700].into_iter().for_each(|megabytes| net.call(megabytes));
+        return [500, 560, 620, 680, 300, 700]
+            .into_iter()
+            .for_each(|megabytes| net.call(megabytes));
     }
     let _alone = ALONE.lock();
     let test = thread::current().name().unwrap().to_owned();
     // Each of glibc's heaps reserves address space, and so does each thread.
     let variables = [(CAPPED, "1"), ("MALLOC_ARENA_MAX", "1"), ("RAYON_NUM_THREADS", "2")];
     let mut capped = Command::new("sh");
-    capped.args(["-c", r#"ulimit -v 1000000 && exec "$0" --exact "$1""#]).arg(env::current_exe().unwrap()).arg(test);
+    capped
+        .args(["-c", r#"ulimit -v 1000000 && exec "$0" --exact "$1""#])
+        .arg(env::current_exe().unwrap())
+        .arg(test);
     let output = capped.envs(variables).output().unwrap();
     assert!(String::from_utf8_lossy(&output.stdout).contains("1 passed"), "{output:?}");
 }

@@ -11,8 +11,8 @@ use onnx_model::onnx_model;
 
 use crate::{ALONE, Growth};
 
-/// A model of products with square matrices, whose weights are written here. Layer `k` doubles its input and rotates
-/// it by `k + 1` places.
+/// A model of products with square matrices, whose weights are written here. Layer `k` doubles its
+/// input and rotates it by `k + 1` places.
 struct Chain {
     name: &'static str,
     width: usize,
@@ -33,15 +33,21 @@ impl Chain {
         // Each row is a window on this, with its 2 in the right column.
         let mut zeros = vec![[0; 4]; 2 * self.width];
         zeros[self.width] = 2f32.to_le_bytes();
-        for column in (1..=self.layers).flat_map(|places| (0..self.width).map(move |row| (row + places) % self.width)) {
+        for column in (1..=self.layers)
+            .flat_map(|places| (0..self.width).map(move |row| (row + places) % self.width))
+        {
             data.write_all(zeros[self.width - column..][..self.width].as_flattened()).unwrap();
         }
         self.folder().join(model)
     }
 
     fn check_result(&self, forward: impl Fn(Tensor<2>) -> Tensor<2>, caller: usize) {
-        let mut row = Vec::from_iter((0..self.width).map(|column| (caller * self.width + column) as f32));
-        let found = forward(Tensor::from_data(TensorData::new(row.clone(), [1, self.width]), &Device::flex()));
+        let mut row =
+            Vec::from_iter((0..self.width).map(|column| (caller * self.width + column) as f32));
+        let found = forward(Tensor::from_data(
+            TensorData::new(row.clone(), [1, self.width]),
+            &Device::flex(),
+        ));
         for places in 1..=self.layers {
             row.rotate_right(places);
             row.iter_mut().for_each(|number| *number *= 2.0);
@@ -55,7 +61,12 @@ impl Chain {
     }
 
     /// Loads a model, and has all threads make their first call at once.
-    fn serve<Net: Sync>(&self, threads: usize, load: impl Fn() -> Net, forward: fn(&Net, Tensor<2>) -> Tensor<2>) {
+    fn serve<Net: Sync>(
+        &self,
+        threads: usize,
+        load: impl Fn() -> Net,
+        forward: fn(&Net, Tensor<2>) -> Tensor<2>,
+    ) {
         let growth = Growth::start();
         let (net, start) = (load(), Barrier::new(threads));
         thread::scope(|scope| {
@@ -68,7 +79,10 @@ impl Chain {
             }
         });
         let (peak, kept) = (self.copies(growth.peak()), self.copies(growth.now()));
-        println!("{}: {peak:.2} copies of the weights at the peak, {kept:.2} afterwards", self.name);
+        println!(
+            "{}: {peak:.2} copies of the weights at the peak, {kept:.2} afterwards",
+            self.name
+        );
         // The peak includes the loaded bytes of the matrix that is being packed.
         assert!(kept < 1.15 && peak < 1.25 + 1.0 / self.layers as f64);
     }
@@ -116,8 +130,11 @@ fn every_kind_of_packed_weight_is_held_once() {
     fs::File::create(folder.join("packed.data")).unwrap().set_len(4 * 3072 * 3072).unwrap();
     let growth = Growth::start();
     let net = Net::from_file(folder.join("model.onnx"), &device).unwrap();
-    (0..2).for_each(|_| assert_eq!(net.forward(Tensor::from_data([7, 9], &device)).dims(), [2, 3072]));
-    // Five matrices of floats, since halves are packed as such, one of bytes, and one of nibbles with their scales.
+    (0..2).for_each(|_| {
+        assert_eq!(net.forward(Tensor::from_data([7, 9], &device)).dims(), [2, 3072])
+    });
+    // Five matrices of floats, since halves are packed as such, one of bytes, and one of nibbles
+    // with their scales.
     let copies = growth.now() * 1e6 / (3072.0 * 3072.0 * (5.0 * 4.0 + 1.0 + 0.625));
     println!("{copies:.2} copies of the packed weights");
     assert!(copies < 1.05);

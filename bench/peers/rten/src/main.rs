@@ -13,7 +13,8 @@ fn main() {
     };
     let inputs: Vec<_> = serve::inputs(&serve::folder()).iter().map(value).collect();
     serve::serve(|| {
-        let feed = model.input_ids().iter().zip(&inputs).map(|(&id, input)| (id, input.into())).collect();
+        let feed =
+            model.input_ids().iter().zip(&inputs).map(|(&id, input)| (id, input.into())).collect();
         model.run(feed, model.output_ids(), None).unwrap();
     });
 }

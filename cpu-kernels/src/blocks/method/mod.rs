@@ -11,7 +11,8 @@ use crate::simd::{Isa, Vector};
 
 /// One way to do that. Vectors only carry the bits of what are not floats.
 ///
-/// Only [`with_method!`] names the integer implementors, so code that runs with one knows that the CPU has it.
+/// Only [`with_method!`] names the integer implementors, so code that runs with one knows that the
+/// CPU has it.
 pub(super) trait Method {
     type Isa: Isa;
     /// Zero bits are empty sums.
@@ -27,14 +28,18 @@ pub(super) trait Method {
         Self::Isa::enter(kernel);
     }
 
-    /// The codes of each word that go with word `index` of the left operand: by default, one of each byte.
+    /// The codes of each word that go with word `index` of the left operand: by default, one of
+    /// each byte.
     #[inline(always)]
     fn field<const BITS: usize>(words: Vector<Self::Isa>, index: usize) -> Vector<Self::Isa> {
         words.shift_bits_right((index * BITS) as u32).and_bits(((1 << BITS) - 1) * 0x0101_0101)
     }
 
-    fn accumulate<const BITS: usize>(sums: Self::Sums, field: Vector<Self::Isa>, left: Vector<Self::Isa>)
-    -> Self::Sums;
+    fn accumulate<const BITS: usize>(
+        sums: Self::Sums,
+        field: Vector<Self::Isa>,
+        left: Vector<Self::Isa>,
+    ) -> Self::Sums;
 
     /// The sums of one run as floats.
     fn total<const BITS: usize>(sums: Self::Sums) -> Vector<Self::Isa>;
@@ -51,7 +56,8 @@ impl<S: Isa> Method for Floats<S> {
 
     #[inline(always)]
     fn field<const BITS: usize>(words: Vector<S>, index: usize) -> Vector<S> {
-        // A code in the lower half needs no shift: under the right exponent, it counts in ones where it lies.
+        // A code in the lower half needs no shift: under the right exponent, it counts in ones
+        // where it lies.
         let (half, bit) = (index * BITS / 16, index * BITS % 16);
         let power = f32::from_bits((127 + 23 - bit as u32) << 23);
         let code = words.shift_bits_right(16 * half as u32).and_bits(((1 << BITS) - 1) << bit);
@@ -59,7 +65,11 @@ impl<S: Isa> Method for Floats<S> {
     }
 
     #[inline(always)]
-    fn accumulate<const BITS: usize>(sums: Vector<S>, field: Vector<S>, left: Vector<S>) -> Vector<S> {
+    fn accumulate<const BITS: usize>(
+        sums: Vector<S>,
+        field: Vector<S>,
+        left: Vector<S>,
+    ) -> Vector<S> {
         field.mul_add(left, sums)
     }
 
@@ -69,7 +79,8 @@ impl<S: Isa> Method for Floats<S> {
     }
 }
 
-/// Codes times bytes in plain arrays of as many `BYTES` as a vector has, for the compiler to vectorise.
+/// Codes times bytes in plain arrays of as many `BYTES` as a vector has, for the compiler to
+/// vectorise.
 pub(super) struct Plain<S, const BYTES: usize>(PhantomData<S>);
 
 impl<S: Isa, const BYTES: usize> Method for Plain<S, BYTES> {
@@ -78,13 +89,19 @@ impl<S: Isa, const BYTES: usize> Method for Plain<S, BYTES> {
     type Sums = [[i16; BYTES]; 2];
 
     #[inline(always)]
-    fn accumulate<const BITS: usize>(mut sums: Self::Sums, field: Vector<S>, left: Vector<S>) -> Self::Sums {
+    fn accumulate<const BITS: usize>(
+        mut sums: Self::Sums,
+        field: Vector<S>,
+        left: Vector<S>,
+    ) -> Self::Sums {
         assert_eq!(BYTES, size_of::<Vector<S>>());
         // SAFETY: the sizes are equal, and any bits are bytes.
         let [codes, left]: [[i8; BYTES]; 2] = unsafe { core::mem::transmute_copy(&[field, left]) };
         for (nibble, sums) in sums[..BITS.div_ceil(4)].iter_mut().enumerate() {
             for ((sum, code), value) in sums.iter_mut().zip(codes).zip(left) {
-                *sum = sum.wrapping_add(i16::from((code >> (4 * nibble)) & 15).wrapping_mul(value.into()));
+                *sum = sum.wrapping_add(
+                    i16::from((code >> (4 * nibble)) & 15).wrapping_mul(value.into()),
+                );
             }
         }
         sums
@@ -93,7 +110,9 @@ impl<S: Isa, const BYTES: usize> Method for Plain<S, BYTES> {
     #[inline(always)]
     fn total<const BITS: usize>([low, high]: Self::Sums) -> Vector<S> {
         let mut lanes = [0.0; BYTES];
-        for ((lane, low), high) in lanes.iter_mut().zip(low.as_chunks::<4>().0).zip(high.as_chunks::<4>().0) {
+        for ((lane, low), high) in
+            lanes.iter_mut().zip(low.as_chunks::<4>().0).zip(high.as_chunks::<4>().0)
+        {
             let sum = |parts: &[i16; 4]| parts.iter().map(|&part| i32::from(part)).sum::<i32>();
             *lane = (sum(low) + 16 * sum(high)) as f32;
         }
@@ -101,7 +120,8 @@ impl<S: Isa, const BYTES: usize> Method for Plain<S, BYTES> {
     }
 }
 
-/// `with_method!(multiplier, precision, |M| expression)` evaluates the expression with the best [`Method`].
+/// `with_method!(multiplier, precision, |M| expression)` evaluates the expression with the best
+/// [`Method`].
 macro_rules! with_method {
     ($multiplier:expr, $precision:expr, |$method:ident| $body:expr) => {{
         use $crate::blocks::{Precision, method};

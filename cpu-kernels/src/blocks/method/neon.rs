@@ -22,7 +22,11 @@ impl Method for DotProduct {
     }
 
     #[inline(always)]
-    fn accumulate<const BITS: usize>(mut sums: Self::Sums, field: Vector<Neon>, left: Vector<Neon>) -> Self::Sums {
+    fn accumulate<const BITS: usize>(
+        mut sums: Self::Sums,
+        field: Vector<Neon>,
+        left: Vector<Neon>,
+    ) -> Self::Sums {
         for (nibble, sum) in sums[..BITS.div_ceil(4)].iter_mut().enumerate() {
             let codes = if BITS == 8 { Self::field::<4>(field, nibble) } else { field };
             // SAFETY: the CPU has the feature, as `Method` says, and any bits are a register.

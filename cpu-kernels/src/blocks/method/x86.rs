@@ -23,10 +23,15 @@ macro_rules! vnni {
             }
 
             #[inline(always)]
-            fn accumulate<const BITS: usize>(sums: $register, field: Vector<$isa>, left: Vector<$isa>) -> $register {
+            fn accumulate<const BITS: usize>(
+                sums: $register,
+                field: Vector<$isa>,
+                left: Vector<$isa>,
+            ) -> $register {
                 // SAFETY: the CPU has the features, and any bits are a register.
                 unsafe {
-                    let [field, left] = transmute::<[Vector<$isa>; 2], [$register; 2]>([field, left]);
+                    let [field, left] =
+                        transmute::<[Vector<$isa>; 2], [$register; 2]>([field, left]);
                     $dot(sums, field, left)
                 }
             }
@@ -49,7 +54,8 @@ vnni!(
 macro_rules! nibbles {
     ($name:ident($isa:ty, $register:ty):
         $multiply:ident, $add:ident, $splat:ident, $widen:ident, $add_wide:ident) => {
-        /// Nibbles times bytes, summed in 16 bits, which one run cannot saturate. An 8-bit code is two nibbles.
+        /// Nibbles times bytes, summed in 16 bits, which one run cannot saturate. An 8-bit code is
+        /// two nibbles.
         pub(in crate::blocks) struct $name;
 
         impl Method for $name {
@@ -66,7 +72,8 @@ macro_rules! nibbles {
                     let codes = if BITS == 8 { Self::field::<4>(field, nibble) } else { field };
                     // SAFETY: the CPU has the instruction set, and any bits are a register.
                     unsafe {
-                        let [codes, left] = transmute::<[Vector<$isa>; 2], [$register; 2]>([codes, left]);
+                        let [codes, left] =
+                            transmute::<[Vector<$isa>; 2], [$register; 2]>([codes, left]);
                         *sum = $add(*sum, $multiply(codes, left));
                     }
                 }
@@ -78,7 +85,8 @@ macro_rules! nibbles {
                 // SAFETY: as above.
                 unsafe {
                     let low = $widen(low, $splat(1));
-                    let sums = if BITS == 8 { $add_wide(low, $widen(high, $splat(16))) } else { low };
+                    let sums =
+                        if BITS == 8 { $add_wide(low, $widen(high, $splat(16))) } else { low };
                     <$isa>::from_integers(transmute_copy(&sums))
                 }
             }

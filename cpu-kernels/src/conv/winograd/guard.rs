@@ -1,8 +1,8 @@
 //! Keeps each output from feeling the inputs that its window does not cover.
 //!
-//! Winograd's transforms mix all the pixels of a tile, and those outside an output's window cancel only up to rounding,
-//! or not at all if they are not finite. So an output whose tile holds something far larger than its own window does
-//! is computed again, directly.
+//! Winograd's transforms mix all the pixels of a tile, and those outside an output's window cancel
+//! only up to rounding, or not at all if they are not finite. So an output whose tile holds
+//! something far larger than its own window does is computed again, directly.
 
 use alloc::vec;
 use alloc::vec::Vec;
@@ -16,8 +16,8 @@ use crate::{Epilogue, Image, Window};
 
 /// A tile may hold magnitudes of this many times the largest in an output's window.
 const MAX_RATIO: f32 = 8.0;
-/// How far apart the magnitudes of a tile's pixels may be. An output does not read a pixel of its window either, if its
-/// weight for it is zero, as in masked and pruned kernels.
+/// How far apart the magnitudes of a tile's pixels may be. An output does not read a pixel of its
+/// window either, if its weight for it is zero, as in masked and pruned kernels.
 const MAX_SPREAD: f32 = 256.0;
 /// The most windows to multiply at a time.
 const BLOCK_WINDOWS: usize = 8 * TILE_ROWS;
@@ -48,7 +48,11 @@ pub(super) fn peak<S: Isa>(floats: &[f32]) -> f32 {
 }
 
 /// The pixels of the output, counted through the whole batch, that `count` tiles would get wrong.
-pub(super) fn exposed_outputs(job: &Job, count: usize, tile: &(dyn Fn(usize) -> Tile + Sync)) -> Vec<usize> {
+pub(super) fn exposed_outputs(
+    job: &Job,
+    count: usize,
+    tile: &(dyn Fn(usize) -> Tile + Sync),
+) -> Vec<usize> {
     let (peaks, [down, across]) = (pixel_peaks(job), tile(0).span);
     let mut masks = vec![0_u16; count];
     parallel::for_rows(
@@ -70,18 +74,26 @@ pub(super) fn exposed_outputs(job: &Job, count: usize, tile: &(dyn Fn(usize) -> 
 fn pixel_peaks(job: &Job) -> Scratch {
     let Image { data, batch, height, width, channels } = job.input;
     let mut peaks = Scratch::new(batch * height * width);
-    parallel::for_rows(&mut peaks, 1, job.shareable(data.len().saturating_mul(MEMORY_COST / 2)), &|pixels, peaks| {
-        vectorized!(job.level, |S| {
-            for (pixel, out) in data[pixels.start * channels..].chunks_exact(channels).zip(peaks) {
-                *out = peak::<S>(pixel);
-            }
-        });
-    });
+    parallel::for_rows(
+        &mut peaks,
+        1,
+        job.shareable(data.len().saturating_mul(MEMORY_COST / 2)),
+        &|pixels, peaks| {
+            vectorized!(job.level, |S| {
+                for (pixel, out) in
+                    data[pixels.start * channels..].chunks_exact(channels).zip(peaks)
+                {
+                    *out = peak::<S>(pixel);
+                }
+            });
+        },
+    );
     peaks
 }
 
 impl Job<'_> {
-    /// Where a tap of the output at `position` lies along an axis of the input. In the padding, that is beyond its end.
+    /// Where a tap of the output at `position` lies along an axis of the input. In the padding,
+    /// that is beyond its end.
     #[inline]
     fn input_position(&self, axis: usize, position: usize, tap: usize) -> usize {
         let Window { stride, dilation, .. } = self.geometry.window;
@@ -96,7 +108,8 @@ impl Tile {
         let Image { height, width, .. } = job.input;
         for (tap, out) in out.chunks_exact_mut(self.span[1]).enumerate() {
             let y = job.input_position(0, self.corner[0], tap);
-            let row = if y < height { &peaks[(self.image * height + y) * width..][..width] } else { &[] };
+            let row =
+                if y < height { &peaks[(self.image * height + y) * width..][..width] } else { &[] };
             for (tap, out) in out.iter_mut().enumerate() {
                 *out = row.get(job.input_position(1, self.corner[1], tap)).copied().unwrap_or(0.0);
             }
@@ -107,8 +120,10 @@ impl Tile {
     #[inline]
     fn exposed(&self, job: &Job, peaks: &[f32]) -> u16 {
         // Floats without a sign are in the order of their bits, which compare faster.
-        let greatest = f32::from_bits(peaks.iter().fold(0, |greatest, peak| peak.to_bits().max(greatest)));
-        let below_least = peaks.iter().fold(u32::MAX, |least, peak| peak.to_bits().wrapping_sub(1).min(least));
+        let greatest =
+            f32::from_bits(peaks.iter().fold(0, |greatest, peak| peak.to_bits().max(greatest)));
+        let below_least =
+            peaks.iter().fold(u32::MAX, |least, peak| peak.to_bits().wrapping_sub(1).min(least));
         let least_but_zero = f32::from_bits(below_least.wrapping_add(1));
         if greatest >= job.input_limit || greatest > least_but_zero * MAX_SPREAD {
             return u16::MAX;
@@ -118,7 +133,8 @@ impl Tile {
             for x in 0..self.size[1] {
                 let row = |tap: usize| &peaks[(y + tap) * self.span[1] + x..][..width];
                 let is_large = |&peak: &f32| peak * MAX_RATIO >= greatest;
-                let is_safe = is_large(&row(height / 2)[width / 2]) || (0..height).flat_map(row).any(is_large);
+                let is_safe = is_large(&row(height / 2)[width / 2])
+                    || (0..height).flat_map(row).any(is_large);
                 mask |= u16::from(!is_safe) << (y * self.size[1] + x);
             }
         }
@@ -128,17 +144,32 @@ impl Tile {
     /// Those of the outputs in `mask` that exist.
     fn outputs(self, job: &Job, mask: u16) -> impl Iterator<Item = usize> {
         let ([height, width], [down, across]) = (job.out_size, job.geometry.window.dilation);
-        (0..self.size[0] * self.size[1]).filter(move |bit| mask >> bit & 1 == 1).filter_map(move |bit| {
-            let (y, x) = (self.corner[0] + bit / self.size[1] * down, self.corner[1] + bit % self.size[1] * across);
-            (y < height && x < width).then_some((self.image * height + y) * width + x)
-        })
+        (0..self.size[0] * self.size[1]).filter(move |bit| mask >> bit & 1 == 1).filter_map(
+            move |bit| {
+                let (y, x) = (
+                    self.corner[0] + bit / self.size[1] * down,
+                    self.corner[1] + bit % self.size[1] * across,
+                );
+                (y < height && x < width).then_some((self.image * height + y) * width + x)
+            },
+        )
     }
 }
 
-/// Overwrites some pixels of the output, which differ from each other. `panels` are the direct method's weights.
-pub(in crate::conv) fn compute_directly(job: &Job, panels: &[f32], pixels: &[usize], out: &mut [f32]) {
-    let (depth, columns) = (job.geometry.window.taps() * job.input.channels, job.geometry.out_channels);
-    assert!(pixels.iter().all(|pixel| (pixel + 1) * columns <= out.len()), "a pixel is not in the output");
+/// Overwrites some pixels of the output, which differ from each other. `panels` are the direct
+/// method's weights.
+pub(in crate::conv) fn compute_directly(
+    job: &Job,
+    panels: &[f32],
+    pixels: &[usize],
+    out: &mut [f32],
+) {
+    let (depth, columns) =
+        (job.geometry.window.taps() * job.input.channels, job.geometry.out_channels);
+    assert!(
+        pixels.iter().all(|pixel| (pixel + 1) * columns <= out.len()),
+        "a pixel is not in the output"
+    );
     let (work, out) = (job.shareable(panels.len().saturating_mul(pixels.len())), Shared::new(out));
     parallel::for_each(pixels.len().div_ceil(BLOCK_WINDOWS), work, &|block| {
         let pixels = &pixels[block * BLOCK_WINDOWS..pixels.len().min((block + 1) * BLOCK_WINDOWS)];
@@ -148,7 +179,8 @@ pub(in crate::conv) fn compute_directly(job: &Job, panels: &[f32], pixels: &[usi
         for (row, &pixel) in pixels.iter().enumerate() {
             copy_window(job, pixel, &mut windows[row * depth..][..depth]);
             if let Some(residual) = job.epilogue.residual {
-                residuals[row * columns..][..columns].copy_from_slice(&residual[pixel * columns..][..columns]);
+                residuals[row * columns..][..columns]
+                    .copy_from_slice(&residual[pixel * columns..][..columns]);
             }
         }
         let product = Product {
@@ -156,11 +188,15 @@ pub(in crate::conv) fn compute_directly(job: &Job, panels: &[f32], pixels: &[usi
             left: Left::matrix(windows, [pixels.len(), depth], depth),
             panels,
             columns,
-            epilogue: Epilogue { residual: job.epilogue.residual.and(Some(residuals)), ..job.epilogue },
+            epilogue: Epilogue {
+                residual: job.epilogue.residual.and(Some(residuals)),
+                ..job.epilogue
+            },
             out: Shared::new(results),
             out_stride: columns,
         };
-        // SAFETY: the scratch holds the operands and the results, and no other task has these pixels of the output.
+        // SAFETY: the scratch holds the operands and the results, and no other task has these
+        // pixels of the output.
         unsafe {
             product.run_here();
             for (pixel, result) in pixels.iter().zip(results.chunks_exact(columns)) {
@@ -172,13 +208,16 @@ pub(in crate::conv) fn compute_directly(job: &Job, panels: &[f32], pixels: &[usi
 
 /// Writes what the window of one pixel of the output covers, tap by tap.
 fn copy_window(job: &Job, pixel: usize, out: &mut [f32]) {
-    let (Image { data, height, width, channels, .. }, [out_height, out_width]) = (job.input, job.out_size);
+    let (Image { data, height, width, channels, .. }, [out_height, out_width]) =
+        (job.input, job.out_size);
     let (row, across) = (pixel / out_width, job.geometry.window.kernel[1]);
     for (tap, out) in out.chunks_exact_mut(channels).enumerate() {
         let y = job.input_position(0, row % out_height, tap / across);
         let x = job.input_position(1, pixel % out_width, tap % across);
         if y < height && x < width {
-            out.copy_from_slice(&data[((row / out_height * height + y) * width + x) * channels..][..channels]);
+            out.copy_from_slice(
+                &data[((row / out_height * height + y) * width + x) * channels..][..channels],
+            );
         } else {
             out.fill(0.0);
         }

@@ -1,7 +1,7 @@
 //! Convolution by Winograd's method, which trades multiplications for additions and for memory.
 //!
-//! Tiles of the input and the filters are transformed into points. Each point is one matrix product over the channels,
-//! and the products are transformed back into a tile of the output.
+//! Tiles of the input and the filters are transformed into points. Each point is one matrix product
+//! over the channels, and the products are transformed back into a tile of the output.
 
 pub(super) mod guard;
 pub(super) mod rows;
@@ -40,22 +40,24 @@ pub(super) fn choose(geometry: &ConvGeometry, size: [usize; 2]) -> Option<Method
         (Method::Winograd4, squares::estimate(geometry, size, 4)),
         (Method::WinogradRows, rows::estimate(geometry, size)),
     ];
-    let faster = options.into_iter().filter_map(|(method, cost)| Some((method, cost.filter(|&cost| cost < direct)?)));
+    let faster = options
+        .into_iter()
+        .filter_map(|(method, cost)| Some((method, cost.filter(|&cost| cost < direct)?)));
     faster.min_by(|a, b| a.1.total_cmp(&b.1)).map(|(method, _)| method)
 }
 
-/// The multiply-adds, or their like in time, for one pair of channels with so many `weights`. `transforms` is their
-/// time as a share of the products'.
+/// The multiply-adds, or their like in time, for one pair of channels with so many `weights`.
+/// `transforms` is their time as a share of the products'.
 fn cost(tiles: usize, weights: usize, transforms: f32) -> f32 {
     weights as f32 * (tiles.max(WEIGHT_COST) as f32 + tiles as f32 * transforms)
 }
 
-/// Takes one panel's filters tap by tap, the place of that panel in the first point's matrix, and the distance to the
-/// same place for the next point.
+/// Takes one panel's filters tap by tap, the place of that panel in the first point's matrix, and
+/// the distance to the same place for the next point.
 type FilterTransform<'a> = dyn Fn(&[f32], *mut f32, usize) + Sync + 'a;
 
-/// Packs one matrix of `depth` rows for each point, and gives the magnitude of input from which on they might overflow.
-/// No other call of `transform` gets the same panel.
+/// Packs one matrix of `depth` rows for each point, and gives the magnitude of input from which on
+/// they might overflow. No other call of `transform` gets the same panel.
 fn pack_points(
     level: Level,
     bytes: &[u8],
@@ -63,7 +65,8 @@ fn pack_points(
     [points, depth]: [usize; 2],
     transform: &FilterTransform,
 ) -> (Buffer, f32) {
-    let (taps, outputs, width) = (geometry.window.taps(), geometry.out_channels, level.tile_width());
+    let (taps, outputs, width) =
+        (geometry.window.taps(), geometry.out_channels, level.tile_width());
     let source_depth = taps * geometry.in_channels;
     let source = Source::new(bytes, [source_depth, outputs], [1, source_depth]).with_taps(taps);
     let point_stride = packed_length(level, depth, outputs);
@@ -76,7 +79,10 @@ fn pack_points(
             let columns = left..outputs.min(left + width);
             let filters = &mut filters[..packed_length(level, source_depth, columns.len())];
             source.pack_columns(level, columns, filters);
-            peak.fetch_max(vectorized!(level, |S| guard::peak::<S>(filters)).to_bits(), Ordering::Relaxed);
+            peak.fetch_max(
+                vectorized!(level, |S| guard::peak::<S>(filters)).to_bits(),
+                Ordering::Relaxed,
+            );
             transform(filters, shared.at(left * depth), point_stride);
         }
     });
@@ -98,7 +104,8 @@ trait Tiling: Sync {
     unsafe fn transform_inputs<S: Isa>(&self, tiles: Range<usize>, layout: Points, out: *mut f32);
 
     /// # Safety
-    /// `products` holds these channels of these tiles in `layout`, and the caller may write them in the output.
+    /// `products` holds these channels of these tiles in `layout`, and the caller may write them in
+    /// the output.
     unsafe fn transform_outputs<S: Isa>(
         &self,
         tiles: Range<usize>,
@@ -110,27 +117,38 @@ trait Tiling: Sync {
 
 /// Gives the pixels of the output that are still to be computed directly.
 fn run<T: Tiling>(job: &Job, tiling: &T) -> Vec<usize> {
-    let ([tiles, depth], outputs, width) = (tiling.size(), job.geometry.out_channels, job.level.tile_width());
+    let ([tiles, depth], outputs, width) =
+        (tiling.size(), job.geometry.out_channels, job.level.tile_width());
     let exposed = guard::exposed_outputs(job, tiles, &|index| tiling.tile(index));
     let work = job.shareable(job.weights.len().saturating_mul(tiles + MEMORY_COST));
     let (threads, blocks) = (parallel::threads_for(work), tiles.div_ceil(BLOCK_TILES));
-    // With few tiles the threads split the output channels, and each transforms the input for itself.
+    // With few tiles the threads split the output channels, and each transforms the input for
+    // itself.
     let (down, across) = if tiles >= threads * 3 * TILE_ROWS {
         (blocks.next_multiple_of(threads), 1)
     } else {
         (blocks, threads.div_ceil(blocks).min(outputs.div_ceil(width)))
     };
     parallel::for_each(down * across, work, &|task| {
-        let (tiles, columns) =
-            (parallel::piece(tiles, down, task / across), aligned_piece(outputs, width, across, task % across));
+        let (tiles, columns) = (
+            parallel::piece(tiles, down, task / across),
+            aligned_piece(outputs, width, across, task % across),
+        );
         let before = Points::new(tiles.len(), depth);
         let after = Points::new(tiles.len(), columns.len());
         let mut scratch = Scratch::new(T::POINTS * (before.point_stride + after.point_stride));
         let (transformed, products) = scratch.split_at_mut(T::POINTS * before.point_stride);
-        // SAFETY: the scratch holds both layouts, and this task alone has these tiles' channels of the output.
+        // SAFETY: the scratch holds both layouts, and this task alone has these tiles' channels of
+        // the output.
         unsafe {
-            vectorized!(job.level, |S| tiling.transform_inputs::<S>(tiles.clone(), before, transformed.as_mut_ptr()));
-            for (point, weights) in job.weights.chunks_exact(job.weights.len() / T::POINTS).enumerate() {
+            vectorized!(job.level, |S| tiling.transform_inputs::<S>(
+                tiles.clone(),
+                before,
+                transformed.as_mut_ptr()
+            ));
+            for (point, weights) in
+                job.weights.chunks_exact(job.weights.len() / T::POINTS).enumerate()
+            {
                 let product = Product {
                     level: job.level,
                     left: Left::matrix(
@@ -146,7 +164,12 @@ fn run<T: Tiling>(job: &Job, tiling: &T) -> Vec<usize> {
                 };
                 product.run_here();
             }
-            vectorized!(job.level, |S| tiling.transform_outputs::<S>(tiles, columns, after, products.as_ptr()));
+            vectorized!(job.level, |S| tiling.transform_outputs::<S>(
+                tiles,
+                columns,
+                after,
+                products.as_ptr()
+            ));
         }
     });
     exposed

@@ -1,7 +1,9 @@
-//! Convolution in tiles of four outputs along a row, for signals and for images with other filters than 3×3.
+//! Convolution in tiles of four outputs along a row, for signals and for images with other filters
+//! than 3×3.
 //!
-//! A filter is cut into segments of three taps in a row, and the segments of a tile count as more input channels. A
-//! segment takes 1½ multiplications an output. With a dilation, a tile's outputs are that far apart too.
+//! A filter is cut into segments of three taps in a row, and the segments of a tile count as more
+//! input channels. A segment takes 1½ multiplications an output. With a dilation, a tile's outputs
+//! are that far apart too.
 #![expect(clippy::needless_range_loop, reason = "the indices are also offsets")]
 
 use alloc::vec::Vec;
@@ -38,22 +40,41 @@ pub(super) fn estimate(geometry: &ConvGeometry, [height, width]: [usize; 2]) -> 
 
 pub(in crate::conv) fn pack(level: Level, bytes: &[u8], geometry: &ConvGeometry) -> (Buffer, f32) {
     let window = geometry.window;
-    pack_points(level, bytes, geometry, [SPAN, segments(&window) * geometry.in_channels], &|taps, out, point_stride| {
-        let length = taps.len() / window.taps();
-        let segments = taps.chunks(window.kernel[1] * length).flat_map(|row| row.chunks(TAPS * length));
-        for (index, segment) in segments.enumerate() {
-            // SAFETY: this panel of every point's matrix has one tap's length for each segment, and is this call's.
-            unsafe {
-                vectorized!(level, |S| transform_filters::<S>(segment, length, out.add(index * length), point_stride))
+    pack_points(
+        level,
+        bytes,
+        geometry,
+        [SPAN, segments(&window) * geometry.in_channels],
+        &|taps, out, point_stride| {
+            let length = taps.len() / window.taps();
+            let segments =
+                taps.chunks(window.kernel[1] * length).flat_map(|row| row.chunks(TAPS * length));
+            for (index, segment) in segments.enumerate() {
+                // SAFETY: this panel of every point's matrix has one tap's length for each segment, and
+                // is this call's.
+                unsafe {
+                    vectorized!(level, |S| transform_filters::<S>(
+                        segment,
+                        length,
+                        out.add(index * length),
+                        point_stride
+                    ))
+                }
             }
-        }
-    })
+        },
+    )
 }
 
 /// # Safety
-/// `length` is whole vectors, and that many floats are writable at each of `SPAN` multiples of `point_stride`.
+/// `length` is whole vectors, and that many floats are writable at each of `SPAN` multiples of
+/// `point_stride`.
 #[inline(always)]
-unsafe fn transform_filters<S: Isa>(segment: &[f32], length: usize, out: *mut f32, point_stride: usize) {
+unsafe fn transform_filters<S: Isa>(
+    segment: &[f32],
+    length: usize,
+    out: *mut f32,
+    point_stride: usize,
+) {
     for at in (0..length).step_by(S::LANES) {
         // Zeros fill up the last segment of a row.
         let mut taps = [Vector::<S>::splat(0.0); TAPS];
@@ -69,10 +90,18 @@ unsafe fn transform_filters<S: Isa>(segment: &[f32], length: usize, out: *mut f3
 }
 
 pub(in crate::conv) fn run(job: &Job, out: &mut [f32]) -> Vec<usize> {
-    super::run(job, &Rows { job, across: tiles_across(&job.geometry.window, job.out_size[1]), out: Shared::new(out) })
+    super::run(
+        job,
+        &Rows {
+            job,
+            across: tiles_across(&job.geometry.window, job.out_size[1]),
+            out: Shared::new(out),
+        },
+    )
 }
 
-/// A convolution seen as tiles along each row of the output, whose rows are counted through the whole batch.
+/// A convolution seen as tiles along each row of the output, whose rows are counted through the
+/// whole batch.
 struct Rows<'a> {
     job: &'a Job<'a>,
     across: usize,
@@ -111,8 +140,11 @@ impl Tiling for Rows<'_> {
         padding.fill(0.0);
         for (index, tile) in tiles.enumerate() {
             let [row, left] = self.start(tile);
-            let (image, top, mut out) =
-                (row / height, row % height * stride[0], out.wrapping_add(index * layout.tile_stride));
+            let (image, top, mut out) = (
+                row / height,
+                row % height * stride[0],
+                out.wrapping_add(index * layout.tile_stride),
+            );
             for y in (0..kernel[0]).map(|tap| (top + tap * dilation[0]).wrapping_sub(pad_top)) {
                 for first_tap in (0..kernel[1]).step_by(TAPS) {
                     let mut pixels = [padding.as_ptr(); SPAN];
@@ -123,7 +155,8 @@ impl Tiling for Rows<'_> {
                             pixels[i] = input.data.as_ptr().wrapping_add(pixel * input.channels);
                         }
                     }
-                    // SAFETY: each pixel has all channels, and the layout has room for every segment.
+                    // SAFETY: each pixel has all channels, and the layout has room for every
+                    // segment.
                     for_vectors!(S, input.channels, |lanes| unsafe {
                         let mut values = [Vector::<S>::splat(0.0); SPAN];
                         for i in 0..SPAN {
@@ -131,7 +164,10 @@ impl Tiling for Rows<'_> {
                         }
                         let points = transforms::input(values);
                         for i in 0..SPAN {
-                            points[i].store_up_to(out.add(i * layout.point_stride + lanes.start), lanes.len());
+                            points[i].store_up_to(
+                                out.add(i * layout.point_stride + lanes.start),
+                                lanes.len(),
+                            );
                         }
                     });
                     out = out.wrapping_add(input.channels);
@@ -158,16 +194,24 @@ impl Tiling for Rows<'_> {
             // SAFETY: the layout has whole vectors, and only pixels inside the output are stored.
             unsafe {
                 for channel in channels.clone().step_by(S::LANES) {
-                    let products = products.add(index * layout.tile_stride + channel - channels.start);
+                    let products =
+                        products.add(index * layout.tile_stride + channel - channels.start);
                     let mut points = [Vector::<S>::splat(0.0); SPAN];
                     for i in 0..SPAN {
                         points[i] = Vector::load(products.add(i * layout.point_stride));
                     }
-                    let bias = Vector::<S>::read(epilogue.bias.map_or(&[0.0; MAX_LANES], |bias| &bias[channel..]));
+                    let bias = Vector::<S>::read(
+                        epilogue.bias.map_or(&[0.0; MAX_LANES], |bias| &bias[channel..]),
+                    );
                     let sums = transforms::output::<S, TILE, SPAN>(points);
                     for i in 0..TILE {
                         if i < count {
-                            finisher.store(sums[i] + bias, out, origin + i * step + channel, channels.end - channel);
+                            finisher.store(
+                                sums[i] + bias,
+                                out,
+                                origin + i * step + channel,
+                                channels.end - channel,
+                            );
                         }
                     }
                 }

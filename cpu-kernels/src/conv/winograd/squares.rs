@@ -1,7 +1,7 @@
 //! 3×3 convolution in tiles of `TILE`×`TILE` outputs from `SPAN`×`SPAN` inputs.
 //!
-//! Tiles of 2 and 4 take 4 and 2¼ multiplications an output where the direct method takes 9, and 16/9 and 4 times its
-//! memory for weights.
+//! Tiles of 2 and 4 take 4 and 2¼ multiplications an output where the direct method takes 9, and
+//! 16/9 and 4 times its memory for weights.
 #![expect(clippy::needless_range_loop, reason = "the indices are also offsets")]
 
 use alloc::vec::Vec;
@@ -16,24 +16,50 @@ use crate::simd::{Isa, Level, MAX_LANES, Vector, vectorized};
 
 pub(in crate::conv) const WINDOW: Window = Window { kernel: [3, 3], ..Window::POINT };
 
-pub(super) fn estimate(geometry: &ConvGeometry, [height, width]: [usize; 2], tile: usize) -> Option<f32> {
+pub(super) fn estimate(
+    geometry: &ConvGeometry,
+    [height, width]: [usize; 2],
+    tile: usize,
+) -> Option<f32> {
     let fits = geometry.window == WINDOW;
     // The transforms of one side are shared among the channels of the other.
     let transforms = 20.0 / geometry.in_channels as f32 + 20.0 / geometry.out_channels as f32;
-    fits.then(|| cost(height.div_ceil(tile).saturating_mul(width.div_ceil(tile)), (tile + 2).pow(2), transforms))
-}
-
-pub(in crate::conv) fn pack<const SPAN: usize>(level: Level, bytes: &[u8], geometry: &ConvGeometry) -> (Buffer, f32) {
-    pack_points(level, bytes, geometry, [SPAN * SPAN, geometry.in_channels], &|taps, out, point_stride| {
-        // SAFETY: this panel of every point's matrix is as long as one tap, and is this call's alone.
-        unsafe { vectorized!(level, |S| transform_filters::<S, SPAN>(taps, out, point_stride)) }
+    fits.then(|| {
+        cost(
+            height.div_ceil(tile).saturating_mul(width.div_ceil(tile)),
+            (tile + 2).pow(2),
+            transforms,
+        )
     })
 }
 
+pub(in crate::conv) fn pack<const SPAN: usize>(
+    level: Level,
+    bytes: &[u8],
+    geometry: &ConvGeometry,
+) -> (Buffer, f32) {
+    pack_points(
+        level,
+        bytes,
+        geometry,
+        [SPAN * SPAN, geometry.in_channels],
+        &|taps, out, point_stride| {
+            // SAFETY: this panel of every point's matrix is as long as one tap, and is this call's
+            // alone.
+            unsafe { vectorized!(level, |S| transform_filters::<S, SPAN>(taps, out, point_stride)) }
+        },
+    )
+}
+
 /// # Safety
-/// `taps` is nine panels, and one such panel is writable at each of `SPAN`² multiples of `point_stride` from `out`.
+/// `taps` is nine panels, and one such panel is writable at each of `SPAN`² multiples of
+/// `point_stride` from `out`.
 #[inline(always)]
-unsafe fn transform_filters<S: Isa, const SPAN: usize>(taps: &[f32], out: *mut f32, point_stride: usize) {
+unsafe fn transform_filters<S: Isa, const SPAN: usize>(
+    taps: &[f32],
+    out: *mut f32,
+    point_stride: usize,
+) {
     let (length, zero) = (taps.len() / 9, Vector::<S>::splat(0.0));
     // One row of points at a time, since the cache cannot follow writes to all of them.
     for y in 0..SPAN {
@@ -55,7 +81,10 @@ unsafe fn transform_filters<S: Isa, const SPAN: usize>(taps: &[f32], out: *mut f
     }
 }
 
-pub(in crate::conv) fn run<const TILE: usize, const SPAN: usize>(job: &Job, out: &mut [f32]) -> Vec<usize> {
+pub(in crate::conv) fn run<const TILE: usize, const SPAN: usize>(
+    job: &Job,
+    out: &mut [f32],
+) -> Vec<usize> {
     let grid = job.out_size.map(|size| size.div_ceil(TILE));
     super::run(job, &Squares::<TILE, SPAN> { job, grid, out: Shared::new(out) })
 }
@@ -90,7 +119,8 @@ impl<const TILE: usize, const SPAN: usize> Tiling for Squares<'_, TILE, SPAN> {
 
     #[inline(always)]
     unsafe fn transform_inputs<S: Isa>(&self, tiles: Range<usize>, layout: Points, out: *mut f32) {
-        let (input, [pad_top, pad_left], zero) = (self.job.input, self.job.pads, Vector::<S>::splat(0.0));
+        let (input, [pad_top, pad_left], zero) =
+            (self.job.input, self.job.pads, Vector::<S>::splat(0.0));
         let mut padding = Scratch::new(input.channels);
         padding.fill(0.0);
         for (index, tile) in tiles.enumerate() {
@@ -98,7 +128,8 @@ impl<const TILE: usize, const SPAN: usize> Tiling for Squares<'_, TILE, SPAN> {
             let mut pixels = [[padding.as_ptr(); SPAN]; SPAN];
             for x in 0..SPAN {
                 for y in 0..SPAN {
-                    let (row, column) = ((top + y).wrapping_sub(pad_top), (left + x).wrapping_sub(pad_left));
+                    let (row, column) =
+                        ((top + y).wrapping_sub(pad_top), (left + x).wrapping_sub(pad_left));
                     if row < input.height && column < input.width {
                         let pixel = (image * input.height + row) * input.width + column;
                         pixels[x][y] = input.data.as_ptr().wrapping_add(pixel * input.channels);
@@ -112,7 +143,10 @@ impl<const TILE: usize, const SPAN: usize> Tiling for Squares<'_, TILE, SPAN> {
                     for x in 0..SPAN {
                         let mut column = [zero; SPAN];
                         for y in 0..SPAN {
-                            column[y] = Vector::load_up_to(pixels[x][y].add(channel), input.channels - channel);
+                            column[y] = Vector::load_up_to(
+                                pixels[x][y].add(channel),
+                                input.channels - channel,
+                            );
                         }
                         column = transforms::input(column);
                         for y in 0..SPAN {
@@ -140,33 +174,46 @@ impl<const TILE: usize, const SPAN: usize> Tiling for Squares<'_, TILE, SPAN> {
         products: *const f32,
     ) {
         let Job { level, out_size: [height, width], epilogue, .. } = *self.job;
-        let (pixel, zero, finisher) =
-            (self.job.geometry.out_channels, Vector::<S>::splat(0.0), Finisher::<S>::new(&epilogue));
+        let (pixel, zero, finisher) = (
+            self.job.geometry.out_channels,
+            Vector::<S>::splat(0.0),
+            Finisher::<S>::new(&epilogue),
+        );
         let out = self.out.at(0);
         for (index, tile) in tiles.enumerate() {
             let [image, top, left] = self.corner(tile);
             let (down, across) = (TILE.min(height - top), TILE.min(width - left));
-            let offset = |y: usize, x: usize| ((image * height + top + y) * width + left + x) * pixel;
+            let offset =
+                |y: usize, x: usize| ((image * height + top + y) * width + left + x) * pixel;
             // SAFETY: the layout has whole vectors, and only pixels inside the output are stored.
             unsafe {
                 for channel in channels.clone().step_by(S::LANES) {
-                    let products = products.add(index * layout.tile_stride + channel - channels.start);
+                    let products =
+                        products.add(index * layout.tile_stride + channel - channels.start);
                     let mut rows = [[zero; SPAN]; TILE];
                     for x in 0..SPAN {
                         let mut column = [zero; SPAN];
                         for y in 0..SPAN {
-                            column[y] = Vector::load(products.add((y * SPAN + x) * layout.point_stride));
+                            column[y] =
+                                Vector::load(products.add((y * SPAN + x) * layout.point_stride));
                         }
                         let column = transforms::output::<S, TILE, SPAN>(column);
                         for y in 0..TILE {
                             rows[y][x] = column[y];
                         }
                     }
-                    let bias = Vector::<S>::read(epilogue.bias.map_or(&[0.0; MAX_LANES], |bias| &bias[channel..]));
+                    let bias = Vector::<S>::read(
+                        epilogue.bias.map_or(&[0.0; MAX_LANES], |bias| &bias[channel..]),
+                    );
                     for y in 0..down {
                         let sums = transforms::output::<S, TILE, SPAN>(rows[y]);
                         for x in 0..across {
-                            finisher.store(sums[x] + bias, out, offset(y, x) + channel, channels.end - channel);
+                            finisher.store(
+                                sums[x] + bias,
+                                out,
+                                offset(y, x) + channel,
+                                channels.end - channel,
+                            );
                         }
                     }
                 }

@@ -1,7 +1,8 @@
-//! Winograd's transforms along one axis, for `TILE` outputs of a three-tap filter from `SPAN = TILE + 2` inputs.
+//! Winograd's transforms along one axis, for `TILE` outputs of a three-tap filter from
+//! `SPAN = TILE + 2` inputs.
 //!
-//! F(2, 3) interpolates at 0, ±1 and ∞. F(4, 3) uses 0, ±A, ±B and ∞: a pair of nearly reciprocal points rounds
-//! less than the customary 1 and 2, and costs the same with fused multiply-adds.
+//! F(2, 3) interpolates at 0, ±1 and ∞. F(4, 3) uses 0, ±A, ±B and ∞: a pair of nearly reciprocal
+//! points rounds less than the customary 1 and 2, and costs the same with fused multiply-adds.
 
 use crate::simd::{Isa, Vector};
 
@@ -48,7 +49,9 @@ pub(super) fn filter<S: Isa, const SPAN: usize>([g0, g1, g2]: [Vector<S>; 3]) ->
 }
 
 #[inline(always)]
-pub(super) fn output<S: Isa, const TILE: usize, const SPAN: usize>(m: [Vector<S>; SPAN]) -> [Vector<S>; TILE] {
+pub(super) fn output<S: Isa, const TILE: usize, const SPAN: usize>(
+    m: [Vector<S>; SPAN],
+) -> [Vector<S>; TILE] {
     match *m.as_slice() {
         [m0, m1, m2, m3] => array(&[m0 + m1 + m2, m1 - m2 + m3]),
         [m0, m1, m2, m3, m4, m5] => {

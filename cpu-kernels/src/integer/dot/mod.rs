@@ -1,4 +1,5 @@
-//! The instructions that multiply unsigned bytes by signed ones and add the products to 32-bit sums, exactly.
+//! The instructions that multiply unsigned bytes by signed ones and add the products to 32-bit
+//! sums, exactly.
 
 #[cfg(all(target_arch = "aarch64", target_feature = "neon"))]
 pub(crate) mod neon;
@@ -41,7 +42,9 @@ pub(crate) trait Dot {
 /// Plain arrays, for the compiler to vectorise.
 pub(crate) struct Plain<const LANES: usize, const VECTORS: usize, const DEPTH: usize>;
 
-impl<const LANES: usize, const VECTORS: usize, const DEPTH: usize> Dot for Plain<LANES, VECTORS, DEPTH> {
+impl<const LANES: usize, const VECTORS: usize, const DEPTH: usize> Dot
+    for Plain<LANES, VECTORS, DEPTH>
+{
     const DEPTH: usize = DEPTH;
     const PANEL: usize = VECTORS * LANES;
     type Sums = [i32; LANES];
@@ -57,7 +60,8 @@ impl<const LANES: usize, const VECTORS: usize, const DEPTH: usize> Dot for Plain
     fn accumulate(mut sums: Self::Sums, word: i32, weights: Self::Weights) -> Self::Sums {
         for (sum, weights) in sums.iter_mut().zip(weights) {
             for (index, weight) in weights.into_iter().enumerate() {
-                *sum = sum.wrapping_add(((word >> (index * 32 / DEPTH)) & 0xff) * i32::from(weight));
+                *sum =
+                    sum.wrapping_add(((word >> (index * 32 / DEPTH)) & 0xff) * i32::from(weight));
             }
         }
         sums
@@ -110,7 +114,8 @@ impl Multiplier {
     }
 }
 
-/// `with_dot!(multiplier, |D| expression)` evaluates the expression with `D` as the multiplier's [`Dot`].
+/// `with_dot!(multiplier, |D| expression)` evaluates the expression with `D` as the multiplier's
+/// [`Dot`].
 macro_rules! with_dot {
     ($multiplier:expr, |$dot:ident| $body:expr) => {{
         use $crate::integer::dot;

@@ -30,13 +30,20 @@ impl Dot for Neon {
     }
 
     #[inline(always)]
-    fn accumulate([low, high]: Self::Sums, word: i32, [first, second]: Self::Weights) -> Self::Sums {
+    fn accumulate(
+        [low, high]: Self::Sums,
+        word: i32,
+        [first, second]: Self::Weights,
+    ) -> Self::Sums {
         // SAFETY: the target has NEON.
         unsafe {
             let values = vreinterpret_s16_s32(vdup_n_s32(word));
             let low = vmlal_lane_s16::<0>(low, vget_low_s16(first), values);
             let high = vmlal_high_lane_s16::<0>(high, first, values);
-            [vmlal_lane_s16::<1>(low, vget_low_s16(second), values), vmlal_high_lane_s16::<1>(high, second, values)]
+            [
+                vmlal_lane_s16::<1>(low, vget_low_s16(second), values),
+                vmlal_high_lane_s16::<1>(high, second, values),
+            ]
         }
     }
 }
@@ -71,7 +78,13 @@ impl Dot for DotProduct {
     #[inline(always)]
     fn accumulate(sums: int32x4_t, word: i32, weights: int8x16_t) -> int32x4_t {
         // SAFETY: the CPU has the feature.
-        unsafe { signed_dot(sums, veorq_s8(vreinterpretq_s8_s32(vdupq_n_s32(word)), vdupq_n_s8(i8::MIN)), weights) }
+        unsafe {
+            signed_dot(
+                sums,
+                veorq_s8(vreinterpretq_s8_s32(vdupq_n_s32(word)), vdupq_n_s8(i8::MIN)),
+                weights,
+            )
+        }
     }
 }
 

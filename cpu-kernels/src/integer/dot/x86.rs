@@ -9,7 +9,8 @@ use crate::simd::x86::with_features;
 /// Whether the CPU has VNNI at the width of `level`.
 pub(super) fn has_vnni(level: Level) -> bool {
     #[cfg(feature = "std")]
-    let (wide, narrow) = (std::is_x86_feature_detected!("avx512vnni"), std::is_x86_feature_detected!("avxvnni"));
+    let (wide, narrow) =
+        (std::is_x86_feature_detected!("avx512vnni"), std::is_x86_feature_detected!("avxvnni"));
     #[cfg(not(feature = "std"))]
     let (wide, narrow) = (cfg!(target_feature = "avx512vnni"), cfg!(target_feature = "avxvnni"));
     if level == Level::Avx512 { wide } else { narrow }
@@ -48,7 +49,8 @@ macro_rules! dots {
     )*};
 }
 
-// Without VNNI, the instruction that multiplies bytes saturates, so both sides are widened to 16 bits instead.
+// Without VNNI, the instruction that multiplies bytes saturates, so both sides are widened to 16
+// bits instead.
 dots! {
     Avx2("avx2", __m256i, panel = 16, depth = 2) {
         |from| _mm256_cvtepi8_epi16(_mm_loadu_si128(from.cast())),

@@ -9,10 +9,17 @@ pub fn padded_conv() -> Fusion {
     Fusion {
         pattern: open("conv", "conv", [open("padded", "pad", [any("x"), any("pads")])]),
         rewrite: |found| {
-            let [_, _, filler, Arg::Option(None), mode] = found.args("padded")? else { return None };
-            let is_zero = filler.value().is_none_or(|id| found.search.values.number(id) == Some(0.0));
-            let pads = found.fact("pads")?.ints().filter(|_| is_zero && *mode == record!(PadMode::Constant))?;
-            let ([0, 0, begins @ ..], [0, 0, ends @ ..]) = pads.split_at(found.fact("x")?.rank()?.min(pads.len()))
+            let [_, _, filler, Arg::Option(None), mode] = found.args("padded")? else {
+                return None;
+            };
+            let is_zero =
+                filler.value().is_none_or(|id| found.search.values.number(id) == Some(0.0));
+            let pads = found
+                .fact("pads")?
+                .ints()
+                .filter(|_| is_zero && *mode == record!(PadMode::Constant))?;
+            let ([0, 0, begins @ ..], [0, 0, ends @ ..]) =
+                pads.split_at(found.fact("x")?.rank()?.min(pads.len()))
             else {
                 return None;
             };
@@ -46,25 +53,41 @@ fn add_pads(window: &mut Arg, more: &[i64]) -> Option<()> {
     (own.is_empty() || own.len() == more.len()).then_some(())
 }
 
-/// PyTorch's group norm: an instance norm of the shape `[batch, groups, rest]`, which channels-last memory is not.
+/// PyTorch's group norm: an instance norm of the shape `[batch, groups, rest]`, which channels-last
+/// memory is not.
 pub fn group_norm() -> Fusion {
     let norm = open("norm", "instance_norm", [open("grouped", "reshape", [any("x")])]);
     Fusion {
         pattern: open("y", "reshape", [norm]),
         rewrite: |found| {
             // The shapes that the two reshapes give are all that their arguments say.
-            let ([_, _, _], [_, _, _]) = (found.args("grouped")?, found.args("y")?) else { return None };
+            let ([_, _, _], [_, _, _]) = (found.args("grouped")?, found.args("y")?) else {
+                return None;
+            };
             let (x, grouped) = (found.fact("x")?, found.fact("grouped")?);
-            let (channels, groups) = (x.dim(1).known()?, grouped.dim(1).known().filter(|&groups| groups > 0)?);
+            let (channels, groups) =
+                (x.dim(1).known()?, grouped.dim(1).known().filter(|&groups| groups > 0)?);
             let splits_channels = grouped.dim(0).same(x.dim(0)) && channels % groups == 0;
-            let x = found.operand("x").filter(|_| splits_channels && found.fact("y").is_some_and(|y| y.same_shape(x)));
-            let [_, scale, bias, epsilon] = <[Arg; 4]>::try_from(found.args("norm")?.to_vec()).ok()?;
-            Some(call!(group_normalization(x?, scale, bias, groups, epsilon, true, None::<Element>)))
+            let x = found
+                .operand("x")
+                .filter(|_| splits_channels && found.fact("y").is_some_and(|y| y.same_shape(x)));
+            let [_, scale, bias, epsilon] =
+                <[Arg; 4]>::try_from(found.args("norm")?.to_vec()).ok()?;
+            Some(call!(group_normalization(
+                x?,
+                scale,
+                bias,
+                groups,
+                epsilon,
+                true,
+                None::<Element>
+            )))
         },
     }
 }
 
-/// The widening convolution of an inverted residual block, and the depthwise one that alone reads its result.
+/// The widening convolution of an inverted residual block, and the depthwise one that alone reads
+/// its result.
 pub fn conv_pair() -> Fusion {
     let first = open("first", "conv", [any("x"), any("points")]);
     Fusion {
@@ -77,8 +100,13 @@ pub fn conv_pair() -> Fusion {
                     <[Arg; 6]>::try_from(found.args(name)?.to_vec()).ok()?;
                 Some(record!(ConvLayer { weight, bias, window, groups, epilogue }))
             };
-            let x = found.value("x").filter(|_| sizes.iter().all(|size| size.known() == Some(1)))?;
-            found.is_read_once("first").then_some(call!(conv_pair(x, layer("first")?, layer("second")?)))
+            let x =
+                found.value("x").filter(|_| sizes.iter().all(|size| size.known() == Some(1)))?;
+            found.is_read_once("first").then_some(call!(conv_pair(
+                x,
+                layer("first")?,
+                layer("second")?
+            )))
         },
     }
 }

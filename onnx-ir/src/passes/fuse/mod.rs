@@ -1,7 +1,8 @@
 //! Replaces groups of nodes with one call.
 //!
-//! A fusion is a pattern, and a function that checks the remaining conditions and gives the call. The search
-//! makes sure that no other node, and no output of the graph, needs a value from inside the group.
+//! A fusion is a pattern, and a function that checks the remaining conditions and gives the call.
+//! The search makes sure that no other node, and no output of the graph, needs a value from inside
+//! the group.
 
 mod activations;
 mod attention;
@@ -91,31 +92,40 @@ impl Found<'_> {
         Some(activation.clone())
     }
 
-    /// A call that keeps the other arguments of the last node needs this of each value that it drops.
+    /// A call that keeps the other arguments of the last node needs this of each value that it
+    /// drops.
     fn is_read_once(&self, name: &str) -> bool {
         self.value(name).and_then(|id| self.search.index.producer_for_sole_reader(id)).is_some()
     }
 
-    /// The number in a constant of one element, if broadcasting it against the value `x` adds no axis.
+    /// The number in a constant of one element, if broadcasting it against the value `x` adds no
+    /// axis.
     fn number_beside(&self, id: ValueId, x: &str) -> Option<f64> {
         let values = self.search.values;
-        values.number(id).filter(|_| values[id].fact.rank() <= self.fact(x).and_then(Fact::rank).or(Some(0)))
+        values
+            .number(id)
+            .filter(|_| values[id].fact.rank() <= self.fact(x).and_then(Fact::rank).or(Some(0)))
     }
 
     /// The value `x`, if it holds floats and the pattern's numbers leave its shape alone.
     fn operand(&self, x: &str) -> Option<ValueId> {
         let keeps_shape = self.inner.numbers.iter().all(|&id| self.number_beside(id, x).is_some());
-        self.value(x).filter(|_| keeps_shape && self.fact(x).and_then(|x| x.element).is_some_and(|e| e.is_float()))
+        self.value(x).filter(|_| {
+            keeps_shape && self.fact(x).and_then(|x| x.element).is_some_and(|e| e.is_float())
+        })
     }
 }
 
 pub fn fuse(graph: &mut Graph, values: &Values) {
     let mut index = Index::new(graph);
     for fusion in FUSIONS.iter() {
-        // The index is not updated in between. A fusion only removes reads, so the counts err on the safe side.
+        // The index is not updated in between. A fusion only removes reads, so the counts err on
+        // the safe side.
         let mut changed = false;
         for position in 0..graph.nodes.len() {
-            if let Some(node) = fused(fusion, &Search { nodes: &graph.nodes, index: &index, values }, position) {
+            if let Some(node) =
+                fused(fusion, &Search { nodes: &graph.nodes, index: &index, values }, position)
+            {
                 graph.nodes[position] = node;
                 changed = true;
             }
@@ -133,7 +143,8 @@ fn fused(fusion: &Fusion, search: &Search, position: usize) -> Option<Node> {
     search.matches(&fusion.pattern, root).iter().find_map(|inner| {
         let found = Found { search, inner, unread: inner.open.clone().into() };
         let call = (fusion.rewrite)(&found).filter(|_| found.unread.borrow().is_empty())?;
-        let operators: Vec<_> = inner.nodes.iter().map(|&covered| search.nodes[covered].operator.as_str()).collect();
+        let operators: Vec<_> =
+            inner.nodes.iter().map(|&covered| search.nodes[covered].operator.as_str()).collect();
         let name = search.nodes[inner.nodes[0]].name.clone();
         Some(Node { name, operator: operators.join(" + "), call, outputs: vec![Some(root)] })
     })

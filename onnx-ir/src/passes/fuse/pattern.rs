@@ -1,7 +1,7 @@
 //! Patterns of calls, and the search for them.
 //!
-//! A pattern accounts for every argument of a call that it covers: it has a pattern for each, or leaves the rest to
-//! its fusion by name.
+//! A pattern accounts for every argument of a call that it covers: it has a pattern for each, or
+//! leaves the rest to its fusion by name.
 
 use std::borrow::Cow;
 use std::collections::HashMap;
@@ -13,7 +13,8 @@ use crate::{Arg, Element, Graph, Node, ValueId, Values};
 pub enum Pattern {
     /// The inner pattern, or any value. A name that stands twice means the same value twice.
     Named(&'static str, Option<Box<Pattern>>),
-    /// A constant of one element, equal to this as far as `f32` tells, or the constant's own narrower type.
+    /// A constant of one element, equal to this as far as `f32` tells, or the constant's own
+    /// narrower type.
     Number(f64),
     /// This very argument.
     Is(Arg),
@@ -61,7 +62,11 @@ pub fn op_where<const N: usize>(
 }
 
 /// A call whose other arguments the fusion checks or carries over. Its result has the `name`.
-pub fn open<const N: usize>(name: &'static str, function: &'static str, args: [Pattern; N]) -> Pattern {
+pub fn open<const N: usize>(
+    name: &'static str,
+    function: &'static str,
+    args: [Pattern; N],
+) -> Pattern {
     Pattern::Call(function, args.into(), Rest::Open(name)).named(name)
 }
 
@@ -75,7 +80,9 @@ pub fn either<const N: usize>(patterns: [Pattern; N]) -> Pattern {
 
 /// `a * b * c`, in any grouping and order.
 pub fn product(a: Pattern, b: Pattern, c: Pattern) -> Pattern {
-    let grouped = |a: &Pattern, b: &Pattern, c: &Pattern| op("mul", [op("mul", [a.clone(), b.clone()]), c.clone()]);
+    let grouped = |a: &Pattern, b: &Pattern, c: &Pattern| {
+        op("mul", [op("mul", [a.clone(), b.clone()]), c.clone()])
+    };
     either([grouped(&a, &b, &c), grouped(&a, &c, &b), grouped(&b, &c, &a)])
 }
 
@@ -148,7 +155,9 @@ impl Search<'_> {
         found.retain(|found| {
             let covered = || found.nodes.iter().map(|&position| &self.nodes[position]);
             let inner_reads: Vec<_> = covered().flat_map(Node::reads).collect();
-            let is_private = |id| self.index.reads.get(&id) == Some(&inner_reads.iter().filter(|&&r| r == id).count());
+            let is_private = |id| {
+                self.index.reads.get(&id) == Some(&inner_reads.iter().filter(|&&r| r == id).count())
+            };
             covered().flat_map(Node::writes).all(|id| id == root || is_private(id))
         });
         found
@@ -166,7 +175,10 @@ impl Search<'_> {
                 None => {
                     let mut named = so_far.clone();
                     named.names.push((name, id));
-                    inner.as_ref().map_or_else(|| vec![named.clone()], |inner| self.extend(&named, inner, arg))
+                    inner.as_ref().map_or_else(
+                        || vec![named.clone()],
+                        |inner| self.extend(&named, inner, arg),
+                    )
                 }
             },
             (Pattern::Number(wanted), Some(id)) => {
@@ -175,16 +187,24 @@ impl Search<'_> {
                 let fits = self.values.number(id).is_some_and(is_close);
                 Vec::from_iter(fits.then(|| Match { numbers: numbers(), ..so_far.clone() }))
             }
-            (Pattern::Call(function, patterns, rest), Some(id)) => match self.index.producers.get(&id) {
-                Some(&position) if self.nodes[position].call.function == *function => {
-                    self.cover(so_far.clone(), position, patterns, *rest)
+            (Pattern::Call(function, patterns, rest), Some(id)) => {
+                match self.index.producers.get(&id) {
+                    Some(&position) if self.nodes[position].call.function == *function => {
+                        self.cover(so_far.clone(), position, patterns, *rest)
+                    }
+                    _ => vec![],
                 }
-                _ => vec![],
-            },
+            }
         }
     }
 
-    fn cover(&self, mut covered: Match, position: usize, patterns: &[Pattern], rest: Rest) -> Vec<Match> {
+    fn cover(
+        &self,
+        mut covered: Match,
+        position: usize,
+        patterns: &[Pattern],
+        rest: Rest,
+    ) -> Vec<Match> {
         let node = &self.nodes[position];
         let args = Vec::from_iter(node.call.args.iter().flat_map(|arg| match arg {
             Arg::Values(ids) => ids.iter().map(|&id| Cow::Owned(id.into())).collect(),

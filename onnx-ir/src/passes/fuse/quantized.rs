@@ -11,7 +11,9 @@ pub fn scaled_mat_mul_integer() -> Fusion {
     Fusion {
         pattern: op("mul", [float, any("scale")]),
         rewrite: |found| {
-            let args = [found.args("product")?, &[found.value("scale")?.into(), record!(Epilogue::NONE)]].concat();
+            let args =
+                [found.args("product")?, &[found.value("scale")?.into(), record!(Epilogue::NONE)]]
+                    .concat();
             Some(Call { function: "scaled_mat_mul_integer", args, returns_list: false })
         },
     }

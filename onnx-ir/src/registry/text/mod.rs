@@ -9,11 +9,13 @@ pub const RULES: &[Rule] = &[
         .limits("No `\\C`. Some malformed patterns are reported only at run time.")
         .needs_feature("regex", cfg!(feature = "regex")),
     rule(StringConcat, 20, string_concat),
-    rule(StringNormalizer, 10, string_normalizer)
-        .limits("Case changes letter by letter. The locales C, POSIX, tr, az, crh and ku are errors."),
+    rule(StringNormalizer, 10, string_normalizer).limits(
+        "Case changes letter by letter. The locales C, POSIX, tr, az, crh and ku are errors.",
+    ),
     rule(StringSplit, 20, string_split),
-    rule(TfIdfVectorizer, 9, tf_idf_vectorizer)
-        .limits("Weights follow the pool's order, as the spec says; ONNX Runtime indexes them by output."),
+    rule(TfIdfVectorizer, 9, tf_idf_vectorizer).limits(
+        "Weights follow the pool's order, as the spec says; ONNX Runtime indexes them by output.",
+    ),
 ];
 
 fn string_concat(node: &mut Reader) -> Result<Lowered> {
@@ -33,19 +35,25 @@ fn string_split(node: &mut Reader) -> Result<Lowered> {
 fn string_normalizer(node: &mut Reader) -> Result<Lowered> {
     let (x, stopwords) = (node.input(0)?, node.get_or::<Vec<String>>("stopwords", vec![])?);
     let case = node.variant("case_change_action", "LetterCase", &["NONE", "LOWER", "UPPER"])?;
-    let (is_case_sensitive, locale) = (node.flag("is_case_sensitive", false)?, node.get_or("locale", "")?);
+    let (is_case_sensitive, locale) =
+        (node.flag("is_case_sensitive", false)?, node.get_or("locale", "")?);
     // These change only ASCII letters, or pair `i` with a dotted capital.
     let is_special = matches!(locale, "C" | "POSIX")
         || matches!(locale.split(['_', '-', '.']).next(), Some("tr" | "az" | "crh" | "ku"));
-    ensure!(!is_special, "attribute \"locale\": {locale:?} has its own rules of case, which are not supported");
+    ensure!(
+        !is_special,
+        "attribute \"locale\": {locale:?} has its own rules of case, which are not supported"
+    );
     let shape = node.fact(x).rank().map(|rank| vec![Dim::UNKNOWN; rank]);
-    call!(string_normalizer(x, stopwords, is_case_sensitive, case)).returns(Fact::new(Element::String, shape))
+    call!(string_normalizer(x, stopwords, is_case_sensitive, case))
+        .returns(Fact::new(Element::String, shape))
 }
 
 /// The pattern is a constant, so that the runtime can keep its compiled form.
 fn regex_full_match(node: &mut Reader) -> Result<Lowered> {
     let (x, pattern) = (node.input(0)?, node.required("pattern")?);
-    let pattern = re2::translate(pattern).map_err(|error| error.within(format_args!("the pattern {pattern:?}")))?;
+    let pattern = re2::translate(pattern)
+        .map_err(|error| error.within(format_args!("the pattern {pattern:?}")))?;
     let pattern = node.constant(Tensor::strings(vec![format!(r"\A(?:{pattern})\z")]));
     call!(regex_full_match(x, pattern)).returns(node.fact(x).with_element(Element::Bool))
 }
@@ -57,21 +65,36 @@ fn tf_idf_vectorizer(node: &mut Reader) -> Result<Lowered> {
         _ => bail!("it needs exactly one of the attributes \"pool_int64s\" and \"pool_strings\""),
     };
     let counts = gram_counts(node.required("ngram_counts")?, pool.count())?;
-    let (columns, total) = (node.required::<Vec<usize>>("ngram_indexes")?, counts.iter().sum::<usize>());
+    let (columns, total) =
+        (node.required::<Vec<usize>>("ngram_indexes")?, counts.iter().sum::<usize>());
     let weights: Option<Vec<f64>> = node.get("weights")?;
-    for (name, len) in [("ngram_indexes", columns.len()), ("weights", weights.as_ref().map_or(total, Vec::len))] {
-        ensure!(len == total, "attribute {name:?}: expected a number for each of {total} n-grams, found {len}");
+    for (name, len) in
+        [("ngram_indexes", columns.len()), ("weights", weights.as_ref().map_or(total, Vec::len))]
+    {
+        ensure!(
+            len == total,
+            "attribute {name:?}: expected a number for each of {total} n-grams, found {len}"
+        );
     }
-    let (shortest, longest): (usize, usize) = (node.required("min_gram_length")?, node.required("max_gram_length")?);
-    ensure!((1..=longest).contains(&shortest), "n-grams cannot have from {shortest} to {longest} tokens");
+    let (shortest, longest): (usize, usize) =
+        (node.required("min_gram_length")?, node.required("max_gram_length")?);
+    ensure!(
+        (1..=longest).contains(&shortest),
+        "n-grams cannot have from {shortest} to {longest} tokens"
+    );
     let max_skip: usize = node.required("max_skip_count")?;
     node.required::<&str>("mode")?;
     let mode = node.choice("mode", &["TF", "IDF", "TFIDF"])?;
-    let (weights, counts_once) = (weights.filter(|_| mode != "TF").unwrap_or_default(), mode == "IDF");
+    let (weights, counts_once) =
+        (weights.filter(|_| mode != "TF").unwrap_or_default(), mode == "IDF");
 
     let (x, width) = (node.input(0)?, columns.iter().max().map_or(0, |last| last + 1));
-    let shape = node.fact(x).shape.map(|shape| [&shape[..shape.len().saturating_sub(1)], &[width.into()]].concat());
-    let grams = record!(NGrams { counts, columns, weights, shortest, longest, max_skip, counts_once });
+    let shape = node
+        .fact(x)
+        .shape
+        .map(|shape| [&shape[..shape.len().saturating_sub(1)], &[width.into()]].concat());
+    let grams =
+        record!(NGrams { counts, columns, weights, shortest, longest, max_skip, counts_once });
     call!(tf_idf_vectorizer(x, node.constant(pool), grams)).returns(Fact::new(Element::F32, shape))
 }
 
@@ -79,8 +102,13 @@ fn tf_idf_vectorizer(node: &mut Reader) -> Result<Lowered> {
 fn gram_counts(mut bounds: Vec<usize>, pool_len: usize) -> Result<Vec<usize>> {
     bounds.push(pool_len);
     let count = |(len, pair): (usize, &[usize])| {
-        pair[1].checked_sub(pair[0]).filter(|tokens| tokens.is_multiple_of(len)).map(|tokens| tokens / len)
+        pair[1]
+            .checked_sub(pair[0])
+            .filter(|tokens| tokens.is_multiple_of(len))
+            .map(|tokens| tokens / len)
     };
     let counts: Option<Vec<_>> = (1..).zip(bounds.windows(2)).map(count).collect();
-    counts.filter(|_| bounds[0] == 0).ok_or_else(|| error!("\"ngram_counts\" does not fit a pool of {pool_len} tokens"))
+    counts
+        .filter(|_| bounds[0] == 0)
+        .ok_or_else(|| error!("\"ngram_counts\" does not fit a pool of {pool_len} tokens"))
 }

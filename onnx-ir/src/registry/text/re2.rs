@@ -1,7 +1,8 @@
 //! Rewrites a pattern from RE2's syntax into that of the `regex` crate.
 //!
-//! The two look alike, but RE2's `\d`, `\s`, `\w` and `\b` know only ASCII, and it takes literally much that means
-//! something to the crate: `\<`, a stray `{`, and `[`, `&&`, `--` and `~~` inside a class.
+//! The two look alike, but RE2's `\d`, `\s`, `\w` and `\b` know only ASCII, and it takes literally
+//! much that means something to the crate: `\<`, a stray `{`, and `[`, `&&`, `--` and `~~` inside a
+//! class.
 
 use crate::Result;
 
@@ -34,7 +35,11 @@ pub fn translate(pattern: &str) -> Result<String> {
 }
 
 fn literal(character: char) -> String {
-    if character.is_ascii_alphanumeric() { character.to_string() } else { format!(r"\x{{{:x}}}", u32::from(character)) }
+    if character.is_ascii_alphanumeric() {
+        character.to_string()
+    } else {
+        format!(r"\x{{{:x}}}", u32::from(character))
+    }
 }
 
 /// What may stand both inside and outside a class.
@@ -82,7 +87,8 @@ impl<'a> Rest<'a> {
     fn repetition(&mut self) -> Option<String> {
         let (bounds, rest) = self.0.split_once('}')?;
         let (least, most) = bounds.split_once(',').unwrap_or((bounds, ""));
-        let is_number = |text: &str| text.parse::<u32>().is_ok_and(|number| number.to_string() == text);
+        let is_number =
+            |text: &str| text.parse::<u32>().is_ok_and(|number| number.to_string() == text);
         (is_number(least) && (most.is_empty() || is_number(most))).then(|| {
             self.0 = rest;
             format!("{{{bounds}}}")
@@ -91,10 +97,15 @@ impl<'a> Rest<'a> {
 
     /// After `(`. Names are of no use to a match, and the crate is stricter about them.
     fn group(&mut self) -> Result<String> {
-        if !self.0.starts_with("?<=") && !self.0.starts_with("?<!") && (self.eat("?P<") || self.eat("?<")) {
+        if !self.0.starts_with("?<=")
+            && !self.0.starts_with("?<!")
+            && (self.eat("?P<") || self.eat("?<"))
+        {
             self.until(">")?;
         } else if self.eat("?") {
-            let (flags, rest) = self.0.split_at(self.0.find(|flag| !"imsU-".contains(flag)).unwrap_or(self.0.len()));
+            let (flags, rest) = self
+                .0
+                .split_at(self.0.find(|flag| !"imsU-".contains(flag)).unwrap_or(self.0.len()));
             ensure!(rest.starts_with([':', ')']), "RE2 has no group like `(?{}`", self.0);
             self.0 = rest;
             return Ok(format!("(?{flags}{}", if self.eat(":") { ":" } else { "" }));
@@ -107,10 +118,14 @@ impl<'a> Rest<'a> {
         let (negation, mut items) = (if self.eat("^") { "^" } else { "" }, String::new());
         while items.is_empty() || !self.eat("]") {
             items += &match self.class_item()? {
-                Item::Character(first) if !self.0.starts_with("-]") && self.eat("-") => match self.class_item()? {
-                    Item::Character(last) if first <= last => format!("{}-{}", literal(first), literal(last)),
-                    _ => bail!("the range from {first:?} has no valid end"),
-                },
+                Item::Character(first) if !self.0.starts_with("-]") && self.eat("-") => {
+                    match self.class_item()? {
+                        Item::Character(last) if first <= last => {
+                            format!("{}-{}", literal(first), literal(last))
+                        }
+                        _ => bail!("the range from {first:?} has no valid end"),
+                    }
+                }
                 item => item.spelled(),
             };
         }
@@ -118,12 +133,14 @@ impl<'a> Rest<'a> {
     }
 
     fn class_item(&mut self) -> Result<Item> {
-        const NAMES: &str = "alnum alpha ascii blank cntrl digit graph lower print punct space upper word xdigit";
+        const NAMES: &str =
+            "alnum alpha ascii blank cntrl digit graph lower print punct space upper word xdigit";
         match self.next()? {
             '\\' => self.escape(),
             '[' if self.0.get(1..).is_some_and(|rest| rest.contains(":]")) && self.eat(":") => {
                 let name = self.until(":]")?;
-                let is_known = NAMES.split(' ').any(|known| known == name.strip_prefix('^').unwrap_or(name));
+                let is_known =
+                    NAMES.split(' ').any(|known| known == name.strip_prefix('^').unwrap_or(name));
                 ensure!(is_known, "there is no class `[:{name}:]`");
                 Ok(Item::Set(format!("[:{name}:]")))
             }
@@ -133,7 +150,8 @@ impl<'a> Rest<'a> {
 
     /// After a backslash.
     fn escape(&mut self) -> Result<Item> {
-        let octal_len = self.0.bytes().take(3).take_while(|digit| matches!(digit, b'0'..=b'7')).count();
+        let octal_len =
+            self.0.bytes().take(3).take_while(|digit| matches!(digit, b'0'..=b'7')).count();
         // A lone digit other than zero would be a backreference.
         if octal_len > 1 || self.0.starts_with('0') {
             let digits;
@@ -141,14 +159,20 @@ impl<'a> Rest<'a> {
             return code(digits, 8);
         }
         let letter = self.next()?;
-        let set = |items| Item::Set(format!("[{}{items}]", if letter.is_uppercase() { "^" } else { "" }));
+        let set =
+            |items| Item::Set(format!("[{}{items}]", if letter.is_uppercase() { "^" } else { "" }));
         Ok(match letter {
             'd' | 'D' => set("0-9"),
             's' | 'S' => set(r"\t\n\f\r "),
             'w' | 'W' => set("0-9A-Za-z_"),
             'p' | 'P' => {
-                let name = if self.eat("{") { self.until("}")?.to_owned() } else { self.next()?.to_string() };
-                let (letter_of_name, name) = name.strip_prefix('^').map_or(('p', &*name), |name| ('P', name));
+                let name = if self.eat("{") {
+                    self.until("}")?.to_owned()
+                } else {
+                    self.next()?.to_string()
+                };
+                let (letter_of_name, name) =
+                    name.strip_prefix('^').map_or(('p', &*name), |name| ('P', name));
                 // RE2's "other" characters leave out the unassigned ones.
                 let exception = if name == "C" { r"--\p{Cn}" } else { "" };
                 let negation = if letter == letter_of_name { "" } else { "^" };

@@ -1,4 +1,5 @@
-//! Makes a model from weights that come at run time. A file is checked whole before anything is made from it.
+//! Makes a model from weights that come at run time. A file is checked whole before anything is
+//! made from it.
 
 #[cfg(feature = "std")]
 mod memory;
@@ -24,15 +25,27 @@ pub use onnx::Origin;
 
 impl Weights {
     #[cfg(feature = "std")]
-    pub fn from_file(definition: &'static Definition, path: &Path, device: &Device) -> Result<Self> {
+    pub fn from_file(
+        definition: &'static Definition,
+        path: &Path,
+        device: &Device,
+    ) -> Result<Self> {
         let unreadable = |cause: io::Error| error!("{cause}");
         let load = |file: Arc<DiskFile>| {
             let weights = match Format::of(&file.head().map_err(unreadable)?) {
-                Format::Onnx => onnx::load(definition, ModelFile::copy(file.clone(), path, memory::keep), device),
-                Format::Burnpack => {
-                    saved::load(definition, BurnpackStore::from_file(path).auto_extension(false), device)
+                Format::Onnx => onnx::load(
+                    definition,
+                    ModelFile::copy(file.clone(), path, memory::keep),
+                    device,
+                ),
+                Format::Burnpack => saved::load(
+                    definition,
+                    BurnpackStore::from_file(path).auto_extension(false),
+                    device,
+                ),
+                Format::Safetensors => {
+                    saved::load(definition, SafetensorsStore::from_file(path), device)
                 }
-                Format::Safetensors => saved::load(definition, SafetensorsStore::from_file(path), device),
             };
             file.expect_still_at(path).map_err(unreadable).and(weights)
         };
@@ -40,18 +53,28 @@ impl Weights {
         weights.map_err(|error| error.within(format_args!("cannot load {path:?}")))
     }
 
-    pub fn from_bytes(definition: &'static Definition, bytes: Cow<[u8]>, device: &Device) -> Result<Self> {
+    pub fn from_bytes(
+        definition: &'static Definition,
+        bytes: Cow<[u8]>,
+        device: &Device,
+    ) -> Result<Self> {
         let bytes = bytes.into_owned();
         let weights = match Format::of(&bytes) {
             Format::Onnx => onnx::load(definition, ModelFile::from_bytes(bytes.into()), device),
             #[cfg(feature = "std")]
-            Format::Burnpack => {
-                saved::load(definition, BurnpackStore::from_bytes(Some(burn_std::Bytes::from_bytes_vec(bytes))), device)
-            }
+            Format::Burnpack => saved::load(
+                definition,
+                BurnpackStore::from_bytes(Some(burn_std::Bytes::from_bytes_vec(bytes))),
+                device,
+            ),
             #[cfg(feature = "std")]
-            Format::Safetensors => saved::load(definition, SafetensorsStore::from_bytes(Some(bytes)), device),
+            Format::Safetensors => {
+                saved::load(definition, SafetensorsStore::from_bytes(Some(bytes)), device)
+            }
             #[cfg(not(feature = "std"))]
-            Format::Burnpack | Format::Safetensors => Err(error!("burnpack and safetensors need the feature `std`")),
+            Format::Burnpack | Format::Safetensors => {
+                Err(error!("burnpack and safetensors need the feature `std`"))
+            }
         };
         weights.map_err(|error| error.within(format_args!("cannot load the weights")))
     }

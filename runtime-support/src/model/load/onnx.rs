@@ -1,4 +1,5 @@
-//! Weights from an ONNX file: the one that the model was built from, or another export of the same graph.
+//! Weights from an ONNX file: the one that the model was built from, or another export of the same
+//! graph.
 
 use burn::module::ParamId;
 use burn::tensor::Device;
@@ -26,18 +27,24 @@ pub fn load(definition: &'static Definition, file: ModelFile, device: &Device) -
         "it has another graph than the one that the model was built from"
     );
     let mut reader = Reader { definition, file, outline };
-    let parameters = definition.parameters().map(|(_, stored)| Ok((ParamId::new(), reader.parameter(stored)?)));
+    let parameters =
+        definition.parameters().map(|(_, stored)| Ok((ParamId::new(), reader.parameter(stored)?)));
     let parameters = parameters.collect::<Result<_>>()?;
     for &(label, digest) in definition.origin.fixed {
         about(label, reader.expect_unchanged(label, digest))?;
     }
-    for stored in definition.tensors.iter().filter(|stored| stored.name.is_none()).flat_map(Stored::parts) {
-        stored.label.map_or(Ok(()), |label| about(label, reader.expect_as_embedded(label, stored)))?;
+    for stored in
+        definition.tensors.iter().filter(|stored| stored.name.is_none()).flat_map(Stored::parts)
+    {
+        stored
+            .label
+            .map_or(Ok(()), |label| about(label, reader.expect_as_embedded(label, stored)))?;
     }
     Ok(Weights::with_parameters(definition, parameters, device))
 }
 
-const CHANGED: &str = "it is no parameter, and differs from the one compiled in; build the model from this file";
+const CHANGED: &str =
+    "it is no parameter, and differs from the one compiled in; build the model from this file";
 
 struct Reader {
     definition: &'static Definition,
@@ -50,7 +57,8 @@ impl Reader {
         match (stored.label, &stored.data) {
             (Some(label), _) => about(label, self.dense(label, stored)),
             (None, Data::Sparse([values, indices])) => {
-                let sparse = FileTensor::sparse(stored, [self.parameter(values)?, self.parameter(indices)?]);
+                let sparse =
+                    FileTensor::sparse(stored, [self.parameter(values)?, self.parameter(indices)?]);
                 // Only this finds an index that is out of range.
                 about(values.label.unwrap_or_default(), sparse.to_data()).map(|_| sparse)
             }
@@ -69,7 +77,9 @@ impl Reader {
         // A slice would keep the whole file.
         #[cfg(feature = "std")]
         let numbers = match self.file.bytes() {
-            Some(_) => onnx_model_file::Encoded { bytes: super::memory::copy(&numbers.bytes)?, ..numbers },
+            Some(_) => {
+                onnx_model_file::Encoded { bytes: super::memory::copy(&numbers.bytes)?, ..numbers }
+            }
             None => numbers,
         };
         Ok(FileTensor::encoded(stored, numbers))
@@ -88,7 +98,8 @@ impl Reader {
     }
 
     fn tensor(&self, label: &str) -> Result<Tensor> {
-        Tensor::new(self.outline.tensors.get(label).ok_or_else(|| error!("it is missing"))?).map_err(failure)
+        Tensor::new(self.outline.tensors.get(label).ok_or_else(|| error!("it is missing"))?)
+            .map_err(failure)
     }
 }
 

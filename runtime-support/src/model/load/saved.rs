@@ -14,14 +14,22 @@ use crate::model::{Definition, FileTensor, Stored, Weights};
 use crate::prelude::*;
 
 /// The store only reads. Were it to apply its tensors too, kernels could not pack from the file.
-pub fn load(definition: &'static Definition, mut store: impl ModuleStore, device: &Device) -> Result<Weights> {
+pub fn load(
+    definition: &'static Definition,
+    mut store: impl ModuleStore,
+    device: &Device,
+) -> Result<Weights> {
     let saved = store.get_all_tensors().map_err(|cause| error!("{cause}"))?;
     let parameter = |name: &str, stored| {
         let tensor = saved.get(name).ok_or_else(|| error!("it is missing"))?;
         // An optimiser's saved state goes by these ids.
-        Ok((tensor.param_id.map_or_else(ParamId::new, ParamId::from), read(tensor, stored, device)?))
+        Ok((
+            tensor.param_id.map_or_else(ParamId::new, ParamId::from),
+            read(tensor, stored, device)?,
+        ))
     };
-    let parameters = definition.parameters().map(|(name, stored)| about(name, parameter(name, stored)));
+    let parameters =
+        definition.parameters().map(|(name, stored)| about(name, parameter(name, stored)));
     let parameters = parameters.collect::<Result<_>>()?;
     // A safetensors store has read each tensor into a vector first.
     crate::memory::release_idle();
@@ -34,8 +42,13 @@ pub fn load(definition: &'static Definition, mut store: impl ModuleStore, device
     }
 }
 
-fn read(tensor: &burn_pack::Tensor, stored: &'static Stored, device: &Device) -> Result<FileTensor> {
-    let (element, shape, found) = (stored.element, stored.parameter_shape(), tensor.shape.as_slice());
+fn read(
+    tensor: &burn_pack::Tensor,
+    stored: &'static Stored,
+    device: &Device,
+) -> Result<FileTensor> {
+    let (element, shape, found) =
+        (stored.element, stored.parameter_shape(), tensor.shape.as_slice());
     ensure!(found == shape, "expected shape {shape:?}, found {found:?}");
     // Booleans are read as numbers, since a file may hold any byte.
     let dtype = match tensor.dtype {
@@ -51,12 +64,17 @@ fn read(tensor: &burn_pack::Tensor, stored: &'static Stored, device: &Device) ->
     }
     let bytes = saved.read(Reader::new()).map_err(|cause| error!("{cause:?}"))?;
     let value = Value::from_data(aligned_data(bytes, dtype), device)?;
-    ensure!(value.element().is_float() == element.is_float(), "expected {element}, found {}", value.element());
+    ensure!(
+        value.element().is_float() == element.is_float(),
+        "expected {element}, found {}",
+        value.element()
+    );
     value.expect_in_range_of(element)?;
     Ok(FileTensor::held(stored, memory::copy(value.cast(element)?.to_data()?.as_bytes())?))
 }
 
-/// Reads a saved tensor a window at a time. Burn would read it whole, into memory that the allocator then keeps.
+/// Reads a saved tensor a window at a time. Burn would read it whole, into memory that the
+/// allocator then keeps.
 struct Windows<'a> {
     saved: &'a Bytes,
     start: usize,
@@ -67,8 +85,10 @@ impl io::Read for Windows<'_> {
         let len = out.len().min(self.saved.len() - self.start).min(1 << 20);
         // Bytes that are in memory already have no windows.
         let window = self.saved.view(self.start, self.start + len).ok();
-        let (source, start) = window.as_ref().map_or((self.saved, self.start), |window| (window, 0));
-        let bytes = source.read(Reader::new()).map_err(|cause| io::Error::other(format!("{cause:?}")))?;
+        let (source, start) =
+            window.as_ref().map_or((self.saved, self.start), |window| (window, 0));
+        let bytes =
+            source.read(Reader::new()).map_err(|cause| io::Error::other(format!("{cause:?}")))?;
         out[..len].copy_from_slice(&bytes[start..][..len]);
         self.start += len;
         Ok(len)

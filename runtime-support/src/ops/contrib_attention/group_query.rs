@@ -2,8 +2,8 @@
 
 use crate::axes::checked_count;
 use crate::ops::{
-    Angles, ScoreStage, Scoring, Visible, after_past, join_heads, pad_axis_with, rotary_embedding, split_heads,
-    split_into,
+    Angles, ScoreStage, Scoring, Visible, after_past, join_heads, pad_axis_with, rotary_embedding,
+    split_heads, split_into,
 };
 use crate::prelude::*;
 
@@ -34,14 +34,19 @@ pub struct RotaryTables {
     pub interleaved: bool,
 }
 
-/// The result, the present key and value, and the scores if they are `shown`. `operands` are the query, the key and
-/// the value, or one tensor that packs them.
+/// The result, the present key and value, and the scores if they are `shown`. `operands` are the
+/// query, the key and the value, or one tensor that packs them.
 pub fn group_query_attention(operands: Vec<Value>, options: GroupQuery) -> Result<Vec<Value>> {
-    let GroupQuery { heads, key_heads, past_key, past_value, last_positions, total, rotary, .. } = options;
+    let GroupQuery {
+        heads, key_heads, past_key, past_value, last_positions, total, rotary, ..
+    } = options;
     let GroupQuery { attention_bias, sinks, causal, window, scale, softcap, shown, .. } = options;
     let [mut q, mut k, v] = unpacked(operands, heads, key_heads)?;
     let ([batch, _, queries, _], [_, _, new_keys, _]) = (q.dims()?, k.dims()?);
-    ensure!(queries == new_keys, "expected a new key for each of {queries} queries, found {new_keys}");
+    ensure!(
+        queries == new_keys,
+        "expected a new key for each of {queries} queries, found {new_keys}"
+    );
     let tokens = Tokens::new(&last_positions, &total, batch, queries)?;
     if let Some(rotary) = rotary {
         let angles = tokens.angles(rotary, queries)?;
@@ -55,12 +60,15 @@ pub fn group_query_attention(operands: Vec<Value>, options: GroupQuery) -> Resul
     })?;
     let shown_keys = shown.and_then(|_| visible.clone());
     let masks = Vec::from_iter(attention_bias);
-    let scoring = Scoring { scale, softcap, masks, zeroes_masked_rows: true, visible, sinks, shown };
+    let scoring =
+        Scoring { scale, softcap, masks, zeroes_masked_rows: true, visible, sinks, shown };
     let filled = |cache: &Value| cache.clone().narrow(2, 0, tokens.total);
     let (y, mut scores) = scoring.attend(q, filled(&k)?, filled(&v)?)?;
     if let Some(visible) = shown_keys {
         // ONNX Runtime shows the score of a hidden key as zero.
-        scores = scores.map(|scores| visible.mask(&scores, -1.0)?.less(0.0)?.choose(0.0, scores)).transpose()?;
+        scores = scores
+            .map(|scores| visible.mask(&scores, -1.0)?.less(0.0)?.choose(0.0, scores))
+            .transpose()?;
     }
     Ok([join_heads(y)?, k, v].into_iter().chain(scores).collect())
 }
@@ -68,8 +76,14 @@ pub fn group_query_attention(operands: Vec<Value>, options: GroupQuery) -> Resul
 fn unpacked(operands: Vec<Value>, heads: usize, key_heads: usize) -> Result<[Value; 3]> {
     let counts = [heads, key_heads, key_heads];
     let parts = match &operands[..] {
-        [packed] => split_into(split_heads(packed.clone(), Some(heads + 2 * key_heads))?, 1, &counts)?,
-        _ => operands.into_iter().zip(counts).map(|(x, heads)| split_heads(x, Some(heads))).collect::<Result<_>>()?,
+        [packed] => {
+            split_into(split_heads(packed.clone(), Some(heads + 2 * key_heads))?, 1, &counts)?
+        }
+        _ => operands
+            .into_iter()
+            .zip(counts)
+            .map(|(x, heads)| split_heads(x, Some(heads)))
+            .collect::<Result<_>>()?,
     };
     parts.try_into().map_err(|_| error!("expected a key and a value, or neither"))
 }
@@ -86,34 +100,56 @@ impl Tokens {
     fn new(last_positions: &Value, total: &Value, batch: usize, new: usize) -> Result<Self> {
         total.expect_one_element()?;
         last_positions.expect_element(Element::I32)?;
-        let (total, ends) = (total.sizes()?[0], Vec::from_iter(last_positions.ints()?.iter().map(|last| last + 1)));
+        let (total, ends) =
+            (total.sizes()?[0], Vec::from_iter(last_positions.ints()?.iter().map(|last| last + 1)));
         let least = if total == new { 0 } else { new as i64 };
         ensure!(
             ends.len() == batch && ends.iter().all(|end| (least..=total as i64).contains(end)),
             "expected {batch} sequences of {least} to {total} tokens, found the lengths {ends:?}"
         );
-        Ok(Self { starts: ends.iter().map(|&end| (end as usize).saturating_sub(new)).collect(), ends, total })
+        Ok(Self {
+            starts: ends.iter().map(|&end| (end as usize).saturating_sub(new)).collect(),
+            ends,
+            total,
+        })
     }
 
-    fn angles(&self, RotaryTables { cos, sin, positions, interleaved }: RotaryTables, new: usize) -> Result<Angles> {
+    fn angles(
+        &self,
+        RotaryTables { cos, sin, positions, interleaved }: RotaryTables,
+        new: usize,
+    ) -> Result<Angles> {
         let positions = match positions {
             // Of a prompt's positions, ONNX Runtime reads only the first.
-            Some(given) if self.total == new => counted_from(&given.sizes()?[..given.count().min(1)], new, &cos)?,
+            Some(given) if self.total == new => {
+                counted_from(&given.sizes()?[..given.count().min(1)], new, &cos)?
+            }
             Some(given) => given,
             None => counted_from(&self.starts, new, &cos)?,
         };
         Angles::new(cos, sin, Some(positions), interleaved)
     }
 
-    /// Writes `new` behind each item's past. A cache that is longer than the tokens keeps its length.
+    /// Writes `new` behind each item's past. A cache that is longer than the tokens keeps its
+    /// length.
     fn cache(&self, past: Option<Value>, new: Value) -> Result<Value> {
         let ([batch, heads, rows, size], zero) = (new.dims()?, new.scalar(0.0)?);
         let past = past.map_or_else(|| new.empty(&[batch, heads, 0, size]), Ok)?;
         let [items, _, past_rows, _] = past.dims()?;
-        ensure!(items == batch, "expected a past of {batch} sequences, found shape {:?}", past.shape());
+        ensure!(
+            items == batch,
+            "expected a past of {batch} sequences, found shape {:?}",
+            past.shape()
+        );
         let extended = |past: Value, new: Value, start: usize| {
             let filled = after_past(Some(past.narrow(2, 0, start)?), new)?;
-            pad_axis_with(filled, 2, 0, self.total.max(past_rows).saturating_sub(start + rows), &zero)
+            pad_axis_with(
+                filled,
+                2,
+                0,
+                self.total.max(past_rows).saturating_sub(start + rows),
+                &zero,
+            )
         };
         if self.starts.iter().min() == self.starts.iter().max() {
             return extended(past, new, self.starts.first().copied().unwrap_or(0));
@@ -129,10 +165,13 @@ impl Tokens {
 fn counted_from(starts: &[usize], count: usize, beside: &Value) -> Result<Value> {
     let shape = [starts.len(), count];
     checked_count(&shape)?;
-    beside.vector(starts.iter().flat_map(|&start| start..start.saturating_add(count)))?.reshape(&shape)
+    beside
+        .vector(starts.iter().flat_map(|&start| start..start.saturating_add(count)))?
+        .reshape(&shape)
 }
 
-/// A lone position is that of the first token. Where `heads` or `width` is zero, the tables tell it.
+/// A lone position is that of the first token. Where `heads` or `width` is zero, the tables tell
+/// it.
 pub fn ms_rotary_embedding(
     x: Value,
     positions: Value,
@@ -147,6 +186,7 @@ pub fn ms_rotary_embedding(
     };
     let heads = if heads == 0 { hidden.checked_div(2 * cos.dims::<2>()?[1]) } else { Some(heads) };
     let is_offset = positions.rank() < 2 && positions.count() == 1;
-    let positions = if is_offset { counted_from(&positions.sizes()?, rows, &x)? } else { positions };
+    let positions =
+        if is_offset { counted_from(&positions.sizes()?, rows, &x)? } else { positions };
     rotary_embedding(x, cos, sin, Some(positions), heads, width, interleaved)
 }

@@ -1,4 +1,5 @@
-//! Attention and rotary embeddings of the domain `com.microsoft`, as ONNX Runtime's CPU kernels define them.
+//! Attention and rotary embeddings of the domain `com.microsoft`, as ONNX Runtime's CPU kernels
+//! define them.
 
 mod group_query;
 mod multi_head;

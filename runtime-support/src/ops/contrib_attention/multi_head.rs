@@ -1,6 +1,10 @@
-//! Attention and MultiHeadAttention, which differ in who projects the inputs and in how the past is laid out.
+//! Attention and MultiHeadAttention, which differ in who projects the inputs and in how the past is
+//! laid out.
 
-use crate::ops::{Epilogue, ScoreStage, Scoring, Visible, after_past, join_heads, mat_mul, split_heads, split_into};
+use crate::ops::{
+    Epilogue, ScoreStage, Scoring, Visible, after_past, join_heads, mat_mul, split_heads,
+    split_into,
+};
 use crate::prelude::*;
 
 pub struct MultiHead {
@@ -15,7 +19,8 @@ pub struct MultiHead {
     pub shown: Option<ScoreStage>,
 }
 
-/// The result, and with `keeps_present` the keys and values in one tensor. `sizes` are the widths of the projections.
+/// The result, and with `keeps_present` the keys and values in one tensor. `sizes` are the widths
+/// of the projections.
 pub fn projected_attention(
     x: Value,
     weight: Value,
@@ -28,7 +33,8 @@ pub fn projected_attention(
     let (_, [_, width]) = (x.dims::<3>()?, weight.dims()?);
     let projected = mat_mul(x, weight, Epilogue::NONE.after(bias))?;
     let parts = split_into(projected, 2, sizes.unwrap_or(&[width / 3; 3]))?;
-    let operands = parts.try_into().map_err(|_| error!("expected three hidden sizes, found {sizes:?}"))?;
+    let operands =
+        parts.try_into().map_err(|_| error!("expected three hidden sizes, found {sizes:?}"))?;
     let half = |index| past.clone().map(|past| past_half(past, index)).transpose();
     let mut outputs = options.attend(operands, half(0)?, half(1)?)?;
     let present = outputs.split_off(1);
@@ -65,7 +71,12 @@ pub fn multi_head_attention(
 }
 
 impl MultiHead {
-    fn attend(self, operands: [Value; 3], past_key: Option<Value>, past_value: Option<Value>) -> Result<Vec<Value>> {
+    fn attend(
+        self,
+        operands: [Value; 3],
+        past_key: Option<Value>,
+        past_value: Option<Value>,
+    ) -> Result<Vec<Value>> {
         let [q, k, v] = operands.map(|operand| split_heads(operand, Some(self.heads)));
         let (q, k) = (q?, k?);
         let (queries, new_keys) = (q.shape()[2], k.shape()[2]);
@@ -75,18 +86,25 @@ impl MultiHead {
         let (mut mask, mut visible) = (self.padding_mask(&q, keys)?, None);
         if self.causal {
             // The last query sees every key, however many more there are.
-            let end = |query: usize| if query + 1 < queries { keys - new_keys + query + 1 } else { keys };
+            let end =
+                |query: usize| if query + 1 < queries { keys - new_keys + query + 1 } else { keys };
             if mask.is_none() && self.attention_bias.is_none() && self.shown.is_none() {
-                visible = Visible::new([q.shape()[0], queries, keys], |_, query| 0..end(query as usize) as i64)?;
+                visible = Visible::new([q.shape()[0], queries, keys], |_, query| {
+                    0..end(query as usize) as i64
+                })?;
             } else {
                 // Later keys only get the lowest score, which those that a mask hides may share.
-                let is_later = q.vector((0..queries).map(end))?.along(0, 2)?.less_or_equal(q.vector(0..keys)?)?;
+                let is_later = q
+                    .vector((0..queries).map(end))?
+                    .along(0, 2)?
+                    .less_or_equal(q.vector(0..keys)?)?;
                 let earlier = mask.map_or_else(|| q.scalar(0.0)?.widened(), Ok)?;
                 mask = Some(is_later.choose(f64::from(f32::MIN), earlier)?);
             }
         }
         let masks = Vec::from_iter(mask.into_iter().chain(self.attention_bias));
-        let scoring = Scoring { scale: self.scale, masks, visible, shown: self.shown, ..Scoring::default() };
+        let scoring =
+            Scoring { scale: self.scale, masks, visible, shown: self.shown, ..Scoring::default() };
         let (y, scores) = scoring.attend(q, k.clone(), v.clone())?;
         Ok([join_heads(y)?, k, v].into_iter().chain(scores).collect())
     }
@@ -96,13 +114,17 @@ impl MultiHead {
         let shape = match *padding.shape() {
             [count] if count == batch || count == 2 * batch => {
                 let bounds = padding.ints()?;
-                let visible = |item: usize, _| bounds.get(batch + item).copied().unwrap_or(0)..bounds[item];
+                let visible =
+                    |item: usize, _| bounds.get(batch + item).copied().unwrap_or(0)..bounds[item];
                 let visible = Visible::new([batch, 1, keys], visible)?;
                 return visible.map(|visible| visible.mask(q, self.padding_score)).transpose();
             }
             [items, keys] => [items, 1, 1, keys],
             [items, queries, keys] => [items, 1, queries, keys],
-            ref other => bail!("expected a mask of rank 2 or 3, or {batch} or {} indices, found {other:?}", 2 * batch),
+            ref other => bail!(
+                "expected a mask of rank 2 or 3, or {batch} or {} indices, found {other:?}",
+                2 * batch
+            ),
         };
         let hidden = q.beside(q.element().widened(), &[], vec![self.padding_score])?;
         padding.greater(0.0)?.choose(0.0, hidden)?.reshape(&shape).map(Some)

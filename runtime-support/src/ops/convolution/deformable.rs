@@ -5,7 +5,8 @@ use crate::axes::{checked_count, strides_of};
 use crate::ops::{Epilogue, GridMode, GridPadding, GridSampler, Slide, Window, mat_mul};
 use crate::prelude::*;
 
-/// What moves and scales each tap at each position. The channels fall into `groups`, which each have their own.
+/// What moves and scales each tap at each position. The channels fall into `groups`, which each
+/// have their own.
 pub struct Deformation {
     pub offset: Value,
     pub mask: Option<Value>,
@@ -29,10 +30,16 @@ pub fn deform_conv(
         offset_groups > 0 && channels.is_multiple_of(offset_groups),
         "{channels} channels do not fall into {offset_groups} offset groups"
     );
-    for (name, operand, per_tap) in [("offsets", Some(&offset), axes), ("a mask", mask.as_ref(), 1)] {
-        let expected = [&[batch, checked_count(&[offset_groups, taps, per_tap])?], &shape[2..]].concat();
+    for (name, operand, per_tap) in [("offsets", Some(&offset), axes), ("a mask", mask.as_ref(), 1)]
+    {
+        let expected =
+            [&[batch, checked_count(&[offset_groups, taps, per_tap])?], &shape[2..]].concat();
         if let Some(operand) = operand {
-            ensure!(operand.shape() == expected, "expected {name} of shape {expected:?}, found {:?}", operand.shape());
+            ensure!(
+                operand.shape() == expected,
+                "expected {name} of shape {expected:?}, found {:?}",
+                operand.shape()
+            );
         }
     }
     if x.count() == 0 || shape.contains(&0) {
@@ -43,7 +50,8 @@ pub fn deform_conv(
     let offset = offset.widened()?.reshape(&[images, taps, axes, positions])?;
     let mask = mask.map(|mask| mask.widened()?.reshape(&[images, taps, positions])).transpose()?;
     let grouped = [&[images, channels / offset_groups], &x.shape()[2..]].concat();
-    let sampler = GridSampler { mode: GridMode::Linear, padding: GridPadding::Zeros, align_corners: true };
+    let sampler =
+        GridSampler { mode: GridMode::Linear, padding: GridPadding::Zeros, align_corners: true };
     let pixels = sampler.pixels(x.widened()?.reshape(&grouped)?)?;
     let (tap_steps, position_steps) = (strides_of(&weight.shape()[2..]), strides_of(&shape[2..]));
     let filters = weight.widened()?.reshape(&[groups, shape[1] / groups, depth])?;
@@ -51,16 +59,28 @@ pub fn deform_conv(
         let points = taps * positions.len();
         let coordinate = |(axis, slide): (usize, &Slide)| {
             let regular = |point: usize| {
-                let (tap, position) = (point / positions.len(), positions.start + point % positions.len());
+                let (tap, position) =
+                    (point / positions.len(), positions.start + point % positions.len());
                 let within = tap / tap_steps[axis] % slide.kernel * slide.dilation;
-                (position / position_steps[axis] % slide.output * slide.stride + within) as f64 - slide.pad_begin as f64
+                (position / position_steps[axis] % slide.output * slide.stride + within) as f64
+                    - slide.pad_begin as f64
             };
-            let regular = offset.beside(offset.element(), &[points], Vec::from_iter((0..points).map(regular)))?;
-            offset.part(3, positions.clone())?.narrow(2, axis, 1)?.reshape(&[images, points])?.add(regular)
+            let regular = offset.beside(
+                offset.element(),
+                &[points],
+                Vec::from_iter((0..points).map(regular)),
+            )?;
+            offset
+                .part(3, positions.clone())?
+                .narrow(2, axis, 1)?
+                .reshape(&[images, points])?
+                .add(regular)
         };
-        let mut samples = pixels.sample(slides.iter().enumerate().map(coordinate).collect::<Result<_>>()?)?;
+        let mut samples =
+            pixels.sample(slides.iter().enumerate().map(coordinate).collect::<Result<_>>()?)?;
         if let Some(mask) = &mask {
-            samples = samples.mul(mask.part(2, positions.clone())?.reshape(&[images, points, 1])?)?;
+            samples =
+                samples.mul(mask.part(2, positions.clone())?.reshape(&[images, points, 1])?)?;
         }
         let columns = samples.swap_axes(1, 2)?.reshape(&[batch, groups, depth, positions.len()])?;
         mat_mul(filters.clone(), columns, Epilogue::NONE)

@@ -16,6 +16,8 @@ pub struct ConvLayer<'a> {
 /// One layer after the other. A kernel need never hold the whole of the large image between them.
 pub fn conv_pair(x: Value, first: ConvLayer, second: ConvLayer) -> Result<Value> {
     try_tuned!(conv_pair(&x, &first, &second));
-    let apply = |x, layer: ConvLayer| conv(x, layer.weight, layer.bias, layer.window, layer.groups, layer.epilogue);
+    let apply = |x, layer: ConvLayer| {
+        conv(x, layer.weight, layer.bias, layer.window, layer.groups, layer.epilogue)
+    };
     apply(apply(x, first)?, second)
 }

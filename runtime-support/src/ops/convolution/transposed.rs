@@ -1,14 +1,17 @@
 //! Transposed convolution.
 //!
-//! Along an axis, every `stride`th result meets the same taps of the kernel. Each such phase is an ordinary
-//! convolution, and one [`conv`] computes as channels all phases that read the same inputs. So no product is spent on
-//! the gaps between inputs, and no result feels an input that does not reach it.
+//! Along an axis, every `stride`th result meets the same taps of the kernel. Each such phase is an
+//! ordinary convolution, and one [`conv`] computes as channels all phases that read the same
+//! inputs. So no product is spent on the gaps between inputs, and no result feels an input that
+//! does not reach it.
 
 use alloc::collections::BTreeMap;
 
 use super::{conv, expect_bias, expect_same_floats, with_bias, with_kernel};
 use crate::axes::{checked_count, strides_of};
-use crate::ops::{AutoPad, Epilogue, Slide, Window, channels_to_back, image_shape, with_channels_second};
+use crate::ops::{
+    AutoPad, Epilogue, Slide, Window, channels_to_back, image_shape, with_channels_second,
+};
 use crate::prelude::*;
 use crate::value::Stride;
 
@@ -22,7 +25,8 @@ pub fn conv_transpose(
     output_shape: &[usize],
 ) -> Result<Value> {
     expect_same_floats(&x, &weight)?;
-    let slides = with_kernel(window, &x, &weight)?.under(x.shape(), output_padding, output_shape)?;
+    let slides =
+        with_kernel(window, &x, &weight)?.under(x.shape(), output_padding, output_shape)?;
     let (element, channels) = (x.element(), x.shape()[1]);
     ensure!(
         groups > 0 && weight.shape()[0] == channels && channels.is_multiple_of(groups),
@@ -37,8 +41,10 @@ pub fn conv_transpose(
         return with_bias(x.widened()?.full(&shape, 0.0)?, bias)?.cast(element);
     }
 
-    let (axes, bias) = (Vec::from_iter(slides.iter().map(Axis::of)), bias.map(Value::widened).transpose()?);
-    let wanted = axes.iter().zip(&slides).map(|(axis, slide)| Stride::run(axis.skipped, slide.input));
+    let (axes, bias) =
+        (Vec::from_iter(slides.iter().map(Axis::of)), bias.map(Value::widened).transpose()?);
+    let wanted =
+        axes.iter().zip(&slides).map(|(axis, slide)| Stride::run(axis.skipped, slide.input));
     let wanted = Vec::from_iter(shape[..2].iter().map(|&size| Stride::run(0, size)).chain(wanted));
     let y = Spread { x: x.widened()?, weight, bias, groups, axes }.interleaved(&[])?;
     with_channels_second(y)?.slice(&wanted)?.cast(element)
@@ -56,7 +62,8 @@ struct Axis {
 #[derive(Clone)]
 struct Phases {
     count: usize,
-    /// Phase by phase, the indices in the kernel that the convolution's taps stand for. There may be none.
+    /// Phase by phase, the indices in the kernel that the convolution's taps stand for. There may
+    /// be none.
     sources: Vec<usize>,
     dilation: usize,
     pads: [usize; 2],
@@ -64,16 +71,21 @@ struct Phases {
 
 impl Axis {
     fn of(slide: &Slide) -> Self {
-        let Slide { input: results, output: inputs, kernel, stride, dilation, pad_begin, .. } = *slide;
+        let Slide { input: results, output: inputs, kernel, stride, dilation, pad_begin, .. } =
+            *slide;
         // An index of the kernel sends an input to one phase, so many rows further on.
         let shift = |index: usize| index * dilation / stride;
         let mut by_phase = BTreeMap::<usize, Vec<usize>>::new();
-        (0..kernel).rev().for_each(|index| by_phase.entry(index * dilation % stride).or_default().push(index));
+        (0..kernel)
+            .rev()
+            .for_each(|index| by_phase.entry(index * dilation % stride).or_default().push(index));
         let reach = |sources: &[usize]| [shift(sources[0]), shift(sources[sources.len() - 1])];
         let reaches = || by_phase.values().map(|sources| reach(sources));
         // With these rows, no convolution needs a negative pad.
         let first = reaches().fold(pad_begin / stride, |first, [most, _]| first.min(most));
-        let end = reaches().fold((pad_begin + results).div_ceil(stride), |end, [_, least]| end.max(inputs + least));
+        let end = reaches().fold((pad_begin + results).div_ceil(stride), |end, [_, least]| {
+            end.max(inputs + least)
+        });
 
         let unreached = |count| Phases { count, sources: vec![], dilation: 1, pads: [0; 2] };
         let (mut runs, mut next) = (Vec::<Phases>::new(), 0);
@@ -82,7 +94,9 @@ impl Axis {
             next = phase + 1;
             let [most, least] = reach(sources);
             let pads = [most - first, end - least - inputs];
-            if let Some(run) = runs.last_mut().filter(|run| !run.sources.is_empty() && run.pads == pads) {
+            if let Some(run) =
+                runs.last_mut().filter(|run| !run.sources.is_empty() && run.pads == pads)
+            {
                 run.count += 1;
                 run.sources.extend(sources);
             } else {
@@ -105,19 +119,25 @@ struct Spread {
 }
 
 impl Spread {
-    /// With channels last, the results of the phases that are `chosen` for the last axes, which are still among the
-    /// channels, and of all phases of the others. The last axis needs no copy if it has one run.
+    /// With channels last, the results of the phases that are `chosen` for the last axes, which are
+    /// still among the channels, and of all phases of the others. The last axis needs no copy if it
+    /// has one run.
     fn interleaved(&self, chosen: &[&Phases]) -> Result<Value> {
-        let Some(axis) = (self.axes.len() - chosen.len()).checked_sub(1) else { return self.convolved(chosen) };
+        let Some(axis) = (self.axes.len() - chosen.len()).checked_sub(1) else {
+            return self.convolved(chosen);
+        };
         let (mut parts, mut shape) = (Vec::new(), Vec::new());
         for run in &self.axes[axis].runs {
             let y = self.interleaved(&[&[run], chosen].concat())?;
             shape = y.shape().to_vec();
             let (outer, inner) = shape[..y.rank() - 1].split_at(axis + 2);
-            let ([outer, inner], last) = ([outer, inner].map(|sizes| sizes.iter().product::<usize>()), y.rank() - 1);
+            let ([outer, inner], last) =
+                ([outer, inner].map(|sizes| sizes.iter().product::<usize>()), y.rank() - 1);
             shape[last] /= run.count;
-            parts
-                .push(y.reshape(&[outer, inner * self.groups, run.count, shape[last] / self.groups])?.swap_axes(1, 2)?);
+            parts.push(
+                y.reshape(&[outer, inner * self.groups, run.count, shape[last] / self.groups])?
+                    .swap_axes(1, 2)?,
+            );
         }
         let y = Value::concat(parts, 1)?;
         shape[axis + 1] *= y.shape()[1];
@@ -126,15 +146,20 @@ impl Spread {
 
     /// For one run of each axis, `[batch, rows…, groups × phases… × filters]`.
     fn convolved(&self, runs: &[&Phases]) -> Result<Value> {
-        let (groups, [all_channels, filters]) = (self.groups, [0, 1].map(|axis| self.weight.shape()[axis]));
-        let by_phase = [groups, checked_count(&Vec::from_iter(runs.iter().map(|run| run.count)))?, filters];
+        let (groups, [all_channels, filters]) =
+            (self.groups, [0, 1].map(|axis| self.weight.shape()[axis]));
+        let by_phase =
+            [groups, checked_count(&Vec::from_iter(runs.iter().map(|run| run.count)))?, filters];
         let outputs = checked_count(&by_phase)?;
-        let repeated = |bias: Value| bias.reshape(&[groups, 1, filters])?.expand(&by_phase)?.reshape(&[outputs]);
+        let repeated = |bias: Value| {
+            bias.reshape(&[groups, 1, filters])?.expand(&by_phase)?.reshape(&[outputs])
+        };
         let bias = self.bias.clone().map(repeated).transpose()?;
         let taps = Vec::from_iter(runs.iter().map(|run| run.sources.len() / run.count));
         if taps.contains(&0) {
             let rows = self.axes.iter().map(|axis| axis.rows);
-            let shape = Vec::from_iter([self.x.shape()[0]].into_iter().chain(rows).chain([outputs]));
+            let shape =
+                Vec::from_iter([self.x.shape()[0]].into_iter().chain(rows).chain([outputs]));
             return bias.map_or_else(|| self.x.scalar(0.0), Ok)?.expand(&shape);
         }
 
@@ -143,26 +168,39 @@ impl Spread {
         let weight = self.weight.kept((groups, sources.clone()), || {
             let (sources, shape) = (sources.clone(), shape.clone());
             let element = self.x.element();
-            self.weight.deferred(element, &shape.clone(), move |all| filters_of(all, groups, &sources)?.reshape(&shape))
+            self.weight.deferred(element, &shape.clone(), move |all| {
+                filters_of(all, groups, &sources)?.reshape(&shape)
+            })
         })?;
         let dilations = Vec::from_iter(runs.iter().map(|run| run.dilation));
         let pads = [0, 1].map(|end| Vec::from_iter(runs.iter().map(|run| run.pads[end]))).concat();
         let (auto_pad, ceil_mode) = (AutoPad::Notset, false);
-        let window = Window { kernel: &[], strides: &[], dilations: &dilations, pads: &pads, auto_pad, ceil_mode };
+        let window = Window {
+            kernel: &[],
+            strides: &[],
+            dilations: &dilations,
+            pads: &pads,
+            auto_pad,
+            ceil_mode,
+        };
         channels_to_back(conv(self.x.clone(), weight, bias, window, groups, Epilogue::NONE)?)
     }
 }
 
-/// From `[groups × channels, filters, kernel…]` to `[groups, phases, filters, channels, taps]`, by the sources and the
-/// number of phases along each axis.
+/// From `[groups × channels, filters, kernel…]` to `[groups, phases, filters, channels, taps]`, by
+/// the sources and the number of phases along each axis.
 fn filters_of(weight: Value, groups: usize, runs: &[(Vec<usize>, usize)]) -> Result<Value> {
-    let (channels, filters, kernel) = (weight.shape()[0] / groups, weight.shape()[1], weight.shape()[2..].to_vec());
-    let (counts, taps): (Vec<_>, Vec<_>) = runs.iter().map(|(sources, count)| (*count, sources.len() / count)).unzip();
-    let [phase_count, tap_count, size] = [&counts, &taps, &kernel].map(|sizes| sizes.iter().product::<usize>());
+    let (channels, filters, kernel) =
+        (weight.shape()[0] / groups, weight.shape()[1], weight.shape()[2..].to_vec());
+    let (counts, taps): (Vec<_>, Vec<_>) =
+        runs.iter().map(|(sources, count)| (*count, sources.len() / count)).unzip();
+    let [phase_count, tap_count, size] =
+        [&counts, &taps, &kernel].map(|sizes| sizes.iter().product::<usize>());
     let (phase_steps, tap_steps) = (strides_of(&counts), strides_of(&taps));
     let source = |at: usize| {
         runs.iter().enumerate().fold(0, |outer, (axis, (sources, count))| {
-            let (phase, tap) = (at / tap_count / phase_steps[axis] % count, at / tap_steps[axis] % taps[axis]);
+            let (phase, tap) =
+                (at / tap_count / phase_steps[axis] % count, at / tap_steps[axis] % taps[axis]);
             outer * kernel[axis] + sources[phase * taps[axis] + tap]
         })
     };

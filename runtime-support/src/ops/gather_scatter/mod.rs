@@ -42,11 +42,16 @@ pub fn gather_elements(x: Value, indices: Value, axis: i64) -> Result<Value> {
         return x.reshape(&[count])?.take(0, &offsets)?.reshape(&shape);
     }
     let size = x.shape()[axis];
-    let lanes: Vec<_> = resized(&shape, axis, size).into_iter().map(|len| Stride::run(0, len)).collect();
-    x.slice(&lanes)?.index_with(indices.counted_from_front(size)?, &shape, |is_float, x, indices| match is_float {
-        true => Dispatch::float_gather(axis, x, indices),
-        false => Dispatch::int_gather(axis, x, indices),
-    })
+    let lanes: Vec<_> =
+        resized(&shape, axis, size).into_iter().map(|len| Stride::run(0, len)).collect();
+    x.slice(&lanes)?.index_with(
+        indices.counted_from_front(size)?,
+        &shape,
+        |is_float, x, indices| match is_float {
+            true => Dispatch::float_gather(axis, x, indices),
+            false => Dispatch::int_gather(axis, x, indices),
+        },
+    )
 }
 
 /// `x` as a matrix whose rows hold the axes from `axis` on.
@@ -75,7 +80,9 @@ impl Slices {
         let mut rows = x.vector(0..grid[0])?.along(0, 3)?;
         let columns = indices.clone().reshape(&[grid[0], grid[1], depth])?;
         for (column, &size) in indexed.iter().enumerate() {
-            rows = rows.mul(size as f64)?.add(columns.clone().narrow(2, column, 1)?.counted_from_front(size)?)?;
+            rows = rows
+                .mul(size as f64)?
+                .add(columns.clone().narrow(2, column, 1)?.counted_from_front(size)?)?;
         }
         let shape = [tuples, slice].concat();
         Ok(Self { axes: batch_dims + depth, rows: rows.expand(&grid)?, shape })
@@ -109,9 +116,19 @@ pub(super) fn axis_or_flattened(x: Value, axis: Option<i64>) -> Result<(Value, u
 }
 
 /// An index out of range marks no class. Unless it `wraps`, that includes every negative one.
-pub fn one_hot(indices: Value, depth: Value, values: Value, axis: i64, wraps: bool) -> Result<Value> {
+pub fn one_hot(
+    indices: Value,
+    depth: Value,
+    values: Value,
+    axis: i64,
+    wraps: bool,
+) -> Result<Value> {
     depth.expect_one_element()?;
-    ensure!(values.shape() == [2], "expected an off and an on value, found shape {:?}", values.shape());
+    ensure!(
+        values.shape() == [2],
+        "expected an off and an on value, found shape {:?}",
+        values.shape()
+    );
     let (depth, rank) = (checked_count(&depth.cast(Element::I64)?.sizes()?)?, indices.rank() + 1);
     let (axis, mut shape) = (axis_of(axis, rank)?, indices.shape().to_vec());
     shape.insert(axis, 1);
@@ -119,7 +136,8 @@ pub fn one_hot(indices: Value, depth: Value, values: Value, axis: i64, wraps: bo
 
     let mut indices = indices.cast(Element::I64)?.reshape(&shape)?;
     if wraps {
-        indices = indices.clone().less(0.0)?.choose(depth as f64, indices.scalar(0.0)?)?.add(indices)?;
+        indices =
+            indices.clone().less(0.0)?.choose(depth as f64, indices.scalar(0.0)?)?.add(indices)?;
     }
     let classes = indices.vector(0..depth)?.along(axis, rank)?;
     indices.equal(classes)?.choose(values.clone().narrow(0, 1, 1)?, values.narrow(0, 0, 1)?)

@@ -48,11 +48,17 @@ pub fn scatter_elements(
     scatter_rows(as_rows(x, shape.len())?, &targets, updates, reduction)?.reshape(&shape)
 }
 
-pub fn scatter_nd(x: Value, indices: Value, updates: Value, reduction: ScatterReduction) -> Result<Value> {
+pub fn scatter_nd(
+    x: Value,
+    indices: Value,
+    updates: Value,
+    reduction: ScatterReduction,
+) -> Result<Value> {
     let shape = x.shape().to_vec();
     let slices = Slices::of(&x, indices, 0)?;
     expect_updates(&updates, &slices.shape)?;
-    scatter_rows(as_rows(x, slices.axes)?, &slices.rows.sizes()?, updates, reduction)?.reshape(&shape)
+    scatter_rows(as_rows(x, slices.axes)?, &slices.rows.sizes()?, updates, reduction)?
+        .reshape(&shape)
 }
 
 /// Writes `update` into `cache` along `axis`, from a start of its own for each item of the batch.
@@ -65,13 +71,19 @@ pub fn tensor_scatter(
 ) -> Result<Value> {
     let (axis, shape) = (cache.axis(axis)?, cache.shape().to_vec());
     ensure!(axis > 0, "the axis of the sequence cannot be that of the batch");
-    let (size, len) = (shape[axis], update.shape().get(axis).map_or(0, |&len| len.min(shape[axis])));
+    let (size, len) =
+        (shape[axis], update.shape().get(axis).map_or(0, |&len| len.min(shape[axis])));
     expect_updates(&update, &resized(&shape, axis, len))?;
     if update.count() == 0 {
         return Ok(cache);
     }
     let starts = starts.map_or_else(|| Ok(vec![0; shape[0]]), |starts| starts.ints())?;
-    ensure!(starts.len() == shape[0], "expected {} write indices, found {}", shape[0], starts.len());
+    ensure!(
+        starts.len() == shape[0],
+        "expected {} write indices, found {}",
+        shape[0],
+        starts.len()
+    );
 
     let (lanes, mut targets) = (shape[1..axis].iter().product::<usize>(), Vec::new());
     for (item, start) in starts.into_iter().enumerate() {
@@ -82,16 +94,27 @@ pub fn tensor_scatter(
             targets.extend((start..start + len).map(|at| lane * size + at % size));
         }
     }
-    scatter_rows(as_rows(cache, axis + 1)?, &targets, update, ScatterReduction::None)?.reshape(&shape)
+    scatter_rows(as_rows(cache, axis + 1)?, &targets, update, ScatterReduction::None)?
+        .reshape(&shape)
 }
 
 fn expect_updates(updates: &Value, shape: &[usize]) -> Result<()> {
-    ensure!(updates.shape() == shape, "expected updates of shape {shape:?}, found {:?}", updates.shape());
+    ensure!(
+        updates.shape() == shape,
+        "expected updates of shape {shape:?}, found {:?}",
+        updates.shape()
+    );
     Ok(())
 }
 
-/// Joins a row of `updates` to each of the rows `targets` of a matrix. They must be in range, and may repeat.
-fn scatter_rows(x: Value, targets: &[usize], updates: Value, reduction: ScatterReduction) -> Result<Value> {
+/// Joins a row of `updates` to each of the rows `targets` of a matrix. They must be in range, and
+/// may repeat.
+fn scatter_rows(
+    x: Value,
+    targets: &[usize],
+    updates: Value,
+    reduction: ScatterReduction,
+) -> Result<Value> {
     let element = x.element();
     updates.expect_element(element)?;
     if updates.count() == 0 {
@@ -122,15 +145,27 @@ fn by_target(targets: &[usize]) -> Vec<(usize, usize)> {
 /// Each target once, with the last of its updates.
 fn last_of_each(targets: &[usize], updates: Value) -> Result<(Vec<usize>, Value)> {
     let pairs = by_target(targets);
-    let (distinct, rows): (Vec<_>, Vec<_>) = pairs.chunk_by(|a, b| a.0 == b.0).map(|run| run[run.len() - 1]).unzip();
-    Ok(if distinct.len() == targets.len() { (targets.to_vec(), updates) } else { (distinct, updates.take(0, &rows)?) })
+    let (distinct, rows): (Vec<_>, Vec<_>) =
+        pairs.chunk_by(|a, b| a.0 == b.0).map(|run| run[run.len() - 1]).unzip();
+    Ok(if distinct.len() == targets.len() {
+        (targets.to_vec(), updates)
+    } else {
+        (distinct, updates.take(0, &rows)?)
+    })
 }
 
-/// Each target once, with all its updates combined. Each round halves their number, however uneven the targets are.
-fn merged(targets: Vec<usize>, updates: Value, reduction: ScatterReduction) -> Result<(Vec<usize>, Value)> {
+/// Each target once, with all its updates combined. Each round halves their number, however uneven
+/// the targets are.
+fn merged(
+    targets: Vec<usize>,
+    updates: Value,
+    reduction: ScatterReduction,
+) -> Result<(Vec<usize>, Value)> {
     let sorted = by_target(&targets);
-    let (pairs, singles): (Vec<_>, Vec<_>) =
-        sorted.chunk_by(|a, b| a.0 == b.0).flat_map(|run| run.chunks(2)).partition(|group| group.len() == 2);
+    let (pairs, singles): (Vec<_>, Vec<_>) = sorted
+        .chunk_by(|a, b| a.0 == b.0)
+        .flat_map(|run| run.chunks(2))
+        .partition(|group| group.len() == 2);
     if pairs.is_empty() {
         return Ok((targets, updates));
     }
@@ -150,15 +185,26 @@ fn replace_rows(x: Value, targets: &[usize], updates: Value) -> Result<Value> {
         return Value::concat(vec![x, updates], 0)?.take(0, &sources);
     }
     if x.kind() == Kind::Bool {
-        return replace_rows(x.cast(Element::I32)?, targets, updates.cast(Element::I32)?)?.cast(Element::Bool);
+        return replace_rows(x.cast(Element::I32)?, targets, updates.cast(Element::I32)?)?
+            .cast(Element::Bool);
     }
     update_on_device(x, targets, updates, IndexingUpdateOp::Assign)
 }
 
-fn update_on_device(x: Value, targets: &[usize], updates: Value, update: IndexingUpdateOp) -> Result<Value> {
+fn update_on_device(
+    x: Value,
+    targets: &[usize],
+    updates: Value,
+    update: IndexingUpdateOp,
+) -> Result<Value> {
     always_tuned!([&x, &updates] => update_rows(x, targets, &updates, matches!(update, IndexingUpdateOp::Add)));
-    let assign = if x.element().is_float() { Dispatch::float_select_assign } else { Dispatch::int_select_assign };
-    let (targets, updates) = (x.vector(targets.iter().copied())?.into_tensor()?, updates.into_tensor()?);
+    let assign = if x.element().is_float() {
+        Dispatch::float_select_assign
+    } else {
+        Dispatch::int_select_assign
+    };
+    let (targets, updates) =
+        (x.vector(targets.iter().copied())?.into_tensor()?, updates.into_tensor()?);
     let shape = x.shape().to_vec();
     x.apply(&shape, |x| assign(x, 0, targets, updates, update))
 }

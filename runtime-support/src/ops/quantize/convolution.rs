@@ -3,7 +3,8 @@
 use super::{Centred, Quantized, Quantizer, lone_scale, mat_mul_integer};
 use crate::axes::{checked_count, resized};
 use crate::ops::{
-    Slide, Window, conv_geometry, plain_conv, pooled, transpose, with_channels_last, with_channels_second,
+    Slide, Window, conv_geometry, plain_conv, pooled, transpose, with_channels_last,
+    with_channels_second,
 };
 use crate::prelude::*;
 
@@ -49,11 +50,20 @@ pub fn q_linear_conv(
     with_channels_second(to.apply(y.cast(Element::F32)?.mul(factor)?)?)
 }
 
-fn sums([x, weight]: [Centred; 2], slides: &[Slide], shape: &[usize], groups: usize) -> Result<Value> {
+fn sums(
+    [x, weight]: [Centred; 2],
+    slides: &[Slide],
+    shape: &[usize],
+    groups: usize,
+) -> Result<Value> {
     let (x_zero, weight_zero, x, weight) = (x.zero()?, weight.zero()?, x.codes, weight.codes);
     let (filters, per_group) = (shape[1], weight.shape()[1]);
     for (codes, zero) in [(x, &x_zero), (weight, &weight_zero)] {
-        ensure!(matches!(codes.element(), Element::U8 | Element::I8), "expected bytes, found {}", codes.element());
+        ensure!(
+            matches!(codes.element(), Element::U8 | Element::I8),
+            "expected bytes, found {}",
+            codes.element()
+        );
         zero.expect_element(codes.element())?;
     }
     x_zero.expect_one_element()?;
@@ -63,23 +73,38 @@ fn sums([x, weight]: [Centred; 2], slides: &[Slide], shape: &[usize], groups: us
     }
 
     let (depth, width) = (weight.count() / filters, filters / groups);
-    // A depthwise convolution would be one tiny product for each channel. It sums plainly, so floats are exact too.
+    // A depthwise convolution would be one tiny product for each channel. It sums plainly, so
+    // floats are exact too.
     if groups > 1 && [per_group, width] == [1, 1] && depth <= EXACT_TERMS && slides.len() <= 2 {
-        let less = |codes: &Value, zero: Value| codes.clone().cast(Element::F32)?.sub(zero.cast(Element::F32)?);
+        let less = |codes: &Value, zero: Value| {
+            codes.clone().cast(Element::F32)?.sub(zero.cast(Element::F32)?)
+        };
         let (x, weight) = (less(x, x_zero)?, less(weight, filter_zeros.along(0, weight.rank())?)?);
-        return with_channels_last(plain_conv(x, weight, slides, groups, shape)?)?.cast(Element::I32);
+        return with_channels_last(plain_conv(x, weight, slides, groups, shape)?)?
+            .cast(Element::I32);
     }
     checked_count(&resized(shape, 1, depth))?;
     let product = |group: usize| {
         let rows = patches(x.clone().narrow(1, group * per_group, per_group)?, slides, &x_zero)?;
-        let matrix = || transpose(weight.clone().narrow(0, group * width, width)?, None)?.reshape(&[depth, width]);
+        let matrix = || {
+            transpose(weight.clone().narrow(0, group * width, width)?, None)?
+                .reshape(&[depth, width])
+        };
         let zero = filter_zeros.clone().narrow(0, group * width, width)?;
-        mat_mul_integer(rows, weight.kept(("filters", groups, group), matrix)?, Some(x_zero.clone()), Some(zero))
+        mat_mul_integer(
+            rows,
+            weight.kept(("filters", groups, group), matrix)?,
+            Some(x_zero.clone()),
+            Some(zero),
+        )
     };
     Value::concat((0..groups).map(product).collect::<Result<_>>()?, shape.len() - 1)
 }
 
-/// What the window covers at each position, along the last axis. The order is that of a filter with its axes reversed.
+/// What the window covers at each position, along the last axis. The order is that of a filter with
+/// its axes reversed.
 fn patches(x: Value, slides: &[Slide], filler: &Value) -> Result<Value> {
-    with_channels_last(pooled(x, slides, filler, |so_far, tap| Value::concat(vec![so_far, tap], 1))?)
+    with_channels_last(pooled(x, slides, filler, |so_far, tap| {
+        Value::concat(vec![so_far, tap], 1)
+    })?)
 }

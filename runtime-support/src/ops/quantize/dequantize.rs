@@ -1,4 +1,5 @@
-//! DequantizeLinear. A weight stays in its codes until it is packed, or for good if it is only gathered from.
+//! DequantizeLinear. A weight stays in its codes until it is packed, or for good if it is only
+//! gathered from.
 
 use super::Granularity;
 use crate::prelude::*;
@@ -15,13 +16,17 @@ pub fn dequantize_linear(
     if !x.is_unloaded() {
         return Dequantization { codes: x, scale, zero_point, granularity, to }.compute();
     }
-    zero_point.iter().chain([&scale]).try_for_each(|parameter| granularity.axis_of(parameter, &x).map(drop))?;
+    zero_point
+        .iter()
+        .chain([&scale])
+        .try_for_each(|parameter| granularity.axis_of(parameter, &x).map(drop))?;
     let weight = || {
         let (codes, scale, zero_point) =
             (x.own_handle(), scale.own_handle(), zero_point.as_ref().map(Value::own_handle));
         x.by_recipe(to, x.shape(), Dequantization { codes, scale, zero_point, granularity, to })
     };
-    // The branches of an If then share one packed form. Only the first use is kept, since a scale may be an input.
+    // The branches of an If then share one packed form. Only the first use is kept, since a scale
+    // may be an input.
     let operands = (scale.identity(), zero_point.as_ref().map(Value::identity), granularity, to);
     let (first_operands, first) = x.derived((), || Ok((operands.clone(), weight())))?;
     Ok(if *first_operands == operands { first.clone() } else { weight() })
@@ -53,9 +58,9 @@ impl Dequantization {
         let Granularity { axis: own_axis, block_size } = self.granularity;
         let cuts_blocks = block_size > 0 && self.codes.axis(own_axis) == Ok(axis);
         let taken = |parameter: &Value| match self.granularity.axis_of(parameter, &self.codes)? {
-            Some(_) if cuts_blocks => {
-                parameter.clone().take(axis, &Vec::from_iter(indices.iter().map(|index| index / block_size)))
-            }
+            Some(_) if cuts_blocks => parameter
+                .clone()
+                .take(axis, &Vec::from_iter(indices.iter().map(|index| index / block_size))),
             Some(_) if block_size > 0 => parameter.clone().take(axis, indices),
             Some(own_axis) if own_axis == axis => parameter.clone().take(0, indices),
             _ => Ok(parameter.clone()),
@@ -65,7 +70,10 @@ impl Dequantization {
             scale: taken(&self.scale)?,
             zero_point: self.zero_point.as_ref().map(taken).transpose()?,
             // Each slice that is taken from the blocks has a scale to itself.
-            granularity: Granularity { axis: own_axis, block_size: if cuts_blocks { 1 } else { block_size } },
+            granularity: Granularity {
+                axis: own_axis,
+                block_size: if cuts_blocks { 1 } else { block_size },
+            },
             to: self.to,
         })
     }

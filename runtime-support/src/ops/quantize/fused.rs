@@ -1,8 +1,10 @@
-//! Float operators together with the DequantizeLinear before them and the QuantizeLinear after them.
+//! Float operators together with the DequantizeLinear before them and the QuantizeLinear after
+//! them.
 
 use super::{Granularity, Quantized, Quantizer};
 use crate::ops::{
-    Activation, Epilogue, Reduction, Window, activate, conv_geometry, global_pool, mat_mul, max_pool, plain_conv,
+    Activation, Epilogue, Reduction, Window, activate, conv_geometry, global_pool, mat_mul,
+    max_pool, plain_conv,
 };
 use crate::prelude::*;
 
@@ -27,11 +29,16 @@ pub fn quantized_conv(
         &epilogue,
         to.as_ref()
     ));
-    let (x, weight) = (x.dequantized(Granularity::PER_TENSOR)?, weight.dequantized(Granularity::along(0))?);
-    Quantizer::apply_any(to.as_ref(), epilogue.apply(plain_conv(x, weight, &slides, groups, &shape)?)?)
+    let (x, weight) =
+        (x.dequantized(Granularity::PER_TENSOR)?, weight.dequantized(Granularity::along(0))?);
+    Quantizer::apply_any(
+        to.as_ref(),
+        epilogue.apply(plain_conv(x, weight, &slides, groups, &shape)?)?,
+    )
 }
 
-/// MatMul by a matrix, or Gemm without its factors. `b` has one scale, or one for each column of the result.
+/// MatMul by a matrix, or Gemm without its factors. `b` has one scale, or one for each column of
+/// the result.
 pub fn quantized_mat_mul(
     a: Quantized,
     b: Quantized,
@@ -41,7 +48,10 @@ pub fn quantized_mat_mul(
     to: Option<Quantizer>,
 ) -> Result<Value> {
     if let Some(c) = &c {
-        c.expect_stretches_to(&[a.codes.dims::<2>()?[0], b.codes.dims::<2>()?[usize::from(!transposes_b)]])?;
+        c.expect_stretches_to(&[
+            a.codes.dims::<2>()?[0],
+            b.codes.dims::<2>()?[usize::from(!transposes_b)],
+        ])?;
     }
     let epilogue = epilogue.after(c);
     try_tuned!(scaled_mat_mul_integer(
@@ -53,7 +63,10 @@ pub fn quantized_mat_mul(
     ));
     let b = b.dequantized(Granularity::along((!transposes_b).into()))?;
     let b = if transposes_b { b.swap_axes(0, 1)? } else { b };
-    Quantizer::apply_any(to.as_ref(), mat_mul(a.dequantized(Granularity::PER_TENSOR)?, b, epilogue)?)
+    Quantizer::apply_any(
+        to.as_ref(),
+        mat_mul(a.dequantized(Granularity::PER_TENSOR)?, b, epilogue)?,
+    )
 }
 
 /// What [`requantize`] does with a second operand.
@@ -64,7 +77,12 @@ pub enum Combine {
 }
 
 /// `to(activation(combine(x)))`, for operands with one scale each.
-pub fn requantize(x: Quantized, combine: Combine, activation: Activation, to: Quantizer) -> Result<Value> {
+pub fn requantize(
+    x: Quantized,
+    combine: Combine,
+    activation: Activation,
+    to: Quantizer,
+) -> Result<Value> {
     try_tuned!(requantize(&x, &combine, activation, &to));
     let x = x.dequantized(Granularity::PER_TENSOR)?;
     let combined = match combine {

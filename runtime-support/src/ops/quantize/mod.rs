@@ -44,8 +44,11 @@ impl Granularity {
         }
         let axis = x.axis(self.axis)?;
         let size = x.shape()[axis];
-        let expected =
-            if self.block_size == 0 { vec![size] } else { resized(x.shape(), axis, size.div_ceil(self.block_size)) };
+        let expected = if self.block_size == 0 {
+            vec![size]
+        } else {
+            resized(x.shape(), axis, size.div_ceil(self.block_size))
+        };
         ensure!(
             parameter.shape() == expected,
             "expected scales and zero points of shape {expected:?}, found {:?}",
@@ -59,7 +62,8 @@ impl Granularity {
         match (self.axis_of(&parameter, x)?, self.block_size) {
             (None, _) => parameter.reshape(&[]),
             (Some(axis), 0) => parameter.along(axis, x.rank()),
-            (Some(axis), size) => parameter.take(axis, &Vec::from_iter((0..x.shape()[axis]).map(|index| index / size))),
+            (Some(axis), size) => parameter
+                .take(axis, &Vec::from_iter((0..x.shape()[axis]).map(|index| index / size))),
         }
     }
 }
@@ -80,7 +84,12 @@ impl Quantize {
         Self { granularity: Granularity::PER_TENSOR, to: None, precision: None, saturate: true };
 }
 
-pub fn quantize_linear(x: Value, scale: Value, zero_point: Option<Value>, options: Quantize) -> Result<Value> {
+pub fn quantize_linear(
+    x: Value,
+    scale: Value,
+    zero_point: Option<Value>,
+    options: Quantize,
+) -> Result<Value> {
     Quantizer { scale, zero_point, options }.apply(x)
 }
 
@@ -103,7 +112,10 @@ impl Quantizer {
     }
 
     pub(crate) fn precision(&self) -> Element {
-        self.options.precision.or(Some(self.scale.element()).filter(|&scale| can_divide(scale))).unwrap_or(Element::F32)
+        self.options
+            .precision
+            .or(Some(self.scale.element()).filter(|&scale| can_divide(scale)))
+            .unwrap_or(Element::F32)
     }
 
     pub(crate) fn apply_any(quantizer: Option<&Self>, x: Value) -> Result<Value> {
@@ -111,11 +123,15 @@ impl Quantizer {
     }
 
     pub(crate) fn apply(&self, x: Value) -> Result<Value> {
-        let (Quantize { granularity, saturate, .. }, to, precision) = (self.options, self.element(), self.precision());
+        let (Quantize { granularity, saturate, .. }, to, precision) =
+            (self.options, self.element(), self.precision());
         let fits = to.kind() == Kind::Int && to.bits() <= 16 || to.is_float() && to.bits() <= 8;
         ensure!(fits, "expected a quantised type, found {to}");
         self.zero_point.iter().try_for_each(|zero_point| zero_point.expect_element(to))?;
-        ensure!(can_divide(precision), "expected a float of at least 16 bits as the precision, found {precision}");
+        ensure!(
+            can_divide(precision),
+            "expected a float of at least 16 bits as the precision, found {precision}"
+        );
         try_tuned!(quantize(&x, self));
 
         let divisor = granularity.spread(self.scale.clone().cast(precision)?.rounded()?, &x)?;
@@ -129,7 +145,8 @@ impl Quantizer {
             return y.cast_with(to, Narrowing { saturate, ..Narrowing::DEFAULT });
         }
         // As in ONNX Runtime, NaN becomes the lowest number.
-        let (lowest, highest) = (y.scalar(*to.int_range().start() as f64)?, y.scalar(*to.int_range().end() as f64)?);
+        let (lowest, highest) =
+            (y.scalar(*to.int_range().start() as f64)?, y.scalar(*to.int_range().end() as f64)?);
         y.clone().greater(&lowest)?.choose(y, lowest)?.min(highest)?.cast(to)
     }
 }

@@ -5,7 +5,12 @@ use crate::axes::{resized, stretches_to};
 use crate::ops::{Epilogue, mat_mul};
 use crate::prelude::*;
 
-pub fn mat_mul_integer(a: Value, b: Value, a_zero: Option<Value>, b_zero: Option<Value>) -> Result<Value> {
+pub fn mat_mul_integer(
+    a: Value,
+    b: Value,
+    a_zero: Option<Value>,
+    b_zero: Option<Value>,
+) -> Result<Value> {
     integer_product([Centred::new(&a, &a_zero), Centred::new(&b, &b_zero)])
 }
 
@@ -15,8 +20,9 @@ fn integer_product([a, b]: [Centred; 2]) -> Result<Value> {
 }
 
 fn centred_product([a, b]: [Centred; 2], element: Element) -> Result<Value> {
-    let less =
-        |codes: &Value, zero: Value| codes.clone().cast(element)?.sub(zero.cast(element)?.expand(codes.shape())?);
+    let less = |codes: &Value, zero: Value| {
+        codes.clone().cast(element)?.sub(zero.cast(element)?.expand(codes.shape())?)
+    };
     mat_mul(less(a.codes, per_row(a.zero()?, a.codes)?)?, less(b.codes, b.zero()?)?, Epilogue::NONE)
 }
 
@@ -39,12 +45,21 @@ pub fn scaled_mat_mul_integer(
     epilogue.apply(integer_product(operands)?.cast(Element::F32)?.mul(scale)?)
 }
 
-pub fn q_linear_mat_mul(a: Quantized, b: Quantized, scale: Value, zero_point: Value) -> Result<Value> {
+pub fn q_linear_mat_mul(
+    a: Quantized,
+    b: Quantized,
+    scale: Value,
+    zero_point: Value,
+) -> Result<Value> {
     let (operands, to) = ([a.centred(), b.centred()], Quantizer::of_steps(zero_point)?);
     let factor = product_scale(&a, &b)?.div(lone_scale(scale)?)?;
     try_tuned!(scaled_mat_mul_integer(operands, false, &factor, &Epilogue::NONE, Some(&to)));
     let has_floats = a.codes.element().is_float() || b.codes.element().is_float();
-    let sums = if has_floats { centred_product(operands, Element::F32)? } else { integer_product(operands)? };
+    let sums = if has_floats {
+        centred_product(operands, Element::F32)?
+    } else {
+        integer_product(operands)?
+    };
     to.apply(sums.cast(Element::F32)?.mul(factor)?)
 }
 

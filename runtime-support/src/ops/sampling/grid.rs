@@ -1,7 +1,10 @@
 //! Sampling at the points of a grid. Gradients reach both the image and the points.
 
 use crate::axes::{checked_count, strides_of};
-use crate::ops::{Epilogue, PadMode, channels_to_back, floor, image_shape, mat_mul, pad, round, with_channels_second};
+use crate::ops::{
+    Epilogue, PadMode, channels_to_back, floor, image_shape, mat_mul, pad, round,
+    with_channels_second,
+};
 use crate::prelude::*;
 
 #[derive(Clone, Copy)]
@@ -34,8 +37,16 @@ struct Tap {
 /// The grid's coordinates run from -1 to 1, and name the last axis first.
 pub fn grid_sample(x: Value, grid: Value, sampler: GridSampler) -> Result<Value> {
     let (element, axes) = (x.element(), x.rank().saturating_sub(2));
-    let fits = axes > 0 && grid.rank() == x.rank() && grid.shape()[0] == x.shape()[0] && grid.shape()[axes + 1] == axes;
-    ensure!(fits, "a grid of shape {:?} does not fit an input of shape {:?}", grid.shape(), x.shape());
+    let fits = axes > 0
+        && grid.rank() == x.rank()
+        && grid.shape()[0] == x.shape()[0]
+        && grid.shape()[axes + 1] == axes;
+    ensure!(
+        fits,
+        "a grid of shape {:?} does not fit an input of shape {:?}",
+        grid.shape(),
+        x.shape()
+    );
     grid.expect_float()?;
     let (batch, channels, outputs) = (x.shape()[0], x.shape()[1], grid.shape()[1..=axes].to_vec());
     let shape = image_shape(batch, channels, outputs.iter().copied())?;
@@ -44,21 +55,29 @@ pub fn grid_sample(x: Value, grid: Value, sampler: GridSampler) -> Result<Value>
     }
     ensure!(x.count() > 0, "cannot sample the empty shape {:?}", x.shape());
 
-    let outgrows_f32 = sampler.mode != GridMode::Nearest && element.bits() >= 32 && element != Element::F32;
+    let outgrows_f32 =
+        sampler.mode != GridMode::Nearest && element.bits() >= 32 && element != Element::F32;
     let working = if outgrows_f32 { Element::F64 } else { grid.element().widened() };
     let (sizes, points) = (x.shape()[2..].to_vec(), outputs.iter().product());
-    let pixels = sampler.pixels(if sampler.mode == GridMode::Nearest { x } else { x.cast(working)? })?;
+    let pixels =
+        sampler.pixels(if sampler.mode == GridMode::Nearest { x } else { x.cast(working)? })?;
     let grid = grid.reshape(&[batch, points, axes])?;
     let samples = grid.in_pieces(1, [points, pixels.cost()], &|points| {
         let part = grid.part(1, points.clone())?.cast(working)?;
         let coordinate = |(axis, &size): (usize, &usize)| {
-            let from_edge = part.clone().narrow(2, axes - 1 - axis, 1)?.reshape(&[batch, points.len()])?.add(1.0)?;
+            let from_edge = part
+                .clone()
+                .narrow(2, axes - 1 - axis, 1)?
+                .reshape(&[batch, points.len()])?
+                .add(1.0)?;
             match sampler.align_corners {
                 true => from_edge.mul((size as f64 - 1.0) / 2.0),
                 false => from_edge.mul(size as f64 / 2.0)?.sub(0.5),
             }
         };
-        pixels.sample(sizes.iter().enumerate().map(coordinate).collect::<Result<_>>()?)?.cast(element)
+        pixels
+            .sample(sizes.iter().enumerate().map(coordinate).collect::<Result<_>>()?)?
+            .cast(element)
     })?;
     with_channels_second(samples.reshape(&[&[batch], &outputs[..], &[channels]].concat())?)
 }
@@ -82,20 +101,30 @@ impl Pixels {
             GridMode::Linear => 2,
             GridMode::Cubic => 4,
         };
-        self.shape[0].saturating_mul(taps.saturating_pow(self.shape.len() as u32 - 2).saturating_add(self.shape[1]))
+        self.shape[0].saturating_mul(
+            taps.saturating_pow(self.shape.len() as u32 - 2).saturating_add(self.shape[1]),
+        )
     }
 
-    /// Takes a coordinate in pixels, of shape `[batch, points]`, for each spatial axis. Gives `[batch, points, channels]`.
+    /// Takes a coordinate in pixels, of shape `[batch, points]`, for each spatial axis. Gives
+    /// `[batch, points, channels]`.
     pub fn sample(&self, coordinates: Vec<Value>) -> Result<Value> {
-        let (Self { sampler, shape, rows, steps }, [batch, points]) = (self, coordinates[0].dims()?);
+        let (Self { sampler, shape, rows, steps }, [batch, points]) =
+            (self, coordinates[0].dims()?);
         let first = rows.vector((0..batch).map(|image| image * steps[0]))?.along(0, 2)?;
         let mut taps = vec![Tap { index: first, weight: None }];
         for (axis, coordinate) in coordinates.into_iter().enumerate() {
             let inner = sampler.taps(coordinate, shape[axis + 2], steps[axis + 1])?;
-            taps = taps.iter().flat_map(|outer| inner.iter().map(|tap| outer.join(tap))).collect::<Result<_>>()?;
+            taps = taps
+                .iter()
+                .flat_map(|outer| inner.iter().map(|tap| outer.join(tap)))
+                .collect::<Result<_>>()?;
         }
         let term = |Tap { index, weight }: &Tap| {
-            let picked = rows.clone().select_in_range(0, index.clone())?.reshape(&[batch, points, shape[1]])?;
+            let picked = rows
+                .clone()
+                .select_in_range(0, index.clone())?
+                .reshape(&[batch, points, shape[1]])?;
             let Some(weight) = weight else { return Ok(picked) };
             picked.mul(weight.clone().reshape(&[batch, points, 1])?)
         };
@@ -114,12 +143,19 @@ impl GridSampler {
             pixels = pad(pixels, pads, None, Some(axes), PadMode::Constant)?;
         }
         let steps = strides_of(&pixels.shape()[..=axes]);
-        Ok(Pixels { sampler: self, rows: pixels.reshape(&[shape[0] * steps[0], shape[1]])?, shape, steps })
+        Ok(Pixels {
+            sampler: self,
+            rows: pixels.reshape(&[shape[0] * steps[0], shape[1]])?,
+            shape,
+            steps,
+        })
     }
 
     /// The taps along one axis, whose pixels lie `step` rows apart.
     fn taps(&self, mut coordinate: Value, size: usize, step: usize) -> Result<Vec<Tap>> {
-        let tap = |index: Value, weight| Ok(Tap { index: self.inside(index, size)?.mul(step as f64)?, weight });
+        let tap = |index: Value, weight| {
+            Ok(Tap { index: self.inside(index, size)?.mul(step as f64)?, weight })
+        };
         if self.mode == GridMode::Nearest {
             return Ok(vec![tap(round(coordinate)?, None)?]);
         }
@@ -132,12 +168,16 @@ impl GridSampler {
         let short = past.scalar(1.0)?.sub(&past)?;
         let weights = match self.mode {
             GridMode::Cubic => {
-                let ([before, low], [after, high]) = (cubic_weights(&past, &short)?, cubic_weights(&short, &past)?);
+                let ([before, low], [after, high]) =
+                    (cubic_weights(&past, &short)?, cubic_weights(&short, &past)?);
                 vec![(-1.0, before), (0.0, low), (1.0, high), (2.0, after)]
             }
             _ => vec![(0.0, short), (1.0, past)],
         };
-        weights.into_iter().map(|(distance, weight)| tap(below.clone().add(distance)?, Some(weight))).collect()
+        weights
+            .into_iter()
+            .map(|(distance, weight)| tap(below.clone().add(distance)?, Some(weight)))
+            .collect()
     }
 
     /// The pixel that padding puts at a whole coordinate, as an integer.
@@ -170,21 +210,29 @@ impl Tap {
     }
 }
 
-/// Keys' weights for the farther and the nearer pixel on one side. The nearer is `distance` away, or `1 - rest`.
+/// Keys' weights for the farther and the nearer pixel on one side. The nearer is `distance` away,
+/// or `1 - rest`.
 fn cubic_weights(distance: &Value, rest: &Value) -> Result<[Value; 2]> {
     const A: f64 = -0.75;
     let farther = distance.clone().mul(A)?.mul(rest)?.mul(rest)?;
-    let nearer = distance.clone().mul(A + 2.0)?.sub(A + 3.0)?.mul(distance)?.mul(distance)?.add(1.0)?;
+    let nearer =
+        distance.clone().mul(A + 2.0)?.sub(A + 3.0)?.mul(distance)?.mul(distance)?.add(1.0)?;
     Ok([farther, nearer])
 }
 
 /// `size` is `[batch, channels, spatial…]`.
 pub fn affine_grid(theta: Value, size: Value, align_corners: bool) -> Result<Value> {
     let size = size.sizes()?;
-    let [batch, _, ref spatial @ ..] = size[..] else { bail!("expected the shape of an image, found {size:?}") };
+    let [batch, _, ref spatial @ ..] = size[..] else {
+        bail!("expected the shape of an image, found {size:?}")
+    };
     let (element, axes) = (theta.element(), spatial.len());
     let expected = [batch, axes, axes + 1];
-    ensure!(theta.shape() == expected, "expected theta of shape {expected:?}, found {:?}", theta.shape());
+    ensure!(
+        theta.shape() == expected,
+        "expected theta of shape {expected:?}, found {:?}",
+        theta.shape()
+    );
     theta.expect_float()?;
     let shape = [&[batch], spatial, &[axes]].concat();
     if checked_count(&shape)? == 0 {
@@ -201,7 +249,10 @@ pub fn affine_grid(theta: Value, size: Value, align_corners: bool) -> Result<Val
         }
     };
     let points = spatial.iter().product();
-    let regular = (0..points).flat_map(|point| (0..axes).rev().map(move |axis| coordinate(point, axis)).chain([1.0]));
+    let regular = (0..points)
+        .flat_map(|point| (0..axes).rev().map(move |axis| coordinate(point, axis)).chain([1.0]));
     let regular = theta.beside(element.widened(), &[points, axes + 1], Vec::from_iter(regular))?;
-    mat_mul(regular, theta.widened()?.swap_axes(1, 2)?, Epilogue::NONE)?.reshape(&shape)?.cast(element)
+    mat_mul(regular, theta.widened()?.swap_axes(1, 2)?, Epilogue::NONE)?
+        .reshape(&shape)?
+        .cast(element)
 }

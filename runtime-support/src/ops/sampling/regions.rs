@@ -1,4 +1,5 @@
-//! Pools over regions of interest. The regions are read on the host, so gradients reach only the image.
+//! Pools over regions of interest. The regions are read on the host, so gradients reach only the
+//! image.
 
 use crate::axes::checked_count;
 use crate::ops::{Epilogue, channels_to_back, mat_mul, with_channels_second};
@@ -27,11 +28,17 @@ pub fn roi_align(
     options: RoiAlign,
 ) -> Result<Value> {
     let [count] = images.dims()?;
-    ensure!(rois.shape() == [count, 4], "expected regions of shape [{count}, 4], found {:?}", rois.shape());
+    ensure!(
+        rois.shape() == [count, 4],
+        "expected regions of shape [{count}, 4], found {:?}",
+        rois.shape()
+    );
     let (corners, precision) = (rois.floats()?, x.element().widened());
     pool_regions(x, &images.ints()?, output, options.takes_max, |region, axis, size| {
         let shift = if options.half_pixel { 0.5 } else { 0.0 };
-        let corner = |at: usize| precision.round(precision.round(corners[4 * region + at - axis] * scale) - shift);
+        let corner = |at: usize| {
+            precision.round(precision.round(corners[4 * region + at - axis] * scale) - shift)
+        };
         let (start, length) = (corner(1), precision.round(corner(3) - corner(1)));
         let length = if options.half_pixel { length } else { length.max(1.0) };
         options.bins(start, precision.round(length / output[axis] as f64), output[axis], size)
@@ -40,7 +47,8 @@ pub fn roi_align(
 
 impl RoiAlign {
     fn bins(&self, start: f64, width: f64, count: usize, size: usize) -> Result<Bins> {
-        let samples = if self.sampling_ratio > 0 { self.sampling_ratio } else { libm::ceil(width) as usize };
+        let samples =
+            if self.sampling_ratio > 0 { self.sampling_ratio } else { libm::ceil(width) as usize };
         if checked_count(&[count, samples])? == 0 {
             return Ok(vec![vec![None]; count]);
         }
@@ -50,22 +58,32 @@ impl RoiAlign {
             let is_inside = (-1.0..=size as f64).contains(&at);
             let at = at.max(0.0).min(size as f64 - 1.0);
             let (low, past) = (at as usize, at - libm::floor(at));
-            [(low, share * (1.0 - past)), ((low + 1).min(size - 1), share * past)].map(|tap| is_inside.then_some(tap))
+            [(low, share * (1.0 - past)), ((low + 1).min(size - 1), share * past)]
+                .map(|tap| is_inside.then_some(tap))
         };
-        Ok((0..count).map(|bin| (0..samples).flat_map(|sample| neighbours(bin, sample)).collect()).collect())
+        Ok((0..count)
+            .map(|bin| (0..samples).flat_map(|sample| neighbours(bin, sample)).collect())
+            .collect())
     }
 }
 
 /// A region is `[image, x1, y1, x2, y2]`, with both corners inside it. An empty bin gives zero.
 pub fn max_roi_pool(x: Value, rois: Value, output: &[usize], scale: f64) -> Result<Value> {
-    ensure!(matches!(rois.shape(), [_, 5]), "expected regions of shape [n, 5], found {:?}", rois.shape());
+    ensure!(
+        matches!(rois.shape(), [_, 5]),
+        "expected regions of shape [n, 5], found {:?}",
+        rois.shape()
+    );
     let rois = rois.floats()?;
     let images: Vec<_> = rois.iter().step_by(5).map(|&image| image as i64).collect();
     pool_regions(x, &images, output, true, |region, axis, size| {
         let corner = |at: usize| libm::roundf((rois[5 * region + at - axis] * scale) as f32);
         let width = (corner(4) - corner(2) + 1.0).max(1.0) / output[axis] as f32;
-        let edge = |bin: usize, round: fn(f32) -> f32| ((corner(2) + round(bin as f32 * width)) as usize).min(size);
-        let ranges = (0..output[axis]).map(|bin| edge(bin, libm::floorf)..edge(bin + 1, libm::ceilf));
+        let edge = |bin: usize, round: fn(f32) -> f32| {
+            ((corner(2) + round(bin as f32 * width)) as usize).min(size)
+        };
+        let ranges =
+            (0..output[axis]).map(|bin| edge(bin, libm::floorf)..edge(bin + 1, libm::ceilf));
         let longest = ranges.clone().map(|range| range.len()).fold(1, usize::max);
         let pixels = |range: core::ops::Range<usize>| match range.is_empty() {
             true => vec![None; longest],
@@ -75,7 +93,8 @@ pub fn max_roi_pool(x: Value, rois: Value, output: &[usize], scale: f64) -> Resu
     })
 }
 
-/// Takes the sum or the maximum of each bin's weighted pixels. `bins` gets a region, a spatial axis and its size.
+/// Takes the sum or the maximum of each bin's weighted pixels. `bins` gets a region, a spatial axis
+/// and its size.
 fn pool_regions(
     x: Value,
     images: &[i64],
@@ -92,21 +111,30 @@ fn pool_regions(
     ensure!(x.count() > 0, "cannot pool the empty shape {:?}", x.shape());
     let pixels = channels_to_back(x.widened()?)?.reshape(&[batch * height * width, channels])?;
     let pool = |(region, &image): (usize, &i64)| {
-        ensure!((0..batch as i64).contains(&image), "region {region} is in image {image}, but there are {batch}");
+        ensure!(
+            (0..batch as i64).contains(&image),
+            "region {region} is in image {image}, but there are {batch}"
+        );
         let (down, across) = (bins(region, 0, height)?, bins(region, 1, width)?);
-        let (count, taps) = (down.len() * across.len(), checked_count(&[down[0].len(), across[0].len()])?);
+        let (count, taps) =
+            (down.len() * across.len(), checked_count(&[down[0].len(), across[0].len()])?);
         checked_count(&[count, taps, channels])?;
         let pixel = |(down, across): (&Tap, &Tap)| {
             let ((row, a), (column, b)) = down.zip(*across)?;
             Some(((image as usize * height + row) * width + column, a * b))
         };
-        let samples = Vec::from_iter(pairs(&down, &across).flat_map(|(rows, columns)| pairs(rows, columns)).map(pixel));
-        let (indices, weights): (Vec<_>, Vec<_>) = samples.iter().map(|sample| sample.unwrap_or_default()).unzip();
+        let samples = Vec::from_iter(
+            pairs(&down, &across).flat_map(|(rows, columns)| pairs(rows, columns)).map(pixel),
+        );
+        let (indices, weights): (Vec<_>, Vec<_>) =
+            samples.iter().map(|sample| sample.unwrap_or_default()).unzip();
         let mut picked = pixels.clone().take(0, &indices)?.reshape(&[count, taps, channels])?;
         if samples.contains(&None) {
             // A weight of zero would not hide a NaN.
-            let is_outside = Vec::from_iter(samples.iter().map(|sample| i64::from(sample.is_none())));
-            picked = pixels.beside(Element::Bool, &[count, taps, 1], is_outside)?.choose(0.0, picked)?;
+            let is_outside =
+                Vec::from_iter(samples.iter().map(|sample| i64::from(sample.is_none())));
+            picked =
+                pixels.beside(Element::Bool, &[count, taps, 1], is_outside)?.choose(0.0, picked)?;
         }
         let weights = pixels.beside(pixels.element(), &[count, 1, taps], weights)?;
         match takes_max {
@@ -115,7 +143,9 @@ fn pool_regions(
         }
     };
     let pooled = Value::concat(images.iter().enumerate().map(pool).collect::<Result<_>>()?, 0)?;
-    with_channels_second(pooled.reshape(&[&[images.len()], output, &[channels]].concat())?.cast(element)?)
+    with_channels_second(
+        pooled.reshape(&[&[images.len()], output, &[channels]].concat())?.cast(element)?,
+    )
 }
 
 fn pairs<'a, T>(outer: &'a [T], inner: &'a [T]) -> impl Iterator<Item = (&'a T, &'a T)> {

@@ -1,4 +1,5 @@
-//! The Fourier transform of any length, as matrix products. Signals have the shape `[…, length, 1 or 2]`.
+//! The Fourier transform of any length, as matrix products. Signals have the shape
+//! `[…, length, 1 or 2]`.
 
 use core::f64::consts::TAU;
 
@@ -7,14 +8,15 @@ use crate::axes::{checked_count, resized};
 use crate::ops::{Epilogue, mat_mul};
 use crate::prelude::*;
 
-/// Up to the first length a transform is one product. Up to the second it is if there are enough signals to pay
-/// for the matrix.
+/// Up to the first length a transform is one product. Up to the second it is if there are enough
+/// signals to pay for the matrix.
 const DIRECT_LENGTHS: [usize; 2] = [64, 1024];
 
 /// The first `bins` of each spectrum, in the type of `x`.
 pub fn forward(x: Value, bins: usize) -> Result<Value> {
     let (stack, axis) = (&x.shape()[..x.rank() - 2], x.rank() - 2);
-    let (rows, length, parts) = (stack.iter().product::<usize>(), x.shape()[axis], x.shape()[axis + 1]);
+    let (rows, length, parts) =
+        (stack.iter().product::<usize>(), x.shape()[axis], x.shape()[axis + 1]);
     let (element, shape) = (x.element(), [stack, &[bins, 2]].concat());
     if rows == 0 {
         return x.empty(&shape);
@@ -53,7 +55,8 @@ fn matrix(like: &Value, length: usize, parts: usize, bins: usize) -> Result<Valu
         let [real, imaginary] = roots[row / parts * bin % length];
         if row.is_multiple_of(parts) { [real, imaginary] } else { [-imaginary, real] }
     };
-    let entries = (0..length * parts).flat_map(|row| (0..bins).flat_map(move |bin| entry(row, bin)));
+    let entries =
+        (0..length * parts).flat_map(|row| (0..bins).flat_map(move |bin| entry(row, bin)));
     like.beside(like.element(), &[length * parts, 2 * bins], Vec::from_iter(entries))
 }
 
@@ -63,8 +66,11 @@ fn by_factors(x: Value, height: usize, width: usize) -> Result<Value> {
     let table = x.reshape(&[rows, height, width, parts])?;
     let turned = table.in_pieces(1, [width, rows * height], &|columns| {
         let spectra = forward(precise(table.part(2, columns.clone())?)?.swap_axes(1, 2)?, height)?;
-        let twiddles = columns.flat_map(|column| (0..height).flat_map(move |bin| root((column * bin) as u128, length)));
-        let twiddles = spectra.beside(spectra.element(), &spectra.shape()[1..], Vec::from_iter(twiddles))?;
+        let twiddles = columns.flat_map(|column| {
+            (0..height).flat_map(move |bin| root((column * bin) as u128, length))
+        });
+        let twiddles =
+            spectra.beside(spectra.element(), &spectra.shape()[1..], Vec::from_iter(twiddles))?;
         times(spectra, twiddles)
     })?;
     let spectra = turned.in_pieces(2, [height, rows * width], &|bins| {
@@ -74,14 +80,18 @@ fn by_factors(x: Value, height: usize, width: usize) -> Result<Value> {
     spectra.reshape(&[rows, length, 2])
 }
 
-/// Bluestein's method for a prime length: a convolution with a chirp, through transforms of a power of two.
+/// Bluestein's method for a prime length: a convolution with a chirp, through transforms of a power
+/// of two.
 fn by_convolution(x: Value) -> Result<Value> {
     let length = x.shape()[1];
     let padded = (2 * length - 1).next_power_of_two();
     checked_count(&resized(x.shape(), 1, padded))?;
     let chirp_at = |at: usize| root(at as u128 * at as u128, 2 * length);
-    let chirp = x.beside(x.element(), &[length, 2], Vec::from_iter((0..length).flat_map(chirp_at)))?;
-    let filter = (0..padded).map(|at| chirp_at(at.min(padded - at))).flat_map(|[real, imaginary]| [real, -imaginary]);
+    let chirp =
+        x.beside(x.element(), &[length, 2], Vec::from_iter((0..length).flat_map(chirp_at)))?;
+    let filter = (0..padded)
+        .map(|at| chirp_at(at.min(padded - at)))
+        .flat_map(|[real, imaginary]| [real, -imaginary]);
     let filter = forward(x.beside(x.element(), &[padded, 2], Vec::from_iter(filter))?, padded)?;
     let spectra = forward(fitted(times(fitted(x, 2, 2)?, chirp.clone())?, 1, padded)?, padded)?;
     times(inverse(times(spectra, filter)?)?.narrow(1, 0, length)?, chirp)

@@ -10,15 +10,26 @@ use crate::prelude::*;
 use crate::value::Binary;
 
 /// The last axis holds a real number, or the two parts of a complex one.
-pub fn dft(x: Value, length: Option<Value>, axis: Option<Value>, inverse: bool, onesided: bool) -> Result<Value> {
+pub fn dft(
+    x: Value,
+    length: Option<Value>,
+    axis: Option<Value>,
+    inverse: bool,
+    onesided: bool,
+) -> Result<Value> {
     let (element, parts) = (x.element(), parts_of(&x)?);
     let axis = x.axis(axis.map_or(Ok(-2), |axis| axis.int())?)?;
     ensure!(axis < x.rank() - 1, "the last axis holds the parts of a number, and is no signal");
     let makes_reals = inverse && onesided;
-    ensure!(!onesided || (parts == 2) == inverse, "a one-sided transform takes real signals and complex spectra");
+    ensure!(
+        !onesided || (parts == 2) == inverse,
+        "a one-sided transform takes real signals and complex spectra"
+    );
     let size = x.shape()[axis] as i64;
-    let length =
-        positive("dft_length", length.map_or(Ok(if makes_reals { 2 * (size - 1) } else { size }), |n| n.int())?)?;
+    let length = positive(
+        "dft_length",
+        length.map_or(Ok(if makes_reals { 2 * (size - 1) } else { size }), |n| n.int())?,
+    )?;
 
     let x = x.swap_axes(axis as i64, -2)?;
     let (last, half) = (x.rank() - 2, length / 2 + 1);
@@ -26,7 +37,8 @@ pub fn dft(x: Value, length: Option<Value>, axis: Option<Value>, inverse: bool, 
         let mut x = x.widened()?;
         if makes_reals {
             // A bin also stands for its mirror image, which adds the same real part.
-            let mirrored = (0..half).map(|bin| if bin == 0 || 2 * bin == length { 1.0 } else { 2.0 });
+            let mirrored =
+                (0..half).map(|bin| if bin == 0 || 2 * bin == length { 1.0 } else { 2.0 });
             x = fitted(x, 1, half)?;
             let factors = x.beside(x.element(), &[half, 1], Vec::from_iter(mirrored))?;
             x = x.mul(factors)?;
@@ -39,12 +51,19 @@ pub fn dft(x: Value, length: Option<Value>, axis: Option<Value>, inverse: bool, 
     let rows = stack.iter().product();
     checked_host_count(&[rows, length, 2])?;
     let signals = x.clone().reshape(&[&[rows], signal].concat())?;
-    let y = x.in_pieces(0, [rows, length.max(signal[0])], &|rows| transform(signals.part(0, rows)?))?;
+    let y =
+        x.in_pieces(0, [rows, length.max(signal[0])], &|rows| transform(signals.part(0, rows)?))?;
     let shape = [stack, &y.shape()[1..]].concat();
     y.reshape(&shape)?.swap_axes(axis as i64, -2)
 }
 
-pub fn stft(x: Value, step: Value, window: Option<Value>, length: Option<Value>, onesided: bool) -> Result<Value> {
+pub fn stft(
+    x: Value,
+    step: Value,
+    window: Option<Value>,
+    length: Option<Value>,
+    onesided: bool,
+) -> Result<Value> {
     // PyTorch leaves out the last axis of a real signal, and ONNX Runtime lets it.
     let x = if let &[batch, size] = x.shape() { x.reshape(&[batch, size, 1])? } else { x };
     let (element, [batch, size, _], parts) = (x.element(), x.dims()?, parts_of(&x)?);
@@ -52,15 +71,26 @@ pub fn stft(x: Value, step: Value, window: Option<Value>, length: Option<Value>,
     let default = window.as_ref().map_or(size, Value::count) as i64;
     let length = positive("frame_length", length.map_or(Ok(default), |length| length.int())?)?;
     let step = positive("frame_step", step.int()?)?;
-    ensure!(length <= size, "a frame of length {length} does not fit into a signal of length {size}");
+    ensure!(
+        length <= size,
+        "a frame of length {length} does not fit into a signal of length {size}"
+    );
     if let Some(window) = &window {
-        ensure!(window.shape() == [length], "expected a window of shape [{length}], found {:?}", window.shape());
+        ensure!(
+            window.shape() == [length],
+            "expected a window of shape [{length}], found {:?}",
+            window.shape()
+        );
     }
 
-    let (count, window) = ((size - length) / step + 1, window.map(|window| precise(window)?.along(0, 2)).transpose()?);
+    let (count, window) = (
+        (size - length) / step + 1,
+        window.map(|window| precise(window)?.along(0, 2)).transpose()?,
+    );
     checked_host_count(&[batch, count, length, parts])?;
     x.in_pieces(1, [count, batch * length], &|frames| {
-        let signal = x.clone().narrow(1, frames.start * step, (frames.len() - 1) * step + length)?;
+        let signal =
+            x.clone().narrow(1, frames.start * step, (frames.len() - 1) * step + length)?;
         let samples = signal.take(1, &offsets(0, [(frames.len(), step as isize), (length, 1)]))?;
         let frames = precise(samples)?.reshape(&[batch, frames.len(), length, parts])?;
         spectra(window.iter().try_fold(frames, Value::mul)?, onesided)?.cast(element)
@@ -83,9 +113,11 @@ fn spectra(x: Value, onesided: bool) -> Result<Value> {
     is_zero.choose(0.0, y)
 }
 
-/// The angle of a complex number, above -π and up to π. Zeros have no sign here, and the angle of zero is zero.
+/// The angle of a complex number, above -π and up to π. Zeros have no sign here, and the angle of
+/// zero is zero.
 pub fn phase(real: Value, imaginary: Value) -> Result<Value> {
-    let (element, real, imaginary) = (real.element(), real.widened()?.add(0.0)?, imaginary.widened()?);
+    let (element, real, imaginary) =
+        (real.element(), real.widened()?.add(0.0)?, imaginary.widened()?);
     let is_zero = real.clone().equal(0.0)?.binary(Binary::And, imaginary.clone().equal(0.0)?)?;
     let angle = atan(imaginary.clone().div(is_zero.choose(1.0, real.clone())?)?)?;
     let half_turn = imaginary.less(0.0)?.choose(-PI, real.scalar(PI)?)?;
@@ -105,7 +137,8 @@ fn positive(name: &str, int: i64) -> Result<usize> {
     checked_host_count(&[size.ok_or_else(|| error!("expected a positive {name}, found {int}"))?])
 }
 
-/// In `f64` where the device has it, because the rounding errors of loud bins would drown the quiet ones.
+/// In `f64` where the device has it, because the rounding errors of loud bins would drown the quiet
+/// ones.
 fn precise(x: Value) -> Result<Value> {
     if Element::F64.is_on(x.device()) { x.cast(Element::F64) } else { x.widened() }
 }
@@ -118,11 +151,18 @@ fn fitted(x: Value, axis: usize, length: usize) -> Result<Value> {
 }
 
 /// The sum of `terms[k] × cos(k × angle)` over one turn.
-pub fn cosine_window(size: Value, terms: &[f64], periodic: bool, element: Element) -> Result<Value> {
+pub fn cosine_window(
+    size: Value,
+    terms: &[f64],
+    periodic: bool,
+    element: Element,
+) -> Result<Value> {
     size.expect_one_element()?;
     let count = checked_host_count(&size.sizes()?)?;
     let step = TAU / (count as f64 - if periodic { 0.0 } else { 1.0 });
-    let at = |index: usize| terms.iter().enumerate().map(|(k, term)| term * libm::cos((k * index) as f64 * step)).sum();
+    let at = |index: usize| {
+        terms.iter().enumerate().map(|(k, term)| term * libm::cos((k * index) as f64 * step)).sum()
+    };
     size.beside(element, &[count], Vec::from_iter((0..count).map(|index| element.round(at(index)))))
 }
 
@@ -135,7 +175,8 @@ pub fn mel_weight_matrix(
     upper_hertz: Value,
     element: Element,
 ) -> Result<Value> {
-    let (length, rate) = (positive("dft_length", dft_length.int()?)?, positive("sample_rate", sample_rate.int()?)?);
+    let (length, rate) =
+        (positive("dft_length", dft_length.int()?)?, positive("sample_rate", sample_rate.int()?)?);
     filters.expect_one_element()?;
     let shape @ [bins, count] = [length / 2 + 1, filters.sizes()?[0]];
     let bin_of = |hertz: f64| libm::floor((length + 1) as f64 * hertz / rate as f64);
@@ -146,7 +187,9 @@ pub fn mel_weight_matrix(
 
     // The mel scale's factor cancels out.
     let [low, high] = edges.map(|hertz| libm::log1p(hertz / 700.0));
-    let corner = |index: usize| bin_of(700.0 * libm::expm1(low + (high - low) * index as f64 / (count + 2) as f64));
+    let corner = |index: usize| {
+        bin_of(700.0 * libm::expm1(low + (high - low) * index as f64 / (count + 2) as f64))
+    };
     let corners: Vec<_> = (0..count + 2).map(corner).collect();
     let weight = |bin: f64, corners: &[f64]| match (corners[0], corners[1], corners[2]) {
         (_, peak, _) if bin == peak => 1.0,
@@ -154,6 +197,7 @@ pub fn mel_weight_matrix(
         (_, peak, end) if peak < bin && bin < end => (end - bin) / (end - peak),
         _ => 0.0,
     };
-    let weights = (0..bins).flat_map(|bin| corners.windows(3).map(move |corners| weight(bin as f64, corners)));
+    let weights = (0..bins)
+        .flat_map(|bin| corners.windows(3).map(move |corners| weight(bin as f64, corners)));
     filters.beside(element, &shape, Vec::from_iter(weights))
 }

@@ -1,4 +1,5 @@
-//! The default domain's operators for transformers, and for the recurrent layers that stand in for attention.
+//! The default domain's operators for transformers, and for the recurrent layers that stand in for
+//! attention.
 
 mod rotary;
 mod softmax_attention;

@@ -3,7 +3,8 @@
 use crate::ops::{gather, join_heads, neg, split_heads};
 use crate::prelude::*;
 
-/// Without `positions`, the tables have a row for each token already. A `width` of zero stands for whole heads.
+/// Without `positions`, the tables have a row for each token already. A `width` of zero stands for
+/// whole heads.
 pub fn rotary_embedding(
     x: Value,
     cos: Value,
@@ -17,18 +18,23 @@ pub fn rotary_embedding(
     let x = split_heads(x, heads.filter(|_| has_joined_heads))?;
     let angles = Angles::new(cos, sin, positions, interleaved)?;
     let (width, found) = (if width == 0 { x.shape()[3] } else { width }, angles.cos.shape()[3]);
-    ensure!(2 * found == width, "expected an angle for each pair of {width} columns, found {found}");
+    ensure!(
+        2 * found == width,
+        "expected an angle for each pair of {width} columns, found {found}"
+    );
     let y = angles.rotate(x)?;
     if has_joined_heads { join_heads(y) } else { Ok(y) }
 }
 
-/// `x * cos + concat(-back, front) * sin`, where `front` and `back` are the halves of the last of four axes.
+/// `x * cos + concat(-back, front) * sin`, where `front` and `back` are the halves of the last of
+/// four axes.
 pub fn rotate_halves(x: Value, cos: Value, sin: Value) -> Result<Value> {
     let [.., width] = x.dims::<4>()?;
     if cos.shape().last() == Some(&width) {
         try_tuned!(rotate(&x, &cos, &sin, width / 2, false));
     }
-    let (front, back) = (x.clone().narrow(3, 0, width / 2)?, x.clone().narrow(3, width / 2, width / 2)?);
+    let (front, back) =
+        (x.clone().narrow(3, 0, width / 2)?, x.clone().narrow(3, width / 2, width / 2)?);
     x.mul(cos)?.add(Value::concat(vec![neg(back)?, front], 3)?.mul(sin)?)
 }
 
@@ -41,10 +47,23 @@ pub(crate) struct Angles {
 }
 
 impl Angles {
-    pub fn new(cos: Value, sin: Value, positions: Option<Value>, interleaved: bool) -> Result<Self> {
-        ensure!(cos.shape() == sin.shape(), "the cosines have shape {:?}, the sines {:?}", cos.shape(), sin.shape());
+    pub fn new(
+        cos: Value,
+        sin: Value,
+        positions: Option<Value>,
+        interleaved: bool,
+    ) -> Result<Self> {
+        ensure!(
+            cos.shape() == sin.shape(),
+            "the cosines have shape {:?}, the sines {:?}",
+            cos.shape(),
+            sin.shape()
+        );
         let rows = |table: Value| {
-            let table = positions.iter().try_fold(table, |table, at| gather(table, at.clone(), 0))?.widened()?;
+            let table = positions
+                .iter()
+                .try_fold(table, |table, at| gather(table, at.clone(), 0))?
+                .widened()?;
             let [items, tokens, pairs] = table.dims()?;
             table.reshape(&[items, 1, tokens, pairs])
         };
@@ -61,17 +80,28 @@ impl Angles {
         let ([batch, heads, rows, size], [items, _, tokens, pairs]) = (x.dims()?, self.cos.dims()?);
         self.cos.expect_stretches_to(&[batch, 1, rows, pairs])?;
         try_tuned!(rotate(&x, &self.cos, &self.sin, pairs, self.interleaved));
-        let (axis, paired, single) =
-            if self.interleaved { (4, [pairs, 2], [pairs, 1]) } else { (3, [2, pairs], [1, pairs]) };
-        let [cos, sin] =
-            [&self.cos, &self.sin].map(|angle| angle.clone().reshape(&[items, 1, tokens, single[0], single[1]]));
+        let (axis, paired, single) = if self.interleaved {
+            (4, [pairs, 2], [pairs, 1])
+        } else {
+            (3, [2, pairs], [1, pairs])
+        };
+        let [cos, sin] = [&self.cos, &self.sin]
+            .map(|angle| angle.clone().reshape(&[items, 1, tokens, single[0], single[1]]));
         let (cos, sin) = (cos?, sin?);
 
-        let front = x.clone().narrow(3, 0, 2 * pairs)?.reshape(&[batch, heads, rows, paired[0], paired[1]])?;
+        let front = x
+            .clone()
+            .narrow(3, 0, 2 * pairs)?
+            .reshape(&[batch, heads, rows, paired[0], paired[1]])?;
         let (a, b) = (front.clone().narrow(axis, 0, 1)?, front.narrow(axis, 1, 1)?);
         let real = a.clone().mul(&cos)?.sub(b.clone().mul(&sin)?)?;
         let imaginary = a.mul(sin)?.add(b.mul(cos)?)?;
-        let front = Value::concat(vec![real, imaginary], axis)?.reshape(&[batch, heads, rows, 2 * pairs])?;
+        let front = Value::concat(vec![real, imaginary], axis)?.reshape(&[
+            batch,
+            heads,
+            rows,
+            2 * pairs,
+        ])?;
         Value::concat(vec![front, x.narrow(3, 2 * pairs, size - 2 * pairs)?], 3)
     }
 }

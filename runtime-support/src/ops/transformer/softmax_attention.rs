@@ -1,6 +1,8 @@
 //! The Attention operator.
 
-use crate::ops::{ScoreStage, Scoring, Visible, after_past, join_heads, pad_axis_with, split_heads};
+use crate::ops::{
+    ScoreStage, Scoring, Visible, after_past, join_heads, pad_axis_with, split_heads,
+};
 use crate::prelude::*;
 
 pub struct Attention {
@@ -23,9 +25,11 @@ pub struct Attention {
 
 /// The result, the present key and value, and the scores if they are `shown`.
 pub fn attention(q: Value, k: Value, v: Value, options: Attention) -> Result<Vec<Value>> {
-    let Attention { mask, pads_mask, past_key, past_value, lengths, heads, key_heads, .. } = options;
+    let Attention { mask, pads_mask, past_key, past_value, lengths, heads, key_heads, .. } =
+        options;
     let Attention { left, right, scale, softcap, shown, .. } = options;
-    let (has_joined_heads, q, k) = (q.rank() == 3, split_heads(q, heads)?, split_heads(k, key_heads)?);
+    let (has_joined_heads, q, k) =
+        (q.rank() == 3, split_heads(q, heads)?, split_heads(k, key_heads)?);
     let ([batch, _, queries, _], new_keys) = (q.dims()?, k.shape()[2]);
     let (k, v) = (after_past(past_key, k)?, after_past(past_value, split_heads(v, key_heads)?)?);
     let keys = k.shape()[2];
@@ -33,8 +37,14 @@ pub fn attention(q: Value, k: Value, v: Value, options: Attention) -> Result<Vec
     // The position of the first query, and the end of the keys.
     let spans = match lengths {
         Some(lengths) => {
-            ensure!(lengths.shape() == [batch], "expected {batch} lengths, found shape {:?}", lengths.shape());
-            Vec::from_iter(lengths.sizes()?.into_iter().map(|len| (len as i64 - queries as i64, len as i64)))
+            ensure!(
+                lengths.shape() == [batch],
+                "expected {batch} lengths, found shape {:?}",
+                lengths.shape()
+            );
+            Vec::from_iter(
+                lengths.sizes()?.into_iter().map(|len| (len as i64 - queries as i64, len as i64)),
+            )
         }
         None => vec![((keys - new_keys) as i64, keys as i64); batch],
     };
@@ -46,9 +56,13 @@ pub fn attention(q: Value, k: Value, v: Value, options: Attention) -> Result<Vec
     let mask = mask.map(|mask| additive(mask, &q, pads_mask.then_some(keys))).transpose()?;
 
     let masks = Vec::from_iter(mask);
-    let scoring = Scoring { scale, softcap, masks, zeroes_masked_rows: true, visible, sinks: None, shown };
+    let scoring =
+        Scoring { scale, softcap, masks, zeroes_masked_rows: true, visible, sinks: None, shown };
     let (y, scores) = scoring.attend(q, k.clone(), v.clone())?;
-    Ok([if has_joined_heads { join_heads(y)? } else { y }, k, v].into_iter().chain(scores).collect())
+    Ok([if has_joined_heads { join_heads(y)? } else { y }, k, v]
+        .into_iter()
+        .chain(scores)
+        .collect())
 }
 
 /// The mask as numbers to add to the scores, made `width` long.

@@ -1,6 +1,8 @@
 //! Layers that carry a state of fixed size from token to token.
 
-use crate::ops::{Activation, AutoPad, Epilogue, Window, conv, exp, grouped_product, join_heads, split_heads};
+use crate::ops::{
+    Activation, AutoPad, Epilogue, Window, conv, exp, grouped_product, join_heads, split_heads,
+};
 use crate::prelude::*;
 
 pub struct LinearAttention {
@@ -15,11 +17,20 @@ pub struct LinearAttention {
 }
 
 /// The result and the last state.
-pub fn linear_attention(q: Value, k: Value, v: Value, options: LinearAttention) -> Result<Vec<Value>> {
+pub fn linear_attention(
+    q: Value,
+    k: Value,
+    v: Value,
+    options: LinearAttention,
+) -> Result<Vec<Value>> {
     let LinearAttention { past, decay, beta, heads, key_heads, scale } = options;
     let (element, [batch, steps, _]) = (q.element(), q.dims()?);
     let unpacked = |x: Value, heads| {
-        ensure!(x.dims::<3>()?[..2] == [batch, steps], "expected {batch} × {steps} tokens, found {:?}", x.shape());
+        ensure!(
+            x.dims::<3>()?[..2] == [batch, steps],
+            "expected {batch} × {steps} tokens, found {:?}",
+            x.shape()
+        );
         split_heads(x.widened()?, Some(heads))
     };
     let (q, k, v) = (unpacked(q, heads)?, unpacked(k, key_heads)?, unpacked(v, key_heads)?);
@@ -31,7 +42,11 @@ pub fn linear_attention(q: Value, k: Value, v: Value, options: LinearAttention) 
 
     let state_element = past.as_ref().map_or(element, Value::element);
     let mut state = past.map_or_else(|| q.full(&shape, 0.0), Value::widened)?;
-    ensure!(state.shape() == shape, "expected a state of shape {shape:?}, found {:?}", state.shape());
+    ensure!(
+        state.shape() == shape,
+        "expected a state of shape {shape:?}, found {:?}",
+        state.shape()
+    );
     let mut rows = vec![q.empty(&[batch, heads, 0, shape[3]])?];
     for step in 0..steps {
         let now = |x: &Value| x.clone().narrow(2, step, 1);
@@ -57,8 +72,13 @@ pub fn causal_conv_with_state(
     past: Option<Value>,
     activation: Activation,
 ) -> Result<Vec<Value>> {
-    let (element, [batch, channels, length], [filters, _, taps]) = (x.element(), x.dims()?, weight.dims()?);
-    ensure!(filters == channels && taps > 0, "weights of shape {:?} do not fit {channels} channels", weight.shape());
+    let (element, [batch, channels, length], [filters, _, taps]) =
+        (x.element(), x.dims()?, weight.dims()?);
+    ensure!(
+        filters == channels && taps > 0,
+        "weights of shape {:?} do not fit {channels} channels",
+        weight.shape()
+    );
     let shape = [batch, channels, taps - 1];
     let past = past.map_or_else(|| x.full(&shape, 0.0), Ok)?;
     ensure!(past.shape() == shape, "expected a state of shape {shape:?}, found {:?}", past.shape());
@@ -67,8 +87,19 @@ pub fn causal_conv_with_state(
     if x.count() == 0 {
         return Ok(vec![x, present]);
     }
-    let window =
-        Window { kernel: &[], strides: &[], dilations: &[], pads: &[], auto_pad: AutoPad::Valid, ceil_mode: false };
-    let (bias, epilogue) = (bias.map(Value::widened).transpose()?, Epilogue { activation, ..Epilogue::NONE });
-    Ok(vec![conv(padded.widened()?, weight.widened()?, bias, window, channels, epilogue)?.cast(element)?, present])
+    let window = Window {
+        kernel: &[],
+        strides: &[],
+        dilations: &[],
+        pads: &[],
+        auto_pad: AutoPad::Valid,
+        ceil_mode: false,
+    };
+    let (bias, epilogue) =
+        (bias.map(Value::widened).transpose()?, Epilogue { activation, ..Epilogue::NONE });
+    Ok(vec![
+        conv(padded.widened()?, weight.widened()?, bias, window, channels, epilogue)?
+            .cast(element)?,
+        present,
+    ])
 }

@@ -19,7 +19,7 @@ macro_rules! ensure {
 mod digest;
 #[cfg(feature = "std")]
 mod disk;
-mod element;
+mod encoded;
 #[cfg(feature = "std")]
 mod folder;
 mod format;
@@ -36,14 +36,14 @@ mod typed_data;
 
 #[cfg(feature = "std")]
 pub use disk::DiskFile;
-pub use element::Element;
+pub use encoded::{Encoded, Encoding};
 pub use format::Format;
 pub use model::ModelFile;
 pub use outline::Outline;
 pub use prost::bytes::Bytes;
 #[cfg(feature = "std")]
 pub use stream::Keep;
-pub use tensor::{Contents, Encoded, Encoding, External, SMALL, Tensor, checked_shape, is_unread};
+pub use tensor::{Contents, External, SMALL, Tensor, checked_shape, is_unread};
 
 /// An error is a message for the user, to which the caller adds the place.
 pub type Result<T> = core::result::Result<T, alloc::string::String>;

@@ -4,8 +4,11 @@ use alloc::format;
 use alloc::string::String;
 use alloc::vec::Vec;
 
+use onnx_model_ops::Element;
+
+use crate::encoded::varints;
 use crate::proto::{Entry, TensorProto};
-use crate::{Bytes, Element, Result, limits};
+use crate::{Bytes, Encoded, Encoding, Result, limits};
 
 /// Tensors up to this many elements are cheap enough to decode at once.
 pub const SMALL: usize = 64;
@@ -36,24 +39,6 @@ pub enum Contents {
     External(External),
     /// Strings.
     Strings(Vec<Bytes>),
-}
-
-/// Numbers as a file spells them. Those narrower than a byte share one, from the low bits on.
-#[derive(Clone)]
-pub struct Encoded {
-    /// A part of the file, unless that has the numbers in several pieces.
-    pub bytes: Bytes,
-    /// The spelling.
-    pub encoding: Encoding,
-}
-
-/// How a file spells numbers.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Encoding {
-    /// Little-endian, as in `raw_data`.
-    Raw,
-    /// One protobuf varint per element, or per byte of elements narrower than that.
-    Varint,
 }
 
 /// A range of an external-data file, in [`Encoding::Raw`].
@@ -105,34 +90,6 @@ impl Tensor {
     }
 }
 
-impl Encoded {
-    /// The bits of each element, or of each byte if the elements are narrower. Bits above `bits`
-    /// mean nothing.
-    pub fn words(&self, bits: usize) -> Vec<u64> {
-        let number = |digits: &[u8], bits: u32| {
-            digits
-                .iter()
-                .rev()
-                .fold(0, |word, &digit| word << bits | u64::from(digit) & ((1 << bits) - 1))
-        };
-        match self.encoding {
-            Encoding::Raw => {
-                self.bytes.chunks(bits.div_ceil(8)).map(|bytes| number(bytes, 8)).collect()
-            }
-            Encoding::Varint => varints(&self.bytes).map(|varint| number(varint, 7)).collect(),
-        }
-    }
-
-    /// The same numbers in [`Encoding::Raw`].
-    pub fn into_raw(self, bits: usize) -> Bytes {
-        let low_bytes = |word: u64| word.to_le_bytes().into_iter().take(bits.div_ceil(8));
-        match self.encoding {
-            Encoding::Raw => self.bytes,
-            Encoding::Varint => self.words(bits).into_iter().flat_map(low_bytes).collect(),
-        }
-    }
-}
-
 impl External {
     fn new(entries: &[Entry], len: usize) -> Result<Self> {
         let entry =
@@ -173,8 +130,4 @@ fn numeric_field(proto: &TensorProto, element: Element) -> Encoded {
         .filter(|_| proto.raw_data.is_empty())
         .and_then(|typed| typed.of(element));
     typed.unwrap_or_else(|| Encoded { bytes: proto.raw_data.clone(), encoding: Encoding::Raw })
-}
-
-fn varints(bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
-    bytes.split_inclusive(|byte| byte & 0x80 == 0)
 }

@@ -5,11 +5,12 @@
 
 use alloc::vec::Vec;
 
+use onnx_model_ops::Element;
 use prost::DecodeError;
 use prost::bytes::{Buf, BufMut};
 use prost::encoding::{DecodeContext, WireType, bytes, encode_varint, fixed32, fixed64, uint64};
 
-use crate::{Bytes, Element, Encoded, Encoding};
+use crate::{Bytes, Encoded, Encoding};
 
 const FLOAT_DATA: u32 = 4;
 const INT32_DATA: u32 = 5;

@@ -56,3 +56,14 @@ impl From<String> for Error {
         error!("{message}")
     }
 }
+
+/// The first few of `names`, for a message.
+pub(crate) fn some_of<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
+    const MOST: usize = 8;
+    let names = Vec::from_iter(names);
+    match names.split_at(names.len().min(MOST)) {
+        ([], _) => "none".to_owned(),
+        (shown, []) => format!("{shown:?}"),
+        (shown, rest) => format!("{shown:?} and {} more", rest.len()),
+    }
+}

@@ -207,6 +207,10 @@ impl Fact {
         self
     }
 
+    pub fn holds_floats(&self) -> bool {
+        self.element.is_some_and(Element::is_float)
+    }
+
     pub fn rank(&self) -> Option<usize> {
         self.shape.as_ref().map(Vec::len)
     }

@@ -1,12 +1,17 @@
-//! The model file and its external-data files.
+//! The model file and its external-data files, and the tensors in them.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
-use onnx_model_file::{Encoded, External, ModelFile, Outline, Tensor};
+use half::{bf16, f16};
+use onnx_model_file::{
+    self as file, Contents, Encoded, External, ModelFile, Outline, checked_shape,
+};
 
-use crate::proto::ModelProto;
-use crate::{Constant, Data, Error, Result, Span, Values};
+use crate::error::some_of;
+use crate::proto::{ModelProto, SparseTensorProto, TensorProto};
+use crate::tensor::text;
+use crate::{Constant, Data, Element, Encoding, Error, Result, Span, Tensor, Values, limits};
 
 pub struct Files {
     model: ModelFile,
@@ -46,12 +51,54 @@ impl Files {
         self.paths
     }
 
-    pub fn mark_as_used(&mut self, label: &str) {
-        self.used.insert(label.to_owned());
+    pub fn tensor(&mut self, proto: &TensorProto) -> Result<Tensor> {
+        let tensor = file::Tensor::new(proto)?;
+        let is_small = !file::is_unread(tensor.element, &tensor.shape);
+        let data = match &tensor.contents {
+            Contents::Strings(strings) => {
+                Data::Strings(strings.iter().map(text).collect::<Result<_>>()?)
+            }
+            Contents::External(external) => {
+                Data::File(self.external_span(&tensor, external)?, Encoding::Raw)
+            }
+            Contents::Inline(encoded) => {
+                let small = is_small.then(|| literal(tensor.element, encoded)).flatten();
+                small.unwrap_or_else(|| self.locate(encoded))
+            }
+        };
+        self.used.insert(proto.label.clone());
+        Ok(Tensor {
+            element: tensor.element,
+            shape: tensor.shape,
+            data,
+            label: Some(proto.label.clone()),
+        })
+    }
+
+    pub fn sparse_tensor(&mut self, proto: &SparseTensorProto) -> Result<Tensor> {
+        let (Some(values), Some(indices)) = (&proto.values, &proto.indices) else {
+            bail!("a sparse tensor needs values and indices");
+        };
+        let parts = [self.tensor(values)?, self.tensor(indices)?];
+        let shape = checked_shape(&proto.dims)?;
+        limits::check_computed_constant(&shape)?;
+        let (count, indices) = (parts[0].count(), &parts[1].shape);
+        ensure!(
+            parts[1].element == Element::I64
+                && (*indices == [count] || *indices == [count, shape.len()]),
+            "its {count} values need as many indices of i64, but it has {} of shape {indices:?}",
+            parts[1].element
+        );
+        Ok(Tensor {
+            element: parts[0].element,
+            shape,
+            data: Data::Sparse(parts.into()),
+            label: None,
+        })
     }
 
     /// Where decoded numbers lie. prost hands out slices of the buffer that it was given.
-    pub fn locate(&self, Encoded { bytes, encoding }: &Encoded) -> Data {
+    fn locate(&self, Encoded { bytes, encoding }: &Encoded) -> Data {
         match self
             .model
             .bytes()
@@ -70,7 +117,7 @@ impl Files {
         }
     }
 
-    pub fn external_span(&mut self, tensor: &Tensor, external: &External) -> Result<Span> {
+    fn external_span(&mut self, tensor: &file::Tensor, external: &External) -> Result<Span> {
         let path = external.path(&self.paths[0])?;
         if self.needs_external_data {
             self.model.numbers(tensor)?;
@@ -96,7 +143,7 @@ impl Files {
         let replaceable = &labels(true) - &labels(false);
         let mut fixed = Vec::new();
         for label in self.used.iter().filter(|label| !replaceable.contains(label)) {
-            let digest = Tensor::new(&self.outline.tensors[label])
+            let digest = file::Tensor::new(&self.outline.tensors[label])
                 .and_then(|tensor| self.model.digest(&tensor));
             fixed.push((
                 label.clone(),
@@ -118,6 +165,23 @@ fn unreadable(path: &Path, cause: &std::io::Error) -> Error {
     let Ok(entries) = path.read_dir() else { return error!("cannot read the model: {cause}") };
     let names = entries.flatten().filter_map(|entry| entry.file_name().into_string().ok());
     let models = BTreeSet::from_iter(names.filter(|name| name.ends_with(".onnx")));
-    let models = crate::options::some_of(models.iter().map(String::as_str));
+    let models = some_of(models.iter().map(String::as_str));
     error!("not an ONNX model but a folder; name the `.onnx` file, of which it has {models}")
+}
+
+/// Decodes the types that inference understands.
+fn literal(element: Element, encoded: &Encoded) -> Option<Data> {
+    use Element::*;
+    let words = encoded.words(element.bits());
+    let floats = |decode: fn(u64) -> f64| Data::Floats(words.iter().copied().map(decode).collect());
+    Some(match element {
+        F64 => floats(f64::from_bits),
+        F32 => floats(|word| f32::from_bits(word as u32).into()),
+        F16 => floats(|word| f16::from_bits(word as u16).into()),
+        Bf16 => floats(|word| bf16::from_bits(word as u16).into()),
+        Bool | I8 | I16 | I32 | I64 | U8 | U16 | U32 | U64 => {
+            Data::Ints(words.iter().map(|&word| element.wrap(word as i64)).collect())
+        }
+        _ => return None,
+    })
 }

@@ -3,8 +3,13 @@
 use std::collections::{BTreeSet, HashSet};
 use std::ops::{Index, IndexMut};
 
+use onnx_model_ops::{Describe, Operand, Term};
+
 use crate::fact::{Dim, Fact};
-use crate::{Arg, Call, Data, Tensor};
+use crate::{Data, Tensor};
+
+/// A function of the runtime, and its argument.
+pub type Call = onnx_model_ops::Call<ValueId, Graph>;
 
 /// A value. Ids are unique across a model, so a subgraph refers to an outer value by its id alone.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -135,14 +140,10 @@ impl Node {
     /// [`Graph::captures`].
     pub fn reads(&self) -> Vec<ValueId> {
         let mut ids = Vec::new();
-        for arg in &self.call.args {
-            arg.leaves(&mut |leaf| match leaf {
-                Arg::Value(id) => ids.push(*id),
-                Arg::Values(list) => ids.extend(list),
-                Arg::Graph(graph) => ids.extend(graph.captures()),
-                _ => {}
-            });
-        }
+        self.call.argument().operands(&mut |operand| match operand {
+            Operand::Value(id) => ids.push(*id),
+            Operand::Graph(graph) => ids.extend(graph.captures()),
+        });
         ids
     }
 
@@ -151,25 +152,31 @@ impl Node {
         self.outputs.iter().flatten().copied()
     }
 
-    pub(crate) fn subgraphs(&self) -> Vec<&Graph> {
+    /// The graphs that the call runs.
+    pub fn subgraphs(&self) -> Vec<&Graph> {
         let mut graphs = Vec::new();
-        for arg in &self.call.args {
-            arg.leaves(&mut |leaf| {
-                if let Arg::Graph(graph) = leaf {
-                    graphs.push(graph);
-                }
-            });
-        }
+        self.call.argument().operands(&mut |operand| {
+            if let Operand::Graph(graph) = operand {
+                graphs.push(graph);
+            }
+        });
         graphs
     }
 
-    pub(crate) fn for_each_subgraph(&mut self, visit: &mut dyn FnMut(&mut Graph)) {
-        for arg in &mut self.call.args {
-            arg.leaves_mut(&mut |leaf| {
-                if let Arg::Graph(graph) = leaf {
-                    visit(graph);
-                }
-            });
+    /// One node for the work of this one and of the `next`.
+    pub(crate) fn followed_by(&self, next: &Self, call: Call) -> Self {
+        let operator = format!("{} + {}", self.operator, next.operator);
+        Self { name: self.name.clone(), operator, call, outputs: next.outputs.clone() }
+    }
+
+    /// A part of the work that this node stands for.
+    pub(crate) fn part(&self, call: impl Into<Call>, outputs: &[ValueId]) -> Self {
+        let (name, operator) = (self.name.clone(), self.operator.clone());
+        Self {
+            name,
+            operator,
+            call: call.into(),
+            outputs: outputs.iter().copied().map(Some).collect(),
         }
     }
 }
@@ -190,22 +197,43 @@ impl Graph {
     /// Applies `pass` to each subgraph, innermost first, and then to this graph.
     pub(crate) fn for_each_graph(&mut self, pass: &mut dyn FnMut(&mut Graph)) {
         for node in &mut self.nodes {
-            node.for_each_subgraph(&mut |graph| graph.for_each_graph(pass));
+            node.call.argument_mut().operands_mut(&mut |operand| {
+                if let Operand::Graph(graph) = operand {
+                    graph.for_each_graph(pass);
+                }
+            });
         }
         pass(self);
     }
 
     /// Replaces every read of a value, in subgraphs too.
     pub(crate) fn rename(&mut self, new_id: &dyn Fn(ValueId) -> ValueId) {
-        let rename_all = |ids: &mut [ValueId]| ids.iter_mut().for_each(|id| *id = new_id(*id));
-        for arg in self.nodes.iter_mut().flat_map(|node| &mut node.call.args) {
-            arg.leaves_mut(&mut |leaf| match leaf {
-                Arg::Value(id) => *id = new_id(*id),
-                Arg::Values(ids) => rename_all(ids),
-                Arg::Graph(graph) => graph.rename(new_id),
-                _ => {}
+        for node in &mut self.nodes {
+            node.call.argument_mut().operands_mut(&mut |operand| match operand {
+                Operand::Value(id) => *id = new_id(*id),
+                Operand::Graph(graph) => graph.rename(new_id),
             });
         }
-        rename_all(&mut self.outputs);
+        self.outputs.iter_mut().for_each(|id| *id = new_id(*id));
     }
 }
+
+macro_rules! operands {
+    ($($type:ty => $variant:ident),*) => {$(
+        impl Describe<ValueId, Graph> for $type {
+            fn term(&self) -> Term<'_, ValueId, Graph> {
+                Term::$variant(self)
+            }
+
+            fn operands<'a>(&'a self, visit: &mut dyn FnMut(Operand<&'a ValueId, &'a Graph>)) {
+                visit(Operand::$variant(self));
+            }
+
+            fn operands_mut(&mut self, visit: &mut dyn FnMut(Operand<&mut ValueId, &mut Graph>)) {
+                visit(Operand::$variant(self));
+            }
+        }
+    )*};
+}
+
+operands!(ValueId => Value, Graph => Graph);

@@ -5,8 +5,6 @@
 
 #[macro_use]
 mod error;
-#[macro_use]
-mod call;
 
 mod fact;
 mod files;
@@ -14,7 +12,9 @@ mod graph;
 mod limits;
 mod listing;
 mod lower;
+mod model;
 mod node_type;
+mod onnx_graph;
 mod options;
 mod parameters;
 mod passes;
@@ -23,42 +23,19 @@ mod resolve;
 mod signature;
 mod tensor;
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use onnx_model_file::proto;
 
-pub use call::{Arg, Call};
 pub use error::{Error, Result};
 pub use files::Origin;
-pub use graph::{Constant, Graph, Node, Parameter, ValueId, Values};
-pub use onnx_model_file::{Bytes, Element, Encoding};
-pub use options::state::Feedback;
+pub use graph::{Call, Constant, Graph, Node, Parameter, ValueId, Values};
+pub use model::{Feedback, Model};
+pub use onnx_model_file::{Bytes, Encoding};
+pub use onnx_model_ops::Element;
 pub use options::{Name, Options};
 pub use signature::{Extent, Port, Type};
 pub use tensor::{Data, Span, Tensor};
-
-/// An imported model.
-#[derive(Debug)]
-pub struct Model {
-    /// The graph's inputs, less those that are initializers.
-    pub inputs: Vec<Port>,
-    /// The graph's outputs.
-    pub outputs: Vec<Port>,
-    /// The outputs that come back as inputs.
-    pub state: Vec<Feedback>,
-    /// The model's `metadata_props`.
-    pub metadata: Vec<(String, String)>,
-    /// The model file, then its external-data files. A [`Span`] indexes this list.
-    pub files: Vec<PathBuf>,
-    /// What tells a file of the same graph from any other.
-    pub origin: Origin,
-    /// The main graph.
-    pub graph: Graph,
-    /// The values of the main graph and of every subgraph.
-    pub values: Values,
-    /// How many subgraphs keep their results from one run to the next.
-    pub cached_graphs: usize,
-}
 
 /// Imports the model at `path`.
 pub fn import(path: &Path, options: &Options) -> Result<Model> {
@@ -85,8 +62,7 @@ pub fn import(path: &Path, options: &Options) -> Result<Model> {
     model.state = options::state::pair(&model.inputs, &model.outputs, &options.state)?;
     passes::correct_phases(&mut model.graph, &model.values);
     if !options.skips_passes {
-        passes::optimize(&mut model);
-        limits::check_cached_work(&model)?;
+        passes::optimize(&mut model)?;
     }
     Ok(model)
 }

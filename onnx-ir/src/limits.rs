@@ -3,7 +3,7 @@
 
 use onnx_model_file::limits::MAX_ELEMENTS;
 
-use crate::{Model, Node, Result};
+use crate::Result;
 
 /// In all graphs, once functions are inlined.
 pub const MAX_NODES: usize = 200_000;
@@ -28,20 +28,5 @@ pub fn check_computed_constant(shape: &[usize]) -> Result<()> {
         count <= MAX_ELEMENTS,
         "a constant of shape {shape:?} is past the limit of {MAX_ELEMENTS} elements"
     );
-    Ok(())
-}
-
-/// The import computes no large constant. But if the main graph needs one that is too large, every
-/// run would fail.
-pub fn check_cached_work(Model { graph, values, .. }: &Model) -> Result<()> {
-    let cached =
-        graph.nodes.iter().filter(|node| node.call.function == "cached").flat_map(Node::subgraphs);
-    for node in cached.flat_map(|graph| &graph.nodes) {
-        for shape in node.writes().filter_map(|id| values[id].fact.sizes()) {
-            check_computed_constant(&shape).map_err(|error| {
-                error.within(format_args!("node {:?} ({})", node.name, node.operator))
-            })?;
-        }
-    }
     Ok(())
 }

@@ -2,7 +2,9 @@
 
 use std::fmt::{self, Display, Formatter};
 
-use crate::{Arg, Data, Graph, Model, ValueId, Values};
+use onnx_model_ops::Term;
+
+use crate::{Data, Graph, Model, Node, ValueId, Values};
 
 impl Display for Model {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
@@ -27,11 +29,14 @@ impl Listing<'_> {
         let mut text = format!("({}) {{\n", joined(graph.inputs.iter().copied().map(defined)));
         for node in &graph.nodes {
             let outputs = joined(node.outputs.iter().map(|id| id.map_or("_".to_owned(), defined)));
-            let (function, args) = (node.call.function, inner.args(&node.call.args));
-            text += &format!(
-                "{indent}    {outputs} = {function}({args})  // {:?} ({})\n",
-                node.name, node.operator
-            );
+            let args = match node.call.argument().term() {
+                Term::Record(_, fields) => inner.fields(&fields),
+                other => inner.term(&other),
+            };
+            let Node { name, operator, call, .. } = node;
+            let function = call.signature().function;
+            text +=
+                &format!("{indent}    {outputs} = {function}({args})  // {name:?} ({operator})\n");
         }
         text + &format!(
             "{indent}    return {}\n{indent}}}",
@@ -50,31 +55,27 @@ impl Listing<'_> {
         }
     }
 
-    fn args(self, args: &[Arg]) -> String {
-        joined(args.iter().map(|arg| self.arg(arg)))
+    fn term(self, term: &Term<ValueId, Graph>) -> String {
+        match term {
+            Term::Value(id) => self.value(**id),
+            Term::Graph(graph) => self.graph(graph),
+            Term::Bool(value) => value.to_string(),
+            Term::Int(value) => value.to_string(),
+            Term::Float(value) => format!("{value:?}"),
+            Term::Text(text) => format!("{text:?}"),
+            Term::Element(element) => element.to_string(),
+            Term::Option(inner) => inner.as_ref().map_or("_".to_owned(), |inner| self.term(inner)),
+            Term::Vec(items) | Term::List(items) => {
+                format!("[{}]", joined(items.iter().map(|item| self.term(item))))
+            }
+            Term::Record(path, fields) if fields.is_empty() => path.join("::"),
+            Term::Record(path, fields) => {
+                format!("{} {{ {} }}", path.join("::"), self.fields(fields))
+            }
+        }
     }
 
-    fn arg(self, arg: &Arg) -> String {
-        match arg {
-            Arg::Value(id) => self.value(*id),
-            Arg::Values(ids) => format!("[{}]", joined(ids.iter().map(|&id| self.value(id)))),
-            Arg::Bool(value) => value.to_string(),
-            Arg::Int(value) => value.to_string(),
-            Arg::Float(value) => format!("{value:?}"),
-            Arg::Text(text) => format!("{text:?}"),
-            Arg::Element(element) => element.to_string(),
-            Arg::Option(inner) => inner.as_ref().map_or("_".to_owned(), |inner| self.arg(inner)),
-            Arg::List(items) => format!("[{}]", self.args(items)),
-            Arg::Struct(path, fields) if fields.is_empty() => path.clone(),
-            Arg::Struct(path, fields) => {
-                format!(
-                    "{path} {{ {} }}",
-                    joined(fields.iter().map(|(name, arg)| format!("{name}: {}", self.arg(arg))))
-                )
-            }
-            Arg::Graph(graph) => self.graph(graph),
-            Arg::Supplied(index) => format!("operator {index}"),
-            Arg::Device => "device".to_owned(),
-        }
+    fn fields(self, fields: &[(&str, Term<ValueId, Graph>)]) -> String {
+        joined(fields.iter().map(|(name, field)| format!("{name}: {}", self.term(field))))
     }
 }

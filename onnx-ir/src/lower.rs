@@ -1,8 +1,8 @@
 //! Runs each node's rule, which turns it into a call and infers facts about its outputs.
 
 use crate::fact::{Dim, Fact};
-use crate::registry::Reader;
-use crate::resolve::OnnxGraph;
+use crate::onnx_graph::OnnxGraph;
+use crate::registry::{self, Reader};
 use crate::{Extent, Graph, Port, Result, Type, Values};
 
 /// The main graph trusts the declared types of its inputs, because the runtime checks them.
@@ -22,10 +22,12 @@ pub fn main_graph(onnx: &OnnxGraph, inputs: &[Port], values: &mut Values) -> Res
     graph(onnx, values)
 }
 
-pub fn graph(onnx: &OnnxGraph, values: &mut Values) -> Result<Graph> {
+fn graph(onnx: &OnnxGraph, values: &mut Values) -> Result<Graph> {
     let mut nodes = Vec::with_capacity(onnx.nodes.len());
     for node in &onnx.nodes {
-        let lowered = Reader::new(node, values).lower();
+        let mut reader = Reader::new(node, values, graph);
+        let lowered =
+            registry::lower(node.lowering, &mut reader).and_then(|call| reader.finish(call));
         nodes.extend(lowered.map_err(|error| {
             error.within(format_args!("node {:?} ({})", node.name, node.operator))
         })?);

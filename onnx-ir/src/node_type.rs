@@ -91,3 +91,8 @@ impl NodeType {
         }
     }
 }
+
+/// The default domain has two spellings.
+pub fn canonical(domain: &str) -> &str {
+    if domain == "ai.onnx" { "" } else { domain }
+}

@@ -5,7 +5,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use crate::resolve::OnnxGraph;
+use crate::onnx_graph::OnnxGraph;
 use crate::{Constant, Element, Parameter, ValueId, Values};
 
 /// Burn's parameters carry their rank in their type, and the runtime has one for each rank up to

@@ -1,11 +1,8 @@
 //! Constant tensors: where their data lies, and the values of small ones.
 
-use half::{bf16, f16};
-use onnx_model_file::{self as file, Bytes, Contents, Encoded, checked_shape};
+use onnx_model_file::{self as file, Bytes};
 
-use crate::files::Files;
-use crate::proto::{SparseTensorProto, TensorProto};
-use crate::{Element, Encoding, Result, limits};
+use crate::{Element, Encoding, Result};
 
 /// A constant tensor.
 #[derive(Clone, Debug, PartialEq)]
@@ -49,31 +46,20 @@ pub struct Span {
 }
 
 impl Tensor {
+    fn vector(element: Element, len: usize, data: Data) -> Self {
+        Self { element, shape: vec![len], data, label: None }
+    }
+
     pub(crate) fn ints(values: Vec<i64>) -> Self {
-        Self {
-            element: Element::I64,
-            shape: vec![values.len()],
-            data: Data::Ints(values),
-            label: None,
-        }
+        Self::vector(Element::I64, values.len(), Data::Ints(values))
     }
 
     pub(crate) fn floats(values: Vec<f64>) -> Self {
-        Self {
-            element: Element::F32,
-            shape: vec![values.len()],
-            data: Data::Floats(values),
-            label: None,
-        }
+        Self::vector(Element::F32, values.len(), Data::Floats(values))
     }
 
     pub(crate) fn strings(values: Vec<String>) -> Self {
-        Self {
-            element: Element::String,
-            shape: vec![values.len()],
-            data: Data::Strings(values),
-            label: None,
-        }
+        Self::vector(Element::String, values.len(), Data::Strings(values))
     }
 
     pub(crate) fn int(value: i64) -> Self {
@@ -115,47 +101,6 @@ impl Tensor {
     pub(crate) fn has_external_data(&self) -> bool {
         self.parts().iter().any(|part| matches!(part.data, Data::File(Span { file: 1.., .. }, _)))
     }
-
-    pub(crate) fn decode(proto: &TensorProto, files: &mut Files) -> Result<Self> {
-        let tensor = file::Tensor::new(proto)?;
-        let is_small = !file::is_unread(tensor.element, &tensor.shape);
-        let data = match &tensor.contents {
-            Contents::Strings(strings) => {
-                Data::Strings(strings.iter().map(text).collect::<Result<_>>()?)
-            }
-            Contents::External(external) => {
-                Data::File(files.external_span(&tensor, external)?, Encoding::Raw)
-            }
-            Contents::Inline(encoded) => {
-                let small = is_small.then(|| literal(tensor.element, encoded)).flatten();
-                small.unwrap_or_else(|| files.locate(encoded))
-            }
-        };
-        files.mark_as_used(&proto.label);
-        Ok(Self {
-            element: tensor.element,
-            shape: tensor.shape,
-            data,
-            label: Some(proto.label.clone()),
-        })
-    }
-
-    pub(crate) fn decode_sparse(proto: &SparseTensorProto, files: &mut Files) -> Result<Self> {
-        let (Some(values), Some(indices)) = (&proto.values, &proto.indices) else {
-            bail!("a sparse tensor needs values and indices");
-        };
-        let parts = [Self::decode(values, files)?, Self::decode(indices, files)?];
-        let shape = checked_shape(&proto.dims)?;
-        limits::check_computed_constant(&shape)?;
-        let (count, indices) = (parts[0].count(), &parts[1].shape);
-        ensure!(
-            parts[1].element == Element::I64
-                && (*indices == [count] || *indices == [count, shape.len()]),
-            "its {count} values need as many indices of i64, but it has {} of shape {indices:?}",
-            parts[1].element
-        );
-        Ok(Self { element: parts[0].element, shape, data: Data::Sparse(parts.into()), label: None })
-    }
 }
 
 pub fn string_bytes(strings: &[String]) -> usize {
@@ -164,24 +109,4 @@ pub fn string_bytes(strings: &[String]) -> usize {
 
 pub fn text(bytes: &Bytes) -> Result<String> {
     String::from_utf8(bytes.to_vec()).map_err(|_| error!("a string is not UTF-8"))
-}
-
-/// Decodes the types that inference understands.
-fn literal(element: Element, encoded: &Encoded) -> Option<Data> {
-    use Element::*;
-    let words = encoded.words(element.bits());
-    let floats = |decode: fn(u64) -> f64| Data::Floats(words.iter().copied().map(decode).collect());
-    let ints =
-        |decode: &dyn Fn(u64) -> i64| Data::Ints(words.iter().copied().map(decode).collect());
-    let spare = 64 - element.bits();
-    Some(match element {
-        F64 => floats(f64::from_bits),
-        F32 => floats(|word| f32::from_bits(word as u32).into()),
-        F16 => floats(|word| f16::from_bits(word as u16).into()),
-        Bf16 => floats(|word| bf16::from_bits(word as u16).into()),
-        Bool => ints(&|word| (word != 0).into()),
-        I8 | I16 | I32 | I64 => ints(&|word| (word << spare) as i64 >> spare),
-        U8 | U16 | U32 | U64 => ints(&|word| (word << spare >> spare) as i64),
-        _ => return None,
-    })
 }

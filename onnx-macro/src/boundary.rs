@@ -8,7 +8,7 @@ use proc_macro2::TokenStream;
 use quote::{format_ident, quote};
 use syn::{Ident, Path};
 
-use crate::calls::{element, unsuffixed};
+use crate::literals::{element, unsuffixed};
 
 /// What a method takes and gives.
 struct Signature {

@@ -2,10 +2,12 @@
 
 use std::collections::{HashMap, HashSet};
 
-use onnx_model_ir::{Arg, Element, Graph, Model, Node, ValueId, Values};
-use proc_macro2::{Ident, Literal, TokenStream};
+use onnx_model_ir::{Graph, Model, Node, ValueId, Values};
+use onnx_model_ops::{Signature, Term};
+use proc_macro2::{Ident, Literal, Span, TokenStream};
 use quote::{ToTokens, format_ident, quote};
 
+use crate::literals::{element, float, unsuffixed};
 use crate::tensors::Table;
 
 /// rustc's time for a function, and its code for dropping values at an error, grow faster than its
@@ -103,53 +105,47 @@ impl Printer<'_, '_> {
     }
 
     fn statement(&mut self, node: &Node, reads: &mut Reads) -> TokenStream {
-        let (function, args) =
-            (format_ident!("{}", node.call.function), self.args(&node.call.args, reads));
+        let Signature { function, returns_list, takes_context, .. } = node.call.signature();
+        let argument = self.term(&node.call.argument().term(), reads);
+        let (function, context) = (ident(function), takes_context.then(|| quote!(, w)));
         let label = format!("{} ({})", node.name, node.operator);
         let outputs = node.outputs.iter().map(|&id| reads.binding(id));
-        if node.call.returns_list {
-            quote!(let [#(#outputs),*] = unpack(ops::#function(#args).at(#label)?)?;)
+        if returns_list {
+            quote!(let [#(#outputs),*] = unpack(ops::#function(#argument #context).at(#label)?)?;)
         } else {
-            quote!(let #(#outputs)* = ops::#function(#args).at(#label)?;)
+            quote!(let #(#outputs)* = ops::#function(#argument #context).at(#label)?;)
         }
     }
 
-    fn args(&mut self, args: &[Arg], reads: &mut Reads) -> TokenStream {
-        let args = args.iter().map(|arg| self.arg(arg, reads));
-        quote!(#(#args),*)
-    }
-
-    fn arg(&mut self, arg: &Arg, reads: &mut Reads) -> TokenStream {
-        match arg {
-            Arg::Value(id) => self.value(*id, reads),
-            Arg::Values(ids) => self.values(ids, reads),
-            Arg::Bool(value) => quote!(#value),
-            Arg::Int(value) => Literal::i64_unsuffixed(*value).into_token_stream(),
-            Arg::Float(value) => float(*value),
-            Arg::Text(text) => quote!(#text),
-            Arg::Element(of) => element(*of),
-            Arg::Option(None) => quote!(None),
-            Arg::Option(Some(inner)) => {
-                let inner = self.arg(inner, reads);
+    fn term(&mut self, term: &Term<ValueId, Graph>, reads: &mut Reads) -> TokenStream {
+        match term {
+            Term::Value(id) => self.value(**id, reads),
+            Term::Graph(graph) => self.body(graph, reads),
+            Term::Bool(value) => quote!(#value),
+            Term::Int(value) => Literal::i64_unsuffixed(*value).into_token_stream(),
+            Term::Float(value) => float(*value),
+            Term::Text(text) => quote!(Cow::Borrowed(#text)),
+            Term::Element(of) => element(*of),
+            Term::Option(None) => quote!(None),
+            Term::Option(Some(inner)) => {
+                let inner = self.term(inner, reads);
                 quote!(Some(#inner))
             }
-            Arg::List(items) => {
-                let items = self.args(items, reads);
-                quote!(&[#items])
+            Term::Vec(items) => {
+                let items = items.iter().map(|item| self.term(item, reads));
+                quote!(Vec::from([#(#items),*]))
             }
-            Arg::Struct(path, fields) => {
-                let path = path.split("::").map(|segment| format_ident!("{segment}"));
-                let names = fields.iter().map(|(name, _)| format_ident!("{name}"));
-                let values = fields.iter().map(|(_, value)| self.arg(value, reads));
+            Term::List(items) => {
+                let items = items.iter().map(|item| self.term(item, reads));
+                quote!(Cow::Borrowed(&[#(#items),*]))
+            }
+            Term::Record(path, fields) => {
+                let path = path.iter().map(|segment| ident(segment));
+                let names = fields.iter().map(|(name, _)| ident(name));
+                let values = fields.iter().map(|(_, value)| self.term(value, reads));
                 let fields = (!fields.is_empty()).then(|| quote!({ #(#names: #values),* }));
                 quote!(ops #(::#path)* #fields)
             }
-            Arg::Graph(graph) => self.body(graph, reads),
-            Arg::Supplied(index) => {
-                let index = unsuffixed(*index);
-                quote!(Supplied::OPERATORS[#index])
-            }
-            Arg::Device => quote!(w.device()),
         }
     }
 
@@ -159,7 +155,7 @@ impl Printer<'_, '_> {
         let function =
             self.function(&[&graph.inputs[..], &captures].concat(), &graph.nodes, &graph.outputs);
         let captures = self.values(&captures, reads);
-        quote!(Body::new(w, #function, #captures))
+        quote!(ops::Body::new(&|inputs| #function(w, inputs), #captures))
     }
 
     fn variables(&self, ids: impl Iterator<Item = ValueId>) -> Vec<ValueId> {
@@ -186,24 +182,10 @@ struct Part<'a> {
     outputs: Vec<ValueId>,
 }
 
+fn ident(name: &str) -> Ident {
+    Ident::new(name, Span::call_site())
+}
+
 fn variable(id: ValueId) -> Ident {
-    format_ident!("x{}", id.0)
-}
-
-pub fn unsuffixed(value: usize) -> Literal {
-    Literal::usize_unsuffixed(value)
-}
-
-pub fn float(value: f64) -> TokenStream {
-    match value {
-        f64::INFINITY => quote!(f64::INFINITY),
-        f64::NEG_INFINITY => quote!(f64::NEG_INFINITY),
-        _ if value.is_nan() => quote!(f64::NAN),
-        _ => Literal::f64_unsuffixed(value).into_token_stream(),
-    }
-}
-
-pub fn element(element: Element) -> TokenStream {
-    let variant = format_ident!("{}", format!("{element:?}"));
-    quote!(Element::#variant)
+    ident(&format!("x{}", id.0))
 }

@@ -9,7 +9,7 @@ use crate::item::Struct;
 use crate::options::Options;
 use crate::path::ModelPath;
 use crate::tensors::Table;
-use crate::{boundary, calls, docs, dump, embed};
+use crate::{boundary, calls, docs, dump, embed, literals};
 
 pub fn expand(options: TokenStream, tokens: TokenStream) -> TokenStream {
     match Struct::parse(tokens.clone()) {
@@ -30,7 +30,7 @@ fn import(options: TokenStream, item: &Struct) -> Result<TokenStream> {
     let (Struct { attributes, visibility, name }, docs) = (item, docs::of(&model));
     let is_external = options.import.has_external_weights;
     let (methods, definition) =
-        (boundary::methods(&model, runtime), definition(&model, is_external).map_err(fail)?);
+        (boundary::methods(&model, runtime), definition(&model, &options.import).map_err(fail)?);
     let embedded = (!is_external).then(
         || quote!(#runtime::__private::implement_embedded!(#name, __onnx_model::DEFINITION);),
     );
@@ -113,14 +113,21 @@ fn supplied_operators(
 }
 
 /// The model as the runtime takes it.
-fn definition(model: &Model, is_external: bool) -> std::result::Result<TokenStream, String> {
+fn definition(
+    model: &Model,
+    options: &onnx_model_ir::Options,
+) -> std::result::Result<TokenStream, String> {
+    let is_external = options.has_external_weights;
+    let operators =
+        if options.operators.is_empty() { quote!(&[]) } else { quote!(Supplied::OPERATORS) };
     let whole_files = if is_external { &[] } else { &model.files[..] };
     let mut table = Table::new(&model.values, whole_files.len());
     let functions = calls::functions(model, &mut table);
     let files =
         [embed::whole(whole_files)?, embed::excerpts(&model.files, table.excerpts())?].concat();
     let tracked = is_external.then(|| embed::tracked(&model.files[0])).transpose()?;
-    let (tensors, cached_graphs) = (table.into_entries(), calls::unsuffixed(model.cached_graphs));
+    let (tensors, cached_graphs) =
+        (table.into_entries(), literals::unsuffixed(model.cached_graphs));
     let origin = origin(&model.origin);
     let (inputs, outputs) = (boundary::ports(&model.inputs), boundary::ports(&model.outputs));
     let (keys, values): (Vec<_>, Vec<_>) = model.metadata.iter().cloned().unzip();
@@ -139,6 +146,7 @@ fn definition(model: &Model, is_external: bool) -> std::result::Result<TokenStre
             tensors: &[#(#tensors),*],
             origin: #origin,
             cached_graphs: #cached_graphs,
+            operators: #operators,
             graph: graph_0,
         };
 

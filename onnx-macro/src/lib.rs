@@ -9,6 +9,7 @@ mod dump;
 mod embed;
 mod expand;
 mod item;
+mod literals;
 mod options;
 mod path;
 mod tensors;

@@ -6,8 +6,8 @@ use onnx_model_ir::{Constant, Data, Encoding, Parameter, Span, Tensor, ValueId, 
 use proc_macro2::{Literal, TokenStream};
 use quote::quote;
 
-use crate::calls::{element, float, unsuffixed};
 use crate::embed::Excerpt;
+use crate::literals::{element, float, unsuffixed};
 
 /// Every parameter, used or not, and then the other constants that the calls read.
 pub struct Table<'a> {

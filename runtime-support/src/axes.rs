@@ -97,7 +97,7 @@ pub fn broadcast(a: &[usize], b: &[usize]) -> Result<Vec<usize>> {
 }
 
 /// Whether `shape` broadcasts to `target` without changing it.
-pub fn stretches_to(shape: &[usize], target: &[usize]) -> bool {
+pub fn broadcasts_to(shape: &[usize], target: &[usize]) -> bool {
     shape.len() <= target.len()
         && shape.iter().rev().zip(target.iter().rev()).all(|(&own, &to)| own == to || own == 1)
 }
@@ -120,7 +120,7 @@ pub fn strides_of(shape: &[usize]) -> Vec<usize> {
 
 /// The steps with which a tensor of `shape` and `strides` is read when it is broadcast to `rank`
 /// axes.
-pub fn stretched_strides(shape: &[usize], strides: &[usize], rank: usize) -> Vec<usize> {
+pub fn broadcast_strides(shape: &[usize], strides: &[usize], rank: usize) -> Vec<usize> {
     let own = shape.iter().zip(strides).map(|(&size, &stride)| if size == 1 { 0 } else { stride });
     core::iter::repeat_n(0, rank - shape.len()).chain(own).collect()
 }
@@ -133,4 +133,15 @@ pub fn offsets(first: usize, axes: impl IntoIterator<Item = (usize, isize)>) -> 
         };
         outer.iter().flat_map(along).collect()
     })
+}
+
+/// `[batch, channels, spatial…]`, if it is not too large.
+pub fn image_shape(
+    batch: usize,
+    channels: usize,
+    spatial: impl Iterator<Item = usize>,
+) -> Result<Vec<usize>> {
+    let shape: Vec<_> = [batch, channels].into_iter().chain(spatial).collect();
+    checked_count(&shape)?;
+    Ok(shape)
 }

@@ -1,8 +1,10 @@
 //! Errors at run time.
 
+use alloc::boxed::Box;
+use alloc::string::ToString;
 use core::fmt;
 
-use crate::prelude::*;
+use onnx_model_ops::Misfit;
 
 /// Why a model could not run. The message names the input or node, what was expected and what came.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -30,26 +32,11 @@ impl fmt::Display for Error {
 
 impl core::error::Error for Error {}
 
-/// Ends each node of the generated code.
-pub trait At {
-    fn at(self, node: &'static str) -> Self;
+impl From<Misfit> for Error {
+    fn from(Misfit(message): Misfit) -> Self {
+        Self(message.into())
+    }
 }
-
-// Not generic, so that the user's crate compiles none of it.
-macro_rules! impl_at {
-    ($($output:ty),*) => {$(
-        impl At for Result<$output> {
-            #[inline(never)]
-            fn at(self, node: &'static str) -> Self {
-                #[cfg(feature = "std")]
-                crate::model::profile::finish_node(node);
-                crate::value::faults::locate(self, format_args!("node {node}"))
-            }
-        }
-    )*};
-}
-
-impl_at!(Value, Vec<Value>);
 
 #[track_caller]
 pub fn or_panic<T>(result: Result<T>) -> T {

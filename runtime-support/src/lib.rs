@@ -23,44 +23,26 @@ extern crate std;
 #[allow(missing_docs, reason = "mostly for generated code")]
 mod error;
 
-/// Returns the result of a function in `tuned`, if that takes the case. Otherwise the caller goes
-/// on to its definition in Burn's operations.
-macro_rules! try_tuned {
-    ($function:ident($($arg:expr),*)) => {
-        #[cfg(feature = "flex")]
-        if let Some(result) = $crate::tuned::$function($($arg),*) {
-            return Ok(result);
-        }
-    };
-}
-
-/// On plain Flex, returns the result of a function in `tuned` that takes every case. A program
-/// without another device thus links nothing of what follows; see [`device::ONLY_PLAIN_FLEX`].
-macro_rules! always_tuned {
-    ($operands:expr => $function:ident($($arg:expr),*)) => {
-        #[cfg(feature = "flex")]
-        if $crate::device::ONLY_PLAIN_FLEX || $operands.iter().all(|operand| operand.is_on_plain_flex()) {
-            return $crate::tuned::$function($($arg),*);
-        }
-    };
-}
-
 mod axes;
+#[cfg(feature = "flex")]
+mod cpu;
+#[cfg(not(feature = "flex"))]
+#[path = "cpu/absent.rs"]
+mod cpu;
 mod device;
-mod element;
 mod memory;
-#[allow(missing_docs, reason = "mostly for generated code")]
-mod minifloat;
 #[allow(missing_docs, reason = "mostly for generated code")]
 mod model;
 mod once;
 #[allow(missing_docs, reason = "mostly for generated code")]
 mod ops;
-#[cfg(feature = "flex")]
-mod tuned;
-mod value;
+mod prelude;
+#[allow(missing_docs, reason = "mostly for generated code")]
+mod primitives;
+#[allow(missing_docs, reason = "mostly for generated code")]
+mod storage;
+mod work;
 
-pub use element::Element;
 pub use error::Error;
 pub use model::{Extent, Port, State};
 /// Turns a unit struct into a Burn `Module` that runs an ONNX model, with the weights in the
@@ -100,8 +82,9 @@ pub use model::{Extent, Port, State};
 /// | Rank 0 | `f32`, `i64`, `bool`, … | A `Tensor<1, _>` of shape `[1]` |
 /// | Undeclared rank, string, sequence, optional | [`Value`] | The same |
 pub use onnx_model_macro::onnx_model;
+pub use onnx_model_ops::Element;
 pub use ops::Attributes;
-pub use value::Value;
+pub use storage::Value;
 
 /// The function-like spelling of the macro, which Rust cannot export beside the attribute.
 pub mod inline {
@@ -121,10 +104,9 @@ pub mod __private {
     pub use burn::module;
     pub use burn::tensor::{Bool, Device, Int, Tensor, bf16, f16};
 
-    pub use crate::error::{At, Result, or_panic};
-    pub use crate::model::{
-        Body, Data, Definition, Feedback, File, Origin, Stored, Type, Weights, port, unpack,
-    };
+    pub use crate::error::{Result, or_panic};
+    pub use crate::model::{At, Definition, Feedback, Origin, Type, Weights, port};
+    pub use crate::storage::{Data, File, ONLY_PLAIN_FLEX, Stored, unpack};
     pub use crate::{
         __assembled as assembled, __implement as implement,
         __implement_embedded as implement_embedded, __tracked as tracked,
@@ -132,6 +114,8 @@ pub mod __private {
     pub use crate::{Element, Extent, Port, Value};
 
     pub mod ops {
+        pub use onnx_model_ops::*;
+
         pub use crate::ops::*;
     }
 }
@@ -139,15 +123,3 @@ pub mod __private {
 #[cfg(doctest)]
 #[doc = include_str!("../../README.md")]
 struct Readme;
-
-/// The parts of `alloc` that `std` would have put in scope.
-mod prelude {
-    pub use alloc::borrow::ToOwned;
-    pub use alloc::boxed::Box;
-    pub use alloc::string::{String, ToString};
-    pub use alloc::vec::Vec;
-    pub use alloc::{format, vec};
-
-    pub use crate::error::Result;
-    pub use crate::{Element, Value};
-}

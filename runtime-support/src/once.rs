@@ -1,4 +1,4 @@
-//! A cell for what is costly to make and large to keep, such as a packed weight.
+//! Cells for what is costly to make and large to keep, such as a packed weight.
 
 use once_cell::race::OnceBox;
 
@@ -8,28 +8,40 @@ use crate::prelude::*;
 /// copy. Those for which waiting could deadlock make their own after all, and one result is kept.
 pub struct Once<T> {
     cell: OnceBox<T>,
-    #[cfg(feature = "threads")]
     queue: queue::Queue,
 }
 
 impl<T> Once<T> {
     pub const fn new() -> Self {
-        Self {
-            cell: OnceBox::new(),
-            #[cfg(feature = "threads")]
-            queue: queue::Queue::new(),
-        }
-    }
-
-    #[cfg(feature = "flex")]
-    pub fn get(&self) -> Option<&T> {
-        self.cell.get()
+        Self { cell: OnceBox::new(), queue: queue::Queue::new() }
     }
 
     pub fn get_or_make(&self, make: impl FnOnce() -> Result<T>) -> Result<&T> {
-        #[cfg(feature = "threads")]
         let _turn = self.cell.get().is_none().then(|| self.queue.turn());
         self.cell.get_or_try_init(|| make().map(Box::new))
+    }
+}
+
+impl<T> Default for Once<T> {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+/// A [`Once`] for each of a few keys.
+pub type OnceMap<K, T> = Once<Entry<K, T>>;
+
+pub struct Entry<K, T>(K, T, OnceMap<K, T>);
+
+impl<K: Clone + PartialEq, T> OnceMap<K, T> {
+    pub fn entry(&self, key: &K, make: impl Fn() -> Result<T>) -> Result<&T> {
+        let mut slot = self;
+        loop {
+            match slot.get_or_make(|| Ok(Entry(key.clone(), make()?, Once::new())))? {
+                Entry(known, value, _) if known == key => return Ok(value),
+                Entry(_, _, next) => slot = next,
+            }
+        }
     }
 }
 
@@ -67,5 +79,49 @@ mod queue {
         fn drop(&mut self) {
             HAS_TURN.set(false);
         }
+    }
+}
+
+#[cfg(not(feature = "threads"))]
+mod queue {
+    pub struct Queue;
+
+    impl Queue {
+        pub const fn new() -> Self {
+            Self
+        }
+
+        pub fn turn(&self) {}
+    }
+}
+
+#[cfg(all(test, feature = "threads"))]
+mod tests {
+    use alloc::sync::Arc;
+    use std::sync::Barrier;
+
+    use rayon::prelude::*;
+
+    use super::Once;
+
+    #[test]
+    fn racing_callers_end_with_one_form() {
+        let (cell, copies, barrier) = (Once::new(), Arc::new(()), Barrier::new(16));
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(3).build().unwrap();
+        // A worker that waits in here picks up other callers' runs, as it does while it packs a
+        // weight.
+        let make = || {
+            (0..64).into_par_iter().for_each(|_| std::thread::yield_now());
+            Ok(copies.clone())
+        };
+        std::thread::scope(|scope| {
+            for _ in 0..16 {
+                scope.spawn(|| {
+                    barrier.wait();
+                    pool.install(|| cell.get_or_make(make).unwrap());
+                });
+            }
+        });
+        assert_eq!(Arc::strong_count(&copies), 2);
     }
 }

@@ -106,9 +106,9 @@ fn multiply(job: &Job, windows: Left, out: &mut [f32]) {
     };
     let work = job.shareable(product(0).work().saturating_mul(groups));
     if job.is_band || groups >= 2 * parallel::threads_for(work) {
-        // SAFETY: the job was checked, the input holds every window, and each group has its own
-        // output channels.
         parallel::for_ranges(groups, work, &|groups| {
+            // SAFETY: the job was checked, the input holds every window, and each group has its
+            // own output channels.
             groups.for_each(|group| unsafe { product(group).run_here() })
         });
     } else {

@@ -2,8 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use super::{Name, some_of};
+use super::Name;
 use crate::Result;
+use crate::error::some_of;
 use crate::fact::axis_index;
 use crate::proto::{Dimension, GraphProto, ValueInfoProto};
 

@@ -7,6 +7,7 @@ pub(crate) mod state;
 use std::fmt;
 
 use crate::Error;
+use crate::node_type::canonical;
 
 /// The options of the macro that change the import.
 #[derive(Clone, Debug, Default)]
@@ -21,8 +22,7 @@ pub struct Options {
     pub outputs: Vec<(Name, Option<usize>)>,
     /// Patterns of inputs, and of the outputs that feed them.
     pub state: Vec<(Name, Name)>,
-    /// The operators that the user supplies, as `domain::Op`. An [`Arg::Supplied`](crate::Arg)
-    /// indexes this list.
+    /// The operators that the user supplies, as `domain::Op`. Their calls index this list.
     pub operators: Vec<Name>,
 }
 
@@ -43,23 +43,12 @@ impl Name {
     /// Whether this is `domain::operator`. ONNX's own domain may be left out.
     pub(crate) fn is_operator(&self, domain: &str, operator: &str) -> bool {
         let (own_domain, own_operator) = self.text.rsplit_once("::").unwrap_or(("", &self.text));
-        (crate::resolve::canonical(own_domain), own_operator) == (domain, operator)
+        (canonical(own_domain), own_operator) == (domain, operator)
     }
 }
 
 impl fmt::Display for Name {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{:?}", self.text)
-    }
-}
-
-/// The first few of `names`, for a message.
-pub(crate) fn some_of<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
-    const MOST: usize = 8;
-    let names = Vec::from_iter(names);
-    match names.split_at(names.len().min(MOST)) {
-        ([], _) => "none".to_owned(),
-        (shown, []) => format!("{shown:?}"),
-        (shown, rest) => format!("{shown:?} and {} more", rest.len()),
     }
 }

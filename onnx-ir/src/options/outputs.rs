@@ -3,7 +3,10 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::{Name, some_of};
+use onnx_model_ops::ExpectRank;
+
+use super::Name;
+use crate::error::some_of;
 use crate::proto::{GraphProto, NodeProto, ValueInfoProto};
 use crate::{Element, Extent, Model, Node, Result, Type};
 
@@ -106,7 +109,7 @@ fn state_rank(model: &mut Model, graph: &GraphProto, position: usize, rank: usiz
     })?;
     port.kind = Type::Tensor(element, Some(vec![Extent::Symbolic(String::new()); rank]));
 
-    let call = call!(expect_rank(*id, rank));
+    let call = ExpectRank { x: *id, rank }.into();
     *id = model.values.add("");
     model.graph.nodes.push(Node {
         name,

@@ -1,16 +1,8 @@
 //! `state(…)`: pairs inputs with the outputs that feed them.
 
-use super::{Name, some_of};
-use crate::{Port, Result, Type};
-
-/// The positions of an input, and of the output that becomes it at the next step.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Feedback {
-    /// In [`Model::inputs`](crate::Model).
-    pub input: usize,
-    /// In [`Model::outputs`](crate::Model).
-    pub output: usize,
-}
+use super::Name;
+use crate::error::some_of;
+use crate::{Feedback, Port, Result, Type};
 
 /// In the order of the inputs.
 pub fn pair(inputs: &[Port], outputs: &[Port], patterns: &[(Name, Name)]) -> Result<Vec<Feedback>> {

@@ -1,76 +1,49 @@
 //! Splits a batch norm into work on weights alone, which `hoist` caches, and what little is left
 //! for each run.
 
-use super::fuse::Index;
-use super::plain_conv::PlainConv;
+use onnx_model_ops::*;
+
+use super::index::Index;
 use super::{dead_code, hoist};
-use crate::{Arg, Call, Element, Graph, Node, ValueId, Values};
+use crate::{Call, Graph, Node, ValueId, Values};
 
 pub fn split(graph: &mut Graph, values: &mut Values) {
-    if graph.nodes.iter().all(|node| node.call.function != "batch_norm") {
+    if !graph.nodes.iter().any(|node| matches!(node.call, Call::BatchNorm(_))) {
         return;
     }
     let (index, fixed) = (Index::new(graph), hoist::fixed_values(graph, values));
     let mut replacement = |node: &Node| {
-        let ("batch_norm", &[Arg::Value(x), ref norm, Arg::Bool(spatial)]) =
-            (node.call.function, &node.call.args[..])
-        else {
-            return None;
-        };
+        let Call::BatchNorm(BatchNorm { x, ref norm, spatial }) = node.call else { return None };
         let is_fixed = |id: &ValueId| values.constant(*id).is_some() || fixed.contains(id);
-        let has_fixed_weights = |node: &Node| node.reads()[1..].iter().all(is_fixed);
-        let element = values[x].fact.element.filter(|_| has_fixed_weights(node))?;
+        let NormWeights { scale, bias, mean, variance, epsilon: _ } = norm;
+        let has_fixed_weights = [scale, bias, mean, variance].into_iter().all(is_fixed);
+        let element = values[x].fact.element.filter(|_| has_fixed_weights)?;
+        let norm = norm.clone();
         // Scaled weights of 16 bits could overflow or vanish.
-        let can_fold = spatial && matches!(element, Element::F32 | Element::F64);
-        let producer = index.producer_for_sole_reader(x).map(|position| &graph.nodes[position]);
-        if let Some(producer) = producer
-            && let Some(conv) = PlainConv::of(&producer.call)
-            && can_fold
-            && has_fixed_weights(producer)
+        if spatial
+            && matches!(element, Element::F32 | Element::F64)
+            && let Some(producer) = index.producer_for_sole_reader(x).map(|at| &graph.nodes[at])
+            && let Call::Conv(Conv { x, layer }) = producer.call.clone()
+            && let ConvLayer { weight, bias, window, groups, epilogue } = layer
+            // An addend or an activation would come between the weights and the norm.
+            && epilogue.is_none()
+            && bias.iter().chain([&weight]).all(is_fixed)
         {
-            return Some(folded(producer, conv, node, norm, values));
+            let folded = [values.add(""), values.add("")];
+            values[folded[0]].fact = values[weight].fact.like();
+            let folding = node.part(BatchNormIntoFilters { weight, bias, norm }, &folded);
+            let layer =
+                ConvLayer { weight: folded[0], bias: Some(folded[1]), window, groups, epilogue };
+            return Some(vec![folding, producer.followed_by(node, Conv { x, layer }.into())]);
         }
-        let (terms, [factor, shift]) =
-            pair(node, call!(batch_norm_terms(norm.clone(), element)), values);
-        Some([
-            terms,
-            Node { call: call!(scale_channels(x, factor, shift, spatial)), ..node.clone() },
+        let terms @ [factor, shift] = [values.add(""), values.add("")];
+        let call = ScaleChannels { x, factor, shift, spatial }.into();
+        Some(vec![
+            node.part(BatchNormTerms { norm, element }, &terms),
+            Node { call, ..node.clone() },
         ])
     };
-    let nodes = graph
-        .nodes
-        .iter()
-        .flat_map(|node| replacement(node).map_or_else(|| vec![node.clone()], Vec::from));
+    let nodes = graph.nodes.iter().flat_map(|node| replacement(node).unwrap_or(vec![node.clone()]));
     graph.nodes = nodes.collect();
     dead_code::remove(graph);
-}
-
-/// A convolution whose weights and bias take in the norm.
-fn folded(
-    producer: &Node,
-    mut conv: PlainConv,
-    node: &Node,
-    norm: &Arg,
-    values: &mut Values,
-) -> [Node; 2] {
-    let folding = call!(batch_norm_into_filters(conv.weight, conv.bias, norm.clone()));
-    let (folding, [weight, bias]) = pair(node, folding, values);
-    values[weight].fact = values[conv.weight].fact.like();
-    (conv.weight, conv.bias) = (weight, Some(bias));
-    let (name, operator) =
-        (producer.name.clone(), format!("{} + {}", producer.operator, node.operator));
-    [folding, Node { name, operator, call: conv.into_call(), outputs: node.outputs.clone() }]
-}
-
-/// A part of `node` that gives two new values.
-fn pair(node: &Node, call: Call, values: &mut Values) -> (Node, [ValueId; 2]) {
-    let ids = [values.add(""), values.add("")];
-    (
-        Node {
-            call: Call { returns_list: true, ..call },
-            outputs: ids.map(Some).into(),
-            ..node.clone()
-        },
-        ids,
-    )
 }

@@ -5,14 +5,15 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::fuse::Index;
-use super::plain_conv::PlainConv;
+use onnx_model_ops::{Conv, ConvLayer, Pair, PerFilter, ScaleFilters};
+
+use super::index::Index;
 use super::{dead_code, hoist};
 use crate::fact::Fact;
-use crate::{Arg, Call, Element, Graph, Node, ValueId, Values};
+use crate::{Call, Element, Graph, Node, ValueId, Values};
 
 pub fn fold(graph: &mut Graph, values: &mut Values) {
-    if graph.nodes.iter().all(|node| node.call.function != "conv") {
+    if !graph.nodes.iter().any(|node| matches!(node.call, Call::Conv(_))) {
         return;
     }
     let (index, fixed) = (Index::new(graph), hoist::fixed_values(graph, values));
@@ -54,14 +55,16 @@ impl Folder<'_> {
     }
 
     fn can_take_more(&self, node: &Node) -> bool {
-        let Some(PlainConv { weight, bias, .. }) = PlainConv::of(&node.call) else { return false };
+        let Call::Conv(Conv { x: _, ref layer }) = node.call else { return false };
+        let &ConvLayer { weight, bias, window: _, groups: _, ref epilogue } = layer;
         let is_plain =
             self.values.constant(weight).is_some() || self.plain_weights.contains(&weight);
-        is_plain && bias.is_none_or(|bias| self.is_fixed(bias))
+        // An addend or an activation would come between the weights and the next node.
+        is_plain && epilogue.is_none() && bias.is_none_or(|bias| self.is_fixed(bias))
     }
 
     fn push(&mut self, node: Node) {
-        if matches!(node.call.function, "batch_norm_into_filters" | "scale_filters") {
+        if matches!(node.call, Call::BatchNormIntoFilters(_) | Call::ScaleFilters(_)) {
             self.plain_weights.extend(node.writes());
         }
         self.nodes.push(node);
@@ -69,39 +72,30 @@ impl Folder<'_> {
 
     /// The convolution that takes the place of `node`.
     fn folded(&mut self, node: &Node) -> Option<Node> {
-        let (function @ ("add" | "mul"), &[Arg::Value(a), Arg::Value(b)]) =
-            (node.call.function, &node.call.args[..])
-        else {
-            return None;
-        };
+        let (Call::Add(Pair { a, b }) | Call::Mul(Pair { a, b })) = node.call else { return None };
         let (result, operand) = if self.convs.contains_key(&a) { (a, b) } else { (b, a) };
         let fits = self.is_fixed(operand)
             && is_per_channel(&self.values[operand].fact, &self.values[result].fact);
-        let Node { name, operator, call, .. } = self.convs.remove(&result).filter(|_| fits)?;
-        let mut conv @ PlainConv { weight, bias, .. } = PlainConv::of(&call)?;
-        let numbers = self.emit(node, call!(per_filter(operand, weight)));
-        let combined = |bias: ValueId| Call {
-            function,
-            args: vec![bias.into(), numbers.into()],
-            returns_list: false,
-        };
-        let bias = bias.map(|bias| self.emit(node, combined(bias)));
-        if function == "mul" {
-            let scaled = self.emit(node, call!(scale_filters(weight, numbers)));
-            self.values[scaled].fact = self.values[weight].fact.like();
-            (conv.weight, conv.bias) = (scaled, bias);
+        let producer = self.convs.remove(&result).filter(|_| fits)?;
+        let Call::Conv(Conv { x, mut layer }) = producer.call.clone() else { return None };
+        let weight = layer.weight;
+        let numbers = self.emit(node, PerFilter { operand, weight });
+        let bias = layer.bias.map(|bias| Pair { a: bias, b: numbers });
+        if let Call::Mul(_) = node.call {
+            layer.bias = bias.map(|bias| self.emit(node, Call::Mul(bias)));
+            layer.weight = self.emit(node, ScaleFilters { weight, factors: numbers });
+            self.values[layer.weight].fact = self.values[weight].fact.like();
         } else {
-            conv.bias = bias.or(Some(numbers));
+            layer.bias = Some(bias.map_or(numbers, |bias| self.emit(node, Call::Add(bias))));
         }
-        let operator = format!("{operator} + {}", node.operator);
-        Some(Node { name, operator, call: conv.into_call(), outputs: node.outputs.clone() })
+        Some(producer.followed_by(node, Conv { x, layer }.into()))
     }
 
     /// Adds a part of `node` that works on weights alone.
-    fn emit(&mut self, node: &Node, call: Call) -> ValueId {
+    fn emit(&mut self, node: &Node, call: impl Into<Call>) -> ValueId {
         let id = self.values.add("");
         self.fixed.insert(id);
-        self.push(Node { call, outputs: vec![Some(id)], ..node.clone() });
+        self.push(node.part(call, &[id]));
         id
     }
 }

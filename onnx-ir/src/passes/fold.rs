@@ -3,7 +3,9 @@
 
 use std::collections::HashMap;
 
-use crate::{Arg, Graph, Node, Tensor, ValueId, Values};
+use onnx_model_ops::{Cast, Concat, Expand, Flatten, Reshape};
+
+use crate::{Call, Graph, Node, Tensor, ValueId, Values};
 
 pub fn fold(graph: &mut Graph, values: &mut Values) {
     let mut aliases = HashMap::new();
@@ -32,18 +34,22 @@ pub fn fold(graph: &mut Graph, values: &mut Values) {
 
 /// The input that the node returns as it is.
 fn passed_through(node: &Node, output: ValueId, values: &Values) -> Option<ValueId> {
-    match (node.call.function, &node.call.args[..]) {
-        ("identity", &[Arg::Value(x)]) => Some(x),
+    match node.call {
+        Call::Identity(x) => Some(x),
         // The narrowing concerns only the 8-bit floats, which it changes even in a cast to their
         // own type.
-        ("cast", &[Arg::Value(x), Arg::Element(to), _]) => {
+        Call::Cast(Cast { x, to, narrowing: _ }) => {
             (values[x].fact.element == Some(to) && (to.bits() > 8 || !to.is_float())).then_some(x)
         }
-        // Their other arguments only say which shape to give.
-        ("reshape", &[Arg::Value(x), _, _]) | ("flatten" | "expand", &[Arg::Value(x), _]) => {
+        // Their other fields only say which shape to give.
+        Call::Reshape(Reshape { x, target: _, allow_zero: _ })
+        | Call::Flatten(Flatten { x, axis: _ })
+        | Call::Expand(Expand { x, shape: _ }) => {
             values[x].fact.same_shape(&values[output].fact).then_some(x)
         }
-        ("concat", [Arg::Values(parts), _axis]) if parts.len() == 1 => Some(parts[0]),
+        Call::Concat(Concat { ref inputs, axis: _ }) if inputs.len() == 1 => {
+            inputs.first().copied()
+        }
         _ => None,
     }
 }
@@ -51,9 +57,7 @@ fn passed_through(node: &Node, output: ValueId, values: &Values) -> Option<Value
 /// Exporters compute `[batch, length, 12, 64]` from a shape, where the constant `[0, 0, 12, 64]`
 /// says the same.
 fn fix_reshape_target(node: &mut Node, values: &mut Values) -> Option<()> {
-    let ("reshape", [Arg::Value(x), Arg::Value(target), Arg::Bool(allow_zero)]) =
-        (node.call.function, &mut node.call.args[..])
-    else {
+    let Call::Reshape(Reshape { x, target, allow_zero }) = &mut node.call else {
         return None;
     };
     let dims = values[*target].fact.values().filter(|_| values[*target].fact.ints().is_none())?;

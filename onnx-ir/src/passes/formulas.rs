@@ -5,43 +5,17 @@
 
 use std::collections::HashMap;
 
-use crate::{Arg, Element, Graph, Node, ValueId, Values};
+use onnx_model_ops::{Activate, Formula, Operation, Pair, Step, Where};
+
+use crate::{Call, Element, Graph, Node, ValueId, Values};
 
 /// The kernel takes eleven inputs, as many as ten steps of two operands can have.
 const MAX_STEPS: usize = 10;
 
-/// The functions that take their operands and nothing else, with their names in the runtime's
-/// `Operation`.
-const PLAIN: [(&str, &str); 23] = [
-    ("abs", "Abs"),
-    ("add", "Add"),
-    ("ceil", "Ceil"),
-    ("cos", "Cos"),
-    ("div", "Div"),
-    ("equal", "Equal"),
-    ("erf", "Erf"),
-    ("exp", "Exp"),
-    ("floor", "Floor"),
-    ("less", "Less"),
-    ("less_or_equal", "LessOrEqual"),
-    ("log", "Log"),
-    ("max", "Max"),
-    ("min", "Min"),
-    ("mul", "Mul"),
-    ("neg", "Neg"),
-    ("prelu", "Prelu"),
-    ("reciprocal", "Reciprocal"),
-    ("round", "Round"),
-    ("sin", "Sin"),
-    ("sqrt", "Sqrt"),
-    ("sub", "Sub"),
-    ("where_", "Where"),
-];
-
 /// An elementwise node on floats.
-struct Step {
+struct Member {
     position: usize,
-    operation: Arg,
+    operation: Operation,
     operands: Vec<ValueId>,
     result: ValueId,
 }
@@ -51,13 +25,13 @@ pub fn join(graph: &mut Graph, values: &Values) {
     // caller read have none.
     let mut reading_group: HashMap<ValueId, Option<usize>> =
         graph.outputs.iter().map(|&id| (id, None)).collect();
-    let mut groups: HashMap<usize, Vec<Step>> = HashMap::new();
+    let mut groups: HashMap<usize, Vec<Member>> = HashMap::new();
     for (position, node) in graph.nodes.iter().enumerate().rev() {
         let group = step(position, node, values).and_then(|step| {
             let reader = reading_group.get(&step.result).copied().flatten();
             let with_room = reader.filter(|last| groups[last].len() < MAX_STEPS);
             // The kernel's results are floats, so a comparison cannot end a group.
-            let last = with_room.or(holds_floats(step.result, values).then_some(position))?;
+            let last = with_room.or(values[step.result].fact.holds_floats().then_some(position))?;
             groups.entry(last).or_default().insert(0, step);
             Some(last)
         });
@@ -77,50 +51,59 @@ pub fn join(graph: &mut Graph, values: &Values) {
     graph.nodes = nodes.into_iter().flatten().collect();
 }
 
-fn holds_floats(id: ValueId, values: &Values) -> bool {
-    values[id].fact.element.is_some_and(Element::is_float)
+/// What an elementwise call does, and to which operands.
+fn operation(call: &Call, values: &Values) -> Option<(Operation, Vec<ValueId>)> {
+    Some(match *call {
+        Call::Abs(x) => (Operation::Abs, vec![x]),
+        Call::Ceil(x) => (Operation::Ceil, vec![x]),
+        Call::Cos(x) => (Operation::Cos, vec![x]),
+        Call::Erf(x) => (Operation::Erf, vec![x]),
+        Call::Exp(x) => (Operation::Exp, vec![x]),
+        Call::Floor(x) => (Operation::Floor, vec![x]),
+        Call::Log(x) => (Operation::Log, vec![x]),
+        Call::Neg(x) => (Operation::Neg, vec![x]),
+        Call::Reciprocal(x) => (Operation::Reciprocal, vec![x]),
+        Call::Round(x) => (Operation::Round, vec![x]),
+        Call::Sin(x) => (Operation::Sin, vec![x]),
+        Call::Sqrt(x) => (Operation::Sqrt, vec![x]),
+        Call::Add(Pair { a, b }) => (Operation::Add, vec![a, b]),
+        Call::Div(Pair { a, b }) => (Operation::Div, vec![a, b]),
+        Call::Equal(Pair { a, b }) => (Operation::Equal, vec![a, b]),
+        Call::Less(Pair { a, b }) => (Operation::Less, vec![a, b]),
+        Call::LessOrEqual(Pair { a, b }) => (Operation::LessOrEqual, vec![a, b]),
+        Call::Mul(Pair { a, b }) => (Operation::Mul, vec![a, b]),
+        Call::Prelu(Pair { a, b }) => (Operation::Prelu, vec![a, b]),
+        Call::Sub(Pair { a, b }) => (Operation::Sub, vec![a, b]),
+
+        Call::Greater(Pair { a, b }) => (Operation::Less, vec![b, a]),
+        Call::GreaterOrEqual(Pair { a, b }) => (Operation::LessOrEqual, vec![b, a]),
+        Call::Max(ref inputs) if inputs.len() == 2 => (Operation::Max, inputs.clone()),
+        Call::Min(ref inputs) if inputs.len() == 2 => (Operation::Min, inputs.clone()),
+        Call::Where(Where { condition, x, y }) => (Operation::Where, vec![condition, x, y]),
+        Call::Activate(Activate { x, activation }) => (Operation::Activate { activation }, vec![x]),
+        Call::Pow(Pair { a, b })
+            if values[b].fact.rank()? <= values[a].fact.rank().unwrap_or(0) =>
+        {
+            (Operation::Pow { exponent: values.number(b)? }, vec![a])
+        }
+        _ => return None,
+    })
 }
 
-fn step(position: usize, node: &Node, values: &Values) -> Option<Step> {
+fn step(position: usize, node: &Node, values: &Values) -> Option<Member> {
     let &[Some(result)] = &node.outputs[..] else { return None };
-    let (operation, operands) = match (node.call.function, &node.call.args[..]) {
-        ("activate", &[Arg::Value(x), ref activation]) => {
-            (record!(Operation::Activate { activation: activation.clone() }), vec![x])
-        }
-        ("pow", &[Arg::Value(x), Arg::Value(exponent)]) => {
-            let adds_no_axis = values[exponent].fact.rank()? <= values[x].fact.rank().unwrap_or(0);
-            (
-                record!(Operation::Pow {
-                    exponent: values.number(exponent).filter(|_| adds_no_axis)?
-                }),
-                vec![x],
-            )
-        }
-        ("greater", &[Arg::Value(a), Arg::Value(b)]) => (record!(Operation::Less), vec![b, a]),
-        ("greater_or_equal", &[Arg::Value(a), Arg::Value(b)]) => {
-            (record!(Operation::LessOrEqual), vec![b, a])
-        }
-        (_, [Arg::Values(operands)]) if operands.len() != 2 => return None,
-        (_, args) if !args.iter().all(|arg| matches!(arg, Arg::Value(_) | Arg::Values(_))) => {
-            return None;
-        }
-        (function, _) => {
-            let (_, name) = PLAIN.iter().find(|(known, _)| *known == function)?;
-            (Arg::Struct(format!("Operation::{name}"), vec![]), node.reads())
-        }
-    };
+    let (operation, operands) = operation(&node.call, values)?;
     // The kernel takes booleans for numbers, so operands of the wrong type must stay out and meet
     // their error.
-    let (conditions, numbers) = operands.split_at(usize::from(node.call.function == "where_"));
+    let (conditions, numbers) = operands.split_at(usize::from(operation == Operation::Where));
     let element = |id: &ValueId| values[*id].fact.element;
+    let common = numbers.first().and_then(element).filter(|common| common.is_float())?;
     let is_well_typed = conditions.iter().all(|id| element(id) == Some(Element::Bool))
-        && numbers
-            .iter()
-            .all(|id| holds_floats(*id, values) && element(id) == element(&numbers[0]));
-    is_well_typed.then_some(Step { position, operation, operands, result })
+        && numbers.iter().all(|id| element(id) == Some(common));
+    is_well_typed.then_some(Member { position, operation, operands, result })
 }
 
-fn formula(members: &[Node], steps: &[Step], values: &Values) -> Node {
+fn formula(members: &[Node], steps: &[Member], values: &Values) -> Node {
     let results: Vec<_> = steps.iter().map(|step| step.result).collect();
     let mut inputs = Vec::new();
     for id in steps.iter().flat_map(|step| &step.operands) {
@@ -129,11 +112,11 @@ fn formula(members: &[Node], steps: &[Step], values: &Values) -> Node {
         }
     }
     let position = |id: &ValueId| inputs.iter().chain(&results).position(|known| known == id);
-    let printed = |step: &Step| {
-        let operands = Vec::from_iter(step.operands.iter().filter_map(position));
-        record!(Step { operation: step.operation.clone(), operands })
+    let renumbered = |step: &Member| Step {
+        operation: step.operation,
+        operands: step.operands.iter().filter_map(position).collect(),
     };
-    let steps = Vec::from_iter(steps.iter().map(printed));
+    let steps = steps.iter().map(renumbered).collect();
     // Steps that were split off one ONNX node stand for it once.
     let mut labels =
         Vec::from_iter(members.iter().map(|node| (&node.name, node.operator.as_str())));
@@ -141,10 +124,5 @@ fn formula(members: &[Node], steps: &[Step], values: &Values) -> Node {
     let operator = Vec::from_iter(labels.into_iter().map(|(_, operator)| operator)).join(" + ");
     let result = results[results.len() - 1];
     let element = values[result].fact.element.expect("a group ends with floats");
-    Node {
-        name: members[0].name.clone(),
-        operator,
-        call: call!(formula(inputs, steps, element)),
-        outputs: vec![Some(result)],
-    }
+    Node { operator, ..members[0].part(Formula { inputs, steps, element }, &[result]) }
 }

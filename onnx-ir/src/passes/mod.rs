@@ -1,5 +1,9 @@
-//! The optimisations, in their order. None may change a result beyond rounding, and none may
-//! rewrite a call without accounting for all its arguments.
+//! The optimisations, in their order. None may change a result beyond rounding.
+//!
+//! A pass that takes a call apart names each of its fields, so a new field stops the build here.
+
+#[macro_use]
+mod pattern;
 
 mod batch_norm;
 mod channel_terms;
@@ -9,14 +13,14 @@ mod fold;
 mod formulas;
 mod fuse;
 mod hoist;
+mod index;
 mod phase;
-mod plain_conv;
 
 pub use phase::correct_phases;
 
-use crate::Model;
+use crate::{Model, Result};
 
-pub fn optimize(model: &mut Model) {
+pub fn optimize(model: &mut Model) -> Result<()> {
     let Model { graph, values, cached_graphs, .. } = model;
     fold::fold(graph, values);
     graph.for_each_graph(&mut dead_code::remove);
@@ -28,4 +32,5 @@ pub fn optimize(model: &mut Model) {
     graph.for_each_graph(&mut |graph| hoist::hoist(graph, values, cached_graphs));
     graph.for_each_graph(&mut |graph| channel_terms::split(graph, values));
     graph.for_each_graph(&mut |graph| formulas::join(graph, values));
+    hoist::check_sizes(graph, values)
 }

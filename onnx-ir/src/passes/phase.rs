@@ -8,27 +8,12 @@
 use std::collections::HashSet;
 use std::f64::consts::PI;
 
-use super::dead_code;
-use super::fuse::pattern::{Index, Pattern, Search, any, number, op, op_where};
-use crate::{Graph, Node, ValueId, Values};
+use onnx_model_ops::{Cast, CastLike, Pair, Phase};
 
-/// The functions through which a zero of the first operand stays one.
-const KEEP_ZEROS: [&str; 14] = [
-    "cast",
-    "cast_like",
-    "div",
-    "flatten",
-    "gather",
-    "identity",
-    "mul",
-    "neg",
-    "reshape",
-    "slice",
-    "split",
-    "squeeze",
-    "transpose",
-    "unsqueeze",
-];
+use super::dead_code;
+use super::index::Index;
+use super::pattern::{Pattern, Search, add, any, choice, div, either, greater, less, number, sub};
+use crate::{Call, Graph, Node, ValueId, Values};
 
 pub fn correct_phases(graph: &mut Graph, values: &Values) {
     let mut spectra = HashSet::new();
@@ -38,17 +23,29 @@ pub fn correct_phases(graph: &mut Graph, values: &Values) {
     }
 }
 
-/// Adds the results of Fourier transforms, and what is only cut out of them or scaled.
+/// Adds the results of Fourier transforms, and what is only cut out of them or scaled. Whatever
+/// their other fields say, these calls leave a zero of that operand a zero.
 fn find_spectra(graph: &Graph, spectra: &mut HashSet<ValueId>) {
     for node in &graph.nodes {
-        let function = node.call.function;
-        let reads_spectrum = |arg: &crate::Arg| arg.value().is_some_and(|id| spectra.contains(&id));
-        let mut operands = node.call.args.iter().take(if function == "mul" { 2 } else { 1 });
-        if matches!(function, "dft" | "stft")
-            || operands.any(reads_spectrum) && KEEP_ZEROS.contains(&function)
-        {
-            spectra.extend(node.writes());
-        }
+        let is_spectrum = match &node.call {
+            Call::Dft(_) | Call::Stft(_) => true,
+            Call::Mul(Pair { a, b }) => spectra.contains(a) || spectra.contains(b),
+            Call::Div(Pair { a: x, b: _ }) | Call::Identity(x) | Call::Neg(x) => {
+                spectra.contains(x)
+            }
+            Call::Cast(call) => spectra.contains(&call.x),
+            Call::CastLike(call) => spectra.contains(&call.x),
+            Call::Flatten(call) => spectra.contains(&call.x),
+            Call::Gather(call) => spectra.contains(&call.x),
+            Call::Reshape(call) => spectra.contains(&call.x),
+            Call::Slice(call) => spectra.contains(&call.x),
+            Call::Split(call) => spectra.contains(&call.x),
+            Call::Squeeze(call) => spectra.contains(&call.x),
+            Call::Transpose(call) => spectra.contains(&call.x),
+            Call::Unsqueeze(call) => spectra.contains(&call.x),
+            _ => false,
+        };
+        spectra.extend(node.writes().filter(|_| is_spectrum));
         node.subgraphs().into_iter().for_each(|graph| find_spectra(graph, spectra));
     }
 }
@@ -63,7 +60,7 @@ fn correct(graph: &mut Graph, values: &Values, spectra: &HashSet<ValueId>) {
             .numbers
             .iter()
             .all(|&id| values[id].fact.rank() <= values[real].fact.rank().or(Some(0)));
-        adds_no_axis.then(|| Node { call: call!(phase(real, imaginary)), ..node.clone() })
+        adds_no_axis.then(|| Node { call: Phase { real, imaginary }.into(), ..node.clone() })
     };
     let corrections = Vec::from_iter(graph.nodes.iter().map(corrected));
     if corrections.iter().any(Option::is_some) {
@@ -76,13 +73,16 @@ fn correct(graph: &mut Graph, values: &Values, spectra: &HashSet<ValueId>) {
 
 /// `where(x < 0, where(y > 0, atan(y / x) + π, atan(y / x) - π), atan(y / x))`
 fn spelled_out_atan2() -> Pattern {
-    // A cast beside `x` or `y` can only be to their type.
-    let cast = |function, value| op_where(function, [number(value)], |_, _| true);
-    let constant =
-        |value| Pattern::Either(vec![number(value), cast("cast", value), cast("cast_like", value)]);
-    let angle = || op("atan", [op("div", [any("y"), any("x")])]);
-    let turned = |function| op(function, [angle(), constant(PI)]);
-    let on_the_left =
-        op("where_", [op("greater", [any("y"), constant(0.0)]), turned("add"), turned("sub")]);
-    op("where_", [op("less", [any("x"), constant(0.0)]), on_the_left, angle()])
+    // A cast of what meets `x` or `y` can only be to their type.
+    let constant = |value| {
+        either([
+            number(value),
+            call!(Call::Cast(Cast { x, to: _, narrowing: _ }), x = number(value)),
+            call!(Call::CastLike(CastLike { x, like: _, narrowing: _ }), x = number(value)),
+        ])
+    };
+    let angle = || call!(Call::Atan(x), x = div(any("y"), any("x")));
+    let is_above = greater(any("y"), constant(0.0));
+    let on_the_left = choice(is_above, add(angle(), constant(PI)), sub(angle(), constant(PI)));
+    choice(less(any("x"), constant(0.0)), on_the_left, angle())
 }

@@ -3,62 +3,66 @@
 use super::prelude::*;
 
 pub const RULES: &[Rule] = &[
-    rule(Celu, 12, |node| with_alpha(node, "Celu", 1.0)),
-    rule(Elu, 1, |node| with_alpha(node, "Elu", 1.0)),
-    rule(Gelu, 20, gelu),
-    rule(HardSigmoid, 1, |node| activation(node, "HardSigmoid", &[("alpha", 0.2), ("beta", 0.5)])),
-    rule(HardSwish, 14, |node| plain(node, "HardSwish")),
-    rule(LeakyRelu, 1, |node| with_alpha(node, "LeakyRelu", 0.01)),
-    rule(Mish, 18, |node| plain(node, "Mish")),
-    rule(PRelu, 1, prelu),
-    rule(Relu, 1, |node| plain(node, "Relu")),
-    rule(Selu, 1, selu),
-    rule(Shrink, 9, |node| activation(node, "Shrink", &[("lambd", 0.5), ("bias", 0.0)])),
-    rule(Sigmoid, 1, |node| plain(node, "Sigmoid")),
-    rule(Softplus, 1, |node| plain(node, "Softplus")),
-    rule(Softsign, 1, |node| plain(node, "Softsign")),
-    rule(Swish, 24, |node| with_alpha(node, "Swish", 1.0)),
-    rule(Tanh, 1, |node| plain(node, "Tanh")),
-    rule(ThresholdedRelu, 10, |node| with_alpha(node, "ThresholdedRelu", 1.0)),
+    rule(Onnx::Celu, 12, |node| with_alpha(node, 1.0, |alpha| Activation::Celu { alpha })),
+    rule(Onnx::Elu, 1, |node| with_alpha(node, 1.0, |alpha| Activation::Elu { alpha })),
+    rule(Onnx::Gelu, 20, gelu),
+    rule(Onnx::HardSigmoid, 1, hard_sigmoid),
+    rule(Onnx::HardSwish, 14, |node| activate(node, Activation::HardSwish)),
+    rule(Onnx::LeakyRelu, 1, |node| {
+        with_alpha(node, 0.01, |alpha| Activation::LeakyRelu { alpha })
+    }),
+    rule(Onnx::Mish, 18, |node| activate(node, Activation::Mish)),
+    rule(Onnx::PRelu, 1, prelu),
+    rule(Onnx::Relu, 1, |node| activate(node, Activation::Relu)),
+    rule(Onnx::Selu, 1, selu),
+    rule(Onnx::Shrink, 9, shrink),
+    rule(Onnx::Sigmoid, 1, |node| activate(node, Activation::Sigmoid)),
+    rule(Onnx::Softplus, 1, |node| activate(node, Activation::Softplus)),
+    rule(Onnx::Softsign, 1, |node| activate(node, Activation::Softsign)),
+    rule(Onnx::Swish, 24, |node| with_alpha(node, 1.0, |alpha| Activation::Swish { alpha })),
+    rule(Onnx::Tanh, 1, |node| activate(node, Activation::Tanh)),
+    rule(Onnx::ThresholdedRelu, 10, |node| {
+        with_alpha(node, 1.0, |alpha| Activation::ThresholdedRelu { alpha })
+    }),
 ];
 
-/// A variant of the runtime's `Activation`, whose fields are the node's attributes.
-fn activation(
-    node: &mut Reader,
-    variant: &str,
-    attributes: &[(&'static str, f32)],
-) -> Result<Lowered> {
+fn activate(node: &mut Reader, activation: Activation) -> Result<Lowered> {
     let x = node.input(0)?;
-    let fields =
-        attributes.iter().map(|&(name, default)| Ok((name, node.float(name, default)?.into())));
-    let activation = Arg::Struct(format!("Activation::{variant}"), fields.collect::<Result<_>>()?);
-    call!(activate(x, activation)).returns(node.fact(x).like())
+    Activate { x, activation }.returns(node.fact(x).like())
 }
 
-fn plain(node: &mut Reader, variant: &str) -> Result<Lowered> {
-    activation(node, variant, &[])
-}
-
-fn with_alpha(node: &mut Reader, variant: &str, default: f32) -> Result<Lowered> {
-    activation(node, variant, &[("alpha", default)])
+fn with_alpha(node: &mut Reader, default: f32, make: fn(f64) -> Activation) -> Result<Lowered> {
+    let alpha = node.float("alpha", default)?;
+    activate(node, make(alpha))
 }
 
 fn gelu(node: &mut Reader) -> Result<Lowered> {
     let is_exact = node.choice("approximate", &["none", "tanh"])? == "none";
-    plain(node, if is_exact { "Gelu" } else { "GeluTanh" })
+    activate(node, if is_exact { Activation::Gelu } else { Activation::GeluTanh })
+}
+
+fn hard_sigmoid(node: &mut Reader) -> Result<Lowered> {
+    let (alpha, beta) = (node.float("alpha", 0.2)?, node.float("beta", 0.5)?);
+    activate(node, Activation::HardSigmoid { alpha, beta })
 }
 
 fn selu(node: &mut Reader) -> Result<Lowered> {
     let (alpha, gamma) = if node.opset < 6 { (1.6732, 1.0507) } else { (1.673_263_2, 1.050_701) };
-    activation(node, "Selu", &[("alpha", alpha), ("gamma", gamma)])
+    let (alpha, gamma) = (node.float("alpha", alpha)?, node.float("gamma", gamma)?);
+    activate(node, Activation::Selu { alpha, gamma })
+}
+
+fn shrink(node: &mut Reader) -> Result<Lowered> {
+    let (lambd, bias) = (node.float("lambd", 0.5)?, node.float("bias", 0.0)?);
+    activate(node, Activation::Shrink { lambd, bias })
 }
 
 fn prelu(node: &mut Reader) -> Result<Lowered> {
     let [x, mut slope] = node.inputs()?;
     // Before opset 7, a vector of slopes had one for each channel.
     if node.opset < 7 && node.fact(slope).rank() == Some(1) && node.fact(x).rank() != Some(1) {
-        slope = node
-            .first_call(call!(align_to_axis(slope, x, 1i64)), node.fact(slope).with_shape(None));
+        let call = AlignToAxis { b: slope, a: x, axis: 1 };
+        slope = node.first_call(call, node.fact(slope).with_shape(None));
     }
-    call!(prelu(x, slope)).returns(node.fact(x).broadcast(&node.fact(slope)))
+    Call::Prelu(Pair { a: x, b: slope }).returns(node.fact(x).broadcast(&node.fact(slope)))
 }

@@ -5,24 +5,24 @@ use super::shape::sizes;
 use super::slicing::any_sizes;
 
 pub const RULES: &[Rule] = &[
-    rule(BitCast, 26, bit_cast).limits("A NaN may lose its payload."),
-    rule(CenterCropPad, 18, center_crop_pad),
-    rule(DepthToSpace, 1, depth_to_space),
-    rule(EyeLike, 9, eye_like),
-    rule(ReverseSequence, 10, reverse_sequence),
-    rule(SpaceToDepth, 1, space_to_depth),
-    rule(Tile, 1, tile),
-    rule(Trilu, 14, trilu),
+    rule(Onnx::BitCast, 26, bit_cast).limits("A NaN may lose its payload."),
+    rule(Onnx::CenterCropPad, 18, center_crop_pad),
+    rule(Onnx::DepthToSpace, 1, depth_to_space),
+    rule(Onnx::EyeLike, 9, eye_like),
+    rule(Onnx::ReverseSequence, 10, reverse_sequence),
+    rule(Onnx::SpaceToDepth, 1, space_to_depth),
+    rule(Onnx::Tile, 1, tile),
+    rule(Onnx::Trilu, 14, trilu),
 ];
 
 fn bit_cast(node: &mut Reader) -> Result<Lowered> {
     let (x, to) = (node.input(0)?, node.required::<Element>("to")?);
-    call!(bit_cast(x, to)).returns(node.fact(x).with_element(to))
+    BitCast { x, to }.returns(node.fact(x).with_element(to))
 }
 
 fn center_crop_pad(node: &mut Reader) -> Result<Lowered> {
-    let ([x, shape], axes) = (node.inputs()?, node.get::<Vec<i64>>("axes")?);
-    call!(center_crop_pad(x, shape, axes)).returns(any_sizes(&node.fact(x)))
+    let ([x, shape], axes) = (node.inputs()?, node.get::<List<i64>>("axes")?);
+    CenterCropPad { x, shape, axes }.returns(any_sizes(&node.fact(x)))
 }
 
 fn block_size(node: &mut Reader) -> Result<usize> {
@@ -41,7 +41,7 @@ fn depth_to_space(node: &mut Reader) -> Result<Lowered> {
         fact.dim(2) * block,
         fact.dim(3) * block,
     ];
-    call!(depth_to_space(x, size, channels_lead)).returns(fact.with_shape(shape))
+    DepthToSpace { x, block: size, channels_lead }.returns(fact.with_shape(shape))
 }
 
 fn space_to_depth(node: &mut Reader) -> Result<Lowered> {
@@ -49,13 +49,13 @@ fn space_to_depth(node: &mut Reader) -> Result<Lowered> {
     let (fact, block) = (node.fact(x), Dim::from(size));
     let [height, width] = [2, 3].map(|axis| fact.dim(axis).exact_div(block));
     let shape = vec![fact.dim(0), fact.dim(1) * block * block, height, width];
-    call!(space_to_depth(x, size)).returns(fact.with_shape(shape))
+    SpaceToDepth { x, block: size }.returns(fact.with_shape(shape))
 }
 
 fn eye_like(node: &mut Reader) -> Result<Lowered> {
     let (x, element, k) = (node.input(0)?, node.optional_element("dtype")?, node.int("k", 0)?);
     let fact = node.fact(x);
-    call!(eye_like(x, element, k)).returns(fact.with_element(element.or(fact.element)))
+    EyeLike { x, element, k }.returns(fact.with_element(element.or(fact.element)))
 }
 
 fn reverse_sequence(node: &mut Reader) -> Result<Lowered> {
@@ -65,24 +65,24 @@ fn reverse_sequence(node: &mut Reader) -> Result<Lowered> {
         matches!(axes, [0, 1] | [1, 0]),
         "expected batch_axis and time_axis to be 0 and 1, found {axes:?}"
     );
-    call!(reverse_sequence(x, lengths, axes == [0, 1])).returns(node.fact(x).like())
+    ReverseSequence { x, lengths, batch_leads: axes == [0, 1] }.returns(node.fact(x).like())
 }
 
 fn tile(node: &mut Reader) -> Result<Lowered> {
     let [x, repeats] = node.inputs()?;
     let fact = node.fact(x);
     if node.opset < 6 {
-        return call!(tile_one_axis(x, repeats, node.input(2)?)).returns(any_sizes(&fact));
+        return TileOneAxis { x, times: repeats, axis: node.input(2)? }.returns(any_sizes(&fact));
     }
     let tiled = |repeats: Vec<Dim>| {
         (0..).zip(repeats).map(|(axis, times)| fact.dim(axis) * times).collect::<Vec<_>>()
     };
     let output = sizes(&node.fact(repeats))
         .map_or_else(|| any_sizes(&fact), |repeats| fact.with_shape(tiled(repeats)));
-    call!(tile(x, repeats)).returns(output)
+    Tile { x, repeats }.returns(output)
 }
 
 fn trilu(node: &mut Reader) -> Result<Lowered> {
     let (x, k) = (node.input(0)?, node.optional_input(1));
-    call!(trilu(x, k, node.flag("upper", true)?)).returns(node.fact(x).like())
+    Trilu { x, k, upper: node.flag("upper", true)? }.returns(node.fact(x).like())
 }

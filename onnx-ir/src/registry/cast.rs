@@ -2,20 +2,20 @@
 
 use super::prelude::*;
 
-pub const RULES: &[Rule] = &[rule(Cast, 1, cast), rule(CastLike, 15, cast_like)];
+pub const RULES: &[Rule] = &[rule(Onnx::Cast, 1, cast), rule(Onnx::CastLike, 15, cast_like)];
 
 fn cast(node: &mut Reader) -> Result<Lowered> {
     let to = if node.opset < 6 { named_element(node)? } else { node.required("to")? };
     let x = node.input(0)?;
-    call!(cast(x, to, narrowing(node)?)).returns(converted(&node.fact(x), Some(to)))
+    Cast { x, to, narrowing: narrowing(node)? }.returns(converted(&node.fact(x), Some(to)))
 }
 
 fn cast_like(node: &mut Reader) -> Result<Lowered> {
     let ([x, like], narrowing) = (node.inputs()?, narrowing(node)?);
     let to = node.fact(like).element;
-    let call = match to {
-        Some(to) => call!(cast(x, to, narrowing)),
-        None => call!(cast_like(x, like, narrowing)),
+    let call: Call = match to {
+        Some(to) => Cast { x, to, narrowing }.into(),
+        None => CastLike { x, like, narrowing }.into(),
     };
     call.returns(converted(&node.fact(x), to))
 }
@@ -25,13 +25,8 @@ fn converted(x: &Fact, to: Option<Element>) -> Fact {
 }
 
 /// How numbers are fitted into the 8-bit floats.
-fn narrowing(node: &mut Reader) -> Result<Arg> {
-    let saturate = node.flag("saturate", true)?;
-    let round = node.variant("round_mode", "RoundMode", &["up", "down", "nearest"])?;
-    if saturate && round == record!(RoundMode::Up) {
-        return Ok(record!(Narrowing::DEFAULT));
-    }
-    Ok(record!(Narrowing { saturate, round }))
+fn narrowing(node: &mut Reader) -> Result<Narrowing> {
+    Ok(Narrowing { saturate: node.flag("saturate", true)?, round: node.variant("round_mode")? })
 }
 
 /// The first opsets spelled the type out.

@@ -3,12 +3,12 @@
 use super::prelude::*;
 
 pub const RULES: &[Rule] = &[
-    rule(BatchNormalization, 1, batch_normalization),
-    rule(GroupNormalization, 18, group_normalization),
-    rule(InstanceNormalization, 1, instance_normalization),
-    rule(LpNormalization, 1, lp_normalization),
-    rule(LRN, 1, lrn),
-    rule(MeanVarianceNormalization, 9, mean_variance_normalization),
+    rule(Onnx::BatchNormalization, 1, batch_normalization),
+    rule(Onnx::GroupNormalization, 18, group_normalization),
+    rule(Onnx::InstanceNormalization, 1, instance_normalization),
+    rule(Onnx::LpNormalization, 1, lp_normalization),
+    rule(Onnx::LRN, 1, lrn),
+    rule(Onnx::MeanVarianceNormalization, 9, mean_variance_normalization),
 ];
 
 fn batch_normalization(node: &mut Reader) -> Result<Lowered> {
@@ -20,18 +20,19 @@ fn batch_normalization(node: &mut Reader) -> Result<Lowered> {
         7..14 => (1..5).any(|position| node.has_output(position)),
         _ => node.flag("training_mode", false)?,
     };
-    let norm = record!(BatchNorm { scale, bias, mean, variance, epsilon });
+    let norm = NormWeights { scale, bias, mean, variance, epsilon };
     if !trains {
-        return call!(batch_norm(x, norm, spatial)).returns(node.fact(x).like());
+        return BatchNorm { x, norm, spatial }.returns(node.fact(x).like());
     }
     let outputs = [x, mean, variance, mean, variance].map(|id| node.fact(id).like());
-    call!(batch_norm_training(x, norm, spatial, momentum))
+    BatchNormTraining { x, norm, spatial, momentum }
         .returns_all(&outputs[..if node.opset < 14 { 5 } else { 3 }])
 }
 
 fn instance_normalization(node: &mut Reader) -> Result<Lowered> {
     let [x, scale, bias] = node.inputs()?;
-    call!(instance_norm(x, scale, bias, node.float("epsilon", 1e-5)?)).returns(node.fact(x).like())
+    InstanceNorm { x, scale, bias, epsilon: node.float("epsilon", 1e-5)? }
+        .returns(node.fact(x).like())
 }
 
 /// Before opset 21, scale and bias had one number for each group rather than each channel.
@@ -39,8 +40,7 @@ fn group_normalization(node: &mut Reader) -> Result<Lowered> {
     let ([x, scale, bias], scales_groups) = (node.inputs()?, node.opset < 21);
     let (groups, epsilon) = (node.required::<usize>("num_groups")?, node.float("epsilon", 1e-5)?);
     let stash = if scales_groups { None } else { Some(node.get_or("stash_type", Element::F32)?) };
-    call!(group_normalization(x, scale, bias, groups, epsilon, scales_groups, stash))
-        .returns(node.fact(x).like())
+    GroupNorm { x, scale, bias, groups, epsilon, scales_groups, stash }.returns(node.fact(x).like())
 }
 
 fn lrn(node: &mut Reader) -> Result<Lowered> {
@@ -48,16 +48,16 @@ fn lrn(node: &mut Reader) -> Result<Lowered> {
     ensure!(size > 0, "attribute \"size\": expected a positive number, found 0");
     let (alpha, beta, bias) =
         (node.float("alpha", 1e-4)?, node.float("beta", 0.75)?, node.float("bias", 1.0)?);
-    call!(lrn(x, size, alpha, beta, bias)).returns(node.fact(x).like())
+    Lrn { x, size, alpha, beta, bias }.returns(node.fact(x).like())
 }
 
 fn lp_normalization(node: &mut Reader) -> Result<Lowered> {
     let (x, axis, p) = (node.input(0)?, node.int("axis", -1)?, node.int("p", 2)?);
     ensure!(matches!(p, 1 | 2), "attribute \"p\": expected 1 or 2, found {p}");
-    call!(lp_normalization(x, axis, p == 2)).returns(node.fact(x).like())
+    LpNormalization { x, axis, is_euclidean: p == 2 }.returns(node.fact(x).like())
 }
 
 fn mean_variance_normalization(node: &mut Reader) -> Result<Lowered> {
-    let (x, axes) = (node.input(0)?, node.get_or("axes", vec![0i64, 2, 3])?);
-    call!(mean_variance_normalization(x, axes)).returns(node.fact(x).like())
+    let (x, axes) = (node.input(0)?, node.get_or("axes", vec![0, 2, 3].into())?);
+    MeanVarianceNormalization { x, axes }.returns(node.fact(x).like())
 }

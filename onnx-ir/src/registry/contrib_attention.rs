@@ -6,14 +6,14 @@ use super::transformer::{
 };
 
 pub const RULES: &[Rule] = &[
-    rule(MsAttention, 1, attention).limits("No `do_rotary`, shared past buffer, 4-D mask or mask of size `3·batch+2`."),
-    rule(MsGroupQueryAttention, 1, group_query_attention).limits(
+    rule(Onnx::MsAttention, 1, attention).limits("No `do_rotary`, shared past buffer, 4-D mask or mask of size `3·batch+2`."),
+    rule(Onnx::MsGroupQueryAttention, 1, group_query_attention).limits(
         "No quantised or sliding-window cache, `query_seqlens`, norm weights, or keys of another length \
          than the queries.",
     ),
-    rule(MsMultiHeadAttention, 1, multi_head_attention)
+    rule(Onnx::MsMultiHeadAttention, 1, multi_head_attention)
         .limits("No packed QKV or KV, `past_sequence_length`, `cache_indirection` or mask of size `3·batch+2`."),
-    rule(MsRotaryEmbedding, 1, rotary_embedding).limits("`scale` must be 1. No `is_packed_batching`."),
+    rule(Onnx::MsRotaryEmbedding, 1, rotary_embedding).limits("`scale` must be 1. No `is_packed_batching`."),
 ];
 
 fn attention(node: &mut Reader) -> Result<Lowered> {
@@ -21,7 +21,7 @@ fn attention(node: &mut Reader) -> Result<Lowered> {
     refuse_inputs(node, 6, &["past_sequence_length"])?;
     let ([x, weight], [bias, past]) =
         (node.inputs()?, [2, 4].map(|position| node.optional_input(position)));
-    let sizes = node.get::<Vec<usize>>("qkv_hidden_sizes")?.filter(|sizes| !sizes.is_empty());
+    let sizes = node.get::<List<usize>>("qkv_hidden_sizes")?.filter(|sizes| !sizes.is_empty());
     let width = match sizes.as_deref() {
         Some(&[_, _, width]) => width.into(),
         Some(other) => {
@@ -31,7 +31,7 @@ fn attention(node: &mut Reader) -> Result<Lowered> {
     };
     let outputs = [tokens(&node.fact(x), width), node.fact(x).with_shape(vec![Dim::UNKNOWN; 5])];
     let options = multi_head(node, 3, None)?;
-    call!(projected_attention(x, weight, bias, past, sizes, node.has_output(1), options))
+    ProjectedAttention { x, weight, bias, past, sizes, keeps_present: node.has_output(1), options }
         .returns_all(outputs)
 }
 
@@ -42,21 +42,25 @@ fn multi_head_attention(node: &mut Reader) -> Result<Lowered> {
         (node.inputs()?, node.optional_input(3), both_or_neither(node, 6, 7)?);
     let (query, heads) = (node.fact(q), Dim::from(node.required::<usize>("num_heads")?));
     let outputs = with_cache_and_scores(tokens(&query, head_size(&node.fact(v), heads) * heads));
-    let options = multi_head(node, 4, node.has_output(3).then(|| record!(ScoreStage::Masked)))?;
-    call!(multi_head_attention(q, k, v, bias, past_key, past_value, options)).returns_all(outputs)
+    let options = multi_head(node, 4, node.has_output(3).then_some(ScoreStage::Masked))?;
+    MultiHeadAttention { q, k, v, bias, past_key, past_value, options }.returns_all(outputs)
 }
 
 /// What Attention and MultiHeadAttention share, but for the position of the padding mask.
-fn multi_head(node: &mut Reader, padding: usize, shown: Option<Arg>) -> Result<Arg> {
-    Ok(record!(MultiHead {
+fn multi_head(
+    node: &mut Reader,
+    padding: usize,
+    shown: Option<ScoreStage>,
+) -> Result<MultiHead<ValueId>> {
+    Ok(MultiHead {
         heads: node.required::<usize>("num_heads")?,
         padding: node.optional_input(padding),
         padding_score: node.float("mask_filter_value", -10000.0)?,
         attention_bias: node.optional_input(5),
         causal: node.flag("unidirectional", false)?,
         scale: nonzero_scale(node)?,
-        shown
-    }))
+        shown,
+    })
 }
 
 fn group_query_attention(node: &mut Reader) -> Result<Lowered> {
@@ -83,8 +87,8 @@ fn group_query_attention(node: &mut Reader) -> Result<Lowered> {
     let zero = (node.int("smooth_softmax", -1)? == 1).then(|| node.constant(Tensor::float(0.0)));
     let shown = match (node.int("qk_output", 0)?, node.has_output(3)) {
         (0..=2, false) => None,
-        (1, true) => Some(record!(ScoreStage::Masked)),
-        (2, true) => Some(record!(ScoreStage::Weights)),
+        (1, true) => Some(ScoreStage::Masked),
+        (2, true) => Some(ScoreStage::Weights),
         (other, _) => {
             bail!("attribute \"qk_output\": expected 1 or 2, or 0 without output_qk, found {other}")
         }
@@ -96,7 +100,8 @@ fn group_query_attention(node: &mut Reader) -> Result<Lowered> {
         &query,
         head_size(&query, packed_heads.into()) * heads.into(),
     ));
-    let options = record!(GroupQuery {
+    let call = GroupQueryAttention {
+        operands,
         heads,
         key_heads,
         past_key,
@@ -110,23 +115,18 @@ fn group_query_attention(node: &mut Reader) -> Result<Lowered> {
         window,
         scale: nonzero_scale(node)?,
         softcap: node.float("softcap", 0.0)?,
-        shown
-    });
-    call!(group_query_attention(operands, options)).returns_all(outputs)
+        shown,
+    };
+    call.returns_all(outputs)
 }
 
-fn rotary_tables(node: &mut Reader) -> Result<Option<Arg>> {
+fn rotary_tables(node: &mut Reader) -> Result<Option<RotaryTables<ValueId>>> {
     let [_, _, positions] = [7, 8, 9].map(|position| node.optional_input(position));
     let interleaved = node.flag("rotary_interleaved", false)?;
     if !node.flag("do_rotary", false)? {
         return Ok(None);
     }
-    Ok(Some(record!(RotaryTables {
-        cos: node.input(7)?,
-        sin: node.input(8)?,
-        positions,
-        interleaved
-    })))
+    Ok(Some(RotaryTables { cos: node.input(7)?, sin: node.input(8)?, positions, interleaved }))
 }
 
 fn rotary_embedding(node: &mut Reader) -> Result<Lowered> {
@@ -138,7 +138,7 @@ fn rotary_embedding(node: &mut Reader) -> Result<Lowered> {
         (node.get_or("num_heads", 0usize)?, node.get_or("rotary_embedding_dim", 0usize)?);
     ensure!(heads > 0 || width == 0, "rotary_embedding_dim needs num_heads");
     let interleaved = node.flag("interleaved", false)?;
-    call!(ms_rotary_embedding(x, positions, cos, sin, heads, width, interleaved))
+    MsRotaryEmbedding { x, positions, cos, sin, heads, width, interleaved }
         .returns(node.fact(x).like())
 }
 

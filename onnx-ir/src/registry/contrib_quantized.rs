@@ -4,34 +4,35 @@
 use super::linear::product;
 use super::prelude::*;
 use super::quantize::{dequantize_linear, quantize_linear, quantized};
-use super::window::Window;
+use super::slicing::any_sizes;
+use super::window;
 
 pub const RULES: &[Rule] = &[
-    rule(MsDequantizeLinear, 1, dequantize_linear),
-    rule(MsDynamicQuantizeMatMul, 1, dynamic_quantize_mat_mul),
-    rule(MsGatherBlockQuantized, 1, gather_block_quantized).limits("`u8` data must be quantised along its last axis."),
-    rule(MsMatMulIntegerToFloat, 1, mat_mul_integer_to_float),
-    rule(MsMatMulNBits, 1, mat_mul_n_bits).limits(
+    rule(Onnx::MsDequantizeLinear, 1, dequantize_linear),
+    rule(Onnx::MsDynamicQuantizeMatMul, 1, dynamic_quantize_mat_mul),
+    rule(Onnx::MsGatherBlockQuantized, 1, gather_block_quantized).limits("`u8` data must be quantised along its last axis."),
+    rule(Onnx::MsMatMulIntegerToFloat, 1, mat_mul_integer_to_float),
+    rule(Onnx::MsMatMulNBits, 1, mat_mul_n_bits).limits(
         "On other devices than Flex, under autodiff and with `g_idx`, the weights are expanded to f32. No \
          `weight_prepacked`. With `g_idx`, packed zero points count, as the schema says; ONNX Runtime takes 8 for all.",
     ),
-    rule(MsQGemm, 1, q_gemm).limits("Takes both `y_scale` and `y_zero_point`, or neither."),
-    rule(MsQLinearAdd, 1, |node| q_linear_binary(node, |a, b| call!(add(a, b)))),
-    rule(MsQLinearAveragePool, 1, q_linear_average_pool),
-    rule(MsQLinearConcat, 1, q_linear_concat),
-    rule(MsQLinearGlobalAveragePool, 1, q_linear_global_average_pool),
-    rule(MsQLinearLeakyRelu, 1, q_linear_leaky_relu),
-    rule(MsQLinearMul, 1, |node| q_linear_binary(node, |a, b| call!(mul(a, b)))),
-    rule(MsQLinearSigmoid, 1, |node| q_linear_unary(node, |x| call!(activate(x, record!(Activation::Sigmoid))))),
-    rule(MsQLinearSoftmax, 1, q_linear_softmax),
-    rule(MsQLinearWhere, 1, q_linear_where),
-    rule(MsQuantizeLinear, 1, quantize_linear),
+    rule(Onnx::MsQGemm, 1, q_gemm).limits("Takes both `y_scale` and `y_zero_point`, or neither."),
+    rule(Onnx::MsQLinearAdd, 1, |node| q_linear_binary(node, Call::Add)),
+    rule(Onnx::MsQLinearAveragePool, 1, q_linear_average_pool),
+    rule(Onnx::MsQLinearConcat, 1, q_linear_concat),
+    rule(Onnx::MsQLinearGlobalAveragePool, 1, q_linear_global_average_pool),
+    rule(Onnx::MsQLinearLeakyRelu, 1, q_linear_leaky_relu),
+    rule(Onnx::MsQLinearMul, 1, |node| q_linear_binary(node, Call::Mul)),
+    rule(Onnx::MsQLinearSigmoid, 1, |node| q_linear_activation(node, Activation::Sigmoid)),
+    rule(Onnx::MsQLinearSoftmax, 1, q_linear_softmax),
+    rule(Onnx::MsQLinearWhere, 1, q_linear_where),
+    rule(Onnx::MsQuantizeLinear, 1, quantize_linear),
 ];
 
-fn bit_blocks(node: &mut Reader, block_size: usize) -> Result<Arg> {
+fn bit_blocks(node: &mut Reader, block_size: usize) -> Result<BitBlocks> {
     let bits = node.int("bits", 4)?;
     ensure!(matches!(bits, 2 | 4 | 8), "attribute \"bits\": expected 2, 4 or 8, found {bits}");
-    Ok(record!(BitBlocks { bits, block_size }))
+    Ok(BitBlocks { bits: bits as usize, block_size })
 }
 
 /// The weights are gathered by a call of their own. If they are constants it runs once, and so does
@@ -58,12 +59,11 @@ fn mat_mul_n_bits(node: &mut Reader) -> Result<Lowered> {
         "attribute \"accuracy_level\": expected 0 to 4, found {level}"
     );
 
-    let weights = node
-        .first_call(call!(n_bits_weights(packed, scales, zero_points, groups)), Fact::default());
-    let options =
-        record!(NBits { format: bit_blocks(node, block_size)?, k, n, may_round: level == 4 });
+    let weights =
+        node.first_call(NBitsWeights { packed, scales, zero_points, groups }, Fact::default());
+    let options = NBits { format: bit_blocks(node, block_size)?, k, n, may_round: level == 4 };
     let output = product(&node.fact(a), &Fact::new(None, vec![k.into(), n.into()]));
-    call!(mat_mul_n_bits(a, weights, bias, options, record!(Epilogue::NONE))).returns(output)
+    MatMulNBits { a, weights, bias, options, epilogue: Epilogue::NONE }.returns(output)
 }
 
 fn gather_block_quantized(node: &mut Reader) -> Result<Lowered> {
@@ -71,41 +71,34 @@ fn gather_block_quantized(node: &mut Reader) -> Result<Lowered> {
     let (gather_axis, quantize_axis) = (node.int("gather_axis", 0)?, node.int("quantize_axis", 1)?);
     let block_size = node.get_or("block_size", 128usize)?;
     let format = bit_blocks(node, block_size)?;
-    let per_byte = 8 / node.int("bits", 4)?;
     let shape = || {
         let (Fact { element, shape, .. }, picked) = (node.fact(data), node.fact(indices).shape?);
         let mut shape = shape?;
         if element? == Element::U8 {
             let last = shape.last_mut()?;
-            *last = *last * per_byte.into();
+            *last = *last * format.per_byte().into();
         }
         let axis = axis_index(gather_axis, shape.len())?;
         Some([&shape[..axis], &picked, &shape[axis + 1..]].concat())
     };
-    call!(gather_block_quantized(
-        data,
-        indices,
-        scales,
-        zero_points,
-        format,
-        gather_axis,
-        quantize_axis
-    ))
-    .returns(node.fact(scales).with_shape(shape()))
+    GatherBlockQuantized { data, indices, scales, zero_points, format, gather_axis, quantize_axis }
+        .returns(node.fact(scales).with_shape(shape()))
 }
 
 fn dynamic_quantize_mat_mul(node: &mut Reader) -> Result<Lowered> {
     let ([a, b, scale], zero_point, bias) =
         (node.inputs()?, node.optional_input(3), node.optional_input(4));
     let output = scaled_product(node, [a, b], &[scale], bias);
-    call!(dynamic_quantize_mat_mul(a, b, scale, zero_point, bias)).returns(output)
+    DynamicQuantizeMatMul { a, b: Quantized { codes: b, scale, zero_point }, bias }.returns(output)
 }
 
 fn mat_mul_integer_to_float(node: &mut Reader) -> Result<Lowered> {
     let [a, b, a_scale, b_scale] = node.inputs()?;
     let [a_zero, b_zero, bias] = [4, 5, 6].map(|position| node.optional_input(position));
     let output = scaled_product(node, [a, b], &[a_scale, b_scale], bias);
-    call!(mat_mul_integer_to_float(a, b, a_scale, b_scale, a_zero, b_zero, bias)).returns(output)
+    let a = Quantized { codes: a, scale: a_scale, zero_point: a_zero };
+    let b = Quantized { codes: b, scale: b_scale, zero_point: b_zero };
+    MatMulIntegerToFloat { a, b, bias }.returns(output)
 }
 
 /// The result of `a · b * scales + bias`. Its shape is the product's, unless the others broadcast
@@ -130,10 +123,8 @@ fn q_gemm(node: &mut Reader) -> Result<Lowered> {
         let mut shape = [0, 1].map(|axis| node.fact(codes).dim(axis));
         if node.flag(transposes, false)? {
             shape.reverse();
-            codes = node.first_call(
-                call!(transpose(codes, None::<Arg>)),
-                node.fact(codes).with_shape(None),
-            );
+            let call = Transpose { x: codes, order: None };
+            codes = node.first_call(call, node.fact(codes).with_shape(None));
         }
         Ok((quantized(node, codes, position)?, shape))
     };
@@ -144,7 +135,7 @@ fn q_gemm(node: &mut Reader) -> Result<Lowered> {
         "it needs both y_scale and y_zero_point, or neither"
     );
     let element = zero_point.map_or(Some(Element::F32), |zero_point| node.fact(zero_point).element);
-    call!(q_gemm(a, b, c, node.float("alpha", 1.0)?, scale, zero_point))
+    QGemm { a, b, c, alpha: node.float("alpha", 1.0)?, scale, zero_point }
         .returns(Fact::new(element, vec![rows, columns]))
 }
 
@@ -158,13 +149,8 @@ fn dequantized(node: &mut Reader, position: usize) -> Result<ValueId> {
 /// `position`.
 fn dequantized_as(node: &mut Reader, codes: ValueId, position: usize) -> Result<ValueId> {
     let (scale, zero_point) = (node.input(position + 1)?, node.optional_input(position + 2));
-    let call = call!(dequantize_linear(
-        codes,
-        scale,
-        zero_point,
-        record!(Granularity::PER_TENSOR),
-        Some(Element::F32)
-    ));
+    let x = Quantized { codes, scale, zero_point };
+    let call = DequantizeLinear { x, granularity: Granularity::PER_TENSOR, to: Some(Element::F32) };
     Ok(node.first_call(call, node.fact(codes).with_element(Element::F32)))
 }
 
@@ -175,35 +161,33 @@ fn requantized(node: &mut Reader, call: Call, floats: Fact, position: usize) -> 
         Some(zero_point) => zero_point,
         None => {
             let (zero, x) = (node.constant(Tensor::int(0)), node.input(0)?);
-            node.first_call(
-                call!(cast_like(zero, x, record!(Narrowing::DEFAULT))),
-                node.fact(x).with_shape(vec![]),
-            )
+            let call = CastLike { x: zero, like: x, narrowing: Narrowing::DEFAULT };
+            node.first_call(call, node.fact(x).with_shape(vec![]))
         }
     };
     let output = node.fact(y).with_element(node.fact(zero_point).element);
-    call!(quantize_linear(y, scale, Some(zero_point), record!(Quantize::PER_TENSOR)))
-        .returns(output)
+    QuantizeLinear { x: y, to: Quantizer::per_tensor(scale, zero_point) }.returns(output)
 }
 
-fn q_linear_unary(node: &mut Reader, operator: impl FnOnce(ValueId) -> Call) -> Result<Lowered> {
+fn q_linear_activation(node: &mut Reader, activation: Activation) -> Result<Lowered> {
     let x = dequantized(node, 0)?;
-    requantized(node, operator(x), node.fact(x), 3)
+    requantized(node, Activate { x, activation }.into(), node.fact(x), 3)
 }
 
-fn q_linear_binary(node: &mut Reader, operator: fn(ValueId, ValueId) -> Call) -> Result<Lowered> {
+fn q_linear_binary(node: &mut Reader, operator: fn(Pair<ValueId>) -> Call) -> Result<Lowered> {
     let (a, b) = (dequantized(node, 0)?, dequantized(node, 3)?);
-    requantized(node, operator(a, b), node.fact(a).broadcast(&node.fact(b)), 6)
+    requantized(node, operator(Pair { a, b }), node.fact(a).broadcast(&node.fact(b)), 6)
 }
 
 fn q_linear_leaky_relu(node: &mut Reader) -> Result<Lowered> {
-    let activation = record!(Activation::LeakyRelu { alpha: node.float("alpha", 0.01)? });
-    q_linear_unary(node, |x| call!(activate(x, activation)))
+    let alpha = node.float("alpha", 0.01)?;
+    q_linear_activation(node, Activation::LeakyRelu { alpha })
 }
 
 fn q_linear_softmax(node: &mut Reader) -> Result<Lowered> {
     let (axis, joins_later_axes) = (node.int("axis", -1)?, node.required::<i64>("opset")? < 13);
-    q_linear_unary(node, |x| call!(softmax(x, axis, joins_later_axes)))
+    let x = dequantized(node, 0)?;
+    requantized(node, Call::Softmax(AlongAxis { x, axis, joins_later_axes }), node.fact(x), 3)
 }
 
 fn q_linear_where(node: &mut Reader) -> Result<Lowered> {
@@ -211,7 +195,7 @@ fn q_linear_where(node: &mut Reader) -> Result<Lowered> {
     // The result's type must not default to the condition's.
     node.input(8)?;
     let floats = node.fact(x).broadcast(&node.fact(y)).broadcast(&node.fact(condition));
-    requantized(node, call!(where_(condition, x, y)), floats, 7)
+    requantized(node, Where { condition, x, y }.into(), floats, 7)
 }
 
 fn q_linear_concat(node: &mut Reader) -> Result<Lowered> {
@@ -221,31 +205,27 @@ fn q_linear_concat(node: &mut Reader) -> Result<Lowered> {
     let ([scale, zero_point], mut parts) = (node.inputs()?, vec![]);
     for position in (2..count).step_by(3) {
         let floats = dequantized(node, position)?;
-        let call =
-            call!(quantize_linear(floats, scale, Some(zero_point), record!(Quantize::PER_TENSOR)));
+        let call = QuantizeLinear { x: floats, to: Quantizer::per_tensor(scale, zero_point) };
         parts.push(
             node.first_call(call, node.fact(floats).with_element(node.fact(zero_point).element)),
         );
     }
     let output = any_sizes(&node.fact(parts[0]));
-    call!(concat(parts, node.required::<i64>("axis")?)).returns(output)
+    Concat { inputs: parts, axis: node.required::<i64>("axis")? }.returns(output)
 }
 
 fn q_linear_average_pool(node: &mut Reader) -> Result<Lowered> {
-    let mut window = Window::read(node)?;
-    ensure!(!window.kernel.is_empty(), "the attribute \"kernel_shape\" is missing");
-    window.ceil_mode = node.flag("ceil_mode", false)?;
+    let window = window::read_for_pool(node)?;
     let count_include_pad = node.flag("count_include_pad", false)?;
     q_linear_pool(node, |node, codes| {
-        Ok(call!(average_pool(dequantized_as(node, codes, 0)?, window, count_include_pad)))
+        Ok(AveragePool { x: dequantized_as(node, codes, 0)?, window, count_include_pad }.into())
     })
 }
 
 fn q_linear_global_average_pool(node: &mut Reader) -> Result<Lowered> {
     q_linear_pool(node, |node, codes| {
-        let x =
-            record!(Quantized { codes, scale: node.input(1)?, zero_point: node.optional_input(2) });
-        Ok(call!(dequantized_global_mean(x)))
+        let x = Quantized { codes, scale: node.input(1)?, zero_point: node.optional_input(2) };
+        Ok(Call::DequantizedGlobalMean(x))
     })
 }
 
@@ -261,13 +241,8 @@ fn q_linear_pool(
         let call = pool(node, x)?;
         return requantized(node, call, floats, 3);
     }
-    let x = node.first_call(call!(with_channels_second(x)), codes);
+    let x = node.first_call(Call::WithChannelsSecond(x), codes);
     let call = pool(node, x)?;
     let y = node.first_call(call, floats.like());
-    requantized(node, call!(with_channels_last(y)), floats, 3)
-}
-
-/// `x` with only its rank known.
-fn any_sizes(x: &Fact) -> Fact {
-    x.with_shape(x.rank().map(|rank| vec![Dim::UNKNOWN; rank]))
+    requantized(node, Call::WithChannelsLast(y), floats, 3)
 }

@@ -3,18 +3,18 @@
 use std::iter::zip;
 
 use super::prelude::*;
-use crate::resolve::OnnxGraph;
+use crate::onnx_graph::OnnxGraph;
 use crate::{Extent, Graph, Type};
 
 pub const RULES: &[Rule] = &[
-    rule(If, 1, if_),
-    rule(Loop, 1, loop_).limits(
+    rule(Onnx::If, 1, if_),
+    rule(Onnx::Loop, 1, loop_).limits(
         "With a trip count and no condition input, the body's condition is ignored, as the spec says; \
          ONNX Runtime obeys it. After zero iterations, the unknown sizes of a scan output are zero.",
     ),
-    rule(Scan, 8, |node| if node.opset < 9 { batched_scan(node) } else { scan(node) })
+    rule(Onnx::Scan, 8, |node| if node.opset < 9 { batched_scan(node) } else { scan(node) })
         .limits("After zero iterations, the unknown sizes of a scan output are zero."),
-    rule(SequenceMap, 17, sequence_map),
+    rule(Onnx::SequenceMap, 17, sequence_map),
 ];
 
 fn if_(node: &mut Reader) -> Result<Lowered> {
@@ -26,7 +26,7 @@ fn if_(node: &mut Reader) -> Result<Lowered> {
     );
     let pairs = then.outputs.iter().zip(&otherwise.outputs);
     let outputs: Vec<_> = pairs.map(|(&a, &b)| node.fact(a).either(&node.fact(b))).collect();
-    call!(if_(node.input(0)?, then, otherwise)).returns_all(outputs)
+    If { condition: node.input(0)?, then, otherwise }.returns_all(outputs)
 }
 
 fn loop_(node: &mut Reader) -> Result<Lowered> {
@@ -47,9 +47,17 @@ fn loop_(node: &mut Reader) -> Result<Lowered> {
         .carried
         .into_iter()
         .chain(body.collected.iter().map(|item| item.stacked(0, Dim::UNKNOWN)));
-    let stacks: Vec<_> = body.collected.iter().map(|item| item.stack(0, false)).collect();
-    call!(loop_(limit, condition, initial, body.graph, ranks[0], ranks[1], stacks, Arg::Device))
-        .returns_all(Vec::from_iter(outputs))
+    let stacks = body.collected.iter().map(|item| item.stack(0, false)).collect();
+    Loop {
+        limit,
+        condition,
+        initial,
+        body: body.graph,
+        number_rank: ranks[0],
+        condition_rank: ranks[1],
+        outputs: stacks,
+    }
+    .returns_all(Vec::from_iter(outputs))
 }
 
 fn scan(node: &mut Reader) -> Result<Lowered> {
@@ -65,9 +73,10 @@ fn scan(node: &mut Reader) -> Result<Lowered> {
     let (placed, len) = (zip(&body.collected, output_axes), node.fact(inputs[0]).dim(axes[0]));
     let outputs =
         body.carried.into_iter().chain(placed.clone().map(|(item, axis)| item.stacked(axis, len)));
-    let stacks: Vec<_> =
-        zip(placed, prepends).map(|((item, axis), prepends)| item.stack(axis, prepends)).collect();
-    call!(scan(initial, inputs, axes, reversed, body.graph, stacks, Arg::Device))
+    let stacks = zip(placed, &*prepends)
+        .map(|((item, axis), &prepends)| item.stack(axis, prepends))
+        .collect();
+    Scan { initial, inputs, axes: axes.into(), reversed, body: body.graph, outputs: stacks }
         .returns_all(Vec::from_iter(outputs))
 }
 
@@ -85,15 +94,16 @@ fn batched_scan(node: &mut Reader) -> Result<Lowered> {
         .into_iter()
         .chain(body.collected.iter().map(|item| item.stacked(0, Dim::UNKNOWN)));
     let outputs: Vec<_> = rows.map(|row| with_axis(&row, 0, node.fact(inputs[0]).dim(0))).collect();
-    let stacks: Vec<_> = body.collected.iter().map(|item| item.stack(0, false)).collect();
-    call!(batched_scan(lengths, initial, inputs, reversed, body.graph, stacks)).returns_all(outputs)
+    let stacks = body.collected.iter().map(|item| item.stack(0, false)).collect();
+    BatchedScan { lengths, initial, inputs, reversed, body: body.graph, outputs: stacks }
+        .returns_all(outputs)
 }
 
 fn sequence_map(node: &mut Reader) -> Result<Lowered> {
     let inputs = node.variadic()?;
     let body = node.subgraph("body", facts(node, &inputs))?;
     let count = body.outputs.len();
-    call!(sequence_map(inputs, body, count)).returns_all(vec![Fact::default(); count])
+    SequenceMap { inputs, body, outputs: count }.returns_all(vec![Fact::default(); count])
 }
 
 /// How often a body is lowered in search of the shapes that it keeps.
@@ -166,9 +176,8 @@ impl Collected {
         with_axis(&self.fact.with_shape(known), axis, len)
     }
 
-    /// The runtime's `ScanOutput`. Where inference leaves a gap, the declaration is all there is to
-    /// go by.
-    fn stack(&self, axis: i64, prepends: bool) -> Arg {
+    /// Where inference leaves a gap, the declaration is all there is to go by.
+    fn stack(&self, axis: i64, prepends: bool) -> ScanOutput {
         let (element, extents) = match &self.declared {
             Type::Tensor(element, extents) => {
                 (Some(*element), extents.as_deref().unwrap_or_default())
@@ -180,8 +189,8 @@ impl Collected {
             (None, Some(&Extent::Fixed(size))) => size,
             (None, _) => 0,
         };
-        let shape: Vec<_> = (0..self.fact.rank().unwrap_or(extents.len())).map(size).collect();
-        record!(ScanOutput { axis, prepends, element: self.fact.element.or(element), shape })
+        let shape = (0..self.fact.rank().unwrap_or(extents.len())).map(size).collect();
+        ScanOutput { axis, prepends, element: self.fact.element.or(element), shape }
     }
 }
 
@@ -206,7 +215,7 @@ fn one_each(node: &mut Reader, name: &str, count: usize) -> Result<Vec<i64>> {
 }
 
 /// Which of `count` tensors go backwards.
-fn directions(node: &mut Reader, name: &str, count: usize) -> Result<Vec<bool>> {
+fn directions(node: &mut Reader, name: &str, count: usize) -> Result<List<bool>> {
     let list = one_each(node, name, count)?;
     ensure!(
         list.iter().all(|flag| matches!(flag, 0 | 1)),

@@ -3,15 +3,15 @@
 use super::prelude::*;
 
 pub const RULES: &[Rule] = &[
-    rule(Det, 11, det).limits("The gradient at a singular matrix may be wrong."),
-    rule(Einsum, 12, einsum).limits("Operands are contracted from left to right."),
+    rule(Onnx::Det, 11, det).limits("The gradient at a singular matrix may be wrong."),
+    rule(Onnx::Einsum, 12, einsum).limits("Operands are contracted from left to right."),
 ];
 
 fn det(node: &mut Reader) -> Result<Lowered> {
     let x = node.input(0)?;
     let stack =
         node.fact(x).shape.and_then(|shape| Some(shape.split_last_chunk::<2>()?.0.to_vec()));
-    call!(det(x)).returns(node.fact(x).with_shape(stack))
+    Call::Det(x).returns(node.fact(x).with_shape(stack))
 }
 
 fn einsum(node: &mut Reader) -> Result<Lowered> {
@@ -35,7 +35,8 @@ fn einsum(node: &mut Reader) -> Result<Lowered> {
         Some(letters(&output).count() + widest_ellipsis)
     };
     let fact = node.fact(inputs[0]).with_shape(rank().map(|rank| vec![Dim::UNKNOWN; rank]));
-    call!(einsum(inputs, terms, output)).returns(fact)
+    Einsum { inputs, terms: terms.into_iter().map(Text::Owned).collect(), output: output.into() }
+        .returns(fact)
 }
 
 fn letters(term: &str) -> impl Iterator<Item = char> {

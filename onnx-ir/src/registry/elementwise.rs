@@ -4,62 +4,70 @@ use super::prelude::*;
 use crate::fact::count;
 
 pub const RULES: &[Rule] = &[
-    rule(Abs, 1, |node| unary(node, "abs")),
-    rule(Acos, 7, |node| unary(node, "acos")),
-    rule(Acosh, 9, |node| unary(node, "acosh")),
-    rule(Asin, 7, |node| unary(node, "asin")),
-    rule(Asinh, 9, |node| unary(node, "asinh")),
-    rule(Atan, 7, |node| unary(node, "atan")),
-    rule(Atanh, 9, |node| unary(node, "atanh")),
-    rule(BitwiseNot, 18, |node| unary(node, "bitwise_not")),
-    rule(Ceil, 1, |node| unary(node, "ceil")),
-    rule(Cos, 7, |node| unary(node, "cos")),
-    rule(Cosh, 9, |node| unary(node, "cosh")),
-    rule(Erf, 9, |node| unary(node, "erf")),
-    rule(Exp, 1, |node| unary(node, "exp")),
-    rule(Floor, 1, |node| unary(node, "floor")),
-    rule(Log, 1, |node| unary(node, "log")),
-    rule(Neg, 1, |node| unary(node, "neg")),
-    rule(Not, 1, |node| unary(node, "not")),
-    rule(Reciprocal, 1, |node| unary(node, "reciprocal")),
-    rule(Round, 11, |node| unary(node, "round")),
-    rule(Sign, 9, |node| unary(node, "sign")),
-    rule(Sin, 7, |node| unary(node, "sin")),
-    rule(Sinh, 9, |node| unary(node, "sinh")),
-    rule(Sqrt, 1, |node| unary(node, "sqrt")),
-    rule(Tan, 7, |node| unary(node, "tan")),
-    rule(Add, 1, |node| arithmetic(node, "add", |a, b| a.zip(b, i64::checked_add))),
-    rule(Sub, 1, |node| arithmetic(node, "sub", |a, b| a.zip(b, i64::checked_sub))),
-    rule(Mul, 1, |node| arithmetic(node, "mul", |a, b| a * b)),
-    rule(Div, 1, |node| arithmetic(node, "div", quotient)),
-    rule(Pow, 1, |node| arithmetic(node, "pow", unknown)),
-    rule(BitwiseAnd, 18, |node| arithmetic(node, "bitwise_and", unknown)),
-    rule(BitwiseOr, 18, |node| arithmetic(node, "bitwise_or", unknown)),
-    rule(BitwiseXor, 18, |node| arithmetic(node, "bitwise_xor", unknown)),
-    rule(And, 1, |node| arithmetic(node, "bitwise_and", |a, b| a.zip(b, |a, b| Some(a & b)))),
-    rule(Or, 1, |node| arithmetic(node, "bitwise_or", |a, b| a.zip(b, |a, b| Some(a | b)))),
-    rule(Xor, 1, |node| arithmetic(node, "bitwise_xor", unknown)),
-    rule(BitShift, 11, bit_shift),
-    rule(Mod, 10, modulo),
-    rule(Equal, 1, |node| comparison(node, "equal", equality)),
-    rule(Greater, 1, |node| {
-        comparison(node, "greater", |a, b| a.zip(b, |a, b| Some((a > b).into())))
+    rule(Onnx::Abs, 1, |node| unary(node, Call::Abs)),
+    rule(Onnx::Acos, 7, |node| unary(node, Call::Acos)),
+    rule(Onnx::Acosh, 9, |node| unary(node, Call::Acosh)),
+    rule(Onnx::Asin, 7, |node| unary(node, Call::Asin)),
+    rule(Onnx::Asinh, 9, |node| unary(node, Call::Asinh)),
+    rule(Onnx::Atan, 7, |node| unary(node, Call::Atan)),
+    rule(Onnx::Atanh, 9, |node| unary(node, Call::Atanh)),
+    rule(Onnx::BitwiseNot, 18, |node| unary(node, Call::BitwiseNot)),
+    rule(Onnx::Ceil, 1, |node| unary(node, Call::Ceil)),
+    rule(Onnx::Cos, 7, |node| unary(node, Call::Cos)),
+    rule(Onnx::Cosh, 9, |node| unary(node, Call::Cosh)),
+    rule(Onnx::Erf, 9, |node| unary(node, Call::Erf)),
+    rule(Onnx::Exp, 1, |node| unary(node, Call::Exp)),
+    rule(Onnx::Floor, 1, |node| unary(node, Call::Floor)),
+    rule(Onnx::Log, 1, |node| unary(node, Call::Log)),
+    rule(Onnx::Neg, 1, |node| unary(node, Call::Neg)),
+    rule(Onnx::Not, 1, |node| unary(node, Call::Not)),
+    rule(Onnx::Reciprocal, 1, |node| unary(node, Call::Reciprocal)),
+    rule(Onnx::Round, 11, |node| unary(node, Call::Round)),
+    rule(Onnx::Sign, 9, |node| unary(node, Call::Sign)),
+    rule(Onnx::Sin, 7, |node| unary(node, Call::Sin)),
+    rule(Onnx::Sinh, 9, |node| unary(node, Call::Sinh)),
+    rule(Onnx::Sqrt, 1, |node| unary(node, Call::Sqrt)),
+    rule(Onnx::Tan, 7, |node| unary(node, Call::Tan)),
+    rule(Onnx::Add, 1, |node| arithmetic(node, Call::Add, |a, b| a.zip(b, i64::checked_add))),
+    rule(Onnx::Sub, 1, |node| arithmetic(node, Call::Sub, |a, b| a.zip(b, i64::checked_sub))),
+    rule(Onnx::Mul, 1, |node| arithmetic(node, Call::Mul, |a, b| a * b)),
+    rule(Onnx::Div, 1, |node| arithmetic(node, Call::Div, quotient)),
+    rule(Onnx::Pow, 1, |node| arithmetic(node, Call::Pow, unknown)),
+    rule(Onnx::BitwiseAnd, 18, |node| arithmetic(node, Call::BitwiseAnd, unknown)),
+    rule(Onnx::BitwiseOr, 18, |node| arithmetic(node, Call::BitwiseOr, unknown)),
+    rule(Onnx::BitwiseXor, 18, |node| arithmetic(node, Call::BitwiseXor, unknown)),
+    rule(Onnx::And, 1, |node| {
+        arithmetic(node, Call::BitwiseAnd, |a, b| a.zip(b, |a, b| Some(a & b)))
     }),
-    rule(GreaterOrEqual, 12, |node| comparison(node, "greater_or_equal", unknown)),
-    rule(Less, 1, |node| comparison(node, "less", |a, b| a.zip(b, |a, b| Some((a < b).into())))),
-    rule(LessOrEqual, 12, |node| comparison(node, "less_or_equal", unknown)),
-    rule(Max, 1, |node| variadic(node, "max")),
-    rule(Mean, 1, |node| variadic(node, "mean")),
-    rule(Min, 1, |node| variadic(node, "min")),
-    rule(Sum, 1, |node| variadic(node, "sum")),
-    rule(Clip, 1, clip),
-    rule(IsInf, 10, is_inf),
-    rule(IsNaN, 9, is_nan),
-    rule(Where, 9, where_),
+    rule(Onnx::Or, 1, |node| {
+        arithmetic(node, Call::BitwiseOr, |a, b| a.zip(b, |a, b| Some(a | b)))
+    }),
+    rule(Onnx::Xor, 1, |node| arithmetic(node, Call::BitwiseXor, unknown)),
+    rule(Onnx::BitShift, 11, bit_shift),
+    rule(Onnx::Mod, 10, modulo),
+    rule(Onnx::Equal, 1, |node| comparison(node, Call::Equal, equality)),
+    rule(Onnx::Greater, 1, |node| {
+        comparison(node, Call::Greater, |a, b| a.zip(b, |a, b| Some((a > b).into())))
+    }),
+    rule(Onnx::GreaterOrEqual, 12, |node| comparison(node, Call::GreaterOrEqual, unknown)),
+    rule(Onnx::Less, 1, |node| {
+        comparison(node, Call::Less, |a, b| a.zip(b, |a, b| Some((a < b).into())))
+    }),
+    rule(Onnx::LessOrEqual, 12, |node| comparison(node, Call::LessOrEqual, unknown)),
+    rule(Onnx::Max, 1, |node| variadic(node, Call::Max)),
+    rule(Onnx::Mean, 1, |node| variadic(node, Call::Mean)),
+    rule(Onnx::Min, 1, |node| variadic(node, Call::Min)),
+    rule(Onnx::Sum, 1, |node| variadic(node, Call::Sum)),
+    rule(Onnx::Clip, 1, clip),
+    rule(Onnx::IsInf, 10, is_inf),
+    rule(Onnx::IsNaN, 9, is_nan),
+    rule(Onnx::Where, 9, where_),
 ];
 
 /// An operator on single numbers, as far as inference follows it.
 type Fold = fn(Dim, Dim) -> Dim;
+
+type Binary = fn(Pair<ValueId>) -> Call;
 
 fn unknown(_: Dim, _: Dim) -> Dim {
     Dim::UNKNOWN
@@ -91,22 +99,22 @@ fn stretched(operand: &Fact, output: &Fact) -> Option<Vec<Dim>> {
     }
 }
 
-fn unary(node: &mut Reader, function: &'static str) -> Result<Lowered> {
+fn unary(node: &mut Reader, call: fn(ValueId) -> Call) -> Result<Lowered> {
     let x = node.input(0)?;
-    Call { function, args: vec![x.into()], returns_list: false }.returns(node.fact(x).like())
+    call(x).returns(node.fact(x).like())
 }
 
-fn arithmetic(node: &mut Reader, function: &'static str, fold: Fold) -> Result<Lowered> {
-    binary(node, function, None, fold)
+fn arithmetic(node: &mut Reader, call: Binary, fold: Fold) -> Result<Lowered> {
+    binary(node, call, None, fold)
 }
 
-fn comparison(node: &mut Reader, function: &'static str, fold: Fold) -> Result<Lowered> {
-    binary(node, function, Some(Element::Bool), fold)
+fn comparison(node: &mut Reader, call: Binary, fold: Fold) -> Result<Lowered> {
+    binary(node, call, Some(Element::Bool), fold)
 }
 
 fn binary(
     node: &mut Reader,
-    function: &'static str,
+    call: Binary,
     element: Option<Element>,
     fold: Fold,
 ) -> Result<Lowered> {
@@ -115,51 +123,50 @@ fn binary(
     if node.opset < 7
         && let (true, Some(axis)) = (node.flag("broadcast", false)?, node.get::<i64>("axis")?)
     {
-        b = node.first_call(call!(align_to_axis(b, a, axis)), node.fact(b).with_shape(None));
+        b = node.first_call(AlignToAxis { b, a, axis }, node.fact(b).with_shape(None));
     }
     let (left, right) = (node.fact(a), node.fact(b));
     let output = left.broadcast(&right).with_element(element.or(left.element));
     let operands = stretched(&left, &output).zip(stretched(&right, &output));
     let values = operands.map(|(a, b)| a.into_iter().zip(b).map(|(a, b)| fold(a, b)).collect());
-    Call { function, args: vec![a.into(), b.into()], returns_list: false }
-        .returns(output.with_values(values))
+    call(Pair { a, b }).returns(output.with_values(values))
 }
 
 fn bit_shift(node: &mut Reader) -> Result<Lowered> {
     node.required::<&str>("direction")?;
     let is_left = node.choice("direction", &["LEFT", "RIGHT"])? == "LEFT";
-    arithmetic(node, if is_left { "shift_left" } else { "shift_right" }, unknown)
+    arithmetic(node, if is_left { Call::ShiftLeft } else { Call::ShiftRight }, unknown)
 }
 
 fn modulo(node: &mut Reader) -> Result<Lowered> {
-    let function = if node.flag("fmod", false)? { "fmod" } else { "modulo" };
-    arithmetic(node, function, unknown)
+    let call = if node.flag("fmod", false)? { Call::Fmod } else { Call::Modulo };
+    arithmetic(node, call, unknown)
 }
 
-fn variadic(node: &mut Reader, function: &'static str) -> Result<Lowered> {
+fn variadic(node: &mut Reader, call: fn(Vec<ValueId>) -> Call) -> Result<Lowered> {
     let inputs = node.variadic()?;
     let output = inputs
         .iter()
         .fold(node.fact(inputs[0]), |output, &input| output.broadcast(&node.fact(input)));
-    Call { function, args: vec![inputs.into()], returns_list: false }.returns(output)
+    call(inputs).returns(output)
 }
 
 fn clip(node: &mut Reader) -> Result<Lowered> {
     let (x, min, max) =
         (node.input(0)?, node.moved_input("min", 11, 1)?, node.moved_input("max", 11, 2)?);
-    call!(clip(x, min, max)).returns(node.fact(x).like())
+    Clip { x, min, max }.returns(node.fact(x).like())
 }
 
 fn is_inf(node: &mut Reader) -> Result<Lowered> {
     let x = node.input(0)?;
     let (negative, positive) =
         (node.flag("detect_negative", true)?, node.flag("detect_positive", true)?);
-    call!(is_inf(x, negative, positive)).returns(node.fact(x).with_element(Element::Bool))
+    IsInf { x, negative, positive }.returns(node.fact(x).with_element(Element::Bool))
 }
 
 fn is_nan(node: &mut Reader) -> Result<Lowered> {
     let x = node.input(0)?;
-    call!(is_nan(x)).returns(node.fact(x).with_element(Element::Bool))
+    Call::IsNan(x).returns(node.fact(x).with_element(Element::Bool))
 }
 
 fn where_(node: &mut Reader) -> Result<Lowered> {
@@ -172,5 +179,5 @@ fn where_(node: &mut Reader) -> Result<Lowered> {
         };
         Some(condition?.into_iter().zip(x?.into_iter().zip(y?)).map(pick).collect())
     };
-    call!(where_(condition, x, y)).returns(output.like().with_values(values()))
+    Where { condition, x, y }.returns(output.like().with_values(values()))
 }

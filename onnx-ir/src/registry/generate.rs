@@ -3,7 +3,8 @@
 use super::prelude::*;
 use super::shape::sizes;
 
-pub const RULES: &[Rule] = &[rule(ConstantOfShape, 9, constant_of_shape), rule(Range, 11, range)];
+pub const RULES: &[Rule] =
+    &[rule(Onnx::ConstantOfShape, 9, constant_of_shape), rule(Onnx::Range, 11, range)];
 
 fn constant_of_shape(node: &mut Reader) -> Result<Lowered> {
     let (shape, value) = (node.input(0)?, node.get_or("value", Tensor::float(0.0))?);
@@ -16,7 +17,7 @@ fn constant_of_shape(node: &mut Reader) -> Result<Lowered> {
     let output = node.fact(value).with_shape(sizes(&node.fact(shape)));
     let values =
         node.fact(value).values().zip(output.values()).map(|(one, all)| one.repeat(all.len()));
-    call!(constant_of_shape(shape, value)).returns(output.with_values(values))
+    ConstantOfShape { shape, value }.returns(output.with_values(values))
 }
 
 fn range(node: &mut Reader) -> Result<Lowered> {
@@ -27,5 +28,5 @@ fn range(node: &mut Reader) -> Result<Lowered> {
     };
     let counts_to_limit = number(start).known() == Some(0) && number(delta).known() == Some(1);
     let len = if counts_to_limit && number(limit).is_size() { number(limit) } else { Dim::UNKNOWN };
-    call!(range(start, limit, delta, stash)).returns(node.fact(start).with_shape(vec![len]))
+    Range { start, limit, delta, stash }.returns(node.fact(start).with_shape(vec![len]))
 }

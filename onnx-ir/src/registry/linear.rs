@@ -3,9 +3,10 @@
 use super::prelude::*;
 use crate::fact::broadcast;
 
-pub const RULES: &[Rule] = &[rule(Gemm, 1, gemm), rule(MatMul, 1, mat_mul)];
+pub const RULES: &[Rule] =
+    &[rule(Onnx::Gemm, 1, |node| gemm(node, Epilogue::NONE)), rule(Onnx::MatMul, 1, mat_mul)];
 
-pub fn gemm(node: &mut Reader) -> Result<Lowered> {
+pub fn gemm(node: &mut Reader, epilogue: Epilogue<ValueId>) -> Result<Lowered> {
     let ([a, b], c) = (node.inputs()?, node.optional_input(2));
     let (alpha, beta) = (node.float("alpha", 1.0)?, node.float("beta", 1.0)?);
     let (trans_a, trans_b) = (node.flag("transA", false)?, node.flag("transB", false)?);
@@ -14,13 +15,13 @@ pub fn gemm(node: &mut Reader) -> Result<Lowered> {
         node.flag("broadcast", false)?;
     }
     let shape = vec![node.fact(a).dim(trans_a.into()), node.fact(b).dim((!trans_b).into())];
-    let options = record!(Gemm { alpha, beta, trans_a, trans_b });
-    call!(gemm(a, b, c, options, record!(Epilogue::NONE))).returns(node.fact(a).with_shape(shape))
+    Gemm { a, b, c, alpha, beta, trans_a, trans_b, epilogue }
+        .returns(node.fact(a).with_shape(shape))
 }
 
 fn mat_mul(node: &mut Reader) -> Result<Lowered> {
     let [a, b] = node.inputs()?;
-    call!(mat_mul(a, b, record!(Epilogue::NONE))).returns(product(&node.fact(a), &node.fact(b)))
+    MatMul { a, b, epilogue: Epilogue::NONE }.returns(product(&node.fact(a), &node.fact(b)))
 }
 
 /// The result of `numpy.matmul`.

@@ -3,32 +3,25 @@
 use super::prelude::*;
 
 pub const RULES: &[Rule] = &[
-    rule(NegativeLogLikelihoodLoss, 12, negative_log_likelihood_loss),
-    rule(SoftmaxCrossEntropyLoss, 12, softmax_cross_entropy_loss),
+    rule(Onnx::NegativeLogLikelihoodLoss, 12, negative_log_likelihood_loss),
+    rule(Onnx::SoftmaxCrossEntropyLoss, 12, softmax_cross_entropy_loss),
 ];
 
-/// The call to a loss of the runtime, and what is known of that loss.
-fn loss(node: &mut Reader, function: &'static str) -> Result<(Call, Fact)> {
+/// The operands of a loss, and what is known of its result.
+fn loss(node: &mut Reader) -> Result<(Loss<ValueId>, Fact)> {
     let ([x, target], weight) = (node.inputs()?, node.optional_input(2));
-    let ignore_index = node.get::<i64>("ignore_index")?;
-    let reduction = node.variant("reduction", "LossReduction", &["mean", "sum", "none"])?;
-    let shape = if reduction == record!(LossReduction::None) {
-        node.fact(target).shape
-    } else {
-        Some(vec![])
-    };
-    Ok((
-        Call { function, ..call!(loss(x, target, weight, ignore_index, reduction)) },
-        node.fact(x).with_shape(shape),
-    ))
+    let (ignore_index, reduction) = (node.get("ignore_index")?, node.variant("reduction")?);
+    let shape =
+        if reduction == LossReduction::None { node.fact(target).shape } else { Some(vec![]) };
+    Ok((Loss { x, target, weight, ignore_index, reduction }, node.fact(x).with_shape(shape)))
 }
 
 fn negative_log_likelihood_loss(node: &mut Reader) -> Result<Lowered> {
-    let (call, loss) = loss(node, "negative_log_likelihood_loss")?;
-    call.returns(loss)
+    let (loss, output) = loss(node)?;
+    Call::NegativeLogLikelihoodLoss(loss).returns(output)
 }
 
 fn softmax_cross_entropy_loss(node: &mut Reader) -> Result<Lowered> {
-    let (scores, (call, loss)) = (node.input(0)?, loss(node, "softmax_cross_entropy_loss")?);
-    call.returns_all([loss, node.fact(scores).like()])
+    let (scores, (loss, output)) = (node.input(0)?, loss(node)?);
+    Call::SoftmaxCrossEntropyLoss(loss).returns_all([output, node.fact(scores).like()])
 }

@@ -2,7 +2,8 @@
 
 use std::fmt::Write;
 
-use super::{FAMILIES, Rule};
+use super::FAMILIES;
+use super::rule::Rule;
 use crate::node_type::LAST_OPSET;
 
 const PAGE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/operators.md");
@@ -13,11 +14,11 @@ const FIRST_TABLE: &str = "## The default domain\n";
 fn row(rule: &Rule) -> String {
     let feature = rule.feature.map(|(feature, _)| format!("Needs the cargo feature `{feature}`. "));
     let notes = feature.unwrap_or_default() + rule.limits;
-    match rule.name.strip_prefix("com.microsoft.") {
+    match rule.node_type.into_str().strip_prefix("com.microsoft.") {
         Some(name) => format!("| {name} | {} |", notes.trim()),
         None => format!(
             "| {} | {}–{} | {} |",
-            rule.name,
+            rule.node_type.into_str(),
             rule.since,
             rule.node_type.unchanged_until(),
             notes.trim()
@@ -27,9 +28,9 @@ fn row(rule: &Rule) -> String {
 
 fn tables() -> String {
     let mut rules: Vec<_> = FAMILIES.iter().copied().flatten().collect();
-    rules.sort_by_key(|rule| rule.name);
+    rules.sort_by_key(|rule| rule.node_type.into_str());
     let (contributed, standard): (Vec<_>, Vec<_>) =
-        rules.into_iter().partition(|rule| rule.name.contains('.'));
+        rules.into_iter().partition(|rule| rule.node_type.into_str().contains('.'));
     let mut text = format!(
         "{FIRST_TABLE}\nAn opset above {LAST_OPSET} is listed where it left the operator unchanged.\n\n"
     );

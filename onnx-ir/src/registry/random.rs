@@ -3,24 +3,21 @@
 use super::prelude::*;
 
 pub const RULES: &[Rule] = &[
-    rule(Bernoulli, 15, bernoulli),
-    rule(Dropout, 1, dropout),
-    rule(Multinomial, 7, multinomial),
-    rule(RandomNormal, 1, |node| of_shape(node, normal)),
-    rule(RandomNormalLike, 1, |node| like(node, normal)),
-    rule(RandomUniform, 1, |node| of_shape(node, uniform)),
-    rule(RandomUniformLike, 1, |node| like(node, uniform)),
+    rule(Onnx::Bernoulli, 15, bernoulli),
+    rule(Onnx::Dropout, 1, dropout),
+    rule(Onnx::Multinomial, 7, multinomial),
+    rule(Onnx::RandomNormal, 1, |node| of_shape(node, normal)),
+    rule(Onnx::RandomNormalLike, 1, |node| like(node, normal)),
+    rule(Onnx::RandomUniform, 1, |node| of_shape(node, uniform)),
+    rule(Onnx::RandomUniformLike, 1, |node| like(node, uniform)),
 ];
 
-fn normal(node: &mut Reader) -> Result<Arg> {
-    Ok(record!(RandomLaw::Normal {
-        mean: node.float("mean", 0.0)?,
-        scale: node.float("scale", 1.0)?
-    }))
+fn normal(node: &mut Reader) -> Result<RandomLaw> {
+    Ok(RandomLaw::Normal { mean: node.float("mean", 0.0)?, scale: node.float("scale", 1.0)? })
 }
 
-fn uniform(node: &mut Reader) -> Result<Arg> {
-    Ok(record!(RandomLaw::Uniform { low: node.float("low", 0.0)?, high: node.float("high", 1.0)? }))
+fn uniform(node: &mut Reader) -> Result<RandomLaw> {
+    Ok(RandomLaw::Uniform { low: node.float("low", 0.0)?, high: node.float("high", 1.0)? })
 }
 
 /// The seed as a constant of this node's own, on which the runtime counts the node's draws.
@@ -28,16 +25,17 @@ fn seed(node: &mut Reader) -> Result<Option<ValueId>> {
     Ok(node.get::<f64>("seed")?.map(|seed| node.constant(Tensor::int(seed.to_bits() as i64))))
 }
 
-fn of_shape(node: &mut Reader, law: fn(&mut Reader) -> Result<Arg>) -> Result<Lowered> {
+fn of_shape(node: &mut Reader, law: fn(&mut Reader) -> Result<RandomLaw>) -> Result<Lowered> {
     let (shape, element) =
-        (node.required::<Vec<usize>>("shape")?, node.get_or("dtype", Element::F32)?);
+        (node.required::<List<usize>>("shape")?, node.get_or("dtype", Element::F32)?);
     let output = Fact::new(element, Vec::from_iter(shape.iter().map(|&size| Dim::from(size))));
-    call!(random(shape, element, law(node)?, seed(node)?, Arg::Device)).returns(output)
+    Random { shape, element, law: law(node)?, seed: seed(node)? }.returns(output)
 }
 
-fn like(node: &mut Reader, law: fn(&mut Reader) -> Result<Arg>) -> Result<Lowered> {
+fn like(node: &mut Reader, law: fn(&mut Reader) -> Result<RandomLaw>) -> Result<Lowered> {
     let (x, element) = (node.input(0)?, node.optional_element("dtype")?);
-    call!(random_like(x, element, law(node)?, seed(node)?)).returns(retyped(&node.fact(x), element))
+    RandomLike { x, element, law: law(node)?, seed: seed(node)? }
+        .returns(retyped(&node.fact(x), element))
 }
 
 fn retyped(x: &Fact, element: Option<Element>) -> Fact {
@@ -46,7 +44,8 @@ fn retyped(x: &Fact, element: Option<Element>) -> Fact {
 
 fn bernoulli(node: &mut Reader) -> Result<Lowered> {
     let (x, element) = (node.input(0)?, node.optional_element("dtype")?);
-    call!(random_bernoulli(x, element, seed(node)?)).returns(retyped(&node.fact(x), element))
+    Bernoulli { probabilities: x, element, seed: seed(node)? }
+        .returns(retyped(&node.fact(x), element))
 }
 
 fn multinomial(node: &mut Reader) -> Result<Lowered> {
@@ -57,7 +56,7 @@ fn multinomial(node: &mut Reader) -> Result<Lowered> {
         "attribute \"dtype\": expected i32 or i64, found {element}"
     );
     let output = Fact::new(element, vec![node.fact(x).dim(0), samples.into()]);
-    call!(random_multinomial(x, samples, element, seed(node)?)).returns(output)
+    Multinomial { logits: x, samples, element, seed: seed(node)? }.returns(output)
 }
 
 /// It trains unless `is_test` before opset 7, never up to opset 11, and then if an input says so.
@@ -73,10 +72,8 @@ fn dropout(node: &mut Reader) -> Result<Lowered> {
     let (output, mask) = (node.fact(x).like(), (node.opset >= 10).then_some(Element::Bool));
     let outputs = [output.like(), retyped(&output, mask)];
     match training.filter(|&training| node.fact(training).ints() != Some(vec![0])) {
-        Some(training) => {
-            call!(random_dropout(x, ratio, training, mask, seed)).returns_all(outputs)
-        }
-        None if node.has_output(1) => call!(idle_dropout(x, mask)).returns_all(outputs),
-        None => call!(identity(x)).returns(output),
+        Some(training) => Dropout { x, ratio, training, mask, seed }.returns_all(outputs),
+        None if node.has_output(1) => IdleDropout { x, mask }.returns_all(outputs),
+        None => Call::Identity(x).returns(output),
     }
 }

@@ -1,10 +1,34 @@
 //! A rule's view of its node. An input or attribute that the rule does not read fails the import.
 
 use onnx_model_file::limits::check_rank;
+use onnx_model_ops::{List, Text};
+use strum::VariantArray;
 
 use crate::fact::Fact;
-use crate::resolve::{Attribute, OnnxGraph, OnnxNode};
-use crate::{Arg, Call, Element, Graph, Node, Result, Tensor, Type, ValueId, Values, lower};
+use crate::onnx_graph::{Attribute, OnnxGraph, OnnxNode};
+use crate::{Call, Element, Graph, Node, Result, Tensor, Type, ValueId, Values};
+
+/// A call, and a fact for each output that the operator can have.
+pub struct Lowered {
+    call: Call,
+    outputs: Vec<Fact>,
+}
+
+/// How a rule ends.
+pub trait Returns: Into<Call> {
+    fn returns(self, output: Fact) -> Result<Lowered> {
+        self.returns_all([output])
+    }
+
+    fn returns_all(self, outputs: impl Into<Vec<Fact>>) -> Result<Lowered> {
+        Ok(Lowered { call: self.into(), outputs: outputs.into() })
+    }
+}
+
+impl<T: Into<Call>> Returns for T {}
+
+/// Runs the rules of a subgraph's nodes.
+type LowerGraph = fn(&OnnxGraph, &mut Values) -> Result<Graph>;
 
 pub struct Reader<'a> {
     /// The opset of the operator's domain.
@@ -14,10 +38,11 @@ pub struct Reader<'a> {
     unread_inputs: Vec<Option<ValueId>>,
     unread_attributes: Vec<&'a str>,
     lowered: Vec<Node>,
+    lower_graph: LowerGraph,
 }
 
 impl<'a> Reader<'a> {
-    pub fn new(node: &'a OnnxNode, values: &'a mut Values) -> Self {
+    pub fn new(node: &'a OnnxNode, values: &'a mut Values, lower_graph: LowerGraph) -> Self {
         let mut unread_attributes: Vec<_> =
             node.attributes.iter().map(|(name, _)| name.as_str()).collect();
         // A hint about memory that most operators took before opset 6.
@@ -29,12 +54,13 @@ impl<'a> Reader<'a> {
             unread_inputs: node.inputs.clone(),
             unread_attributes,
             lowered: vec![],
+            lower_graph,
         }
     }
 
-    pub fn lower(mut self) -> Result<Vec<Node>> {
+    /// The nodes that the rule has made, if it has read everything.
+    pub fn finish(mut self, lowered: Lowered) -> Result<Vec<Node>> {
         let (node, opset) = (self.node, self.opset);
-        let lowered = node.lowering.lower(&mut self)?;
         if let Some(name) = self.unread_attributes.first() {
             bail!("the operator has no attribute {name:?} in opset {opset}");
         }
@@ -67,9 +93,9 @@ impl<'a> Reader<'a> {
 
     /// Makes a call ahead of the node's own, for an old form of an operator that needs one more
     /// step.
-    pub fn first_call(&mut self, call: Call, fact: Fact) -> ValueId {
+    pub fn first_call(&mut self, call: impl Into<Call>, fact: Fact) -> ValueId {
         let id = self.values.add("");
-        self.push(call, vec![Some(id)], vec![fact]);
+        self.push(call.into(), vec![Some(id)], vec![fact]);
         id
     }
 
@@ -166,6 +192,11 @@ impl<'a> Reader<'a> {
         Ok(self.get(name)?.unwrap_or(default))
     }
 
+    /// An attribute that is empty, zero or false by default.
+    pub fn get_or_default<T: FromAttribute<'a> + Default>(&mut self, name: &str) -> Result<T> {
+        self.get_or(name, T::default())
+    }
+
     pub fn required<T: FromAttribute<'a>>(&mut self, name: &str) -> Result<T> {
         self.get(name)?.ok_or_else(|| error!("the attribute {name:?} is missing"))
     }
@@ -183,21 +214,22 @@ impl<'a> Reader<'a> {
         self.get_or(name, default.into())
     }
 
-    /// A string out of `choices`, of which the first is the default.
-    pub fn choice(&mut self, name: &str, choices: &[&'static str]) -> Result<&'static str> {
-        let chosen = self.get_or(name, choices[0])?;
-        let known = choices.iter().copied().find(|&choice| choice == chosen);
+    /// One of `choices`, by its string. The first is the default.
+    pub fn choice<T: Copy + Into<&'static str>>(&mut self, name: &str, choices: &[T]) -> Result<T> {
+        let names = Vec::from_iter(choices.iter().copied().map(T::into));
+        let chosen = self.get_or(name, names[0])?;
+        let known = names.iter().position(|&known| known == chosen).map(|at| choices[at]);
         known.ok_or_else(|| {
-            error!("attribute {name:?}: expected one of {choices:?}, found {chosen:?}")
+            error!("attribute {name:?}: expected one of {names:?}, found {chosen:?}")
         })
     }
 
-    /// A [`choice`](Self::choice) as a variant of the runtime's enum `kind`: `half_pixel` gives
-    /// `HalfPixel`.
-    pub fn variant(&mut self, name: &str, kind: &str, choices: &[&'static str]) -> Result<Arg> {
-        let capitalised = |word: &str| word[..1].to_uppercase() + &word[1..].to_lowercase();
-        let variant: String = self.choice(name, choices)?.split('_').map(capitalised).collect();
-        Ok(Arg::Struct(format!("{kind}::{variant}"), vec![]))
+    /// A [`choice`](Self::choice) among all variants of an enum.
+    pub fn variant<T: Copy + Into<&'static str> + VariantArray>(
+        &mut self,
+        name: &str,
+    ) -> Result<T> {
+        self.choice(name, T::VARIANTS)
     }
 
     /// An element type that is optional. Zero also means that there is none.
@@ -213,7 +245,7 @@ impl<'a> Reader<'a> {
         for (&id, fact) in graph.inputs.iter().zip(inputs) {
             self.values.set_fact(id, fact);
         }
-        lower::graph(graph, self.values)
+        (self.lower_graph)(graph, self.values)
     }
 }
 
@@ -239,13 +271,25 @@ macro_rules! readable {
     )*};
 }
 
+impl<'a, T: Clone> FromAttribute<'a> for List<T>
+where
+    Vec<T>: FromAttribute<'a>,
+{
+    fn read(attribute: &'a Attribute) -> Result<Self> {
+        Vec::read(attribute).map(List::Owned)
+    }
+}
+
 readable! {
     i64, "int": Int(int) => *int;
     usize, "int": Int(int) => size(*int)?;
+    u64, "int": Int(int) => size(*int)? as u64;
     bool, "int": Int(int) => *int != 0;
     Element, "int": Int(code) => Element::from_code(*code)?;
     f64, "float": Float(float) => *float;
     &'a str, "string": String(text) => text;
+    Text, "string": String(text) => text.clone().into();
+    Vec<Text>, "strings": Strings(strings) => strings.iter().cloned().map(Text::Owned).collect();
     Vec<i64>, "ints": Ints(ints) => ints.clone();
     Vec<usize>, "ints": Ints(ints) => ints.iter().copied().map(size).collect::<Result<_>>()?;
     Vec<f64>, "floats": Floats(floats) => floats.clone();

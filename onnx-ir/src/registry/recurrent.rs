@@ -3,39 +3,39 @@
 use super::prelude::*;
 
 pub const RULES: &[Rule] = &[
-    rule(GRU, 1, gru),
-    rule(LSTM, 1, lstm)
+    rule(Onnx::GRU, 1, gru),
+    rule(Onnx::LSTM, 1, lstm)
         .limits("As in ONNX Runtime, `clip` bounds the gates but not the cell state."),
-    rule(RNN, 1, rnn),
+    rule(Onnx::RNN, 1, rnn),
 ];
 
 fn rnn(node: &mut Reader) -> Result<Lowered> {
     let (layer, [y, state]) = layer(node, &["Tanh"])?;
-    call!(rnn(layer)).returns_all([y, state])
+    Call::Rnn(layer).returns_all([y, state])
 }
 
 fn gru(node: &mut Reader) -> Result<Lowered> {
     let (layer, [y, state]) = layer(node, &["Sigmoid", "Tanh"])?;
-    call!(gru(layer, node.flag("linear_before_reset", false)?)).returns_all([y, state])
+    Gru { layer, linear_before_reset: node.flag("linear_before_reset", false)? }
+        .returns_all([y, state])
 }
 
 fn lstm(node: &mut Reader) -> Result<Lowered> {
     let (layer, [y, state]) = layer(node, &["Sigmoid", "Tanh", "Tanh"])?;
     let (initial_c, peepholes) = (node.optional_input(6), node.optional_input(7));
-    call!(lstm(layer, initial_c, peepholes, node.flag("input_forget", false)?)).returns_all([
-        y,
-        state.like(),
-        state,
-    ])
+    Lstm { layer, initial_c, peepholes, input_forget: node.flag("input_forget", false)? }
+        .returns_all([y, state.like(), state])
 }
 
 /// What the three operators share, and the facts of their output and of a state.
-fn layer(node: &mut Reader, default_activations: &[&str]) -> Result<(Arg, [Fact; 2])> {
+fn layer(
+    node: &mut Reader,
+    default_activations: &[&str],
+) -> Result<(Recurrent<ValueId>, [Fact; 2])> {
     let [x, w, r] = node.inputs()?;
     let [bias, lengths, initial_h] = [3, 4, 5].map(|position| node.optional_input(position));
-    let direction =
-        node.variant("direction", "Direction", &["forward", "reverse", "bidirectional"])?;
-    let directions = if direction == record!(Direction::Bidirectional) { 2 } else { 1 };
+    let direction = node.variant("direction")?;
+    let directions = if direction == Direction::Bidirectional { 2 } else { 1 };
     let activations = activations(node, &default_activations.repeat(directions))?;
     let (hidden_size, clip) = (node.get::<usize>("hidden_size")?, node.get::<f64>("clip")?);
     let batch_first = node.flag("layout", false)?;
@@ -44,7 +44,7 @@ fn layer(node: &mut Reader, default_activations: &[&str]) -> Result<(Arg, [Fact;
         node.flag("output_sequence", false)?;
     }
     let outputs = [4, 3].map(|rank| node.fact(x).with_shape(vec![Dim::UNKNOWN; rank]));
-    let layer = record!(Recurrent {
+    let layer = Recurrent {
         x,
         w,
         r,
@@ -55,13 +55,13 @@ fn layer(node: &mut Reader, default_activations: &[&str]) -> Result<(Arg, [Fact;
         hidden_size,
         activations,
         clip,
-        batch_first
-    });
+        batch_first,
+    };
     Ok((layer, outputs))
 }
 
 /// The alphas and betas go, in order, to the activations that take one.
-fn activations(node: &mut Reader, defaults: &[&str]) -> Result<Vec<Arg>> {
+fn activations(node: &mut Reader, defaults: &[&str]) -> Result<List<Activation>> {
     let names =
         node.get_or("activations", Vec::from_iter(defaults.iter().map(|&name| name.to_owned())))?;
     ensure!(
@@ -69,25 +69,23 @@ fn activations(node: &mut Reader, defaults: &[&str]) -> Result<Vec<Arg>> {
         "expected {} activations, found {names:?}",
         defaults.len()
     );
-    let mut alphas = node.get_or::<Vec<f64>>("activation_alpha", vec![])?.into_iter();
-    let mut betas = node.get_or::<Vec<f64>>("activation_beta", vec![])?.into_iter();
+    let mut alphas = node.get_or_default::<Vec<f64>>("activation_alpha")?.into_iter();
+    let mut betas = node.get_or_default::<Vec<f64>>("activation_beta")?.into_iter();
     let mut alpha = |default: f32| alphas.next().unwrap_or(default.into());
     let mut beta = |default: f32| betas.next().unwrap_or(default.into());
     let activation = |name: &String| {
         Ok(match name.to_lowercase().as_str() {
-            "relu" => record!(Activation::Relu),
-            "tanh" => record!(Activation::Tanh),
-            "sigmoid" => record!(Activation::Sigmoid),
-            "softsign" => record!(Activation::Softsign),
-            "softplus" => record!(Activation::Softplus),
-            "affine" => record!(Activation::Affine { alpha: alpha(1.0), beta: beta(0.0) }),
-            "leakyrelu" => record!(Activation::LeakyRelu { alpha: alpha(0.01) }),
-            "thresholdedrelu" => record!(Activation::ThresholdedRelu { alpha: alpha(1.0) }),
-            "scaledtanh" => record!(Activation::ScaledTanh { alpha: alpha(1.0), beta: beta(1.0) }),
-            "hardsigmoid" => {
-                record!(Activation::HardSigmoid { alpha: alpha(0.2), beta: beta(0.5) })
-            }
-            "elu" => record!(Activation::Elu { alpha: alpha(1.0) }),
+            "relu" => Activation::Relu,
+            "tanh" => Activation::Tanh,
+            "sigmoid" => Activation::Sigmoid,
+            "softsign" => Activation::Softsign,
+            "softplus" => Activation::Softplus,
+            "affine" => Activation::Affine { alpha: alpha(1.0), beta: beta(0.0) },
+            "leakyrelu" => Activation::LeakyRelu { alpha: alpha(0.01) },
+            "thresholdedrelu" => Activation::ThresholdedRelu { alpha: alpha(1.0) },
+            "scaledtanh" => Activation::ScaledTanh { alpha: alpha(1.0), beta: beta(1.0) },
+            "hardsigmoid" => Activation::HardSigmoid { alpha: alpha(0.2), beta: beta(0.5) },
+            "elu" => Activation::Elu { alpha: alpha(1.0) },
             _ => bail!("{name:?} is no activation"),
         })
     };

@@ -3,20 +3,20 @@
 use super::prelude::*;
 
 pub const RULES: &[Rule] = &[
-    rule(ReduceL1, 1, |node| reduce(node, record!(Reduction::L1), 18)),
-    rule(ReduceL2, 1, |node| reduce(node, record!(Reduction::L2), 18)),
-    rule(ReduceLogSum, 1, |node| reduce(node, record!(Reduction::LogSum), 18)),
-    rule(ReduceLogSumExp, 1, |node| reduce(node, record!(Reduction::LogSumExp), 18)),
-    rule(ReduceMax, 1, |node| reduce(node, record!(Reduction::Max), 18)),
-    rule(ReduceMean, 1, |node| reduce(node, record!(Reduction::Mean), 18)),
-    rule(ReduceMin, 1, |node| reduce(node, record!(Reduction::Min), 18)),
-    rule(ReduceProd, 1, |node| reduce(node, record!(Reduction::Prod), 18)),
-    rule(ReduceSum, 1, |node| reduce(node, record!(Reduction::Sum), 13)),
-    rule(ReduceSumSquare, 1, |node| reduce(node, record!(Reduction::SumSquare), 18)),
+    rule(Onnx::ReduceL1, 1, |node| reduce(node, Reduction::L1, 18)),
+    rule(Onnx::ReduceL2, 1, |node| reduce(node, Reduction::L2, 18)),
+    rule(Onnx::ReduceLogSum, 1, |node| reduce(node, Reduction::LogSum, 18)),
+    rule(Onnx::ReduceLogSumExp, 1, |node| reduce(node, Reduction::LogSumExp, 18)),
+    rule(Onnx::ReduceMax, 1, |node| reduce(node, Reduction::Max, 18)),
+    rule(Onnx::ReduceMean, 1, |node| reduce(node, Reduction::Mean, 18)),
+    rule(Onnx::ReduceMin, 1, |node| reduce(node, Reduction::Min, 18)),
+    rule(Onnx::ReduceProd, 1, |node| reduce(node, Reduction::Prod, 18)),
+    rule(Onnx::ReduceSum, 1, |node| reduce(node, Reduction::Sum, 13)),
+    rule(Onnx::ReduceSumSquare, 1, |node| reduce(node, Reduction::SumSquare, 18)),
 ];
 
 /// `axes` has been an input since the opset `axes_moved`.
-fn reduce(node: &mut Reader, reduction: Arg, axes_moved: i64) -> Result<Lowered> {
+fn reduce(node: &mut Reader, reduction: Reduction, axes_moved: i64) -> Result<Lowered> {
     let (x, axes) = (node.input(0)?, node.moved_input("axes", axes_moved, 1)?);
     let keep_dims = node.flag("keepdims", true)?;
     let none_means_none = node.opset >= axes_moved && node.flag("noop_with_empty_axes", false)?;
@@ -30,6 +30,6 @@ fn reduce(node: &mut Reader, reduction: Arg, axes_moved: i64) -> Result<Lowered>
             |(axis, dim)| if is_reduced(axis) { keep_dims.then(|| 1i64.into()) } else { Some(dim) };
         Some(shape.into_iter().enumerate().filter_map(dim).collect())
     };
-    call!(reduce(x, reduction, axes, keep_dims, none_means_none))
+    Reduce { x, reduction, axes, keep_dims, none_means_none }
         .returns(node.fact(x).with_shape(shape()))
 }

@@ -4,10 +4,10 @@ use super::prelude::*;
 use super::shape::sizes;
 
 pub const RULES: &[Rule] = &[
-    rule(AffineGrid, 20, affine_grid),
-    rule(GridSample, 16, grid_sample),
-    rule(MaxRoiPool, 1, max_roi_pool).limits("Gradients reach only X."),
-    rule(RoiAlign, 10, roi_align).limits("Gradients reach only X."),
+    rule(Onnx::AffineGrid, 20, affine_grid),
+    rule(Onnx::GridSample, 16, grid_sample),
+    rule(Onnx::MaxRoiPool, 1, max_roi_pool).limits("Gradients reach only X."),
+    rule(Onnx::RoiAlign, 10, roi_align).limits("Gradients reach only X."),
 ];
 
 fn affine_grid(node: &mut Reader) -> Result<Lowered> {
@@ -16,7 +16,7 @@ fn affine_grid(node: &mut Reader) -> Result<Lowered> {
         let [batch, _, spatial @ ..] = &size[..] else { return None };
         Some([&[*batch], spatial, &[spatial.len().into()]].concat())
     });
-    call!(affine_grid(theta, size, align_corners)).returns(node.fact(theta).with_shape(shape))
+    AffineGrid { theta, size, align_corners }.returns(node.fact(theta).with_shape(shape))
 }
 
 fn grid_sample(node: &mut Reader) -> Result<Lowered> {
@@ -27,44 +27,41 @@ fn grid_sample(node: &mut Reader) -> Result<Lowered> {
         ["linear", "cubic", "nearest"]
     };
     let mode = match node.choice("mode", &modes)? {
-        "bilinear" | "linear" => record!(GridMode::Linear),
-        "bicubic" | "cubic" => record!(GridMode::Cubic),
-        _ => record!(GridMode::Nearest),
+        "bilinear" | "linear" => GridMode::Linear,
+        "bicubic" | "cubic" => GridMode::Cubic,
+        _ => GridMode::Nearest,
     };
-    let padding =
-        node.variant("padding_mode", "GridPadding", &["zeros", "border", "reflection"])?;
-    let sampler =
-        record!(GridSampler { mode, padding, align_corners: node.flag("align_corners", false)? });
+    let padding = node.variant("padding_mode")?;
+    let sampler = GridSampler { mode, padding, align_corners: node.flag("align_corners", false)? };
     let shape = node.fact(grid).shape.and_then(|shape| {
         let [batch, spatial @ .., _] = &shape[..] else { return None };
         Some([&[*batch, node.fact(x).dim(1)], spatial].concat())
     });
-    call!(grid_sample(x, grid, sampler)).returns(node.fact(x).with_shape(shape))
+    GridSample { x, grid, sampler }.returns(node.fact(x).with_shape(shape))
 }
 
 fn roi_align(node: &mut Reader) -> Result<Lowered> {
     let ([x, rois, images], scale) = (node.inputs()?, node.float("spatial_scale", 1.0)?);
     let bins = vec![node.get_or("output_height", 1usize)?, node.get_or("output_width", 1usize)?];
     let modes = ["half_pixel", "output_half_pixel"];
-    let options = record!(RoiAlign {
-        takes_max: node.choice("mode", &["avg", "max"])? == "max",
-        half_pixel: node.opset >= 16
-            && node.choice("coordinate_transformation_mode", &modes)? == "half_pixel",
-        sampling_ratio: node.get_or("sampling_ratio", 0usize)?,
-    });
+    let takes_max = node.choice("mode", &["avg", "max"])? == "max";
+    let half_pixel =
+        node.opset >= 16 && node.choice("coordinate_transformation_mode", &modes)? == "half_pixel";
+    let sampling_ratio = node.get_or_default("sampling_ratio")?;
     let output = pooled_regions(&node.fact(x), &node.fact(rois), &bins);
-    call!(roi_align(x, rois, images, bins, scale, options)).returns(output)
+    RoiAlign { x, rois, images, output: bins.into(), scale, takes_max, half_pixel, sampling_ratio }
+        .returns(output)
 }
 
 fn max_roi_pool(node: &mut Reader) -> Result<Lowered> {
     let ([x, rois], scale) = (node.inputs()?, node.float("spatial_scale", 1.0)?);
-    let bins: Vec<usize> = node.required("pooled_shape")?;
+    let bins: List<usize> = node.required("pooled_shape")?;
     ensure!(
         bins.len() == 2,
         "attribute \"pooled_shape\": expected a height and a width, found {bins:?}"
     );
     let output = pooled_regions(&node.fact(x), &node.fact(rois), &bins);
-    call!(max_roi_pool(x, rois, bins, scale)).returns(output)
+    MaxRoiPool { x, rois, output: bins, scale }.returns(output)
 }
 
 fn pooled_regions(x: &Fact, rois: &Fact, bins: &[usize]) -> Fact {

@@ -6,16 +6,17 @@ use super::shape::sizes;
 use super::slicing::resized;
 
 pub const RULES: &[Rule] = &[
-    rule(ArgMax, 1, |node| arg_extreme(node, true))
+    rule(Onnx::ArgMax, 1, |node| arg_extreme(node, true))
         .limits("The first NaN wins. An empty axis is an error."),
-    rule(ArgMin, 1, |node| arg_extreme(node, false))
+    rule(Onnx::ArgMin, 1, |node| arg_extreme(node, false))
         .limits("The first NaN wins. An empty axis is an error."),
-    rule(CumProd, 26, |node| cumulative(node, true)),
-    rule(CumSum, 11, |node| cumulative(node, false)),
-    rule(Hardmax, 1, |node| along_axis(node, "hardmax")),
-    rule(NonZero, 9, non_zero),
-    rule(TopK, 1, top_k).limits("The result is always sorted, and NaN counts as the greatest."),
-    rule(Unique, 11, unique).limits("All NaNs count as one value."),
+    rule(Onnx::CumProd, 26, |node| cumulative(node, true)),
+    rule(Onnx::CumSum, 11, |node| cumulative(node, false)),
+    rule(Onnx::Hardmax, 1, |node| along_axis(node, Call::Hardmax)),
+    rule(Onnx::NonZero, 9, non_zero),
+    rule(Onnx::TopK, 1, top_k)
+        .limits("The result is always sorted, and NaN counts as the greatest."),
+    rule(Onnx::Unique, 11, unique).limits("All NaNs count as one value."),
 ];
 
 fn arg_extreme(node: &mut Reader, largest: bool) -> Result<Lowered> {
@@ -26,19 +27,19 @@ fn arg_extreme(node: &mut Reader, largest: bool) -> Result<Lowered> {
         shape.splice(axis..=axis, keep_dims.then(|| 1i64.into()));
         Some(shape)
     });
-    call!(arg_extreme(x, axis, largest, last, keep_dims)).returns(Fact::new(Element::I64, shape))
+    ArgExtreme { x, axis, largest, last, keep_dims }.returns(Fact::new(Element::I64, shape))
 }
 
 fn cumulative(node: &mut Reader, multiplies: bool) -> Result<Lowered> {
     let [x, axis] = node.inputs()?;
     let (exclusive, reverse) = (node.flag("exclusive", false)?, node.flag("reverse", false)?);
-    call!(cumulative(x, axis, multiplies, exclusive, reverse)).returns(node.fact(x).like())
+    Cumulative { x, axis, multiplies, exclusive, reverse }.returns(node.fact(x).like())
 }
 
 fn non_zero(node: &mut Reader) -> Result<Lowered> {
     let x = node.input(0)?;
     let rank = node.fact(x).rank().map_or(Dim::UNKNOWN, Dim::from);
-    call!(non_zero(x)).returns(Fact::new(Element::I64, vec![rank, Dim::UNKNOWN]))
+    Call::NonZero(x).returns(Fact::new(Element::I64, vec![rank, Dim::UNKNOWN]))
 }
 
 fn top_k(node: &mut Reader) -> Result<Lowered> {
@@ -51,8 +52,7 @@ fn top_k(node: &mut Reader) -> Result<Lowered> {
     }
     let size = sizes(&node.fact(k)).and_then(|sizes| sizes.first().copied());
     let values = resized(&node.fact(x), axis, size.unwrap_or(Dim::UNKNOWN));
-    call!(top_k(x, k, axis, largest))
-        .returns_all([values.like(), values.with_element(Element::I64)])
+    TopK { x, k, axis, largest }.returns_all([values.like(), values.with_element(Element::I64)])
 }
 
 fn unique(node: &mut Reader) -> Result<Lowered> {
@@ -62,5 +62,5 @@ fn unique(node: &mut Reader) -> Result<Lowered> {
         Some(axis) => resized(&node.fact(x), axis, Dim::UNKNOWN),
         None => list.with_element(node.fact(x).element),
     };
-    call!(unique(x, axis, sorted)).returns_all([values, list.like(), list.like(), list])
+    Unique { x, axis, sorted }.returns_all([values, list.like(), list.like(), list])
 }

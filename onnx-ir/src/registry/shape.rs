@@ -3,18 +3,16 @@
 use super::prelude::*;
 use crate::fact::count;
 
-pub const IDENTITY: Rule = rule(Identity, 1, identity);
-
 pub const RULES: &[Rule] = &[
-    IDENTITY,
-    rule(Expand, 8, expand),
-    rule(Flatten, 1, flatten),
-    rule(Reshape, 1, reshape),
-    rule(Shape, 1, shape),
-    rule(Size, 1, size),
-    rule(Squeeze, 1, squeeze),
-    rule(Transpose, 1, transpose),
-    rule(Unsqueeze, 1, unsqueeze),
+    rule(Onnx::Expand, 8, expand),
+    rule(Onnx::Flatten, 1, flatten),
+    rule(Onnx::Identity, 1, identity),
+    rule(Onnx::Reshape, 1, reshape),
+    rule(Onnx::Shape, 1, shape),
+    rule(Onnx::Size, 1, size),
+    rule(Onnx::Squeeze, 1, squeeze),
+    rule(Onnx::Transpose, 1, transpose),
+    rule(Onnx::Unsqueeze, 1, unsqueeze),
 ];
 
 /// A tensor of sizes, as a shape.
@@ -30,7 +28,7 @@ pub fn sizes(tensor: &Fact) -> Option<Vec<Dim>> {
 
 fn identity(node: &mut Reader) -> Result<Lowered> {
     let x = node.input(0)?;
-    call!(identity(x)).returns(node.fact(x))
+    Call::Identity(x).returns(node.fact(x))
 }
 
 fn shape(node: &mut Reader) -> Result<Lowered> {
@@ -42,20 +40,20 @@ fn shape(node: &mut Reader) -> Result<Lowered> {
         shape.get(clamped(start)..clamped(end.unwrap_or(rank))).unwrap_or_default().to_vec()
     });
     let len = dims.as_ref().map_or(Dim::UNKNOWN, |dims| dims.len().into());
-    call!(shape(x, start, end)).returns(Fact::new(Element::I64, vec![len]).with_values(dims))
+    Shape { x, start, end }.returns(Fact::new(Element::I64, vec![len]).with_values(dims))
 }
 
 fn size(node: &mut Reader) -> Result<Lowered> {
     let x = node.input(0)?;
     let size = node.fact(x).shape.map(|shape| vec![count(&shape)]);
-    call!(size(x)).returns(Fact::new(Element::I64, vec![]).with_values(size))
+    Call::Size(x).returns(Fact::new(Element::I64, vec![]).with_values(size))
 }
 
 fn reshape(node: &mut Reader) -> Result<Lowered> {
     let (x, target) = (node.input(0)?, node.required_moved_input("shape", 5, 1)?);
     let (allow_zero, fact) = (node.flag("allowzero", false)?, node.fact(x));
     let shape = node.fact(target).values().map(|target| reshaped(&fact, &target, allow_zero));
-    call!(reshape(x, target, allow_zero)).returns(fact.reshaped(shape))
+    Reshape { x, target, allow_zero }.returns(fact.reshaped(shape))
 }
 
 fn reshaped(x: &Fact, target: &[Dim], allow_zero: bool) -> Vec<Dim> {
@@ -83,7 +81,7 @@ fn flatten(node: &mut Reader) -> Result<Lowered> {
         let at = if axis < 0 { axis_index(axis, shape.len())? } else { axis as usize };
         shape.split_at_checked(at).map(|(outer, inner)| vec![count(outer), count(inner)])
     });
-    call!(flatten(x, axis)).returns(node.fact(x).reshaped(halves.unwrap_or(vec![Dim::UNKNOWN; 2])))
+    Flatten { x, axis }.returns(node.fact(x).reshaped(halves.unwrap_or(vec![Dim::UNKNOWN; 2])))
 }
 
 fn squeeze(node: &mut Reader) -> Result<Lowered> {
@@ -100,7 +98,7 @@ fn squeeze(node: &mut Reader) -> Result<Lowered> {
         }
         Some(kept)
     };
-    call!(squeeze(x, axes)).returns(node.fact(x).reshaped(shape()))
+    Squeeze { x, axes }.returns(node.fact(x).reshaped(shape()))
 }
 
 fn unsqueeze(node: &mut Reader) -> Result<Lowered> {
@@ -115,21 +113,20 @@ fn unsqueeze(node: &mut Reader) -> Result<Lowered> {
             .map(|axis| if listed.contains(&axis) { Some(1i64.into()) } else { old.next() })
             .collect::<Option<Vec<_>>>()
     };
-    call!(unsqueeze(x, axes)).returns(node.fact(x).reshaped(shape()))
+    Unsqueeze { x, axes }.returns(node.fact(x).reshaped(shape()))
 }
 
 fn transpose(node: &mut Reader) -> Result<Lowered> {
-    let (x, order) = (node.input(0)?, node.get::<Vec<i64>>("perm")?);
+    let (x, order) = (node.input(0)?, node.get::<List<i64>>("perm")?);
     let fact = node.fact(x);
     let shape = match &order {
         Some(order) => Some(order.iter().map(|&axis| fact.dim(axis)).collect()),
         None => fact.shape.as_ref().map(|shape| shape.iter().rev().copied().collect()),
     };
-    call!(transpose(x, order)).returns(fact.with_shape(shape))
+    Transpose { x, order }.returns(fact.with_shape(shape))
 }
 
 fn expand(node: &mut Reader) -> Result<Lowered> {
     let [x, shape] = node.inputs()?;
-    call!(expand(x, shape))
-        .returns(node.fact(x).broadcast(&Fact::new(None, sizes(&node.fact(shape)))))
+    Expand { x, shape }.returns(node.fact(x).broadcast(&Fact::new(None, sizes(&node.fact(shape)))))
 }

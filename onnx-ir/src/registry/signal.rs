@@ -2,14 +2,15 @@
 
 use super::prelude::*;
 use super::shape::sizes;
+use super::slicing::any_sizes;
 
 pub const RULES: &[Rule] = &[
-    rule(BlackmanWindow, 17, |node| cosine_window(node, vec![0.42, -0.5, 0.08])),
-    rule(DFT, 17, dft).limits("A one-sided forward transform takes only real input."),
-    rule(HammingWindow, 17, |node| cosine_window(node, vec![25.0 / 46.0, -21.0 / 46.0])),
-    rule(HannWindow, 17, |node| cosine_window(node, vec![0.5, -0.5])),
-    rule(MelWeightMatrix, 17, mel_weight_matrix),
-    rule(STFT, 17, stft),
+    rule(Onnx::BlackmanWindow, 17, |node| cosine_window(node, &[0.42, -0.5, 0.08])),
+    rule(Onnx::DFT, 17, dft).limits("A one-sided forward transform takes only real input."),
+    rule(Onnx::HammingWindow, 17, |node| cosine_window(node, &[25.0 / 46.0, -21.0 / 46.0])),
+    rule(Onnx::HannWindow, 17, |node| cosine_window(node, &[0.5, -0.5])),
+    rule(Onnx::MelWeightMatrix, 17, mel_weight_matrix),
+    rule(Onnx::STFT, 17, stft),
 ];
 
 fn dft(node: &mut Reader) -> Result<Lowered> {
@@ -19,8 +20,7 @@ fn dft(node: &mut Reader) -> Result<Lowered> {
         axis = Some(node.constant(Tensor::int(1)));
     }
     let (inverse, onesided) = (node.flag("inverse", false)?, node.flag("onesided", false)?);
-    let output = node.fact(x).with_shape(node.fact(x).rank().map(|rank| vec![Dim::UNKNOWN; rank]));
-    call!(dft(x, length, axis, inverse, onesided)).returns(output)
+    Dft { x, length, axis, inverse, onesided }.returns(any_sizes(&node.fact(x)))
 }
 
 fn stft(node: &mut Reader) -> Result<Lowered> {
@@ -28,18 +28,26 @@ fn stft(node: &mut Reader) -> Result<Lowered> {
         (node.inputs()?, node.optional_input(2), node.optional_input(3));
     let output =
         node.fact(x).with_shape(vec![node.fact(x).dim(0), Dim::UNKNOWN, Dim::UNKNOWN, 2i64.into()]);
-    call!(stft(x, step, window, length, node.flag("onesided", true)?)).returns(output)
+    Stft { x, step, window, length, onesided: node.flag("onesided", true)? }.returns(output)
 }
 
-fn cosine_window(node: &mut Reader, terms: Vec<f64>) -> Result<Lowered> {
+fn cosine_window(node: &mut Reader, terms: &'static [f64]) -> Result<Lowered> {
     let (size, element) = (node.input(0)?, node.get_or("output_datatype", Element::F32)?);
     let output = Fact::new(element, sizes(&node.fact(size)).unwrap_or(vec![Dim::UNKNOWN]));
-    call!(cosine_window(size, terms, node.flag("periodic", true)?, element)).returns(output)
+    CosineWindow { size, terms: terms.into(), periodic: node.flag("periodic", true)?, element }
+        .returns(output)
 }
 
 fn mel_weight_matrix(node: &mut Reader) -> Result<Lowered> {
     let [filters, length, rate, lower, upper] = node.inputs()?;
     let element = node.get_or("output_datatype", Element::F32)?;
-    call!(mel_weight_matrix(filters, length, rate, lower, upper, element))
-        .returns(Fact::new(element, vec![Dim::UNKNOWN; 2]))
+    MelWeightMatrix {
+        filters,
+        dft_length: length,
+        sample_rate: rate,
+        lower_hertz: lower,
+        upper_hertz: upper,
+        element,
+    }
+    .returns(Fact::new(element, vec![Dim::UNKNOWN; 2]))
 }

@@ -3,11 +3,11 @@
 use super::prelude::*;
 
 pub const RULES: &[Rule] = &[
-    rule(Concat, 1, concat),
-    rule(Gather, 1, gather),
-    rule(Pad, 1, pad),
-    rule(Slice, 1, slice),
-    rule(Split, 1, split),
+    rule(Onnx::Concat, 1, concat),
+    rule(Onnx::Gather, 1, gather),
+    rule(Onnx::Pad, 1, pad),
+    rule(Onnx::Slice, 1, slice),
+    rule(Onnx::Split, 1, split),
 ];
 
 /// `x` with another size along one axis.
@@ -35,7 +35,7 @@ fn concat(node: &mut Reader) -> Result<Lowered> {
         .collect::<Option<Vec<_>>>();
     let output = resized(&parts[0], axis, size.unwrap_or(Dim::UNKNOWN))
         .with_values(values.map(|parts| parts.concat()));
-    call!(concat(inputs, axis)).returns(output)
+    Concat { inputs, axis }.returns(output)
 }
 
 fn split(node: &mut Reader) -> Result<Lowered> {
@@ -55,7 +55,7 @@ fn split(node: &mut Reader) -> Result<Lowered> {
     let part = |index: usize| {
         resized(&node.fact(x), axis, sizes.get(index).copied().unwrap_or(Dim::UNKNOWN))
     };
-    call!(split(x, lengths, axis, count)).returns_all((0..count).map(part).collect::<Vec<_>>())
+    Split { x, lengths, axis, count }.returns_all((0..count).map(part).collect::<Vec<_>>())
 }
 
 fn gather(node: &mut Reader) -> Result<Lowered> {
@@ -73,7 +73,7 @@ fn gather(node: &mut Reader) -> Result<Lowered> {
             .map(|index| Some(all[axis_index(index, all.len())?]))
             .collect::<Option<Vec<_>>>()
     };
-    call!(gather(x, indices, axis)).returns(data.with_shape(shape).with_values(values()))
+    Gather { x, indices, axis }.returns(data.with_shape(shape).with_values(values()))
 }
 
 fn slice(node: &mut Reader) -> Result<Lowered> {
@@ -96,7 +96,7 @@ fn slice(node: &mut Reader) -> Result<Lowered> {
         }
         Some(output)
     };
-    call!(slice(x, starts, ends, axes, steps))
+    Slice { x, starts, ends, axes, steps }
         .returns(sliced().unwrap_or_else(|| any_sizes(&node.fact(x))))
 }
 
@@ -114,6 +114,6 @@ fn pad(node: &mut Reader) -> Result<Lowered> {
     let (x, name) = (node.input(0)?, if node.opset < 2 { "paddings" } else { "pads" });
     let (pads, value) =
         (node.required_moved_input(name, 11, 1)?, node.moved_input("value", 11, 2)?);
-    let mode = node.variant("mode", "PadMode", &["constant", "reflect", "edge", "wrap"])?;
-    call!(pad(x, pads, value, node.optional_input(3), mode)).returns(any_sizes(&node.fact(x)))
+    let mode = node.variant("mode")?;
+    Pad { x, pads, value, axes: node.optional_input(3), mode }.returns(any_sizes(&node.fact(x)))
 }

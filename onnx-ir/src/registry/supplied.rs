@@ -2,23 +2,24 @@
 //! of their outputs.
 
 use super::prelude::*;
-use crate::resolve::Attribute;
+use crate::onnx_graph::Attribute;
 
 pub fn lower(node: &mut Reader, index: usize) -> Result<Lowered> {
-    let inputs = Vec::from_iter(
-        (0..node.input_count()).map(|position| Arg::from(node.optional_input(position))),
-    );
+    let inputs =
+        Vec::from_iter((0..node.input_count()).map(|position| node.optional_input(position)));
     let attributes = node.all_attributes().iter().map(|(name, attribute)| {
         let value = match attribute {
-            Attribute::Float(value) => record!(AttributeValue::Float { value: *value }),
-            Attribute::Int(value) => record!(AttributeValue::Int { value: *value }),
-            Attribute::String(value) => record!(AttributeValue::String { value: value.clone() }),
+            Attribute::Float(value) => AttributeValue::Float { value: *value },
+            Attribute::Int(value) => AttributeValue::Int { value: *value },
+            Attribute::String(value) => AttributeValue::String { value: value.clone().into() },
             Attribute::Tensor(tensor) => {
-                record!(AttributeValue::Tensor { value: node.constant(tensor.clone()) })
+                AttributeValue::Tensor { value: node.constant(tensor.clone()) }
             }
-            Attribute::Floats(value) => record!(AttributeValue::Floats { value: value.clone() }),
-            Attribute::Ints(value) => record!(AttributeValue::Ints { value: value.clone() }),
-            Attribute::Strings(value) => record!(AttributeValue::Strings { value: value.clone() }),
+            Attribute::Floats(value) => AttributeValue::Floats { value: value.clone().into() },
+            Attribute::Ints(value) => AttributeValue::Ints { value: value.clone().into() },
+            Attribute::Strings(value) => {
+                AttributeValue::Strings { value: value.iter().cloned().map(Text::Owned).collect() }
+            }
             Attribute::Graph(_) | Attribute::Type(_) => {
                 bail!(
                     "attribute {name:?}: an operator from `ops` cannot take a {}",
@@ -26,12 +27,12 @@ pub fn lower(node: &mut Reader, index: usize) -> Result<Lowered> {
                 )
             }
         };
-        Ok(record!(Attribute { name: name.clone(), value }))
+        Ok(NamedAttribute { name: name.clone().into(), value })
     });
     let attributes = attributes.collect::<Result<Vec<_>>>()?;
     let outputs = (0..node.output_count())
         .rfind(|&position| node.has_output(position))
         .map_or(0, |last| last + 1);
-    call!(supplied(Arg::Supplied(index), inputs, attributes, node.opset, outputs, Arg::Device))
+    Supplied { operator: index, inputs, attributes, opset: node.opset, named_outputs: outputs }
         .returns_all(vec![Fact::default(); outputs])
 }

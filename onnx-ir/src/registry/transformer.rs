@@ -4,14 +4,14 @@
 use super::prelude::*;
 
 pub const RULES: &[Rule] = &[
-    rule(Attention, 23, attention)
+    rule(Onnx::Attention, 23, attention)
         .limits("The softmax runs in at least f32, whatever `softmax_precision` says."),
-    rule(CausalConvWithState, 27, causal_conv_with_state),
-    rule(LinearAttention, 27, linear_attention)
+    rule(Onnx::CausalConvWithState, 27, causal_conv_with_state),
+    rule(Onnx::LinearAttention, 27, linear_attention)
         .limits("It steps token by token, so long prompts are slow."),
-    rule(RMSNormalization, 23, |node| rms_normalization(node, false)),
-    rule(RotaryEmbedding, 23, rotary_embedding),
-    rule(SimplifiedLayerNormalization, 1, |node| rms_normalization(node, node.has_output(1))),
+    rule(Onnx::RMSNormalization, 23, |node| rms_normalization(node, false)),
+    rule(Onnx::RotaryEmbedding, 23, rotary_embedding),
+    rule(Onnx::SimplifiedLayerNormalization, 1, |node| rms_normalization(node, node.has_output(1))),
 ];
 
 fn attention(node: &mut Reader) -> Result<Lowered> {
@@ -28,10 +28,10 @@ fn attention(node: &mut Reader) -> Result<Lowered> {
     let right = if node.flag("is_causal", false)? { Some(0) } else { right };
     let (scale, softcap) = (node.get::<f64>("scale")?, node.float("softcap", 0.0)?);
     let stage = match node.int("qk_matmul_output_mode", 0)? {
-        0 => record!(ScoreStage::Scaled),
-        1 => record!(ScoreStage::Capped),
-        2 => record!(ScoreStage::Masked),
-        3 => record!(ScoreStage::Weights),
+        0 => ScoreStage::Scaled,
+        1 => ScoreStage::Capped,
+        2 => ScoreStage::Masked,
+        3 => ScoreStage::Weights,
         other => bail!("attribute \"qk_matmul_output_mode\": expected 0 to 3, found {other}"),
     };
     // The softmax always runs in the widened type.
@@ -50,7 +50,10 @@ fn attention(node: &mut Reader) -> Result<Lowered> {
     let outputs =
         [query.with_shape(shape), by_heads(&node.fact(k)), by_heads(&value), by_heads(&query)];
     let (pads_mask, shown) = (node.opset >= 24, node.has_output(3).then_some(stage));
-    let options = record!(Attention {
+    let call = Attention {
+        q,
+        k,
+        v,
         mask,
         pads_mask,
         past_key,
@@ -62,18 +65,18 @@ fn attention(node: &mut Reader) -> Result<Lowered> {
         right,
         scale,
         softcap,
-        shown
-    });
-    call!(attention(q, k, v, options)).returns_all(outputs)
+        shown,
+    };
+    call.returns_all(outputs)
 }
 
 fn rotary_embedding(node: &mut Reader) -> Result<Lowered> {
     let ([x, cos, sin], positions) = (node.inputs()?, node.optional_input(3));
     let (heads, width) =
         (node.get::<usize>("num_heads")?, node.get_or("rotary_embedding_dim", 0usize)?);
-    let interleaved = node.flag("interleaved", false)?;
-    call!(rotary_embedding(x, cos, sin, positions, heads, width, interleaved))
-        .returns(node.fact(x).like())
+    let tables =
+        RotaryTables { cos, sin, positions, interleaved: node.flag("interleaved", false)? };
+    RotaryEmbedding { x, tables, heads, width }.returns(node.fact(x).like())
 }
 
 fn rms_normalization(node: &mut Reader, has_statistic: bool) -> Result<Lowered> {
@@ -81,11 +84,11 @@ fn rms_normalization(node: &mut Reader, has_statistic: bool) -> Result<Lowered> 
     let (axis, epsilon) = (node.int("axis", -1)?, node.float("epsilon", 1e-5)?);
     let (stash, output) =
         (float_type(node, "stash_type")?, node.fact(x).with_element(node.fact(scale).element));
+    let norm = RmsNorm { x, scale, axis, epsilon };
     if !has_statistic {
-        return call!(rms_norm(x, scale, axis, epsilon)).returns(output);
+        return norm.returns(output);
     }
-    call!(rms_norm_with_statistics(x, scale, axis, epsilon, stash))
-        .returns_all([output, Fact::new(stash, None)])
+    RmsNormWithStatistics { norm, stash }.returns_all([output, Fact::new(stash, None)])
 }
 
 fn linear_attention(node: &mut Reader) -> Result<Lowered> {
@@ -110,8 +113,7 @@ fn linear_attention(node: &mut Reader) -> Result<Lowered> {
         query.dim(1),
         head_size(&node.fact(v), key_heads.into()) * heads.into(),
     ]);
-    let options = record!(LinearAttention { past, decay, beta, heads, key_heads, scale });
-    call!(linear_attention(q, k, v, options))
+    LinearAttention { q, k, v, past, decay, beta, heads, key_heads, scale }
         .returns_all([y, by_heads(&node.fact(past.unwrap_or(q)))])
 }
 
@@ -119,8 +121,8 @@ fn causal_conv_with_state(node: &mut Reader) -> Result<Lowered> {
     let ([x, weight], [bias, past]) =
         (node.inputs()?, [2, 3].map(|position| node.optional_input(position)));
     let activation = match node.choice("activation", &["none", "silu", "swish"])? {
-        "none" => record!(Activation::None),
-        _ => record!(Activation::Swish { alpha: 1.0 }),
+        "none" => Activation::None,
+        _ => Activation::Swish { alpha: 1.0 },
     };
     let y = node.fact(x).like();
     let present = y.with_shape(vec![
@@ -128,7 +130,7 @@ fn causal_conv_with_state(node: &mut Reader) -> Result<Lowered> {
         y.dim(1),
         node.fact(weight).dim(2).map(|taps| taps.checked_sub(1)),
     ]);
-    call!(causal_conv_with_state(x, weight, bias, past, activation)).returns_all([y, present])
+    CausalConvWithState { x, weight, bias, past, activation }.returns_all([y, present])
 }
 
 fn float_type(node: &mut Reader, name: &str) -> Result<Element> {

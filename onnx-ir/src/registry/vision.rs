@@ -3,20 +3,17 @@
 use super::prelude::*;
 
 pub const RULES: &[Rule] = &[
-    rule(ImageDecoder, 20, image_decoder)
+    rule(Onnx::ImageDecoder, 20, image_decoder)
         .limits("No JPEG 2000.")
         .needs_feature("image", cfg!(feature = "image")),
-    rule(NonMaxSuppression, 10, non_max_suppression),
+    rule(Onnx::NonMaxSuppression, 10, non_max_suppression),
 ];
 
 fn image_decoder(node: &mut Reader) -> Result<Lowered> {
-    let (stream, format) = (
-        node.input(0)?,
-        node.variant("pixel_format", "PixelFormat", &["RGB", "BGR", "Grayscale"])?,
-    );
-    let channels = if format == record!(PixelFormat::Grayscale) { 1i64 } else { 3 };
+    let (stream, format) = (node.input(0)?, node.variant("pixel_format")?);
+    let channels = if format == PixelFormat::Grayscale { 1i64 } else { 3 };
     let output = Fact::new(Element::U8, vec![Dim::UNKNOWN, Dim::UNKNOWN, channels.into()]);
-    call!(image_decoder(stream, format)).returns(output)
+    ImageDecoder { stream, format }.returns(output)
 }
 
 fn non_max_suppression(node: &mut Reader) -> Result<Lowered> {
@@ -27,6 +24,13 @@ fn non_max_suppression(node: &mut Reader) -> Result<Lowered> {
     );
     let [most, iou_threshold, score_threshold] =
         [2, 3, 4].map(|position| node.optional_input(position));
-    call!(non_max_suppression(boxes, scores, most, iou_threshold, score_threshold, centred == 1))
-        .returns(Fact::new(Element::I64, vec![Dim::UNKNOWN, 3i64.into()]))
+    NonMaxSuppression {
+        boxes,
+        scores,
+        most_per_class: most,
+        iou_threshold,
+        score_threshold,
+        centred: centred == 1,
+    }
+    .returns(Fact::new(Element::I64, vec![Dim::UNKNOWN, 3i64.into()]))
 }

@@ -2,42 +2,12 @@
 
 use std::collections::HashSet;
 
-use super::{Frame, OnnxGraph, Resolver, Scope};
+use super::frame::{Frame, Scope};
+use super::resolver::Resolver;
+use crate::onnx_graph::Attribute;
 use crate::proto::AttributeProto;
-use crate::tensor::{string_bytes, text};
-use crate::{Result, Tensor, Type};
-
-#[derive(Clone, strum::IntoStaticStr)]
-#[strum(serialize_all = "lowercase")]
-pub enum Attribute {
-    Float(f64),
-    Int(i64),
-    String(String),
-    Tensor(Tensor),
-    Graph(OnnxGraph),
-    Floats(Vec<f64>),
-    Ints(Vec<i64>),
-    Strings(Vec<String>),
-    Type(Type),
-}
-
-impl Attribute {
-    pub fn graph(&self) -> Option<&OnnxGraph> {
-        if let Self::Graph(graph) = self { Some(graph) } else { None }
-    }
-
-    /// About what a copy takes, but for a graph.
-    pub fn bytes(&self) -> usize {
-        match self {
-            Self::Float(_) | Self::Int(_) | Self::Graph(_) | Self::Type(_) => 0,
-            Self::String(string) => string.len(),
-            Self::Floats(floats) => size_of_val(&floats[..]),
-            Self::Ints(ints) => size_of_val(&ints[..]),
-            Self::Strings(strings) => string_bytes(strings),
-            Self::Tensor(tensor) => tensor.copied_bytes(),
-        }
-    }
-}
+use crate::tensor::text;
+use crate::{Result, Type};
 
 impl Resolver<'_> {
     pub(super) fn attributes(
@@ -107,11 +77,9 @@ impl Resolver<'_> {
             _ if is(8, !proto.strings.is_empty()) => {
                 Attribute::Strings(proto.strings.iter().map(text).collect::<Result<_>>()?)
             }
-            AttributeProto { t: Some(tensor), .. } => {
-                Attribute::Tensor(Tensor::decode(tensor, self.files)?)
-            }
+            AttributeProto { t: Some(tensor), .. } => Attribute::Tensor(self.files.tensor(tensor)?),
             AttributeProto { sparse_tensor: Some(sparse), .. } => {
-                Attribute::Tensor(Tensor::decode_sparse(sparse, self.files)?)
+                Attribute::Tensor(self.files.sparse_tensor(sparse)?)
             }
             AttributeProto { g: Some(graph), .. } => {
                 Attribute::Graph(self.graph(graph, frame, Some(scope))?)
@@ -120,23 +88,4 @@ impl Resolver<'_> {
             _ => bail!("attribute type {} is not supported", proto.kind),
         })
     }
-}
-
-/// The value of a `Constant` node.
-pub fn constant(attributes: Vec<(String, Attribute)>) -> Result<Tensor> {
-    let Ok([(name, attribute)]) = <[_; 1]>::try_from(attributes) else {
-        bail!("it needs exactly one attribute")
-    };
-    Ok(match (name.as_str(), attribute) {
-        ("value" | "sparse_value", Attribute::Tensor(tensor)) => tensor,
-        ("value_float", Attribute::Float(value)) => Tensor::float(value),
-        ("value_int", Attribute::Int(value)) => Tensor::int(value),
-        ("value_string", Attribute::String(value)) => {
-            Tensor { shape: vec![], ..Tensor::strings(vec![value]) }
-        }
-        ("value_floats", Attribute::Floats(values)) => Tensor::floats(values),
-        ("value_ints", Attribute::Ints(values)) => Tensor::ints(values),
-        ("value_strings", Attribute::Strings(values)) => Tensor::strings(values),
-        (_, other) => bail!("it has no {} attribute {name:?}", <&str>::from(other)),
-    })
 }

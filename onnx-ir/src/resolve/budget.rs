@@ -3,8 +3,9 @@
 
 use onnx_model_file::limits::{MAX_NESTING, too_deep};
 
-use super::{Frame, OnnxGraph};
+use super::frame::Frame;
 use crate::limits::{MAX_INLINED_BYTES, MAX_INLINED_NODES, MAX_NODES};
+use crate::onnx_graph::OnnxGraph;
 use crate::{Error, Result, ValueId};
 
 #[derive(Default)]

@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use std::collections::{BinaryHeap, HashMap, HashSet};
 use std::iter::successors;
 
-use super::OnnxNode;
+use crate::onnx_graph::OnnxNode;
 use crate::{Result, ValueId};
 
 /// Keeps the file's order wherever it is possible.

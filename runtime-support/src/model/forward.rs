@@ -3,9 +3,11 @@
 use burn::tensor::kind::Basic;
 use burn::tensor::{Device, Tensor, bf16, f16};
 
-use super::{Port, Weights};
+use super::{Port, Weights, profile};
+use crate::memory;
 use crate::prelude::*;
-use crate::value::{Host, Storage, faults};
+use crate::primitives::faults;
+use crate::storage::{Host, Storage, Value};
 
 /// A type that `forward` takes.
 pub trait Input {
@@ -28,14 +30,16 @@ macro_rules! scalar_inputs {
     ($variant:ident($widen:expr): $($type:ty => $element:ident),*) => {$(
         impl Input for $type {
             fn into_value(self, device: &Device) -> Value {
-                Value::new(Element::$element, &[], device, Storage::Host(Host::$variant(vec![$widen(self)])))
+                let storage = Storage::Host(Host::$variant(vec![$widen(self)]));
+                Value::new(Element::$element, &[], device, storage)
             }
         }
     )*};
 }
 
 scalar_inputs!(Floats(f64::from): f64 => F64, f32 => F32, f16 => F16, bf16 => Bf16);
-scalar_inputs!(Ints(i64::from): i64 => I64, i32 => I32, i16 => I16, i8 => I8, u32 => U32, u16 => U16, u8 => U8, bool => Bool);
+scalar_inputs!(Ints(i64::from): i64 => I64, i32 => I32, i16 => I16, i8 => I8);
+scalar_inputs!(Ints(i64::from): u32 => U32, u16 => U16, u8 => U8, bool => Bool);
 scalar_inputs!(Ints(u64::cast_signed): u64 => U64);
 
 /// A type that `forward` returns.
@@ -72,7 +76,7 @@ impl Outputs {
 
 impl Weights {
     pub fn input(&self, input: impl Input) -> Value {
-        input.into_value(self.device())
+        input.into_value(&self.device)
     }
 
     pub fn forward(&self, inputs: Vec<Value>) -> Result<Outputs> {
@@ -80,24 +84,17 @@ impl Weights {
     }
 
     pub(super) fn run_graph(&self, inputs: Vec<Value>) -> Result<Vec<(&'static str, Value)>> {
-        let _memory = crate::memory::Run::start();
-        #[cfg(all(feature = "flex", feature = "threads"))]
-        let _series = onnx_model_kernels::Series::start();
+        let _memory = memory::Run::start();
+        let _series = memory::Series::start();
         let outputs = faults::watched(|| {
-            let admit = |(port, value): (&Port, _)| port.admit(value, self.device());
+            let admit = |(port, value): (&Port, _)| port.admit(value, &self.device);
             let inputs: Vec<_> =
                 self.definition.inputs.iter().zip(inputs).map(admit).collect::<Result<_>>()?;
-            #[cfg(feature = "std")]
-            let _profile = super::profile::Run::start();
+            let _profile = profile::start_run();
             (self.definition.graph)(self, inputs)
         })?;
-        Ok(self
-            .definition
-            .outputs
-            .iter()
-            .map(Port::name)
-            .zip(outputs.into_iter().map(Value::compacted))
-            .collect())
+        let names = self.definition.outputs.iter().map(Port::name);
+        Ok(names.zip(outputs.into_iter().map(Value::compacted)).collect())
     }
 
     pub fn run(

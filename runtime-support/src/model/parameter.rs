@@ -1,13 +1,12 @@
 //! A Burn `Param` of any rank and kind.
 
-use burn::backend::DispatchTensor;
 use burn::module::{Module, ModuleMapper, ModuleVisitor, Param, ParamId};
 use burn::tensor::{Bool, Device, Int, Shape, Tensor};
 
-use super::FileTensor;
-use crate::element::Kind;
 use crate::error::or_panic;
 use crate::prelude::*;
+use crate::primitives::read_in;
+use crate::storage::{FileTensor, Value};
 
 /// A way in which `Module` turns a parameter into another.
 #[derive(Clone, Copy)]
@@ -37,13 +36,6 @@ impl Change<'_> {
     not(feature = "flex"),
     expect(unused_variables, reason = "other devices upload a tensor")
 )]
-fn read_in(tensor: &DispatchTensor) {
-    #[cfg(feature = "flex")]
-    if let Some(tensor) = crate::tuned::plain_flex(tensor) {
-        tensor.bytes();
-    }
-}
-
 macro_rules! parameters {
     ($($variant:ident: $rank:literal, $of:ident $(, $kind:ty)?;)*) => {
         /// Each method goes through the `Param`'s own, since only those reach its LoRA adapter.
@@ -59,10 +51,12 @@ macro_rules! parameters {
                 Some(match (shape.len(), file.stored.element.kind()) {
                     $(($rank, Kind::$of) => {
                         let init = move |device: &Device, requires_grad: bool| {
-                            let tensor = or_panic(Tensor::<$rank $(, $kind)?>::try_from(file.to_value(device)));
+                            let value = Value::from_file(&file, device);
+                            let tensor = or_panic(Tensor::<$rank $(, $kind)?>::try_from(value));
                             burn::module::Parameter::set_require_grad(tensor, requires_grad)
                         };
-                        Self::$variant(Param::uninitialized(id, init, device.clone(), trains, Shape::from(shape)))
+                        let (device, shape) = (device.clone(), Shape::from(shape));
+                        Self::$variant(Param::uninitialized(id, init, device, trains, shape))
                     })*
                     _ => return None,
                 })

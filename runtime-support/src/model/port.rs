@@ -3,9 +3,11 @@
 use core::fmt;
 
 use burn::tensor::Device;
+use onnx_model_ops::Narrowing;
 
 use crate::prelude::*;
-use crate::value::{Storage, faults};
+use crate::primitives::faults;
+use crate::storage::{Storage, Value};
 
 /// An input or output, as the model declares it.
 #[derive(Clone, Copy, Debug)]
@@ -58,14 +60,16 @@ impl Port {
 }
 
 impl Type {
-    pub(crate) fn admit(self, value: Value, device: &Device) -> Result<Value> {
+    fn admit(self, value: Value, device: &Device) -> Result<Value> {
         let admit_all = |items: &[Value], kind: Type| {
             let items =
                 items.iter().map(|item| kind.admit(item.clone(), device)).collect::<Result<_>>()?;
             Ok(Value::from_sequence(items, device))
         };
         match (self, value.storage()) {
-            (Self::Optional(_) | Self::Undeclared, Storage::Absent) => Ok(Value::absent(device)),
+            (Self::Optional(_), Storage::Absent) | (Self::Undeclared, _) => {
+                value.admitted_to(device)
+            }
             (Self::Optional(kind), _) => kind.admit(value, device),
             // The graph does not rely on the shapes inside a sequence, and exporters declare them
             // loosely.
@@ -73,12 +77,10 @@ impl Type {
                 admit_all(items, Self::Tensor(element, None))
             }
             (Self::Sequence(&kind), Storage::Sequence(items)) => admit_all(items, kind),
-            (Self::Undeclared, Storage::Sequence(items)) => admit_all(items, self),
             (Self::Sequence(_), _) => bail!("expected a sequence, found {value:?}"),
             (Self::Tensor(..), Storage::Sequence(_) | Storage::Absent) => {
                 bail!("expected a tensor, found {value:?}")
             }
-            (Self::Undeclared, _) => on_device(value, device),
             (Self::Tensor(element, shape), _) => {
                 ensure!(
                     value.kind() == element.kind(),
@@ -91,7 +93,7 @@ impl Type {
                         shape.len() == value.rank() && shape.iter().zip(value.shape()).all(fits);
                     ensure!(matches, "expected shape {shape:?}, found {:?}", value.shape());
                 }
-                with_width(on_device(value, device)?, element)
+                with_width(value.admitted_to(device)?, element)
             }
         }
     }
@@ -100,21 +102,8 @@ impl Type {
 fn with_width(value: Value, element: Element) -> Result<Value> {
     value.expect_in_range_of(element)?;
     // The narrow floats come as `f32`, and their infinities must stay.
-    let keep_infinity =
-        crate::minifloat::Narrowing { saturate: false, ..crate::minifloat::Narrowing::DEFAULT };
+    let keep_infinity = Narrowing { saturate: false, ..Narrowing::DEFAULT };
     if value.element() == element { Ok(value) } else { value.cast_with(element, keep_infinity) }
-}
-
-fn on_device(value: Value, device: &Device) -> Result<Value> {
-    if let Some(host) = value.host() {
-        return Value::from_host(value.element(), value.shape(), device, host.clone());
-    }
-    ensure!(
-        value.device() == device,
-        "expected a tensor on {device:?}, found one on {:?}",
-        value.device()
-    );
-    Ok(value)
 }
 
 impl fmt::Debug for Extent {

@@ -22,10 +22,8 @@ pub fn finish_node(node: &'static str) {
 /// Prints when it is dropped, so that printing is no part of any node's time.
 pub struct Run(Instant);
 
-impl Run {
-    pub fn start() -> Option<Self> {
-        IS_ON.then(|| Self(Instant::now()))
-    }
+pub fn start_run() -> Option<Run> {
+    IS_ON.then(|| Run(Instant::now()))
 }
 
 impl Drop for Run {

@@ -2,11 +2,13 @@
 
 use alloc::collections::BTreeSet;
 use core::fmt;
+use core::sync::atomic::Ordering;
 
 use super::forward::Outputs;
 use super::{Extent, Port, Weights};
 use crate::Error;
 use crate::prelude::*;
+use crate::storage::Value;
 
 /// The positions of an input, and of the output that feeds it. A model lists them in the order of
 /// its inputs.
@@ -84,12 +86,8 @@ impl Weights {
             let shape = axes(port)
                 .map(|(axis, extent)| size(port, axis, extent, sizes))
                 .collect::<Result<Vec<_>>>()?;
-            let zero = Value::from_host(
-                port.element().unwrap_or(Element::F32),
-                &[],
-                self.device(),
-                vec![0],
-            )?;
+            let element = port.element().unwrap_or(Element::F32);
+            let zero = Value::from_host(element, &[], &self.device, vec![0])?;
             zero.expand(&shape)
                 .map_err(|error| error.within(format_args!("state {:?}", port.name())))
         };
@@ -123,8 +121,7 @@ impl Weights {
         let fits = ports.clone().map(Port::name).eq(state.iter().map(|(name, _)| name));
         ensure!(fits, "the state {state:?} is another model's");
         for (pair, (_, tensor)) in feedback.iter().zip(state.iter()) {
-            #[cfg(feature = "flex")]
-            crate::tuned::let_grow(tensor);
+            tensor.derived().may_grow.store(true, Ordering::Relaxed);
             inputs.insert(pair.input, tensor.clone());
         }
         let outputs = self.run_graph(inputs)?;

@@ -1,48 +1,79 @@
-//! The state of a model: its parameters, and the values made from them. It is the one real
-//! `Module`.
+//! A model: what the macro knows of it, its parameters, and the values made from them.
 
 use alloc::sync::Arc;
-use core::fmt;
 
-use burn::module::{Content, Module, ModuleMapper, ModuleVisitor, Param, ParamId};
+use burn::module::{Param, ParamId};
 use burn::tensor::{Device, Shape, Tensor};
 use once_cell::race::OnceBox;
 
-use super::parameter::{Change, Parameter};
-use super::{Definition, FileTensor, Stored};
+use super::Port;
+use super::parameter::Parameter;
 use crate::memory;
 use crate::once::Once;
+use crate::ops::{Body, Context, Operator};
 use crate::prelude::*;
-use crate::value::faults;
+use crate::primitives::faults;
+use crate::storage::{File, FileTensor, Stored, Value};
 
-/// The container type that Burn's stores and adapters see.
-const CONTAINER: &str = "Struct:OnnxModel";
+/// All that the macro knows of a model.
+pub struct Definition {
+    pub inputs: &'static [Port],
+    pub outputs: &'static [Port],
+    /// The model file and its external-data files. If the weights are external, only the other
+    /// constants.
+    pub files: &'static [File],
+    /// The constants, parameters first.
+    pub tensors: &'static [Stored],
+    pub origin: Origin,
+    pub cached_graphs: usize,
+    pub operators: &'static [Operator],
+    pub graph: fn(&Weights, Vec<Value>) -> Result<Vec<Value>>,
+}
+
+impl Definition {
+    /// With their names.
+    pub(super) fn parameters(
+        &self,
+    ) -> impl Iterator<Item = (&'static str, &'static Stored)> + use<> {
+        self.tensors.iter().map_while(|stored| Some((stored.name?, stored)))
+    }
+}
+
+/// What the macro noted of its ONNX file. Tensors go by their labels.
+pub struct Origin {
+    /// A hash of the graph, apart from its tensors.
+    pub graph: u64,
+    /// A hash of each tensor that is no parameter. It leaves out the numbers of a large one.
+    pub fixed: &'static [(&'static str, u64)],
+    /// The tensors that `outputs` has cut off.
+    pub dropped: &'static [&'static str],
+}
 
 #[derive(Clone)]
 pub struct Weights {
     pub(super) definition: &'static Definition,
     /// In the order of the definition's tensors.
-    parameters: Vec<Parameter>,
+    pub(super) parameters: Vec<Parameter>,
     /// The parameters in their file, for as long as they equal it. Kernels pack from there without
     /// reading them first.
-    originals: Option<Arc<[FileTensor]>>,
+    pub(super) originals: Option<Arc<[FileTensor]>>,
     /// Follows the parameters from device to device, since a graph may have none. No visitor sees
     /// it.
-    anchor: Param<Tensor<1>>,
-    device: Device,
+    pub(super) anchor: Param<Tensor<1>>,
+    pub(super) device: Device,
     /// Clones share it, so whatever may change a parameter starts a new one.
-    cache: Arc<Cache>,
+    pub(super) cache: Arc<Cache>,
     /// Last, so that it ends after the weights have been freed.
-    _lease: Arc<memory::Lease>,
+    pub(super) _lease: Arc<memory::Lease>,
 }
 
-struct Cache {
-    tensors: Vec<OnceBox<Value>>,
+pub(super) struct Cache {
+    pub(super) tensors: Vec<OnceBox<Value>>,
     graphs: Vec<Once<Vec<Value>>>,
 }
 
 impl Cache {
-    fn new(definition: &Definition) -> Arc<Self> {
+    pub fn new(definition: &Definition) -> Arc<Self> {
         let tensors = definition.tensors.iter().map(|_| OnceBox::new()).collect();
         Arc::new(Self {
             tensors,
@@ -64,21 +95,14 @@ impl Weights {
         device: &Device,
     ) -> Self {
         let zero = |device: &Device, _| Tensor::zeros([1], device);
+        let anchor =
+            Param::uninitialized(ParamId::new(), zero, device.clone(), false, Shape::new([1]));
+        let lazy = |(id, file): &(ParamId, FileTensor)| Parameter::lazy(*id, file.clone(), device);
         let mut weights = Self {
             definition,
-            parameters: parameters
-                .iter()
-                .cloned()
-                .map_while(|(id, file)| Parameter::lazy(id, file, device))
-                .collect(),
+            parameters: parameters.iter().map_while(lazy).collect(),
             originals: Some(parameters.into_iter().map(|(_, file)| file).collect()),
-            anchor: Param::uninitialized(
-                ParamId::new(),
-                zero,
-                device.clone(),
-                false,
-                Shape::new([1]),
-            ),
+            anchor,
             device: device.clone(),
             cache: Cache::new(definition),
             _lease: Arc::default(),
@@ -89,10 +113,6 @@ impl Weights {
             weights.originals = None;
         }
         weights
-    }
-
-    pub fn device(&self) -> &Device {
-        &self.device
     }
 
     /// The constant at `position` of the definition.
@@ -112,11 +132,11 @@ impl Weights {
             // Each run needs a graph of its own for its gradients.
             Some(parameter) if self.device.is_autodiff() => from_parameter(parameter),
             Some(parameter) => self.cached_tensor(position, || match &self.originals {
-                Some(originals) => originals[position].to_value(&self.device),
+                Some(originals) => Value::from_file(&originals[position], &self.device),
                 None => from_parameter(parameter),
             }),
             None => self.cached_tensor(position, || {
-                FileTensor::embedded(stored, self.definition.files).to_value(&self.device)
+                Value::from_file(&FileTensor::embedded(stored, self.definition.files), &self.device)
             }),
         }
     }
@@ -124,100 +144,23 @@ impl Weights {
     fn cached_tensor(&self, position: usize, make: impl FnOnce() -> Value) -> Value {
         self.cache.tensors[position].get_or_init(|| Box::new(make())).clone()
     }
+}
 
-    pub(super) fn cached(
-        &self,
-        slot: usize,
-        run: impl FnOnce() -> Result<Vec<Value>>,
-    ) -> Result<Vec<Value>> {
+impl Context for Weights {
+    fn device(&self) -> &Device {
+        &self.device
+    }
+
+    fn operator(&self, position: usize) -> Operator {
+        self.definition.operators[position]
+    }
+
+    fn cached(&self, slot: usize, body: &Body) -> Result<Vec<Value>> {
         if self.device.is_autodiff() {
-            return run();
+            return body.run(vec![]);
         }
         // Faults are looked for at once, since later runs would not meet them.
-        self.cache.graphs[slot]
-            .get_or_make(|| memory::making_weights(|| faults::watched(run)))
-            .cloned()
-    }
-
-    fn changed(mut self, change: Change) -> Self {
-        self.cache = Cache::new(self.definition);
-        self.parameters =
-            self.parameters.into_iter().map(|parameter| parameter.changed(change)).collect();
-        self.anchor = change.apply(self.anchor);
-        self.device = self.anchor.lazy_device();
-        self
-    }
-
-    fn names(&self) -> impl Iterator<Item = &'static str> + use<> {
-        self.definition.parameters().map(|(name, _)| name)
-    }
-
-    /// Lists the parameters for `Display`, without reading them.
-    pub fn content(&self, content: Content, name: &str) -> Option<Content> {
-        let add = |content: Content, (name, stored): (_, &Stored)| {
-            content.add_debug_attribute(name, &stored.shape)
-        };
-        self.definition.parameters().fold(content.set_top_level_type(name), add).optional()
-    }
-}
-
-impl Module for Weights {
-    fn collect_devices(&self, devices: Vec<Device>) -> Vec<Device> {
-        self.anchor.collect_devices(devices)
-    }
-
-    fn fork(self, device: &Device) -> Self {
-        self.changed(Change::Fork(device))
-    }
-
-    fn to_device(self, device: &Device) -> Self {
-        self.changed(Change::ToDevice(device))
-    }
-
-    fn train(self) -> Self {
-        self.changed(Change::Train)
-    }
-
-    fn valid(&self) -> Self {
-        self.clone().changed(Change::Valid)
-    }
-
-    fn materialize(self) -> Self {
-        self.changed(Change::Materialize)
-    }
-
-    fn visit<V: ModuleVisitor>(&self, visitor: &mut V) {
-        for (name, parameter) in self.names().zip(&self.parameters) {
-            visitor.enter_module(name, CONTAINER);
-            parameter.visit(visitor);
-            visitor.exit_module(name, CONTAINER);
-        }
-    }
-
-    /// A mapper gives no sign of what it changed, so everything counts as changed.
-    fn map<M: ModuleMapper>(self, mapper: &mut M) -> Self {
-        let names = self.names();
-        let map = |(name, parameter): (_, Parameter)| {
-            mapper.enter_module(name, CONTAINER);
-            let parameter = parameter.map(mapper);
-            mapper.exit_module(name, CONTAINER);
-            parameter
-        };
-        let parameters: Vec<_> = names.zip(self.parameters).map(map).collect();
-        // The other constants stay, and with them the streams of seeded random operators, across an
-        // optimiser's step.
-        let cache = Cache::new(self.definition);
-        for (old, new) in self.cache.tensors.iter().zip(&cache.tensors).skip(parameters.len()) {
-            if let Some(constant) = old.get() {
-                new.get_or_init(|| Box::new(constant.clone()));
-            }
-        }
-        Self { parameters, originals: None, cache, ..self }
-    }
-}
-
-impl fmt::Debug for Weights {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} parameters on {:?}", self.parameters.len(), self.device)
+        let run = || memory::making_weights(|| faults::watched(|| body.run(vec![])));
+        self.cache.graphs[slot].get_or_make(run).cloned()
     }
 }

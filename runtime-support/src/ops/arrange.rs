@@ -2,13 +2,10 @@
 
 use burn::tensor::TensorData;
 
-use super::{PadMode, pad};
 use crate::axes::{axes_of, checked_count, resized};
-use crate::element::Kind;
-use crate::prelude::*;
-use crate::value::{Binary, Host};
+use crate::ops::prelude::*;
 
-pub fn tile(x: Value, repeats: Value) -> Result<Value> {
+pub fn tile(Tile { x, repeats }: Tile<Value>) -> Result<Value> {
     let repeats = repeats.sizes()?;
     ensure!(repeats.len() == x.rank(), "expected {} repeats, found {repeats:?}", x.rank());
     let shape: Vec<_> =
@@ -21,11 +18,11 @@ pub fn tile(x: Value, repeats: Value) -> Result<Value> {
 }
 
 /// Tile before opset 6, where the count and the axis had the type of `x`.
-pub fn tile_one_axis(x: Value, times: Value, axis: Value) -> Result<Value> {
+pub fn tile_one_axis(TileOneAxis { x, times, axis }: TileOneAxis<Value>) -> Result<Value> {
     let (mut repeats, axis) = (vec![1; x.rank()], x.axis(axis.cast(Element::I64)?.int()?)?);
     repeats[axis] = times.cast(Element::I64)?.int()?;
-    let repeats = x.beside(Element::I64, &[x.rank()], repeats)?;
-    tile(x, repeats)
+    let repeats = x.new_tensor(Element::I64, &[x.rank()], repeats)?;
+    tile(Tile { x, repeats })
 }
 
 fn repeated(x: Value, axis: usize, times: usize) -> Result<Value> {
@@ -44,16 +41,16 @@ fn compare_diagonal(x: &Value, k: i64, comparison: Binary) -> Result<Value> {
         bail!("expected matrices, found shape {:?}", x.shape())
     };
     if x.count() == 0 {
-        return x.beside(Element::Bool, x.shape(), Host::empty(Element::Bool));
+        return x.new_tensor(Element::Bool, x.shape(), Host::empty(Element::Bool));
     }
     let diagonal = x.vector(0..rows)?.add(k.clamp(-(rows as i64), columns as i64) as f64)?;
     diagonal.along(0, 2)?.binary(comparison, x.vector(0..columns)?)
 }
 
-pub fn trilu(x: Value, k: Option<Value>, upper: bool) -> Result<Value> {
+pub fn trilu(Trilu { x, k, upper }: Trilu<Value>) -> Result<Value> {
     let k = k.map_or(Ok(0), |k| k.int())?;
     let zero = if x.kind() == Kind::String {
-        x.beside(x.element(), &[], vec![String::new()])?
+        x.new_tensor(x.element(), &[], vec![String::new()])?
     } else {
         x.scalar(0.0)?
     };
@@ -63,32 +60,29 @@ pub fn trilu(x: Value, k: Option<Value>, upper: bool) -> Result<Value> {
     }
 }
 
-pub fn eye_like(x: Value, element: Option<Element>, k: i64) -> Result<Value> {
+pub fn eye_like(EyeLike { x, element, k }: EyeLike<Value>) -> Result<Value> {
     x.dims::<2>()?;
     compare_diagonal(&x, k, Binary::Equal)?.cast(element.unwrap_or(x.element()))
 }
 
 /// The input's channels are blocks of output channels (DCR) or, if `channels_lead`, channels of
 /// blocks (CRD).
-pub fn depth_to_space(x: Value, block: usize, channels_lead: bool) -> Result<Value> {
+pub fn depth_to_space(call: DepthToSpace<Value>) -> Result<Value> {
+    let DepthToSpace { x, block, channels_lead } = call;
     let [batch, depth, height, width] = x.dims()?;
     let channels = depth / block / block;
     ensure!(
         channels * block * block == depth,
         "{depth} channels do not divide into blocks of {block} by {block}"
     );
-    let blocks = match channels_lead {
-        true => x
-            .reshape(&[batch, channels, block, block, height, width])?
-            .permute(&[0, 1, 4, 2, 5, 3])?,
-        false => x
-            .reshape(&[batch, block, block, channels, height, width])?
-            .permute(&[0, 3, 4, 1, 5, 2])?,
+    let (shape, order) = match channels_lead {
+        true => ([batch, channels, block, block, height, width], [0, 1, 4, 2, 5, 3]),
+        false => ([batch, block, block, channels, height, width], [0, 3, 4, 1, 5, 2]),
     };
-    blocks.reshape(&[batch, channels, height * block, width * block])
+    x.reshape(&shape)?.permute(&order)?.reshape(&[batch, channels, height * block, width * block])
 }
 
-pub fn space_to_depth(x: Value, block: usize) -> Result<Value> {
+pub fn space_to_depth(SpaceToDepth { x, block }: SpaceToDepth<Value>) -> Result<Value> {
     let [batch, channels, height, width] = x.dims()?;
     let (rows, columns) = (height / block, width / block);
     let divides = [rows * block, columns * block] == [height, width];
@@ -101,8 +95,8 @@ pub fn space_to_depth(x: Value, block: usize) -> Result<Value> {
     blocks.reshape(&[batch, channels * block * block, rows, columns])
 }
 
-pub fn center_crop_pad(x: Value, shape: Value, axes: Option<&[i64]>) -> Result<Value> {
-    let axes = axes.map_or_else(|| Ok((0..x.rank()).collect()), |axes| axes_of(axes, x.rank()))?;
+pub fn center_crop_pad(CenterCropPad { x, shape, axes }: CenterCropPad<Value>) -> Result<Value> {
+    let axes = axes.map_or_else(|| Ok((0..x.rank()).collect()), |axes| axes_of(&axes, x.rank()))?;
     let sizes = shape.sizes()?;
     ensure!(sizes.len() == axes.len(), "expected {} sizes, found {sizes:?}", axes.len());
     let mut pads = vec![0; 2 * x.rank()];
@@ -111,11 +105,12 @@ pub fn center_crop_pad(x: Value, shape: Value, axes: Option<&[i64]>) -> Result<V
         let growth = size as i64 - x.shape()[axis] as i64;
         (pads[axis], pads[x.rank() + axis]) = (growth / 2, growth - growth / 2);
     }
-    let pads = x.beside(Element::I64, &[pads.len()], pads)?;
-    pad(x, pads, None, None, PadMode::Constant)
+    let pads = x.new_tensor(Element::I64, &[pads.len()], pads)?;
+    pad(Pad { x, pads, value: None, axes: None, mode: PadMode::Constant })
 }
 
-pub fn reverse_sequence(x: Value, lengths: Value, batch_leads: bool) -> Result<Value> {
+pub fn reverse_sequence(call: ReverseSequence<Value>) -> Result<Value> {
+    let ReverseSequence { x, lengths, batch_leads } = call;
     let (shape, lengths) = (x.shape().to_vec(), lengths.sizes()?);
     let &[outer, inner, ..] = x.shape() else {
         bail!("expected rank 2 or more, found shape {shape:?}")
@@ -133,10 +128,12 @@ pub fn reverse_sequence(x: Value, lengths: Value, batch_leads: bool) -> Result<V
         (item, step) if batch_leads => item * inner + mirrored(step, item),
         (step, item) => mirrored(step, item) * inner + item,
     };
-    super::flatten(x, 2)?.take(0, &Vec::from_iter((0..outer * inner).map(source)))?.reshape(&shape)
+    flatten(Flatten { x, axis: 2 })?
+        .take(0, &Vec::from_iter((0..outer * inner).map(source)))?
+        .reshape(&shape)
 }
 
-pub fn bit_cast(x: Value, to: Element) -> Result<Value> {
+pub fn bit_cast(BitCast { x, to }: BitCast<Value>) -> Result<Value> {
     let (from, bits) = (x.element(), to.bits());
     ensure!(from.bits() == bits && bits > 0, "cannot take the bits of {from} for those of {to}");
     if from == to {
@@ -144,7 +141,7 @@ pub fn bit_cast(x: Value, to: Element) -> Result<Value> {
     }
     if bits == 16 && x.device().is_autodiff() {
         // There Burn converts the halves that are held as `f32`, and quietens a signalling NaN.
-        return bit_cast(x.copied_to(&x.device().clone().without_autodiff())?, to)?
+        return bit_cast(BitCast { x: x.copied_to(&x.device().clone().without_autodiff())?, to })?
             .copied_to(x.device());
     }
     if bits > 8 {
@@ -160,7 +157,7 @@ pub fn bit_cast(x: Value, to: Element) -> Result<Value> {
             }
             _ => x.ints()?.into_iter().map(|int| int as u64 % (1 << bits)).collect(),
         };
-        x.beside(to, x.shape(), Host::from_codes(codes, to))
+        x.new_tensor(to, x.shape(), Host::from_codes(codes, to))
     })
 }
 

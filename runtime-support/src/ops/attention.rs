@@ -3,101 +3,8 @@
 
 use core::ops::Range;
 
-use super::{Activation, Epilogue, activate, mat_mul, reshaped, softmax};
 use crate::axes::{checked_count, resized};
-use crate::prelude::*;
-use crate::value::Fold;
-
-/// What happens to the scaled scores of [`scaled_dot_product`].
-pub enum ScoreMask {
-    None,
-    Add {
-        addend: Value,
-    },
-    /// Those for which `condition` is `when` become `filler`, a number other than zero.
-    Fill {
-        condition: Value,
-        when: bool,
-        filler: Value,
-    },
-}
-
-/// The rest of attention as exporters spell it out.
-pub struct DotProduct {
-    pub mask: ScoreMask,
-    pub scale: f64,
-    /// Whether a row that the mask hides altogether gives zeros.
-    pub zeroes_nan: bool,
-}
-
-impl ScoreMask {
-    /// The addend, or the filler with zeros where the scores stay, in the type to compute in.
-    pub(crate) fn numbers(&self) -> Result<Option<Value>> {
-        match self {
-            Self::None => Ok(None),
-            Self::Add { addend } => addend.clone().widened().map(Some),
-            Self::Fill { condition, when, filler } => {
-                let filler = filler.clone().widened()?;
-                let (yes, no) = if *when {
-                    (filler.clone(), filler.scalar(0.0)?)
-                } else {
-                    (filler.scalar(0.0)?, filler)
-                };
-                condition.clone().choose(yes, no).map(Some)
-            }
-        }
-    }
-
-    pub(crate) fn replaces(&self) -> bool {
-        matches!(self, Self::Fill { .. })
-    }
-}
-
-/// `softmax(mask(q · kt * scale)) · v`
-pub fn scaled_dot_product(q: Value, kt: Value, v: Value, options: DotProduct) -> Result<Value> {
-    let element = q.element();
-    if element != element.widened() {
-        return scaled_dot_product(q.widened()?, kt.widened()?, v.widened()?, options)?
-            .cast(element);
-    }
-    try_tuned!(attention([&q, &kt, &v], &options));
-    let q = q.mul(options.scale)?;
-    let scores = match options.mask.numbers()? {
-        Some(mask) if options.mask.replaces() => {
-            mask.clone().equal(0.0)?.choose(mat_mul(q, kt, Epilogue::NONE)?, mask)?
-        }
-        mask => mat_mul(q, kt, Epilogue::NONE.after(mask))?,
-    };
-    let mut weights = softmax(scores, -1, false)?;
-    if options.zeroes_nan {
-        weights = weights.is_nan()?.choose(0.0, weights)?;
-    }
-    mat_mul(weights, v, Epilogue::NONE)
-}
-
-/// The operands of a Reshape, which in most models joins the heads of `x` with an axis that repeats
-/// them.
-pub struct RepeatedHeads {
-    pub x: Value,
-    pub target: Value,
-    pub allow_zero: bool,
-}
-
-/// [`scaled_dot_product`] over keys that are still to be reshaped and transposed, and values still
-/// to be reshaped.
-pub fn repeated_scaled_dot_product(
-    q: Value,
-    k: RepeatedHeads,
-    v: RepeatedHeads,
-    options: DotProduct,
-) -> Result<Value> {
-    let [k_shape, v_shape] =
-        [&k, &v].map(|operand| reshaped(&operand.x, &operand.target, operand.allow_zero));
-    let (k_shape, v_shape) = (k_shape?, v_shape?);
-    try_tuned!(repeated_attention(&q, [(&k.x, &k_shape), (&v.x, &v_shape)], &options));
-    let kt = k.x.reshape(&k_shape)?.permute(&[0, 1, 3, 2])?;
-    scaled_dot_product(q, kt, v.x.reshape(&v_shape)?, options)
-}
+use crate::ops::prelude::*;
 
 /// How the products of queries and keys become weights.
 #[derive(Default)]
@@ -116,14 +23,6 @@ pub(crate) struct Scoring {
     pub sinks: Option<Value>,
     /// The stage at which the scores are an output too.
     pub shown: Option<ScoreStage>,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum ScoreStage {
-    Scaled,
-    Capped,
-    Masked,
-    Weights,
 }
 
 impl Scoring {
@@ -146,8 +45,20 @@ impl Scoring {
         let mask = self.take_mask(&[batch, heads, queries, keys], working)?;
         let [q, kt, v] = [q, k.swap_axes(2, 3)?, v].map(|operand| operand.cast(working));
         let (q, kt, v, scale) = (q?, kt?, v?, self.scale.unwrap_or(1.0 / libm::sqrt(size as f64)));
-        #[cfg(feature = "flex")]
-        if let Some(y) = crate::tuned::scored_attention([&q, &kt, &v], mask.as_ref(), scale, &self)
+        let for_each_head = |sinks: Value| sinks.cast(working)?.along(0, 1)?.expand(&[heads]);
+        self.sinks = self.sinks.map(for_each_head).transpose()?;
+        let how = Attending {
+            scale,
+            groups_heads: true,
+            mask: mask.as_ref(),
+            visible: self.visible.as_ref().map(|visible| &visible.ranges[..]),
+            softcap: self.softcap,
+            sinks: self.sinks.as_ref(),
+            zeroes_masked_rows: self.zeroes_masked_rows,
+            ..Attending::default()
+        };
+        if self.shown.is_none()
+            && let Some(y) = fused::attention([&q, &kt, &v], &how)
         {
             return Ok((y.cast(element)?, None));
         }
@@ -181,24 +92,23 @@ impl Scoring {
     /// The sum of the masks, for scores of `shape`.
     fn take_mask(&mut self, shape: &[usize], element: Element) -> Result<Option<Value>> {
         self.masks.drain(..).try_fold(None, |sum: Option<Value>, mask| {
-            mask.expect_stretches_to(shape)?;
+            mask.expect_broadcasts_to(shape)?;
             sum.into_iter().try_fold(mask.cast(element)?.with_rank(4)?, Value::add).map(Some)
         })
     }
 
     fn capped(&self, scores: Value) -> Result<Value> {
         if self.softcap > 0.0 {
-            return activate(scores.div(self.softcap)?, Activation::Tanh)?.mul(self.softcap);
+            return activated(scores.div(self.softcap)?, Activation::Tanh)?.mul(self.softcap);
         }
         Ok(scores)
     }
 
     fn weights(&self, scores: Value) -> Result<Value> {
-        let Some(sinks) = self.sinks.clone() else { return softmax(scores, -1, false) };
+        let Some(sinks) = self.sinks.clone() else { return softmax_of_rows(scores) };
         let keys = scores.shape()[3];
-        let sinks =
-            sinks.cast(scores.element())?.along(1, 4)?.expand(&resized(scores.shape(), 3, 1))?;
-        softmax(Value::concat(vec![scores, sinks], 3)?, -1, false)?.narrow(3, 0, keys)
+        let sinks = sinks.along(1, 4)?.expand(&resized(scores.shape(), 3, 1))?;
+        softmax_of_rows(Value::concat(vec![scores, sinks], 3)?)?.narrow(3, 0, keys)
     }
 }
 
@@ -215,7 +125,7 @@ fn blind_rows(mask: Value) -> Result<Option<Value>> {
 pub(crate) fn grouped_product(a: Value, b: Value) -> Result<Value> {
     let ([batch, heads, rows, depth], [_, groups, _, columns]) = (a.dims()?, b.dims()?);
     let stacked = a.reshape(&[batch, groups, heads / groups * rows, depth])?;
-    mat_mul(stacked, b, Epilogue::NONE)?.reshape(&[batch, heads, rows, columns])
+    product(stacked, b)?.reshape(&[batch, heads, rows, columns])
 }
 
 /// From `[batch, rows, heads × columns]`. An operand that has its heads apart already is only
@@ -275,6 +185,6 @@ impl Visible {
         for (row, range) in mask.chunks_exact_mut(self.shape[3]).zip(&self.ranges) {
             row[range.clone()].fill(0.0);
         }
-        like.beside(like.element().widened(), &self.shape, mask)
+        like.new_tensor(like.element().widened(), &self.shape, mask)
     }
 }

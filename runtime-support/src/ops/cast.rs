@@ -1,12 +1,11 @@
 //! Changes of element type.
 
-pub use crate::minifloat::{Narrowing, RoundMode};
-use crate::prelude::*;
+use crate::ops::prelude::*;
 
-pub fn cast(x: Value, to: Element, narrowing: Narrowing) -> Result<Value> {
+pub fn cast(Cast { x, to, narrowing }: Cast<Value>) -> Result<Value> {
     x.cast_with(to, narrowing)
 }
 
-pub fn cast_like(x: Value, like: Value, narrowing: Narrowing) -> Result<Value> {
+pub fn cast_like(CastLike { x, like, narrowing }: CastLike<Value>) -> Result<Value> {
     x.cast_with(like.element(), narrowing)
 }

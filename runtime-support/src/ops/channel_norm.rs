@@ -1,53 +1,35 @@
 //! Norms over channels, groups of them, or chosen axes.
 
-use super::{Reduction, pad_axis_with, pow, reduce_axes, scale_filters, sqrt};
 use crate::axes::axes_of;
-use crate::model::unpack;
-use crate::prelude::*;
+use crate::ops::prelude::*;
 
-/// The operands of a BatchNormalization besides the data.
-pub struct BatchNorm {
-    pub scale: Value,
-    pub bias: Value,
-    pub mean: Value,
-    pub variance: Value,
-    pub epsilon: f64,
+/// The factor and the shift that the norm comes down to, in the type to compute in for data of
+/// `element`.
+fn terms(norm: NormWeights<Value>, element: Element) -> Result<[Value; 2]> {
+    let operands = [norm.scale, norm.bias, norm.mean, norm.variance];
+    let shapes = operands.each_ref().map(Value::shape);
+    ensure!(shapes == [shapes[0]; 4], "scale, bias, mean and variance differ in shape: {shapes:?}");
+    let [scale, bias, mean, variance] = operands.map(|operand| operand.cast(element.widened()));
+    let factor = scale?.div(sqrt(variance?.add(norm.epsilon)?)?)?;
+    let shift = bias?.sub(mean?.mul(&factor)?)?;
+    Ok([factor, shift])
 }
 
-impl BatchNorm {
-    /// The factor and the shift that the norm comes down to, in the type to compute in for data of
-    /// `element`.
-    fn terms(self, element: Element) -> Result<[Value; 2]> {
-        let operands = [self.scale, self.bias, self.mean, self.variance];
-        let shapes = operands.each_ref().map(Value::shape);
-        ensure!(
-            shapes == [shapes[0]; 4],
-            "scale, bias, mean and variance differ in shape: {shapes:?}"
-        );
-        let [scale, bias, mean, variance] = operands.map(|operand| operand.cast(element.widened()));
-        let factor = scale?.div(sqrt(variance?.add(self.epsilon)?)?)?;
-        let shift = bias?.sub(mean?.mul(&factor)?)?;
-        Ok([factor, shift])
-    }
-}
-
-pub fn batch_norm(x: Value, norm: BatchNorm, spatial: bool) -> Result<Value> {
-    let [factor, shift] = norm.terms(x.element())?;
-    scale_channels(x, factor, shift, spatial)
+pub fn batch_norm(BatchNorm { x, norm, spatial }: BatchNorm<Value>) -> Result<Value> {
+    let [factor, shift] = terms(norm, x.element())?;
+    scale_channels(ScaleChannels { x, factor, shift, spatial })
 }
 
 /// The operands of the [`scale_channels`] that does the same as the norm.
-pub fn batch_norm_terms(norm: BatchNorm, element: Element) -> Result<Vec<Value>> {
-    norm.terms(element).map(Vec::from)
+pub fn batch_norm_terms(call: BatchNormTerms<Value>) -> Result<Vec<Value>> {
+    let BatchNormTerms { norm, element } = call;
+    terms(norm, element).map(Vec::from)
 }
 
 /// The weights and the bias of a convolution that does the same as this one followed by the norm.
-pub fn batch_norm_into_filters(
-    weight: Value,
-    bias: Option<Value>,
-    norm: BatchNorm,
-) -> Result<Vec<Value>> {
-    let [factor, shift] = norm.terms(weight.element())?;
+pub fn batch_norm_into_filters(call: BatchNormIntoFilters<Value>) -> Result<Vec<Value>> {
+    let BatchNormIntoFilters { weight, bias, norm } = call;
+    let [factor, shift] = terms(norm, weight.element())?;
     let filters = &weight.shape()[..weight.rank().min(1)];
     for operand in bias.iter().chain([&factor]) {
         ensure!(
@@ -60,25 +42,23 @@ pub fn batch_norm_into_filters(
         Some(bias) => bias.mul(&factor)?.add(shift)?,
         None => shift,
     };
-    Ok(vec![scale_filters(weight, factor)?, bias])
+    Ok(vec![scale_filters(ScaleFilters { weight, factors: factor })?, bias])
 }
 
 /// `x * factor + shift`, with a number for each channel or, unless `spatial`, for each element of a
 /// sample.
-pub fn scale_channels(x: Value, factor: Value, shift: Value, spatial: bool) -> Result<Value> {
+pub fn scale_channels(call: ScaleChannels<Value>) -> Result<Value> {
+    let ScaleChannels { x, factor, shift, spatial } = call;
     let (element, x) = (x.element(), x.widened()?);
-    let [factor, shift] = unpack(scale_channels_terms(x.clone(), factor, shift, spatial)?)?;
+    let [factor, shift] =
+        unpack(scale_channels_terms(ScaleChannels { x: x.clone(), factor, shift, spatial })?)?;
     x.mul(factor)?.add(shift)?.cast(element)
 }
 
 /// The factor and the shift of [`scale_channels`], in the type of `x` and ready to broadcast
 /// against it.
-pub fn scale_channels_terms(
-    x: Value,
-    factor: Value,
-    shift: Value,
-    spatial: bool,
-) -> Result<Vec<Value>> {
+pub fn scale_channels_terms(call: ScaleChannels<Value>) -> Result<Vec<Value>> {
+    let ScaleChannels { x, factor, shift, spatial } = call;
     x.expect_float()?;
     let aligned = |operand: Value| {
         // A vector is a batch with one channel.
@@ -100,20 +80,16 @@ pub fn scale_channels_terms(
 
 /// Uses the batch's own statistics. Gives the result, the updated mean and variance, and those of
 /// the batch.
-pub fn batch_norm_training(
-    x: Value,
-    norm: BatchNorm,
-    spatial: bool,
-    momentum: f64,
-) -> Result<Vec<Value>> {
+pub fn batch_norm_training(call: BatchNormTraining<Value>) -> Result<Vec<Value>> {
+    let BatchNormTraining { x, norm, spatial, momentum } = call;
     x.expect_float()?;
     let axes = Vec::from_iter((0..x.rank()).filter(|&axis| axis == 0 || spatial && axis > 1));
     let (element, (centred, mean, variance)) = (x.element(), moments(x, &axes)?);
     let (mean, variance) =
         (mean.reshape(norm.mean.shape())?, variance.reshape(norm.variance.shape())?);
     let updated = |running: &Value, current: &Value| {
-        let kept = running.clone().cast(current.element())?.mul(momentum)?;
-        kept.add(current.clone().mul(1.0 - momentum)?)?.cast(running.element())
+        let past = running.clone().cast(current.element())?.mul(momentum)?;
+        past.add(current.clone().mul(1.0 - momentum)?)?.cast(running.element())
     };
     let statistics = [
         updated(&norm.mean, &mean),
@@ -121,11 +97,8 @@ pub fn batch_norm_training(
         mean.clone().cast(norm.mean.element()),
         variance.clone().cast(norm.variance.element()),
     ];
-    let y = batch_norm(
-        centred,
-        BatchNorm { mean: mean.full(mean.shape(), 0.0)?, variance, ..norm },
-        spatial,
-    )?;
+    let norm = NormWeights { mean: mean.full(mean.shape(), 0.0)?, variance, ..norm };
+    let y = batch_norm(BatchNorm { x: centred, norm, spatial })?;
     [y.cast(element)].into_iter().chain(statistics).collect()
 }
 
@@ -166,7 +139,8 @@ fn norm_terms(
     bias: Value,
     epsilon: f64,
 ) -> Result<Vec<Value>> {
-    let [scale, shift] = unpack(scale_channels_terms(mean.clone(), scale, bias, true)?)?;
+    let scaling = ScaleChannels { x: mean.clone(), factor: scale, shift: bias, spatial: true };
+    let [scale, shift] = unpack(scale_channels_terms(scaling)?)?;
     Ok(vec![mean, scale.div(sqrt(variance.add(epsilon)?)?)?, shift])
 }
 
@@ -175,44 +149,27 @@ fn channel_moments(x: Value) -> Result<[Value; 2]> {
     x.moments(&spatial)
 }
 
-pub fn instance_norm(x: Value, scale: Value, bias: Value, epsilon: f64) -> Result<Value> {
+pub fn instance_norm(call: InstanceNorm<Value>) -> Result<Value> {
+    let InstanceNorm { x, scale, bias, epsilon } = call;
     let element = x.element();
-    normalized(x, element, |x| instance_norm_terms(x, scale, bias, epsilon))
+    normalized(x, element, |x| instance_norm_terms(InstanceNorm { x, scale, bias, epsilon }))
 }
 
-pub fn instance_norm_terms(
-    x: Value,
-    scale: Value,
-    bias: Value,
-    epsilon: f64,
-) -> Result<Vec<Value>> {
+pub fn instance_norm_terms(call: InstanceNorm<Value>) -> Result<Vec<Value>> {
+    let InstanceNorm { x, scale, bias, epsilon } = call;
     leading_sizes(&x)?;
     norm_terms(channel_moments(x)?, scale, bias, epsilon)
 }
 
 /// `scale` and `bias` have a number for each channel or, with `scales_groups`, for each group.
-pub fn group_normalization(
-    x: Value,
-    scale: Value,
-    bias: Value,
-    groups: usize,
-    epsilon: f64,
-    scales_groups: bool,
-    stash: Option<Element>,
-) -> Result<Value> {
-    let working = stash.unwrap_or(x.element());
-    normalized(x, working, |x| group_norm_terms(x, scale, bias, groups, epsilon, scales_groups))
+pub fn group_norm(call: GroupNorm<Value>) -> Result<Value> {
+    let working = call.stash.unwrap_or(call.x.element());
+    normalized(call.x, working, |x| group_norm_terms(GroupNorm { x, ..call }))
 }
 
 /// A group's moments follow from those of its channels, which need no particular layout.
-pub fn group_norm_terms(
-    x: Value,
-    mut scale: Value,
-    mut bias: Value,
-    groups: usize,
-    epsilon: f64,
-    scales_groups: bool,
-) -> Result<Vec<Value>> {
+pub fn group_norm_terms(call: GroupNorm<Value>) -> Result<Vec<Value>> {
+    let GroupNorm { x, mut scale, mut bias, groups, epsilon, scales_groups, .. } = call;
     let (batch, channels) = leading_sizes(&x)?;
     ensure!(
         groups > 0 && channels.is_multiple_of(groups),
@@ -239,14 +196,14 @@ pub fn group_norm_terms(
 
 /// Divides by `(bias + alpha / size * sum) ^ beta`, where the sum is that of the squares in `size`
 /// nearby channels.
-pub fn lrn(x: Value, size: usize, alpha: f64, beta: f64, bias: f64) -> Result<Value> {
+pub fn lrn(Lrn { x, size, alpha, beta, bias }: Lrn<Value>) -> Result<Value> {
     let ((_, channels), element, x) = (leading_sizes(&x)?, x.element(), x.widened()?);
     if x.count() == 0 {
         return x.cast(element);
     }
     let [before, after] =
         [size.saturating_sub(1) / 2, size / 2].map(|reach| reach.min(channels - 1));
-    let squares = pad_axis_with(x.clone().mul(&x)?, 1, before, after, &x.scalar(0.0)?)?;
+    let squares = x.clone().mul(&x)?.pad_axis(1, before, after, &x.scalar(0.0)?)?;
     let shifted = |offset| squares.clone().narrow(1, offset, channels);
     let sum =
         (1..=before + after).try_fold(shifted(0)?, |sum, offset| sum.add(shifted(offset)?))?;
@@ -256,29 +213,28 @@ pub fn lrn(x: Value, size: usize, alpha: f64, beta: f64, bias: f64) -> Result<Va
         let root = sqrt(base)?;
         sqrt(root.clone())?.mul(root)?
     } else {
-        pow(base, x.scalar(beta)?)?
+        pow(Pair { a: base, b: x.scalar(beta)? })?
     };
     x.div(divisor)?.cast(element)
 }
 
 /// Divides by the L2 norm if `is_euclidean`, or else by the L1 norm. Zeros stay zeros.
-pub fn lp_normalization(x: Value, axis: i64, is_euclidean: bool) -> Result<Value> {
+pub fn lp_normalization(call: LpNormalization<Value>) -> Result<Value> {
+    let LpNormalization { x, axis, is_euclidean } = call;
     x.expect_float()?;
     let (element, axis, x) = (x.element(), x.axis(axis)?, x.widened()?);
-    let total = reduce_axes(
-        x.clone(),
-        if is_euclidean { Reduction::SumSquare } else { Reduction::L1 },
-        &[axis],
-    )?;
+    let reduction = if is_euclidean { Reduction::SumSquare } else { Reduction::L1 };
+    let total = reduce_axes(x.clone(), reduction, &[axis])?;
     // Before the root, which has no gradient at zero.
     let total = total.clone().equal(0.0)?.choose(1.0, total)?;
     x.div(if is_euclidean { sqrt(total)? } else { total })?.cast(element)
 }
 
 /// No axes mean all of them.
-pub fn mean_variance_normalization(x: Value, axes: &[i64]) -> Result<Value> {
+pub fn mean_variance_normalization(call: MeanVarianceNormalization<Value>) -> Result<Value> {
+    let MeanVarianceNormalization { x, axes } = call;
     x.expect_float()?;
-    let axes = if axes.is_empty() { (0..x.rank()).collect() } else { axes_of(axes, x.rank())? };
+    let axes = if axes.is_empty() { (0..x.rank()).collect() } else { axes_of(&axes, x.rank())? };
     let (element, (centred, _, variance)) = (x.element(), moments(x, &axes)?);
     centred.div(sqrt(variance)?.add(1e-9)?)?.cast(element)
 }

@@ -1,54 +1,36 @@
 //! The fused norms and products of the domain `com.microsoft`. The rest of that family lowers to
 //! standard calls.
 
-use super::{gather, layer_norm, layer_norm_with_statistics, rms_norm, rms_norm_with_statistics};
-use crate::prelude::*;
-use crate::value::Fold;
+use crate::ops::prelude::*;
 
 /// The result, the mean, the reciprocal of the deviation and `sum` itself. A norm that is not
 /// `centred` has a mean of zero. Without `has_statistics`, those two are absent.
-pub fn skip_layer_norm(
-    sum: Value,
-    scale: Value,
-    bias: Option<Value>,
-    epsilon: f64,
-    centred: bool,
-    has_statistics: bool,
-) -> Result<Vec<Value>> {
-    let (x, absent) = (sum.clone(), Value::absent(sum.device()));
-    let mut outputs = match (centred, has_statistics) {
-        (true, false) => vec![layer_norm(x, scale, bias, -1, epsilon)?, absent.clone(), absent],
-        (false, false) => vec![rms_norm(x, scale, -1, epsilon)?, absent.clone(), absent],
-        (true, true) => layer_norm_with_statistics(x, scale, bias, -1, epsilon, Element::F32)?,
-        (false, true) => {
-            let mut outputs = rms_norm_with_statistics(x, scale, -1, epsilon, Element::F32)?;
-            outputs.insert(1, outputs[1].full(outputs[1].shape(), 0.0)?);
-            outputs
+pub fn skip_layer_norm(call: SkipLayerNorm<Value>) -> Result<Vec<Value>> {
+    let SkipLayerNorm { sum, scale, bias, epsilon, centred, has_statistics } = call;
+    let (x, absent, stash, axis) = (sum.clone(), Value::absent(sum.device()), Element::F32, -1);
+    let mut outputs = if centred {
+        let norm = LayerNorm { x, scale, bias, axis, epsilon };
+        match has_statistics {
+            true => layer_norm_with_statistics(LayerNormWithStatistics { norm, stash })?,
+            false => vec![layer_norm(norm)?, absent.clone(), absent],
         }
+    } else if has_statistics {
+        let norm = RmsNorm { x, scale, axis, epsilon };
+        let [y, inverse] =
+            unpack(rms_norm_with_statistics(RmsNormWithStatistics { norm, stash })?)?;
+        vec![y, inverse.full(inverse.shape(), 0.0)?, inverse]
+    } else {
+        vec![rms_norm(RmsNorm { x, scale, axis, epsilon })?, absent.clone(), absent]
     };
     outputs.push(sum);
     Ok(outputs)
 }
 
-/// BERT's three tables, and the indices into each.
-pub struct Embeddings {
-    pub words: Value,
-    pub word_ids: Value,
-    pub positions: Value,
-    pub position_ids: Option<Value>,
-    pub segments: Option<Value>,
-    pub segment_ids: Option<Value>,
-}
-
 /// The result, the number of ones in each row of `mask`, and the sum of the embeddings.
-pub fn embed_layer_norm(
-    embeddings: Embeddings,
-    scale: Value,
-    bias: Value,
-    mask: Option<Value>,
-    epsilon: f64,
-) -> Result<Vec<Value>> {
-    let Embeddings { words, word_ids, positions, position_ids, segments, segment_ids } = embeddings;
+pub fn embed_layer_norm(call: EmbedLayerNorm<Value>) -> Result<Vec<Value>> {
+    let EmbedLayerNorm { words, word_ids, positions, position_ids, segments, segment_ids, .. } =
+        call;
+    let EmbedLayerNorm { scale, bias, mask, epsilon, .. } = call;
     let (element, [batch, length]) = (words.element(), word_ids.dims()?);
     let lengths = match mask {
         Some(mask) => {
@@ -58,19 +40,21 @@ pub fn embed_layer_norm(
         None => word_ids.full(&[batch], 0.0)?,
     };
     let position_ids = position_ids.map_or_else(|| words.vector(0..length), Ok)?;
-    let mut sum = gather(words, word_ids, 0)?.widened()?;
+    let mut sum = gather(Gather { x: words, indices: word_ids, axis: 0 })?.widened()?;
     for (table, ids) in [(positions, position_ids)].into_iter().chain(segments.zip(segment_ids)) {
-        let rows = gather(table, ids, 0)?.widened()?;
-        rows.expect_stretches_to(sum.shape())?;
+        let rows = gather(Gather { x: table, indices: ids, axis: 0 })?.widened()?;
+        rows.expect_broadcasts_to(sum.shape())?;
         sum = sum.add(rows)?;
     }
-    let y = layer_norm(sum.clone(), scale.widened()?, Some(bias.widened()?), -1, epsilon)?;
+    let (scale, bias) = (scale.widened()?, Some(bias.widened()?));
+    let y = layer_norm(LayerNorm { x: sum.clone(), scale, bias, axis: -1, epsilon })?;
     Ok(vec![y.cast(element)?, lengths, sum.cast(element)?])
 }
 
 /// An operand of FusedMatMul. With `rows_lead`, the matrices' rows are its first axis. A vector
 /// stays as it is.
-pub fn fused_mat_mul_operand(x: Value, transposes: bool, rows_lead: bool) -> Result<Value> {
+pub fn fused_mat_mul_operand(call: FusedMatMulOperand<Value>) -> Result<Value> {
+    let FusedMatMulOperand { x, transposes, rows_lead } = call;
     let mut order = Vec::from_iter(0..x.rank());
     if let Some(rows) = x.rank().checked_sub(2) {
         order[..=rows].rotate_left(rows_lead.into());

@@ -1,88 +1,48 @@
 //! ONNX Runtime's quantised operators. Most `QLinear…` ones are missing here, because their rules
 //! compose them.
 
-use super::{
-    Epilogue, Granularity, Quantized, dequantize_linear, dynamic_quantize_linear, gather,
-    lone_scale, mat_mul, mat_mul_integer, product_scale, quantize_steps, scaled_mat_mul_integer,
-};
 use crate::axes::resized;
-use crate::model::unpack;
-use crate::prelude::*;
+use crate::ops::prelude::*;
 
-/// Codes of 2, 4 or 8 bits, of which each block shares a scale and a zero point.
-#[derive(Clone, Copy)]
-pub struct BitBlocks {
-    pub bits: usize,
-    pub block_size: usize,
-}
-
-impl BitBlocks {
-    fn per_byte(self) -> usize {
-        8 / self.bits
-    }
-
-    /// The zero point where none is given.
-    fn middle(self) -> f64 {
-        (1 << (self.bits - 1)).into()
-    }
-
-    /// The first `len` codes of each row of bytes, as floats. A byte's lowest bits come first.
-    fn unpacked(self, bytes: Value, len: usize) -> Result<Value> {
-        bytes.expect_element(Element::U8)?;
-        let (last, mask) = (bytes.axis(-1)?, (1 << self.bits) - 1);
-        let shape = resized(bytes.shape(), last, bytes.shape()[last] * self.per_byte());
-        let codes = (0..256)
-            .flat_map(|byte: i64| (0..8).step_by(self.bits).map(move |shift| byte >> shift & mask));
-        let table = bytes.beside(Element::F32, &[256, self.per_byte()], Vec::from_iter(codes))?;
-        table.select_in_range(0, bytes.cast(Element::I32)?)?.reshape(&shape)?.narrow(last, 0, len)
-    }
-}
-
-/// The attributes of MatMulNBits, whose matrix has `k` rows and `n` columns.
-#[derive(Clone, Copy)]
-pub struct NBits {
-    pub format: BitBlocks,
-    pub k: usize,
-    pub n: usize,
-    /// Whether the other operand may be rounded to 8 bits.
-    pub may_round: bool,
+/// The first `len` codes of each row of bytes, as floats. A byte's lowest bits come first.
+fn unpacked(format: BitBlocks, bytes: Value, len: usize) -> Result<Value> {
+    bytes.expect_element(Element::U8)?;
+    let (last, mask) = (bytes.axis(-1)?, (1 << format.bits) - 1);
+    let shape = resized(bytes.shape(), last, bytes.shape()[last] * format.per_byte());
+    let codes = (0..256)
+        .flat_map(|byte: i64| (0..8).step_by(format.bits).map(move |shift| byte >> shift & mask));
+    let table = bytes.new_tensor(Element::F32, &[256, format.per_byte()], Vec::from_iter(codes))?;
+    table.select_in_range(0, bytes.cast(Element::I32)?)?.reshape(&shape)?.narrow(last, 0, len)
 }
 
 /// The parts of a matrix of codes as one value, on which the forms that are made from all of them
 /// can hang. `groups` names each row's block.
-pub fn n_bits_weights(
-    packed: Value,
-    scales: Value,
-    zero_points: Option<Value>,
-    groups: Option<Value>,
-) -> Result<Value> {
+pub fn n_bits_weights(call: NBitsWeights<Value>) -> Result<Value> {
+    let NBitsWeights { packed, scales, zero_points, groups } = call;
     let device = packed.device().clone();
     let [zero_points, groups] =
         [zero_points, groups].map(|part| part.unwrap_or_else(|| Value::absent(&device)));
     Ok(Value::from_sequence(vec![packed, scales, zero_points, groups], &device))
 }
 
-pub fn mat_mul_n_bits(
-    a: Value,
-    weights: Value,
-    bias: Option<Value>,
-    options: NBits,
-    epilogue: Epilogue,
-) -> Result<Value> {
+pub fn mat_mul_n_bits(call: MatMulNBits<Value>) -> Result<Value> {
+    let MatMulNBits { a, weights, bias, options, epilogue } = call;
     if a.is_narrow_float() {
         let element = a.element();
-        return epilogue.apply(
-            mat_mul_n_bits(a.widened()?, weights, bias, options, Epilogue::NONE)?.cast(element)?,
-        );
+        let wide =
+            MatMulNBits { a: a.widened()?, weights, bias, options, epilogue: Epilogue::NONE };
+        return finish(epilogue, mat_mul_n_bits(wide)?.cast(element)?);
     }
-    let epilogue = epilogue.after(column_bias(bias, options.n)?);
-    try_tuned!(mat_mul_n_bits(&a, &weights, options, &epilogue));
+    let mut epilogue = epilogue.after(column_bias(bias, options.n)?);
+    if let Some(y) = fused::mat_mul_n_bits(&a, &weights, options, &mut epilogue) {
+        return finish(epilogue, y);
+    }
     // An expert that gets no tokens must not be left with its weights expanded.
     let matrix = match a.count() {
         0 => a.full(&[options.k, options.n], 0.0)?,
-        _ => weights.kept((), || dequantize_n_bits(&weights, options))?,
+        _ => weights.cached(Variant::Expanded, || dequantize_n_bits(&weights, options))?,
     };
-    mat_mul(a, matrix, epilogue)
+    mat_mul(MatMul { a, b: matrix, epilogue })
 }
 
 /// The matrix in `f32`.
@@ -94,31 +54,37 @@ fn dequantize_n_bits(weights: &Value, NBits { format, k, n, .. }: NBits) -> Resu
     let (blocks, per_byte) = (k.div_ceil(format.block_size), format.per_byte());
     if packed.count() == 0 {
         // That is how a model leaves a projection out.
-        return packed.beside(Element::F32, &[], vec![0.0])?.expand(&[k, n]);
+        return packed.new_tensor(Element::F32, &[], vec![0.0])?.expand(&[k, n]);
     }
-    let codes = format
-        .unpacked(packed.reshape(&[n, blocks, format.block_size / per_byte])?, format.block_size)?;
+    let codes = unpacked(
+        format,
+        packed.reshape(&[n, blocks, format.block_size / per_byte])?,
+        format.block_size,
+    )?;
     let scales = scales.reshape(&[n, blocks])?.cast(Element::F32)?;
     let zero_points = match zero_points {
         Some(floats) if floats.element().is_float() => {
             floats.reshape(&[n, blocks])?.cast(Element::F32)?
         }
-        Some(bytes) => format.unpacked(bytes.reshape(&[n, blocks.div_ceil(per_byte)])?, blocks)?,
+        Some(bytes) => unpacked(format, bytes.reshape(&[n, blocks.div_ceil(per_byte)])?, blocks)?,
         None => scales.full(&[n, blocks], format.middle())?,
     };
     let rows = |blocked: Value| blocked.reshape(&[n, blocks * format.block_size])?.narrow(1, 0, k);
     let transposed = match groups {
         Some(groups) => {
             let spread = |parameter: Value| {
-                gather(parameter, groups.clone().along(0, 1)?.narrow(0, 0, k)?, 1)
+                gather(Gather {
+                    x: parameter,
+                    indices: groups.clone().along(0, 1)?.narrow(0, 0, k)?,
+                    axis: 1,
+                })
             };
             rows(codes)?.sub(spread(zero_points)?)?.mul(spread(scales)?)?
         }
-        None => rows(
-            codes
-                .sub(zero_points.reshape(&[n, blocks, 1])?)?
-                .mul(scales.reshape(&[n, blocks, 1])?)?,
-        )?,
+        None => {
+            let centred = codes.sub(zero_points.reshape(&[n, blocks, 1])?)?;
+            rows(centred.mul(scales.reshape(&[n, blocks, 1])?)?)?
+        }
     };
     transposed.swap_axes(0, 1)
 }
@@ -129,15 +95,16 @@ fn column_bias(bias: Option<Value>, columns: usize) -> Result<Option<Value>> {
 }
 
 /// Dequantises only the slices that it takes. An index that is out of range gives zeros.
-pub fn gather_block_quantized(
-    data: Value,
-    indices: Value,
-    scales: Value,
-    zero_points: Option<Value>,
-    format: BitBlocks,
-    gather_axis: i64,
-    quantize_axis: i64,
-) -> Result<Value> {
+pub fn gather_block_quantized(call: GatherBlockQuantized<Value>) -> Result<Value> {
+    let GatherBlockQuantized {
+        data,
+        indices,
+        scales,
+        zero_points,
+        format,
+        gather_axis,
+        quantize_axis,
+    } = call;
     let (axis, blocked, is_packed) =
         (data.axis(gather_axis)?, data.axis(quantize_axis)?, data.element() == Element::U8);
     let fits = !is_packed || blocked == data.rank() - 1 && axis != blocked;
@@ -149,14 +116,12 @@ pub fn gather_block_quantized(
     let blocks = len.div_ceil(block_size);
 
     let output = [&shape[..axis], indices.shape(), &shape[axis + 1..]].concat();
-    if (axis, blocked) == (0, 1) {
-        try_tuned!(gather_blocks(
-            [&data, &scales],
-            zero_points.as_ref(),
-            &indices,
-            BitBlocks { block_size, ..format },
-            &output
-        ));
+    let (parts, format) = ([&data, &scales], BitBlocks { block_size, ..format });
+    if (axis, blocked) == (0, 1)
+        && let Some(y) =
+            fused::gather_blocks(parts, zero_points.as_ref(), &indices, format, &output)
+    {
+        return Ok(y);
     }
     let indices = indices.along(0, 1)?;
     let indices = indices.clone().less(0.0)?.choose(indices.clone().add(size)?, indices)?;
@@ -183,63 +148,45 @@ pub fn gather_block_quantized(
     let mut zero_points =
         zero_points.map(|zero_points| take(zero_points, blocks.div_ceil(per_byte))).transpose()?;
     if is_packed {
-        codes = format.unpacked(codes, len)?;
+        codes = unpacked(format, codes, len)?;
         zero_points = Some(zero_points.map_or_else(
             || codes.scalar(format.middle()),
-            |bytes| format.unpacked(bytes, blocks),
+            |bytes| unpacked(format, bytes, blocks),
         )?);
     }
-    let y = dequantize_linear(
-        codes,
-        scales,
-        zero_points,
-        Granularity { axis: quantize_axis, block_size },
-        None,
-    )?;
+    let x = Quantized { codes, scale: scales, zero_point: zero_points };
+    let granularity = Granularity { axis: quantize_axis, block_size };
+    let y = dequantize_linear(DequantizeLinear { x, granularity, to: None })?;
     is_outside.along(axis, shape.len())?.choose(0.0, y)?.reshape(&output)
 }
 
-/// As in ONNX Runtime, both scales broadcast against the product.
-pub fn mat_mul_integer_to_float(
-    a: Value,
-    b: Value,
-    a_scale: Value,
-    b_scale: Value,
-    a_zero: Option<Value>,
-    b_zero: Option<Value>,
-    bias: Option<Value>,
-) -> Result<Value> {
-    let (element, epilogue) =
-        (a_scale.element(), Epilogue::NONE.after(column_bias(bias, b.shape()[b.axis(-1)?])?));
-    let scale = a_scale.widened()?.mul(b_scale.widened()?)?;
-    let scale = if scale.count() == 1 { lone_scale(scale)? } else { scale };
-    scaled_mat_mul_integer(a, b, a_zero, b_zero, scale, epilogue)?.cast(element)
+fn centred_operands(a: Quantized<Value>, b: Quantized<Value>) -> MatMulInteger<Value> {
+    MatMulInteger { a: a.codes, b: b.codes, a_zero: a.zero_point, b_zero: b.zero_point }
 }
 
-pub fn dynamic_quantize_mat_mul(
-    a: Value,
-    b: Value,
-    b_scale: Value,
-    b_zero: Option<Value>,
-    bias: Option<Value>,
-) -> Result<Value> {
-    let [a, a_scale, a_zero] = unpack(dynamic_quantize_linear(a)?)?;
-    mat_mul_integer_to_float(a, b, a_scale, b_scale, Some(a_zero), b_zero, bias)
+/// As in ONNX Runtime, both scales broadcast against the product.
+pub fn mat_mul_integer_to_float(call: MatMulIntegerToFloat<Value>) -> Result<Value> {
+    let MatMulIntegerToFloat { a, b, bias } = call;
+    let epilogue = Epilogue::NONE.after(column_bias(bias, b.codes.shape()[b.codes.axis(-1)?])?);
+    let (element, scale) =
+        (a.scale.element(), a.scale.clone().widened()?.mul(b.scale.clone().widened()?)?);
+    let scale = if scale.count() == 1 { lone_scale(scale)? } else { scale };
+    let product = centred_operands(a, b);
+    scaled_mat_mul_integer(ScaledMatMulInteger { product, scale, epilogue })?.cast(element)
+}
+
+pub fn dynamic_quantize_mat_mul(call: DynamicQuantizeMatMul<Value>) -> Result<Value> {
+    let [codes, scale, zero_point] = unpack(dynamic_quantize_linear(call.a)?)?;
+    let a = Quantized { codes, scale, zero_point: Some(zero_point) };
+    mat_mul_integer_to_float(MatMulIntegerToFloat { a, b: call.b, bias: call.bias })
 }
 
 /// `c` counts in steps of the product's scale. Without a scale and a zero point, the result stays
 /// in floats.
-pub fn q_gemm(
-    a: Quantized,
-    b: Quantized,
-    c: Option<Value>,
-    alpha: f64,
-    scale: Option<Value>,
-    zero_point: Option<Value>,
-) -> Result<Value> {
+pub fn q_gemm(QGemm { a, b, c, alpha, scale, zero_point }: QGemm<Value>) -> Result<Value> {
     let shape = [a.codes.dims::<2>()?[0], b.codes.dims::<2>()?[1]];
     let factor = product_scale(&a, &b)?.mul(alpha)?;
-    let sums = mat_mul_integer(a.codes, b.codes, a.zero_point, b.zero_point)?;
+    let sums = mat_mul_integer(centred_operands(a, b))?;
     let sums =
         c.into_iter().try_fold(sums, |sums, c| sums.add(c.expand(&shape)?))?.cast(Element::F32)?;
     match scale.zip(zero_point) {

@@ -5,13 +5,10 @@ use core::mem;
 
 use burn::tensor::Device;
 
-use super::sequence::{item_along, sequence_items, stack_items};
 use crate::axes::{axis_of, checked_count};
-use crate::model::Body;
-use crate::prelude::*;
-use crate::value::Host;
+use crate::ops::prelude::*;
 
-pub fn if_(condition: Value, then: Body, otherwise: Body) -> Result<Vec<Value>> {
+pub fn if_(If { condition, then, otherwise }: If<Value, Body>) -> Result<Vec<Value>> {
     if holds(&condition)? { then } else { otherwise }.run(vec![])
 }
 
@@ -21,36 +18,26 @@ fn holds(condition: &Value) -> Result<bool> {
 }
 
 /// Work on weights alone: it runs once, except under autodiff.
-pub fn cached(slot: usize, body: Body) -> Result<Vec<Value>> {
-    body.run_cached(slot)
+pub fn cached(call: Cached<Body>, context: &dyn Context) -> Result<Vec<Value>> {
+    context.cached(call.slot, &call.body)
 }
 
-/// How the values of one output of a body are stacked.
-pub struct ScanOutput<'a> {
-    pub axis: i64,
-    pub prepends: bool,
-    /// The type and the shape to assume of the values if the body never runs.
-    pub element: Option<Element>,
-    pub shape: &'a [usize],
+fn stack(output: &ScanOutput, mut items: Vec<Value>, device: &Device) -> Result<Value> {
+    if output.prepends {
+        items.reverse();
+    }
+    if !items.is_empty() {
+        return stack_items(items, output.axis);
+    }
+    let (element, mut shape) = (assumed_element(output)?, output.shape.to_vec());
+    shape.insert(axis_of(output.axis, shape.len() + 1)?, 0);
+    Value::from_host(element, &shape, device, Host::empty(element))
 }
 
-impl ScanOutput<'_> {
-    fn stack(&self, mut items: Vec<Value>, device: &Device) -> Result<Value> {
-        if self.prepends {
-            items.reverse();
-        }
-        if !items.is_empty() {
-            return stack_items(items, self.axis);
-        }
-        let (element, mut shape) = (self.assumed_element()?, self.shape.to_vec());
-        shape.insert(axis_of(self.axis, shape.len() + 1)?, 0);
-        Value::from_host(element, &shape, device, Host::empty(element))
-    }
-
-    fn assumed_element(&self) -> Result<Element> {
-        self.element
-            .ok_or_else(|| error!("its body never ran, and declares no type for a scan output"))
-    }
+fn assumed_element(output: &ScanOutput) -> Result<Element> {
+    output
+        .element
+        .ok_or_else(|| error!("its body never ran, and declares no type for a scan output"))
 }
 
 /// What the iterations so far have left.
@@ -85,24 +72,16 @@ impl Progress {
 
     fn finish(self, outputs: &[ScanOutput], device: &Device) -> Result<Vec<Value>> {
         let stacks =
-            zip(outputs, self.collected).map(|(output, items)| output.stack(items, device));
+            zip(outputs, self.collected).map(|(output, items)| stack(output, items, device));
         self.carried.into_iter().map(Ok).chain(stacks).collect()
     }
 }
 
 /// The body gets the iteration number and the condition as tensors of one element and the given
 /// ranks.
-#[allow(clippy::too_many_arguments, reason = "they are the operator's")]
-pub fn loop_(
-    limit: Option<Value>,
-    condition: Option<Value>,
-    initial: Vec<Value>,
-    body: Body,
-    number_rank: usize,
-    condition_rank: usize,
-    outputs: &[ScanOutput],
-    device: &Device,
-) -> Result<Vec<Value>> {
+pub fn loop_(call: Loop<Value, Body>, context: &dyn Context) -> Result<Vec<Value>> {
+    let Loop { limit, condition, initial, body, number_rank, condition_rank, outputs } = call;
+    let device = context.device();
     // The spec has a loop without a condition ignore the body's. Without a limit too, nothing else
     // could end it.
     let only_counts = condition.is_none() && limit.is_some();
@@ -126,20 +105,14 @@ pub fn loop_(
             Ok(results)
         })?;
     }
-    progress.finish(outputs, device)
+    progress.finish(&outputs, device)
 }
 
 /// Each input is read along its axis, from the end where it is `reversed`.
-pub fn scan(
-    initial: Vec<Value>,
-    inputs: Vec<Value>,
-    axes: &[i64],
-    reversed: &[bool],
-    body: Body,
-    outputs: &[ScanOutput],
-    device: &Device,
-) -> Result<Vec<Value>> {
-    scan_steps(initial, &inputs, axes, reversed, &body, outputs.len())?.finish(outputs, device)
+pub fn scan(call: Scan<Value, Body>, context: &dyn Context) -> Result<Vec<Value>> {
+    let Scan { initial, inputs, axes, reversed, body, outputs } = call;
+    let device = context.device();
+    scan_steps(initial, &inputs, &axes, &reversed, &body, outputs.len())?.finish(&outputs, device)
 }
 
 fn scan_steps(
@@ -166,14 +139,8 @@ fn scan_steps(
 
 /// Opset 8's Scan: each row of a batch is scanned by itself, up to its length. Zeros fill the rest
 /// of its outputs.
-pub fn batched_scan(
-    lengths: Option<Value>,
-    initial: Vec<Value>,
-    inputs: Vec<Value>,
-    reversed: &[bool],
-    body: Body,
-    outputs: &[ScanOutput],
-) -> Result<Vec<Value>> {
+pub fn batched_scan(call: BatchedScan<Value, Body>) -> Result<Vec<Value>> {
+    let BatchedScan { lengths, initial, inputs, reversed, body, outputs } = call;
     let size = |x: &Value, axis| Ok(x.shape()[x.axis(axis)?]);
     let rows = initial.iter().chain(&inputs).map(|x| size(x, 0)).collect::<Result<Vec<_>>>()?;
     let steps = inputs.iter().map(|x| size(x, 1)).collect::<Result<Vec<_>>>()?;
@@ -189,7 +156,7 @@ pub fn batched_scan(
             .iter()
             .map(|x| item_along(x, 0, row)?.narrow(0, 0, len))
             .collect::<Result<Vec<_>>>()?;
-        scan_steps(states, &inputs, &vec![0; inputs.len()], reversed, &body, outputs.len())
+        scan_steps(states, &inputs, &vec![0; inputs.len()], &reversed, &body, outputs.len())
     };
     let rows = lengths.iter().enumerate().map(scan_row).collect::<Result<Vec<_>>>()?;
     let state = |(at, initial): (usize, &Value)| match batch {
@@ -211,8 +178,8 @@ fn padded_rows(
     device: &Device,
 ) -> Result<Value> {
     let sample = rows.iter().find_map(|row| row.first());
-    let element = sample.map_or_else(|| output.assumed_element(), |sample| Ok(sample.element()))?;
-    let item_shape = sample.map_or(output.shape, Value::shape);
+    let element = sample.map_or_else(|| assumed_element(output), |sample| Ok(sample.element()))?;
+    let item_shape = sample.map_or(&*output.shape, Value::shape);
     let shape = [&[rows.len(), len], item_shape].concat();
     let zero = if element == Element::String {
         Host::from(vec![String::new()])
@@ -229,7 +196,8 @@ fn padded_rows(
 }
 
 /// The body gets one item of each input that is a sequence, and the whole of each tensor.
-pub fn sequence_map(inputs: Vec<Value>, body: Body, outputs: usize) -> Result<Vec<Value>> {
+pub fn sequence_map(call: SequenceMap<Value, Body>) -> Result<Vec<Value>> {
+    let SequenceMap { inputs, body, outputs } = call;
     let device = inputs[0].device();
     sequence_items(&inputs[0])?;
     let len = common_size("lengths", inputs.iter().filter_map(Value::as_sequence).map(<[_]>::len))?;

@@ -2,10 +2,8 @@
 
 use alloc::collections::BTreeMap;
 
-use super::{Epilogue, abs, arg_extreme, gather_elements, mat_mul};
 use crate::axes::checked_count;
-use crate::prelude::*;
-use crate::value::{Fold, Stride};
+use crate::ops::prelude::*;
 
 /// The name of an axis.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -101,16 +99,16 @@ impl Factor {
         let shape = [a.sizes(&stack), a.sizes(&rows), b.sizes(&columns)].concat();
         checked_count(&shape)?;
         let (a, b) = (a.matrices(&stack, &rows, &inner)?, b.matrices(&stack, &inner, &columns)?);
-        let product = if inner.is_empty() { a.mul(b)? } else { mat_mul(a, b, Epilogue::NONE)? };
+        let product = if inner.is_empty() { a.mul(b)? } else { product(a, b)? };
         Ok(Self { value: product.reshape(&shape)?, labels: [stack, rows, columns].concat() })
     }
 }
 
 /// There is a term for each input, and a single dot stands for an ellipsis.
-pub fn einsum(inputs: Vec<Value>, terms: &[&str], output: &str) -> Result<Value> {
+pub fn einsum(Einsum { inputs, terms, output }: Einsum<Value>) -> Result<Value> {
     let first = inputs.first().cloned().ok_or_else(|| error!("it needs an input"))?;
     let (mut sizes, mut labelled) = (BTreeMap::new(), Vec::new());
-    for (input, term) in inputs.into_iter().zip(terms) {
+    for (input, term) in inputs.into_iter().zip(&*terms) {
         input.expect_element(first.element())?;
         let labels = labels_of(term, (input.rank() + 1).saturating_sub(term.len()));
         ensure!(
@@ -129,7 +127,7 @@ pub fn einsum(inputs: Vec<Value>, terms: &[&str], output: &str) -> Result<Value>
         labelled.push((input, labels));
     }
     let output =
-        labels_of(output, sizes.keys().filter(|label| matches!(label, Label::Dot(_))).count());
+        labels_of(&output, sizes.keys().filter(|label| matches!(label, Label::Dot(_))).count());
     let shape: Vec<_> = output.iter().filter_map(|label| sizes.get(label).copied()).collect();
     if sizes.values().any(|&size| size == 0) {
         return first.full(&shape, 0.0);
@@ -186,11 +184,21 @@ fn determinants(mut matrices: Value) -> Result<Value> {
 /// smaller by one.
 fn eliminate(matrices: Value) -> Result<(Value, Value)> {
     let [count, size, _] = matrices.dims()?;
-    let best = arg_extreme(abs(matrices.clone().narrow(2, 0, 1)?)?, 1, true, false, true)?;
+    let best = arg_extreme(ArgExtreme {
+        x: abs(matrices.clone().narrow(2, 0, 1)?)?,
+        axis: 1,
+        largest: true,
+        last: false,
+        keep_dims: true,
+    })?;
     let rows = best.vector(0..size)?.along(1, 3)?;
     let order =
         rows.clone().equal(0.0)?.choose(&best, rows.clone().equal(&best)?.choose(0.0, rows)?)?;
-    let swapped = gather_elements(matrices, order.expand(&[count, size, size])?, 1)?;
+    let swapped = gather_elements(GatherElements {
+        x: matrices,
+        indices: order.expand(&[count, size, size])?,
+        axis: 1,
+    })?;
 
     let block = |(row, rows), (column, columns)| {
         swapped.clone().narrow(1, row, rows)?.narrow(2, column, columns)

@@ -1,68 +1,31 @@
 //! Arithmetic, comparison and logic, element by element.
 
-use num_traits::Float;
-
-use crate::element::Kind;
-use crate::prelude::*;
-use crate::value::Binary;
-use crate::value::backend::*;
-
-macro_rules! float_functions {
-    ($($name:ident: $on_host:expr, $on_device:ident $(, tuned as $kernel:ident)?;)*) => {$(
-        #[allow(unused_mut, reason = "only a kernel works in place")]
-        pub fn $name(mut x: Value) -> Result<Value> {
-            if x.is_held_widened() {
-                let element = x.element();
-                return $name(x.widened()?)?.cast(element);
-            }
-            $(try_tuned!(unary(&mut x, onnx_model_kernels::Unary::$kernel));)?
-            x.map($on_host, Dispatch::$on_device)
-        }
-    )*};
-}
-
-float_functions! {
-    acos: libm::acos, float_acos;
-    acosh: libm::acosh, float_acosh;
-    asin: libm::asin, float_asin;
-    asinh: libm::asinh, float_asinh;
-    atan: libm::atan, float_atan;
-    atanh: libm::atanh, float_atanh;
-    ceil: libm::ceil, float_ceil, tuned as Ceil;
-    cos: libm::cos, float_cos, tuned as Cos;
-    cosh: libm::cosh, float_cosh;
-    exp: Float::exp, float_exp, tuned as Exp;
-    float_erf: libm::erf, float_erf, tuned as Erf;
-    floor: libm::floor, float_floor, tuned as Floor;
-    log: Float::ln, float_log, tuned as Log;
-    log1p: libm::log1p, float_log1p;
-    reciprocal: f64::recip, float_recip, tuned as Reciprocal;
-    round: libm::rint, float_round, tuned as Round;
-    sin: libm::sin, float_sin, tuned as Sin;
-    sinh: libm::sinh, float_sinh;
-    sqrt: libm::sqrt, float_sqrt, tuned as Sqrt;
-    tan: libm::tan, float_tan;
-}
+use crate::ops::prelude::*;
+use crate::primitives::functions;
+pub use crate::primitives::functions::{
+    acos, acosh, asin, asinh, atan, atanh, ceil, cos, cosh, exp, floor, log, reciprocal, round,
+    sin, sinh, sqrt, tan,
+};
 
 macro_rules! binary_functions {
     ($($name:ident: $op:ident),*) => {$(
-        pub fn $name(a: Value, b: Value) -> Result<Value> {
+        pub fn $name(Pair { a, b }: Pair<Value>) -> Result<Value> {
             a.binary(Binary::$op, b)
         }
     )*};
 }
 
 binary_functions! {
-    add: Add, sub: Sub, mul: Mul, div: Div, modulo: Modulo, fmod: Fmod, bitwise_and: And, bitwise_or: Or,
-    bitwise_xor: Xor, shift_left: ShiftLeft, shift_right: ShiftRight, equal: Equal, less: Less,
-    less_or_equal: LessOrEqual
+    add: Add, sub: Sub, mul: Mul, div: Div, modulo: Modulo, fmod: Fmod, bitwise_and: And,
+    bitwise_or: Or, bitwise_xor: Xor, shift_left: ShiftLeft, shift_right: ShiftRight, equal: Equal,
+    less: Less, less_or_equal: LessOrEqual
 }
 
-pub fn greater(a: Value, b: Value) -> Result<Value> {
+pub fn greater(Pair { a, b }: Pair<Value>) -> Result<Value> {
     b.less(a)
 }
 
-pub fn greater_or_equal(a: Value, b: Value) -> Result<Value> {
+pub fn greater_or_equal(Pair { a, b }: Pair<Value>) -> Result<Value> {
     b.less_or_equal(a)
 }
 
@@ -71,15 +34,13 @@ pub fn not(x: Value) -> Result<Value> {
 }
 
 pub fn bitwise_not(x: Value) -> Result<Value> {
-    let ones = x.beside(x.element(), &[], vec![-1])?;
+    let ones = x.new_tensor(x.element(), &[], vec![-1])?;
     x.binary(Binary::Xor, ones)
 }
 
-#[cfg_attr(not(feature = "flex"), allow(unused_mut))]
-pub fn abs(mut x: Value) -> Result<Value> {
-    try_tuned!(unary(&mut x, onnx_model_kernels::Unary::Abs));
+pub fn abs(x: Value) -> Result<Value> {
     if x.element().is_float() {
-        x.map(f64::abs, Dispatch::float_abs)
+        functions::abs(x)
     } else {
         x.clone().less(0.0)?.choose(neg(x.clone())?, x)
     }
@@ -96,17 +57,22 @@ pub fn sign(x: Value) -> Result<Value> {
 /// Before opset 13 it took integers too.
 pub fn erf(x: Value) -> Result<Value> {
     let element = x.element();
-    if element.is_float() { float_erf(x) } else { float_erf(x.cast(Element::F32)?)?.cast(element) }
+    if element.is_float() {
+        functions::erf(x)
+    } else {
+        functions::erf(x.cast(Element::F32)?)?.cast(element)
+    }
 }
 
 /// The exponent may have another type than the base.
-#[cfg_attr(not(feature = "flex"), allow(unused_mut))]
-pub fn pow(mut base: Value, exponent: Value) -> Result<Value> {
+pub fn pow(Pair { a: mut base, b: exponent }: Pair<Value>) -> Result<Value> {
     let element = base.element();
     let is_lone_constant =
         exponent.host().is_some() && exponent.count() == 1 && exponent.rank() <= base.rank();
-    if is_lone_constant {
-        try_tuned!(power(&mut base, exponent.float()?));
+    if is_lone_constant
+        && let Some(y) = fused::unary(Operation::Pow { exponent: exponent.float()? }, &mut base)
+    {
+        return Ok(y);
     }
     let working = match (base.kind(), exponent.kind()) {
         _ if is_lone_constant && exponent.float()? == 2.0 => return base.clone().mul(base),
@@ -143,9 +109,13 @@ pub fn mean(inputs: Vec<Value>) -> Result<Value> {
     sum(inputs)?.div(count as f64)
 }
 
+pub(crate) fn clamp(x: Value, min: Value, max: Value) -> Result<Value> {
+    clip(Clip { x, min: Some(min), max: Some(max) })
+}
+
 /// Where `min` exceeds `max`, the result is `max`. A missing bound is the type's last finite
 /// number.
-pub fn clip(mut x: Value, min: Option<Value>, max: Option<Value>) -> Result<Value> {
+pub fn clip(Clip { mut x, min, max }: Clip<Value>) -> Result<Value> {
     let or_last = |bound: Option<Value>, sign: f64| {
         bound
             .map(Ok)
@@ -166,7 +136,7 @@ pub fn clip(mut x: Value, min: Option<Value>, max: Option<Value>) -> Result<Valu
     Ok(x)
 }
 
-pub fn is_inf(x: Value, negative: bool, positive: bool) -> Result<Value> {
+pub fn is_inf(IsInf { x, negative, positive }: IsInf<Value>) -> Result<Value> {
     match (negative, positive) {
         (true, true) => abs(x)?.equal(f64::INFINITY),
         (true, false) => x.equal(f64::NEG_INFINITY),
@@ -179,12 +149,12 @@ pub fn is_nan(x: Value) -> Result<Value> {
     x.is_nan()
 }
 
-pub fn where_(condition: Value, x: Value, y: Value) -> Result<Value> {
+pub fn where_(Where { condition, x, y }: Where<Value>) -> Result<Value> {
     condition.choose(x, y)
 }
 
 /// Gives `b` axes of size one at its end, so that broadcasting lines it up with `a` from `axis` on.
-pub fn align_to_axis(b: Value, a: Value, axis: i64) -> Result<Value> {
+pub fn align_to_axis(AlignToAxis { b, a, axis }: AlignToAxis<Value>) -> Result<Value> {
     let after = a.rank().saturating_sub(a.axis(axis)? + b.rank());
     let shape = [b.shape(), &vec![1; after]].concat();
     b.reshape(&shape)

@@ -1,43 +1,24 @@
 //! What follows a product or a convolution in the same call.
 
-use super::{Activation, activate};
-use crate::prelude::*;
+use crate::ops::prelude::*;
 
-/// `activation(result + addends[0] + addends[1] + …)`, with broadcasting.
-pub struct Epilogue {
-    pub addends: Vec<Value>,
-    pub activation: Activation,
+pub fn finish(Epilogue { addends, activation }: Epilogue<Value>, result: Value) -> Result<Value> {
+    activated(addends.into_iter().try_fold(result, Value::add)?, activation)
 }
 
-impl Epilogue {
-    pub const NONE: Self = Self { addends: Vec::new(), activation: Activation::None };
-
-    /// With one more addend, ahead of the others.
-    pub(crate) fn after(mut self, addend: Option<Value>) -> Self {
-        self.addends.splice(..0, addend);
-        self
-    }
-
-    /// Runs a product of narrow floats and this epilogue in `f32`, where the kernels are, and
-    /// rounds once.
-    pub(crate) fn in_f32(
-        self,
-        x: Value,
-        weight: Value,
-        bias: Option<Value>,
-        run: impl FnOnce(Value, Value, Option<Value>, Self) -> Result<Value>,
-    ) -> Result<Value> {
-        let element = x.element();
-        let widened = |operand: Value| {
-            operand.expect_element(element)?;
-            operand.kept(Element::F32, || operand.clone().widened())
-        };
-        let epilogue =
-            Self { addends: self.addends.into_iter().map(widened).collect::<Result<_>>()?, ..self };
-        run(x.widened()?, widened(weight)?, bias.map(widened).transpose()?, epilogue)?.cast(element)
-    }
-
-    pub(crate) fn apply(self, result: Value) -> Result<Value> {
-        activate(self.addends.into_iter().try_fold(result, Value::add)?, self.activation)
-    }
+/// Runs a product of narrow floats and its epilogue in `f32`, where the kernels are, and rounds
+/// once.
+pub fn in_f32(
+    (x, weight, bias): (Value, Value, Option<Value>),
+    epilogue: Epilogue<Value>,
+    run: impl FnOnce(Value, Value, Option<Value>, Epilogue<Value>) -> Result<Value>,
+) -> Result<Value> {
+    let element = x.element();
+    let widened = |operand: Value| {
+        operand.expect_element(element)?;
+        operand.cached(Variant::Widened, || operand.clone().widened())
+    };
+    let addends = epilogue.addends.into_iter().map(widened).collect::<Result<_>>()?;
+    let (bias, epilogue) = (bias.map(widened).transpose()?, Epilogue { addends, ..epilogue });
+    run(x.widened()?, widened(weight)?, bias, epilogue)?.cast(element)
 }

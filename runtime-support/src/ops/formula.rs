@@ -1,101 +1,62 @@
 //! A group of elementwise operators as one call, so that a kernel can take them in one pass over
 //! memory.
 
-use super::Activation;
 use crate::axes::broadcast;
-use crate::prelude::*;
+use crate::ops::prelude::*;
 
-/// One operator of a formula.
-#[derive(Clone, Copy)]
-pub struct Step<'a> {
-    pub operation: Operation,
-    /// Positions among the formula's inputs followed by its earlier steps.
-    pub operands: &'a [usize],
-}
-
-/// Each is named after the function that it stands for.
-#[derive(Clone, Copy)]
-pub enum Operation {
-    Abs,
-    Activate { activation: Activation },
-    Add,
-    Ceil,
-    Cos,
-    Div,
-    Equal,
-    Erf,
-    Exp,
-    Floor,
-    Less,
-    LessOrEqual,
-    Log,
-    Max,
-    Min,
-    Mul,
-    Neg,
-    Pow { exponent: f64 },
-    Prelu,
-    Reciprocal,
-    Round,
-    Sin,
-    Sqrt,
-    Sub,
-    Where,
-}
-
-impl Operation {
-    fn apply(self, operands: Vec<Value>) -> Result<Value> {
-        let mut operands = operands.into_iter();
-        let mut next = || operands.next().ok_or_else(|| error!("a step has too few operands"));
-        let x = next()?;
-        match self {
-            Self::Abs => super::abs(x),
-            Self::Activate { activation } => super::activate(x, activation),
-            Self::Add => x.add(next()?),
-            Self::Ceil => super::ceil(x),
-            Self::Cos => super::cos(x),
-            Self::Div => x.div(next()?),
-            Self::Equal => x.equal(next()?),
-            Self::Erf => super::erf(x),
-            Self::Exp => super::exp(x),
-            Self::Floor => super::floor(x),
-            Self::Less => x.less(next()?),
-            Self::LessOrEqual => x.less_or_equal(next()?),
-            Self::Log => super::log(x),
-            Self::Max => x.max(next()?),
-            Self::Min => x.min(next()?),
-            Self::Mul => x.mul(next()?),
-            Self::Neg => super::neg(x),
-            Self::Pow { exponent } => {
-                let exponent = x.beside(Element::F64, &[], vec![exponent])?;
-                super::pow(x, exponent)
-            }
-            Self::Prelu => super::prelu(x, next()?),
-            Self::Reciprocal => super::reciprocal(x),
-            Self::Round => super::round(x),
-            Self::Sin => super::sin(x),
-            Self::Sqrt => super::sqrt(x),
-            Self::Sub => x.sub(next()?),
-            Self::Where => x.choose(next()?, next()?),
+fn apply(operation: Operation, operands: Vec<Value>) -> Result<Value> {
+    let mut operands = operands.into_iter();
+    let mut next = || operands.next().ok_or_else(|| error!("a step has too few operands"));
+    let x = next()?;
+    match operation {
+        Operation::Abs => abs(x),
+        Operation::Activate { activation } => activated(x, activation),
+        Operation::Add => x.add(next()?),
+        Operation::Ceil => ceil(x),
+        Operation::Cos => cos(x),
+        Operation::Div => x.div(next()?),
+        Operation::Equal => x.equal(next()?),
+        Operation::Erf => erf(x),
+        Operation::Exp => exp(x),
+        Operation::Floor => floor(x),
+        Operation::Less => x.less(next()?),
+        Operation::LessOrEqual => x.less_or_equal(next()?),
+        Operation::Log => log(x),
+        Operation::Max => x.max(next()?),
+        Operation::Min => x.min(next()?),
+        Operation::Mul => x.mul(next()?),
+        Operation::Neg => neg(x),
+        Operation::Pow { exponent } => {
+            let exponent = x.new_tensor(Element::F64, &[], vec![exponent])?;
+            pow(Pair { a: x, b: exponent })
         }
+        Operation::Prelu => prelu(Pair { a: x, b: next()? }),
+        Operation::Reciprocal => reciprocal(x),
+        Operation::Round => round(x),
+        Operation::Sin => sin(x),
+        Operation::Sqrt => sqrt(x),
+        Operation::Sub => x.sub(next()?),
+        Operation::Where => x.choose(next()?, next()?),
     }
 }
 
 /// The result of the last step, which depends on every input and every other step, and has the type
 /// `element`.
-pub fn formula(inputs: Vec<Value>, steps: &[Step], element: Element) -> Result<Value> {
+pub fn formula(Formula { inputs, steps, element }: Formula<Value>) -> Result<Value> {
     if inputs.iter().any(Value::is_held_widened) {
         let inputs = inputs.into_iter().map(Value::widened).collect::<Result<_>>()?;
-        return formula(inputs, steps, element.widened())?.cast(element);
+        return formula(Formula { inputs, steps, element: element.widened() })?.cast(element);
     }
     let shape =
         inputs.iter().try_fold(Vec::new(), |shape, input| broadcast(&shape, input.shape()))?;
     let count: usize = shape.iter().product();
-    let mut progress = Progress::new(inputs, steps);
+    let mut progress = Progress::new(inputs, &steps);
     // A step on operands that are yet to be broadcast, such as a number for each channel, is
     // cheaper on its own.
     progress.advance(|own_count| own_count < count)?;
-    try_tuned!(formula(&mut progress.values, &progress.pending, &shape));
+    if let Some(y) = fused::formula(&mut progress.values, &progress.pending, &shape) {
+        return Ok(y);
+    }
     progress.advance(|_| true)?;
     progress.values.pop().flatten().ok_or_else(|| error!("the formula has no result"))
 }
@@ -106,16 +67,16 @@ struct Progress<'a> {
     /// How often the pending steps read each value.
     reads: Vec<usize>,
     /// The steps that have not run, each after the position of its result.
-    pending: Vec<(usize, Step<'a>)>,
+    pending: Vec<(usize, &'a Step)>,
 }
 
 impl<'a> Progress<'a> {
-    fn new(inputs: Vec<Value>, steps: &[Step<'a>]) -> Self {
-        let pending = (inputs.len()..).zip(steps.iter().copied()).collect();
+    fn new(inputs: Vec<Value>, steps: &'a [Step]) -> Self {
+        let pending = (inputs.len()..).zip(steps).collect();
         let values: Vec<_> =
             inputs.into_iter().map(Some).chain(steps.iter().map(|_| None)).collect();
         let mut reads = vec![0; values.len()];
-        steps.iter().flat_map(|step| step.operands).for_each(|&operand| reads[operand] += 1);
+        steps.iter().flat_map(|step| &*step.operands).for_each(|&operand| reads[operand] += 1);
         Self { values, reads, pending }
     }
 
@@ -126,7 +87,7 @@ impl<'a> Progress<'a> {
             if self.count_of(step).is_some_and(&wanted) {
                 let operands =
                     step.operands.iter().filter_map(|&operand| self.read(operand)).collect();
-                self.values[position] = Some(step.operation.apply(operands)?);
+                self.values[position] = Some(apply(step.operation, operands)?);
             } else {
                 self.pending.push((position, step));
             }
@@ -134,11 +95,11 @@ impl<'a> Progress<'a> {
         Ok(())
     }
 
-    fn count_of(&self, step: Step) -> Option<usize> {
-        let stretched = |shape: Vec<usize>, &at: &usize| {
+    fn count_of(&self, step: &Step) -> Option<usize> {
+        let widest = |shape: Vec<usize>, &at: &usize| {
             broadcast(&shape, self.values[at].as_ref()?.shape()).ok()
         };
-        Some(step.operands.iter().try_fold(Vec::new(), stretched)?.iter().product())
+        Some(step.operands.iter().try_fold(Vec::new(), widest)?.iter().product())
     }
 
     /// The last read gives the value up, so that its buffer can be reused.

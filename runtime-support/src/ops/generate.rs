@@ -1,14 +1,15 @@
 //! Operators that make a tensor out of a few numbers.
 
 use crate::axes::checked_host_count;
-use crate::prelude::*;
+use crate::ops::prelude::*;
 
-pub fn constant_of_shape(shape: Value, value: Value) -> Result<Value> {
+pub fn constant_of_shape(call: ConstantOfShape<Value>) -> Result<Value> {
+    let ConstantOfShape { shape, value } = call;
     value.expand(&shape.sizes()?)
 }
 
 /// The 16-bit floats count in the type `stash`.
-pub fn range(start: Value, limit: Value, delta: Value, stash: Element) -> Result<Value> {
+pub fn range(Range { start, limit, delta, stash }: Range<Value>) -> Result<Value> {
     let element = start.element();
     ensure!(delta.float()? != 0.0, "delta is zero");
     if !element.is_float() {
@@ -16,7 +17,7 @@ pub fn range(start: Value, limit: Value, delta: Value, stash: Element) -> Result
         let len = checked_host_count(&[
             ((limit - first + delta - delta.signum()) / delta).max(0) as usize
         ])?;
-        return start.beside(
+        return start.new_tensor(
             element,
             &[len],
             Vec::from_iter((0..len as i128).map(|step| (first + step * delta) as i64)),
@@ -26,7 +27,7 @@ pub fn range(start: Value, limit: Value, delta: Value, stash: Element) -> Result
     let (first, delta) = (start.float()?, delta.float()?);
     let len =
         checked_host_count(&[libm::ceil(working.round(limit.float()? - first) / delta) as usize])?;
-    start.beside(
+    start.new_tensor(
         element,
         &[len],
         Vec::from_iter((0..len).map(|step| working.round(first + step as f64 * delta))),

@@ -1,36 +1,30 @@
 //! Matrix products.
 
-use super::Epilogue;
-use crate::prelude::*;
+use crate::ops::prelude::*;
 
-#[derive(Clone, Copy)]
-pub struct Gemm {
-    pub alpha: f64,
-    pub beta: f64,
-    pub trans_a: bool,
-    pub trans_b: bool,
-}
-
-pub fn gemm(
-    a: Value,
-    b: Value,
-    c: Option<Value>,
-    options: Gemm,
-    epilogue: Epilogue,
-) -> Result<Value> {
+pub fn gemm(call: Gemm<Value>) -> Result<Value> {
+    let Gemm { a, b, c, alpha, beta, trans_a, trans_b, epilogue } = call;
     if a.is_narrow_float() {
-        return epilogue.in_f32(a, b, c, |a, b, c, epilogue| gemm(a, b, c, options, epilogue));
+        return in_f32((a, b, c), epilogue, |a, b, c, epilogue| {
+            gemm(Gemm { a, b, c, alpha, beta, trans_a, trans_b, epilogue })
+        });
     }
-    let Gemm { alpha, beta, trans_a, trans_b } = options;
     let a = if trans_a { a.swap_axes(0, 1)? } else { a };
     let shape = [a.dims::<2>()?[0], b.dims::<2>()?[usize::from(!trans_b)]];
-    c.iter().try_for_each(|c| c.expect_stretches_to(&shape))?;
-    let epilogue = epilogue.after(c.filter(|_| beta != 0.0).map(|c| scaled(c, beta)).transpose()?);
-    if alpha == 1.0 {
-        try_tuned!(mat_mul_by_matrix(&a, &b, trans_b, &epilogue));
+    c.iter().try_for_each(|c| c.expect_broadcasts_to(&shape))?;
+    let c = c.filter(|_| beta != 0.0).map(|c| scaled(c, beta)).transpose()?;
+    let mut epilogue = epilogue.after(c);
+    if alpha == 1.0
+        && let Some(y) = fused::mat_mul_by_matrix(&a, &b, trans_b, &mut epilogue)
+    {
+        return finish(epilogue, y);
     }
     let b = if trans_b { b.swap_axes(0, 1)? } else { b };
-    epilogue.apply(scaled(mat_mul(a, b, Epilogue::NONE)?, alpha)?)
+    finish(epilogue, scaled(product(a, b)?, alpha)?)
+}
+
+pub(crate) fn product(a: Value, b: Value) -> Result<Value> {
+    mat_mul(MatMul { a, b, epilogue: Epilogue::NONE })
 }
 
 /// The factor is a float even where `x` holds integers.
@@ -43,11 +37,15 @@ fn scaled(x: Value, factor: f64) -> Result<Value> {
 }
 
 /// `numpy.matmul`: a vector counts as a row on the left and as a column on the right.
-pub fn mat_mul(a: Value, b: Value, epilogue: Epilogue) -> Result<Value> {
+pub fn mat_mul(MatMul { a, b, mut epilogue }: MatMul<Value>) -> Result<Value> {
     if a.is_narrow_float() {
-        return epilogue.in_f32(a, b, None, |a, b, _, epilogue| mat_mul(a, b, epilogue));
+        return in_f32((a, b, None), epilogue, |a, b, _, epilogue| {
+            mat_mul(MatMul { a, b, epilogue })
+        });
     }
-    try_tuned!(mat_mul_by_matrix(&a, &b, false, &epilogue));
+    if let Some(y) = fused::mat_mul_by_matrix(&a, &b, false, &mut epilogue) {
+        return finish(epilogue, y);
+    }
     let (a_is_vector, b_is_vector) = (a.rank() == 1, b.rank() == 1);
     let a = if a_is_vector { a.along(1, 2)? } else { a };
     let b = if b_is_vector { b.along(0, 2)? } else { b };
@@ -59,5 +57,5 @@ pub fn mat_mul(a: Value, b: Value, epilogue: Epilogue) -> Result<Value> {
     if b_is_vector {
         shape.pop();
     }
-    epilogue.apply(product.reshape(&shape)?)
+    finish(epilogue, product.reshape(&shape)?)
 }

@@ -1,27 +1,10 @@
 //! Losses for classification.
 
-use super::{gather, gather_elements, log_softmax, neg};
 use crate::axes::resized;
-use crate::element::Kind;
-use crate::prelude::*;
-use crate::value::Fold;
+use crate::ops::prelude::*;
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum LossReduction {
-    None,
-    Sum,
-    /// The sum over the total weight of the targets that count.
-    Mean,
-}
-
-/// The classes lie along axis 1 of `x`, and `weight` has a number for each.
-pub fn negative_log_likelihood_loss(
-    x: Value,
-    target: Value,
-    weight: Option<Value>,
-    ignore_index: Option<i64>,
-    reduction: LossReduction,
-) -> Result<Value> {
+pub fn negative_log_likelihood_loss(call: Loss<Value>) -> Result<Value> {
+    let Loss { x, target, weight, ignore_index, reduction } = call;
     x.expect_float()?;
     ensure!(target.kind() == Kind::Int, "expected integers as targets, found {}", target.element());
     let &[batch, classes, ref rest @ ..] = x.shape() else {
@@ -42,15 +25,20 @@ pub fn negative_log_likelihood_loss(
 
     let target = target.cast(Element::I64)?.reshape(&resized(x.shape(), 1, 1))?;
     let ignored = ignore_index
-        .map(|index| target.clone().equal(x.beside(Element::I64, &[], vec![index])?))
+        .map(|index| target.clone().equal(x.new_tensor(Element::I64, &[], vec![index])?))
         .transpose()?;
     // A weight of zero would not do, since an ignored score may be infinite.
     let unless_ignored = |value: Value| {
         ignored.iter().try_fold(value, |value, mask| mask.clone().choose(0.0, value))
     };
     let target = unless_ignored(target)?;
-    let weights = unless_ignored(gather(weight, target.clone(), 0)?.widened()?)?;
-    let losses = unless_ignored(neg(gather_elements(x, target, 1)?.widened()?)?)?.mul(&weights)?;
+    let weights =
+        unless_ignored(gather(Gather { x: weight, indices: target.clone(), axis: 0 })?.widened()?)?;
+    let losses =
+        unless_ignored(neg(
+            gather_elements(GatherElements { x, indices: target, axis: 1 })?.widened()?
+        )?)?
+        .mul(&weights)?;
 
     let total = |value: Value| {
         value.reshape(&[shape.iter().product()])?.fold(Fold::Sum, &[0])?.reshape(&[])
@@ -64,16 +52,9 @@ pub fn negative_log_likelihood_loss(
 }
 
 /// The loss, and the logarithms of the probabilities.
-pub fn softmax_cross_entropy_loss(
-    scores: Value,
-    labels: Value,
-    weights: Option<Value>,
-    ignore_index: Option<i64>,
-    reduction: LossReduction,
-) -> Result<Vec<Value>> {
-    let element = scores.element();
-    let log_prob = log_softmax(scores.widened()?, 1, false)?;
-    let loss =
-        negative_log_likelihood_loss(log_prob.clone(), labels, weights, ignore_index, reduction)?;
+pub fn softmax_cross_entropy_loss(call: Loss<Value>) -> Result<Vec<Value>> {
+    let (element, x) = (call.x.element(), call.x.widened()?);
+    let log_prob = log_softmax(AlongAxis { x, axis: 1, joins_later_axes: false })?;
+    let loss = negative_log_likelihood_loss(Loss { x: log_prob.clone(), ..call })?;
     Ok(vec![loss.cast(element)?, log_prob.cast(element)?])
 }

@@ -1,33 +1,39 @@
-//! The operators. Each is written once, in the primitives of [`Value`](crate::Value), for every
-//! rank, type and device. A hot one first offers its operands to `tuned`.
+//! The operators: ONNX's checks and meaning, and a definition in the primitives that holds for
+//! every rank, type and device. A hot one first offers its operands to
+//! [`fused`](crate::primitives::fused).
 
 mod activation;
 mod arrange;
 mod attention;
+mod attributes;
 mod cast;
 mod channel_norm;
+mod context;
 mod contrib_attention;
 mod contrib_dense;
 mod contrib_quantized;
 mod control;
 mod convolution;
+mod dot_product;
 mod einsum;
 mod elementwise;
 mod epilogue;
 mod formula;
-mod gather_scatter;
+mod gather;
 mod generate;
 mod linear;
 mod loss;
 mod normalization;
 mod pad;
 mod pool;
+mod prelude;
 mod quantize;
 mod random;
 mod recurrent;
 mod reduce;
 mod resize;
 mod sampling;
+mod scatter;
 mod search;
 mod sequence;
 mod shape;
@@ -41,19 +47,22 @@ mod window;
 
 pub use activation::*;
 pub use arrange::*;
-pub use attention::*;
+pub(crate) use attention::*;
+pub use attributes::*;
 pub use cast::*;
 pub use channel_norm::*;
+pub use context::*;
 pub use contrib_attention::*;
 pub use contrib_dense::*;
 pub use contrib_quantized::*;
 pub use control::*;
 pub use convolution::*;
+pub use dot_product::*;
 pub use einsum::*;
 pub use elementwise::*;
-pub use epilogue::*;
+pub(crate) use epilogue::*;
 pub use formula::*;
-pub use gather_scatter::*;
+pub use gather::*;
 pub use generate::*;
 pub use linear::*;
 pub use loss::*;
@@ -66,6 +75,7 @@ pub use recurrent::*;
 pub use reduce::*;
 pub use resize::*;
 pub use sampling::*;
+pub use scatter::*;
 pub use search::*;
 pub use sequence::*;
 pub use shape::*;

@@ -1,14 +1,10 @@
 //! Softmax and the norms.
 
-use super::{exp, flatten, log, reciprocal, sqrt};
-use crate::prelude::*;
-use crate::value::Fold;
+use crate::ops::prelude::*;
 
 /// Runs `function` along `axis` or, with `joins_later_axes`, along that and all later axes as one.
 pub(crate) fn along_axis(
-    x: Value,
-    axis: i64,
-    joins_later_axes: bool,
+    AlongAxis { x, axis, joins_later_axes }: AlongAxis<Value>,
     function: fn(Value, usize) -> Result<Value>,
 ) -> Result<Value> {
     x.expect_float()?;
@@ -17,7 +13,7 @@ pub(crate) fn along_axis(
         return function(x.widened()?, own_axis)?.cast(element);
     }
     let shape = x.shape().to_vec();
-    function(flatten(x, axis)?.widened()?, 1)?.reshape(&shape)?.cast(element)
+    function(flatten(Flatten { x, axis })?.widened()?, 1)?.reshape(&shape)?.cast(element)
 }
 
 /// Less its maximum, so that `exp` cannot overflow.
@@ -26,18 +22,23 @@ fn shifted(x: Value, axis: usize) -> Result<Value> {
     x.sub(max)
 }
 
-pub fn softmax(x: Value, axis: i64, joins_later_axes: bool) -> Result<Value> {
-    #[cfg_attr(not(feature = "flex"), allow(unused_mut))]
-    along_axis(x, axis, joins_later_axes, |mut x, axis| {
-        try_tuned!(softmax(&mut x, axis));
+pub(crate) fn softmax_of_rows(x: Value) -> Result<Value> {
+    softmax(AlongAxis { x, axis: -1, joins_later_axes: false })
+}
+
+pub fn softmax(call: AlongAxis<Value>) -> Result<Value> {
+    along_axis(call, |mut x, axis| {
+        if let Some(y) = fused::softmax(&mut x, axis) {
+            return Ok(y);
+        }
         let powers = exp(shifted(x, axis)?)?;
         let total = powers.clone().fold(Fold::Sum, &[axis])?;
         powers.div(total)
     })
 }
 
-pub fn log_softmax(x: Value, axis: i64, joins_later_axes: bool) -> Result<Value> {
-    along_axis(x, axis, joins_later_axes, |x, axis| {
+pub fn log_softmax(call: AlongAxis<Value>) -> Result<Value> {
+    along_axis(call, |x, axis| {
         let x = shifted(x, axis)?;
         let total = exp(x.clone())?.fold(Fold::Sum, &[axis])?;
         x.sub(log(total)?)
@@ -59,34 +60,26 @@ pub(crate) fn standardized(x: Value, axes: &[usize], epsilon: f64) -> Result<[Va
     Ok([centred.mul(&inverse_deviation)?, mean, inverse_deviation])
 }
 
-pub fn layer_norm(
-    x: Value,
-    scale: Value,
-    bias: Option<Value>,
-    axis: i64,
-    epsilon: f64,
-) -> Result<Value> {
+pub fn layer_norm(LayerNorm { x, scale, bias, axis, epsilon }: LayerNorm<Value>) -> Result<Value> {
     let (element, stash) = (x.element(), x.element().widened());
     if element != stash {
-        let bias = bias.map(Value::widened).transpose()?;
-        return layer_norm(x.widened()?, scale.widened()?, bias, axis, epsilon)?.cast(element);
+        let (x, scale, bias) =
+            (x.widened()?, scale.widened()?, bias.map(Value::widened).transpose()?);
+        return layer_norm(LayerNorm { x, scale, bias, axis, epsilon })?.cast(element);
     }
-    try_tuned!(layer_norm(&x, &scale, bias.as_ref(), x.axis(axis)?, epsilon));
-    Ok(layer_norm_with_statistics(x, scale, bias, axis, epsilon, stash)?.swap_remove(0))
+    if let Some(y) = fused::layer_norm(&x, &scale, bias.as_ref(), x.axis(axis)?, epsilon) {
+        return Ok(y);
+    }
+    let norm = LayerNorm { x, scale, bias, axis, epsilon };
+    Ok(layer_norm_with_statistics(LayerNormWithStatistics { norm, stash })?.swap_remove(0))
 }
 
 /// The result, the mean and the reciprocal of the standard deviation. The last two have the type
 /// `stash`.
-pub fn layer_norm_with_statistics(
-    x: Value,
-    scale: Value,
-    bias: Option<Value>,
-    axis: i64,
-    epsilon: f64,
-    stash: Element,
-) -> Result<Vec<Value>> {
+pub fn layer_norm_with_statistics(call: LayerNormWithStatistics<Value>) -> Result<Vec<Value>> {
+    let (LayerNorm { x, scale, bias, axis, epsilon }, stash) = (call.norm, call.stash);
     for operand in bias.iter().chain([&scale]) {
-        operand.expect_stretches_to(x.shape())?;
+        operand.expect_broadcasts_to(x.shape())?;
     }
     let (element, axes) = (x.element(), Vec::from_iter(x.axis(axis)?..x.rank()));
     let [y, mean, inverse_deviation] = standardized(x, &axes, epsilon)?;
@@ -96,25 +89,24 @@ pub fn layer_norm_with_statistics(
 }
 
 /// The result has the type of `scale`.
-pub fn rms_norm(x: Value, scale: Value, axis: i64, epsilon: f64) -> Result<Value> {
+pub fn rms_norm(RmsNorm { x, scale, axis, epsilon }: RmsNorm<Value>) -> Result<Value> {
     let (element, stash) = (scale.element(), scale.element().widened());
     if element != stash {
-        return rms_norm(x.widened()?, scale.widened()?, axis, epsilon)?.cast(element);
+        let (x, scale) = (x.widened()?, scale.widened()?);
+        return rms_norm(RmsNorm { x, scale, axis, epsilon })?.cast(element);
     }
-    try_tuned!(rms_norm(&x, &scale, x.axis(axis)?, epsilon));
-    Ok(rms_norm_with_statistics(x, scale, axis, epsilon, stash)?.swap_remove(0))
+    if let Some(y) = fused::rms_norm(&x, &scale, x.axis(axis)?, epsilon) {
+        return Ok(y);
+    }
+    let norm = RmsNorm { x, scale, axis, epsilon };
+    Ok(rms_norm_with_statistics(RmsNormWithStatistics { norm, stash })?.swap_remove(0))
 }
 
 /// The result, and the reciprocal of the root mean square in the type `stash`.
-pub fn rms_norm_with_statistics(
-    x: Value,
-    scale: Value,
-    axis: i64,
-    epsilon: f64,
-    stash: Element,
-) -> Result<Vec<Value>> {
+pub fn rms_norm_with_statistics(call: RmsNormWithStatistics<Value>) -> Result<Vec<Value>> {
+    let (RmsNorm { x, scale, axis, epsilon }, stash) = (call.norm, call.stash);
     x.expect_float()?;
-    scale.expect_stretches_to(x.shape())?;
+    scale.expect_broadcasts_to(x.shape())?;
     let (element, axes, x) =
         (scale.element(), Vec::from_iter(x.axis(axis)?..x.rank()), x.widened()?);
     let inverse = inverse_rms(&x, &axes, epsilon)?;

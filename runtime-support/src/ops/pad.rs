@@ -1,24 +1,10 @@
 //! Padding.
 
 use crate::axes::{axes_of, checked_count, resized};
-use crate::prelude::*;
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum PadMode {
-    Constant,
-    Reflect,
-    Edge,
-    Wrap,
-}
+use crate::ops::prelude::*;
 
 /// `pads` holds all beginnings, then all ends. A negative one crops, and does so first.
-pub fn pad(
-    mut x: Value,
-    pads: Value,
-    value: Option<Value>,
-    axes: Option<Value>,
-    mode: PadMode,
-) -> Result<Value> {
+pub fn pad(Pad { mut x, pads, value, axes, mode }: Pad<Value>) -> Result<Value> {
     let axes =
         axes.map_or_else(|| Ok((0..x.rank()).collect()), |axes| axes_of(&axes.ints()?, x.rank()))?;
     let pads = pads.ints()?;
@@ -27,7 +13,7 @@ pub fn pad(
         // As an attribute, before opset 11, it was `f32` whatever x was.
         Some(value) => value.reshape(&[])?.cast(x.element())?,
         None if x.element() == Element::String => {
-            x.beside(Element::String, &[], vec![String::new()])?
+            x.new_tensor(Element::String, &[], vec![String::new()])?
         }
         None => x.scalar(0.0)?,
     };
@@ -44,7 +30,7 @@ pub fn pad(
         x = x.narrow(axis, start, kept)?;
         x = match mode {
             _ if kept == total => x,
-            PadMode::Constant => pad_axis_with(x, axis, before, total - before - kept, &value)?,
+            PadMode::Constant => x.pad_axis(axis, before, total - before - kept, &value)?,
             _ if kept == 0 => bail!("an empty axis can only be padded with a constant"),
             _ => x.take(
                 axis,
@@ -66,20 +52,4 @@ fn source(index: i64, size: usize, mode: PadMode) -> usize {
         _ => index.clamp(0, last),
     };
     source as usize
-}
-
-/// Puts a scalar `before` times ahead of an axis and `after` times behind it.
-pub(crate) fn pad_axis_with(
-    x: Value,
-    axis: usize,
-    before: usize,
-    after: usize,
-    filler: &Value,
-) -> Result<Value> {
-    if before == 0 && after == 0 {
-        return Ok(x);
-    }
-    let [head, tail] =
-        [before, after].map(|len| filler.clone().expand(&resized(x.shape(), axis, len)));
-    Value::concat(vec![head?, x, tail?], axis)
 }

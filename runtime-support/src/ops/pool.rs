@@ -1,45 +1,43 @@
 //! Pools. Burn's know neither uneven padding nor three axes, so these combine slices, one axis
 //! after another.
 
-use super::{
-    Reduction, Slide, Window, abs, image_shape, pad_axis_with, pow, reduce_axes, slid_shape, sqrt,
-};
-use crate::axes::{checked_count, strides_of};
-use crate::prelude::*;
-use crate::value::Fold;
+use crate::axes::{checked_count, image_shape, strides_of};
+use crate::ops::prelude::*;
 
 /// Combines the elements of each window. `filler` stands for those beyond the input.
 pub(crate) fn pooled(
     mut x: Value,
-    slides: &[Slide],
+    Geometry { slides, shape }: &Geometry,
     filler: &Value,
     combine: fn(Value, Value) -> Result<Value>,
 ) -> Result<Value> {
-    let shape = slid_shape(x.shape()[0], x.shape()[1], slides)?;
     if shape.contains(&0) {
-        return x.empty(&shape);
+        return x.empty(shape);
     }
     for (axis, slide) in (2..).zip(slides) {
         let after = ((slide.output - 1) * slide.stride + slide.reach())
             .saturating_sub(slide.pad_begin + slide.input);
-        let padded = pad_axis_with(x, axis, slide.pad_begin, after, filler)?;
-        let tap = |tap| padded.clone().slice_axis(axis, slide.tap(tap));
+        let padded = x.pad_axis(axis, slide.pad_begin, after, filler)?;
+        let tap = |tap| padded.clone().slice_axis(axis, Stride::of_tap(slide, tap));
         x = (1..slide.kernel).try_fold(tap(0)?, |so_far, next| combine(so_far, tap(next)?))?;
     }
     Ok(x)
 }
 
-pub fn max_pool(x: Value, window: Window) -> Result<Value> {
-    let slides = window.over(x.shape())?;
-    try_tuned!(max_pool(&x, &slides));
+pub fn max_pool(MaxPool { x, window }: MaxPool<Value>) -> Result<Value> {
+    let geometry = pool_geometry(&x, &window)?;
+    if let Some(y) = fused::max_pool(&x, &geometry) {
+        return Ok(y);
+    }
     let lowest = x.identity_of(Fold::Max)?;
-    pooled(x, &slides, &lowest, Value::max)
+    pooled(x, &geometry, &lowest, Value::max)
 }
 
 /// An index counts through the whole input. `column_major` reverses the order of the spatial axes
 /// in it.
-pub fn max_pool_with_indices(x: Value, window: Window, column_major: bool) -> Result<Vec<Value>> {
-    let (y, slides) = (max_pool(x.clone(), window)?, window.over(x.shape())?);
+pub fn max_pool_with_indices(call: MaxPoolWithIndices<Value>) -> Result<Vec<Value>> {
+    let MaxPoolWithIndices { x, window, column_major } = call;
+    let (slides, y) = (window.over(x.shape())?, max_pool(MaxPool { x: x.clone(), window })?);
     let (sizes, positions) = (&x.shape()[2..], &y.shape()[2..]);
     let [planes, plane, per_plane] =
         [&x.shape()[..2], sizes, positions].map(|sizes| sizes.iter().product::<usize>());
@@ -49,12 +47,9 @@ pub fn max_pool_with_indices(x: Value, window: Window, column_major: bool) -> Re
             slides.iter().enumerate().fold(vec![0], |outer: Vec<usize>, (axis, slide)| {
                 let (position, stride) =
                     (output / position_strides[axis] % slide.output, strides[axis]);
-                outer
-                    .iter()
-                    .flat_map(|base| {
-                        slide.covered(position).map(move |index| base + index * stride)
-                    })
-                    .collect()
+                let along =
+                    |&base: &usize| slide.covered(position).map(move |at| base + at * stride);
+                outer.iter().flat_map(along).collect()
             });
         candidates
             .into_iter()
@@ -71,47 +66,48 @@ pub fn max_pool_with_indices(x: Value, window: Window, column_major: bool) -> Re
         let elements = rows.part(0, planes.clone())?.floats()?;
         let index = |at: usize| {
             let offset = winner(&elements[at / per_plane * plane..], at % per_plane)?;
-            Some(
-                (planes.start + at / per_plane) * plane
-                    + if column_major { reversed(offset) } else { offset },
-            )
+            let offset = if column_major { reversed(offset) } else { offset };
+            Some((planes.start + at / per_plane) * plane + offset)
         };
         let indices =
             (0..planes.len() * per_plane).map(|at| index(at).map_or(-1, |index| index as i64));
-        x.beside(Element::I64, &[planes.len(), per_plane], Vec::from_iter(indices))
+        x.new_tensor(Element::I64, &[planes.len(), per_plane], Vec::from_iter(indices))
     })?;
     Ok(vec![y.clone(), indices.reshape(y.shape())?])
 }
 
-pub fn average_pool(x: Value, window: Window, count_include_pad: bool) -> Result<Value> {
-    let (slides, element) = (window.over(x.shape())?, x.element());
-    try_tuned!(average_pool(&x, &slides, count_include_pad));
+pub fn average_pool(call: AveragePool<Value>) -> Result<Value> {
+    let AveragePool { x, window, count_include_pad } = call;
+    let (geometry, element) = (pool_geometry(&x, &window)?, x.element());
+    if let Some(y) = fused::average_pool(&x, &geometry, count_include_pad) {
+        return Ok(y);
+    }
     let x = x.widened()?;
-    let mut y = pooled(x.clone(), &slides, &x.scalar(0.0)?, Value::add)?;
-    for (axis, &slide) in (2..).zip(&slides) {
+    let mut y = pooled(x.clone(), &geometry, &x.scalar(0.0)?, Value::add)?;
+    for (axis, &slide) in (2..).zip(&geometry.slides) {
         let with_pads =
             Slide { input: slide.pad_begin + slide.input + slide.pad_end, pad_begin: 0, ..slide };
         let counted = if count_include_pad { with_pads } else { slide };
         let counts: Vec<_> = (0..slide.output)
             .map(|position| counted.covered(position).count().max(1) as f64)
             .collect();
-        y = y.div(x.beside(x.element(), &[slide.output], counts)?.along(axis, x.rank())?)?;
+        y = y.div(x.new_tensor(x.element(), &[slide.output], counts)?.along(axis, x.rank())?)?;
     }
     y.cast(element)
 }
 
-pub fn global_pool(x: Value, reduction: Reduction) -> Result<Value> {
+pub fn global_pool(GlobalPool { x, reduction }: GlobalPool<Value>) -> Result<Value> {
     let spatial: Vec<_> = (2..x.rank()).collect();
     reduce_axes(x, reduction, &spatial)
 }
 
-pub fn lp_pool(x: Value, window: Window, p: f64) -> Result<Value> {
-    let slides = window.over(x.shape())?;
-    p_norm(x, p, |powers| pooled(powers.clone(), &slides, &powers.scalar(0.0)?, Value::add))
+pub fn lp_pool(LpPool { x, window, p }: LpPool<Value>) -> Result<Value> {
+    let geometry = pool_geometry(&x, &window)?;
+    p_norm(x, p, |powers| pooled(powers.clone(), &geometry, &powers.scalar(0.0)?, Value::add))
 }
 
-pub fn global_lp_pool(x: Value, p: f64) -> Result<Value> {
-    p_norm(x, p, |powers| global_pool(powers, Reduction::Sum))
+pub fn global_lp_pool(GlobalLpPool { x, p }: GlobalLpPool<Value>) -> Result<Value> {
+    p_norm(x, p, |powers| global_pool(GlobalPool { x: powers, reduction: Reduction::Sum }))
 }
 
 fn p_norm(x: Value, p: f64, sum: impl FnOnce(Value) -> Result<Value>) -> Result<Value> {
@@ -119,19 +115,15 @@ fn p_norm(x: Value, p: f64, sum: impl FnOnce(Value) -> Result<Value>) -> Result<
     let raised = |x: Value, exponent: f64| match exponent {
         1.0 => Ok(x),
         0.5 => sqrt(x),
-        _ => pow(x.clone(), x.scalar(exponent)?),
+        _ => pow(Pair { a: x.clone(), b: x.scalar(exponent)? }),
     };
     let element = x.element();
     raised(sum(raised(abs(x.widened()?)?, p)?)?, p.recip())?.cast(element)
 }
 
 /// An index counts through the whole result. Of equal indices, the last wins.
-pub fn max_unpool(
-    x: Value,
-    indices: Value,
-    output_shape: Option<Value>,
-    window: Window,
-) -> Result<Value> {
+pub fn max_unpool(call: MaxUnpool<Value>) -> Result<Value> {
+    let MaxUnpool { x, indices, output_shape, window } = call;
     ensure!(
         indices.shape() == x.shape(),
         "expected indices of shape {:?}, found {:?}",
@@ -141,7 +133,7 @@ pub fn max_unpool(
     let shape = match output_shape {
         Some(shape) => shape.sizes()?,
         None => {
-            let slides = window.under(x.shape(), &[], &[])?;
+            let slides = transposed_slides(&window, &window.kernel, x.shape(), &[], &[])?;
             image_shape(x.shape()[0], x.shape()[1], slides.iter().map(|slide| slide.input))?
         }
     };
@@ -157,5 +149,5 @@ pub fn max_unpool(
         *place.ok_or_else(|| error!("index {index} is out of range for the shape {shape:?}"))? =
             source;
     }
-    pad_axis_with(x.reshape(&[count])?, 0, 0, 1, &zero)?.take(0, &sources)?.reshape(&shape)
+    x.reshape(&[count])?.pad_axis(0, 0, 1, &zero)?.take(0, &sources)?.reshape(&shape)
 }

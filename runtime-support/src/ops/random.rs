@@ -5,24 +5,20 @@
 //! starts it again.
 
 use core::f64::consts::TAU;
-use core::sync::atomic::{AtomicUsize, Ordering};
+use core::sync::atomic::Ordering;
 
-use burn::tensor::{Device, Distribution, Shape};
+use burn::tensor::{Device, Distribution};
 
 use crate::axes::checked_count;
-use crate::prelude::*;
-use crate::value::Host;
-use crate::value::backend::*;
-
-#[derive(Clone, Copy)]
-pub enum RandomLaw {
-    Normal { mean: f64, scale: f64 },
-    Uniform { low: f64, high: f64 },
-}
+use crate::ops::prelude::*;
 
 const UNIT: RandomLaw = RandomLaw::Uniform { low: 0.0, high: 1.0 };
 
-pub fn random(
+pub fn random(call: Random<Value>, context: &dyn Context) -> Result<Value> {
+    draw(&call.shape, call.element, call.law, call.seed, context.device())
+}
+
+fn draw(
     shape: &[usize],
     element: Element,
     law: RandomLaw,
@@ -40,54 +36,33 @@ pub fn random(
         _ if count == 0 => Value::from_host(working, shape, device, Host::empty(working))?,
         Some(seed) => {
             let mut stream = Stream::next_of(&seed)?;
-            Value::from_host(
-                working,
-                shape,
-                device,
-                Vec::from_iter((0..count).map(|_| stream.standard(law, working))),
-            )?
+            let floats = Vec::from_iter((0..count).map(|_| stream.standard(law, working)));
+            Value::from_host(working, shape, device, floats)?
         }
-        None => {
-            let held = working.narrowed_on(device);
-            let dtype = held.dtype()?.into();
-            let flat =
-                Dispatch::float_random(Shape::new([count]), standard, device.as_dispatch(), dtype);
-            Value::from_tensor(held, &[count], device, flat).reshape(shape)?.cast(working)?
-        }
+        None => Value::random(working, shape, device, standard)?,
     };
     if (scale, offset) == (1.0, 0.0) { drawn } else { drawn.mul(scale)?.add(offset)? }.cast(element)
 }
 
-pub fn random_like(
-    x: Value,
-    element: Option<Element>,
-    law: RandomLaw,
-    seed: Option<Value>,
-) -> Result<Value> {
-    random(x.shape(), element.unwrap_or(x.element()), law, seed, x.device())
+pub fn random_like(RandomLike { x, element, law, seed }: RandomLike<Value>) -> Result<Value> {
+    draw(x.shape(), element.unwrap_or(x.element()), law, seed, x.device())
 }
 
-pub fn random_bernoulli(
-    probabilities: Value,
-    element: Option<Element>,
-    seed: Option<Value>,
-) -> Result<Value> {
+pub fn bernoulli(Bernoulli { probabilities, element, seed }: Bernoulli<Value>) -> Result<Value> {
     let (element, probabilities) =
         (element.unwrap_or(probabilities.element()), probabilities.widened()?);
-    random_like(probabilities.clone(), None, UNIT, seed)?.less(probabilities)?.cast(element)
+    draw(probabilities.shape(), probabilities.element(), UNIT, seed, probabilities.device())?
+        .less(probabilities)?
+        .cast(element)
 }
 
 /// Each row of `logits` holds the logarithms of its classes' weights.
-pub fn random_multinomial(
-    logits: Value,
-    samples: usize,
-    element: Element,
-    seed: Option<Value>,
-) -> Result<Value> {
+pub fn multinomial(call: Multinomial<Value>) -> Result<Value> {
+    let Multinomial { logits, samples, element, seed } = call;
     logits.expect_float()?;
     let [batch, classes] = logits.dims()?;
     ensure!(classes > 0, "there are no classes to draw from");
-    let draws = random(&[batch, samples], Element::F32, UNIT, seed, logits.device())?.floats()?;
+    let draws = draw(&[batch, samples], Element::F32, UNIT, seed, logits.device())?.floats()?;
     let mut picks = Vec::with_capacity(draws.len());
     for (row, draws) in logits.floats()?.chunks(classes).zip(draws.chunks(samples.max(1))) {
         let (max, mut total) = (row.iter().copied().fold(f64::NEG_INFINITY, f64::max), 0.0);
@@ -105,20 +80,14 @@ pub fn random_multinomial(
         };
         picks.extend(draws.iter().map(class));
     }
-    logits.beside(element, &[batch, samples], picks)
+    logits.new_tensor(element, &[batch, samples], picks)
 }
 
 /// The result, and the mask of what was kept. That has the type `mask`, or else the type of `x`.
-pub fn random_dropout(
-    x: Value,
-    ratio: Option<Value>,
-    training: Value,
-    mask: Option<Element>,
-    seed: Option<Value>,
-) -> Result<Vec<Value>> {
+pub fn dropout(Dropout { x, ratio, training, mask, seed }: Dropout<Value>) -> Result<Vec<Value>> {
     let ratio = ratio.map_or(Ok(0.5), |ratio| ratio.float())?;
     if training.int()? == 0 || ratio == 0.0 {
-        return idle_dropout(x, mask);
+        return idle_dropout(IdleDropout { x, mask });
     }
     ensure!(
         (0.0..1.0).contains(&ratio),
@@ -126,14 +95,14 @@ pub fn random_dropout(
     );
     x.expect_float()?;
     let (element, x) = (x.element(), x.widened()?);
-    let kept = random_like(x.clone(), Some(Element::F32), UNIT, seed)?.less(ratio)?.not()?;
+    let kept = draw(x.shape(), Element::F32, UNIT, seed, x.device())?.less(ratio)?.not()?;
     let factors = kept.clone().cast(x.element())?.div(1.0 - ratio)?;
     Ok(vec![x.mul(factors)?.cast(element)?, kept.cast(mask.unwrap_or(element))?])
 }
 
 /// A Dropout that does not train.
-pub fn idle_dropout(x: Value, mask: Option<Element>) -> Result<Vec<Value>> {
-    let mask = x.beside(mask.unwrap_or(x.element()), &[], vec![1i64])?.expand(x.shape())?;
+pub fn idle_dropout(IdleDropout { x, mask }: IdleDropout<Value>) -> Result<Vec<Value>> {
+    let mask = x.new_tensor(mask.unwrap_or(x.element()), &[], vec![1i64])?.expand(x.shape())?;
     Ok(vec![x, mask])
 }
 
@@ -144,7 +113,7 @@ impl Stream {
     /// The numbers for one run of a node. Runs are counted on its seed, which lives as long as the
     /// model's constants.
     fn next_of(seed: &Value) -> Result<Self> {
-        let run = seed.derived((), || Ok(AtomicUsize::new(0)))?.fetch_add(1, Ordering::Relaxed);
+        let run = seed.derived().draws.fetch_add(1, Ordering::Relaxed);
         Ok(Self(Self(Self(seed.int()? as u64).word() ^ run as u64).word()))
     }
 

@@ -1,38 +1,14 @@
 //! Recurrent layers. They share the walk over time, and differ in their cell.
 
-use super::{Activation, Epilogue, Gemm, activate, gemm, split_into};
-use crate::prelude::*;
+use crate::ops::prelude::*;
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Direction {
-    Forward,
-    Reverse,
-    Bidirectional,
+pub fn rnn(layer: Recurrent<Value>) -> Result<Vec<Value>> {
+    run(&layer, 1, [], None, |cell, x, [h]| Ok([cell.activate(0, cell.recur(&h, 0, 1)?.add(x)?)?]))
 }
 
-/// The inputs and attributes that RNN, GRU and LSTM share.
-pub struct Recurrent<'a> {
-    pub x: Value,
-    pub w: Value,
-    pub r: Value,
-    pub bias: Option<Value>,
-    pub lengths: Option<Value>,
-    pub initial_h: Option<Value>,
-    pub direction: Direction,
-    pub hidden_size: Option<usize>,
-    /// Those of the first direction, then those of the second.
-    pub activations: &'a [Activation],
-    pub clip: Option<f64>,
-    pub batch_first: bool,
-}
-
-pub fn rnn(layer: Recurrent) -> Result<Vec<Value>> {
-    layer.run(1, [], None, |cell, x, [h]| Ok([cell.activate(0, cell.recur(&h, 0, 1)?.add(x)?)?]))
-}
-
-pub fn gru(layer: Recurrent, linear_before_reset: bool) -> Result<Vec<Value>> {
-    let usual = layer.only_uses(&[Activation::Sigmoid, Activation::Tanh]);
-    layer.run(3, [], usual.then_some(UsualCell::Gru { linear_before_reset }), |cell, x, [h]| {
+pub fn gru(Gru { layer, linear_before_reset }: Gru<Value>) -> Result<Vec<Value>> {
+    let usual = only_uses(&layer, &[Activation::Sigmoid, Activation::Tanh]);
+    run(&layer, 3, [], usual.then_some(UsualCell::Gru { linear_before_reset }), |cell, x, [h]| {
         let [x_update, x_reset, x_candidate] = cell.gates(x)?;
         let [h_update, h_reset] = cell.gates(cell.recur(&h, 0, 2)?)?;
         let (update, reset) =
@@ -47,15 +23,10 @@ pub fn gru(layer: Recurrent, linear_before_reset: bool) -> Result<Vec<Value>> {
     })
 }
 
-pub fn lstm(
-    layer: Recurrent,
-    initial_c: Option<Value>,
-    peepholes: Option<Value>,
-    input_forget: bool,
-) -> Result<Vec<Value>> {
-    let usual = layer.only_uses(&[Activation::Sigmoid, Activation::Tanh, Activation::Tanh]);
+pub fn lstm(Lstm { layer, initial_c, peepholes, input_forget }: Lstm<Value>) -> Result<Vec<Value>> {
+    let usual = only_uses(&layer, &[Activation::Sigmoid, Activation::Tanh, Activation::Tanh]);
     let usual = (usual && peepholes.is_none() && !input_forget).then_some(UsualCell::Lstm);
-    layer.run(4, [initial_c], usual, |cell, x, [h, c]| {
+    run(&layer, 4, [initial_c], usual, |cell, x, [h, c]| {
         let peep = |gate: Value, index: usize, c: &Value| match &peepholes {
             Some(peepholes) => gate.add(c.clone().mul(cell.part(peepholes, 3, index, 1)?)?),
             None => Ok(gate),
@@ -71,34 +42,14 @@ pub fn lstm(
         // As in ONNX Runtime, `clip` bounds the gates but not the cell state.
         let h = cell
             .activate(0, peep(output, 1, &c)?)?
-            .mul(activate(c.clone(), cell.activations[2])?)?;
+            .mul(activated(c.clone(), cell.activations[2])?)?;
         Ok([h, c])
     })
 }
 
-/// A cell without any of the rare options, for which there is a kernel.
-#[derive(Clone, Copy)]
-#[cfg_attr(not(feature = "flex"), allow(dead_code))]
-pub(crate) enum UsualCell {
-    Lstm,
-    Gru { linear_before_reset: bool },
-}
-
-/// What one direction of a layer starts from.
-#[cfg_attr(not(feature = "flex"), allow(dead_code))]
-pub(crate) struct Walk {
-    /// What the input adds to the gates, with a row for each step of each sequence.
-    pub projected: Value,
-    /// The direction's part of R, and of the bias that goes with it.
-    pub weights: Value,
-    pub bias: Option<Value>,
-    pub states: Vec<Value>,
-    pub reverse: bool,
-}
-
 /// One direction of a layer.
 struct Cell<'a> {
-    layer: &'a Recurrent<'a>,
+    layer: &'a Recurrent<Value>,
     direction: usize,
     gate_count: usize,
     hidden: usize,
@@ -109,18 +60,15 @@ impl Cell<'_> {
     /// This direction's rows for `count` gates from `first` on, out of a tensor with rows for
     /// `total` gates.
     fn part(&self, weights: &Value, total: usize, first: usize, count: usize) -> Result<Value> {
-        let expected = [self.layer.directions(), total * self.hidden];
+        let expected = [directions_of(self.layer), total * self.hidden];
         ensure!(
             weights.shape().starts_with(&expected),
             "expected weights for {expected:?}, found {:?}",
             weights.shape()
         );
-        weights.kept((self.direction, total, first, count), || {
-            let part = weights.clone().narrow(0, self.direction, 1)?.narrow(
-                1,
-                first * self.hidden,
-                count * self.hidden,
-            )?;
+        weights.cached(Variant::Gates { direction: self.direction, total, first, count }, || {
+            let own = weights.clone().narrow(0, self.direction, 1)?;
+            let part = own.narrow(1, first * self.hidden, count * self.hidden)?;
             part.clone().reshape(&part.shape()[1..])?.widened()
         })
     }
@@ -135,12 +83,9 @@ impl Cell<'_> {
         first: usize,
         count: usize,
     ) -> Result<Value> {
-        let (bias, weights) = (
-            self.bias(bias_half, first, count)?,
-            self.part(weights, self.gate_count, first, count)?,
-        );
-        let options = Gemm { alpha: 1.0, beta: 1.0, trans_a: false, trans_b: true };
-        gemm(x.clone(), weights, bias, options, Epilogue::NONE)
+        let (a, c) = (x.clone(), self.bias(bias_half, first, count)?);
+        let (b, epilogue) = (self.part(weights, self.gate_count, first, count)?, Epilogue::NONE);
+        gemm(Gemm { a, b, c, alpha: 1.0, beta: 1.0, trans_a: false, trans_b: true, epilogue })
     }
 
     fn bias(&self, half: usize, first: usize, count: usize) -> Result<Option<Value>> {
@@ -171,7 +116,7 @@ impl Cell<'_> {
     }
 
     fn gates<const N: usize>(&self, joined: Value) -> Result<[Value; N]> {
-        crate::model::unpack(split_into(joined, 1, &[self.hidden; N])?)
+        unpack(split_into(joined, 1, &[self.hidden; N])?)
     }
 
     fn activate(&self, index: usize, gate: Value) -> Result<Value> {
@@ -179,102 +124,89 @@ impl Cell<'_> {
             .layer
             .clip
             .map_or(Activation::None, |bound| Activation::Clip { min: -bound, max: bound });
-        activate(activate(gate, clip)?, self.activations[index])
+        activated(activated(gate, clip)?, self.activations[index])
     }
 }
 
-impl Recurrent<'_> {
-    fn directions(&self) -> usize {
-        if self.direction == Direction::Bidirectional { 2 } else { 1 }
-    }
+fn directions_of(layer: &Recurrent<Value>) -> usize {
+    if layer.direction == Direction::Bidirectional { 2 } else { 1 }
+}
 
-    fn only_uses(&self, activations: &[Activation]) -> bool {
-        self.clip.is_none()
-            && self.activations.chunks(activations.len()).all(|own| own == activations)
-    }
+fn only_uses(layer: &Recurrent<Value>, activations: &[Activation]) -> bool {
+    layer.clip.is_none()
+        && layer.activations.chunks(activations.len()).all(|own| own == activations)
+}
 
-    /// Between the node's layout and the one with the batch second.
-    fn swap_batch(&self, x: Value) -> Result<Value> {
-        if self.batch_first { x.swap_axes(0, 1) } else { Ok(x) }
-    }
+/// Between the node's layout and the one with the batch second.
+fn swap_batch(layer: &Recurrent<Value>, x: Value) -> Result<Value> {
+    if layer.batch_first { x.swap_axes(0, 1) } else { Ok(x) }
+}
 
-    /// Returns Y and the last states. `step` gets the projected input and the `N` states, of which
-    /// H is the first.
-    fn run<const MORE: usize, const N: usize>(
-        &self,
-        gate_count: usize,
-        more_states: [Option<Value>; MORE],
-        usual: Option<UsualCell>,
-        step: impl Fn(&Cell, Value, [Value; N]) -> Result<[Value; N]>,
-    ) -> Result<Vec<Value>> {
-        let (x, directions) = (self.swap_batch(self.x.clone().widened()?)?, self.directions());
-        let ([steps, batch, features], [.., hidden]) = (x.dims()?, self.r.dims::<3>()?);
+/// Returns Y and the last states. `step` gets the projected input and the `N` states, of which
+/// H is the first.
+fn run<const MORE: usize, const N: usize>(
+    layer: &Recurrent<Value>,
+    gate_count: usize,
+    more_states: [Option<Value>; MORE],
+    usual: Option<UsualCell>,
+    step: impl Fn(&Cell, Value, [Value; N]) -> Result<[Value; N]>,
+) -> Result<Vec<Value>> {
+    let (x, directions) = (swap_batch(layer, layer.x.clone().widened()?)?, directions_of(layer));
+    let ([steps, batch, features], [.., hidden]) = (x.dims()?, layer.r.dims::<3>()?);
+    ensure!(
+        layer.hidden_size.is_none_or(|size| size == hidden),
+        "R has the shape {:?}, against hidden_size",
+        layer.r.shape()
+    );
+    let state_shape = [directions, batch, hidden];
+    let initial = |state: &Option<Value>| {
+        let state = state.clone().map_or_else(
+            || x.full(&state_shape, 0.0),
+            |state| swap_batch(layer, state.widened()?),
+        )?;
         ensure!(
-            self.hidden_size.is_none_or(|size| size == hidden),
-            "R has the shape {:?}, against hidden_size",
-            self.r.shape()
+            state.shape() == state_shape,
+            "expected a state for {state_shape:?}, found {:?}",
+            state.shape()
         );
-        let state_shape = [directions, batch, hidden];
-        let initial = |state: &Option<Value>| {
-            let state = state.clone().map_or_else(
-                || x.full(&state_shape, 0.0),
-                |state| self.swap_batch(state.widened()?),
-            )?;
-            ensure!(
-                state.shape() == state_shape,
-                "expected a state for {state_shape:?}, found {:?}",
-                state.shape()
-            );
-            Ok(state)
-        };
-        let initial = [&self.initial_h]
-            .into_iter()
-            .chain(&more_states)
-            .map(initial)
-            .collect::<Result<Vec<_>>>()?;
-        let lengths = self.lengths.as_ref().map_or_else(|| Ok(vec![steps; batch]), Value::sizes)?;
-        let fits = lengths.len() == batch && lengths.iter().all(|&length| length <= steps);
-        ensure!(fits, "expected {batch} sequence lengths of at most {steps}, found {lengths:?}");
+        Ok(state)
+    };
+    let initial = [&layer.initial_h]
+        .into_iter()
+        .chain(&more_states)
+        .map(initial)
+        .collect::<Result<Vec<_>>>()?;
+    let lengths = layer.lengths.as_ref().map_or_else(|| Ok(vec![steps; batch]), Value::sizes)?;
+    let fits = lengths.len() == batch && lengths.iter().all(|&length| length <= steps);
+    ensure!(fits, "expected {batch} sequence lengths of at most {steps}, found {lengths:?}");
 
-        let (rows, zero) = (x.clone().reshape(&[steps * batch, features])?, x.scalar(0.0)?);
-        let cell = |(direction, activations)| Cell {
-            layer: self,
-            direction,
-            gate_count,
-            hidden,
-            activations,
-        };
-        let cells = Vec::from_iter(
-            self.activations.chunks(self.activations.len() / directions).enumerate().map(cell),
-        );
-        let walks =
-            cells.iter().map(|cell| cell.start(&rows, &initial)).collect::<Result<Vec<_>>>()?;
-        let mut results = vec![Vec::new(); N + 1];
-        for walked in walk_all(usual, &cells, &walks, steps, &lengths, step)? {
-            for (index, part) in walked.into_iter().enumerate() {
-                results[index].push(match index {
-                    0 => part.reshape(&[steps, 1, batch, hidden])?,
-                    // ONNX Runtime gives an empty sequence a state of zeros.
-                    _ => if_running(0, &lengths, part, zero.clone())?.with_rank(3)?,
-                });
-            }
+    let (rows, zero) = (x.clone().reshape(&[steps * batch, features])?, x.scalar(0.0)?);
+    let cell =
+        |(direction, activations)| Cell { layer, direction, gate_count, hidden, activations };
+    let cells = Vec::from_iter(
+        layer.activations.chunks(layer.activations.len() / directions).enumerate().map(cell),
+    );
+    let walks = cells.iter().map(|cell| cell.start(&rows, &initial)).collect::<Result<Vec<_>>>()?;
+    let mut results = vec![Vec::new(); N + 1];
+    for walked in walk_all(usual, &cells, &walks, steps, &lengths, step)? {
+        for (index, part) in walked.into_iter().enumerate() {
+            results[index].push(match index {
+                0 => part.reshape(&[steps, 1, batch, hidden])?,
+                // ONNX Runtime gives an empty sequence a state of zeros.
+                _ => if_running(0, &lengths, part, zero.clone())?.with_rank(3)?,
+            });
         }
-
-        let finish = |(index, parts): (usize, Vec<Value>)| match index {
-            0 if self.batch_first => Value::concat(parts, 1)?.permute(&[2, 0, 1, 3]),
-            0 => Value::concat(parts, 1),
-            _ => self.swap_batch(Value::concat(parts, 0)?),
-        };
-        results
-            .into_iter()
-            .enumerate()
-            .map(|result| finish(result)?.cast(self.x.element()))
-            .collect()
     }
+
+    let finish = |(index, parts): (usize, Vec<Value>)| match index {
+        0 if layer.batch_first => Value::concat(parts, 1)?.permute(&[2, 0, 1, 3]),
+        0 => Value::concat(parts, 1),
+        _ => swap_batch(layer, Value::concat(parts, 0)?),
+    };
+    results.into_iter().enumerate().map(|result| finish(result)?.cast(layer.x.element())).collect()
 }
 
 /// For each direction, the hidden states of all steps as rows, and then the last states.
-#[cfg_attr(not(feature = "flex"), allow(unused_variables))]
 fn walk_all<const N: usize>(
     usual: Option<UsualCell>,
     cells: &[Cell],
@@ -283,10 +215,15 @@ fn walk_all<const N: usize>(
     lengths: &[usize],
     step: impl Fn(&Cell, Value, [Value; N]) -> Result<[Value; N]>,
 ) -> Result<Vec<Vec<Value>>> {
-    try_tuned!(recur(usual, walks, steps, lengths));
+    if let Some(walked) = usual.and_then(|cell| fused::recur(cell, walks, steps, lengths)) {
+        let apart = |[y, states]: [Value; 2]| {
+            Ok([vec![y], split_into(states, 0, &[lengths.len(); N])?].concat())
+        };
+        return walked.into_iter().map(apart).collect();
+    }
     let walk = |(cell, Walk { projected, states, reverse, .. }): (&Cell, &Walk)| {
         let (batch, zero) = (lengths.len(), projected.scalar(0.0)?);
-        let mut states: [Value; N] = crate::model::unpack(states.clone())?;
+        let mut states: [Value; N] = unpack(states.clone())?;
         let mut outputs = vec![zero.empty(&[0, cell.hidden])?; steps + 1];
         for count in 0..steps {
             let time = if *reverse { steps - 1 - count } else { count };
@@ -306,7 +243,7 @@ fn walk_all<const N: usize>(
 fn if_running(time: usize, lengths: &[usize], new: Value, old: Value) -> Result<Value> {
     let running = Vec::from_iter(lengths.iter().map(|&length| i64::from(time < length)));
     if running.contains(&0) {
-        new.beside(Element::Bool, &[lengths.len(), 1], running)?.choose(new, old)
+        new.new_tensor(Element::Bool, &[lengths.len(), 1], running)?.choose(new, old)
     } else {
         Ok(new)
     }

@@ -1,32 +1,11 @@
 //! Reductions along axes.
 
-use super::{abs, exp, log, sqrt};
 use crate::axes::axes_of;
-use crate::prelude::*;
-use crate::value::Fold;
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Reduction {
-    L1,
-    L2,
-    LogSum,
-    LogSumExp,
-    Max,
-    Mean,
-    Min,
-    Prod,
-    Sum,
-    SumSquare,
-}
+use crate::ops::prelude::*;
 
 /// No axes mean all of them, unless `none_means_none`.
-pub fn reduce(
-    x: Value,
-    reduction: Reduction,
-    axes: Option<Value>,
-    keep_dims: bool,
-    none_means_none: bool,
-) -> Result<Value> {
+pub fn reduce(call: Reduce<Value>) -> Result<Value> {
+    let Reduce { x, reduction, axes, keep_dims, none_means_none } = call;
     let mut axes = axes_of(&axes.map_or(Ok(vec![]), |axes| axes.ints())?, x.rank())?;
     if axes.is_empty() && !none_means_none {
         axes = (0..x.rank()).collect();

@@ -2,57 +2,8 @@
 
 use core::ops::Range;
 
-use super::{channels_to_back, round, with_channels_second};
 use crate::axes::{axes_of, checked_count};
-use crate::prelude::*;
-
-#[derive(Clone, Copy)]
-pub struct Resize<'a> {
-    pub mode: ResizeMode,
-    pub coordinates: ResizeCoordinates,
-    pub nearest: ResizeRounding,
-    pub aspect: ResizeAspect,
-    pub axes: Option<&'a [i64]>,
-    pub antialias: bool,
-    pub exclude_outside: bool,
-    pub cubic_a: f64,
-    pub extrapolation: f64,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum ResizeMode {
-    Nearest,
-    Linear,
-    Cubic,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum ResizeCoordinates {
-    HalfPixel,
-    HalfPixelSymmetric,
-    PytorchHalfPixel,
-    AlignCorners,
-    Asymmetric,
-    TfHalfPixelForNn,
-    TfCropAndResize,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum ResizeRounding {
-    RoundPreferFloor,
-    RoundPreferCeil,
-    Floor,
-    Ceil,
-    /// ONNX Runtime's choice before opset 11, where the spec makes none.
-    CeilIfShrinking,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum ResizeAspect {
-    Stretch,
-    NotLarger,
-    NotSmaller,
-}
+use crate::ops::prelude::*;
 
 /// What happens to one axis.
 struct Stretch {
@@ -65,20 +16,18 @@ struct Stretch {
     precision: Element,
 }
 
+/// The options, with the methods that follow from them.
+struct Resizer<'a>(&'a Resizing);
+
 /// From this many channels on, a pixel is long enough to be worth copying as a row.
 const MANY_CHANNELS: usize = 8;
 
-pub fn resize(
-    x: Value,
-    roi: Option<Value>,
-    scales: Option<Value>,
-    sizes: Option<Value>,
-    options: Resize,
-) -> Result<Value> {
+pub fn resize(Resize { x, roi, scales, sizes, options }: Resize<Value>) -> Result<Value> {
     // Opset 11 could not leave an input out, so an empty one means the same.
     let [roi, scales, sizes] =
         [roi, scales, sizes].map(|input| input.filter(|input| input.count() > 0));
-    let mut stretches = options.stretches(&x, roi, scales, sizes)?;
+    let resizer = Resizer(&options);
+    let mut stretches = resizer.stretches(&x, roi, scales, sizes)?;
     stretches.retain(|stretch| {
         stretch.scale != 1.0 || stretch.input != stretch.output || stretch.roi != [0.0, 1.0]
     });
@@ -111,7 +60,7 @@ pub fn resize(
     };
     let y = x.in_pieces(axis(longest), [longest.output, in_f64.max(1)], &|results| {
         let taps = |stretch: &Stretch| {
-            options.taps(
+            resizer.taps(
                 stretch,
                 if stretch.axis == longest.axis { results.clone() } else { 0..stretch.output },
             )
@@ -124,13 +73,13 @@ pub fn resize(
             .iter()
             .rev()
             .try_fold(part.cast(working)?, |y, (axis, taps)| taps.apply(y, *axis))?;
-        options.narrowed(y, element)
+        resizer.narrowed(y, element)
     })?;
     let y = if moves_channels { with_channels_second(y)? } else { y };
-    stretches.iter().try_fold(y, |y, stretch| options.extrapolate(y, stretch))
+    stretches.iter().try_fold(y, |y, stretch| resizer.extrapolate(y, stretch))
 }
 
-impl Resize<'_> {
+impl Resizer<'_> {
     fn stretches(
         &self,
         x: &Value,
@@ -138,9 +87,9 @@ impl Resize<'_> {
         scales: Option<Value>,
         sizes: Option<Value>,
     ) -> Result<Vec<Stretch>> {
-        let axes = self
-            .axes
-            .map_or_else(|| Ok((0..x.rank()).collect()), |axes| axes_of(axes, x.rank()))?;
+        let axes = self.0.axes.as_ref();
+        let axes =
+            axes.map_or_else(|| Ok((0..x.rank()).collect()), |axes| axes_of(axes, x.rank()))?;
         let (count, inputs) =
             (axes.len(), Vec::from_iter(axes.iter().map(|&axis| x.shape()[axis])));
         let precision = if x.element() == Element::F64 { Element::F64 } else { Element::F32 };
@@ -149,7 +98,7 @@ impl Resize<'_> {
             (None, Some(sizes)) => self.by_sizes(&inputs, &sizes.sizes()?, precision)?,
             _ => bail!("expected either scales or sizes"),
         };
-        let roi = match roi.filter(|_| self.coordinates == ResizeCoordinates::TfCropAndResize) {
+        let roi = match roi.filter(|_| self.0.coordinates == ResizeCoordinates::TfCropAndResize) {
             Some(roi) => roi.floats()?,
             None => [vec![0.0; count], vec![1.0; count]].concat(),
         };
@@ -177,7 +126,7 @@ impl Resize<'_> {
             if input == size { 1.0 } else { precision.round(size as f64 / input as f64) }
         };
         let scales = inputs.iter().zip(sizes).map(scale);
-        let common = match self.aspect {
+        let common = match self.0.aspect {
             ResizeAspect::Stretch => return Ok(sizes.iter().copied().zip(scales).collect()),
             ResizeAspect::NotLarger => scales.fold(f64::INFINITY, f64::min),
             ResizeAspect::NotSmaller => scales.fold(0.0, f64::max),
@@ -193,7 +142,7 @@ impl Resize<'_> {
         use ResizeCoordinates::*;
         let &Stretch { input, output, scale, roi: [start, end], precision, .. } = stretch;
         let (size, last, steps) = (input as f64, input as f64 - 1.0, output as f64 - 1.0);
-        let source = |at: f64| match self.coordinates {
+        let source = |at: f64| match self.0.coordinates {
             PytorchHalfPixel | AlignCorners if output == 1 => 0.0,
             HalfPixel | PytorchHalfPixel => precision.round((at + 0.5) / scale) - 0.5,
             HalfPixelSymmetric => {
@@ -212,17 +161,18 @@ impl Resize<'_> {
     fn taps(&self, stretch: &Stretch, results: Range<usize>) -> Taps {
         let (sources, last) = (self.sources(stretch, results), stretch.input - 1);
         let clamped = |index: f64| (index as usize).min(last);
-        if self.mode == ResizeMode::Nearest {
-            let nearest =
-                sources.iter().map(|&source| clamped(self.nearest.apply(source, stretch.scale)));
+        if self.0.mode == ResizeMode::Nearest {
+            let nearest = sources
+                .iter()
+                .map(|&source| clamped(nearest_pixel(self.0.nearest, source, stretch.scale)));
             return Taps::new(stretch, 1, nearest.collect(), vec![]);
         }
-        let squeeze = if self.antialias { stretch.scale.min(1.0) } else { 1.0 };
-        let radius = if self.mode == ResizeMode::Cubic { 2.0 } else { 1.0 } / squeeze;
+        let squeeze = if self.0.antialias { stretch.scale.min(1.0) } else { 1.0 };
+        let radius = if self.0.mode == ResizeMode::Cubic { 2.0 } else { 1.0 } / squeeze;
         let count = libm::ceil(2.0 * radius) as usize;
         let index = |source: f64, tap: usize| libm::floor(source - radius) + 1.0 + tap as f64;
         let weight = |source: f64, tap: usize| match index(source, tap) {
-            index if self.exclude_outside && !(0.0..=last as f64).contains(&index) => 0.0,
+            index if self.0.exclude_outside && !(0.0..=last as f64).contains(&index) => 0.0,
             index => self.filter((index - source).abs() * squeeze),
         };
         let (mut indices, mut weights) = (Vec::new(), Vec::new());
@@ -245,8 +195,8 @@ impl Resize<'_> {
 
     /// The weight of a pixel at some distance.
     fn filter(&self, distance: f64) -> f64 {
-        let a = self.cubic_a;
-        match (self.mode, distance) {
+        let a = self.0.cubic_a;
+        match (self.0.mode, distance) {
             (ResizeMode::Cubic, ..=1.0) => {
                 ((a + 2.0) * distance - (a + 3.0)) * distance * distance + 1.0
             }
@@ -263,7 +213,7 @@ impl Resize<'_> {
         if element.is_float() || y.element() == element {
             return y.cast(element);
         }
-        let y = if self.mode == ResizeMode::Linear && !self.antialias { y } else { round(y)? };
+        let y = if self.0.mode == ResizeMode::Linear && !self.0.antialias { y } else { round(y)? };
         let range = element.int_range();
         y.max(*range.start() as f64)?.min(*range.end() as f64)?.cast(element)
     }
@@ -276,9 +226,10 @@ impl Resize<'_> {
         let sources = self.sources(stretch, 0..stretch.output);
         let outside =
             Vec::from_iter(sources.iter().map(|source| i64::from(!inside.contains(source))));
-        let outside =
-            y.beside(Element::Bool, &[stretch.output], outside)?.along(stretch.axis, y.rank())?;
-        outside.choose(self.extrapolation, y)
+        let outside = y
+            .new_tensor(Element::Bool, &[stretch.output], outside)?
+            .along(stretch.axis, y.rank())?;
+        outside.choose(self.0.extrapolation, y)
     }
 }
 
@@ -309,11 +260,13 @@ impl Taps {
         if weights.is_empty() {
             return x.take(axis, indices);
         }
-        try_tuned!(blend(&x, axis, count, indices, weights));
+        if let Some(y) = fused::blend(&x, axis, count, indices, weights) {
+            return Ok(y);
+        }
         let term = |tap: usize| {
             let indices = Vec::from_iter(indices.iter().skip(tap).step_by(count).copied());
             let weights = Vec::from_iter(weights.iter().skip(tap).step_by(count).copied());
-            let weights = x.beside(x.element(), &[indices.len()], weights)?;
+            let weights = x.new_tensor(x.element(), &[indices.len()], weights)?;
             x.clone().take(axis, &indices)?.mul(weights.along(axis, x.rank())?)
         };
         (1..count).try_fold(term(0)?, |sum, tap| sum.add(term(tap)?))
@@ -332,16 +285,14 @@ fn by_scales(inputs: &[usize], scales: &[f64]) -> Result<Vec<(usize, f64)>> {
     Ok(inputs.iter().zip(scales).map(|(&input, &scale)| (size(input, scale), scale)).collect())
 }
 
-impl ResizeRounding {
-    fn apply(self, source: f64, scale: f64) -> f64 {
-        // As in ONNX Runtime, a coordinate this close to halfway is a tie.
-        const TIE: f64 = 1e-6;
-        match self {
-            Self::RoundPreferFloor => libm::ceil(source - 0.5 - TIE),
-            Self::RoundPreferCeil => libm::floor(source + 0.5 + TIE),
-            Self::Ceil => libm::ceil(source),
-            Self::CeilIfShrinking if scale < 1.0 => libm::ceil(source),
-            Self::Floor | Self::CeilIfShrinking => libm::floor(source),
-        }
+fn nearest_pixel(rounding: ResizeRounding, source: f64, scale: f64) -> f64 {
+    // As in ONNX Runtime, a coordinate this close to halfway is a tie.
+    const TIE: f64 = 1e-6;
+    match rounding {
+        ResizeRounding::RoundPreferFloor => libm::ceil(source - 0.5 - TIE),
+        ResizeRounding::RoundPreferCeil => libm::floor(source + 0.5 + TIE),
+        ResizeRounding::Ceil => libm::ceil(source),
+        ResizeRounding::CeilIfShrinking if scale < 1.0 => libm::ceil(source),
+        ResizeRounding::Floor | ResizeRounding::CeilIfShrinking => libm::floor(source),
     }
 }

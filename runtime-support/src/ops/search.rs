@@ -1,55 +1,17 @@
 //! Operators that walk along an axis, to find elements or to accumulate them.
 
-use super::gather_scatter::axis_or_flattened;
-use super::{along_axis, gather_elements, pad_axis_with, without_axes};
 use crate::axes::{checked_count, resized, strides_of};
-use crate::prelude::*;
-use crate::value::backend::*;
-use crate::value::{Binary, Fold, Host, Stride};
+use crate::ops::prelude::*;
+use crate::primitives::search::{accumulated, first_extreme, indices_along};
 
 fn flipped(x: Value, axis: usize) -> Result<Value> {
     let len = x.shape()[axis];
     x.slice_axis(axis, Stride { start: len.saturating_sub(1), len, step: -1 })
 }
 
-/// The indices of an axis of `x`, for broadcasting against it.
-fn indices_along(x: &Value, axis: usize) -> Result<Value> {
-    x.vector(0..x.shape()[axis])?.along(axis, x.rank())
-}
-
-/// The index of the first NaN along `axis`, or else of the first extreme. The axis stays, with size
-/// one.
-fn first_extreme(x: Value, axis: usize, largest: bool) -> Result<Value> {
-    let (size, shape) = (x.shape()[axis], resized(x.shape(), axis, 1));
-    ensure!(size > 0 || shape.contains(&0), "axis {axis} of the shape {:?} is empty", x.shape());
-    if x.count() == 0 {
-        return x.beside(Element::I64, &shape, Host::empty(Element::I64));
-    }
-    let x = if x.is_held_widened() { x.widened()? } else { x };
-    try_tuned!(first_extreme(&x, axis, largest, &shape));
-    if x.element().is_float() && x.host().is_none() && !x.is_on_plain_flex() {
-        let (search, device) = (
-            if largest { Dispatch::float_argmax } else { Dispatch::float_argmin },
-            x.device().clone(),
-        );
-        let found = search(x.into_tensor()?, axis, Element::I64.dtype_on(&device)?.into());
-        return Ok(Value::from_tensor(Element::I64, &shape, &device, found));
-    }
-    x.by_lanes(&[axis], &|x| {
-        let extreme = x.clone().fold(if largest { Fold::Max } else { Fold::Min }, &[axis])?;
-        let misses = x.clone().equal(extreme)?.or(x.is_nan()?)?.not()?;
-        misses.choose(size as f64, indices_along(&x, axis)?)?.fold(Fold::Min, &[axis])
-    })
-}
-
 /// ArgMax or ArgMin. A tie goes to the first index, or to the `last`.
-pub fn arg_extreme(
-    x: Value,
-    axis: i64,
-    largest: bool,
-    last: bool,
-    keep_dims: bool,
-) -> Result<Value> {
+pub fn arg_extreme(call: ArgExtreme<Value>) -> Result<Value> {
+    let ArgExtreme { x, axis, largest, last, keep_dims } = call;
     let axis = x.axis(axis)?;
     let size = x.shape()[axis];
     let found = first_extreme(if last { flipped(x, axis)? } else { x }, axis, largest)?;
@@ -57,8 +19,8 @@ pub fn arg_extreme(
     if keep_dims { Ok(found) } else { without_axes(found, &[axis]) }
 }
 
-pub fn hardmax(x: Value, axis: i64, joins_later_axes: bool) -> Result<Value> {
-    along_axis(x, axis, joins_later_axes, |x, axis| {
+pub fn hardmax(call: AlongAxis<Value>) -> Result<Value> {
+    along_axis(call, |x, axis| {
         if x.count() == 0 {
             return Ok(x);
         }
@@ -93,14 +55,14 @@ fn sort_keys(x: &Value) -> Result<Vec<i64>> {
 }
 
 /// The values and their indices, sorted. Burn's own does not give a tie to the lower index.
-pub fn top_k(x: Value, k: Value, axis: i64, largest: bool) -> Result<Vec<Value>> {
+pub fn top_k(TopK { x, k, axis, largest }: TopK<Value>) -> Result<Vec<Value>> {
     let (size, k) = (x.shape()[x.axis(axis)?], k.int()?);
     ensure!((0..=size as i64).contains(&k), "expected a k from 0 to {size}, found {k}");
     ensure!(x.element() != Element::String, "expected numbers, found strings");
     let best = |lanes: Value| best_indices(&lanes, k as usize, largest);
     let indices =
         x.clone().swap_axes(axis, -1)?.by_lanes(&[x.rank() - 1], &best)?.swap_axes(axis, -1)?;
-    Ok(vec![gather_elements(x, indices.clone(), axis)?, indices])
+    Ok(vec![gather_elements(GatherElements { x, indices: indices.clone(), axis })?, indices])
 }
 
 /// Along the last axis. Of a long lane, only the best so far are kept.
@@ -110,11 +72,8 @@ fn best_indices(lanes: &Value, k: usize, largest: bool) -> Result<Value> {
     for columns in lanes.pieces(size, 1) {
         let keys = sort_keys(&lanes.part(last, columns.clone())?)?;
         for (ranked, keys) in ranked.iter_mut().zip(keys.chunks(columns.len().max(1))) {
-            ranked.extend(
-                keys.iter()
-                    .map(|&key| if largest { !key } else { key })
-                    .zip(columns.start as i64..),
-            );
+            let keys = keys.iter().map(|&key| if largest { !key } else { key });
+            ranked.extend(keys.zip(columns.start as i64..));
             if ranked.len() > k && (ranked.len() >= 2 * k || columns.end == size) {
                 ranked.select_nth_unstable(k);
                 ranked.truncate(k);
@@ -123,7 +82,7 @@ fn best_indices(lanes: &Value, k: usize, largest: bool) -> Result<Value> {
     }
     ranked.iter_mut().for_each(|ranked| ranked.sort_unstable());
     let indices = Vec::from_iter(ranked.into_iter().flatten().map(|(_, index)| index));
-    lanes.beside(Element::I64, &resized(lanes.shape(), last, k), indices)
+    lanes.new_tensor(Element::I64, &resized(lanes.shape(), last, k), indices)
 }
 
 /// A row of indices for each axis, so none for a scalar.
@@ -135,12 +94,12 @@ pub fn non_zero(x: Value) -> Result<Value> {
     let axes = x.shape().iter().zip(strides_of(x.shape()));
     let indices = axes
         .flat_map(|(size, stride)| found.iter().map(move |offset| (offset / stride % size) as i64));
-    x.beside(Element::I64, &[x.rank(), found.len()], Vec::from_iter(indices))
+    x.new_tensor(Element::I64, &[x.rank(), found.len()], Vec::from_iter(indices))
 }
 
 /// The distinct slices, where each first occurs, which of them each slice of `x` is, and how often
 /// each occurs.
-pub fn unique(x: Value, axis: Option<i64>, sorted: bool) -> Result<Vec<Value>> {
+pub fn unique(Unique { x, axis, sorted }: Unique<Value>) -> Result<Vec<Value>> {
     let (x, axis) = axis_or_flattened(x, axis)?;
     let size = checked_count(&[x.shape()[axis]])?;
     let axis_first: Vec<_> =
@@ -160,22 +119,13 @@ pub fn unique(x: Value, axis: Option<i64>, sorted: bool) -> Result<Vec<Value>> {
     }
     let (firsts, counts): (Vec<_>, Vec<_>) =
         groups.iter().map(|group| (group[0], group.len())).unzip();
-    Ok(vec![
-        x.clone().take(axis, &firsts)?,
-        x.vector(firsts)?,
-        x.vector(inverse)?,
-        x.vector(counts)?,
-    ])
+    let slices = x.clone().take(axis, &firsts)?;
+    Ok(vec![slices, x.vector(firsts)?, x.vector(inverse)?, x.vector(counts)?])
 }
 
 /// CumSum or CumProd. An `exclusive` one leaves out each element's own share.
-pub fn cumulative(
-    x: Value,
-    axis: Value,
-    multiplies: bool,
-    exclusive: bool,
-    reverse: bool,
-) -> Result<Value> {
+pub fn cumulative(call: Cumulative<Value>) -> Result<Value> {
+    let Cumulative { x, axis, multiplies, exclusive, reverse } = call;
     let (element, axis) = (x.element(), x.axis(axis.int()?)?);
     if x.count() == 0 {
         return Ok(x);
@@ -184,26 +134,7 @@ pub fn cumulative(
     let mut x = turned(x.widened()?)?;
     if exclusive {
         let (identity, size) = (x.scalar(multiplies.into())?, x.shape()[axis]);
-        x = pad_axis_with(x.narrow(axis, 0, size - 1)?, axis, 1, 0, &identity)?;
+        x = x.narrow(axis, 0, size - 1)?.pad_axis(axis, 1, 0, &identity)?;
     }
     turned(accumulated(x, axis, multiplies)?)?.cast(element)
-}
-
-fn accumulated(mut x: Value, axis: usize, multiplies: bool) -> Result<Value> {
-    let (shape, size) = (x.shape().to_vec(), x.shape()[axis]);
-    if x.element().is_float() && x.fits_device() {
-        let accumulate = if multiplies { Dispatch::float_cumprod } else { Dispatch::float_cumsum };
-        return x.apply(&shape, |x| accumulate(x, axis));
-    }
-    // Doubling the reach each round keeps host values on the host, and lets integers of every width
-    // wrap.
-    let op = if multiplies { Binary::Mul } else { Binary::Add };
-    for reach in (0..size.next_power_of_two().ilog2()).map(|round| 1 << round) {
-        let part = |start, len| x.clone().narrow(axis, start, len);
-        x = Value::concat(
-            vec![part(0, reach)?, part(reach, size - reach)?.binary(op, part(0, size - reach)?)?],
-            axis,
-        )?;
-    }
-    Ok(x)
 }

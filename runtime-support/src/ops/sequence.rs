@@ -1,22 +1,19 @@
 //! Sequences and optionals. An optional that is present is the value itself.
 
-use burn::tensor::Device;
-
-use super::{concat, split_into, without_axes};
 use crate::axes::{axis_of, checked_count, wrapped};
-use crate::prelude::*;
+use crate::ops::prelude::*;
 
-pub(super) fn sequence_items(sequence: &Value) -> Result<&[Value]> {
+pub(crate) fn sequence_items(sequence: &Value) -> Result<&[Value]> {
     sequence.as_sequence().ok_or_else(|| error!("expected a sequence, found {sequence:?}"))
 }
 
 /// The slice at one index of an axis, without that axis.
-pub(super) fn item_along(x: &Value, axis: usize, index: usize) -> Result<Value> {
+pub(crate) fn item_along(x: &Value, axis: usize, index: usize) -> Result<Value> {
     without_axes(x.clone().narrow(axis, index, 1)?, &[axis])
 }
 
 /// Joins tensors of one shape along a new axis.
-pub(super) fn stack_items(items: Vec<Value>, axis: i64) -> Result<Value> {
+pub(crate) fn stack_items(items: Vec<Value>, axis: i64) -> Result<Value> {
     let shape = items.first().ok_or_else(|| error!("there is nothing to stack"))?.shape().to_vec();
     let axis = axis_of(axis, shape.len() + 1)?;
     let part_shape = [&shape[..axis], &[1], &shape[axis..]].concat();
@@ -32,55 +29,51 @@ fn position_among(position: i64, len: usize) -> Result<usize> {
         .ok_or_else(|| error!("position {position} is out of range for a sequence of {len}"))
 }
 
-pub fn sequence_construct(items: Vec<Value>, device: &Device) -> Result<Value> {
+pub fn sequence_construct(items: Vec<Value>, context: &dyn Context) -> Result<Value> {
     items.iter().try_for_each(|item| item.expect_element(items[0].element()))?;
-    Ok(Value::from_sequence(items, device))
+    Ok(Value::from_sequence(items, context.device()))
 }
 
 pub fn sequence_length(sequence: Value) -> Result<Value> {
-    sequence.beside(Element::I64, &[], vec![sequence_items(&sequence)?.len() as i64])
+    sequence.new_tensor(Element::I64, &[], vec![sequence_items(&sequence)?.len() as i64])
 }
 
-pub fn sequence_at(sequence: Value, position: Value) -> Result<Value> {
+pub fn sequence_at(SequenceAt { sequence, position }: SequenceAt<Value>) -> Result<Value> {
     let items = sequence_items(&sequence)?;
     Ok(items[position_among(position.int()?, items.len())?].clone())
 }
 
 /// By default at the end.
-pub fn sequence_insert(sequence: Value, item: Value, position: Option<Value>) -> Result<Value> {
+pub fn sequence_insert(call: SequenceInsert<Value>) -> Result<Value> {
+    let SequenceInsert { sequence, item, position } = call;
     let items = sequence_items(&sequence)?;
     items.first().map_or(Ok(()), |first| item.expect_element(first.element()))?;
     let at = match position.map(|position| position.int()).transpose()? {
         Some(position) if position != items.len() as i64 => position_among(position, items.len())?,
         _ => items.len(),
     };
-    Ok(Value::from_sequence(
-        [&items[..at], &[item.compacted()], &items[at..]].concat(),
-        sequence.device(),
-    ))
+    let items = [&items[..at], &[item.compacted()], &items[at..]].concat();
+    Ok(Value::from_sequence(items, sequence.device()))
 }
 
 /// By default the last item.
-pub fn sequence_erase(sequence: Value, position: Option<Value>) -> Result<Value> {
+pub fn sequence_erase(SequenceErase { sequence, position }: SequenceErase<Value>) -> Result<Value> {
     let mut items = sequence_items(&sequence)?.to_vec();
     items.remove(position_among(position.map_or(Ok(-1), |position| position.int())?, items.len())?);
     Ok(Value::from_sequence(items, sequence.device()))
 }
 
-pub fn concat_from_sequence(sequence: Value, axis: i64, new_axis: bool) -> Result<Value> {
+pub fn concat_from_sequence(call: ConcatFromSequence<Value>) -> Result<Value> {
+    let ConcatFromSequence { sequence, axis, new_axis } = call;
     let items = sequence_items(&sequence)?.to_vec();
     ensure!(!items.is_empty(), "the sequence is empty");
-    if new_axis { stack_items(items, axis) } else { concat(items, axis) }
+    if new_axis { stack_items(items, axis) } else { concat(Concat { inputs: items, axis }) }
 }
 
 /// `split` lists the lengths or, as a scalar, gives that of all parts but the last. With it,
 /// `keep_dims` has no say.
-pub fn split_to_sequence(
-    x: Value,
-    split: Option<Value>,
-    axis: i64,
-    keep_dims: bool,
-) -> Result<Value> {
+pub fn split_to_sequence(call: SplitToSequence<Value>) -> Result<Value> {
+    let SplitToSequence { x, split, axis, keep_dims } = call;
     let (axis, device) = (x.axis(axis)?, x.device().clone());
     let size = checked_count(&[x.shape()[axis]])?;
     let chunks = |len: usize| {
@@ -96,12 +89,13 @@ pub fn split_to_sequence(
     Ok(Value::from_sequence(items?, &device))
 }
 
-pub fn absent_optional(device: &Device) -> Result<Value> {
-    Ok(Value::absent(device))
+pub fn optional(x: Option<Value>, context: &dyn Context) -> Result<Value> {
+    Ok(x.unwrap_or_else(|| Value::absent(context.device())))
 }
 
-pub fn optional_has_element(x: Option<Value>, device: &Device) -> Result<Value> {
-    Value::from_host(Element::Bool, &[], device, vec![i64::from(x.is_some_and(|x| !x.is_absent()))])
+pub fn optional_has_element(x: Option<Value>, context: &dyn Context) -> Result<Value> {
+    let is_present = x.is_some_and(|x| !x.is_absent());
+    Value::from_host(Element::Bool, &[], context.device(), vec![i64::from(is_present)])
 }
 
 pub fn optional_get_element(x: Value) -> Result<Value> {

@@ -1,30 +1,29 @@
 //! Operators that read or change a tensor's shape, and keep its elements.
 
-use super::without_axes;
 use crate::axes::{axes_of, broadcast, clamped, count_of};
-use crate::prelude::*;
+use crate::ops::prelude::*;
 
 pub fn identity(x: Value) -> Result<Value> {
     Ok(x)
 }
 
-pub fn shape(x: Value, start: i64, end: Option<i64>) -> Result<Value> {
+pub fn shape(Shape { x, start, end }: Shape<Value>) -> Result<Value> {
     let range = clamped(start, x.rank())..clamped(end.unwrap_or(i64::MAX), x.rank());
     x.vector(x.shape().get(range).unwrap_or_default().iter().copied())
 }
 
 pub fn size(x: Value) -> Result<Value> {
-    x.beside(Element::I64, &[], vec![x.count() as i64])
+    x.new_tensor(Element::I64, &[], vec![x.count() as i64])
 }
 
 /// In `target`, -1 takes what is left over, and 0 copies the input's size unless `allow_zero`.
-pub fn reshape(x: Value, target: Value, allow_zero: bool) -> Result<Value> {
-    let shape = reshaped(&x, &target, allow_zero)?;
-    x.reshape(&shape)
+pub fn reshape(call: Reshape<Value>) -> Result<Value> {
+    let shape = reshaped(&call)?;
+    call.x.reshape(&shape)
 }
 
 /// The shape that [`reshape`] gives.
-pub(crate) fn reshaped(x: &Value, target: &Value, allow_zero: bool) -> Result<Vec<usize>> {
+pub(crate) fn reshaped(Reshape { x, target, allow_zero }: &Reshape<Value>) -> Result<Vec<usize>> {
     let target = target.ints()?;
     let impossible = || error!("cannot reshape {:?} to {target:?}", x.shape());
     let open = target.iter().position(|&size| size == -1);
@@ -49,14 +48,14 @@ pub(crate) fn reshaped(x: &Value, target: &Value, allow_zero: bool) -> Result<Ve
     Ok(shape)
 }
 
-pub fn flatten(x: Value, axis: i64) -> Result<Value> {
+pub fn flatten(Flatten { x, axis }: Flatten<Value>) -> Result<Value> {
     let (outer, inner) =
         x.shape().split_at(if axis == x.rank() as i64 { x.rank() } else { x.axis(axis)? });
     let shape = [outer.iter().product(), inner.iter().product()];
     x.reshape(&shape)
 }
 
-pub fn squeeze(x: Value, axes: Option<Value>) -> Result<Value> {
+pub fn squeeze(Squeeze { x, axes }: Squeeze<Value>) -> Result<Value> {
     let listed = axes.map_or(Ok(vec![]), |axes| axes.ints())?;
     let mut axes = listed.iter().map(|&axis| x.axis(axis)).collect::<Result<Vec<_>>>()?;
     ensure!(
@@ -70,7 +69,7 @@ pub fn squeeze(x: Value, axes: Option<Value>) -> Result<Value> {
     without_axes(x, &axes)
 }
 
-pub fn unsqueeze(x: Value, axes: Value) -> Result<Value> {
+pub fn unsqueeze(Unsqueeze { x, axes }: Unsqueeze<Value>) -> Result<Value> {
     let mut axes = axes_of(&axes.ints()?, x.rank() + axes.count())?;
     axes.sort_unstable();
     let mut shape = x.shape().to_vec();
@@ -78,20 +77,20 @@ pub fn unsqueeze(x: Value, axes: Value) -> Result<Value> {
     x.reshape(&shape)
 }
 
-pub fn transpose(x: Value, order: Option<&[i64]>) -> Result<Value> {
+pub fn transpose(Transpose { x, order }: Transpose<Value>) -> Result<Value> {
     let order = order
-        .map_or_else(|| Ok((0..x.rank()).rev().collect()), |order| axes_of(order, x.rank()))?;
+        .map_or_else(|| Ok((0..x.rank()).rev().collect()), |order| axes_of(&order, x.rank()))?;
     x.permute(&order)
 }
 
 /// Unlike Burn's, it broadcasts both ways.
-pub fn expand(x: Value, shape: Value) -> Result<Value> {
+pub fn expand(Expand { x, shape }: Expand<Value>) -> Result<Value> {
     let shape = broadcast(x.shape(), &shape.sizes()?)?;
     x.expand(&shape)
 }
 
 /// Checks the rank that the option `outputs` states.
-pub fn expect_rank(x: Value, rank: usize) -> Result<Value> {
+pub fn expect_rank(ExpectRank { x, rank }: ExpectRank<Value>) -> Result<Value> {
     ensure!(
         x.rank() == rank && x.as_sequence().is_none() && !x.is_absent(),
         "expected rank {rank}, found {x:?}"

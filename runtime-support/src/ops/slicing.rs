@@ -1,16 +1,15 @@
 //! Operators that cut tensors up and put them together.
 
 use crate::axes::{axes_of, axis_of, clamped};
-use crate::prelude::*;
-use crate::value::Stride;
+use crate::ops::prelude::*;
 
-pub fn concat(inputs: Vec<Value>, axis: i64) -> Result<Value> {
+pub fn concat(Concat { inputs, axis }: Concat<Value>) -> Result<Value> {
     let axis = axis_of(axis, inputs.first().map_or(0, Value::rank))?;
     Value::concat(inputs, axis)
 }
 
 /// Without `lengths`, the parts are equal but for a smaller last one.
-pub fn split(x: Value, lengths: Option<Value>, axis: i64, count: usize) -> Result<Vec<Value>> {
+pub fn split(Split { x, lengths, axis, count }: Split<Value>) -> Result<Vec<Value>> {
     let axis = x.axis(axis)?;
     let size = x.shape()[axis];
     let lengths = match lengths.filter(|lengths| lengths.count() > 0) {
@@ -35,24 +34,16 @@ pub(crate) fn split_into(x: Value, axis: usize, lengths: &[usize]) -> Result<Vec
     lengths.iter().map(part).collect()
 }
 
-pub fn gather(x: Value, indices: Value, axis: i64) -> Result<Value> {
+pub fn gather(Gather { x, indices, axis }: Gather<Value>) -> Result<Value> {
     let axis = x.axis(axis)?;
     let shape = [&x.shape()[..axis], indices.shape(), &x.shape()[axis + 1..]].concat();
     x.select(axis, indices)?.reshape(&shape)
 }
 
-pub fn slice(
-    x: Value,
-    starts: Value,
-    ends: Value,
-    axes: Option<Value>,
-    steps: Option<Value>,
-) -> Result<Value> {
+pub fn slice(Slice { x, starts, ends, axes, steps }: Slice<Value>) -> Result<Value> {
     let (starts, ends) = (starts.ints()?, ends.ints()?);
-    let axes = axes_of(
-        &axes.map_or_else(|| Ok((0..starts.len() as i64).collect()), |axes| axes.ints())?,
-        x.rank(),
-    )?;
+    let axes = axes.map_or_else(|| Ok((0..starts.len() as i64).collect()), |axes| axes.ints())?;
+    let axes = axes_of(&axes, x.rank())?;
     let steps = steps.map_or_else(|| Ok(vec![1; starts.len()]), |steps| steps.ints())?;
     ensure!(
         [ends.len(), axes.len(), steps.len()] == [starts.len(); 3],

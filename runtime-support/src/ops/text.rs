@@ -4,35 +4,33 @@ use alloc::collections::{BTreeMap, BTreeSet};
 use core::iter::{repeat, repeat_n, zip};
 
 use crate::axes::{broadcast, checked_count};
-use crate::prelude::*;
+use crate::ops::prelude::*;
 
 fn strings(x: &Value) -> Result<&[String]> {
     x.as_strings().ok_or_else(|| error!("expected strings, found {x:?}"))
 }
 
-pub fn string_concat(a: Value, b: Value) -> Result<Value> {
+pub fn string_concat(Pair { a, b }: Pair<Value>) -> Result<Value> {
     let (heads, tails, shape) = (strings(&a)?, strings(&b)?, broadcast(a.shape(), b.shape())?);
     if shape.contains(&0) {
         return a.empty(&shape);
     }
-    let pairs = zip(a.stretched_offsets(&shape), b.stretched_offsets(&shape));
-    a.beside(
-        Element::String,
-        &shape,
-        Vec::from_iter(pairs.map(|(head, tail)| heads[head].clone() + &tails[tail])),
-    )
+    let pairs = zip(a.broadcast_offsets(&shape), b.broadcast_offsets(&shape));
+    let joined = pairs.map(|(head, tail)| heads[head].clone() + &tails[tail]);
+    a.new_tensor(Element::String, &shape, Vec::from_iter(joined))
 }
 
 /// The parts along a new last axis, filled up with empty strings, and their numbers.
-pub fn string_split(x: Value, delimiter: &str, max_splits: Option<u64>) -> Result<Vec<Value>> {
+pub fn string_split(call: StringSplit<Value>) -> Result<Vec<Value>> {
+    let StringSplit { x, delimiter, max_splits } = call;
     let most = max_splits.and_then(|splits| usize::try_from(splits + 1).ok()).unwrap_or(usize::MAX);
-    let rows: Vec<_> = strings(&x)?.iter().map(|text| parts(text, delimiter, most)).collect();
+    let rows: Vec<_> = strings(&x)?.iter().map(|text| parts(text, &delimiter, most)).collect();
     let width = rows.iter().map(Vec::len).max().unwrap_or(0);
     let shape = [x.shape(), &[width]].concat();
     checked_count(&shape)?;
     let padded = rows.iter().flat_map(|row| row.iter().copied().chain(repeat("")).take(width));
     Ok(vec![
-        x.beside(Element::String, &shape, Vec::from_iter(padded.map(String::from)))?,
+        x.new_tensor(Element::String, &shape, Vec::from_iter(padded.map(String::from)))?,
         x.vector(rows.iter().map(Vec::len))?.reshape(x.shape())?,
     ])
 }
@@ -55,72 +53,46 @@ fn parts<'a>(text: &'a str, delimiter: &str, most: usize) -> Vec<&'a str> {
     words
 }
 
-#[derive(Clone, Copy)]
-pub enum LetterCase {
-    None,
-    Lower,
-    Upper,
-}
-
-impl LetterCase {
-    /// One letter for one, as in ONNX Runtime: `ß` has no capital, and `Σ` has one small form.
-    fn apply(self, text: &str) -> String {
-        let change = |letter: char| match self {
-            Self::Lower => letter.to_lowercase().next(),
-            Self::Upper if letter.to_uppercase().len() == 1 => letter.to_uppercase().next(),
-            _ => Some(letter),
-        };
-        text.chars().filter_map(change).collect()
-    }
+/// One letter for one, as in ONNX Runtime: `ß` has no capital, and `Σ` has one small form.
+fn with_case(case: LetterCase, text: &str) -> String {
+    let change = |letter: char| match case {
+        LetterCase::Lower => letter.to_lowercase().next(),
+        LetterCase::Upper if letter.to_uppercase().len() == 1 => letter.to_uppercase().next(),
+        _ => Some(letter),
+    };
+    text.chars().filter_map(change).collect()
 }
 
 /// Drops the stopwords and changes the case of the rest. If nothing is left, one empty string is.
-pub fn string_normalizer(
-    x: Value,
-    stopwords: &[&str],
-    is_case_sensitive: bool,
-    case: LetterCase,
-) -> Result<Value> {
+pub fn string_normalizer(call: StringNormalizer<Value>) -> Result<Value> {
+    let StringNormalizer { x, stopwords, is_case_sensitive, case } = call;
     ensure!(
         matches!(x.shape(), [_] | [1, _]),
         "expected shape [C] or [1, C], found {:?}",
         x.shape()
     );
     let compared = if is_case_sensitive { LetterCase::None } else { LetterCase::Lower };
-    let stopwords: BTreeSet<_> = stopwords.iter().map(|word| compared.apply(word)).collect();
-    let kept = strings(&x)?.iter().filter(|word| !stopwords.contains(&compared.apply(word)));
-    let mut words: Vec<_> = kept.map(|word| case.apply(word)).collect();
+    let stopwords: BTreeSet<_> = stopwords.iter().map(|word| with_case(compared, word)).collect();
+    let kept = strings(&x)?.iter().filter(|word| !stopwords.contains(&with_case(compared, word)));
+    let mut words: Vec<_> = kept.map(|word| with_case(case, word)).collect();
     words.resize(words.len().max(1), String::new());
-    x.beside(Element::String, &[words.len()], words)?.with_rank(x.rank())
+    x.new_tensor(Element::String, &[words.len()], words)?.with_rank(x.rank())
 }
 
 /// `pattern` is in the syntax of the `regex` crate, and anchored at both ends.
 #[cfg(feature = "regex")]
-pub fn regex_full_match(x: Value, pattern: Value) -> Result<Value> {
+pub fn regex_full_match(RegexFullMatch { x, pattern }: RegexFullMatch<Value>) -> Result<Value> {
     let compile = || {
         regex::Regex::new(&strings(&pattern)?.concat())
             .map_err(|cause| error!("bad pattern: {cause}"))
     };
-    let regex = pattern.derived((), compile)?;
+    let regex = pattern.derived().regex.get_or_make(compile)?;
     let matches = strings(&x)?.iter().map(|text| i64::from(regex.is_match(text)));
-    x.beside(Element::Bool, x.shape(), Vec::from_iter(matches))
+    x.new_tensor(Element::Bool, x.shape(), Vec::from_iter(matches))
 }
 
-/// The n-grams of a pool, and how they are counted.
-pub struct NGrams<'a> {
-    /// How many 1-grams, 2-grams and so on the pool holds.
-    pub counts: &'a [usize],
-    /// For each n-gram, its place in a row of the result.
-    pub columns: &'a [usize],
-    /// For each n-gram, what it adds there. Empty for all ones.
-    pub weights: &'a [f64],
-    pub shortest: u64,
-    pub longest: u64,
-    pub max_skip: u64,
-    pub counts_once: bool,
-}
-
-pub fn tf_idf_vectorizer(x: Value, pool: Value, grams: NGrams) -> Result<Value> {
+pub fn tf_idf_vectorizer(call: TfIdfVectorizer<Value>) -> Result<Value> {
+    let TfIdfVectorizer { x, pool, grams } = call;
     let (&[ref rows @ .., len], 1 | 2) = (x.shape(), x.rank()) else {
         bail!("expected one or two axes, found shape {:?}", x.shape());
     };
@@ -130,54 +102,50 @@ pub fn tf_idf_vectorizer(x: Value, pool: Value, grams: NGrams) -> Result<Value> 
     let rows = scores.chunks_mut(width.max(1));
     match pool.as_strings() {
         Some(tokens) => {
-            let table = pool.derived((), || grams.table(tokens))?;
+            let table = pool.derived().string_grams.get_or_make(|| table_of(&grams, tokens))?;
             zip(strings(&x)?.chunks(len.max(1)), rows)
-                .for_each(|(tokens, row)| grams.score(table, tokens, row));
+                .for_each(|(tokens, row)| add_scores(&grams, table, tokens, row));
         }
         None => {
-            let table = pool.derived((), || grams.table(&pool.ints()?))?;
+            let table = pool.derived().int_grams.get_or_make(|| table_of(&grams, &pool.ints()?))?;
             zip(x.ints()?.chunks(len.max(1)), rows)
-                .for_each(|(tokens, row)| grams.score(table, tokens, row));
+                .for_each(|(tokens, row)| add_scores(&grams, table, tokens, row));
         }
     }
-    x.beside(Element::F32, &shape, scores)
+    x.new_tensor(Element::F32, &shape, scores)
 }
 
-impl NGrams<'_> {
-    /// The number of each n-gram.
-    fn table<T: Clone + Ord>(&self, pool: &[T]) -> Result<BTreeMap<Vec<T>, usize>> {
-        let (mut table, mut tokens) = (BTreeMap::new(), pool.iter().cloned());
-        let lengths = zip(1.., self.counts).flat_map(|(len, &count)| repeat_n(len, count));
-        for (number, len) in lengths.enumerate() {
-            let earlier = table.insert(tokens.by_ref().take(len).collect(), number);
-            ensure!(earlier.is_none(), "n-gram {number} is in the pool twice");
-        }
-        Ok(table)
+/// The number of each n-gram.
+fn table_of<T: Clone + Ord>(grams: &NGrams, pool: &[T]) -> Result<BTreeMap<Vec<T>, usize>> {
+    let (mut table, mut tokens) = (BTreeMap::new(), pool.iter().cloned());
+    let lengths = zip(1.., &*grams.counts).flat_map(|(len, &count)| repeat_n(len, count));
+    for (number, len) in lengths.enumerate() {
+        let earlier = table.insert(tokens.by_ref().take(len).collect(), number);
+        ensure!(earlier.is_none(), "n-gram {number} is in the pool twice");
     }
+    Ok(table)
+}
 
-    fn score<T: Clone + Ord>(
-        &self,
-        table: &BTreeMap<Vec<T>, usize>,
-        tokens: &[T],
-        row: &mut [f64],
-    ) {
-        for len in (1..=self.counts.len())
-            .filter(|&len| (self.shortest..=self.longest).contains(&(len as u64)))
-        {
-            // A single token skips nothing.
-            let max_skip =
-                if len == 1 { 0 } else { self.max_skip.min(tokens.len() as u64) as usize };
-            for step in 1..=max_skip + 1 {
-                for span in tokens.windows((len - 1) * step + 1) {
-                    let Some(&number) =
-                        table.get(&Vec::from_iter(span.iter().step_by(step).cloned()))
-                    else {
-                        continue;
-                    };
-                    let (score, weight) =
-                        (&mut row[self.columns[number]], self.weights.get(number).unwrap_or(&1.0));
-                    *score = if self.counts_once { *weight } else { *score + weight };
-                }
+fn add_scores<T: Clone + Ord>(
+    grams: &NGrams,
+    table: &BTreeMap<Vec<T>, usize>,
+    tokens: &[T],
+    row: &mut [f64],
+) {
+    for len in (1..=grams.counts.len())
+        .filter(|&len| (grams.shortest..=grams.longest).contains(&(len as u64)))
+    {
+        // A single token skips nothing.
+        let max_skip = if len == 1 { 0 } else { grams.max_skip.min(tokens.len() as u64) as usize };
+        for step in 1..=max_skip + 1 {
+            for span in tokens.windows((len - 1) * step + 1) {
+                let Some(&number) = table.get(&Vec::from_iter(span.iter().step_by(step).cloned()))
+                else {
+                    continue;
+                };
+                let (score, weight) =
+                    (&mut row[grams.columns[number]], grams.weights.get(number).unwrap_or(&1.0));
+                *score = if grams.counts_once { *weight } else { *score + weight };
             }
         }
     }

@@ -1,16 +1,17 @@
 //! What comes before and after a vision model. It all runs on the host.
 
-use crate::prelude::*;
+use crate::ops::prelude::*;
 
 /// Gives a row of batch, class and box for each box that stays.
-pub fn non_max_suppression(
-    boxes: Value,
-    scores: Value,
-    most_per_class: Option<Value>,
-    iou_threshold: Option<Value>,
-    score_threshold: Option<Value>,
-    centred: bool,
-) -> Result<Value> {
+pub fn non_max_suppression(call: NonMaxSuppression<Value>) -> Result<Value> {
+    let NonMaxSuppression {
+        boxes,
+        scores,
+        most_per_class,
+        iou_threshold,
+        score_threshold,
+        centred,
+    } = call;
     let [batch, classes, count] = scores.dims()?;
     ensure!(
         boxes.shape() == [batch, count, 4],
@@ -42,21 +43,21 @@ pub fn non_max_suppression(
             .collect();
         // The lower index wins a tie. Adding zero makes the two zeros one.
         candidates.sort_by(|&a, &b| (scores[b] + 0.0).total_cmp(&(scores[a] + 0.0)));
-        let mut kept: Vec<usize> = Vec::new();
+        let mut chosen: Vec<usize> = Vec::new();
         for candidate in candidates {
-            if kept.len() as i64 >= most {
+            if chosen.len() as i64 >= most {
                 break;
             }
-            if !kept
+            if !chosen
                 .iter()
                 .any(|&better| bounds[better].iou(&bounds[candidate]) > iou_threshold as f32)
             {
-                kept.push(candidate);
+                chosen.push(candidate);
             }
         }
-        selected.extend(kept.into_iter().flat_map(|at| [image as i64, class as i64, at as i64]));
+        selected.extend(chosen.into_iter().flat_map(|at| [image as i64, class as i64, at as i64]));
     }
-    boxes.beside(Element::I64, &[selected.len() / 3, 3], selected)
+    boxes.new_tensor(Element::I64, &[selected.len() / 3, 3], selected)
 }
 
 /// A box's two ends along each axis. In `f32`, so that an overlap right at the threshold stays
@@ -85,18 +86,10 @@ impl Bounds {
     }
 }
 
-#[cfg(feature = "image")]
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum PixelFormat {
-    Rgb,
-    Bgr,
-    Grayscale,
-}
-
 /// Gives `[height, width, channels]`. By the spec, a stream that cannot be decoded is an empty
 /// image.
 #[cfg(feature = "image")]
-pub fn image_decoder(stream: Value, format: PixelFormat) -> Result<Value> {
+pub fn image_decoder(ImageDecoder { stream, format }: ImageDecoder<Value>) -> Result<Value> {
     const JPEG_2000: [&[u8]; 2] = [b"\0\0\0\x0cjP  ", b"\xff\x4f\xff\x51"];
     stream.expect_element(Element::U8)?;
     let bytes: Vec<_> = stream.ints()?.into_iter().map(|byte| byte as u8).collect();

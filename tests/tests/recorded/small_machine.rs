@@ -13,8 +13,8 @@ static ALLOCATOR: SmallMachine = SmallMachine;
 // SAFETY: every block is the system's, and any allocation may fail.
 unsafe impl GlobalAlloc for SmallMachine {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        // SAFETY: the contract is the same.
         if layout.size() < TOO_LARGE {
+            // SAFETY: the contract is the same.
             unsafe { System.alloc(layout) }
         } else {
             std::ptr::null_mut()

@@ -50,8 +50,8 @@ pub(in crate::conv) fn pack(level: Level, bytes: &[u8], geometry: &ConvGeometry)
             let segments =
                 taps.chunks(window.kernel[1] * length).flat_map(|row| row.chunks(TAPS * length));
             for (index, segment) in segments.enumerate() {
-                // SAFETY: this panel of every point's matrix has one tap's length for each segment, and
-                // is this call's.
+                // SAFETY: this panel of every point's matrix has one tap's length for each segment,
+                // and is this call's.
                 unsafe {
                     vectorized!(level, |S| transform_filters::<S>(
                         segment,

@@ -1,21 +1,22 @@
 //! Attention, as PyTorch's two exporters spell it out.
 
-use super::pattern::{Pattern, any, either, is, number, op, open};
-use super::{Found, Fusion};
+use onnx_model_ops::*;
+
+use super::fusion::{Fusion, Group};
 use crate::fact::Dim;
-use crate::{Arg, Call};
+use crate::passes::pattern::{Pattern, add, any, choice, div, either, mul, number};
+use crate::{Call, ValueId};
+
+/// The order of axes that transposes each head.
+const EACH_HEAD: &[i64] = &[0, 1, 3, 2];
 
 /// `operand`, perhaps multiplied or divided by a named value.
 fn scaled(operand: Pattern, factor: &'static str, divisor: &'static str) -> Pattern {
-    either([
-        op("mul", [operand.clone(), any(factor)]),
-        op("div", [operand.clone(), any(divisor)]),
-        operand,
-    ])
+    either([mul(operand.clone(), any(factor)), div(operand.clone(), any(divisor)), operand])
 }
 
-fn plain_product(a: Pattern, b: Pattern) -> Pattern {
-    op("mat_mul", [a, b, is(record!(Epilogue::NONE))])
+fn plain_product(left: Pattern, right: Pattern) -> Pattern {
+    call!(Call::MatMul(MatMul { a, b, epilogue }) if epilogue.is_none(), a = left, b = right)
 }
 
 /// `softmax(q · kᵀ * scale + mask) · v`. The scale may be spread over q, kᵀ and their product, the
@@ -25,23 +26,23 @@ pub fn scaled_dot_product() -> Fusion {
     let key = scaled(any("kt"), "k factor", "k divisor");
     let scores = || scaled(plain_product(query.clone(), key.clone()), "factor", "divisor");
     let scores = either([
-        op("add", [scores(), any("addend")]),
-        op("where_", [any("hidden"), any("filler"), scores()]),
-        op("where_", [any("shown"), scores(), any("filler")]),
+        add(scores(), any("addend")),
+        choice(any("hidden"), any("filler"), scores()),
+        choice(any("shown"), scores(), any("filler")),
         scores(),
     ]);
-    let weights = op("softmax", [scores, is(-1i64), is(false)]).named("weights");
-    let weights = weights.maybe(|weights| {
-        op("where_", [op("is_nan", [weights.clone()]).named("nan"), number(0.0), weights])
+    let weights =
+        call!(Call::Softmax(AlongAxis { x, axis: -1, joins_later_axes: false }), x = scores);
+    let weights = weights.named("weights").maybe(|weights| {
+        choice(call!(Call::IsNan(x), x = weights.clone()).named("nan"), number(0.0), weights)
     });
-    Fusion { pattern: plain_product(weights, any("v")), rewrite }
+    Fusion::Pattern(plain_product(weights, any("v")), rewrite)
 }
 
-fn rewrite(found: &Found) -> Option<Call> {
-    let constant = |name| {
-        found
-            .value(name)
-            .map_or(Some(1.0), |id| found.number_beside(id, "q").filter(|n| n.is_normal()))
+fn rewrite(group: &Group) -> Option<Call> {
+    let constant = |name| match group.value(name) {
+        Some(id) => group.number_against(id, "q").filter(|number| number.is_normal()),
+        None => Some(1.0),
     };
     let mut scale = 1.0;
     for (factor, divisor) in
@@ -49,30 +50,24 @@ fn rewrite(found: &Found) -> Option<Call> {
     {
         scale *= constant(factor)? / constant(divisor)?;
     }
-    let has_heads =
-        ["q", "kt", "v"].iter().all(|name| found.fact(name).is_some_and(|x| x.rank() >= Some(3)));
-    let (q, kt, v) =
-        (found.operand("q").filter(|_| has_heads)?, found.value("kt")?, found.value("v")?);
+    let (q, kt, v) = (group.operand("q")?, group.value("kt")?, group.value("v")?);
+    let has_heads = [q, kt, v].iter().all(|&id| group.fact_of(id).rank() >= Some(3));
     let options =
-        record!(DotProduct { mask: mask(found)?, scale, zeroes_nan: found.value("nan").is_some() });
-    Some(call!(scaled_dot_product(q, kt, v, options)))
+        DotProduct { mask: mask(group)?, scale, zeroes_nan: group.value("nan").is_some() };
+    has_heads.then(|| ScaledDotProduct { q, kt, v, options }.into())
 }
 
-fn mask(found: &Found) -> Option<Arg> {
-    match (found.value("addend"), found.value("filler")) {
-        (Some(addend), _) => Some(record!(ScoreMask::Add { addend })),
+fn mask(group: &Group) -> Option<ScoreMask<ValueId>> {
+    match (group.value("addend"), group.value("filler")) {
+        (Some(addend), _) => Some(ScoreMask::Add { addend }),
         (_, Some(filler)) => {
-            let (hidden, is_low) = (found.value("hidden"), found.number_beside(filler, "q")? < 0.0);
-            let condition = hidden.or(found.value("shown"))?;
-            is_low.then(|| record!(ScoreMask::Fill { condition, when: hidden.is_some(), filler }))
+            let (hidden, is_low) =
+                (group.value("hidden"), group.number_against(filler, "q")? < 0.0);
+            let condition = hidden.or(group.value("shown"))?;
+            is_low.then_some(ScoreMask::Fill { condition, when: hidden.is_some(), filler })
         }
-        _ => Some(record!(ScoreMask::None)),
+        _ => Some(ScoreMask::None),
     }
-}
-
-/// The order of axes that transposes each head.
-fn each_head() -> Arg {
-    Some(vec![0i64, 1, 3, 2]).into()
 }
 
 /// The current exporter transposes keys as one stack of matrices, between two reshapes that may
@@ -80,53 +75,36 @@ fn each_head() -> Arg {
 pub fn transposed_keys() -> Fusion {
     // Where a size is zero, the spelled-out form gives the same empty tensor or fails, whatever it
     // says of zeros.
-    let reshape = |x, target| op("reshape", [x, any(target), either([is(false), is(true)])]);
-    let transposed = op("transpose", [reshape(any("keys"), "stacked"), is(Some(vec![0i64, 2, 1]))]);
-    Fusion {
-        pattern: reshape(transposed, "unstacked"),
-        rewrite: |found| {
-            let &[batch, heads, rows, columns] = found.fact("keys")?.shape.as_deref()? else {
-                return None;
-            };
-            let holds = |name, sizes: &[Dim]| {
-                found.fact(name).and_then(|target| target.values()).as_deref() == Some(sizes)
-            };
-            let fits = holds("stacked", &[Dim::from(-1i64), rows, columns])
-                && holds("unstacked", &[batch, heads, columns, rows]);
-            let (keys, is_known) =
-                (found.value("keys")?, [batch, heads, rows].iter().all(|dim| dim.is_size()));
-            (fits && is_known && columns.known()? > 0).then(|| call!(transpose(keys, each_head())))
-        },
-    }
+    let reshape = |operand, name| {
+        call!(Call::Reshape(Reshape { x, target, allow_zero: _ }), x = operand, target = any(name))
+    };
+    let transposed = call!(
+        Call::Transpose(Transpose { x, order: Some(order) }) if **order == [0, 2, 1],
+        x = reshape(any("keys"), "stacked"),
+    );
+    Fusion::Pattern(reshape(transposed, "unstacked"), |group| {
+        let x = group.value("keys")?;
+        let &[batch, heads, rows, columns] = group.fact_of(x).shape.as_deref()? else {
+            return None;
+        };
+        let fits = group.fact("stacked")?.values()? == [Dim::from(-1i64), rows, columns]
+            && group.fact("unstacked")?.values()? == [batch, heads, columns, rows]
+            && [batch, heads, rows].iter().all(|dim| dim.is_size())
+            && columns.known()? > 0;
+        fits.then(|| Transpose { x, order: Some(EACH_HEAD.into()) }.into())
+    })
 }
 
 /// Attention over keys and values that are expanded and then reshaped, as those of grouped heads
 /// are. The runtime sees from the real shapes whether it can leave them as they were.
-pub fn repeated_heads() -> Fusion {
-    let keys = op("transpose", [open("k", "reshape", []), is(each_head())]);
-    Fusion {
-        pattern: open(
-            "attention",
-            "scaled_dot_product",
-            [any("q"), keys, open("v", "reshape", [])],
-        ),
-        rewrite: |found| {
-            let repeated = |name| {
-                let &[Arg::Value(x), Arg::Value(target), Arg::Bool(allow_zero)] =
-                    found.args(name)?
-                else {
-                    return None;
-                };
-                let source = &found.search.nodes[*found.search.index.producers.get(&x)?];
-                (source.call.function == "expand")
-                    .then(|| record!(RepeatedHeads { x, target, allow_zero }))
-            };
-            let mut call = Call {
-                function: "repeated_scaled_dot_product",
-                ..found.call("attention")?.clone()
-            };
-            (call.args[1], call.args[2]) = (repeated("k")?, repeated("v")?);
-            Some(call)
-        },
-    }
+pub fn repeated_heads(call: &Call, group: &mut Group) -> Option<Call> {
+    let Call::ScaledDotProduct(ScaledDotProduct { q, kt, v, options }) = call else { return None };
+    let Call::Transpose(Transpose { x: k, order }) = group.absorb(*kt)? else { return None };
+    let mut repeated = |id| {
+        let Call::Reshape(reshape) = group.absorb(id)? else { return None };
+        matches!(group.producer(reshape.x)?, Call::Expand(_)).then(|| reshape.clone())
+    };
+    let (k, v, options) = (repeated(*k)?, repeated(*v)?, options.clone());
+    let call = RepeatedScaledDotProduct { q: *q, k, v, options };
+    (order.as_deref() == Some(EACH_HEAD)).then(|| call.into())
 }

@@ -1,49 +1,55 @@
-//! Moves additions and an activation into the product or convolution before them.
+//! Moves a scale, additions and an activation into the product or convolution before them.
 //!
 //! No shape needs to be known: the runtime tells a bias from a residual, and adds anything else
 //! afterwards.
 
-use super::pattern::{Pattern, any, op, open};
-use super::{Found, Fusion};
-use crate::{Arg, Call, ValueId};
+use onnx_model_ops::{
+    Activate, Activation, Cast, Element, Epilogue, Narrowing, ScaledMatMulInteger,
+};
 
-/// The functions whose last argument is an `Epilogue`.
-const PRODUCERS: [&str; 5] =
-    ["conv", "gemm", "mat_mul", "mat_mul_n_bits", "scaled_mat_mul_integer"];
+use super::fusion::Group;
+use crate::{Call, ValueId};
 
-fn producer() -> Pattern {
-    Pattern::Either(PRODUCERS.map(|function| open("producer", function, [])).into())
+/// `f32(MatMulInteger(…)) * scale`, as ONNX Runtime's dynamic quantiser leaves it.
+pub fn scaled_integer_product(call: &Call, group: &mut Group) -> Option<Call> {
+    let Call::Mul(pair) = call else { return None };
+    group.absorb_either(pair, |group, floats, scale| {
+        let &Call::Cast(Cast { x, to: Element::F32, narrowing: Narrowing::DEFAULT }) =
+            group.absorb(floats)?
+        else {
+            return None;
+        };
+        let Call::MatMulInteger(product) = group.absorb(x)?.clone() else { return None };
+        Some(ScaledMatMulInteger { product, scale, epilogue: Epilogue::NONE }.into())
+    })
 }
 
-pub fn addend() -> Fusion {
-    Fusion {
-        pattern: op("add", [producer(), any("addend")]),
-        rewrite: |found| {
-            let addend = found.value("addend").filter(|&id| Some(id) != found.value("producer"))?;
-            extended(found, Some(addend), record!(Activation::None))
-        },
-    }
+pub fn addend(call: &Call, group: &mut Group) -> Option<Call> {
+    let Call::Add(pair) = call else { return None };
+    group.absorb_either(pair, |group, product, addend| {
+        extended(group.absorb(product)?, Some(addend), Activation::None)
+    })
 }
 
-pub fn activation() -> Fusion {
-    Fusion {
-        pattern: open("activation", "activate", [producer()]),
-        rewrite: |found| extended(found, None, found.activation("activation")?),
-    }
+pub fn activation(call: &Call, group: &mut Group) -> Option<Call> {
+    let &Call::Activate(Activate { x, activation }) = call else { return None };
+    extended(group.absorb(x)?, None, activation)
 }
 
-fn extended(found: &Found, addend: Option<ValueId>, activation: Arg) -> Option<Call> {
-    let mut call = found.call("producer")?.clone();
-    let epilogue = call.args.last_mut()?;
-    if epilogue.field("activation").is_some_and(|earlier| *earlier != record!(Activation::None)) {
+/// An epilogue is the last thing that its call does, whatever the other fields say.
+fn extended(producer: &Call, addend: Option<ValueId>, next: Activation) -> Option<Call> {
+    let mut call = producer.clone();
+    let Epilogue { addends, activation: activation @ Activation::None } = (match &mut call {
+        Call::Conv(conv) => &mut conv.layer.epilogue,
+        Call::Gemm(product) => &mut product.epilogue,
+        Call::MatMul(product) => &mut product.epilogue,
+        Call::MatMulNBits(product) => &mut product.epilogue,
+        Call::ScaledMatMulInteger(product) => &mut product.epilogue,
+        _ => return None,
+    }) else {
         return None;
-    }
-    let mut addends = if let Some(Arg::Values(earlier)) = epilogue.field("addends") {
-        earlier.clone()
-    } else {
-        vec![]
     };
     addends.extend(addend);
-    *epilogue = record!(Epilogue { addends, activation });
+    *activation = next;
     Some(call)
 }

@@ -1,112 +1,79 @@
 //! Steps around a convolution that exporters spell out, and that would each copy the image.
 
-use super::Fusion;
-use super::pattern::{any, open};
-use crate::{Arg, Element};
+use onnx_model_ops::{
+    AutoPad, Conv, ConvPair, GroupNorm, InstanceNorm, Pad, PadMode, Reshape, Window,
+};
+
+use super::fusion::Group;
+use crate::{Call, ValueId};
 
 /// Zeros around the spatial axes become the padding of the convolution that reads them.
-pub fn padded_conv() -> Fusion {
-    Fusion {
-        pattern: open("conv", "conv", [open("padded", "pad", [any("x"), any("pads")])]),
-        rewrite: |found| {
-            let [_, _, filler, Arg::Option(None), mode] = found.args("padded")? else {
-                return None;
-            };
-            let is_zero =
-                filler.value().is_none_or(|id| found.search.values.number(id) == Some(0.0));
-            let pads = found
-                .fact("pads")?
-                .ints()
-                .filter(|_| is_zero && *mode == record!(PadMode::Constant))?;
-            let ([0, 0, begins @ ..], [0, 0, ends @ ..]) =
-                pads.split_at(found.fact("x")?.rank()?.min(pads.len()))
-            else {
-                return None;
-            };
-            let mut call = found.call("conv")?.clone();
-            call.args[0] = found.value("x").filter(|_| found.is_read_once("padded"))?.into();
-            add_pads(&mut call.args[3], &[begins, ends].concat()).map(|()| call)
-        },
-    }
+pub fn padded_conv(call: &Call, group: &mut Group) -> Option<Call> {
+    let Call::Conv(Conv { x: padded, layer }) = call else { return None };
+    let &Call::Pad(Pad { x, pads, value, axes: None, mode: PadMode::Constant }) =
+        group.absorb(*padded)?
+    else {
+        return None;
+    };
+    let is_zero = value.is_none_or(|id| group.search.values.number(id) == Some(0.0));
+    let pads = group.fact_of(pads).ints().filter(|_| is_zero)?;
+    let ([0, 0, begins @ ..], [0, 0, ends @ ..]) =
+        pads.split_at_checked(group.fact_of(x).rank()?)?
+    else {
+        return None;
+    };
+    let mut layer = layer.clone();
+    add_pads(&mut layer.window, &[begins, ends].concat())?;
+    Some(Conv { x, layer }.into())
 }
 
-fn add_pads(window: &mut Arg, more: &[i64]) -> Option<()> {
-    let own = match (window.field("pads")?, window.field("auto_pad")?) {
-        (Arg::List(own), auto_pad) if *auto_pad == record!(AutoPad::Notset) => own.clone(),
-        (_, auto_pad) if *auto_pad == record!(AutoPad::Valid) => vec![],
+fn add_pads(window: &mut Window, more: &[i64]) -> Option<()> {
+    // The other fields mean the same on a padded input.
+    let Window { pads, auto_pad, kernel: _, strides: _, dilations: _, ceil_mode: _ } = window;
+    let own = match auto_pad {
+        AutoPad::Notset if pads.is_empty() || pads.len() == more.len() => &pads[..],
+        AutoPad::Valid => &[],
         _ => return None,
     };
-    let total = |(index, &more): (usize, &i64)| match own.get(index) {
-        _ if more < 0 => None,
-        Some(Arg::Int(own)) => own.checked_add(more),
-        _ => Some(more),
+    let total = |(index, &more): (usize, &i64)| {
+        let sum = more.checked_add(own.get(index).map_or(0, |&own| own as i64))?;
+        (more >= 0).then_some(sum as usize)
     };
-    let pads = more.iter().enumerate().map(total).collect::<Option<Vec<_>>>()?;
-    let Arg::Struct(_, fields) = window else { return None };
-    for (name, value) in fields {
-        match *name {
-            "pads" => *value = pads.clone().into(),
-            "auto_pad" => *value = record!(AutoPad::Notset),
-            _ => {}
-        }
-    }
-    (own.is_empty() || own.len() == more.len()).then_some(())
+    *pads = more.iter().enumerate().map(total).collect::<Option<_>>()?;
+    *auto_pad = AutoPad::Notset;
+    Some(())
+}
+
+/// The operand of a Reshape. The shape of its result is all that the other fields say.
+fn reshaped(call: &Call) -> Option<ValueId> {
+    if let &Call::Reshape(Reshape { x, target: _, allow_zero: _ }) = call { Some(x) } else { None }
 }
 
 /// PyTorch's group norm: an instance norm of the shape `[batch, groups, rest]`, which channels-last
 /// memory is not.
-pub fn group_norm() -> Fusion {
-    let norm = open("norm", "instance_norm", [open("grouped", "reshape", [any("x")])]);
-    Fusion {
-        pattern: open("y", "reshape", [norm]),
-        rewrite: |found| {
-            // The shapes that the two reshapes give are all that their arguments say.
-            let ([_, _, _], [_, _, _]) = (found.args("grouped")?, found.args("y")?) else {
-                return None;
-            };
-            let (x, grouped) = (found.fact("x")?, found.fact("grouped")?);
-            let (channels, groups) =
-                (x.dim(1).known()?, grouped.dim(1).known().filter(|&groups| groups > 0)?);
-            let splits_channels = grouped.dim(0).same(x.dim(0)) && channels % groups == 0;
-            let x = found
-                .operand("x")
-                .filter(|_| splits_channels && found.fact("y").is_some_and(|y| y.same_shape(x)));
-            let [_, scale, bias, epsilon] =
-                <[Arg; 4]>::try_from(found.args("norm")?.to_vec()).ok()?;
-            Some(call!(group_normalization(
-                x?,
-                scale,
-                bias,
-                groups,
-                epsilon,
-                true,
-                None::<Element>
-            )))
-        },
-    }
+pub fn group_norm(call: &Call, group: &mut Group) -> Option<Call> {
+    let &Call::InstanceNorm(InstanceNorm { x: grouped, scale, bias, epsilon }) =
+        group.absorb(reshaped(call)?)?
+    else {
+        return None;
+    };
+    let x = reshaped(group.absorb(grouped)?)?;
+    let [images, grouped, y] = [x, grouped, group.result].map(|id| group.fact_of(id));
+    let groups = grouped.dim(1).known().filter(|&groups| groups > 0)?;
+    let splits_channels =
+        grouped.dim(0).same(images.dim(0)) && images.dim(1).known()? % groups == 0;
+    let groups = groups as usize;
+    let norm = GroupNorm { x, scale, bias, groups, epsilon, scales_groups: true, stash: None };
+    (splits_channels && images.holds_floats() && y.same_shape(images)).then(|| norm.into())
 }
 
 /// The widening convolution of an inverted residual block, and the depthwise one that alone reads
 /// its result.
-pub fn conv_pair() -> Fusion {
-    let first = open("first", "conv", [any("x"), any("points")]);
-    Fusion {
-        pattern: open("second", "conv", [first, any("filters")]),
-        rewrite: |found| {
-            let (points, filters) = (found.fact("points")?, found.fact("filters")?);
-            let sizes = [points.dim(2), points.dim(3), filters.dim(1)];
-            let layer = |name| {
-                let [_, weight, bias, window, groups, epilogue] =
-                    <[Arg; 6]>::try_from(found.args(name)?.to_vec()).ok()?;
-                Some(record!(ConvLayer { weight, bias, window, groups, epilogue }))
-            };
-            let x =
-                found.value("x").filter(|_| sizes.iter().all(|size| size.known() == Some(1)))?;
-            found.is_read_once("first").then_some(call!(conv_pair(
-                x,
-                layer("first")?,
-                layer("second")?
-            )))
-        },
-    }
+pub fn conv_pair(call: &Call, group: &mut Group) -> Option<Call> {
+    let Call::Conv(Conv { x: widened, layer: second }) = call else { return None };
+    let Call::Conv(Conv { x, layer: first }) = group.absorb(*widened)? else { return None };
+    let (points, filters) = (group.fact_of(first.weight), group.fact_of(second.weight));
+    let fits =
+        [points.dim(2), points.dim(3), filters.dim(1)].map(|size| size.known()) == [Some(1); 3];
+    fits.then(|| ConvPair { x: *x, first: first.clone(), second: second.clone() }.into())
 }

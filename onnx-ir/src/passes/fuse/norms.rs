@@ -1,73 +1,66 @@
 //! Norms that exporters spell out.
 
-use super::pattern::{Pattern, any, either, number, op, op_where, open};
-use super::{Found, Fusion};
-use crate::{Arg, Node, ValueId, Values};
+use onnx_model_ops::{Cast, LayerNorm, Reduce, Reduction, RmsNorm};
+
+use super::fusion::{Fusion, Group};
+use crate::passes::pattern::{Pattern, add, any, div, either, mul, number, pow, sub};
+use crate::{Call, ValueId, Values};
 
 /// A mean over the last axis, which stays as an axis of size one.
 fn row_mean(operand: Pattern) -> Pattern {
-    fn test(node: &Node, values: &Values) -> bool {
-        let [x, reduction, axes, Arg::Bool(true), _none_means_none] = &node.call.args[..] else {
-            return false;
+    fn accept(call: &Call, values: &Values) -> Option<Vec<ValueId>> {
+        let &Call::Reduce(Reduce { x, reduction, axes, keep_dims, none_means_none: _ }) = call
+        else {
+            return None;
         };
-        let last = x.value().and_then(|x| values[x].fact.rank()).map(|rank| rank as i64 - 1);
-        let axes = axes.value().and_then(|axes| values[axes].fact.ints());
-        *reduction == record!(Reduction::Mean)
-            && matches!(axes.as_deref(), Some(&[axis]) if axis == -1 || Some(axis) == last)
+        let [axis] = values[axes?].fact.ints()?[..] else { return None };
+        let is_last =
+            axis == -1 || values[x].fact.rank().is_some_and(|rank| axis == rank as i64 - 1);
+        (reduction == Reduction::Mean && keep_dims && is_last).then(|| vec![x])
     }
-    op_where("reduce", [operand], test)
+    Pattern::Call(accept, vec![operand])
 }
 
 /// `√(mean(operand²) + ε)`
 fn root_mean_square(operand: Pattern) -> Pattern {
-    let squared =
-        either([op("pow", [operand.clone(), number(2.0)]), op("mul", [operand.clone(), operand])]);
-    op("sqrt", [op("add", [row_mean(squared), any("epsilon")])])
+    let squared = either([pow(operand.clone(), number(2.0)), mul(operand.clone(), operand)]);
+    call!(Call::Sqrt(x), x = add(row_mean(squared), any("epsilon")))
 }
 
 /// A value with one float for each element of a row of `x`. A norm keeps the shape of `x`, so it
 /// must not stretch it.
-fn row(found: &Found, name: &str) -> Option<ValueId> {
-    let (row, width) = (found.fact(name)?, found.fact("x")?.dim(-1));
-    let fits = row.element?.is_float() && row.rank() == Some(1) && row.dim(0).same(width);
-    found.value(name).filter(|_| fits)
+fn row(group: &Group, name: &str) -> Option<ValueId> {
+    let (row, width) = (group.fact(name)?, group.fact("x")?.dim(-1));
+    let fits = row.holds_floats() && row.rank() == Some(1) && row.dim(0).same(width);
+    group.value(name).filter(|_| fits)
 }
 
 /// `(x - mean) / √(variance + ε) * scale + bias`, over the last axis.
 pub fn layer_norm() -> Fusion {
-    let centred = || op("sub", [any("x"), row_mean(any("x"))]);
-    let normalised = op("div", [centred(), root_mean_square(centred())]);
-    Fusion {
-        pattern: op("add", [op("mul", [normalised, any("scale")]), any("bias")]),
-        rewrite: |found| {
-            let epsilon = found.number_beside(found.value("epsilon")?, "x")?;
-            let (scale, bias) = (row(found, "scale")?, row(found, "bias")?);
-            Some(call!(layer_norm(found.operand("x")?, scale, Some(bias), -1i64, epsilon)))
-        },
-    }
+    let centred = || sub(any("x"), row_mean(any("x")));
+    let normalised = div(centred(), root_mean_square(centred()));
+    Fusion::Pattern(add(mul(normalised, any("scale")), any("bias")), |group| {
+        let epsilon = group.number_against(group.value("epsilon")?, "x")?;
+        let (scale, bias) = (row(group, "scale")?, Some(row(group, "bias")?));
+        Some(LayerNorm { x: group.operand("x")?, scale, bias, axis: -1, epsilon }.into())
+    })
 }
 
 /// `x / √(mean(x²) + ε) * scale`, over the last axis. Models in 16 bits narrow the quotient before
 /// they scale it.
 pub fn rms_norm() -> Fusion {
     let root = || root_mean_square(any("x"));
-    let inverse = either([op("reciprocal", [root()]), op("div", [number(1.0), root()])]);
-    let normalised = either([op("mul", [any("x"), inverse]), op("div", [any("x"), root()])]);
-    Fusion {
-        pattern: op(
-            "mul",
-            [normalised.maybe(|wide| open("narrowed", "cast", [wide])), any("scale")],
-        ),
-        rewrite: |found| {
-            let epsilon = found.number_beside(found.value("epsilon")?, "x")?;
-            // The norm gives the type of its scale, and no narrowing concerns a type that can be
-            // multiplied.
-            let to = Arg::from(found.fact("scale")?.element?);
-            found
-                .args("narrowed")
-                .is_none_or(|args| matches!(args, [_, own, _] if *own == to))
-                .then_some(())?;
-            Some(call!(rms_norm(found.operand("x")?, row(found, "scale")?, -1i64, epsilon)))
-        },
-    }
+    let inverse = either([call!(Call::Reciprocal(x), x = root()), div(number(1.0), root())]);
+    let normalised = either([mul(any("x"), inverse), div(any("x"), root())]);
+    // The rewrite checks the type, and no narrowing concerns a type that can be multiplied.
+    let narrowed =
+        |wide| call!(Call::Cast(Cast { x, to: _, narrowing: _ }), x = wide).named("cast");
+    Fusion::Pattern(mul(normalised.maybe(narrowed), any("scale")), |group| {
+        let epsilon = group.number_against(group.value("epsilon")?, "x")?;
+        let (x, scale) = (group.operand("x")?, row(group, "scale")?);
+        // The norm gives the type of its scale.
+        let fits =
+            group.fact("cast").is_none_or(|cast| cast.element == group.fact_of(scale).element);
+        fits.then(|| RmsNorm { x, scale, axis: -1, epsilon }.into())
+    })
 }

@@ -1,140 +1,91 @@
 //! The QDQ format, in which DequantizeLinear and QuantizeLinear around a float operator stand for
 //! an integer one.
 //!
-//! A DequantizeLinear is no part of the patterns, since several operators may share it. It goes
-//! when all have fused.
+//! No group absorbs a DequantizeLinear, since several operators may share it. It goes when all have
+//! fused.
 
-use super::pattern::{any, either, op, open};
-use super::{Found, Fusion};
-use crate::{Arg, Call, Element, ValueId};
+use onnx_model_ops::*;
 
-pub fn conv() -> Fusion {
-    Fusion {
-        pattern: open("conv", "conv", [any("x"), any("weight")]),
-        rewrite: |found| {
-            matches!(found.fact("weight")?.rank()?, 3 | 4).then_some(())?;
-            let operands = [found.quantized("x", None)?, found.quantized("weight", Some(0))?];
-            let args = [&operands, &found.args("conv")?[2..], &[Arg::Option(None)]].concat();
-            Some(Call { function: "quantized_conv", args, returns_list: false })
-        },
-    }
+use super::fusion::Group;
+use crate::fact::axis_index;
+use crate::{Call, ValueId};
+
+pub fn conv(call: &Call, group: &mut Group) -> Option<Call> {
+    let Call::Conv(Conv { x, layer }) = call else { return None };
+    let x = quantized(group, *x, None)?;
+    let ConvLayer { weight, bias, window, groups, epilogue } = layer.clone();
+    group.fact_of(weight).rank().filter(|rank| matches!(rank, 3 | 4))?;
+    let weight = quantized(group, weight, Some(0))?;
+    Some(QuantizedConv { x, weight, bias, window, groups, epilogue, to: None }.into())
 }
 
-pub fn mat_mul() -> Fusion {
-    Fusion {
-        pattern: either(
-            ["mat_mul", "gemm"].map(|function| open("product", function, [any("a"), any("b")])),
-        ),
-        rewrite: |found| {
-            let plain = |trans_b| record!(Gemm { alpha: 1.0, beta: 1.0, trans_a: false, trans_b });
-            let (c, transposes_b, epilogue) = match found.args("product")? {
-                [_, _, epilogue] => (Arg::Option(None), false, epilogue),
-                [_, _, c, options, epilogue] if found.fact("a")?.rank()? == 2 => (
-                    c.clone(),
-                    [false, true].into_iter().find(|&trans_b| *options == plain(trans_b))?,
-                    epilogue,
-                ),
-                _ => return None,
-            };
-            (found.fact("b")?.rank()? == 2).then_some(())?;
-            let (a, b) =
-                (found.quantized("a", None)?, found.quantized("b", Some((!transposes_b).into()))?);
-            Some(call!(quantized_mat_mul(a, b, c, transposes_b, epilogue.clone(), None::<Arg>)))
-        },
-    }
+pub fn mat_mul(call: &Call, group: &mut Group) -> Option<Call> {
+    let is_matrix = |id: &ValueId| group.fact_of(*id).rank() == Some(2);
+    let (a, b, c, transposes_b, epilogue) = match call {
+        Call::MatMul(MatMul { a, b, epilogue }) if is_matrix(b) => (a, b, None, false, epilogue),
+        Call::Gemm(Gemm { a, b, c, alpha: 1.0, beta: 1.0, trans_a: false, trans_b, epilogue })
+            if is_matrix(a) && is_matrix(b) =>
+        {
+            (a, b, *c, *trans_b, epilogue)
+        }
+        _ => return None,
+    };
+    let (a, b) = (quantized(group, *a, None)?, quantized(group, *b, Some((!transposes_b).into()))?);
+    Some(QuantizedMatMul { a, b, c, transposes_b, epilogue: epilogue.clone(), to: None }.into())
 }
 
 /// The QuantizeLinear after one of the two above.
-pub fn output() -> Fusion {
-    let product = either(
-        ["quantized_conv", "quantized_mat_mul"].map(|function| open("product", function, [])),
-    );
-    Fusion {
-        pattern: open("quantize", "quantize_linear", [product]),
-        rewrite: |found| {
-            let mut call = found.call("product")?.clone();
-            *call.args.last_mut().filter(|to| **to == Arg::Option(None))? =
-                Some(found.quantizer("quantize")?).into();
-            Some(call)
-        },
-    }
+pub fn output(call: &Call, group: &mut Group) -> Option<Call> {
+    let Call::QuantizeLinear(QuantizeLinear { x, to }) = call else { return None };
+    let mut product = group.absorb(*x)?.clone();
+    let earlier = match &mut product {
+        Call::QuantizedConv(conv) => conv.to.replace(to.clone()),
+        Call::QuantizedMatMul(product) => product.to.replace(to.clone()),
+        _ => return None,
+    };
+    earlier.is_none().then_some(product)
 }
 
-pub fn elementwise() -> Fusion {
-    let pair =
-        either(["add", "mul"].map(|function| op(function, [any("x"), any("other")]))).named("pair");
-    let inner = either([pair, any("x")]).maybe(|x| open("activation", "activate", [x]));
-    Fusion {
-        pattern: open("quantize", "quantize_linear", [inner]),
-        rewrite: |found| {
-            let combine = match found.call("pair").map(|call| call.function) {
-                Some("add") => record!(Combine::Add { other: found.quantized("other", None)? }),
-                Some(_) => record!(Combine::Mul { other: found.quantized("other", None)? }),
-                None => record!(Combine::None),
-            };
-            let activation = found
-                .value("activation")
-                .map_or(Some(record!(Activation::None)), |_| found.activation("activation"))?;
-            Some(call!(requantize(
-                found.quantized("x", None)?,
-                combine,
-                activation,
-                found.quantizer("quantize")?
-            )))
-        },
-    }
+pub fn elementwise(call: &Call, group: &mut Group) -> Option<Call> {
+    let Call::QuantizeLinear(QuantizeLinear { x, to }) = call else { return None };
+    let (x, activation) = match group.producer(*x)? {
+        &Call::Activate(Activate { x: inner, activation }) => {
+            group.absorb(*x).map(|_| (inner, activation))?
+        }
+        _ => (*x, Activation::None),
+    };
+    let (x, combine) = match *group.producer(x)? {
+        Call::Add(Pair { a, b }) => {
+            group.absorb(x).and(Some((a, Combine::Add { other: quantized(group, b, None)? })))?
+        }
+        Call::Mul(Pair { a, b }) => {
+            group.absorb(x).and(Some((a, Combine::Mul { other: quantized(group, b, None)? })))?
+        }
+        _ => (x, Combine::None),
+    };
+    Some(Requantize { x: quantized(group, x, None)?, combine, activation, to: to.clone() }.into())
 }
 
-pub fn max_pool() -> Fusion {
-    Fusion {
-        pattern: open("quantize", "quantize_linear", [open("pool", "max_pool", [any("x")])]),
-        rewrite: |found| {
-            let [_, window] = found.args("pool")? else { return None };
-            Some(call!(quantized_max_pool(
-                found.quantized("x", None)?,
-                window.clone(),
-                found.quantizer("quantize")?
-            )))
-        },
-    }
+pub fn max_pool(call: &Call, group: &mut Group) -> Option<Call> {
+    let Call::QuantizeLinear(QuantizeLinear { x, to }) = call else { return None };
+    let Call::MaxPool(MaxPool { x, window }) = group.absorb(*x)? else { return None };
+    let x = quantized(group, *x, None)?;
+    Some(QuantizedMaxPool { x, window: window.clone(), to: to.clone() }.into())
 }
 
-impl Found<'_> {
-    /// The runtime's `Quantized`, if the value is `f32` from bytes that have one scale, or one
-    /// along `axis`.
-    fn quantized(&self, name: &str, axis: Option<usize>) -> Option<Arg> {
-        let call = self.call(name).filter(|call| call.function == "dequantize_linear")?;
-        let [Arg::Value(codes), Arg::Value(scale), zero_point, granularity, _] = &call.args[..]
-        else {
-            return None;
-        };
-        let fact = |id: ValueId| &self.search.values[id].fact;
-        let is_lone = |id| {
-            fact(id).shape.as_ref().is_some_and(|shape| {
-                shape.len() <= 1 && shape.iter().all(|size| size.known() == Some(1))
-            })
-        };
-        let is_along = |wanted: usize| {
-            let Some(&Arg::Int(axis)) = granularity.field("axis") else { return false };
-            fact(*codes).rank().and_then(|rank| crate::fact::axis_index(axis, rank)) == Some(wanted)
-        };
-        let fits = matches!(fact(*codes).element?, Element::U8 | Element::I8)
-            && [self.fact(name)?.element?, fact(*scale).element?] == [Element::F32; 2]
-            && granularity.field("block_size").is_none_or(|size| *size == Arg::Int(0))
-            && (is_lone(*scale) && zero_point.value().is_none_or(is_lone)
-                || axis.is_some_and(is_along));
-        fits.then(|| {
-            record!(Quantized { codes: *codes, scale: *scale, zero_point: zero_point.clone() })
-        })
-    }
-
-    /// The runtime's `Quantizer`, of the QuantizeLinear that gives a value.
-    fn quantizer(&self, name: &str) -> Option<Arg> {
-        let [_, scale, zero_point, options] = self.args(name)? else { return None };
-        Some(record!(Quantizer {
-            scale: scale.clone(),
-            zero_point: zero_point.clone(),
-            options: options.clone()
-        }))
-    }
+/// The bytes behind a value of `f32`, if they have one scale, or one along `axis`.
+fn quantized(group: &Group, id: ValueId, axis: Option<usize>) -> Option<Quantized<ValueId>> {
+    // The fact of the value says what `to` does.
+    let Call::DequantizeLinear(DequantizeLinear { x, granularity, to: _ }) = group.producer(id)?
+    else {
+        return None;
+    };
+    let &Granularity { axis: own_axis, block_size: 0 } = granularity else { return None };
+    let (&Quantized { codes, scale, zero_point }, fact) = (x, |id| group.fact_of(id));
+    let is_lone = |id| matches!(fact(id).sizes().as_deref(), Some([] | [1]));
+    let own_axis = fact(codes).rank().and_then(|rank| axis_index(own_axis, rank));
+    let fits = matches!(fact(codes).element?, Element::U8 | Element::I8)
+        && [fact(id).element?, fact(scale).element?] == [Element::F32; 2]
+        && (is_lone(scale) && zero_point.is_none_or(is_lone) || axis.is_some() && axis == own_axis);
+    fits.then(|| x.clone())
 }

@@ -1,36 +1,42 @@
 //! Rotary position embeddings, as Llama and its kin spell them out.
 
-use super::pattern::{any, either, is, op, open};
-use super::{Found, Fusion};
-use crate::Arg;
+use onnx_model_ops::{Concat, RotateHalves, Slice};
+
+use super::fusion::Fusion;
+use crate::passes::pattern::{Pattern, add, any, mul};
+use crate::{Call, ValueId, Values};
 
 /// `x * cos + concat(-back, front) * sin`, where `front` and `back` are the halves of each row of
 /// `x`.
 pub fn rotate_halves() -> Fusion {
-    let half = |name| open(name, "slice", [any("x")]);
-    let turned =
-        op("concat", [op("neg", [half("back")]), half("front"), either([is(-1i64), is(3i64)])]);
-    Fusion {
-        pattern: op("add", [op("mul", [any("x"), any("cos")]), op("mul", [turned, any("sin")])]),
-        rewrite: |found| {
-            let width = found.fact("x").filter(|x| x.rank() == Some(4))?.dim(3).known()?;
-            let (front, back) = (columns(found, "front")?, columns(found, "back")?);
-            let (x, cos, sin) = (found.operand("x")?, found.value("cos")?, found.value("sin")?);
-            let are_halves = width % 2 == 0
-                && front == [0, width / 2]
-                && back[0] == width / 2
-                && back[1] >= width;
-            are_halves.then(|| call!(rotate_halves(x, cos, sin)))
-        },
-    }
+    let half = |start, end| Pattern::Call(run_of_columns, vec![any("x"), any(start), any(end)]);
+    let back = call!(Call::Neg(x), x = half("back start", "back end"));
+    let turned = Pattern::Call(joined_columns, vec![back, half("front start", "front end")]);
+    Fusion::Pattern(add(mul(any("x"), any("cos")), mul(turned, any("sin"))), |group| {
+        let width = group.fact("x").filter(|x| x.rank() == Some(4))?.dim(3).known()?;
+        let bound = |name| lone_int(group.value(name)?, group.search.values);
+        let are_halves = width % 2 == 0
+            && [bound("front start")?, bound("front end")?] == [0, width / 2]
+            && bound("back start")? == width / 2
+            && bound("back end")? >= width;
+        let (x, cos, sin) = (group.operand("x")?, group.value("cos")?, group.value("sin")?);
+        are_halves.then(|| RotateHalves { x, cos, sin }.into())
+    })
 }
 
-/// The start and the end of a slice that takes a run of the last of four axes.
-fn columns(found: &Found, slice: &str) -> Option<[i64; 2]> {
-    let [_, start, end, axis, step] = found.args(slice)? else { return None };
-    let lone = |arg: &Arg| {
-        <[i64; 1]>::try_from(found.search.values[arg.value()?].fact.ints()?).ok().map(|[int]| int)
-    };
-    let is_run = matches!(lone(axis)?, -1 | 3) && (step.value().is_none() || lone(step)? == 1);
-    is_run.then_some([lone(start)?, lone(end)?])
+fn lone_int(id: ValueId, values: &Values) -> Option<i64> {
+    if let [int] = values[id].fact.ints()?[..] { Some(int) } else { None }
+}
+
+/// The operand, the start and the end of a slice that takes a run of the last of four axes.
+fn run_of_columns(call: &Call, values: &Values) -> Option<Vec<ValueId>> {
+    let &Call::Slice(Slice { x, starts, ends, axes, steps }) = call else { return None };
+    let is_run = matches!(lone_int(axes?, values)?, -1 | 3)
+        && steps.is_none_or(|steps| lone_int(steps, values) == Some(1));
+    is_run.then(|| vec![x, starts, ends])
+}
+
+fn joined_columns(call: &Call, _: &Values) -> Option<Vec<ValueId>> {
+    let Call::Concat(Concat { inputs, axis: -1 | 3 }) = call else { return None };
+    (inputs.len() == 2).then(|| inputs.clone())
 }

@@ -5,36 +5,36 @@ mod re2;
 use super::prelude::*;
 
 pub const RULES: &[Rule] = &[
-    rule(RegexFullMatch, 20, regex_full_match)
+    rule(Onnx::RegexFullMatch, 20, regex_full_match)
         .limits("No `\\C`. Some malformed patterns are reported only at run time.")
         .needs_feature("regex", cfg!(feature = "regex")),
-    rule(StringConcat, 20, string_concat),
-    rule(StringNormalizer, 10, string_normalizer).limits(
+    rule(Onnx::StringConcat, 20, string_concat),
+    rule(Onnx::StringNormalizer, 10, string_normalizer).limits(
         "Case changes letter by letter. The locales C, POSIX, tr, az, crh and ku are errors.",
     ),
-    rule(StringSplit, 20, string_split),
-    rule(TfIdfVectorizer, 9, tf_idf_vectorizer).limits(
+    rule(Onnx::StringSplit, 20, string_split),
+    rule(Onnx::TfIdfVectorizer, 9, tf_idf_vectorizer).limits(
         "Weights follow the pool's order, as the spec says; ONNX Runtime indexes them by output.",
     ),
 ];
 
 fn string_concat(node: &mut Reader) -> Result<Lowered> {
     let [a, b] = node.inputs()?;
-    call!(string_concat(a, b)).returns(node.fact(a).broadcast(&node.fact(b)))
+    Call::StringConcat(Pair { a, b }).returns(node.fact(a).broadcast(&node.fact(b)))
 }
 
 fn string_split(node: &mut Reader) -> Result<Lowered> {
-    let (x, delimiter) = (node.input(0)?, node.get_or("delimiter", "")?);
+    let (x, delimiter) = (node.input(0)?, node.get_or_default("delimiter")?);
     // A negative limit is none, as in Python.
-    let max_splits = node.get::<i64>("maxsplit")?.filter(|&limit| limit >= 0);
+    let max_splits = node.get::<i64>("maxsplit")?.and_then(|limit| limit.try_into().ok());
     let shape = node.fact(x).shape.map(|shape| [shape, vec![Dim::UNKNOWN]].concat());
-    call!(string_split(x, delimiter, max_splits))
+    StringSplit { x, delimiter, max_splits }
         .returns_all([Fact::new(Element::String, shape), node.fact(x).with_element(Element::I64)])
 }
 
 fn string_normalizer(node: &mut Reader) -> Result<Lowered> {
-    let (x, stopwords) = (node.input(0)?, node.get_or::<Vec<String>>("stopwords", vec![])?);
-    let case = node.variant("case_change_action", "LetterCase", &["NONE", "LOWER", "UPPER"])?;
+    let (x, stopwords) = (node.input(0)?, node.get_or_default("stopwords")?);
+    let case = node.variant("case_change_action")?;
     let (is_case_sensitive, locale) =
         (node.flag("is_case_sensitive", false)?, node.get_or("locale", "")?);
     // These change only ASCII letters, or pair `i` with a dotted capital.
@@ -45,7 +45,7 @@ fn string_normalizer(node: &mut Reader) -> Result<Lowered> {
         "attribute \"locale\": {locale:?} has its own rules of case, which are not supported"
     );
     let shape = node.fact(x).rank().map(|rank| vec![Dim::UNKNOWN; rank]);
-    call!(string_normalizer(x, stopwords, is_case_sensitive, case))
+    StringNormalizer { x, stopwords, is_case_sensitive, case }
         .returns(Fact::new(Element::String, shape))
 }
 
@@ -55,7 +55,7 @@ fn regex_full_match(node: &mut Reader) -> Result<Lowered> {
     let pattern = re2::translate(pattern)
         .map_err(|error| error.within(format_args!("the pattern {pattern:?}")))?;
     let pattern = node.constant(Tensor::strings(vec![format!(r"\A(?:{pattern})\z")]));
-    call!(regex_full_match(x, pattern)).returns(node.fact(x).with_element(Element::Bool))
+    RegexFullMatch { x, pattern }.returns(node.fact(x).with_element(Element::Bool))
 }
 
 fn tf_idf_vectorizer(node: &mut Reader) -> Result<Lowered> {
@@ -66,23 +66,24 @@ fn tf_idf_vectorizer(node: &mut Reader) -> Result<Lowered> {
     };
     let counts = gram_counts(node.required("ngram_counts")?, pool.count())?;
     let (columns, total) =
-        (node.required::<Vec<usize>>("ngram_indexes")?, counts.iter().sum::<usize>());
-    let weights: Option<Vec<f64>> = node.get("weights")?;
-    for (name, len) in
-        [("ngram_indexes", columns.len()), ("weights", weights.as_ref().map_or(total, Vec::len))]
-    {
+        (node.required::<List<usize>>("ngram_indexes")?, counts.iter().sum::<usize>());
+    let weights: Option<List<f64>> = node.get("weights")?;
+    for (name, len) in [
+        ("ngram_indexes", columns.len()),
+        ("weights", weights.as_ref().map_or(total, |all| all.len())),
+    ] {
         ensure!(
             len == total,
             "attribute {name:?}: expected a number for each of {total} n-grams, found {len}"
         );
     }
-    let (shortest, longest): (usize, usize) =
+    let (shortest, longest) =
         (node.required("min_gram_length")?, node.required("max_gram_length")?);
     ensure!(
         (1..=longest).contains(&shortest),
         "n-grams cannot have from {shortest} to {longest} tokens"
     );
-    let max_skip: usize = node.required("max_skip_count")?;
+    let max_skip = node.required("max_skip_count")?;
     node.required::<&str>("mode")?;
     let mode = node.choice("mode", &["TF", "IDF", "TFIDF"])?;
     let (weights, counts_once) =
@@ -93,13 +94,12 @@ fn tf_idf_vectorizer(node: &mut Reader) -> Result<Lowered> {
         .fact(x)
         .shape
         .map(|shape| [&shape[..shape.len().saturating_sub(1)], &[width.into()]].concat());
-    let grams =
-        record!(NGrams { counts, columns, weights, shortest, longest, max_skip, counts_once });
-    call!(tf_idf_vectorizer(x, node.constant(pool), grams)).returns(Fact::new(Element::F32, shape))
+    let grams = NGrams { counts, columns, weights, shortest, longest, max_skip, counts_once };
+    TfIdfVectorizer { x, pool: node.constant(pool), grams }.returns(Fact::new(Element::F32, shape))
 }
 
 /// How many 1-grams, 2-grams and so on a pool holds, from where each kind starts.
-fn gram_counts(mut bounds: Vec<usize>, pool_len: usize) -> Result<Vec<usize>> {
+fn gram_counts(mut bounds: Vec<usize>, pool_len: usize) -> Result<List<usize>> {
     bounds.push(pool_len);
     let count = |(len, pair): (usize, &[usize])| {
         pair[1]
@@ -107,7 +107,7 @@ fn gram_counts(mut bounds: Vec<usize>, pool_len: usize) -> Result<Vec<usize>> {
             .filter(|tokens| tokens.is_multiple_of(len))
             .map(|tokens| tokens / len)
     };
-    let counts: Option<Vec<_>> = (1..).zip(bounds.windows(2)).map(count).collect();
+    let counts: Option<List<_>> = (1..).zip(bounds.windows(2)).map(count).collect();
     counts
         .filter(|_| bounds[0] == 0)
         .ok_or_else(|| error!("\"ngram_counts\" does not fit a pool of {pool_len} tokens"))

@@ -12,7 +12,7 @@ pub fn keep(reader: &mut dyn Read, len: usize) -> io::Result<Bytes> {
     if !crate::axes::has_room_for_bytes(len) {
         return Err(io::ErrorKind::OutOfMemory.into());
     }
-    let mut buffer = crate::memory::making_weights(|| crate::tuned::Buffer::new(len));
+    let mut buffer = crate::memory::making_weights(|| crate::storage::Buffer::new(len));
     reader.read_exact(buffer.as_mut()).map(|()| Bytes::from_owner(buffer))
 }
 
@@ -22,6 +22,11 @@ pub fn keep(reader: &mut dyn Read, len: usize) -> io::Result<Bytes> {
     bytes.try_reserve_exact(len)?;
     bytes.resize(len, 0);
     reader.read_exact(&mut bytes).map(|()| bytes.into())
+}
+
+/// A slice would keep its whole file.
+pub fn apart(slice: Bytes) -> Result<Bytes> {
+    copy(&slice)
 }
 
 pub fn copy(mut bytes: &[u8]) -> Result<Bytes> {

@@ -5,20 +5,11 @@ use burn::module::ParamId;
 use burn::tensor::Device;
 use onnx_model_file::{ModelFile, Outline, Tensor};
 
-use super::about;
+use super::memory;
 use crate::Error;
-use crate::model::{Data, Definition, FileTensor, Stored, Weights};
+use crate::model::{Definition, Weights};
 use crate::prelude::*;
-
-/// What the macro noted of its ONNX file. Tensors go by their labels.
-pub struct Origin {
-    /// A hash of the graph, apart from its tensors.
-    pub graph: u64,
-    /// A hash of each tensor that is no parameter. It leaves out the numbers of a large one.
-    pub fixed: &'static [(&'static str, u64)],
-    /// The tensors that `outputs` has cut off.
-    pub dropped: &'static [&'static str],
-}
+use crate::storage::{Data, FileTensor, Stored};
 
 pub fn load(definition: &'static Definition, file: ModelFile, device: &Device) -> Result<Weights> {
     let (_, outline) = file.decode().map_err(failure)?;
@@ -41,6 +32,11 @@ pub fn load(definition: &'static Definition, file: ModelFile, device: &Device) -
             .map_or(Ok(()), |label| about(label, reader.expect_as_embedded(label, stored)))?;
     }
     Ok(Weights::with_parameters(definition, parameters, device))
+}
+
+/// Names the tensor in an error.
+pub fn about<T>(name: &str, result: Result<T>) -> Result<T> {
+    result.map_err(|error| error.within(format_args!("tensor {name:?}")))
 }
 
 const CHANGED: &str =
@@ -69,19 +65,13 @@ impl Reader {
 
     fn dense(&mut self, label: &str, stored: &'static Stored) -> Result<FileTensor> {
         let tensor = self.tensor(label)?;
-        // The two crates' element types have the same names.
         let expected = format!("{} of shape {:?}", stored.element, stored.shape);
         let found = format!("{} of shape {:?}", tensor.element, tensor.shape);
         ensure!(found == expected, "expected {expected}, found {found}");
-        let numbers = self.file.numbers(&tensor).map_err(failure)?;
-        // A slice would keep the whole file.
-        #[cfg(feature = "std")]
-        let numbers = match self.file.bytes() {
-            Some(_) => {
-                onnx_model_file::Encoded { bytes: super::memory::copy(&numbers.bytes)?, ..numbers }
-            }
-            None => numbers,
-        };
+        let mut numbers = self.file.numbers(&tensor).map_err(failure)?;
+        if self.file.bytes().is_some() {
+            numbers.bytes = memory::apart(numbers.bytes)?;
+        }
         Ok(FileTensor::encoded(stored, numbers))
     }
 

@@ -4,14 +4,30 @@ use alloc::collections::BTreeSet;
 use std::io;
 
 use burn::module::ParamId;
-use burn::store::{ModuleStore, burn_pack};
+use burn::store::{BurnpackStore, ModuleStore, SafetensorsStore, burn_pack};
 use burn::tensor::{BoolStore, DType, Device};
 use burn_std::{Bytes, Reader};
+use onnx_model_file::Format;
 
-use super::{about, memory};
-use crate::model::file_tensor::aligned_data;
-use crate::model::{Definition, FileTensor, Stored, Weights};
+use super::memory;
+use super::onnx::about;
+use crate::model::{Definition, Weights};
 use crate::prelude::*;
+use crate::storage::{FileTensor, Stored, Value, aligned_data, element_of};
+
+pub fn from_bytes(
+    definition: &'static Definition,
+    format: Format,
+    bytes: Vec<u8>,
+    device: &Device,
+) -> Result<Weights> {
+    match format {
+        Format::Safetensors => load(definition, SafetensorsStore::from_bytes(Some(bytes)), device),
+        _ => {
+            load(definition, BurnpackStore::from_bytes(Some(Bytes::from_bytes_vec(bytes))), device)
+        }
+    }
+}
 
 /// The store only reads. Were it to apply its tensors too, kernels could not pack from the file.
 pub fn load(
@@ -58,7 +74,7 @@ fn read(
         dtype => dtype,
     };
     let saved = tensor.to_bytes().map_err(|cause| error!("{cause}"))?;
-    if Element::of(dtype) == element {
+    if element_of(dtype) == element {
         let kept = memory::keep(&mut Windows { saved: &saved, start: 0 }, saved.len());
         return Ok(FileTensor::held(stored, kept.map_err(|cause| error!("{cause}"))?));
     }

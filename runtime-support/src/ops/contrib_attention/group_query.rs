@@ -1,46 +1,13 @@
 //! GroupQueryAttention and RotaryEmbedding, which language models use.
 
 use crate::axes::checked_count;
-use crate::ops::{
-    Angles, ScoreStage, Scoring, Visible, after_past, join_heads, pad_axis_with, rotary_embedding,
-    split_heads, split_into,
-};
-use crate::prelude::*;
+use crate::ops::prelude::*;
 
-pub struct GroupQuery {
-    pub heads: usize,
-    pub key_heads: usize,
-    pub past_key: Option<Value>,
-    pub past_value: Option<Value>,
-    /// For each item of the batch, the position of its last token.
-    pub last_positions: Value,
-    /// The greatest number of tokens, past and new.
-    pub total: Value,
-    pub rotary: Option<RotaryTables>,
-    pub attention_bias: Option<Value>,
-    pub sinks: Option<Value>,
-    pub causal: bool,
-    /// How many keys a query sees, its own included.
-    pub window: Option<i64>,
-    pub scale: Option<f64>,
-    pub softcap: f64,
-    pub shown: Option<ScoreStage>,
-}
-
-pub struct RotaryTables {
-    pub cos: Value,
-    pub sin: Value,
-    pub positions: Option<Value>,
-    pub interleaved: bool,
-}
-
-/// The result, the present key and value, and the scores if they are `shown`. `operands` are the
-/// query, the key and the value, or one tensor that packs them.
-pub fn group_query_attention(operands: Vec<Value>, options: GroupQuery) -> Result<Vec<Value>> {
-    let GroupQuery {
-        heads, key_heads, past_key, past_value, last_positions, total, rotary, ..
-    } = options;
-    let GroupQuery { attention_bias, sinks, causal, window, scale, softcap, shown, .. } = options;
+/// The result, the present key and value, and the scores if they are `shown`.
+pub fn group_query_attention(call: GroupQueryAttention<Value>) -> Result<Vec<Value>> {
+    let GroupQueryAttention { operands, heads, key_heads, past_key, past_value, .. } = call;
+    let GroupQueryAttention { last_positions, total, rotary, attention_bias, sinks, .. } = call;
+    let GroupQueryAttention { causal, window, scale, softcap, shown, .. } = call;
     let [mut q, mut k, v] = unpacked(operands, heads, key_heads)?;
     let ([batch, _, queries, _], [_, _, new_keys, _]) = (q.dims()?, k.dims()?);
     ensure!(
@@ -114,11 +81,8 @@ impl Tokens {
         })
     }
 
-    fn angles(
-        &self,
-        RotaryTables { cos, sin, positions, interleaved }: RotaryTables,
-        new: usize,
-    ) -> Result<Angles> {
+    fn angles(&self, tables: RotaryTables<Value>, new: usize) -> Result<Angles> {
+        let RotaryTables { cos, sin, positions, interleaved } = tables;
         let positions = match positions {
             // Of a prompt's positions, ONNX Runtime reads only the first.
             Some(given) if self.total == new => {
@@ -127,7 +91,7 @@ impl Tokens {
             Some(given) => given,
             None => counted_from(&self.starts, new, &cos)?,
         };
-        Angles::new(cos, sin, Some(positions), interleaved)
+        Angles::new(RotaryTables { cos, sin, positions: Some(positions), interleaved })
     }
 
     /// Writes `new` behind each item's past. A cache that is longer than the tokens keeps its
@@ -143,13 +107,7 @@ impl Tokens {
         );
         let extended = |past: Value, new: Value, start: usize| {
             let filled = after_past(Some(past.narrow(2, 0, start)?), new)?;
-            pad_axis_with(
-                filled,
-                2,
-                0,
-                self.total.max(past_rows).saturating_sub(start + rows),
-                &zero,
-            )
+            filled.pad_axis(2, 0, self.total.max(past_rows).saturating_sub(start + rows), &zero)
         };
         if self.starts.iter().min() == self.starts.iter().max() {
             return extended(past, new, self.starts.first().copied().unwrap_or(0));
@@ -162,25 +120,17 @@ impl Tokens {
 }
 
 /// A row of `count` positions from each of `starts` on.
-fn counted_from(starts: &[usize], count: usize, beside: &Value) -> Result<Value> {
+fn counted_from(starts: &[usize], count: usize, like: &Value) -> Result<Value> {
     let shape = [starts.len(), count];
     checked_count(&shape)?;
-    beside
-        .vector(starts.iter().flat_map(|&start| start..start.saturating_add(count)))?
+    like.vector(starts.iter().flat_map(|&start| start..start.saturating_add(count)))?
         .reshape(&shape)
 }
 
 /// A lone position is that of the first token. Where `heads` or `width` is zero, the tables tell
 /// it.
-pub fn ms_rotary_embedding(
-    x: Value,
-    positions: Value,
-    cos: Value,
-    sin: Value,
-    heads: usize,
-    width: usize,
-    interleaved: bool,
-) -> Result<Value> {
+pub fn ms_rotary_embedding(call: MsRotaryEmbedding<Value>) -> Result<Value> {
+    let MsRotaryEmbedding { x, positions, cos, sin, heads, width, interleaved } = call;
     let (&[_, rows, hidden] | &[_, _, rows, hidden]) = x.shape() else {
         bail!("expected rank 3 or 4, found shape {:?}", x.shape());
     };
@@ -188,5 +138,6 @@ pub fn ms_rotary_embedding(
     let is_offset = positions.rank() < 2 && positions.count() == 1;
     let positions =
         if is_offset { counted_from(&positions.sizes()?, rows, &x)? } else { positions };
-    rotary_embedding(x, cos, sin, Some(positions), heads, width, interleaved)
+    let tables = RotaryTables { cos, sin, positions: Some(positions), interleaved };
+    rotary_embedding(RotaryEmbedding { x, tables, heads, width })
 }

@@ -1,42 +1,19 @@
 //! Attention and MultiHeadAttention, which differ in who projects the inputs and in how the past is
 //! laid out.
 
-use crate::ops::{
-    Epilogue, ScoreStage, Scoring, Visible, after_past, join_heads, mat_mul, split_heads,
-    split_into,
-};
-use crate::prelude::*;
-
-pub struct MultiHead {
-    pub heads: usize,
-    /// Flags for the keys that count, or their ends, or their ends and then their starts.
-    pub padding: Option<Value>,
-    /// What is added to the score of a key that is padding.
-    pub padding_score: f64,
-    pub attention_bias: Option<Value>,
-    pub causal: bool,
-    pub scale: Option<f64>,
-    pub shown: Option<ScoreStage>,
-}
+use crate::ops::prelude::*;
 
 /// The result, and with `keeps_present` the keys and values in one tensor. `sizes` are the widths
 /// of the projections.
-pub fn projected_attention(
-    x: Value,
-    weight: Value,
-    bias: Option<Value>,
-    past: Option<Value>,
-    sizes: Option<&[usize]>,
-    keeps_present: bool,
-    options: MultiHead,
-) -> Result<Vec<Value>> {
+pub fn projected_attention(call: ProjectedAttention<Value>) -> Result<Vec<Value>> {
+    let ProjectedAttention { x, weight, bias, past, sizes, keeps_present, options } = call;
     let (_, [_, width]) = (x.dims::<3>()?, weight.dims()?);
-    let projected = mat_mul(x, weight, Epilogue::NONE.after(bias))?;
-    let parts = split_into(projected, 2, sizes.unwrap_or(&[width / 3; 3]))?;
+    let projected = mat_mul(MatMul { a: x, b: weight, epilogue: Epilogue::NONE.after(bias) })?;
+    let parts = split_into(projected, 2, sizes.as_deref().unwrap_or(&[width / 3; 3]))?;
     let operands =
         parts.try_into().map_err(|_| error!("expected three hidden sizes, found {sizes:?}"))?;
     let half = |index| past.clone().map(|past| past_half(past, index)).transpose();
-    let mut outputs = options.attend(operands, half(0)?, half(1)?)?;
+    let mut outputs = attend(options, operands, half(0)?, half(1)?)?;
     let present = outputs.split_off(1);
     if keeps_present {
         let halves = present.into_iter().map(|half| half.with_rank(5));
@@ -52,81 +29,75 @@ fn past_half(past: Value, index: usize) -> Result<Value> {
 }
 
 /// The result, the present key and value, and the scores if they are `shown`.
-pub fn multi_head_attention(
-    q: Value,
-    k: Value,
-    v: Value,
-    bias: Option<Value>,
-    past_key: Option<Value>,
-    past_value: Option<Value>,
-    options: MultiHead,
-) -> Result<Vec<Value>> {
+pub fn multi_head_attention(call: MultiHeadAttention<Value>) -> Result<Vec<Value>> {
+    let MultiHeadAttention { q, k, v, bias, past_key, past_value, options } = call;
     let [_, _, width] = q.dims()?;
-    let Some(bias) = bias else { return options.attend([q, k, v], past_key, past_value) };
+    let Some(bias) = bias else { return attend(options, [q, k, v], past_key, past_value) };
     let [all] = bias.dims()?;
     let biases = split_into(bias, 0, &[width, width, all.saturating_sub(2 * width)])?;
     // Keys and values with their heads apart come from a cache, and have their bias already.
     let biased = |x: Value, part: usize| if x.rank() == 3 { x.add(&biases[part]) } else { Ok(x) };
-    options.attend([biased(q, 0)?, biased(k, 1)?, biased(v, 2)?], past_key, past_value)
+    attend(options, [biased(q, 0)?, biased(k, 1)?, biased(v, 2)?], past_key, past_value)
 }
 
-impl MultiHead {
-    fn attend(
-        self,
-        operands: [Value; 3],
-        past_key: Option<Value>,
-        past_value: Option<Value>,
-    ) -> Result<Vec<Value>> {
-        let [q, k, v] = operands.map(|operand| split_heads(operand, Some(self.heads)));
-        let (q, k) = (q?, k?);
-        let (queries, new_keys) = (q.shape()[2], k.shape()[2]);
-        let (k, v) = (after_past(past_key, k)?, after_past(past_value, v?)?);
-        let keys = k.shape()[2];
+fn attend(
+    options: MultiHead<Value>,
+    operands: [Value; 3],
+    past_key: Option<Value>,
+    past_value: Option<Value>,
+) -> Result<Vec<Value>> {
+    let [q, k, v] = operands.map(|operand| split_heads(operand, Some(options.heads)));
+    let (q, k) = (q?, k?);
+    let (queries, new_keys) = (q.shape()[2], k.shape()[2]);
+    let (k, v) = (after_past(past_key, k)?, after_past(past_value, v?)?);
+    let keys = k.shape()[2];
 
-        let (mut mask, mut visible) = (self.padding_mask(&q, keys)?, None);
-        if self.causal {
-            // The last query sees every key, however many more there are.
-            let end =
-                |query: usize| if query + 1 < queries { keys - new_keys + query + 1 } else { keys };
-            if mask.is_none() && self.attention_bias.is_none() && self.shown.is_none() {
-                visible = Visible::new([q.shape()[0], queries, keys], |_, query| {
-                    0..end(query as usize) as i64
-                })?;
-            } else {
-                // Later keys only get the lowest score, which those that a mask hides may share.
-                let is_later = q
-                    .vector((0..queries).map(end))?
-                    .along(0, 2)?
-                    .less_or_equal(q.vector(0..keys)?)?;
-                let earlier = mask.map_or_else(|| q.scalar(0.0)?.widened(), Ok)?;
-                mask = Some(is_later.choose(f64::from(f32::MIN), earlier)?);
-            }
+    let (mut mask, mut visible) = (padding_mask(&options, &q, keys)?, None);
+    if options.causal {
+        // The last query sees every key, however many more there are.
+        let end =
+            |query: usize| if query + 1 < queries { keys - new_keys + query + 1 } else { keys };
+        if mask.is_none() && options.attention_bias.is_none() && options.shown.is_none() {
+            visible = Visible::new([q.shape()[0], queries, keys], |_, query| {
+                0..end(query as usize) as i64
+            })?;
+        } else {
+            // Later keys only get the lowest score, which those that a mask hides may share.
+            let is_later =
+                q.vector((0..queries).map(end))?.along(0, 2)?.less_or_equal(q.vector(0..keys)?)?;
+            let earlier = mask.map_or_else(|| q.scalar(0.0)?.widened(), Ok)?;
+            mask = Some(is_later.choose(f64::from(f32::MIN), earlier)?);
         }
-        let masks = Vec::from_iter(mask.into_iter().chain(self.attention_bias));
-        let scoring =
-            Scoring { scale: self.scale, masks, visible, shown: self.shown, ..Scoring::default() };
-        let (y, scores) = scoring.attend(q, k.clone(), v.clone())?;
-        Ok([join_heads(y)?, k, v].into_iter().chain(scores).collect())
     }
+    let masks = Vec::from_iter(mask.into_iter().chain(options.attention_bias));
+    let scoring = Scoring {
+        scale: options.scale,
+        masks,
+        visible,
+        shown: options.shown,
+        ..Scoring::default()
+    };
+    let (y, scores) = scoring.attend(q, k.clone(), v.clone())?;
+    Ok([join_heads(y)?, k, v].into_iter().chain(scores).collect())
+}
 
-    fn padding_mask(&self, q: &Value, keys: usize) -> Result<Option<Value>> {
-        let (Some(padding), batch) = (self.padding.clone(), q.shape()[0]) else { return Ok(None) };
-        let shape = match *padding.shape() {
-            [count] if count == batch || count == 2 * batch => {
-                let bounds = padding.ints()?;
-                let visible =
-                    |item: usize, _| bounds.get(batch + item).copied().unwrap_or(0)..bounds[item];
-                let visible = Visible::new([batch, 1, keys], visible)?;
-                return visible.map(|visible| visible.mask(q, self.padding_score)).transpose();
-            }
-            [items, keys] => [items, 1, 1, keys],
-            [items, queries, keys] => [items, 1, queries, keys],
-            ref other => bail!(
-                "expected a mask of rank 2 or 3, or {batch} or {} indices, found {other:?}",
-                2 * batch
-            ),
-        };
-        let hidden = q.beside(q.element().widened(), &[], vec![self.padding_score])?;
-        padding.greater(0.0)?.choose(0.0, hidden)?.reshape(&shape).map(Some)
-    }
+fn padding_mask(options: &MultiHead<Value>, q: &Value, keys: usize) -> Result<Option<Value>> {
+    let (Some(padding), batch) = (options.padding.clone(), q.shape()[0]) else { return Ok(None) };
+    let shape = match *padding.shape() {
+        [count] if count == batch || count == 2 * batch => {
+            let bounds = padding.ints()?;
+            let visible =
+                |item: usize, _| bounds.get(batch + item).copied().unwrap_or(0)..bounds[item];
+            let visible = Visible::new([batch, 1, keys], visible)?;
+            return visible.map(|visible| visible.mask(q, options.padding_score)).transpose();
+        }
+        [items, keys] => [items, 1, 1, keys],
+        [items, queries, keys] => [items, 1, queries, keys],
+        ref other => bail!(
+            "expected a mask of rank 2 or 3, or {batch} or {} indices, found {other:?}",
+            2 * batch
+        ),
+    };
+    let hidden = q.new_tensor(q.element().widened(), &[], vec![options.padding_score])?;
+    padding.greater(0.0)?.choose(0.0, hidden)?.reshape(&shape).map(Some)
 }

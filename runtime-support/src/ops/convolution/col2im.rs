@@ -1,32 +1,24 @@
 //! Col2Im, which sums blocks into an image.
 
-use burn::tensor::IndexingUpdateOp;
-
-use crate::axes::{checked_count, offsets, strides_of};
-use crate::ops::{ScatterReduction, Slide, Window, image_shape, pad_axis_with, scatter_nd};
-use crate::prelude::*;
-use crate::value::backend::*;
+use crate::axes::{checked_count, image_shape, offsets, strides_of};
+use crate::ops::prelude::*;
 
 /// Cuts the slides' input out of what their windows cover. Zeros fill it up.
 fn without_pads(mut y: Value, slides: &[Slide]) -> Result<Value> {
     let zero = y.scalar(0.0)?;
     for (axis, slide) in (2..).zip(slides) {
         let missing = (slide.pad_begin + slide.input).saturating_sub(y.shape()[axis]);
-        y = pad_axis_with(y, axis, 0, missing, &zero)?.narrow(
-            axis,
-            slide.pad_begin,
-            slide.input,
-        )?;
+        y = y.pad_axis(axis, 0, missing, &zero)?.narrow(axis, slide.pad_begin, slide.input)?;
     }
     Ok(y)
 }
 
 /// Sums the blocks in `x`, of shape `[batch, channels × block…, positions…]`, into an image.
-pub fn col2im(x: Value, image: Value, block: Value, window: Window) -> Result<Value> {
+pub fn col2im(Col2Im { x, image, block, window }: Col2Im<Value>) -> Result<Value> {
     let ([batch, rows, columns], image, block) = (x.dims()?, image.sizes()?, block.sizes()?);
     let block_size = checked_count(&block)?;
     let shape = image_shape(batch, rows / block_size.max(1), image.iter().copied())?;
-    let slides = Window { kernel: &block, ..window }.over(&shape)?;
+    let slides = window.with_kernel_over(&block, &shape)?;
     let positions = checked_count(&Vec::from_iter(slides.iter().map(|slide| slide.output)))?;
     ensure!(
         rows.is_multiple_of(block_size) && columns == positions,
@@ -52,19 +44,11 @@ pub fn col2im(x: Value, image: Value, block: Value, window: Window) -> Result<Va
 
 /// A matrix of `width` columns, each the sum of the columns of `x` whose place it is.
 fn sum_into_columns(x: Value, places: &[usize], width: usize) -> Result<Value> {
-    let (element, shape) = (x.element(), [x.shape()[0], width]);
-    let add = if element.is_float() {
-        Dispatch::float_select_assign
-    } else {
-        Dispatch::int_select_assign
-    };
-    let x = if element.is_float() { x } else { x.cast(Element::I64)? };
-    let (zeros, places) = (x.full(&shape, 0.0)?, x.vector(places.iter().copied())?);
-    if x.is_on_plain_flex() || x.is_too_wide() || x.overflow_panics() {
-        let (zeros, rows) = (zeros.swap_axes(0, 1)?, x.swap_axes(0, 1)?);
-        return scatter_nd(zeros, places.along(0, 2)?, rows, ScatterReduction::Add)?
-            .swap_axes(0, 1);
+    let x = if x.element().is_float() { x } else { x.cast(Element::I64)? };
+    let zeros = x.full(&[x.shape()[0], width], 0.0)?;
+    if x.adds_columns_on_device() {
+        return zeros.add_columns(places, x);
     }
-    let (zeros, places) = (zeros.into_tensor()?, places.into_tensor()?);
-    x.apply(&shape, |x| add(zeros, 1, places, x, IndexingUpdateOp::Add))
+    let (zeros, rows) = (zeros.swap_axes(0, 1)?, x.swap_axes(0, 1)?);
+    scatter_rows(zeros, places, rows, ScatterReduction::Add)?.swap_axes(0, 1)
 }

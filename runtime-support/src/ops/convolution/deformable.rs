@@ -1,29 +1,15 @@
 //! Convolutions whose taps are moved by an input.
 
-use super::{conv_geometry, expect_same_floats, with_bias};
 use crate::axes::{checked_count, strides_of};
-use crate::ops::{Epilogue, GridMode, GridPadding, GridSampler, Slide, Window, mat_mul};
-use crate::prelude::*;
+use crate::ops::prelude::*;
 
-/// What moves and scales each tap at each position. The channels fall into `groups`, which each
-/// have their own.
-pub struct Deformation {
-    pub offset: Value,
-    pub mask: Option<Value>,
-    pub groups: usize,
-}
-
-pub fn deform_conv(
-    x: Value,
-    weight: Value,
-    bias: Option<Value>,
-    window: Window,
-    groups: usize,
-    deformation: Deformation,
-) -> Result<Value> {
+/// `offset` and `mask` move and scale each tap at each position. The channels fall into
+/// `offset_groups`, which each have their own.
+pub fn deform_conv(call: DeformConv<Value>) -> Result<Value> {
+    let DeformConv { x, weight, bias, window, groups, offset, mask, offset_groups } = call;
     expect_same_floats(&x, &weight)?;
-    let (slides, shape) = conv_geometry(&x, &weight, bias.as_ref(), window, groups)?;
-    let Deformation { offset, mask, groups: offset_groups } = deformation;
+    let Geometry { slides, shape } =
+        conv_geometry(x.shape(), &weight, bias.as_ref(), &window, groups)?;
     let (element, batch, channels, axes) = (x.element(), shape[0], x.shape()[1], slides.len());
     let (taps, positions) = (checked_count(&weight.shape()[2..])?, checked_count(&shape[2..])?);
     ensure!(
@@ -52,7 +38,7 @@ pub fn deform_conv(
     let grouped = [&[images, channels / offset_groups], &x.shape()[2..]].concat();
     let sampler =
         GridSampler { mode: GridMode::Linear, padding: GridPadding::Zeros, align_corners: true };
-    let pixels = sampler.pixels(x.widened()?.reshape(&grouped)?)?;
+    let pixels = Pixels::new(sampler, x.widened()?.reshape(&grouped)?)?;
     let (tap_steps, position_steps) = (strides_of(&weight.shape()[2..]), strides_of(&shape[2..]));
     let filters = weight.widened()?.reshape(&[groups, shape[1] / groups, depth])?;
     let y = offset.in_pieces(3, [positions, taps.saturating_mul(pixels.cost())], &|positions| {
@@ -65,16 +51,13 @@ pub fn deform_conv(
                 (position / position_steps[axis] % slide.output * slide.stride + within) as f64
                     - slide.pad_begin as f64
             };
-            let regular = offset.beside(
+            let regular = Vec::from_iter((0..points).map(regular));
+            let shifts = offset.part(3, positions.clone())?.narrow(2, axis, 1)?;
+            shifts.reshape(&[images, points])?.add(offset.new_tensor(
                 offset.element(),
                 &[points],
-                Vec::from_iter((0..points).map(regular)),
-            )?;
-            offset
-                .part(3, positions.clone())?
-                .narrow(2, axis, 1)?
-                .reshape(&[images, points])?
-                .add(regular)
+                regular,
+            )?)
         };
         let mut samples =
             pixels.sample(slides.iter().enumerate().map(coordinate).collect::<Result<_>>()?)?;
@@ -83,7 +66,7 @@ pub fn deform_conv(
                 samples.mul(mask.part(2, positions.clone())?.reshape(&[images, points, 1])?)?;
         }
         let columns = samples.swap_axes(1, 2)?.reshape(&[batch, groups, depth, positions.len()])?;
-        mat_mul(filters.clone(), columns, Epilogue::NONE)
+        product(filters.clone(), columns)
     })?;
     with_bias(y.reshape(&shape)?, bias)?.cast(element)
 }

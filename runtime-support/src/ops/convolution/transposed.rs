@@ -7,26 +7,14 @@
 
 use alloc::collections::BTreeMap;
 
-use super::{conv, expect_bias, expect_same_floats, with_bias, with_kernel};
-use crate::axes::{checked_count, strides_of};
-use crate::ops::{
-    AutoPad, Epilogue, Slide, Window, channels_to_back, image_shape, with_channels_second,
-};
-use crate::prelude::*;
-use crate::value::Stride;
+use crate::axes::{checked_count, image_shape, strides_of};
+use crate::ops::prelude::*;
 
-pub fn conv_transpose(
-    x: Value,
-    weight: Value,
-    bias: Option<Value>,
-    window: Window,
-    groups: usize,
-    output_padding: &[usize],
-    output_shape: &[usize],
-) -> Result<Value> {
+pub fn conv_transpose(call: ConvTranspose<Value>) -> Result<Value> {
+    let ConvTranspose { x, weight, bias, window, groups, output_padding, output_shape } = call;
     expect_same_floats(&x, &weight)?;
-    let slides =
-        with_kernel(window, &x, &weight)?.under(x.shape(), output_padding, output_shape)?;
+    let kernel = kernel_of(&window, x.shape(), weight.shape())?;
+    let slides = transposed_slides(&window, kernel, x.shape(), &output_padding, &output_shape)?;
     let (element, channels) = (x.element(), x.shape()[1]);
     ensure!(
         groups > 0 && weight.shape()[0] == channels && channels.is_multiple_of(groups),
@@ -165,25 +153,19 @@ impl Spread {
 
         let shape = [&[outputs, all_channels / groups], &taps[..]].concat();
         let sources = Vec::from_iter(runs.iter().map(|run| (run.sources.clone(), run.count)));
-        let weight = self.weight.kept((groups, sources.clone()), || {
-            let (sources, shape) = (sources.clone(), shape.clone());
-            let element = self.x.element();
-            self.weight.deferred(element, &shape.clone(), move |all| {
-                filters_of(all, groups, &sources)?.reshape(&shape)
-            })
-        })?;
-        let dilations = Vec::from_iter(runs.iter().map(|run| run.dilation));
+        let weight =
+            self.weight.cached(Variant::Phases { groups, axes: sources.clone() }, || {
+                let (sources, shape) = (sources.clone(), shape.clone());
+                let element = self.x.element();
+                self.weight.deferred(element, &shape.clone(), move |all| {
+                    filters_of(all, groups, &sources)?.reshape(&shape)
+                })
+            })?;
+        let dilations = runs.iter().map(|run| run.dilation).collect();
         let pads = [0, 1].map(|end| Vec::from_iter(runs.iter().map(|run| run.pads[end]))).concat();
-        let (auto_pad, ceil_mode) = (AutoPad::Notset, false);
-        let window = Window {
-            kernel: &[],
-            strides: &[],
-            dilations: &dilations,
-            pads: &pads,
-            auto_pad,
-            ceil_mode,
-        };
-        channels_to_back(conv(self.x.clone(), weight, bias, window, groups, Epilogue::NONE)?)
+        let window = Window { dilations, pads: pads.into(), ..Window::PLAIN };
+        let layer = ConvLayer { weight, bias, window, groups, epilogue: Epilogue::NONE };
+        channels_to_back(conv(Conv { x: self.x.clone(), layer })?)
     }
 }
 

@@ -1,91 +1,86 @@
 //! DequantizeLinear. A weight stays in its codes until it is packed, or for good if it is only
 //! gathered from.
 
-use super::Granularity;
-use crate::prelude::*;
-use crate::value::Recipe;
+use crate::ops::prelude::*;
+use crate::storage::{Dequantization, Recipe};
 
-pub fn dequantize_linear(
-    x: Value,
-    scale: Value,
-    zero_point: Option<Value>,
-    granularity: Granularity,
-    to: Option<Element>,
-) -> Result<Value> {
-    let to = to.unwrap_or(scale.element());
-    if !x.is_unloaded() {
-        return Dequantization { codes: x, scale, zero_point, granularity, to }.compute();
+pub fn dequantize_linear(call: DequantizeLinear<Value>) -> Result<Value> {
+    let (Quantized { codes, scale, zero_point }, granularity) = (&call.x, call.granularity);
+    if !codes.is_unloaded() {
+        return compute(call);
     }
-    zero_point
-        .iter()
-        .chain([&scale])
-        .try_for_each(|parameter| granularity.axis_of(parameter, &x).map(drop))?;
+    for parameter in zero_point.iter().chain([scale]) {
+        varying_axis(granularity, parameter, codes)?;
+    }
+    let to = call.to.unwrap_or(scale.element());
     let weight = || {
-        let (codes, scale, zero_point) =
-            (x.own_handle(), scale.own_handle(), zero_point.as_ref().map(Value::own_handle));
-        x.by_recipe(to, x.shape(), Dequantization { codes, scale, zero_point, granularity, to })
+        let zero_point = zero_point.as_ref().map(Value::uncached_handle);
+        let x = Quantized {
+            codes: codes.uncached_handle(),
+            scale: scale.uncached_handle(),
+            zero_point,
+        };
+        codes.by_recipe(to, codes.shape(), DequantizeLinear { x, ..call })
     };
     // The branches of an If then share one packed form. Only the first use is kept, since a scale
     // may be an input.
-    let operands = (scale.identity(), zero_point.as_ref().map(Value::identity), granularity, to);
-    let (first_operands, first) = x.derived((), || Ok((operands.clone(), weight())))?;
-    Ok(if *first_operands == operands { first.clone() } else { weight() })
+    let (scale, zero_point) = (scale.identity(), zero_point.as_ref().map(Value::identity));
+    let this_use = Dequantization { scale, zero_point, granularity, to };
+    let first = &codes.derived_values().dequantized;
+    let (first_use, first) = first.get_or_make(|| Ok((this_use.clone(), weight())))?;
+    Ok(if *first_use == this_use { first.clone() } else { weight() })
 }
 
-#[derive(Clone)]
-struct Dequantization {
-    codes: Value,
-    scale: Value,
-    zero_point: Option<Value>,
-    granularity: Granularity,
-    to: Element,
+/// As `f32`.
+pub(crate) fn dequantized(x: Quantized<Value>, granularity: Granularity) -> Result<Value> {
+    dequantize_linear(DequantizeLinear { x, granularity, to: Some(Element::F32) })
 }
 
-impl Dequantization {
-    fn compute(self) -> Result<Value> {
-        let Self { codes, scale, zero_point, granularity, to } = self;
-        if to == Element::F32 && granularity.block_size == 0 {
-            try_tuned!(dequantize(&codes, &scale, zero_point.as_ref()));
-        }
-        let mut y = codes.clone().cast(Element::F32)?;
-        if let Some(zero_point) = zero_point {
-            y = y.sub(granularity.spread(zero_point.cast(Element::F32)?, &codes)?)?;
-        }
-        y.mul(granularity.spread(scale.cast(Element::F32)?, &codes)?)?.cast(to)
+fn compute(DequantizeLinear { x, granularity, to }: DequantizeLinear<Value>) -> Result<Value> {
+    let to = to.unwrap_or(x.scale.element());
+    if to == Element::F32
+        && granularity.block_size == 0
+        && let Some(y) = fused::dequantize(&x)
+    {
+        return Ok(y);
     }
+    let spread = |parameter: Value| spread(granularity, parameter.cast(Element::F32)?, &x.codes);
+    let y = x.codes.clone().cast(Element::F32)?;
+    let y = x.zero_point.into_iter().try_fold(y, |y, zero_point| y.sub(spread(zero_point)?))?;
+    y.mul(spread(x.scale)?)?.cast(to)
+}
 
-    fn of_slices(&self, axis: usize, indices: &[usize]) -> Result<Self> {
-        let Granularity { axis: own_axis, block_size } = self.granularity;
-        let cuts_blocks = block_size > 0 && self.codes.axis(own_axis) == Ok(axis);
-        let taken = |parameter: &Value| match self.granularity.axis_of(parameter, &self.codes)? {
-            Some(_) if cuts_blocks => parameter
-                .clone()
-                .take(axis, &Vec::from_iter(indices.iter().map(|index| index / block_size))),
-            Some(_) if block_size > 0 => parameter.clone().take(axis, indices),
-            Some(own_axis) if own_axis == axis => parameter.clone().take(0, indices),
-            _ => Ok(parameter.clone()),
-        };
-        Ok(Self {
-            codes: self.codes.clone().take(axis, indices)?,
-            scale: taken(&self.scale)?,
-            zero_point: self.zero_point.as_ref().map(taken).transpose()?,
-            // Each slice that is taken from the blocks has a scale to itself.
-            granularity: Granularity {
-                axis: own_axis,
-                block_size: if cuts_blocks { 1 } else { block_size },
-            },
-            to: self.to,
-        })
-    }
+/// The call that gives only some slices of the result.
+fn of_slices(
+    call: &DequantizeLinear<Value>,
+    axis: usize,
+    indices: &[usize],
+) -> Result<DequantizeLinear<Value>> {
+    let (Quantized { codes, scale, zero_point }, mut granularity) = (&call.x, call.granularity);
+    let block_size = granularity.block_size;
+    let cuts_blocks = block_size > 0 && codes.axis(granularity.axis) == Ok(axis);
+    let blocks = || Vec::from_iter(indices.iter().map(|index| index / block_size));
+    let taken = |parameter: &Value| match varying_axis(call.granularity, parameter, codes)? {
+        Some(_) if cuts_blocks => parameter.clone().take(axis, &blocks()),
+        Some(_) if block_size > 0 => parameter.clone().take(axis, indices),
+        Some(own_axis) if own_axis == axis => parameter.clone().take(0, indices),
+        _ => Ok(parameter.clone()),
+    };
+    // Each slice that is taken from the blocks has a scale to itself.
+    granularity.block_size = if cuts_blocks { 1 } else { block_size };
+    let (scale, zero_point) = (taken(scale)?, zero_point.as_ref().map(taken).transpose()?);
+    let x = Quantized { codes: codes.clone().take(axis, indices)?, scale, zero_point };
+    Ok(DequantizeLinear { x, granularity, to: call.to })
 }
 
 /// A weight counts as rounded already.
-impl Recipe for Dequantization {
+impl Recipe for DequantizeLinear<Value> {
     fn whole(&self) -> Result<Value> {
-        Self { codes: self.codes.loaded()?, ..self.clone() }.compute()?.rounded()
+        let x = Quantized { codes: self.x.codes.loaded()?, ..self.x.clone() };
+        compute(Self { x, ..*self })?.rounded()
     }
 
     fn slices(&self, axis: usize, indices: &[usize]) -> Option<Result<Value>> {
-        Some(self.of_slices(axis, indices).and_then(|slices| slices.compute()?.rounded()))
+        Some(of_slices(self, axis, indices).and_then(|slices| compute(slices)?.rounded()))
     }
 }

@@ -1,29 +1,29 @@
 //! Matrix products of quantised tensors.
 
-use super::{Centred, Quantized, Quantizer, lone_scale};
-use crate::axes::{resized, stretches_to};
-use crate::ops::{Epilogue, mat_mul};
-use crate::prelude::*;
+use crate::axes::{broadcasts_to, resized};
+use crate::ops::prelude::*;
 
-pub fn mat_mul_integer(
-    a: Value,
-    b: Value,
-    a_zero: Option<Value>,
-    b_zero: Option<Value>,
-) -> Result<Value> {
-    integer_product([Centred::new(&a, &a_zero), Centred::new(&b, &b_zero)])
+pub fn mat_mul_integer(call: MatMulInteger<Value>) -> Result<Value> {
+    integer_product([Centred::new(&call.a, &call.a_zero), Centred::new(&call.b, &call.b_zero)])
 }
 
-fn integer_product([a, b]: [Centred; 2]) -> Result<Value> {
-    try_tuned!(mat_mul_integer(a, b));
-    centred_product([a, b], Element::I32)
+pub(crate) fn centred(x: &Quantized<Value>) -> Centred<'_> {
+    Centred::new(&x.codes, &x.zero_point)
+}
+
+pub(crate) fn zero_of(x: Centred) -> Result<Value> {
+    x.zero_point.map_or_else(|| x.codes.scalar(0.0), |zero| Ok(zero.clone()))
+}
+
+fn integer_product(operands: [Centred; 2]) -> Result<Value> {
+    fused::mat_mul_integer(operands).map_or_else(|| centred_product(operands, Element::I32), Ok)
 }
 
 fn centred_product([a, b]: [Centred; 2], element: Element) -> Result<Value> {
     let less = |codes: &Value, zero: Value| {
         codes.clone().cast(element)?.sub(zero.cast(element)?.expand(codes.shape())?)
     };
-    mat_mul(less(a.codes, per_row(a.zero()?, a.codes)?)?, less(b.codes, b.zero()?)?, Epilogue::NONE)
+    product(less(a.codes, per_row(zero_of(a)?, a.codes)?)?, less(b.codes, zero_of(b)?)?)
 }
 
 /// Scales or zero points of the left operand, where a vector has one for each row.
@@ -31,46 +31,50 @@ fn per_row(parameter: Value, a: &Value) -> Result<Value> {
     if parameter.rank() == 1 && a.rank() > 1 { parameter.along(0, 2) } else { Ok(parameter) }
 }
 
-/// `epilogue(f32(mat_mul_integer(…)) * scale)`
-pub fn scaled_mat_mul_integer(
-    a: Value,
-    b: Value,
-    a_zero: Option<Value>,
-    b_zero: Option<Value>,
-    scale: Value,
-    epilogue: Epilogue,
-) -> Result<Value> {
-    let operands = [Centred::new(&a, &a_zero), Centred::new(&b, &b_zero)];
-    try_tuned!(scaled_mat_mul_integer(operands, false, &scale, &epilogue, None));
-    epilogue.apply(integer_product(operands)?.cast(Element::F32)?.mul(scale)?)
+pub(crate) fn rescale(rescaling: Rescaling, sums: Value) -> Result<Value> {
+    let scaled = sums.cast(Element::F32)?.mul(&rescaling.scale)?;
+    finish_rescaling(rescaling, scaled)
 }
 
-pub fn q_linear_mat_mul(
-    a: Quantized,
-    b: Quantized,
-    scale: Value,
-    zero_point: Value,
-) -> Result<Value> {
-    let (operands, to) = ([a.centred(), b.centred()], Quantizer::of_steps(zero_point)?);
-    let factor = product_scale(&a, &b)?.div(lone_scale(scale)?)?;
-    try_tuned!(scaled_mat_mul_integer(operands, false, &factor, &Epilogue::NONE, Some(&to)));
+/// `epilogue(f32(product) * scale)`
+pub fn scaled_mat_mul_integer(call: ScaledMatMulInteger<Value>) -> Result<Value> {
+    let MatMulInteger { a, b, a_zero, b_zero } = &call.product;
+    let operands = [Centred::new(a, a_zero), Centred::new(b, b_zero)];
+    let mut rescaling = Rescaling { scale: call.scale, epilogue: call.epilogue, to: None };
+    match fused::scaled_mat_mul_integer(operands, false, &mut rescaling) {
+        Some(y) => finish(rescaling.epilogue, y),
+        None => finish(
+            rescaling.epilogue,
+            integer_product(operands)?.cast(Element::F32)?.mul(rescaling.scale)?,
+        ),
+    }
+}
+
+pub fn q_linear_mat_mul(call: QLinearMatMul<Value>) -> Result<Value> {
+    let QLinearMatMul { a, b, scale, zero_point } = call;
+    let (operands, to) = ([centred(&a), centred(&b)], Some(quantizer_of_steps(zero_point)?));
+    let scale = product_scale(&a, &b)?.div(lone_scale(scale)?)?;
+    let mut rescaling = Rescaling { scale, epilogue: Epilogue::NONE, to };
+    if let Some(y) = fused::scaled_mat_mul_integer(operands, false, &mut rescaling) {
+        return finish_rescaling(rescaling, y);
+    }
     let has_floats = a.codes.element().is_float() || b.codes.element().is_float();
     let sums = if has_floats {
         centred_product(operands, Element::F32)?
     } else {
         integer_product(operands)?
     };
-    to.apply(sums.cast(Element::F32)?.mul(factor)?)
+    rescale(rescaling, sums)
 }
 
 /// The scales of `a · b`, from those of the rows of `a` and the columns of `b`.
-pub(crate) fn product_scale(a: &Quantized, b: &Quantized) -> Result<Value> {
+pub(crate) fn product_scale(a: &Quantized<Value>, b: &Quantized<Value>) -> Result<Value> {
     let checked = |scale: Value, codes: &Value, summed: i64| {
         if scale.count() == 1 {
             return lone_scale(scale);
         }
         let expected = resized(codes.shape(), codes.axis(summed)?, 1);
-        let fits = stretches_to(scale.shape(), &expected);
+        let fits = broadcasts_to(scale.shape(), &expected);
         ensure!(fits, "expected scales that broadcast to {expected:?}, found {:?}", scale.shape());
         scale.cast(Element::F32)
     };

@@ -1,32 +1,7 @@
 //! Sampling at the points of a grid. Gradients reach both the image and the points.
 
-use crate::axes::{checked_count, strides_of};
-use crate::ops::{
-    Epilogue, PadMode, channels_to_back, floor, image_shape, mat_mul, pad, round,
-    with_channels_second,
-};
-use crate::prelude::*;
-
-#[derive(Clone, Copy)]
-pub struct GridSampler {
-    pub mode: GridMode,
-    pub padding: GridPadding,
-    pub align_corners: bool,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum GridMode {
-    Linear,
-    Nearest,
-    Cubic,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum GridPadding {
-    Zeros,
-    Border,
-    Reflection,
-}
+use crate::axes::{checked_count, image_shape, strides_of};
+use crate::ops::prelude::*;
 
 /// One pixel for each point, and its share in the result where that is not the whole.
 struct Tap {
@@ -35,7 +10,7 @@ struct Tap {
 }
 
 /// The grid's coordinates run from -1 to 1, and name the last axis first.
-pub fn grid_sample(x: Value, grid: Value, sampler: GridSampler) -> Result<Value> {
+pub fn grid_sample(GridSample { x, grid, sampler }: GridSample<Value>) -> Result<Value> {
     let (element, axes) = (x.element(), x.rank().saturating_sub(2));
     let fits = axes > 0
         && grid.rank() == x.rank()
@@ -60,7 +35,7 @@ pub fn grid_sample(x: Value, grid: Value, sampler: GridSampler) -> Result<Value>
     let working = if outgrows_f32 { Element::F64 } else { grid.element().widened() };
     let (sizes, points) = (x.shape()[2..].to_vec(), outputs.iter().product());
     let pixels =
-        sampler.pixels(if sampler.mode == GridMode::Nearest { x } else { x.cast(working)? })?;
+        Pixels::new(sampler, if sampler.mode == GridMode::Nearest { x } else { x.cast(working)? })?;
     let grid = grid.reshape(&[batch, points, axes])?;
     let samples = grid.in_pieces(1, [points, pixels.cost()], &|points| {
         let part = grid.part(1, points.clone())?.cast(working)?;
@@ -94,6 +69,21 @@ pub(crate) struct Pixels {
 }
 
 impl Pixels {
+    /// For an `x` that has elements.
+    pub fn new(sampler: GridSampler, x: Value) -> Result<Self> {
+        let (shape, axes) = (x.shape().to_vec(), x.rank() - 2);
+        let mut pixels = channels_to_back(x)?;
+        if sampler.padding == GridPadding::Zeros {
+            // With a frame of zeros, a point outside reads the border like any other.
+            let (pads, axes) = (pixels.vector(vec![1; 2 * axes])?, pixels.vector(1..=axes)?);
+            let mode = PadMode::Constant;
+            pixels = pad(Pad { x: pixels, pads, value: None, axes: Some(axes), mode })?;
+        }
+        let steps = strides_of(&pixels.shape()[..=axes]);
+        let rows = pixels.reshape(&[shape[0] * steps[0], shape[1]])?;
+        Ok(Self { sampler, rows, shape, steps })
+    }
+
     /// About the elements that sampling holds for one point in every image.
     pub fn cost(&self) -> usize {
         let taps: usize = match self.sampler.mode {
@@ -114,7 +104,7 @@ impl Pixels {
         let first = rows.vector((0..batch).map(|image| image * steps[0]))?.along(0, 2)?;
         let mut taps = vec![Tap { index: first, weight: None }];
         for (axis, coordinate) in coordinates.into_iter().enumerate() {
-            let inner = sampler.taps(coordinate, shape[axis + 2], steps[axis + 1])?;
+            let inner = taps_along(sampler, coordinate, shape[axis + 2], steps[axis + 1])?;
             taps = taps
                 .iter()
                 .flat_map(|outer| inner.iter().map(|tap| outer.join(tap)))
@@ -132,72 +122,57 @@ impl Pixels {
     }
 }
 
-impl GridSampler {
-    /// For an `x` that has elements.
-    pub(crate) fn pixels(self, x: Value) -> Result<Pixels> {
-        let (shape, axes) = (x.shape().to_vec(), x.rank() - 2);
-        let mut pixels = channels_to_back(x)?;
-        if self.padding == GridPadding::Zeros {
-            // With a frame of zeros, a point outside reads the border like any other.
-            let (pads, axes) = (pixels.vector(vec![1; 2 * axes])?, pixels.vector(1..=axes)?);
-            pixels = pad(pixels, pads, None, Some(axes), PadMode::Constant)?;
-        }
-        let steps = strides_of(&pixels.shape()[..=axes]);
-        Ok(Pixels {
-            sampler: self,
-            rows: pixels.reshape(&[shape[0] * steps[0], shape[1]])?,
-            shape,
-            steps,
-        })
+/// The taps along one axis, whose pixels lie `step` rows apart.
+fn taps_along(
+    sampler: &GridSampler,
+    mut coordinate: Value,
+    size: usize,
+    step: usize,
+) -> Result<Vec<Tap>> {
+    let tap = |index: Value, weight| {
+        Ok(Tap { index: inside(sampler, index, size)?.mul(step as f64)?, weight })
+    };
+    if sampler.mode == GridMode::Nearest {
+        return Ok(vec![tap(round(coordinate)?, None)?]);
     }
+    if sampler.padding != GridPadding::Reflection {
+        // Nothing changes further out, and infinity has no fraction.
+        coordinate = coordinate.max(-2.0)?.min(size as f64 + 1.0)?;
+    }
+    let below = floor(coordinate.clone().detach()?)?;
+    let past = coordinate.sub(&below)?;
+    let short = past.scalar(1.0)?.sub(&past)?;
+    let weights = match sampler.mode {
+        GridMode::Cubic => {
+            let ([before, low], [after, high]) =
+                (cubic_weights(&past, &short)?, cubic_weights(&short, &past)?);
+            vec![(-1.0, before), (0.0, low), (1.0, high), (2.0, after)]
+        }
+        _ => vec![(0.0, short), (1.0, past)],
+    };
+    weights
+        .into_iter()
+        .map(|(distance, weight)| tap(below.clone().add(distance)?, Some(weight)))
+        .collect()
+}
 
-    /// The taps along one axis, whose pixels lie `step` rows apart.
-    fn taps(&self, mut coordinate: Value, size: usize, step: usize) -> Result<Vec<Tap>> {
-        let tap = |index: Value, weight| {
-            Ok(Tap { index: self.inside(index, size)?.mul(step as f64)?, weight })
-        };
-        if self.mode == GridMode::Nearest {
-            return Ok(vec![tap(round(coordinate)?, None)?]);
+/// The pixel that padding puts at a whole coordinate, as an integer.
+fn inside(sampler: &GridSampler, index: Value, size: usize) -> Result<Value> {
+    let (index, last) = (index.detach()?, size as f64 - 1.0);
+    let (index, last) = match sampler.padding {
+        GridPadding::Zeros => (index.add(1.0)?, last + 2.0),
+        GridPadding::Border => (index, last),
+        GridPadding::Reflection => {
+            let mirror = if sampler.align_corners { 2.0 * last } else { 2.0 * last + 1.0 };
+            let period = if sampler.align_corners { mirror.max(1.0) } else { mirror + 1.0 };
+            let turns = floor(index.clone().div(period)?)?;
+            let index = index.sub(turns.mul(period)?)?;
+            (index.scalar(mirror)?.sub(&index)?.min(index)?, last)
         }
-        if self.padding != GridPadding::Reflection {
-            // Nothing changes further out, and infinity has no fraction.
-            coordinate = coordinate.max(-2.0)?.min(size as f64 + 1.0)?;
-        }
-        let below = floor(coordinate.clone().detach()?)?;
-        let past = coordinate.sub(&below)?;
-        let short = past.scalar(1.0)?.sub(&past)?;
-        let weights = match self.mode {
-            GridMode::Cubic => {
-                let ([before, low], [after, high]) =
-                    (cubic_weights(&past, &short)?, cubic_weights(&short, &past)?);
-                vec![(-1.0, before), (0.0, low), (1.0, high), (2.0, after)]
-            }
-            _ => vec![(0.0, short), (1.0, past)],
-        };
-        weights
-            .into_iter()
-            .map(|(distance, weight)| tap(below.clone().add(distance)?, Some(weight)))
-            .collect()
-    }
-
-    /// The pixel that padding puts at a whole coordinate, as an integer.
-    fn inside(&self, index: Value, size: usize) -> Result<Value> {
-        let (index, last) = (index.detach()?, size as f64 - 1.0);
-        let (index, last) = match self.padding {
-            GridPadding::Zeros => (index.add(1.0)?, last + 2.0),
-            GridPadding::Border => (index, last),
-            GridPadding::Reflection => {
-                let mirror = if self.align_corners { 2.0 * last } else { 2.0 * last + 1.0 };
-                let period = if self.align_corners { mirror.max(1.0) } else { mirror + 1.0 };
-                let turns = floor(index.clone().div(period)?)?;
-                let index = index.sub(turns.mul(period)?)?;
-                (index.scalar(mirror)?.sub(&index)?.min(index)?, last)
-            }
-        };
-        // NaN too must become a valid index.
-        let index = index.clone().greater(0.0)?.choose(&index, index.scalar(0.0)?)?;
-        index.clone().greater(last)?.choose(last, index)?.cast(Element::I64)
-    }
+    };
+    // NaN too must become a valid index.
+    let index = index.clone().greater(0.0)?.choose(&index, index.scalar(0.0)?)?;
+    index.clone().greater(last)?.choose(last, index)?.cast(Element::I64)
 }
 
 impl Tap {
@@ -221,7 +196,7 @@ fn cubic_weights(distance: &Value, rest: &Value) -> Result<[Value; 2]> {
 }
 
 /// `size` is `[batch, channels, spatial…]`.
-pub fn affine_grid(theta: Value, size: Value, align_corners: bool) -> Result<Value> {
+pub fn affine_grid(AffineGrid { theta, size, align_corners }: AffineGrid<Value>) -> Result<Value> {
     let size = size.sizes()?;
     let [batch, _, ref spatial @ ..] = size[..] else {
         bail!("expected the shape of an image, found {size:?}")
@@ -251,8 +226,7 @@ pub fn affine_grid(theta: Value, size: Value, align_corners: bool) -> Result<Val
     let points = spatial.iter().product();
     let regular = (0..points)
         .flat_map(|point| (0..axes).rev().map(move |axis| coordinate(point, axis)).chain([1.0]));
-    let regular = theta.beside(element.widened(), &[points, axes + 1], Vec::from_iter(regular))?;
-    mat_mul(regular, theta.widened()?.swap_axes(1, 2)?, Epilogue::NONE)?
-        .reshape(&shape)?
-        .cast(element)
+    let regular =
+        theta.new_tensor(element.widened(), &[points, axes + 1], Vec::from_iter(regular))?;
+    product(regular, theta.widened()?.swap_axes(1, 2)?)?.reshape(&shape)?.cast(element)
 }

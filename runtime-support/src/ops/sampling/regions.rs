@@ -2,31 +2,17 @@
 //! image.
 
 use crate::axes::checked_count;
-use crate::ops::{Epilogue, channels_to_back, mat_mul, with_channels_second};
-use crate::prelude::*;
-use crate::value::Fold;
-
-#[derive(Clone, Copy)]
-pub struct RoiAlign {
-    pub takes_max: bool,
-    pub half_pixel: bool,
-    /// Zero takes about one sample for each pixel.
-    pub sampling_ratio: usize,
-}
+use crate::ops::prelude::*;
 
 /// A pixel along one axis and its weight, or nothing for a sample outside the image.
 type Tap = Option<(usize, f64)>;
 /// The taps of each bin along one axis of a region. All bins have equally many, and some.
 type Bins = Vec<Vec<Tap>>;
 
-pub fn roi_align(
-    x: Value,
-    rois: Value,
-    images: Value,
-    output: &[usize],
-    scale: f64,
-    options: RoiAlign,
-) -> Result<Value> {
+/// A `sampling_ratio` of zero takes about one sample for each pixel.
+pub fn roi_align(call: RoiAlign<Value>) -> Result<Value> {
+    let RoiAlign { x, rois, images, output, scale, takes_max, half_pixel, sampling_ratio } = call;
+    let sampler = BinSampler { takes_max, sampling_ratio };
     let [count] = images.dims()?;
     ensure!(
         rois.shape() == [count, 4],
@@ -34,18 +20,23 @@ pub fn roi_align(
         rois.shape()
     );
     let (corners, precision) = (rois.floats()?, x.element().widened());
-    pool_regions(x, &images.ints()?, output, options.takes_max, |region, axis, size| {
-        let shift = if options.half_pixel { 0.5 } else { 0.0 };
+    pool_regions(x, &images.ints()?, &output, takes_max, |region, axis, size| {
+        let shift = if half_pixel { 0.5 } else { 0.0 };
         let corner = |at: usize| {
             precision.round(precision.round(corners[4 * region + at - axis] * scale) - shift)
         };
         let (start, length) = (corner(1), precision.round(corner(3) - corner(1)));
-        let length = if options.half_pixel { length } else { length.max(1.0) };
-        options.bins(start, precision.round(length / output[axis] as f64), output[axis], size)
+        let length = if half_pixel { length } else { length.max(1.0) };
+        sampler.bins(start, precision.round(length / output[axis] as f64), output[axis], size)
     })
 }
 
-impl RoiAlign {
+struct BinSampler {
+    takes_max: bool,
+    sampling_ratio: usize,
+}
+
+impl BinSampler {
     fn bins(&self, start: f64, width: f64, count: usize, size: usize) -> Result<Bins> {
         let samples =
             if self.sampling_ratio > 0 { self.sampling_ratio } else { libm::ceil(width) as usize };
@@ -68,7 +59,7 @@ impl RoiAlign {
 }
 
 /// A region is `[image, x1, y1, x2, y2]`, with both corners inside it. An empty bin gives zero.
-pub fn max_roi_pool(x: Value, rois: Value, output: &[usize], scale: f64) -> Result<Value> {
+pub fn max_roi_pool(MaxRoiPool { x, rois, output, scale }: MaxRoiPool<Value>) -> Result<Value> {
     ensure!(
         matches!(rois.shape(), [_, 5]),
         "expected regions of shape [n, 5], found {:?}",
@@ -76,7 +67,7 @@ pub fn max_roi_pool(x: Value, rois: Value, output: &[usize], scale: f64) -> Resu
     );
     let rois = rois.floats()?;
     let images: Vec<_> = rois.iter().step_by(5).map(|&image| image as i64).collect();
-    pool_regions(x, &images, output, true, |region, axis, size| {
+    pool_regions(x, &images, &output, true, |region, axis, size| {
         let corner = |at: usize| libm::roundf((rois[5 * region + at - axis] * scale) as f32);
         let width = (corner(4) - corner(2) + 1.0).max(1.0) / output[axis] as f32;
         let edge = |bin: usize, round: fn(f32) -> f32| {
@@ -133,13 +124,14 @@ fn pool_regions(
             // A weight of zero would not hide a NaN.
             let is_outside =
                 Vec::from_iter(samples.iter().map(|sample| i64::from(sample.is_none())));
-            picked =
-                pixels.beside(Element::Bool, &[count, taps, 1], is_outside)?.choose(0.0, picked)?;
+            picked = pixels
+                .new_tensor(Element::Bool, &[count, taps, 1], is_outside)?
+                .choose(0.0, picked)?;
         }
-        let weights = pixels.beside(pixels.element(), &[count, 1, taps], weights)?;
+        let weights = pixels.new_tensor(pixels.element(), &[count, 1, taps], weights)?;
         match takes_max {
             true => picked.mul(weights.swap_axes(1, 2)?)?.fold(Fold::Max, &[1]),
-            false => mat_mul(weights, picked, Epilogue::NONE),
+            false => product(weights, picked),
         }
     };
     let pooled = Value::concat(images.iter().enumerate().map(pool).collect::<Result<_>>()?, 0)?;

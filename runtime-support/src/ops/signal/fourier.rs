@@ -3,10 +3,8 @@
 
 use core::f64::consts::TAU;
 
-use super::{fitted, precise};
-use crate::axes::{checked_count, resized};
-use crate::ops::{Epilogue, mat_mul};
-use crate::prelude::*;
+use crate::axes::{checked_count, checked_host_count, resized};
+use crate::ops::prelude::*;
 
 /// Up to the first length a transform is one product. Up to the second it is if there are enough
 /// signals to pay for the matrix.
@@ -24,7 +22,7 @@ pub fn forward(x: Value, bins: usize) -> Result<Value> {
     if length <= rows.clamp(DIRECT_LENGTHS[0], DIRECT_LENGTHS[1]) {
         let signals = precise(x.reshape(&[rows, length * parts])?)?;
         let matrix = matrix(&signals, length, parts, bins)?;
-        return mat_mul(signals, matrix, Epilogue::NONE)?.cast(element)?.reshape(&shape);
+        return product(signals, matrix)?.cast(element)?.reshape(&shape);
     }
     let x = x.reshape(&[rows, length, parts])?;
     let spectra = match (2..=length.isqrt()).rev().find(|&factor| length.is_multiple_of(factor)) {
@@ -57,7 +55,7 @@ fn matrix(like: &Value, length: usize, parts: usize, bins: usize) -> Result<Valu
     };
     let entries =
         (0..length * parts).flat_map(|row| (0..bins).flat_map(move |bin| entry(row, bin)));
-    like.beside(like.element(), &[length * parts, 2 * bins], Vec::from_iter(entries))
+    like.new_tensor(like.element(), &[length * parts, 2 * bins], Vec::from_iter(entries))
 }
 
 /// Cooley and Tukey's method: with the signal as a table, transforms the columns and then the rows.
@@ -69,8 +67,11 @@ fn by_factors(x: Value, height: usize, width: usize) -> Result<Value> {
         let twiddles = columns.flat_map(|column| {
             (0..height).flat_map(move |bin| root((column * bin) as u128, length))
         });
-        let twiddles =
-            spectra.beside(spectra.element(), &spectra.shape()[1..], Vec::from_iter(twiddles))?;
+        let twiddles = spectra.new_tensor(
+            spectra.element(),
+            &spectra.shape()[1..],
+            Vec::from_iter(twiddles),
+        )?;
         times(spectra, twiddles)
     })?;
     let spectra = turned.in_pieces(2, [height, rows * width], &|bins| {
@@ -88,11 +89,11 @@ fn by_convolution(x: Value) -> Result<Value> {
     checked_count(&resized(x.shape(), 1, padded))?;
     let chirp_at = |at: usize| root(at as u128 * at as u128, 2 * length);
     let chirp =
-        x.beside(x.element(), &[length, 2], Vec::from_iter((0..length).flat_map(chirp_at)))?;
+        x.new_tensor(x.element(), &[length, 2], Vec::from_iter((0..length).flat_map(chirp_at)))?;
     let filter = (0..padded)
         .map(|at| chirp_at(at.min(padded - at)))
         .flat_map(|[real, imaginary]| [real, -imaginary]);
-    let filter = forward(x.beside(x.element(), &[padded, 2], Vec::from_iter(filter))?, padded)?;
+    let filter = forward(x.new_tensor(x.element(), &[padded, 2], Vec::from_iter(filter))?, padded)?;
     let spectra = forward(fitted(times(fitted(x, 2, 2)?, chirp.clone())?, 1, padded)?, padded)?;
     times(inverse(times(spectra, filter)?)?.narrow(1, 0, length)?, chirp)
 }
@@ -103,4 +104,17 @@ fn times(a: Value, b: Value) -> Result<Value> {
     let real = part(&a, 0)?.mul(part(&b, 0)?)?.sub(part(&a, 1)?.mul(part(&b, 1)?)?)?;
     let imaginary = part(&a, 0)?.mul(part(&b, 1)?)?.add(part(&a, 1)?.mul(part(&b, 0)?)?)?;
     Value::concat(vec![real, imaginary], a.rank() - 1)
+}
+
+/// In `f64` where the device has it, because the rounding errors of loud bins would drown the quiet
+/// ones.
+pub fn precise(x: Value) -> Result<Value> {
+    if Element::F64.is_on(x.device()) { x.cast(Element::F64) } else { x.widened() }
+}
+
+/// Cut off or filled up with zeros.
+pub fn fitted(x: Value, axis: usize, length: usize) -> Result<Value> {
+    checked_host_count(&resized(x.shape(), axis, length))?;
+    let (kept, zero) = (x.shape()[axis].min(length), x.scalar(0.0)?);
+    x.narrow(axis, 0, kept)?.pad_axis(axis, 0, length - kept, &zero)
 }

@@ -4,19 +4,12 @@ mod fourier;
 
 use core::f64::consts::{PI, TAU};
 
-use super::{atan, pad_axis_with};
-use crate::axes::{checked_host_count, offsets, resized};
-use crate::prelude::*;
-use crate::value::Binary;
+use self::fourier::{fitted, precise};
+use crate::axes::{checked_host_count, offsets};
+use crate::ops::prelude::*;
 
 /// The last axis holds a real number, or the two parts of a complex one.
-pub fn dft(
-    x: Value,
-    length: Option<Value>,
-    axis: Option<Value>,
-    inverse: bool,
-    onesided: bool,
-) -> Result<Value> {
+pub fn dft(Dft { x, length, axis, inverse, onesided }: Dft<Value>) -> Result<Value> {
     let (element, parts) = (x.element(), parts_of(&x)?);
     let axis = x.axis(axis.map_or(Ok(-2), |axis| axis.int())?)?;
     ensure!(axis < x.rank() - 1, "the last axis holds the parts of a number, and is no signal");
@@ -40,7 +33,7 @@ pub fn dft(
             let mirrored =
                 (0..half).map(|bin| if bin == 0 || 2 * bin == length { 1.0 } else { 2.0 });
             x = fitted(x, 1, half)?;
-            let factors = x.beside(x.element(), &[half, 1], Vec::from_iter(mirrored))?;
+            let factors = x.new_tensor(x.element(), &[half, 1], Vec::from_iter(mirrored))?;
             x = x.mul(factors)?;
         }
         let x = fitted(x, 1, length)?;
@@ -57,13 +50,7 @@ pub fn dft(
     y.reshape(&shape)?.swap_axes(axis as i64, -2)
 }
 
-pub fn stft(
-    x: Value,
-    step: Value,
-    window: Option<Value>,
-    length: Option<Value>,
-    onesided: bool,
-) -> Result<Value> {
+pub fn stft(Stft { x, step, window, length, onesided }: Stft<Value>) -> Result<Value> {
     // PyTorch leaves out the last axis of a real signal, and ONNX Runtime lets it.
     let x = if let &[batch, size] = x.shape() { x.reshape(&[batch, size, 1])? } else { x };
     let (element, [batch, size, _], parts) = (x.element(), x.dims()?, parts_of(&x)?);
@@ -108,14 +95,14 @@ fn spectra(x: Value, onesided: bool) -> Result<Value> {
     // The bins at zero and at half the rate are real. Rounding would leave their phase to chance.
     let is_zero = y.in_pieces(0, [bins, 2], &|bins| {
         let flags = bins.clone().flat_map(|bin| [0, i64::from(bin == 0 || 2 * bin == length)]);
-        y.beside(Element::Bool, &[bins.len(), 2], Vec::from_iter(flags))
+        y.new_tensor(Element::Bool, &[bins.len(), 2], Vec::from_iter(flags))
     })?;
     is_zero.choose(0.0, y)
 }
 
 /// The angle of a complex number, above -π and up to π. Zeros have no sign here, and the angle of
 /// zero is zero.
-pub fn phase(real: Value, imaginary: Value) -> Result<Value> {
+pub fn phase(Phase { real, imaginary }: Phase<Value>) -> Result<Value> {
     let (element, real, imaginary) =
         (real.element(), real.widened()?.add(0.0)?, imaginary.widened()?);
     let is_zero = real.clone().equal(0.0)?.binary(Binary::And, imaginary.clone().equal(0.0)?)?;
@@ -137,44 +124,26 @@ fn positive(name: &str, int: i64) -> Result<usize> {
     checked_host_count(&[size.ok_or_else(|| error!("expected a positive {name}, found {int}"))?])
 }
 
-/// In `f64` where the device has it, because the rounding errors of loud bins would drown the quiet
-/// ones.
-fn precise(x: Value) -> Result<Value> {
-    if Element::F64.is_on(x.device()) { x.cast(Element::F64) } else { x.widened() }
-}
-
-/// Cut off or filled up with zeros.
-fn fitted(x: Value, axis: usize, length: usize) -> Result<Value> {
-    checked_host_count(&resized(x.shape(), axis, length))?;
-    let (kept, zero) = (x.shape()[axis].min(length), x.scalar(0.0)?);
-    pad_axis_with(x.narrow(axis, 0, kept)?, axis, 0, length - kept, &zero)
-}
-
 /// The sum of `terms[k] × cos(k × angle)` over one turn.
-pub fn cosine_window(
-    size: Value,
-    terms: &[f64],
-    periodic: bool,
-    element: Element,
-) -> Result<Value> {
+pub fn cosine_window(call: CosineWindow<Value>) -> Result<Value> {
+    let CosineWindow { size, terms, periodic, element } = call;
     size.expect_one_element()?;
     let count = checked_host_count(&size.sizes()?)?;
     let step = TAU / (count as f64 - if periodic { 0.0 } else { 1.0 });
     let at = |index: usize| {
         terms.iter().enumerate().map(|(k, term)| term * libm::cos((k * index) as f64 * step)).sum()
     };
-    size.beside(element, &[count], Vec::from_iter((0..count).map(|index| element.round(at(index)))))
+    size.new_tensor(
+        element,
+        &[count],
+        Vec::from_iter((0..count).map(|index| element.round(at(index)))),
+    )
 }
 
 /// Triangular filters whose corners lie on whole bins.
-pub fn mel_weight_matrix(
-    filters: Value,
-    dft_length: Value,
-    sample_rate: Value,
-    lower_hertz: Value,
-    upper_hertz: Value,
-    element: Element,
-) -> Result<Value> {
+pub fn mel_weight_matrix(call: MelWeightMatrix<Value>) -> Result<Value> {
+    let MelWeightMatrix { filters, dft_length, sample_rate, lower_hertz, upper_hertz, element } =
+        call;
     let (length, rate) =
         (positive("dft_length", dft_length.int()?)?, positive("sample_rate", sample_rate.int()?)?);
     filters.expect_one_element()?;
@@ -199,5 +168,5 @@ pub fn mel_weight_matrix(
     };
     let weights = (0..bins)
         .flat_map(|bin| corners.windows(3).map(move |corners| weight(bin as f64, corners)));
-    filters.beside(element, &shape, Vec::from_iter(weights))
+    filters.new_tensor(element, &shape, Vec::from_iter(weights))
 }

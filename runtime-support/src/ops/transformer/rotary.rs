@@ -1,22 +1,14 @@
 //! Rotary position embeddings.
 
-use crate::ops::{gather, join_heads, neg, split_heads};
-use crate::prelude::*;
+use crate::ops::prelude::*;
 
 /// Without `positions`, the tables have a row for each token already. A `width` of zero stands for
 /// whole heads.
-pub fn rotary_embedding(
-    x: Value,
-    cos: Value,
-    sin: Value,
-    positions: Option<Value>,
-    heads: Option<usize>,
-    width: usize,
-    interleaved: bool,
-) -> Result<Value> {
+pub fn rotary_embedding(call: RotaryEmbedding<Value>) -> Result<Value> {
+    let RotaryEmbedding { x, tables, heads, width } = call;
     let has_joined_heads = x.rank() == 3;
     let x = split_heads(x, heads.filter(|_| has_joined_heads))?;
-    let angles = Angles::new(cos, sin, positions, interleaved)?;
+    let angles = Angles::new(tables)?;
     let (width, found) = (if width == 0 { x.shape()[3] } else { width }, angles.cos.shape()[3]);
     ensure!(
         2 * found == width,
@@ -26,12 +18,14 @@ pub fn rotary_embedding(
     if has_joined_heads { join_heads(y) } else { Ok(y) }
 }
 
-/// `x * cos + concat(-back, front) * sin`, where `front` and `back` are the halves of the last of
-/// four axes.
-pub fn rotate_halves(x: Value, cos: Value, sin: Value) -> Result<Value> {
+/// `x * cos + concat(Concat { inputs: -back, axis: front }) * sin`, where `front` and `back` are
+/// the halves of the last of four axes.
+pub fn rotate_halves(RotateHalves { x, cos, sin }: RotateHalves<Value>) -> Result<Value> {
     let [.., width] = x.dims::<4>()?;
-    if cos.shape().last() == Some(&width) {
-        try_tuned!(rotate(&x, &cos, &sin, width / 2, false));
+    if cos.shape().last() == Some(&width)
+        && let Some(y) = fused::rotate(&x, &cos, &sin, width / 2, false)
+    {
+        return Ok(y);
     }
     let (front, back) =
         (x.clone().narrow(3, 0, width / 2)?, x.clone().narrow(3, width / 2, width / 2)?);
@@ -48,10 +42,7 @@ pub(crate) struct Angles {
 
 impl Angles {
     pub fn new(
-        cos: Value,
-        sin: Value,
-        positions: Option<Value>,
-        interleaved: bool,
+        RotaryTables { cos, sin, positions, interleaved }: RotaryTables<Value>,
     ) -> Result<Self> {
         ensure!(
             cos.shape() == sin.shape(),
@@ -62,7 +53,9 @@ impl Angles {
         let rows = |table: Value| {
             let table = positions
                 .iter()
-                .try_fold(table, |table, at| gather(table, at.clone(), 0))?
+                .try_fold(table, |table, at| {
+                    gather(Gather { x: table, indices: at.clone(), axis: 0 })
+                })?
                 .widened()?;
             let [items, tokens, pairs] = table.dims()?;
             table.reshape(&[items, 1, tokens, pairs])
@@ -78,8 +71,10 @@ impl Angles {
             return self.rotate(x.widened()?)?.cast(element);
         }
         let ([batch, heads, rows, size], [items, _, tokens, pairs]) = (x.dims()?, self.cos.dims()?);
-        self.cos.expect_stretches_to(&[batch, 1, rows, pairs])?;
-        try_tuned!(rotate(&x, &self.cos, &self.sin, pairs, self.interleaved));
+        self.cos.expect_broadcasts_to(&[batch, 1, rows, pairs])?;
+        if let Some(y) = fused::rotate(&x, &self.cos, &self.sin, pairs, self.interleaved) {
+            return Ok(y);
+        }
         let (axis, paired, single) = if self.interleaved {
             (4, [pairs, 2], [pairs, 1])
         } else {
@@ -96,12 +91,8 @@ impl Angles {
         let (a, b) = (front.clone().narrow(axis, 0, 1)?, front.narrow(axis, 1, 1)?);
         let real = a.clone().mul(&cos)?.sub(b.clone().mul(&sin)?)?;
         let imaginary = a.mul(sin)?.add(b.mul(cos)?)?;
-        let front = Value::concat(vec![real, imaginary], axis)?.reshape(&[
-            batch,
-            heads,
-            rows,
-            2 * pairs,
-        ])?;
+        let front = Value::concat(vec![real, imaginary], axis)?;
+        let front = front.reshape(&[batch, heads, rows, 2 * pairs])?;
         Value::concat(vec![front, x.narrow(3, 2 * pairs, size - 2 * pairs)?], 3)
     }
 }

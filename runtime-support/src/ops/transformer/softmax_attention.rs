@@ -1,33 +1,11 @@
 //! The Attention operator.
 
-use crate::ops::{
-    ScoreStage, Scoring, Visible, after_past, join_heads, pad_axis_with, split_heads,
-};
-use crate::prelude::*;
-
-pub struct Attention {
-    pub mask: Option<Value>,
-    /// Whether a mask that is shorter than the keys hides the rest, rather than broadcasting.
-    pub pads_mask: bool,
-    pub past_key: Option<Value>,
-    pub past_value: Option<Value>,
-    /// For each item of the batch, the keys that are not padding.
-    pub lengths: Option<Value>,
-    pub heads: Option<usize>,
-    pub key_heads: Option<usize>,
-    /// How many keys a query sees before and after its own position.
-    pub left: Option<i64>,
-    pub right: Option<i64>,
-    pub scale: Option<f64>,
-    pub softcap: f64,
-    pub shown: Option<ScoreStage>,
-}
+use crate::ops::prelude::*;
 
 /// The result, the present key and value, and the scores if they are `shown`.
-pub fn attention(q: Value, k: Value, v: Value, options: Attention) -> Result<Vec<Value>> {
-    let Attention { mask, pads_mask, past_key, past_value, lengths, heads, key_heads, .. } =
-        options;
-    let Attention { left, right, scale, softcap, shown, .. } = options;
+pub fn attention(call: Attention<Value>) -> Result<Vec<Value>> {
+    let Attention { q, k, v, mask, pads_mask, past_key, past_value, lengths, .. } = call;
+    let Attention { heads, key_heads, left, right, scale, softcap, shown, .. } = call;
     let (has_joined_heads, q, k) =
         (q.rank() == 3, split_heads(q, heads)?, split_heads(k, key_heads)?);
     let ([batch, _, queries, _], new_keys) = (q.dims()?, k.shape()[2]);
@@ -59,10 +37,8 @@ pub fn attention(q: Value, k: Value, v: Value, options: Attention) -> Result<Vec
     let scoring =
         Scoring { scale, softcap, masks, zeroes_masked_rows: true, visible, sinks: None, shown };
     let (y, scores) = scoring.attend(q, k.clone(), v.clone())?;
-    Ok([if has_joined_heads { join_heads(y)? } else { y }, k, v]
-        .into_iter()
-        .chain(scores)
-        .collect())
+    let y = if has_joined_heads { join_heads(y)? } else { y };
+    Ok([y, k, v].into_iter().chain(scores).collect())
 }
 
 /// The mask as numbers to add to the scores, made `width` long.
@@ -74,5 +50,5 @@ fn additive(mask: Value, q: &Value, width: Option<usize>) -> Result<Value> {
     };
     let Some((width, &own)) = width.zip(mask.shape().last()) else { return Ok(mask) };
     let last = mask.rank() - 1;
-    pad_axis_with(mask, last, 0, width.saturating_sub(own), &hidden)
+    mask.pad_axis(last, 0, width.saturating_sub(own), &hidden)
 }

@@ -1,29 +1,10 @@
 //! Layers that carry a state of fixed size from token to token.
 
-use crate::ops::{
-    Activation, AutoPad, Epilogue, Window, conv, exp, grouped_product, join_heads, split_heads,
-};
-use crate::prelude::*;
-
-pub struct LinearAttention {
-    pub past: Option<Value>,
-    /// The logarithm of what the state keeps at each step, for the gated rules.
-    pub decay: Option<Value>,
-    /// The rate of the correction, for the delta rules.
-    pub beta: Option<Value>,
-    pub heads: usize,
-    pub key_heads: usize,
-    pub scale: Option<f64>,
-}
+use crate::ops::prelude::*;
 
 /// The result and the last state.
-pub fn linear_attention(
-    q: Value,
-    k: Value,
-    v: Value,
-    options: LinearAttention,
-) -> Result<Vec<Value>> {
-    let LinearAttention { past, decay, beta, heads, key_heads, scale } = options;
+pub fn linear_attention(call: LinearAttention<Value>) -> Result<Vec<Value>> {
+    let LinearAttention { q, k, v, past, decay, beta, heads, key_heads, scale } = call;
     let (element, [batch, steps, _]) = (q.element(), q.dims()?);
     let unpacked = |x: Value, heads| {
         ensure!(
@@ -37,8 +18,8 @@ pub fn linear_attention(
     let shape = [batch, key_heads, k.shape()[3], v.shape()[3]];
     let gates = decay.map(|decay| exp(unpacked(decay, key_heads)?)).transpose()?;
     let rates = beta.map(|beta| unpacked(beta.clone(), beta.dims::<3>()?[2])).transpose()?;
-    gates.iter().try_for_each(|gates| gates.expect_stretches_to(k.shape()))?;
-    rates.iter().try_for_each(|rates| rates.expect_stretches_to(v.shape()))?;
+    gates.iter().try_for_each(|gates| gates.expect_broadcasts_to(k.shape()))?;
+    rates.iter().try_for_each(|rates| rates.expect_broadcasts_to(v.shape()))?;
 
     let state_element = past.as_ref().map_or(element, Value::element);
     let mut state = past.map_or_else(|| q.full(&shape, 0.0), Value::widened)?;
@@ -65,13 +46,8 @@ pub fn linear_attention(
 }
 
 /// The result, and the last inputs, which the next call needs.
-pub fn causal_conv_with_state(
-    x: Value,
-    weight: Value,
-    bias: Option<Value>,
-    past: Option<Value>,
-    activation: Activation,
-) -> Result<Vec<Value>> {
+pub fn causal_conv_with_state(call: CausalConvWithState<Value>) -> Result<Vec<Value>> {
+    let CausalConvWithState { x, weight, bias, past, activation } = call;
     let (element, [batch, channels, length], [filters, _, taps]) =
         (x.element(), x.dims()?, weight.dims()?);
     ensure!(
@@ -87,19 +63,8 @@ pub fn causal_conv_with_state(
     if x.count() == 0 {
         return Ok(vec![x, present]);
     }
-    let window = Window {
-        kernel: &[],
-        strides: &[],
-        dilations: &[],
-        pads: &[],
-        auto_pad: AutoPad::Valid,
-        ceil_mode: false,
-    };
-    let (bias, epilogue) =
-        (bias.map(Value::widened).transpose()?, Epilogue { activation, ..Epilogue::NONE });
-    Ok(vec![
-        conv(padded.widened()?, weight.widened()?, bias, window, channels, epilogue)?
-            .cast(element)?,
-        present,
-    ])
+    let (weight, bias) = (weight.widened()?, bias.map(Value::widened).transpose()?);
+    let epilogue = Epilogue { activation, ..Epilogue::NONE };
+    let layer = ConvLayer { weight, bias, window: Window::PLAIN, groups: channels, epilogue };
+    Ok(vec![conv(Conv { x: padded.widened()?, layer })?.cast(element)?, present])
 }

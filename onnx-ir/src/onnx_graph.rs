@@ -1,0 +1,73 @@
+//! A graph whose names are resolved, and whose nodes are still ONNX's.
+
+use crate::node_type::NodeType;
+use crate::tensor::string_bytes;
+use crate::{Tensor, Type, ValueId};
+
+#[derive(Clone, Default)]
+pub struct OnnxGraph {
+    pub inputs: Vec<ValueId>,
+    pub nodes: Vec<OnnxNode>,
+    pub outputs: Vec<ValueId>,
+    /// The declared types. Nothing checks those of a subgraph, so no fact may rest on them.
+    pub input_types: Vec<Type>,
+    pub output_types: Vec<Type>,
+}
+
+#[derive(Clone)]
+pub struct OnnxNode {
+    pub name: String,
+    /// With its domain, unless that is ONNX's own.
+    pub operator: String,
+    pub lowering: Lowering,
+    pub opset: i64,
+    pub inputs: Vec<Option<ValueId>>,
+    pub outputs: Vec<Option<ValueId>>,
+    pub attributes: Vec<(String, Attribute)>,
+}
+
+impl OnnxNode {
+    pub fn subgraphs(&self) -> impl Iterator<Item = &OnnxGraph> {
+        self.attributes.iter().filter_map(|(_, attribute)| attribute.graph())
+    }
+}
+
+/// How a node becomes a call.
+#[derive(Clone, Copy)]
+pub enum Lowering {
+    Rule(NodeType),
+    /// By the user's function at this position in the options.
+    Supplied(usize),
+}
+
+#[derive(Clone, strum::IntoStaticStr)]
+#[strum(serialize_all = "lowercase")]
+pub enum Attribute {
+    Float(f64),
+    Int(i64),
+    String(String),
+    Tensor(Tensor),
+    Graph(OnnxGraph),
+    Floats(Vec<f64>),
+    Ints(Vec<i64>),
+    Strings(Vec<String>),
+    Type(Type),
+}
+
+impl Attribute {
+    pub fn graph(&self) -> Option<&OnnxGraph> {
+        if let Self::Graph(graph) = self { Some(graph) } else { None }
+    }
+
+    /// About what a copy takes, but for a graph.
+    pub fn bytes(&self) -> usize {
+        match self {
+            Self::Float(_) | Self::Int(_) | Self::Graph(_) | Self::Type(_) => 0,
+            Self::String(string) => string.len(),
+            Self::Floats(floats) => size_of_val(&floats[..]),
+            Self::Ints(ints) => size_of_val(&ints[..]),
+            Self::Strings(strings) => string_bytes(strings),
+            Self::Tensor(tensor) => tensor.copied_bytes(),
+        }
+    }
+}

@@ -1,0 +1,37 @@
+//! The vocabulary that the `onnx-model` macro and its runtime share: element types, and a typed
+//! description of each call. It has no stable interface of its own, [`Element`] apart.
+//!
+//! A description is generic over its values `V` and its subgraphs `G`. Those are ids and graphs in
+//! the import, and tensors and functions at run time.
+#![no_std]
+#![allow(
+    missing_docs,
+    reason = "the names are the spec's, and a comment adds what they do not say"
+)]
+
+extern crate alloc;
+
+#[macro_use]
+mod describe;
+#[macro_use]
+mod declare;
+
+mod attention;
+mod calls;
+mod element;
+mod formula;
+mod layers;
+mod modes;
+mod quantization;
+mod window;
+
+pub use attention::*;
+pub use calls::*;
+pub use declare::Signature;
+pub use describe::*;
+pub use element::*;
+pub use formula::*;
+pub use layers::*;
+pub use modes::*;
+pub use quantization::*;
+pub use window::*;

@@ -1,0 +1,82 @@
+//! The CPU's executor without the feature `flex`. No value is then on plain Flex, so it declines
+//! all.
+
+use burn::backend::DispatchTensor;
+use burn::tensor::{DType, TensorData};
+use onnx_model_ops::*;
+
+use crate::prelude::*;
+use crate::storage::{Host, Value};
+use crate::work::*;
+
+type Sizes<'a> = &'a [usize];
+
+macro_rules! stand_ins {
+    ($answer:expr; $($name:ident($($parameter:ty),*) -> $result:ty;)*) => {$(
+        pub fn $name($(_: $parameter),*) -> $result {
+            $answer
+        }
+    )*};
+}
+
+stand_ins! {
+    Default::default();
+    append(&[Value], usize, Sizes) -> Option<Value>;
+    attention([&Value; 3], &Attending) -> Option<Value>;
+    average_pool(&Value, &Geometry, bool) -> Option<Value>;
+    blend(&Value, usize, usize, Sizes, &[f64]) -> Option<Value>;
+    choose(&mut Value, &mut Value, &mut Value, Sizes) -> Option<Value>;
+    compacted(&Value) -> Option<Value>;
+    conv(&Value, &Value, Option<&Value>, &Geometry, &mut Epilogue<Value>) -> Option<Value>;
+    conv_integer([Centred; 2], &Geometry) -> Option<Value>;
+    conv_pair(&Value, &ConvLayer<Value>, &mut ConvLayer<Value>, [&Geometry; 2]) -> Option<Value>;
+    convert_halves(&DispatchTensor, DType) -> Option<DispatchTensor>;
+    dequantize(&Quantized<Value>) -> Option<Value>;
+    download(&DispatchTensor) -> Option<TensorData>;
+    dynamic_quantize(&Value) -> Option<Vec<Value>>;
+    first_extreme(&Value, usize, bool, Sizes) -> Option<Value>;
+    fold(&Value, Fold, Sizes, Sizes) -> Option<Value>;
+    formula(&mut [Option<Value>], &[(usize, &Step)], Sizes) -> Option<Value>;
+    gather_blocks([&Value; 2], Option<&Value>, Sizes, BitBlocks, Sizes) -> Option<Value>;
+    gather_elements(&Value, &Value, usize) -> Option<Value>;
+    layer_norm(&Value, &Value, Option<&Value>, usize, f64) -> Option<Value>;
+    mat_mul_by_matrix(&Value, &Value, bool, &mut Epilogue<Value>) -> Option<Value>;
+    mat_mul_integer([Centred; 2]) -> Option<Value>;
+    mat_mul_n_bits(&Value, &Value, NBits, &mut Epilogue<Value>) -> Option<Value>;
+    max_pool(&Value, &Geometry) -> Option<Value>;
+    pairwise(Operation, &mut Value, &mut Value) -> Option<Value>;
+    quantize(&Value, &Quantizer<Value>) -> Option<Value>;
+    quantized_max_pool(&Quantized<Value>, &Geometry, &Quantizer<Value>) -> Option<Value>;
+    read(&Value) -> Option<Host>;
+    read_in(&DispatchTensor) -> ();
+    recur(UsualCell, &[Walk], usize, Sizes) -> Option<Vec<[Value; 2]>>;
+    repeats_along(&Value, usize) -> bool;
+    requantize(&Requantize<Value>) -> Option<Value>;
+    reshape(&Value, Sizes) -> Option<Value>;
+    rms_norm(&Value, &Value, usize, f64) -> Option<Value>;
+    rotate(&Value, &Value, &Value, usize, bool) -> Option<Value>;
+    scaled_conv_integer([Centred; 2], Option<&Value>, &Geometry, &mut Rescaling) -> Option<Value>;
+    scaled_mat_mul_integer([Centred; 2], bool, &mut Rescaling) -> Option<Value>;
+    softmax(&mut Value, usize) -> Option<Value>;
+    squared_distances(&Value, &Value, Sizes) -> Option<Value>;
+    take_slices(&Value, usize, &Value, Sizes) -> Option<Value>;
+    unary(Operation, &mut Value) -> Option<Value>;
+    untransposed(&Value) -> Option<Value>;
+    with_forward_strides(&DispatchTensor) -> Option<DispatchTensor>;
+}
+
+stand_ins! {
+    Err(error!("the CPU's kernels need the feature `flex`"));
+    any_binary(Binary, &Value, &Value, Element, Sizes) -> Result<Value>;
+    any_choice(&Value, &Value, &Value, Sizes) -> Result<Value>;
+    any_fold(&Value, Fold, usize, Sizes) -> Result<Value>;
+    cast(&Value, Element) -> Result<Value>;
+    concat(&[Value], usize, Sizes) -> Result<Value>;
+    map_floats(&Value, impl Fn(f64) -> f64) -> Result<Value>;
+    mat_mul_stacks(&Value, &Value, Sizes) -> Result<Value>;
+    take_rows(&Value, usize, Sizes, Sizes) -> Result<Value>;
+    tensor(&Value) -> Result<&DispatchTensor>;
+    update_rows(Value, Sizes, &Value, bool) -> Result<Value>;
+    upload(&Value) -> Result<DispatchTensor>;
+    upload_data(TensorData, Element, Sizes) -> Result<DispatchTensor>;
+}

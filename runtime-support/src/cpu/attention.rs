@@ -1,0 +1,107 @@
+//! Attention in tiles, and rotary embeddings.
+
+use onnx_model_kernels::{Attention, Rotation, Strided, ZeroedRows};
+
+use super::prelude::*;
+use crate::axes::broadcasts_to;
+use crate::work::Attending;
+
+/// Whether floats are a view that shows the same ones at each index of an axis.
+pub fn repeats_along(x: &Value, axis: usize) -> bool {
+    View::floats(x).is_some_and(|view| view.strides[axis] == 0)
+}
+
+pub fn attention([q, kt, v]: [&Value; 3], how: &Attending) -> Option<Value> {
+    let (query, key, value) = (View::floats(q)?, View::floats(kt)?, View::floats(v)?);
+    let mask = how.mask.map_or(Some(None), |mask| View::floats(mask).map(Some))?;
+    let [batch, heads, queries, key_size] = four(q)?;
+    let ([_, key_heads, key_rows, keys], [_, value_heads, value_rows, value_size]) =
+        (four(kt)?, four(v)?);
+    let key_heads = key_heads.max(value_heads);
+    let fits = |view: &View, heads, rows, columns| {
+        view.shape.len() <= q.rank() && broadcasts_to(view.shape, &[batch, heads, rows, columns])
+    };
+    let all_fit = heads.is_multiple_of(key_heads)
+        && (how.groups_heads || key_heads == 1 || key_heads == heads)
+        && fits(&key, key_heads, key_size, keys)
+        && fits(&value, key_heads, keys, value_size)
+        && mask.iter().all(|mask| fits(mask, heads, queries, keys));
+    if !all_fit || key_rows != key_size || value_rows != keys {
+        return None;
+    }
+
+    let sinks = optional_floats(how.sinks)?;
+    let mut key_strides = key.broadcast_strides(4);
+    key_strides.swap(2, 3);
+    let mask_strides = mask.as_ref().map(|mask| mask.broadcast_strides(4));
+    let operands = Attention {
+        batch,
+        heads,
+        key_heads,
+        queries,
+        keys,
+        key_size,
+        value_size,
+        query: Strided { data: query.data(), strides: &query.broadcast_strides(4) },
+        key: Strided { data: key.data(), strides: &key_strides },
+        value: Strided { data: value.data(), strides: &value.broadcast_strides(4) },
+        mask: mask
+            .as_ref()
+            .zip(mask_strides.as_ref())
+            .map(|(mask, strides)| Strided { data: mask.data(), strides }),
+        mask_replaces: how.mask_replaces,
+        visible: how.visible,
+        scale: how.scale as f32,
+        softcap: (how.softcap > 0.0).then_some(how.softcap as f32),
+        sinks: sinks.as_ref().map(Dense::data),
+        zeroed: match (how.zeroes_nan, how.zeroes_masked_rows) {
+            (true, _) => ZeroedRows::All,
+            (_, true) => ZeroedRows::Masked,
+            _ => ZeroedRows::None,
+        },
+    };
+    ran(if key_heads < heads { "grouped_attention" } else { "attention" });
+    // Models go on to join the heads of each row, which this layout makes a view.
+    let shape = [batch, heads, queries, value_size];
+    let (mut out, strides) = (Buffer::for_floats(&shape), strides_in_order(&shape, &[0, 2, 1, 3]));
+    kernels::attention(&operands, out.as_mut(), &strides);
+    out.into_value(q, Element::F32, &shape[4 - q.rank()..], &strides[4 - q.rank()..])
+}
+
+/// Rotates `pairs` pairs of each row of `x`. The angles broadcast against its rows, and there is
+/// one for each pair or for each column of the pairs.
+pub fn rotate(
+    x: &Value,
+    cos: &Value,
+    sin: &Value,
+    pairs: usize,
+    interleaved: bool,
+) -> Option<Value> {
+    let (shape @ [batch, heads, rows, size], &angles) = (x.dims().ok()?, cos.shape().last()?);
+    let fits = |table: &Value| {
+        table.shape().last() == Some(&angles)
+            && broadcasts_to(table.shape(), &[batch, heads, rows, angles])
+    };
+    if 2 * pairs > size || angles != pairs && angles != 2 * pairs || !fits(cos) || !fits(sin) {
+        return None;
+    }
+    let views = [View::floats(x)?, View::floats(cos)?, View::floats(sin)?];
+    let strides = views.each_ref().map(|view| view.broadcast_strides(4));
+    let [input, cos, sin] =
+        [0, 1, 2].map(|at| Strided { data: views[at].data(), strides: &strides[at] });
+    if strides.iter().any(|strides| strides[3] != 1) {
+        return None;
+    }
+    let mut out = Buffer::for_floats(&shape);
+    let second = angles - pairs;
+    kernels::rotate(&Rotation { shape, input, pairs, interleaved, cos, sin, second }, out.as_mut());
+    ran("rotate");
+    out.into_dense(x, Element::F32, &shape)
+}
+
+fn four(operand: &Value) -> Option<[usize; 4]> {
+    match *operand.shape() {
+        [heads, rows, columns] => Some([1, heads, rows, columns]),
+        _ => operand.dims().ok(),
+    }
+}

@@ -1,0 +1,157 @@
+//! Weights of a few bits, of which each block shares a scale. They are never expanded as a whole.
+
+use alloc::sync::Arc;
+
+use onnx_model_kernels::{BlockMatrix, PackedBlockMatrix, Precision};
+use onnx_model_ops::{BitBlocks, Epilogue, NBits};
+
+use super::linear::multiply_rows;
+use super::packing::{free_file_bytes, pack_from};
+use super::prelude::*;
+use super::view::lasting_bytes;
+use crate::axes::checked_count;
+
+/// `weights` is a sequence of the codes, the scales, the zero points and the groups. They stay
+/// packed for as long as it lives.
+pub fn mat_mul_n_bits(
+    a: &Value,
+    weights: &Value,
+    options: NBits,
+    epilogue: &mut Epilogue<Value>,
+) -> Option<Value> {
+    let left = View::floats(a)?;
+    let packed = weights.derived().packed.blocks.get_or_make(|| Ok(pack(weights, options)));
+    let packed = packed.ok()?.as_ref()?;
+    let precision = if options.may_round { Precision::Bytes } else { Precision::Floats };
+    multiply_rows(a, &left, [options.k, options.n], epilogue, |left, epilogue, out| {
+        ran("mat_mul_n_bits");
+        kernels::matmul_blocks(left, packed, precision, epilogue, out);
+    })
+}
+
+fn pack(weights: &Value, options: NBits) -> Option<Arc<PackedBlockMatrix>> {
+    let NBits { format: BitBlocks { bits, block_size }, k, n, .. } = options;
+    let [codes, scales, zero_points, groups] = weights.as_sequence()? else { return None };
+    let blocks = k.div_ceil(block_size);
+    let count = checked_count(&[n, blocks]).ok()?;
+    let fits = codes.element() == Element::U8
+        && Some(codes.count()) == count.checked_mul(block_size / 8 * bits);
+    let is_held_as_f32 =
+        |part: &Value| part.element().widened() == Element::F32 && part.count() == count;
+    if !fits || !is_held_as_f32(scales) || !groups.is_absent() {
+        return None;
+    }
+    let zero_points = if zero_points.is_absent() {
+        None
+    } else if zero_points.element() == Element::U8 {
+        let row = blocks.next_multiple_of(8 / bits);
+        let codes = Codes::of(zero_points, bits).filter(|codes| codes.count == n * row)?;
+        Some(Vec::from_iter((0..n).flat_map(|column| codes.run(column * row, blocks))))
+    } else {
+        Some(
+            View::of(zero_points)
+                .filter(|_| is_held_as_f32(zero_points))?
+                .row_major()
+                .data()
+                .to_vec(),
+        )
+    };
+    let pack = |codes: View, scales: View| {
+        let (codes, scales) = (codes.row_major(), scales.row_major());
+        let (codes, scales, zero_points) = (codes.bytes(), scales.bytes(), zero_points.as_deref());
+        let matrix = BlockMatrix { rows: k, cols: n, bits, block_size, codes, scales, zero_points };
+        Arc::new(PackedBlockMatrix::new(matrix))
+    };
+    let packed =
+        pack_from(codes, |codes| pack_from(scales, |scales| pack(codes, scales))).ok()?.ok()?;
+    let [for_codes, for_scales] = [packed.clone(), packed.clone()];
+    let by_column = |part: &Value| {
+        Some(part.reshaped_handle(&[n, part.count().checked_div(n)?]))
+            .filter(|_| matches!(part.storage(), Storage::File(_)))
+    };
+    if let Some(codes) = by_column(codes) {
+        free_file_bytes(&codes, 0, move |column, out| for_codes.unpack_codes(column, out));
+    }
+    if let Some(scales) = by_column(scales) {
+        free_file_bytes(&scales, 0, move |column, out| for_scales.unpack_scales(column, out));
+    }
+    Some(packed)
+}
+
+/// The rows at `picks` of a table whose blocks run along its rows, read from the model file.
+/// `scales` are those of the picked rows, and `shape` is that of the result.
+pub fn gather_blocks(
+    [table, scales]: [&Value; 2],
+    zero_points: Option<&Value>,
+    picks: &[usize],
+    format: BitBlocks,
+    shape: &[usize],
+) -> Option<Value> {
+    let BitBlocks { bits, block_size } = format;
+    let ([rows, _], &width, codes) = (table.dims().ok()?, shape.last()?, Codes::of(table, bits)?);
+    let (blocks, is_packed) = (width.div_ceil(block_size), table.element() == Element::U8);
+    let zero_row = if is_packed { blocks.next_multiple_of(8 / bits) } else { blocks };
+    let zero_points = zero_points.map_or(Some(None), |given| {
+        let fits = given.element() == table.element()
+            && matches!(*given.shape(), [height, _] if height == rows);
+        Codes::of(given, bits).filter(|codes| fits && codes.count == rows * zero_row).map(Some)
+    })?;
+    let scales =
+        View::floats(scales).filter(|scales| scales.shape == [picks.len(), blocks])?.row_major();
+
+    let mut out = Buffer::for_floats(shape);
+    let default = if is_packed { format.middle() as f32 } else { 0.0 };
+    let results = scales.data().chunks(blocks).zip(out.as_mut().chunks_mut(width));
+    for (row, (scales, out)) in picks.iter().zip(results) {
+        for (block, (out, scale)) in out.chunks_mut(block_size).zip(scales).enumerate() {
+            let zero_point =
+                zero_points.as_ref().map_or(default, |all| all.at(row * zero_row + block));
+            for (code, out) in codes.run(row * width + block * block_size, out.len()).zip(out) {
+                *out = (code - zero_point) * scale;
+            }
+        }
+    }
+    ran("gather_blocks");
+    out.into_dense(table, Element::F32, shape)
+}
+
+/// Integers that share bytes, the lowest bits first.
+struct Codes<'a> {
+    bytes: Dense<'a>,
+    count: usize,
+    bits: usize,
+    /// The sign bit, or zero.
+    sign: u8,
+}
+
+impl<'a> Codes<'a> {
+    /// From bytes that hold codes of `bits`, or from a weight of 4-bit integers that is still in
+    /// the file.
+    fn of(value: &'a Value, bits: usize) -> Option<Self> {
+        match (value.element(), value.storage()) {
+            (Element::U8, _) => {
+                let bytes = View::unaligned(value)?.row_major();
+                Some(Self { bytes, count: value.count() * (8 / bits), bits, sign: 0 })
+            }
+            (element @ (Element::I4 | Element::U4), Storage::File(file)) if value.is_unloaded() => {
+                let sign = if element == Element::I4 { 8 } else { 0 };
+                let bytes = Dense::Borrowed(lasting_bytes(value, file.raw_bytes()?)?);
+                Some(Self { bytes, count: value.count(), bits: 4, sign })
+            }
+            _ => None,
+        }
+    }
+
+    fn at(&self, index: usize) -> f32 {
+        self.run(index, 1).sum()
+    }
+
+    fn run(&self, start: usize, len: usize) -> impl Iterator<Item = f32> {
+        let (bytes, mask) = (self.bytes.bytes(), u8::MAX >> (8 - self.bits));
+        (start..start + len).map(move |index| {
+            let bit = index as u64 * self.bits as u64;
+            f32::from((bytes[(bit / 8) as usize] >> (bit % 8)) & mask ^ self.sign)
+                - f32::from(self.sign)
+        })
+    }
+}

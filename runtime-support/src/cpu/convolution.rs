@@ -1,0 +1,250 @@
+//! Convolutions and pools of one or two axes. Their results are channels-last memory, seen in
+//! ONNX's order.
+
+use alloc::sync::Arc;
+
+use bytemuck::{cast_slice, cast_slice_mut};
+use onnx_model_kernels::{
+    ConvGeometry, ConvInput, ConvMethod, Image, PackedConv, Pads, Pooling, Strided,
+};
+use onnx_model_ops::{Activation, ConvLayer, Epilogue, Slide};
+
+use super::conv_forms::packed_conv;
+use super::epilogue::Target;
+use super::functions::kernel_activation;
+use super::prelude::*;
+use crate::work::Geometry;
+
+/// An input with channels last, and how a window slides over it. One axis counts as an image of one
+/// row.
+pub(super) struct Sliding<'a> {
+    pub pixels: Dense<'a>,
+    pub order: &'static [usize],
+    pub batch: usize,
+    pub channels: usize,
+    pub slides: [Slide; 2],
+}
+
+impl<'a> Sliding<'a> {
+    fn new(x: &'a Value, slides: &[Slide]) -> Option<Self> {
+        Self::of(View::floats(x)?, slides)
+    }
+
+    pub fn of(x: View<'a>, slides: &[Slide]) -> Option<Self> {
+        let (order, slides) = as_image(slides)?;
+        Some(Self {
+            pixels: x.dense_in(order),
+            order,
+            batch: x.shape[0],
+            channels: x.shape[1],
+            slides,
+        })
+    }
+
+    fn image(&self) -> Image<'_> {
+        let [height, width] = self.slides.map(|slide| slide.input);
+        Image {
+            data: self.pixels.data(),
+            batch: self.batch,
+            height,
+            width,
+            channels: self.channels,
+        }
+    }
+
+    pub fn shape(&self) -> [usize; 4] {
+        [self.batch, self.slides[0].input, self.slides[1].input, self.channels]
+    }
+
+    pub fn geometry(&self) -> Pooling {
+        geometry_of(self.slides)
+    }
+}
+
+/// The order of the axes with channels last, and the slides down and across.
+fn as_image(slides: &[Slide]) -> Option<(&'static [usize], [Slide; 2])> {
+    const ONE_ROW: Slide =
+        Slide { input: 1, output: 1, kernel: 1, stride: 1, dilation: 1, pad_begin: 0, pad_end: 0 };
+    match *slides {
+        [across] => Some((&[0, 2, 1], [ONE_ROW, across])),
+        [down, across] => Some((&[0, 2, 3, 1], [down, across])),
+        _ => None,
+    }
+}
+
+fn geometry_of(slides: [Slide; 2]) -> Pooling {
+    let each = |field: fn(Slide) -> usize| slides.map(field);
+    Pooling {
+        window: kernels::Window {
+            kernel: each(|s| s.kernel),
+            stride: each(|s| s.stride),
+            dilation: each(|s| s.dilation),
+        },
+        pads: Pads { begin: each(|s| s.pad_begin), end: each(|s| s.pad_end) },
+        output_size: each(|s| s.output),
+    }
+}
+
+/// A convolution that is ready for an input of one shape.
+struct Filters<'a> {
+    weight: &'a Value,
+    packed: Arc<PackedConv>,
+    pads: Pads,
+    order: &'static [usize],
+}
+
+impl<'a> Filters<'a> {
+    fn new(weight: &'a Value, in_channels: usize, slides: &[Slide]) -> Option<Self> {
+        let (order, slides) = as_image(slides).filter(|_| weight.element() == Element::F32)?;
+        let (Pooling { window, pads, output_size }, out_channels) =
+            (geometry_of(slides), weight.shape()[0]);
+        let geometry = ConvGeometry {
+            in_channels,
+            out_channels,
+            groups: in_channels / weight.shape()[1],
+            window,
+        };
+        let packed =
+            packed_conv(weight, geometry, ConvMethod::fastest(&geometry, output_size)).ok()?;
+        Some(Self { weight, packed, pads, order })
+    }
+
+    fn apply(
+        &self,
+        input: ConvInput,
+        like: &Value,
+        bias: Option<&Value>,
+        shape: &[usize],
+        epilogue: &mut Epilogue<Value>,
+    ) -> Option<Value> {
+        let target = Target { like, shape, order: self.order };
+        target.compute(bias, epilogue, |epilogue, out| self.run(input, epilogue, out))
+    }
+
+    fn run(&self, input: ConvInput, epilogue: &kernels::Epilogue, out: &mut [f32]) {
+        let direct = || {
+            packed_conv(self.weight, *self.packed.geometry(), ConvMethod::DIRECT)
+                .expect("it has been packed before")
+        };
+        kernels::conv(input, &self.packed, &direct, self.pads, epilogue, out);
+    }
+}
+
+pub fn conv(
+    x: &Value,
+    weight: &Value,
+    bias: Option<&Value>,
+    geometry: &Geometry,
+    epilogue: &mut Epilogue<Value>,
+) -> Option<Value> {
+    let Geometry { slides, shape } = geometry;
+    let view = View::floats(x)?;
+    let filters = Filters::new(weight, view.shape[1], slides)?;
+    if let Some(y) = conv_over_residual(x, &filters, bias, geometry, epilogue) {
+        return Some(y);
+    }
+    ran("conv");
+    if let &[batch, channels, height, width] = view.shape
+        && ConvInput::is_large([height, width, channels])
+        && filters.packed.suits_bands()
+        && !view.is_dense_in(filters.order)
+    {
+        let strides = Vec::from_iter(filters.order.iter().map(|&axis| view.strides[axis]));
+        let input = ConvInput::Strided(
+            [batch, height, width, channels],
+            Strided { data: view.data(), strides: &strides },
+        );
+        return filters.apply(input, x, bias, shape, epilogue);
+    }
+    filters.apply(ConvInput::Image(Sliding::of(view, slides)?.image()), x, bias, shape, epilogue)
+}
+
+/// Writes a large batch over a residual that nothing else reads, a few images at a time. A block of
+/// a residual network then holds one large tensor, and not two.
+fn conv_over_residual(
+    x: &Value,
+    filters: &Filters,
+    bias: Option<&Value>,
+    Geometry { slides, shape }: &Geometry,
+    epilogue: &mut Epilogue<Value>,
+) -> Option<Value> {
+    const PIECE: usize = 1 << 20;
+    const LEAST_PIECES: usize = 4;
+    let [residual] = &mut epilogue.addends[..] else { return None };
+    let (count, batch) = (residual.count(), shape[0]);
+    if count < LEAST_PIECES * PIECE || batch < LEAST_PIECES || residual.shape() != shape {
+        return None;
+    }
+    let (activation, bias) = (kernel_activation(epilogue.activation)?, optional_floats(bias)?);
+    View::floats(residual).filter(|view| view.is_dense_in(filters.order))?;
+    let outs = &mut floats_mut(residual)?[..count];
+    let (input, images) = (Sliding::new(x, slides)?, (PIECE * batch / count).max(1));
+    let (in_length, out_length) = (x.count() / batch, count / batch);
+    let mut copy = Buffer::for_floats(&[images, out_length]);
+    for (data, out) in input.pixels.data()[..x.count()]
+        .chunks(images * in_length)
+        .zip(outs.chunks_mut(images * out_length))
+    {
+        let old = &mut copy.as_mut::<f32>()[..out.len()];
+        let (from, to) = (cast_slice(out), cast_slice_mut(old));
+        kernels::copy_strided(size_of::<f32>(), &[out.len()], from, &[1], to, &[1]);
+        let epilogue = kernels::Epilogue {
+            bias: bias.as_ref().map(Dense::data),
+            residual: Some(old),
+            activation,
+        };
+        let images = Image { data, batch: data.len() / in_length, ..input.image() };
+        filters.run(ConvInput::Image(images), &epilogue, out);
+    }
+    ran("conv_over_residual");
+    epilogue.activation = Activation::None;
+    epilogue.addends.pop()
+}
+
+/// A pointwise convolution and the one after it, with the geometry of each.
+pub fn conv_pair(
+    x: &Value,
+    first: &ConvLayer<Value>,
+    second: &mut ConvLayer<Value>,
+    [between, last]: [&Geometry; 2],
+) -> Option<Value> {
+    let ([_, channels, height, width], widened) = (x.shape().try_into().ok()?, between.shape[1]);
+    let is_worth_it =
+        first.epilogue.addends.is_empty() && ConvInput::is_large([height, width, widened]);
+    let view = is_worth_it.then(|| View::floats(x))??;
+    let points = Filters::new(&first.weight, channels, &between.slides)?;
+    let filters = Filters::new(&second.weight, widened, &last.slides)?;
+    let is_pointwise =
+        points.packed.geometry().window == kernels::Window::POINT && points.pads == Pads::default();
+    if !is_pointwise || !points.packed.suits_bands() || !filters.packed.suits_bands() {
+        return None;
+    }
+    let activation = kernel_activation(first.epilogue.activation)?;
+    let (bias, pixels) =
+        (optional_floats(first.bias.as_ref())?, Sliding::of(view, &between.slides)?);
+    let epilogue =
+        kernels::Epilogue { bias: bias.as_ref().map(Dense::data), residual: None, activation };
+    let input = ConvInput::Pointwise(pixels.image(), &points.packed, epilogue);
+    ran("conv_pair");
+    filters.apply(input, x, second.bias.as_ref(), &last.shape, &mut second.epilogue)
+}
+
+fn pool(
+    x: &Value,
+    Geometry { slides, shape }: &Geometry,
+    kernel: impl FnOnce(Image, &Pooling, &mut [f32]),
+) -> Option<Value> {
+    let input = Sliding::new(x, slides)?;
+    let mut out = Buffer::for_floats(shape);
+    kernel(input.image(), &input.geometry(), out.as_mut());
+    out.into_value(x, Element::F32, shape, &strides_in_order(shape, input.order))
+}
+
+pub fn max_pool(x: &Value, geometry: &Geometry) -> Option<Value> {
+    pool(x, geometry, kernels::max_pool).inspect(|_| ran("max_pool"))
+}
+
+pub fn average_pool(x: &Value, geometry: &Geometry, count_pads: bool) -> Option<Value> {
+    pool(x, geometry, |image, pooling, out| kernels::average_pool(image, pooling, count_pads, out))
+        .inspect(|_| ran("average_pool"))
+}

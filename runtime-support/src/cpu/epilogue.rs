@@ -1,0 +1,60 @@
+//! Runs a kernel with as much of an epilogue as it can take.
+
+use onnx_model_ops::{Activation, Epilogue};
+
+use super::functions::kernel_activation;
+use super::prelude::*;
+
+/// The result of a product or a convolution, before it is computed.
+pub struct Target<'a> {
+    pub like: &'a Value,
+    pub shape: &'a [usize],
+    /// The axes as the kernel writes them. A bias runs along the last.
+    pub order: &'a [usize],
+}
+
+impl Target<'_> {
+    pub fn is_bias(&self, addend: &Value) -> bool {
+        let Some(&channels) = self.order.last() else { return false };
+        let own_axis = (addend.rank() + channels).checked_sub(self.shape.len());
+        let size =
+            own_axis.filter(|_| addend.rank() <= self.shape.len()).map(|axis| addend.shape()[axis]);
+        size == Some(self.shape[channels]) && size == Some(addend.count())
+    }
+
+    /// `bias` is the operator's own, with one number for each channel. What the kernel does of the
+    /// epilogue is taken out of it.
+    pub fn compute(
+        self,
+        bias: Option<&Value>,
+        epilogue: &mut Epilogue<Value>,
+        kernel: impl FnOnce(&kernels::Epilogue, &mut [f32]),
+    ) -> Option<Value> {
+        let (mut bias, mut residual, mut rest) = (optional_floats(bias)?, None, Epilogue::NONE);
+        for addend in &epilogue.addends {
+            match View::floats(addend) {
+                Some(view) if bias.is_none() && self.is_bias(addend) => {
+                    bias = Some(view.row_major())
+                }
+                Some(view) if residual.is_none() && view.shape == self.shape => {
+                    residual = Some(view.dense_in(self.order))
+                }
+                _ => rest.addends.push(addend.clone()),
+            }
+        }
+        let activation = kernel_activation(epilogue.activation).filter(|_| rest.addends.is_empty());
+        rest.activation = if activation.is_some() { Activation::None } else { epilogue.activation };
+
+        let (bias, residual) = (bias.as_ref().map(Dense::data), residual.as_ref().map(Dense::data));
+        let (mut out, activation) =
+            (Buffer::for_floats(self.shape), activation.unwrap_or_default());
+        kernel(&kernels::Epilogue { bias, residual, activation }, out.as_mut());
+        *epilogue = rest;
+        out.into_value(
+            self.like,
+            Element::F32,
+            self.shape,
+            &strides_in_order(self.shape, self.order),
+        )
+    }
+}

@@ -1,0 +1,159 @@
+//! Picking and mixing slices. The work grows with the result, however large the operand is and
+//! wherever it lies.
+
+use super::half::as_held;
+use super::prelude::*;
+use super::transfer::ints;
+use crate::axes::{index_of, resized, strides_of};
+use crate::storage::Holder;
+
+/// Starting to copy a slice takes about as long as copying this many elements.
+const SLICE_COST: usize = 128;
+
+/// An embedding is read from its bytes or its packed form, and never loaded whole.
+pub fn take_rows(x: &Value, axis: usize, indices: &[usize], shape: &[usize]) -> Result<Value> {
+    if let Some(rows) = (axis == 0).then(|| rows_of_weight(x, indices)).flatten() {
+        ran("rows_of_weight");
+        return as_held(x.element(), rows).into_numbers(x, x.element(), shape, &strides_of(shape));
+    }
+    let view = View::unaligned(x).map_or_else(|| View::of_numbers(x), Ok)?;
+    let (order, count) = (view.order(), shape.iter().product::<usize>());
+    let (strides, mut out) =
+        (strides_in_order(shape, &order), Buffer::new(count * view.element_size));
+    if !view.is_dense_in(&order) && are_few(indices.len(), count, &view) {
+        let starts = indices.iter().map(|index| index * view.strides[axis]);
+        copy_slices(&view, &resized(shape, axis, 1), starts, &mut out, &strides, strides[axis]);
+    } else {
+        let Around { elements, sizes: [outer, size, inner] } = Around::new(&view, axis, &strides);
+        let sizes = [outer, size, inner * view.element_size];
+        kernels::take(elements.bytes(), sizes, indices, out.as_mut());
+    }
+    // Only a file has halves in 16 bits.
+    let out = if view.element_size == size_of::<u16>() { as_held(x.element(), out) } else { out };
+    out.into_numbers(x, x.element(), shape, &strides)
+}
+
+/// As the file has them. The weight's bytes remain free to give way to a packed form, as a tied
+/// embedding's do.
+fn rows_of_weight(weight: &Value, indices: &[usize]) -> Option<Buffer> {
+    let Storage::File(file) = weight.storage() else { return None };
+    let (bytes, height) = (file.bytes()?, weight.shape()[0]);
+    let row = bytes.len() / height;
+    let mut out = Buffer::new(indices.len() * row);
+    match bytes.holder() {
+        Holder::Bytes(bytes) => kernels::take(&bytes, [1, height, row], indices, out.as_mut()),
+        Holder::Packed(packed) => packed.copy_rows(height, indices, out.as_mut()).then_some(())?,
+    }
+    Some(out)
+}
+
+/// Whether so many slices, with `count` elements in all, are quicker to copy one by one than the
+/// whole view is.
+fn are_few(slices: usize, count: usize, view: &View) -> bool {
+    slices.saturating_mul(SLICE_COST).saturating_add(count) < view.count()
+}
+
+/// Copies the part of `shape` at each of `starts` in the view. In `out`, they lie `step` elements
+/// apart.
+fn copy_slices(
+    view: &View,
+    shape: &[usize],
+    starts: impl Iterator<Item = usize>,
+    out: &mut Buffer,
+    out_strides: &[usize],
+    step: usize,
+) {
+    let size = view.element_size;
+    for (position, start) in starts.enumerate() {
+        let (from, to) = (&view.bytes[start * size..], &mut out.as_mut()[position * step * size..]);
+        kernels::copy_strided(size, shape, from, &view.strides, to, out_strides);
+    }
+}
+
+/// Some `rows` of the matrix that has the first `axes` of `x` down and the others across, where
+/// making it would copy.
+pub fn take_slices(x: &Value, axes: usize, rows: &Value, shape: &[usize]) -> Option<Value> {
+    let view = matches!(x.storage(), Storage::Device(_)).then(|| View::of(x))??;
+    let (count, width) =
+        (shape.iter().product::<usize>(), view.shape[axes..].iter().product::<usize>());
+    if count == 0
+        || !are_few(rows.count(), count, &view)
+        || view.strides_as(&[view.count() / width, width]).is_some()
+    {
+        return None;
+    }
+    let (steps, slice) =
+        (strides_of(&view.shape[..axes]), [&vec![1; axes], &view.shape[axes..]].concat());
+    let start = |row: usize| {
+        (0..axes).map(|axis| row / steps[axis] % view.shape[axis] * view.strides[axis]).sum()
+    };
+    let mut out = Buffer::new(count * view.element_size);
+    let starts = ints(rows)?.into_iter().map(|row| start(row as usize));
+    copy_slices(&view, &slice, starts, &mut out, &strides_of(&slice), width);
+    ran("take_slices");
+    out.into_dense(x, x.element(), shape)
+}
+
+/// For `indices` whose other axes lie within those of `x`. It declines a bad one.
+pub fn gather_elements(x: &Value, indices: &Value, axis: usize) -> Option<Value> {
+    let (view, picks) = (x.host().is_none().then(|| View::of(x))??, View::of(indices)?.row_major());
+    let (size, shape, lane_strides) =
+        (view.element_size, indices.shape(), resized(&view.strides, axis, 0));
+    let index_at: &dyn Fn(usize) -> i64 = match indices.element() {
+        Element::I64 => &|at| bytemuck::cast_slice(picks.bytes())[at],
+        Element::I32 => &|at| bytemuck::cast_slice::<_, i32>(picks.bytes())[at].into(),
+        _ => return None,
+    };
+    let (last, steps, mut out) =
+        (shape.len() - 1, strides_of(shape), Buffer::new(indices.count() * size));
+    for (first, out) in
+        (0..).step_by(shape[last]).zip(out.as_mut::<u8>().chunks_exact_mut(shape[last] * size))
+    {
+        let row: usize =
+            (0..last).map(|axis| first / steps[axis] % shape[axis] * lane_strides[axis]).sum();
+        for (column, out) in out.chunks_exact_mut(size).enumerate() {
+            let index = index_of(index_at(first + column), view.shape[axis]).ok()?;
+            let offset = row + column * lane_strides[last] + index * view.strides[axis];
+            out.copy_from_slice(&view.bytes[offset * size..][..size]);
+        }
+    }
+    ran("gather_elements");
+    out.into_dense(x, x.element(), shape)
+}
+
+/// Each slice along `axis` of the result is the sum of `taps` weighted slices of `x`.
+pub fn blend(
+    x: &Value,
+    axis: usize,
+    taps: usize,
+    indices: &[usize],
+    weights: &[f64],
+) -> Option<Value> {
+    let view = x.host().is_none().then(|| View::floats(x))??;
+    let shape = resized(x.shape(), axis, indices.len() / taps);
+    let strides = strides_in_order(&shape, &view.order());
+    let Around { elements, sizes } = Around::new(&view, axis, &strides);
+    let (weights, mut out) =
+        (Vec::from_iter(weights.iter().map(|&weight| weight as f32)), Buffer::for_floats(&shape));
+    let blend = kernels::Blend { taps, indices, weights: &weights };
+    kernels::blend(elements.data(), sizes, blend, out.as_mut());
+    ran("blend");
+    out.into_value(x, Element::F32, &shape, &strides)
+}
+
+/// A tensor as an `[outer, axis, inner]` array in its own layout.
+struct Around<'a> {
+    elements: Dense<'a>,
+    sizes: [usize; 3],
+}
+
+impl<'a> Around<'a> {
+    /// `strides` are those of a result that keeps the layout.
+    fn new(view: &View<'a>, axis: usize, strides: &[usize]) -> Self {
+        let (size, inner) = (view.shape[axis], strides[axis]);
+        Self {
+            elements: view.dense_in(&view.order()),
+            sizes: [view.count() / size / inner, size, inner],
+        }
+    }
+}

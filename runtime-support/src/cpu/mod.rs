@@ -1,0 +1,48 @@
+//! The executor for plain Flex: hands its buffers to `onnx-model-kernels`.
+//!
+//! A function here returns `None` for a case that it does not take, wrong operands included, and
+//! has then changed nothing. One that returns a `Result` takes all checked operands that are on
+//! plain Flex and not empty. `absent.rs` stands in without the feature `flex`.
+
+mod attention;
+mod blocks;
+mod conv_forms;
+mod convolution;
+mod epilogue;
+mod formula;
+mod functions;
+mod gather;
+mod growth;
+mod half;
+mod integer;
+mod layout;
+mod linear;
+mod numbers;
+mod packing;
+mod prelude;
+mod quantize;
+mod recurrent;
+mod reduce;
+mod rows;
+mod tensor;
+pub mod trace;
+mod transfer;
+mod view;
+mod weights;
+
+pub use attention::*;
+pub use blocks::*;
+pub use convolution::*;
+pub use formula::*;
+pub use gather::*;
+pub use growth::*;
+pub use integer::*;
+pub use layout::*;
+pub use linear::*;
+pub use numbers::*;
+pub use quantize::*;
+pub use recurrent::*;
+pub use reduce::*;
+pub use rows::*;
+pub use transfer::*;
+pub use weights::{tensor, upload, upload_data};

@@ -1,0 +1,124 @@
+//! From a weight as its file has it to the form that a kernel reads, and back where that form only
+//! rearranges it.
+
+use alloc::sync::Arc;
+
+use onnx_model_file::Bytes;
+use onnx_model_kernels::Half;
+
+use super::half::widened;
+use super::prelude::*;
+use super::weights::{Origin, upload};
+use crate::memory::making_weights;
+use crate::storage::{Holder, Unpack};
+
+/// Of an element as Flex holds it.
+fn element_size(weight: &Value) -> usize {
+    weight.element().widened().bits() / 8
+}
+
+/// Lets `pack` read a weight, whose bytes need not be aligned. Unless it is loaded already, no copy
+/// of it stays.
+pub fn pack_from<T>(weight: &Value, pack: impl FnOnce(View) -> T) -> Result<T> {
+    making_weights(|| {
+        let Some(Origin { bytes, half, strides }) = Origin::of(weight) else {
+            let source =
+                if weight.is_unloaded() { weight.loaded_by(upload)? } else { weight.clone() };
+            return View::of_numbers(&source).map(pack);
+        };
+        let in_file = bytes.get();
+        let wide = half.map(|format| widened(format, &in_file));
+        let held = wide.as_ref().map_or(&in_file[..], Buffer::bytes);
+        let packed = pack(View {
+            bytes: held,
+            element_size: element_size(weight),
+            shape: weight.shape(),
+            strides,
+        });
+        bytes.release();
+        Ok(packed)
+    })
+}
+
+/// Frees a weight's loaded bytes. `unpack` writes the slice at an index of `axis`, row-major, from
+/// a packed form.
+pub fn free_file_bytes(
+    weight: &Value,
+    axis: usize,
+    unpack: impl Fn(usize, &mut [u8]) + Send + Sync + 'static,
+) {
+    if let Some(Origin { bytes, half, strides }) = Origin::of(weight) {
+        let (shape, element_size) = (weight.shape().to_vec(), element_size(weight));
+        let packed = Packed { unpack: Box::new(unpack), axis, shape, strides, element_size, half };
+        bytes.hand_over_to(Holder::Packed(Arc::new(packed)));
+    }
+}
+
+type UnpackSlice = dyn Fn(usize, &mut [u8]) + Send + Sync;
+
+struct Packed {
+    unpack: Box<UnpackSlice>,
+    axis: usize,
+    shape: Vec<usize>,
+    /// In the file.
+    strides: Vec<usize>,
+    element_size: usize,
+    half: Option<Half>,
+}
+
+impl Packed {
+    fn size_in_file(&self) -> usize {
+        self.half.map_or(self.element_size, |_| size_of::<u16>())
+    }
+
+    /// The strides of the slices, one after another.
+    fn unpacked_strides(&self) -> Vec<usize> {
+        let others = (0..self.shape.len()).filter(|&axis| axis != self.axis);
+        strides_in_order(&self.shape, &Vec::from_iter([self.axis].into_iter().chain(others)))
+    }
+
+    fn slices_are_rows_of_file(&self) -> bool {
+        let strides = self.unpacked_strides();
+        (0..strides.len()).all(|axis| self.shape[axis] == 1 || strides[axis] == self.strides[axis])
+    }
+
+    fn copy_slices(&self, indices: &[usize], out: &mut [u8]) {
+        let count = self.shape.iter().product::<usize>() / self.shape[self.axis];
+        let mut slice = Buffer::new(count * self.element_size);
+        for (&index, out) in indices.iter().zip(out.chunks_exact_mut(count * self.size_in_file())) {
+            (self.unpack)(index, slice.as_mut());
+            match self.half {
+                Some(format) => {
+                    kernels::narrow_to_halves(format, slice.as_mut(), bytemuck::cast_slice_mut(out))
+                }
+                None => out.copy_from_slice(slice.bytes()),
+            }
+        }
+    }
+}
+
+impl Unpack for Packed {
+    fn all(&self) -> Bytes {
+        let (size, count) = (self.size_in_file(), self.shape.iter().product::<usize>());
+        let mut slices = making_weights(|| Buffer::new(count * size));
+        self.copy_slices(&Vec::from_iter(0..self.shape[self.axis]), slices.as_mut());
+        if self.slices_are_rows_of_file() {
+            return Bytes::from_owner(slices);
+        }
+        let mut out = making_weights(|| Buffer::new(count * size));
+        kernels::copy_strided(
+            size,
+            &self.shape,
+            slices.bytes(),
+            &self.unpacked_strides(),
+            out.as_mut(),
+            &self.strides,
+        );
+        Bytes::from_owner(out)
+    }
+
+    fn copy_rows(&self, height: usize, rows: &[usize], out: &mut [u8]) -> bool {
+        let are_slices = height == self.shape[self.axis] && self.slices_are_rows_of_file();
+        are_slices.then(|| self.copy_slices(rows, out)).is_some()
+    }
+}

@@ -1,0 +1,114 @@
+//! Between floats and bytes. Results keep their operand's layout, so that channels stay last
+//! between convolutions.
+
+use onnx_model_kernels::{ByteImage, ByteType, Codes, Quantization};
+use onnx_model_ops::{Combine, Quantized, Quantizer, Requantize};
+
+use super::convolution::Sliding;
+use super::functions::kernel_activation;
+use super::prelude::*;
+use super::transfer::{ints, read};
+use crate::storage::Host;
+use crate::work::{Geometry, element_by, precision_of};
+
+pub(super) fn byte_type(element: Element) -> Option<ByteType> {
+    match element {
+        Element::U8 => Some(ByteType::U8),
+        Element::I8 => Some(ByteType::I8),
+        _ => None,
+    }
+}
+
+/// The lone zero point of bytes of the type `element`.
+pub(super) fn zero_byte(zero_point: Option<&Value>, element: Element) -> Option<u8> {
+    let Some(zero) = zero_point else { return Some(0) };
+    (zero.count() == 1 && zero.element() == element).then(|| Some(ints(zero)?[0] as u8))?
+}
+
+/// A scale and a zero point that hold for a whole tensor of bytes.
+fn per_tensor(scale: &Value, zero_point: &Option<Value>, element: Element) -> Option<Quantization> {
+    let scale =
+        Some(scale).filter(|scale| scale.count() == 1 && scale.element() == Element::F32)?;
+    let Host::Floats(scale) = scale.host().cloned().or_else(|| read(scale))? else { return None };
+    let (zero_point, byte_type) = (zero_byte(zero_point.as_ref(), element)?, byte_type(element)?);
+    Some(Quantization { scale: scale[0] as f32, zero_point, byte_type })
+}
+
+fn meaning_of(x: &Quantized<Value>) -> Option<Quantization> {
+    per_tensor(&x.scale, &x.zero_point, x.codes.element())
+}
+
+pub(super) fn per_tensor_of(to: &Quantizer<Value>) -> Option<Quantization> {
+    let is_plain = to.granularity.block_size == 0 && precision_of(to) == Element::F32;
+    is_plain.then(|| per_tensor(&to.scale, &to.zero_point, element_by(to)))?
+}
+
+pub fn quantize(x: &Value, quantizer: &Quantizer<Value>) -> Option<Value> {
+    let (view, to) = (x.host().is_none().then(|| View::floats(x))??, per_tensor_of(quantizer)?);
+    let (order, mut out) = (view.order(), Buffer::new(x.count()));
+    kernels::quantize(view.dense_in(&order).data(), to, out.as_mut());
+    ran("quantize");
+    out.into_value(x, element_by(quantizer), x.shape(), &strides_in_order(x.shape(), &order))
+}
+
+pub fn dequantize(Quantized { codes: x, scale, zero_point }: &Quantized<Value>) -> Option<Value> {
+    let view =
+        (x.host().is_none() && byte_type(x.element()).is_some()).then(|| View::unaligned(x))??;
+    let quantization = per_tensor(scale, zero_point, x.element())?;
+    let (order, mut out) = (view.order(), Buffer::for_floats(x.shape()));
+    kernels::dequantize(Codes { bytes: view.dense_in(&order).bytes(), quantization }, out.as_mut());
+    ran("dequantize");
+    out.into_value(x, Element::F32, x.shape(), &strides_in_order(x.shape(), &order))
+}
+
+pub fn dynamic_quantize(x: &Value) -> Option<Vec<Value>> {
+    let (input, mut out) = (View::floats(x)?.row_major(), Buffer::new(x.count()));
+    let found = kernels::dynamic_quantize(input.data(), out.as_mut());
+    let scalar = |element, host| Value::new(element, &[], x.device(), Storage::Host(host));
+    let scale = scalar(Element::F32, Host::Floats(vec![found.scale.into()]));
+    let zero_point = scalar(Element::U8, Host::Ints(vec![found.zero_point.into()]));
+    ran("dynamic_quantize");
+    Some(vec![out.into_dense(x, Element::U8, x.shape())?, scale, zero_point])
+}
+
+pub fn requantize(Requantize { x, combine, activation, to }: &Requantize<Value>) -> Option<Value> {
+    let (view, shape) = (View::of(&x.codes)?, x.codes.shape());
+    let (order, quantization, other_bytes) = (view.order(), meaning_of(x)?, &mut None);
+    let combine = match combine {
+        Combine::None => None,
+        Combine::Add { other } | Combine::Mul { other } => {
+            let view = View::unaligned(&other.codes).filter(|view| view.shape == shape)?;
+            let codes = Codes {
+                quantization: meaning_of(other)?,
+                bytes: other_bytes.insert(view.dense_in(&order)).bytes(),
+            };
+            let is_sum = matches!(combine, Combine::Add { .. });
+            Some(if is_sum { kernels::Combine::Add(codes) } else { kernels::Combine::Mul(codes) })
+        }
+    };
+    let (bytes, mut out) = (view.dense_in(&order), Buffer::new(view.count()));
+    let codes = Codes { bytes: bytes.bytes(), quantization };
+    let activation = kernel_activation(*activation)?;
+    kernels::requantize(codes, combine, activation, per_tensor_of(to)?, out.as_mut());
+    ran("requantize");
+    out.into_value(&x.codes, element_by(to), shape, &strides_in_order(shape, &order))
+}
+
+/// Where the bytes keep their meaning, and a greater one stands for a greater number, they are
+/// pooled as they are.
+pub fn quantized_max_pool(
+    x: &Quantized<Value>,
+    geometry: &Geometry,
+    to: &Quantizer<Value>,
+) -> Option<Value> {
+    let Quantization { zero_point, byte_type, .. } = meaning_of(x).filter(|&own| {
+        Some(own) == per_tensor_of(to) && own.scale > 0.0 && (own.scale * 255.0).is_finite()
+    })?;
+    let (input, shape) = (Sliding::of(View::of(&x.codes)?, &geometry.slides)?, &geometry.shape);
+    let image =
+        ByteImage { data: input.pixels.bytes(), shape: input.shape(), byte_type, zero_point };
+    let mut out = Buffer::new(shape.iter().product());
+    kernels::max_pool_bytes(image, &input.geometry(), out.as_mut());
+    ran("quantized_max_pool");
+    out.into_value(&x.codes, element_by(to), shape, &strides_in_order(shape, input.order))
+}

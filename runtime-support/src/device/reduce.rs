@@ -1,0 +1,64 @@
+//! Work in which a result depends on many elements.
+
+use burn::tensor::DType;
+use burn::tensor::ops::ConvOptions;
+use onnx_model_ops::Slide;
+
+use super::prelude::*;
+use crate::work::Fold;
+
+pub fn fold(x: DispatchTensor, fold: Fold, axis: usize) -> DispatchTensor {
+    match (x.dtype().is_float(), fold) {
+        (true, Fold::Sum) => Dispatch::float_sum_dim(x, axis),
+        (true, Fold::Prod) => Dispatch::float_prod_dim(x, axis),
+        (true, Fold::Max) => Dispatch::float_max_dim(x, axis),
+        (true, Fold::Min) => Dispatch::float_min_dim(x, axis),
+        (false, Fold::Sum) => Dispatch::int_sum_dim(x, axis),
+        (false, Fold::Prod) => Dispatch::int_prod_dim(x, axis),
+        (false, Fold::Max) => Dispatch::int_max_dim(x, axis),
+        (false, Fold::Min) => Dispatch::int_min_dim(x, axis),
+    }
+}
+
+pub fn first_extreme(
+    floats: DispatchTensor,
+    axis: usize,
+    largest: bool,
+    to: DType,
+) -> DispatchTensor {
+    let search = if largest { Dispatch::float_argmax } else { Dispatch::float_argmin };
+    search(floats, axis, to.into())
+}
+
+pub fn accumulate(floats: DispatchTensor, axis: usize, multiplies: bool) -> DispatchTensor {
+    if multiplies {
+        Dispatch::float_cumprod(floats, axis)
+    } else {
+        Dispatch::float_cumsum(floats, axis)
+    }
+}
+
+/// The operands have one rank.
+pub fn matmul(a: DispatchTensor, b: DispatchTensor) -> DispatchTensor {
+    if a.dtype().is_float() { Dispatch::float_matmul(a, b) } else { Dispatch::int_matmul(a, b) }
+}
+
+/// Over one to three axes. It pads both ends of each by the lesser of its slide's pads, since not
+/// every backend pads them differently.
+pub fn conv(
+    x: DispatchTensor,
+    weight: DispatchTensor,
+    slides: &[Slide],
+    groups: usize,
+) -> DispatchTensor {
+    fn options<const N: usize>(slides: &[Slide], groups: usize) -> ConvOptions<N> {
+        let each = |field: fn(&Slide) -> usize| core::array::from_fn(|axis| field(&slides[axis]));
+        let padding = each(|slide| slide.pad_begin.min(slide.pad_end));
+        ConvOptions::new(each(|slide| slide.stride), padding, each(|slide| slide.dilation), groups)
+    }
+    match slides.len() {
+        1 => Dispatch::conv1d(x, weight, None, options(slides, groups)),
+        2 => Dispatch::conv2d(x, weight, None, options(slides, groups)),
+        _ => Dispatch::conv3d(x, weight, None, options(slides, groups)),
+    }
+}

@@ -1,0 +1,70 @@
+//! Moves elements to the device and back, and changes their type there.
+
+use burn::backend::ops::QTensorOps;
+use burn::tensor::{DType, Device, TensorData, try_read_sync};
+
+use super::prelude::*;
+use crate::storage::{Held, burn_shape, is_flex};
+
+/// `data` has the element's [`Held::dtype`], or the type that `device` holds it in.
+pub fn upload(
+    data: TensorData,
+    element: Element,
+    shape: &[usize],
+    device: &Device,
+) -> Result<DispatchTensor> {
+    let held = element.dtype_on(device)?;
+    // Flex has every type, and widens halves faster than `TensorData` does.
+    let (bytes, _, dtype) =
+        if is_flex(device) { data } else { data.convert_dtype(held) }.into_parts();
+    // Burn has two names for booleans that are bytes.
+    let dtype = if element == Element::Bool { held } else { dtype };
+    let (data, device) =
+        (TensorData::from_bytes(bytes, burn_shape(shape), dtype), device.as_dispatch());
+    let tensor =
+        by_kind!(element.kind(), float_from_data | int_from_data | bool_from_data(data, device));
+    Ok(if element.is_float() { convert_floats(tensor, held) } else { tensor })
+}
+
+pub fn download(tensor: DispatchTensor, kind: Kind) -> Result<TensorData> {
+    let data = match kind {
+        Kind::Float => try_read_sync(Dispatch::float_into_data(tensor)),
+        Kind::Int => try_read_sync(Dispatch::int_into_data(tensor)),
+        _ => try_read_sync(Dispatch::bool_into_data(tensor)),
+    };
+    data.ok_or_else(|| {
+        error!("it needs a tensor on the host, which this platform cannot wait for")
+    })?
+    .map_err(|cause| error!("cannot read a tensor from the device: {cause}"))
+}
+
+/// As `f32` if it has a type that is Burn's alone.
+pub fn in_onnx_type(tensor: DispatchTensor) -> DispatchTensor {
+    match tensor.dtype() {
+        DType::QFloat(_) => Dispatch::dequantize(tensor, DType::F32.into()),
+        DType::Flex32 => convert_floats(tensor, DType::F32),
+        _ => tensor,
+    }
+}
+
+pub fn convert_floats(tensor: DispatchTensor, to: DType) -> DispatchTensor {
+    if tensor.dtype() == to { tensor } else { Dispatch::float_cast(tensor, to.into()) }
+}
+
+/// To any type but a boolean.
+pub fn cast(tensor: DispatchTensor, from: Kind, to: DType) -> DispatchTensor {
+    match (from, to.is_float()) {
+        (Kind::Float, true) => convert_floats(tensor, to),
+        (Kind::Float, false) => Dispatch::float_into_int(tensor, to.into()),
+        (Kind::Int, true) => Dispatch::int_into_float(tensor, to.into()),
+        (Kind::Int, false) if tensor.dtype() == to => tensor,
+        (Kind::Int, false) => Dispatch::int_cast(tensor, to.into()),
+        (_, true) => Dispatch::bool_into_float(tensor, to.into()),
+        (_, false) => Dispatch::bool_into_int(tensor, to.into()),
+    }
+}
+
+/// Without a path for gradients.
+pub fn detach(floats: DispatchTensor) -> DispatchTensor {
+    Dispatch::float_set_require_grad(Dispatch::float_detach(floats), false)
+}

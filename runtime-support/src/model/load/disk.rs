@@ -1,0 +1,41 @@
+//! Weights from a file on disk.
+
+use std::io;
+use std::path::Path;
+use std::sync::Arc;
+
+use burn::store::{BurnpackStore, SafetensorsStore};
+use burn::tensor::Device;
+use onnx_model_file::{DiskFile, Format, ModelFile};
+
+use super::{memory, onnx, saved};
+use crate::model::{Definition, Weights};
+use crate::prelude::*;
+
+impl Weights {
+    pub fn from_file(
+        definition: &'static Definition,
+        path: &Path,
+        device: &Device,
+    ) -> Result<Self> {
+        let unreadable = |cause: io::Error| error!("{cause}");
+        let load = |file: Arc<DiskFile>| {
+            let weights = match Format::of(&file.head().map_err(unreadable)?) {
+                Format::Onnx => {
+                    let model = ModelFile::copy(file.clone(), path, memory::keep);
+                    onnx::load(definition, model, device)
+                }
+                Format::Burnpack => {
+                    let store = BurnpackStore::from_file(path).auto_extension(false);
+                    saved::load(definition, store, device)
+                }
+                Format::Safetensors => {
+                    saved::load(definition, SafetensorsStore::from_file(path), device)
+                }
+            };
+            file.expect_still_at(path).map_err(unreadable).and(weights)
+        };
+        let weights = DiskFile::open(path).map(Arc::new).map_err(unreadable).and_then(load);
+        weights.map_err(|error| error.within(format_args!("cannot load {path:?}")))
+    }
+}

@@ -1,0 +1,9 @@
+//! What every family imports.
+
+pub use onnx_model_ops::*;
+
+pub(super) use crate::ops::*;
+pub use crate::prelude::*;
+pub(super) use crate::primitives::fused;
+pub use crate::storage::{Held, Host, Value, Variant, unpack};
+pub use crate::work::*;

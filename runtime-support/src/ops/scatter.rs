@@ -1,0 +1,158 @@
+//! Operators that write at given indices. Each comes down to updating the rows of a matrix.
+
+use crate::axes::resized;
+use crate::ops::prelude::*;
+
+fn combine(reduction: ScatterReduction, old: Value, new: Value) -> Result<Value> {
+    match (reduction, old.kind()) {
+        (ScatterReduction::None, _) => Ok(new),
+        (ScatterReduction::Add | ScatterReduction::Max, Kind::Bool) => old.or(new),
+        (ScatterReduction::Mul | ScatterReduction::Min, Kind::Bool) => old.binary(Binary::And, new),
+        (ScatterReduction::Add, _) => old.add(new),
+        (ScatterReduction::Mul, _) => old.mul(new),
+        (ScatterReduction::Max, _) => old.max(new),
+        (ScatterReduction::Min, _) => old.min(new),
+    }
+}
+
+pub fn scatter_elements(call: ScatterElements<Value>) -> Result<Value> {
+    let ScatterElements { x, indices, updates, axis, reduction } = call;
+    let (axis, shape) = (x.axis(axis)?, x.shape().to_vec());
+    x.expect_within(&indices, axis)?;
+    expect_updates(&updates, indices.shape())?;
+    let targets = x.element_offsets(&indices, axis)?;
+    scatter_rows(as_rows(x, shape.len())?, &targets, updates, reduction)?.reshape(&shape)
+}
+
+pub fn scatter_nd(ScatterNd { x, indices, updates, reduction }: ScatterNd<Value>) -> Result<Value> {
+    let shape = x.shape().to_vec();
+    let slices = Slices::of(&x, indices, 0)?;
+    expect_updates(&updates, &slices.shape)?;
+    scatter_rows(as_rows(x, slices.axes)?, &slices.rows.sizes()?, updates, reduction)?
+        .reshape(&shape)
+}
+
+/// Writes `update` into `cache` along `axis`, from a start of its own for each item of the batch.
+pub fn tensor_scatter(call: TensorScatter<Value>) -> Result<Value> {
+    let TensorScatter { cache, update, starts, axis, is_circular } = call;
+    let (axis, shape) = (cache.axis(axis)?, cache.shape().to_vec());
+    ensure!(axis > 0, "the axis of the sequence cannot be that of the batch");
+    let (size, len) =
+        (shape[axis], update.shape().get(axis).map_or(0, |&len| len.min(shape[axis])));
+    expect_updates(&update, &resized(&shape, axis, len))?;
+    if update.count() == 0 {
+        return Ok(cache);
+    }
+    let starts = starts.map_or_else(|| Ok(vec![0; shape[0]]), |starts| starts.ints())?;
+    ensure!(
+        starts.len() == shape[0],
+        "expected {} write indices, found {}",
+        shape[0],
+        starts.len()
+    );
+
+    let (lanes, mut targets) = (shape[1..axis].iter().product::<usize>(), Vec::new());
+    for (item, start) in starts.into_iter().enumerate() {
+        let fits = is_circular || (0..=(size - len) as i64).contains(&start);
+        ensure!(fits, "cannot write {len} from index {start} along an axis of size {size}");
+        let start = start.rem_euclid(size as i64) as usize;
+        for lane in item * lanes..(item + 1) * lanes {
+            targets.extend((start..start + len).map(|at| lane * size + at % size));
+        }
+    }
+    scatter_rows(as_rows(cache, axis + 1)?, &targets, update, ScatterReduction::None)?
+        .reshape(&shape)
+}
+
+fn expect_updates(updates: &Value, shape: &[usize]) -> Result<()> {
+    ensure!(
+        updates.shape() == shape,
+        "expected updates of shape {shape:?}, found {:?}",
+        updates.shape()
+    );
+    Ok(())
+}
+
+/// Joins a row of `updates` to each of the rows `targets` of a matrix. They must be in range, and
+/// may repeat.
+pub(crate) fn scatter_rows(
+    x: Value,
+    targets: &[usize],
+    updates: Value,
+    reduction: ScatterReduction,
+) -> Result<Value> {
+    let element = x.element();
+    updates.expect_element(element)?;
+    if updates.count() == 0 {
+        return Ok(x);
+    }
+    let updates = updates.reshape(&[targets.len(), x.shape()[1]])?;
+    if reduction == ScatterReduction::None {
+        let (targets, updates) = last_of_each(targets, updates)?;
+        return replace_rows(x, &targets, updates);
+    }
+    let (x, updates) = (x.widened()?, updates.widened()?);
+    if reduction == ScatterReduction::Add && element.is_float() && x.host().is_none() {
+        return x.update_rows(targets, updates, true)?.cast(element);
+    }
+    // Burn's other reductions have no gradient where an index repeats.
+    let (targets, updates) = merged(targets.to_vec(), updates, reduction)?;
+    let joined = combine(reduction, x.clone().take(0, &targets)?, updates)?;
+    replace_rows(x, &targets, joined)?.cast(element)
+}
+
+/// Each target beside the row of its update, sorted.
+fn by_target(targets: &[usize]) -> Vec<(usize, usize)> {
+    let mut pairs: Vec<_> = targets.iter().copied().zip(0..).collect();
+    pairs.sort_unstable();
+    pairs
+}
+
+/// Each target once, with the last of its updates.
+fn last_of_each(targets: &[usize], updates: Value) -> Result<(Vec<usize>, Value)> {
+    let pairs = by_target(targets);
+    let (distinct, rows): (Vec<_>, Vec<_>) =
+        pairs.chunk_by(|a, b| a.0 == b.0).map(|run| run[run.len() - 1]).unzip();
+    Ok(if distinct.len() == targets.len() {
+        (targets.to_vec(), updates)
+    } else {
+        (distinct, updates.take(0, &rows)?)
+    })
+}
+
+/// Each target once, with all its updates combined. Each round halves their number, however uneven
+/// the targets are.
+fn merged(
+    targets: Vec<usize>,
+    updates: Value,
+    reduction: ScatterReduction,
+) -> Result<(Vec<usize>, Value)> {
+    let sorted = by_target(&targets);
+    let (pairs, singles): (Vec<_>, Vec<_>) = sorted
+        .chunk_by(|a, b| a.0 == b.0)
+        .flat_map(|run| run.chunks(2))
+        .partition(|group| group.len() == 2);
+    if pairs.is_empty() {
+        return Ok((targets, updates));
+    }
+    let members = |groups: &[&[(usize, usize)]], member: usize| {
+        updates.clone().take(0, &Vec::from_iter(groups.iter().map(|group| group[member].1)))
+    };
+    let combined = combine(reduction, members(&pairs, 0)?, members(&pairs, 1)?)?;
+    let targets = pairs.iter().chain(&singles).map(|group| group[0].0).collect();
+    merged(targets, Value::concat(vec![combined, members(&singles, 0)?], 0)?, reduction)
+}
+
+/// The `targets` must differ.
+fn replace_rows(x: Value, targets: &[usize], updates: Value) -> Result<Value> {
+    if x.host().is_some() || !updates.fits_device() {
+        let mut sources = Vec::from_iter(0..x.shape()[0]);
+        (x.shape()[0]..).zip(targets).for_each(|(source, &target)| sources[target] = source);
+        return Value::concat(vec![x, updates], 0)?.take(0, &sources);
+    }
+    if x.kind() == Kind::Bool {
+        return replace_rows(x.cast(Element::I32)?, targets, updates.cast(Element::I32)?)?
+            .cast(Element::Bool);
+    }
+    x.update_rows(targets, updates, false)
+}

@@ -1,0 +1,201 @@
+//! Changes a tensor's element type.
+
+use burn::tensor::DType;
+use onnx_model_ops::Narrowing;
+
+use super::faults;
+use super::prelude::*;
+use super::transfer::convert_floats;
+use crate::device::limits::has_faulty_int_cast;
+use crate::storage::{Minifloat, Variant};
+use crate::work::{Binary, Fold};
+
+impl Value {
+    /// A change of type inside an operator. It is free between `f32` and halves that are held as
+    /// `f32`.
+    pub(crate) fn cast(self, to: Element) -> Result<Self> {
+        if self.element() == to { Ok(self) } else { self.convert(to, Narrowing::DEFAULT) }
+    }
+
+    /// A change of type that the graph asks for. It rounds halves on both sides, however they are
+    /// held.
+    pub(crate) fn cast_with(self, to: Element, narrowing: Narrowing) -> Result<Self> {
+        self.rounded()?.convert(to, narrowing)?.rounded()
+    }
+
+    /// Checks that a cast of integers to the type `to` would keep each number. Floats always pass.
+    pub(crate) fn expect_in_range_of(&self, to: Element) -> Result<()> {
+        if self.element().is_float() || to.is_float() || self.element() == to || self.count() == 0 {
+            return Ok(());
+        }
+        let (own, range) = (self.element().int_range(), to.int_range());
+        for (fold, own, bound) in
+            [(Fold::Min, own.start(), range.start()), (Fold::Max, own.end(), range.end())]
+        {
+            if range.contains(own) {
+                continue;
+            }
+            let extreme = self.clone().fold(fold, &Vec::from_iter(0..self.rank()))?;
+            if extreme.is_cheap_to_read() {
+                let int = self.element().exact(extreme.int()?);
+                ensure!(range.contains(&int), "expected {to}, found the number {int}");
+            } else {
+                let bound = self.new_tensor(self.element(), &[], vec![*bound as i64])?;
+                let is_beyond =
+                    if fold == Fold::Min { extreme.less(bound) } else { extreme.greater(bound) };
+                faults::suspect(
+                    is_beyond?,
+                    error!("expected {to}, found a number that it does not hold"),
+                )?;
+            }
+        }
+        Ok(())
+    }
+
+    /// With no more precision than the element type has.
+    pub(crate) fn rounded(self) -> Result<Self> {
+        if let Some(items) = self.as_sequence().filter(|_| self.is_held_widened()) {
+            let items = items.iter().cloned().map(Self::rounded).collect::<Result<_>>()?;
+            return Ok(Self::from_sequence(items, self.device()));
+        }
+        if !self.is_held_widened() || !matches!(self.storage(), Storage::Device(_)) {
+            return Ok(self);
+        }
+        if !self.element().is_on(self.device()) {
+            self.expect_no_gradient(self.element())?;
+            return self.new_tensor(self.element(), self.shape(), self.floats()?);
+        }
+        let half = self.element().dtype()?;
+        self.apply_in_shape(|x| convert_floats(convert_floats(x, half), DType::F32))
+    }
+
+    pub(crate) fn is_narrow_float(&self) -> bool {
+        self.element().widened() != self.element()
+    }
+
+    /// In the type to compute in: `f32` for the narrower floats.
+    pub(crate) fn widened(self) -> Result<Self> {
+        let to = self.element().widened();
+        self.cast(to)
+    }
+
+    fn convert(self, to: Element, narrowing: Narrowing) -> Result<Self> {
+        if let Some(format) = Minifloat::of(to) {
+            let floats = if self.kind() == Kind::String {
+                self.clone().cast(Element::F64)?.floats()?
+            } else {
+                self.floats()?
+            };
+            let narrowed: Vec<_> =
+                floats.into_iter().map(|float| format.narrow(float, narrowing)).collect();
+            return self.new_tensor(to, self.shape(), narrowed);
+        }
+        if self.element() == to {
+            return Ok(self);
+        }
+        if to == Element::F32 && self.is_unloaded() && self.is_held_widened() {
+            return self.cached(Variant::Widened, || {
+                Ok(self.rearranged(to, &Vec::from_iter(0..self.rank())))
+            });
+        }
+        if to == Element::F64 && !to.is_on(self.device()) {
+            self.expect_no_gradient(to)?;
+        }
+        if self.converts_on_host(to) {
+            return self.cast_on_host(to);
+        }
+        if to == Element::Bool {
+            return self.equal(0.0)?.not();
+        }
+        if to.is_float() && self.element().dtype_on(self.device()) == to.dtype_on(self.device()) {
+            let like = self.clone();
+            return Ok(Self::from_tensor(to, like.shape(), like.device(), self.into_tensor()?));
+        }
+        if are_on_cpu([&self]) {
+            return cpu::cast(&self, to);
+        }
+        let x = if to.has_spare_bits_on(self.device()) {
+            self.cast(Element::I32)?.wrapped(to)?
+        } else {
+            self
+        };
+        x.cast_on_device(to)
+    }
+
+    fn converts_on_host(&self, to: Element) -> bool {
+        let (from, device) = (self.element(), self.device());
+        let stays_in_i32 =
+            to == Element::I64 && !from.is_float() && *from.int_range().end() <= i32::MAX.into();
+        self.host().is_some()
+            || to == Element::String
+            || to.is_too_wide_for(device) && !stays_in_i32
+    }
+
+    /// Keeps as many low bits of these `i32` as the narrower type `to` has, with its sign.
+    fn wrapped(self, to: Element) -> Result<Self> {
+        let with =
+            |x: Self, op, bits: i32| x.scalar(bits.into()).and_then(|bits| x.binary(op, bits));
+        let (low_bits, sign) =
+            (with(self, Binary::And, (1 << to.bits()) - 1)?, 1 << (to.bits() - 1));
+        if to.is_signed_int() {
+            with(with(low_bits, Binary::Xor, sign)?, Binary::Sub, sign)
+        } else {
+            Ok(low_bits)
+        }
+    }
+
+    fn cast_on_device(self, to: Element) -> Result<Self> {
+        if has_faulty_int_cast(&self, to) {
+            // Quantised weights take this way, and so stay on the device.
+            let is_exact_in_f32 =
+                self.element().bits() <= 16 && matches!(to, Element::I32 | Element::I64);
+            return if is_exact_in_f32 {
+                self.cast(Element::F32)?.cast(to)
+            } else {
+                self.cast_on_host(to)
+            };
+        }
+        let (from, dtype, like) = (self.kind(), to.dtype_on(self.device())?, self.clone());
+        let tensor = device::cast(self.into_tensor()?, from, dtype);
+        Ok(Self::from_tensor(to, like.shape(), like.device(), tensor))
+    }
+
+    fn cast_on_host(&self, to: Element) -> Result<Self> {
+        let from = self.element();
+        let host = match (self.read()?.into_owned(), to.kind()) {
+            (Host::Strings(strings), Kind::Int) => {
+                Host::Ints(strings.iter().map(parse_int).collect::<Result<_>>()?)
+            }
+            (Host::Strings(strings), _) => {
+                Host::Floats(strings.iter().map(parse_float).collect::<Result<_>>()?)
+            }
+            (Host::Ints(ints), Kind::String) => {
+                Host::Strings(ints.iter().map(|&int| from.exact(int).to_string()).collect())
+            }
+            (Host::Floats(floats), Kind::String) => {
+                Host::Strings(floats.iter().map(|&float| spell(float, from)).collect())
+            }
+            (Host::Ints(_), Kind::Float) => Host::Floats(self.floats()?),
+            (numbers, _) => numbers,
+        };
+        self.new_tensor(to, self.shape(), host)
+    }
+}
+
+fn parse_float(text: &String) -> Result<f64> {
+    text.trim().parse().map_err(|_| error!("{text:?} is not a number"))
+}
+
+fn parse_int(text: &String) -> Result<i64> {
+    text.trim().parse::<i128>().map(|int| int as i64).or_else(|_| Ok(parse_float(text)? as i64))
+}
+
+/// The shortest decimal that reads back as the same number.
+fn spell(float: f64, element: Element) -> String {
+    match float {
+        f64::INFINITY => "INF".to_owned(),
+        f64::NEG_INFINITY => "-INF".to_owned(),
+        _ if element == Element::F64 => float.to_string(),
+        _ => (float as f32).to_string(),
+    }
+}

@@ -1,0 +1,73 @@
+//! Primitives that make a tensor out of numbers on the host.
+
+use burn::tensor::{Device, Distribution};
+
+use super::prelude::*;
+use super::transfer::upload;
+use crate::axes;
+use crate::storage::belongs_on_host;
+
+impl Value {
+    /// Elements computed on the host. They are rounded or wrapped to `element`.
+    pub(crate) fn from_host(
+        element: Element,
+        shape: &[usize],
+        device: &Device,
+        host: impl Into<Host>,
+    ) -> Result<Self> {
+        let host = host.into().fitted(element)?;
+        ensure!(
+            host.len() == axes::count_of(shape)?,
+            "{} elements do not fill the shape {shape:?}",
+            host.len()
+        );
+        let storage = match belongs_on_host(element, host.len(), device) {
+            true => Storage::Host(host),
+            false => Storage::Device(upload(host.to_data(element)?, element, shape, device)?),
+        };
+        Ok(Self::new(element, shape, device, storage))
+    }
+
+    /// A tensor on this value's device.
+    pub(crate) fn new_tensor(
+        &self,
+        element: Element,
+        shape: &[usize],
+        host: impl Into<Host>,
+    ) -> Result<Self> {
+        Self::from_host(element, shape, self.device(), host)
+    }
+
+    /// A vector of `i64` on this value's device.
+    pub(crate) fn vector(&self, ints: impl IntoIterator<Item = usize>) -> Result<Self> {
+        let ints: Vec<_> = ints.into_iter().map(|int| int as i64).collect();
+        self.new_tensor(Element::I64, &[ints.len()], ints)
+    }
+
+    /// A scalar of this value's type.
+    pub(crate) fn scalar(&self, number: f64) -> Result<Self> {
+        self.new_tensor(self.element(), &[], vec![number])
+    }
+
+    /// A tensor of this value's type that holds one number throughout.
+    pub(crate) fn full(&self, shape: &[usize], number: f64) -> Result<Self> {
+        self.scalar(number)?.expand(shape)
+    }
+
+    /// A tensor of this value's type without elements, for a `shape` that has a zero.
+    pub(crate) fn empty(&self, shape: &[usize]) -> Result<Self> {
+        self.new_tensor(self.element(), shape, Host::empty(self.element()))
+    }
+
+    /// Floats of `f32` or `f64` from the device's generator, for a `shape` without a zero.
+    pub(crate) fn random(
+        element: Element,
+        shape: &[usize],
+        device: &Device,
+        law: Distribution,
+    ) -> Result<Self> {
+        let (held, count) = (element.narrowed_on(device), shape.iter().product());
+        let flat = device::random(count, law, held.dtype()?, device);
+        Self::from_tensor(held, &[count], device, flat).reshape(shape)?.cast(element)
+    }
+}

@@ -1,0 +1,72 @@
+//! Weights that follow from one in the model file, such as its transpose, and are computed only
+//! when they are needed.
+
+use alloc::sync::Arc;
+
+use super::prelude::*;
+use crate::storage::Recipe;
+
+impl<F: Fn() -> Result<Value> + Send + Sync> Recipe for F {
+    fn whole(&self) -> Result<Value> {
+        self()
+    }
+}
+
+/// The same numbers with the axes in another order, and perhaps as `f32` for halves.
+struct Rearranged {
+    source: Value,
+    element: Element,
+    order: Vec<usize>,
+}
+
+impl Recipe for Rearranged {
+    fn whole(&self) -> Result<Value> {
+        self.source.loaded()?.permute(&self.order)?.cast(self.element)
+    }
+
+    fn slices(&self, axis: usize, indices: &[usize]) -> Option<Result<Value>> {
+        let slices = self.source.clone().take(self.order[axis], indices);
+        Some(slices.and_then(|slices| slices.permute(&self.order)?.cast(self.element)))
+    }
+
+    #[cfg(feature = "flex")]
+    fn source(&self) -> Option<(&Value, &[usize])> {
+        Some((&self.source, &self.order))
+    }
+}
+
+impl Value {
+    /// A weight on this value's device, of this `element` type and `shape`.
+    pub(crate) fn by_recipe(
+        &self,
+        element: Element,
+        shape: &[usize],
+        recipe: impl Recipe + 'static,
+    ) -> Self {
+        Self::new(element, shape, self.device(), Storage::Deferred(Arc::new(recipe)))
+    }
+
+    /// What `make` gives for this value, which must have this `element` type and `shape`.
+    pub(crate) fn deferred(
+        &self,
+        element: Element,
+        shape: &[usize],
+        make: impl Fn(Value) -> Result<Value> + Send + Sync + 'static,
+    ) -> Result<Self> {
+        if self.host().is_some() {
+            return make(self.clone());
+        }
+        let source = self.uncached_handle();
+        Ok(self.by_recipe(element, shape, move || make(source.loaded()?)))
+    }
+
+    /// With the axes in `order`, and of this type or its widened one.
+    pub(super) fn rearranged(&self, element: Element, order: &[usize]) -> Self {
+        let shape = Vec::from_iter(order.iter().map(|&axis| self.shape()[axis]));
+        self.by_recipe(
+            element,
+            &shape,
+            Rearranged { source: self.uncached_handle(), element, order: order.to_vec() },
+        )
+    }
+}

@@ -1,0 +1,36 @@
+//! Work that an executor may do in one go. Each function gives `None` if none takes it, and the
+//! operator then goes on to its definition, which alone decides what is an error.
+//!
+//! One that gets an epilogue takes out of it what has been done, and its caller does the rest.
+
+use onnx_model_ops::BitBlocks;
+
+use super::prelude::*;
+use crate::axes::{checked_count, wrapped};
+// Only the CPU has kernels for these.
+pub use crate::cpu::{
+    attention, average_pool, blend, conv, conv_integer, conv_pair, dequantize, dynamic_quantize,
+    formula, layer_norm, mat_mul_by_matrix, mat_mul_integer, mat_mul_n_bits, max_pool, pairwise,
+    quantize, quantized_max_pool, recur, repeats_along, requantize, rms_norm, rotate,
+    scaled_conv_integer, scaled_mat_mul_integer, softmax, take_slices, unary,
+};
+
+/// Dequantises the rows at `indices` of a table whose blocks run along its rows. `shape` is that of
+/// the result.
+pub fn gather_blocks(
+    [table, scales]: [&Value; 2],
+    zero_points: Option<&Value>,
+    indices: &Value,
+    format: BitBlocks,
+    shape: &[usize],
+) -> Option<Value> {
+    let (&[rows, _], &[scaled_rows, _]) = (table.shape(), scales.shape()) else { return None };
+    if !are_on_cpu([table]) || rows != scaled_rows || checked_count(shape).ok()? == 0 {
+        return None;
+    }
+    let picks = indices.ints().ok()?.into_iter().map(|index| wrapped(index, rows));
+    let picks = picks.collect::<Option<Vec<_>>>()?;
+    let picked = scales.clone().take(0, &picks).and_then(Value::widened).ok()?;
+    let floats = cpu::gather_blocks([table, &picked], zero_points, &picks, format, shape)?;
+    floats.cast(scales.element()).ok()
+}

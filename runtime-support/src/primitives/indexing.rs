@@ -1,0 +1,180 @@
+//! Primitives that read or write the elements at given indices.
+
+use burn::backend::DispatchTensor;
+
+use super::faults;
+use super::prelude::*;
+use crate::axes::{self, offsets, resized, strides_of};
+use crate::work::Stride;
+
+impl Value {
+    /// Takes the slices at `indices` along an axis. They must be in range.
+    pub(crate) fn take(self, axis: usize, indices: &[usize]) -> Result<Self> {
+        let shape = resized(self.shape(), axis, indices.len());
+        if axes::checked_count(&shape)? == 0 {
+            return self.empty(&shape);
+        }
+        if let Some(host) = self.host_for(&shape) {
+            let (size, inner) = (self.shape()[axis], shape[axis + 1..].iter().product::<usize>());
+            let rows = (0..shape[..axis].iter().product())
+                .flat_map(|outer| indices.iter().map(move |at| outer * size + at));
+            let picked: Vec<_> = rows.flat_map(|row| row * inner..(row + 1) * inner).collect();
+            return self.new_tensor(self.element(), &shape, host.pick(&picked));
+        }
+        if let Storage::Deferred(recipe) = self.storage()
+            && let Some(slices) = recipe.slices(axis, indices)
+        {
+            return slices;
+        }
+        // A weight is not loaded whole for one of its rows.
+        if let &[only] = indices
+            && (matches!(self.storage(), Storage::Device(_)) || !are_on_cpu([&self]))
+        {
+            return self.narrow(axis, only, 1);
+        }
+        if are_on_cpu([&self]) {
+            return cpu::take_rows(&self, axis, indices, &shape);
+        }
+        let indices = self.vector(indices.iter().copied())?;
+        self.take_on_device(axis, indices)
+    }
+
+    /// Takes slices by ONNX's indices, which may count from the back. The result has one axis for
+    /// all of them.
+    pub(crate) fn select(self, axis: usize, indices: Self) -> Result<Self> {
+        let (size, count) = (self.shape()[axis], indices.count());
+        if indices.is_cheap_to_read() || !self.fits_device() {
+            return self.take(axis, &indices.checked_indices(size)?);
+        }
+        self.take_on_device(axis, indices.reshape(&[count])?.counted_from_front(size)?)
+    }
+
+    /// The same by integers that are known to be in range, and not negative.
+    pub(crate) fn select_in_range(self, axis: usize, indices: Self) -> Result<Self> {
+        if indices.is_cheap_to_read() || !self.fits_device() {
+            return self.select(axis, indices);
+        }
+        let count = indices.count();
+        self.take_on_device(axis, indices.reshape(&[count])?.cast(Element::I64)?)
+    }
+
+    fn take_on_device(self, axis: usize, indices: Self) -> Result<Self> {
+        let shape = resized(self.shape(), axis, indices.count());
+        self.index_with(device::select, axis, indices, &shape)
+    }
+
+    /// Booleans go as integers.
+    fn index_with(
+        self,
+        pick: fn(DispatchTensor, usize, DispatchTensor) -> DispatchTensor,
+        axis: usize,
+        indices: Self,
+        shape: &[usize],
+    ) -> Result<Self> {
+        let (element, indices) = (self.element(), indices.into_tensor()?);
+        let x = self.cast(if element == Element::Bool { Element::I32 } else { element })?;
+        x.apply(shape, |x| pick(x, axis, indices))?.cast(element)
+    }
+
+    /// These integers as indices into an axis of `size`, counted from the front.
+    pub(crate) fn checked_indices(&self, size: usize) -> Result<Vec<usize>> {
+        ensure!(self.kind() == Kind::Int, "expected integers as indices, found {}", self.element());
+        self.ints()?.into_iter().map(|index| axes::index_of(index, size)).collect()
+    }
+
+    /// The same as a tensor of `i64`.
+    pub(crate) fn counted_from_front(self, size: usize) -> Result<Self> {
+        if self.is_cheap_to_read() || size == 0 || self.kind() != Kind::Int {
+            return self.vector(self.checked_indices(size)?)?.reshape(self.shape());
+        }
+        let working = Element::I64.narrowed_on(self.device());
+        let indices = self.cast(working)?;
+        let indices =
+            indices.clone().less(0.0)?.choose(indices.clone().add(size as f64)?, indices)?;
+        let is_outside =
+            indices.clone().less(0.0)?.or(indices.clone().greater((size - 1) as f64)?)?;
+        faults::suspect(
+            is_outside.clone(),
+            error!("an index is out of range for an axis of size {size}"),
+        )?;
+        is_outside.choose(0.0, indices)?.cast(Element::I64)
+    }
+
+    /// The element along `axis` that each of ONNX's indices names.
+    pub(crate) fn gather_elements(self, indices: Self, axis: usize) -> Result<Self> {
+        let shape = indices.shape().to_vec();
+        self.expect_within(&indices, axis)?;
+        if let Some(y) = cpu::gather_elements(&self, &indices, axis) {
+            return Ok(y);
+        }
+        if are_on_cpu([&self]) || self.host().is_some() || indices.count() == 0 {
+            let (offsets, count) = (self.element_offsets(&indices, axis)?, self.count());
+            return self.reshape(&[count])?.take(0, &offsets)?.reshape(&shape);
+        }
+        let size = self.shape()[axis];
+        let lanes =
+            Vec::from_iter(resized(&shape, axis, size).iter().map(|&len| Stride::run(0, len)));
+        self.slice(&lanes)?.index_with(
+            device::gather,
+            axis,
+            indices.counted_from_front(size)?,
+            &shape,
+        )
+    }
+
+    /// Checks that, but for `axis`, each position in `indices` is also one in this tensor.
+    pub(crate) fn expect_within(&self, indices: &Value, axis: usize) -> Result<()> {
+        let fits = |other: usize| other == axis || indices.shape()[other] <= self.shape()[other];
+        ensure!(
+            indices.rank() == self.rank() && (0..self.rank()).all(fits),
+            "indices of shape {:?} do not fit {:?} along axis {axis}",
+            indices.shape(),
+            self.shape()
+        );
+        Ok(())
+    }
+
+    /// The offset in this tensor of each element that `indices` name along `axis`.
+    pub(crate) fn element_offsets(&self, indices: &Value, axis: usize) -> Result<Vec<usize>> {
+        if indices.count() == 0 {
+            return Ok(vec![]);
+        }
+        let strides = strides_of(self.shape());
+        let steps = resized(&strides, axis, 0).into_iter().map(|stride| stride as isize);
+        let lanes = offsets(0, indices.shape().iter().copied().zip(steps));
+        let offset =
+            |(lane, index)| Ok(lane + axes::index_of(index, self.shape()[axis])? * strides[axis]);
+        lanes.into_iter().zip(indices.ints()?).map(offset).collect()
+    }
+
+    /// Replaces the rows `targets` of a matrix of numbers by those of `updates`, or `adds` these,
+    /// which are then floats.
+    pub(crate) fn update_rows(self, targets: &[usize], updates: Self, adds: bool) -> Result<Self> {
+        if are_on_cpu([&self, &updates]) {
+            return cpu::update_rows(self, targets, &updates, adds);
+        }
+        self.update_on_device(0, targets, updates, adds)
+    }
+
+    /// Whether the device would [`add_columns`](Self::add_columns) of this type, and rightly.
+    pub(crate) fn adds_columns_on_device(&self) -> bool {
+        !are_on_cpu([self]) && !self.is_too_wide() && !device::limits::overflow_panics(self)
+    }
+
+    /// Adds each column of `updates` to its target among the columns of this matrix.
+    pub(crate) fn add_columns(self, targets: &[usize], updates: Self) -> Result<Self> {
+        self.update_on_device(1, targets, updates, true)
+    }
+
+    fn update_on_device(
+        self,
+        axis: usize,
+        targets: &[usize],
+        updates: Self,
+        adds: bool,
+    ) -> Result<Self> {
+        let targets = self.vector(targets.iter().copied())?.into_tensor()?;
+        let updates = updates.into_tensor()?;
+        self.apply_in_shape(|x| device::update([x, targets, updates], axis, adds))
+    }
+}

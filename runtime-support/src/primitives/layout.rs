@@ -1,0 +1,221 @@
+//! Primitives that move elements without computing.
+
+use super::prelude::*;
+use crate::axes::{self, offsets, resized, strides_of};
+use crate::storage::Variant;
+use crate::work::Stride;
+
+impl Value {
+    pub(crate) fn reshape(self, shape: &[usize]) -> Result<Self> {
+        if self.shape() == shape {
+            return Ok(self);
+        }
+        ensure!(
+            axes::count_of(shape)? == self.count(),
+            "cannot reshape {:?} to {shape:?}",
+            self.shape()
+        );
+        let element = self.element();
+        if let Some(host) = self.host() {
+            return Ok(Self::new(element, shape, self.device(), Storage::Host(host.clone())));
+        }
+        if matches!(self.storage(), Storage::File(_)) && self.is_unloaded() {
+            return self
+                .cached(Variant::Reshaped(shape.to_vec()), || Ok(self.reshaped_handle(shape)));
+        }
+        if let Some(y) = cpu::reshape(&self, shape) {
+            return Ok(y);
+        }
+        self.apply(shape, |x| device::reshape(element.kind(), x, shape))
+    }
+
+    /// With axes of size one in front, up to `rank`.
+    pub(crate) fn with_rank(self, rank: usize) -> Result<Self> {
+        let shape = [&vec![1; rank.saturating_sub(self.rank())], self.shape()].concat();
+        self.reshape(&shape)
+    }
+
+    /// A vector that lies along `axis` of a tensor of `rank`, for broadcasting.
+    pub(crate) fn along(self, axis: usize, rank: usize) -> Result<Self> {
+        ensure!(axis < rank, "axis {axis} is out of range for rank {rank}");
+        let shape = resized(&vec![1; rank], axis, self.count());
+        self.reshape(&shape)
+    }
+
+    /// Axis `i` of the result is axis `order[i]` of this tensor. `order` must be a permutation.
+    pub(crate) fn permute(self, order: &[usize]) -> Result<Self> {
+        ensure!(
+            order.len() == self.rank(),
+            "the order {order:?} does not fit the shape {:?}",
+            self.shape()
+        );
+        if order.is_sorted() {
+            return Ok(self);
+        }
+        let (element, shape): (_, Vec<_>) =
+            (self.element(), order.iter().map(|&axis| self.shape()[axis]).collect());
+        if let Some(host) = self.host_for(&shape).filter(|host| host.len() > 0) {
+            let strides = strides_of(self.shape());
+            let steps = order.iter().map(|&axis| (self.shape()[axis], strides[axis] as isize));
+            return self.new_tensor(element, &shape, host.pick(&offsets(0, steps)));
+        }
+        if self.is_unloaded() {
+            return self
+                .cached(Variant::Permuted(order.to_vec()), || Ok(self.rearranged(element, order)));
+        }
+        self.apply(&shape, |x| device::permute(element.kind(), x, order))
+    }
+
+    pub(crate) fn swap_axes(self, a: i64, b: i64) -> Result<Self> {
+        let mut order: Vec<_> = (0..self.rank()).collect();
+        order.swap(self.axis(a)?, self.axis(b)?);
+        self.permute(&order)
+    }
+
+    /// Broadcasts one way: to exactly `shape`.
+    pub(crate) fn expand(self, shape: &[usize]) -> Result<Self> {
+        self.expect_broadcasts_to(shape)?;
+        let (element, count) = (self.element(), axes::checked_count(shape)?);
+        if count == self.count() {
+            return self.reshape(shape);
+        }
+        if let Some(host) = self.host_for(shape).filter(|_| count > 0) {
+            return self.new_tensor(element, shape, host.pick(&self.broadcast_offsets(shape)));
+        }
+        let x = self.with_rank(shape.len())?;
+        x.apply(shape, |x| device::expand(element.kind(), x, shape))
+    }
+
+    /// For each element of `shape`, the offset of the element that broadcasting puts there.
+    pub(crate) fn broadcast_offsets(&self, shape: &[usize]) -> Vec<usize> {
+        let strides = axes::broadcast_strides(self.shape(), &strides_of(self.shape()), shape.len());
+        offsets(0, shape.iter().zip(strides).map(|(&size, stride)| (size, stride as isize)))
+    }
+
+    /// Takes one [`Stride`] along each axis.
+    pub(crate) fn slice(self, strides: &[Stride]) -> Result<Self> {
+        if strides.iter().zip(self.shape()).all(|(&stride, &size)| stride == Stride::run(0, size)) {
+            return Ok(self);
+        }
+        let (element, shape): (_, Vec<_>) =
+            (self.element(), strides.iter().map(|stride| stride.len).collect());
+        if let Some(host) = self.host().filter(|_| !shape.contains(&0)) {
+            let axes = || strides.iter().zip(strides_of(self.shape()));
+            let first = axes().map(|(stride, step)| stride.start * step).sum();
+            let steps =
+                axes().map(|(stride, step)| (stride.len, stride.step.wrapping_mul(step as isize)));
+            return self.new_tensor(element, &shape, host.pick(&offsets(first, steps)));
+        }
+        // Flex would show a backward slice through negative strides, which no kernel takes.
+        if let Some(axis) = strides.iter().position(|stride| stride.step < 0)
+            && are_on_cpu([&self])
+        {
+            let (Stride { start, len, step }, mut others) = (strides[axis], strides.to_vec());
+            others[axis] = Stride::run(0, self.shape()[axis]);
+            return self.slice(&others)?.take(axis, &offsets(start, [(len, step)]));
+        }
+        self.apply(&shape, |x| device::slice(element.kind(), x, strides))
+    }
+
+    pub(crate) fn slice_axis(self, axis: usize, stride: Stride) -> Result<Self> {
+        let mut strides: Vec<_> = self.shape().iter().map(|&size| Stride::run(0, size)).collect();
+        strides[axis] = stride;
+        self.slice(&strides)
+    }
+
+    /// Takes `len` indices from `start` on.
+    pub(crate) fn narrow(self, axis: usize, start: usize, len: usize) -> Result<Self> {
+        let fits = self.shape().get(axis).is_some_and(|&size| start.saturating_add(len) <= size);
+        ensure!(
+            fits,
+            "cannot take {len} from index {start} along axis {axis} of the shape {:?}",
+            self.shape()
+        );
+        if len == self.shape()[axis] {
+            Ok(self)
+        } else {
+            self.slice_axis(axis, Stride::run(start, len))
+        }
+    }
+
+    pub(crate) fn concat(mut parts: Vec<Self>, axis: usize) -> Result<Self> {
+        let first =
+            parts.first().cloned().ok_or_else(|| error!("there is nothing to concatenate"))?;
+        let element = first.element();
+        for part in &parts {
+            part.expect_element(element)?;
+            let agrees =
+                |other: usize| other == axis || part.shape()[other] == first.shape()[other];
+            let fits =
+                axis < part.rank() && part.rank() == first.rank() && (0..part.rank()).all(agrees);
+            ensure!(
+                fits,
+                "cannot concatenate {:?} and {:?} along axis {axis}",
+                first.shape(),
+                part.shape()
+            );
+        }
+        let shape = resized(first.shape(), axis, parts.iter().map(|part| part.shape()[axis]).sum());
+        axes::checked_count(&shape)?;
+        parts.retain(|part| part.count() > 0);
+        if parts.len() <= 1 {
+            return parts.pop().map_or_else(|| first.empty(&shape), Ok);
+        }
+        if first.is_too_wide() && !parts.iter().all(Self::fits_device) {
+            parts = parts.into_iter().map(Self::moved_to_host).collect::<Result<_>>()?;
+        }
+        if let Some(hosts) =
+            parts.iter().map(|part| part.host_for(&shape)).collect::<Option<Vec<_>>>()
+        {
+            return first.new_tensor(
+                element,
+                &shape,
+                interleave(&hosts, element, shape[..axis].iter().product())?,
+            );
+        }
+        if are_on_cpu(&parts) {
+            let grown = cpu::append(&parts, axis, &shape);
+            return grown.map_or_else(|| cpu::concat(&parts, axis, &shape), Ok);
+        }
+        let tensors = parts.into_iter().map(Self::into_tensor).collect::<Result<Vec<_>>>()?;
+        let joined = device::concat(element.kind(), tensors, axis);
+        Ok(Self::from_tensor(element, &shape, first.device(), joined))
+    }
+
+    /// Puts a scalar `before` times ahead of an axis and `after` times behind it.
+    pub(crate) fn pad_axis(
+        self,
+        axis: usize,
+        before: usize,
+        after: usize,
+        filler: &Self,
+    ) -> Result<Self> {
+        if before == 0 && after == 0 {
+            return Ok(self);
+        }
+        let padding = |len| filler.clone().expand(&resized(self.shape(), axis, len));
+        let (head, tail) = (padding(before)?, padding(after)?);
+        Self::concat(vec![head, self, tail], axis)
+    }
+
+    /// Without a path for gradients.
+    pub(crate) fn detach(self) -> Result<Self> {
+        if !self.element().is_float() || !matches!(self.storage(), Storage::Device(_)) {
+            return Ok(self);
+        }
+        self.apply_in_shape(device::detach)
+    }
+}
+
+/// Cuts each part into `blocks` equal pieces, and joins the first pieces, then the second, and so
+/// on.
+fn interleave(parts: &[&Host], element: Element, blocks: usize) -> Result<Host> {
+    let mut joined = Host::empty(element);
+    for block in 0..blocks {
+        for part in parts {
+            let len = part.len() / blocks;
+            joined.append(&part.pick(&Vec::from_iter(block * len..(block + 1) * len)))?;
+        }
+    }
+    Ok(joined)
+}

@@ -1,0 +1,25 @@
+//! What operators are written in, mostly as methods of [`Value`](crate::Value).
+//!
+//! A primitive checks its operands, works wherever they are stored, and picks who computes: the
+//! host for a few numbers, `cpu` on plain Flex, and else `device`.
+
+mod arithmetic;
+mod cast;
+mod convolution;
+mod create;
+mod deferred;
+pub mod faults;
+pub mod functions;
+pub mod fused;
+mod indexing;
+mod layout;
+mod pieces;
+mod prelude;
+mod product;
+mod public;
+mod reduce;
+pub mod search;
+mod too_wide;
+mod transfer;
+
+pub use transfer::read_in;

@@ -1,0 +1,66 @@
+//! Work in pieces, for operators whose steps take many times the memory of their operands.
+
+use core::ops::Range;
+
+use super::prelude::*;
+
+/// The elements that the steps of one piece should hold. On the CPU they then stay near the cache.
+const CPU_PIECE: usize = 1 << 18;
+/// Elsewhere each step is a launch.
+const DEVICE_PIECE: usize = 1 << 24;
+
+impl Value {
+    /// Cuts `0..len` into at least one range, if the steps hold `cost` elements for each index.
+    pub(crate) fn pieces(
+        &self,
+        len: usize,
+        cost: usize,
+    ) -> impl Iterator<Item = Range<usize>> + use<> {
+        let budget = if is_flex(self.device()) { CPU_PIECE } else { DEVICE_PIECE };
+        let step = budget.checked_div(cost).unwrap_or(len).max(1);
+        (0..len.max(1)).step_by(step).map(move |start| start..len.min(start.saturating_add(step)))
+    }
+
+    /// Joins along `axis` what `compute` gives for each of the [`pieces`](Self::pieces).
+    pub(crate) fn in_pieces(
+        &self,
+        axis: usize,
+        [len, cost]: [usize; 2],
+        compute: &dyn Fn(Range<usize>) -> Result<Value>,
+    ) -> Result<Value> {
+        let parts = self.pieces(len, cost).map(|range| compute(range).map(Self::compacted));
+        Self::concat(parts.collect::<Result<_>>()?, axis)
+    }
+
+    /// What `compute` gives for this value, if it keeps the rank and works on each lane along
+    /// `axes` by itself.
+    pub(crate) fn by_lanes(
+        &self,
+        axes: &[usize],
+        compute: &dyn Fn(Value) -> Result<Value>,
+    ) -> Result<Value> {
+        let others = (0..self.rank()).filter(|axis| !axes.contains(axis));
+        let Some(axis) = others.max_by_key(|&axis| self.shape()[axis]) else {
+            return compute(self.clone());
+        };
+        let size = self.shape()[axis];
+        self.in_pieces(axis, [size, self.count() / size.max(1)], &|range| {
+            compute(self.part(axis, range)?)
+        })
+    }
+
+    /// Where the elements that are not zero lie, in row-major order.
+    pub(crate) fn nonzero_offsets(&self) -> Result<Vec<usize>> {
+        let (flat, mut found) = (self.clone().reshape(&[self.count()])?, Vec::new());
+        for range in self.pieces(self.count(), 1) {
+            let flags = flat.part(0, range.clone())?.cast(Element::Bool)?.ints()?;
+            found.extend(range.zip(flags).filter(|&(_, flag)| flag != 0).map(|(offset, _)| offset));
+        }
+        Ok(found)
+    }
+
+    /// The indices in `range` along an axis.
+    pub(crate) fn part(&self, axis: usize, range: Range<usize>) -> Result<Value> {
+        self.clone().narrow(axis, range.start, range.len())
+    }
+}

@@ -1,0 +1,60 @@
+//! Matrix products.
+
+use super::prelude::*;
+use crate::axes::{broadcast, checked_count};
+
+impl Value {
+    /// The product of two stacks of matrices, whose leading axes broadcast.
+    pub(crate) fn matmul(self, other: Self) -> Result<Self> {
+        let (element, shape) = (self.element(), self.matmul_shape(&other)?);
+        if self.count() == 0 || other.count() == 0 {
+            return self.full(&shape, 0.0);
+        }
+        let working = match element {
+            Element::U32 | Element::U64 => Element::I64,
+            _ if element.is_float() || element == Element::I64 => element.widened(),
+            _ => Element::I32,
+        };
+        self.cast(working)?.product(other.cast(working)?, &shape)?.cast(element)
+    }
+
+    fn product(self, other: Self, shape: &[usize]) -> Result<Self> {
+        if are_on_cpu([&self, &other]) {
+            return cpu::mat_mul_stacks(&self, &other, shape);
+        }
+        if self.is_too_wide() {
+            return self.moved_to_host()?.sum_of_outer_products(other.moved_to_host()?, shape);
+        }
+        if let &[k, n] = other.shape() {
+            // One tall product is faster than a stack of them, and so is its gradient.
+            let (rows, b) = (self.count() / k, other.into_tensor()?);
+            return self
+                .reshape(&[rows, k])?
+                .apply(&[rows, n], |a| device::matmul(a, b))?
+                .reshape(shape);
+        }
+        let b = other.with_rank(shape.len())?.into_tensor()?;
+        self.with_rank(shape.len())?.apply(shape, |a| device::matmul(a, b))
+    }
+
+    /// A matrix product through the elementwise primitives, which keeps host values on the host.
+    fn sum_of_outer_products(self, other: Self, shape: &[usize]) -> Result<Self> {
+        let (columns, rows) = (self.rank() - 1, other.rank() - 2);
+        let term =
+            |at| self.clone().narrow(columns, at, 1)?.mul(other.clone().narrow(rows, at, 1)?);
+        (0..self.shape()[columns]).try_fold(self.full(shape, 0.0)?, |sum, at| sum.add(term(at)?))
+    }
+
+    fn matmul_shape(&self, other: &Self) -> Result<Vec<usize>> {
+        other.expect_element(self.element())?;
+        let shape = match (self.shape(), other.shape()) {
+            ([a_stack @ .., m, k], [b_stack @ .., rows, n]) if k == rows => {
+                [broadcast(a_stack, b_stack)?, vec![*m, *n]]
+            }
+            (a, b) => bail!("cannot multiply matrices of the shapes {a:?} and {b:?}"),
+        };
+        let shape = shape.concat();
+        checked_count(&shape)?;
+        Ok(shape)
+    }
+}

@@ -1,0 +1,135 @@
+//! Primitives that combine the elements along axes.
+
+use super::prelude::*;
+use crate::axes::resized;
+use crate::device::limits::overflow_panics;
+use crate::work::{Binary, Fold, fold_rows};
+
+impl Value {
+    /// Folds along `axes`, which stay with size one.
+    pub(crate) fn fold(self, fold: Fold, axes: &[usize]) -> Result<Self> {
+        let element = self.element();
+        let shape =
+            axes.iter().fold(self.shape().to_vec(), |shape, &axis| resized(&shape, axis, 1));
+        if self.count() == 0 {
+            return self.identity_of(fold)?.expand(&shape);
+        }
+        if let Some(y) = cpu::fold(&self, fold, axes, &shape) {
+            return Ok(y);
+        }
+        if fold == Fold::Prod && axes.len() > 1 {
+            // Axis by axis, one partial product could reach infinity and another zero, which would
+            // make NaN.
+            let (mut joined, others): (Vec<_>, Vec<_>) =
+                (0..self.rank()).partition(|axis| axes.contains(axis));
+            joined.splice(..0, others);
+            let rows = shape.iter().product();
+            let matrix = [rows, self.count() / rows];
+            return self.permute(&joined)?.reshape(&matrix)?.fold(fold, &[1])?.reshape(&shape);
+        }
+        let folded = |x: Self| axes.iter().try_fold(x, |x, &axis| x.fold_axis(fold, axis));
+        let longest = (0..self.rank()).max_by_key(|&axis| self.shape()[axis]);
+        let Some(longest) = longest.filter(|_| !element.is_float() && element.bits() < 32) else {
+            return folded(self.widened()?)?.cast(element);
+        };
+        // Narrow integers are folded as `i32`, which they should not become all at once.
+        let (size, piece) =
+            (self.shape()[longest], |range| folded(self.part(longest, range)?.cast(Element::I32)?));
+        folded(self.in_pieces(longest, [size, self.count() / size], &piece)?)?.cast(element)
+    }
+
+    /// What folding nothing gives.
+    pub(crate) fn identity_of(&self, fold: Fold) -> Result<Self> {
+        let range = self.element().int_range();
+        match fold {
+            Fold::Sum => self.scalar(0.0),
+            Fold::Prod => self.scalar(1.0),
+            Fold::Max if self.kind() == Kind::Float => self.scalar(f64::NEG_INFINITY),
+            Fold::Min if self.kind() == Kind::Float => self.scalar(f64::INFINITY),
+            Fold::Max => self.new_tensor(self.element(), &[], vec![*range.start() as i64]),
+            Fold::Min => self.new_tensor(self.element(), &[], vec![*range.end() as i64]),
+        }
+    }
+
+    fn fold_axis(self, fold: Fold, axis: usize) -> Result<Self> {
+        if self.shape()[axis] == 1 {
+            return Ok(self);
+        }
+        let shape = resized(self.shape(), axis, 1);
+        if self.host().is_some() {
+            return self.fold_on_host(fold, axis, &shape);
+        }
+        if are_on_cpu([&self]) {
+            return cpu::any_fold(&self, fold, axis, &shape);
+        }
+        let may_overflow = match fold {
+            Fold::Sum => self.is_too_wide() || overflow_panics(&self),
+            Fold::Prod => !self.element().is_float(),
+            Fold::Max | Fold::Min => false,
+        };
+        if may_overflow || self.element() == Element::U64 {
+            let is_near = self.is_cheap_to_read();
+            return if is_near {
+                self.fold_on_host(fold, axis, &shape)
+            } else {
+                self.fold_by_halves(fold, axis)
+            };
+        }
+        self.apply(&shape, |x| device::fold(x, fold, axis))
+    }
+
+    fn fold_on_host(self, fold: Fold, axis: usize, shape: &[usize]) -> Result<Self> {
+        let block = [self.shape()[axis], shape[axis + 1..].iter().product()];
+        let elements = self.read()?;
+        let mut folded = elements.pick(&vec![0; shape.iter().product()]);
+        match (&*elements, &mut folded) {
+            (Host::Ints(ints), Host::Ints(out)) if self.element() == Element::U64 => {
+                let (ints, out) = (bytemuck::cast_slice(ints), bytemuck::cast_slice_mut(out));
+                fold_rows::<u64>(fold, ints, block, out);
+            }
+            (Host::Ints(ints), Host::Ints(out)) => fold_rows(fold, ints, block, out),
+            (Host::Floats(floats), Host::Floats(out)) => fold_rows(fold, floats, block, out),
+            _ => bail!("expected numbers, found strings"),
+        }
+        self.new_tensor(self.element(), shape, folded)
+    }
+
+    /// Folds through the elementwise primitives, which know what a device gets wrong.
+    fn fold_by_halves(self, fold: Fold, axis: usize) -> Result<Self> {
+        let (size, half) = (self.shape()[axis], self.shape()[axis] / 2);
+        let (low, high) =
+            (self.clone().narrow(axis, 0, half)?, self.clone().narrow(axis, half, half)?);
+        let pairs = match fold {
+            Fold::Sum => low.binary(Binary::Add, high),
+            Fold::Prod => low.binary(Binary::Mul, high),
+            Fold::Max => low.max(high),
+            Fold::Min => low.min(high),
+        };
+        Self::concat(vec![pairs?, self.narrow(axis, 2 * half, size % 2)?], axis)?
+            .fold_axis(fold, axis)
+    }
+
+    /// The mean along `axes`, which stay with size one.
+    pub(crate) fn mean(self, axes: &[usize]) -> Result<Self> {
+        let (element, count) =
+            (self.element(), axes.iter().map(|&axis| self.shape()[axis]).product::<usize>());
+        let count = if element.is_float() { count } else { count.max(1) };
+        self.widened()?.fold(Fold::Sum, axes)?.div(count as f64)?.cast(element)
+    }
+
+    /// The mean and the variance of floats along `axes`, which stay with size one.
+    pub(crate) fn moments(self, axes: &[usize]) -> Result<[Self; 2]> {
+        let count: usize = axes.iter().map(|&axis| self.shape()[axis]).product();
+        let mean = self.clone().mean(axes)?;
+        let variance = self.squared_distances(&mean, axes)?.div(count as f64)?;
+        Ok([mean, variance])
+    }
+
+    fn squared_distances(self, centres: &Self, axes: &[usize]) -> Result<Self> {
+        if let Some(y) = cpu::squared_distances(&self, centres, axes) {
+            return Ok(y);
+        }
+        let distances = self.sub(centres)?;
+        distances.clone().mul(distances)?.fold(Fold::Sum, axes)
+    }
+}

@@ -1,0 +1,50 @@
+//! Primitives that walk along an axis.
+
+use super::prelude::*;
+use crate::axes::resized;
+use crate::work::{Binary, Fold};
+
+/// The indices of an axis of `x`, for broadcasting against it.
+pub fn indices_along(x: &Value, axis: usize) -> Result<Value> {
+    x.vector(0..x.shape()[axis])?.along(axis, x.rank())
+}
+
+/// The index of the first NaN along `axis`, or else of the first extreme. The axis stays, with size
+/// one.
+pub fn first_extreme(x: Value, axis: usize, largest: bool) -> Result<Value> {
+    let (size, shape) = (x.shape()[axis], resized(x.shape(), axis, 1));
+    ensure!(size > 0 || shape.contains(&0), "axis {axis} of the shape {:?} is empty", x.shape());
+    if x.count() == 0 {
+        return x.new_tensor(Element::I64, &shape, Host::empty(Element::I64));
+    }
+    let x = if x.is_held_widened() { x.widened()? } else { x };
+    if let Some(found) = cpu::first_extreme(&x, axis, largest, &shape) {
+        return Ok(found);
+    }
+    if x.element().is_float() && x.host().is_none() && !are_on_cpu([&x]) {
+        let (dtype, device) = (Element::I64.dtype_on(x.device())?, x.device().clone());
+        let found = device::first_extreme(x.into_tensor()?, axis, largest, dtype);
+        return Ok(Value::from_tensor(Element::I64, &shape, &device, found));
+    }
+    x.by_lanes(&[axis], &|x| {
+        let extreme = x.clone().fold(if largest { Fold::Max } else { Fold::Min }, &[axis])?;
+        let misses = x.clone().equal(extreme)?.or(x.is_nan()?)?.not()?;
+        misses.choose(size as f64, indices_along(&x, axis)?)?.fold(Fold::Min, &[axis])
+    })
+}
+
+pub fn accumulated(mut x: Value, axis: usize, multiplies: bool) -> Result<Value> {
+    let size = x.shape()[axis];
+    if x.element().is_float() && x.fits_device() {
+        return x.apply_in_shape(|x| device::accumulate(x, axis, multiplies));
+    }
+    // Doubling the reach each round keeps host values on the host, and lets integers of every width
+    // wrap.
+    let op = if multiplies { Binary::Mul } else { Binary::Add };
+    for reach in (0..size.next_power_of_two().ilog2()).map(|round| 1 << round) {
+        let part = |start, len| x.clone().narrow(axis, start, len);
+        let later = part(reach, size - reach)?.binary(op, part(0, size - reach)?)?;
+        x = Value::concat(vec![part(0, reach)?, later], axis)?;
+    }
+    Ok(x)
+}

@@ -1,0 +1,205 @@
+//! Moves elements between the model file, the host and the device.
+
+use alloc::borrow::Cow;
+
+use burn::backend::{DispatchTensor, TensorMetadata};
+use burn::tensor::{DType, Device, TensorData};
+
+use super::prelude::*;
+pub use crate::cpu::read_in;
+use crate::storage::{Upload, element_of, is_plain_flex};
+
+/// `data` has the element's [`Held::dtype`], or the type that `device` holds it in.
+pub fn upload(
+    data: TensorData,
+    element: Element,
+    shape: &[usize],
+    device: &Device,
+) -> Result<DispatchTensor> {
+    match is_plain_flex(device) {
+        true => cpu::upload_data(data, element, shape),
+        false => device::upload(data, element, shape, device),
+    }
+}
+
+fn download(tensor: DispatchTensor, element: Element) -> Result<TensorData> {
+    cpu::download(&tensor).map_or_else(|| device::download(tensor, element.kind()), Ok)
+}
+
+pub fn convert_floats(tensor: DispatchTensor, to: DType) -> DispatchTensor {
+    cpu::convert_halves(&tensor, to).unwrap_or_else(|| device::convert_floats(tensor, to))
+}
+
+impl Value {
+    /// The tensor on the device. A constant is uploaded once.
+    fn tensor(&self) -> Result<&DispatchTensor> {
+        match self.storage() {
+            Storage::Device(tensor) => Ok(tensor),
+            _ if are_on_cpu([self]) => cpu::tensor(self),
+            _ => self.derived().upload.get_or_make(|| self.load_by(Self::upload_to_device)),
+        }
+    }
+
+    /// On the device, as a copy that this value does not keep.
+    pub(crate) fn loaded(&self) -> Result<Self> {
+        let upload: Upload = if are_on_cpu([self]) { cpu::upload } else { Self::upload_to_device };
+        self.loaded_by(upload)
+    }
+
+    fn upload_to_device(&self) -> Result<DispatchTensor> {
+        let (data, element) = (self.stored_data()?, self.element());
+        ensure!(self.fits_device(), "it needs {element} on the device, which has none");
+        device::upload(data, element, self.shape(), self.device())
+    }
+
+    /// Gives up this handle, so that Burn can reuse the buffer if it was the last.
+    pub(super) fn into_tensor(self) -> Result<DispatchTensor> {
+        self.into_sole_tensor().or_else(|shared| shared.tensor().cloned())
+    }
+
+    /// The tensor as it leaves the model: halves that were held as `f32` are halves again, if the
+    /// device has them.
+    pub(super) fn into_outer_tensor(self) -> Result<DispatchTensor> {
+        if self.element().is_widened_on(self.device()) && !is_flex(self.device()) {
+            return self.rounded()?.into_tensor();
+        }
+        let (element, is_widened) = (self.element(), self.element().is_widened_on(self.device()));
+        let narrowed = self.narrowed()?;
+        let tensor = cpu::untransposed(&narrowed).unwrap_or(narrowed).into_tensor()?;
+        Ok(if is_widened { convert_floats(tensor, element.dtype()?) } else { tensor })
+    }
+
+    /// In memory of its own if this is a small part of a larger tensor, which it would otherwise
+    /// keep alive.
+    pub(crate) fn compacted(self) -> Self {
+        if let Some(items) = self.as_sequence() {
+            return Self::from_sequence(
+                items.iter().cloned().map(Self::compacted).collect(),
+                self.device(),
+            );
+        }
+        cpu::compacted(&self).unwrap_or(self)
+    }
+
+    /// The reverse of [`into_outer_tensor`](Self::into_outer_tensor).
+    pub(super) fn from_outer_tensor(tensor: DispatchTensor) -> Self {
+        let tensor = cpu::with_forward_strides(&tensor).unwrap_or(tensor);
+        let (element, shape, device) =
+            (element_of(tensor.dtype()), tensor.shape(), Device::new(tensor.device()));
+        let tensor = if element.is_widened_on(&device) {
+            convert_floats(tensor, DType::F32)
+        } else {
+            tensor
+        };
+        Self::from_tensor(element, &shape, &device, tensor)
+    }
+
+    pub(super) fn download(&self) -> Result<TensorData> {
+        if is_flex(self.device()) {
+            return download(self.clone().into_outer_tensor()?, self.element());
+        }
+        Ok(download(self.tensor()?.clone(), self.element())?.convert_dtype(self.element().dtype()?))
+    }
+
+    /// The elements as they are held, on a device that holds them alike.
+    pub(crate) fn copied_to(&self, device: &Device) -> Result<Self> {
+        let (element, shape) = (self.element(), self.shape());
+        if let Some(host) = self.host() {
+            return Self::from_host(element, shape, device, host.clone());
+        }
+        let data = download(self.tensor()?.clone(), element)?;
+        Ok(Self::from_tensor(element, shape, device, upload(data, element, shape, device)?))
+    }
+
+    /// Runs a Burn operation whose result has this element type and `shape`.
+    pub(super) fn apply(
+        self,
+        shape: &[usize],
+        run: impl FnOnce(DispatchTensor) -> DispatchTensor,
+    ) -> Result<Self> {
+        if shape.contains(&0) {
+            return self.empty(shape);
+        }
+        let (element, device) = (self.element(), self.device().clone());
+        Ok(Self::from_tensor(element, shape, &device, run(self.into_tensor()?)))
+    }
+
+    /// The same for one that also keeps the shape.
+    pub(super) fn apply_in_shape(
+        self,
+        run: impl FnOnce(DispatchTensor) -> DispatchTensor,
+    ) -> Result<Self> {
+        let shape = burn::tensor::Shape::from(self.shape());
+        self.apply(&shape, run)
+    }
+
+    /// As a model on `device` may take it: what is on the host moves there, and nothing else does.
+    pub(crate) fn admitted_to(self, device: &Device) -> Result<Self> {
+        if let Some(items) = self.as_sequence() {
+            let items = items.iter().map(|item| item.clone().admitted_to(device));
+            return Ok(Self::from_sequence(items.collect::<Result<_>>()?, device));
+        }
+        if self.is_absent() {
+            return Ok(Self::absent(device));
+        }
+        if let Some(host) = self.host() {
+            return Self::from_host(self.element(), self.shape(), device, host.clone());
+        }
+        let own = self.device();
+        ensure!(own == device, "expected a tensor on {device:?}, found one on {own:?}");
+        Ok(self)
+    }
+
+    /// The elements on the host. That waits for a GPU, and no gradient flows through it.
+    pub(crate) fn read(&self) -> Result<Cow<'_, Host>> {
+        Ok(Cow::Owned(match self.storage() {
+            Storage::Host(host) => return Ok(Cow::Borrowed(host)),
+            Storage::Device(_) if let Some(host) = cpu::read(self) => host,
+            Storage::Device(_) | Storage::Deferred(_) => Host::from_data(&self.download()?),
+            _ => Host::from_data(&self.stored_data()?),
+        }))
+    }
+
+    /// Integers or booleans.
+    pub(crate) fn ints(&self) -> Result<Vec<i64>> {
+        match self.read()?.into_owned() {
+            Host::Ints(ints) => Ok(ints),
+            _ => bail!("expected integers, found {}", self.element()),
+        }
+    }
+
+    /// Integers that are sizes.
+    pub(crate) fn sizes(&self) -> Result<Vec<usize>> {
+        let ints = self.ints()?;
+        let sizes = ints.iter().map(|&int| usize::try_from(int).ok()).collect::<Option<_>>();
+        sizes.ok_or_else(|| error!("expected sizes, found {ints:?}"))
+    }
+
+    /// Numbers of any type.
+    pub(crate) fn floats(&self) -> Result<Vec<f64>> {
+        match self.read()?.into_owned() {
+            Host::Floats(floats) => Ok(floats),
+            Host::Ints(ints) => {
+                Ok(ints.into_iter().map(|int| self.element().exact(int) as f64).collect())
+            }
+            Host::Strings(_) => bail!("expected numbers, found strings"),
+        }
+    }
+
+    /// The integer or boolean in a tensor of one element.
+    pub(crate) fn int(&self) -> Result<i64> {
+        self.expect_one_element()?;
+        Ok(self.ints()?[0])
+    }
+
+    /// The number in a tensor of one element.
+    pub(crate) fn float(&self) -> Result<f64> {
+        self.expect_one_element()?;
+        Ok(self.floats()?[0])
+    }
+
+    pub(crate) fn expect_one_element(&self) -> Result<()> {
+        ensure!(self.count() == 1, "expected one element, found shape {:?}", self.shape());
+        Ok(())
+    }
+}

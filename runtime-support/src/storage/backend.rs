@@ -1,0 +1,55 @@
+//! What a device is and has. Flex is Burn's CPU device, whose memory the host and the kernels can
+//! read. Plain Flex is Flex without autodiff.
+//!
+//! This crate cannot see Burn's features, and so cannot name the variants of its devices.
+
+use burn::backend::{DeviceOps, DispatchDevice, DispatchDeviceId};
+use burn::tensor::{DType, Device};
+
+use crate::once::OnceMap;
+
+/// Whether the program has neither autodiff nor another backend. Code for other devices is then
+/// left out of the binary, and with it Flex's own arithmetic, which takes megabytes.
+///
+/// Burn has no constant for this, but the enum of its devices takes no room when Flex is its only
+/// variant. The tests in `tests/plain` fail if that changes.
+pub const ONLY_PLAIN_FLEX: bool = cfg!(feature = "flex") && size_of::<DispatchDevice>() == 0;
+
+/// A device's id has its backend in the high byte, with or without autodiff.
+fn has_backend(device: &Device, backend: DispatchDeviceId) -> bool {
+    device.as_dispatch().id().type_id >> u8::BITS == u16::from(backend)
+}
+
+/// With or without autodiff.
+#[inline]
+pub fn is_flex(device: &Device) -> bool {
+    ONLY_PLAIN_FLEX || cfg!(feature = "flex") && has_backend(device, DispatchDeviceId::Flex)
+}
+
+#[inline]
+pub fn is_plain_flex(device: &Device) -> bool {
+    ONLY_PLAIN_FLEX || !device.is_autodiff() && is_flex(device)
+}
+
+pub fn is_remote(device: &Device) -> bool {
+    has_backend(device, DispatchDeviceId::Remote)
+}
+
+/// Whether `device` computes with `dtype`. The answer is kept, since a remote device asks its
+/// server each time.
+pub fn has_dtype(device: &Device, dtype: DType) -> bool {
+    static ANSWERS: OnceMap<(Device, DType), bool> = OnceMap::new();
+    let ask = || ANSWERS.entry(&(device.clone(), dtype), || Ok(device.supports_dtype(dtype)));
+    dtype == DType::F32 || is_flex(device) || ask() == Ok(&true)
+}
+
+#[cfg(all(test, feature = "flex"))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_id_of_a_device_names_its_backend() {
+        assert!(has_backend(&Device::flex(), DispatchDeviceId::Flex));
+        assert!(!is_remote(&Device::flex()));
+    }
+}

@@ -1,0 +1,79 @@
+//! What is made from a value and kept for as long as it lives.
+//!
+//! A value never changes while it is shared, so nothing here can go stale.
+
+use alloc::collections::BTreeMap;
+use alloc::sync::Weak;
+use core::sync::atomic::{AtomicBool, AtomicUsize};
+
+use burn::backend::DispatchTensor;
+use onnx_model_ops::Granularity;
+
+use super::Host;
+use super::packed::Packed;
+use crate::once::Once;
+use crate::prelude::*;
+
+#[derive(Default)]
+pub struct Derived {
+    /// The tensor of a value that is stored elsewhere than on its device.
+    pub upload: Once<DispatchTensor>,
+    /// The elements of a weight that its device cannot hold.
+    pub host: Once<Host>,
+    #[cfg_attr(not(feature = "flex"), expect(dead_code, reason = "nothing is packed"))]
+    pub packed: Packed,
+    /// Whether this is part of a state, so that a concatenation should leave room for the next one.
+    pub may_grow: AtomicBool,
+    /// How often a random operator has drawn with this seed.
+    pub draws: AtomicUsize,
+    /// For a pool of n-grams, the number of each.
+    pub int_grams: Once<BTreeMap<Vec<i64>, usize>>,
+    pub string_grams: Once<BTreeMap<Vec<String>, usize>>,
+    #[cfg(feature = "regex")]
+    pub regex: Once<regex::Regex>,
+}
+
+/// A value that follows from one other alone.
+#[derive(Clone, PartialEq)]
+pub enum Variant {
+    Reshaped(Vec<usize>),
+    Permuted(Vec<usize>),
+    Widened,
+    /// The `f32` matrix of the parts of a MatMulNBits.
+    Expanded,
+    /// The filters of one group, as a matrix.
+    Group {
+        groups: usize,
+        group: usize,
+    },
+    /// Of a recurrent layer, `count` of the `total` gates of one direction.
+    Gates {
+        direction: usize,
+        total: usize,
+        first: usize,
+        count: usize,
+    },
+    /// Of a transposed convolution, the filters for the taps and the number of phases of each axis.
+    Phases {
+        groups: usize,
+        axes: Vec<(Vec<usize>, usize)>,
+    },
+}
+
+#[derive(Clone, PartialEq)]
+pub struct Dequantization {
+    pub scale: Identity,
+    pub zero_point: Option<Identity>,
+    pub granularity: Granularity,
+    pub to: Element,
+}
+
+/// Tells one value and its clones from all others, without keeping it.
+#[derive(Clone)]
+pub struct Identity(pub(super) Weak<dyn Send + Sync>);
+
+impl PartialEq for Identity {
+    fn eq(&self, other: &Self) -> bool {
+        self.0.ptr_eq(&other.0)
+    }
+}

@@ -1,0 +1,141 @@
+//! Where a value's numbers belong and lie, and the way from there to its device.
+
+use burn::backend::{DispatchAutodiffContext, DispatchTensor};
+use burn::tensor::{Device, Shape, TensorData};
+
+use super::{FileTensor, Held, Host, ONLY_PLAIN_FLEX, Storage, Value, is_flex, is_plain_flex};
+use crate::memory::making_weights;
+use crate::prelude::*;
+
+/// Results up to this many elements stay on the host if their operands are there. That covers shape
+/// arithmetic, which thus never waits for a device.
+const HOST_LIMIT: usize = 64;
+
+pub fn belongs_on_host(element: Element, count: usize, device: &Device) -> bool {
+    count <= HOST_LIMIT || element == Element::String || element.is_too_wide_for(device)
+}
+
+/// The shape that Burn knows a tensor by.
+pub fn burn_shape(shape: &[usize]) -> Shape {
+    Shape::from(if shape.is_empty() { &[1] } else { shape })
+}
+
+/// An executor's way to the device, for a value that has [`Value::stored_data`].
+pub type Upload = fn(&Value) -> Result<DispatchTensor>;
+
+impl Value {
+    /// Reads no weight yet.
+    pub(crate) fn from_file(file: &FileTensor, device: &Device) -> Self {
+        let storage = file.on_host().map_or_else(|| Storage::File(file.clone()), Storage::Host);
+        Self::new(file.stored.element, file.stored.shape, device, storage)
+    }
+
+    /// Whether this is on Flex and needs no gradient. The device does not tell: an input may bring
+    /// autodiff along.
+    #[inline]
+    pub(crate) fn is_on_plain_flex(&self) -> bool {
+        match self.storage() {
+            _ if ONLY_PLAIN_FLEX => true,
+            Storage::Device(tensor) => {
+                matches!(tensor.autodiff, DispatchAutodiffContext::Disabled)
+                    && is_flex(self.device())
+            }
+            _ => is_plain_flex(self.device()),
+        }
+    }
+
+    /// The elements, if they are on the host already.
+    pub(crate) fn host(&self) -> Option<&Host> {
+        match self.storage() {
+            Storage::Host(host) => Some(host),
+            Storage::File(file) if self.is_too_wide() => {
+                self.derived().host.get_or_make(|| Ok(Host::from_data(&file.to_data()?))).ok()
+            }
+            _ => None,
+        }
+    }
+
+    /// The elements, if they are on the host and a result of `shape` belongs there too.
+    pub(crate) fn host_for(&self, shape: &[usize]) -> Option<&Host> {
+        self.host()
+            .filter(|_| belongs_on_host(self.element(), shape.iter().product(), self.device()))
+    }
+
+    /// Whether a read finds the elements in the host's own memory.
+    #[inline]
+    pub(crate) fn is_cheap_to_read(&self) -> bool {
+        !matches!(self.storage(), Storage::Device(_) | Storage::Deferred(_))
+            || is_flex(self.device())
+    }
+
+    /// Whether these are halves in a tensor of `f32`, for which [`widened`](Self::widened) is free.
+    pub(crate) fn is_held_widened(&self) -> bool {
+        self.element().is_widened_on(self.device()) && self.host().is_none()
+    }
+
+    pub(crate) fn is_too_wide(&self) -> bool {
+        self.element().is_too_wide_for(self.device())
+    }
+
+    /// Whether Burn's operations may take these elements.
+    pub(crate) fn fits_device(&self) -> bool {
+        match self.element() {
+            Element::String => false,
+            element => !self.is_too_wide() || element == Element::I64 && self.narrows_exactly(),
+        }
+    }
+
+    pub(crate) fn narrows_exactly(&self) -> bool {
+        let narrow = self.element().narrowed_on(self.device());
+        match self.host() {
+            Some(Host::Ints(ints)) => ints.iter().all(|&int| narrow.wrap(int) == int),
+            Some(Host::Floats(floats)) => {
+                floats.iter().all(|&float| narrow.round(float) == float || float.is_nan())
+            }
+            _ => true,
+        }
+    }
+
+    /// Whether this is a weight that a kernel may yet pack without leaving a copy of it.
+    pub(crate) fn is_unloaded(&self) -> bool {
+        matches!(self.storage(), Storage::File(_) | Storage::Deferred(_))
+            && is_plain_flex(self.device())
+    }
+
+    /// For a recipe to hold. This value may keep the result, and were it held itself, the two would
+    /// never be freed.
+    pub(crate) fn uncached_handle(&self) -> Self {
+        self.reshaped_handle(self.shape())
+    }
+
+    /// The same storage, without the derived forms. A tensor on the device must keep its shape.
+    pub(crate) fn reshaped_handle(&self, shape: &[usize]) -> Self {
+        Self::new(self.element(), shape, self.device(), self.storage().clone())
+    }
+
+    /// A flat copy of elements that are on the host or in a file.
+    pub(crate) fn stored_data(&self) -> Result<TensorData> {
+        match self.storage() {
+            Storage::Host(host) => host.to_data(self.element()),
+            Storage::File(file) => file.to_data(),
+            Storage::Absent => bail!("expected a tensor, found an absent optional"),
+            _ => bail!("expected a tensor, found a sequence"),
+        }
+    }
+
+    /// On the device, as a copy that this value does not keep.
+    pub(crate) fn loaded_by(&self, upload: Upload) -> Result<Self> {
+        Ok(Self::from_tensor(self.element(), self.shape(), self.device(), self.load_by(upload)?))
+    }
+
+    /// The tensor on the device, which this value does not keep.
+    pub(crate) fn load_by(&self, upload: Upload) -> Result<DispatchTensor> {
+        match self.storage() {
+            Storage::Device(tensor) => Ok(tensor.clone()),
+            Storage::File(file) => making_weights(|| upload(self))
+                .inspect(|_| file.bytes().iter().for_each(|bytes| bytes.release())),
+            Storage::Deferred(recipe) => making_weights(|| recipe.whole()?.load_by(upload)),
+            _ => upload(self),
+        }
+    }
+}

@@ -1,0 +1,100 @@
+//! The checked operands of work that one kernel may do as a whole.
+#![cfg_attr(not(feature = "flex"), allow(dead_code, reason = "only kernels read some fields"))]
+
+use core::ops::Range;
+
+use onnx_model_ops::{Epilogue, Quantizer, Slide};
+
+use crate::axes::image_shape;
+use crate::prelude::*;
+use crate::storage::Value;
+
+/// How a window slides over images, and the shape of the result.
+pub struct Geometry {
+    pub slides: Vec<Slide>,
+    pub shape: Vec<usize>,
+}
+
+impl Geometry {
+    pub fn new(batch: usize, channels: usize, slides: Vec<Slide>) -> Result<Self> {
+        let shape = image_shape(batch, channels, slides.iter().map(|slide| slide.output))?;
+        Ok(Self { slides, shape })
+    }
+}
+
+/// `softmax(q · kt * scale + mask) · v`. The operands have the axes
+/// `[batch, heads, rows, columns]`, or lack the first.
+#[derive(Default)]
+pub struct Attending<'a> {
+    pub scale: f64,
+    /// Whether a head of the keys may serve a group of neighbouring heads, rather than one or all.
+    pub groups_heads: bool,
+    pub mask: Option<&'a Value>,
+    /// Whether the mask takes the place of the scores where it is not zero.
+    pub mask_replaces: bool,
+    /// The keys that each query of each item sees.
+    pub visible: Option<&'a [Range<usize>]>,
+    /// If positive, the scores are squashed to this magnitude.
+    pub softcap: f64,
+    /// One more score for each head, which takes its share of the softmax and has no value.
+    pub sinks: Option<&'a Value>,
+    /// Whether any row of NaN gives zeros, or one that the mask hides altogether.
+    pub zeroes_nan: bool,
+    pub zeroes_masked_rows: bool,
+}
+
+/// An operand that stands for `codes - zero_point`.
+#[derive(Clone, Copy)]
+pub struct Centred<'a> {
+    pub codes: &'a Value,
+    pub zero_point: Option<&'a Value>,
+}
+
+impl<'a> Centred<'a> {
+    pub fn new(codes: &'a Value, zero_point: &'a Option<Value>) -> Self {
+        Self { codes, zero_point: zero_point.as_ref() }
+    }
+}
+
+/// `to(epilogue(sums * scale))`, for the sums of a product of integers. A kernel always scales, and
+/// takes out of the other two what it has done.
+pub struct Rescaling {
+    pub scale: Value,
+    pub epilogue: Epilogue<Value>,
+    pub to: Option<Quantizer<Value>>,
+}
+
+/// The type of the codes.
+pub fn element_by(to: &Quantizer<Value>) -> Element {
+    to.element.or(to.zero_point.as_ref().map(Value::element)).unwrap_or(Element::U8)
+}
+
+/// The type to divide in.
+pub fn precision_of(to: &Quantizer<Value>) -> Element {
+    to.precision
+        .or(Some(to.scale.element()).filter(|&scale| can_divide(scale)))
+        .unwrap_or(Element::F32)
+}
+
+/// Nothing can be computed in a scale's integers or powers of two.
+pub fn can_divide(element: Element) -> bool {
+    element.is_float() && element.bits() >= 16
+}
+
+/// A cell without any of the rare options, for which there is a kernel.
+#[derive(Clone, Copy)]
+pub enum UsualCell {
+    Lstm,
+    Gru { linear_before_reset: bool },
+}
+
+/// What one direction of a layer starts from.
+pub struct Walk {
+    /// What the input adds to the gates, with a row for each step of each sequence.
+    pub projected: Value,
+    /// The direction's part of R, and of the bias that goes with it.
+    pub weights: Value,
+    pub bias: Option<Value>,
+    pub states: Vec<Value>,
+    pub reverse: bool,
+}

@@ -11,6 +11,7 @@ extern crate alloc;
 #[cfg(any(feature = "std", test))]
 extern crate std;
 
+mod activation;
 mod attention;
 mod axes;
 mod binary;
@@ -39,13 +40,14 @@ mod unary;
 mod wide_product;
 mod window;
 
+pub use activation::Activation;
 pub use attention::{Attention, ZeroedRows, attention};
 pub use axes::Strided;
 pub use binary::Binary;
 pub use blocks::{BlockMatrix, PackedBlockMatrix, Precision, matmul_blocks};
 pub use conv::{ConvGeometry, ConvInput, ConvMethod, PackedConv, conv};
 pub use copy::copy_strided;
-pub use epilogue::{Activation, Epilogue};
+pub use epilogue::Epilogue;
 pub use formula::{Formula, Operand, Step};
 pub use gemm::{Matrix, PackedMatrix, matmul, matmul_packed};
 pub use half::{Half, narrow_to_halves, widen_halves};

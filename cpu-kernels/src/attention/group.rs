@@ -3,7 +3,7 @@
 use core::ops::Range;
 
 use super::right::Right;
-use super::{Attention, BLOCK_ROWS, ZeroedRows};
+use super::{Attention, ZeroedRows};
 use crate::gemm::{Left, TILE_ROWS};
 use crate::memory::{LINE, Scratch};
 use crate::parallel::{Shared, aligned_piece};
@@ -11,6 +11,8 @@ use crate::rows::{add_mask, exponentiate};
 use crate::simd::{Isa, Level, Vector, for_vectors, vectorized};
 use crate::{Matrix, Strided};
 
+/// The query rows whose scores exist at one time.
+pub(super) const BLOCK_ROWS: usize = 4 * TILE_ROWS;
 /// A key whose mask is this low has a weight of zero beside any whose mask is higher, whatever
 /// their scores.
 const HIDDEN: f32 = -1e30;

@@ -3,7 +3,7 @@
 
 use pulp::bytemuck::cast_slice_mut;
 
-use super::{PackedBlockMatrix, Precision};
+use super::PackedBlockMatrix;
 use crate::gemm::Left;
 use crate::memory::Scratch;
 use crate::parallel::{self, MEMORY_COST};
@@ -11,6 +11,16 @@ use crate::simd::{Isa, Vector, vectorized};
 
 /// Adding 1.5·2²³ rounds a float and leaves the integer in its lowest bits.
 const ROUNDER: f32 = 12_582_912.0;
+
+/// How exactly [`matmul_blocks`] takes its left operand.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Precision {
+    /// As it is.
+    Floats,
+    /// Rounded block by block to 127 steps on either side of zero, which integer instructions
+    /// multiply faster.
+    Bytes,
+}
 
 /// Each row is `words` words, which hold a float or four signed bytes, and then two floats for each
 /// run: the step that its values count in, and their sum.

@@ -10,6 +10,7 @@ mod method;
 mod pack;
 mod tile;
 
+pub use left::Precision;
 pub use pack::{BlockMatrix, PackedBlockMatrix};
 
 use self::left::Rows;
@@ -24,16 +25,6 @@ use crate::{Epilogue, Matrix};
 const FEW_ROWS: usize = 16;
 /// The rows that stay in the cache while the panels pass by.
 const BLOCK_ROWS: usize = 64;
-
-/// How exactly [`matmul_blocks`] takes its left operand.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Precision {
-    /// As it is.
-    Floats,
-    /// Rounded block by block to 127 steps on either side of zero, which integer instructions
-    /// multiply faster.
-    Bytes,
-}
 
 /// Evaluates an expression with the width of the codes as a constant.
 macro_rules! with_bits {

@@ -6,7 +6,8 @@
 
 use core::ops::Range;
 
-use super::{Job, PackedConv};
+use super::PackedConv;
+use super::job::Job;
 use crate::copy::copy_floats;
 use crate::memory::Scratch;
 use crate::parallel::{self, MEMORY_COST, Shared, piece};

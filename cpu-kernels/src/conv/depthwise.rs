@@ -5,7 +5,7 @@
 
 use core::ops::Range;
 
-use super::{ConvGeometry, Job};
+use super::job::{ConvGeometry, Job};
 use crate::epilogue::Finisher;
 use crate::memory::{Buffer, Scratch};
 use crate::parallel::{self, MEMORY_COST, Shared};

@@ -3,7 +3,7 @@
 
 use alloc::vec::Vec;
 
-use super::{ConvGeometry, Job};
+use super::job::{ConvGeometry, Job};
 use crate::gemm::{Left, Product, Source, packed_column, packed_length};
 use crate::memory::{Buffer, Scratch};
 use crate::parallel::{self, MEMORY_COST, Shared};

@@ -2,9 +2,8 @@
 
 use pulp::bytemuck::cast_slice;
 
-use super::CHANNEL_UNIT;
-use super::pack::ByteFilters;
 use super::tile::Strip;
+use super::{ByteFilters, CHANNEL_UNIT};
 use crate::simd::{Level, vectorized};
 
 type Unit<T> = [T; CHANNEL_UNIT];

@@ -7,6 +7,7 @@
 mod depthwise;
 pub(crate) mod dot;
 mod finish;
+mod operands;
 mod pack;
 mod quantize;
 mod tile;
@@ -17,7 +18,9 @@ use core::ops::Range;
 
 use finish::{Block, Finisher};
 pub use finish::{IntegerOutput, Rescale};
-pub use pack::{ByteFilters, PackedByteConv};
+pub use operands::{ByteFilters, ByteImage};
+use operands::{CHANNEL_UNIT, STRIPE};
+pub use pack::PackedByteConv;
 pub use quantize::{
     ByteType, Codes, Combine, Quantization, dequantize, dynamic_quantize, quantize, requantize,
 };
@@ -32,25 +35,6 @@ use crate::shape::volume;
 
 /// The most output pixels that stay in the cache while the weights pass by.
 const BLOCK_ROWS: usize = 12 * TILE_ROWS;
-/// The most output channels that are summed and finished at one go. Every panel's width divides it.
-const STRIPE: usize = 64;
-/// The channels of a group are filled up to a multiple of this, so that no loop needs a short last
-/// vector.
-const CHANNEL_UNIT: usize = 16;
-
-/// A contiguous batch of images of bytes, channels last.
-#[derive(Clone, Copy, Debug)]
-pub struct ByteImage<'a> {
-    /// All the elements.
-    pub data: &'a [u8],
-    /// The numbers of images, rows, pixels in a row and channels.
-    pub shape: [usize; 4],
-    /// What the bytes and the zero point mean.
-    pub byte_type: ByteType,
-    /// The byte that stands for zero, and so for the padding.
-    pub zero_point: u8,
-}
-
 /// Convolves the input and the weights, each less its zero points, and adds a `bias` to each
 /// channel's sums.
 ///

@@ -9,34 +9,12 @@ use pulp::bytemuck::{cast_slice, cast_slice_mut};
 
 use super::dot::Multiplier;
 use super::finish::per_channel;
-use super::{ByteType, CHANNEL_UNIT, STRIPE, depthwise};
+use super::{ByteFilters, ByteType, CHANNEL_UNIT, STRIPE, depthwise};
 use crate::ConvGeometry;
 use crate::memory::Buffer;
 use crate::parallel::{self, MEMORY_COST, Shared};
 use crate::shape::{assert_in_bounds, volume};
 use crate::simd::{Level, vectorized};
-
-/// A view of a convolution's weights. The columns of a matrix are filters of one tap.
-#[derive(Clone, Copy, Debug)]
-pub struct ByteFilters<'a> {
-    /// The elements, from the first on.
-    pub data: &'a [u8],
-    /// The distances between filters, between input channels, and between taps in row-major order.
-    pub strides: [usize; 3],
-    /// What the bytes and the zero points mean.
-    pub byte_type: ByteType,
-    /// None, one, or one for each filter.
-    pub zero_points: &'a [u8],
-}
-
-impl ByteFilters<'_> {
-    /// A filter's zero point, as a signed byte.
-    pub(super) fn zero_point(&self, filter: usize) -> i8 {
-        self.byte_type.to_signed(
-            self.zero_points.get(filter).or(self.zero_points.first()).copied().unwrap_or(0),
-        )
-    }
-}
 
 /// Filters of bytes, rearranged once for this CPU.
 pub struct PackedByteConv {

@@ -6,7 +6,7 @@ use core::ops::{Deref, DerefMut};
 
 use super::LINE;
 #[cfg(feature = "std")]
-use super::usage::Block;
+use super::usage::{Block, Purpose};
 
 /// Floats that start on a cache line and hold arbitrary old values. On Linux, all but small ones
 /// are in huge pages.
@@ -17,13 +17,6 @@ enum Memory {
     Heap(Vec<f32>, usize),
     #[cfg(feature = "std")]
     Arena(Block),
-}
-
-#[cfg(feature = "std")]
-#[derive(Clone, Copy)]
-pub(super) enum Purpose {
-    Weights,
-    Work,
 }
 
 #[cfg(feature = "std")]

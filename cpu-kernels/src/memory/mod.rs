@@ -9,6 +9,8 @@ mod buffer;
 #[cfg(all(feature = "std", target_os = "linux"))]
 mod file_pages;
 #[cfg(feature = "std")]
+mod lifetime;
+#[cfg(feature = "std")]
 #[cfg_attr(not(target_os = "linux"), path = "heap_pages.rs")]
 mod pages;
 mod scratch;
@@ -18,9 +20,9 @@ mod usage;
 pub use buffer::{Buffer, making_weights};
 #[cfg(all(feature = "std", target_os = "linux"))]
 pub use file_pages::release_file_pages;
-pub(crate) use scratch::Scratch;
 #[cfg(feature = "std")]
-pub use usage::{MemoryLease, MemoryRun, release_idle_memory};
+pub use lifetime::{MemoryLease, MemoryRun, release_idle_memory};
+pub(crate) use scratch::Scratch;
 
 /// The floats in a cache line.
 pub(crate) const LINE: usize = 16;

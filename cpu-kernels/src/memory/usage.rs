@@ -5,9 +5,7 @@ use alloc::vec::Vec;
 use core::ptr;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use super::Scratch;
 use super::arena::Arena;
-use super::buffer::Purpose;
 use super::pages::trim_heap;
 
 /// An idle page stays for this many runs.
@@ -15,22 +13,28 @@ const RECENT_RUNS: u64 = 8;
 /// This many stay regardless, so that small models never fault, however they take turns.
 const LEAST_PAGES: usize = 16;
 
-struct Usage {
-    /// Apart, so that results leave no holes between the weights.
-    weights: Arena,
-    work: Arena,
-    leases: usize,
-    /// The number of runs that have ended.
-    now: u64,
-    /// When each run under way began.
-    runs: Vec<u64>,
-    /// The most runs that have been under way at once, since there was none.
-    most_runs: usize,
-    /// The most idle pages to keep while no run is under way.
-    pages_of_one_run: usize,
+#[derive(Clone, Copy)]
+pub(super) enum Purpose {
+    Weights,
+    Work,
 }
 
-fn usage() -> MutexGuard<'static, Usage> {
+pub(super) struct Usage {
+    /// Apart, so that results leave no holes between the weights.
+    weights: Arena,
+    pub(super) work: Arena,
+    pub(super) leases: usize,
+    /// The number of runs that have ended.
+    pub(super) now: u64,
+    /// When each run under way began.
+    pub(super) runs: Vec<u64>,
+    /// The most runs that have been under way at once, since there was none.
+    pub(super) most_runs: usize,
+    /// The most idle pages to keep while no run is under way.
+    pub(super) pages_of_one_run: usize,
+}
+
+pub(super) fn usage() -> MutexGuard<'static, Usage> {
     static USAGE: Mutex<Usage> = Mutex::new(Usage {
         weights: Arena::new(),
         work: Arena::new(),
@@ -57,7 +61,7 @@ impl Usage {
     }
 
     /// The time from which on a use counts as recent.
-    fn horizon(&self) -> u64 {
+    pub(super) fn horizon(&self) -> u64 {
         self.runs
             .iter()
             .fold(self.now.saturating_sub(RECENT_RUNS), |horizon, &start| horizon.min(start))
@@ -68,7 +72,7 @@ impl Usage {
         self.work.release(|_| false);
     }
 
-    fn release_surplus(&mut self) {
+    pub(super) fn release_surplus(&mut self) {
         if self.leases == 0 {
             return self.release_all();
         }
@@ -83,67 +87,10 @@ impl Usage {
     }
 }
 
-/// Returns all idle memory to the system. Call it when an allocation has failed, or much has been
-/// freed for good.
-pub fn release_idle_memory() {
-    Scratch::drop_blocks();
+/// Returns their idle pages to the system.
+pub(super) fn release_arenas() {
     usage().release_all();
     trim_heap();
-}
-
-/// Says that more runs may come, as a model does while it lives. Without any, freed memory is not
-/// kept.
-pub struct MemoryLease(());
-
-impl Default for MemoryLease {
-    fn default() -> Self {
-        usage().leases += 1;
-        Self(())
-    }
-}
-
-impl Drop for MemoryLease {
-    fn drop(&mut self) {
-        let mut usage = usage();
-        usage.leases -= 1;
-        if usage.leases == 0 {
-            drop(usage);
-            release_idle_memory();
-        }
-    }
-}
-
-/// Marks one run of a model on this thread. At its end, memory that recent runs have not needed
-/// returns to the system.
-pub struct MemoryRun {
-    start: u64,
-}
-
-impl MemoryRun {
-    /// Starts a run.
-    pub fn start() -> Self {
-        let usage = &mut *usage();
-        usage.runs.push(usage.now);
-        usage.most_runs = usage.most_runs.max(usage.runs.len());
-        Self { start: usage.now }
-    }
-}
-
-impl Drop for MemoryRun {
-    fn drop(&mut self) {
-        Scratch::drop_blocks();
-        let usage = &mut *usage();
-        let own = usage.runs.iter().position(|&start| start == self.start);
-        usage.runs.swap_remove(own.expect("the run is under way"));
-        usage.now += 1;
-        if usage.runs.is_empty() {
-            usage.pages_of_one_run = match core::mem::take(&mut usage.most_runs) {
-                1 => usize::MAX,
-                runs => usage.work.pages_used_since(usage.horizon()) / runs,
-            };
-        }
-        usage.release_surplus();
-    }
 }
 
 /// Floats in an arena.
@@ -159,7 +106,7 @@ impl Block {
     pub(super) fn new(purpose: Purpose, length: usize) -> Option<Self> {
         let take = || usage().take(purpose, length);
         let start = take().or_else(|| {
-            release_idle_memory();
+            release_arenas();
             take()
         })?;
         Some(Self(ptr::slice_from_raw_parts_mut(start, length), purpose))

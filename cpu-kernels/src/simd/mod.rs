@@ -1,122 +1,14 @@
-//! Instruction sets: what a kernel may ask of one, and the choice among them at run time.
+//! Instruction sets, and the choice among them at run time.
 
+mod isa;
 pub(crate) mod math;
 pub(crate) mod portable;
 mod vector;
 #[cfg(target_arch = "x86_64")]
 pub(crate) mod x86;
 
-pub(crate) use vector::{Unaligned, Vector};
-
-/// The most lanes that any [`Vector`] has.
-pub(crate) const MAX_LANES: usize = 16;
-
-/// An instruction set. Kernels are generic over it and `#[inline(always)]`, as are the closures
-/// inside them: code that is not inlined into [`Isa::enter`] is compiled without the instructions.
-///
-/// Only [`dispatch!`] names the implementors, so a kernel that runs with one knows that the CPU has
-/// it.
-pub(crate) trait Isa: Copy + 'static {
-    type Pulp: pulp::Simd;
-    const PULP: Self::Pulp;
-    const LANES: usize = <Self::Pulp as pulp::Simd>::F32_LANES;
-    /// The width of a matrix tile in vectors: as many as leave its sums in registers.
-    const TILE_VECTORS: usize;
-    /// Whether a fused multiply-add is one instruction.
-    const HAS_FMA: bool = true;
-    /// Whether the maximum and minimum instructions give their second operand when either is NaN.
-    const MAX_PREFERS_SECOND: bool = false;
-
-    /// Runs `kernel` in a function of its own that is compiled for this instruction set.
-    #[inline(never)]
-    fn enter<R>(kernel: impl FnOnce() -> R) -> R {
-        kernel()
-    }
-
-    /// Loads `count` lanes, fewer than all, and zeroes the rest.
-    ///
-    /// # Safety
-    /// `from` is readable for `count` floats. It need not be aligned.
-    #[inline(always)]
-    unsafe fn load_partial(from: *const f32, count: usize) -> Vector<Self> {
-        let mut lanes = [0.0; MAX_LANES];
-        // SAFETY: the caller vouches for `from`, and `lanes` holds any vector.
-        unsafe {
-            from.cast::<[u8; 4]>().copy_to_nonoverlapping(lanes.as_mut_ptr().cast(), count);
-            Vector::load(lanes.as_ptr())
-        }
-    }
-
-    /// Stores the first `count` lanes, fewer than all.
-    ///
-    /// # Safety
-    /// `to` is writable for `count` floats. It need not be aligned.
-    #[inline(always)]
-    unsafe fn store_partial(value: Vector<Self>, to: *mut f32, count: usize) {
-        // SAFETY: a vector is `LANES` floats, and the caller vouches for `to`.
-        unsafe { to.cast::<[u8; 4]>().copy_from_nonoverlapping((&raw const value).cast(), count) }
-    }
-
-    /// The floats nearest to the `i32` whose bits the lanes hold.
-    #[inline(always)]
-    fn from_integers(bits: Vector<Self>) -> Vector<Self> {
-        let mut lanes = [0.0; MAX_LANES];
-        bits.write(&mut lanes);
-        for lane in &mut lanes[..Self::LANES] {
-            *lane = lane.to_bits().cast_signed() as f32;
-        }
-        Vector::read(&lanes)
-    }
-
-    /// Loads `count` bytes, each after an exclusive or with `flip`, as floats.
-    ///
-    /// # Safety
-    /// `from` is readable for `count` bytes, which are no more than the lanes.
-    #[inline(always)]
-    unsafe fn load_bytes(from: *const u8, count: usize, flip: u8) -> Vector<Self> {
-        let (mut bytes, mut lanes) = ([0; MAX_LANES], [0.0; MAX_LANES]);
-        // SAFETY: the caller vouches for the bytes.
-        unsafe { from.copy_to_nonoverlapping(bytes.as_mut_ptr(), count) };
-        for lane in 0..Self::LANES {
-            lanes[lane] = (bytes[lane] ^ flip).into();
-        }
-        Vector::read(&lanes)
-    }
-
-    /// Stores the lowest byte of the first `count` lanes.
-    ///
-    /// # Safety
-    /// `to` is writable for `count` bytes, which are no more than the lanes.
-    #[inline(always)]
-    unsafe fn store_low_bytes(bits: Vector<Self>, to: *mut u8, count: usize) {
-        let (mut lanes, mut bytes) = ([0.0; MAX_LANES], [0; MAX_LANES]);
-        bits.write(&mut lanes);
-        for lane in 0..Self::LANES {
-            bytes[lane] = lanes[lane].to_bits() as u8;
-        }
-        // SAFETY: the caller vouches for the bytes.
-        unsafe { to.copy_from_nonoverlapping(bytes.as_ptr(), count) }
-    }
-
-    /// Copies column `i` of an 8×8 block, whose rows are `stride` apart, to `to[i]`. It keeps every
-    /// bit.
-    ///
-    /// # Safety
-    /// The block is readable and each of `to` is writable for eight floats. Nothing need be
-    /// aligned.
-    #[inline(always)]
-    unsafe fn transpose(from: *const f32, stride: usize, to: [*mut f32; 8]) {
-        for (column, to) in to.into_iter().enumerate() {
-            for row in 0..8 {
-                // SAFETY: both places are inside what the caller vouches for.
-                unsafe {
-                    let bits = from.add(row * stride + column).cast::<u32>().read_unaligned();
-                    to.add(row).cast::<u32>().write_unaligned(bits);
-                }
-            }
-        }
-    }
-}
+pub(crate) use isa::{Isa, MAX_LANES, Vector};
+pub(crate) use vector::Unaligned;
 
 /// Asks for the cache line of `address`, which need not be valid, ahead of its use.
 #[inline(always)]

@@ -4,13 +4,7 @@ use core::ops::{Add, Div, Mul, Neg, Sub};
 
 use pulp::Simd;
 
-use super::Isa;
-
-/// `S::LANES` floats. A plain `f32` stands for itself in every lane wherever an operand is
-/// expected.
-#[derive(Clone, Copy)]
-#[repr(transparent)]
-pub(crate) struct Vector<S: Isa>(pub(super) <S::Pulp as Simd>::f32s);
+use super::{Isa, Vector};
 
 /// Does what `read_unaligned` does, without the checks that debug assertions would add to every
 /// inner loop.

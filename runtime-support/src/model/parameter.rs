@@ -30,12 +30,6 @@ impl Change<'_> {
     }
 }
 
-/// `Module::load_file` leaves Flex's tensors in their file until their first use, when the file may
-/// be another.
-#[cfg_attr(
-    not(feature = "flex"),
-    expect(unused_variables, reason = "other devices upload a tensor")
-)]
 macro_rules! parameters {
     ($($variant:ident: $rank:literal, $of:ident $(, $kind:ty)?;)*) => {
         /// Each method goes through the `Param`'s own, since only those reach its LoRA adapter.

@@ -7,7 +7,7 @@
 use alloc::vec;
 use alloc::vec::Vec;
 
-use super::Job;
+use crate::conv::job::Job;
 use crate::gemm::{Left, Product, TILE_ROWS};
 use crate::memory::Scratch;
 use crate::parallel::{self, MEMORY_COST, Shared};

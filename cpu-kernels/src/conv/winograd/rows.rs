@@ -9,8 +9,11 @@
 use alloc::vec::Vec;
 use core::ops::Range;
 
-use super::{ConvGeometry, Job, Points, Tile, Tiling, WEIGHT_COST, cost, pack_points, transforms};
+use super::guard::Tile;
+use super::points::{self, Points, Tiling, WEIGHT_COST, cost, pack_points};
+use super::transforms;
 use crate::Window;
+use crate::conv::job::{ConvGeometry, Job};
 use crate::epilogue::Finisher;
 use crate::memory::{Buffer, Scratch};
 use crate::parallel::Shared;
@@ -90,7 +93,7 @@ unsafe fn transform_filters<S: Isa>(
 }
 
 pub(in crate::conv) fn run(job: &Job, out: &mut [f32]) -> Vec<usize> {
-    super::run(
+    points::run(
         job,
         &Rows {
             job,

@@ -7,8 +7,11 @@
 use alloc::vec::Vec;
 use core::ops::Range;
 
-use super::{ConvGeometry, Job, Points, Tile, Tiling, cost, pack_points, transforms};
+use super::guard::Tile;
+use super::points::{self, Points, Tiling, cost, pack_points};
+use super::transforms;
 use crate::Window;
+use crate::conv::job::{ConvGeometry, Job};
 use crate::epilogue::Finisher;
 use crate::memory::{Buffer, Scratch};
 use crate::parallel::Shared;
@@ -86,7 +89,7 @@ pub(in crate::conv) fn run<const TILE: usize, const SPAN: usize>(
     out: &mut [f32],
 ) -> Vec<usize> {
     let grid = job.out_size.map(|size| size.div_ceil(TILE));
-    super::run(job, &Squares::<TILE, SPAN> { job, grid, out: Shared::new(out) })
+    points::run(job, &Squares::<TILE, SPAN> { job, grid, out: Shared::new(out) })
 }
 
 /// A convolution seen as a grid of tiles in each image.

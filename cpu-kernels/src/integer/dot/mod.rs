@@ -1,6 +1,7 @@
 //! The instructions that multiply unsigned bytes by signed ones and add the products to 32-bit
 //! sums, exactly.
 
+mod instructions;
 #[cfg(all(target_arch = "aarch64", target_feature = "neon"))]
 pub(crate) mod neon;
 #[cfg(all(target_arch = "wasm32", target_feature = "simd128"))]
@@ -8,36 +9,9 @@ pub(crate) mod wasm;
 #[cfg(target_arch = "x86_64")]
 pub(crate) mod x86;
 
+pub(crate) use instructions::Dot;
+
 use crate::simd::Level;
-
-/// One way to do that. A lane takes `DEPTH` neighbouring values of each operand at a step.
-///
-/// Only [`with_dot!`] names the implementors, so code that runs with one knows that the CPU has it.
-pub(crate) trait Dot {
-    /// Four where bytes are multiplied as they are, and two where they are widened first.
-    const DEPTH: usize;
-    const LANES: usize = size_of::<Self::Sums>() / size_of::<i32>();
-    /// The columns of a tile: two vectors or four, as many as leave its sums in registers.
-    const PANEL: usize;
-    /// What `accumulate` takes from each unsigned value.
-    const LEFT_OFFSET: i32 = 0;
-    /// Laid out as an array of `i32`.
-    type Sums: Copy;
-    type Weights: Copy;
-
-    /// Runs `kernel` in a function of its own that is compiled for these instructions.
-    #[inline(never)]
-    fn enter(kernel: impl FnOnce()) {
-        kernel();
-    }
-
-    /// # Safety
-    /// `from` is readable for `LANES * DEPTH` bytes.
-    unsafe fn load(from: *const i8) -> Self::Weights;
-
-    /// `word` holds `DEPTH` unsigned values in fields of equal width, the first lowest.
-    fn accumulate(sums: Self::Sums, word: i32, weights: Self::Weights) -> Self::Sums;
-}
 
 /// Plain arrays, for the compiler to vectorise.
 pub(crate) struct Plain<const LANES: usize, const VECTORS: usize, const DEPTH: usize>;

@@ -1,0 +1,130 @@
+//! The choice of a method for each layer, and the weights as that method reads them.
+
+use alloc::vec::Vec;
+
+use super::job::{ConvGeometry, Job, Method};
+use super::{depthwise, direct, winograd};
+use crate::memory::Buffer;
+use crate::shape::volume;
+use crate::simd::Level;
+use crate::{Epilogue, Image};
+
+/// A way to convolve, for which the weights are packed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ConvMethod(pub(crate) Method);
+
+impl ConvMethod {
+    /// One product with each window. Its packing only rearranges the weights.
+    pub const DIRECT: Self = Self(Method::Direct);
+
+    /// The one that should be fastest for outputs of this height and width. Any method serves any
+    /// size, but each rounds in its own way.
+    pub fn fastest(geometry: &ConvGeometry, output_size: [usize; 2]) -> Self {
+        if geometry.is_depthwise() {
+            return Self(Method::Depthwise);
+        }
+        winograd::choose(geometry, output_size).map_or(Self::DIRECT, Self)
+    }
+}
+
+/// A convolution's weights, rearranged once for this CPU.
+pub struct PackedConv {
+    pub(super) level: Level,
+    pub(super) geometry: ConvGeometry,
+    pub(super) method: Method,
+    pub(super) weights: Buffer,
+    /// The magnitude of input from which on the method might overflow where the direct one does
+    /// not.
+    pub(super) input_limit: f32,
+}
+
+impl PackedConv {
+    /// Packs contiguous OIHW weights, given as little-endian floats at any alignment, for
+    /// [`ConvMethod::DIRECT`] or a method that was chosen for this geometry.
+    pub fn new(bytes: &[u8], geometry: ConvGeometry, ConvMethod(method): ConvMethod) -> Self {
+        geometry.assert_valid();
+        let length = volume(&[
+            geometry.out_channels,
+            geometry.group_inputs(),
+            geometry.window.taps(),
+            size_of::<f32>(),
+        ]);
+        assert_eq!(bytes.len(), length, "the weights have the wrong length");
+        assert!(method.takes(&geometry), "{method:?} does not take {geometry:?}");
+        let level = Level::current();
+        let (weights, input_limit) = match method {
+            Method::Direct => (direct::pack(level, bytes, &geometry), f32::INFINITY),
+            Method::Depthwise => (depthwise::pack(bytes, &geometry), f32::INFINITY),
+            Method::Winograd2 => winograd::squares::pack::<4>(level, bytes, &geometry),
+            Method::Winograd4 => winograd::squares::pack::<6>(level, bytes, &geometry),
+            Method::WinogradRows => winograd::rows::pack(level, bytes, &geometry),
+        };
+        Self { level, geometry, method, weights, input_limit }
+    }
+
+    /// The geometry that the weights were packed with.
+    pub fn geometry(&self) -> &ConvGeometry {
+        &self.geometry
+    }
+
+    /// Writes one filter as it was given. The weights must be packed for [`ConvMethod::DIRECT`].
+    pub fn unpack_filter(&self, filter: usize, out: &mut [f32]) {
+        assert_eq!(self.method, Method::Direct, "only the direct method's packing can be undone");
+        direct::unpack_filter(self.level, &self.weights, &self.geometry, filter, out);
+    }
+
+    pub(super) fn job<'a>(
+        &'a self,
+        input: Image<'a>,
+        pads: [usize; 2],
+        out_size: [usize; 2],
+        epilogue: Epilogue<'a>,
+    ) -> Job<'a> {
+        let Self { level, geometry, method, ref weights, input_limit } = *self;
+        Job {
+            level,
+            geometry,
+            method,
+            weights,
+            input_limit,
+            input,
+            pads,
+            out_size,
+            epilogue,
+            is_band: false,
+        }
+    }
+}
+
+impl Method {
+    fn takes(self, geometry: &ConvGeometry) -> bool {
+        let is_dense = geometry.groups == 1 && geometry.in_channels > 0;
+        match self {
+            Self::Direct => true,
+            Self::Depthwise => geometry.is_depthwise(),
+            Self::Winograd2 | Self::Winograd4 => {
+                is_dense && geometry.window == winograd::squares::WINDOW
+            }
+            Self::WinogradRows => is_dense && geometry.window.stride[1] == 1,
+        }
+    }
+
+    pub(super) fn is_winograd(self) -> bool {
+        !matches!(self, Self::Direct | Self::Depthwise)
+    }
+}
+
+impl Job<'_> {
+    /// Gives the pixels of the output that are still to be computed directly, which only Winograd's
+    /// method leaves.
+    pub(super) fn run(&self, out: &mut [f32]) -> Vec<usize> {
+        match self.method {
+            Method::Direct => direct::run(self, out),
+            Method::Depthwise => depthwise::run(self, out),
+            Method::Winograd2 => return winograd::squares::run::<2, 4>(self, out),
+            Method::Winograd4 => return winograd::squares::run::<4, 6>(self, out),
+            Method::WinogradRows => return winograd::rows::run(self, out),
+        }
+        Vec::new()
+    }
+}

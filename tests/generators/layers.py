@@ -87,6 +87,16 @@ def norms() -> Iterator[Case]:
             """a = Reshape(c, grouped)  b = InstanceNormalization(a, scale, bias)  shape = Shape(c)
             d = Reshape(b, shape)  e = Mul(d, gain)  y = Relu(e)""",
         )
+    for name, like in ("any_size", "x"), ("turned", "turned"):
+        yield Case(
+            f"spelled_group_norm_{name}",
+            "It fuses whatever the size of the images, but only if they get their own shape back.",
+            """(float[N,12,H,W] x) => (float[N,12,?,?] y) <int64[3] grouped = {0, 4, -1}, float[4] scale, float[4] bias>
+            { a = Reshape(x, grouped)  b = InstanceNormalization(a, scale, bias)
+              turned = Transpose<perm = [0, 1, 3, 2]>(x)"""
+            f"  shape = Shape({like})  y = Reshape(b, shape) }}",
+            [Run((2, 12, 7, 9)), Run((1, 12, 3, 2))],
+        )
     yield after_conv(
         "channel_norms_join_formulas",
         "Each norm's arithmetic joins the activation after it.",

@@ -15,6 +15,8 @@ mod fuse;
 mod hoist;
 mod index;
 mod phase;
+#[cfg(test)]
+mod tests;
 
 pub use phase::correct_phases;
 

@@ -15,7 +15,7 @@ pub const RULES: &[Rule] = &[
 pub fn conv(node: &mut Reader, epilogue: Epilogue<ValueId>) -> Result<Lowered> {
     let ([x, weight], bias) = (node.inputs()?, node.optional_input(2));
     let (window, groups) = (window::read(node)?, node.get_or("group", 1)?);
-    let output = window::output(&window, &node.fact(x), node.fact(weight).dim(0));
+    let output = window::convolved(&window, &node.fact(x), &node.fact(weight));
     Conv { x, layer: ConvLayer { weight, bias, window, groups, epilogue } }.returns(output)
 }
 
@@ -33,7 +33,7 @@ fn deform_conv(node: &mut Reader) -> Result<Lowered> {
         (node.inputs()?, node.optional_input(3), node.optional_input(4));
     let (window, groups) = (window::read_without(node, &["auto_pad"])?, node.get_or("group", 1)?);
     let offset_groups = node.get_or("offset_group", 1)?;
-    let output = window::output(&window, &node.fact(x), node.fact(weight).dim(0));
+    let output = window::convolved(&window, &node.fact(x), &node.fact(weight));
     DeformConv { x, weight, bias, window, groups, offset, mask, offset_groups }.returns(output)
 }
 

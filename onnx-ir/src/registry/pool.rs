@@ -20,7 +20,7 @@ pub const RULES: &[Rule] = &[
 /// A pool's input, its window and its result.
 fn pool(node: &mut Reader) -> Result<(ValueId, Window, Fact)> {
     let (x, window) = (node.input(0)?, window::read_for_pool(node)?);
-    let output = window::output(&window, &node.fact(x), node.fact(x).dim(1));
+    let output = window::pooled(&window, &node.fact(x));
     Ok((x, window, output))
 }
 

@@ -62,7 +62,7 @@ fn conv_integer(node: &mut Reader) -> Result<Lowered> {
         (node.inputs()?, node.optional_input(2), node.optional_input(3));
     let (window, groups) = (window::read(node)?, node.get_or("group", 1)?);
     let output =
-        window::output(&window, &node.fact(x), node.fact(weight).dim(0)).with_element(Element::I32);
+        window::convolved(&window, &node.fact(x), &node.fact(weight)).with_element(Element::I32);
     ConvInteger { x, weight, x_zero, weight_zero, window, groups }.returns(output)
 }
 
@@ -87,7 +87,7 @@ fn q_linear_conv(node: &mut Reader) -> Result<Lowered> {
     let ([x, _, _, weight, _, _, scale, zero_point], bias) =
         (node.inputs()?, node.optional_input(8));
     let (window, groups) = (window::read(node)?, node.get_or("group", 1)?);
-    let output = window::output(&window, &node.fact(x), node.fact(weight).dim(0))
+    let output = window::convolved(&window, &node.fact(x), &node.fact(weight))
         .with_element(node.fact(zero_point).element);
     let (x, weight) = (quantized(node, x, 0)?, quantized(node, weight, 3)?);
     QLinearConv { x, weight, bias, scale, zero_point, window, groups }.returns(output)

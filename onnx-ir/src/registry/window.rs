@@ -36,11 +36,20 @@ pub fn read_for_pool(node: &mut Reader) -> Result<Window> {
     Ok(Window { ceil_mode: node.flag("ceil_mode", false)?, ..window })
 }
 
+pub fn pooled(window: &Window, x: &Fact) -> Fact {
+    slid(window, &window.kernel, x, x.dim(1))
+}
+
+pub fn convolved(window: &Window, x: &Fact, weight: &Fact) -> Fact {
+    let kernel = weight.sizes().and_then(|sizes| Some(sizes.get(2..)?.to_vec()));
+    slid(window, kernel.as_deref().unwrap_or(&window.kernel), x, weight.dim(0))
+}
+
 /// The result of sliding over `x` and making `channels` of each position.
-pub fn output(window: &Window, x: &Fact, channels: Dim) -> Fact {
+fn slid(window: &Window, kernel: &[usize], x: &Fact, channels: Dim) -> Fact {
     let mut output = images_like(x, channels);
     let spatial = output.shape.as_mut().and_then(|shape| shape.get_mut(2..)).unwrap_or_default();
-    let slides = window.per_axis(&window.kernel, spatial.len()).unwrap_or_default();
+    let slides = window.per_axis(kernel, spatial.len()).unwrap_or_default();
     for ((axis, size), slide) in (2..).zip(spatial).zip(slides) {
         // A size from a file may be any number, and a larger one could overflow.
         let fitted = |input| window.fit(slide, i32::try_from(input).ok()?.try_into().ok()?).ok();

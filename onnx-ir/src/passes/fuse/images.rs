@@ -5,7 +5,7 @@ use onnx_model_ops::{
 };
 
 use super::fusion::Group;
-use crate::{Call, ValueId};
+use crate::Call;
 
 /// Zeros around the spatial axes become the padding of the convolution that reads them.
 pub fn padded_conv(call: &Call, group: &mut Group) -> Option<Call> {
@@ -44,27 +44,29 @@ fn add_pads(window: &mut Window, more: &[i64]) -> Option<()> {
     Some(())
 }
 
-/// The operand of a Reshape. The shape of its result is all that the other fields say.
-fn reshaped(call: &Call) -> Option<ValueId> {
-    if let &Call::Reshape(Reshape { x, target: _, allow_zero: _ }) = call { Some(x) } else { None }
-}
-
 /// PyTorch's group norm: an instance norm of the shape `[batch, groups, rest]`, which channels-last
 /// memory is not.
 pub fn group_norm(call: &Call, group: &mut Group) -> Option<Call> {
+    // The facts of their results say what the other fields of the two Reshapes do.
+    let &Call::Reshape(Reshape { x: normed, target, allow_zero: _ }) = call else { return None };
     let &Call::InstanceNorm(InstanceNorm { x: grouped, scale, bias, epsilon }) =
-        group.absorb(reshaped(call)?)?
+        group.absorb(normed)?
     else {
         return None;
     };
-    let x = reshaped(group.absorb(grouped)?)?;
+    let &Call::Reshape(Reshape { x, target: _, allow_zero: _ }) = group.absorb(grouped)? else {
+        return None;
+    };
     let [images, grouped, y] = [x, grouped, group.result].map(|id| group.fact_of(id));
     let groups = grouped.dim(1).known().filter(|&groups| groups > 0)?;
     let splits_channels =
         grouped.dim(0).same(images.dim(0)) && images.dim(1).known()? % groups == 0;
+    // Where a size of the target is zero, the Reshape gives the same empty tensor or fails.
+    let asked = y.with_shape(group.fact_of(target).values());
+    let restores_shape = y.same_shape(images) || asked.same_shape(images);
     let groups = groups as usize;
     let norm = GroupNorm { x, scale, bias, groups, epsilon, scales_groups: true, stash: None };
-    (splits_channels && images.holds_floats() && y.same_shape(images)).then(|| norm.into())
+    (splits_channels && images.holds_floats() && restores_shape).then(|| norm.into())
 }
 
 /// The widening convolution of an inverted residual block, and the depthwise one that alone reads

@@ -4,10 +4,12 @@
 pub fn ran(_kernel: &'static str) {}
 
 #[cfg(test)]
-pub use recorder::*;
+pub use tests::*;
 
 #[cfg(test)]
-mod recorder {
+mod tests {
+    extern crate std;
+
     use core::cell::RefCell;
 
     use crate::prelude::*;

@@ -40,6 +40,8 @@ mod shape;
 mod signal;
 mod slicing;
 mod supplied;
+#[cfg(all(test, feature = "std", feature = "flex"))]
+mod tests;
 mod text;
 mod transformer;
 mod vision;

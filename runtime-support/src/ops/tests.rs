@@ -1,0 +1,384 @@
+//! Each tuned kernel runs for its operator, and not for a near miss, which must still succeed. A
+//! closure gets whether to make the case that fits. The recorded cases check the numbers.
+
+use core::sync::atomic::Ordering;
+
+use burn::tensor::Device;
+use onnx_model_file::{Encoded, Encoding};
+
+use super::prelude::*;
+use crate::cpu::trace::KERNELS;
+use crate::storage::{Data, FileTensor, Stored};
+
+#[track_caller]
+fn check<T>(kernel: &str, work: impl Fn(bool) -> Result<T>) {
+    for fits in [true, false] {
+        KERNELS.take();
+        work(fits).unwrap();
+        let ran = KERNELS.take();
+        assert_eq!(ran.contains(&kernel), fits, "{kernel}: these ran: {ran:?}");
+    }
+}
+
+fn pick<T>(fits: bool, usual: T, near_miss: T) -> T {
+    if fits { usual } else { near_miss }
+}
+
+fn filled(element: Element, shape: &[usize], number: f64) -> Value {
+    Value::from_host(element, shape, &Device::flex(), vec![number; shape.iter().product()]).unwrap()
+}
+
+fn floats(shape: &[usize]) -> Value {
+    filled(Element::F32, shape, 0.5)
+}
+
+/// Doubles are the near miss of a kernel that takes every tensor of `f32`.
+fn floats_or_doubles(fits: bool, shape: &[usize]) -> Value {
+    filled(pick(fits, Element::F32, Element::F64), shape, 0.5)
+}
+
+fn bytes(shape: &[usize]) -> Value {
+    filled(Element::U8, shape, 3.0)
+}
+
+fn ints(numbers: &[i64]) -> Value {
+    Value::from_host(Element::I64, &[numbers.len()], &Device::flex(), numbers.to_vec()).unwrap()
+}
+
+fn transposed(x: Value) -> Value {
+    x.swap_axes(0, 1).unwrap()
+}
+
+fn quantized(shape: &[usize]) -> Quantized<Value> {
+    Quantized { codes: bytes(shape), scale: floats(&[]), zero_point: Some(bytes(&[])) }
+}
+
+fn to_bytes() -> Quantizer<Value> {
+    Quantizer::per_tensor(floats(&[]), bytes(&[]))
+}
+
+fn window(kernel: &'static [usize]) -> Window {
+    Window { kernel: kernel.into(), ..Window::PLAIN }
+}
+
+fn layer(weight: Value, groups: usize) -> ConvLayer<Value> {
+    ConvLayer { weight, bias: None, window: Window::PLAIN, groups, epilogue: Epilogue::NONE }
+}
+
+/// No kernel has it.
+const UNUSUAL: Activation = Activation::Shrink { lambd: 0.5, bias: 0.0 };
+
+#[test]
+fn elementwise() {
+    let x = |fits| floats_or_doubles(fits, &[9, 9]);
+    check("unary", |fits| exp(x(fits)));
+    check("unary", |fits| activate(Activate { x: x(fits), activation: Activation::Gelu }));
+    check("unary", |fits| pow(Pair { a: x(true), b: floats(pick(fits, &[], &[9])) }));
+    for operator in [add, max_of_two, prelu] {
+        check("pairwise", |fits| operator(Pair { a: x(fits), b: x(fits) }));
+    }
+    check("choose", |fits| {
+        where_(Where { condition: filled(Element::Bool, &[9], 1.0), x: x(fits), y: x(fits) })
+    });
+    check("formula", |fits| {
+        let step =
+            |operation, operands: &'static [_]| Step { operation, operands: operands.into() };
+        let steps = vec![step(Operation::Exp, &[0]), step(Operation::Mul, &[0, 1])].into();
+        formula(Formula { element: x(fits).element(), inputs: vec![x(fits)], steps })
+    });
+
+    fn max_of_two(Pair { a, b }: Pair<Value>) -> Result<Value> {
+        max(vec![a, b])
+    }
+}
+
+#[test]
+fn products() {
+    let right = |fits| floats(pick(fits, &[9, 9], &[2, 9, 9]));
+    check("mat_mul_by_matrix", |fits| {
+        mat_mul(MatMul { a: floats(&[9, 9]), b: right(fits), epilogue: Epilogue::NONE })
+    });
+    check("mat_mul_by_matrix", |fits| {
+        let [a, b] = [(); 2].map(|()| floats_or_doubles(fits, &[9, 9]));
+        let (alpha, beta, epilogue) = (1.0, 1.0, Epilogue::NONE);
+        gemm(Gemm { a, b, c: None, alpha, beta, trans_a: false, trans_b: true, epilogue })
+    });
+    check("mat_mul_n_bits", |fits| {
+        let groups = (!fits).then(|| filled(Element::I32, &[32], 0.0));
+        let (packed, scales) = (bytes(&[8, 1, 16]), floats(&[8]));
+        let weights = n_bits_weights(NBitsWeights { packed, scales, zero_points: None, groups })?;
+        let format = BitBlocks { bits: 4, block_size: 32 };
+        let options = NBits { format, k: 32, n: 8, may_round: false };
+        let (a, epilogue) = (floats(&[3, 32]), Epilogue::NONE);
+        mat_mul_n_bits(MatMulNBits { a, weights, bias: None, options, epilogue })
+    });
+}
+
+#[test]
+fn convolutions_and_pools() {
+    check("conv", |fits| {
+        let [x, weight] = [[1, 4, 9, 9], [4, 4, 3, 3]].map(|shape| floats_or_doubles(fits, &shape));
+        conv(Conv { x, layer: layer(weight, 1) })
+    });
+    check("conv_over_residual", |fits| {
+        let points = || layer(floats(&[64, 1, 1, 1]), 1);
+        let x = floats(&[4, 1, 128, 128]);
+        let residual = conv(Conv { x: x.clone(), layer: points() })?;
+        let _another_reader = (!fits).then(|| residual.clone());
+        let epilogue = Epilogue::NONE.after(Some(residual));
+        conv(Conv { x, layer: ConvLayer { epilogue, ..points() } })
+    });
+    check("conv_pair", |fits| {
+        let window = Window { strides: pick(fits, vec![1, 1], vec![1, 2]).into(), ..Window::PLAIN };
+        let first = ConvLayer { window, ..layer(floats(&[96, 1, 1, 1]), 1) };
+        let second = layer(floats(&[96, 1, 3, 3]), 96);
+        conv_pair(ConvPair { x: floats(&[1, 1, 64, 64]), first, second })
+    });
+    let images = |fits| floats(pick(fits, &[1, 4, 9, 9], &[1, 4, 3, 3, 3]));
+    let window = |fits| window(pick(fits, &[2, 2], &[2, 2, 2]));
+    check("max_pool", |fits| max_pool(MaxPool { x: images(fits), window: window(fits) }));
+    check("average_pool", |fits| {
+        average_pool(AveragePool { x: images(fits), window: window(fits), count_include_pad: true })
+    });
+}
+
+#[test]
+fn attention_and_rotations() {
+    let options = || DotProduct { mask: ScoreMask::None, scale: 0.5, zeroes_nan: false };
+    check("attention", |fits| {
+        // Keys that add items to the batch.
+        let kt = floats(&[pick(fits, 1, 2), 2, 8, 9]);
+        let (q, v) = (floats(&[1, 2, 9, 8]), floats(&[1, 2, 9, 8]));
+        scaled_dot_product(ScaledDotProduct { q, kt, v, options: options() })
+    });
+    check("grouped_attention", |fits| {
+        // Heads that take turns, where a group's are neighbours.
+        let heads = floats(&pick(fits, [1, 2, 1, 9, 8], [1, 1, 2, 9, 8]));
+        let (x, target) = (heads.expand(&[1, 2, 2, 9, 8])?, ints(&[1, 4, 9, 8]));
+        let (k, q) = (Reshape { x, target, allow_zero: false }, floats(&[1, 4, 9, 8]));
+        let call = RepeatedScaledDotProduct { q, v: k.clone(), k, options: options() };
+        repeated_scaled_dot_product(call)
+    });
+    check("grouped_attention", |fits| {
+        let [q, k] = [4, 2].map(|heads| floats(&[1, heads, 9, 8]));
+        attention(Attention {
+            q,
+            v: k.clone(),
+            k,
+            mask: None,
+            past_key: None,
+            past_value: None,
+            pads_mask: false,
+            lengths: None,
+            left: None,
+            right: Some(0),
+            heads: None,
+            key_heads: None,
+            scale: None,
+            softcap: 0.0,
+            shown: pick(fits, None, Some(ScoreStage::Weights)),
+        })
+    });
+    check("rotate", |fits| {
+        let angles = floats(&[9, pick(fits, 8, 1)]);
+        rotate_halves(RotateHalves { x: floats(&[1, 2, 9, 8]), cos: angles.clone(), sin: angles })
+    });
+    check("rotate", |fits| {
+        let [x, cos] = [&[1, 2, 9, 8][..], &[1, 9, 4]].map(|shape| floats_or_doubles(fits, shape));
+        let tables = RotaryTables { sin: cos.clone(), cos, positions: None, interleaved: true };
+        rotary_embedding(RotaryEmbedding { x, tables, heads: None, width: 0 })
+    });
+}
+
+#[test]
+fn recurrent_layers() {
+    use Activation::{Relu, Sigmoid, Tanh};
+    let layer = |gates: usize, activations: Vec<Activation>| Recurrent {
+        x: floats(&[3, 2, 16]),
+        w: floats(&[1, gates * 16, 16]),
+        r: floats(&[1, gates * 16, 16]),
+        bias: None,
+        lengths: None,
+        initial_h: None,
+        direction: Direction::Forward,
+        hidden_size: None,
+        activations: activations.into(),
+        clip: None,
+        batch_first: false,
+    };
+    check("recur", |fits| {
+        let layer = layer(3, vec![Sigmoid, pick(fits, Tanh, Relu)]);
+        gru(Gru { layer, linear_before_reset: true })
+    });
+    check("recur", |fits| {
+        let layer = layer(4, vec![Sigmoid, Tanh, Tanh]);
+        lstm(Lstm { layer, initial_c: None, peepholes: None, input_forget: !fits })
+    });
+}
+
+#[test]
+fn rows_and_reductions() {
+    let x = |fits| floats_or_doubles(fits, &[9, 9]);
+    check("softmax", |fits| softmax(AlongAxis { x: x(fits), axis: 0, joins_later_axes: false }));
+    let scale = |fits| floats(pick(fits, &[9], &[9, 1]));
+    check("layer_norm", |fits| {
+        layer_norm(LayerNorm { x: x(true), scale: scale(fits), bias: None, axis: 1, epsilon: 0.1 })
+    });
+    check("rms_norm", |fits| {
+        rms_norm(RmsNorm { x: x(true), scale: scale(fits), axis: 1, epsilon: 0.1 })
+    });
+    check("fold", |fits| {
+        let reduction = pick(fits, Reduction::Sum, Reduction::Prod);
+        reduce(Reduce {
+            x: x(true),
+            reduction,
+            axes: None,
+            keep_dims: true,
+            none_means_none: false,
+        })
+    });
+    check("squared_distances", |fits| {
+        let [x, scale] = [&[1, 4, 20][..], &[4]].map(|shape| floats_or_doubles(fits, shape));
+        instance_norm(InstanceNorm { x, bias: scale.clone(), scale, epsilon: 0.1 })
+    });
+    check("first_extreme", |fits| {
+        arg_extreme(ArgExtreme { x: x(fits), axis: 1, largest: true, last: false, keep_dims: true })
+    });
+}
+
+#[test]
+fn gathers() {
+    static TABLE: Stored = Stored::new(Element::F32, &[9, 9], Data::External);
+    check("rows_of_weight", |fits| {
+        let zeros = Encoded { bytes: vec![0; 9 * 9 * 4].into(), encoding: Encoding::Raw };
+        let x = Value::from_file(&FileTensor::encoded(&TABLE, zeros), &Device::flex());
+        gather(Gather { x, indices: ints(&[2, 5]), axis: pick(fits, 0, 1) })
+    });
+    check("take_slices", |fits| {
+        let x = floats(&[20, 20, 8]);
+        let (x, indices) = (pick(fits, transposed(x.clone()), x), ints(&[2, 5]));
+        gather_nd(GatherNd { x, indices, batch_dims: 0 })
+    });
+    check("gather_elements", |fits| {
+        // So few elements stay on the host.
+        let shape = [pick(fits, 9, 3); 2];
+        let indices = filled(Element::I64, &shape, 2.0);
+        gather_elements(GatherElements { x: floats(&shape), indices, axis: 1 })
+    });
+    check("gather_blocks", |fits| {
+        gather_block_quantized(GatherBlockQuantized {
+            data: bytes(pick(fits, &[9, 16], &[9, 1, 16])),
+            indices: ints(&[2, 5]),
+            scales: floats(pick(fits, &[9, 1], &[9, 1, 1])),
+            zero_points: None,
+            format: BitBlocks { bits: 4, block_size: 32 },
+            gather_axis: 0,
+            quantize_axis: -1,
+        })
+    });
+    check("blend", |fits| {
+        let options = Resizing {
+            mode: pick(fits, ResizeMode::Linear, ResizeMode::Nearest),
+            coordinates: ResizeCoordinates::HalfPixel,
+            nearest: ResizeRounding::Floor,
+            aspect: ResizeAspect::Stretch,
+            axes: None,
+            antialias: false,
+            exclude_outside: false,
+            cubic_a: -0.75,
+            extrapolation: 0.0,
+        };
+        let sizes = Some(ints(&[9, 20]));
+        resize(Resize { x: floats(&[9, 9]), roi: None, scales: None, sizes, options })
+    });
+}
+
+#[test]
+fn layouts() {
+    check("reshape_as_view", |fits| {
+        transposed(floats(&[8, 12])).reshape(pick(fits, &[3, 4, 8], &[96]))
+    });
+    check("untransposed", |fits| {
+        let x = floats(&[9, 9]);
+        burn::tensor::Tensor::<2>::try_from(pick(fits, transposed(x.clone()), x))
+    });
+    check("compacted", |fits| Ok(floats(&[20, 20]).narrow(0, 0, pick(fits, 5, 19))?.compacted()));
+    let grown = |cache| concat(Concat { inputs: vec![cache, floats(&[2, 1, 8])], axis: 1 });
+    let cache = |is_state| {
+        let cache = floats(&[2, 9, 8]);
+        cache.derived().may_grow.store(is_state, Ordering::Relaxed);
+        cache
+    };
+    check("append", |fits| grown(cache(fits)));
+    let [longest, overtaken] = [(); 2].map(|()| grown(cache(true)).unwrap());
+    grown(overtaken.clone()).unwrap();
+    check("append_in_place", |fits| grown(pick(fits, &longest, &overtaken).clone()));
+}
+
+#[test]
+fn conversions_of_bytes() {
+    let along_columns = Granularity::along(1);
+    let scale = |fits| floats(pick(fits, &[], &[9]));
+    check("quantize", |fits| {
+        let (scale, granularity) = (scale(fits), along_columns);
+        let to = Quantizer { scale, zero_point: None, granularity, ..to_bytes() };
+        quantize_linear(QuantizeLinear { x: floats(&[9, 9]), to })
+    });
+    check("dequantize", |fits| {
+        let x = Quantized { codes: bytes(&[9, 9]), scale: scale(fits), zero_point: None };
+        dequantize_linear(DequantizeLinear { x, granularity: along_columns, to: None })
+    });
+    check("dynamic_quantize", |fits| dynamic_quantize_linear(floats(&[pick(fits, 9, 0), 9])));
+    check("requantize", |fits| {
+        let combine = Combine::Add { other: quantized(pick(fits, &[9, 9], &[9])) };
+        let (x, activation) = (quantized(&[9, 9]), Activation::Relu);
+        requantize(Requantize { x, combine, activation, to: to_bytes() })
+    });
+    check("quantized_max_pool", |fits| {
+        let to = Quantizer { scale: filled(Element::F32, &[], pick(fits, 0.5, 2.0)), ..to_bytes() };
+        let (x, window) = (quantized(&[1, 4, 9, 9]), window(&[2, 2]));
+        quantized_max_pool(QuantizedMaxPool { x, window, to })
+    });
+}
+
+#[test]
+fn products_of_bytes() {
+    let product = |fits| {
+        let b = bytes(pick(fits, &[9, 9], &[2, 9, 9]));
+        MatMulInteger { a: bytes(&[9, 9]), b, a_zero: None, b_zero: None }
+    };
+    check("integer_sums", |fits| mat_mul_integer(product(fits)));
+    check("integers_to_floats", |fits| {
+        let (scale, epilogue) = (floats(pick(fits, &[9], &[9, 1])), Epilogue::NONE);
+        scaled_mat_mul_integer(ScaledMatMulInteger { product: product(true), scale, epilogue })
+    });
+    check("integers_to_bytes", |fits| {
+        let (a, b) = (quantized(&[9, 9]), quantized(pick(fits, &[9, 9], &[2, 9, 9])));
+        q_linear_mat_mul(QLinearMatMul { a, b, scale: floats(&[]), zero_point: bytes(&[]) })
+    });
+    let epilogue =
+        |fits| Epilogue { activation: pick(fits, Activation::Relu, UNUSUAL), addends: vec![] };
+    check("integers_to_bytes", |fits| {
+        let (a, b, to) = (quantized(&[9, 9]), quantized(&[9, 9]), Some(to_bytes()));
+        let epilogue = epilogue(fits);
+        quantized_mat_mul(QuantizedMatMul { a, b, c: None, transposes_b: true, epilogue, to })
+    });
+
+    let images = |fits| quantized(pick(fits, &[1, 4, 9, 9], &[1, 4, 3, 3, 3]));
+    let filters = |fits| quantized(pick(fits, &[4, 4, 3, 3], &[4, 4, 3, 3, 3]));
+    check("integer_sums", |fits| {
+        let x = bytes(&[pick(fits, 1, 0), 4, 9, 9]);
+        let (weight, window) = (filters(true).codes, Window::PLAIN);
+        conv_integer(ConvInteger { x, weight, x_zero: None, weight_zero: None, window, groups: 1 })
+    });
+    check("integers_to_bytes", |fits| {
+        let (x, weight, window) = (images(fits), filters(fits), Window::PLAIN);
+        let (scale, zero_point) = (floats(&[]), bytes(&[]));
+        q_linear_conv(QLinearConv { x, weight, bias: None, scale, zero_point, window, groups: 1 })
+    });
+    check("integers_to_bytes", |fits| {
+        let (x, weight, window) = (images(true), filters(true), Window::PLAIN);
+        let (epilogue, to) = (epilogue(fits), Some(to_bytes()));
+        quantized_conv(QuantizedConv { x, weight, bias: None, window, groups: 1, epilogue, to })
+    });
+}

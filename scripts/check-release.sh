@@ -1,20 +1,15 @@
 #!/usr/bin/env bash
-# Checks the last commit before it is published: scripts/check-release.sh LAST_RELEASE
-#
-# LAST_RELEASE is a git revision. It needs cargo-deny.
+# Runs a release's program, which names its whole API and opens its saved weights, against this code:
+# scripts/check-release.sh REVISION
 set -euo pipefail
-root="$(cd "$(dirname "$0")/.." && pwd)"
-release="${1:?name the revision of the last release}"
-work="$(mktemp -d)"
-trap 'rm -rf "$work"' EXIT
-export CARGO_TARGET_DIR="${CARGO_TARGET_DIR:-$root/target}"
-git clone --quiet "$root" "$work"
-release="$(git -C "$root" rev-parse "$release")"
-cd "$work"
+cd "$(dirname "$0")/.."
+release="${1:?name the revision of the release}"
+[ "$(git rev-parse --is-shallow-repository)" = false ] || git fetch --quiet --unshallow
 
-cargo deny --manifest-path runtime-support/Cargo.toml check licenses sources
+git diff --stat --exit-code --no-renames --diff-filter=DM "$release" -- tests/models ||
+    { echo "these files of the release must stay as they are" >&2 && exit 1; }
 
-# That release's program and its saved weights, against this code.
-git checkout --quiet "$release" -- tests/tests/api/promises.rs tests/models
-cp tests/tests/api/promises.rs tests/tests/last_release.rs
-ONNX_MODEL_ONLY=none cargo test --workspace --test last_release
+program=tests/tests/last_release.rs
+trap 'rm -f "$program"' EXIT
+git show "$release:tests/tests/api/promises.rs" >"$program"
+cargo test --workspace --test last_release

@@ -12,7 +12,7 @@ use crate::once::OnceMap;
 /// left out of the binary, and with it Flex's own arithmetic, which takes megabytes.
 ///
 /// Burn has no constant for this, but the enum of its devices takes no room when Flex is its only
-/// variant. The tests in `tests/plain` fail if that changes.
+/// variant. A test in `tests/tests/recorded` fails if that changes.
 pub const ONLY_PLAIN_FLEX: bool = cfg!(feature = "flex") && size_of::<DispatchDevice>() == 0;
 
 /// A device's id has its backend in the high byte, with or without autodiff.

@@ -15,8 +15,18 @@ include!(concat!(env!("OUT_DIR"), "/recorded.rs"));
 
 /// Under autodiff no kernel of ours runs, only Burn's operations.
 fn check(case: &Case, load: Load) -> Result<(), String> {
-    let devices = [Device::flex(), Device::flex().autodiff()];
+    let devices = [
+        Device::flex(),
+        #[cfg(feature = "autodiff")]
+        Device::flex().autodiff(),
+    ];
     devices.iter().try_for_each(|device| {
         case.check(load, device).and_then(|()| case.check_after_bad_input(load, device))
     })
+}
+
+/// The runtime infers this from a detail of Burn's, which may change.
+#[test]
+fn the_runtime_knows_whether_flex_is_alone() {
+    assert_eq!(onnx_model::__private::ONLY_PLAIN_FLEX, cfg!(not(feature = "autodiff")));
 }

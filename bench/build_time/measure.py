@@ -79,7 +79,8 @@ class Bench:
             *map(row, zoo.RECIPES),
             row("resnet18", "autodiff"),
         ]
-        all_families = len(list((crates.ROOT / "runtime-support/src/ops").iterdir())) - 1
+        files = {path.stem for path in (crates.ROOT / "runtime-support/src/ops").iterdir()}
+        all_families = len(files - {"attributes", "context", "mod", "prelude", "tests"})
         header = ["Model", "Size", "Above bare Burn", f"Operator families in it, of {all_families}"]
         print_table("A stripped program less its model's files, in megabytes", header, rows)
 

@@ -78,7 +78,8 @@ impl External {
         let (location, end) = (&self.location, self.offset.saturating_add(self.len));
         ensure!(
             end <= file_len,
-            "it ends at byte {end} of {location:?}, which has only {file_len}; download or export that file again"
+            "it ends at byte {end} of {location:?}, which has only {file_len}; download or export \
+             that file again"
         );
         Ok(self.offset..end)
     }
@@ -90,7 +91,8 @@ impl External {
 
     fn outside(&self) -> String {
         format!(
-            "its external data {:?} is outside the model's folder; save the model with its data beside it",
+            "its external data {:?} is outside the model's folder; save the model with its data \
+             beside it",
             self.location
         )
     }

@@ -86,12 +86,14 @@ fn by_signature(head: &[u8]) -> Option<(&'static str, &'static str)> {
         {
             (
                 "a web page",
-                "download the raw file: on Hugging Face its address has `resolve` for `blob`, on GitHub `raw`",
+                "download the raw file: on Hugging Face its address has `resolve` for `blob`, on \
+                 GitHub `raw`",
             )
         }
         _ if is_text => (
             "text",
-            "open it: it may be a failed download's message, or a model as text, which `onnx.save` makes binary",
+            "open it: it may be a failed download's message, or a model as text, which `onnx.save` \
+             makes binary",
         ),
         _ => return None,
     })

@@ -124,10 +124,7 @@ fn raw_len(element: Element, shape: &[usize]) -> usize {
 
 /// The field that holds a tensor's numbers.
 fn numeric_field(proto: &TensorProto, element: Element) -> Encoded {
-    let typed = proto
-        .typed_data
-        .as_ref()
-        .filter(|_| proto.raw_data.is_empty())
-        .and_then(|typed| typed.of(element));
+    let typed = proto.typed_data.as_ref().filter(|_| proto.raw_data.is_empty());
+    let typed = typed.and_then(|typed| typed.of(element));
     typed.unwrap_or_else(|| Encoded { bytes: proto.raw_data.clone(), encoding: Encoding::Raw })
 }

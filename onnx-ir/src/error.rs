@@ -36,7 +36,9 @@ impl Error {
 }
 
 macro_rules! error {
-    ($($message:tt)*) => { $crate::Error { message: format!($($message)*), culprit: None, is_complete: false } };
+    ($($message:tt)*) => {
+        $crate::Error { message: format!($($message)*), culprit: None, is_complete: false }
+    };
 }
 
 macro_rules! bail {

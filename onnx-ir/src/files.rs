@@ -150,13 +150,8 @@ impl Files {
                 digest.map_err(|cause| error!("tensor {label:?}: {cause}"))?,
             ));
         }
-        let dropped = self
-            .outline
-            .tensors
-            .keys()
-            .filter(|label| !self.used.contains(*label))
-            .cloned()
-            .collect();
+        let labels = self.outline.tensors.keys();
+        let dropped = labels.filter(|label| !self.used.contains(*label)).cloned().collect();
         Ok(Origin { graph: self.outline.graph, fixed, dropped })
     }
 }

@@ -10,11 +10,8 @@ pub fn of(model: &Model) -> TokenStream {
     let inputs = model.inputs.iter().map(|port| row("Input", port));
     let outputs = model.outputs.iter().map(|port| row("Output", port));
     // The space is the one after `///`, so that these lines align with the user's own.
-    let lines = head
-        .into_iter()
-        .chain(inputs)
-        .chain(outputs)
-        .map(|line| format!(" {line}").trim_end().to_owned());
+    let lines = head.into_iter().chain(inputs).chain(outputs);
+    let lines = lines.map(|line| format!(" {line}").trim_end().to_owned());
     quote!(#(#[doc = #lines])*)
 }
 

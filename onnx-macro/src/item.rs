@@ -47,6 +47,6 @@ fn without_implemented(attribute: Attribute) -> Result<Attribute> {
         path.segments.last().is_some_and(|last| IMPLEMENTED.iter().any(|name| last.ident == name))
     };
     let derived = attribute.parse_args_with(Punctuated::<Path, Token![,]>::parse_terminated)?;
-    let kept = derived.iter().filter(|path| !is_ours(path));
-    Ok(parse_quote!(#[derive(#(#kept),*)]))
+    let others = derived.iter().filter(|path| !is_ours(path));
+    Ok(parse_quote!(#[derive(#(#others),*)]))
 }

@@ -242,7 +242,9 @@ calls! {
         x: Quantized<V>, weight: Quantized<V>, bias: Option<V>, scale: V, zero_point: V,
         window: Window, groups: usize,
     });
-    q_linear_mat_mul(QLinearMatMul<V> { a: Quantized<V>, b: Quantized<V>, scale: V, zero_point: V });
+    q_linear_mat_mul(QLinearMatMul<V> {
+        a: Quantized<V>, b: Quantized<V>, scale: V, zero_point: V,
+    });
     quantize_linear(QuantizeLinear<V> { x: V, to: Quantizer<V> });
 
     // Float operators with the quantisation around them
@@ -292,7 +294,9 @@ calls! {
         boxes: V, scores: V, most_per_class: Option<V>, iou_threshold: Option<V>,
         score_threshold: Option<V>, centred: bool,
     });
-    resize(Resize<V> { x: V, roi: Option<V>, scales: Option<V>, sizes: Option<V>, options: Resizing });
+    resize(Resize<V> {
+        x: V, roi: Option<V>, scales: Option<V>, sizes: Option<V>, options: Resizing,
+    });
     roi_align(RoiAlign<V> {
         x: V, rois: V, images: V, output: List<usize>, scale: f64, takes_max: bool,
         half_pixel: bool, sampling_ratio: usize,
@@ -361,6 +365,7 @@ calls! {
     supplied(Supplied<V> {
         /// Its position in the option `ops`.
         operator: usize,
-        inputs: Vec<Option<V>>, attributes: Vec<NamedAttribute<V>>, opset: i64, named_outputs: usize,
+        inputs: Vec<Option<V>>, attributes: Vec<NamedAttribute<V>>, opset: i64,
+        named_outputs: usize,
     }) returns_list takes_context is_impure;
 }

@@ -17,7 +17,8 @@ fn main() {
     let arguments: String =
         given.map(|index| format!("Argument::from_data(&inputs[{index}]),")).collect();
     let call = format!(
-        "fn forward(model: &model::Model, inputs: &[TensorData]) {{ drop(model.forward({arguments})) }}"
+        "fn forward(model: &model::Model, inputs: &[TensorData]) {{ \
+         drop(model.forward({arguments})) }}"
     );
     fs::write(Path::new(&env::var("OUT_DIR").unwrap()).join("forward.rs"), call).unwrap();
 }

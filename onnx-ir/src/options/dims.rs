@@ -31,7 +31,8 @@ fn fix_one(graph: &mut GraphProto, name: &str, size: usize) -> Result<()> {
         let symbols =
             some_of(symbols.iter().map(String::as_str).filter(|symbol| !symbol.is_empty()));
         bail!(
-            "no input has a dimension {name:?}; those with names are {symbols}, and any can be given as \"input:axis\""
+            "no input has a dimension {name:?}; those with names are {symbols}, and any can be \
+             given as \"input:axis\""
         );
     };
     let Some(position) = graph.input.iter().position(|info| info.name == input) else {

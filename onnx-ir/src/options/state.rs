@@ -67,7 +67,8 @@ fn feeder(input: &Port, outputs: &[Port], name: &str) -> Result<usize> {
     };
     ensure!(
         suits,
-        "the output {name:?} and the input {:?} differ in type or rank; the input is {element} of rank {}",
+        "the output {name:?} and the input {:?} differ in type or rank; the input is {element} of \
+         rank {}",
         input.name,
         shape.len()
     );

@@ -6,14 +6,18 @@ use super::transformer::{
 };
 
 pub const RULES: &[Rule] = &[
-    rule(Onnx::MsAttention, 1, attention).limits("No `do_rotary`, shared past buffer, 4-D mask or mask of size `3·batch+2`."),
+    rule(Onnx::MsAttention, 1, attention)
+        .limits("No `do_rotary`, shared past buffer, 4-D mask or mask of size `3·batch+2`."),
     rule(Onnx::MsGroupQueryAttention, 1, group_query_attention).limits(
-        "No quantised or sliding-window cache, `query_seqlens`, norm weights, or keys of another length \
-         than the queries.",
+        "No quantised or sliding-window cache, `query_seqlens`, norm weights, or keys of another \
+         length than the queries.",
     ),
-    rule(Onnx::MsMultiHeadAttention, 1, multi_head_attention)
-        .limits("No packed QKV or KV, `past_sequence_length`, `cache_indirection` or mask of size `3·batch+2`."),
-    rule(Onnx::MsRotaryEmbedding, 1, rotary_embedding).limits("`scale` must be 1. No `is_packed_batching`."),
+    rule(Onnx::MsMultiHeadAttention, 1, multi_head_attention).limits(
+        "No packed QKV or KV, `past_sequence_length`, `cache_indirection` or mask of size \
+         `3·batch+2`.",
+    ),
+    rule(Onnx::MsRotaryEmbedding, 1, rotary_embedding)
+        .limits("`scale` must be 1. No `is_packed_batching`."),
 ];
 
 fn attention(node: &mut Reader) -> Result<Lowered> {
@@ -94,12 +98,9 @@ fn group_query_attention(node: &mut Reader) -> Result<Lowered> {
         }
     };
 
-    let (query, packed_heads) =
-        (node.fact(q), if operands.len() == 1 { heads + 2 * key_heads } else { heads });
-    let outputs = with_cache_and_scores(tokens(
-        &query,
-        head_size(&query, packed_heads.into()) * heads.into(),
-    ));
+    let query = node.fact(q);
+    let packed_heads = if operands.len() == 1 { heads + 2 * key_heads } else { heads };
+    let width = head_size(&query, packed_heads.into()) * heads.into();
     let call = GroupQueryAttention {
         operands,
         heads,
@@ -117,7 +118,7 @@ fn group_query_attention(node: &mut Reader) -> Result<Lowered> {
         softcap: node.float("softcap", 0.0)?,
         shown,
     };
-    call.returns_all(outputs)
+    call.returns_all(with_cache_and_scores(tokens(&query, width)))
 }
 
 fn rotary_tables(node: &mut Reader) -> Result<Option<RotaryTables<ValueId>>> {

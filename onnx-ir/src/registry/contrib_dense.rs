@@ -63,30 +63,25 @@ fn skip_layer_normalization(node: &mut Reader, centred: bool) -> Result<Lowered>
 }
 
 fn embed_layer_normalization(node: &mut Reader) -> Result<Lowered> {
-    let (word_ids, words, positions) = (node.input(0)?, node.input(2)?, node.input(3)?);
     let [segment_ids, segments] = both_or_neither(node, 1, 4)?;
-    let (scale, bias, [mask, position_ids]) =
-        (node.input(5)?, node.input(6)?, [7, 8].map(|at| node.optional_input(at)));
+    let call = EmbedLayerNorm {
+        word_ids: node.input(0)?,
+        segment_ids,
+        words: node.input(2)?,
+        positions: node.input(3)?,
+        segments,
+        scale: node.input(5)?,
+        bias: node.input(6)?,
+        mask: node.optional_input(7),
+        position_ids: node.optional_input(8),
+        epsilon: node.float("epsilon", 1e-12)?,
+    };
     // It says whether mask_index is wanted, which the node's outputs say too.
     node.flag("mask_index_type", true)?;
-    let (ids, table) = (node.fact(word_ids), node.fact(words));
-    let y = table
-        .with_shape((table.rank() == Some(2)).then(|| vec![ids.dim(0), ids.dim(1), table.dim(1)]));
-    let outputs = [y.like(), Fact::new(Element::I32, vec![ids.dim(0)]), y];
-    let epsilon = node.float("epsilon", 1e-12)?;
-    EmbedLayerNorm {
-        words,
-        word_ids,
-        positions,
-        position_ids,
-        segments,
-        segment_ids,
-        scale,
-        bias,
-        mask,
-        epsilon,
-    }
-    .returns_all(outputs)
+    let (ids, table) = (node.fact(call.word_ids), node.fact(call.words));
+    let shape = (table.rank() == Some(2)).then(|| vec![ids.dim(0), ids.dim(1), table.dim(1)]);
+    let y = table.with_shape(shape);
+    call.returns_all([y.like(), Fact::new(Element::I32, vec![ids.dim(0)]), y])
 }
 
 fn fused_mat_mul(node: &mut Reader) -> Result<Lowered> {

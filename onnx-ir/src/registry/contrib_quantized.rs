@@ -10,11 +10,13 @@ use super::window;
 pub const RULES: &[Rule] = &[
     rule(Onnx::MsDequantizeLinear, 1, dequantize_linear),
     rule(Onnx::MsDynamicQuantizeMatMul, 1, dynamic_quantize_mat_mul),
-    rule(Onnx::MsGatherBlockQuantized, 1, gather_block_quantized).limits("`u8` data must be quantised along its last axis."),
+    rule(Onnx::MsGatherBlockQuantized, 1, gather_block_quantized)
+        .limits("`u8` data must be quantised along its last axis."),
     rule(Onnx::MsMatMulIntegerToFloat, 1, mat_mul_integer_to_float),
     rule(Onnx::MsMatMulNBits, 1, mat_mul_n_bits).limits(
-        "On other devices than Flex, under autodiff and with `g_idx`, the weights are expanded to f32. No \
-         `weight_prepacked`. With `g_idx`, packed zero points count, as the schema says; ONNX Runtime takes 8 for all.",
+        "On other devices than Flex, under autodiff and with `g_idx`, the weights are expanded to \
+         f32. No `weight_prepacked`. With `g_idx`, packed zero points count, as the schema says; \
+         ONNX Runtime takes 8 for all.",
     ),
     rule(Onnx::MsQGemm, 1, q_gemm).limits("Takes both `y_scale` and `y_zero_point`, or neither."),
     rule(Onnx::MsQLinearAdd, 1, |node| q_linear_binary(node, Call::Add)),

@@ -91,7 +91,7 @@ fn equality(a: Dim, b: Dim) -> Dim {
 
 /// The elements of `operand` for each element of `output`, in the two cases that shape arithmetic
 /// has.
-fn stretched(operand: &Fact, output: &Fact) -> Option<Vec<Dim>> {
+fn broadcast_values(operand: &Fact, output: &Fact) -> Option<Vec<Dim>> {
     let (values, len) = (operand.values()?, output.values()?.len());
     match values[..] {
         [only] => Some(vec![only; len]),
@@ -127,7 +127,7 @@ fn binary(
     }
     let (left, right) = (node.fact(a), node.fact(b));
     let output = left.broadcast(&right).with_element(element.or(left.element));
-    let operands = stretched(&left, &output).zip(stretched(&right, &output));
+    let operands = broadcast_values(&left, &output).zip(broadcast_values(&right, &output));
     let values = operands.map(|(a, b)| a.into_iter().zip(b).map(|(a, b)| fold(a, b)).collect());
     call(Pair { a, b }).returns(output.with_values(values))
 }
@@ -173,7 +173,8 @@ fn where_(node: &mut Reader) -> Result<Lowered> {
     let [condition, x, y] = node.inputs()?;
     let output = node.fact(x).broadcast(&node.fact(y)).broadcast(&node.fact(condition));
     let values = || {
-        let [condition, x, y] = [condition, x, y].map(|id| stretched(&node.fact(id), &output));
+        let [condition, x, y] =
+            [condition, x, y].map(|id| broadcast_values(&node.fact(id), &output));
         let pick = |(condition, (x, y)): (Dim, _)| {
             condition.known().map_or(Dim::UNKNOWN, |c| if c != 0 { x } else { y })
         };

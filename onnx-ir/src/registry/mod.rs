@@ -100,7 +100,8 @@ pub fn find(domain: &str, name: &str, opset: i64) -> std::result::Result<NodeTyp
         None => Err("a custom operator".to_owned()),
         Some(rule) if opset < rule.since => Err(format!("exists only from opset {}", rule.since)),
         Some(rule) if opset > rule.node_type.unchanged_until() => Err(format!(
-            "not known to be unchanged since opset {LAST_OPSET}; export with that opset or an older one"
+            "not known to be unchanged since opset {LAST_OPSET}; export with that opset or an \
+             older one"
         )),
         Some(Rule { feature: Some((feature, false)), .. }) => {
             Err(format!("needs onnx-model's `{feature}` feature"))

@@ -11,8 +11,8 @@ pub const RULES: &[Rule] = &[
     rule(Onnx::GlobalMaxPool, 1, |node| global_pool(node, Reduction::Max)),
     rule(Onnx::LpPool, 1, lp_pool).limits("As MaxPool."),
     rule(Onnx::MaxPool, 1, max_pool).limits(
-        "Where the padded input is smaller than the window, the output is empty, as the spec says; ONNX \
-         Runtime may give one element.",
+        "Where the padded input is smaller than the window, the output is empty, as the spec says; \
+         ONNX Runtime may give one element.",
     ),
     rule(Onnx::MaxUnpool, 9, max_unpool),
 ];

@@ -33,12 +33,8 @@ fn layer(
     default_activations: &[&str],
 ) -> Result<(Recurrent<ValueId>, [Fact; 2])> {
     let [x, w, r] = node.inputs()?;
-    let [bias, lengths, initial_h] = [3, 4, 5].map(|position| node.optional_input(position));
     let direction = node.variant("direction")?;
     let directions = if direction == Direction::Bidirectional { 2 } else { 1 };
-    let activations = activations(node, &default_activations.repeat(directions))?;
-    let (hidden_size, clip) = (node.get::<usize>("hidden_size")?, node.get::<f64>("clip")?);
-    let batch_first = node.flag("layout", false)?;
     if node.opset < 7 {
         // It said whether Y is wanted, which the node's outputs say too.
         node.flag("output_sequence", false)?;
@@ -48,14 +44,14 @@ fn layer(
         x,
         w,
         r,
-        bias,
-        lengths,
-        initial_h,
+        bias: node.optional_input(3),
+        lengths: node.optional_input(4),
+        initial_h: node.optional_input(5),
         direction,
-        hidden_size,
-        activations,
-        clip,
-        batch_first,
+        hidden_size: node.get("hidden_size")?,
+        activations: activations(node, &default_activations.repeat(directions))?,
+        clip: node.get("clip")?,
+        batch_first: node.flag("layout", false)?,
     };
     Ok((layer, outputs))
 }

@@ -91,12 +91,12 @@ fn squeeze(node: &mut Reader) -> Result<Lowered> {
         let listed = axes.map_or(Some(vec![]), |axes| node.fact(axes).ints())?;
         let listed =
             listed.iter().map(|&axis| axis_index(axis, shape.len())).collect::<Option<Vec<_>>>()?;
-        let mut kept = Vec::new();
+        let mut squeezed = Vec::new();
         for (axis, dim) in shape.into_iter().enumerate() {
             let goes = if listed.is_empty() { dim.known()? == 1 } else { listed.contains(&axis) };
-            kept.extend((!goes).then_some(dim));
+            squeezed.extend((!goes).then_some(dim));
         }
-        Some(kept)
+        Some(squeezed)
     };
     Squeeze { x, axes }.returns(node.fact(x).reshaped(shape()))
 }

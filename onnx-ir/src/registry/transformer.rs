@@ -19,14 +19,12 @@ fn attention(node: &mut Reader) -> Result<Lowered> {
         (node.inputs()?, node.optional_input(3), both_or_neither(node, 4, 5)?);
     let lengths = if node.opset >= 24 { node.optional_input(6) } else { None };
     ensure!(lengths.is_none() || past_key.is_none(), "nonpad_kv_seqlen does not go with past_key");
-    let (heads, key_heads) =
-        (node.get::<usize>("q_num_heads")?, node.get::<usize>("kv_num_heads")?);
+    let (heads, key_heads) = (node.get::<usize>("q_num_heads")?, node.get("kv_num_heads")?);
     let (left, right) = match node.opset {
         25.. => (window_size(node, "left_window_size")?, window_size(node, "right_window_size")?),
         _ => (None, None),
     };
     let right = if node.flag("is_causal", false)? { Some(0) } else { right };
-    let (scale, softcap) = (node.get::<f64>("scale")?, node.float("softcap", 0.0)?);
     let stage = match node.int("qk_matmul_output_mode", 0)? {
         0 => ScoreStage::Scaled,
         1 => ScoreStage::Capped,
@@ -49,13 +47,12 @@ fn attention(node: &mut Reader) -> Result<Lowered> {
     };
     let outputs =
         [query.with_shape(shape), by_heads(&node.fact(k)), by_heads(&value), by_heads(&query)];
-    let (pads_mask, shown) = (node.opset >= 24, node.has_output(3).then_some(stage));
     let call = Attention {
         q,
         k,
         v,
         mask,
-        pads_mask,
+        pads_mask: node.opset >= 24,
         past_key,
         past_value,
         lengths,
@@ -63,9 +60,9 @@ fn attention(node: &mut Reader) -> Result<Lowered> {
         key_heads,
         left,
         right,
-        scale,
-        softcap,
-        shown,
+        scale: node.get("scale")?,
+        softcap: node.float("softcap", 0.0)?,
+        shown: node.has_output(3).then_some(stage),
     };
     call.returns_all(outputs)
 }

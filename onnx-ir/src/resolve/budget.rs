@@ -26,12 +26,14 @@ impl Budget {
         self.inlined_nodes += if are_inlined { count } else { 0 };
         within_limit(self.inlined_nodes <= MAX_INLINED_NODES, || {
             error!(
-                "the calls of its functions come to more than {MAX_INLINED_NODES} nodes, which is the limit"
+                "the calls of its functions come to more than {MAX_INLINED_NODES} nodes, which is \
+                 the limit"
             )
         })?;
         within_limit(self.nodes <= MAX_NODES, || {
             error!(
-                "it has more than {MAX_NODES} nodes, which is the limit; export repeated steps as a Loop"
+                "it has more than {MAX_NODES} nodes, which is the limit; export repeated steps as \
+                 a Loop"
             )
         })
     }
@@ -47,7 +49,8 @@ impl Budget {
         within_limit(self.inlined_bytes <= MAX_INLINED_BYTES, || {
             let limit = MAX_INLINED_BYTES >> 20;
             error!(
-                "the calls of its functions copy more than {limit} MiB of names and attributes, which is the limit"
+                "the calls of its functions copy more than {limit} MiB of names and attributes, \
+                 which is the limit"
             )
         })
     }

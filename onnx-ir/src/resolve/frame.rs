@@ -91,7 +91,8 @@ impl<'a> Function<'a> {
         }
         if caller.stack().count() > MAX_CALL_DEPTH {
             let error = error!(
-                "the call of {name:?} is more than {MAX_CALL_DEPTH} functions deep, which is the limit"
+                "the call of {name:?} is more than {MAX_CALL_DEPTH} functions deep, which is the \
+                 limit"
             );
             return Err(error.complete());
         }

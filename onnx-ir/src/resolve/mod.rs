@@ -34,11 +34,9 @@ pub fn resolve(
     supplied: &[Name],
     files: &mut Files,
 ) -> Result<Resolved> {
-    let functions = model
-        .functions
-        .iter()
-        .map(|f| ((&*f.domain, &*f.name, &*f.overload), Function::new(f)))
-        .collect();
+    let functions = model.functions.iter();
+    let functions =
+        functions.map(|f| ((&*f.domain, &*f.name, &*f.overload), Function::new(f))).collect();
     let mut resolver = Resolver {
         files,
         functions: &functions,
@@ -61,12 +59,8 @@ pub fn resolve(
     let values = resolver.values;
     limits::check_ports(graph.inputs.len(), graph.outputs.len())?;
     let fed = HashSet::<&String>::from_iter(graph.inputs.iter().map(|&id| &values[id].name));
-    let inputs = proto
-        .input
-        .iter()
-        .filter(|input| fed.contains(&input.name))
-        .map(Port::decode)
-        .collect::<Result<_>>()?;
+    let inputs = proto.input.iter().filter(|input| fed.contains(&input.name));
+    let inputs = inputs.map(Port::decode).collect::<Result<_>>()?;
     let outputs = proto.output.iter().map(Port::decode).collect::<Result<_>>()?;
     Ok(Resolved { inputs, outputs, graph, values })
 }

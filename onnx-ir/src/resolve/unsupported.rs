@@ -31,12 +31,8 @@ impl Unsupported {
                 "  {operator} (domain {domain}, opset {opset}; {nodes} {first_node:?}): {reason}\n"
             )
         };
-        let example = self
-            .0
-            .keys()
-            .next()
-            .map(|(domain, operator, _)| format!("{domain}::{operator}"))
-            .unwrap_or_default();
+        let mut names = self.0.keys().map(|(domain, operator, _)| format!("{domain}::{operator}"));
+        let example = names.next().unwrap_or_default();
         let lines: String = self.0.into_iter().map(line).collect();
         ensure!(
             lines.is_empty(),

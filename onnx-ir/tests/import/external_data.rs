@@ -49,12 +49,14 @@ fn data_that_is_elsewhere_missing_or_short_is_refused() {
     fs::create_dir(root.join("model/is-folder.bin")).unwrap();
     let outside = |name| {
         format!(
-            "its external data {name:?} is outside the model's folder; save the model with its data beside it"
+            "its external data {name:?} is outside the model's folder; save the model with its \
+             data beside it"
         )
     };
     let unreadable = |name, cause| {
         format!(
-            "cannot read its external data {name:?}: {cause}; put that file beside the model, by that name"
+            "cannot read its external data {name:?}: {cause}; put that file beside the model, by \
+             that name"
         )
     };
     let short = "it ends at byte 480 of \"truncated.bin\", which has only 100; download or export that file again";

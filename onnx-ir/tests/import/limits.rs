@@ -101,7 +101,8 @@ fn text_and_attributes_of_functions() {
     for leaf in [with(node("Transpose", "x", "y"), "perm", long_list), long_name] {
         assert_eq!(
             refusal(&tower(14, 2, leaf)),
-            "the calls of its functions copy more than 128 MiB of names and attributes, which is the limit"
+            "the calls of its functions copy more than 128 MiB of names and attributes, which is \
+             the limit"
         );
     }
 }

@@ -3,8 +3,6 @@
 use onnx_model_kernels::{Attention, Rotation, Strided, ZeroedRows};
 
 use super::prelude::*;
-use crate::axes::broadcasts_to;
-use crate::work::Attending;
 
 /// Whether floats are a view that shows the same ones at each index of an axis.
 pub fn repeats_along(x: &Value, axis: usize) -> bool {

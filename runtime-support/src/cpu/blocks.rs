@@ -9,7 +9,6 @@ use super::linear::multiply_rows;
 use super::packing::{free_file_bytes, pack_from};
 use super::prelude::*;
 use super::view::lasting_bytes;
-use crate::axes::checked_count;
 
 /// `weights` is a sequence of the codes, the scales, the zero points and the groups. They stay
 /// packed for as long as it lives.
@@ -48,13 +47,8 @@ fn pack(weights: &Value, options: NBits) -> Option<Arc<PackedBlockMatrix>> {
         let codes = Codes::of(zero_points, bits).filter(|codes| codes.count == n * row)?;
         Some(Vec::from_iter((0..n).flat_map(|column| codes.run(column * row, blocks))))
     } else {
-        Some(
-            View::of(zero_points)
-                .filter(|_| is_held_as_f32(zero_points))?
-                .row_major()
-                .data()
-                .to_vec(),
-        )
+        let view = View::of(zero_points).filter(|_| is_held_as_f32(zero_points))?;
+        Some(view.row_major().data().to_vec())
     };
     let pack = |codes: View, scales: View| {
         let (codes, scales) = (codes.row_major(), scales.row_major());

@@ -13,7 +13,6 @@ use super::conv_forms::packed_conv;
 use super::epilogue::Target;
 use super::functions::kernel_activation;
 use super::prelude::*;
-use crate::work::Geometry;
 
 /// An input with channels last, and how a window slides over it. One axis counts as an image of one
 /// row.

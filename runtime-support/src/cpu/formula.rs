@@ -6,7 +6,6 @@ use onnx_model_ops::{Operation, Step};
 
 use super::functions::kernel_step;
 use super::prelude::*;
-use crate::axes::broadcast;
 
 /// `values` holds just what the `pending` steps read from outside. Each step comes after the
 /// position of its result.

@@ -4,7 +4,6 @@
 use super::half::as_held;
 use super::prelude::*;
 use super::transfer::ints;
-use crate::axes::{index_of, resized, strides_of};
 use crate::storage::Holder;
 
 /// Starting to copy a slice takes about as long as copying this many elements.

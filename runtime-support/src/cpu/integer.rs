@@ -14,7 +14,6 @@ use super::linear::product_shape;
 use super::packing::{free_file_bytes, pack_from};
 use super::prelude::*;
 use super::quantize::{byte_type, per_tensor_of, zero_byte};
-use crate::work::{Centred, Geometry, Rescaling, element_by};
 
 /// Operands that the kernel takes, and the layout of their result.
 struct Product<'a> {
@@ -169,6 +168,7 @@ fn packed(weights: Centred<'_>, axis: usize, geometry: ConvGeometry) -> Option<&
             _ => new(view.row_major().bytes(), [view.shape[1] * taps, taps, 1]),
         }
     };
+    let key = (geometry, axis, zero_points.clone());
     let make = || {
         let packed = Arc::new(pack_from(codes, pack)?);
         if packed.can_unpack() {
@@ -177,14 +177,7 @@ fn packed(weights: Centred<'_>, axis: usize, geometry: ConvGeometry) -> Option<&
         }
         Ok(packed)
     };
-    Some(
-        codes
-            .derived()
-            .packed
-            .byte_conv
-            .entry(&(geometry, axis, zero_points.clone()), make)
-            .ok()?,
-    )
+    codes.derived().packed.byte_conv.entry(&key, make).ok().map(Arc::as_ref)
 }
 
 pub fn mat_mul_integer([a, b]: [Centred; 2]) -> Option<Value> {

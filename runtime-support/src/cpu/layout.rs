@@ -7,7 +7,6 @@ use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use super::prelude::*;
 use super::tensor::{layout, wrap};
 use super::view::flex;
-use crate::axes::strides_of;
 
 /// Flex copies whatever is not row-major; most reshapes of a transposed tensor need no copy.
 pub fn reshape(x: &Value, shape: &[usize]) -> Option<Value> {

@@ -9,7 +9,6 @@ use onnx_model_ops::Epilogue;
 use super::epilogue::Target;
 use super::packing::{free_file_bytes, pack_from};
 use super::prelude::*;
-use crate::axes::{broadcast_strides, checked_count, offsets, resized, strides_of};
 
 /// The shape of `a` times a matrix of `k` rows and `n` columns.
 pub(super) fn product_shape(a: &Value, k: usize, n: usize) -> Option<Vec<usize>> {

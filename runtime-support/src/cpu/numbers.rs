@@ -6,7 +6,6 @@ use onnx_model_kernels::{Elements, RunFunction};
 
 use super::prelude::*;
 use super::reduce::Slabs;
-use crate::work::{Binary, Fold, fold_rows};
 
 /// Evaluates an expression with the Rust type of a tensor on Flex, where a boolean is a byte.
 macro_rules! with_type {

@@ -9,7 +9,6 @@ use super::functions::kernel_activation;
 use super::prelude::*;
 use super::transfer::{ints, read};
 use crate::storage::Host;
-use crate::work::{Geometry, element_by, precision_of};
 
 pub(super) fn byte_type(element: Element) -> Option<ByteType> {
     match element {

@@ -3,7 +3,6 @@
 use onnx_model_kernels::Reduction;
 
 use super::prelude::*;
-use crate::work::Fold;
 
 /// A tensor as the `[outer, reduced, inner]` array that the kernel takes.
 pub(super) struct Slabs<'a> {

@@ -3,7 +3,6 @@
 use burn::tensor::{BoolDType, DType, Device, Distribution, Shape};
 
 use super::prelude::*;
-use crate::work::Binary;
 
 /// Burn's operation, where it has one with ONNX's meaning.
 pub fn binary(op: Binary, kind: Kind) -> Option<Form> {

@@ -5,7 +5,6 @@ use burn::tensor::{IndexingUpdateOp, Slice};
 
 use super::prelude::*;
 use crate::storage::burn_shape;
-use crate::work::Stride;
 
 pub fn reshape(kind: Kind, x: DispatchTensor, shape: &[usize]) -> DispatchTensor {
     by_kind!(kind, float_reshape | int_reshape | bool_reshape(x, burn_shape(shape)))

@@ -6,6 +6,7 @@ pub use burn::backend::ops::{
 pub use burn::backend::{Dispatch, DispatchTensor, TensorMetadata};
 
 pub use crate::prelude::*;
+pub use crate::work::*;
 
 /// Calls the float, integer or boolean form of a Burn operation.
 macro_rules! by_kind {

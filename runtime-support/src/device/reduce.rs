@@ -5,7 +5,6 @@ use burn::tensor::ops::ConvOptions;
 use onnx_model_ops::Slide;
 
 use super::prelude::*;
-use crate::work::Fold;
 
 pub fn fold(x: DispatchTensor, fold: Fold, axis: usize) -> DispatchTensor {
     match (x.dtype().is_float(), fold) {
@@ -31,11 +30,8 @@ pub fn first_extreme(
 }
 
 pub fn accumulate(floats: DispatchTensor, axis: usize, multiplies: bool) -> DispatchTensor {
-    if multiplies {
-        Dispatch::float_cumprod(floats, axis)
-    } else {
-        Dispatch::float_cumsum(floats, axis)
-    }
+    let accumulate = if multiplies { Dispatch::float_cumprod } else { Dispatch::float_cumsum };
+    accumulate(floats, axis)
 }
 
 /// The operands have one rank.

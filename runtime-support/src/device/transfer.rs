@@ -32,10 +32,9 @@ pub fn download(tensor: DispatchTensor, kind: Kind) -> Result<TensorData> {
         Kind::Int => try_read_sync(Dispatch::int_into_data(tensor)),
         _ => try_read_sync(Dispatch::bool_into_data(tensor)),
     };
-    data.ok_or_else(|| {
-        error!("it needs a tensor on the host, which this platform cannot wait for")
-    })?
-    .map_err(|cause| error!("cannot read a tensor from the device: {cause}"))
+    let unready = || error!("it needs a tensor on the host, which this platform cannot wait for");
+    data.ok_or_else(unready)?
+        .map_err(|cause| error!("cannot read a tensor from the device: {cause}"))
 }
 
 /// As `f32` if it has a type that is Burn's alone.

@@ -87,7 +87,8 @@ impl Type {
                     "expected {element}, found {}",
                     value.element()
                 );
-                let fits = |(extent, &size): (&Extent, &usize)| !matches!(extent, &Extent::Fixed(n) if n != size);
+                let fits =
+                    |(own, &size): (&Extent, _)| !matches!(*own, Extent::Fixed(n) if n != size);
                 if let Some(shape) = shape {
                     let matches =
                         shape.len() == value.rank() && shape.iter().zip(value.shape()).all(fits);

@@ -78,7 +78,8 @@ impl Weights {
                 inputs.iter().any(|port| axes(port).any(|(axis, _)| is_called(port, axis, name)));
             ensure!(
                 is_known,
-                "no input has a dimension {name:?}; those with names are {:?}, and any can be given as \"input:axis\"",
+                "no input has a dimension {name:?}; those with names are {:?}, and any can be \
+                 given as \"input:axis\"",
                 symbols(inputs)
             );
         }
@@ -143,7 +144,8 @@ fn axes(port: &Port) -> impl Iterator<Item = (usize, Extent)> {
 
 /// Whether `name` is an axis's symbolic name, or `input:axis`.
 fn is_called(port: &Port, axis: usize, name: &str) -> bool {
-    let is_symbol = matches!(axes(port).nth(axis), Some((_, Extent::Symbolic(own))) if own == name && !own.is_empty());
+    let extent = axes(port).nth(axis).map(|(_, extent)| extent);
+    let is_symbol = matches!(extent, Some(Extent::Symbolic(own)) if own == name && !own.is_empty());
     is_symbol || name == format!("{}:{axis}", port.name())
 }
 

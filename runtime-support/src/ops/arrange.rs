@@ -2,7 +2,6 @@
 
 use burn::tensor::TensorData;
 
-use crate::axes::{axes_of, checked_count, resized};
 use crate::ops::prelude::*;
 
 pub fn tile(Tile { x, repeats }: Tile<Value>) -> Result<Value> {

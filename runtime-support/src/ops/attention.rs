@@ -3,7 +3,6 @@
 
 use core::ops::Range;
 
-use crate::axes::{checked_count, resized};
 use crate::ops::prelude::*;
 
 /// How the products of queries and keys become weights.

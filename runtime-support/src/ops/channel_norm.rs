@@ -1,6 +1,5 @@
 //! Norms over channels, groups of them, or chosen axes.
 
-use crate::axes::axes_of;
 use crate::ops::prelude::*;
 
 /// The factor and the shift that the norm comes down to, in the type to compute in for data of

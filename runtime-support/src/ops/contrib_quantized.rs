@@ -1,7 +1,6 @@
 //! ONNX Runtime's quantised operators. Most `QLinear…` ones are missing here, because their rules
 //! compose them.
 
-use crate::axes::resized;
 use crate::ops::prelude::*;
 
 /// The first `len` codes of each row of bytes, as floats. A byte's lowest bits come first.
@@ -96,17 +95,12 @@ fn column_bias(bias: Option<Value>, columns: usize) -> Result<Option<Value>> {
 
 /// Dequantises only the slices that it takes. An index that is out of range gives zeros.
 pub fn gather_block_quantized(call: GatherBlockQuantized<Value>) -> Result<Value> {
-    let GatherBlockQuantized {
-        data,
-        indices,
-        scales,
-        zero_points,
-        format,
-        gather_axis,
-        quantize_axis,
-    } = call;
-    let (axis, blocked, is_packed) =
-        (data.axis(gather_axis)?, data.axis(quantize_axis)?, data.element() == Element::U8);
+    let GatherBlockQuantized { data, indices, scales, zero_points, format, .. } = call;
+    let (axis, blocked, is_packed) = (
+        data.axis(call.gather_axis)?,
+        data.axis(call.quantize_axis)?,
+        data.element() == Element::U8,
+    );
     let fits = !is_packed || blocked == data.rank() - 1 && axis != blocked;
     ensure!(fits, "bytes must be quantised along their last axis, and gathered along another");
     let per_byte = if is_packed { format.per_byte() } else { 1 };
@@ -155,7 +149,7 @@ pub fn gather_block_quantized(call: GatherBlockQuantized<Value>) -> Result<Value
         )?);
     }
     let x = Quantized { codes, scale: scales, zero_point: zero_points };
-    let granularity = Granularity { axis: quantize_axis, block_size };
+    let granularity = Granularity { axis: call.quantize_axis, block_size };
     let y = dequantize_linear(DequantizeLinear { x, granularity, to: None })?;
     is_outside.along(axis, shape.len())?.choose(0.0, y)?.reshape(&output)
 }

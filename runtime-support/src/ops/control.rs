@@ -5,7 +5,6 @@ use core::mem;
 
 use burn::tensor::Device;
 
-use crate::axes::{axis_of, checked_count};
 use crate::ops::prelude::*;
 
 pub fn if_(If { condition, then, otherwise }: If<Value, Body>) -> Result<Vec<Value>> {

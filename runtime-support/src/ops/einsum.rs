@@ -2,7 +2,6 @@
 
 use alloc::collections::BTreeMap;
 
-use crate::axes::checked_count;
 use crate::ops::prelude::*;
 
 /// The name of an axis.

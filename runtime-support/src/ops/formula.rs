@@ -1,7 +1,6 @@
 //! A group of elementwise operators as one call, so that a kernel can take them in one pass over
 //! memory.
 
-use crate::axes::broadcast;
 use crate::ops::prelude::*;
 
 fn apply(operation: Operation, operands: Vec<Value>) -> Result<Value> {

@@ -1,6 +1,5 @@
 //! Operators that read the elements at given indices.
 
-use crate::axes::{axis_of, checked_count, index_of, resized};
 use crate::ops::prelude::*;
 
 pub fn gather_elements(call: GatherElements<Value>) -> Result<Value> {

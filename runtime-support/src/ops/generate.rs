@@ -1,6 +1,5 @@
 //! Operators that make a tensor out of a few numbers.
 
-use crate::axes::checked_host_count;
 use crate::ops::prelude::*;
 
 pub fn constant_of_shape(call: ConstantOfShape<Value>) -> Result<Value> {

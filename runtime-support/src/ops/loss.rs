@@ -1,6 +1,5 @@
 //! Losses for classification.
 
-use crate::axes::resized;
 use crate::ops::prelude::*;
 
 pub fn negative_log_likelihood_loss(call: Loss<Value>) -> Result<Value> {

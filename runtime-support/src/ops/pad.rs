@@ -1,6 +1,5 @@
 //! Padding.
 
-use crate::axes::{axes_of, checked_count, resized};
 use crate::ops::prelude::*;
 
 /// `pads` holds all beginnings, then all ends. A negative one crops, and does so first.
@@ -26,15 +25,17 @@ pub fn pad(Pad { mut x, pads, value, axes, mode }: Pad<Value>) -> Result<Value> 
         checked_count(&resized(x.shape(), axis, total))?;
         let (start, before) =
             ((-begin).clamp(0, size) as usize, begin.clamp(0, total as i128) as usize);
-        let kept = (size + begin.min(0) + end.min(0)).max(0) as usize;
-        x = x.narrow(axis, start, kept)?;
+        let cropped = (size + begin.min(0) + end.min(0)).max(0) as usize;
+        x = x.narrow(axis, start, cropped)?;
         x = match mode {
-            _ if kept == total => x,
-            PadMode::Constant => x.pad_axis(axis, before, total - before - kept, &value)?,
-            _ if kept == 0 => bail!("an empty axis can only be padded with a constant"),
+            _ if cropped == total => x,
+            PadMode::Constant => x.pad_axis(axis, before, total - before - cropped, &value)?,
+            _ if cropped == 0 => bail!("an empty axis can only be padded with a constant"),
             _ => x.take(
                 axis,
-                &Vec::from_iter((0..total).map(|at| source(at as i64 - before as i64, kept, mode))),
+                &Vec::from_iter(
+                    (0..total).map(|at| source(at as i64 - before as i64, cropped, mode)),
+                ),
             )?,
         };
     }

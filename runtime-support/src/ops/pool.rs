@@ -1,7 +1,6 @@
 //! Pools. Burn's know neither uneven padding nor three axes, so these combine slices, one axis
 //! after another.
 
-use crate::axes::{checked_count, image_shape, strides_of};
 use crate::ops::prelude::*;
 
 /// Combines the elements of each window. `filler` stands for those beyond the input.

@@ -2,6 +2,7 @@
 
 pub use onnx_model_ops::*;
 
+pub use crate::axes::*;
 pub(super) use crate::ops::*;
 pub use crate::prelude::*;
 pub(super) use crate::primitives::fused;

@@ -9,7 +9,6 @@ use core::sync::atomic::Ordering;
 
 use burn::tensor::{Device, Distribution};
 
-use crate::axes::checked_count;
 use crate::ops::prelude::*;
 
 const UNIT: RandomLaw = RandomLaw::Uniform { low: 0.0, high: 1.0 };
@@ -95,9 +94,9 @@ pub fn dropout(Dropout { x, ratio, training, mask, seed }: Dropout<Value>) -> Re
     );
     x.expect_float()?;
     let (element, x) = (x.element(), x.widened()?);
-    let kept = draw(x.shape(), Element::F32, UNIT, seed, x.device())?.less(ratio)?.not()?;
-    let factors = kept.clone().cast(x.element())?.div(1.0 - ratio)?;
-    Ok(vec![x.mul(factors)?.cast(element)?, kept.cast(mask.unwrap_or(element))?])
+    let survives = draw(x.shape(), Element::F32, UNIT, seed, x.device())?.less(ratio)?.not()?;
+    let factors = survives.clone().cast(x.element())?.div(1.0 - ratio)?;
+    Ok(vec![x.mul(factors)?.cast(element)?, survives.cast(mask.unwrap_or(element))?])
 }
 
 /// A Dropout that does not train.

@@ -90,11 +90,8 @@ impl Cell<'_> {
 
     fn bias(&self, half: usize, first: usize, count: usize) -> Result<Option<Value>> {
         let total = self.gate_count;
-        self.layer
-            .bias
-            .as_ref()
-            .map(|bias| self.part(bias, 2 * total, half * total + first, count))
-            .transpose()
+        let part = |bias| self.part(bias, 2 * total, half * total + first, count);
+        self.layer.bias.as_ref().map(part).transpose()
     }
 
     /// `rows` is the input, and `initial` the states of all directions.

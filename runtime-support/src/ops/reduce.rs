@@ -1,6 +1,5 @@
 //! Reductions along axes.
 
-use crate::axes::axes_of;
 use crate::ops::prelude::*;
 
 /// No axes mean all of them, unless `none_means_none`.
@@ -16,9 +15,9 @@ pub fn reduce(call: Reduce<Value>) -> Result<Value> {
 
 /// Drops axes of size one.
 pub(crate) fn without_axes(x: Value, axes: &[usize]) -> Result<Value> {
-    let kept: Vec<_> =
+    let remaining: Vec<_> =
         (0..x.rank()).filter(|axis| !axes.contains(axis)).map(|axis| x.shape()[axis]).collect();
-    x.reshape(&kept)
+    x.reshape(&remaining)
 }
 
 /// The axes stay, with size one.

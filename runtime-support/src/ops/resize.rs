@@ -2,7 +2,6 @@
 
 use core::ops::Range;
 
-use crate::axes::{axes_of, checked_count};
 use crate::ops::prelude::*;
 
 /// What happens to one axis.

@@ -1,6 +1,5 @@
 //! Operators that write at given indices. Each comes down to updating the rows of a matrix.
 
-use crate::axes::resized;
 use crate::ops::prelude::*;
 
 fn combine(reduction: ScatterReduction, old: Value, new: Value) -> Result<Value> {

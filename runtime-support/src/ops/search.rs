@@ -1,6 +1,5 @@
 //! Operators that walk along an axis, to find elements or to accumulate them.
 
-use crate::axes::{checked_count, resized, strides_of};
 use crate::ops::prelude::*;
 use crate::primitives::search::{accumulated, first_extreme, indices_along};
 

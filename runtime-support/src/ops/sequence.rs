@@ -1,6 +1,5 @@
 //! Sequences and optionals. An optional that is present is the value itself.
 
-use crate::axes::{axis_of, checked_count, wrapped};
 use crate::ops::prelude::*;
 
 pub(crate) fn sequence_items(sequence: &Value) -> Result<&[Value]> {

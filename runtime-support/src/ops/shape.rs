@@ -1,6 +1,5 @@
 //! Operators that read or change a tensor's shape, and keep its elements.
 
-use crate::axes::{axes_of, broadcast, clamped, count_of};
 use crate::ops::prelude::*;
 
 pub fn identity(x: Value) -> Result<Value> {

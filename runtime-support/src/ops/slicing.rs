@@ -1,6 +1,5 @@
 //! Operators that cut tensors up and put them together.
 
-use crate::axes::{axes_of, axis_of, clamped};
 use crate::ops::prelude::*;
 
 pub fn concat(Concat { inputs, axis }: Concat<Value>) -> Result<Value> {

@@ -3,7 +3,6 @@
 use alloc::collections::{BTreeMap, BTreeSet};
 use core::iter::{repeat, repeat_n, zip};
 
-use crate::axes::{broadcast, checked_count};
 use crate::ops::prelude::*;
 
 fn strings(x: &Value) -> Result<&[String]> {
@@ -73,8 +72,9 @@ pub fn string_normalizer(call: StringNormalizer<Value>) -> Result<Value> {
     );
     let compared = if is_case_sensitive { LetterCase::None } else { LetterCase::Lower };
     let stopwords: BTreeSet<_> = stopwords.iter().map(|word| with_case(compared, word)).collect();
-    let kept = strings(&x)?.iter().filter(|word| !stopwords.contains(&with_case(compared, word)));
-    let mut words: Vec<_> = kept.map(|word| with_case(case, word)).collect();
+    let allowed =
+        strings(&x)?.iter().filter(|word| !stopwords.contains(&with_case(compared, word)));
+    let mut words: Vec<_> = allowed.map(|word| with_case(case, word)).collect();
     words.resize(words.len().max(1), String::new());
     x.new_tensor(Element::String, &[words.len()], words)?.with_rank(x.rank())
 }

@@ -4,14 +4,7 @@ use crate::ops::prelude::*;
 
 /// Gives a row of batch, class and box for each box that stays.
 pub fn non_max_suppression(call: NonMaxSuppression<Value>) -> Result<Value> {
-    let NonMaxSuppression {
-        boxes,
-        scores,
-        most_per_class,
-        iou_threshold,
-        score_threshold,
-        centred,
-    } = call;
+    let NonMaxSuppression { boxes, scores, centred, .. } = call;
     let [batch, classes, count] = scores.dims()?;
     ensure!(
         boxes.shape() == [batch, count, 4],
@@ -19,21 +12,16 @@ pub fn non_max_suppression(call: NonMaxSuppression<Value>) -> Result<Value> {
         boxes.shape()
     );
     let given = |input: Option<Value>| input.filter(|input| input.count() > 0);
-    let most = given(most_per_class).map_or(Ok(0), |most| most.int())?;
-    let iou_threshold = given(iou_threshold).map_or(Ok(0.0), |threshold| threshold.float())?;
-    let score_threshold = given(score_threshold).map(|threshold| threshold.float()).transpose()?;
+    let most = given(call.most_per_class).map_or(Ok(0), |most| most.int())?;
+    let iou_threshold = given(call.iou_threshold).map_or(Ok(0.0), |threshold| threshold.float())?;
+    let score_threshold = given(call.score_threshold).map(|least| least.float()).transpose()?;
     ensure!(
         (0.0..=1.0).contains(&iou_threshold),
         "expected an iou_threshold from 0 to 1, found {iou_threshold}"
     );
 
-    let bounds: Vec<_> = boxes
-        .floats()?
-        .as_chunks()
-        .0
-        .iter()
-        .map(|&numbers| Bounds::new(numbers, centred))
-        .collect();
+    let corners = boxes.floats()?;
+    let bounds = Vec::from_iter(corners.as_chunks().0.iter().map(|&at| Bounds::new(at, centred)));
     let mut selected = Vec::new();
     for (row, scores) in scores.floats()?.chunks(count.max(1)).enumerate() {
         let (image, class) = (row / classes, row % classes);

@@ -1,6 +1,5 @@
 //! The geometry that convolutions and pools share.
 
-use crate::axes::checked_count;
 use crate::ops::prelude::*;
 
 /// The slides that a transposed operator undoes: `shape` is their output, and its result is

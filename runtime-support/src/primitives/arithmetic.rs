@@ -4,9 +4,7 @@ use onnx_model_ops::Operation;
 
 use super::faults;
 use super::prelude::*;
-use crate::axes::broadcast;
 use crate::device::{Form, limits};
-use crate::work::{Binary, DIVISION_BY_ZERO};
 
 /// The second operand: a value, or a number that takes the first one's type.
 pub trait Operand {

@@ -8,7 +8,6 @@ use super::prelude::*;
 use super::transfer::convert_floats;
 use crate::device::limits::has_faulty_int_cast;
 use crate::storage::{Minifloat, Variant};
-use crate::work::{Binary, Fold};
 
 impl Value {
     /// A change of type inside an operator. It is free between `f32` and halves that are held as

@@ -3,7 +3,6 @@
 use onnx_model_ops::{Epilogue, Slide};
 
 use super::prelude::*;
-use crate::work::{Geometry, Stride};
 
 impl Value {
     /// For checked operands.

@@ -6,7 +6,6 @@ use core::fmt::Arguments;
 use super::prelude::*;
 use crate::Error;
 use crate::storage::ONLY_PLAIN_FLEX;
-use crate::work::Fold;
 
 /// A browser lets no thread wait for its GPU.
 const CAN_WAIT: bool = !cfg!(target_family = "wasm");

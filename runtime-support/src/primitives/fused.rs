@@ -6,7 +6,6 @@
 use onnx_model_ops::BitBlocks;
 
 use super::prelude::*;
-use crate::axes::{checked_count, wrapped};
 // Only the CPU has kernels for these.
 pub use crate::cpu::{
     attention, average_pool, blend, conv, conv_integer, conv_pair, dequantize, dynamic_quantize,

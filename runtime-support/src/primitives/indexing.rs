@@ -5,7 +5,6 @@ use burn::backend::DispatchTensor;
 use super::faults;
 use super::prelude::*;
 use crate::axes::{self, offsets, resized, strides_of};
-use crate::work::Stride;
 
 impl Value {
     /// Takes the slices at `indices` along an axis. They must be in range.

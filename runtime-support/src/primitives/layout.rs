@@ -3,7 +3,6 @@
 use super::prelude::*;
 use crate::axes::{self, offsets, resized, strides_of};
 use crate::storage::Variant;
-use crate::work::Stride;
 
 impl Value {
     pub(crate) fn reshape(self, shape: &[usize]) -> Result<Self> {

@@ -1,7 +1,9 @@
 //! What the files of this layer import.
 
+pub use crate::axes::*;
 pub use crate::prelude::*;
 pub use crate::storage::{Held, Host, Storage, Value, is_flex};
+pub use crate::work::*;
 pub(super) use crate::{cpu, device};
 
 /// Whether `cpu` must take work on these operands. In a program with no other device this is a

@@ -1,7 +1,6 @@
 //! Matrix products.
 
 use super::prelude::*;
-use crate::axes::{broadcast, checked_count};
 
 impl Value {
     /// The product of two stacks of matrices, whose leading axes broadcast.

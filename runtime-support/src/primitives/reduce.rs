@@ -1,9 +1,7 @@
 //! Primitives that combine the elements along axes.
 
 use super::prelude::*;
-use crate::axes::resized;
 use crate::device::limits::overflow_panics;
-use crate::work::{Binary, Fold, fold_rows};
 
 impl Value {
     /// Folds along `axes`, which stay with size one.

@@ -1,8 +1,6 @@
 //! Primitives that walk along an axis.
 
 use super::prelude::*;
-use crate::axes::resized;
-use crate::work::{Binary, Fold};
 
 /// The indices of an axis of `x`, for broadcasting against it.
 pub fn indices_along(x: &Value, axis: usize) -> Result<Value> {

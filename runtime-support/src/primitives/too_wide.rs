@@ -14,7 +14,8 @@ impl Value {
         let (element, narrow) = (self.element(), self.element().narrowed_on(self.device()));
         ensure!(
             narrow == element || self.narrows_exactly(),
-            "the device has no {element}, and {narrow} does not hold these numbers; a `Value` from `run` does"
+            "the device has no {element}, and {narrow} does not hold these numbers; a `Value` from \
+             `run` does"
         );
         self.cast(narrow)
     }

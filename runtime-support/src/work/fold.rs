@@ -36,16 +36,13 @@ foldable!(wrapping_add, wrapping_mul: i64, i32, u64, u32);
 /// Folds each block of `elements` into one row of `out`. `shape` is that of a block, and has no
 /// zero.
 pub fn fold_rows<T: Foldable>(fold: Fold, elements: &[T], shape: [usize; 2], out: &mut [T]) {
-    let is_nan = |number: T| number.partial_cmp(&number).is_none();
+    // A NaN always wins.
+    let pick = |is_beyond, a: T, b: T| if is_beyond || b.partial_cmp(&b).is_none() { b } else { a };
     match fold {
         Fold::Sum => combine_rows(elements, shape, out, T::plus),
         Fold::Prod => combine_rows(elements, shape, out, T::times),
-        Fold::Max => {
-            combine_rows(elements, shape, out, |a, b| if b > a || is_nan(b) { b } else { a })
-        }
-        Fold::Min => {
-            combine_rows(elements, shape, out, |a, b| if b < a || is_nan(b) { b } else { a })
-        }
+        Fold::Max => combine_rows(elements, shape, out, |a, b| pick(b > a, a, b)),
+        Fold::Min => combine_rows(elements, shape, out, |a, b| pick(b < a, a, b)),
     }
 }
 

@@ -21,6 +21,7 @@ fn an_output_is_narrowed_only_where_that_is_exact() {
     );
     assert_eq!(
         squares([-3, 46_341]).unwrap_err().to_string(),
-        "output \"y\": the device has no i64, and i32 does not hold these numbers; a `Value` from `run` does"
+        "output \"y\": the device has no i64, and i32 does not hold these numbers; a `Value` from \
+         `run` does"
     );
 }

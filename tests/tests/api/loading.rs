@@ -228,7 +228,8 @@ fn an_unfit_file_is_an_error_that_names_the_cause() {
         ),
         (
             read("split.onnx"),
-            "tensor \"/encoder/layer.0/weight\": its data is in the file \"absent.data\", which only `from_file` can find",
+            "tensor \"/encoder/layer.0/weight\": its data is in the file \"absent.data\", which \
+             only `from_file` can find",
         ),
         (vec![], "not an ONNX model but an empty file; download or export it again"),
         (

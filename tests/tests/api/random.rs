@@ -78,7 +78,7 @@ fn draws_follow_their_distributions() {
         assert_share(&coins, |draw| draw == 1.0, 0.25);
         for (row, shares) in classes.chunks(10_000).zip([[0.5, 0.5, 0.0], [0.125, 0.25, 0.625]]) {
             (0..).zip(shares).for_each(|(class, share)| {
-                assert_share(row, |draw| draw == f64::from(class), share)
+                assert_share(row, |draw| draw == f64::from(class), share);
             });
         }
         assert_share(&kept, |draw| draw == 1.0, 0.8);

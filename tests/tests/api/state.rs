@@ -67,7 +67,7 @@ fn clones_go_their_own_ways() {
     let (mut second, mut third) = (first.clone(), first.clone());
     assert_eq!(step(&net, &mut first, 10.0, 0), Ok(13.0));
     std::thread::scope(|scope| {
-        _ = scope.spawn(|| assert_eq!(step(&net, &mut second, 100.0, 0), Ok(103.0)))
+        _ = scope.spawn(|| assert_eq!(step(&net, &mut second, 100.0, 0), Ok(103.0)));
     });
     // As its last owner, Burn changes this tensor in place.
     let keys: Tensor<4> = tensor(&first, "past.key");

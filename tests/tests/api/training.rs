@@ -108,7 +108,8 @@ fn the_recorded_models_are_fused() {
     let cases = [
         (
             "convolutional",
-            "batch_norm_into_filters scale_filters conv_pair group_norm_terms instance_norm_terms formula",
+            "batch_norm_into_filters scale_filters conv_pair group_norm_terms instance_norm_terms \
+             formula",
         ),
         (
             "attention",

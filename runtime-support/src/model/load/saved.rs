@@ -75,8 +75,8 @@ fn read(
     };
     let saved = tensor.to_bytes().map_err(|cause| error!("{cause}"))?;
     if element_of(dtype) == element {
-        let kept = memory::keep(&mut Windows { saved: &saved, start: 0 }, saved.len());
-        return Ok(FileTensor::held(stored, kept.map_err(|cause| error!("{cause}"))?));
+        let copy = memory::keep(&mut Windows { saved: &saved, start: 0 }, saved.len());
+        return Ok(FileTensor::held(stored, copy.map_err(|cause| error!("{cause}"))?));
     }
     let bytes = saved.read(Reader::new()).map_err(|cause| error!("{cause:?}"))?;
     let value = Value::from_data(aligned_data(bytes, dtype), device)?;

@@ -1,6 +1,5 @@
 //! GroupQueryAttention and RotaryEmbedding, which language models use.
 
-use crate::axes::checked_count;
 use crate::ops::prelude::*;
 
 /// The result, the present key and value, and the scores if they are `shown`.

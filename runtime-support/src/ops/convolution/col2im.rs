@@ -1,6 +1,5 @@
 //! Col2Im, which sums blocks into an image.
 
-use crate::axes::{checked_count, image_shape, offsets, strides_of};
 use crate::ops::prelude::*;
 
 /// Cuts the slides' input out of what their windows cover. Zeros fill it up.

@@ -1,6 +1,5 @@
 //! Convolutions whose taps are moved by an input.
 
-use crate::axes::{checked_count, strides_of};
 use crate::ops::prelude::*;
 
 /// `offset` and `mask` move and scale each tap at each position. The channels fall into

@@ -7,7 +7,6 @@
 
 use alloc::collections::BTreeMap;
 
-use crate::axes::{checked_count, image_shape, strides_of};
 use crate::ops::prelude::*;
 
 pub fn conv_transpose(call: ConvTranspose<Value>) -> Result<Value> {

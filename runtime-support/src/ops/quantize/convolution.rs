@@ -1,6 +1,5 @@
 //! Convolutions of bytes. Their sums are exact, and have their channels last until the end.
 
-use crate::axes::{checked_count, resized};
 use crate::ops::prelude::*;
 
 /// An `f32` holds a sum of this many products of bytes exactly.

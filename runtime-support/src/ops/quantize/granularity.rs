@@ -1,6 +1,5 @@
 //! How scales and zero points are spread over a tensor.
 
-use crate::axes::resized;
 use crate::ops::prelude::*;
 
 /// The axis of `x` along which scales or zero points vary, unless there is just one.

@@ -1,6 +1,5 @@
 //! Matrix products of quantised tensors.
 
-use crate::axes::{broadcasts_to, resized};
 use crate::ops::prelude::*;
 
 pub fn mat_mul_integer(call: MatMulInteger<Value>) -> Result<Value> {
@@ -82,7 +81,7 @@ pub(crate) fn product_scale(a: &Quantized<Value>, b: &Quantized<Value>) -> Resul
     let scale = scale.mul(checked(b.scale.clone(), &b.codes, -2)?)?;
     // A vector leaves no axis in the product.
     let shape = match (scale.shape(), a.codes.rank(), b.codes.rank()) {
-        ([stack @ .., _, kept], 1, _) | ([stack @ .., kept, _], _, 1) => [stack, &[*kept]].concat(),
+        ([stack @ .., _, size], 1, _) | ([stack @ .., size, _], _, 1) => [stack, &[*size]].concat(),
         (shape, ..) => shape.to_vec(),
     };
     scale.reshape(&shape)

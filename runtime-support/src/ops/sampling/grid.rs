@@ -1,6 +1,5 @@
 //! Sampling at the points of a grid. Gradients reach both the image and the points.
 
-use crate::axes::{checked_count, image_shape, strides_of};
 use crate::ops::prelude::*;
 
 /// One pixel for each point, and its share in the result where that is not the whole.

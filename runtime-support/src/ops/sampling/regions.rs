@@ -1,7 +1,6 @@
 //! Pools over regions of interest. The regions are read on the host, so gradients reach only the
 //! image.
 
-use crate::axes::checked_count;
 use crate::ops::prelude::*;
 
 /// A pixel along one axis and its weight, or nothing for a sample outside the image.

@@ -3,7 +3,6 @@
 
 use core::f64::consts::TAU;
 
-use crate::axes::{checked_count, checked_host_count, resized};
 use crate::ops::prelude::*;
 
 /// Up to the first length a transform is one product. Up to the second it is if there are enough
@@ -115,6 +114,6 @@ pub fn precise(x: Value) -> Result<Value> {
 /// Cut off or filled up with zeros.
 pub fn fitted(x: Value, axis: usize, length: usize) -> Result<Value> {
     checked_host_count(&resized(x.shape(), axis, length))?;
-    let (kept, zero) = (x.shape()[axis].min(length), x.scalar(0.0)?);
-    x.narrow(axis, 0, kept)?.pad_axis(axis, 0, length - kept, &zero)
+    let (used, zero) = (x.shape()[axis].min(length), x.scalar(0.0)?);
+    x.narrow(axis, 0, used)?.pad_axis(axis, 0, length - used, &zero)
 }

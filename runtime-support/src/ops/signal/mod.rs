@@ -5,7 +5,6 @@ mod fourier;
 use core::f64::consts::{PI, TAU};
 
 use self::fourier::{fitted, precise};
-use crate::axes::{checked_host_count, offsets};
 use crate::ops::prelude::*;
 
 /// The last axis holds a real number, or the two parts of a complex one.

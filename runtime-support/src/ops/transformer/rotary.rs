@@ -18,7 +18,7 @@ pub fn rotary_embedding(call: RotaryEmbedding<Value>) -> Result<Value> {
     if has_joined_heads { join_heads(y) } else { Ok(y) }
 }
 
-/// `x * cos + concat(Concat { inputs: -back, axis: front }) * sin`, where `front` and `back` are
+/// `x * cos + concat(-back, front) * sin`, where `front` and `back` are
 /// the halves of the last of four axes.
 pub fn rotate_halves(RotateHalves { x, cos, sin }: RotateHalves<Value>) -> Result<Value> {
     let [.., width] = x.dims::<4>()?;

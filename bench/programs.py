@@ -16,6 +16,7 @@ from pathlib import Path
 
 BENCH = Path(__file__).parent
 OURS, REFERENCE = "onnx-model", "ONNX Runtime"
+PEERS = ["rten", "burn-onnx"]
 
 
 class Failure(Exception):

@@ -11,13 +11,12 @@ import nodes
 import sizes
 import startup
 import zoo
-from programs import BENCH, ONNX_RUNTIME, OURS, REFERENCE, Job, Program, build, check
+from programs import BENCH, ONNX_RUNTIME, OURS, PEERS, REFERENCE, Job, Program, build, check
 from speed import race
 from tables import Results, print_ratios
 
-SECTIONS = ["speed", "avx2", "sizes", "startup", "growth"]
-PEERS = ["rten", "burn-onnx"]
-CAPPED = "Capped to AVX2"
+SECTIONS = ["speed", "avx2", "sizes", "startup", "growth", "dynamic"]
+CAPPED, DYNAMIC = "Capped to AVX2", "`DynamicModel`"
 
 
 def parse_options() -> argparse.Namespace:
@@ -73,6 +72,22 @@ def report_sizes(ours: Program, jobs: list[Job], options: argparse.Namespace) ->
         print_ratios("Other sizes", results, REFERENCE, OURS)
 
 
+def report_dynamic(ours: Program, jobs: list[Job], options: argparse.Namespace) -> None:
+    dynamic = ours.with_variables(BENCH_DYNAMIC="1")
+    steady: Results = {}
+    first: Results = {}
+    for job in jobs:
+        check(dynamic, job, max(options.threads))
+        steady |= races({OURS: ours, DYNAMIC: dynamic}, job, options)
+        programs = {REFERENCE: ONNX_RUNTIME, DYNAMIC: dynamic}
+        first[job.name] = {
+            threads: {name: startup.costs(it, job, threads, options.rounds).seconds for name, it in programs.items()}
+            for threads in options.threads
+        }
+    print_ratios("A steady run of `DynamicModel`", steady, OURS, DYNAMIC)
+    print_ratios("Its loading and first result", first, REFERENCE, DYNAMIC)
+
+
 def main() -> None:
     options = parse_options()
     if options.operators is not None:
@@ -97,6 +112,8 @@ def main() -> None:
         startup.report(ours, jobs, options.threads, options.rounds)
     if "growth" in options.sections:
         memory.report_growth(ours, jobs, max(options.threads))
+    if "dynamic" in options.sections:
+        report_dynamic(ours, jobs, options)
 
 
 if __name__ == "__main__":

@@ -37,6 +37,13 @@ MANIFEST
 git clone --quiet "$root" "$work/clone"
 consume from-git "{ git = \"file://$work/clone\" }"
 
+# The command, from a git URL and from a path, and then run outside the checkout.
+cargo install --locked --root "$work/by-url" --git "file://$work/clone" onnx-model-cli
+cargo install --locked --root "$work/by-path" --path "$work/clone/cli"
+for installed in by-url by-path; do
+    (cd "$work" && "$installed/bin/onnx-model" bench clone/examples/digits/digits.onnx --runs 1)
+done
+
 # Verification would build against a stale copy of an earlier package of the same version.
 cargo package --manifest-path "$work/clone/Cargo.toml" --no-verify "${packages[@]/#/--package=}"
 version="$(cargo pkgid --manifest-path "$work/clone/Cargo.toml" onnx-model | sed 's/.*@//')"

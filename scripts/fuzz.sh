@@ -1,14 +1,14 @@
 #!/usr/bin/env bash
 # The long forms of two searches that CI runs briefly: scripts/fuzz.sh [files] [inputs]
 #
-#   files   imports a million mutants of our test models, or those of the seeds ONNX_MODEL_FUZZ=FIRST..END
+#   files   loads and runs a million mutants of our test models, or those of the seeds ONNX_MODEL_FUZZ=FIRST..END
 #   inputs  runs the recorded cases without their declared shapes, so that misshapen inputs reach the operators
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
 files() {
     ONNX_MODEL_FUZZ="${ONNX_MODEL_FUZZ:-0..1000000}" \
-        cargo test --package onnx-model-ir --all-features --profile fuzz --test import -- fuzz:: --nocapture
+        cargo test --package onnx-model-tests --no-default-features --profile fuzz --test mutants -- --nocapture
 }
 
 inputs() (

@@ -7,7 +7,7 @@ static ZOO: &[(&str, [Load; 2])] = include!(concat!(env!("OUT_DIR"), "/zoo.rs"))
 
 /// Each model's name, its recorded data and its constructor, which is `from_file` if
 /// `BENCH_FROM_FILE` is set.
-pub fn models() -> impl Iterator<Item = (&'static str, Case, Load)> {
+pub fn models() -> impl Iterator<Item = (&'static str, Case<'static>, Load<'static>)> {
     let is_from_file = std::env::var_os("BENCH_FROM_FILE").is_some();
     ZOO.iter().map(move |&(folder, loads)| {
         let name = folder.rsplit(['/', '\\']).next().unwrap_or(folder);

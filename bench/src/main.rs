@@ -1,7 +1,7 @@
 //! Our timing program for one model of the zoo. `programs.py` describes the dialogue.
 //!
 //! With `--check`, it compares the outputs of every data set with the recorded ones, and prints its
-//! instruction set.
+//! instruction set. With `BENCH_DYNAMIC` set, the model runs in the interpreter.
 
 use std::cell::LazyCell;
 use std::error::Error;
@@ -10,7 +10,7 @@ use std::time::Instant;
 
 use burn::tensor::Device;
 use onnx_model::Value;
-use onnx_model_harness::{Case, Load};
+use onnx_model_harness::{Case, Load, Model};
 
 fn main() -> Result<(), Box<dyn Error>> {
     let mut args = std::env::args().skip(1);
@@ -19,9 +19,15 @@ fn main() -> Result<(), Box<dyn Error>> {
     let (_, case, load) = onnx_model_bench::models()
         .find(|(_, case, _)| case.folder == model)
         .ok_or("no such model")?;
-    let (case, device) = (Case { folder: data.leak(), ..case }, Device::default());
+    let (case, device) = (Case { folder: &data, ..case }, Device::default());
+    let interpreted: Load = &|device| Model::interpreted(&model, true, device).unwrap();
+    let is_dynamic = std::env::var_os("BENCH_DYNAMIC").is_some();
+    let (compiled, load) = (load, if is_dynamic { interpreted } else { load });
     if args.any(|arg| arg == "--check") {
         case.check(load, &device)?;
+        if is_dynamic {
+            case.assert_same_bits([compiled, interpreted], &device);
+        }
         println!("{}", onnx_model_kernels::instruction_set());
         return Ok(());
     }

@@ -9,6 +9,9 @@ use std::{format, io};
 use crate::mistaken::{GIT_LFS_CURE, GIT_LFS_POINTER};
 use crate::{Bytes, DiskFile, External, Keep, Result};
 
+/// A small model could otherwise have a file copied any number of times.
+const MAX_OVERLAP: usize = 4;
+
 pub struct Folder {
     model: PathBuf,
     /// Without it, files are mapped.
@@ -18,11 +21,26 @@ pub struct Folder {
     /// The last file that was copied from, with its location. A model may have more files than a
     /// process may open.
     last: Option<(String, DiskFile)>,
+    /// By the file that a location resolves to.
+    copies: HashMap<PathBuf, Copies>,
+}
+
+/// What has been copied out of one file. Tensors may share a range, and then share its copy.
+#[derive(Default)]
+struct Copies {
+    by_range: HashMap<Range<usize>, Bytes>,
+    total: usize,
 }
 
 impl Folder {
     pub fn of(model: &Path, keep: Option<Keep>) -> Self {
-        Self { model: model.into(), keep, mapped: HashMap::new(), last: None }
+        Self {
+            model: model.into(),
+            keep,
+            mapped: HashMap::new(),
+            last: None,
+            copies: HashMap::new(),
+        }
     }
 
     pub fn read(&mut self, external: &External) -> Result<Bytes> {
@@ -37,8 +55,20 @@ impl Folder {
         };
         let last = self.last.take().filter(|(last, _)| last == location);
         let file = last.map_or_else(|| self.open(external), |(_, file)| Ok(file))?;
-        let bytes = file.copy(external.range_in(file.len())?, keep).map_err(unreadable)?;
-        file.expect_still_at(&external.path(&self.model)?).map_err(unreadable)?;
+        let (range, path) = (external.range_in(file.len())?, external.path(&self.model)?);
+        let copies = self.copies.entry(path.canonicalize().map_err(unreadable)?).or_default();
+        if !copies.by_range.contains_key(&range) {
+            copies.total += range.len();
+            ensure!(
+                copies.total / MAX_OVERLAP <= file.len(),
+                "the tensors in {location:?} overlap, and come to over {MAX_OVERLAP} times its size"
+            );
+            copies
+                .by_range
+                .insert(range.clone(), file.copy(range.clone(), keep).map_err(unreadable)?);
+        }
+        let bytes = copies.by_range[&range].clone();
+        file.expect_still_at(&path).map_err(unreadable)?;
         self.last = Some((location.clone(), file));
         Ok(bytes)
     }

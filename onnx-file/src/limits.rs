@@ -15,6 +15,9 @@ pub const MAX_RANK: usize = 32;
 /// The most elements of a tensor that is computed.
 pub const MAX_ELEMENTS: u64 = 1 << 33;
 
+/// The most bytes of files that a program may embed. Linkers start to fail above it.
+pub const MAX_EMBEDDED: u64 = 1_500_000_000;
+
 /// The message for graphs beyond [`MAX_NESTING`].
 pub fn too_deep() -> String {
     format!("its graphs are nested more than {MAX_NESTING} deep, which is the limit")

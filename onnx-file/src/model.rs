@@ -53,6 +53,12 @@ impl ModelFile {
         }
     }
 
+    /// Whether the files may change or go once the model has been read.
+    #[cfg(feature = "std")]
+    pub fn is_transient(&self) -> bool {
+        matches!(self.source, Source::Disk(..)) || self.folder.is_none()
+    }
+
     /// The whole file, if its tensors are slices of it.
     pub fn bytes(&self) -> Option<&Bytes> {
         match &self.source {

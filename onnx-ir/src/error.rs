@@ -3,11 +3,13 @@
 use std::fmt;
 
 /// A message for the person who wrote `#[onnx_model]`.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Error {
     pub(crate) message: String,
     /// The id of the [`Name`](crate::Name) in an option that caused it, if one did.
     pub culprit: Option<usize>,
+    /// The operators that the option `ops` would have to supply, as `domain::Op`.
+    pub missing_operators: Vec<String>,
     /// The message says all. Where the import stood when it met a limit is chance, and may take
     /// pages to say.
     pub(crate) is_complete: bool,
@@ -37,7 +39,7 @@ impl Error {
 
 macro_rules! error {
     ($($message:tt)*) => {
-        $crate::Error { message: format!($($message)*), culprit: None, is_complete: false }
+        $crate::Error { message: format!($($message)*), ..Default::default() }
     };
 }
 

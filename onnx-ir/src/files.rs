@@ -37,14 +37,14 @@ pub struct Origin {
 }
 
 impl Files {
-    pub fn open(path: &Path, needs_external_data: bool) -> Result<(Self, ModelProto)> {
-        let model = ModelFile::map(path).map_err(|cause| unreadable(path, &cause))?;
+    pub fn open(
+        model: ModelFile,
+        path: &Path,
+        needs_external_data: bool,
+    ) -> Result<(Self, ModelProto)> {
         let (proto, outline) = model.decode()?;
-        let (paths, positions) = (vec![path.to_owned()], HashMap::new());
-        Ok((
-            Self { model, outline, paths, positions, needs_external_data, used: BTreeSet::new() },
-            proto,
-        ))
+        let (paths, positions, used) = (vec![path.to_owned()], HashMap::new(), BTreeSet::new());
+        Ok((Self { model, outline, paths, positions, needs_external_data, used }, proto))
     }
 
     pub fn into_paths(self) -> Vec<PathBuf> {
@@ -58,12 +58,16 @@ impl Files {
             Contents::Strings(strings) => {
                 Data::Strings(strings.iter().map(text).collect::<Result<_>>()?)
             }
+            Contents::External(_) if self.model.is_transient() => self.read(&tensor, true)?,
             Contents::External(external) => {
                 Data::File(self.external_span(&tensor, external)?, Encoding::Raw)
             }
             Contents::Inline(encoded) => {
-                let small = is_small.then(|| literal(tensor.element, encoded)).flatten();
-                small.unwrap_or_else(|| self.locate(encoded))
+                match is_small.then(|| literal(tensor.element, encoded)).flatten() {
+                    Some(small) => small,
+                    None if self.model.is_transient() => self.read(&tensor, false)?,
+                    None => self.locate(encoded),
+                }
             }
         };
         self.used.insert(proto.label.clone());
@@ -95,6 +99,11 @@ impl Files {
             data: Data::Sparse(parts.into()),
             label: None,
         })
+    }
+
+    fn read(&mut self, tensor: &file::Tensor, is_external: bool) -> Result<Data> {
+        let Encoded { bytes, encoding } = self.model.numbers(tensor)?;
+        Ok(Data::Read(bytes, encoding, is_external))
     }
 
     /// Where decoded numbers lie. prost hands out slices of the buffer that it was given.
@@ -156,7 +165,8 @@ impl Files {
     }
 }
 
-fn unreadable(path: &Path, cause: &std::io::Error) -> Error {
+/// Why the file at `path` could not be opened.
+pub fn unreadable(path: &Path, cause: &std::io::Error) -> Error {
     let Ok(entries) = path.read_dir() else { return error!("cannot read the model: {cause}") };
     let names = entries.flatten().filter_map(|entry| entry.file_name().into_string().ok());
     let models = BTreeSet::from_iter(names.filter(|name| name.ends_with(".onnx")));

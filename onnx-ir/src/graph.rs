@@ -80,6 +80,17 @@ impl Values {
         self[id].constant.as_ref()
     }
 
+    /// The ONNX name of a value. One that the import has made has none.
+    pub fn name(&self, id: ValueId) -> &str {
+        &self[id].name
+    }
+
+    /// The constants that are parameters, in the order in which they are saved.
+    pub fn parameters(&self) -> impl Iterator<Item = ValueId> {
+        self.ids()
+            .filter(|&id| self.constant(id).is_some_and(|constant| constant.parameter.is_some()))
+    }
+
     /// Every id, in the order of definition.
     pub fn ids(&self) -> impl Iterator<Item = ValueId> + use<> {
         (0..self.infos.len()).map(ValueId)
@@ -136,6 +147,12 @@ impl IndexMut<ValueId> for Values {
 }
 
 impl Node {
+    /// What an error and a profile call it. It cannot steer a terminal.
+    pub fn label(&self) -> String {
+        let label = format!("{} ({})", self.name, self.operator);
+        if label.contains(char::is_control) { label.escape_debug().collect() } else { label }
+    }
+
     /// The values that the node reads, once per mention. A subgraph mentions each of its
     /// [`Graph::captures`].
     pub fn reads(&self) -> Vec<ValueId> {

@@ -1,11 +1,12 @@
 //! Reads an ONNX file into a graph of calls to the `onnx-model` runtime.
 //!
-//! This crate is the front end of the `onnx-model` macro, and has no stable interface of its own.
-//! [`import`] lists the stages.
+//! This crate is the front end of the `onnx-model` macro and interpreter, and has no stable interface of its own.
+//! [`import_file`] lists the stages.
 
 #[macro_use]
 mod error;
 
+mod boundary;
 mod fact;
 mod files;
 mod graph;
@@ -25,21 +26,30 @@ mod tensor;
 
 use std::path::Path;
 
-use onnx_model_file::proto;
+use onnx_model_file::{ModelFile, proto};
 
+pub use boundary::{RustType, argument_names, without};
 pub use error::{Error, Result};
-pub use files::Origin;
+pub use files::{Origin, unreadable};
 pub use graph::{Call, Constant, Graph, Node, Parameter, ValueId, Values};
 pub use model::{Feedback, Model};
+pub use onnx_model_file::limits::MAX_EMBEDDED;
 pub use onnx_model_file::{Bytes, Encoding};
 pub use onnx_model_ops::Element;
+pub use options::state::pair as pair_state;
 pub use options::{Name, Options};
 pub use signature::{Extent, Port, Type};
 pub use tensor::{Data, Span, Tensor};
 
 /// Imports the model at `path`.
 pub fn import(path: &Path, options: &Options) -> Result<Model> {
-    let (mut files, mut proto) = files::Files::open(path, !options.has_external_weights)?;
+    import_file(ModelFile::map(path).map_err(|cause| unreadable(path, &cause))?, path, options)
+}
+
+/// Imports a file that is open. If it may change or go, the model takes its tensors along.
+pub fn import_file(file: ModelFile, path: &Path, options: &Options) -> Result<Model> {
+    options.check()?;
+    let (mut files, mut proto) = files::Files::open(file, path, !options.has_external_weights)?;
     let mut onnx = proto.graph.take().unwrap_or_default();
     options::dims::fix(&mut onnx, &options.dims)?;
     options::outputs::cut(&mut onnx, &options.outputs)?;

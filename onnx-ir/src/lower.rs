@@ -1,5 +1,7 @@
 //! Runs each node's rule, which turns it into a call and infers facts about its outputs.
 
+use std::collections::HashSet;
+
 use crate::fact::{Dim, Fact};
 use crate::onnx_graph::OnnxGraph;
 use crate::registry::{self, Reader};
@@ -22,15 +24,24 @@ pub fn main_graph(onnx: &OnnxGraph, inputs: &[Port], values: &mut Values) -> Res
     graph(onnx, values)
 }
 
+/// It goes on after a fault, so that one error lists each kind once.
 fn graph(onnx: &OnnxGraph, values: &mut Values) -> Result<Graph> {
-    let mut nodes = Vec::with_capacity(onnx.nodes.len());
+    const MOST_FAULTS: usize = 20;
+    let (mut nodes, mut kinds, mut faults) = (Vec::new(), HashSet::new(), Vec::new());
     for node in &onnx.nodes {
         let mut reader = Reader::new(node, values, graph);
-        let lowered =
-            registry::lower(node.lowering, &mut reader).and_then(|call| reader.finish(call));
-        nodes.extend(lowered.map_err(|error| {
-            error.within(format_args!("node {:?} ({})", node.name, node.operator))
-        })?);
+        match registry::lower(node.lowering, &mut reader).and_then(|call| reader.finish(call)) {
+            Ok(lowered) => nodes.extend(lowered),
+            Err(error) if error.is_complete => return Err(error),
+            Err(error) if kinds.insert((&node.operator, error.to_string())) => {
+                faults.push(format!("node {:?} ({}): {error}", node.name, node.operator));
+            }
+            Err(_) => {}
+        }
+        if faults.len() == MOST_FAULTS {
+            break;
+        }
     }
+    ensure!(faults.is_empty(), "{}", faults.join("\n"));
     Ok(Graph { inputs: onnx.inputs.clone(), nodes, outputs: onnx.outputs.clone() })
 }

@@ -39,7 +39,8 @@ pub enum Extent {
 }
 
 impl Port {
-    pub(crate) fn decode(proto: &ValueInfoProto) -> Result<Self> {
+    /// From its declaration in a graph.
+    pub fn decode(proto: &ValueInfoProto) -> Result<Self> {
         let kind = Type::decode(proto.kind.as_ref())
             .map_err(|error| error.within(format_args!("{:?}", proto.name)))?;
         Ok(Self { name: proto.name.clone(), kind })
@@ -80,6 +81,24 @@ impl Extent {
         // Some exporters write -1 for "any size".
         let fixed = proto.dim_value.and_then(|size| usize::try_from(size).ok());
         fixed.map_or_else(|| Self::Symbolic(proto.dim_param.clone()), Self::Fixed)
+    }
+}
+
+impl fmt::Display for Type {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Tensor(element, None) => write!(f, "{element} of any shape"),
+            Self::Tensor(element, Some(shape)) => {
+                write!(
+                    f,
+                    "{element}[{}]",
+                    Vec::from_iter(shape.iter().map(Extent::to_string)).join(", ")
+                )
+            }
+            Self::Sequence(item) => write!(f, "sequence of {item}"),
+            Self::Optional(item) => write!(f, "optional {item}"),
+            Self::Undeclared => f.write_str("undeclared"),
+        }
     }
 }
 

@@ -24,6 +24,8 @@ pub enum Data {
     File(Span, Encoding),
     /// Put together from the pieces in which a file has it.
     Joined(Bytes, Encoding),
+    /// Read from a file that need not last: an external-data file if the flag is set.
+    Read(Bytes, Encoding, bool),
     /// Integers or booleans. A `u64` keeps its bits.
     Ints(Vec<i64>),
     /// Floats of any width.
@@ -99,7 +101,9 @@ impl Tensor {
     }
 
     pub(crate) fn has_external_data(&self) -> bool {
-        self.parts().iter().any(|part| matches!(part.data, Data::File(Span { file: 1.., .. }, _)))
+        self.parts().iter().any(|part| {
+            matches!(part.data, Data::File(Span { file: 1.., .. }, _) | Data::Read(_, _, true))
+        })
     }
 }
 

@@ -1,9 +1,7 @@
-//! The typed face of a model. It follows the declared types alone, so that inference never changes
-//! a signature.
+//! The typed face of a model.
 
-use std::collections::HashSet;
-
-use onnx_model_ir::{Element, Extent, Model, Port, Type};
+use onnx_model_ir::{Element, Extent, Model, Port, RustType, Type, argument_names, without};
+use onnx_model_ops::Kind;
 use proc_macro2::TokenStream;
 use quote::{format_ident, quote};
 use syn::{Ident, Path};
@@ -21,12 +19,14 @@ struct Signature {
 
 impl Signature {
     fn new(inputs: &[&Port], outputs: &[&Port], reserved: &[&str], runtime: &Path) -> Self {
-        let (names, types) =
-            (argument_names(inputs, reserved), inputs.iter().map(|port| input_type(port, runtime)));
+        let names = Vec::from_iter(
+            argument_names(inputs, reserved).iter().map(|name| format_ident!("{name}")),
+        );
+        let types = inputs.iter().map(|port| rust_type(port.input_type(), runtime));
         Self {
             arguments: quote!(#(#names: #types),*),
             names,
-            output: tuple(outputs.iter().map(|port| output_type(port, runtime))),
+            output: tuple(outputs.iter().map(|port| rust_type(port.output_type(), runtime))),
             result: tuple(outputs.iter().map(|_| quote!(__outputs.take()?))),
         }
     }
@@ -114,65 +114,29 @@ fn state_methods(model: &Model, runtime: &Path) -> TokenStream {
     }
 }
 
-fn without<'a>(ports: &'a [Port], positions: &[usize]) -> Vec<&'a Port> {
-    (0..ports.len())
-        .filter(|position| !positions.contains(position))
-        .map(|position| &ports[position])
-        .collect()
-}
-
 /// The one item, or a tuple of them.
 fn tuple(items: impl ExactSizeIterator<Item = TokenStream>) -> TokenStream {
     if items.len() == 1 { quote!(#(#items)*) } else { quote!((#(#items),*)) }
 }
 
-fn input_type(port: &Port, runtime: &Path) -> TokenStream {
-    use Element::*;
-    let Type::Tensor(element, Some(shape)) = &port.kind else { return output_type(port, runtime) };
-    let primitive = match element {
-        _ if !shape.is_empty() || *element == String => return output_type(port, runtime),
-        F16 => return quote!(#runtime::__private::f16),
-        Bf16 => return quote!(#runtime::__private::bf16),
-        F8E4M3Fn | F8E4M3Fnuz | F8E5M2 | F8E5M2Fnuz | F8E8M0 | F4E2M1 => F32,
-        I4 | I2 => I8,
-        U4 | U2 => U8,
-        primitive => *primitive,
-    };
-    let primitive = format_ident!("{primitive}");
-    quote!(#primitive)
-}
-
-fn output_type(port: &Port, runtime: &Path) -> TokenStream {
-    let (kind, rank) = match &port.kind {
-        Type::Tensor(Element::String, _) => return quote!(#runtime::Value),
-        Type::Tensor(Element::Bool, Some(shape)) => {
-            (quote!(, #runtime::__private::Bool), shape.len())
+fn rust_type(of: RustType, runtime: &Path) -> TokenStream {
+    match of {
+        RustType::Scalar(element) => {
+            let name = format_ident!("{element}");
+            let is_burns = matches!(element, Element::F16 | Element::Bf16);
+            if is_burns { quote!(#runtime::__private::#name) } else { quote!(#name) }
         }
-        Type::Tensor(element, Some(shape)) if element.is_float() => (quote!(), shape.len()),
-        Type::Tensor(_, Some(shape)) => (quote!(, #runtime::__private::Int), shape.len()),
-        _ => return quote!(#runtime::Value),
-    };
-    let rank = unsuffixed(rank.max(1));
-    quote!(#runtime::__private::Tensor<#rank #kind>)
-}
-
-/// The ONNX names in snake case, or numbered names where those would not do.
-fn argument_names(inputs: &[&Port], reserved: &[&str]) -> Vec<Ident> {
-    let mut taken: HashSet<_> = reserved.iter().map(ToString::to_string).collect();
-    let name = |(position, port): (usize, &&Port)| {
-        let words =
-            port.name.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
-        let mut name = words.collect::<Vec<_>>().join("_").to_ascii_lowercase();
-        // syn takes `gen` for an identifier, which it no longer is in the 2024 edition.
-        if syn::parse_str::<Ident>(&name).is_err() || name == "gen" {
-            name = format!("input_{position}");
+        RustType::Tensor(rank, kind) => {
+            let kind = match kind {
+                Kind::Float => quote!(),
+                Kind::Int => quote!(, #runtime::__private::Int),
+                _ => quote!(, #runtime::__private::Bool),
+            };
+            let rank = unsuffixed(rank);
+            quote!(#runtime::__private::Tensor<#rank #kind>)
         }
-        while !taken.insert(name.clone()) {
-            name = format!("{name}_{position}");
-        }
-        format_ident!("{name}")
-    };
-    inputs.iter().enumerate().map(name).collect()
+        RustType::Value => quote!(#runtime::Value),
+    }
 }
 
 /// The declarations, for the runtime to check against.

@@ -108,7 +108,7 @@ impl Printer<'_, '_> {
         let Signature { function, returns_list, takes_context, .. } = node.call.signature();
         let argument = self.term(&node.call.argument().term(), reads);
         let (function, context) = (ident(function), takes_context.then(|| quote!(, w)));
-        let label = format!("{} ({})", node.name, node.operator);
+        let label = node.label();
         let outputs = node.outputs.iter().map(|&id| reads.binding(id));
         if returns_list {
             quote!(let [#(#outputs),*] = unpack(ops::#function(#argument #context).at(#label)?)?;)

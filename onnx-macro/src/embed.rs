@@ -5,12 +5,9 @@ use std::io::{self, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use onnx_model_ir::{Bytes, Span};
+use onnx_model_ir::{Bytes, MAX_EMBEDDED, Span};
 use proc_macro2::{Literal, TokenStream};
 use quote::quote;
-
-/// Linkers start to fail above this.
-const MAX_EMBEDDED_BYTES: u64 = 1_500_000_000;
 
 /// The optimiser copies what `include_bytes!` gives several times over. From this size on, that is
 /// most of a build.
@@ -26,9 +23,9 @@ pub enum Excerpt {
 pub fn whole(files: &[PathBuf]) -> Result<Vec<TokenStream>, String> {
     let size: u64 =
         files.iter().flat_map(|file| file.metadata()).map(|metadata| metadata.len()).sum();
-    if size > MAX_EMBEDDED_BYTES {
+    if size > MAX_EMBEDDED {
         return Err(format!(
-            "the model has {size} bytes, and at most {MAX_EMBEDDED_BYTES} can be embedded; \
+            "the model has {size} bytes, and at most {MAX_EMBEDDED} can be embedded; \
              add `weights = \"external\"`, and load it with `from_file`"
         ));
     }
@@ -101,7 +98,7 @@ fn read(path: &Path, span: &Span) -> io::Result<Vec<u8>> {
 fn a_model_too_large_to_embed_is_told_the_cure() {
     // Only sizes are looked at, so one file can stand for many.
     let file = std::env::current_exe().unwrap();
-    let copies = MAX_EMBEDDED_BYTES / file.metadata().unwrap().len() + 1;
+    let copies = MAX_EMBEDDED / file.metadata().unwrap().len() + 1;
     let error = whole(&vec![file; copies as usize]).unwrap_err();
     assert!(
         error.ends_with(

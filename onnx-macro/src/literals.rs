@@ -12,7 +12,10 @@ pub fn float(value: f64) -> TokenStream {
     match value {
         f64::INFINITY => quote!(f64::INFINITY),
         f64::NEG_INFINITY => quote!(f64::NEG_INFINITY),
-        _ if value.is_nan() => quote!(f64::NAN),
+        _ if value.is_nan() => {
+            let bits = value.to_bits();
+            quote!(const { f64::from_bits(#bits) })
+        }
         _ => Literal::f64_unsuffixed(value).into_token_stream(),
     }
 }

@@ -107,7 +107,7 @@ impl Options {
         Ok(())
     }
 
-    /// `(name rest, name rest, …)`, with at least one entry and no name twice.
+    /// `(name rest, name rest, …)`, with at least one entry.
     fn list<T>(
         &mut self,
         input: ParseStream,
@@ -128,14 +128,7 @@ impl Options {
             }
             Ok(entries)
         };
-        let entries = entries(input).map_err(with_example)?;
-        let mut seen = HashSet::new();
-        match entries.iter().find(|(name, _)| !seen.insert(&name.text)) {
-            Some((name, _)) => {
-                Err(Error::new(self.spans[name.id], format!("{name} is given twice")))
-            }
-            None => Ok(entries),
-        }
+        entries(input).map_err(with_example)
     }
 
     /// A string, or an identifier where that can spell it.

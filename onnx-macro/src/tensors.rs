@@ -29,10 +29,7 @@ impl<'a> Table<'a> {
             whole_files,
             excerpts: vec![],
         };
-        for id in values
-            .ids()
-            .filter(|&id| values.constant(id).is_some_and(|constant| constant.parameter.is_some()))
-        {
+        for id in values.parameters() {
             table.position(id);
         }
         table
@@ -82,7 +79,7 @@ impl<'a> Table<'a> {
             Data::File(span, encoding) => {
                 encoded(self.add(Excerpt::Span(*span), span.len), *encoding)
             }
-            Data::Joined(bytes, encoding) => {
+            Data::Joined(bytes, encoding) | Data::Read(bytes, encoding, _) => {
                 encoded(self.add(Excerpt::Bytes(bytes.clone()), bytes.len()), *encoding)
             }
             Data::Ints(ints) => {

@@ -1,5 +1,22 @@
 //! The forms in which descriptions are declared. All else about them is derived from these.
 
+/// Implements `Bind` for a type, from the path and the fields of each of its forms.
+macro_rules! bind {
+    ($name:ident [$($of:ident),*]: $($($path:ident)::+ { $($field:ident),* })*) => {
+        #[cfg(feature = "interpreter")]
+        #[allow(unused_variables, reason = "a type may have no fields")]
+        impl<B, $($of: $crate::Bind<B>),*> $crate::Bind<B> for $name<$($of),*> {
+            type Bound = $name<$($of::Bound),*>;
+
+            fn bind(&self, binder: &mut B) -> Self::Bound {
+                match self {$(
+                    $($path)::+ { $($field),* } => $($path)::+ { $($field: $field.bind(binder)),* },
+                )*}
+            }
+        }
+    };
+}
+
 /// Public structs with public fields.
 macro_rules! structs {
     ($(
@@ -11,6 +28,7 @@ macro_rules! structs {
         pub struct $name $(<$($of),*>)? { $($(#[$doc])* pub $field: $type),* }
 
         describe!($name $(<$($of),*>)?: $name { $($field),* });
+        bind!($name [$($($of),*)?]: $name { $($field),* });
     )*};
 }
 
@@ -26,6 +44,7 @@ macro_rules! enums {
         pub enum $name $(<$of>)? { $($(#[$doc])* $variant $({ $($field: $type),* })?),* }
 
         describe!($name $(<$of>)?: $($name::$variant { $($($field),*)? })*);
+        bind!($name [$($of)?]: $($name::$variant { $($($field),*)? })*);
     )*};
 }
 
@@ -77,6 +96,26 @@ macro_rules! calls {
         #[derive(Clone, Debug, PartialEq)]
         pub enum Call<V, G> {
             $($name($($name<$($of),*>)? $($type)?),)*
+        }
+
+        /// Hands a macro the table `function Variant flags…;`.
+        #[cfg(feature = "interpreter")]
+        #[macro_export]
+        macro_rules! with_calls {
+            ($then:ident) => { $then! { $($function $name $($flag)*;)* } };
+        }
+
+        #[cfg(feature = "interpreter")]
+        impl<B, V: $crate::Bind<B>, G: $crate::Bind<B>> $crate::Bind<B> for Call<V, G> {
+            type Bound = Call<V::Bound, G::Bound>;
+
+            fn bind(&self, binder: &mut B) -> Self::Bound {
+                // In a debug build, each arm's steps would otherwise add to one huge stack frame.
+                fn wrap<B, T: $crate::Bind<B>, C>(it: &T, binder: &mut B, to: fn(T::Bound) -> C) -> C {
+                    to(it.bind(binder))
+                }
+                match self { $(Self::$name(argument) => wrap(argument, binder, Call::$name),)* }
+            }
         }
 
         impl<V: $crate::Describe<V, G>, G: $crate::Describe<V, G>> Call<V, G> {

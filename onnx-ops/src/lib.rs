@@ -17,6 +17,8 @@ mod describe;
 mod declare;
 
 mod attention;
+#[cfg(feature = "interpreter")]
+mod bind;
 mod calls;
 mod element;
 mod formula;
@@ -26,6 +28,8 @@ mod quantization;
 mod window;
 
 pub use attention::*;
+#[cfg(feature = "interpreter")]
+pub use bind::Bind;
 pub use calls::*;
 pub use declare::Signature;
 pub use describe::*;

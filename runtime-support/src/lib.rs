@@ -12,7 +12,8 @@
 //! assert_eq!(scores.dims(), [1, 10]);
 //! ```
 //!
-//! [`macro@onnx_model`] describes what the struct gets.
+//! [`macro@onnx_model`] describes what the struct gets. With the feature `dynamic`, `DynamicModel`
+//! loads a model at run time instead.
 #![no_std]
 
 extern crate alloc;
@@ -44,6 +45,8 @@ mod storage;
 mod work;
 
 pub use error::Error;
+#[cfg(feature = "dynamic")]
+pub use model::{DynamicModel, DynamicOptions};
 pub use model::{Extent, Port, State};
 /// Turns a unit struct into a Burn `Module` that runs an ONNX model, with the weights in the
 /// binary.
@@ -106,6 +109,8 @@ pub mod __private {
 
     pub use crate::error::{Result, or_panic};
     pub use crate::model::{At, Definition, Feedback, Origin, Type, Weights, port};
+    #[cfg(feature = "dynamic")]
+    pub use crate::model::{NodeInfo, moved_to, recorded_tensor};
     pub use crate::storage::{Data, File, ONLY_PLAIN_FLEX, Stored, unpack};
     pub use crate::{
         __assembled as assembled, __implement as implement,

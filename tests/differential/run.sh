@@ -1,10 +1,14 @@
 #!/usr/bin/env bash
-# Runs random graphs through the macro, with and without `optimize`: run.sh FIRST_SEED COUNT
-# The cases stay in target/differential, for a look at a failure.
+# Runs random graphs in the interpreter, with and without `optimize`: run.sh FIRST_SEED COUNT
+# Those that fail stay in target/differential.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 source scripts/python-env.sh --constraint bench/requirements.txt numpy onnx onnxruntime
-export ONNX_MODEL_CASES="$PWD/target/differential" ONNX_MODEL_ONLY=cases/
-rm -rf "$ONNX_MODEL_CASES"
-python tests/differential/generate.py "$ONNX_MODEL_CASES" "$1" "$2"
-cargo test --workspace --test recorded -- --quiet
+rm -rf target/differential
+status=0
+for ((first = $1, end = $1 + $2, batch = 5000; first < end; first += batch)); do
+    export ONNX_MODEL_GRAPHS="$PWD/target/differential/$first"
+    python tests/differential/generate.py "$ONNX_MODEL_GRAPHS" "$first" $((end - first < batch ? end - first : batch))
+    cargo test --quiet --workspace --test recorded -- --ignored random_graphs || status=1
+done
+exit $status

@@ -18,7 +18,7 @@ fn a_models_text_stays_text() {
     let (net, x) = (HostileText::default(), |len| Tensor::<1>::ones([len], &Device::default()));
     assert_eq!(floats(net.forward(x(2), x(2), x(2), x(2), x(2), x(2), x(2))), [17.0, 27.0]);
     let error = net.try_forward(x(3), x(2), x(2), x(2), x(2), x(2), x(2)).unwrap_err().to_string();
-    assert!(error.starts_with(&format!("node {ATTACK} (Sum): ")), "{error}");
+    assert!(error.starts_with(&format!("node {} (Sum): ", ATTACK.escape_debug())), "{error}");
 
     let expansion =
         std::fs::read_to_string(concat!(env!("ONNX_MODEL_DUMP"), "/HostileText.hostile_text.rs"))

@@ -4,10 +4,11 @@ pub(crate) mod dims;
 pub(crate) mod outputs;
 pub(crate) mod state;
 
+use std::collections::HashSet;
 use std::fmt;
 
-use crate::Error;
 use crate::node_type::canonical;
+use crate::{Error, Result};
 
 /// The options of the macro that change the import.
 #[derive(Clone, Debug, Default)]
@@ -24,6 +25,21 @@ pub struct Options {
     pub state: Vec<(Name, Name)>,
     /// The operators that the user supplies, as `domain::Op`. Their calls index this list.
     pub operators: Vec<Name>,
+}
+
+impl Options {
+    /// No option may have a name twice.
+    pub(crate) fn check(&self) -> Result<()> {
+        fn distinct<'a>(mut names: impl Iterator<Item = &'a Name>) -> Result<()> {
+            let mut seen = HashSet::new();
+            let repeated = names.find(|name| !seen.insert(&name.text));
+            repeated.map_or(Ok(()), |name| Err(name.blame(error!("{name} is given twice"))))
+        }
+        distinct(self.dims.iter().map(|(name, _)| name))?;
+        distinct(self.outputs.iter().map(|(name, _)| name))?;
+        distinct(self.state.iter().map(|(name, _)| name))?;
+        distinct(self.operators.iter())
+    }
 }
 
 /// A name in an option.

@@ -4,7 +4,7 @@ use super::Name;
 use crate::error::some_of;
 use crate::{Feedback, Port, Result, Type};
 
-/// In the order of the inputs.
+/// What the patterns of the option `state` pair, in the order of the inputs.
 pub fn pair(inputs: &[Port], outputs: &[Port], patterns: &[(Name, Name)]) -> Result<Vec<Feedback>> {
     let mut pairs: Vec<Feedback> = Vec::new();
     for (to, from) in patterns {

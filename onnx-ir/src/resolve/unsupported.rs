@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::Result;
+use crate::{Error, Result};
 
 #[derive(Default)]
 pub struct Unsupported(BTreeMap<(String, String, i64), Uses>);
@@ -16,7 +16,7 @@ struct Uses {
 impl Unsupported {
     pub fn add(&mut self, domain: &str, operator: &str, opset: i64, node: &str, reason: String) {
         let domain = if domain.is_empty() { "ai.onnx" } else { domain };
-        let key = (domain.escape_debug().to_string(), operator.escape_debug().to_string(), opset);
+        let key = (domain.to_owned(), operator.to_owned(), opset);
         self.0
             .entry(key)
             .or_insert_with(|| Uses { count: 0, first_node: node.to_owned(), reason })
@@ -24,22 +24,24 @@ impl Unsupported {
     }
 
     pub fn into_result(self) -> Result<()> {
-        let line = |((domain, operator, opset), Uses { count, first_node, reason })| {
+        let names = self.0.keys().map(|(domain, operator, _)| format!("{domain}::{operator}"));
+        let mut missing_operators = Vec::from_iter(names);
+        missing_operators.dedup();
+        let Some(example) = missing_operators.first() else { return Ok(()) };
+        let mut lines = String::new();
+        for ((domain, operator, opset), Uses { count, first_node, reason }) in self.0 {
+            let (domain, operator) = (domain.escape_debug(), operator.escape_debug());
             let nodes =
                 if count == 1 { "1 node,".to_owned() } else { format!("{count} nodes, first") };
-            format!(
+            lines += &format!(
                 "  {operator} (domain {domain}, opset {opset}; {nodes} {first_node:?}): {reason}\n"
-            )
-        };
-        let mut names = self.0.keys().map(|(domain, operator, _)| format!("{domain}::{operator}"));
-        let example = names.next().unwrap_or_default();
-        let lines: String = self.0.into_iter().map(line).collect();
-        ensure!(
-            lines.is_empty(),
+            );
+        }
+        let error = error!(
             "the model uses unsupported operators:\n{lines}\
-             To supply one, name a function for it, as in `ops(\"{example}\" = my_function)`, \
+             To supply one, name a function for it, as in `ops({example:?} = my_function)`, \
              or export it as an ONNX function made of supported operators."
         );
-        Ok(())
+        Err(Error { missing_operators, ..error })
     }
 }

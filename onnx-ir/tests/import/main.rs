@@ -3,9 +3,7 @@
 mod broken_graphs;
 mod build;
 mod external_data;
-mod fuzz;
 mod limits;
-mod mutate;
 mod wrong_files;
 
 use std::alloc::System;
@@ -35,27 +33,21 @@ fn scratch(name: &str) -> PathBuf {
     folder
 }
 
-/// Runs `work`, which may call its argument to show that it has got on. It has both caps to itself.
-fn capped<T>(work: impl FnOnce(&dyn Fn()) -> T) -> T {
+/// Runs `work`, which has both caps to itself.
+fn capped<T>(work: impl FnOnce() -> T) -> T {
     static ALONE: Mutex<()> = Mutex::new(());
-    let (_alone, (sender, receiver)) = (ALONE.lock(), mpsc::channel());
+    let (_alone, (_until_the_end, receiver)) = (ALONE.lock(), mpsc::channel::<()>());
     thread::spawn(move || {
-        loop {
-            match receiver.recv_timeout(PATIENCE) {
-                Ok(()) => {}
-                Err(mpsc::RecvTimeoutError::Disconnected) => return,
-                Err(mpsc::RecvTimeoutError::Timeout) => {
-                    eprintln!("an import hangs");
-                    process::abort();
-                }
-            }
+        if receiver.recv_timeout(PATIENCE) == Err(mpsc::RecvTimeoutError::Timeout) {
+            eprintln!("an import hangs");
+            process::abort();
         }
     });
-    work(&move || sender.send(()).unwrap())
+    work()
 }
 
 fn import_file(path: &Path) -> Result<Model, String> {
-    capped(|_| onnx_model_ir::import(path, &Options::default()).map_err(|error| error.to_string()))
+    capped(|| onnx_model_ir::import(path, &Options::default()).map_err(|error| error.to_string()))
 }
 
 fn import(bytes: &[u8]) -> Result<Model, String> {

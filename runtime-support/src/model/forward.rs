@@ -72,6 +72,10 @@ impl Outputs {
         let (name, value) = self.0.next().ok_or_else(|| error!("the graph has too few outputs"))?;
         T::from_value(value).map_err(|error| error.within(format_args!("output {name:?}")))
     }
+
+    pub(super) fn into_named(self) -> Result<Vec<(&'static str, Value)>> {
+        self.0.map(|(name, value)| Ok((name, Value::from_value(value)?))).collect()
+    }
 }
 
 impl Weights {
@@ -89,11 +93,11 @@ impl Weights {
         let outputs = faults::watched(|| {
             let admit = |(port, value): (&Port, _)| port.admit(value, &self.device);
             let inputs: Vec<_> =
-                self.definition.inputs.iter().zip(inputs).map(admit).collect::<Result<_>>()?;
+                self.plan.inputs.iter().zip(inputs).map(admit).collect::<Result<_>>()?;
             let _profile = profile::start_run();
-            (self.definition.graph)(self, inputs)
+            (self.graph)(self, inputs)
         })?;
-        let names = self.definition.outputs.iter().map(Port::name);
+        let names = self.plan.outputs.iter().map(Port::name);
         Ok(names.zip(outputs.into_iter().map(Value::compacted)).collect())
     }
 
@@ -101,28 +105,30 @@ impl Weights {
         &self,
         inputs: impl IntoIterator<Item = (impl AsRef<str>, Value)>,
     ) -> Result<Vec<(&'static str, Value)>> {
-        self.run_named(
-            inputs.into_iter().map(|(name, value)| (name.as_ref().to_owned(), value)).collect(),
-        )
+        self.run_named(owned(inputs))
     }
 
     fn run_named(&self, inputs: Vec<(String, Value)>) -> Result<Vec<(&'static str, Value)>> {
-        let ports = self.definition.inputs;
-        let mut ordered = vec![None; ports.len()];
-        for (name, value) in inputs {
-            let Some(position) = ports.iter().position(|port| port.name() == name) else {
-                bail!(
-                    "the model has no input {name:?}; it takes {:?}",
-                    Vec::from_iter(ports.iter().map(Port::name))
-                );
-            };
-            ensure!(ordered[position].replace(value).is_none(), "input {name:?} is given twice");
-        }
-        let given = |(value, port): (Option<_>, &Port)| {
-            value.ok_or_else(|| error!("input {:?} is missing", port.name()))
-        };
-        let outputs =
-            self.run_graph(ordered.into_iter().zip(ports).map(given).collect::<Result<_>>()?)?;
-        outputs.into_iter().map(|(name, value)| Ok((name, Value::from_value(value)?))).collect()
+        self.forward(in_order(&self.plan.inputs, inputs)?)?.into_named()
     }
+}
+
+pub(super) fn owned(
+    inputs: impl IntoIterator<Item = (impl AsRef<str>, Value)>,
+) -> Vec<(String, Value)> {
+    inputs.into_iter().map(|(name, value)| (name.as_ref().to_owned(), value)).collect()
+}
+
+/// A value for each of the ports.
+pub(super) fn in_order(ports: &[Port], inputs: Vec<(String, Value)>) -> Result<Vec<Value>> {
+    let (mut ordered, names) = (vec![None; ports.len()], ports.iter().map(Port::name));
+    for (name, value) in inputs {
+        let Some(position) = names.clone().position(|own| own == name) else {
+            bail!("the model has no input {name:?}; it takes {:?}", Vec::from_iter(names));
+        };
+        ensure!(ordered[position].replace(value).is_none(), "input {name:?} is given twice");
+    }
+    let given =
+        |(value, name): (Option<_>, _)| value.ok_or_else(|| error!("input {name:?} is missing"));
+    ordered.into_iter().zip(names).map(given).collect()
 }

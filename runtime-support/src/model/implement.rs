@@ -100,9 +100,18 @@ macro_rules! __implement {
             }
         }
 
+        $crate::__implement_module!($name);
+    };
+}
+
+/// Implements the traits, for a struct with a field `weights` and perhaps others.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __implement_module {
+    ($name:ident $(, $other:ident)*) => {
         impl ::core::clone::Clone for $name {
             fn clone(&self) -> Self {
-                Self { weights: ::core::clone::Clone::clone(&self.weights) }
+                Self { weights: ::core::clone::Clone::clone(&self.weights) $(, $other: self.$other.clone())* }
             }
         }
 
@@ -145,23 +154,23 @@ macro_rules! __implement {
             }
 
             fn fork(self, device: &$crate::__private::Device) -> Self {
-                Self { weights: self.weights.fork(device) }
+                Self { weights: self.weights.fork(device) $(, $other: self.$other.clone())* }
             }
 
             fn to_device(self, device: &$crate::__private::Device) -> Self {
-                Self { weights: self.weights.to_device(device) }
+                Self { weights: self.weights.to_device(device) $(, $other: self.$other.clone())* }
             }
 
             fn train(self) -> Self {
-                Self { weights: self.weights.train() }
+                Self { weights: self.weights.train() $(, $other: self.$other.clone())* }
             }
 
             fn valid(&self) -> Self {
-                Self { weights: self.weights.valid() }
+                Self { weights: self.weights.valid() $(, $other: self.$other.clone())* }
             }
 
             fn materialize(self) -> Self {
-                Self { weights: self.weights.materialize() }
+                Self { weights: self.weights.materialize() $(, $other: self.$other.clone())* }
             }
 
             fn visit<__Visitor: $crate::__private::module::ModuleVisitor>(
@@ -175,7 +184,7 @@ macro_rules! __implement {
                 self,
                 mapper: &mut __Mapper,
             ) -> Self {
-                Self { weights: self.weights.map(mapper) }
+                Self { weights: self.weights.map(mapper) $(, $other: self.$other.clone())* }
             }
         }
     };

@@ -1,17 +1,21 @@
-//! What generated code builds a model from: its definition, its weights, and the way in and out.
+//! A model, from the macro or from a file: its plan, its weights, and the way in and out.
 
+mod definition;
+#[cfg(feature = "dynamic")]
+mod dynamic;
 mod forward;
 mod implement;
 mod load;
 mod module;
 mod node;
 mod parameter;
+mod plan;
 mod port;
 #[cfg(feature = "std")]
 mod profile;
 #[cfg(not(feature = "std"))]
 mod profile {
-    pub fn finish_node(_: &'static str) {}
+    pub fn finish_node(_: &str) {}
 
     pub fn start_run() -> Option<()> {
         None
@@ -20,7 +24,10 @@ mod profile {
 mod state;
 mod weights;
 
+pub use definition::{Definition, Origin};
+#[cfg(feature = "dynamic")]
+pub use dynamic::*;
 pub use node::At;
 pub use port::{Extent, Port, Type, port};
 pub use state::{Feedback, State};
-pub use weights::{Definition, Origin, Weights};
+pub use weights::Weights;

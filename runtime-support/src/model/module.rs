@@ -6,16 +6,16 @@ use burn::module::{Content, Module, ModuleMapper, ModuleVisitor};
 use burn::tensor::Device;
 
 use super::parameter::{Change, Parameter};
+use super::plan::Declared;
 use super::weights::{Cache, Weights};
 use crate::prelude::*;
-use crate::storage::Stored;
 
 /// The container type that Burn's stores and adapters see.
 const CONTAINER: &str = "Struct:OnnxModel";
 
 impl Weights {
     fn changed(mut self, change: Change) -> Self {
-        self.cache = Cache::new(self.definition);
+        self.cache = Cache::new(&self.plan);
         self.parameters =
             self.parameters.into_iter().map(|parameter| parameter.changed(change)).collect();
         self.anchor = change.apply(self.anchor);
@@ -23,16 +23,12 @@ impl Weights {
         self
     }
 
-    fn names(&self) -> impl Iterator<Item = &'static str> + use<> {
-        self.definition.parameters().map(|(name, _)| name)
-    }
-
     /// Lists the parameters for `Display`, without reading them.
     pub fn content(&self, content: Content, name: &str) -> Option<Content> {
-        let add = |content: Content, (name, stored): (_, &Stored)| {
-            content.add_debug_attribute(name, &stored.shape)
+        let add = |content: Content, Declared { name, shape, .. }: &Declared| {
+            content.add_debug_attribute(name, shape)
         };
-        self.definition.parameters().fold(content.set_top_level_type(name), add).optional()
+        self.plan.parameters.iter().fold(content.set_top_level_type(name), add).optional()
     }
 }
 
@@ -62,7 +58,8 @@ impl Module for Weights {
     }
 
     fn visit<V: ModuleVisitor>(&self, visitor: &mut V) {
-        for (name, parameter) in self.names().zip(&self.parameters) {
+        for (Declared { name, .. }, parameter) in self.plan.parameters.iter().zip(&self.parameters)
+        {
             visitor.enter_module(name, CONTAINER);
             parameter.visit(visitor);
             visitor.exit_module(name, CONTAINER);
@@ -71,17 +68,17 @@ impl Module for Weights {
 
     /// A mapper gives no sign of what it changed, so everything counts as changed.
     fn map<M: ModuleMapper>(self, mapper: &mut M) -> Self {
-        let names = self.names();
-        let map = |(name, parameter): (_, Parameter)| {
+        let map = |(Declared { name, .. }, parameter): (&Declared, Parameter)| {
             mapper.enter_module(name, CONTAINER);
             let parameter = parameter.map(mapper);
             mapper.exit_module(name, CONTAINER);
             parameter
         };
-        let parameters: Vec<_> = names.zip(self.parameters).map(map).collect();
+        let parameters: Vec<_> =
+            self.plan.parameters.iter().zip(self.parameters).map(map).collect();
         // The other constants stay, and with them the streams of seeded random operators, across an
         // optimiser's step.
-        let cache = Cache::new(self.definition);
+        let cache = Cache::new(&self.plan);
         for (old, new) in self.cache.tensors.iter().zip(&cache.tensors).skip(parameters.len()) {
             if let Some(constant) = old.get() {
                 new.get_or_init(|| Box::new(constant.clone()));

@@ -30,6 +30,11 @@ impl Change<'_> {
     }
 }
 
+/// Burn has no rank 0, so a scalar has the shape `[1]`.
+pub fn parameter_shape(shape: &[usize]) -> &[usize] {
+    if shape.is_empty() { &[1] } else { shape }
+}
+
 macro_rules! parameters {
     ($($variant:ident: $rank:literal, $of:ident $(, $kind:ty)?;)*) => {
         /// Each method goes through the `Param`'s own, since only those reach its LoRA adapter.
@@ -40,17 +45,16 @@ macro_rules! parameters {
 
         impl Parameter {
             /// Reads the file when it is first needed.
-            pub fn lazy(id: ParamId, file: FileTensor, device: &Device) -> Option<Self> {
-                let (shape, trains) = (file.stored.parameter_shape(), file.stored.trains);
-                Some(match (shape.len(), file.stored.element.kind()) {
+            pub fn lazy(id: ParamId, file: FileTensor, trains: bool, device: &Device) -> Option<Self> {
+                let shape = Shape::from(parameter_shape(&file.shape));
+                Some(match (shape.len(), file.element.kind()) {
                     $(($rank, Kind::$of) => {
                         let init = move |device: &Device, requires_grad: bool| {
                             let value = Value::from_file(&file, device);
                             let tensor = or_panic(Tensor::<$rank $(, $kind)?>::try_from(value));
                             burn::module::Parameter::set_require_grad(tensor, requires_grad)
                         };
-                        let (device, shape) = (device.clone(), Shape::from(shape));
-                        Self::$variant(Param::uninitialized(id, init, device, trains, shape))
+                        Self::$variant(Param::uninitialized(id, init, device.clone(), trains, shape))
                     })*
                     _ => return None,
                 })

@@ -10,14 +10,14 @@ use crate::primitives::faults;
 use crate::storage::{Storage, Value};
 
 /// An input or output, as the model declares it.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Port {
     name: &'static str,
     kind: Type,
 }
 
 /// The declared size of an axis.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Extent {
     /// Exactly this size.
     Fixed(usize),
@@ -25,7 +25,7 @@ pub enum Extent {
     Symbolic(&'static str),
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Type {
     Tensor(Element, Option<&'static [Extent]>),
     Sequence(&'static Type),

@@ -10,12 +10,12 @@ static IS_ON: LazyLock<bool> =
     LazyLock::new(|| std::env::var_os("ONNX_MODEL_PROFILE").is_some_and(|on| !on.is_empty()));
 
 std::thread_local! {
-    static FINISHED: RefCell<Vec<(&'static str, Instant)>> = const { RefCell::new(Vec::new()) };
+    static FINISHED: RefCell<Vec<(String, Instant)>> = const { RefCell::new(Vec::new()) };
 }
 
-pub fn finish_node(node: &'static str) {
+pub fn finish_node(node: &str) {
     if *IS_ON {
-        FINISHED.with_borrow_mut(|finished| finished.push((node, Instant::now())));
+        FINISHED.with_borrow_mut(|finished| finished.push((node.to_owned(), Instant::now())));
     }
 }
 
@@ -28,7 +28,7 @@ pub fn start_run() -> Option<Run> {
 
 impl Drop for Run {
     fn drop(&mut self) {
-        let line = |(node, end): (&str, Instant)| {
+        let line = |(node, end): (String, Instant)| {
             let start = core::mem::replace(&mut self.0, end);
             format!("{:10.1} µs  {node}\n", (end - start).as_secs_f64() * 1e6)
         };

@@ -23,7 +23,7 @@ pub struct Feedback {
 /// Cloning is cheap, and the clones go their own ways.
 #[derive(Clone)]
 pub struct State {
-    tensors: Vec<(&'static Port, Value)>,
+    tensors: Vec<(Port, Value)>,
 }
 
 impl State {
@@ -72,7 +72,7 @@ fn symbols(ports: &[Port]) -> Vec<&'static str> {
 
 impl Weights {
     pub fn state(&self, feedback: &[Feedback], sizes: &[(&str, usize)]) -> Result<State> {
-        let inputs = self.definition.inputs;
+        let inputs = &*self.plan.inputs;
         for (name, _) in sizes {
             let is_known =
                 inputs.iter().any(|port| axes(port).any(|(axis, _)| is_called(port, axis, name)));
@@ -83,7 +83,7 @@ impl Weights {
                 symbols(inputs)
             );
         }
-        let zeros = |port: &'static Port| {
+        let zeros = |port: &Port| {
             let shape = axes(port)
                 .map(|(axis, extent)| size(port, axis, extent, sizes))
                 .collect::<Result<Vec<_>>>()?;
@@ -93,7 +93,7 @@ impl Weights {
                 .map_err(|error| error.within(format_args!("state {:?}", port.name())))
         };
         let tensors =
-            feedback.iter().map(|pair| &inputs[pair.input]).map(|port| Ok((port, zeros(port)?)));
+            feedback.iter().map(|pair| &inputs[pair.input]).map(|port| Ok((*port, zeros(port)?)));
         Ok(State { tensors: tensors.collect::<Result<_>>()? })
     }
 
@@ -118,7 +118,7 @@ impl Weights {
         state: &State,
         mut inputs: Vec<Value>,
     ) -> Result<(State, Outputs)> {
-        let ports = feedback.iter().map(|pair| &self.definition.inputs[pair.input]);
+        let ports = feedback.iter().map(|pair| &self.plan.inputs[pair.input]);
         let fits = ports.clone().map(Port::name).eq(state.iter().map(|(name, _)| name));
         ensure!(fits, "the state {state:?} is another model's");
         for (pair, (_, tensor)) in feedback.iter().zip(state.iter()) {
@@ -128,7 +128,7 @@ impl Weights {
         let outputs = self.run_graph(inputs)?;
         let next = ports
             .zip(feedback)
-            .map(|(port, pair)| (port, outputs[pair.output].1.clone()))
+            .map(|(port, pair)| (*port, outputs[pair.output].1.clone()))
             .collect();
         let is_returned =
             |&(position, _): &(usize, _)| feedback.iter().all(|pair| pair.output != position);

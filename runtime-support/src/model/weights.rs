@@ -1,4 +1,4 @@
-//! A model: what the macro knows of it, its parameters, and the values made from them.
+//! A model: its plan, its graph, its parameters, and the values made from them.
 
 use alloc::sync::Arc;
 
@@ -6,53 +6,22 @@ use burn::module::{Param, ParamId};
 use burn::tensor::{Device, Shape, Tensor};
 use once_cell::race::OnceBox;
 
-use super::Port;
 use super::parameter::Parameter;
+use super::plan::{Declared, Plan};
 use crate::memory;
 use crate::once::Once;
-use crate::ops::{Body, Context, Operator};
+use crate::ops::{AnyOperator, Body, Context};
 use crate::prelude::*;
 use crate::primitives::faults;
-use crate::storage::{File, FileTensor, Stored, Value};
+use crate::storage::{FileTensor, Value};
 
-/// All that the macro knows of a model.
-pub struct Definition {
-    pub inputs: &'static [Port],
-    pub outputs: &'static [Port],
-    /// The model file and its external-data files. If the weights are external, only the other
-    /// constants.
-    pub files: &'static [File],
-    /// The constants, parameters first.
-    pub tensors: &'static [Stored],
-    pub origin: Origin,
-    pub cached_graphs: usize,
-    pub operators: &'static [Operator],
-    pub graph: fn(&Weights, Vec<Value>) -> Result<Vec<Value>>,
-}
-
-impl Definition {
-    /// With their names.
-    pub(super) fn parameters(
-        &self,
-    ) -> impl Iterator<Item = (&'static str, &'static Stored)> + use<> {
-        self.tensors.iter().map_while(|stored| Some((stored.name?, stored)))
-    }
-}
-
-/// What the macro noted of its ONNX file. Tensors go by their labels.
-pub struct Origin {
-    /// A hash of the graph, apart from its tensors.
-    pub graph: u64,
-    /// A hash of each tensor that is no parameter. It leaves out the numbers of a large one.
-    pub fixed: &'static [(&'static str, u64)],
-    /// The tensors that `outputs` has cut off.
-    pub dropped: &'static [&'static str],
-}
+pub type Graph = dyn Fn(&Weights, Vec<Value>) -> Result<Vec<Value>> + Send + Sync;
 
 #[derive(Clone)]
 pub struct Weights {
-    pub(super) definition: &'static Definition,
-    /// In the order of the definition's tensors.
+    pub(super) plan: Arc<Plan>,
+    pub(super) graph: Arc<Graph>,
+    /// In the plan's order.
     pub(super) parameters: Vec<Parameter>,
     /// The parameters in their file, for as long as they equal it. Kernels pack from there without
     /// reading them first.
@@ -73,38 +42,33 @@ pub(super) struct Cache {
 }
 
 impl Cache {
-    pub fn new(definition: &Definition) -> Arc<Self> {
-        let tensors = definition.tensors.iter().map(|_| OnceBox::new()).collect();
-        Arc::new(Self {
-            tensors,
-            graphs: (0..definition.cached_graphs).map(|_| Once::new()).collect(),
-        })
+    pub fn new(plan: &Plan) -> Arc<Self> {
+        let tensors = (0..plan.constants).map(|_| OnceBox::new()).collect();
+        Arc::new(Self { tensors, graphs: (0..plan.cached_graphs).map(|_| Once::new()).collect() })
     }
 }
 
 impl Weights {
-    pub fn new(definition: &'static Definition, device: &Device) -> Self {
-        let embedded =
-            |(_, stored)| (ParamId::new(), FileTensor::embedded(stored, definition.files));
-        Self::with_parameters(definition, definition.parameters().map(embedded).collect(), device)
-    }
-
-    pub(super) fn with_parameters(
-        definition: &'static Definition,
+    pub(super) fn of(
+        plan: Plan,
+        graph: Arc<Graph>,
         parameters: Vec<(ParamId, FileTensor)>,
         device: &Device,
     ) -> Self {
         let zero = |device: &Device, _| Tensor::zeros([1], device);
         let anchor =
             Param::uninitialized(ParamId::new(), zero, device.clone(), false, Shape::new([1]));
-        let lazy = |(id, file): &(ParamId, FileTensor)| Parameter::lazy(*id, file.clone(), device);
+        let lazy = |((id, file), declared): (&(ParamId, FileTensor), &Declared)| {
+            Parameter::lazy(*id, file.clone(), declared.trains, device)
+        };
         let mut weights = Self {
-            definition,
-            parameters: parameters.iter().map_while(lazy).collect(),
+            graph,
+            parameters: parameters.iter().zip(&plan.parameters).map_while(lazy).collect(),
             originals: Some(parameters.into_iter().map(|(_, file)| file).collect()),
             anchor,
             device: device.clone(),
-            cache: Cache::new(definition),
+            cache: Cache::new(&plan),
+            plan: Arc::new(plan),
             _lease: Arc::default(),
         };
         if device.is_autodiff() {
@@ -115,16 +79,15 @@ impl Weights {
         weights
     }
 
-    /// The constant at `position` of the definition.
+    /// The constant at `position` of the plan's table.
     pub fn get(&self, position: usize) -> Value {
-        let stored = &self.definition.tensors[position];
         let from_parameter = |parameter: &Parameter| {
+            let Declared { element, ref shape, trains, .. } = self.plan.parameters[position];
             // A load or a quantiser may have changed the type.
             let value = parameter.value();
-            let value =
-                value.expect_in_range_of(stored.element).and_then(|()| value.cast(stored.element));
-            let value = value.and_then(|value| value.reshape(stored.shape));
-            let value = if stored.trains { value } else { value.and_then(Value::detach) };
+            let value = value.expect_in_range_of(element).and_then(|()| value.cast(element));
+            let value = value.and_then(|value| value.reshape(shape));
+            let value = if trains { value } else { value.and_then(Value::detach) };
             // If the parameter no longer fits, the node that reads it says so.
             value.unwrap_or_else(|_| parameter.value())
         };
@@ -136,7 +99,7 @@ impl Weights {
                 None => from_parameter(parameter),
             }),
             None => self.cached_tensor(position, || {
-                Value::from_file(&FileTensor::embedded(stored, self.definition.files), &self.device)
+                Value::from_file(&(self.plan.constant)(position), &self.device)
             }),
         }
     }
@@ -151,8 +114,8 @@ impl Context for Weights {
         &self.device
     }
 
-    fn operator(&self, position: usize) -> Operator {
-        self.definition.operators[position]
+    fn operator(&self, position: usize) -> &AnyOperator {
+        &*self.plan.operators[position]
     }
 
     fn cached(&self, slot: usize, body: &Body) -> Result<Vec<Value>> {

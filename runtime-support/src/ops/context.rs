@@ -9,11 +9,15 @@ use crate::storage::Value;
 /// A user's function, with its error made into ours.
 pub type Operator = fn(Vec<Value>, &Attributes) -> Result<Vec<Value>>;
 
+pub type AnyOperator = dyn Fn(Vec<Value>, &Attributes) -> Result<Vec<Value>> + Send + Sync;
+
+type Subgraph<'a> = dyn Fn(Vec<Value>) -> Result<Vec<Value>> + 'a;
+
 pub trait Context {
     fn device(&self) -> &Device;
 
     /// The function at this position of the option `ops`.
-    fn operator(&self, position: usize) -> Operator;
+    fn operator(&self, position: usize) -> &AnyOperator;
 
     /// The results of a subgraph that reads only constants. It need not run again.
     fn cached(&self, slot: usize, body: &Body) -> Result<Vec<Value>>;
@@ -21,13 +25,17 @@ pub trait Context {
 
 /// A subgraph with the outer values that it reads.
 pub struct Body<'a> {
-    graph: &'a dyn Fn(Vec<Value>) -> Result<Vec<Value>>,
+    graph: Box<Subgraph<'a>>,
     captures: Vec<Value>,
 }
 
 impl<'a> Body<'a> {
     /// `graph` takes its own inputs, and then the `captures`.
-    pub fn new(graph: &'a dyn Fn(Vec<Value>) -> Result<Vec<Value>>, captures: Vec<Value>) -> Self {
+    pub fn new(graph: &'a Subgraph, captures: Vec<Value>) -> Self {
+        Self::owning(Box::new(graph), captures)
+    }
+
+    pub(crate) fn owning(graph: Box<Subgraph<'a>>, captures: Vec<Value>) -> Self {
         Self { graph, captures }
     }
 

@@ -8,7 +8,7 @@ use onnx_model_file::{Encoded, Encoding};
 
 use super::prelude::*;
 use crate::cpu::trace::KERNELS;
-use crate::storage::{Data, FileTensor, Stored};
+use crate::storage::FileTensor;
 
 #[track_caller]
 fn check<T>(kernel: &str, work: impl Fn(bool) -> Result<T>) {
@@ -248,10 +248,10 @@ fn rows_and_reductions() {
 
 #[test]
 fn gathers() {
-    static TABLE: Stored = Stored::new(Element::F32, &[9, 9], Data::External);
     check("rows_of_weight", |fits| {
         let zeros = Encoded { bytes: vec![0; 9 * 9 * 4].into(), encoding: Encoding::Raw };
-        let x = Value::from_file(&FileTensor::encoded(&TABLE, zeros), &Device::flex());
+        let table = FileTensor::encoded(Element::F32, vec![9, 9].into(), zeros);
+        let x = Value::from_file(&table, &Device::flex());
         gather(Gather { x, indices: ints(&[2, 5]), axis: pick(fits, 0, 1) })
     });
     check("take_slices", |fits| {

@@ -4,6 +4,7 @@ use alloc::sync::Arc;
 
 use burn::tensor::{DType, TensorData};
 use onnx_model_file::{Encoded, Encoding, SMALL};
+use onnx_model_ops::List;
 
 use super::weight_bytes::WeightBytes;
 use super::{Data, File, Held, Host, Stored, element_of};
@@ -13,7 +14,8 @@ use crate::prelude::*;
 /// A constant together with its bytes, which are in the binary or were loaded.
 #[derive(Clone)]
 pub struct FileTensor {
-    pub stored: &'static Stored,
+    pub element: Element,
+    pub shape: List<usize>,
     contents: Contents,
 }
 
@@ -28,51 +30,66 @@ enum Contents {
     )]
     Held(WeightBytes),
     Sparse(Arc<[FileTensor; 2]>),
-    /// Written out in [`Stored::data`].
-    Literal,
+    /// Decoded by the import.
+    Literal(Arc<Host>),
 }
 
 impl FileTensor {
     /// The constant as the binary has it.
     pub fn embedded(stored: &'static Stored, files: &[File]) -> Self {
+        let (element, shape) = (stored.element, stored.shape.into());
         // A file that shrank during the build gives too few elements, which reading reports.
-        let encoded = |file: usize, offset, len, encoding| {
-            let bytes = WeightBytes::Embedded(
-                files[file].bytes().get(offset..offset + len).unwrap_or_default(),
-            );
-            Self { stored, contents: Contents::Encoded(bytes, encoding) }
+        let bytes = |file: usize, offset, len| {
+            WeightBytes::Embedded(files[file].bytes().get(offset..offset + len).unwrap_or_default())
         };
-        match stored.data {
-            Data::Raw(file, offset, len) => encoded(file, offset, len, Encoding::Raw),
-            Data::Varint(file, offset, len) => encoded(file, offset, len, Encoding::Varint),
-            Data::Sparse(parts) => {
-                Self::sparse(stored, parts.each_ref().map(|part| Self::embedded(part, files)))
+        let literal = |host| Contents::Literal(Arc::new(host));
+        let contents = match stored.data {
+            Data::Raw(file, at, len) => Contents::Encoded(bytes(file, at, len), Encoding::Raw),
+            Data::Varint(file, at, len) => {
+                Contents::Encoded(bytes(file, at, len), Encoding::Varint)
             }
-            _ => Self { stored, contents: Contents::Literal },
-        }
+            Data::External => Contents::Encoded(WeightBytes::Embedded(&[]), Encoding::Raw),
+            Data::Sparse(parts) => {
+                Contents::Sparse(Arc::new(parts.each_ref().map(|part| Self::embedded(part, files))))
+            }
+            Data::Ints(ints) => literal(Host::Ints(ints.to_vec())),
+            Data::Floats(floats) => literal(Host::Floats(floats.to_vec())),
+            Data::Strings(all) => literal(Host::Strings(all.iter().map(|&it| it.into()).collect())),
+        };
+        Self { element, shape, contents }
     }
 
-    pub fn encoded(stored: &'static Stored, Encoded { bytes, encoding }: Encoded) -> Self {
-        Self { stored, contents: Contents::Encoded(WeightBytes::loaded(bytes), encoding) }
+    pub fn encoded(element: Element, shape: List<usize>, numbers: Encoded) -> Self {
+        let contents = Contents::Encoded(WeightBytes::loaded(numbers.bytes), numbers.encoding);
+        Self { element, shape, contents }
     }
 
     #[cfg(feature = "std")]
-    pub fn held(stored: &'static Stored, bytes: onnx_model_file::Bytes) -> Self {
-        Self { stored, contents: Contents::Held(WeightBytes::loaded(bytes)) }
+    pub fn held(stored: &Stored, bytes: onnx_model_file::Bytes) -> Self {
+        let contents = Contents::Held(WeightBytes::loaded(bytes));
+        Self { element: stored.element, shape: stored.shape.into(), contents }
     }
 
-    pub fn sparse(stored: &'static Stored, values_and_indices: [Self; 2]) -> Self {
-        Self { stored, contents: Contents::Sparse(Arc::new(values_and_indices)) }
+    #[cfg(feature = "dynamic")]
+    pub fn literal(element: Element, shape: List<usize>, host: Host) -> Self {
+        Self { element, shape, contents: Contents::Literal(Arc::new(host)) }
+    }
+
+    /// From values and their indices. It fails if it could not be made dense.
+    pub fn sparse(shape: List<usize>, parts: [Self; 2]) -> Result<Self> {
+        axes::checked_count(&shape)?;
+        sparse_offsets(&shape, &parts)?;
+        Ok(Self { element: parts[0].element, shape, contents: Contents::Sparse(Arc::new(parts)) })
     }
 
     /// A small tensor goes where the macro's literals go, so that its source does not change how
     /// results round.
     pub fn on_host(&self) -> Option<Host> {
-        let Stored { element, shape, .. } = *self.stored;
+        let Self { element, ref shape, .. } = *self;
         let is_ordinary = element.dtype().is_ok_and(|dtype| element_of(dtype) == element);
         match shape.iter().product::<usize>() {
             0 => Some(Host::empty(element)),
-            _ if matches!(self.contents, Contents::Literal) => self.decode().ok(),
+            _ if matches!(self.contents, Contents::Literal(_)) => self.decode().ok(),
             ..=SMALL if is_ordinary => self.decode().ok(),
             _ => None,
         }
@@ -80,14 +97,13 @@ impl FileTensor {
 
     /// The elements as Burn would hold them, though not aligned, if the file has them so.
     pub fn bytes(&self) -> Option<&WeightBytes> {
-        let (element, size) = (self.stored.element, self.stored.element.dtype().ok()?.size());
+        let (element, size) = (self.element, self.element.dtype().ok()?.size());
         let is_native = element != Element::Bool
             && size * 8 == element.bits()
             && cfg!(target_endian = "little");
         let bytes =
             if let Contents::Held(bytes) = &self.contents { bytes } else { self.raw_bytes()? };
-        (is_native && bytes.len() == size * self.stored.shape.iter().product::<usize>())
-            .then_some(bytes)
+        (is_native && bytes.len() == size * self.shape.iter().product::<usize>()).then_some(bytes)
     }
 
     /// The bytes of [`Encoding::Raw`].
@@ -100,8 +116,7 @@ impl FileTensor {
     pub fn has_elements_of(&self, other: &Self) -> bool {
         let raw = |tensor: &Self| match &tensor.contents {
             Contents::Encoded(bytes, encoding) => Some(
-                Encoded { bytes: bytes.get(), encoding: *encoding }
-                    .into_raw(tensor.stored.element.bits()),
+                Encoded { bytes: bytes.get(), encoding: *encoding }.into_raw(tensor.element.bits()),
             ),
             _ => None,
         };
@@ -110,7 +125,7 @@ impl FileTensor {
 
     /// A flat copy of the elements.
     pub fn to_data(&self) -> Result<TensorData> {
-        let element = self.stored.element;
+        let element = self.element;
         match (&self.contents, self.bytes()) {
             (Contents::Held(bytes), _) | (_, Some(bytes)) => {
                 Ok(aligned_data(&bytes.get(), element.dtype()?))
@@ -120,32 +135,23 @@ impl FileTensor {
     }
 
     fn decode(&self) -> Result<Host> {
-        let count = axes::checked_count(self.stored.shape)?;
-        let host = match (&self.contents, &self.stored.data) {
-            (Contents::Encoded(bytes, encoding), _) => {
+        let count = axes::checked_count(&self.shape)?;
+        let host = match &self.contents {
+            Contents::Encoded(bytes, encoding) => {
                 self.unpack(&Encoded { bytes: bytes.get(), encoding: *encoding }, count)
             }
-            (Contents::Held(_), _) => Host::from_data(&self.to_data()?),
-            (Contents::Sparse(parts), _) => self.densify(parts, count)?,
-            (_, Data::Ints(ints)) => Host::Ints(ints.to_vec()),
-            (_, Data::Floats(floats)) => Host::Floats(floats.to_vec()),
-            (_, Data::Strings(strings)) => {
-                Host::Strings(strings.iter().map(|&string| string.to_owned()).collect())
-            }
-            _ => bail!("a constant of shape {:?} is not in the binary", self.stored.shape),
+            Contents::Held(_) => Host::from_data(&self.to_data()?),
+            Contents::Sparse(parts) => self.densify(parts, count)?,
+            Contents::Literal(host) => Host::clone(host),
         };
-        ensure!(
-            host.len() == count,
-            "a constant of shape {:?} has {} elements",
-            self.stored.shape,
-            host.len()
-        );
+        let (shape, found) = (&self.shape, host.len());
+        ensure!(found == count, "a constant of shape {shape:?} has {found} elements");
         Ok(host)
     }
 
     /// Turns the words of a file into elements.
     fn unpack(&self, encoded: &Encoded, count: usize) -> Host {
-        let (element, bits) = (self.stored.element, self.stored.element.bits());
+        let (element, bits) = (self.element, self.element.bits());
         let per_word = (8 / bits).max(1);
         let codes_of =
             |word: u64| (0..per_word).map(move |at| word >> (at * bits) & u64::MAX >> (64 - bits));
@@ -157,30 +163,35 @@ impl FileTensor {
         Host::from_codes(codes, element)
     }
 
-    fn densify(&self, [values, indices]: &[Self; 2], count: usize) -> Result<Host> {
-        let (mut values, Host::Ints(coordinates)) = (values.decode()?, indices.decode()?) else {
-            bail!("a sparse tensor needs integers as indices");
-        };
-        let shape = if indices.stored.shape.len() == 2 { self.stored.shape } else { &[count] };
-        ensure!(
-            coordinates.len() == values.len() * shape.len(),
-            "a sparse tensor needs one index for each value"
-        );
+    fn densify(&self, parts: &[Self; 2], count: usize) -> Result<Host> {
+        let mut values = parts[0].decode()?;
         let mut picks = vec![values.len(); count];
-        for (position, at) in coordinates.chunks(shape.len().max(1)).enumerate() {
-            let step = |offset, (&index, &size)| {
-                Ok::<_, crate::Error>(offset * size + axes::index_of(index, size)?)
-            };
-            picks[at.iter().zip(shape).try_fold(0, step)?] = position;
+        for (position, offset) in sparse_offsets(&self.shape, parts)?.into_iter().enumerate() {
+            picks[offset] = position;
         }
         let zero = if let Host::Strings(_) = values {
             Host::Strings(vec![String::new()])
         } else {
             Host::Ints(vec![0])
         };
-        values.append(&zero.fitted(self.stored.element)?)?;
+        values.append(&zero.fitted(self.element)?)?;
         Ok(values.pick(&picks))
     }
+}
+
+/// Where each value of a sparse tensor lies in the dense one.
+fn sparse_offsets(shape: &[usize], [values, indices]: &[FileTensor; 2]) -> Result<Vec<usize>> {
+    let Host::Ints(coordinates) = indices.decode()? else {
+        bail!("a sparse tensor needs integers as indices");
+    };
+    let shape = if indices.shape.len() == 2 { shape } else { &[shape.iter().product()] };
+    let fits = coordinates.len() == values.shape.iter().product::<usize>() * shape.len();
+    ensure!(fits, "a sparse tensor needs one index for each value");
+    let step = |offset, (&index, &size)| Ok(offset * size + axes::index_of(index, size)?);
+    coordinates
+        .chunks(shape.len().max(1))
+        .map(|at| at.iter().zip(shape).try_fold(0, step))
+        .collect()
 }
 
 /// A flat copy that Burn can use: it needs bytes to be aligned for their type.

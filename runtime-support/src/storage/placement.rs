@@ -27,7 +27,7 @@ impl Value {
     /// Reads no weight yet.
     pub(crate) fn from_file(file: &FileTensor, device: &Device) -> Self {
         let storage = file.on_host().map_or_else(|| Storage::File(file.clone()), Storage::Host);
-        Self::new(file.stored.element, file.stored.shape, device, storage)
+        Self::new(file.element, &file.shape, device, storage)
     }
 
     /// Whether this is on Flex and needs no gradient. The device does not tell: an input may bring

@@ -51,9 +51,4 @@ impl Stored {
     pub(crate) fn parts(&self) -> &[Self] {
         if let Data::Sparse(parts) = self.data { parts } else { core::slice::from_ref(self) }
     }
-
-    /// Burn has no rank 0, so a scalar has the shape `[1]`.
-    pub(crate) fn parameter_shape(&self) -> &'static [usize] {
-        if self.shape.is_empty() { &[1] } else { self.shape }
-    }
 }

@@ -28,6 +28,6 @@ static DEVICE: LazyLock<Device> =
         Ok(other) => panic!("ONNX_MODEL_DEVICE is {other:?}; expected gpu, minimal-gpu or remote"),
     });
 
-fn check(case: &Case, load: Load) -> Result<(), String> {
-    case.check(load, &DEVICE)
+fn check(case: &Case, load: Load, compiled: Option<Load>) -> Result<(), String> {
+    [load].into_iter().chain(compiled).try_for_each(|load| case.check(load, &DEVICE))
 }

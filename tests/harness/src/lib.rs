@@ -12,7 +12,7 @@ use std::path::{Path, PathBuf};
 
 use burn::tensor::Device;
 pub use compare::Tolerance;
-use onnx_model::{Error, Port, Value};
+use onnx_model::{DynamicModel, Error, Port, Value};
 pub use recorded::{Container, Recorded};
 
 /// Starts the message of a check that failed on a result, rather than on an error of the model.
@@ -24,12 +24,19 @@ pub type Named = Vec<(&'static str, Value)>;
 /// A model on a device, whatever its struct.
 pub struct Model {
     /// The struct's `INPUTS`.
-    pub inputs: &'static [Port],
+    pub inputs: Vec<Port>,
     /// The struct's `run`.
     pub run: Box<dyn Fn(Named) -> Result<Named, Error> + Send + Sync>,
 }
 
 impl Model {
+    /// Through the interpreter.
+    pub fn interpreted(folder: &str, optimizes: bool, device: &Device) -> Result<Self, Error> {
+        let options = DynamicModel::options().optimize(optimizes);
+        let net = options.load_file(Path::new(folder).join("model.onnx"), device)?;
+        Ok(Self { inputs: net.inputs().into(), run: Box::new(move |inputs| net.run(inputs)) })
+    }
+
     /// Gives the inputs, in the graph's order, their names.
     pub fn named(&self, inputs: Vec<Value>) -> Named {
         self.inputs.iter().map(Port::name).zip(inputs).collect()
@@ -37,36 +44,36 @@ impl Model {
 }
 
 /// Makes a model on a device.
-pub type Load = fn(&Device) -> Model;
+pub type Load<'a> = &'a (dyn Fn(&Device) -> Model + Sync);
 
 /// The [`Load`] of an `#[onnx_model]` struct, with its own weights or those of a file.
 #[macro_export]
 macro_rules! load {
     (@model $net:ty, $made:expr) => {{
         let net = $made;
-        $crate::Model { inputs: <$net>::INPUTS, run: Box::new(move |inputs| net.run(inputs)) }
+        $crate::Model { inputs: <$net>::INPUTS.into(), run: Box::new(move |inputs| net.run(inputs)) }
     }};
     ($net:ty) => {
-        |device| $crate::load!(@model $net, <$net>::new(device))
+        &|device| $crate::load!(@model $net, <$net>::new(device))
     };
     ($net:ty, $file:expr) => {
-        |device| $crate::load!(@model $net, <$net>::from_file($file, device).unwrap())
+        &|device| $crate::load!(@model $net, <$net>::from_file($file, device).unwrap())
     };
 }
 
 /// A folder with a model and its data sets.
-pub struct Case {
+pub struct Case<'a> {
     /// The folder.
-    pub folder: &'static str,
+    pub folder: &'a str,
     /// What each input's file holds. Those past the end of the list hold tensors.
-    pub inputs: &'static [Container],
+    pub inputs: &'a [Container],
     /// The same for the outputs.
-    pub outputs: &'static [Container],
+    pub outputs: &'a [Container],
     /// When two results agree.
     pub tolerance: Tolerance,
 }
 
-impl Case {
+impl Case<'_> {
     fn data_set(&self, index: usize) -> PathBuf {
         Path::new(self.folder).join(format!("test_data_set_{index}"))
     }
@@ -96,29 +103,57 @@ impl Case {
         self.check_model(&load(device), device)
     }
 
-    /// First runs the model with each input spoiled in many ways. Any result or error will do, but
-    /// no panic.
-    pub fn check_after_bad_input(&self, load: Load, device: &Device) -> Result<(), String> {
+    /// The first data set with each input spoiled in many ways, and what was done to it.
+    fn bad_inputs(&self, device: &Device) -> Vec<(Vec<Value>, String)> {
         let file = std::fs::read(Path::new(self.folder).join("model.onnx")).unwrap();
         if file.windows(4).any(|name| name == b"Loop") {
             // A loop whose inputs tell it to go on for ever rightly does so.
-            return Ok(());
+            return vec![];
         }
-        let (model, values) = (load(device), self.input_values(0, device));
+        let (mut all, values) = (vec![], self.input_values(0, device));
         for (position, input) in self.read(0, "input", self.inputs).iter().enumerate() {
             for bad in input.misshapen().into_iter().chain(input.with_awkward_numbers()) {
-                let mut inputs = values.clone();
-                inputs[position] = bad.clone().into_value(device);
-                let run = AssertUnwindSafe(|| drop((model.run)(model.named(inputs))));
-                catch_unwind(run).map_err(|_| {
-                    format!(
-                        "it panics on {device:?} at input {position}: {:.200}",
-                        format!("{bad:?}")
-                    )
-                })?;
+                let (mut inputs, what) = (values.clone(), format!("input {position}: {bad:?}"));
+                inputs[position] = bad.into_value(device);
+                all.push((inputs, format!("{what:.200}")));
             }
         }
+        all
+    }
+
+    /// First runs the model on bad inputs. Any result or error will do, but no panic.
+    pub fn check_after_bad_input(&self, load: Load, device: &Device) -> Result<(), String> {
+        let model = load(device);
+        for (inputs, what) in self.bad_inputs(device) {
+            let run = AssertUnwindSafe(|| drop((model.run)(model.named(inputs))));
+            catch_unwind(run).map_err(|_| format!("it panics on {device:?} at {what}"))?;
+        }
         self.check_model(&model, device)
+    }
+
+    /// Panics unless two models give the same bits for every data set.
+    pub fn assert_same_bits(&self, loads: [Load; 2], device: &Device) {
+        let models = loads.map(|load| load(device));
+        assert_eq!(models[0].inputs, models[1].inputs);
+        for set in (0..).take_while(|&set| self.data_set(set).exists()) {
+            let [first, second] = models.each_ref().map(|model| {
+                let outputs = (model.run)(model.named(self.input_values(set, device)))?;
+                let bits = outputs.iter().map(|(name, value)| (*name, Recorded::of(value).bits()));
+                Ok::<_, Error>(Vec::from_iter(bits))
+            });
+            let is_same = first == second || self.tolerance == Tolerance::Random;
+            assert!(is_same, "{} differs in data set {set} on {device:?}", self.folder);
+        }
+    }
+
+    /// Panics unless two models give the same errors for bad inputs.
+    pub fn assert_same_errors(&self, loads: [Load; 2], device: &Device) {
+        let models = loads.map(|load| load(device));
+        for (inputs, what) in self.bad_inputs(device) {
+            let [first, second] =
+                models.each_ref().map(|it| (it.run)(it.named(inputs.clone())).err());
+            assert_eq!(first, second, "at {what}");
+        }
     }
 
     fn check_model(&self, model: &Model, device: &Device) -> Result<(), String> {

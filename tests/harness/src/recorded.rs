@@ -79,13 +79,15 @@ impl ContainerProto {
 const TYPES: [(i32, Element, usize, DType); 23] = {
     use Element::*;
     [
-        (1, F32, 32, DType::F32), (2, U8, 8, DType::U8), (3, I8, 8, DType::I8), (4, U16, 16, DType::U16),
-        (5, I16, 16, DType::I16), (6, I32, 32, DType::I32), (7, I64, 64, DType::I64),
-        (9, Bool, 8, DType::Bool(burn::tensor::BoolStore::Native)), (10, F16, 16, DType::F16),
-        (11, F64, 64, DType::F64), (12, U32, 32, DType::U32), (13, U64, 64, DType::U64), (16, Bf16, 16, DType::BF16),
-        (17, F8E4M3Fn, 8, DType::F32), (18, F8E4M3Fnuz, 8, DType::F32), (19, F8E5M2, 8, DType::F32),
-        (20, F8E5M2Fnuz, 8, DType::F32), (21, U4, 4, DType::U8), (22, I4, 4, DType::I8), (23, F4E2M1, 4, DType::F32),
-        (24, F8E8M0, 8, DType::F32), (25, U2, 2, DType::U8), (26, I2, 2, DType::I8),
+        (1, F32, 32, DType::F32), (2, U8, 8, DType::U8), (3, I8, 8, DType::I8),
+        (4, U16, 16, DType::U16), (5, I16, 16, DType::I16), (6, I32, 32, DType::I32),
+        (7, I64, 64, DType::I64), (9, Bool, 8, DType::Bool(burn::tensor::BoolStore::Native)),
+        (10, F16, 16, DType::F16), (11, F64, 64, DType::F64), (12, U32, 32, DType::U32),
+        (13, U64, 64, DType::U64), (16, Bf16, 16, DType::BF16), (17, F8E4M3Fn, 8, DType::F32),
+        (18, F8E4M3Fnuz, 8, DType::F32), (19, F8E5M2, 8, DType::F32),
+        (20, F8E5M2Fnuz, 8, DType::F32), (21, U4, 4, DType::U8), (22, I4, 4, DType::I8),
+        (23, F4E2M1, 4, DType::F32), (24, F8E8M0, 8, DType::F32), (25, U2, 2, DType::U8),
+        (26, I2, 2, DType::I8),
     ]
 };
 
@@ -173,6 +175,19 @@ impl Recorded {
             (None, data) => Elements::Ints(data.unwrap().iter::<i64>().map(i128::from).collect()),
         };
         Self::Tensor(value.element(), value.shape().to_vec(), elements)
+    }
+
+    /// A form in which floats are equal only if their bits are.
+    pub(crate) fn bits(&self) -> (String, Vec<u64>) {
+        match self {
+            Self::Tensor(element, shape, Elements::Floats(all)) => {
+                (format!("{element}{shape:?}"), all.iter().map(|float| float.to_bits()).collect())
+            }
+            Self::Sequence(items) => {
+                (format!("{:?}", Vec::from_iter(items.iter().map(Self::bits))), vec![])
+            }
+            other => (format!("{other:?}"), vec![]),
+        }
     }
 
     pub(crate) fn into_value(self, device: &Device) -> Value {

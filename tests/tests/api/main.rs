@@ -5,6 +5,7 @@
 mod bad_input;
 mod boundary;
 mod declaration;
+mod dynamic;
 #[allow(clippy::pedantic, reason = "the lints are here for the expansion")]
 mod indexing;
 #[allow(clippy::pedantic, reason = "the lints are here for the expansion")]

@@ -85,6 +85,22 @@ fn types(value: &Value, port: Port, extent: Extent, device: &Device) -> Result<(
     Ok(())
 }
 
+#[allow(dead_code, reason = "it only has to compile")]
+fn loaded_at_run_time(state: &mut State, device: &Device) -> Result<()> {
+    use onnx_model::{DynamicModel, DynamicOptions};
+    fn is_model<T: Module + ModuleDisplay + Clone + Debug + Display + Send + Sync>() {}
+    is_model::<DynamicModel>();
+    let options: DynamicOptions = DynamicModel::options().dims([("a", 1)]).outputs(["a"]);
+    let options = options.state([("a", "b")]).op("a", operator).optimize(false);
+    let _ = [options.load_file("a", device)?, options.load_bytes(vec![], device)?];
+    let [net, _] =
+        [DynamicModel::from_file("a", device)?, DynamicModel::from_bytes(&[0][..], device)?];
+    let _: (&[Port], &[Port], Vec<(&str, &str)>) = (net.inputs(), net.outputs(), net.metadata());
+    let inputs = [("a", Value::absent(device))];
+    let _: [Vec<(&'static str, Value)>; 2] = [net.run(inputs.clone())?, net.step(state, inputs)?];
+    net.state(&[("a", 1)]).map(drop)
+}
+
 #[test]
 fn saved_weights_open_whole() {
     let device = Device::flex();

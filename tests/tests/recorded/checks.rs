@@ -1,6 +1,7 @@
 //! What the tests that `build.rs` writes call. The crate's `check` says where and how they run.
 
-use onnx_model_harness::{Case, Container, DIFFERS, Load, Tolerance};
+use burn::tensor::Device;
+use onnx_model_harness::{Case, Container, DIFFERS, Load, Model, Tolerance};
 
 fn name(folder: &str) -> &str {
     folder.rsplit(['/', '\\']).next().unwrap()
@@ -15,19 +16,35 @@ fn tolerance(name: &str) -> Tolerance {
     }
 }
 
+/// Each variant says whether it is optimised, and may have a twin that the macro has made.
 #[allow(dead_code, reason = "a filter may leave no case")]
 pub fn check(
-    folder: &'static str,
-    inputs: &'static [Container],
-    outputs: &'static [Container],
-    loads: &[Load],
+    folder: &str,
+    inputs: &[Container],
+    outputs: &[Container],
+    variants: &[(bool, Option<Load>)],
 ) {
     let case = Case { folder, inputs, outputs, tolerance: tolerance(name(folder)) };
-    judge(folder, loads.iter().try_for_each(|&load| crate::check(&case, load)));
+    let result = variants.iter().try_for_each(|&(optimizes, compiled)| {
+        crate::check(
+            &case,
+            &|device| Model::interpreted(folder, optimizes, device).unwrap(),
+            compiled,
+        )
+    });
+    judge(folder, result);
+}
+
+/// For a model that the macro refuses with `message`.
+#[allow(dead_code, reason = "a filter may leave no such case")]
+pub fn refused(folder: &str, message: &str) {
+    let error = Model::interpreted(folder, true, &Device::flex()).err().unwrap().to_string();
+    assert!(error.ends_with(message), "the interpreter has another error: {error}");
+    judge(folder, Err(error));
 }
 
 /// A case must pass, or be listed with a part of its error as the reason.
-pub fn judge(folder: &str, result: Result<(), String>) {
+fn judge(folder: &str, result: Result<(), String>) {
     let mut listed = include_str!("../../expected-failures.txt")
         .lines()
         .filter_map(|line| line.split_once(": "));

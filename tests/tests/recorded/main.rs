@@ -1,4 +1,4 @@
-//! Every recorded case, through the macro, on the tuned path and on the plain one, and again after
+//! Every recorded case, on the tuned path and on the plain one, and again after
 //! bad inputs.
 //!
 //! `build.rs` writes the tests. `ONNX_MODEL_ONLY=conv,pool` builds only those whose path holds one
@@ -6,6 +6,7 @@
 #![allow(non_snake_case, reason = "tests are named after their folders")]
 
 mod checks;
+mod random_graphs;
 mod small_machine;
 
 use burn::tensor::Device;
@@ -14,13 +15,20 @@ use onnx_model_harness::{Case, Load};
 include!(concat!(env!("OUT_DIR"), "/recorded.rs"));
 
 /// Under autodiff no kernel of ours runs, only Burn's operations.
-fn check(case: &Case, load: Load) -> Result<(), String> {
-    let devices = [
+fn devices() -> Vec<Device> {
+    vec![
         Device::flex(),
         #[cfg(feature = "autodiff")]
         Device::flex().autodiff(),
-    ];
-    devices.iter().try_for_each(|device| {
+    ]
+}
+
+fn check(case: &Case, load: Load, compiled: Option<Load>) -> Result<(), String> {
+    devices().iter().try_for_each(|device| {
+        if let Some(compiled) = compiled {
+            case.assert_same_bits([load, compiled], device);
+            case.assert_same_errors([load, compiled], device);
+        }
         case.check(load, device).and_then(|()| case.check_after_bad_input(load, device))
     })
 }

@@ -4,7 +4,7 @@
 #[cfg(feature = "std")]
 mod disk;
 #[cfg(feature = "std")]
-mod memory;
+pub(super) mod memory;
 #[cfg(not(feature = "std"))]
 mod memory {
     /// A small device has no room for a second copy.

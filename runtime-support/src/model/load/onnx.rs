@@ -31,7 +31,7 @@ pub fn load(definition: &'static Definition, file: ModelFile, device: &Device) -
             .label
             .map_or(Ok(()), |label| about(label, reader.expect_as_embedded(label, stored)))?;
     }
-    Ok(Weights::with_parameters(definition, parameters, device))
+    Ok(definition.with_parameters(parameters, device))
 }
 
 /// Names the tensor in an error.
@@ -53,10 +53,11 @@ impl Reader {
         match (stored.label, &stored.data) {
             (Some(label), _) => about(label, self.dense(label, stored)),
             (None, Data::Sparse([values, indices])) => {
-                let sparse =
-                    FileTensor::sparse(stored, [self.parameter(values)?, self.parameter(indices)?]);
-                // Only this finds an index that is out of range.
-                about(values.label.unwrap_or_default(), sparse.to_data()).map(|_| sparse)
+                let parts = [self.parameter(values)?, self.parameter(indices)?];
+                about(
+                    values.label.unwrap_or_default(),
+                    FileTensor::sparse(stored.shape.into(), parts),
+                )
             }
             // A list in an attribute is a part of the graph, and thus the same as in the build.
             (None, _) => Ok(FileTensor::embedded(stored, self.definition.files)),
@@ -72,7 +73,7 @@ impl Reader {
         if self.file.bytes().is_some() {
             numbers.bytes = memory::apart(numbers.bytes)?;
         }
-        Ok(FileTensor::encoded(stored, numbers))
+        Ok(FileTensor::encoded(stored.element, stored.shape.into(), numbers))
     }
 
     fn expect_unchanged(&mut self, label: &str, digest: u64) -> Result<()> {

@@ -11,6 +11,7 @@ use onnx_model_file::Format;
 
 use super::memory;
 use super::onnx::about;
+use crate::model::parameter::parameter_shape;
 use crate::model::{Definition, Weights};
 use crate::prelude::*;
 use crate::storage::{FileTensor, Stored, Value, aligned_data, element_of};
@@ -54,7 +55,7 @@ pub fn load(
     let known = BTreeSet::from_iter(names.chain(definition.origin.dropped.iter().copied()));
     match saved.keys().find(|name| !known.contains(name.as_str())) {
         Some(name) => about(name, Err(error!("the model has no such parameter"))),
-        None => Ok(Weights::with_parameters(definition, parameters, device)),
+        None => Ok(definition.with_parameters(parameters, device)),
     }
 }
 
@@ -64,7 +65,7 @@ fn read(
     device: &Device,
 ) -> Result<FileTensor> {
     let (element, shape, found) =
-        (stored.element, stored.parameter_shape(), tensor.shape.as_slice());
+        (stored.element, parameter_shape(stored.shape), tensor.shape.as_slice());
     ensure!(found == shape, "expected shape {shape:?}, found {found:?}");
     // Booleans are read as numbers, since a file may hold any byte.
     let dtype = match tensor.dtype {

@@ -8,8 +8,9 @@ use std::path::Path;
 use proc_macro2::{Delimiter, TokenStream, TokenTree};
 use sources::{Crate, Edges, Name};
 
-const CRATES: [&str; 8] = [
+const CRATES: [&str; 9] = [
     "bench",
+    "cli",
     "cpu-kernels",
     "onnx-file",
     "onnx-ir",
@@ -32,7 +33,8 @@ const RUNTIME_LAYERS: [&[&str]; 7] = [
 
 fn read(folder: &str) -> Crate {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");
-    Crate::read(&root.join(folder).join("src/lib.rs"))
+    let file = if folder == "cli" { "src/main.rs" } else { "src/lib.rs" };
+    Crate::read(&root.join(folder).join(file))
 }
 
 /// The edges between the branches of the tree at which the two ends part. A module's own file is

@@ -1,0 +1,152 @@
+//! The command line.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use burn::tensor::Device;
+use clap::{Args, Parser, Subcommand, ValueEnum};
+
+const EXAMPLES: &str = "\
+Examples:
+  onnx-model inspect resnet.onnx
+  onnx-model check tests/cases
+  onnx-model bench bert.onnx --dim batch=1 --dim sequence=128
+  onnx-model diff bert.onnx --reference recorded
+
+Exit codes:
+  0  The model imports, every output agrees, it ran, or no node departs
+  1  It does not import, an output differs, or a node departs
+  2  The command could not get that far";
+
+/// Looks inside an ONNX model and runs it, with the import and the kernels of the onnx-model macro
+#[derive(Parser)]
+#[command(name = "onnx-model", version, after_help = EXAMPLES)]
+pub struct Arguments {
+    #[command(subcommand)]
+    pub command: Command,
+    /// Print one JSON object
+    #[arg(long, global = true)]
+    pub json: bool,
+    /// Where to run
+    #[arg(long, global = true, value_enum, default_value_t = Place::Cpu)]
+    pub device: Place,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Place {
+    /// With the tuned kernels; RAYON_NUM_THREADS sets the threads
+    Cpu,
+    /// Through wgpu, if the command was installed with `--features wgpu`
+    #[value(alias = "wgpu")]
+    Gpu,
+}
+
+impl Place {
+    pub fn open(self) -> Result<Device> {
+        match self {
+            Self::Cpu => Ok(Device::flex()),
+            #[cfg(feature = "wgpu")]
+            Self::Gpu => Ok(Device::wgpu(burn::tensor::DeviceKind::DefaultDevice)),
+            #[cfg(not(feature = "wgpu"))]
+            Self::Gpu => anyhow::bail!("this build has no GPU; install it with `--features wgpu`"),
+        }
+    }
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Says what a model holds, whether it imports, and what to paste into a program
+    #[command(after_help = "Example:\n  onnx-model inspect decoder.onnx --json")]
+    Inspect(Inspect),
+    /// Runs recorded cases, and reports each output that differs
+    #[command(after_help = "Example:\n  onnx-model check onnx/backend/test/data/node/test_conv*")]
+    Check(Check),
+    /// Times loading and runs, in all and by operator and node
+    #[command(after_help = "\
+Examples:
+  onnx-model bench bert.onnx --dim batch=1 --dim sequence=128
+  onnx-model bench case/model.onnx --inputs case/test_data_set_0 --runs 100")]
+    Bench(Bench),
+    /// Names the first node whose result departs
+    #[command(after_help = "\
+Examples:
+  onnx-model diff net.onnx                  the optimised graph from the plain one
+  onnx-model diff net.onnx --device gpu     the GPU from the CPU
+
+  onnx-model record-script > record.py
+  python record.py net.onnx recorded
+  onnx-model diff net.onnx --reference recorded")]
+    Diff(Diff),
+    /// Prints the Python script that records ONNX Runtime's tensors for `diff --reference`
+    RecordScript,
+}
+
+#[derive(Args)]
+pub struct Inspect {
+    /// An ONNX file. Its external data need not be there
+    pub model: PathBuf,
+}
+
+#[derive(Args)]
+pub struct Check {
+    /// Folders that hold model.onnx and test_data_set_K/{input,output}_I.pb, or hold such folders
+    #[arg(required = true, value_name = "CASE_FOLDER")]
+    pub folders: Vec<PathBuf>,
+    /// The relative tolerance. Without this and --atol, it follows from the type and the model
+    #[arg(long)]
+    pub rtol: Option<f64>,
+    /// The absolute tolerance
+    #[arg(long)]
+    pub atol: Option<f64>,
+    /// Make one call of each ONNX node
+    #[arg(long)]
+    pub no_optimize: bool,
+}
+
+#[derive(Args)]
+pub struct Bench {
+    /// An ONNX file
+    pub model: PathBuf,
+    #[command(flatten)]
+    pub inputs: Inputs,
+    /// How many steady runs to time [default: those of two seconds, and at least three]
+    #[arg(long, value_parser = clap::value_parser!(u32).range(1..))]
+    pub runs: Option<u32>,
+    /// How many of the slowest nodes to list. JSON has all
+    #[arg(long, default_value_t = 15)]
+    pub nodes: usize,
+    /// Make one call of each ONNX node
+    #[arg(long)]
+    pub no_optimize: bool,
+}
+
+#[derive(Args)]
+pub struct Diff {
+    /// An ONNX file
+    pub model: PathBuf,
+    #[command(flatten)]
+    pub inputs: Inputs,
+    /// A folder of inputs and named tensors, as the record script writes it
+    #[arg(long, value_name = "FOLDER", conflicts_with_all = ["folder", "sizes"])]
+    pub reference: Option<PathBuf>,
+    /// The relative tolerance, also as a share of a tensor's usual magnitude [default: 1e-3, and
+    /// 1e-2 for 16-bit floats]
+    #[arg(long)]
+    pub rtol: Option<f64>,
+}
+
+#[derive(Args)]
+pub struct Inputs {
+    /// A folder of input_0.pb, input_1.pb, … Without it, inputs are made up
+    #[arg(long = "inputs", value_name = "FOLDER")]
+    pub folder: Option<PathBuf>,
+    /// The size of an open axis of made-up inputs, by its name or as INPUT:AXIS [default: 1]
+    #[arg(long = "dim", value_name = "NAME=SIZE", value_parser = size, conflicts_with = "folder")]
+    pub sizes: Vec<(String, usize)>,
+}
+
+fn size(text: &str) -> Result<(String, usize)> {
+    let (name, size) =
+        text.rsplit_once('=').context("expected a name and a size, as in batch=8")?;
+    Ok((name.to_owned(), size.parse()?))
+}

@@ -1,0 +1,179 @@
+//! `bench`: where the time and the memory go.
+
+use std::collections::HashMap;
+use std::fs;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+use burn::tensor::Device;
+use onnx_model::{DynamicModel, Value};
+use serde::Serialize;
+
+use crate::arguments::Bench;
+use crate::inputs::Named;
+use crate::survey::Survey;
+use crate::terminal::{Page, Report, megabytes, progress};
+
+const USUAL_TIME: Duration = Duration::from_secs(2);
+const LEAST_RUNS: usize = 3;
+
+#[derive(Serialize)]
+pub struct Timings {
+    inputs: Vec<[String; 2]>,
+    load_ms: f64,
+    /// It packs the weights.
+    first_run_ms: f64,
+    runs: usize,
+    median_ms: f64,
+    least_ms: f64,
+    /// The process's resident set, where the system tells.
+    peak_memory_bytes: Option<u64>,
+    operators: Vec<Total>,
+    nodes: Vec<Total>,
+    #[serde(skip)]
+    shown_nodes: usize,
+}
+
+/// In a mean run.
+#[derive(Serialize)]
+struct Total {
+    name: String,
+    calls: f64,
+    ms: f64,
+}
+
+fn milliseconds(time: Duration) -> f64 {
+    time.as_secs_f64() * 1e3
+}
+
+pub fn run(options: &Bench, device: &Device) -> Result<Timings> {
+    let bar = progress("Loading", None);
+    let inputs = options.inputs.values(&Survey::of(&options.model)?.inputs, device)?;
+    let start = Instant::now();
+    let model =
+        DynamicModel::options().optimize(!options.no_optimize).load_file(&options.model, device)?;
+    let load_ms = milliseconds(start.elapsed());
+
+    bar.set_message("Running");
+    let first_run_ms = time(&model, &inputs).context(options.inputs.blame())?;
+    let (mut times, start) = (Vec::new(), Instant::now());
+    while match options.runs {
+        Some(runs) => times.len() < runs as usize,
+        None => times.len() < LEAST_RUNS || start.elapsed() < USUAL_TIME,
+    } {
+        times.push(time(&model, &inputs)?);
+    }
+    times.sort_by(f64::total_cmp);
+    let peak_memory_bytes = peak_memory();
+
+    bar.set_message("Timing each node");
+    let [operators, nodes] = profile(&model, &inputs, times.len().div_ceil(3), device)?;
+    Ok(Timings {
+        inputs: inputs.iter().map(|(name, value)| [name.clone(), format!("{value:?}")]).collect(),
+        load_ms,
+        first_run_ms,
+        runs: times.len(),
+        median_ms: times[times.len() / 2],
+        least_ms: times[0],
+        peak_memory_bytes,
+        operators,
+        nodes,
+        shown_nodes: options.nodes,
+    })
+}
+
+/// Until the outputs are on the host.
+fn time(model: &DynamicModel, inputs: &Named) -> Result<f64> {
+    fn fetch(value: &Value) -> Result<()> {
+        match value.as_sequence() {
+            Some(items) => items.iter().try_for_each(fetch),
+            None if value.is_absent() || value.as_strings().is_some() => Ok(()),
+            None => Ok(value.to_data().map(drop)?),
+        }
+    }
+    let start = Instant::now();
+    model.run(inputs.clone())?.iter().try_for_each(|(_, output)| fetch(output))?;
+    Ok(milliseconds(start.elapsed()))
+}
+
+struct Stopwatch {
+    start: Instant,
+    /// The calls and their time, by operator and by node.
+    sums: [HashMap<String, (usize, Duration)>; 2],
+}
+
+/// Runs of their own, since waiting for a device after each node slows it. A node with subgraphs
+/// gets only the time that their nodes do not take.
+fn profile(
+    model: &DynamicModel,
+    inputs: &Named,
+    runs: usize,
+    device: &Device,
+) -> Result<[Vec<Total>; 2]> {
+    let watch = Arc::new(Mutex::new(Stopwatch { start: Instant::now(), sums: Default::default() }));
+    let (shared, device) = (watch.clone(), device.clone());
+    let model = model.observed(move |node, _| {
+        // A device that has failed fails the run too.
+        let _ = device.sync();
+        let mut watch = shared.lock().unwrap();
+        let time = watch.start.elapsed();
+        for (sums, name) in watch.sums.iter_mut().zip([&node.operator, &node.label]) {
+            let (calls, sum) = sums.entry(name.clone()).or_default();
+            (*calls, *sum) = (*calls + 1, *sum + time);
+        }
+        watch.start = Instant::now();
+    });
+    for _ in 0..runs {
+        watch.lock().unwrap().start = Instant::now();
+        time(&model, inputs)?;
+    }
+    let sums = std::mem::take(&mut watch.lock().unwrap().sums);
+    Ok(sums.map(|sums| {
+        let total = |(name, (calls, sum)): (String, (usize, Duration))| Total {
+            name,
+            calls: calls as f64 / runs as f64,
+            ms: milliseconds(sum) / runs as f64,
+        };
+        let mut totals = Vec::from_iter(sums.into_iter().map(total));
+        totals.sort_by(|a, b| b.ms.total_cmp(&a.ms));
+        totals
+    }))
+}
+
+/// On Linux.
+fn peak_memory() -> Option<u64> {
+    let status = fs::read_to_string("/proc/self/status").ok()?;
+    let line = status.lines().find_map(|line| line.strip_prefix("VmHWM:"))?;
+    Some(line.trim().strip_suffix(" kB")?.parse::<u64>().ok()? * 1024)
+}
+
+impl Report for Timings {
+    fn is_good(&self) -> bool {
+        true
+    }
+
+    fn write(&self, page: &mut Page) {
+        page.table("Inputs", 0, self.inputs.clone());
+        let times = [
+            (self.load_ms, "Loading".to_owned()),
+            (self.first_run_ms, "The first run".to_owned()),
+            (self.median_ms, format!("A steady run, as the median of {}", self.runs)),
+            (self.least_ms, "The fastest of those".to_owned()),
+        ];
+        let times = times.map(|(ms, what)| [format!("{ms:.3} ms"), what]);
+        let memory = self.peak_memory_bytes.map(|it| [megabytes(it), "Peak memory".to_owned()]);
+        page.table("In all", 1, times.into_iter().chain(memory));
+        let all: f64 = self.operators.iter().map(|total| total.ms).sum();
+        let row = |Total { name, calls, ms }: &Total| {
+            [
+                format!("{ms:.3} ms"),
+                format!("{:.1}%", 100.0 * ms / all),
+                format!("{calls:.0}×"),
+                name.clone(),
+            ]
+        };
+        page.table("By operator", 3, self.operators.iter().map(row));
+        page.table("The slowest nodes", 3, self.nodes.iter().take(self.shown_nodes).map(row));
+    }
+}

@@ -1,0 +1,198 @@
+//! `diff`: the first node whose result departs from a baseline.
+//!
+//! A result that has drifted is replaced by the baseline's, so that each node answers for its own
+//! error alone.
+
+use std::collections::{HashMap, VecDeque};
+use std::mem;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+
+use anyhow::{Context, Result, ensure};
+use burn::tensor::Device;
+use onnx_model::__private::{NodeInfo, moved_to};
+use onnx_model::{DynamicModel, Value};
+use onnx_model_ir::Type;
+use serde::Serialize;
+
+use crate::arguments::Diff;
+use crate::compare::{Tolerance, Verdict};
+use crate::inputs::{Named, named};
+use crate::recorded::{self, entries, read_all, tensor_name};
+use crate::survey::Survey;
+use crate::terminal::{Page, Report, progress};
+
+/// Up to this share of the tolerance a result stays, and with it its layout, on which a fault may
+/// hang.
+const DRIFT: f64 = 0.1;
+const SHOWN: usize = 10;
+
+#[derive(Default, Serialize)]
+pub struct Comparison {
+    what: &'static str,
+    values_compared: usize,
+    /// In the order of the run.
+    departures: Vec<Departure>,
+}
+
+#[derive(Serialize)]
+struct Departure {
+    node: String,
+    value: String,
+    how: String,
+}
+
+enum Baseline {
+    /// By the number of a value, each time that it was computed.
+    Run(HashMap<usize, VecDeque<Value>>),
+    /// By its name.
+    Files(HashMap<String, PathBuf>),
+}
+
+impl Baseline {
+    fn of_run(model: &DynamicModel, inputs: Named) -> Result<Self> {
+        let values = Arc::new(Mutex::new(HashMap::<_, VecDeque<_>>::new()));
+        let shared = values.clone();
+        let record = move |node: &NodeInfo, results: &mut [Value]| {
+            for (output, result) in node.outputs.iter().zip(results) {
+                if let Some((number, _)) = output {
+                    shared.lock().unwrap().entry(*number).or_default().push_back(result.clone());
+                }
+            }
+        };
+        model.observed(record).run(inputs)?;
+        Ok(Self::Run(mem::take(&mut values.lock().unwrap())))
+    }
+
+    fn of_folder(folder: &Path) -> Result<Self> {
+        let mut files = entries(folder)?;
+        files.retain(|file| file.extension().is_some_and(|end| end == "pb"));
+        let files = files.into_iter().filter_map(|file| Some((tensor_name(&file).ok()?, file)));
+        Ok(Self::Files(files.filter(|(name, _)| !name.is_empty()).collect()))
+    }
+
+    fn next(&mut self, number: usize, name: &str) -> Result<Option<Value>> {
+        match self {
+            Self::Run(values) => Ok(values.get_mut(&number).and_then(VecDeque::pop_front)),
+            Self::Files(files) => {
+                let read =
+                    |file: &PathBuf| recorded::read(file, &Type::Undeclared, &Device::flex());
+                files.get(name).map(read).transpose()
+            }
+        }
+    }
+}
+
+struct Judge {
+    baseline: Baseline,
+    tolerance: Tolerance,
+    device: Device,
+    found: Comparison,
+    failure: Option<anyhow::Error>,
+}
+
+impl Judge {
+    fn see(&mut self, node: &NodeInfo, results: &mut [Value]) -> Result<()> {
+        for (output, result) in node.outputs.iter().zip(results) {
+            let Some((number, name)) = output else { continue };
+            let Some(expected) = self.baseline.next(*number, name)? else { continue };
+            self.found.values_compared += 1;
+            match self.tolerance.compare(result, &expected)? {
+                Verdict::Agrees(share) if share <= DRIFT => continue,
+                Verdict::Differs(how) if !node.draws_at_random => {
+                    let (node, value) = (node.label.clone(), name.clone());
+                    self.found.departures.push(Departure { node, value, how });
+                }
+                _ => {}
+            }
+            // The nodes that follow rely on the type and the shape.
+            if format!("{result:?}") == format!("{expected:?}") {
+                *result = moved_to(&expected, &self.device)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+pub fn run(options: &Diff, device: &Device) -> Result<Comparison> {
+    let _bar = progress("Comparing", None);
+    let (ports, cpu) = (Survey::of(&options.model)?.inputs, Device::flex());
+    let load = |optimizes, device| {
+        DynamicModel::options().optimize(optimizes).load_file(&options.model, device)
+    };
+    let compare = |what, baseline, optimizes, inputs| {
+        let (tolerance, found) =
+            (Tolerance::Node { relative: options.rtol }, Comparison { what, ..Default::default() });
+        let judge = Judge { baseline, tolerance, device: device.clone(), found, failure: None };
+        judged(&load(optimizes, device)?, inputs, judge)
+    };
+
+    if let Some(folder) = &options.reference {
+        let against_files = |what, optimizes| {
+            let inputs = named(&ports, read_all(folder, "input", &ports, device)?);
+            compare(what, Baseline::of_folder(folder)?, optimizes, inputs)
+        };
+        // The plain graph has each of the file's nodes, and so can name the very one.
+        let plain = against_files("the plain graph from the reference", false)?;
+        ensure!(
+            plain.values_compared > 0,
+            "no tensor in {folder:?} has the name of a node's output"
+        );
+        if !plain.is_good() {
+            return Ok(plain);
+        }
+        return against_files("the optimised graph from the reference", true);
+    }
+    let is_on_cpu = *device == cpu;
+    let baseline = Baseline::of_run(&load(!is_on_cpu, &cpu)?, options.inputs.values(&ports, &cpu)?);
+    let what = if is_on_cpu {
+        "the optimised graph from the plain one"
+    } else {
+        "the device from the CPU"
+    };
+    compare(
+        what,
+        baseline.context(options.inputs.blame())?,
+        true,
+        options.inputs.values(&ports, device)?,
+    )
+}
+
+fn judged(model: &DynamicModel, inputs: Named, judge: Judge) -> Result<Comparison> {
+    let judge = Arc::new(Mutex::new(judge));
+    let shared = judge.clone();
+    let observer = move |node: &NodeInfo, results: &mut [Value]| {
+        let mut judge = shared.lock().unwrap();
+        if let Err(failure) = judge.see(node, results) {
+            judge.failure.get_or_insert(failure);
+        }
+    };
+    let ran = model.observed(observer).run(inputs);
+    let mut judge = judge.lock().unwrap();
+    judge.failure.take().map_or(Ok(()), Err)?;
+    // A node that departs may well make a later one fail.
+    if judge.found.is_good() {
+        ran.context("the run fails, where the baseline's did not")?;
+    }
+    Ok(mem::take(&mut judge.found))
+}
+
+impl Report for Comparison {
+    fn is_good(&self) -> bool {
+        self.departures.is_empty()
+    }
+
+    fn write(&self, page: &mut Page) {
+        page.line(&format!(
+            "Compared {} values, for a departure of {}.",
+            self.values_compared, self.what
+        ));
+        let [first, later @ ..] = &self.departures[..] else {
+            return page.line("No node departs.");
+        };
+        page.title(&format!("The first node that departs is {}.", first.node));
+        page.line(&format!("  value {:?}: {}", first.value, first.how));
+        let rows = later.iter().take(SHOWN).map(|it| [it.node.clone(), it.how.clone()]);
+        page.table(&format!("{} later values depart too", later.len()), 0, rows);
+    }
+}

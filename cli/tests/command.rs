@@ -1,0 +1,179 @@
+//! The command, as a script meets it.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use serde_json::{Value, json};
+
+const CASE: &str = "cases/layers/formula_broadcasts";
+
+fn tests() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("../tests")
+}
+
+/// The exit code, and all that it prints.
+fn run(arguments: &[&str]) -> (i32, String) {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_onnx-model"));
+    let output = command.current_dir(tests()).args(arguments).output().unwrap();
+    (
+        output.status.code().unwrap(),
+        String::from_utf8([output.stdout, output.stderr].concat()).unwrap(),
+    )
+}
+
+fn report(arguments: &[&str], code: i32) -> Value {
+    let (found, text) = run(&[arguments, &["--json"]].concat());
+    assert_eq!(found, code, "{text}");
+    serde_json::from_str(&text).unwrap()
+}
+
+/// A folder with copies of files.
+fn scratch(name: &str, files: &[(&str, &str)]) -> String {
+    let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("command").join(name);
+    let _ = fs::remove_dir_all(&folder);
+    for (from, to) in files {
+        fs::create_dir_all(folder.join(to).parent().unwrap()).unwrap();
+        fs::copy(tests().join(from), folder.join(to)).unwrap();
+    }
+    folder.to_str().unwrap().to_owned()
+}
+
+/// A copy of [`CASE`] in whose model the Max has become a Min.
+fn case_with_a_fault(name: &str) -> String {
+    let files = ["model.onnx", "test_data_set_0/input_0.pb", "test_data_set_0/output_0.pb"];
+    let sources = files.map(|file| format!("{CASE}/{file}"));
+    let folder = scratch(name, &[0, 1, 2].map(|at| (&*sources[at], files[at])));
+    let mut model = fs::read(format!("{folder}/model.onnx")).unwrap();
+    let at = model.windows(3).position(|name| name == b"Max").unwrap();
+    model[at..at + 3].copy_from_slice(b"Min");
+    fs::write(format!("{folder}/model.onnx"), model).unwrap();
+    folder
+}
+
+#[test]
+fn inspect_describes_a_model() {
+    let found = report(&["inspect", "models/linear.onnx"], 0);
+    assert_eq!(found["inputs"], json!([{ "name": "features", "type": "f32[batch, 2]" }]));
+    assert_eq!(found["operators"]["MatMul"], 1);
+    assert_eq!(found["fusions"][0]["operators"], "MatMul + Add + Relu");
+    assert_eq!(
+        found["paste"]["forward"],
+        "pub fn forward(&self, features: Tensor<2>) -> Tensor<2>"
+    );
+}
+
+#[test]
+fn inspect_suggests_a_state_for_a_cache() {
+    let attribute = r#"#[onnx_model("models/cache.onnx", state("past.*" = "present.*"))]"#;
+    assert_eq!(report(&["inspect", "models/cache.onnx"], 0)["paste"]["attribute"], attribute);
+}
+
+#[test]
+fn inspect_lists_what_is_unsupported_and_still_describes_the_model() {
+    let found = report(&["inspect", "models/custom.onnx"], 1);
+    assert_eq!(found["unsupported_operators"], json!(["com.example::Twice"]));
+    assert_eq!(found["inputs"][0]["name"], "x");
+    assert!(found["paste"]["attribute"].as_str().unwrap().contains(r#"ops("com.example::Twice""#));
+    assert_eq!(report(&["inspect", "models/weights/tuned.bpk"], 1)["imports"], false);
+}
+
+#[test]
+fn inspect_needs_no_external_data() {
+    let folder = scratch("alone", &[("models/external.onnx", "model.onnx")]);
+    let found = report(&["inspect", &format!("{folder}/model.onnx")], 0);
+    assert!(found["external_data"]["external.data"].as_u64().unwrap() > 0);
+}
+
+#[test]
+fn a_models_text_cannot_steer_the_terminal() {
+    let folder = scratch("text", &[("models/linear.onnx", "model.onnx")]);
+    let file = format!("{folder}/model.onnx");
+    let mut model = fs::read(&file).unwrap();
+    for (old, new) in
+        [("features", "\x1b[2J\u{202e}\n"), ("relu", "\u{9b}\r\x07"), ("batch", "\x1b]0;a")]
+    {
+        while let Some(at) = model.windows(old.len()).position(|it| it == old.as_bytes()) {
+            model[at..at + old.len()].copy_from_slice(new.as_bytes());
+        }
+    }
+    fs::write(&file, model).unwrap();
+    for verb in [&["inspect"][..], &["bench", "--runs=1"], &["bench", "--dim=no=1"], &["diff"]] {
+        for form in [&[&*file][..], &[&file, "--json"]] {
+            let (_, text) = run(&[verb, form].concat());
+            assert!(
+                !text.contains(|c: char| c.is_control() && c != '\n' || c == '\u{202e}'),
+                "{text:?}"
+            );
+        }
+    }
+    assert_eq!(report(&["inspect", &file], 0)["inputs"][0]["name"], "\x1b[2J\u{202e}\n");
+}
+
+#[test]
+fn check_passes_recorded_cases_and_reports_a_difference() {
+    assert!(
+        report(&["check", "cases/control", "cases/fusions"], 0)["passed"].as_u64().unwrap() > 40
+    );
+    let folder = case_with_a_fault("check");
+    let (code, text) = run(&["check", CASE, &folder]);
+    assert!(code == 1 && text.contains("test_data_set_0: output \"y\": "), "{text}");
+    assert!(text.ends_with("1 passed, 1 failed\n"), "{text}");
+    assert_eq!(run(&["check", &folder, "--atol=100"]).0, 0);
+}
+
+#[test]
+fn bench_times_each_node() {
+    let found = report(&["bench", "models/linear.onnx", "--dim", "batch=7", "--runs", "2"], 0);
+    assert_eq!(
+        (&found["inputs"], &found["runs"]),
+        (&json!([["features", "f32[7, 2]"]]), &json!(2))
+    );
+    assert!(found["median_ms"].as_f64().unwrap() > 0.0);
+    let (model, inputs) = (format!("{CASE}/model.onnx"), format!("{CASE}/test_data_set_0"));
+    let found = report(&["bench", &model, "--inputs", &inputs, "--runs=1", "--no-optimize"], 0);
+    assert_eq!(found["nodes"].as_array().unwrap().len(), 10);
+    let mut operators = found["operators"].as_array().unwrap().iter();
+    assert_eq!(operators.find(|it| it["name"] == "Mul").unwrap()["calls"], 2.0);
+}
+
+#[test]
+fn diff_finds_no_departure_of_the_optimised_graph() {
+    for case in [CASE, "cases/passes/attention_fused", "cases/control/batch_norm_folded"] {
+        let found = report(&["diff", &format!("{case}/model.onnx")], 0);
+        assert!(found["values_compared"].as_u64().unwrap() > 0);
+    }
+}
+
+#[test]
+#[ignore = "needs Python with onnx and onnxruntime, as CI has it"]
+fn diff_names_the_node_with_a_planted_fault() {
+    let folder = case_with_a_fault("diff");
+    let [script, recorded, faulty] =
+        ["record.py", "recorded", "model.onnx"].map(|it| format!("{folder}/{it}"));
+    let original = format!("{CASE}/model.onnx");
+    fs::write(&script, run(&["record-script"]).1).unwrap();
+    let python =
+        Command::new("python").current_dir(tests()).args([&script, &original, &recorded]).status();
+    assert!(python.unwrap().success());
+
+    assert_eq!(report(&["diff", &original, "--reference", &recorded], 0)["departures"], json!([]));
+    let found = report(&["diff", &faulty, "--reference", &recorded], 1);
+    assert_eq!(found["departures"].as_array().unwrap().len(), 1);
+    assert_eq!(found["departures"][0]["node"], "d (Min)");
+}
+
+#[test]
+fn what_cannot_be_done_exits_with_two() {
+    for (arguments, cause) in [
+        (&["inspect", "none.onnx"][..], "cannot open"),
+        (&["check", "generators"], "there is no model.onnx"),
+        (&["bench", "models/custom.onnx"], "unsupported operators"),
+        (&["bench", "models/linear.onnx", "--dim=bacth=2"], "no input has an open axis"),
+        (&["diff", "models/linear.onnx", "--reference=models"], "input_0.pb"),
+        (&["bench"], "Usage"),
+    ] {
+        let (code, text) = run(arguments);
+        assert!(code == 2 && text.contains(cause), "{arguments:?}: {text}");
+    }
+}

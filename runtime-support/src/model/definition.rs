@@ -1,0 +1,77 @@
+//! A model as the macro writes it into a program.
+
+use alloc::sync::Arc;
+
+use burn::module::ParamId;
+use burn::tensor::Device;
+
+use super::plan::{Declared, Plan};
+use super::{Port, Weights};
+use crate::ops::Operator;
+use crate::prelude::*;
+use crate::storage::{File, FileTensor, Stored, Value};
+
+/// All that the macro knows of a model.
+pub struct Definition {
+    pub inputs: &'static [Port],
+    pub outputs: &'static [Port],
+    /// The model file and its external-data files. If the weights are external, only the other
+    /// constants.
+    pub files: &'static [File],
+    /// The constants, parameters first.
+    pub tensors: &'static [Stored],
+    pub origin: Origin,
+    pub cached_graphs: usize,
+    pub operators: &'static [Operator],
+    pub graph: fn(&Weights, Vec<Value>) -> Result<Vec<Value>>,
+}
+
+impl Definition {
+    /// With their names.
+    pub(super) fn parameters(
+        &self,
+    ) -> impl Iterator<Item = (&'static str, &'static Stored)> + use<> {
+        self.tensors.iter().map_while(|stored| Some((stored.name?, stored)))
+    }
+
+    pub(super) fn with_parameters(
+        &'static self,
+        parameters: Vec<(ParamId, FileTensor)>,
+        device: &Device,
+    ) -> Weights {
+        let declared = |(name, stored): (&'static str, &Stored)| Declared {
+            name: name.into(),
+            element: stored.element,
+            shape: stored.shape.into(),
+            trains: stored.trains,
+        };
+        let plan = Plan {
+            inputs: self.inputs.into(),
+            outputs: self.outputs.into(),
+            parameters: self.parameters().map(declared).collect(),
+            constants: self.tensors.len(),
+            constant: Box::new(|at| FileTensor::embedded(&self.tensors[at], self.files)),
+            cached_graphs: self.cached_graphs,
+            operators: self.operators.iter().map(|&function| Arc::new(function) as _).collect(),
+        };
+        Weights::of(plan, Arc::new(self.graph), parameters, device)
+    }
+}
+
+/// What the macro noted of its ONNX file. Tensors go by their labels.
+pub struct Origin {
+    /// A hash of the graph, apart from its tensors.
+    pub graph: u64,
+    /// A hash of each tensor that is no parameter. It leaves out the numbers of a large one.
+    pub fixed: &'static [(&'static str, u64)],
+    /// The tensors that `outputs` has cut off.
+    pub dropped: &'static [&'static str],
+}
+
+impl Weights {
+    pub fn new(definition: &'static Definition, device: &Device) -> Self {
+        let embedded =
+            |(_, stored)| (ParamId::new(), FileTensor::embedded(stored, definition.files));
+        definition.with_parameters(definition.parameters().map(embedded).collect(), device)
+    }
+}

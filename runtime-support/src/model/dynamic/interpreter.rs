@@ -1,0 +1,116 @@
+//! Runs a program. Its `match` is the one place that names every operator.
+
+use alloc::sync::Arc;
+
+use onnx_model_ops::{Bind, Call, with_calls};
+
+use super::program::{NodeInfo, Program, Source, Subprogram};
+use crate::model::{At, Weights};
+use crate::ops::{self, Body};
+use crate::prelude::*;
+use crate::storage::Value;
+
+/// Sees each node's results, and may replace them.
+pub type Observer = dyn Fn(&NodeInfo, &mut [Value]) + Send + Sync;
+
+#[derive(Clone, Copy)]
+pub struct Run<'a> {
+    pub weights: &'a Weights,
+    pub observer: Option<&'a Observer>,
+}
+
+pub struct Frame<'a> {
+    run: Run<'a>,
+    slots: Vec<Option<Value>>,
+}
+
+impl Run<'_> {
+    pub fn program(self, program: &Program, inputs: Vec<Value>) -> Result<Vec<Value>> {
+        let mut frame = Frame { run: self, slots: vec![None; program.slots] };
+        frame.store(&program.inputs, inputs)?;
+        for step in &program.steps {
+            let mut results = call(&step.call, &mut frame).at(&step.node.label)?;
+            if let Some(observer) = self.observer {
+                observer(&step.node, &mut results);
+            }
+            frame.store(&step.outputs, results)?;
+        }
+        Ok(program.outputs.bind(&mut frame))
+    }
+}
+
+impl Frame<'_> {
+    fn store(&mut self, slots: &[Option<usize>], values: Vec<Value>) -> Result<()> {
+        let (expected, found) = (slots.len(), values.len());
+        ensure!(found >= expected, "expected {expected} values, found {found}");
+        for (slot, value) in slots.iter().zip(values) {
+            if let Some(slot) = *slot {
+                self.slots[slot] = Some(value);
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Bind<Frame<'_>> for Source {
+    type Bound = Value;
+
+    fn bind(&self, frame: &mut Frame) -> Value {
+        let value = match *self {
+            Self::Constant(position) => return frame.run.weights.get(position),
+            Self::Shared(slot) => frame.slots[slot].clone(),
+            Self::Moved(slot) => frame.slots[slot].take(),
+        };
+        value.expect("the import has ordered the nodes")
+    }
+}
+
+impl<'a> Bind<Frame<'a>> for Subprogram {
+    type Bound = Body<'a>;
+
+    fn bind(&self, frame: &mut Frame<'a>) -> Body<'a> {
+        let (run, program) = (frame.run, Arc::clone(&self.program));
+        Body::owning(
+            Box::new(move |inputs| run.program(&program, inputs)),
+            self.captures.bind(frame),
+        )
+    }
+}
+
+/// A function of its own, since in a debug build the steps of all arms would share one huge stack
+/// frame, and subgraphs nest.
+fn apply<'a, T: Bind<Frame<'a>>>(
+    description: &T,
+    frame: &mut Frame<'a>,
+    function: impl FnOnce(T::Bound, &Weights) -> Result<Vec<Value>>,
+) -> Result<Vec<Value>> {
+    function(description.bind(frame), frame.run.weights)
+}
+
+/// An operator's function in the one form that `apply` takes, by the flags of its signature.
+macro_rules! adapted {
+    ($function:ident returns_list takes_context $($other:ident)?) => {
+        |argument, weights| ops::$function(argument, weights)
+    };
+    ($function:ident returns_list $($other:ident)?) => {
+        |argument, _| ops::$function(argument)
+    };
+    ($function:ident takes_context $($other:ident)?) => {
+        |argument, weights| Ok(vec![ops::$function(argument, weights)?])
+    };
+    ($function:ident $($other:ident)?) => {
+        |argument, _| Ok(vec![ops::$function(argument)?])
+    };
+}
+
+macro_rules! dispatch {
+    ($($function:ident $variant:ident $($flag:ident)*;)*) => {
+        fn call(call: &Call<Source, Subprogram>, frame: &mut Frame) -> Result<Vec<Value>> {
+            match call {
+                $(Call::$variant(it) => apply(it, frame, adapted!($function $($flag)*)),)*
+            }
+        }
+    };
+}
+
+with_calls!(dispatch);

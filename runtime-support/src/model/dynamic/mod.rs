@@ -1,0 +1,13 @@
+//! Models that are imported at run time: the macro's import and operators, joined by an interpreter.
+
+mod constants;
+mod interpreter;
+mod model;
+mod options;
+mod ports;
+mod program;
+
+pub use constants::{moved_to, recorded_tensor};
+pub use model::DynamicModel;
+pub use options::DynamicOptions;
+pub use program::NodeInfo;

@@ -1,0 +1,163 @@
+//! The macro's options, and the loading that they steer.
+
+use alloc::borrow::Cow;
+use core::cell::RefCell;
+use core::fmt;
+use core::result::Result;
+use std::collections::HashMap;
+use std::path::Path;
+use std::sync::Arc;
+
+use burn::tensor::Device;
+use onnx_model_file::{Bytes, DiskFile, ModelFile};
+use onnx_model_ir::Name;
+
+use super::model::DynamicModel;
+use crate::model::load::memory;
+use crate::ops::AnyOperator;
+use crate::prelude::*;
+use crate::{Attributes, Error, Value};
+
+/// How to load a [`DynamicModel`]. Each method is the [macro](macro@crate::onnx_model)'s option of
+/// that name, and may be called more than once.
+///
+/// ```
+/// # use onnx_model::DynamicModel;
+/// let device = Default::default();
+/// let net = DynamicModel::options().dims([("batch", 1)]).load_file("digits.onnx", &device)?;
+/// # Ok::<(), onnx_model::Error>(())
+/// ```
+#[derive(Clone, Default)]
+#[must_use]
+pub struct DynamicOptions {
+    import: onnx_model_ir::Options,
+    functions: Vec<Arc<AnyOperator>>,
+}
+
+fn name(text: impl Into<String>) -> Name {
+    Name { text: text.into(), id: 0 }
+}
+
+fn failure(cause: impl fmt::Display) -> Error {
+    error!("{cause}")
+}
+
+impl DynamicOptions {
+    /// Fixes dimensions of the inputs, by symbolic name or as `"input:axis"`.
+    pub fn dims(mut self, sizes: impl IntoIterator<Item = (impl Into<String>, usize)>) -> Self {
+        self.import.dims.extend(sizes.into_iter().map(|(text, size)| (name(text), size)));
+        self
+    }
+
+    /// Returns these values of the main graph, and drops what they do not need.
+    pub fn outputs(mut self, values: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.import.outputs.extend(values.into_iter().map(|text| (name(text), None)));
+        self
+    }
+
+    /// Feeds outputs back as inputs, for [`DynamicModel::step`]. In each pair the input comes
+    /// first, and a `*` on both sides stands for the same text.
+    pub fn state<S: Into<String>>(mut self, pairs: impl IntoIterator<Item = (S, S)>) -> Self {
+        self.import.state.extend(pairs.into_iter().map(|(to, from)| (name(to), name(from))));
+        self
+    }
+
+    /// Supplies the operator `"domain::Op"`. See [`Attributes`].
+    pub fn op<E: fmt::Display>(
+        mut self,
+        operator: impl Into<String>,
+        function: impl Fn(Vec<Value>, &Attributes) -> Result<Vec<Value>, E> + Send + Sync + 'static,
+    ) -> Self {
+        self.import.operators.push(name(operator));
+        self.functions.push(Arc::new(move |inputs, attributes| {
+            function(inputs, attributes).map_err(failure)
+        }));
+        self
+    }
+
+    /// With `false`, makes one call of each ONNX node.
+    pub fn optimize(mut self, optimizes: bool) -> Self {
+        self.import.skips_passes = !optimizes;
+        self
+    }
+
+    /// As [`DynamicModel::from_file`], with these options.
+    ///
+    /// # Errors
+    ///
+    /// Also if an option does not fit the model.
+    pub fn load_file(
+        &self,
+        path: impl AsRef<Path>,
+        device: &Device,
+    ) -> Result<DynamicModel, Error> {
+        let path = path.as_ref();
+        let load = || {
+            let unreadable = |cause| failure(onnx_model_ir::unreadable(path, &cause));
+            let file = Arc::new(DiskFile::open(path).map_err(unreadable)?);
+            let source = ModelFile::copy(file.clone(), path, memory::keep);
+            let imported = onnx_model_ir::import_file(source, path, &self.import);
+            file.expect_still_at(path).map_err(failure)?;
+            let (imported, functions) = (imported.map_err(failure)?, self.functions.clone());
+            DynamicModel::new(imported, &|bytes| Ok(bytes.clone()), functions, device)
+        };
+        load().map_err(|error| error.within(format_args!("cannot load {path:?}")))
+    }
+
+    /// As [`DynamicModel::from_bytes`], with these options.
+    ///
+    /// # Errors
+    ///
+    /// Also if an option does not fit the model.
+    pub fn load_bytes<'a>(
+        &self,
+        bytes: impl Into<Cow<'a, [u8]>>,
+        device: &Device,
+    ) -> Result<DynamicModel, Error> {
+        let source = ModelFile::from_bytes(bytes.into().into_owned().into());
+        let load = || {
+            let imported = onnx_model_ir::import_file(source, Path::new(""), &self.import);
+            // A function's constant is there once for each call.
+            let copies = RefCell::new(HashMap::new());
+            let keep = |bytes: &Bytes| {
+                let mut copies = copies.borrow_mut();
+                copies.entry(bytes.as_ptr_range()).or_insert_with(|| memory::copy(bytes)).clone()
+            };
+            DynamicModel::new(imported.map_err(failure)?, &keep, self.functions.clone(), device)
+        };
+        load().map_err(|error| error.within(format_args!("cannot load the model")))
+    }
+}
+
+impl fmt::Debug for DynamicOptions {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.import.fmt(f)
+    }
+}
+
+impl DynamicModel {
+    /// The macro's options, for a model that is yet to be loaded.
+    pub fn options() -> DynamicOptions {
+        DynamicOptions::default()
+    }
+
+    /// Imports the ONNX file at `path`, with its external data.
+    ///
+    /// The weights are copied, so the files may change or go once this returns.
+    ///
+    /// # Errors
+    ///
+    /// Where the macro gives a compile error, and with its text.
+    pub fn from_file(path: impl AsRef<Path>, device: &Device) -> Result<Self, Error> {
+        Self::options().load_file(path, device)
+    }
+
+    /// Imports an ONNX file without external data.
+    ///
+    /// # Errors
+    ///
+    /// As for [`from_file`](Self::from_file).
+    pub fn from_bytes<'a>(bytes: impl Into<Cow<'a, [u8]>>, device: &Device) -> Result<Self, Error> {
+        Self::options().load_bytes(bytes, device)
+    }
+}

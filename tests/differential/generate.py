@@ -13,10 +13,14 @@ from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
 from pathlib import Path
 
 import contrib  # noqa: F401 - it adds its steps
+import control  # noqa: F401 - it adds its steps
 import extremes  # noqa: F401 - it adds its steps
 import fusions  # noqa: F401 - it adds its steps
+import large  # noqa: F401 - it adds its steps
 import numpy as np
-from graph import Graph
+import sequences  # noqa: F401 - it adds its steps
+import strings  # noqa: F401 - it adds its steps
+from graph import Graph, all_nodes
 from operators import STEPS
 
 
@@ -26,7 +30,7 @@ def write(folder: Path, seed: int, attempt: int) -> tuple[Counter, Counter]:
         while not graph.attempt(graph.choice(STEPS)):
             pass
     graph.save(folder / f"seed_{seed}")
-    return Counter(node.op_type for node in graph.nodes), graph.disputes
+    return Counter(node.op_type for node in all_nodes(graph.nodes)), graph.disputes
 
 
 def main(folder: Path, first: int, count: int) -> None:

@@ -1,5 +1,6 @@
 """A random graph that is run as it grows, so that each new node can be chosen to fit real values."""
 
+import copy
 import warnings
 from collections import Counter
 from dataclasses import dataclass
@@ -15,10 +16,13 @@ INTS = ["int64"] * 3 + ["int32"] * 2 + ["int8", "uint8", "int16", "uint16", "uin
 NUMBERS = FLOATS + INTS[:7]
 ANY = FLOATS + INTS + ["bool"] * 2
 CONTRIB = "com.microsoft"
+WORDS = ["", "a", "A", "the", "The cat", "a b  c", " a ", "x,y,,z", "b", "cat", "12"]
 
 # How far apart two right implementations may round, and the tests' rtol and atol.
 ROUNDING = {"float16": 1e-3, "float32": 1e-6, "float64": 1e-14}
 TOLERANCE = {"float16": (1e-2, 1e-2), "float32": (1e-3, 1e-5), "float64": (1e-7, 1e-9)}
+# The most elements of a tensor, unless a step asks for large ones.
+MOST = 20000
 # Beyond this magnitude a number is extreme.
 ORDINARY = 1e4
 # The reference evaluator gives these their meaning of opset 13 in every opset.
@@ -57,7 +61,7 @@ class Value:
 
     @property
     def is_ordinary(self):
-        return (np.abs(self.array.astype(float)) <= ORDINARY).all()
+        return self.dtype == "object" or (np.abs(self.array.astype(float)) <= ORDINARY).all()
 
 
 def agree(a, b, margin=1.0):
@@ -71,6 +75,22 @@ def declare(name, array, shape):
     return helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(array.dtype), shape)
 
 
+def all_nodes(nodes):
+    """With those of subgraphs."""
+    for node in nodes:
+        yield node
+        for attribute in node.attribute:
+            yield from all_nodes(attribute.g.node)
+
+
+def names_read(nodes):
+    return {name for node in all_nodes(nodes) for name in node.input}
+
+
+def names_of_operators(nodes):
+    return {node.op_type for node in all_nodes(nodes)}
+
+
 class Graph:
     def __init__(self, rng: np.random.Generator) -> None:
         self.rng, self.disputes = rng, Counter()
@@ -78,6 +98,7 @@ class Graph:
         self.nodes, self.initializers, self.inputs, self.results = [], [], [], []
         # What the next `pick` must give.
         self.next_pick = None
+        self.most = MOST
         self.names = (f"v{index}" for index in range(10**6))
 
     def chance(self, probability=0.5):
@@ -110,6 +131,8 @@ class Graph:
         return 0 if self.chance(0.03) else self.choice([1, 1, 2, 3, 3, 4, 5, 6, 7, 9, 17])
 
     def random(self, shape, dtype):
+        if dtype == "object":
+            return np.array(self.rng.choice(WORDS, shape), object)
         if dtype.startswith("float"):
             array = self.rng.standard_normal(shape) * 1.5
             # Halves bring ties and zeros.
@@ -131,7 +154,7 @@ class Graph:
         return value
 
     def new(self, shape, dtype, fed=0.3):
-        if np.prod(shape) > 20000:
+        if np.prod(shape) > self.most:
             raise Rejected
         return self.given(self.random(shape, dtype), fed)
 
@@ -191,14 +214,35 @@ class Graph:
             node = helper.make_node(operator, [value.name if value else "" for value in inputs], names, **attributes)
         except (TypeError, ValueError) as error:
             raise Rejected from error
-        results = self.run(node, {value.name: value for value in inputs if value}, exact)
-        self.nodes.append(node)
-        self.results += results
-        return results[0] if outputs == 1 else results
+        return self.unit([node], inputs, exact)
 
-    def run(self, node, inputs, exact):
+    def unit(self, nodes, inputs, exact=False):
+        """Adds nodes of which only the last gives results. Between them may lie sequences."""
+        results = self.run(nodes, {value.name: value for value in inputs if value}, exact)
+        self.nodes += nodes
+        self.results += results
+        return results[0] if len(results) == 1 else results
+
+    def inner(self):
+        """A subgraph, which sees the values so far. The inputs and initializers that it adds are this graph's."""
+        inner = copy.copy(self)
+        inner.nodes, inner.results = [], list(self.results)
+        return inner
+
+    def outer_values(self, node):
+        """Those that a node reads, in its subgraphs too."""
+        names = names_read([node])
+        arrays = {tensor.name: numpy_helper.to_array(tensor) for tensor in self.initializers if tensor.name in names}
+        for constant in self.nodes:
+            if constant.op_type == "Constant" and constant.output[0] in names:
+                arrays[constant.output[0]] = numpy_helper.to_array(constant.attribute[0].t)
+        computed = [value for value in self.inputs + self.results if value.name in names]
+        return computed + [Value(name, array, [array] * 2) for name, array in arrays.items()]
+
+    def run(self, nodes, inputs, exact):
+        node = nodes[-1]
         declared = [declare(name, value.array, value.shape) for name, value in inputs.items()]
-        model = self.model([node], declared, [onnx.ValueInfoProto(name=name) for name in node.output], [])
+        model = self.model(nodes, declared, [onnx.ValueInfoProto(name=name) for name in node.output], [])
         feed = {name: value.array for name, value in inputs.items()}
         try:
             session = onnxruntime.InferenceSession(model.SerializeToString(), OPTIONS)
@@ -212,10 +256,17 @@ class Graph:
 
         results, is_ordinary = [], all(value.is_ordinary for value in inputs.values())
         for name, array, *sides in zip(node.output, arrays, *shadows, strict=True):
+            if array.dtype == object:
+                results.append(Value(name, array, sides))
+                continue
             finite = np.abs(array[np.isfinite(array)].astype(float))
             finite = finite if is_ordinary and not node.domain else finite[finite <= ORDINARY]
             # A result that hangs on the last bit of an earlier one is no test, and neither is an overflow.
-            if array.size > 20000 or finite.max(initial=0) > ORDINARY or not all(agree(s, array, 0.4) for s in sides):
+            if (
+                array.size > self.most
+                or finite.max(initial=0) > ORDINARY
+                or not all(agree(s, array, 0.4) for s in sides)
+            ):
                 raise Rejected
             if not exact and array.dtype.name in ROUNDING:
                 error = self.rng.choice([-1, 1], array.shape) * ROUNDING[array.dtype.name]
@@ -228,7 +279,10 @@ class Graph:
 
     def is_disputed(self, model, feed, arrays):
         """Whether ONNX's reference evaluator runs the node and gets something else."""
-        if model.graph.node[0].op_type in REFERENCE_IS_WRONG_BEFORE_13 and self.opset < 13:
+        # It is too slow for large tensors.
+        if any(array.size > MOST for array in [*feed.values(), *arrays]):
+            return False
+        if names_of_operators(model.graph.node) & REFERENCE_IS_WRONG_BEFORE_13 and self.opset < 13:
             return False
         try:
             reference = ReferenceEvaluator(model).run(None, {name: array.copy() for name, array in feed.items()})
@@ -257,7 +311,7 @@ class Graph:
 
     def save(self, folder):
         """Writes the case. Each size may be symbolic, under names that clash on purpose, and a rank undeclared."""
-        read = {name for node in self.nodes for name in node.input}
+        read = names_read(self.nodes)
         outputs = [value for value in self.results if value.name not in read or self.chance(0.08)]
 
         def blurred(value, symbolic):

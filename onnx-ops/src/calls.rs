@@ -361,7 +361,8 @@ calls! {
         initial: Vec<V>, inputs: Vec<V>, axes: List<i64>, reversed: List<bool>, body: G,
         outputs: List<ScanOutput>,
     }) returns_list takes_context;
-    sequence_map(SequenceMap<V, G> { inputs: Vec<V>, body: G, outputs: usize }) returns_list;
+    sequence_map(SequenceMap<V, G> { inputs: Vec<V>, body: G, outputs: usize })
+        returns_list takes_context;
     supplied(Supplied<V> {
         /// Its position in the option `ops`.
         operator: usize,

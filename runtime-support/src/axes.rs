@@ -57,12 +57,31 @@ pub fn checked_host_count(shape: &[usize]) -> Result<usize> {
     Some(count_of(shape)?).filter(|&count| has_room_for(2 * count)).ok_or_else(|| too_large(shape))
 }
 
+/// The same for as many separate values, such as the items of a sequence or the steps of a scan.
+pub fn checked_items(count: usize) -> Result<usize> {
+    /// What a value takes beside its numbers, in elements.
+    const OVERHEAD: usize = 32;
+    ensure!(has_room_for(count.saturating_mul(OVERHEAD)), "{count} items or steps are too many");
+    Ok(count)
+}
+
+/// The number of elements that need as much room as strings of these lengths. An operator may hold
+/// a few copies of each.
+pub fn room_of_strings(lengths: impl IntoIterator<Item = usize>) -> usize {
+    lengths.into_iter().fold(0, |sum, len| sum.saturating_add(size_of::<String>() / 2 + len / 2))
+}
+
+pub fn expect_room_for_strings(lengths: impl IntoIterator<Item = usize>) -> Result<()> {
+    ensure!(has_room_for(room_of_strings(lengths)), "its strings are too long for the memory");
+    Ok(())
+}
+
 fn too_large(shape: &[usize]) -> crate::Error {
     error!("a tensor of shape {shape:?} is too large")
 }
 
 /// Its elements are as wide as those on the host.
-fn has_room_for(count: usize) -> bool {
+pub fn has_room_for(count: usize) -> bool {
     count as u64 <= MAX_ELEMENTS
         && count.checked_mul(size_of::<u64>()).is_some_and(has_room_for_bytes)
 }

@@ -125,7 +125,7 @@ fn scan_steps(
     let axes = zip(inputs, axes).map(|(x, &axis)| x.axis(axis)).collect::<Result<Vec<_>>>()?;
     let len = common_size("lengths", zip(inputs, &axes).map(|(x, &axis)| x.shape()[axis]))?;
     let mut progress = Progress::new(initial, outputs);
-    for step in 0..len {
+    for step in 0..checked_items(len)? {
         progress.advance(|mut operands| {
             for ((x, &axis), &reversed) in zip(zip(inputs, &axes), reversed) {
                 operands.push(item_along(x, axis, if reversed { len - 1 - step } else { step })?);
@@ -144,7 +144,7 @@ pub fn batched_scan(call: BatchedScan<Value, Body>) -> Result<Vec<Value>> {
     let rows = initial.iter().chain(&inputs).map(|x| size(x, 0)).collect::<Result<Vec<_>>>()?;
     let steps = inputs.iter().map(|x| size(x, 1)).collect::<Result<Vec<_>>>()?;
     let (batch, longest) =
-        (checked_count(&[common_size("batch sizes", rows)?])?, common_size("lengths", steps)?);
+        (checked_items(common_size("batch sizes", rows)?)?, common_size("lengths", steps)?);
     let lengths = lengths.map_or_else(|| Ok(vec![longest; batch]), |lengths| lengths.sizes())?;
     let fits = lengths.len() == batch && lengths.iter().all(|&len| len <= longest);
     ensure!(fits, "expected {batch} lengths of at most {longest}, found {lengths:?}");
@@ -189,15 +189,15 @@ fn padded_rows(
     if sample.is_none() {
         return zero.expand(&shape);
     }
+    checked_items(rows.len().saturating_mul(len))?;
     let filler = zero.expand(item_shape)?;
     let items = rows.iter().flat_map(|row| row.iter().chain(repeat_n(&filler, len - row.len())));
     stack_items(items.cloned().collect(), 0)?.reshape(&shape)
 }
 
 /// The body gets one item of each input that is a sequence, and the whole of each tensor.
-pub fn sequence_map(call: SequenceMap<Value, Body>) -> Result<Vec<Value>> {
+pub fn sequence_map(call: SequenceMap<Value, Body>, context: &dyn Context) -> Result<Vec<Value>> {
     let SequenceMap { inputs, body, outputs } = call;
-    let device = inputs[0].device();
     sequence_items(&inputs[0])?;
     let len = common_size("lengths", inputs.iter().filter_map(Value::as_sequence).map(<[_]>::len))?;
     let mut progress = Progress::new(vec![], outputs);
@@ -205,7 +205,7 @@ pub fn sequence_map(call: SequenceMap<Value, Body>) -> Result<Vec<Value>> {
         let operands = inputs.iter().map(|x| x.as_sequence().map_or(x, |items| &items[at]).clone());
         progress.advance(|_| body.run(operands.collect()))?;
     }
-    Ok(progress.collected.into_iter().map(|items| Value::from_sequence(items, device)).collect())
+    progress.collected.into_iter().map(|items| sequence_construct(items, context)).collect()
 }
 
 fn common_size(what: &str, sizes: impl IntoIterator<Item = usize>) -> Result<usize> {

@@ -173,7 +173,8 @@ fn run<const MORE: usize, const N: usize>(
         .chain(&more_states)
         .map(initial)
         .collect::<Result<Vec<_>>>()?;
-    let lengths = layer.lengths.as_ref().map_or_else(|| Ok(vec![steps; batch]), Value::sizes)?;
+    let whole = || Ok(vec![steps; checked_count(&[batch])?]);
+    let lengths = layer.lengths.as_ref().map_or_else(whole, Value::sizes)?;
     let fits = lengths.len() == batch && lengths.iter().all(|&length| length <= steps);
     ensure!(fits, "expected {batch} sequence lengths of at most {steps}, found {lengths:?}");
 
@@ -221,7 +222,7 @@ fn walk_all<const N: usize>(
     let walk = |(cell, Walk { projected, states, reverse, .. }): (&Cell, &Walk)| {
         let (batch, zero) = (lengths.len(), projected.scalar(0.0)?);
         let mut states: [Value; N] = unpack(states.clone())?;
-        let mut outputs = vec![zero.empty(&[0, cell.hidden])?; steps + 1];
+        let mut outputs = vec![zero.empty(&[0, cell.hidden])?; checked_items(steps)? + 1];
         for count in 0..steps {
             let time = if *reverse { steps - 1 - count } else { count };
             let next =

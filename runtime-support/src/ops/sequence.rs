@@ -28,8 +28,15 @@ fn position_among(position: i64, len: usize) -> Result<usize> {
         .ok_or_else(|| error!("position {position} is out of range for a sequence of {len}"))
 }
 
+/// No operator makes a sequence of sequences, which could nest without end.
+fn expect_item(item: &Value, first: Option<&Value>) -> Result<()> {
+    let is_tensor = item.as_sequence().is_none() && !item.is_absent();
+    ensure!(is_tensor, "expected a tensor, found {item:?}");
+    first.map_or(Ok(()), |first| item.expect_element(first.element()))
+}
+
 pub fn sequence_construct(items: Vec<Value>, context: &dyn Context) -> Result<Value> {
-    items.iter().try_for_each(|item| item.expect_element(items[0].element()))?;
+    items.iter().try_for_each(|item| expect_item(item, items.first()))?;
     Ok(Value::from_sequence(items, context.device()))
 }
 
@@ -46,7 +53,7 @@ pub fn sequence_at(SequenceAt { sequence, position }: SequenceAt<Value>) -> Resu
 pub fn sequence_insert(call: SequenceInsert<Value>) -> Result<Value> {
     let SequenceInsert { sequence, item, position } = call;
     let items = sequence_items(&sequence)?;
-    items.first().map_or(Ok(()), |first| item.expect_element(first.element()))?;
+    expect_item(&item, items.first())?;
     let at = match position.map(|position| position.int()).transpose()? {
         Some(position) if position != items.len() as i64 => position_among(position, items.len())?,
         _ => items.len(),
@@ -74,16 +81,17 @@ pub fn concat_from_sequence(call: ConcatFromSequence<Value>) -> Result<Value> {
 pub fn split_to_sequence(call: SplitToSequence<Value>) -> Result<Value> {
     let SplitToSequence { x, split, axis, keep_dims } = call;
     let (axis, device) = (x.axis(axis)?, x.device().clone());
-    let size = checked_count(&[x.shape()[axis]])?;
+    let size = x.shape()[axis];
     let chunks = |len: usize| {
         ensure!(len > 0, "expected a positive length, found 0");
+        checked_items(size.div_ceil(len))?;
         Ok(Vec::from_iter((0..size).step_by(len).map(|start| len.min(size - start))))
     };
     let items = match split {
         Some(split) if split.rank() == 0 => split_into(x, axis, &chunks(split.sizes()?[0])?),
         Some(split) => split.dims::<1>().and_then(|_| split_into(x, axis, &split.sizes()?)),
         None if keep_dims => split_into(x, axis, &chunks(1)?),
-        None => (0..size).map(|index| item_along(&x, axis, index)).collect(),
+        None => (0..checked_items(size)?).map(|index| item_along(&x, axis, index)).collect(),
     };
     Ok(Value::from_sequence(items?, &device))
 }

@@ -15,6 +15,7 @@ pub fn string_concat(Pair { a, b }: Pair<Value>) -> Result<Value> {
         return a.empty(&shape);
     }
     let pairs = zip(a.broadcast_offsets(&shape), b.broadcast_offsets(&shape));
+    expect_room_for_strings(pairs.clone().map(|(a, b)| heads[a].len() + tails[b].len()))?;
     let joined = pairs.map(|(head, tail)| heads[head].clone() + &tails[tail]);
     a.new_tensor(Element::String, &shape, Vec::from_iter(joined))
 }
@@ -26,7 +27,7 @@ pub fn string_split(call: StringSplit<Value>) -> Result<Vec<Value>> {
     let rows: Vec<_> = strings(&x)?.iter().map(|text| parts(text, &delimiter, most)).collect();
     let width = rows.iter().map(Vec::len).max().unwrap_or(0);
     let shape = [x.shape(), &[width]].concat();
-    checked_count(&shape)?;
+    expect_room_for_strings(repeat_n(0, checked_count(&shape)?))?;
     let padded = rows.iter().flat_map(|row| row.iter().copied().chain(repeat("")).take(width));
     Ok(vec![
         x.new_tensor(Element::String, &shape, Vec::from_iter(padded.map(String::from)))?,

@@ -193,7 +193,7 @@ impl Value {
             return no.new_tensor(
                 element,
                 &shape,
-                both.pick(&Vec::from_iter((0..at.len()).map(offset))),
+                both.pick(&Vec::from_iter((0..at.len()).map(offset)))?,
             );
         }
         if are_on_cpu([&self, &yes, &no]) {

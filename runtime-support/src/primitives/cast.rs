@@ -161,6 +161,11 @@ impl Value {
 
     fn cast_on_host(&self, to: Element) -> Result<Self> {
         let from = self.element();
+        if to == Element::String {
+            /// Of a number as text.
+            const LENGTH: usize = 16;
+            crate::axes::expect_room_for_strings(core::iter::repeat_n(LENGTH, self.count()))?;
+        }
         let host = match (self.read()?.into_owned(), to.kind()) {
             (Host::Strings(strings), Kind::Int) => {
                 Host::Ints(strings.iter().map(parse_int).collect::<Result<_>>()?)

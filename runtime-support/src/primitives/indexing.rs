@@ -18,7 +18,7 @@ impl Value {
             let rows = (0..shape[..axis].iter().product())
                 .flat_map(|outer| indices.iter().map(move |at| outer * size + at));
             let picked: Vec<_> = rows.flat_map(|row| row * inner..(row + 1) * inner).collect();
-            return self.new_tensor(self.element(), &shape, host.pick(&picked));
+            return self.new_tensor(self.element(), &shape, host.pick(&picked)?);
         }
         if let Storage::Deferred(recipe) = self.storage()
             && let Some(slices) = recipe.slices(axis, indices)

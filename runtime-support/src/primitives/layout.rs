@@ -18,7 +18,7 @@ impl Value {
         if let Some(host) = self.host() {
             return Ok(Self::new(element, shape, self.device(), Storage::Host(host.clone())));
         }
-        if matches!(self.storage(), Storage::File(_)) && self.is_unloaded() {
+        if matches!(self.storage(), Storage::File(_)) && self.can_defer() {
             return self
                 .cached(Variant::Reshaped(shape.to_vec()), || Ok(self.reshaped_handle(shape)));
         }
@@ -56,9 +56,9 @@ impl Value {
         if let Some(host) = self.host_for(&shape).filter(|host| host.len() > 0) {
             let strides = strides_of(self.shape());
             let steps = order.iter().map(|&axis| (self.shape()[axis], strides[axis] as isize));
-            return self.new_tensor(element, &shape, host.pick(&offsets(0, steps)));
+            return self.new_tensor(element, &shape, host.pick(&offsets(0, steps))?);
         }
-        if self.is_unloaded() {
+        if self.can_defer() {
             return self
                 .cached(Variant::Permuted(order.to_vec()), || Ok(self.rearranged(element, order)));
         }
@@ -79,7 +79,7 @@ impl Value {
             return self.reshape(shape);
         }
         if let Some(host) = self.host_for(shape).filter(|_| count > 0) {
-            return self.new_tensor(element, shape, host.pick(&self.broadcast_offsets(shape)));
+            return self.new_tensor(element, shape, host.pick(&self.broadcast_offsets(shape))?);
         }
         let x = self.with_rank(shape.len())?;
         x.apply(shape, |x| device::expand(element.kind(), x, shape))
@@ -103,7 +103,7 @@ impl Value {
             let first = axes().map(|(stride, step)| stride.start * step).sum();
             let steps =
                 axes().map(|(stride, step)| (stride.len, stride.step.wrapping_mul(step as isize)));
-            return self.new_tensor(element, &shape, host.pick(&offsets(first, steps)));
+            return self.new_tensor(element, &shape, host.pick(&offsets(first, steps))?);
         }
         // Flex would show a backward slice through negative strides, which no kernel takes.
         if let Some(axis) = strides.iter().position(|stride| stride.step < 0)
@@ -156,6 +156,8 @@ impl Value {
         }
         let shape = resized(first.shape(), axis, parts.iter().map(|part| part.shape()[axis]).sum());
         axes::checked_count(&shape)?;
+        let strings = parts.iter().filter_map(Self::as_strings).flatten();
+        axes::expect_room_for_strings(strings.map(String::len))?;
         parts.retain(|part| part.count() > 0);
         if parts.len() <= 1 {
             return parts.pop().map_or_else(|| first.empty(&shape), Ok);
@@ -213,7 +215,7 @@ fn interleave(parts: &[&Host], element: Element, blocks: usize) -> Result<Host> 
     for block in 0..blocks {
         for part in parts {
             let len = part.len() / blocks;
-            joined.append(&part.pick(&Vec::from_iter(block * len..(block + 1) * len)))?;
+            joined.append(&part.pick(&Vec::from_iter(block * len..(block + 1) * len))?)?;
         }
     }
     Ok(joined)

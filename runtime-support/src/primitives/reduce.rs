@@ -79,7 +79,7 @@ impl Value {
     fn fold_on_host(self, fold: Fold, axis: usize, shape: &[usize]) -> Result<Self> {
         let block = [self.shape()[axis], shape[axis + 1..].iter().product()];
         let elements = self.read()?;
-        let mut folded = elements.pick(&vec![0; shape.iter().product()]);
+        let mut folded = elements.pick(&vec![0; shape.iter().product()])?;
         match (&*elements, &mut folded) {
             (Host::Ints(ints), Host::Ints(out)) if self.element() == Element::U64 => {
                 let (ints, out) = (bytemuck::cast_slice(ints), bytemuck::cast_slice_mut(out));

@@ -175,7 +175,7 @@ impl FileTensor {
             Host::Ints(vec![0])
         };
         values.append(&zero.fitted(self.element)?)?;
-        Ok(values.pick(&picks))
+        values.pick(&picks)
     }
 }
 

@@ -4,6 +4,7 @@ use burn::tensor::{DType, TensorData, bf16, f16};
 use bytemuck::{Pod, pod_read_unaligned};
 
 use super::{Held, Minifloat};
+use crate::axes::expect_room_for_strings;
 use crate::prelude::*;
 
 /// Elements in row-major order, each in the widest type of its kind.
@@ -44,8 +45,11 @@ impl Host {
     }
 
     /// The elements at `offsets`.
-    pub fn pick(&self, offsets: &[usize]) -> Self {
-        map_vector!(self, |all| offsets.iter().map(|&offset| all[offset].to_owned()).collect())
+    pub fn pick(&self, offsets: &[usize]) -> Result<Self> {
+        if let Self::Strings(all) = self {
+            expect_room_for_strings(offsets.iter().map(|&offset| all[offset].len()))?;
+        }
+        Ok(map_vector!(self, |all| offsets.iter().map(|&offset| all[offset].to_owned()).collect()))
     }
 
     pub fn append(&mut self, other: &Self) -> Result<()> {

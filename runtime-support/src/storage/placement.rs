@@ -102,6 +102,13 @@ impl Value {
             && is_plain_flex(self.device())
     }
 
+    /// Whether one more weight may follow from this one. Each holds the next, and a long chain of
+    /// them would overflow the stack.
+    pub(crate) fn can_defer(&self) -> bool {
+        const LONGEST_CHAIN: usize = 8;
+        self.is_unloaded() && self.ancestors() < LONGEST_CHAIN
+    }
+
     /// For a recipe to hold. This value may keep the result, and were it held itself, the two would
     /// never be freed.
     pub(crate) fn uncached_handle(&self) -> Self {

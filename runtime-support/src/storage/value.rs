@@ -2,6 +2,7 @@
 
 use alloc::sync::Arc;
 use core::fmt;
+use core::sync::atomic::{AtomicUsize, Ordering};
 
 use burn::backend::DispatchTensor;
 use burn::tensor::{Device, Shape};
@@ -47,6 +48,8 @@ pub struct DerivedValues {
     pub taps: Once<Vec<Value>>,
     /// The weight that codes stood for at their first use.
     pub dequantized: Once<(Dequantization, Value)>,
+    /// How many values this one follows from, each the variant of the next.
+    ancestors: AtomicUsize,
 }
 
 #[derive(Clone)]
@@ -215,10 +218,16 @@ impl Value {
     pub(crate) fn cached(&self, key: Variant, make: impl Fn() -> Result<Self>) -> Result<Self> {
         // Each run needs a graph of its own for its gradients.
         if self.device().is_autodiff() {
-            make()
-        } else {
-            self.derived_values().variants.entry(&key, make).cloned()
+            return make();
         }
+        let count = |variant: &Self| {
+            variant.derived_values().ancestors.store(self.ancestors() + 1, Ordering::Relaxed);
+        };
+        self.derived_values().variants.entry(&key, || make().inspect(count)).cloned()
+    }
+
+    pub(super) fn ancestors(&self) -> usize {
+        self.0.derived_values.get().map_or(0, |values| values.ancestors.load(Ordering::Relaxed))
     }
 
     /// The tensor, if nothing else can see it.

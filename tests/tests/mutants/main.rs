@@ -4,6 +4,10 @@
 //! `ONNX_MODEL_FUZZ=FIRST..END` picks the seeds. A mutant that ends the process is left in
 //! `target/tmp/mutants/`, and so is each that panics.
 
+#[allow(dead_code, reason = "the import's tests use the rest")]
+#[path = "../../../onnx-ir/tests/import/build.rs"]
+mod build;
+mod greedy;
 mod mutate;
 
 use std::alloc::System;

@@ -5,6 +5,7 @@ use alloc::sync::Arc;
 use onnx_model_ops::{Bind, Call, with_calls};
 
 use super::program::{NodeInfo, Program, Source, Subprogram};
+use super::room::Room;
 use crate::model::{At, Weights};
 use crate::ops::{self, Body};
 use crate::prelude::*;
@@ -21,31 +22,42 @@ pub struct Run<'a> {
 
 pub struct Frame<'a> {
     run: Run<'a>,
-    slots: Vec<Option<Value>>,
+    /// Each with the room that it takes.
+    slots: Vec<Option<(Value, usize)>>,
+    room: Room,
 }
 
 impl Run<'_> {
     pub fn program(self, program: &Program, inputs: Vec<Value>) -> Result<Vec<Value>> {
-        let mut frame = Frame { run: self, slots: vec![None; program.slots] };
-        frame.store(&program.inputs, inputs)?;
+        let mut frame =
+            Frame { run: self, slots: vec![None; program.slots], room: Room::default() };
+        // The caller answers for the inputs' room.
+        frame.store(&program.inputs, inputs, |_, _| Ok(0))?;
         for step in &program.steps {
             let mut results = call(&step.call, &mut frame).at(&step.node.label)?;
             if let Some(observer) = self.observer {
                 observer(&step.node, &mut results);
             }
-            frame.store(&step.outputs, results)?;
+            let stored = frame.store(&step.outputs, results, Room::take);
+            stored.map_err(|error| error.within(format_args!("node {}", step.node.label)))?;
         }
         Ok(program.outputs.bind(&mut frame))
     }
 }
 
 impl Frame<'_> {
-    fn store(&mut self, slots: &[Option<usize>], values: Vec<Value>) -> Result<()> {
+    fn store(
+        &mut self,
+        slots: &[Option<usize>],
+        values: Vec<Value>,
+        take: impl Fn(&mut Room, &Value) -> Result<usize>,
+    ) -> Result<()> {
         let (expected, found) = (slots.len(), values.len());
         ensure!(found >= expected, "expected {expected} values, found {found}");
         for (slot, value) in slots.iter().zip(values) {
             if let Some(slot) = *slot {
-                self.slots[slot] = Some(value);
+                let size = take(&mut self.room, &value)?;
+                self.slots[slot] = Some((value, size));
             }
         }
         Ok(())
@@ -59,9 +71,11 @@ impl Bind<Frame<'_>> for Source {
         let value = match *self {
             Self::Constant(position) => return frame.run.weights.get(position),
             Self::Shared(slot) => frame.slots[slot].clone(),
-            Self::Moved(slot) => frame.slots[slot].take(),
+            Self::Moved(slot) => {
+                frame.slots[slot].take().inspect(|&(_, size)| frame.room.give_back(size))
+            }
         };
-        value.expect("the import has ordered the nodes")
+        value.expect("the import has ordered the nodes").0
     }
 }
 

@@ -6,6 +6,7 @@ mod model;
 mod options;
 mod ports;
 mod program;
+mod room;
 
 pub use constants::{moved_to, recorded_tensor};
 pub use model::DynamicModel;

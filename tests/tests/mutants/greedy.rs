@@ -1,0 +1,101 @@
+//! Files that ask for more than mutation stumbles on: long chains, and sizes that add up. A test's
+//! thread has a stack of 2 MiB.
+
+use burn::tensor::{Device, Tensor};
+use onnx_model::{DynamicModel, Error, Value};
+use onnx_model_file::proto::{NodeProto, OperatorSetIdProto, TensorProto, ValueInfoProto};
+
+use crate::build::*;
+
+const LONG: usize = 5000;
+
+/// Runs a graph from `x` to its last node's first output.
+fn run(nodes: Vec<NodeProto>, constants: Vec<TensorProto>) -> Result<Value, Error> {
+    let output = ValueInfoProto { name: nodes.last().unwrap().output[0].clone(), kind: None };
+    let file = edited(nodes, |model, graph| {
+        model.opset_import = vec![OperatorSetIdProto { domain: String::new(), version: 21 }];
+        (graph.initializer, graph.output) = (constants, vec![output]);
+    });
+    let device = Device::flex();
+    let model = DynamicModel::options().optimize(false).load_bytes(file, &device)?;
+    Ok(model.run([("x", Tensor::<2>::ones([2, 2], &device).into())])?.remove(0).1)
+}
+
+#[track_caller]
+fn assert_fails(nodes: Vec<NodeProto>, constants: Vec<TensorProto>, cause: &str) {
+    let error = run(nodes, constants).unwrap_err().to_string();
+    assert!(error.contains(cause), "{error}");
+}
+
+/// From `v0` on. `inputs` gets the position and the name of the value before.
+fn chain(operator: &str, count: usize, inputs: impl Fn(usize, &str) -> String) -> Vec<NodeProto> {
+    let link = |at| node(operator, &inputs(at, &format!("v{at}")), &format!("v{}", at + 1));
+    (0..count).map(link).collect()
+}
+
+fn text(name: &str, len: usize) -> TensorProto {
+    TensorProto { data_type: 8, string_data: vec![vec![b'a'; len].into()], ..weight(name, &[1], 0) }
+}
+
+#[test]
+fn a_weight_passes_through_any_number_of_views() {
+    let constants = || vec![weight("v0", &[10, 20], 800), ints("s0", &[200]), ints("s1", &[4, 50])];
+    let transposes = chain("Transpose", LONG, |_, x| x.into());
+    let reshapes = chain("Reshape", LONG, |at, x| format!("{x} s{}", at % 2));
+    for (nodes, shape) in [(transposes, [10, 20]), (reshapes, [4, 50])] {
+        let y = run(nodes, constants()).unwrap();
+        assert_eq!(y.shape(), shape);
+        assert_eq!(Vec::from_iter(y.to_data().unwrap().iter::<f32>()), [0.0; 200]);
+    }
+}
+
+#[test]
+fn subgraphs_nest_as_deep_as_the_limit() {
+    let branch = |inner| if_("yes", subgraph(vec![inner], "y"), subgraph(vec![], "x"), "y");
+    let nested = (1..30).fold(node("Neg", "x", "y"), |inner, _| branch(inner));
+    let yes = TensorProto { data_type: 9, raw_data: vec![1].into(), ..weight("yes", &[], 0) };
+    let y = run(vec![nested], vec![yes]).unwrap();
+    assert_eq!(Vec::from_iter(y.to_data().unwrap().iter::<f32>()), [-1.0; 4]);
+}
+
+#[test]
+fn sequences_do_not_nest() {
+    let start = vec![node("SequenceEmpty", "", "empty"), node("Identity", "x", "v0")];
+    for links in [
+        chain("SequenceConstruct", LONG, |_, x| x.into()),
+        chain("SequenceInsert", LONG, |_, x| format!("empty {x}")),
+    ] {
+        assert_fails([start.clone(), links].concat(), vec![], "expected a tensor, found sequence");
+    }
+}
+
+#[test]
+fn an_empty_tensor_cannot_ask_for_billions_of_steps() {
+    let mut body = subgraph(vec![node("Identity", "item", "same")], "same");
+    body.g.as_mut().unwrap().input.push(ValueInfoProto { name: "item".into(), kind: None });
+    let scan = with(with(node("Scan", "long", "y"), "body", body), "num_scan_inputs", int(1));
+    for last in [scan, node("RNN", "long w w", "y"), node("SplitToSequence", "long", "y")] {
+        let constants = vec![weight("long", &[1 << 32, 0, 1], 0), weight("w", &[1, 1, 1], 4)];
+        assert_fails(vec![last], constants, "4294967296 items or steps are too many");
+    }
+}
+
+#[test]
+fn strings_cannot_outgrow_the_memory() {
+    let many = with(node("Concat", &"v0 ".repeat(100_000), "y"), "axis", int(0));
+    for nodes in [
+        chain("StringConcat", 60, |_, x| format!("{x} {x}")),
+        vec![node("Expand", "v0 count", "y")],
+        vec![many],
+    ] {
+        assert_fails(nodes, vec![text("v0", 100_000), ints("count", &[1 << 20])], "for the memory");
+    }
+}
+
+#[test]
+fn tensors_that_fit_one_by_one_cannot_add_up_beyond_the_memory() {
+    let mut nodes = vec![node("Expand", "x shape", "v0")];
+    nodes.extend(chain("Neg", LONG, |_, x| x.into()));
+    nodes.push(node("Sum", &String::from_iter((0..LONG).map(|at| format!("v{at} "))), "y"));
+    assert_fails(nodes, vec![ints("shape", &[1 << 20, 2, 2])], "too large for the memory");
+}

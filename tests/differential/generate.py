@@ -44,6 +44,7 @@ def main(folder: Path, first: int, count: int) -> None:
                 # ONNX Runtime crashes on some empty tensors.
                 worker = ProcessPoolExecutor(1)
         operators, disputes = operators + used, disputes + disputed
+    worker.shutdown()
     print(f"{count} graphs with {operators.total()} nodes of {len(operators)} operators; disputed: {dict(disputes)}")
 
 

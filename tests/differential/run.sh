@@ -1,14 +1,15 @@
 #!/usr/bin/env bash
-# Runs random graphs in the interpreter, with and without `optimize`: run.sh FIRST_SEED COUNT
+# Runs random graphs in the interpreter, with and without `optimize`: run.sh FIRST_SEED COUNT [CARGO_ARGUMENT…]
 # Those that fail stay in target/differential.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 source scripts/python-env.sh --constraint bench/requirements.txt numpy onnx onnxruntime
 rm -rf target/differential
+cargo_arguments=("${@:3}")
 status=0
 for ((first = $1, end = $1 + $2, batch = 5000; first < end; first += batch)); do
     export ONNX_MODEL_GRAPHS="$PWD/target/differential/$first"
     python tests/differential/generate.py "$ONNX_MODEL_GRAPHS" "$first" $((end - first < batch ? end - first : batch))
-    cargo test --quiet --workspace --test recorded -- --ignored random_graphs || status=1
+    cargo test --quiet "${cargo_arguments[@]:---workspace}" --test recorded -- --ignored random_graphs || status=1
 done
 exit $status

@@ -4,10 +4,11 @@ use alloc::sync::Arc;
 
 use onnx_model_ops::{Bind, Call, with_calls};
 
+use super::operators;
 use super::program::{NodeInfo, Program, Source, Subprogram};
 use super::room::Room;
 use crate::model::{At, Weights};
-use crate::ops::{self, Body};
+use crate::ops::Body;
 use crate::prelude::*;
 use crate::storage::Value;
 
@@ -104,16 +105,16 @@ fn apply<'a, T: Bind<Frame<'a>>>(
 /// An operator's function in the one form that `apply` takes, by the flags of its signature.
 macro_rules! adapted {
     ($function:ident returns_list takes_context $($other:ident)?) => {
-        |argument, weights| ops::$function(argument, weights)
+        |argument, weights| operators::$function(argument, weights)
     };
     ($function:ident returns_list $($other:ident)?) => {
-        |argument, _| ops::$function(argument)
+        |argument, _| operators::$function(argument)
     };
     ($function:ident takes_context $($other:ident)?) => {
-        |argument, weights| Ok(vec![ops::$function(argument, weights)?])
+        |argument, weights| Ok(vec![operators::$function(argument, weights)?])
     };
     ($function:ident $($other:ident)?) => {
-        |argument, _| Ok(vec![ops::$function(argument)?])
+        |argument, _| Ok(vec![operators::$function(argument)?])
     };
 }
 

@@ -3,6 +3,7 @@
 mod constants;
 mod interpreter;
 mod model;
+mod operators;
 mod options;
 mod ports;
 mod program;

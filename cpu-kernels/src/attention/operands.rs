@@ -4,8 +4,8 @@ use core::ops::Range;
 
 use crate::Strided;
 
-/// The operands of [`attention`]. Every view has the four axes batch, head, row and column, at any
-/// strides.
+/// The operands of [`attention`](crate::attention()). Every view has the four axes batch, head,
+/// row and column, at any strides.
 #[derive(Clone, Copy, Debug)]
 pub struct Attention<'a> {
     /// The size of the batch.

@@ -12,7 +12,7 @@ use crate::simd::{Isa, Vector, vectorized};
 /// Adding 1.5·2²³ rounds a float and leaves the integer in its lowest bits.
 const ROUNDER: f32 = 12_582_912.0;
 
-/// How exactly [`matmul_blocks`] takes its left operand.
+/// How exactly [`matmul_blocks`](crate::matmul_blocks) takes its left operand.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Precision {
     /// As it is.

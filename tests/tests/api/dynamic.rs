@@ -101,7 +101,7 @@ fn the_files_may_go_once_it_has_loaded() {
         fs::write(folder.join(name), "").unwrap();
     }
     let size = |extent: &Extent| if let Extent::Fixed(size) = *extent { size } else { 1 };
-    let shape = Vec::from_iter(Net::INPUTS[0].shape().unwrap().iter().map(size));
+    let shape: Vec<_> = Net::INPUTS[0].shape().unwrap().iter().map(size).collect();
     let data = burn::tensor::TensorData::ones::<f32, _>(shape);
     let inputs = [(Net::INPUTS[0].name(), Value::from_data(data, &Device::flex()).unwrap())];
     assert_eq!(
@@ -147,7 +147,7 @@ fn threads_share_one() {
                 assert_eq!(
                     numbers(&net.run([("features", ones([1, 2]))]).unwrap()),
                     [11.0, 0.0, 18.0]
-                )
+                );
             });
         }
     });
@@ -179,9 +179,12 @@ fn a_state_steps_as_the_macros_does_and_passes_between_the_two() {
     let mut state = net.state(&[("batch", 2), ("past", 0), ("past.total:0", 1)]).unwrap();
     let key = Tensor::<4>::ones([2, 2, 1, 40], &Device::flex());
     let pick = Tensor::<1, Int>::from_ints([0], &Device::flex());
-    let names = Vec::from_iter(
-        net.inputs().iter().map(|it| it.name()).filter(|it| state.get(it).is_none()),
-    );
+    let names: Vec<_> = net
+        .inputs()
+        .iter()
+        .map(onnx_model::Port::name)
+        .filter(|it| state.get(it).is_none())
+        .collect();
     let inputs = [(names[1], pick.clone().into()), (names[0], key.clone().into())];
     let mut twin = state.clone();
     for _ in 0..3 {

@@ -34,6 +34,7 @@ fn draw(
     let drawn = match seed {
         _ if count == 0 => Value::from_host(working, shape, device, Host::empty(working))?,
         Some(seed) => {
+            checked_host_count(shape)?;
             let mut stream = Stream::next_of(&seed)?;
             let floats = Vec::from_iter((0..count).map(|_| stream.standard(law, working)));
             Value::from_host(working, shape, device, floats)?

@@ -98,7 +98,10 @@ impl Value {
         }
         let (element, shape): (_, Vec<_>) =
             (self.element(), strides.iter().map(|stride| stride.len).collect());
-        if let Some(host) = self.host().filter(|_| !shape.contains(&0)) {
+        if shape.contains(&0) {
+            return self.empty(&shape);
+        }
+        if let Some(host) = self.host() {
             let axes = || strides.iter().zip(strides_of(self.shape()));
             let first = axes().map(|(stride, step)| stride.start * step).sum();
             let steps =

@@ -3,7 +3,9 @@
 
 use burn::tensor::{Device, Tensor};
 use onnx_model::{DynamicModel, Error, Value};
-use onnx_model_file::proto::{NodeProto, OperatorSetIdProto, TensorProto, ValueInfoProto};
+use onnx_model_file::proto::{
+    AttributeProto, NodeProto, OperatorSetIdProto, TensorProto, ValueInfoProto,
+};
 
 use crate::build::*;
 
@@ -77,6 +79,33 @@ fn an_empty_tensor_cannot_ask_for_billions_of_steps() {
     for last in [scan, node("RNN", "long w w", "y"), node("SplitToSequence", "long", "y")] {
         let constants = vec![weight("long", &[1 << 32, 0, 1], 0), weight("w", &[1, 1, 1], 4)];
         assert_fails(vec![last], constants, "4294967296 items or steps are too many");
+    }
+}
+
+#[test]
+fn an_empty_tensor_of_any_length_can_be_reversed() {
+    let search = with(node("ArgMax", "long", "y"), "select_last_index", int(1));
+    let y = run(vec![search], vec![weight("long", &[1 << 32, 0], 0)]).unwrap();
+    assert_eq!(y.shape(), [1, 0]);
+}
+
+#[test]
+fn what_an_operator_works_out_on_the_host_counts_too() {
+    let list = |ints: &[i64]| AttributeProto { ints: ints.into(), ..Default::default() };
+    let seed = AttributeProto { f: Some(1.0), ..Default::default() };
+    let draw = with(node("RandomUniform", "", "y"), "seed", seed);
+    for last in [
+        with(draw, "shape", list(&[10_000, 10_000])),
+        with(node("MaxRoiPool", "image region", "y"), "pooled_shape", list(&[2, 1 << 24])),
+        with(node("RoiAlign", "image corners first", "y"), "sampling_ratio", int(1 << 25)),
+    ] {
+        let constants = vec![
+            weight("image", &[1, 1, 2, 2], 16),
+            weight("region", &[1, 5], 20),
+            weight("corners", &[1, 4], 16),
+            ints("first", &[0]),
+        ];
+        assert_fails(vec![last], constants, "is too large");
     }
 }
 

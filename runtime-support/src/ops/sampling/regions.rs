@@ -8,6 +8,9 @@ type Tap = Option<(usize, f64)>;
 /// The taps of each bin along one axis of a region. All bins have equally many, and some.
 type Bins = Vec<Vec<Tap>>;
 
+/// What a tap takes on the host, in elements.
+const TAP_ROOM: usize = 12;
+
 /// A `sampling_ratio` of zero takes about one sample for each pixel.
 pub fn roi_align(call: RoiAlign<Value>) -> Result<Value> {
     let RoiAlign { x, rois, images, output, scale, takes_max, half_pixel, sampling_ratio } = call;
@@ -39,7 +42,7 @@ impl BinSampler {
     fn bins(&self, start: f64, width: f64, count: usize, size: usize) -> Result<Bins> {
         let samples =
             if self.sampling_ratio > 0 { self.sampling_ratio } else { libm::ceil(width) as usize };
-        if checked_count(&[count, samples])? == 0 {
+        if checked_count(&[count, samples.max(1), TAP_ROOM])? == 0 || samples == 0 {
             return Ok(vec![vec![None]; count]);
         }
         let share = if self.takes_max { 1.0 } else { 1.0 / samples as f64 };
@@ -75,6 +78,7 @@ pub fn max_roi_pool(MaxRoiPool { x, rois, output, scale }: MaxRoiPool<Value>) ->
         let ranges =
             (0..output[axis]).map(|bin| edge(bin, libm::floorf)..edge(bin + 1, libm::ceilf));
         let longest = ranges.clone().map(|range| range.len()).fold(1, usize::max);
+        checked_count(&[output[axis], longest, TAP_ROOM])?;
         let pixels = |range: core::ops::Range<usize>| match range.is_empty() {
             true => vec![None; longest],
             false => range.cycle().take(longest).map(|index| Some((index, 1.0))).collect(),
@@ -108,7 +112,7 @@ fn pool_regions(
         let (down, across) = (bins(region, 0, height)?, bins(region, 1, width)?);
         let (count, taps) =
             (down.len() * across.len(), checked_count(&[down[0].len(), across[0].len()])?);
-        checked_count(&[count, taps, channels])?;
+        checked_count(&[count, taps, channels + TAP_ROOM])?;
         let pixel = |(down, across): (&Tap, &Tap)| {
             let ((row, a), (column, b)) = down.zip(*across)?;
             Some(((image as usize * height + row) * width + column, a * b))

@@ -23,7 +23,8 @@ use crate::survey::Survey;
 use crate::terminal::{Page, Report, progress};
 
 /// Up to this share of the tolerance a result stays, and with it its layout, on which a fault may
-/// hang.
+/// hang. None may where the next node would magnify it: in a model that rounds to integers or to 16
+/// bits.
 const DRIFT: f64 = 0.1;
 const SHOWN: usize = 10;
 
@@ -86,6 +87,7 @@ impl Baseline {
 struct Judge {
     baseline: Baseline,
     tolerance: Tolerance,
+    is_quantized: bool,
     device: Device,
     found: Comparison,
     failure: Option<anyhow::Error>,
@@ -97,8 +99,9 @@ impl Judge {
             let Some((number, name)) = output else { continue };
             let Some(expected) = self.baseline.next(*number, name)? else { continue };
             self.found.values_compared += 1;
+            let is_coarse = self.is_quantized || expected.element().bits() <= 16;
             match self.tolerance.compare(result, &expected)? {
-                Verdict::Agrees(share) if share <= DRIFT => continue,
+                Verdict::Agrees(share) if share <= if is_coarse { 0.0 } else { DRIFT } => continue,
                 Verdict::Differs(how) if !node.draws_at_random => {
                     let (node, value) = (node.label.clone(), name.clone());
                     self.found.departures.push(Departure { node, value, how });
@@ -116,15 +119,17 @@ impl Judge {
 
 pub fn run(options: &Diff, device: &Device) -> Result<Comparison> {
     let _bar = progress("Comparing", None);
-    let (ports, cpu) = (Survey::of(&options.model)?.inputs, Device::flex());
+    let survey = Survey::of(&options.model)?;
+    let (is_quantized, ports, cpu) = (survey.is_quantized(), survey.inputs, Device::flex());
     let load = |optimizes, device| {
         DynamicModel::options().optimize(optimizes).load_file(&options.model, device)
     };
     let compare = |what, baseline, optimizes, inputs| {
         let (tolerance, found) =
             (Tolerance::Node { relative: options.rtol }, Comparison { what, ..Default::default() });
-        let judge = Judge { baseline, tolerance, device: device.clone(), found, failure: None };
-        judged(&load(optimizes, device)?, inputs, judge)
+        let (model, device) = (load(optimizes, device)?, device.clone());
+        let judge = Judge { baseline, tolerance, is_quantized, device, found, failure: None };
+        judged(&model, inputs, judge)
     };
 
     if let Some(folder) = &options.reference {

@@ -19,6 +19,20 @@ def cases() -> Iterator[Case]:
         [Run(None, np.arange(9)[::-1], np.arange(81).reshape(9, 9) % 7)],
     )
     yield Case(
+        "functions_far_below_zero",
+        "Gelu of minus infinity is infinity times zero, and Acosh has no value below one.",
+        "(float[80] x) => (float[80] y, float[80] z) { y = Gelu(x)  z = Acosh(x) }",
+        [Run([-np.inf, *-np.logspace(3, 9, 78), np.inf])],
+        opset=20,
+    )
+    yield Case(
+        "hard_swish_of_doubles",
+        "The slope is a sixth in f32, whatever the type, which shows where the gate is nearly shut.",
+        "(double[3] x) => (double[3] y) { y = HardSwish(x) }",
+        [Run([-2.9, -2.5, 1])],
+        opset=18,
+    )
+    yield Case(
         "pool_without_a_window",
         "The spec's formula gives no window where the first one misses by up to a stride.",
         """(float[2,3,2] x) => (float[2,3,0] y, float[2,3,0] z) {

@@ -229,7 +229,9 @@ impl<S: Isa> Vector<S> {
     #[inline(always)]
     pub(crate) fn gelu(self) -> Self {
         let distance = self.abs().at_most(Self::TAIL_END);
-        (-distance).mul_add(distance.normal_tail(), self.at_least(0.0))
+        // Unlike a maximum, this makes NaN of minus infinity, as the formula does.
+        let positive_part = self.mul_add(0.5, self.abs() * 0.5);
+        (-distance).mul_add(distance.normal_tail(), positive_part)
     }
 
     #[inline(always)]

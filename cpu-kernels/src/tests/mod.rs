@@ -232,7 +232,6 @@ fn activate(activation: Activation, x: f64) -> f64 {
         Activation::Elu { .. } => x,
         Activation::Softplus => x.max(0.0) + (-x.abs()).exp().ln_1p(),
         Activation::Mish => x * activate(Activation::Softplus, x).tanh(),
-        Activation::Gelu if x == f64::NEG_INFINITY => 0.0,
         Activation::Gelu => x * (1.0 + erf(x / core::f64::consts::SQRT_2)) / 2.0,
         Activation::GeluTanh => {
             x * (1.0 + (core::f64::consts::FRAC_2_PI.sqrt() * (x + 0.044_715 * x.powi(3))).tanh())

@@ -50,7 +50,8 @@ fn definition(x: Value, activation: Activation) -> Result<Value> {
         HardSigmoid { alpha, beta } => {
             definition(x.mul(alpha)?.add(beta)?, Clip { min: 0.0, max: 1.0 })
         }
-        HardSwish => of_x(HardSigmoid { alpha: 1.0 / 6.0, beta: 0.5 })?.mul(x),
+        // The spec's function has the sixth as an attribute, and so in `f32`.
+        HardSwish => of_x(HardSigmoid { alpha: (1f32 / 6.0).into(), beta: 0.5 })?.mul(x),
         LeakyRelu { alpha } => prelu(Pair { a: x.clone(), b: x.scalar(alpha)? }),
         Mish => definition(of_x(Softplus)?, Tanh)?.mul(x),
         Relu if x.element().is_float() => functions::relu(x),

@@ -27,7 +27,8 @@ macro_rules! functions {
 functions! {
     abs: f64::abs, Abs;
     acos: libm::acos;
-    acosh: libm::acosh;
+    // libm's gives a number for some of the negative ones.
+    acosh: |x| if x < 1.0 { f64::NAN } else { libm::acosh(x) };
     asin: libm::asin;
     asinh: libm::asinh;
     atan: libm::atan;

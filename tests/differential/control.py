@@ -2,7 +2,7 @@
 
 import numpy as np
 from fusions import followed, gelu
-from graph import Rejected, Value, declare
+from graph import ROUNDING, Rejected, Value, declare
 from onnx import TensorProto, helper
 from operators import STEPS, activation, code, step
 
@@ -20,7 +20,19 @@ def parameter(g, array):
 def add(g, operator, inputs, outputs, **attributes):
     names = [value.name if value else "" for value in inputs]
     node = helper.make_node(operator, names, [next(g.names) for _ in range(outputs)], **attributes)
-    return g.unit([node], g.outer_values(node))
+    values = g.outer_values(node)
+    return g.unit([node], values if operator == "If" else [shaken(g, value) for value in values])
+
+
+def shaken(g, value):
+    """A body rounds in every turn, and later turns may magnify that. Rounding what it reads shows whether they do."""
+    if value.dtype not in F32:
+        return value
+    error = g.rng.choice([-1, 1], value.shape) * ROUNDING[value.dtype]
+    shadows = [
+        np.asarray(side * (1 + sign * error), value.dtype) for side, sign in zip(value.shadows, (1, -1), strict=True)
+    ]
+    return Value(value.name, value.array, shadows)
 
 
 def branch(g, dtype=None):

@@ -3,6 +3,7 @@
 import numpy as np
 from contrib import fused_convolution, fused_product
 from fusions import epilogue, followed
+from large import weights
 from operators import convolution, resample, step
 
 
@@ -10,8 +11,8 @@ def wide_convolution(g):
     """Large enough for Winograd's method."""
     x = g.pick(["float32"], [3, 4])
     kernel = [3, 3] if x.rank == 4 else [g.int(3, 7)]
-    weights = g.given(g.random([16, x.shape[1], *kernel], "float32") / np.float32(16), fed=0.1)
-    followed(g, g.add("Conv", x, weights, pads=[g.int(0, size - 1) for size in kernel * 2]))
+    filters = weights(g, [16, x.shape[1], *kernel], x.shape[1] * np.prod(kernel))
+    followed(g, g.add("Conv", x, filters, pads=[g.int(0, size - 1) for size in kernel * 2]))
 
 
 @step(4)
@@ -19,6 +20,8 @@ def extreme(g):
     take = g.choice([wide_convolution] * 2 + [convolution, epilogue, fused_convolution, fused_product, resample])
     shapes = [[1, 48, 18, 18], [2, 48, 130]] if take is wide_convolution else [g.ints(1, 6, g.int(2, 4))]
     array = g.random(g.choice(shapes), "float32")
-    array.flat[g.int(0, array.size - 1)] = g.choice([np.nan, np.inf, -np.inf, 1e30, -1e7])
+    # The spec does not say whether a neighbour with a weight of zero is read, which makes NaN of an infinity.
+    infinities = [] if take is resample else [np.inf, -np.inf]
+    array.flat[g.int(0, array.size - 1)] = g.choice([np.nan, *infinities, 1e30, -1e7])
     g.next_pick = g.given(array, fed=1)
     take(g)

@@ -27,6 +27,8 @@ MOST = 20000
 ORDINARY = 1e4
 # The reference evaluator gives these their meaning of opset 13 in every opset.
 REFERENCE_IS_WRONG_BEFORE_13 = {"Softmax", "LogSoftmax", "Hardmax"}
+# It is too slow for large tensors, except in these.
+REFERENCE_IS_FAST = {"Gather", "Slice"}
 
 OPTIONS = onnxruntime.SessionOptions()
 OPTIONS.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
@@ -279,10 +281,10 @@ class Graph:
 
     def is_disputed(self, model, feed, arrays):
         """Whether ONNX's reference evaluator runs the node and gets something else."""
-        # It is too slow for large tensors.
-        if any(array.size > MOST for array in [*feed.values(), *arrays]):
+        operators = names_of_operators(model.graph.node)
+        if any(array.size > MOST for array in [*feed.values(), *arrays]) and operators - REFERENCE_IS_FAST:
             return False
-        if names_of_operators(model.graph.node) & REFERENCE_IS_WRONG_BEFORE_13 and self.opset < 13:
+        if operators & REFERENCE_IS_WRONG_BEFORE_13 and self.opset < 13:
             return False
         try:
             reference = ReferenceEvaluator(model).run(None, {name: array.copy() for name, array in feed.items()})

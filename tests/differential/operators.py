@@ -204,6 +204,10 @@ def reduce(g):
     if x.dtype not in FLOATS and (operator.startswith("ReduceLog") or not x.array.size):
         raise Rejected
     axes = g.axes(x.rank) if x.rank and g.chance(0.8) else None
+    if operator == "ReduceProd" and x.dtype in FLOATS:
+        logarithms = np.abs(np.log(np.where(x.array == 0, 1, np.abs(x.array.astype(float)))))
+        if np.max(logarithms.sum(axes and tuple(axes)), initial=0) > np.log(np.finfo(x.dtype).max):
+            raise Rejected  # In some order, a partial product leaves the type's range.
     exact = operator in ("ReduceMax", "ReduceMin")
     g.add(operator, x, axes=axes, keepdims=g.flag(), noop_with_empty_axes=int(g.chance(0.2)), exact=exact)
 

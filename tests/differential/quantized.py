@@ -6,14 +6,16 @@ from graph import Rejected
 from operators import RANKS, step, window
 
 BYTES = ["uint8", "int8"]
+# From here on, a convolution in floats may round even small integers.
+WINOGRAD_CHANNELS = 16
 
 
-def scale(g, least, most, shape=()):
-    return g.given(np.asarray(2.0 ** g.rng.integers(least, most + 1, shape), np.float32), fed=0.05)
+def scale(g, least, most, shape=(), factor=1.0):
+    return g.given(np.asarray(factor * 2.0 ** g.rng.integers(least, most + 1, shape), np.float32), fed=0.05)
 
 
-def meaning(g, dtype, least=-4, most=-2):
-    return scale(g, least, most), g.new([], dtype, fed=0.05)
+def meaning(g, dtype, least=-4, most=-2, factor=1.0):
+    return scale(g, least, most, factor=factor), g.new([], dtype, fed=0.05)
 
 
 def dequantized(g, codes, axis=None):
@@ -35,7 +37,8 @@ def filters(g, x, options, dtype):
 def convolved(g, x):
     options = window(g, x)
     weights, groups = filters(g, x, options, g.choice(BYTES))
-    return g.add("Conv", dequantized(g, x), dequantized(g, weights, 0), group=groups, exact=True, **options)
+    exact = x.shape[1] < WINOGRAD_CHANNELS
+    return g.add("Conv", dequantized(g, x), dequantized(g, weights, 0), group=groups, exact=exact, **options)
 
 
 def multiplied(g, x):
@@ -58,7 +61,9 @@ def qdq(g):
     if g.chance(0.3):
         y = g.add("Relu", y, exact=True)
     if g.chance(0.8):
-        g.add("QuantizeLinear", y, *meaning(g, g.choice(BYTES), -4, 0))
+        # A power of two brings ties, which only an exact result can decide.
+        factor = 1.0 if np.array_equal(*y.shadows) else np.pi / 3
+        g.add("QuantizeLinear", y, *meaning(g, g.choice(BYTES), -4, 0, factor))
 
 
 @step(2)

@@ -39,9 +39,11 @@ def sequence(g):
             items = node("SequenceInsert", items, g.new(x.shape, x.dtype), *position() * g.flag())
         else:
             items = node("SequenceErase", items, *position() * g.flag())
+    # ONNX Runtime stacks an empty item with others of any shape, which the spec forbids.
+    may_stack = 0 < cut < x.shape[axis]
     g.choice([
         lambda: node("SequenceAt", items, *position()),
-        lambda: node("ConcatFromSequence", items, axis=axis, new_axis=g.flag()),
+        lambda: node("ConcatFromSequence", items, axis=axis, new_axis=g.flag() * may_stack),
         lambda: node("ConcatFromSequence", items, axis=axis),
         lambda: node("SequenceLength", items),
     ])()  # fmt: skip

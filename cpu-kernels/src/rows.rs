@@ -73,6 +73,9 @@ pub fn rms_norm(input: &[f32], scale: &[f32], epsilon: f32, out: &mut [f32]) {
     Norm { centred: false, scale, bias: None, epsilon }.run(input, out);
 }
 
+/// The sum of a longer row rounds so often that its mean needs a second pass.
+const LONG_ROW: usize = 4096;
+
 struct Norm<'a> {
     centred: bool,
     scale: &'a [f32],
@@ -106,7 +109,10 @@ impl Norm<'_> {
     #[inline(always)]
     fn normalise<S: Isa>(&self, row: &[f32], out: &mut [f32]) {
         let count = row.len() as f32;
-        let mean = if self.centred { sum_of::<S, false>(row, 0.0) / count } else { 0.0 };
+        let mut mean = if self.centred { sum_of::<S, false>(row, 0.0) / count } else { 0.0 };
+        if self.centred && row.len() > LONG_ROW {
+            mean += sum_of::<S, false>(row, mean) / count;
+        }
         let deviation =
             Vector::<S>::splat(sum_of::<S, true>(row, mean) / count + self.epsilon).sqrt();
         let factor = Vector::<S>::splat(1.0) / deviation;

@@ -20,8 +20,8 @@ def extreme(g):
     take = g.choice([wide_convolution] * 2 + [convolution, epilogue, fused_convolution, fused_product, resample])
     shapes = [[1, 48, 18, 18], [2, 48, 130]] if take is wide_convolution else [g.ints(1, 6, g.int(2, 4))]
     array = g.random(g.choice(shapes), "float32")
-    # The spec does not say whether a neighbour with a weight of zero is read, which makes NaN of an infinity.
-    infinities = [] if take is resample else [np.inf, -np.inf]
-    array.flat[g.int(0, array.size - 1)] = g.choice([np.nan, *infinities, 1e30, -1e7])
+    # An interpolation's weight may be zero or nearly so, and its rounding then decides what a huge number adds.
+    huge = [] if take is resample else [np.inf, -np.inf, 1e30, -1e7]
+    array.flat[g.int(0, array.size - 1)] = g.choice([np.nan, *huge])
     g.next_pick = g.given(array, fed=1)
     take(g)

@@ -211,6 +211,11 @@ class Graph:
     def append(self, operator, inputs, outputs, exact, attributes):
         if operator == "DynamicQuantizeLinear" and not np.isfinite(inputs[0].array).all():
             raise Rejected
+        # Rounding decides whether two numbers are equal, what remains of a division, and whether a divisor is zero.
+        if operator in ("Mod", "Unique") and not np.array_equal(*inputs[-1].shadows):
+            raise Rejected
+        if operator == "Div" and not np.array_equal(*map(np.sign, inputs[1].shadows)):
+            raise Rejected
         names = [next(self.names) for _ in range(outputs)]
         try:
             node = helper.make_node(operator, [value.name if value else "" for value in inputs], names, **attributes)

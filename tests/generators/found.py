@@ -33,6 +33,29 @@ def cases() -> Iterator[Case]:
         opset=18,
     )
     yield Case(
+        "padded_to_nothing",
+        "An empty result needs no element to repeat.",
+        """(float[0,1] x) => (float[0,1] y) <int64[4] pads = {0, -1, 0, 1}> { y = Pad<mode = "edge">(x, pads) }""",
+        skip_reference="it cannot crop",
+    )
+    yield Case(
+        "mean_of_nothing",
+        "The spec leaves it open.",
+        "(float[0,3] x) => (float[1,3] y) { y = ReduceMean<axes = [0]>(x) }",
+        [Run(want=[np.zeros((1, 3))])],
+        skip_reference="it gives NaN",
+    )
+    yield Case(
+        "layer_norm_of_a_long_flat_row",
+        "The mean of equal numbers is that number, however many they are.",
+        """(float[1] x) => (float y) <int64[1] length = {12000}> {
+            row = Expand(x, length)  scale = ConstantOfShape<value = float[1] {4}>(length)
+            normed = LayerNormalization<epsilon = 0.01>(row, scale)  y = ReduceMax<keepdims = 0>(normed)
+        }""",
+        [Run([-1.1648475], want=[0])],
+        opset=17,
+    )
+    yield Case(
         "pool_without_a_window",
         "The spec's formula gives no window where the first one misses by up to a stride.",
         """(float[2,3,2] x) => (float[2,3,0] y, float[2,3,0] z) {

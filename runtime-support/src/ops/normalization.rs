@@ -50,11 +50,17 @@ fn inverse_rms(x: &Value, axes: &[usize], epsilon: f64) -> Result<Value> {
     reciprocal(sqrt(x.clone().mul(x)?.mean(axes)?.add(epsilon)?)?)
 }
 
+/// The sum of more numbers rounds so often that their mean needs a second pass.
+const LONG_LANE: usize = 4096;
+
 /// `(x - mean) / deviation` along `axes`, then the mean and the reciprocal of the deviation, in the
 /// widened type.
 pub(crate) fn standardized(x: Value, axes: &[usize], epsilon: f64) -> Result<[Value; 3]> {
     let x = x.widened()?;
-    let mean = x.clone().mean(axes)?;
+    let mut mean = x.clone().mean(axes)?;
+    if x.count() > LONG_LANE * mean.count() {
+        mean = x.clone().sub(&mean)?.mean(axes)?.add(mean)?;
+    }
     let centred = x.sub(&mean)?;
     let inverse_deviation = inverse_rms(&centred, axes, epsilon)?;
     Ok([centred.mul(&inverse_deviation)?, mean, inverse_deviation])

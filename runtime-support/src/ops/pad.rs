@@ -16,12 +16,19 @@ pub fn pad(Pad { mut x, pads, value, axes, mode }: Pad<Value>) -> Result<Value> 
         }
         None => x.scalar(0.0)?,
     };
+    let amounts = |index: usize, size: usize| {
+        [pads[index], pads[axes.len() + index], size as i64].map(i128::from)
+    };
+    let mut shape = x.shape().to_vec();
     for (index, &axis) in axes.iter().enumerate() {
-        let [begin, end, size] =
-            [pads[index], pads[axes.len() + index], x.shape()[axis] as i64].map(i128::from);
-        let Ok(total) = usize::try_from(begin + size + end) else {
-            bail!("the pads {pads:?} do not fit {:?}", x.shape())
-        };
+        shape[axis] = usize::try_from(amounts(index, shape[axis]).iter().sum::<i128>())
+            .map_err(|_| error!("the pads {pads:?} do not fit {:?}", x.shape()))?;
+    }
+    if checked_count(&shape)? == 0 {
+        return x.empty(&shape);
+    }
+    for (index, &axis) in axes.iter().enumerate() {
+        let ([begin, end, size], total) = (amounts(index, x.shape()[axis]), shape[axis]);
         checked_count(&resized(x.shape(), axis, total))?;
         let (start, before) =
             ((-begin).clamp(0, size) as usize, begin.clamp(0, total as i128) as usize);

@@ -37,6 +37,8 @@ pub(crate) fn reduce_axes(x: Value, reduction: Reduction, axes: &[usize]) -> Res
             log(sum(exp(x.sub(&offset)?)?)?)?.add(offset)
         }
         Max => x.fold(Fold::Max, axes),
+        // The spec leaves the mean of nothing open, and ONNX Runtime gives zero.
+        Mean if x.count() == 0 => sum(x),
         Mean => x.mean(axes),
         Min => x.fold(Fold::Min, axes),
         Prod => x.fold(Fold::Prod, axes),

@@ -90,6 +90,14 @@ fn an_empty_tensor_of_any_length_can_be_reversed() {
 }
 
 #[test]
+fn an_empty_tensor_can_be_padded_to_any_length() {
+    let edge = AttributeProto { s: Some("edge".into()), ..Default::default() };
+    let constants = vec![weight("none", &[0, 2], 0), ints("pads", &[0, 1 << 40, 0, 0])];
+    let y = run(vec![with(node("Pad", "none pads", "y"), "mode", edge)], constants).unwrap();
+    assert_eq!(y.shape(), [0, (1 << 40) + 2]);
+}
+
+#[test]
 fn what_an_operator_works_out_on_the_host_counts_too() {
     let list = |ints: &[i64]| AttributeProto { ints: ints.into(), ..Default::default() };
     let seed = AttributeProto { f: Some(1.0), ..Default::default() };

@@ -79,12 +79,15 @@ impl Folder {
         let (model, location, unreadable) =
             (&self.model, &external.location, |cause| external.unreadable(cause));
         let target = external.path(model)?.canonicalize().map_err(unreadable)?;
-        // The Hugging Face cache links both the model and its data into another folder.
+        // A cache may link both the model and its data into another folder.
         let folders = [
             model.with_file_name(".").canonicalize(),
             model.canonicalize().map(|m| m.with_file_name("")),
         ];
-        if !folders.iter().flatten().any(|folder| target.starts_with(folder)) {
+        let holds_target = |folder: &PathBuf| {
+            target.starts_with(folder) || hub_blobs(folder).any(|blobs| target.starts_with(blobs))
+        };
+        if !folders.iter().flatten().any(holds_target) {
             return Err(external.outside());
         }
         let file = DiskFile::open(&target).map_err(unreadable)?;
@@ -94,6 +97,16 @@ impl Folder {
         );
         Ok(file)
     }
+}
+
+/// Where the Hugging Face cache keeps files, if `folder` is in one: with their repository, or in
+/// the store that all repositories share.
+fn hub_blobs(folder: &Path) -> impl Iterator<Item = PathBuf> {
+    folder.ancestors().filter_map(|above| {
+        let blobs = above.join("blobs");
+        let is_repository = folder.starts_with(above.join("snapshots"));
+        (is_repository || blobs.join(".huggingface-shared-blobs").is_file()).then_some(blobs)
+    })
 }
 
 impl External {

@@ -24,6 +24,7 @@ mod encoded;
 mod folder;
 mod format;
 pub mod limits;
+mod lossy;
 mod mistaken;
 mod model;
 mod outline;

@@ -23,7 +23,8 @@ pub struct Outline {
 }
 
 impl Outline {
-    /// Also gives each tensor of `model` its label. `None` if there is no graph.
+    /// Also gives each tensor of `model` its label, and leaves one initializer of each name. `None`
+    /// if there is no graph.
     pub(crate) fn of(model: &mut ModelProto) -> Option<Self> {
         let mut walk = Walk::default();
         walk.opsets(&model.opset_import);
@@ -57,6 +58,7 @@ impl Walk {
     }
 
     fn graph(&mut self, graph: &mut GraphProto) {
+        drop_replaced_initializers(graph);
         let initializers = initializer_names(graph);
         self.digest.list(
             graph
@@ -125,6 +127,16 @@ impl Walk {
         }
         self.tensors.insert(tensor.label.clone(), tensor.clone());
     }
+}
+
+/// Of those with one name, ONNX Runtime takes the last. Names that were not UTF-8 may have differed.
+fn drop_replaced_initializers(graph: &mut GraphProto) {
+    let mut later = BTreeSet::new();
+    graph.initializer.reverse();
+    graph.initializer.retain(|TensorProto { name, .. }| {
+        later.insert(name.clone()) || name.contains(char::REPLACEMENT_CHARACTER)
+    });
+    graph.initializer.reverse();
 }
 
 fn initializer_names(graph: &GraphProto) -> BTreeSet<String> {

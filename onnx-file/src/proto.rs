@@ -24,6 +24,7 @@ pub struct ModelProto {
 }
 
 #[derive(Clone, PartialEq, Message)]
+#[prost(prost_path = "crate::lossy")]
 pub struct OperatorSetIdProto {
     #[prost(string, tag = "1")]
     pub domain: String,
@@ -32,6 +33,7 @@ pub struct OperatorSetIdProto {
 }
 
 #[derive(Clone, PartialEq, Message)]
+#[prost(prost_path = "crate::lossy")]
 pub struct Entry {
     #[prost(string, tag = "1")]
     pub key: String,
@@ -40,6 +42,7 @@ pub struct Entry {
 }
 
 #[derive(Clone, PartialEq, Message)]
+#[prost(prost_path = "crate::lossy")]
 pub struct FunctionProto {
     #[prost(string, tag = "1")]
     pub name: String,
@@ -78,6 +81,7 @@ pub struct GraphProto {
 }
 
 #[derive(Clone, PartialEq, Message)]
+#[prost(prost_path = "crate::lossy")]
 pub struct NodeProto {
     #[prost(string, repeated, tag = "1")]
     pub input: Vec<String>,
@@ -96,6 +100,7 @@ pub struct NodeProto {
 }
 
 #[derive(Clone, PartialEq, Message)]
+#[prost(prost_path = "crate::lossy")]
 pub struct AttributeProto {
     #[prost(string, tag = "1")]
     pub name: String,
@@ -126,6 +131,7 @@ pub struct AttributeProto {
 }
 
 #[derive(Clone, PartialEq, Message)]
+#[prost(prost_path = "crate::lossy")]
 pub struct TensorProto {
     #[prost(int64, repeated, tag = "1")]
     pub dims: Vec<i64>,
@@ -160,6 +166,7 @@ pub struct SparseTensorProto {
 }
 
 #[derive(Clone, PartialEq, Message)]
+#[prost(prost_path = "crate::lossy")]
 pub struct ValueInfoProto {
     #[prost(string, tag = "1")]
     pub name: String,
@@ -198,6 +205,7 @@ pub struct TensorShapeProto {
 }
 
 #[derive(Clone, PartialEq, Message)]
+#[prost(prost_path = "crate::lossy")]
 pub struct Dimension {
     #[prost(int64, optional, tag = "1")]
     pub dim_value: Option<i64>,

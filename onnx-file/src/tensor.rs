@@ -6,7 +6,7 @@ use alloc::vec::Vec;
 
 use onnx_model_ops::Element;
 
-use crate::encoded::varints;
+use crate::encoded::{varints, word_bits};
 use crate::proto::{Entry, TensorProto};
 use crate::{Bytes, Encoded, Encoding, Result, limits};
 
@@ -82,7 +82,7 @@ impl Tensor {
         let Self { element, shape, .. } = self;
         let found = match encoding {
             Encoding::Raw => bytes.len(),
-            Encoding::Varint => varints(bytes).count() * element.bits().div_ceil(8),
+            Encoding::Varint => (varints(bytes).count() * word_bits(element.bits())).div_ceil(8),
         };
         let len = raw_len(*element, shape);
         ensure!(found == len, "{element} of shape {shape:?} needs {len} bytes, but it has {found}");
@@ -102,7 +102,9 @@ impl External {
         };
         let location = entry("location").ok_or("its external data has no location")?.into();
         let (offset, stated) = (number("offset", 0)?, number("length", len)?);
-        ensure!(stated == len, "it needs {len} bytes, but its external data has {stated}");
+        // To ONNX Runtime, a length of zero is none.
+        let fits = stated == len || stated == 0;
+        ensure!(fits, "it needs {len} bytes, but its external data has {stated}");
         Ok(Self { location, offset, len })
     }
 }

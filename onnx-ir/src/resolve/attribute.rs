@@ -10,9 +10,9 @@ use crate::tensor::text;
 use crate::{Result, Type};
 
 impl Resolver<'_> {
-    pub(super) fn attributes(
+    pub(super) fn attributes<'p>(
         &mut self,
-        protos: &[AttributeProto],
+        protos: impl IntoIterator<Item = &'p AttributeProto>,
         frame: &Frame,
         scope: &Scope,
     ) -> Result<Vec<(String, Attribute)>> {

@@ -10,7 +10,7 @@ use crate::files::Files;
 use crate::graph::ValueInfo;
 use crate::node_type::{NodeType, canonical};
 use crate::onnx_graph::{Attribute, Lowering, OnnxGraph, OnnxNode};
-use crate::proto::{GraphProto, NodeProto, ValueInfoProto};
+use crate::proto::{AttributeProto, GraphProto, NodeProto, ValueInfoProto};
 use crate::{Error, Name, Result, Tensor, Type, ValueId, Values, registry};
 
 pub struct Resolver<'a> {
@@ -36,10 +36,14 @@ impl Resolver<'_> {
     ) -> Result<ValueId> {
         self.budget.add_bytes(frame, size_of::<ValueInfo>() + frame.prefix.len() + name.len())?;
         let id = self.values.add(&format!("{}{name}", frame.prefix));
-        ensure!(
-            scope.names.insert(name, Some(id)).is_none(),
-            "the value {name:?} is defined twice"
-        );
+        let cause = match name.contains(char::REPLACEMENT_CHARACTER) {
+            true => {
+                ", or two names differ only where they are not UTF-8; export it with other names"
+            }
+            false => "",
+        };
+        let is_new = scope.names.insert(name, Some(id)).is_none();
+        ensure!(is_new, "the value {name:?} is defined twice{cause}");
         Ok(id)
     }
 
@@ -150,7 +154,11 @@ impl Resolver<'_> {
         let imported = frame.stack().find_map(|frame| frame.opsets.get(domain).copied());
         let opset = imported.unwrap_or(1);
         let (inputs, outputs) = (scope.find_all(&proto.input)?, scope.find_all(&proto.output)?);
-        let attributes = self.attributes(&proto.attribute, frame, scope)?;
+        let supplied =
+            self.supplied.iter().position(|(name, _)| name.is_operator(domain, &proto.op_type));
+        // ONNX leaves names with two underscores to tools, for notes of their own.
+        let is_meant = |it: &&AttributeProto| supplied.is_some() || !it.name.starts_with("__");
+        let attributes = self.attributes(proto.attribute.iter().filter(is_meant), frame, scope)?;
 
         if (domain, &*proto.op_type) == ("", "Constant") {
             let [Some(id)] = outputs[..] else { bail!("it needs one output") };
@@ -172,9 +180,7 @@ impl Resolver<'_> {
             outputs,
             attributes,
         };
-        if let Some(index) =
-            self.supplied.iter().position(|(name, _)| name.is_operator(domain, &proto.op_type))
-        {
+        if let Some(index) = supplied {
             self.supplied[index].1 = true;
             return Ok(vec![node(Lowering::Supplied(index))]);
         }

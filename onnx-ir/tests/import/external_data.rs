@@ -39,6 +39,39 @@ fn a_cache_may_link_the_model_and_its_data_into_one_folder() {
 }
 
 #[test]
+fn the_hub_may_keep_either_file_with_its_repository_or_in_the_shared_store() {
+    let [own, shared, elsewhere] = ["model/blobs/a", "blobs/12/34", "other/b"];
+    for (places, is_marked, is_allowed) in [
+        ([shared, "blobs/56/78"], true, true),
+        ([own, shared], true, true),
+        ([shared, own], true, true),
+        ([own, shared], false, false),
+        ([shared, elsewhere], true, false),
+    ] {
+        let root = scratch("hub");
+        let snapshot = root.join("model/snapshots/main/onnx");
+        for folder in [&snapshot, &root.join("model/blobs"), &root.join("blobs")] {
+            fs::create_dir_all(folder).unwrap();
+        }
+        if is_marked {
+            fs::write(root.join("blobs/.huggingface-shared-blobs"), "1").unwrap();
+        }
+        for ((name, bytes), place) in
+            [("net.onnx", MODEL), ("external.data", DATA)].iter().zip(places)
+        {
+            fs::create_dir_all(root.join(place).parent().unwrap()).unwrap();
+            fs::write(root.join(place), bytes).unwrap();
+            symlink(root.join(place), snapshot.join(name)).unwrap();
+        }
+        assert_eq!(
+            crate::import_file(&snapshot.join("net.onnx")).is_ok(),
+            is_allowed,
+            "{places:?}"
+        );
+    }
+}
+
+#[test]
 fn data_that_is_elsewhere_missing_or_short_is_refused() {
     let root = scratch("refused");
     fs::write(root.join("other/data"), DATA).unwrap();

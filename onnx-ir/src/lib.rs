@@ -36,6 +36,7 @@ pub use model::{Feedback, Model};
 pub use onnx_model_file::limits::MAX_EMBEDDED;
 pub use onnx_model_file::{Bytes, Encoding};
 pub use onnx_model_ops::Element;
+pub use options::outputs::misdeclared_ranks;
 pub use options::state::pair as pair_state;
 pub use options::{Name, Options};
 pub use signature::{Extent, Port, Type};

@@ -1,6 +1,8 @@
 //! The typed face of a model.
 
-use onnx_model_ir::{Element, Extent, Model, Port, RustType, Type, argument_names, without};
+use onnx_model_ir::{
+    Element, Extent, Model, Port, RustType, Type, argument_names, misdeclared_ranks, without,
+};
 use onnx_model_ops::Kind;
 use proc_macro2::TokenStream;
 use quote::{format_ident, quote};
@@ -39,7 +41,10 @@ pub fn methods(model: &Model, runtime: &Path) -> TokenStream {
         &[],
         runtime,
     );
-    let state_methods = (!model.state.is_empty()).then(|| state_methods(model, runtime));
+    // `run` works all the same, so only the use of a typed method gets the message.
+    let warning = misdeclared_ranks(model).map(|note| quote!(#[deprecated(note = #note)]));
+    let state_methods =
+        (!model.state.is_empty()).then(|| state_methods(model, warning.as_ref(), runtime));
     quote! {
         /// The model's inputs, in the order of the arguments of [`forward`](Self::forward).
         pub const INPUTS: &'static [#runtime::Port] = __onnx_model::INPUTS;
@@ -57,6 +62,7 @@ pub fn methods(model: &Model, runtime: &Path) -> TokenStream {
         /// With the text of the error that [`try_forward`](Self::try_forward) returns.
         #[must_use]
         #[track_caller]
+        #warning
         pub fn forward(&self, #arguments) -> #output {
             #runtime::__private::or_panic(self.try_forward(#(#names),*))
         }
@@ -66,6 +72,7 @@ pub fn methods(model: &Model, runtime: &Path) -> TokenStream {
         /// # Errors
         ///
         /// If an input does not fit its declaration, or a node cannot work on what it gets.
+        #warning
         pub fn try_forward(&self, #arguments) -> ::core::result::Result<#output, #runtime::Error> {
             let mut __outputs = self.weights.forward([#(self.weights.input(#names)),*].into())?;
             ::core::result::Result::Ok(#result)
@@ -75,7 +82,7 @@ pub fn methods(model: &Model, runtime: &Path) -> TokenStream {
     }
 }
 
-fn state_methods(model: &Model, runtime: &Path) -> TokenStream {
+fn state_methods(model: &Model, warning: Option<&TokenStream>, runtime: &Path) -> TokenStream {
     let (inputs, outputs): (Vec<_>, Vec<_>) =
         model.state.iter().map(|pair| (pair.input, pair.output)).unzip();
     let Signature { names, arguments, output, result } = Signature::new(
@@ -106,6 +113,7 @@ fn state_methods(model: &Model, runtime: &Path) -> TokenStream {
         /// # Errors
         ///
         /// As for [`try_forward`](Self::try_forward). The state then stays as it was.
+        #warning
         pub fn step(&self, state: &mut #runtime::State, #arguments) -> ::core::result::Result<#output, #runtime::Error> {
             self.weights.step(Self::__FEEDBACK, state, [#(self.weights.input(#names)),*].into(), |mut __outputs| {
                 ::core::result::Result::Ok(#result)

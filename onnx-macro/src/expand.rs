@@ -51,7 +51,7 @@ fn import(options: TokenStream, item: &Struct) -> Result<TokenStream> {
 
             #operators
 
-            #[allow(dead_code, unused_mut, clippy::all, clippy::pedantic)]
+            #[allow(dead_code, deprecated, unused_mut, clippy::all, clippy::pedantic)]
             impl #name {
                 #methods
             }

@@ -15,8 +15,8 @@ struct NoNumber;
 #[onnx_model("$MODELS/linear.onnx", outputs("scores", "relu"))]
 struct NodeAsOutput;
 
-#[onnx_model("$MODELS/linear.onnx", outputs("scores": 3))]
-struct OtherRank;
+#[onnx_model("$MODELS/linear.onnx", outputs("scores": 9))]
+struct TooManyAxes;
 
 #[onnx_model("$MODELS/linear.onnx", outputs("scores", "scores"))]
 struct OutputTwice;

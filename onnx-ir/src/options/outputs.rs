@@ -8,7 +8,7 @@ use onnx_model_ops::ExpectRank;
 use super::Name;
 use crate::error::some_of;
 use crate::proto::{GraphProto, NodeProto, ValueInfoProto};
-use crate::{Element, Extent, Model, Node, Result, Type};
+use crate::{Element, Extent, Model, Node, Port, Result, Type};
 
 /// Burn's tensors have no more axes.
 const MAX_RANK: usize = 8;
@@ -75,6 +75,28 @@ fn unknown_value(graph: &GraphProto, name: &str) -> crate::Error {
     error!("the main graph has no value {name:?}; its own outputs are {outputs}")
 }
 
+/// Why no typed result can be had, if the graph gives an output another rank than it declares.
+pub fn misdeclared_ranks(model: &Model) -> Option<String> {
+    let (mut faults, mut cure) = (Vec::new(), Vec::new());
+    for (Port { name, kind }, &id) in model.outputs.iter().zip(&model.graph.outputs) {
+        let declared =
+            if let Type::Tensor(_, Some(shape)) = kind { Some(shape.len()) } else { None };
+        // A scalar and a vector have the same type in Rust.
+        match declared.zip(model.values[id].fact.rank()) {
+            Some((declared, rank)) if declared.max(1) != rank.max(1) => {
+                faults.push(format!(
+                    "{name:?} is declared with rank {declared}, but has rank {rank}"
+                ));
+                cure.push(format!("{name:?}: {rank}"));
+            }
+            _ => cure.push(format!("{name:?}")),
+        }
+    }
+    let (faults, cure) = (faults.join(", and "), cure.join(", "));
+    (!faults.is_empty())
+        .then(|| format!("the output {faults}; add `outputs({cure})` to the attribute"))
+}
+
 /// Gives the outputs their stated ranks, and has each run check them.
 pub fn state_ranks(
     model: &mut Model,
@@ -95,13 +117,10 @@ fn state_rank(model: &mut Model, graph: &GraphProto, position: usize, rank: usiz
     let name = port.name.clone();
     let element = match &port.kind {
         Type::Tensor(_, Some(shape)) if shape.len() == rank => return Ok(()),
-        Type::Tensor(_, Some(shape)) => {
-            bail!("the model declares {name:?} with rank {}", shape.len())
-        }
         Type::Sequence(_) | Type::Optional(_) => {
             bail!("the model declares {name:?} as no tensor, so it has no rank")
         }
-        Type::Tensor(element, None) => Some(*element),
+        Type::Tensor(element, _) => Some(*element),
         Type::Undeclared => model.values[*id].fact.element.or_else(|| hinted_element(graph, &name)),
     };
     let element = element.ok_or_else(|| {
@@ -109,8 +128,9 @@ fn state_rank(model: &mut Model, graph: &GraphProto, position: usize, rank: usiz
     })?;
     port.kind = Type::Tensor(element, Some(vec![Extent::Symbolic(String::new()); rank]));
 
-    let call = ExpectRank { x: *id, rank }.into();
+    let (call, fact) = (ExpectRank { x: *id, rank }.into(), model.values[*id].fact.like());
     *id = model.values.add("");
+    model.values.set_fact(*id, fact);
     model.graph.nodes.push(Node {
         name,
         operator: "a stated rank".to_owned(),

@@ -62,6 +62,18 @@ fn a_sparse_initializer_is_a_constant_like_any_other() {
 }
 
 #[test]
+fn a_stated_rank_overrides_one_that_is_declared_wrongly() {
+    #[onnx_model("models/misdeclared.onnx")]
+    struct Declared;
+    #[onnx_model("models/misdeclared.onnx", outputs("y": 2))]
+    struct Stated;
+
+    assert_eq!(floats(Stated::default().forward(ones([1, 2]))), [-1.0; 2]);
+    assert_eq!(Declared::default().run([("x", ones([1, 2]).into())]).unwrap()[0].1.shape(), [1, 2]);
+}
+
+#[test]
+#[expect(deprecated, reason = "the import sees it too")]
 fn a_stated_rank_is_checked() {
     #[onnx_model("models/linear.onnx", outputs("biased": 3))]
     struct Net;

@@ -30,7 +30,8 @@ impl Port {
         match self.kind {
             Type::Tensor(element, Some(ref shape)) if shape.is_empty() && element != String => {
                 RustType::Scalar(match element {
-                    F8E4M3Fn | F8E4M3Fnuz | F8E5M2 | F8E5M2Fnuz | F8E8M0 | F4E2M1 => F32,
+                    F8E4M3Fn | F8E4M3Fnuz | F8E5M2 | F8E5M2Fnuz | F8E8M0 => F32,
+                    F6E2M3 | F6E3M2 | F4E2M1 => F32,
                     I4 | I2 => I8,
                     U4 | U2 => U8,
                     other => other,

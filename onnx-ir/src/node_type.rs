@@ -4,10 +4,7 @@
 use strum::{EnumString, IntoStaticStr};
 
 /// The newest opset of the default domain whose operators we implement.
-pub const LAST_OPSET: i64 = 27;
-
-/// The newest opset whose changes [`NodeType::unchanged_until`] knows.
-const LAST_REVIEWED_OPSET: i64 = 29;
+pub const LAST_OPSET: i64 = 29;
 
 /// An operator. Those outside the default domain are spelled with their domain in front.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, EnumString, IntoStaticStr)]
@@ -20,80 +17,99 @@ pub enum NodeType {
     BitwiseOr, BitwiseXor, BlackmanWindow, Cast, CastLike, CausalConvWithState, Ceil, Celu,
     CenterCropPad, Clip, Col2Im, Compress, Concat, ConcatFromSequence, Constant, ConstantOfShape,
     Conv, ConvInteger, ConvTranspose, Cos, Cosh, CumProd, CumSum, DFT, DeformConv, DepthToSpace,
-    DequantizeLinear, Det, Div, Dropout, DynamicQuantizeLinear, Einsum, Elu, Equal, Erf, Exp,
-    Expand, EyeLike, Flatten, Floor, GRU, Gather, GatherElements, GatherND, Gelu, Gemm,
-    GlobalAveragePool, GlobalLpPool, GlobalMaxPool, Greater, GreaterOrEqual, GridSample,
-    GroupNormalization, HammingWindow, HannWindow, HardSigmoid, HardSwish, Hardmax, Identity, If,
-    ImageDecoder, InstanceNormalization, IsInf, IsNaN, LRN, LSTM, LayerNormalization, LeakyRelu,
-    Less, LessOrEqual, LinearAttention, Log, LogSoftmax, Loop, LpNormalization, LpPool, MatMul,
-    MatMulInteger, Max, MaxPool, MaxRoiPool, MaxUnpool, Mean, MeanVarianceNormalization,
-    MelWeightMatrix, Min, Mish, Mod, Mul, Multinomial, Neg, NegativeLogLikelihoodLoss,
-    NonMaxSuppression, NonZero, Not, OneHot, Optional, OptionalGetElement, OptionalHasElement, Or,
-    PRelu, Pad, Pow, QLinearConv, QLinearMatMul, QuantizeLinear, RMSNormalization, RNN,
-    RandomNormal, RandomNormalLike, RandomUniform, RandomUniformLike, Range, Reciprocal, ReduceL1,
-    ReduceL2, ReduceLogSum, ReduceLogSumExp, ReduceMax, ReduceMean, ReduceMin, ReduceProd,
-    ReduceSum, ReduceSumSquare, RegexFullMatch, Relu, Reshape, Resize, ReverseSequence, RoiAlign,
-    RotaryEmbedding, Round, STFT, Scan, Scatter, ScatterElements, ScatterND, Selu, SequenceAt,
-    SequenceConstruct, SequenceEmpty, SequenceErase, SequenceInsert, SequenceLength, SequenceMap,
-    Shape, Shrink, Sigmoid, Sign, Sin, Sinh, Size, Slice, Softmax, SoftmaxCrossEntropyLoss,
-    Softplus, Softsign, SpaceToDepth, Split, SplitToSequence, Sqrt, Squeeze, StringConcat,
-    StringNormalizer, StringSplit, Sub, Sum, Swish, Tan, Tanh, TensorScatter, TfIdfVectorizer,
-    ThresholdedRelu, Tile, TopK, Transpose, Trilu, Unique, Unsqueeze, Upsample, Where, Xor,
+    DequantizeLinear, DequantizePacked, Det, Div, Dropout, DynamicQuantizeLinear, Einsum, Elu,
+    Equal, Erf, Exp, Expand, Expm1, EyeLike, Flatten, Floor, GRU, Gather, GatherElements, GatherND,
+    GeGLU, Gelu, Gemm, GlobalAveragePool, GlobalLpPool, GlobalMaxPool, Greater, GreaterOrEqual,
+    GridSample, GroupNormalization, GroupedMatMul, HammingWindow, HannWindow, HardSigmoid,
+    HardSwish, Hardmax, Identity, If, ImageDecoder, InstanceNormalization, IsInf, IsNaN, LRN, LSTM,
+    LayerNormalization, LeakyRelu, Less, LessOrEqual, LinearAttention, Log, Log1p, LogCumSumExp,
+    LogSoftmax, Loop, LpNormalization, LpPool, MatMul, MatMulInteger, Max, MaxPool, MaxRoiPool,
+    MaxUnpool, Mean, MeanVarianceNormalization, MelWeightMatrix, Min, Mish, Mod, Mul, Multinomial,
+    Neg, NegativeLogLikelihoodLoss, NonMaxSuppression, NonZero, Not, OneHot, Optional,
+    OptionalGetElement, OptionalHasElement, Or, PRelu, Pack, Pad, Pow, QLinearConv, QLinearMatMul,
+    QuantizeLinear, RMSNormalization, RNN, RandomNormal, RandomNormalLike, RandomUniform,
+    RandomUniformLike, Range, Reciprocal, ReduceL1, ReduceL2, ReduceLogSum, ReduceLogSumExp,
+    ReduceMax, ReduceMean, ReduceMin, ReduceProd, ReduceSum, ReduceSumSquare, RegexFullMatch, Relu,
+    Reshape, Resize, ReverseSequence, RoiAlign, RotaryEmbedding, Round, STFT, Scan, Scatter,
+    ScatterElements, ScatterND, Selu, SequenceAt, SequenceConstruct, SequenceEmpty, SequenceErase,
+    SequenceInsert, SequenceLength, SequenceMap, Shape, Shrink, Sigmoid, Sign, Sin, Sinh, Size,
+    Slice, Softmax, SoftmaxCrossEntropyLoss, Softplus, Softsign, SpaceToDepth, Split,
+    SplitToSequence, Sqrt, Squeeze, StringConcat, StringNormalizer, StringSplit, Sub, Sum, SwiGLU,
+    Swish, Tan, Tanh, TensorScatter, TfIdfVectorizer, ThresholdedRelu, Tile, TopK, Transpose, Trilu,
+    Unique, Unpack, Unsqueeze, Upsample, Where, Xor,
+
+    // Experiments that ONNX dropped after opset 9, and that ONNX Runtime still runs.
+    Affine, Crop, DynamicSlice, ImageScaler, ParametricSoftplus, Scale, ScaledTanh,
+
+    #[strum(serialize = "ai.onnx.preview.FlexAttention")] FlexAttention,
 
     /// ONNX Runtime's own, though its tools put it in the default domain.
     SimplifiedLayerNormalization,
     #[strum(serialize = "com.microsoft.Attention")] MsAttention,
+    #[strum(serialize = "com.microsoft.BiasAdd")] MsBiasAdd,
     #[strum(serialize = "com.microsoft.BiasGelu")] MsBiasGelu,
+    #[strum(serialize = "com.microsoft.BiasSplitGelu")] MsBiasSplitGelu,
+    #[strum(serialize = "com.microsoft.CDist")] MsCDist,
+    #[strum(serialize = "com.microsoft.CausalConvWithState")] MsCausalConvWithState,
+    #[strum(serialize = "com.microsoft.ConvTransposeWithDynamicPads")] MsConvTransposeWithDynamicPads,
+    #[strum(serialize = "com.microsoft.CropAndResize")] MsCropAndResize,
     #[strum(serialize = "com.microsoft.DequantizeLinear")] MsDequantizeLinear,
+    #[strum(serialize = "com.microsoft.DynamicQuantizeLSTM")] MsDynamicQuantizeLSTM,
     #[strum(serialize = "com.microsoft.DynamicQuantizeMatMul")] MsDynamicQuantizeMatMul,
     #[strum(serialize = "com.microsoft.EmbedLayerNormalization")] MsEmbedLayerNormalization,
+    #[strum(serialize = "com.microsoft.ExpandDims")] MsExpandDims,
     #[strum(serialize = "com.microsoft.FastGelu")] MsFastGelu,
     #[strum(serialize = "com.microsoft.FusedConv")] MsFusedConv,
     #[strum(serialize = "com.microsoft.FusedGemm")] MsFusedGemm,
     #[strum(serialize = "com.microsoft.FusedMatMul")] MsFusedMatMul,
+    #[strum(serialize = "com.microsoft.GatedAdd")] MsGatedAdd,
+    #[strum(serialize = "com.microsoft.GatedRMSNorm")] MsGatedRMSNorm,
     #[strum(serialize = "com.microsoft.GatherBlockQuantized")] MsGatherBlockQuantized,
+    #[strum(serialize = "com.microsoft.GatherND")] MsGatherND,
     #[strum(serialize = "com.microsoft.Gelu")] MsGelu,
+    #[strum(serialize = "com.microsoft.GridSample")] MsGridSample,
+    #[strum(serialize = "com.microsoft.GroupNorm")] MsGroupNorm,
     #[strum(serialize = "com.microsoft.GroupQueryAttention")] MsGroupQueryAttention,
+    #[strum(serialize = "com.microsoft.Inverse")] MsInverse,
+    #[strum(serialize = "com.microsoft.LinearAttention")] MsLinearAttention,
+    #[strum(serialize = "com.microsoft.LinearAttentionGate")] MsLinearAttentionGate,
+    #[strum(serialize = "com.microsoft.MRotaryEmbedding")] MsMRotaryEmbedding,
+    #[strum(serialize = "com.microsoft.MatMulBnb4")] MsMatMulBnb4,
+    #[strum(serialize = "com.microsoft.MatMulInteger16")] MsMatMulInteger16,
     #[strum(serialize = "com.microsoft.MatMulIntegerToFloat")] MsMatMulIntegerToFloat,
     #[strum(serialize = "com.microsoft.MatMulNBits")] MsMatMulNBits,
+    #[strum(serialize = "com.microsoft.MoE")] MsMoE,
     #[strum(serialize = "com.microsoft.MultiHeadAttention")] MsMultiHeadAttention,
+    #[strum(serialize = "com.microsoft.NhwcConv")] MsNhwcConv,
+    #[strum(serialize = "com.microsoft.NhwcMaxPool")] MsNhwcMaxPool,
+    #[strum(serialize = "com.microsoft.Pad")] MsPad,
+    #[strum(serialize = "com.microsoft.QAttention")] MsQAttention,
+    #[strum(serialize = "com.microsoft.QEmbedLayerNormalization")] MsQEmbedLayerNormalization,
     #[strum(serialize = "com.microsoft.QGemm")] MsQGemm,
     #[strum(serialize = "com.microsoft.QLinearAdd")] MsQLinearAdd,
     #[strum(serialize = "com.microsoft.QLinearAveragePool")] MsQLinearAveragePool,
     #[strum(serialize = "com.microsoft.QLinearConcat")] MsQLinearConcat,
+    #[strum(serialize = "com.microsoft.QLinearConv")] MsQLinearConv,
     #[strum(serialize = "com.microsoft.QLinearGlobalAveragePool")] MsQLinearGlobalAveragePool,
     #[strum(serialize = "com.microsoft.QLinearLeakyRelu")] MsQLinearLeakyRelu,
     #[strum(serialize = "com.microsoft.QLinearMul")] MsQLinearMul,
     #[strum(serialize = "com.microsoft.QLinearSigmoid")] MsQLinearSigmoid,
     #[strum(serialize = "com.microsoft.QLinearSoftmax")] MsQLinearSoftmax,
     #[strum(serialize = "com.microsoft.QLinearWhere")] MsQLinearWhere,
+    #[strum(serialize = "com.microsoft.QMoE")] MsQMoE,
     #[strum(serialize = "com.microsoft.QuantizeLinear")] MsQuantizeLinear,
     #[strum(serialize = "com.microsoft.QuickGelu")] MsQuickGelu,
+    #[strum(serialize = "com.microsoft.Range")] MsRange,
     #[strum(serialize = "com.microsoft.RotaryEmbedding")] MsRotaryEmbedding,
+    #[strum(serialize = "com.microsoft.ScaledSiLU")] MsScaledSiLU,
+    #[strum(serialize = "com.microsoft.SkipGroupNorm")] MsSkipGroupNorm,
     #[strum(serialize = "com.microsoft.SkipLayerNormalization")] MsSkipLayerNormalization,
     #[strum(serialize = "com.microsoft.SkipSimplifiedLayerNormalization")] MsSkipSimplifiedLayerNormalization,
-}
-
-impl NodeType {
-    /// The last opset in which the operator is what it was in [`LAST_OPSET`], by the schemas of
-    /// `onnx` 1.24.
-    pub fn unchanged_until(self) -> i64 {
-        use NodeType::*;
-        match self {
-            BitShift | Cast | Celu | Compress | DepthToSpace | DequantizeLinear | Einsum | Mod
-            | OneHot | Optional | OptionalGetElement | OptionalHasElement | QuantizeLinear
-            | ReduceLogSum | ReduceLogSumExp | ReverseSequence | SpaceToDepth | Unique => 27,
-            CausalConvWithState
-            | GatherND
-            | Gemm
-            | HammingWindow
-            | LinearAttention
-            | MeanVarianceNormalization
-            | ScatterElements
-            | ScatterND => 28,
-            _ => LAST_REVIEWED_OPSET,
-        }
-    }
+    #[strum(serialize = "com.microsoft.SparseAttention")] MsSparseAttention,
+    #[strum(serialize = "com.microsoft.TransposeMatMul")] MsTransposeMatMul,
+    #[strum(serialize = "com.microsoft.Trilu")] MsTrilu,
+    #[strum(serialize = "com.microsoft.UnfoldTensor")] MsUnfoldTensor,
+    #[strum(serialize = "com.microsoft.Unique")] MsUnique,
 }
 
 /// The default domain has two spellings.

@@ -19,6 +19,9 @@ enum Role {
     Setting,
     /// Belongs to the weights, but gradient descent does not find it.
     Statistic,
+    /// A statistic that is a parameter only where an operand would be. Users could supply these
+    /// operators before we had them, and the weights that they saved then must fit.
+    Untrained,
     Operand,
 }
 
@@ -57,6 +60,14 @@ fn contrib_role(operator: &str, input: usize) -> Role {
         | ("MatMulNBits", 1..=4)
         | ("QuantizeLinear", 1..)
         | ("RotaryEmbedding", 2..=3) => Role::Statistic,
+        ("DynamicQuantizeLSTM", 8..)
+        | ("GroupQueryAttention", 12..=13)
+        | ("MRotaryEmbedding", 2..=3)
+        | ("MatMulBnb4", 2)
+        | ("QAttention", 3..=4)
+        | ("QEmbedLayerNormalization", 8..)
+        | ("QMoE", 3 | 6)
+        | ("SparseAttention", 9..) => Role::Untrained,
         _ if operator.starts_with("QLinear") => Role::Statistic,
         _ => Role::Operand,
     }
@@ -83,7 +94,7 @@ fn is_weight(constant: &Constant, role: Role) -> bool {
     match role {
         Role::Setting => false,
         Role::Statistic => true,
-        Role::Operand => has_weight_type && !is_lone_number,
+        Role::Untrained | Role::Operand => has_weight_type && !is_lone_number,
     }
 }
 

@@ -1,5 +1,7 @@
 //! The parts of the calls that compute attention.
 
+use crate::Element;
+
 enums! {
     /// What happens to the scaled scores of attention that an exporter has spelled out.
     enum ScoreMask<V> {
@@ -32,4 +34,16 @@ structs! {
     }
 
     struct RotaryTables<V> { cos: V, sin: V, positions: Option<V>, interleaved: bool }
+
+    /// The scales of an RMS norm over each head of the queries, and of the keys.
+    struct HeadNorms<V> { q: V, k: V, q_epsilon: f64, k_epsilon: f64 }
+
+    /// A cache of `i8`, or of pairs of 4-bit codes around 8.
+    struct CacheCodes<V> { k_scale: V, v_scale: V, has_nibbles: bool }
+}
+
+impl<V> CacheCodes<V> {
+    pub fn element(&self) -> Element {
+        if self.has_nibbles { Element::U8 } else { Element::I8 }
+    }
 }

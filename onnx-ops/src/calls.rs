@@ -8,11 +8,13 @@ calls! {
     // Activations
     activate(Activate<V> { x: V, activation: Activation });
     prelu(Prelu: Pair<V>);
+    split_gelu(SplitGelu: V);
 
     // Elementwise
     abs(Abs: V); acos(Acos: V); acosh(Acosh: V); asin(Asin: V); asinh(Asinh: V); atan(Atan: V);
     atanh(Atanh: V); bitwise_not(BitwiseNot: V); ceil(Ceil: V); cos(Cos: V); cosh(Cosh: V);
-    erf(Erf: V); exp(Exp: V); floor(Floor: V); is_nan(IsNan: V); log(Log: V); neg(Neg: V);
+    erf(Erf: V); exp(Exp: V); expm1(Expm1: V); floor(Floor: V); is_nan(IsNan: V); log(Log: V);
+    log1p(Log1p: V); neg(Neg: V);
     not(Not: V); reciprocal(Reciprocal: V); round(Round: V); sign(Sign: V); sin(Sin: V);
     sinh(Sinh: V); sqrt(Sqrt: V); tan(Tan: V);
 
@@ -34,6 +36,7 @@ calls! {
     where_(Where<V> { condition: V, x: V, y: V });
 
     // Shapes
+    as_images(AsImages: V);
     expand(Expand<V> { x: V, shape: V });
     expect_rank(ExpectRank<V> { x: V, rank: usize });
     flatten(Flatten<V> { x: V, axis: i64 });
@@ -58,11 +61,12 @@ calls! {
     range(Range<V> { start: V, limit: V, delta: V, stash: Element });
     reverse_sequence(ReverseSequence<V> { x: V, lengths: V, batch_leads: bool });
     slice(Slice<V> { x: V, starts: V, ends: V, axes: Option<V>, steps: Option<V> });
-    space_to_depth(SpaceToDepth<V> { x: V, block: usize });
+    space_to_depth(SpaceToDepth<V> { x: V, block: usize, channels_lead: bool });
     split(Split<V> { x: V, lengths: Option<V>, axis: i64, count: usize }) returns_list;
     tile(Tile<V> { x: V, repeats: V });
     tile_one_axis(TileOneAxis<V> { x: V, times: V, axis: V });
     trilu(Trilu<V> { x: V, k: Option<V>, upper: bool });
+    unfold(Unfold<V> { x: V, axis: i64, size: usize, step: usize });
 
     // Indexing
     compress(Compress<V> { x: V, condition: V, axis: Option<i64> });
@@ -82,6 +86,7 @@ calls! {
     arg_extreme(ArgExtreme<V> { x: V, axis: i64, largest: bool, last: bool, keep_dims: bool });
     cumulative(Cumulative<V> { x: V, axis: V, multiplies: bool, exclusive: bool, reverse: bool });
     hardmax(Hardmax: AlongAxis<V>);
+    log_cum_sum_exp(LogCumSumExp<V> { x: V, axis: i64 });
     negative_log_likelihood_loss(NegativeLogLikelihoodLoss: Loss<V>);
     non_zero(NonZero: V);
     reduce(Reduce<V> {
@@ -90,6 +95,7 @@ calls! {
     softmax_cross_entropy_loss(SoftmaxCrossEntropyLoss: Loss<V>) returns_list;
     top_k(TopK<V> { x: V, k: V, axis: i64, largest: bool }) returns_list;
     unique(Unique<V> { x: V, axis: Option<i64>, sorted: bool }) returns_list;
+    unique_in_order(UniqueInOrder: V) returns_list;
 
     // Products
     det(Det: V);
@@ -99,7 +105,22 @@ calls! {
         a: V, b: V, c: Option<V>, alpha: f64, beta: f64, trans_a: bool, trans_b: bool,
         epilogue: Epilogue<V>,
     });
+    matrix_inverse(MatrixInverse: V);
     mat_mul(MatMul<V> { a: V, b: V, epilogue: Epilogue<V> });
+    squared_distances(SquaredDistances: Pair<V>);
+
+    // Experts
+    grouped_mat_mul(GroupedMatMul<V> {
+        x: V, weights: V, choices: V, bias: Option<V>, transposes: bool,
+    });
+    mixture_of_experts(MixtureOfExperts<V> {
+        x: V, scores: V,
+        /// What each expert's result is weighed by. The default is the softmax of the scores.
+        shares: Option<V>,
+        /// How many experts a token takes, and whether their shares are made to add up to one.
+        chosen: usize, normalizes: bool,
+        up: ExpertLayer<V>, activation: Activation, gating: Option<Gating>, down: ExpertLayer<V>,
+    });
 
     // Convolutions
     col2im(Col2Im<V> { x: V, image: V, block: V, window: Window });
@@ -109,6 +130,7 @@ calls! {
         x: V, weight: V, bias: Option<V>, window: Window, groups: usize,
         output_padding: List<usize>, output_shape: List<usize>,
     });
+    conv_transpose_with_pads(ConvTransposeWithPads<V> { call: ConvTranspose<V>, pads: V });
     deform_conv(DeformConv<V> {
         x: V, weight: V, bias: Option<V>, window: Window, groups: usize,
         offset: V, mask: Option<V>, offset_groups: usize,
@@ -131,6 +153,9 @@ calls! {
         words: V, word_ids: V, positions: V, position_ids: Option<V>, segments: Option<V>,
         segment_ids: Option<V>, scale: V, bias: V, mask: Option<V>, epsilon: f64,
     }) returns_list;
+    gated_rms_norm(GatedRmsNorm<V> {
+        x: V, scale: V, gate: V, epsilon: f64, activation: Activation,
+    });
     layer_norm(LayerNorm<V> { x: V, scale: V, bias: Option<V>, axis: i64, epsilon: f64 });
     layer_norm_with_statistics(LayerNormWithStatistics<V> { norm: LayerNorm<V>, stash: Element })
         returns_list;
@@ -161,7 +186,9 @@ calls! {
     instance_norm_terms(InstanceNormTerms: InstanceNorm<V>) returns_list;
     lp_normalization(LpNormalization<V> { x: V, axis: i64, is_euclidean: bool });
     lrn(Lrn<V> { x: V, size: usize, alpha: f64, beta: f64, bias: f64 });
-    mean_variance_normalization(MeanVarianceNormalization<V> { x: V, axes: List<i64> });
+    mean_variance_normalization(MeanVarianceNormalization<V> {
+        x: V, axes: List<i64>, epsilon: f64, divides: bool,
+    });
     scale_channels(ScaleChannels<V> { x: V, factor: V, shift: V, spatial: bool });
     scale_channels_terms(ScaleChannelsTerms: ScaleChannels<V>) returns_list;
 
@@ -177,6 +204,15 @@ calls! {
         heads: Option<usize>, key_heads: Option<usize>, scale: Option<f64>, softcap: f64,
         shown: Option<ScoreStage>,
     }) returns_list;
+    block_sparse_bias(BlockSparseBias<V> {
+        /// For each layout, the blocks that each row of blocks sees, in compressed sparse rows.
+        row_starts: V, columns: V,
+        query: V, lengths: V, total: V, heads: usize, block_size: usize,
+    });
+    flex_attention(FlexAttention<V, G> {
+        q: V, k: V, v: V, scale: Option<f64>, precision: Option<Element>, score_mod: Option<G>,
+        prob_mod: Option<G>,
+    });
     group_query_attention(GroupQueryAttention<V> {
         /// The query, the key and the value, or one tensor that packs them.
         operands: Vec<V>,
@@ -184,19 +220,25 @@ calls! {
         last_positions: V,
         /// The greatest number of tokens, past and new.
         total: V,
-        /// How many keys a query sees, its own included.
-        window: Option<i64>,
+        /// For each item, how many of the queries are no padding.
+        new_tokens: Option<V>,
+        /// How many keys a query sees, its own included, and whether the cache drops older ones.
+        window: Option<i64>, slides: bool,
+        norms: Option<HeadNorms<V>>, cache_codes: Option<CacheCodes<V>>,
         heads: usize, key_heads: usize, past_key: Option<V>, past_value: Option<V>,
         rotary: Option<RotaryTables<V>>, attention_bias: Option<V>, sinks: Option<V>, causal: bool,
         scale: Option<f64>, softcap: f64, shown: Option<ScoreStage>,
     }) returns_list;
     multi_head_attention(MultiHeadAttention<V> {
-        q: V, k: V, v: V, bias: Option<V>, past_key: Option<V>, past_value: Option<V>,
-        options: MultiHead<V>,
+        /// The query, the key and the value. The last of fewer packs those that are missing.
+        operands: Vec<V>,
+        /// How much of the past is filled, if it was allocated ahead.
+        past_length: Option<V>,
+        bias: Option<V>, past_key: Option<V>, past_value: Option<V>, options: MultiHead<V>,
     }) returns_list;
-    projected_attention(ProjectedAttention<V> {
-        x: V, weight: V, bias: Option<V>, past: Option<V>, sizes: Option<List<usize>>,
-        keeps_present: bool, options: MultiHead<V>,
+    packed_attention(PackedAttention<V> {
+        projected: V, past: Option<V>, sizes: Option<List<usize>>, keeps_present: bool,
+        options: MultiHead<V>,
     }) returns_list;
     repeated_scaled_dot_product(RepeatedScaledDotProduct<V> {
         q: V, k: Reshape<V>, v: Reshape<V>, options: DotProduct<V>,
@@ -207,6 +249,9 @@ calls! {
     ms_rotary_embedding(MsRotaryEmbedding<V> {
         x: V, positions: V, cos: V, sin: V, heads: usize, width: usize, interleaved: bool,
     });
+    multimodal_rotary_embedding(MultimodalRotaryEmbedding<V> {
+        rotation: MsRotaryEmbedding<V>, sections: List<usize>, alternates: bool, scale: f64,
+    });
     rotary_embedding(RotaryEmbedding<V> {
         x: V, tables: RotaryTables<V>, heads: Option<usize>, width: usize,
     });
@@ -214,11 +259,19 @@ calls! {
 
     // Layers with a state
     causal_conv_with_state(CausalConvWithState<V> {
-        x: V, weight: V, bias: Option<V>, past: Option<V>, activation: Activation,
+        x: V, weight: V, bias: Option<V>, past: Option<V>, activation: Activation, dilation: usize,
+        channels_last: bool,
+    }) returns_list;
+    dynamic_quantize_lstm(DynamicQuantizeLstm<V> {
+        /// Its weights are codes, with their last two axes swapped.
+        lstm: Lstm<V>,
+        w_scale: V, w_zero_point: V, r_scale: V, r_zero_point: V,
     }) returns_list;
     gru(Gru<V> { layer: Recurrent<V>, linear_before_reset: bool }) returns_list;
     linear_attention(LinearAttention<V> {
-        q: V, k: V, v: V, past: Option<V>, heads: usize, key_heads: usize, scale: Option<f64>,
+        q: V, k: V, v: V, past: Option<V>, heads: usize, value_heads: usize, scale: Option<f64>,
+        /// Whether the state after each token is an output too.
+        keeps_states: bool,
         /// The logarithm of what the state keeps at each step, for the gated rules.
         decay: Option<V>,
         /// The rate of the correction, for the delta rules.
@@ -247,6 +300,13 @@ calls! {
     });
     quantize_linear(QuantizeLinear<V> { x: V, to: Quantizer<V> });
 
+    // Codes that share bytes
+    dequantize_packed(DequantizePacked<V> {
+        x: V, format: BlockFormat, shape: List<usize>, to: Element,
+    });
+    pack_codes(PackCodes<V> { x: V, digits: Digits, to: Element });
+    unpack_codes(UnpackCodes<V> { x: V, count: V, digits: Digits });
+
     // Float operators with the quantisation around them
     dequantized_global_mean(DequantizedGlobalMean: Quantized<V>);
     quantized_conv(QuantizedConv<V> {
@@ -266,6 +326,10 @@ calls! {
     });
 
     // ONNX Runtime's quantised operators
+    bnb4_weights(Bnb4Weights<V> {
+        packed: V, scales: V, k: usize, n: usize, block_size: usize, is_normal: bool,
+        transposes: bool,
+    });
     dynamic_quantize_mat_mul(DynamicQuantizeMatMul<V> { a: V, b: Quantized<V>, bias: Option<V> });
     gather_block_quantized(GatherBlockQuantized<V> {
         data: V, indices: V, scales: V, zero_points: Option<V>, format: BitBlocks,
@@ -287,6 +351,9 @@ calls! {
 
     // Images
     affine_grid(AffineGrid<V> { theta: V, size: V, align_corners: bool });
+    crop_and_resize(CropAndResize<V> {
+        x: V, boxes: V, images: V, size: V, is_nearest: bool, extrapolation: f64,
+    });
     grid_sample(GridSample<V> { x: V, grid: V, sampler: GridSampler });
     image_decoder(ImageDecoder<V> { stream: V, format: PixelFormat });
     max_roi_pool(MaxRoiPool<V> { x: V, rois: V, output: List<usize>, scale: f64 });

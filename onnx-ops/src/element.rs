@@ -9,7 +9,7 @@ use strum::VariantArray;
 
 /// The type of a tensor's elements, as ONNX sees it.
 ///
-/// Burn lacks some of them. It holds the 8- and 4-bit floats as `f32`, and the 4- and 2-bit
+/// Burn lacks some of them. It holds the floats of up to 8 bits as `f32`, and the 4- and 2-bit
 /// integers as `i8` or `u8`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::Display, VariantArray)]
 #[strum(serialize_all = "lowercase")]
@@ -19,6 +19,7 @@ pub enum Element {
     // Numbered as in `TensorProto.DataType`.
     F32 = 1, U8, I8, U16, I16, I32, I64, String, Bool, F16, F64, U32, U64,
     Bf16 = 16, F8E4M3Fn, F8E4M3Fnuz, F8E5M2, F8E5M2Fnuz, U4, I4, F4E2M1, F8E8M0, U2, I2,
+    F6E2M3, F6E3M2,
 }
 
 /// The three kinds of Burn tensor, and strings.
@@ -80,6 +81,7 @@ impl Element {
             String => 0,
             I2 | U2 => 2,
             I4 | U4 | F4E2M1 => 4,
+            F6E2M3 | F6E3M2 => 6,
             I16 | U16 | F16 | Bf16 => 16,
             I32 | U32 | F32 => 32,
             I64 | U64 | F64 => 64,

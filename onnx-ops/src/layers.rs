@@ -1,8 +1,8 @@
 //! Groups of operands and attributes that several calls share, or that one hands on as a whole.
 
 use crate::{
-    Activation, Direction, Element, Epilogue, GridMode, GridPadding, List, LossReduction,
-    ResizeAspect, ResizeCoordinates, ResizeMode, ResizeRounding, Text, Window,
+    Activation, BitBlocks, Direction, Element, Epilogue, GridMode, GridPadding, List,
+    LossReduction, ResizeAspect, ResizeCoordinates, ResizeMode, ResizeRounding, Text, Window,
 };
 
 structs! {
@@ -32,6 +32,17 @@ structs! {
         direction: Direction, hidden_size: Option<usize>, activations: List<Activation>,
         clip: Option<f64>, batch_first: bool,
     }
+
+    /// A matrix and a bias for each expert. With `codes`, `weights` are those of `n_bits_weights`.
+    struct ExpertLayer<V> { weights: V, bias: Option<V>, codes: Option<ExpertCodes> }
+
+    /// A block size of zero stands for whole rows.
+    #[derive(Copy)]
+    struct ExpertCodes { format: BitBlocks, may_round: bool }
+
+    /// Even columns are activated, and multiplied by the odd ones plus `beta`. `limit` bounds both.
+    #[derive(Copy)]
+    struct Gating { beta: f64, limit: Option<f64> }
 
     struct Resizing {
         mode: ResizeMode, coordinates: ResizeCoordinates, nearest: ResizeRounding,

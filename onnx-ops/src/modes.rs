@@ -22,7 +22,7 @@ modes! {
     }
     /// How an update joins the element that it lands on. With `None` it replaces it, and of several
     /// updates the last one stays, as in ONNX Runtime.
-    enum ScatterReduction in "snake_case" { None, Add, Mul, Max, Min }
+    enum ScatterReduction in "snake_case" { None, Add, Mul, Max, Min, Mean }
 }
 
 enums! {

@@ -40,10 +40,44 @@ structs! {
     /// the other operand may be rounded to 8 bits.
     #[derive(Copy)]
     struct NBits { format: BitBlocks, k: usize, n: usize, may_round: bool }
+
+    /// Along `axis`, each group of codes is the digits of one number, the lowest first.
+    #[derive(Copy)]
+    struct Digits { axis: i64, radix: u64, group_size: usize }
 }
 
 modes! {
     enum RoundMode in "snake_case" { Up, Down, Nearest }
+    /// GGUF's layouts of a block of weights.
+    enum BlockFormat in "snake_case" {
+        #[strum(serialize = "gguf:q4_0")] Q4_0,
+        #[strum(serialize = "gguf:q4_1")] Q4_1,
+        #[strum(serialize = "gguf:q5_0")] Q5_0,
+        #[strum(serialize = "gguf:q5_1")] Q5_1,
+        #[strum(serialize = "gguf:q8_0")] Q8_0,
+        #[strum(serialize = "gguf:q8_1")] Q8_1,
+        #[strum(serialize = "gguf:q2_k")] Q2K,
+        #[strum(serialize = "gguf:q3_k")] Q3K,
+        #[strum(serialize = "gguf:q4_k")] Q4K,
+        #[strum(serialize = "gguf:q5_k")] Q5K,
+        #[strum(serialize = "gguf:q6_k")] Q6K,
+        #[strum(serialize = "gguf:q8_k")] Q8K,
+        #[strum(serialize = "gguf:iq1_s")] Iq1S,
+        #[strum(serialize = "gguf:iq1_m")] Iq1M,
+        #[strum(serialize = "gguf:iq2_xxs")] Iq2Xxs,
+        #[strum(serialize = "gguf:iq2_xs")] Iq2Xs,
+        #[strum(serialize = "gguf:iq2_s")] Iq2S,
+        #[strum(serialize = "gguf:iq3_xxs")] Iq3Xxs,
+        #[strum(serialize = "gguf:iq3_s")] Iq3S,
+        #[strum(serialize = "gguf:iq4_nl")] Iq4Nl,
+        #[strum(serialize = "gguf:iq4_xs")] Iq4Xs,
+        #[strum(serialize = "gguf:tq1_0")] Tq1_0,
+        #[strum(serialize = "gguf:tq2_0")] Tq2_0,
+        #[strum(serialize = "gguf:mxfp4")] Mxfp4,
+        #[strum(serialize = "gguf:nvfp4")] Nvfp4,
+        #[strum(serialize = "gguf:q1_0")] Q1_0,
+        #[strum(serialize = "gguf:q2_0")] Q2_0,
+    }
 }
 
 enums! {

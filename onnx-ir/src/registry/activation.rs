@@ -5,7 +5,8 @@ use super::prelude::*;
 pub const RULES: &[Rule] = &[
     rule(Onnx::Celu, 12, |node| with_alpha(node, 1.0, |alpha| Activation::Celu { alpha })),
     rule(Onnx::Elu, 1, |node| with_alpha(node, 1.0, |alpha| Activation::Elu { alpha })),
-    rule(Onnx::Gelu, 20, gelu),
+    rule(Onnx::GeGLU, 29, |node| gelu(node).and_then(|gelu| gated(node, gelu))),
+    rule(Onnx::Gelu, 20, |node| gelu(node).and_then(|gelu| activate(node, gelu))),
     rule(Onnx::HardSigmoid, 1, hard_sigmoid),
     rule(Onnx::HardSwish, 14, |node| activate(node, Activation::HardSwish)),
     rule(Onnx::LeakyRelu, 1, |node| {
@@ -19,14 +20,17 @@ pub const RULES: &[Rule] = &[
     rule(Onnx::Sigmoid, 1, |node| activate(node, Activation::Sigmoid)),
     rule(Onnx::Softplus, 1, |node| activate(node, Activation::Softplus)),
     rule(Onnx::Softsign, 1, |node| activate(node, Activation::Softsign)),
+    rule(Onnx::SwiGLU, 28, |node| {
+        node.float("alpha", 1.0).and_then(|alpha| gated(node, Activation::Swish { alpha }))
+    }),
     rule(Onnx::Swish, 24, |node| with_alpha(node, 1.0, |alpha| Activation::Swish { alpha })),
     rule(Onnx::Tanh, 1, |node| activate(node, Activation::Tanh)),
-    rule(Onnx::ThresholdedRelu, 10, |node| {
+    rule(Onnx::ThresholdedRelu, 1, |node| {
         with_alpha(node, 1.0, |alpha| Activation::ThresholdedRelu { alpha })
     }),
 ];
 
-fn activate(node: &mut Reader, activation: Activation) -> Result<Lowered> {
+pub fn activate(node: &mut Reader, activation: Activation) -> Result<Lowered> {
     let x = node.input(0)?;
     Activate { x, activation }.returns(node.fact(x).like())
 }
@@ -36,9 +40,16 @@ fn with_alpha(node: &mut Reader, default: f32, make: fn(f64) -> Activation) -> R
     activate(node, make(alpha))
 }
 
-fn gelu(node: &mut Reader) -> Result<Lowered> {
+fn gated(node: &mut Reader, activation: Activation) -> Result<Lowered> {
+    let [gate, linear] = node.inputs()?;
+    let gate = node.activated(gate, activation);
+    let y = node.times(gate, linear);
+    node.gives(y)
+}
+
+fn gelu(node: &mut Reader) -> Result<Activation> {
     let is_exact = node.choice("approximate", &["none", "tanh"])? == "none";
-    activate(node, if is_exact { Activation::Gelu } else { Activation::GeluTanh })
+    Ok(if is_exact { Activation::Gelu } else { Activation::GeluTanh })
 }
 
 fn hard_sigmoid(node: &mut Reader) -> Result<Lowered> {

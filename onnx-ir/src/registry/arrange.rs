@@ -46,10 +46,11 @@ fn depth_to_space(node: &mut Reader) -> Result<Lowered> {
 
 fn space_to_depth(node: &mut Reader) -> Result<Lowered> {
     let (x, size) = (node.input(0)?, block_size(node)?);
+    let channels_lead = node.opset >= 28 && node.choice("mode", &["DCR", "CRD"])? == "CRD";
     let (fact, block) = (node.fact(x), Dim::from(size));
     let [height, width] = [2, 3].map(|axis| fact.dim(axis).exact_div(block));
     let shape = vec![fact.dim(0), fact.dim(1) * block * block, height, width];
-    SpaceToDepth { x, block: size }.returns(fact.with_shape(shape))
+    SpaceToDepth { x, block: size, channels_lead }.returns(fact.with_shape(shape))
 }
 
 fn eye_like(node: &mut Reader) -> Result<Lowered> {
@@ -82,7 +83,7 @@ fn tile(node: &mut Reader) -> Result<Lowered> {
     Tile { x, repeats }.returns(output)
 }
 
-fn trilu(node: &mut Reader) -> Result<Lowered> {
+pub fn trilu(node: &mut Reader) -> Result<Lowered> {
     let (x, k) = (node.input(0)?, node.optional_input(1));
     Trilu { x, k, upper: node.flag("upper", true)? }.returns(node.fact(x).like())
 }

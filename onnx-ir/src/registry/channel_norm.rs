@@ -8,7 +8,7 @@ pub const RULES: &[Rule] = &[
     rule(Onnx::InstanceNormalization, 1, instance_normalization),
     rule(Onnx::LpNormalization, 1, lp_normalization),
     rule(Onnx::LRN, 1, lrn),
-    rule(Onnx::MeanVarianceNormalization, 9, mean_variance_normalization),
+    rule(Onnx::MeanVarianceNormalization, 1, mean_variance_normalization),
 ];
 
 fn batch_normalization(node: &mut Reader) -> Result<Lowered> {
@@ -58,6 +58,19 @@ fn lp_normalization(node: &mut Reader) -> Result<Lowered> {
 }
 
 fn mean_variance_normalization(node: &mut Reader) -> Result<Lowered> {
-    let (x, axes) = (node.input(0)?, node.get_or("axes", vec![0, 2, 3].into())?);
-    MeanVarianceNormalization { x, axes }.returns(node.fact(x).like())
+    let (x, by_channel) = (node.input(0)?, List::from(vec![0, 2, 3]));
+    let call = if node.opset < 9 {
+        let axes = if node.flag("across_channels", false)? { List::default() } else { by_channel };
+        let divides = node.flag("normalize_variance", true)?;
+        MeanVarianceNormalization { x, axes, epsilon: 0.0, divides }
+    } else {
+        let epsilon = if node.opset < 29 { 1e-9 } else { node.float("epsilon", 1e-9)? };
+        MeanVarianceNormalization {
+            x,
+            axes: node.get_or("axes", by_channel)?,
+            epsilon,
+            divides: true,
+        }
+    };
+    call.returns(node.fact(x).like())
 }

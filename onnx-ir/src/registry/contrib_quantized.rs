@@ -12,6 +12,7 @@ pub const RULES: &[Rule] = &[
     rule(Onnx::MsDynamicQuantizeMatMul, 1, dynamic_quantize_mat_mul),
     rule(Onnx::MsGatherBlockQuantized, 1, gather_block_quantized)
         .limits("`u8` data must be quantised along its last axis."),
+    rule(Onnx::MsMatMulBnb4, 1, mat_mul_bnb4).limits("The weights are expanded to f32."),
     rule(Onnx::MsMatMulIntegerToFloat, 1, mat_mul_integer_to_float),
     rule(Onnx::MsMatMulNBits, 1, mat_mul_n_bits).limits(
         "On other devices than Flex, under autodiff and with `g_idx`, the weights are expanded to \
@@ -66,6 +67,20 @@ fn mat_mul_n_bits(node: &mut Reader) -> Result<Lowered> {
     let options = NBits { format: bit_blocks(node, block_size)?, k, n, may_round: level == 4 };
     let output = product(&node.fact(a), &Fact::new(None, vec![k.into(), n.into()]));
     MatMulNBits { a, weights, bias, options, epilogue: Epilogue::NONE }.returns(output)
+}
+
+fn mat_mul_bnb4(node: &mut Reader) -> Result<Lowered> {
+    let [a, packed, scales] = node.inputs()?;
+    let (k, n, block_size) =
+        (node.required("K")?, node.required("N")?, node.required("block_size")?);
+    ensure!(block_size > 0, "attribute \"block_size\": expected a positive number, found 0");
+    // It only says whether the weights may be kept expanded.
+    node.flag("training_mode", false)?;
+    let (is_normal, transposes) = (node.required("quant_type")?, node.flag("transB", true)?);
+    let call = Bnb4Weights { packed, scales, k, n, block_size, is_normal, transposes };
+    let shape = if transposes { [k, n] } else { [n, k] };
+    let b = node.first_call(call, node.fact(scales).with_shape(shape.map(Dim::from).to_vec()));
+    MatMul { a, b, epilogue: Epilogue::NONE }.returns(product(&node.fact(a), &node.fact(b)))
 }
 
 fn gather_block_quantized(node: &mut Reader) -> Result<Lowered> {
@@ -151,9 +166,7 @@ fn dequantized(node: &mut Reader, position: usize) -> Result<ValueId> {
 /// `position`.
 fn dequantized_as(node: &mut Reader, codes: ValueId, position: usize) -> Result<ValueId> {
     let (scale, zero_point) = (node.input(position + 1)?, node.optional_input(position + 2));
-    let x = Quantized { codes, scale, zero_point };
-    let call = DequantizeLinear { x, granularity: Granularity::PER_TENSOR, to: Some(Element::F32) };
-    Ok(node.first_call(call, node.fact(codes).with_element(Element::F32)))
+    Ok(node.dequantized(Quantized { codes, scale, zero_point }))
 }
 
 /// Quantises the result of `call` by the scale at `position` and the zero point after it.
@@ -163,8 +176,7 @@ fn requantized(node: &mut Reader, call: Call, floats: Fact, position: usize) -> 
         Some(zero_point) => zero_point,
         None => {
             let (zero, x) = (node.constant(Tensor::int(0)), node.input(0)?);
-            let call = CastLike { x: zero, like: x, narrowing: Narrowing::DEFAULT };
-            node.first_call(call, node.fact(x).with_shape(vec![]))
+            node.cast_like(zero, x)
         }
     };
     let output = node.fact(y).with_element(node.fact(zero_point).element);

@@ -17,8 +17,10 @@ pub const RULES: &[Rule] = &[
     rule(Onnx::Cosh, 9, |node| unary(node, Call::Cosh)),
     rule(Onnx::Erf, 9, |node| unary(node, Call::Erf)),
     rule(Onnx::Exp, 1, |node| unary(node, Call::Exp)),
+    rule(Onnx::Expm1, 29, |node| unary(node, Call::Expm1)),
     rule(Onnx::Floor, 1, |node| unary(node, Call::Floor)),
     rule(Onnx::Log, 1, |node| unary(node, Call::Log)),
+    rule(Onnx::Log1p, 29, |node| unary(node, Call::Log1p)),
     rule(Onnx::Neg, 1, |node| unary(node, Call::Neg)),
     rule(Onnx::Not, 1, |node| unary(node, Call::Not)),
     rule(Onnx::Reciprocal, 1, |node| unary(node, Call::Reciprocal)),
@@ -99,7 +101,7 @@ fn broadcast_values(operand: &Fact, output: &Fact) -> Option<Vec<Dim>> {
     }
 }
 
-fn unary(node: &mut Reader, call: fn(ValueId) -> Call) -> Result<Lowered> {
+pub fn unary(node: &mut Reader, call: fn(ValueId) -> Call) -> Result<Lowered> {
     let x = node.input(0)?;
     call(x).returns(node.fact(x).like())
 }

@@ -32,7 +32,7 @@ fn gather_elements(node: &mut Reader) -> Result<Lowered> {
     GatherElements { x, indices, axis }.returns(node.fact(x).with_shape(node.fact(indices).shape))
 }
 
-fn gather_nd(node: &mut Reader) -> Result<Lowered> {
+pub fn gather_nd(node: &mut Reader) -> Result<Lowered> {
     let [x, indices] = node.inputs()?;
     let batch_dims: usize = if node.opset < 12 { 0 } else { node.get_or("batch_dims", 0)? };
     let shape = || {
@@ -59,7 +59,8 @@ fn reduction(node: &mut Reader) -> Result<ScatterReduction> {
     match node.opset {
         ..16 => Ok(None),
         16..18 => node.choice("reduction", &[None, Add, Mul]),
-        18.. => node.variant("reduction"),
+        18..29 => node.choice("reduction", &[None, Add, Mul, Max, Min]),
+        29.. => node.variant("reduction"),
     }
 }
 

@@ -3,6 +3,7 @@
 use std::fmt::Write;
 
 use super::FAMILIES;
+use super::refused::{REFUSALS, Refusal};
 use super::rule::Rule;
 use crate::node_type::LAST_OPSET;
 
@@ -16,13 +17,7 @@ fn row(rule: &Rule) -> String {
     let notes = feature.unwrap_or_default() + rule.limits;
     match rule.node_type.into_str().strip_prefix("com.microsoft.") {
         Some(name) => format!("| {name} | {} |", notes.trim()),
-        None => format!(
-            "| {} | {}–{} | {} |",
-            rule.node_type.into_str(),
-            rule.since,
-            rule.node_type.unchanged_until(),
-            notes.trim()
-        ),
+        None => format!("| {} | {} | {} |", rule.node_type.into_str(), rule.since, notes.trim()),
     }
 }
 
@@ -30,16 +25,20 @@ fn tables() -> String {
     let mut rules: Vec<_> = FAMILIES.iter().copied().flatten().collect();
     rules.sort_by_key(|rule| rule.node_type.into_str());
     let (contributed, standard): (Vec<_>, Vec<_>) =
-        rules.into_iter().partition(|rule| rule.node_type.into_str().contains('.'));
-    let mut text = format!(
-        "{FIRST_TABLE}\nAn opset above {LAST_OPSET} is listed where it left the operator unchanged.\n\n"
-    );
+        rules.into_iter().partition(|rule| rule.node_type.into_str().starts_with("com."));
+    let mut text = format!("{FIRST_TABLE}\nEach operator works up to opset {LAST_OPSET}.\n\n");
     for (head, rules) in [
-        ("| Operator | Opsets | Limits |\n|---|---|---|", standard),
+        ("| Operator | First opset | Limits |\n|---|---|---|", standard),
         ("\n## com.microsoft\n\n| Operator | Limits |\n|---|---|", contributed),
     ] {
         writeln!(text, "{head}\n{}", rules.into_iter().map(row).collect::<Vec<_>>().join("\n"))
             .unwrap();
+    }
+    text += "\n## What else ONNX Runtime runs on a CPU\n\n";
+    text += "| Domain | Operators | Why not |\n|---|---|---|\n";
+    for Refusal { domain, operators, reason } in REFUSALS {
+        let domain = if domain.is_empty() { "ai.onnx" } else { domain };
+        writeln!(text, "| {domain} | {} | {reason} |", operators.replace(' ', ", ")).unwrap();
     }
     text
 }

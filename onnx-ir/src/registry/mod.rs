@@ -9,11 +9,15 @@ mod cast;
 mod channel_norm;
 mod contrib_attention;
 mod contrib_dense;
+mod contrib_images;
 mod contrib_quantized;
+mod contrib_tensors;
 mod control;
 mod convolution;
 mod einsum;
 mod elementwise;
+mod experimental;
+mod experts;
 mod gather_scatter;
 mod generate;
 mod linear;
@@ -21,6 +25,7 @@ mod loss;
 #[cfg(test)]
 mod manual;
 mod normalization;
+mod packing;
 mod pool;
 mod prelude;
 mod quantize;
@@ -28,6 +33,7 @@ mod random;
 mod reader;
 mod recurrent;
 mod reduce;
+mod refused;
 mod resize;
 mod rule;
 mod sampling;
@@ -36,6 +42,8 @@ mod sequence;
 mod shape;
 mod signal;
 mod slicing;
+mod stateful;
+mod steps;
 mod supplied;
 mod text;
 mod transformer;
@@ -60,16 +68,21 @@ const FAMILIES: &[&[Rule]] = &[
     channel_norm::RULES,
     contrib_attention::RULES,
     contrib_dense::RULES,
+    contrib_images::RULES,
     contrib_quantized::RULES,
+    contrib_tensors::RULES,
     control::RULES,
     convolution::RULES,
     einsum::RULES,
     elementwise::RULES,
+    experimental::RULES,
+    experts::RULES,
     gather_scatter::RULES,
     generate::RULES,
     linear::RULES,
     loss::RULES,
     normalization::RULES,
+    packing::RULES,
     pool::RULES,
     quantize::RULES,
     random::RULES,
@@ -82,6 +95,7 @@ const FAMILIES: &[&[Rule]] = &[
     shape::RULES,
     signal::RULES,
     slicing::RULES,
+    stateful::RULES,
     text::RULES,
     transformer::RULES,
     vision::RULES,
@@ -94,15 +108,15 @@ static REGISTRY: Lazy<HashMap<NodeType, &Rule>> =
 pub fn find(domain: &str, name: &str, opset: i64) -> std::result::Result<NodeType, String> {
     let rule = name.parse().ok().and_then(|node_type| REGISTRY.get(&node_type).copied());
     match rule {
+        None if let Some(reason) = refused::reason(name) => Err(reason.to_owned()),
         None if domain.is_empty() || domain.starts_with("ai.onnx") => {
             Err("not implemented".to_owned())
         }
         None => Err("a custom operator".to_owned()),
         Some(rule) if opset < rule.since => Err(format!("exists only from opset {}", rule.since)),
-        Some(rule) if opset > rule.node_type.unchanged_until() => Err(format!(
-            "not known to be unchanged since opset {LAST_OPSET}; export with that opset or an \
-             older one"
-        )),
+        Some(_) if opset > LAST_OPSET => {
+            Err(format!("known only up to opset {LAST_OPSET}; export with that or an older one"))
+        }
         Some(Rule { feature: Some((feature, false)), .. }) => {
             Err(format!("needs onnx-model's `{feature}` feature"))
         }

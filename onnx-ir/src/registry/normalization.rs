@@ -3,7 +3,8 @@
 use super::prelude::*;
 
 pub const RULES: &[Rule] = &[
-    rule(Onnx::LayerNormalization, 17, layer_normalization),
+    rule(Onnx::LayerNormalization, 1, layer_normalization)
+        .limits("Before opset 17 it is ONNX Runtime's."),
     rule(Onnx::LogSoftmax, 1, |node| along_axis(node, Call::LogSoftmax)),
     rule(Onnx::Softmax, 1, |node| along_axis(node, Call::Softmax)),
 ];
@@ -23,6 +24,7 @@ fn layer_normalization(node: &mut Reader) -> Result<Lowered> {
     let ([x, scale], bias) = (node.inputs()?, node.optional_input(2));
     let (axis, epsilon) = (node.int("axis", -1)?, node.float("epsilon", 1e-5)?);
     let (stash, output) = (node.get_or("stash_type", Element::F32)?, node.fact(x).like());
+    node.allow_other_attributes();
     let norm = LayerNorm { x, scale, bias, axis, epsilon };
     if !node.has_output(1) && !node.has_output(2) {
         return norm.returns(output);

@@ -84,11 +84,20 @@ fn q_linear_mat_mul(node: &mut Reader) -> Result<Lowered> {
 }
 
 fn q_linear_conv(node: &mut Reader) -> Result<Lowered> {
-    let ([x, _, _, weight, _, _, scale, zero_point], bias) =
+    let x = node.input(0)?;
+    quantized_conv(node, x).and_then(|(call, output)| call.returns(output))
+}
+
+/// The call of a QLinearConv on the codes `x`, and its result.
+pub(super) fn quantized_conv(
+    node: &mut Reader,
+    x: ValueId,
+) -> Result<(QLinearConv<ValueId>, Fact)> {
+    let ([_, _, _, weight, _, _, scale, zero_point], bias) =
         (node.inputs()?, node.optional_input(8));
     let (window, groups) = (window::read(node)?, node.get_or("group", 1)?);
     let output = window::convolved(&window, &node.fact(x), &node.fact(weight))
         .with_element(node.fact(zero_point).element);
     let (x, weight) = (quantized(node, x, 0)?, quantized(node, weight, 3)?);
-    QLinearConv { x, weight, bias, scale, zero_point, window, groups }.returns(output)
+    Ok((QLinearConv { x, weight, bias, scale, zero_point, window, groups }, output))
 }

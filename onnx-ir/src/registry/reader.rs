@@ -37,6 +37,8 @@ pub struct Reader<'a> {
     values: &'a mut Values,
     unread_inputs: Vec<Option<ValueId>>,
     unread_attributes: Vec<&'a str>,
+    /// Those that the rule's last call is to give.
+    open_outputs: Vec<Option<ValueId>>,
     lowered: Vec<Node>,
     lower_graph: LowerGraph,
 }
@@ -53,6 +55,7 @@ impl<'a> Reader<'a> {
             values,
             unread_inputs: node.inputs.clone(),
             unread_attributes,
+            open_outputs: node.outputs.clone(),
             lowered: vec![],
             lower_graph,
         }
@@ -60,19 +63,19 @@ impl<'a> Reader<'a> {
 
     /// The nodes that the rule has made, if it has read everything.
     pub fn finish(mut self, lowered: Lowered) -> Result<Vec<Node>> {
-        let (node, opset) = (self.node, self.opset);
+        let (outputs, opset) = (std::mem::take(&mut self.open_outputs), self.opset);
         if let Some(name) = self.unread_attributes.first() {
             bail!("the operator has no attribute {name:?} in opset {opset}");
         }
         if let Some(position) = self.unread_inputs.iter().position(Option::is_some) {
             bail!("the operator has no input {position} in opset {opset}");
         }
-        let named = node.outputs.iter().rposition(Option::is_some).map_or(0, |last| last + 1);
+        let named = outputs.iter().rposition(Option::is_some).map_or(0, |last| last + 1);
         let most = lowered.outputs.len();
         ensure!(named <= most, "it names {named} outputs, but the operator has {most}");
         lowered.outputs.iter().filter_map(Fact::rank).try_for_each(check_rank)?;
         if named > 0 {
-            self.push(lowered.call, node.outputs[..named].to_vec(), lowered.outputs);
+            self.push(lowered.call, outputs[..named].to_vec(), lowered.outputs);
         }
         Ok(self.lowered)
     }
@@ -91,12 +94,18 @@ impl<'a> Reader<'a> {
         });
     }
 
-    /// Makes a call ahead of the node's own, for an old form of an operator that needs one more
-    /// step.
+    /// Makes a call ahead of the node's own, for an operator that takes several steps.
     pub fn first_call(&mut self, call: impl Into<Call>, fact: Fact) -> ValueId {
         let id = self.values.add("");
         self.push(call.into(), vec![Some(id)], vec![fact]);
         id
+    }
+
+    /// Makes a call of its own for the output at `position`, if the node names that.
+    pub fn output_call(&mut self, position: usize, call: impl Into<Call>, fact: Fact) {
+        if let Some(id) = self.open_outputs.get_mut(position).and_then(Option::take) {
+            self.push(call.into(), vec![Some(id)], vec![fact]);
+        }
     }
 
     pub fn optional_input(&mut self, position: usize) -> Option<ValueId> {
@@ -186,6 +195,11 @@ impl<'a> Reader<'a> {
     pub fn all_attributes(&mut self) -> &'a [(String, Attribute)] {
         self.unread_attributes.clear();
         &self.node.attributes
+    }
+
+    /// For an operator whose schema lets a node have attributes that it does not know.
+    pub fn allow_other_attributes(&mut self) {
+        self.unread_attributes.clear();
     }
 
     pub fn get_or<T: FromAttribute<'a>>(&mut self, name: &str, default: T) -> Result<T> {

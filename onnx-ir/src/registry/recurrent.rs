@@ -6,6 +6,7 @@ pub const RULES: &[Rule] = &[
     rule(Onnx::GRU, 1, gru),
     rule(Onnx::LSTM, 1, lstm)
         .limits("As in ONNX Runtime, `clip` bounds the gates but not the cell state."),
+    rule(Onnx::MsDynamicQuantizeLSTM, 1, dynamic_quantize_lstm),
     rule(Onnx::RNN, 1, rnn),
 ];
 
@@ -21,10 +22,21 @@ fn gru(node: &mut Reader) -> Result<Lowered> {
 }
 
 fn lstm(node: &mut Reader) -> Result<Lowered> {
+    lstm_call(node).and_then(|(call, outputs)| call.returns_all(outputs))
+}
+
+fn dynamic_quantize_lstm(node: &mut Reader) -> Result<Lowered> {
+    let (lstm, outputs) = lstm_call(node)?;
+    let (w_scale, w_zero_point) = (node.input(8)?, node.input(9)?);
+    let (r_scale, r_zero_point) = (node.input(10)?, node.input(11)?);
+    DynamicQuantizeLstm { lstm, w_scale, w_zero_point, r_scale, r_zero_point }.returns_all(outputs)
+}
+
+fn lstm_call(node: &mut Reader) -> Result<(Lstm<ValueId>, [Fact; 3])> {
     let (layer, [y, state]) = layer(node, &["Sigmoid", "Tanh", "Tanh"])?;
     let (initial_c, peepholes) = (node.optional_input(6), node.optional_input(7));
-    Lstm { layer, initial_c, peepholes, input_forget: node.flag("input_forget", false)? }
-        .returns_all([y, state.like(), state])
+    let input_forget = node.flag("input_forget", false)?;
+    Ok((Lstm { layer, initial_c, peepholes, input_forget }, [y, state.like(), state]))
 }
 
 /// What the three operators share, and the facts of their output and of a state.

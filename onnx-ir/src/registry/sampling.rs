@@ -19,7 +19,7 @@ fn affine_grid(node: &mut Reader) -> Result<Lowered> {
     AffineGrid { theta, size, align_corners }.returns(node.fact(theta).with_shape(shape))
 }
 
-fn grid_sample(node: &mut Reader) -> Result<Lowered> {
+pub fn grid_sample(node: &mut Reader) -> Result<Lowered> {
     let [x, grid] = node.inputs()?;
     let modes = if node.opset < 20 {
         ["bilinear", "bicubic", "nearest"]

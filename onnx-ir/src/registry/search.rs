@@ -13,6 +13,7 @@ pub const RULES: &[Rule] = &[
     rule(Onnx::CumProd, 26, |node| cumulative(node, true)),
     rule(Onnx::CumSum, 11, |node| cumulative(node, false)),
     rule(Onnx::Hardmax, 1, |node| along_axis(node, Call::Hardmax)),
+    rule(Onnx::LogCumSumExp, 29, log_cum_sum_exp),
     rule(Onnx::NonZero, 9, non_zero),
     rule(Onnx::TopK, 1, top_k)
         .limits("The result is always sorted, and NaN counts as the greatest."),
@@ -34,6 +35,11 @@ fn cumulative(node: &mut Reader, multiplies: bool) -> Result<Lowered> {
     let [x, axis] = node.inputs()?;
     let (exclusive, reverse) = (node.flag("exclusive", false)?, node.flag("reverse", false)?);
     Cumulative { x, axis, multiplies, exclusive, reverse }.returns(node.fact(x).like())
+}
+
+fn log_cum_sum_exp(node: &mut Reader) -> Result<Lowered> {
+    let x = node.input(0)?;
+    LogCumSumExp { x, axis: node.int("axis", 0)? }.returns(node.fact(x).like())
 }
 
 fn non_zero(node: &mut Reader) -> Result<Lowered> {

@@ -7,7 +7,7 @@ use super::slicing::any_sizes;
 pub const RULES: &[Rule] = &[
     rule(Onnx::BlackmanWindow, 17, |node| cosine_window(node, &[0.42, -0.5, 0.08])),
     rule(Onnx::DFT, 17, dft).limits("A one-sided forward transform takes only real input."),
-    rule(Onnx::HammingWindow, 17, |node| cosine_window(node, &[25.0 / 46.0, -21.0 / 46.0])),
+    rule(Onnx::HammingWindow, 17, hamming_window),
     rule(Onnx::HannWindow, 17, |node| cosine_window(node, &[0.5, -0.5])),
     rule(Onnx::MelWeightMatrix, 17, mel_weight_matrix),
     rule(Onnx::STFT, 17, stft),
@@ -31,11 +31,24 @@ fn stft(node: &mut Reader) -> Result<Lowered> {
     Stft { x, step, window, length, onesided: node.flag("onesided", true)? }.returns(output)
 }
 
-fn cosine_window(node: &mut Reader, terms: &'static [f64]) -> Result<Lowered> {
+fn hamming_window(node: &mut Reader) -> Result<Lowered> {
+    let (alpha, beta) = match node.opset {
+        ..29 => (25.0 / 46.0, 21.0 / 46.0),
+        29.. => (node.float("alpha", 0.54)?, node.float("beta", 0.46)?),
+    };
+    cosine_window(node, &[alpha, -beta])
+}
+
+fn cosine_window(node: &mut Reader, terms: &[f64]) -> Result<Lowered> {
     let (size, element) = (node.input(0)?, node.get_or("output_datatype", Element::F32)?);
     let output = Fact::new(element, sizes(&node.fact(size)).unwrap_or(vec![Dim::UNKNOWN]));
-    CosineWindow { size, terms: terms.into(), periodic: node.flag("periodic", true)?, element }
-        .returns(output)
+    CosineWindow {
+        size,
+        terms: terms.to_vec().into(),
+        periodic: node.flag("periodic", true)?,
+        element,
+    }
+    .returns(output)
 }
 
 fn mel_weight_matrix(node: &mut Reader) -> Result<Lowered> {

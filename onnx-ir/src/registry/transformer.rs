@@ -1,17 +1,18 @@
-//! The default domain's operators for transformers, and for the recurrent layers that stand in for
-//! attention.
+//! The default domain's operators for transformers.
 
 use super::prelude::*;
+use crate::onnx_graph::OnnxGraph;
 
 pub const RULES: &[Rule] = &[
     rule(Onnx::Attention, 23, attention)
         .limits("The softmax runs in at least f32, whatever `softmax_precision` says."),
-    rule(Onnx::CausalConvWithState, 27, causal_conv_with_state),
-    rule(Onnx::LinearAttention, 27, linear_attention)
-        .limits("It steps token by token, so long prompts are slow."),
+    rule(Onnx::FlexAttention, 1, flex_attention),
     rule(Onnx::RMSNormalization, 23, |node| rms_normalization(node, false)),
     rule(Onnx::RotaryEmbedding, 23, rotary_embedding),
-    rule(Onnx::SimplifiedLayerNormalization, 1, |node| rms_normalization(node, node.has_output(1))),
+    rule(Onnx::SimplifiedLayerNormalization, 1, |node| {
+        node.allow_other_attributes();
+        rms_normalization(node, node.has_output(1))
+    }),
 ];
 
 fn attention(node: &mut Reader) -> Result<Lowered> {
@@ -88,46 +89,17 @@ fn rms_normalization(node: &mut Reader, has_statistic: bool) -> Result<Lowered> 
     RmsNormWithStatistics { norm, stash }.returns_all([output, Fact::new(stash, None)])
 }
 
-fn linear_attention(node: &mut Reader) -> Result<Lowered> {
-    let ([q, k, v], [past, decay, beta]) =
-        (node.inputs()?, [3, 4, 5].map(|position| node.optional_input(position)));
-    let update = node.choice("update_rule", &["gated_delta", "linear", "gated", "delta"])?;
-    for (name, input, is_needed) in
-        [("decay", decay, update.contains("gated")), ("beta", beta, update.contains("delta"))]
-    {
-        ensure!(
-            input.is_some() == is_needed,
-            "the rule {update:?} {} {name}",
-            if is_needed { "needs" } else { "takes no" }
-        );
-    }
-    let ((heads, key_heads), scale) = (grouped_heads(node, "q_num_heads")?, nonzero_scale(node)?);
-    // A hint about speed.
-    node.int("chunk_size", 64)?;
-    let query = node.fact(q);
-    let y = query.with_shape(vec![
-        query.dim(0),
-        query.dim(1),
-        head_size(&node.fact(v), key_heads.into()) * heads.into(),
-    ]);
-    LinearAttention { q, k, v, past, decay, beta, heads, key_heads, scale }
-        .returns_all([y, by_heads(&node.fact(past.unwrap_or(q)))])
-}
-
-fn causal_conv_with_state(node: &mut Reader) -> Result<Lowered> {
-    let ([x, weight], [bias, past]) =
-        (node.inputs()?, [2, 3].map(|position| node.optional_input(position)));
-    let activation = match node.choice("activation", &["none", "silu", "swish"])? {
-        "none" => Activation::None,
-        _ => Activation::Swish { alpha: 1.0 },
+fn flex_attention(node: &mut Reader) -> Result<Lowered> {
+    let [q, k, v] = node.inputs()?;
+    let (query, precision) = (node.fact(q), node.optional_element("softmax_precision")?);
+    let scores = by_heads(&query).with_element(precision.or(query.element.map(Element::widened)));
+    let mut modifier = |name| match node.get::<&OnnxGraph>(name)? {
+        Some(_) => node.subgraph(name, vec![scores.like()]).map(Some),
+        None => Ok(None),
     };
-    let y = node.fact(x).like();
-    let present = y.with_shape(vec![
-        y.dim(0),
-        y.dim(1),
-        node.fact(weight).dim(2).map(|taps| taps.checked_sub(1)),
-    ]);
-    CausalConvWithState { x, weight, bias, past, activation }.returns_all([y, present])
+    let (score_mod, prob_mod) = (modifier("score_mod")?, modifier("prob_mod")?);
+    let y = query.with_shape(vec![query.dim(0), query.dim(1), query.dim(2), node.fact(v).dim(3)]);
+    FlexAttention { q, k, v, scale: node.get("scale")?, precision, score_mod, prob_mod }.returns(y)
 }
 
 fn float_type(node: &mut Reader, name: &str) -> Result<Element> {

@@ -1,6 +1,8 @@
 //! Models that decode, but break ONNX's rules. Each error names the node or the tensor.
 
-use onnx_model_file::proto::{AttributeProto, SparseTensorProto, TensorProto};
+use onnx_model_file::proto::{
+    AttributeProto, NodeProto, OperatorSetIdProto, SparseTensorProto, TensorProto,
+};
 use prost::Message;
 
 use crate::build::*;
@@ -130,4 +132,33 @@ fn nodes_may_come_in_any_order() {
         Vec::from_iter(sorted.iter().map(|node| &node.operator)),
         ["Softmax", "MatMul", "Transpose"]
     );
+}
+
+#[test]
+fn an_operator_that_cannot_run_here_gets_its_cure() {
+    for (domain, operator, opset, cure) in [
+        ("com.microsoft.nchwc", "Conv", 1, "graph_optimization_level = ORT_ENABLE_EXTENDED"),
+        ("com.microsoft", "BeamSearch", 1, "step it with the option `state`"),
+        ("", "Relu", 30, "known only up to opset 29"),
+    ] {
+        let only = NodeProto { domain: domain.into(), ..node(operator, "x", "y") };
+        let file = edited(vec![only], |model, _| {
+            model.opset_import.push(OperatorSetIdProto { domain: domain.into(), version: opset });
+        });
+        let error = refusal(&file);
+        assert!(error.contains(cure), "{error}");
+    }
+}
+
+#[test]
+fn names_that_differ_only_where_they_are_not_utf8_are_not_taken_for_one() {
+    let mut file = edited(vec![node("Add", "w< w>", "y")], |_, graph| {
+        graph.initializer = vec![weight("w<", &[1], 4), weight("w>", &[1], 4)];
+    });
+    for at in 1..file.len() {
+        if file[at - 1] == b'w' && b"<>".contains(&file[at]) {
+            file[at] |= 0x80;
+        }
+    }
+    assert!(refusal(&file).contains("differ only where they are not UTF-8"));
 }

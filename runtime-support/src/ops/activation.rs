@@ -77,3 +77,11 @@ pub fn prelu(Pair { a: mut x, b: mut slope }: Pair<Value>) -> Result<Value> {
     }
     x.clone().less(0.0)?.choose(x.clone().mul(slope)?, x)
 }
+
+/// The first half of the last axis, times the GELU of the second.
+pub fn split_gelu(x: Value) -> Result<Value> {
+    let last = x.axis(-1)?;
+    let half = x.shape()[last] / 2;
+    let [linear, gate] = unpack(split_into(x, last, &[half; 2])?)?;
+    activated(gate, Activation::Gelu)?.mul(linear)
+}

@@ -81,7 +81,9 @@ pub fn depth_to_space(call: DepthToSpace<Value>) -> Result<Value> {
     x.reshape(&shape)?.permute(&order)?.reshape(&[batch, channels, height * block, width * block])
 }
 
-pub fn space_to_depth(SpaceToDepth { x, block }: SpaceToDepth<Value>) -> Result<Value> {
+/// Undoes [`depth_to_space`].
+pub fn space_to_depth(call: SpaceToDepth<Value>) -> Result<Value> {
+    let SpaceToDepth { x, block, channels_lead } = call;
     let [batch, channels, height, width] = x.dims()?;
     let (rows, columns) = (height / block, width / block);
     let divides = [rows * block, columns * block] == [height, width];
@@ -89,9 +91,22 @@ pub fn space_to_depth(SpaceToDepth { x, block }: SpaceToDepth<Value>) -> Result<
         divides,
         "an image of {height} by {width} does not divide into blocks of {block} by {block}"
     );
-    let blocks =
-        x.reshape(&[batch, channels, rows, block, columns, block])?.permute(&[0, 3, 5, 1, 2, 4])?;
+    let order = if channels_lead { [0, 1, 3, 5, 2, 4] } else { [0, 3, 5, 1, 2, 4] };
+    let blocks = x.reshape(&[batch, channels, rows, block, columns, block])?.permute(&order)?;
     blocks.reshape(&[batch, channels * block * block, rows, columns])
+}
+
+/// The windows along `axis`, each on a new last axis.
+pub fn unfold(Unfold { x, axis, size, step }: Unfold<Value>) -> Result<Value> {
+    let axis = x.axis(axis)?;
+    let spare = x.shape()[axis].checked_sub(size);
+    let count =
+        spare.ok_or_else(|| error!("a window of {size} does not fit {:?}", x.shape()))? / step + 1;
+    checked_host_count(&[count, size.max(1)])?;
+    let shape = [&x.shape()[..axis], &[count, size], &x.shape()[axis + 1..]].concat();
+    let mut order = Vec::from_iter(0..shape.len());
+    order[axis + 1..].rotate_left(1);
+    x.take(axis, &offsets(0, [(count, step as isize), (size, 1)]))?.reshape(&shape)?.permute(&order)
 }
 
 pub fn center_crop_pad(CenterCropPad { x, shape, axes }: CenterCropPad<Value>) -> Result<Value> {

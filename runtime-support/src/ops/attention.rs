@@ -28,18 +28,8 @@ impl Scoring {
     /// The result and the scores that are `shown`, in the type of `q`. Each head of `k` and `v`
     /// serves a group of neighbouring heads of `q`.
     pub fn attend(mut self, q: Value, k: Value, v: Value) -> Result<(Value, Option<Value>)> {
-        q.expect_float()?;
-        let ([batch, heads, queries, size], [_, key_heads, keys, _]) = (q.dims()?, k.dims()?);
-        let fits = k.shape() == [batch, key_heads, keys, size]
-            && v.dims::<4>()?[..3] == [batch, key_heads, keys];
-        ensure!(
-            fits && key_heads > 0 && heads.is_multiple_of(key_heads),
-            "queries of shape {:?} do not fit keys of shape {:?} and values of shape {:?}",
-            q.shape(),
-            k.shape(),
-            v.shape()
-        );
-        checked_count(&[batch, heads, queries, v.shape()[3]])?;
+        expect_attendable(&q, &k, &v)?;
+        let ([batch, heads, queries, size], [_, _, keys, _]) = (q.dims()?, k.dims()?);
         let (element, working) = (q.element(), q.element().widened());
         let mask = self.take_mask(&[batch, heads, queries, keys], working)?;
         let [q, kt, v] = [q, k.swap_axes(2, 3)?, v].map(|operand| operand.cast(working));
@@ -109,6 +99,21 @@ impl Scoring {
         let sinks = sinks.along(1, 4)?.expand(&resized(scores.shape(), 3, 1))?;
         softmax_of_rows(Value::concat(vec![scores, sinks], 3)?)?.narrow(3, 0, keys)
     }
+}
+
+pub(crate) fn expect_attendable(q: &Value, k: &Value, v: &Value) -> Result<()> {
+    q.expect_float()?;
+    let ([batch, heads, queries, size], [_, key_heads, keys, _]) = (q.dims()?, k.dims()?);
+    let fits = k.shape() == [batch, key_heads, keys, size]
+        && v.dims::<4>()?[..3] == [batch, key_heads, keys];
+    ensure!(
+        fits && key_heads > 0 && heads.is_multiple_of(key_heads),
+        "queries of shape {:?} do not fit keys of shape {:?} and values of shape {:?}",
+        q.shape(),
+        k.shape(),
+        v.shape()
+    );
+    checked_count(&[batch, heads, queries, v.shape()[3]]).map(drop)
 }
 
 /// The rows that hide every key, if there may be any. They are opened before the softmax, which

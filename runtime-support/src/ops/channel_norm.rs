@@ -231,9 +231,9 @@ pub fn lp_normalization(call: LpNormalization<Value>) -> Result<Value> {
 
 /// No axes mean all of them.
 pub fn mean_variance_normalization(call: MeanVarianceNormalization<Value>) -> Result<Value> {
-    let MeanVarianceNormalization { x, axes } = call;
+    let MeanVarianceNormalization { x, axes, epsilon, divides } = call;
     x.expect_float()?;
     let axes = if axes.is_empty() { (0..x.rank()).collect() } else { axes_of(&axes, x.rank())? };
     let (element, (centred, _, variance)) = (x.element(), moments(x, &axes)?);
-    centred.div(sqrt(variance)?.add(1e-9)?)?.cast(element)
+    if divides { centred.div(sqrt(variance)?.add(epsilon)?)? } else { centred }.cast(element)
 }

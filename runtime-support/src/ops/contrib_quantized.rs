@@ -4,7 +4,7 @@
 use crate::ops::prelude::*;
 
 /// The first `len` codes of each row of bytes, as floats. A byte's lowest bits come first.
-fn unpacked(format: BitBlocks, bytes: Value, len: usize) -> Result<Value> {
+pub(crate) fn unpacked_codes(format: BitBlocks, bytes: Value, len: usize) -> Result<Value> {
     bytes.expect_element(Element::U8)?;
     let (last, mask) = (bytes.axis(-1)?, (1 << format.bits) - 1);
     let shape = resized(bytes.shape(), last, bytes.shape()[last] * format.per_byte());
@@ -55,7 +55,7 @@ fn dequantize_n_bits(weights: &Value, NBits { format, k, n, .. }: NBits) -> Resu
         // That is how a model leaves a projection out.
         return packed.new_tensor(Element::F32, &[], vec![0.0])?.expand(&[k, n]);
     }
-    let codes = unpacked(
+    let codes = unpacked_codes(
         format,
         packed.reshape(&[n, blocks, format.block_size / per_byte])?,
         format.block_size,
@@ -65,7 +65,9 @@ fn dequantize_n_bits(weights: &Value, NBits { format, k, n, .. }: NBits) -> Resu
         Some(floats) if floats.element().is_float() => {
             floats.reshape(&[n, blocks])?.cast(Element::F32)?
         }
-        Some(bytes) => unpacked(format, bytes.reshape(&[n, blocks.div_ceil(per_byte)])?, blocks)?,
+        Some(bytes) => {
+            unpacked_codes(format, bytes.reshape(&[n, blocks.div_ceil(per_byte)])?, blocks)?
+        }
         None => scales.full(&[n, blocks], format.middle())?,
     };
     let rows = |blocked: Value| blocked.reshape(&[n, blocks * format.block_size])?.narrow(1, 0, k);
@@ -86,6 +88,54 @@ fn dequantize_n_bits(weights: &Value, NBits { format, k, n, .. }: NBits) -> Resu
         }
     };
     transposed.swap_axes(0, 1)
+}
+
+/// The floats of bitsandbytes' codes, in blocks over the flat matrix of `n` rows and `k` columns. A
+/// byte's highest bits come first.
+pub fn bnb4_weights(call: Bnb4Weights<Value>) -> Result<Value> {
+    /// In twelfths. The highest bit is the sign.
+    const FP4: [f64; 8] = [0.0, 0.0625, 8.0, 12.0, 4.0, 6.0, 2.0, 3.0];
+    /// Quantiles of the normal distribution.
+    const NF4: [f32; 16] = [
+        -1.0,
+        -0.696_192_8,
+        -0.525_073_05,
+        -0.394_917_5,
+        -0.284_441_38,
+        -0.184_773_43,
+        -0.091_050_036,
+        0.0,
+        0.079_580_3,
+        0.160_930_2,
+        0.246_112_3,
+        0.337_915_24,
+        0.440_709_83,
+        0.562_617,
+        0.722_956_84,
+        1.0,
+    ];
+    let Bnb4Weights { packed, scales, k, n, block_size, is_normal, transposes } = call;
+    packed.expect_element(Element::U8)?;
+    let count = checked_count(&[n, k])?;
+    let (packed, scales) =
+        (packed.reshape(&[count.div_ceil(2)])?, scales.reshape(&[count.div_ceil(block_size)])?);
+    let number = |code: usize| match code {
+        _ if is_normal => NF4[code].into(),
+        ..8 => FP4[code] / 12.0,
+        _ => -FP4[code - 8] / 12.0,
+    };
+    let pairs = Vec::from_iter((0..256).flat_map(|byte| [number(byte >> 4), number(byte & 15)]));
+    let table = scales.new_tensor(scales.element(), &[256, 2], pairs)?;
+    let flat = packed.in_pieces(0, [packed.count(), 2], &|bytes| {
+        let codes = 2 * bytes.start..count.min(2 * bytes.end);
+        let numbers =
+            table.clone().select_in_range(0, packed.part(0, bytes)?.cast(Element::I32)?)?;
+        let factors =
+            scales.clone().take(0, &Vec::from_iter(codes.clone().map(|at| at / block_size)))?;
+        numbers.along(0, 1)?.narrow(0, 0, codes.len())?.mul(factors)
+    })?;
+    let matrix = flat.reshape(&[n, k])?;
+    if transposes { matrix.swap_axes(0, 1) } else { Ok(matrix) }
 }
 
 /// A number to add to each column of a product.
@@ -142,10 +192,10 @@ pub fn gather_block_quantized(call: GatherBlockQuantized<Value>) -> Result<Value
     let mut zero_points =
         zero_points.map(|zero_points| take(zero_points, blocks.div_ceil(per_byte))).transpose()?;
     if is_packed {
-        codes = unpacked(format, codes, len)?;
+        codes = unpacked_codes(format, codes, len)?;
         zero_points = Some(zero_points.map_or_else(
             || codes.scalar(format.middle()),
-            |bytes| unpacked(format, bytes, blocks),
+            |bytes| unpacked_codes(format, bytes, blocks),
         )?);
     }
     let x = Quantized { codes, scale: scales, zero_point: zero_points };

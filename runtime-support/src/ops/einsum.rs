@@ -1,4 +1,4 @@
-//! Einstein summation and the determinant.
+//! Einstein summation.
 
 use alloc::collections::BTreeMap;
 
@@ -149,64 +149,4 @@ fn contracted(mut factors: Vec<Factor>, output: &[Label]) -> Result<Value> {
     let product = product.summed(|label| output.contains(label))?;
     let order = product.axes(output);
     product.value.permute(&order)
-}
-
-/// By Gaussian elimination with partial pivoting, on all matrices at once.
-pub fn det(x: Value) -> Result<Value> {
-    x.expect_float()?;
-    let (element, stack, size) = match x.shape() {
-        [stack @ .., rows, columns] if rows == columns => (x.element(), stack.to_vec(), *rows),
-        shape => bail!("expected square matrices, found shape {shape:?}"),
-    };
-    if x.count() == 0 {
-        return x.full(&stack, 1.0);
-    }
-    let matrices = x.reshape(&[stack.iter().product(), size, size])?;
-    matrices
-        .by_lanes(&[1, 2], &|matrices| determinants(matrices.widened()?)?.cast(element))?
-        .reshape(&stack)
-}
-
-fn determinants(mut matrices: Value) -> Result<Value> {
-    // The product may pass through values that the result's type cannot hold.
-    let working =
-        if Element::F64.is_on(matrices.device()) { Element::F64 } else { matrices.element() };
-    let mut product = matrices.scalar(1.0)?.cast(working)?;
-    for _ in 1..matrices.shape()[1] {
-        let (pivot, rest) = eliminate(matrices)?;
-        (product, matrices) = (product.mul(pivot.cast(working)?)?, rest);
-    }
-    product.mul(matrices.cast(working)?)
-}
-
-/// Splits the determinant of each matrix into a factor and the determinant of a matrix that is
-/// smaller by one.
-fn eliminate(matrices: Value) -> Result<(Value, Value)> {
-    let [count, size, _] = matrices.dims()?;
-    let best = arg_extreme(ArgExtreme {
-        x: abs(matrices.clone().narrow(2, 0, 1)?)?,
-        axis: 1,
-        largest: true,
-        last: false,
-        keep_dims: true,
-    })?;
-    let rows = best.vector(0..size)?.along(1, 3)?;
-    let order =
-        rows.clone().equal(0.0)?.choose(&best, rows.clone().equal(&best)?.choose(0.0, rows)?)?;
-    let swapped = gather_elements(GatherElements {
-        x: matrices,
-        indices: order.expand(&[count, size, size])?,
-        axis: 1,
-    })?;
-
-    let block = |(row, rows), (column, columns)| {
-        swapped.clone().narrow(1, row, rows)?.narrow(2, column, columns)
-    };
-    let (head, tail) = ((0, 1), (1, size - 1));
-    let pivot = block(head, head)?;
-    // Below a pivot of zero there are only zeros.
-    let multiples =
-        block(tail, head)?.div(pivot.clone().equal(0.0)?.choose(1.0, pivot.clone())?)?;
-    let rest = block(tail, tail)?.sub(multiples.mul(block(head, tail)?)?)?;
-    Ok((best.equal(0.0)?.choose(&pivot, pivot.clone().mul(-1.0)?)?, rest))
 }

@@ -3,8 +3,8 @@
 use crate::ops::prelude::*;
 use crate::primitives::functions;
 pub use crate::primitives::functions::{
-    acos, acosh, asin, asinh, atan, atanh, ceil, cos, cosh, exp, floor, log, reciprocal, round,
-    sin, sinh, sqrt, tan,
+    acos, acosh, asin, asinh, atan, atanh, ceil, cos, cosh, exp, floor, log, log1p, reciprocal,
+    round, sin, sinh, sqrt, tan,
 };
 
 macro_rules! binary_functions {
@@ -16,9 +16,26 @@ macro_rules! binary_functions {
 }
 
 binary_functions! {
-    add: Add, sub: Sub, mul: Mul, div: Div, modulo: Modulo, fmod: Fmod, bitwise_and: And,
+    add: Add, sub: Sub, mul: Mul, div: Div, fmod: Fmod, bitwise_and: And,
     bitwise_or: Or, bitwise_xor: Xor, shift_left: ShiftLeft, shift_right: ShiftRight, equal: Equal,
     less: Less, less_or_equal: LessOrEqual
+}
+
+/// The remainder with the divisor's sign.
+pub fn modulo(Pair { a, b }: Pair<Value>) -> Result<Value> {
+    if !a.element().is_float() {
+        return a.binary(Binary::Modulo, b);
+    }
+    let (rest, is_negative) = (a.binary(Binary::Fmod, b.clone())?, b.clone().less(0.0)?);
+    let is_opposite = rest.clone().less(0.0)?.binary(Binary::Xor, is_negative.clone())?;
+    let zero = is_negative.choose(-0.0, b.scalar(0.0)?)?;
+    rest.clone().equal(0.0)?.choose(zero, is_opposite.choose(rest.clone().add(b)?, rest)?)
+}
+
+/// As `tanh(x / 2) · (exp(x) + 1)`, in which nothing cancels.
+pub fn expm1(x: Value) -> Result<Value> {
+    let (element, x) = (x.element(), x.widened()?);
+    functions::tanh(x.clone().mul(0.5)?)?.mul(exp(x)?.add(1.0)?)?.cast(element)
 }
 
 pub fn greater(Pair { a, b }: Pair<Value>) -> Result<Value> {

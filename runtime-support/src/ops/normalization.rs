@@ -119,3 +119,20 @@ pub fn rms_norm_with_statistics(call: RmsNormWithStatistics<Value>) -> Result<Ve
     let y = x.mul(&inverse)?.cast(element.widened())?.mul(scale.widened()?)?;
     Ok(vec![y.cast(element)?, inverse.cast(stash)?])
 }
+
+/// Each run of columns that is as long as `scale` is normalised by itself.
+pub fn gated_rms_norm(call: GatedRmsNorm<Value>) -> Result<Value> {
+    let GatedRmsNorm { x, scale, gate, epsilon, activation } = call;
+    let (element, shape, [width]) = (x.element(), x.shape().to_vec(), scale.dims()?);
+    let fits = width > 0 && shape.last().is_some_and(|all| all.is_multiple_of(width));
+    ensure!(fits, "a scale of {width} does not fit the shape {shape:?}");
+    gate.expect_broadcasts_to(&shape)?;
+    let rows = [x.count() / width, width];
+    let y = rms_norm(RmsNorm {
+        x: x.widened()?.reshape(&rows)?,
+        scale: scale.widened()?,
+        axis: -1,
+        epsilon,
+    })?;
+    y.reshape(&shape)?.mul(activated(gate.widened()?, activation)?)?.cast(element)
+}

@@ -3,30 +3,70 @@
 use crate::ops::prelude::*;
 
 pub fn rnn(layer: Recurrent<Value>) -> Result<Vec<Value>> {
-    run(&layer, 1, [], None, |cell, x, [h]| Ok([cell.activate(0, cell.recur(&h, 0, 1)?.add(x)?)?]))
+    run(&layer, 1, [], None, None, |cell, x, [h]| {
+        Ok([cell.activate(0, cell.recur(&h, 0, 1)?.add(x)?)?])
+    })
 }
 
 pub fn gru(Gru { layer, linear_before_reset }: Gru<Value>) -> Result<Vec<Value>> {
     let usual = only_uses(&layer, &[Activation::Sigmoid, Activation::Tanh]);
-    run(&layer, 3, [], usual.then_some(UsualCell::Gru { linear_before_reset }), |cell, x, [h]| {
-        let [x_update, x_reset, x_candidate] = cell.gates(x)?;
-        let [h_update, h_reset] = cell.gates(cell.recur(&h, 0, 2)?)?;
-        let (update, reset) =
-            (cell.activate(0, h_update.add(x_update)?)?, cell.activate(0, h_reset.add(x_reset)?)?);
-        let recalled = if linear_before_reset {
-            cell.recur(&h, 2, 1)?.mul(reset)?
-        } else {
-            cell.recur(&reset.mul(&h)?, 2, 1)?
-        };
-        let candidate = cell.activate(1, recalled.add(x_candidate)?)?;
-        Ok([h.sub(&candidate)?.mul(update)?.add(candidate)?])
-    })
+    run(
+        &layer,
+        3,
+        [],
+        usual.then_some(UsualCell::Gru { linear_before_reset }),
+        None,
+        |cell, x, [h]| {
+            let [x_update, x_reset, x_candidate] = cell.gates(x)?;
+            let [h_update, h_reset] = cell.gates(cell.recur(&h, 0, 2)?)?;
+            let (update, reset) = (
+                cell.activate(0, h_update.add(x_update)?)?,
+                cell.activate(0, h_reset.add(x_reset)?)?,
+            );
+            let recalled = if linear_before_reset {
+                cell.recur(&h, 2, 1)?.mul(reset)?
+            } else {
+                cell.recur(&reset.mul(&h)?, 2, 1)?
+            };
+            let candidate = cell.activate(1, recalled.add(x_candidate)?)?;
+            Ok([h.sub(&candidate)?.mul(update)?.add(candidate)?])
+        },
+    )
 }
 
-pub fn lstm(Lstm { layer, initial_c, peepholes, input_forget }: Lstm<Value>) -> Result<Vec<Value>> {
+pub fn lstm(call: Lstm<Value>) -> Result<Vec<Value>> {
+    lstm_by(call, None)
+}
+
+/// As in ONNX Runtime, the whole input is quantised at once, and the state at each step.
+pub fn dynamic_quantize_lstm(call: DynamicQuantizeLstm<Value>) -> Result<Vec<Value>> {
+    let DynamicQuantizeLstm { mut lstm, w_scale, w_zero_point, r_scale, r_zero_point } = call;
+    let r = lstm.layer.r.clone();
+    let weights =
+        [[lstm.layer.w.clone(), w_scale, w_zero_point], [r.clone(), r_scale, r_zero_point]];
+    lstm.layer.r = r.permute(&[0, 2, 1])?;
+    let product = |direction, which: usize, a, bias| {
+        let [codes, scale, zero_point] = &weights[which];
+        let [directions, rows, columns] = codes.dims()?;
+        let own = |all: &Value| {
+            all.matrix_at(direction, [1, all.count() / directions.max(1)])?.along(0, 1)
+        };
+        let (codes, scale) = (codes.matrix_at(direction, [rows, columns])?, own(scale)?);
+        let b = Quantized { codes, scale, zero_point: Some(own(zero_point)?) };
+        dynamic_quantize_mat_mul(DynamicQuantizeMatMul { a, b, bias })
+    };
+    lstm_by(lstm, Some(&product))
+}
+
+/// Stands in for the product with all gates of W or R. It gets the direction, 0 for W or 1 for R, the
+/// rows and the bias.
+type Product<'a> = &'a dyn Fn(usize, usize, Value, Option<Value>) -> Result<Value>;
+
+fn lstm_by(call: Lstm<Value>, product: Option<Product>) -> Result<Vec<Value>> {
+    let Lstm { layer, initial_c, peepholes, input_forget } = call;
     let usual = only_uses(&layer, &[Activation::Sigmoid, Activation::Tanh, Activation::Tanh]);
-    let usual = (usual && peepholes.is_none() && !input_forget).then_some(UsualCell::Lstm);
-    run(&layer, 4, [initial_c], usual, |cell, x, [h, c]| {
+    let usual = usual && peepholes.is_none() && !input_forget && product.is_none();
+    run(&layer, 4, [initial_c], usual.then_some(UsualCell::Lstm), product, |cell, x, [h, c]| {
         let peep = |gate: Value, index: usize, c: &Value| match &peepholes {
             Some(peepholes) => gate.add(c.clone().mul(cell.part(peepholes, 3, index, 1)?)?),
             None => Ok(gate),
@@ -54,6 +94,7 @@ struct Cell<'a> {
     gate_count: usize,
     hidden: usize,
     activations: &'a [Activation],
+    product: Option<Product<'a>>,
 }
 
 impl Cell<'_> {
@@ -84,6 +125,9 @@ impl Cell<'_> {
         count: usize,
     ) -> Result<Value> {
         let (a, c) = (x.clone(), self.bias(bias_half, first, count)?);
+        if let Some(product) = self.product {
+            return product(self.direction, bias_half, a, c);
+        }
         let (b, epilogue) = (self.part(weights, self.gate_count, first, count)?, Epilogue::NONE);
         gemm(Gemm { a, b, c, alpha: 1.0, beta: 1.0, trans_a: false, trans_b: true, epilogue })
     }
@@ -146,6 +190,7 @@ fn run<const MORE: usize, const N: usize>(
     gate_count: usize,
     more_states: [Option<Value>; MORE],
     usual: Option<UsualCell>,
+    product: Option<Product>,
     step: impl Fn(&Cell, Value, [Value; N]) -> Result<[Value; N]>,
 ) -> Result<Vec<Value>> {
     let (x, directions) = (swap_batch(layer, layer.x.clone().widened()?)?, directions_of(layer));
@@ -179,8 +224,14 @@ fn run<const MORE: usize, const N: usize>(
     ensure!(fits, "expected {batch} sequence lengths of at most {steps}, found {lengths:?}");
 
     let (rows, zero) = (x.clone().reshape(&[steps * batch, features])?, x.scalar(0.0)?);
-    let cell =
-        |(direction, activations)| Cell { layer, direction, gate_count, hidden, activations };
+    let cell = |(direction, activations)| Cell {
+        layer,
+        direction,
+        gate_count,
+        hidden,
+        activations,
+        product,
+    };
     let cells = Vec::from_iter(
         layer.activations.chunks(layer.activations.len() / directions).enumerate().map(cell),
     );

@@ -7,7 +7,7 @@ fn combine(reduction: ScatterReduction, old: Value, new: Value) -> Result<Value>
         (ScatterReduction::None, _) => Ok(new),
         (ScatterReduction::Add | ScatterReduction::Max, Kind::Bool) => old.or(new),
         (ScatterReduction::Mul | ScatterReduction::Min, Kind::Bool) => old.binary(Binary::And, new),
-        (ScatterReduction::Add, _) => old.add(new),
+        (ScatterReduction::Add | ScatterReduction::Mean, _) => old.add(new),
         (ScatterReduction::Mul, _) => old.mul(new),
         (ScatterReduction::Max, _) => old.max(new),
         (ScatterReduction::Min, _) => old.min(new),
@@ -91,6 +91,9 @@ pub(crate) fn scatter_rows(
         return replace_rows(x, &targets, updates);
     }
     let (x, updates) = (x.widened()?, updates.widened()?);
+    if reduction == ScatterReduction::Mean {
+        return scatter_means(x, targets, updates)?.cast(element);
+    }
     if reduction == ScatterReduction::Add && element.is_float() && x.host().is_none() {
         return x.update_rows(targets, updates, true)?.cast(element);
     }
@@ -98,6 +101,30 @@ pub(crate) fn scatter_rows(
     let (targets, updates) = merged(targets.to_vec(), updates, reduction)?;
     let joined = combine(reduction, x.clone().take(0, &targets)?, updates)?;
     replace_rows(x, &targets, joined)?.cast(element)
+}
+
+/// The terms are divided before they are added, since their sum may overflow. Integers round down.
+fn scatter_means(x: Value, targets: &[usize], updates: Value) -> Result<Value> {
+    let working = match x.kind() {
+        Kind::Float => x.element(),
+        Kind::Int if x.element() == Element::U64 => Element::U64,
+        Kind::Int => Element::I64,
+        _ => bail!("expected numbers, found {}", x.element()),
+    };
+    let mut counts = vec![1; x.shape()[0]];
+    targets.iter().for_each(|&target| counts[target] += 1);
+    let counts = x.vector(counts)?.cast(working)?.along(0, 2)?;
+    let (x, updates) = (x.cast(working)?, updates.cast(working)?);
+    let sum_of = |op| {
+        let terms = updates.clone().binary(op, counts.clone().take(0, targets)?)?;
+        scatter_rows(x.clone().binary(op, counts.clone())?, targets, terms, ScatterReduction::Add)
+    };
+    if working.is_float() {
+        return sum_of(Binary::Div);
+    }
+    let rest = sum_of(Binary::Fmod)?;
+    let whole = rest.clone().sub(rest.binary(Binary::Modulo, counts.clone())?)?;
+    sum_of(Binary::Div)?.add(whole.div(&counts)?)
 }
 
 /// Each target beside the row of its update, sorted.

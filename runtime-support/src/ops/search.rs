@@ -1,7 +1,7 @@
 //! Operators that walk along an axis, to find elements or to accumulate them.
 
 use crate::ops::prelude::*;
-use crate::primitives::search::{accumulated, first_extreme, indices_along};
+use crate::primitives::search::{accumulated, by_doubling, first_extreme, indices_along};
 
 fn flipped(x: Value, axis: usize) -> Result<Value> {
     let len = x.shape()[axis];
@@ -120,6 +120,27 @@ pub fn unique(Unique { x, axis, sorted }: Unique<Value>) -> Result<Vec<Value>> {
         groups.iter().map(|group| (group[0], group.len())).unzip();
     let slices = x.clone().take(axis, &firsts)?;
     Ok(vec![slices, x.vector(firsts)?, x.vector(inverse)?, x.vector(counts)?])
+}
+
+/// The distinct elements, which of them each element is, and how often each occurs.
+pub fn unique_in_order(x: Value) -> Result<Vec<Value>> {
+    let mut outputs = unique(Unique { x, axis: None, sorted: false })?;
+    outputs.remove(1);
+    Ok(outputs)
+}
+
+pub fn log_cum_sum_exp(LogCumSumExp { x, axis }: LogCumSumExp<Value>) -> Result<Value> {
+    x.expect_float()?;
+    let (element, axis) = (x.element(), x.axis(axis)?);
+    if x.count() == 0 {
+        return Ok(x);
+    }
+    let log_of_sum = |a: Value, b: Value| {
+        // Equal infinities are no distance apart.
+        let distance = a.clone().equal(&b)?.choose(0.0, abs(a.clone().sub(&b)?)?)?;
+        a.max(b)?.add(log1p(exp(neg(distance)?)?)?)
+    };
+    x.by_lanes(&[axis], &|x| by_doubling(x.widened()?, axis, &log_of_sum)?.cast(element))
 }
 
 /// CumSum or CumProd. An `exclusive` one leaves out each element's own share.

@@ -63,3 +63,11 @@ pub fn with_channels_second(x: Value) -> Result<Value> {
     let order = Vec::from_iter([0, x.axis(-1)?].into_iter().chain(1..x.rank() - 1));
     x.permute(&order)
 }
+
+/// Images with their channels last, from those or from a row of channels for each.
+pub fn as_images(x: Value) -> Result<Value> {
+    match *x.shape() {
+        [batch, channels] => x.reshape(&[batch, 1, 1, channels]),
+        _ => x.dims::<4>().map(|_| x),
+    }
+}

@@ -4,7 +4,8 @@
 use alloc::sync::Arc;
 
 use super::prelude::*;
-use crate::storage::Recipe;
+use crate::axes::count_of;
+use crate::storage::{Recipe, Variant};
 
 impl<F: Fn() -> Result<Value> + Send + Sync> Recipe for F {
     fn whole(&self) -> Result<Value> {
@@ -58,6 +59,26 @@ impl Value {
         }
         let source = self.uncached_handle();
         Ok(self.by_recipe(element, shape, move || make(source.loaded()?)))
+    }
+
+    /// The slice at `index` of the first axis, as a matrix of `shape`. Only that much of a weight is
+    /// read.
+    pub(crate) fn matrix_at(&self, index: usize, shape: [usize; 2]) -> Result<Self> {
+        let fits = self.shape().split_first().is_some_and(|(&count, rest)| {
+            index < count && count_of(&shape).is_ok_and(|own| own == rest.iter().product::<usize>())
+        });
+        ensure!(fits, "expected a matrix {index} of shape {shape:?}, found {:?}", self.shape());
+        let slice = move |stack: &Self| stack.clone().take(0, &[index])?.reshape(&shape);
+        if self.shape() == shape {
+            return slice(self);
+        }
+        self.cached(Variant::Matrix(index, shape), || {
+            if !matches!(self.storage(), Storage::File(_)) || !self.can_defer() {
+                return slice(self);
+            }
+            let stack = self.uncached_handle();
+            Ok(self.by_recipe(self.element(), &shape, move || slice(&stack)))
+        })
     }
 
     /// With the axes in `order`, and of this type or its widened one.

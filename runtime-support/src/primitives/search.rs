@@ -31,17 +31,25 @@ pub fn first_extreme(x: Value, axis: usize, largest: bool) -> Result<Value> {
     })
 }
 
-pub fn accumulated(mut x: Value, axis: usize, multiplies: bool) -> Result<Value> {
-    let size = x.shape()[axis];
+pub fn accumulated(x: Value, axis: usize, multiplies: bool) -> Result<Value> {
     if x.element().is_float() && x.fits_device() {
         return x.apply_in_shape(|x| device::accumulate(x, axis, multiplies));
     }
-    // Doubling the reach each round keeps host values on the host, and lets integers of every width
-    // wrap.
+    // This keeps host values on the host, and lets integers of every width wrap.
     let op = if multiplies { Binary::Mul } else { Binary::Add };
+    by_doubling(x, axis, &|later, earlier| later.binary(op, earlier))
+}
+
+/// Combines each element with all before it along `axis`, reaching twice as far in each round.
+pub fn by_doubling(
+    mut x: Value,
+    axis: usize,
+    combine: &dyn Fn(Value, Value) -> Result<Value>,
+) -> Result<Value> {
+    let size = x.shape()[axis];
     for reach in (0..size.next_power_of_two().ilog2()).map(|round| 1 << round) {
         let part = |start, len| x.clone().narrow(axis, start, len);
-        let later = part(reach, size - reach)?.binary(op, part(0, size - reach)?)?;
+        let later = combine(part(reach, size - reach)?, part(0, size - reach)?)?;
         x = Value::concat(vec![part(0, reach)?, later], axis)?;
     }
     Ok(x)

@@ -39,6 +39,8 @@ pub enum Variant {
     Reshaped(Vec<usize>),
     Permuted(Vec<usize>),
     Widened,
+    /// One of a stack of matrices, in this shape.
+    Matrix(usize, [usize; 2]),
     /// The `f32` matrix of the parts of a MatMulNBits.
     Expanded,
     /// The filters of one group, as a matrix.

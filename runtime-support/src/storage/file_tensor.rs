@@ -157,7 +157,7 @@ impl FileTensor {
             |word: u64| (0..per_word).map(move |at| word >> (at * bits) & u64::MAX >> (64 - bits));
         // The last byte of packed elements may be padded.
         let mut codes: Vec<u64> = encoded.words(bits).into_iter().flat_map(codes_of).collect();
-        if codes.len() == count.next_multiple_of(per_word) {
+        if codes.len().saturating_sub(count) * bits < 8 {
             codes.truncate(count);
         }
         Host::from_codes(codes, element)

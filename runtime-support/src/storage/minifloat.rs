@@ -1,4 +1,4 @@
-//! The floats of 8 and 4 bits, which Burn lacks.
+//! The floats of 8, 6 and 4 bits, which Burn lacks.
 
 use onnx_model_ops::{Element, Narrowing, RoundMode};
 
@@ -18,6 +18,8 @@ impl Minifloat {
             Element::F8E5M2 => (2, 15, 57344.0),
             Element::F8E5M2Fnuz => (2, 16, 57344.0),
             Element::F8E8M0 => (0, 127, libm::exp2(127.0)),
+            Element::F6E2M3 => (3, 1, 7.5),
+            Element::F6E3M2 => (2, 3, 28.0),
             Element::F4E2M1 => (1, 1, 6.0),
             _ => return None,
         };
@@ -57,7 +59,7 @@ impl Minifloat {
         if self.element == Element::F8E8M0 {
             return self.power_of_two(float.abs(), narrowing);
         }
-        let has_nan = self.element != Element::F4E2M1;
+        let has_nan = self.element.bits() == 8;
         if float.is_nan() {
             return if has_nan { float } else { 0.0 };
         }
@@ -94,7 +96,7 @@ mod tests {
     #[test]
     fn narrowing_keeps_every_finite_number_of_the_type() {
         use Element::*;
-        for element in [F8E4M3Fn, F8E4M3Fnuz, F8E5M2, F8E5M2Fnuz, F8E8M0, F4E2M1] {
+        for element in [F8E4M3Fn, F8E4M3Fnuz, F8E5M2, F8E5M2Fnuz, F8E8M0, F6E2M3, F6E3M2, F4E2M1] {
             let format = Minifloat::of(element).unwrap();
             let finite = || {
                 (0..1u16 << element.bits())

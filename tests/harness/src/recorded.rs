@@ -76,7 +76,7 @@ impl ContainerProto {
 /// ONNX's number for an element type, its width, and the Burn type in which it crosses the
 /// boundary.
 #[rustfmt::skip]
-const TYPES: [(i32, Element, usize, DType); 23] = {
+const TYPES: [(i32, Element, usize, DType); 25] = {
     use Element::*;
     [
         (1, F32, 32, DType::F32), (2, U8, 8, DType::U8), (3, I8, 8, DType::I8),
@@ -87,7 +87,7 @@ const TYPES: [(i32, Element, usize, DType); 23] = {
         (18, F8E4M3Fnuz, 8, DType::F32), (19, F8E5M2, 8, DType::F32),
         (20, F8E5M2Fnuz, 8, DType::F32), (21, U4, 4, DType::U8), (22, I4, 4, DType::I8),
         (23, F4E2M1, 4, DType::F32), (24, F8E8M0, 8, DType::F32), (25, U2, 2, DType::U8),
-        (26, I2, 2, DType::I8),
+        (26, I2, 2, DType::I8), (27, F6E2M3, 6, DType::F32), (28, F6E3M2, 6, DType::F32),
     ]
 };
 
@@ -101,7 +101,10 @@ impl TensorProto {
         };
         let little_endian =
             |bytes: &[u8]| bytes.iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte));
-        let words = (self.raw_data.chunks(bits.div_ceil(8)).map(little_endian))
+        // Four codes of six bits fill three bytes.
+        let (group, codes) = if bits == 6 { (3, 4) } else { (bits.div_ceil(8), 1) };
+        let words = (self.raw_data.chunks(group).map(little_endian))
+            .flat_map(|word| (0..codes).map(move |at| word >> (at * bits)))
             .chain(self.float_data.iter().map(|float| float.to_bits().into()))
             .chain(self.double_data.iter().map(|float| float.to_bits()))
             .chain(self.int32_data.iter().map(|&int| int as u64))
@@ -144,6 +147,8 @@ fn float(element: Element, code: u64) -> f64 {
         (Element::F8E5M2, _) => half(code >> 7, (code & 0x7f) << 8, 1.0),
         (Element::F8E5M2Fnuz, _) if code & 0x7c == 0x7c => half(code >> 7, (code & 0x7b) << 8, 1.0),
         (Element::F8E5M2Fnuz, _) => half(code >> 7, (code & 0x7f) << 8, 0.5),
+        (Element::F6E2M3, _) => half(code >> 5, (code & 31) << 7, 16384.0),
+        (Element::F6E3M2, _) => half(code >> 5, (code & 31) << 8, 4096.0),
         (Element::F4E2M1, _) => half(code >> 3, (code & 7) << 9, 16384.0),
         (_, 0xff) => f64::NAN,
         _ => (code as f64 - 127.0).exp2(),

@@ -66,6 +66,7 @@ fn types(value: &Value, port: Port, extent: Extent, device: &Device) -> Result<(
     let _ = (is_shared::<(Value, State, Error, Port, Attributes)>, is_plain::<(Element, Extent)>);
     let _ = (is_error::<Error>, is_key::<Element>);
     let _ = [F64, F32, F16, Bf16, F8E4M3Fn, F8E4M3Fnuz, F8E5M2, F8E5M2Fnuz, F8E8M0, F4E2M1];
+    let _ = [F6E2M3, F6E3M2];
     let _ = [I64, I32, I16, I8, I4, I2, U64, U32, U16, U8, U4, U2, Bool, String];
     let _: (&str, Option<Element>, Option<&[Extent]>) = (port.name(), port.element(), port.shape());
     let _: (usize, &str) = match extent {

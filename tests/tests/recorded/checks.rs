@@ -1,5 +1,7 @@
 //! What the tests that `build.rs` writes call. The crate's `check` says where and how they run.
 
+use std::fs;
+
 use burn::tensor::Device;
 use onnx_model_harness::{Case, Container, DIFFERS, Load, Model, Tolerance};
 
@@ -48,7 +50,10 @@ fn judge(folder: &str, result: Result<(), String>) {
     let mut listed = include_str!("../../expected-failures.txt")
         .lines()
         .filter_map(|line| line.split_once(": "));
-    match (result, listed.find(|&(case, _)| case == name(folder))) {
+    // Only the tests that `onnx_tests.py` has written name their release.
+    let release = fs::read_to_string(format!("{folder}/../RELEASE")).unwrap_or("1.22.0".into());
+    let names = [name(folder).to_owned(), format!("{} of {release}", name(folder))];
+    match (result, listed.find(|&(case, _)| names.iter().any(|name| name == case))) {
         (Ok(()), None) => {}
         (Ok(()), Some(_)) => panic!("it passes; take it out of expected-failures.txt"),
         (Err(error), Some((_, reason))) => {

@@ -5,10 +5,9 @@ use crate::ops::prelude::*;
 
 /// The result, and with `keeps_present` the keys and values in one tensor. `sizes` are the widths
 /// of the projections.
-pub fn projected_attention(call: ProjectedAttention<Value>) -> Result<Vec<Value>> {
-    let ProjectedAttention { x, weight, bias, past, sizes, keeps_present, options } = call;
-    let (_, [_, width]) = (x.dims::<3>()?, weight.dims()?);
-    let projected = mat_mul(MatMul { a: x, b: weight, epilogue: Epilogue::NONE.after(bias) })?;
+pub fn packed_attention(call: PackedAttention<Value>) -> Result<Vec<Value>> {
+    let PackedAttention { projected, past, sizes, keeps_present, options } = call;
+    let [_, _, width] = projected.dims()?;
     let parts = split_into(projected, 2, sizes.as_deref().unwrap_or(&[width / 3; 3]))?;
     let operands =
         parts.try_into().map_err(|_| error!("expected three hidden sizes, found {sizes:?}"))?;
@@ -30,14 +29,43 @@ fn past_half(past: Value, index: usize) -> Result<Value> {
 
 /// The result, the present key and value, and the scores if they are `shown`.
 pub fn multi_head_attention(call: MultiHeadAttention<Value>) -> Result<Vec<Value>> {
-    let MultiHeadAttention { q, k, v, bias, past_key, past_value, options } = call;
+    let MultiHeadAttention { operands, bias, past_key, past_value, past_length, options } = call;
+    let operands = biased(apart(operands)?, bias)?;
+    let (Some(length), Some(keys), Some(values)) = (past_length, &past_key, &past_value) else {
+        return attend(options, operands, past_key, past_value);
+    };
+    length.expect_one_element()?;
+    let length = length.sizes()?[0];
+    let [filled_keys, filled_values] = [keys, values].map(|past| past.part(2, 0..length));
+    let mut outputs = attend(options, operands, Some(filled_keys?), Some(filled_values?))?;
+    for (present, past) in outputs[1..].iter_mut().zip([keys, values]) {
+        let (filled, room) = (present.shape()[2], past.shape()[2]);
+        ensure!(filled <= room, "a past of {room} tokens has no room for {filled}");
+        *present = after_past(Some(present.clone()), past.part(2, filled..room)?)?;
+    }
+    Ok(outputs)
+}
+
+/// One that packs others has the axes `[batch, rows, heads, operands, columns]`.
+fn apart(mut operands: Vec<Value>) -> Result<[Value; 3]> {
+    let missing = 3usize.saturating_sub(operands.len());
+    if let Some(packed) = operands.pop_if(|_| missing > 0) {
+        let [batch, rows, heads, _, size] = packed.dims()?;
+        for part in split_into(packed, 3, &vec![1; missing + 1])? {
+            operands.push(part.reshape(&[batch, rows, heads * size])?);
+        }
+    }
+    unpack(operands)
+}
+
+fn biased([q, k, v]: [Value; 3], bias: Option<Value>) -> Result<[Value; 3]> {
     let [_, _, width] = q.dims()?;
-    let Some(bias) = bias else { return attend(options, [q, k, v], past_key, past_value) };
+    let Some(bias) = bias else { return Ok([q, k, v]) };
     let [all] = bias.dims()?;
     let biases = split_into(bias, 0, &[width, width, all.saturating_sub(2 * width)])?;
     // Keys and values with their heads apart come from a cache, and have their bias already.
     let biased = |x: Value, part: usize| if x.rank() == 3 { x.add(&biases[part]) } else { Ok(x) };
-    attend(options, [biased(q, 0)?, biased(k, 1)?, biased(v, 2)?], past_key, past_value)
+    Ok([biased(q, 0)?, biased(k, 1)?, biased(v, 2)?])
 }
 
 fn attend(
@@ -84,8 +112,10 @@ fn attend(
 fn padding_mask(options: &MultiHead<Value>, q: &Value, keys: usize) -> Result<Option<Value>> {
     let (Some(padding), batch) = (options.padding.clone(), q.shape()[0]) else { return Ok(None) };
     let shape = match *padding.shape() {
-        [count] if count == batch || count == 2 * batch => {
-            let bounds = padding.ints()?;
+        [count] if [batch, 2 * batch, 3 * batch + 2].contains(&count) => {
+            let mut bounds = padding.ints()?;
+            // The longest form has the ends, and then offsets that only a GPU reads.
+            bounds.truncate(if count == 2 * batch { count } else { batch });
             let visible =
                 |item: usize, _| bounds.get(batch + item).copied().unwrap_or(0)..bounds[item];
             let visible = Visible::new([batch, 1, keys], visible)?;

@@ -9,6 +9,12 @@ use alloc::collections::BTreeMap;
 
 use crate::ops::prelude::*;
 
+pub fn conv_transpose_with_pads(call: ConvTransposeWithPads<Value>) -> Result<Value> {
+    let ConvTransposeWithPads { mut call, pads } = call;
+    call.window.pads = pads.sizes()?.into();
+    conv_transpose(call)
+}
+
 pub fn conv_transpose(call: ConvTranspose<Value>) -> Result<Value> {
     let ConvTranspose { x, weight, bias, window, groups, output_padding, output_shape } = call;
     expect_same_floats(&x, &weight)?;

@@ -87,6 +87,38 @@ pub fn max_roi_pool(MaxRoiPool { x, rois, output, scale }: MaxRoiPool<Value>) ->
     })
 }
 
+/// A box is `[y1, x1, y2, x2]` as shares of the image, and its corners are those of the result.
+pub fn crop_and_resize(call: CropAndResize<Value>) -> Result<Value> {
+    let CropAndResize { x, boxes, images, size, is_nearest, extrapolation } = call;
+    let ([count], output) = (images.dims()?, size.sizes()?);
+    let fits = boxes.shape() == [count, 4] && output.len() == 2;
+    ensure!(fits, "expected {count} boxes and two sizes, found {:?} and {output:?}", boxes.shape());
+    let (corners, images) = (boxes.floats()?, images.ints()?);
+    let bins = |region: usize, axis: usize, size: usize| {
+        let [start, end] = [0, 2].map(|at| corners[4 * region + at + axis] as f32);
+        let (last, steps) = (size as f32 - 1.0, output[axis] as f32 - 1.0);
+        let taps = |index: usize| {
+            let at = match steps {
+                0.0 => (start + end) / 2.0 * last,
+                _ if index as f32 == steps => end * last,
+                _ => start * last + index as f32 * ((end - start) * last / steps),
+            };
+            let at = if is_nearest && (0.0..=last).contains(&at) { libm::roundf(at) } else { at };
+            let past = f64::from(at - libm::floorf(at));
+            let taps = [(at as usize, 1.0 - past), (libm::ceilf(at) as usize, past)];
+            taps.map(|tap| (0.0..=last).contains(&at).then_some(tap)).to_vec()
+        };
+        checked_count(&[output[axis], 2, TAP_ROOM])?;
+        Ok((0..output[axis]).map(taps).collect())
+    };
+    let y = pool_regions(x.clone(), &images, &output, false, bins)?;
+    if extrapolation == 0.0 {
+        return Ok(y);
+    }
+    let ones = x.full(&resized(x.shape(), 1, 1), 1.0)?;
+    pool_regions(ones, &images, &output, false, bins)?.equal(0.0)?.choose(extrapolation, y)
+}
+
 /// Takes the sum or the maximum of each bin's weighted pixels. `bins` gets a region, a spatial axis
 /// and its size.
 fn pool_regions(

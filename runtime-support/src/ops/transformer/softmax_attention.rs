@@ -52,3 +52,24 @@ fn additive(mask: Value, q: &Value, width: Option<usize>) -> Result<Value> {
     let last = mask.rank() - 1;
     mask.pad_axis(last, 0, width.saturating_sub(own), &hidden)
 }
+
+pub fn flex_attention(call: FlexAttention<Value, Body>) -> Result<Value> {
+    let FlexAttention { q, k, v, scale, precision, score_mod, prob_mod } = call;
+    let ([batch, heads, queries, size], [_, _, keys, _]) = (q.dims()?, k.dims()?);
+    if score_mod.is_none() && prob_mod.is_none() {
+        return Ok(Scoring { scale, ..Scoring::default() }.attend(q, k, v)?.0);
+    }
+    expect_attendable(&q, &k, &v)?;
+    let (element, shape) = (q.element(), [batch, heads, queries, keys]);
+    let (working, precision) = (element.widened(), precision.unwrap_or(element.widened()));
+    let modified = |body: Option<Body>, x: Value| {
+        let Some(body) = body else { return Ok(x) };
+        let [y] = unpack(body.run(vec![x])?)?;
+        ensure!(y.shape() == shape, "a modifier made {:?} of the shape {shape:?}", y.shape());
+        y.cast(precision)
+    };
+    let q = q.cast(working)?.mul(scale.unwrap_or(1.0 / libm::sqrt(size as f64)))?;
+    let scores = grouped_product(q, k.cast(working)?.swap_axes(2, 3)?)?.cast(precision)?;
+    let weights = modified(prob_mod, softmax_of_rows(modified(score_mod, scores)?)?)?;
+    grouped_product(weights.cast(working)?, v.cast(working)?)?.cast(element)
+}

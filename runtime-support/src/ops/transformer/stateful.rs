@@ -2,9 +2,11 @@
 
 use crate::ops::prelude::*;
 
-/// The result and the last state.
+/// The result, the last state, and with `keeps_states` that after each token. A head of the state
+/// may serve several of the queries, or several may share one of the queries or the keys.
 pub fn linear_attention(call: LinearAttention<Value>) -> Result<Vec<Value>> {
-    let LinearAttention { q, k, v, past, decay, beta, heads, key_heads, scale } = call;
+    let LinearAttention { q, k, v, past, decay, beta, heads, value_heads, scale, keeps_states } =
+        call;
     let (element, [batch, steps, _]) = (q.element(), q.dims()?);
     let unpacked = |x: Value, heads| {
         ensure!(
@@ -14,9 +16,13 @@ pub fn linear_attention(call: LinearAttention<Value>) -> Result<Vec<Value>> {
         );
         split_heads(x.widened()?, Some(heads))
     };
-    let (q, k, v) = (unpacked(q, heads)?, unpacked(k, key_heads)?, unpacked(v, key_heads)?);
-    let shape = [batch, key_heads, k.shape()[3], v.shape()[3]];
-    let gates = decay.map(|decay| exp(unpacked(decay, key_heads)?)).transpose()?;
+    let (q, v) = (unpacked(q, heads)?, unpacked(v, value_heads)?);
+    let key_heads = k.dims::<3>()?[2].checked_div(q.shape()[3]).unwrap_or(value_heads);
+    let heads = heads.max(value_heads);
+    ensure!(heads.is_multiple_of(value_heads), "{heads} heads do not share {value_heads} states");
+    let (q, k) = (repeat_heads(q, heads)?, repeat_heads(unpacked(k, key_heads)?, value_heads)?);
+    let shape = [batch, value_heads, k.shape()[3], v.shape()[3]];
+    let gates = decay.map(|decay| exp(unpacked(decay, value_heads)?)).transpose()?;
     let rates = beta.map(|beta| unpacked(beta.clone(), beta.dims::<3>()?[2])).transpose()?;
     gates.iter().try_for_each(|gates| gates.expect_broadcasts_to(k.shape()))?;
     rates.iter().try_for_each(|rates| rates.expect_broadcasts_to(v.shape()))?;
@@ -28,8 +34,13 @@ pub fn linear_attention(call: LinearAttention<Value>) -> Result<Vec<Value>> {
         "expected a state of shape {shape:?}, found {:?}",
         state.shape()
     );
+    let one_state = [batch, 1, value_heads, shape[2], shape[3]];
+    if keeps_states {
+        checked_count(&resized(&one_state, 1, steps))?;
+    }
+    let mut states = vec![q.empty(&resized(&one_state, 1, 0))?];
     let mut rows = vec![q.empty(&[batch, heads, 0, shape[3]])?];
-    for step in 0..steps {
+    for step in 0..checked_items(steps)? {
         let now = |x: &Value| x.clone().narrow(2, step, 1);
         let (key, mut value) = (now(&k)?, now(&v)?);
         if let Some(gates) = &gates {
@@ -40,14 +51,31 @@ pub fn linear_attention(call: LinearAttention<Value>) -> Result<Vec<Value>> {
         }
         state = state.add(key.swap_axes(2, 3)?.mul(value)?)?;
         rows.push(grouped_product(now(&q)?, state.clone())?);
+        if keeps_states {
+            states.push(state.clone().reshape(&one_state)?);
+        }
     }
     let y = Value::concat(rows, 2)?.mul(scale.unwrap_or(1.0 / libm::sqrt(shape[2] as f64)))?;
-    Ok(vec![join_heads(y)?.cast(element)?, state.cast(state_element)?])
+    let states = Value::concat(states, 1)?.cast(state_element)?;
+    Ok(vec![join_heads(y)?.cast(element)?, state.cast(state_element)?, states])
+}
+
+/// Repeats each head in place, up to `count` of them.
+fn repeat_heads(x: Value, count: usize) -> Result<Value> {
+    let heads = x.shape()[1];
+    ensure!(count.is_multiple_of(heads), "{heads} heads do not make {count}");
+    if heads == count {
+        return Ok(x);
+    }
+    x.take(1, &Vec::from_iter((0..checked_count(&[count])?).map(|head| head / (count / heads))))
 }
 
 /// The result, and the last inputs, which the next call needs.
 pub fn causal_conv_with_state(call: CausalConvWithState<Value>) -> Result<Vec<Value>> {
-    let CausalConvWithState { x, weight, bias, past, activation } = call;
+    if call.channels_last {
+        return with_sequence_second(call);
+    }
+    let CausalConvWithState { x, weight, bias, past, activation, dilation, .. } = call;
     let (element, [batch, channels, length], [filters, _, taps]) =
         (x.element(), x.dims()?, weight.dims()?);
     ensure!(
@@ -55,16 +83,34 @@ pub fn causal_conv_with_state(call: CausalConvWithState<Value>) -> Result<Vec<Va
         "weights of shape {:?} do not fit {channels} channels",
         weight.shape()
     );
-    let shape = [batch, channels, taps - 1];
+    let shape = [batch, channels, count_of(&[taps - 1, dilation])?];
     let past = past.map_or_else(|| x.full(&shape, 0.0), Ok)?;
     ensure!(past.shape() == shape, "expected a state of shape {shape:?}, found {:?}", past.shape());
     let padded = Value::concat(vec![past, x.clone()], 2)?;
-    let present = padded.clone().narrow(2, length, taps - 1)?;
+    let present = padded.clone().narrow(2, length, shape[2])?;
     if x.count() == 0 {
         return Ok(vec![x, present]);
     }
     let (weight, bias) = (weight.widened()?, bias.map(Value::widened).transpose()?);
     let epilogue = Epilogue { activation, ..Epilogue::NONE };
-    let layer = ConvLayer { weight, bias, window: Window::PLAIN, groups: channels, epilogue };
+    let window =
+        Window { dilations: vec![if taps == 1 { 1 } else { dilation }].into(), ..Window::PLAIN };
+    let layer = ConvLayer { weight, bias, window, groups: channels, epilogue };
     Ok(vec![conv(Conv { x: padded.widened()?, layer })?.cast(element)?, present])
+}
+
+/// All axes after the sequence are channels.
+fn with_sequence_second(call: CausalConvWithState<Value>) -> Result<Vec<Value>> {
+    let shape = call.x.shape().to_vec();
+    let turned = |x: Value| {
+        let [batch, length, ref channels @ ..] = *x.shape() else {
+            bail!("expected a batch of sequences, found shape {:?}", x.shape())
+        };
+        x.clone().reshape(&[batch, length, channels.iter().product()])?.swap_axes(1, 2)
+    };
+    let (x, past) = (turned(call.x)?, call.past.map(turned).transpose()?);
+    let outputs =
+        causal_conv_with_state(CausalConvWithState { x, past, channels_last: false, ..call })?;
+    let back = |y: Value| y.clone().swap_axes(1, 2)?.reshape(&resized(&shape, 1, y.shape()[2]));
+    outputs.into_iter().map(back).collect()
 }

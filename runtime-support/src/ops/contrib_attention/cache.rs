@@ -1,0 +1,205 @@
+//! GroupQueryAttention's cache: where the tokens of each item lie in it, and how it holds them.
+
+use crate::ops::prelude::*;
+
+/// In the sequence of one item of the batch.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub struct Positions {
+    /// Of the first query.
+    pub start: usize,
+    /// Behind the last token. Padding may follow.
+    pub end: usize,
+    /// Of the first row of the past.
+    pub dropped: usize,
+}
+
+pub struct Tokens {
+    pub items: Vec<Positions>,
+    /// The most that an item has.
+    pub total: usize,
+    /// The rows that the queries are scored against.
+    pub keys: usize,
+    queries: usize,
+    /// Whether padding is written to the cache, as ONNX Runtime does in a prompt.
+    keeps_padding: bool,
+    window: Option<Sliding>,
+}
+
+/// A cache of `room` rows, which drops as many as it can whenever it is full.
+#[derive(Clone, Copy)]
+struct Sliding {
+    window: usize,
+    room: usize,
+}
+
+impl Sliding {
+    fn dropped(self, tokens: usize) -> usize {
+        tokens.saturating_sub(self.room).next_multiple_of(self.room - self.window + 1)
+    }
+}
+
+impl Tokens {
+    pub fn new(
+        last_positions: &Value,
+        total: &Value,
+        new_tokens: Option<&Value>,
+        [batch, queries]: [usize; 2],
+    ) -> Result<Self> {
+        total.expect_one_element()?;
+        last_positions.expect_element(Element::I32)?;
+        let (total, ends) =
+            (total.sizes()?[0], Vec::from_iter(last_positions.ints()?.iter().map(|last| last + 1)));
+        let least = if total == queries || new_tokens.is_some() { 0 } else { queries as i64 };
+        ensure!(
+            ends.len() == batch && ends.iter().all(|end| (least..=total as i64).contains(end)),
+            "expected {batch} sequences of {least} to {total} tokens, found the lengths {ends:?}"
+        );
+        let counts = new_tokens.map_or_else(|| Ok(vec![queries; batch]), Value::sizes)?;
+        ensure!(
+            counts.len() == batch && counts.iter().all(|&count| count <= queries),
+            "expected {batch} numbers of up to {queries} new tokens, found {counts:?}"
+        );
+        let item = |(end, count): (i64, usize)| Positions {
+            start: (end as usize).saturating_sub(count),
+            end: end as usize,
+            dropped: 0,
+        };
+        let (items, keeps_padding) =
+            (ends.into_iter().zip(counts).map(item).collect(), new_tokens.is_none());
+        Ok(Self { items, total, keys: total, queries, keeps_padding, window: None })
+    }
+
+    /// Makes the cache one of `room` rows for the latest tokens. With less than the `window`, it
+    /// grows to that.
+    pub fn slide(&mut self, window: usize, room: usize) {
+        let sliding = Sliding { window, room: room.max(window) };
+        self.items.iter_mut().for_each(|item| item.dropped = sliding.dropped(item.start));
+        self.keys = self.items.iter().map(|item| item.end - item.dropped).max().unwrap_or(0);
+        (self.window, self.keeps_padding) = (Some(sliding), false);
+    }
+
+    /// What the queries read, and the present. A cache that is longer than the tokens keeps its
+    /// length.
+    pub fn cache(
+        &self,
+        past: Option<Value>,
+        new: Value,
+        coder: Option<&Coder>,
+    ) -> Result<(Value, Value)> {
+        let element = new.element();
+        let new = coder.map_or(Ok(new.clone()), |coder| coder.encode(new))?;
+        let [batch, heads, rows, size] = new.dims()?;
+        let past = past.map_or_else(|| new.empty(&[batch, heads, 0, size]), Ok)?;
+        let [items, _, room, _] = past.dims()?;
+        ensure!(
+            items == batch,
+            "expected a past of {batch} sequences, found shape {:?}",
+            past.shape()
+        );
+        let joined = |len| {
+            self.by_item(
+                [&past, &new],
+                2,
+                len,
+                &|Positions { start, end, dropped }, [past, new]| {
+                    let (old, written) = match self.keeps_padding {
+                        _ if rows < self.queries => (end, 0),
+                        true => (start, rows),
+                        false => (start, end - start),
+                    };
+                    after_past(Some(past.narrow(2, 0, old - dropped)?), new.narrow(2, 0, written)?)
+                },
+            )
+        };
+        let (filled, present) = if let Some(sliding) = self.window {
+            let (filled, len) = (joined(self.keys)?, room.max(sliding.window.min(self.total)));
+            let present = self.by_item([&filled], 2, len, &|item, [filled]| {
+                filled.part(2, sliding.dropped(item.end) - item.dropped..item.end - item.dropped)
+            })?;
+            (filled, present)
+        } else {
+            let present = joined(room.max(self.total))?;
+            (present.part(2, 0..self.keys)?, present)
+        };
+        Ok((coder.map_or(Ok(filled.clone()), |coder| coder.decode(filled, element))?, present))
+    }
+
+    /// From a bias with a column for each position.
+    pub fn columns_of_keys(&self, bias: Value) -> Result<Value> {
+        if self.window.is_none() {
+            return Ok(bias);
+        }
+        let shape = resized(&bias.dims::<4>()?, 0, self.items.len());
+        self.by_item([&bias.expand(&shape)?], 3, self.keys, &|item, [bias]| {
+            bias.part(3, item.dropped..item.end)
+        })
+    }
+
+    /// Joins what `compute` makes of each item's part of the `operands`, padded to `len` along `axis`.
+    fn by_item<const N: usize>(
+        &self,
+        operands: [&Value; N],
+        axis: usize,
+        len: usize,
+        compute: &dyn Fn(Positions, [Value; N]) -> Result<Value>,
+    ) -> Result<Value> {
+        let padded = |item, operands| {
+            let rows = compute(item, operands)?;
+            let (missing, zero) = (len.saturating_sub(rows.shape()[axis]), rows.scalar(0.0)?);
+            rows.pad_axis(axis, 0, missing, &zero)
+        };
+        let first = self.items.first().copied().unwrap_or_default();
+        if self.items.iter().all(|&item| item == first) {
+            return padded(first, operands.map(Value::clone));
+        }
+        let own = |(at, &item): (usize, &Positions)| {
+            let parts = operands.iter().map(|operand| operand.part(0, at..at + 1));
+            padded(item, unpack(parts.collect::<Result<_>>()?)?)
+        };
+        Value::concat(self.items.iter().enumerate().map(own).collect::<Result<_>>()?, 0)
+    }
+}
+
+/// Between floats and the codes of a quantised cache.
+pub struct Coder {
+    scale: Value,
+    has_nibbles: bool,
+}
+
+impl Coder {
+    /// For the keys, and for the values.
+    pub fn pair(codes: Option<CacheCodes<Value>>) -> [Option<Self>; 2] {
+        let Some(CacheCodes { k_scale, v_scale, has_nibbles }) = codes else { return [None, None] };
+        [k_scale, v_scale].map(|scale| Some(Self { scale, has_nibbles }))
+    }
+
+    /// One for all, or one for each column of each head of `x`.
+    fn scale_for(&self, x: &Value) -> Result<Value> {
+        let [_, heads, _, size] = x.dims()?;
+        let shape = if self.scale.count() == 1 { [1; 3] } else { [heads, 1, size] };
+        self.scale.clone().reshape(&shape)
+    }
+
+    fn encode(&self, x: Value) -> Result<Value> {
+        let [batch, heads, rows, size] = x.dims()?;
+        let steps = round(x.clone().cast(Element::F32)?.div(self.scale_for(&x)?)?)?;
+        if !self.has_nibbles {
+            return steps.max(-128.0)?.min(127.0)?.cast(Element::I8);
+        }
+        let pairs =
+            steps.max(-8.0)?.min(7.0)?.add(8.0)?.reshape(&[batch, heads, rows * size / 2, 2])?;
+        let bytes = pairs.part(3, 1..2)?.mul(16.0)?.add(pairs.part(3, 0..1)?)?;
+        bytes.reshape(&[batch, heads, rows, size / 2])?.cast(Element::U8)
+    }
+
+    fn decode(&self, codes: Value, to: Element) -> Result<Value> {
+        let steps = if self.has_nibbles {
+            let size = 2 * codes.shape()[3];
+            unpacked_codes(BitBlocks { bits: 4, block_size: size }, codes, size)?.sub(8.0)?
+        } else {
+            codes.cast(Element::F32)?
+        };
+        let scale = self.scale_for(&steps)?;
+        steps.mul(scale)?.cast(to)
+    }
+}

@@ -1,0 +1,58 @@
+//! Rotary embeddings by positions in a table.
+
+use crate::ops::prelude::*;
+
+/// A row of `count` positions from each of `starts` on.
+pub(super) fn counted_from(starts: &[usize], count: usize, like: &Value) -> Result<Value> {
+    let shape = [starts.len(), count];
+    checked_count(&shape)?;
+    like.vector(starts.iter().flat_map(|&start| start..start.saturating_add(count)))?
+        .reshape(&shape)
+}
+
+/// A lone position is that of the first token. Where `heads` or `width` is zero, the tables tell
+/// it.
+pub fn ms_rotary_embedding(call: MsRotaryEmbedding<Value>) -> Result<Value> {
+    let MsRotaryEmbedding { x, positions, cos, sin, heads, width, interleaved } = call;
+    let (&[_, rows, hidden] | &[_, _, rows, hidden]) = x.shape() else {
+        bail!("expected rank 3 or 4, found shape {:?}", x.shape());
+    };
+    let heads = if heads == 0 { hidden.checked_div(2 * cos.dims::<2>()?[1]) } else { Some(heads) };
+    let is_offset = positions.rank() < 2 && positions.count() == 1;
+    let positions =
+        if is_offset { counted_from(&positions.sizes()?, rows, &x)? } else { positions };
+    let tables = RotaryTables { cos, sin, positions: Some(positions), interleaved };
+    rotary_embedding(RotaryEmbedding { x, tables, heads, width })
+}
+
+/// A token has three positions: in time, down and across. Each pair of columns follows one of them,
+/// in runs of the lengths `sections`, or in turns for as long as those last.
+pub fn multimodal_rotary_embedding(call: MultimodalRotaryEmbedding<Value>) -> Result<Value> {
+    let MultimodalRotaryEmbedding { rotation, sections, alternates, scale } = call;
+    let MsRotaryEmbedding { x, positions, cos, sin, heads, width, interleaved } = rotation;
+    let ([streams, _, _], [_, most]) = (positions.dims()?, cos.dims()?);
+    let pairs = sections.iter().fold(0usize, |sum, &len| sum.saturating_add(len));
+    ensure!(
+        streams == 3 && pairs <= most,
+        "positions of shape {:?} and the sections {sections:?} do not fit tables of {most} columns",
+        positions.shape()
+    );
+    let stream = |pair: usize| match alternates {
+        true if pair / 3 < sections[pair % 3] => pair % 3,
+        true => 0,
+        false => usize::from(pair >= sections[0]) + usize::from(pair >= sections[0] + sections[1]),
+    };
+    let picks = Vec::from_iter((0..pairs).map(|pair| 3 * pair + stream(pair)));
+    let rows = |table: Value| {
+        table.dims::<2>()?;
+        let all = gather(Gather { x: table, indices: positions.clone(), axis: 0 })?.widened()?;
+        let [_, batch, tokens, columns] = all.dims()?;
+        ensure!(columns == most, "the cosines have {most} columns, the sines {columns}");
+        all.permute(&[1, 2, 3, 0])?
+            .reshape(&[batch, tokens, 3 * columns])?
+            .take(2, &picks)?
+            .mul(scale)
+    };
+    let tables = RotaryTables { cos: rows(cos)?, sin: rows(sin)?, positions: None, interleaved };
+    rotary_embedding(RotaryEmbedding { x, tables, heads: Some(heads), width })
+}

@@ -1,0 +1,162 @@
+//! Products in which each token chooses among several matrices. Only the chosen ones are read.
+
+use crate::ops::prelude::*;
+
+pub fn grouped_mat_mul(call: GroupedMatMul<Value>) -> Result<Value> {
+    let GroupedMatMul { x, weights, choices, bias, transposes } = call;
+    let ([tokens, _], [groups, rows, columns], [_, each]) =
+        (x.dims()?, weights.dims()?, choices.dims()?);
+    ensure!(
+        choices.shape()[0] == tokens,
+        "expected choices for {tokens} tokens, found {:?}",
+        choices.shape()
+    );
+    let (choices, width) = (choices.sizes()?, if transposes { rows } else { columns });
+    ensure!(
+        choices.iter().all(|&group| group < groups),
+        "a group is out of range for {groups} matrices"
+    );
+    let y = by_expert(&x, &choices, width, &|group, tokens| {
+        let bias = bias.as_ref().map(|bias| bias.matrix_at(group, [1, width])).transpose()?;
+        affine(tokens, weights.matrix_at(group, [rows, columns])?, transposes, bias)
+    })?;
+    y.reshape(&[tokens, each, width])
+}
+
+fn affine(a: Value, b: Value, trans_b: bool, c: Option<Value>) -> Result<Value> {
+    gemm(Gemm { a, b, c, alpha: 1.0, beta: 1.0, trans_a: false, trans_b, epilogue: Epilogue::NONE })
+}
+
+/// A row of `width` for each of the `choices`, of which each row of `x` has equally many. `run` gets
+/// an expert and all the rows that chose it.
+fn by_expert(
+    x: &Value,
+    choices: &[usize],
+    width: usize,
+    run: &dyn Fn(usize, Value) -> Result<Value>,
+) -> Result<Value> {
+    let mut order = Vec::from_iter(0..choices.len());
+    order.sort_by_key(|&at| choices[at]);
+    let mut results = vec![x.empty(&[0, width])?];
+    for group in order.chunk_by(|&a, &b| choices[a] == choices[b]) {
+        let rows = Vec::from_iter(group.iter().map(|at| at / (choices.len() / x.shape()[0])));
+        results.push(run(choices[group[0]], x.clone().take(0, &rows)?)?);
+    }
+    let mut places = vec![0; choices.len()];
+    order.iter().enumerate().for_each(|(place, &at)| places[at] = place);
+    Value::concat(results, 0)?.take(0, &places)
+}
+
+pub fn mixture_of_experts(call: MixtureOfExperts<Value>) -> Result<Value> {
+    let MixtureOfExperts { x, scores, shares, chosen, normalizes, up, activation, gating, down } =
+        call;
+    x.expect_float()?;
+    let (element, shape, [tokens, experts]) = (x.element(), x.shape().to_vec(), scores.dims()?);
+    let width = shape[x.axis(-1)?];
+    let (x, scores) = (x.reshape(&[tokens, width])?, scores.widened()?);
+    // In ONNX Runtime the later expert wins a tie.
+    let last = experts as f64 - 1.0;
+    let flipped = scores.clone().take(1, &Vec::from_iter((0..checked_count(&[experts])?).rev()))?;
+    let [_, best] =
+        unpack(top_k(TopK { k: x.vector([chosen])?, x: flipped, axis: 1, largest: true })?)?;
+    let best = best.scalar(last)?.sub(best)?;
+    let shares = shares.map_or_else(|| softmax_of_rows(scores), Value::widened)?;
+    let mut shares = shares.gather_elements(best.clone(), 1)?;
+    if normalizes {
+        shares = shares.clone().div(shares.fold(Fold::Sum, &[1])?)?;
+    }
+
+    let (choices, inner) = (best.sizes()?, output_width(&up, experts, width)?);
+    let y = x.in_pieces(0, [tokens, chosen * width / EXPERT_BATCH], &|range| {
+        let choices = &choices[range.start * chosen..range.end * chosen];
+        let results = by_expert(&x.part(0, range.clone())?, choices, width, &|expert, rows| {
+            let hidden = apply(&up, expert, rows, inner)?;
+            let hidden = match gating {
+                Some(gating) => gated(hidden, activation, gating)?,
+                None => activated(hidden, activation)?,
+            };
+            apply(&down, expert, hidden, width)
+        })?;
+        let results = results.widened()?.reshape(&[range.len(), chosen, width])?;
+        let shares = shares.part(0, range.clone())?.reshape(&[range.len(), chosen, 1])?;
+        results.mul(shares)?.fold(Fold::Sum, &[1])?.cast(element)
+    })?;
+    y.reshape(&shape)
+}
+
+/// Pieces are this many times their usual size, since each reads the experts' weights anew.
+const EXPERT_BATCH: usize = 32;
+
+fn gated(x: Value, activation: Activation, Gating { beta, limit }: Gating) -> Result<Value> {
+    let len = x.shape()[1] / 2;
+    let [gate, linear] =
+        [0, 1].map(|start| x.clone().slice_axis(1, Stride { start, len, step: 2 }));
+    let (mut gate, mut linear) = (gate?, linear?);
+    if let Some(limit) = limit {
+        (gate, linear) = (gate.min(limit)?, linear.min(limit)?.max(-limit)?);
+    }
+    activated(gate, activation)?.mul(linear.add(beta)?)
+}
+
+/// By the number of weights, since older files give the two axes of a matrix in the wrong order.
+fn output_width(layer: &ExpertLayer<Value>, experts: usize, inputs: usize) -> Result<usize> {
+    let count = match (layer.codes, layer.weights.as_sequence()) {
+        (Some(codes), Some([packed, ..])) => packed.count() * codes.format.per_byte(),
+        _ => layer.weights.count(),
+    };
+    count
+        .checked_div(experts)
+        .and_then(|each| each.checked_div(inputs))
+        .ok_or_else(|| error!("there are no experts, or no columns"))
+}
+
+fn apply(layer: &ExpertLayer<Value>, expert: usize, a: Value, n: usize) -> Result<Value> {
+    let k = a.shape()[1];
+    let bias = layer.bias.as_ref().map(|bias| bias.matrix_at(expert, [1, n])).transpose()?;
+    let Some(ExpertCodes { format, may_round }) = layer.codes else {
+        return affine(a, layer.weights.matrix_at(expert, [n, k])?, true, bias);
+    };
+    let key = Variant::Matrix(expert, [n, k]);
+    let weights = layer.weights.cached(key, || codes_of(&layer.weights, expert, [n, k], format))?;
+    let block_size = if format.block_size == 0 { ROW_BLOCK } else { format.block_size };
+    let options = NBits { format: BitBlocks { block_size, ..format }, k, n, may_round };
+    mat_mul_n_bits(MatMulNBits { a, weights, bias, options, epilogue: Epilogue::NONE })
+}
+
+/// Rows with one scale are cut into blocks of this size, for the kernels.
+const ROW_BLOCK: usize = 32;
+
+/// One expert's part of `weights`, as MatMulNBits takes it.
+fn codes_of(
+    weights: &Value,
+    expert: usize,
+    [n, k]: [usize; 2],
+    format: BitBlocks,
+) -> Result<Value> {
+    let [packed, scales, zero_points, _] =
+        unpack(weights.as_sequence().unwrap_or_default().to_vec())?;
+    let (zero_points, per_byte) =
+        ((!zero_points.is_absent()).then_some(zero_points), format.per_byte());
+    let packed = packed.matrix_at(expert, [n, k / per_byte])?;
+    if let Some(blocks) = k.checked_div(format.block_size) {
+        let scales = scales.matrix_at(expert, [n, blocks])?;
+        let zero_points = zero_points
+            .map(|all| all.matrix_at(expert, [n, blocks.div_ceil(per_byte)]))
+            .transpose()?;
+        return n_bits_weights(NBitsWeights { packed, scales, zero_points, groups: None });
+    }
+    let blocks = k.div_ceil(ROW_BLOCK);
+    let packed =
+        packed.clone().pad_axis(1, 0, (blocks * ROW_BLOCK - k) / per_byte, &packed.scalar(0.0)?)?;
+    let scales = scales.matrix_at(expert, [n, 1])?.expand(&[n, blocks])?;
+    let spread = |all: Value| {
+        let bytes = all.matrix_at(expert, [1, n.div_ceil(per_byte)])?;
+        unpacked_codes(format, bytes, n)?.along(0, 2)?.expand(&[n, blocks])
+    };
+    n_bits_weights(NBitsWeights {
+        packed,
+        scales,
+        zero_points: zero_points.map(spread).transpose()?,
+        groups: None,
+    })
+}

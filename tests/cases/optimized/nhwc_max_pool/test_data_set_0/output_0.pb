@@ -1,0 +1,1 @@
+By0J`yB-~-7{LÙÓÛ)yU|~D73j~cN9wn|kCüqjcôandÚ‰˜Q+îŠôy7^U~zR<D_yxtU~^UI><Í_VKtar,UsWm2VKSrØsKûà2

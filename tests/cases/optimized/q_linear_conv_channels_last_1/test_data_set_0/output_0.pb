@@ -1,0 +1,1 @@
+By0J €Yovbq‡’{”wf„ppwxfhlys«lr`zb…xa–‰‘€ol›¨|†d„mž¡]px{£…“††Smcr’‡©myv¬¢|Ž¬s˜…¬bi†xj‰EvŒs…ƒuvƒYƒmv~vqnZz‚|z‘|{Œ’£`‹š“€g†¡Žn•k^‹x•‰–’…™ŽƒŠ†‡¡|Uvi}ššpsš{k‘ˆihf…{ƒ’Wp{}}‡…›šzpU‹žŒÍ˜aivŽnY‹_\Mvy_aƒxx…ƒr‡‹}z”oˆŸf¤€Š‘–w•s]p`T‰l}zƒ]ˆ’n]yƒ•‹}„Z[g‰žš~Ž‡‚€Ot†q“”|~£Šzow~mj™Š

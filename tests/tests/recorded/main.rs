@@ -6,6 +6,7 @@
 #![allow(non_snake_case, reason = "tests are named after their folders")]
 
 mod checks;
+mod decoders;
 mod random_graphs;
 mod small_machine;
 

@@ -146,7 +146,10 @@ pub fn broadcast_strides(shape: &[usize], strides: &[usize], rank: usize) -> Vec
 
 /// The offset of each element of a view, in row-major order.
 pub fn offsets(first: usize, axes: impl IntoIterator<Item = (usize, isize)>) -> Vec<usize> {
-    axes.into_iter().fold(vec![first], |outer, (size, step)| {
+    let axes = Vec::from_iter(axes);
+    // The axes before an empty one may have any size.
+    let start = if axes.iter().any(|&(size, _)| size == 0) { vec![] } else { vec![first] };
+    axes.into_iter().fold(start, |outer, (size, step)| {
         let along = |&base: &usize| {
             (0..size as isize).map(move |index| base.wrapping_add_signed(index * step))
         };

@@ -90,6 +90,12 @@ fn an_empty_tensor_of_any_length_can_be_reversed() {
 }
 
 #[test]
+fn an_empty_tensor_of_any_length_can_be_chosen_from() {
+    let nodes = vec![node("IsNaN", "long", "flags"), node("Where", "flags long long", "y")];
+    assert_eq!(run(nodes, vec![weight("long", &[1 << 32, 0], 0)]).unwrap().shape(), [1 << 32, 0]);
+}
+
+#[test]
 fn an_empty_tensor_can_be_padded_to_any_length() {
     let edge = AttributeProto { s: Some("edge".into()), ..Default::default() };
     let constants = vec![weight("none", &[0, 2], 0), ints("pads", &[0, 1 << 40, 0, 0])];

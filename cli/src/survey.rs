@@ -102,7 +102,7 @@ impl Survey {
 
     /// Whether it rounds activations to integers, so that one rounding may fall either way.
     pub fn is_quantized(&self) -> bool {
-        let marks = ["Quantize", "QLinear", "QGemm", "NBits"];
+        let marks = ["Quantize", "Dequantize", "QLinear", "QGemm", "NBits"];
         self.operators.keys().any(|name| marks.iter().any(|mark| name.contains(mark)))
     }
 }

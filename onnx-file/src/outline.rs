@@ -129,7 +129,7 @@ impl Walk {
     }
 }
 
-/// Of those with one name, ONNX Runtime takes the last. Names that were not UTF-8 may have differed.
+/// Of those with one name, the last counts. Names that were not UTF-8 may have differed.
 fn drop_replaced_initializers(graph: &mut GraphProto) {
     let mut later = BTreeSet::new();
     graph.initializer.reverse();

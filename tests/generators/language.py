@@ -212,7 +212,7 @@ def states() -> Iterator[Case]:
         )
     yield node("gated_add", "A gate for each row.", f"{MS}.GatedAdd", [a.fed(9, 8), a.fed(9, 8), a.fed(9, 1)])
     yield node("scaled_silu", "The input overrides alpha.", f"{MS}.ScaledSiLU", [a.fed(9, 8), a.floats()], alpha=3.0)
-    for kind, transposes in (0, 1), (1, 1):
+    for kind in 0, 1:
         yield node(
             f"bnb4_{kind}",
             "Blocks run on from row to row, and the last may be short.",
@@ -222,8 +222,20 @@ def states() -> Iterator[Case]:
             N=7,
             block_size=16,
             quant_type=kind,
-            transB=transposes,
         )
+    fp4 = np.array([0, 1 / 16, 8, 12, 4, 6, 2, 3]) / 12
+    yield node(
+        "bnb4_untransposed",
+        "As the schema has it. ONNX Runtime transposes all the same, and reads past the weights.",
+        f"{MS}.MatMulBnb4",
+        [a.fed(2, 3), np.array([0x01, 0x23, 0x45, 0x67, 0x32, 0x10], np.uint8), a.scales(1)],
+        want=lambda x, _, scale: [x @ fp4[[[0, 1, 2, 3], [4, 5, 6, 7], [3, 2, 1, 0]]] * scale],
+        K=4,
+        N=3,
+        block_size=16,
+        quant_type=0,
+        transB=0,
+    )
 
 
 if __name__ == "__main__":

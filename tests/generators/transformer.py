@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 import onnx
 from casekit import Case, Run, main
-
-MS = "com.microsoft"
+from nodekit import MS
 
 
 def import_contrib(model: onnx.ModelProto, _: Path) -> None:

@@ -25,14 +25,8 @@ fn center_crop_pad(node: &mut Reader) -> Result<Lowered> {
     CenterCropPad { x, shape, axes }.returns(any_sizes(&node.fact(x)))
 }
 
-fn block_size(node: &mut Reader) -> Result<usize> {
-    let size = node.required("blocksize")?;
-    ensure!(size > 0, "attribute \"blocksize\": expected a positive number, found 0");
-    Ok(size)
-}
-
 fn depth_to_space(node: &mut Reader) -> Result<Lowered> {
-    let (x, size) = (node.input(0)?, block_size(node)?);
+    let (x, size) = (node.input(0)?, node.positive("blocksize", None)?);
     let channels_lead = node.opset >= 11 && node.choice("mode", &["DCR", "CRD"])? == "CRD";
     let (fact, block) = (node.fact(x), Dim::from(size));
     let shape = vec![
@@ -45,7 +39,7 @@ fn depth_to_space(node: &mut Reader) -> Result<Lowered> {
 }
 
 fn space_to_depth(node: &mut Reader) -> Result<Lowered> {
-    let (x, size) = (node.input(0)?, block_size(node)?);
+    let (x, size) = (node.input(0)?, node.positive("blocksize", None)?);
     let channels_lead = node.opset >= 28 && node.choice("mode", &["DCR", "CRD"])? == "CRD";
     let (fact, block) = (node.fact(x), Dim::from(size));
     let [height, width] = [2, 3].map(|axis| fact.dim(axis).exact_div(block));

@@ -44,8 +44,7 @@ fn group_normalization(node: &mut Reader) -> Result<Lowered> {
 }
 
 fn lrn(node: &mut Reader) -> Result<Lowered> {
-    let (x, size) = (node.input(0)?, node.required::<usize>("size")?);
-    ensure!(size > 0, "attribute \"size\": expected a positive number, found 0");
+    let (x, size) = (node.input(0)?, node.positive("size", None)?);
     let (alpha, beta, bias) =
         (node.float("alpha", 1e-4)?, node.float("beta", 0.75)?, node.float("bias", 1.0)?);
     Lrn { x, size, alpha, beta, bias }.returns(node.fact(x).like())

@@ -97,8 +97,7 @@ fn multi_head(
 
 fn group_query_attention(node: &mut Reader) -> Result<Lowered> {
     let (q, (heads, key_heads)) = (node.input(0)?, grouped_heads(node, "num_heads")?);
-    let operands =
-        Vec::from_iter([q].into_iter().chain(both_or_neither(node, 1, 2)?.into_iter().flatten()));
+    let operands = packed_or_apart(node)?;
     let [past_key, past_value] = both_or_neither(node, 3, 4)?;
     let (causal, window) = (node.flag("causal", true)?, window_size(node, "local_window_size")?);
     ensure!(causal || window.is_none(), "local_window_size needs causal attention");
@@ -150,13 +149,10 @@ fn group_query_attention(node: &mut Reader) -> Result<Lowered> {
 /// GroupQueryAttention, with a bias that hides blocks.
 fn sparse_attention(node: &mut Reader) -> Result<Lowered> {
     let (query, (heads, key_heads)) = (node.input(0)?, grouped_heads(node, "num_heads")?);
-    let operands = Vec::from_iter(
-        [query].into_iter().chain(both_or_neither(node, 1, 2)?.into_iter().flatten()),
-    );
+    let operands = packed_or_apart(node)?;
     let (row_starts, columns, total, lengths) =
         (node.input(5)?, node.input(6)?, node.input(7)?, node.input(8)?);
-    let block_size = node.required("sparse_block_size")?;
-    ensure!(block_size > 0, "attribute \"sparse_block_size\": expected a positive number, found 0");
+    let block_size = node.positive("sparse_block_size", None)?;
     let bias = BlockSparseBias { row_starts, columns, query, lengths, total, heads, block_size };
     let minus_one = node.constant(Tensor { element: Element::I32, ..Tensor::int(-1) });
     let y = tokens(&node.fact(query), Dim::UNKNOWN);
@@ -182,6 +178,12 @@ fn sparse_attention(node: &mut Reader) -> Result<Lowered> {
         shown: None,
     };
     call.returns_all(&with_cache_and_scores(y)[..3])
+}
+
+/// Q, K and V, or the one tensor that holds them all.
+fn packed_or_apart(node: &mut Reader) -> Result<Vec<ValueId>> {
+    let (query, others) = (node.input(0)?, both_or_neither(node, 1, 2)?);
+    Ok([query].into_iter().chain(others.into_iter().flatten()).collect())
 }
 
 fn head_norms(node: &mut Reader) -> Result<Option<HeadNorms<ValueId>>> {
@@ -217,7 +219,8 @@ fn rotary_tables(
     cos: usize,
     positions: Option<ValueId>,
 ) -> Result<Option<RotaryTables<ValueId>>> {
-    both_or_neither(node, cos, cos + 1)?;
+    // A node that does not rotate may have either all the same.
+    let _ = [cos, cos + 1].map(|position| node.optional_input(position));
     let interleaved = node.flag("rotary_interleaved", false)?;
     if !node.flag("do_rotary", false)? {
         return Ok(None);
@@ -276,7 +279,7 @@ pub fn refuse_flags(node: &mut Reader, names: &[&str]) -> Result<()> {
 }
 
 /// `names` are those of the inputs from position `first` on.
-fn refuse_inputs(node: &mut Reader, first: usize, names: &[&str]) -> Result<()> {
+pub fn refuse_inputs(node: &mut Reader, first: usize, names: &[&str]) -> Result<()> {
     for (position, name) in (first..).zip(names) {
         ensure!(node.optional_input(position).is_none(), "the input {name} is not supported");
     }

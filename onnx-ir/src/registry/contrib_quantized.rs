@@ -72,8 +72,7 @@ fn mat_mul_n_bits(node: &mut Reader) -> Result<Lowered> {
 fn mat_mul_bnb4(node: &mut Reader) -> Result<Lowered> {
     let [a, packed, scales] = node.inputs()?;
     let (k, n, block_size) =
-        (node.required("K")?, node.required("N")?, node.required("block_size")?);
-    ensure!(block_size > 0, "attribute \"block_size\": expected a positive number, found 0");
+        (node.required("K")?, node.required("N")?, node.positive("block_size", None)?);
     // It only says whether the weights may be kept expanded.
     node.flag("training_mode", false)?;
     let (is_normal, transposes) = (node.required("quant_type")?, node.flag("transB", true)?);

@@ -56,8 +56,7 @@ fn range(node: &mut Reader) -> Result<Lowered> {
 
 fn unfold(node: &mut Reader) -> Result<Lowered> {
     let (x, axis) = (node.input(0)?, node.int("dim", -1)?);
-    let (size, step) = (node.required("size")?, node.get_or("step", 1)?);
-    ensure!(step > 0, "attribute \"step\": expected a positive number, found 0");
+    let (size, step) = (node.required("size")?, node.positive("step", Some(1))?);
     Unfold { x, axis, size, step }.returns(with_one_more_axis(&node.fact(x)))
 }
 

@@ -1,6 +1,6 @@
 //! Products in which each token chooses among several matrices.
 
-use super::contrib_attention::refuse_flags;
+use super::contrib_attention::{refuse_flags, refuse_inputs};
 use super::prelude::*;
 
 pub const RULES: &[Rule] = &[
@@ -32,7 +32,7 @@ fn moe(node: &mut Reader) -> Result<Lowered> {
         })
     };
     let layers = [layer(2)?, layer(4)?];
-    ensure!(node.optional_input(6).is_none(), "the input fc3_experts_weights is not supported");
+    refuse_inputs(node, 6, &["fc3_experts_weights"])?;
     let call = mixture(node, layers)?;
     let output = node.fact(call.x).like();
     call.returns(output)
@@ -44,7 +44,7 @@ fn quantized_moe(node: &mut Reader) -> Result<Lowered> {
         node.int("weights_prepacked", -1)? != 1,
         "weights that are prepacked for CUDA are not supported"
     );
-    ensure!(node.optional_input(8).is_none(), "the input fc3_experts_weights is not supported");
+    refuse_inputs(node, 8, &["fc3_experts_weights"])?;
     node.get::<i64>("fc3_expert_weight_bits")?;
     let layers = [quantized_layer(node, "fc1", [2, 11])?, quantized_layer(node, "fc2", [5, 12])?];
     let (call, shares) = (mixture(node, layers)?, node.optional_input(14));

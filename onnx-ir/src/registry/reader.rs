@@ -215,6 +215,16 @@ impl<'a> Reader<'a> {
         self.get(name)?.ok_or_else(|| error!("the attribute {name:?} is missing"))
     }
 
+    /// A count that may not be zero. Without a `default` it is required.
+    pub fn positive(&mut self, name: &str, default: Option<usize>) -> Result<usize> {
+        let count = match default {
+            Some(default) => self.get_or(name, default)?,
+            None => self.required(name)?,
+        };
+        ensure!(count > 0, "attribute {name:?}: expected a positive number, found 0");
+        Ok(count)
+    }
+
     pub fn int(&mut self, name: &str, default: i64) -> Result<i64> {
         self.get_or(name, default)
     }

@@ -89,7 +89,7 @@ fn gated_rms_norm(node: &mut Reader) -> Result<Lowered> {
 }
 
 fn causal_conv_with_state(node: &mut Reader) -> Result<Lowered> {
-    let dilation = if node.opset < 29 { 1 } else { node.get_or("dilation", 1)? };
+    let dilation = if node.opset < 29 { 1 } else { node.positive("dilation", Some(1))? };
     causal_conv(node, dilation, false)
 }
 
@@ -108,12 +108,11 @@ fn contrib_causal_conv(node: &mut Reader) -> Result<Lowered> {
         ensure!(node.int(name, only)? == only, "attribute {name:?}: only {only} is supported");
     }
     let (dilation, channels_last) =
-        (node.get_or("dilation", 1)?, node.flag("channels_last", false)?);
+        (node.positive("dilation", Some(1))?, node.flag("channels_last", false)?);
     causal_conv(node, dilation, channels_last)
 }
 
 fn causal_conv(node: &mut Reader, dilation: usize, channels_last: bool) -> Result<Lowered> {
-    ensure!(dilation > 0, "attribute \"dilation\": expected a positive number, found 0");
     let ([x, weight], [bias, past]) =
         (node.inputs()?, [2, 3].map(|position| node.optional_input(position)));
     let activation = match node.choice("activation", &["none", "silu", "swish"])? {

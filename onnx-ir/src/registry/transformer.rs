@@ -1,4 +1,4 @@
-//! The default domain's operators for transformers.
+//! ONNX's own operators for transformers.
 
 use super::prelude::*;
 use crate::onnx_graph::OnnxGraph;

@@ -36,15 +36,15 @@ impl Resolver<'_> {
     ) -> Result<ValueId> {
         self.budget.add_bytes(frame, size_of::<ValueInfo>() + frame.prefix.len() + name.len())?;
         let id = self.values.add(&format!("{}{name}", frame.prefix));
-        let cause = match name.contains(char::REPLACEMENT_CHARACTER) {
-            true => {
-                ", or two names differ only where they are not UTF-8; export it with other names"
-            }
-            false => "",
-        };
-        let is_new = scope.names.insert(name, Some(id)).is_none();
-        ensure!(is_new, "the value {name:?} is defined twice{cause}");
-        Ok(id)
+        if scope.names.insert(name, Some(id)).is_none() {
+            return Ok(id);
+        }
+        ensure!(
+            !name.contains(char::REPLACEMENT_CHARACTER),
+            "the value {name:?} is defined twice, or two names differ only where they are not \
+             UTF-8; export it with other names"
+        );
+        bail!("the value {name:?} is defined twice")
     }
 
     pub fn graph(

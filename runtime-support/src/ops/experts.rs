@@ -56,9 +56,8 @@ pub fn mixture_of_experts(call: MixtureOfExperts<Value>) -> Result<Value> {
     let (x, scores) = (x.reshape(&[tokens, width])?, scores.widened()?);
     // In ONNX Runtime the later expert wins a tie.
     let last = experts as f64 - 1.0;
-    let flipped = scores.clone().take(1, &Vec::from_iter((0..checked_count(&[experts])?).rev()))?;
-    let [_, best] =
-        unpack(top_k(TopK { k: x.vector([chosen])?, x: flipped, axis: 1, largest: true })?)?;
+    let (k, reversed) = (x.vector([chosen])?, flipped(scores.clone(), 1)?);
+    let [_, best] = unpack(top_k(TopK { k, x: reversed, axis: 1, largest: true })?)?;
     let best = best.scalar(last)?.sub(best)?;
     let shares = shares.map_or_else(|| softmax_of_rows(scores), Value::widened)?;
     let mut shares = shares.gather_elements(best.clone(), 1)?;

@@ -10,28 +10,20 @@ pub fn rnn(layer: Recurrent<Value>) -> Result<Vec<Value>> {
 
 pub fn gru(Gru { layer, linear_before_reset }: Gru<Value>) -> Result<Vec<Value>> {
     let usual = only_uses(&layer, &[Activation::Sigmoid, Activation::Tanh]);
-    run(
-        &layer,
-        3,
-        [],
-        usual.then_some(UsualCell::Gru { linear_before_reset }),
-        None,
-        |cell, x, [h]| {
-            let [x_update, x_reset, x_candidate] = cell.gates(x)?;
-            let [h_update, h_reset] = cell.gates(cell.recur(&h, 0, 2)?)?;
-            let (update, reset) = (
-                cell.activate(0, h_update.add(x_update)?)?,
-                cell.activate(0, h_reset.add(x_reset)?)?,
-            );
-            let recalled = if linear_before_reset {
-                cell.recur(&h, 2, 1)?.mul(reset)?
-            } else {
-                cell.recur(&reset.mul(&h)?, 2, 1)?
-            };
-            let candidate = cell.activate(1, recalled.add(x_candidate)?)?;
-            Ok([h.sub(&candidate)?.mul(update)?.add(candidate)?])
-        },
-    )
+    let usual = usual.then_some(UsualCell::Gru { linear_before_reset });
+    run(&layer, 3, [], usual, None, |cell, x, [h]| {
+        let [x_update, x_reset, x_candidate] = cell.gates(x)?;
+        let [h_update, h_reset] = cell.gates(cell.recur(&h, 0, 2)?)?;
+        let (update, reset) =
+            (cell.activate(0, h_update.add(x_update)?)?, cell.activate(0, h_reset.add(x_reset)?)?);
+        let recalled = if linear_before_reset {
+            cell.recur(&h, 2, 1)?.mul(reset)?
+        } else {
+            cell.recur(&reset.mul(&h)?, 2, 1)?
+        };
+        let candidate = cell.activate(1, recalled.add(x_candidate)?)?;
+        Ok([h.sub(&candidate)?.mul(update)?.add(candidate)?])
+    })
 }
 
 pub fn lstm(call: Lstm<Value>) -> Result<Vec<Value>> {

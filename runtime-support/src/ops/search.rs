@@ -3,7 +3,7 @@
 use crate::ops::prelude::*;
 use crate::primitives::search::{accumulated, by_doubling, first_extreme, indices_along};
 
-fn flipped(x: Value, axis: usize) -> Result<Value> {
+pub(crate) fn flipped(x: Value, axis: usize) -> Result<Value> {
     let len = x.shape()[axis];
     x.slice_axis(axis, Stride { start: len.saturating_sub(1), len, step: -1 })
 }

@@ -146,6 +146,7 @@ impl Met {
 fn containers(ports: &[Port]) -> String {
     let container = |port: &Port| match port.kind {
         Type::Sequence(_) => "onnx_model_harness::Container::Sequence,",
+        Type::Map(..) => "onnx_model_harness::Container::Map,",
         Type::Optional(_) => "onnx_model_harness::Container::Optional,",
         _ => "onnx_model_harness::Container::Tensor,",
     };

@@ -88,7 +88,8 @@ fn time(model: &DynamicModel, inputs: &Named) -> Result<f64> {
     fn fetch(value: &Value) -> Result<()> {
         match value.as_sequence() {
             Some(items) => items.iter().try_for_each(fetch),
-            None if value.is_absent() || value.as_strings().is_some() => Ok(()),
+            None if value.is_absent() || value.as_map().is_some() => Ok(()),
+            None if value.as_strings().is_some() => Ok(()),
             None => Ok(value.to_data().map(drop)?),
         }
     }

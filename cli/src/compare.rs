@@ -37,6 +37,16 @@ const LEAST_COSINE: f64 = 0.995;
 impl Tolerance {
     pub fn compare(self, found: &Value, expected: &Value) -> Result<Verdict> {
         let misfit = || Ok(Verdict::Differs(format!("expected {expected:?}, found {found:?}")));
+        match (found.as_map(), expected.as_map()) {
+            (Some(found), Some(expected)) => {
+                return match self.compare(found.0, expected.0)? {
+                    Verdict::Agrees(_) => self.compare(found.1, expected.1),
+                    Verdict::Differs(how) => Ok(Verdict::Differs(format!("the keys: {how}"))),
+                };
+            }
+            (None, None) => {}
+            _ => return misfit(),
+        }
         match (found.as_sequence(), expected.as_sequence()) {
             (Some(found), Some(expected)) if found.len() == expected.len() => {
                 return self.compare_items(found, expected);

@@ -1,12 +1,13 @@
 //! Values in `.pb` files, as ONNX's tests have them.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
-use burn::tensor::Device;
+use anyhow::{Context, Result, ensure};
+use burn::tensor::{Device, TensorData};
 use onnx_model::__private::recorded_tensor;
-use onnx_model::Value;
+use onnx_model::{Element, Value};
 use onnx_model_file::Bytes;
 use onnx_model_file::proto::TensorProto;
 use onnx_model_ir::{Port, Type};
@@ -19,13 +20,65 @@ struct ContainerProto {
     tensors: Vec<TensorProto>,
     #[prost(message, repeated, tag = "5")]
     sequences: Vec<ContainerProto>,
+    #[prost(message, repeated, tag = "6")]
+    maps: Vec<MapProto>,
+}
+
+#[derive(Message)]
+struct MapProto {
+    #[prost(int32, tag = "2")]
+    key_type: i32,
+    #[prost(int64, repeated, tag = "3")]
+    keys: Vec<i64>,
+    #[prost(string, repeated, tag = "4")]
+    string_keys: Vec<String>,
+    /// A scalar for each key.
+    #[prost(message, required, tag = "5")]
+    values: ContainerProto,
+}
+
+impl MapProto {
+    /// With its keys in ascending order, as ZipMap has them.
+    fn value(&self, device: &Device) -> Result<Value> {
+        fn sorted<K: Clone + Ord>(keys: &[K], values: Vec<Value>) -> (Vec<K>, Vec<Value>) {
+            BTreeMap::from_iter(keys.iter().cloned().zip(values)).into_iter().unzip()
+        }
+        let scalars = self.values.items(device)?;
+        let (keys, scalars) = if Element::from_code(self.key_type.into()) == Ok(Element::String) {
+            let (keys, scalars) = sorted(&self.string_keys, scalars);
+            (Value::from_texts(keys, device), scalars)
+        } else {
+            let (keys, scalars) = sorted(&self.keys, scalars);
+            (Value::from_data(keys.as_slice().into(), device)?, scalars)
+        };
+        Ok(Value::from_map(keys, joined(&scalars, device)?)?)
+    }
+}
+
+fn joined(scalars: &[Value], device: &Device) -> Result<Value> {
+    let Some(first) = scalars.first() else {
+        return Ok(Value::from_data(TensorData::new(Vec::<f32>::new(), [0]), device)?);
+    };
+    let is_alike =
+        |it: &Value| it.element() == first.element() && it.shape().iter().all(|&n| n == 1);
+    ensure!(scalars.iter().all(is_alike), "the values of a map must be scalars of one type");
+    if first.element() == Element::String {
+        return Ok(Value::from_texts(scalars.iter().flat_map(Value::as_strings).flatten(), device));
+    }
+    let (mut bytes, _, dtype) = first.to_data()?.into_parts();
+    for scalar in &scalars[1..] {
+        bytes.extend_from_byte_slice(scalar.to_data()?.as_bytes());
+    }
+    let data = TensorData::from_bytes(bytes, [scalars.len()], dtype);
+    Ok(Value::from_data(data, device)?)
 }
 
 impl ContainerProto {
     fn items(&self, device: &Device) -> Result<Vec<Value>> {
         let tensors = self.tensors.iter().map(|tensor| Ok(recorded_tensor(tensor, device)?));
         let sequence = |inner: &Self| Ok(Value::from_sequence(inner.items(device)?, device));
-        tensors.chain(self.sequences.iter().map(sequence)).collect()
+        let maps = self.maps.iter().map(|map| map.value(device));
+        tensors.chain(self.sequences.iter().map(sequence)).chain(maps).collect()
     }
 }
 
@@ -38,6 +91,7 @@ pub fn read(path: &Path, kind: &Type, device: &Device) -> Result<Value> {
     let items = || message::<ContainerProto>(path)?.items(device);
     let value = || match kind {
         Type::Sequence(_) => Ok(Value::from_sequence(items()?, device)),
+        Type::Map(..) => message::<MapProto>(path)?.value(device),
         Type::Optional(_) => Ok(items()?.pop().unwrap_or_else(|| Value::absent(device))),
         _ => anyhow::Ok(recorded_tensor(&message(path)?, device)?),
     };

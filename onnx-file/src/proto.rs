@@ -81,7 +81,7 @@ pub struct GraphProto {
 }
 
 #[derive(Clone, PartialEq, Message)]
-#[prost(prost_path = "crate::lossy")]
+#[prost(prost_path = "crate::long_lists")]
 pub struct NodeProto {
     #[prost(string, repeated, tag = "1")]
     pub input: Vec<String>,
@@ -128,6 +128,9 @@ pub struct AttributeProto {
     pub ref_attr_name: String,
     #[prost(message, optional, boxed, tag = "22")]
     pub sparse_tensor: Option<Box<SparseTensorProto>>,
+    /// Not a field of ONNX: a long list of a tree ensemble, which decodes as [`Lists`](crate::Lists).
+    #[prost(bytes = "bytes", tag = "536870911")]
+    pub unread: Bytes,
 }
 
 #[derive(Clone, PartialEq, Message)]
@@ -180,8 +183,18 @@ pub struct TypeProto {
     pub tensor: Option<TensorType>,
     #[prost(message, optional, tag = "4")]
     pub sequence: Option<ContainerType>,
+    #[prost(message, optional, tag = "5")]
+    pub map: Option<MapType>,
     #[prost(message, optional, tag = "9")]
     pub optional: Option<ContainerType>,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub struct MapType {
+    #[prost(int32, tag = "1")]
+    pub key_type: i32,
+    #[prost(message, optional, boxed, tag = "2")]
+    pub value_type: Option<Box<TypeProto>>,
 }
 
 #[derive(Clone, PartialEq, Message)]

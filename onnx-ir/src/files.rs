@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use half::{bf16, f16};
 use onnx_model_file::{
-    self as file, Contents, Encoded, External, ModelFile, Outline, checked_shape,
+    self as file, Bytes, Contents, Encoded, External, ModelFile, Outline, checked_shape,
 };
 
 use crate::error::some_of;
@@ -99,6 +99,15 @@ impl Files {
             data: Data::Sparse(parts.into()),
             label: None,
         })
+    }
+
+    /// Some of the model file's own bytes, as a tensor.
+    pub fn bytes(&self, bytes: &Bytes) -> Tensor {
+        let data = match self.model.is_transient() {
+            true => Data::Read(bytes.clone(), Encoding::Raw, false),
+            false => self.locate(&Encoded { bytes: bytes.clone(), encoding: Encoding::Raw }),
+        };
+        Tensor::vector(Element::U8, bytes.len(), data)
     }
 
     fn read(&mut self, tensor: &file::Tensor, is_external: bool) -> Result<Data> {

@@ -6,6 +6,9 @@ use strum::{EnumString, IntoStaticStr};
 /// The newest opset of the default domain whose operators we implement.
 pub const LAST_OPSET: i64 = 29;
 
+pub const ML_DOMAIN: &str = "ai.onnx.ml";
+pub const LAST_ML_OPSET: i64 = 5;
+
 /// An operator. Those outside the default domain are spelled with their domain in front.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, EnumString, IntoStaticStr)]
 #[strum(const_into_str)]
@@ -42,6 +45,26 @@ pub enum NodeType {
     Affine, Crop, DynamicSlice, ImageScaler, ParametricSoftplus, Scale, ScaledTanh,
 
     #[strum(serialize = "ai.onnx.preview.FlexAttention")] FlexAttention,
+
+    #[strum(serialize = "ai.onnx.ml.ArrayFeatureExtractor")] ArrayFeatureExtractor,
+    #[strum(serialize = "ai.onnx.ml.Binarizer")] Binarizer,
+    #[strum(serialize = "ai.onnx.ml.CastMap")] CastMap,
+    #[strum(serialize = "ai.onnx.ml.CategoryMapper")] CategoryMapper,
+    #[strum(serialize = "ai.onnx.ml.DictVectorizer")] DictVectorizer,
+    #[strum(serialize = "ai.onnx.ml.FeatureVectorizer")] FeatureVectorizer,
+    #[strum(serialize = "ai.onnx.ml.Imputer")] Imputer,
+    #[strum(serialize = "ai.onnx.ml.LabelEncoder")] LabelEncoder,
+    #[strum(serialize = "ai.onnx.ml.LinearClassifier")] LinearClassifier,
+    #[strum(serialize = "ai.onnx.ml.LinearRegressor")] LinearRegressor,
+    #[strum(serialize = "ai.onnx.ml.Normalizer")] Normalizer,
+    #[strum(serialize = "ai.onnx.ml.OneHotEncoder")] OneHotEncoder,
+    #[strum(serialize = "ai.onnx.ml.SVMClassifier")] SVMClassifier,
+    #[strum(serialize = "ai.onnx.ml.SVMRegressor")] SVMRegressor,
+    #[strum(serialize = "ai.onnx.ml.Scaler")] Scaler,
+    #[strum(serialize = "ai.onnx.ml.TreeEnsemble")] TreeEnsemble,
+    #[strum(serialize = "ai.onnx.ml.TreeEnsembleClassifier")] TreeEnsembleClassifier,
+    #[strum(serialize = "ai.onnx.ml.TreeEnsembleRegressor")] TreeEnsembleRegressor,
+    #[strum(serialize = "ai.onnx.ml.ZipMap")] ZipMap,
 
     /// ONNX Runtime's own, though its tools put it in the default domain.
     SimplifiedLayerNormalization,
@@ -80,6 +103,7 @@ pub enum NodeType {
     #[strum(serialize = "com.microsoft.MatMulNBits")] MsMatMulNBits,
     #[strum(serialize = "com.microsoft.MoE")] MsMoE,
     #[strum(serialize = "com.microsoft.MultiHeadAttention")] MsMultiHeadAttention,
+    #[strum(serialize = "com.microsoft.MurmurHash3")] MsMurmurHash3,
     #[strum(serialize = "com.microsoft.NhwcConv")] MsNhwcConv,
     #[strum(serialize = "com.microsoft.NhwcMaxPool")] MsNhwcMaxPool,
     #[strum(serialize = "com.microsoft.Pad")] MsPad,
@@ -106,6 +130,7 @@ pub enum NodeType {
     #[strum(serialize = "com.microsoft.SkipLayerNormalization")] MsSkipLayerNormalization,
     #[strum(serialize = "com.microsoft.SkipSimplifiedLayerNormalization")] MsSkipSimplifiedLayerNormalization,
     #[strum(serialize = "com.microsoft.SparseAttention")] MsSparseAttention,
+    #[strum(serialize = "com.microsoft.Tokenizer")] MsTokenizer,
     #[strum(serialize = "com.microsoft.TransposeMatMul")] MsTransposeMatMul,
     #[strum(serialize = "com.microsoft.Trilu")] MsTrilu,
     #[strum(serialize = "com.microsoft.UnfoldTensor")] MsUnfoldTensor,

@@ -1,8 +1,12 @@
 //! A graph whose names are resolved, and whose nodes are still ONNX's.
 
+use std::borrow::Cow;
+
+use onnx_model_file::Lists;
+
 use crate::node_type::NodeType;
-use crate::tensor::string_bytes;
-use crate::{Tensor, Type, ValueId};
+use crate::tensor::{string_bytes, text};
+use crate::{Bytes, Result, Tensor, Type, ValueId};
 
 #[derive(Clone, Default)]
 pub struct OnnxGraph {
@@ -52,9 +56,30 @@ pub enum Attribute {
     Ints(Vec<i64>),
     Strings(Vec<String>),
     Type(Type),
+    #[strum(serialize = "a list")]
+    Unread(UnreadList),
+}
+
+/// A long list as its file spells it.
+#[derive(Clone)]
+pub struct UnreadList {
+    pub fields: Bytes,
+    /// The same bytes.
+    pub tensor: Tensor,
 }
 
 impl Attribute {
+    /// With an unread list decoded.
+    pub fn decoded(&self) -> Result<Cow<'_, Self>> {
+        let Self::Unread(list) = self else { return Ok(Cow::Borrowed(self)) };
+        let Lists { floats, ints, strings } = Lists::read(list.fields.clone())?;
+        Ok(Cow::Owned(match (&floats[..], &strings[..]) {
+            ([], []) => Self::Ints(ints),
+            ([], _) => Self::Strings(strings.iter().map(text).collect::<Result<_>>()?),
+            _ => Self::Floats(floats.into_iter().map(f64::from).collect()),
+        }))
+    }
+
     pub fn graph(&self) -> Option<&OnnxGraph> {
         if let Self::Graph(graph) = self { Some(graph) } else { None }
     }
@@ -67,7 +92,7 @@ impl Attribute {
             Self::Floats(floats) => size_of_val(&floats[..]),
             Self::Ints(ints) => size_of_val(&ints[..]),
             Self::Strings(strings) => string_bytes(strings),
-            Self::Tensor(tensor) => tensor.copied_bytes(),
+            Self::Tensor(tensor) | Self::Unread(UnreadList { tensor, .. }) => tensor.copied_bytes(),
         }
     }
 }

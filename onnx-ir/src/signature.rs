@@ -23,6 +23,8 @@ pub enum Type {
     Tensor(Element, Option<Vec<Extent>>),
     /// A sequence.
     Sequence(Box<Type>),
+    /// A map, by the types of its keys and of its values.
+    Map(Element, Element),
     /// A value that may be absent.
     Optional(Box<Type>),
     /// No type is declared.
@@ -69,8 +71,14 @@ impl Type {
             }
             Some(TypeProto { sequence: Some(container), .. }) => Self::Sequence(inner(container)?),
             Some(TypeProto { optional: Some(container), .. }) => Self::Optional(inner(container)?),
+            Some(TypeProto { map: Some(map), .. }) => {
+                let Self::Tensor(values, _) = Self::decode(map.value_type.as_deref())? else {
+                    bail!("the values of a map must be numbers or strings");
+                };
+                Self::Map(Element::from_code(map.key_type.into())?, values)
+            }
             Some(_) => {
-                bail!("only tensors, sequences and optionals are supported as inputs and outputs")
+                bail!("an input or output must be a tensor, a sequence, a map or an optional")
             }
         })
     }
@@ -96,6 +104,7 @@ impl fmt::Display for Type {
                 )
             }
             Self::Sequence(item) => write!(f, "sequence of {item}"),
+            Self::Map(keys, values) => write!(f, "map of {keys} to {values}"),
             Self::Optional(item) => write!(f, "optional {item}"),
             Self::Undeclared => f.write_str("undeclared"),
         }

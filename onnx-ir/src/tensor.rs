@@ -48,7 +48,7 @@ pub struct Span {
 }
 
 impl Tensor {
-    fn vector(element: Element, len: usize, data: Data) -> Self {
+    pub(crate) fn vector(element: Element, len: usize, data: Data) -> Self {
         Self { element, shape: vec![len], data, label: None }
     }
 
@@ -70,6 +70,21 @@ impl Tensor {
 
     pub(crate) fn float(value: f64) -> Self {
         Self { shape: vec![], ..Self::floats(vec![value]) }
+    }
+
+    /// With a long list of numbers as bytes, which rustc takes far faster than literals.
+    pub(crate) fn compacted(self) -> Self {
+        let bytes = match (&self.data, self.element) {
+            _ if !self.is_unread() => return self,
+            (Data::Ints(ints), Element::I64) => {
+                ints.iter().flat_map(|int| int.to_le_bytes()).collect()
+            }
+            (Data::Floats(floats), Element::F32) => {
+                floats.iter().flat_map(|&float| (float as f32).to_le_bytes()).collect()
+            }
+            _ => return self,
+        };
+        Self { data: Data::Joined(bytes, Encoding::Raw), ..self }
     }
 
     pub(crate) fn count(&self) -> usize {

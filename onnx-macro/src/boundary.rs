@@ -171,6 +171,10 @@ fn declared(kind: &Type) -> TokenStream {
         Type::Sequence(item) => {
             (quote!(Sequence), [quote!(&), declared(item)].into_iter().collect())
         }
+        Type::Map(keys, values) => {
+            let (keys, values) = (element(*keys), element(*values));
+            (quote!(Map), quote!(#keys, #values))
+        }
         Type::Optional(item) => {
             (quote!(Optional), [quote!(&), declared(item)].into_iter().collect())
         }

@@ -32,6 +32,7 @@ fn describe(kind: &Type) -> (String, String) {
             (inert(&element.to_string()), inert(&format!("[{}]", extents.join(", "))))
         }
         Type::Sequence(item) => inside("sequence of", item),
+        Type::Map(keys, values) => (format!("map of `{keys}` to `{values}`"), "any".to_owned()),
         Type::Optional(item) => inside("optional", item),
         Type::Undeclared => ("any".to_owned(), "any".to_owned()),
     }

@@ -379,6 +379,7 @@ calls! {
     stft(Stft<V> { x: V, step: V, window: Option<V>, length: Option<V>, onesided: bool });
 
     // Text
+    murmur_hash(MurmurHash<V> { x: V, seed: i64, is_unsigned: bool });
     regex_full_match(RegexFullMatch<V> { x: V, pattern: V });
     string_concat(StringConcat: Pair<V>);
     string_normalizer(StringNormalizer<V> {
@@ -386,6 +387,51 @@ calls! {
     });
     string_split(StringSplit<V> { x: V, delimiter: Text, max_splits: Option<u64> }) returns_list;
     tf_idf_vectorizer(TfIdfVectorizer<V> { x: V, pool: V, grams: NGrams });
+    tokenizer(Tokenizer<V> {
+        x: V,
+        /// Without any, each character is a token.
+        patterns: Option<V>,
+        are_separators: bool, shortest: usize, marks: bool, padding: Text,
+    });
+
+    // Tables: features
+    feature_rows(FeatureRows: V);
+    binarizer(Binarizer<V> { x: V, threshold: f64 });
+    feature_vectorizer(FeatureVectorizer<V> { inputs: Vec<V>, widths: List<usize> });
+    imputer(Imputer<V> { x: V, missing: V, imputed: V });
+    normalizer(Normalizer<V> { x: V, norm: RowNorm });
+    scaler(Scaler<V> { x: V, offset: V, scale: V });
+    take_features(TakeFeatures<V> { x: V, indices: V });
+
+    // Tables: keys and maps
+    cast_map(CastMap<V> { map: V, to: Element, len: Option<usize> });
+    dict_vectorizer(DictVectorizer<V> { map: V, vocabulary: V });
+    look_up(LookUp<V> {
+        x: V, keys: V,
+        /// One for each key, and then the default.
+        values: V,
+        last_counts: bool,
+    });
+    one_hot_encoder(OneHotEncoder<V> { x: V, categories: V, allows_unknown: bool });
+    zip_map(ZipMap<V> { x: V, width: usize, keys: V, columns: List<usize> });
+
+    // Tables: models
+    classify(Classify<V> {
+        scores: V, labels: V, transform: ScoreTransform,
+        /// The second of two classes also wins if the best score is above this.
+        second_above: Option<f64>,
+    }) returns_list;
+    svm_classifier(SvmClassifier<V> {
+        kernels: V, pairs: ClassPairs<V>, labels: V, transform: ScoreTransform,
+    }) returns_list;
+    transform_scores(TransformScores<V> { scores: V, transform: ScoreTransform });
+    tree_classifier(TreeClassifier<V> {
+        x: V, trees: Trees<V>, labels: V, base: Option<V>, transform: ScoreTransform,
+    }) returns_list;
+    tree_regressor(TreeRegressor<V> {
+        x: V, trees: Trees<V>, targets: usize, aggregate: Aggregate, base: Option<V>,
+        transform: ScoreTransform, keeps_type: bool,
+    });
 
     // Random numbers
     bernoulli(Bernoulli<V> { probabilities: V, element: Option<Element>, seed: Option<V> })

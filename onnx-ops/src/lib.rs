@@ -25,6 +25,7 @@ mod formula;
 mod layers;
 mod modes;
 mod quantization;
+mod tabular;
 mod window;
 
 pub use attention::*;
@@ -38,4 +39,5 @@ pub use formula::*;
 pub use layers::*;
 pub use modes::*;
 pub use quantization::*;
+pub use tabular::*;
 pub use window::*;

@@ -83,7 +83,7 @@ pub use model::{Extent, Port, State};
 /// |---|---|---|
 /// | Rank R ≥ 1 | `Tensor<R>`, `Tensor<R, Int>` or `Tensor<R, Bool>`, of any width | The same |
 /// | Rank 0 | `f32`, `i64`, `bool`, … | A `Tensor<1, _>` of shape `[1]` |
-/// | Undeclared rank, string, sequence, optional | [`Value`] | The same |
+/// | Undeclared rank, string, sequence, map, optional | [`Value`] | The same |
 pub use onnx_model_macro::onnx_model;
 pub use onnx_model_ops::Element;
 pub use ops::Attributes;

@@ -50,8 +50,8 @@ MODELS = {
         other = RandomUniform<seed = 3.0, shape = [10000]>()
     }""",
     "unsupported": """(float[2] x) => (float[2] y) {
-        [first] a = ai.onnx.ml.Binarizer(x)
-        [second] b = ai.onnx.ml.Binarizer(a)
+        [first] a = com.example.Twice(x)
+        [second] b = com.example.Twice(a)
         [third] y = FutureOperator(b)
     }""",
     "custom": "(float[2] x) => (float[2] y) { [mine] y = com.example.Twice(x) }",

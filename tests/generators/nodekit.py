@@ -11,6 +11,7 @@ from casekit import Case, Run
 from onnx import helper, numpy_helper
 
 MS = "com.microsoft"
+ML = "ai.onnx.ml"
 
 
 class Fed:
@@ -51,6 +52,7 @@ def node(
     results: str = "float",
     *,
     opset: int = 16,
+    domain_opset: int = 1,
     want: Callable[..., list[Any]] | None = None,
     **attributes: Any,
 ) -> Case:
@@ -62,7 +64,7 @@ def node(
     arrays = [operand.array if isinstance(operand, Fed) else operand for operand in operands]
 
     def edit(model: onnx.ModelProto, _: Path) -> None:
-        model.opset_import.extend([helper.make_opsetid(domain, 1)] * bool(domain))
+        model.opset_import.extend([helper.make_opsetid(domain, domain_opset)] * bool(domain))
         model.graph.node.append(helper.make_node(operator, names, outputs, domain=domain, **attributes))
         for label, operand in zip(names, operands, strict=True):
             if isinstance(operand, Fed):
@@ -72,7 +74,9 @@ def node(
                 model.graph.initializer.append(numpy_helper.from_array(np.asarray(operand), label))
 
     declared = ", ".join(
-        f"{kind}[] {label}" for kind, label in zip(results.split(), outputs, strict=True) if kind != "-"
+        f"{kind}{'' if '(' in kind else '[]'} {label}"
+        for kind, label in zip(results.split(), outputs, strict=True)
+        if kind != "-"
     )
     run = Run(*(operand.array for operand in operands if isinstance(operand, Fed)), want=want and want(*arrays))
     return Case(
@@ -85,5 +89,5 @@ def node(
         edit=edit,
         skip_checker="its outputs have no rank",
         skip_runtime="its CPU provider lacks this, or needs its buffers bound" if want else "",
-        skip_reference="" if want and domain != MS else "it is ONNX Runtime's own",
+        skip_reference="" if want and not domain else "it is ONNX Runtime's own",
     )

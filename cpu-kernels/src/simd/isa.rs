@@ -92,6 +92,36 @@ pub(crate) trait Isa: Copy + 'static {
         unsafe { to.copy_from_nonoverlapping(bytes.as_ptr(), count) }
     }
 
+    /// How many of the `numbers` are below `bound`.
+    #[inline(always)]
+    fn count_below(numbers: &[i32; 16], bound: i32) -> u32 {
+        numbers.iter().map(|&number| u32::from(number < bound)).sum()
+    }
+
+    /// A bit for each lane in which `table[index] & mask > bound`, if registers can look that up.
+    /// Gathers are no way: some CPUs take fifty cycles for one.
+    #[inline(always)]
+    fn masked_above(_table: &[i32; 64], _indices_masks_bounds: [&[i32; 8]; 3]) -> Option<u8> {
+        None
+    }
+
+    /// For vectors of bytes: `there` where one is `here` and its rank is above `bound`, as an `i8`.
+    #[inline(always)]
+    fn branch_bytes(
+        mut bytes: Vector<Self>,
+        here: u8,
+        ranks: Vector<Self>,
+        bound: u8,
+        there: u8,
+    ) -> Vector<Self> {
+        let ranks = pulp::bytemuck::bytes_of(&ranks.0);
+        for (byte, &rank) in pulp::bytemuck::bytes_of_mut(&mut bytes.0).iter_mut().zip(ranks) {
+            let moves = (*byte == here) & (rank.cast_signed() > bound.cast_signed());
+            *byte = if moves { there } else { *byte };
+        }
+        bytes
+    }
+
     /// Copies column `i` of an 8×8 block, whose rows are `stride` apart, to `to[i]`. It keeps every
     /// bit.
     ///

@@ -64,6 +64,34 @@ impl Isa for Avx2 {
     }
 
     #[inline(always)]
+    fn count_below(numbers: &[i32; 16], bound: i32) -> u32 {
+        let [low, high]: [__m256i; 2] = cast(*numbers);
+        // SAFETY: the CPU has AVX2.
+        unsafe {
+            let bound = _mm256_set1_epi32(bound);
+            let (low, high) = (_mm256_cmpgt_epi32(bound, low), _mm256_cmpgt_epi32(bound, high));
+            _mm256_movemask_epi8(_mm256_packs_epi32(low, high)).count_ones() / 2
+        }
+    }
+
+    #[inline(always)]
+    fn branch_bytes(
+        bytes: Vector<Self>,
+        here: u8,
+        ranks: Vector<Self>,
+        bound: u8,
+        there: u8,
+    ) -> Vector<Self> {
+        // SAFETY: the CPU has AVX2.
+        unsafe {
+            let is_here = _mm256_cmpeq_epi8(cast(bytes.0), _mm256_set1_epi8(here as i8));
+            let is_above = _mm256_cmpgt_epi8(cast(ranks.0), _mm256_set1_epi8(bound as i8));
+            let change = _mm256_and_si256(is_above, _mm256_set1_epi8((here ^ there) as i8));
+            Vector(cast(_mm256_xor_si256(cast(bytes.0), _mm256_and_si256(is_here, change))))
+        }
+    }
+
+    #[inline(always)]
     fn from_integers(bits: Vector<Self>) -> Vector<Self> {
         // SAFETY: the CPU has AVX2.
         Vector(cast(unsafe { _mm256_cvtepi32_ps(cast(bits.0)) }))
@@ -154,6 +182,44 @@ impl Isa for Avx512 {
     unsafe fn store_partial(value: Vector<Self>, to: *mut f32, count: usize) {
         // SAFETY: the mask keeps to the floats that the caller vouches for.
         unsafe { _mm512_mask_storeu_ps(to, (1 << count) - 1, cast(value.0)) }
+    }
+
+    #[inline(always)]
+    fn count_below(numbers: &[i32; 16], bound: i32) -> u32 {
+        // SAFETY: the CPU has AVX-512.
+        unsafe { _mm512_cmpgt_epi32_mask(_mm512_set1_epi32(bound), cast(*numbers)).count_ones() }
+    }
+
+    #[inline(always)]
+    fn masked_above(table: &[i32; 64], [indices, masks, bounds]: [&[i32; 8]; 3]) -> Option<u8> {
+        let ([a, b, c, d], indices): ([__m512i; 4], __m256i) = (cast(*table), cast(*indices));
+        // SAFETY: the CPU has AVX-512, with its instructions on shorter vectors.
+        unsafe {
+            let wide = _mm512_castsi256_si512(indices);
+            let low = _mm512_castsi512_si256(_mm512_permutex2var_epi32(a, wide, b));
+            let high = _mm512_castsi512_si256(_mm512_permutex2var_epi32(c, wide, d));
+            let is_high = _mm256_test_epi32_mask(indices, _mm256_set1_epi32(32));
+            let entries =
+                _mm256_and_si256(_mm256_mask_blend_epi32(is_high, low, high), cast(*masks));
+            Some(_mm256_cmpgt_epi32_mask(entries, cast(*bounds)))
+        }
+    }
+
+    #[inline(always)]
+    fn branch_bytes(
+        bytes: Vector<Self>,
+        here: u8,
+        ranks: Vector<Self>,
+        bound: u8,
+        there: u8,
+    ) -> Vector<Self> {
+        // SAFETY: the CPU has AVX-512BW.
+        unsafe {
+            let is_above = _mm512_cmpgt_epi8_mask(cast(ranks.0), _mm512_set1_epi8(bound as i8));
+            let moves =
+                _mm512_mask_cmpeq_epi8_mask(is_above, cast(bytes.0), _mm512_set1_epi8(here as i8));
+            Vector(cast(_mm512_mask_mov_epi8(cast(bytes.0), moves, _mm512_set1_epi8(there as i8))))
+        }
     }
 
     #[inline(always)]

@@ -6,6 +6,7 @@ mod blocks;
 mod buffer;
 mod conv;
 mod elementwise;
+mod forest;
 mod gemm;
 mod half;
 mod integer;
@@ -106,6 +107,10 @@ impl Random {
         range.start() + self.bits() as usize % (range.end() - range.start() + 1)
     }
 
+    fn below(&mut self, end: usize) -> usize {
+        self.size(0..=end - 1)
+    }
+
     fn pair(&mut self, range: RangeInclusive<usize>) -> [usize; 2] {
         [self.size(range.clone()), self.size(range)]
     }
@@ -115,7 +120,7 @@ impl Random {
     }
 
     fn pick<T: Copy>(&mut self, options: &[T]) -> T {
-        options[self.size(0..=options.len() - 1)]
+        options[self.below(options.len())]
     }
 
     /// Uniform between `-bound` and `bound`.

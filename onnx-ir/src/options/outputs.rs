@@ -117,7 +117,7 @@ fn state_rank(model: &mut Model, graph: &GraphProto, position: usize, rank: usiz
     let name = port.name.clone();
     let element = match &port.kind {
         Type::Tensor(_, Some(shape)) if shape.len() == rank => return Ok(()),
-        Type::Sequence(_) | Type::Optional(_) => {
+        Type::Sequence(_) | Type::Map(..) | Type::Optional(_) => {
             bail!("the model declares {name:?} as no tensor, so it has no rank")
         }
         Type::Tensor(element, _) => Some(*element),

@@ -5,7 +5,7 @@ use std::fmt::Write;
 use super::FAMILIES;
 use super::refused::{REFUSALS, Refusal};
 use super::rule::Rule;
-use crate::node_type::LAST_OPSET;
+use crate::node_type::{LAST_ML_OPSET, LAST_OPSET, ML_DOMAIN};
 
 const PAGE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/operators.md");
 
@@ -15,21 +15,28 @@ const FIRST_TABLE: &str = "## The default domain\n";
 fn row(rule: &Rule) -> String {
     let feature = rule.feature.map(|(feature, _)| format!("Needs the cargo feature `{feature}`. "));
     let notes = feature.unwrap_or_default() + rule.limits;
-    match rule.node_type.into_str().strip_prefix("com.microsoft.") {
+    let name = rule.node_type.into_str().trim_start_matches("ai.onnx.ml.");
+    match name.strip_prefix("com.microsoft.") {
         Some(name) => format!("| {name} | {} |", notes.trim()),
-        None => format!("| {} | {} | {} |", rule.node_type.into_str(), rule.since, notes.trim()),
+        None => format!("| {name} | {} | {} |", rule.since, notes.trim()),
     }
 }
 
 fn tables() -> String {
     let mut rules: Vec<_> = FAMILIES.iter().copied().flatten().collect();
     rules.sort_by_key(|rule| rule.node_type.into_str());
-    let (contributed, standard): (Vec<_>, Vec<_>) =
-        rules.into_iter().partition(|rule| rule.node_type.into_str().starts_with("com."));
-    let mut text = format!("{FIRST_TABLE}\nEach operator works up to opset {LAST_OPSET}.\n\n");
+    let [contributed, tabular] = ["com.microsoft", ML_DOMAIN].map(|domain| {
+        Vec::from_iter(rules.extract_if(.., |rule| rule.node_type.into_str().starts_with(domain)))
+    });
+    let head = |last| {
+        let columns = "| Operator | First opset | Limits |\n|---|---|---|";
+        format!("\nEach operator works up to opset {last}.\n\n{columns}")
+    };
+    let mut text = FIRST_TABLE.to_owned();
     for (head, rules) in [
-        ("| Operator | First opset | Limits |\n|---|---|---|", standard),
-        ("\n## com.microsoft\n\n| Operator | Limits |\n|---|---|", contributed),
+        (head(LAST_OPSET), rules),
+        (format!("\n## {ML_DOMAIN}\n{}", head(LAST_ML_OPSET)), tabular),
+        ("\n## com.microsoft\n\n| Operator | Limits |\n|---|---|".to_owned(), contributed),
     ] {
         writeln!(text, "{head}\n{}", rules.into_iter().map(row).collect::<Vec<_>>().join("\n"))
             .unwrap();

@@ -45,6 +45,7 @@ mod slicing;
 mod stateful;
 mod steps;
 mod supplied;
+mod tabular;
 mod text;
 mod transformer;
 mod vision;
@@ -58,7 +59,7 @@ pub use reader::Reader;
 use rule::Rule;
 
 use crate::Result;
-use crate::node_type::{LAST_OPSET, NodeType};
+use crate::node_type::{LAST_ML_OPSET, LAST_OPSET, ML_DOMAIN, NodeType};
 use crate::onnx_graph::Lowering;
 
 const FAMILIES: &[&[Rule]] = &[
@@ -96,6 +97,10 @@ const FAMILIES: &[&[Rule]] = &[
     signal::RULES,
     slicing::RULES,
     stateful::RULES,
+    tabular::encoders::RULES,
+    tabular::features::RULES,
+    tabular::linear::RULES,
+    tabular::trees::RULES,
     text::RULES,
     transformer::RULES,
     vision::RULES,
@@ -107,6 +112,7 @@ static REGISTRY: Lazy<HashMap<NodeType, &Rule>> =
 /// The operator whose `name` starts with its domain, or why it has no rule.
 pub fn find(domain: &str, name: &str, opset: i64) -> std::result::Result<NodeType, String> {
     let rule = name.parse().ok().and_then(|node_type| REGISTRY.get(&node_type).copied());
+    let last = if domain == ML_DOMAIN { LAST_ML_OPSET } else { LAST_OPSET };
     match rule {
         None if let Some(reason) = refused::reason(name) => Err(reason.to_owned()),
         None if domain.is_empty() || domain.starts_with("ai.onnx") => {
@@ -114,8 +120,8 @@ pub fn find(domain: &str, name: &str, opset: i64) -> std::result::Result<NodeTyp
         }
         None => Err("a custom operator".to_owned()),
         Some(rule) if opset < rule.since => Err(format!("exists only from opset {}", rule.since)),
-        Some(_) if opset > LAST_OPSET => {
-            Err(format!("known only up to opset {LAST_OPSET}; export with that or an older one"))
+        Some(_) if opset > last => {
+            Err(format!("known only up to opset {last}; export with that or an older one"))
         }
         Some(Rule { feature: Some((feature, false)), .. }) => {
             Err(format!("needs onnx-model's `{feature}` feature"))

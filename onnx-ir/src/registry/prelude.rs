@@ -2,7 +2,7 @@
 
 pub use onnx_model_ops::*;
 
-pub use super::reader::{Lowered, Reader, Returns};
+pub use super::reader::{FromAttribute, Lowered, Reader, Returns};
 pub use super::rule::{Rule, rule};
 pub use crate::fact::{Dim, Fact, axis_index};
 pub use crate::node_type::NodeType as Onnx;

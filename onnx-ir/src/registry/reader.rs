@@ -1,7 +1,7 @@
 //! A rule's view of its node. An input or attribute that the rule does not read fails the import.
 
 use onnx_model_file::limits::check_rank;
-use onnx_model_ops::{List, Text};
+use onnx_model_ops::{Column, List, Text};
 use strum::VariantArray;
 
 use crate::fact::Fact;
@@ -161,7 +161,7 @@ impl<'a> Reader<'a> {
     }
 
     pub fn constant(&mut self, tensor: Tensor) -> ValueId {
-        self.values.add_constant(tensor)
+        self.values.add_constant(tensor.compacted())
     }
 
     pub fn fact(&self, id: ValueId) -> Fact {
@@ -320,6 +320,12 @@ readable! {
     Vec<String>, "strings": Strings(strings) => strings.clone();
     &'a OnnxGraph, "graph": Graph(graph) => graph;
     &'a Type, "type": Type(kind) => kind;
+    Column<Tensor>, "a list":
+        Tensor(tensor) => Column::Tensor { tensor: tensor.clone() },
+        Ints(ints) => Column::Tensor { tensor: Tensor::ints(ints.clone()) },
+        Floats(floats) => Column::Tensor { tensor: Tensor::floats(floats.clone()) },
+        Strings(strings) => Column::Tensor { tensor: Tensor::strings(strings.clone()) },
+        Unread(list) => Column::Unread { fields: list.tensor.clone() };
     Tensor, "numbers":
         Tensor(tensor) => tensor.clone(),
         Int(int) => Tensor::int(*int),

@@ -53,15 +53,6 @@ pub const REFUSALS: &[Refusal] = &[
          MoEGroupRouter NGramHashMapping",
         "not implemented, since onnxruntime-genai's builder 0.18 does not write it yet",
     ),
-    contrib("MurmurHash3 Tokenizer", "not implemented; like `ai.onnx.ml`, it is for scikit-learn"),
-    Refusal {
-        domain: "ai.onnx.ml",
-        operators: "ArrayFeatureExtractor Binarizer CastMap CategoryMapper DictVectorizer \
-                    FeatureVectorizer Imputer LabelEncoder LinearClassifier LinearRegressor \
-                    Normalizer OneHotEncoder SVMClassifier SVMRegressor Scaler TreeEnsemble \
-                    TreeEnsembleClassifier TreeEnsembleRegressor ZipMap",
-        reason: "not implemented",
-    },
 ];
 
 /// `name` starts with its domain.

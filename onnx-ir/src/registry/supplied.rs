@@ -8,7 +8,7 @@ pub fn lower(node: &mut Reader, index: usize) -> Result<Lowered> {
     let inputs =
         Vec::from_iter((0..node.input_count()).map(|position| node.optional_input(position)));
     let attributes = node.all_attributes().iter().map(|(name, attribute)| {
-        let value = match attribute {
+        let value = match &*attribute.decoded()? {
             Attribute::Float(value) => AttributeValue::Float { value: *value },
             Attribute::Int(value) => AttributeValue::Int { value: *value },
             Attribute::String(value) => AttributeValue::String { value: value.clone().into() },
@@ -20,7 +20,7 @@ pub fn lower(node: &mut Reader, index: usize) -> Result<Lowered> {
             Attribute::Strings(value) => {
                 AttributeValue::Strings { value: value.iter().cloned().map(Text::Owned).collect() }
             }
-            Attribute::Graph(_) | Attribute::Type(_) => {
+            Attribute::Graph(_) | Attribute::Type(_) | Attribute::Unread(_) => {
                 bail!(
                     "attribute {name:?}: an operator from `ops` cannot take a {}",
                     <&str>::from(attribute)

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use super::frame::{Frame, Scope};
 use super::resolver::Resolver;
-use crate::onnx_graph::Attribute;
+use crate::onnx_graph::{Attribute, UnreadList};
 use crate::proto::AttributeProto;
 use crate::tensor::text;
 use crate::{Result, Type};
@@ -65,6 +65,10 @@ impl Resolver<'_> {
             bail!("it is declared as {declared}, but holds {found}");
         }
         Ok(match proto {
+            AttributeProto { unread, .. } if !unread.is_empty() => Attribute::Unread(UnreadList {
+                fields: unread.clone(),
+                tensor: self.files.bytes(unread),
+            }),
             _ if is(1, proto.f.is_some()) => Attribute::Float(proto.f().into()),
             _ if is(2, proto.i.is_some()) => Attribute::Int(proto.i()),
             _ if is(3, proto.s.is_some()) => {

@@ -6,7 +6,7 @@ use burn::tensor::{DType, TensorData};
 use onnx_model_ops::*;
 
 use crate::prelude::*;
-use crate::storage::{Host, Value};
+use crate::storage::{Census, Forest, Host, Value};
 use crate::work::*;
 
 type Sizes<'a> = &'a [usize];
@@ -59,6 +59,7 @@ stand_ins! {
     scaled_mat_mul_integer([Centred; 2], bool, &mut Rescaling) -> Option<Value>;
     softmax(&mut Value, usize) -> Option<Value>;
     squared_distances(&Value, &Value, Sizes) -> Option<Value>;
+    sum_votes(&Value, &Value, &dyn Fn() -> Result<Forest>, usize) -> Option<(Vec<f64>, Census)>;
     take_slices(&Value, usize, &Value, Sizes) -> Option<Value>;
     unary(Operation, &mut Value) -> Option<Value>;
     untransposed(&Value) -> Option<Value>;

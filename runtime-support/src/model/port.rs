@@ -29,6 +29,7 @@ pub enum Extent {
 pub enum Type {
     Tensor(Element, Option<&'static [Extent]>),
     Sequence(&'static Type),
+    Map(Element, Element),
     Optional(&'static Type),
     Undeclared,
 }
@@ -78,7 +79,20 @@ impl Type {
             }
             (Self::Sequence(&kind), Storage::Sequence(items)) => admit_all(items, kind),
             (Self::Sequence(_), _) => bail!("expected a sequence, found {value:?}"),
-            (Self::Tensor(..), Storage::Sequence(_) | Storage::Absent) => {
+            (Self::Map(key_type, value_type), Storage::Map([keys, values])) => {
+                let part = |element, part: &Value, name| {
+                    let admitted = Self::Tensor(element, None).admit(part.clone(), device);
+                    admitted
+                        .map_err(|error| error.within(format_args!("its {name}")))?
+                        .on_host_of(device)
+                };
+                Ok(Value::map_of(
+                    part(key_type, keys, "keys")?,
+                    part(value_type, values, "values")?,
+                ))
+            }
+            (Self::Map(..), _) => bail!("expected a map, found {value:?}"),
+            (Self::Tensor(..), _) if !value.is_tensor() => {
                 bail!("expected a tensor, found {value:?}")
             }
             (Self::Tensor(element, shape), _) => {

@@ -54,9 +54,7 @@ impl Progress {
     /// Hands the carried values over to `run`, which may thus work in place, and takes in its
     /// results.
     fn advance(&mut self, run: impl FnOnce(Vec<Value>) -> Result<Vec<Value>>) -> Result<()> {
-        let element = |value: &Value| {
-            (value.as_sequence().is_none() && !value.is_absent()).then(|| value.element())
-        };
+        let element = |value: &Value| value.is_tensor().then(|| value.element());
         let before: Vec<_> = self.carried.iter().map(element).collect();
         let mut results = run(mem::take(&mut self.carried))?.into_iter();
         self.carried.extend(results.by_ref().take(before.len()));

@@ -30,8 +30,7 @@ fn position_among(position: i64, len: usize) -> Result<usize> {
 
 /// No operator makes a sequence of sequences, which could nest without end.
 fn expect_item(item: &Value, first: Option<&Value>) -> Result<()> {
-    let is_tensor = item.as_sequence().is_none() && !item.is_absent();
-    ensure!(is_tensor, "expected a tensor, found {item:?}");
+    ensure!(item.is_tensor(), "expected a tensor, found {item:?}");
     first.map_or(Ok(()), |first| item.expect_element(first.element()))
 }
 

@@ -90,9 +90,6 @@ pub fn expand(Expand { x, shape }: Expand<Value>) -> Result<Value> {
 
 /// Checks the rank that the option `outputs` states.
 pub fn expect_rank(ExpectRank { x, rank }: ExpectRank<Value>) -> Result<Value> {
-    ensure!(
-        x.rank() == rank && x.as_sequence().is_none() && !x.is_absent(),
-        "expected rank {rank}, found {x:?}"
-    );
+    ensure!(x.rank() == rank && x.is_tensor(), "expected rank {rank}, found {x:?}");
     Ok(x)
 }

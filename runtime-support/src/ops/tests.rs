@@ -382,3 +382,38 @@ fn products_of_bytes() {
         quantized_conv(QuantizedConv { x, weight, bias: None, window, groups: 1, epilogue, to })
     });
 }
+
+#[test]
+fn trees() {
+    check("sum_votes", |fits| {
+        let column = |tensor| Column::Tensor { tensor };
+        let one = |number| column(ints(&[number]));
+        let trees = Trees {
+            features: one(0),
+            modes: one(0),
+            thresholds: column(floats(&[1])),
+            members: None,
+            missing_is_true: None,
+            true_children: one(0),
+            false_children: one(0),
+            vote_targets: one(0),
+            vote_weights: column(floats(&[1])),
+            links: TreeLinks::Positions {
+                roots: one(0),
+                true_leaves: one(1),
+                false_leaves: one(1),
+            },
+        };
+        let (x, aggregate) = (floats_or_doubles(fits, &[9, 9]), Aggregate::Sum);
+        let (transform, keeps_type) = (ScoreTransform::None, true);
+        tree_regressor(TreeRegressor {
+            x,
+            trees,
+            targets: 1,
+            aggregate,
+            base: None,
+            transform,
+            keeps_type,
+        })
+    });
+}

@@ -5,12 +5,8 @@ use core::iter::{repeat, repeat_n, zip};
 
 use crate::ops::prelude::*;
 
-fn strings(x: &Value) -> Result<&[String]> {
-    x.as_strings().ok_or_else(|| error!("expected strings, found {x:?}"))
-}
-
 pub fn string_concat(Pair { a, b }: Pair<Value>) -> Result<Value> {
-    let (heads, tails, shape) = (strings(&a)?, strings(&b)?, broadcast(a.shape(), b.shape())?);
+    let (heads, tails, shape) = (a.strings()?, b.strings()?, broadcast(a.shape(), b.shape())?);
     if shape.contains(&0) {
         return a.empty(&shape);
     }
@@ -24,7 +20,7 @@ pub fn string_concat(Pair { a, b }: Pair<Value>) -> Result<Value> {
 pub fn string_split(call: StringSplit<Value>) -> Result<Vec<Value>> {
     let StringSplit { x, delimiter, max_splits } = call;
     let most = max_splits.and_then(|splits| usize::try_from(splits + 1).ok()).unwrap_or(usize::MAX);
-    let rows: Vec<_> = strings(&x)?.iter().map(|text| parts(text, &delimiter, most)).collect();
+    let rows: Vec<_> = x.strings()?.iter().map(|text| parts(text, &delimiter, most)).collect();
     let width = rows.iter().map(Vec::len).max().unwrap_or(0);
     let shape = [x.shape(), &[width]].concat();
     expect_room_for_strings(repeat_n(0, checked_count(&shape)?))?;
@@ -74,7 +70,7 @@ pub fn string_normalizer(call: StringNormalizer<Value>) -> Result<Value> {
     let compared = if is_case_sensitive { LetterCase::None } else { LetterCase::Lower };
     let stopwords: BTreeSet<_> = stopwords.iter().map(|word| with_case(compared, word)).collect();
     let allowed =
-        strings(&x)?.iter().filter(|word| !stopwords.contains(&with_case(compared, word)));
+        x.strings()?.iter().filter(|word| !stopwords.contains(&with_case(compared, word)));
     let mut words: Vec<_> = allowed.map(|word| with_case(case, word)).collect();
     words.resize(words.len().max(1), String::new());
     x.new_tensor(Element::String, &[words.len()], words)?.with_rank(x.rank())
@@ -84,11 +80,11 @@ pub fn string_normalizer(call: StringNormalizer<Value>) -> Result<Value> {
 #[cfg(feature = "regex")]
 pub fn regex_full_match(RegexFullMatch { x, pattern }: RegexFullMatch<Value>) -> Result<Value> {
     let compile = || {
-        regex::Regex::new(&strings(&pattern)?.concat())
+        regex::Regex::new(&pattern.strings()?.concat())
             .map_err(|cause| error!("bad pattern: {cause}"))
     };
     let regex = pattern.derived().regex.get_or_make(compile)?;
-    let matches = strings(&x)?.iter().map(|text| i64::from(regex.is_match(text)));
+    let matches = x.strings()?.iter().map(|text| i64::from(regex.is_match(text)));
     x.new_tensor(Element::Bool, x.shape(), Vec::from_iter(matches))
 }
 
@@ -104,7 +100,7 @@ pub fn tf_idf_vectorizer(call: TfIdfVectorizer<Value>) -> Result<Value> {
     match pool.as_strings() {
         Some(tokens) => {
             let table = pool.derived().string_grams.get_or_make(|| table_of(&grams, tokens))?;
-            zip(strings(&x)?.chunks(len.max(1)), rows)
+            zip(x.strings()?.chunks(len.max(1)), rows)
                 .for_each(|(tokens, row)| add_scores(&grams, table, tokens, row));
         }
         None => {

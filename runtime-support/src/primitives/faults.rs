@@ -114,7 +114,7 @@ fn spoiled_if(is_faulty: &Value, result: Value) -> Result<Value> {
     }
     let greatest = *result.element().narrowed_on(result.device()).int_range().end();
     let mark = match result.kind() {
-        _ if result.is_absent() || result.host().is_some() => return Ok(result),
+        _ if !result.is_tensor() || result.host().is_some() => return Ok(result),
         Kind::Float => result.scalar(f64::NAN),
         _ => result.new_tensor(result.element(), &[], vec![greatest as i64]),
     };

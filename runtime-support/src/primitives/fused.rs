@@ -11,7 +11,7 @@ pub use crate::cpu::{
     attention, average_pool, blend, conv, conv_integer, conv_pair, dequantize, dynamic_quantize,
     formula, layer_norm, mat_mul_by_matrix, mat_mul_integer, mat_mul_n_bits, max_pool, pairwise,
     quantize, quantized_max_pool, recur, repeats_along, requantize, rms_norm, rotate,
-    scaled_conv_integer, scaled_mat_mul_integer, softmax, take_slices, unary,
+    scaled_conv_integer, scaled_mat_mul_integer, softmax, sum_votes, take_slices, unary,
 };
 
 /// Dequantises the rows at `indices` of a table whose blocks run along its rows. `shape` is that of

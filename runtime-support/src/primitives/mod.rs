@@ -19,6 +19,7 @@ mod product;
 mod public;
 mod reduce;
 pub mod search;
+mod tables;
 mod too_wide;
 mod transfer;
 

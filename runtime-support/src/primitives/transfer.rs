@@ -72,7 +72,10 @@ impl Value {
     /// In memory of its own if this is a small part of a larger tensor, which it would otherwise
     /// keep alive.
     pub(crate) fn compacted(self) -> Self {
-        if let Some(items) = self.as_sequence() {
+        // Maps are on the host, and there may be one for each of many rows.
+        if let Some(items) =
+            self.as_sequence().filter(|items| items.iter().any(|it| it.as_map().is_none()))
+        {
             return Self::from_sequence(
                 items.iter().cloned().map(Self::compacted).collect(),
                 self.device(),
@@ -139,6 +142,9 @@ impl Value {
             let items = items.iter().map(|item| item.clone().admitted_to(device));
             return Ok(Self::from_sequence(items.collect::<Result<_>>()?, device));
         }
+        if let Some((keys, values)) = self.as_map() {
+            return Ok(Self::map_of(keys.on_host_of(device)?, values.on_host_of(device)?));
+        }
         if self.is_absent() {
             return Ok(Self::absent(device));
         }
@@ -148,6 +154,16 @@ impl Value {
         let own = self.device();
         ensure!(own == device, "expected a tensor on {device:?}, found one on {own:?}");
         Ok(self)
+    }
+
+    /// A copy that stays on the host whatever its size, for a model on `device`.
+    pub(crate) fn on_host_of(&self, device: &Device) -> Result<Self> {
+        Ok(Self::new(
+            self.element(),
+            self.shape(),
+            device,
+            Storage::Host(self.read()?.into_owned()),
+        ))
     }
 
     /// The elements on the host. That waits for a GPU, and no gradient flows through it.

@@ -9,8 +9,8 @@ use core::sync::atomic::{AtomicBool, AtomicUsize};
 use burn::backend::DispatchTensor;
 use onnx_model_ops::Granularity;
 
-use super::Host;
 use super::packed::Packed;
+use super::{Forest, Host};
 use crate::once::Once;
 use crate::prelude::*;
 
@@ -29,6 +29,13 @@ pub struct Derived {
     /// For a pool of n-grams, the number of each.
     pub int_grams: Once<BTreeMap<Vec<i64>, usize>>,
     pub string_grams: Once<BTreeMap<Vec<String>, usize>>,
+    /// For the keys of an encoder, the position of each.
+    pub int_keys: Once<BTreeMap<i64, usize>>,
+    pub string_keys: Once<BTreeMap<String, usize>>,
+    /// For the features of a tree ensemble, all of it.
+    pub forest: Once<Forest>,
+    /// For a tokenizer's patterns: where each matches first, and how far at most from there.
+    pub searches: Once<Vec<[regex_automata::meta::Regex; 2]>>,
     #[cfg(feature = "regex")]
     pub regex: Once<regex::Regex>,
 }

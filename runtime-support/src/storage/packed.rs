@@ -6,10 +6,11 @@ use burn_std::sync::Mutex;
 use once_cell::race::OnceBox;
 use onnx_model_file::Bytes;
 use onnx_model_kernels::{
-    ConvGeometry, ConvMethod, PackedBlockMatrix, PackedByteConv, PackedConv, PackedMatrix,
+    ConvGeometry, ConvMethod, PackedBlockMatrix, PackedByteConv, PackedConv, PackedForest,
+    PackedMatrix,
 };
 
-use super::{Buffer, Region};
+use super::{Buffer, Census, Region};
 use crate::once::{Once, OnceMap};
 use crate::prelude::*;
 
@@ -26,6 +27,8 @@ pub struct Packed {
     pub blocks: Once<Option<Arc<PackedBlockMatrix>>>,
     /// A matrix for each gate of a recurrent layer.
     pub gates: Once<Vec<PackedMatrix>>,
+    /// For the features of a tree ensemble, all of it. `None` if the kernel does not take it.
+    pub forest: Once<Option<(PackedForest, Census)>>,
     /// The bytes of a weight that runs read as its file has them.
     pub file_bytes: Once<Bytes>,
     /// The axis along which the value has grown, and the region that it starts.

@@ -126,6 +126,7 @@ impl Value {
             Storage::Host(host) => host.to_data(self.element()),
             Storage::File(file) => file.to_data(),
             Storage::Absent => bail!("expected a tensor, found an absent optional"),
+            Storage::Map(_) => bail!("expected a tensor, found a map"),
             _ => bail!("expected a tensor, found a sequence"),
         }
     }

@@ -13,8 +13,8 @@ use crate::axes;
 use crate::once::{Once, OnceMap};
 use crate::prelude::*;
 
-/// A value of any ONNX type: a tensor of any rank and element type, a sequence, or an absent
-/// optional.
+/// A value of any ONNX type: a tensor of any rank and element type, a sequence, a map, or an
+/// absent optional.
 ///
 /// Models take and return it where Burn has no type that fits. An optional that is present is the
 /// value itself. Cloning is cheap.
@@ -65,6 +65,8 @@ pub enum Storage {
     /// A weight that follows from another.
     Deferred(Arc<dyn Recipe>),
     Sequence(Vec<Value>),
+    /// Keys and values: vectors on the host, of one length.
+    Map([Value; 2]),
     Absent,
 }
 
@@ -98,13 +100,13 @@ impl Value {
         Self::new(Element::F32, &[], device, Storage::Absent)
     }
 
-    /// The type of a tensor's elements, or of those of a sequence's tensors. Without any it means
-    /// nothing.
+    /// The type of a tensor's elements, of a map's values, or of those of a sequence's items.
+    /// Without any it means nothing.
     pub fn element(&self) -> Element {
         self.0.element
     }
 
-    /// A tensor's shape, which is empty for a scalar. A sequence has one axis.
+    /// A tensor's shape, which is empty for a scalar. A sequence or a map has one axis.
     pub fn shape(&self) -> &[usize] {
         self.0.shape.as_slice()
     }
@@ -112,6 +114,11 @@ impl Value {
     /// The items, if this is a sequence.
     pub fn as_sequence(&self) -> Option<&[Value]> {
         if let Storage::Sequence(items) = self.storage() { Some(items) } else { None }
+    }
+
+    /// The keys and the values, if this is a map. Both have rank 1.
+    pub fn as_map(&self) -> Option<(&Value, &Value)> {
+        if let Storage::Map([keys, values]) = self.storage() { Some((keys, values)) } else { None }
     }
 
     /// Whether this is an optional without a value.
@@ -128,6 +135,12 @@ impl Value {
         let (shape, device) = (Shape::from(shape), device.clone());
         let (derived, derived_values) = Default::default();
         Self(Arc::new(Inner { element, shape, device, storage, derived, derived_values }))
+    }
+
+    /// `keys` differ from each other, and the two are as [`Storage::Map`] has them.
+    pub(crate) fn map_of(keys: Self, values: Self) -> Self {
+        let (element, len, device) = (values.element(), values.count(), values.device().clone());
+        Self::new(element, &[len], &device, Storage::Map([keys, values]))
     }
 
     /// The result of a Burn operation.
@@ -147,6 +160,10 @@ impl Value {
 
     pub(crate) fn storage(&self) -> &Storage {
         &self.0.storage
+    }
+
+    pub(crate) fn is_tensor(&self) -> bool {
+        !matches!(self.storage(), Storage::Sequence(_) | Storage::Map(_) | Storage::Absent)
     }
 
     pub(crate) fn device(&self) -> &Device {
@@ -256,6 +273,7 @@ impl fmt::Debug for Value {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.storage() {
             Storage::Sequence(items) => write!(f, "sequence{items:?}"),
+            Storage::Map([keys, values]) => write!(f, "map({keys:?}, {values:?})"),
             Storage::Absent => f.write_str("absent"),
             _ => write!(f, "{}{:?}", self.element(), self.shape()),
         }

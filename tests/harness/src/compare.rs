@@ -27,6 +27,9 @@ impl Tolerance {
     pub fn compare(self, found: &Recorded, expected: &Recorded) -> Result<(), String> {
         match (found, expected) {
             (Recorded::Absent, Recorded::Absent) => Ok(()),
+            (Recorded::Map(found), Recorded::Map(expected)) => {
+                (0..2).try_for_each(|part| self.compare(&found[part], &expected[part]))
+            }
             (Recorded::Sequence(found), Recorded::Sequence(expected))
                 if found.len() == expected.len() =>
             {

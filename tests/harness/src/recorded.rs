@@ -12,6 +12,8 @@ pub enum Container {
     Tensor,
     /// `SequenceProto`
     Sequence,
+    /// `MapProto`
+    Map,
     /// `OptionalProto`
     Optional,
 }
@@ -23,6 +25,8 @@ pub enum Recorded {
     Tensor(Element, Vec<usize>, Elements),
     /// A sequence.
     Sequence(Vec<Recorded>),
+    /// A map's keys and its values.
+    Map(Box<[Recorded; 2]>),
     /// An optional without a value.
     Absent,
 }
@@ -63,13 +67,44 @@ struct ContainerProto {
     tensors: Vec<TensorProto>,
     #[prost(message, repeated, tag = "5")]
     sequences: Vec<ContainerProto>,
+    #[prost(message, repeated, tag = "6")]
+    maps: Vec<MapProto>,
+}
+
+#[derive(Clone, PartialEq, Message)]
+struct MapProto {
+    #[prost(int32, tag = "2")]
+    key_type: i32,
+    #[prost(int64, repeated, tag = "3")]
+    keys: Vec<i64>,
+    #[prost(string, repeated, tag = "4")]
+    string_keys: Vec<String>,
+    /// Scalars.
+    #[prost(message, required, tag = "5")]
+    values: ContainerProto,
+}
+
+impl MapProto {
+    fn decoded(self) -> Recorded {
+        let dims = vec![self.values.tensors.len() as i64];
+        let (data_type, int64_data, string_data) = (self.key_type, self.keys, self.string_keys);
+        let keys = TensorProto { dims, data_type, int64_data, string_data, ..Default::default() };
+        let mut values = TensorProto { data_type: 1, ..Default::default() };
+        for mut scalar in self.values.tensors {
+            scalar.raw_data = [values.raw_data.as_slice(), &scalar.raw_data].concat();
+            values.merge(scalar.encode_to_vec().as_slice()).unwrap();
+        }
+        values.dims = keys.dims.clone();
+        Recorded::Map([keys, values].map(TensorProto::decoded).into())
+    }
 }
 
 impl ContainerProto {
     fn items(self) -> Vec<Recorded> {
         let sequences =
             self.sequences.into_iter().map(|sequence| Recorded::Sequence(sequence.items()));
-        self.tensors.into_iter().map(TensorProto::decoded).chain(sequences).collect()
+        let maps = self.maps.into_iter().map(MapProto::decoded);
+        self.tensors.into_iter().map(TensorProto::decoded).chain(sequences).chain(maps).collect()
     }
 }
 
@@ -161,6 +196,7 @@ impl Recorded {
         match container {
             Container::Tensor => TensorProto::decode(bytes).unwrap().decoded(),
             Container::Sequence => Self::Sequence(items()),
+            Container::Map => MapProto::decode(bytes).unwrap().decoded(),
             Container::Optional => items().pop().unwrap_or(Self::Absent),
         }
     }
@@ -169,6 +205,9 @@ impl Recorded {
     pub fn of(value: &Value) -> Self {
         if let Some(items) = value.as_sequence() {
             return Self::Sequence(items.iter().map(Self::of).collect());
+        }
+        if let Some((keys, values)) = value.as_map() {
+            return Self::Map([keys, values].map(Self::of).into());
         }
         let elements = match (value.as_strings(), value.to_data()) {
             _ if value.is_absent() => return Self::Absent,
@@ -198,6 +237,10 @@ impl Recorded {
     pub(crate) fn into_value(self, device: &Device) -> Value {
         let (element, data) = match self {
             Self::Absent => return Value::absent(device),
+            Self::Map(parts) => {
+                let [keys, values] = parts.map(|part| part.into_value(device));
+                return Value::from_map(keys, values).unwrap();
+            }
             Self::Sequence(items) => {
                 return Value::from_sequence(
                     items.into_iter().map(|item| item.into_value(device)).collect(),

@@ -18,6 +18,7 @@ mod random;
 mod recording;
 mod spellings;
 mod state;
+mod tables;
 mod threads;
 #[allow(clippy::pedantic, reason = "the lints are here for the expansion")]
 mod training;

@@ -83,6 +83,14 @@ fn types(value: &Value, port: Port, extent: Extent, device: &Device) -> Result<(
         (value.element(), value.shape(), value.to_data()?, value.is_absent());
     let _: (Option<&[std::string::String]>, Option<&[Value]>) =
         (value.as_strings(), value.as_sequence());
+    let (keys, values): (&Value, &Value) = value.as_map().unwrap();
+    let _: [Value; 3] = [
+        Value::from_map(keys.clone(), values.clone())?,
+        Value::from_texts(["a"], device),
+        Value::from_column(["a"], device),
+    ];
+    let _: Vec<std::collections::BTreeMap<std::string::String, f32>> = value.clone().try_into()?;
+    let _: Vec<std::collections::BTreeMap<i64, f32>> = value.clone().try_into()?;
     Ok(())
 }
 

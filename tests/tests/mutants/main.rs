@@ -22,8 +22,8 @@ use burn::tensor::{Device, TensorData};
 use fastrand::Rng;
 use mutate::{Field, corrupt, encode, mutate, parse};
 use onnx_model::{DynamicModel, Element, Extent, Port, Value};
-use onnx_model_harness::{Case, Tolerance};
-use onnx_model_ir::Options;
+use onnx_model_harness::{Case, Container, Tolerance};
+use onnx_model_ir::{Options, Type};
 
 /// An allocation past the cap ends the process.
 #[global_allocator]
@@ -60,7 +60,10 @@ fn models_in(path: &Path) -> Vec<Original> {
         return vec![];
     }
     let folder = path.parent().unwrap().to_str().unwrap();
-    let case = Case { folder, inputs: &[], outputs: &[], tolerance: Tolerance::Operator };
+    let takes_a_map = onnx_model_ir::import(path, &Options::default())
+        .is_ok_and(|model| model.inputs.iter().any(|port| matches!(port.kind, Type::Map(..))));
+    let inputs: &[_] = if takes_a_map { &[Container::Map] } else { &[] };
+    let case = Case { folder, inputs, outputs: &[], tolerance: Tolerance::Operator };
     let fields = parse(&fs::read(path).unwrap()).unwrap();
     vec![Original { fields, inputs: case.input_values(0, &Device::flex()) }]
 }

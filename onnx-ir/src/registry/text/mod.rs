@@ -5,6 +5,8 @@ mod re2;
 use super::prelude::*;
 
 pub const RULES: &[Rule] = &[
+    rule(Onnx::MsMurmurHash3, 1, murmur_hash),
+    rule(Onnx::MsTokenizer, 1, tokenizer).limits("Its patterns are as RegexFullMatch's."),
     rule(Onnx::RegexFullMatch, 20, regex_full_match)
         .limits("No `\\C`. Some malformed patterns are reported only at run time.")
         .needs_feature("regex", cfg!(feature = "regex")),
@@ -52,10 +54,42 @@ fn string_normalizer(node: &mut Reader) -> Result<Lowered> {
 /// The pattern is a constant, so that the runtime can keep its compiled form.
 fn regex_full_match(node: &mut Reader) -> Result<Lowered> {
     let (x, pattern) = (node.input(0)?, node.required("pattern")?);
-    let pattern = re2::translate(pattern)
-        .map_err(|error| error.within(format_args!("the pattern {pattern:?}")))?;
+    let pattern = translated(pattern)?;
     let pattern = node.constant(Tensor::strings(vec![format!(r"\A(?:{pattern})\z")]));
     RegexFullMatch { x, pattern }.returns(node.fact(x).with_element(Element::Bool))
+}
+
+fn translated(pattern: &str) -> Result<String> {
+    re2::translate(pattern).map_err(|error| error.within(format_args!("the pattern {pattern:?}")))
+}
+
+fn tokenizer(node: &mut Reader) -> Result<Lowered> {
+    let separators = node.get_or_default::<Vec<String>>("separators")?;
+    let (token, are_separators) = (node.get_or("tokenexp", "")?, !separators.is_empty());
+    ensure!(are_separators || !token.is_empty(), "it needs \"separators\" or \"tokenexp\"");
+    let patterns = match &separators[..] {
+        [] if token == "." => None,
+        [] => Some(vec![translated(token)?]),
+        [only] if only.is_empty() => None,
+        all => Some(all.iter().map(|pattern| translated(pattern)).collect::<Result<_>>()?),
+    };
+    let call = Tokenizer {
+        x: node.input(0)?,
+        patterns: patterns.map(|patterns| node.constant(Tensor::strings(patterns))),
+        are_separators,
+        shortest: node.positive("mincharnum", None)?,
+        marks: node.required("mark")?,
+        padding: node.required("pad_value")?,
+    };
+    // An empty input gains no axis.
+    call.returns(Fact::new(Element::String, None))
+}
+
+fn murmur_hash(node: &mut Reader) -> Result<Lowered> {
+    let (x, seed, is_unsigned) =
+        (node.input(0)?, node.int("seed", 0)?, node.flag("positive", true)?);
+    let element = if is_unsigned { Element::U32 } else { Element::I32 };
+    MurmurHash { x, seed, is_unsigned }.returns(node.fact(x).with_element(element))
 }
 
 fn tf_idf_vectorizer(node: &mut Reader) -> Result<Lowered> {

@@ -49,8 +49,8 @@ pub fn moved_to(value: &Value, device: &Device) -> Result<Value> {
         let items = items.iter().map(|item| moved_to(item, device)).collect::<Result<_>>()?;
         return Ok(Value::from_sequence(items, device));
     }
-    if value.is_absent() {
-        return Ok(Value::absent(device));
+    if !value.is_tensor() {
+        return value.clone().admitted_to(device);
     }
     Value::from_host(value.element(), value.shape(), device, value.read()?.into_owned())
 }

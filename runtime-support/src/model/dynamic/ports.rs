@@ -49,7 +49,7 @@ fn bytes_of(kind: &ir::Type) -> usize {
     match kind {
         ir::Type::Tensor(_, shape) => shape.iter().flatten().map(of_extent).sum(),
         ir::Type::Sequence(item) | ir::Type::Optional(item) => size_of::<Type>() + bytes_of(item),
-        ir::Type::Undeclared => 0,
+        ir::Type::Map(..) | ir::Type::Undeclared => 0,
     }
 }
 
@@ -69,6 +69,7 @@ impl Store {
                 Type::Tensor(*element, Some(self.shape(shape)?))
             }
             ir::Type::Sequence(item) => Type::Sequence(inner(item)?),
+            ir::Type::Map(keys, values) => Type::Map(*keys, *values),
             ir::Type::Optional(item) => Type::Optional(inner(item)?),
             ir::Type::Undeclared => Type::Undeclared,
         })

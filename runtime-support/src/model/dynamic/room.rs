@@ -37,6 +37,8 @@ fn size_on_host(value: &Value) -> usize {
     if let Some(items) = value.as_sequence() {
         return items.iter().map(size_on_host).fold(0, usize::saturating_add);
     }
+    // Maps share their keys.
+    let value = value.as_map().map_or(value, |(_, values)| values);
     match value.as_strings() {
         Some(strings) => room_of_strings(strings.iter().map(String::len)),
         // A weight that is yet to be computed takes nothing.

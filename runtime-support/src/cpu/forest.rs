@@ -1,0 +1,48 @@
+//! Tree ensembles.
+
+use kernels::{PackedForest, TreeTest};
+
+use super::prelude::*;
+use crate::memory::making_weights;
+use crate::storage::{Branch, Census, Forest, Host, Test, TreeNode};
+
+/// The sum of the votes for each target in each row of the matrix `x`, which is -0.0 without any.
+/// `owner` keeps the packed form of what `read` gives.
+pub fn sum_votes(
+    x: &Value,
+    owner: &Value,
+    read: &dyn Fn() -> Result<Forest>,
+    targets: usize,
+) -> Option<(Vec<f64>, Census)> {
+    if x.element() != Element::F32 || !x.is_on_plain_flex() || x.count() == 0 {
+        return None;
+    }
+    let pack = || Ok(read().ok().and_then(|forest| packed(&forest, targets)));
+    let (forest, census) =
+        owner.derived().packed.forest.get_or_make(|| making_weights(pack)).ok()?.as_ref()?;
+    let [rows, width] = x.dims().ok().filter(|&[_, width]| width >= census.features)?;
+    let mut sums = vec![0.0; rows * targets];
+    if let Some(Host::Floats(few)) = x.host() {
+        let few = Vec::from_iter(few.iter().map(|&float| float as f32));
+        kernels::sum_votes(forest, &few, width, &mut sums);
+    } else {
+        kernels::sum_votes(forest, View::floats(x)?.row_major().data(), width, &mut sums);
+    }
+    ran("sum_votes");
+    Some((sums.into_iter().map(f64::from).collect(), *census))
+}
+
+fn packed(forest: &Forest, targets: usize) -> Option<(PackedForest, Census)> {
+    let node = |id: u32| match &forest.nodes[id as usize] {
+        TreeNode::Leaf { votes } => kernels::TreeNode::Leaf(forest.votes(votes)),
+        &TreeNode::Branch(Branch { feature, ref test, nan_passes, children }) => {
+            let test = match *test {
+                Test::Above(threshold) => TreeTest::Above(threshold),
+                Test::AtLeast(threshold) => TreeTest::AtLeast(threshold),
+                Test::Among(ref members) => TreeTest::Among(forest.members(members)),
+            };
+            kernels::TreeNode::Branch { feature, test, nan_passes, children }
+        }
+    };
+    Some((PackedForest::new(&forest.roots, forest.nodes.len(), &node, targets)?, forest.census))
+}

@@ -1,0 +1,128 @@
+//! Looks keys up, and makes and reads maps.
+
+use alloc::collections::BTreeMap;
+use core::iter::zip;
+
+use super::features::table_dims;
+use crate::ops::prelude::*;
+use crate::storage::Storage;
+
+/// The position among `keys` of each element of `x`. Of repeated keys, the first or the last counts.
+fn positions(x: &Value, keys: &Value, last_counts: bool) -> Result<Vec<Option<usize>>> {
+    fn table<K: Ord>(keys: Vec<K>, last_counts: bool) -> BTreeMap<K, usize> {
+        let mut pairs = Vec::from_iter(zip(keys, 0..));
+        if !last_counts {
+            pairs.reverse();
+        }
+        pairs.into_iter().collect()
+    }
+    /// All NaN are one key, and so are the two zeros.
+    fn codes(numbers: &Value) -> Result<Vec<i64>> {
+        let code = |float: f64| if float.is_nan() { -1 } else { (float + 0.0).to_bits() as i64 };
+        match numbers.element().is_float() {
+            true => Ok(numbers.floats()?.into_iter().map(code).collect()),
+            false => numbers.ints(),
+        }
+    }
+    ensure!(x.kind() == keys.kind(), "its keys are {}, but the input is {x:?}", keys.element());
+    if let Some(strings) = keys.as_strings() {
+        let make = || Ok(table(strings.to_vec(), last_counts));
+        let table = keys.derived().string_keys.get_or_make(make)?;
+        return Ok(x.strings()?.iter().map(|key| table.get(key).copied()).collect());
+    }
+    let table = keys.derived().int_keys.get_or_make(|| Ok(table(codes(keys)?, last_counts)))?;
+    Ok(codes(x)?.iter().map(|key| table.get(key).copied()).collect())
+}
+
+pub fn look_up(LookUp { x, keys, values, last_counts }: LookUp<Value>) -> Result<Value> {
+    let picks = positions(&x, &keys, last_counts)?.into_iter();
+    let picks = Vec::from_iter(picks.map(|position| position.unwrap_or(keys.count())));
+    picked(&values, &picks, x.shape())
+}
+
+/// Elements of a vector.
+pub(super) fn picked(list: &Value, picks: &[usize], shape: &[usize]) -> Result<Value> {
+    match list.host() {
+        Some(host) => list.new_tensor(list.element(), shape, host.pick(picks)?),
+        None => list.clone().take(0, picks)?.reshape(shape),
+    }
+}
+
+pub fn one_hot_encoder(call: OneHotEncoder<Value>) -> Result<Value> {
+    let OneHotEncoder { x, categories, allows_unknown } = call;
+    let (width, shape) = (categories.count(), [x.shape(), categories.shape()].concat());
+    let mut marks = vec![0.0; checked_host_count(&shape)?];
+    let x = if x.element().is_float() {
+        let whole = |float: f64| if float.is_finite() { float as i64 } else { i64::MIN };
+        x.new_tensor(Element::I64, x.shape(), Vec::from_iter(x.floats()?.into_iter().map(whole)))?
+    } else {
+        x
+    };
+    for (at, position) in positions(&x, &categories, true)?.into_iter().enumerate() {
+        match position {
+            Some(position) => marks[at * width + position] = 1.0,
+            None => ensure!(allows_unknown, "element {at} of the input is no known category"),
+        }
+    }
+    x.new_tensor(Element::F32, &shape, marks)
+}
+
+fn map_parts(map: &Value) -> Result<(&Value, &Value)> {
+    map.as_map().ok_or_else(|| error!("expected a map, found {map:?}"))
+}
+
+/// A row of `len` that has each of `values` at its place, if it has one, and elsewhere `padding`.
+fn spread(values: &Value, places: Vec<Option<usize>>, len: usize, padding: &str) -> Result<Value> {
+    let (mut all, element) = (values.read()?.into_owned(), values.element());
+    let mut picks = vec![all.len(); checked_host_count(&[len])?];
+    all.append(&match element {
+        Element::String => Host::Strings(vec![padding.into()]),
+        _ => Host::Ints(vec![0]).fitted(element)?,
+    })?;
+    for (at, place) in places.into_iter().enumerate() {
+        place.into_iter().for_each(|place| picks[place] = at);
+    }
+    values.new_tensor(element, &[1, len], all.pick(&picks)?)
+}
+
+pub fn dict_vectorizer(DictVectorizer { map, vocabulary }: DictVectorizer<Value>) -> Result<Value> {
+    let (keys, values) = map_parts(&map)?;
+    spread(values, positions(keys, &vocabulary, true)?, vocabulary.count(), "")
+}
+
+/// The values in the order of their keys. With a length, each key is its value's position.
+pub fn cast_map(CastMap { map, to, len }: CastMap<Value>) -> Result<Value> {
+    let (keys, values) = map_parts(&map)?;
+    let (keys, spells_floats) =
+        (keys.ints()?, to == Element::String && values.element().is_float());
+    let values = if spells_floats {
+        let spelled =
+            values.floats()?.into_iter().map(|float| format!("{float:.6}").to_lowercase());
+        values.new_tensor(to, values.shape(), Vec::from_iter(spelled))?
+    } else {
+        values.clone().cast(to)?
+    };
+    let Some(len) = len else {
+        let order = Vec::from_iter(BTreeMap::from_iter(zip(keys, 0..)).into_values());
+        return picked(&values, &order, &[1, order.len()]);
+    };
+    if let Some(key) = keys.iter().find(|&&key| key < 0) {
+        bail!("the key {key} is negative");
+    }
+    let places = keys.into_iter().map(|key| wrapped(key, len)).collect();
+    spread(&values, places, len, if spells_floats { "0.f" } else { "" })
+}
+
+/// A map for each row. `columns` has the position in the row for each of the keys.
+pub fn zip_map(ZipMap { x, width, keys, columns }: ZipMap<Value>) -> Result<Value> {
+    x.expect_element(Element::F32)?;
+    let ([rows, found], device) = (table_dims(&x)?, x.device());
+    ensure!(found == width, "it has {width} labels, but the input has {found} columns");
+    checked_items(rows.saturating_mul(2))?;
+    let keys = if keys.host().is_some() { keys } else { keys.on_host_of(device)? };
+    let map = |row: &[f64]| {
+        let values = Storage::Host(Host::Floats(columns.iter().map(|&at| row[at]).collect()));
+        Value::map_of(keys.clone(), Value::new(Element::F32, keys.shape(), device, values))
+    };
+    Ok(Value::from_sequence(x.floats()?.chunks(width).map(map).collect(), device))
+}

@@ -1,0 +1,137 @@
+//! Tree ensembles.
+
+use core::iter::zip;
+
+use super::features::table_dims;
+use super::scores::{best, labelled, transform_row, two_sided};
+use super::tree_lists;
+use crate::ops::prelude::*;
+use crate::storage::{Branch, Census, Forest, Test, TreeNode};
+
+/// The score of a target without a vote. No sum of votes gives it, and adding it changes nothing.
+const UNVOTED: f64 = -0.0;
+
+fn voted(score: f64) -> Option<f64> {
+    (score.to_bits() != UNVOTED.to_bits()).then_some(score)
+}
+
+/// Each target's score for each row of `x`. An average is yet to be divided.
+fn scores(
+    x: &Value,
+    trees: &Trees<Value>,
+    targets: usize,
+    aggregate: Aggregate,
+) -> Result<(Vec<f64>, Census)> {
+    let [rows, width] = table_dims(x)?;
+    let count = checked_host_count(&[rows, targets])?;
+    let (Column::Tensor { tensor: owner } | Column::Unread { fields: owner }) = &trees.features;
+    let read = || tree_lists::read(trees, targets);
+    if matches!(aggregate, Aggregate::Sum | Aggregate::Average)
+        && let Some(sums) =
+            fused::sum_votes(&x.clone().reshape(&[rows, width])?, owner, &read, targets)
+    {
+        return Ok(sums);
+    }
+    let forest = owner.derived().forest.get_or_make(read)?;
+    let needed = forest.census.features;
+    ensure!(width >= needed, "the trees read {needed} features, but the input has {width}");
+    // Sums have the input's precision, as in ONNX Runtime.
+    let precision = if x.element() == Element::F32 { Element::F32 } else { Element::F64 };
+    let (numbers, mut scores) = (x.floats()?, vec![UNVOTED; count]);
+    for (row, scores) in scores.chunks_mut(targets).enumerate() {
+        let row = &numbers[row * width..][..width];
+        for &(target, weight) in forest.roots.iter().flat_map(|&root| votes(forest, root, row)) {
+            let (score, weight) = (&mut scores[target as usize], precision.round(weight) + 0.0);
+            *score = match (aggregate, voted(*score)) {
+                (Aggregate::Min, Some(least)) => least.min(weight),
+                (Aggregate::Max, Some(greatest)) => greatest.max(weight),
+                _ => precision.round(*score + weight),
+            };
+        }
+    }
+    Ok((scores, forest.census))
+}
+
+/// Those of the leaf that a row reaches from the node `at`.
+fn votes<'a>(forest: &'a Forest, mut at: u32, row: &[f64]) -> &'a [(u32, f64)] {
+    loop {
+        let Branch { feature, test, nan_passes, children } = match &forest.nodes[at as usize] {
+            TreeNode::Leaf { votes } => return forest.votes(votes),
+            TreeNode::Branch(branch) => branch,
+        };
+        let number = row[*feature as usize];
+        let passes = match test {
+            _ if number.is_nan() => *nan_passes,
+            Test::Above(threshold) => number > *threshold,
+            Test::AtLeast(threshold) => number >= *threshold,
+            Test::Among(members) => forest.members(members).contains(&number),
+        };
+        at = children[usize::from(passes)];
+    }
+}
+
+fn base_values(base: Option<Value>) -> Result<Vec<f64>> {
+    base.map_or(Ok(vec![]), |base| base.floats())
+}
+
+pub fn tree_regressor(call: TreeRegressor<Value>) -> Result<Value> {
+    let TreeRegressor { x, trees, targets, aggregate, base, transform, keeps_type } = call;
+    let ((mut all, census), base) = (scores(&x, &trees, targets, aggregate)?, base_values(base)?);
+    let divisor = if aggregate == Aggregate::Average { census.trees as f64 } else { 1.0 };
+    for row in all.chunks_mut(targets) {
+        for (target, score) in row.iter_mut().enumerate() {
+            *score = *score / divisor + base.get(target).unwrap_or(&0.0);
+        }
+        transform_row(row, transform);
+    }
+    let element = if keeps_type { x.expect_float().map(|()| x.element())? } else { Element::F32 };
+    x.new_tensor(element, &[all.len() / targets, targets], all)
+}
+
+pub fn tree_classifier(call: TreeClassifier<Value>) -> Result<Vec<Value>> {
+    let TreeClassifier { x, trees, mut labels, base, transform } = call;
+    let classes = labels.count();
+    let ((mut all, census), base) =
+        (scores(&x, &trees, classes, Aggregate::Sum)?, base_values(base)?);
+    let classify = |row: &mut [f64]| {
+        if let Ok(both) = <&mut [f64; 2]>::try_from(&mut *row) {
+            return of_two_classes(both, &base, census, transform);
+        }
+        zip(&mut *row, &base).for_each(|(score, base)| *score += base + 0.0);
+        let class = best(zip(0.., &*row).filter_map(|(class, &it)| Some((class, voted(it)?))));
+        row.iter_mut().for_each(|score| *score += 0.0);
+        transform_row(row, transform);
+        class
+    };
+    let winners = Vec::from_iter(all.chunks_mut(classes).map(classify));
+    if classes == 2 && !census.has_one_voted_target && labels.kind() == Kind::Int {
+        labels = labels.vector(0..2)?;
+    }
+    labelled(&labels, &winners, all, classes)
+}
+
+/// Finishes the scores and gives the class, as ONNX Runtime does. Converters put the votes for the
+/// second class on the first.
+fn of_two_classes(
+    scores: &mut [f64; 2],
+    base: &[f64],
+    census: Census,
+    transform: ScoreTransform,
+) -> usize {
+    let [first, second] = match (scores.map(voted), base) {
+        ([first, Some(_)], &[_, base]) => {
+            let margin = base + first.unwrap_or(0.0);
+            [first.map(|_| -margin), Some(margin)]
+        }
+        ([first, second], _) => [first.map(|score| score + base.first().unwrap_or(&0.0)), second],
+    };
+    let is_probability = census.has_one_voted_target && !census.has_negative_weights;
+    let decisive = second.or(first).unwrap_or(0.0);
+    if second.is_none() && base.len() < 2 {
+        *scores = two_sided(decisive, is_probability, transform);
+    } else {
+        *scores = [first, second].map(|score| score.unwrap_or(0.0));
+        transform_row(scores, transform);
+    }
+    usize::from(decisive > if is_probability { 0.5 } else { 0.0 })
+}

@@ -1,0 +1,1 @@
+By0JPOґF@=F@IЪD@=F@{гD@ZG@,5E@НиC@НиC@і«G@њ§F@o'C@{гD@6H@ZG@Г?F@…JE@ћE@ZG@ZG@

@@ -5,14 +5,16 @@ import sys
 from pathlib import Path
 
 import startup
+from build_time import crates, sources
 from programs import BENCH, ONNX_RUNTIME, OURS, REFERENCE, Job, Program, build, check
 from speed import race
-from tables import Results, print_ratios
+from tables import Results, print_ratios, print_table
 
 from trees import models
 
 OWN, LLEAVES, CAPPED = "Its own library", "lleaves", "Capped to AVX2"
 THREADS = [1, 2]
+SECTIONS = [*models.BATCHES, "peers", "loading", "check"]
 
 
 def peer(name: str) -> Program:
@@ -49,12 +51,21 @@ def report_loading(ours: Program, jobs: list[Job], rounds: int) -> None:
         print_ratios("Loading and the first result", results, REFERENCE, rival)
 
 
+def report_check(jobs: list[Job], cache: Path, rounds: int) -> None:
+    crate = crates.Crate(cache / "trees-user", crates.burn() + crates.OURS, BENCH.parent / "target")
+    rows = []
+    for job in jobs:
+        source = sources.library(job.model / "model.onnx")
+        rows.append([job.name, f"{crate.after_edits('src/lib.rs', source, 'check', rounds=rounds).seconds:.2f}"])
+    print_table("`cargo check` after an edit, with nothing optimised", ["Model", "Seconds"], rows)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("models", nargs="*", help=f"default: all of {', '.join(models.RECIPES)}")
     parser.add_argument("--cache", type=Path, required=True, help="the folder to fit the models in")
     parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("--sections", nargs="+", default=["batch", "row", "peers", "loading"])
+    parser.add_argument("--sections", nargs="+", choices=SECTIONS, default=SECTIONS)
     options = parser.parse_args()
     zoo, names = options.cache.resolve() / "trees", options.models or [*models.RECIPES]
     for name in names:
@@ -67,6 +78,8 @@ def main() -> None:
             report_speed(ours, jobs[batch], f"Batches of {rows}", options.rounds, "peers" in options.sections)
     if "loading" in options.sections:
         report_loading(ours, jobs["row"], options.rounds)
+    if "check" in options.sections:
+        report_check(jobs["row"], options.cache.resolve(), options.rounds)
 
 
 if __name__ == "__main__":

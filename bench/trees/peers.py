@@ -8,6 +8,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
+import lleaves
 import numpy as np
 import onnx
 from onnx import numpy_helper
@@ -16,8 +17,6 @@ from onnx import numpy_helper
 def predictor(peer: str, folder: Path, threads: int) -> Callable[[np.ndarray], np.ndarray]:
     """The most direct call that each has."""
     if peer == "lleaves":
-        import lleaves
-
         compiled = lleaves.Model(folder / "lightgbm.txt")
         compiled.compile(cache=folder / "lleaves.o", use_fp64=False)
         return partial(compiled.predict, n_jobs=threads)

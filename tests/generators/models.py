@@ -119,6 +119,7 @@ MODELS = {
     "halves": "(float16[n] x, float16[n] step) => (float16[n] y) { y = Add(x, step) }",
     "sparse": "(float[3] x, float[3] w) => (float[3] y) { negated = Neg(x)  y = Add(negated, w) }",
     "misdeclared": "(float[n,2] x) => (float[n,1,2] y) { y = Neg(x) }",
+    "column": "(float[n,1] x) => (float[n] y) { y = Neg(x) }",
     "unknown_attribute": "(float[2] x) => (float[2] y) { [relu] y = Relu<alpha = 0.5>(x) }",
 }
 

@@ -81,9 +81,11 @@ pub fn misdeclared_ranks(model: &Model) -> Option<String> {
     for (Port { name, kind }, &id) in model.outputs.iter().zip(&model.graph.outputs) {
         let declared =
             if let Type::Tensor(_, Some(shape)) = kind { Some(shape.len()) } else { None };
-        // A scalar and a vector have the same type in Rust.
-        match declared.zip(model.values[id].fact.rank()) {
-            Some((declared, rank)) if declared.max(1) != rank.max(1) => {
+        let fact = &model.values[id].fact;
+        // A scalar and a vector have the same type in Rust, which takes a single column too.
+        let is_vector = |rank| rank <= 1 || rank == 2 && fact.dim(1) == 1i64.into();
+        match declared.zip(fact.rank()) {
+            Some((declared, rank)) if declared != rank && !(declared <= 1 && is_vector(rank)) => {
                 faults.push(format!(
                     "{name:?} is declared with rank {declared}, but has rank {rank}"
                 ));
@@ -117,6 +119,9 @@ fn state_rank(model: &mut Model, graph: &GraphProto, position: usize, rank: usiz
     let name = port.name.clone();
     let element = match &port.kind {
         Type::Tensor(_, Some(shape)) if shape.len() == rank => return Ok(()),
+        Type::Sequence(_) if let Some(scores) = zipped(graph, &name) => {
+            bail!("{name:?} holds maps, which have no rank; the tensor behind them is {scores:?}")
+        }
         Type::Sequence(_) | Type::Map(..) | Type::Optional(_) => {
             bail!("the model declares {name:?} as no tensor, so it has no rank")
         }
@@ -138,6 +143,12 @@ fn state_rank(model: &mut Model, graph: &GraphProto, position: usize, rank: usiz
         outputs: vec![Some(*id)],
     });
     Ok(())
+}
+
+/// The input of the ZipMap that gives a value, if one does.
+fn zipped<'a>(graph: &'a GraphProto, name: &String) -> Option<&'a String> {
+    let gives_it = |node: &&NodeProto| node.op_type == "ZipMap" && node.output.contains(name);
+    graph.node.iter().find(gives_it)?.input.first()
 }
 
 /// It only picks the kind of tensor to return, which each run checks.

@@ -56,7 +56,11 @@ impl Output for Value {
 
 impl<const D: usize, K: Basic> Output for Tensor<D, K> {
     fn from_value(value: Value) -> Result<Self> {
-        value.try_into()
+        match *value.shape() {
+            // CatBoost declares a vector, and returns a column.
+            [rows, 1] if D == 1 => value.reshape(&[rows])?.try_into(),
+            _ => value.try_into(),
+        }
     }
 }
 

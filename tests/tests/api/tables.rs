@@ -77,6 +77,24 @@ fn scores_are_read_by_their_labels() {
 }
 
 #[test]
+#[deny(deprecated)]
+fn a_column_that_is_declared_as_a_vector_comes_as_one() {
+    #[onnx_model("models/column.onnx")]
+    struct Net;
+
+    assert_eq!(Net::new(&Device::flex()).forward(counting()).dims(), [94]);
+}
+
+#[test]
+fn the_maps_can_be_dropped() {
+    #[onnx_model("../examples/pipeline/fraud.onnx", outputs("proba_output": 2))]
+    struct Net;
+
+    let channels = Value::from_column(["web"; 94], &Device::flex());
+    assert_eq!(Net::new(&Device::flex()).forward(counting(), channels).dims(), [94, 2]);
+}
+
+#[test]
 fn trees_stay_when_the_weights_are_external() {
     #[onnx_model("cases/tabular/trees_with_categories/model.onnx", weights = "external")]
     struct Net;

@@ -50,6 +50,11 @@ MODELS = {
         other = RandomUniform<seed = 3.0, shape = [10000]>()
     }""",
     "unsupported": """(float[2] x) => (float[2] y) {
+        [first] a = ai.onnx.ml.Binarizer(x)
+        [second] b = ai.onnx.ml.Binarizer(a)
+        [third] y = FutureOperator(b)
+    }""",
+    "two_unsupported": """(float[2] x) => (float[2] y) {
         [first] a = com.example.Twice(x)
         [second] b = com.example.Twice(a)
         [third] y = FutureOperator(b)

@@ -1,6 +1,6 @@
 use onnx_model::onnx_model;
 
-#[onnx_model("$MODELS/unsupported.onnx")]
+#[onnx_model("$MODELS/two_unsupported.onnx")]
 struct Net;
 
 fn main() {

@@ -68,10 +68,11 @@ class Program:
 ONNX_RUNTIME = Program([sys.executable, BENCH / "reference.py"], {"OPENBLAS_NUM_THREADS": "1"})
 
 
-def build(manifest: Path, zoo_folder: Path, model: str = "") -> Program | None:
+def build(manifest: Path, zoo_folder: Path | None = None, model: str = "") -> Program | None:
     """Builds a timing program, and returns it unless that fails."""
     command = ["cargo", "build", "--release", "--message-format=json-render-diagnostics", f"--manifest-path={manifest}"]
-    variables = {"ONNX_MODEL_ZOO": str(zoo_folder), "MODEL": model, "CARGO_TARGET_DIR": str(BENCH.parent / "target")}
+    variables = {"MODEL": model, "CARGO_TARGET_DIR": str(BENCH.parent / "target")}
+    variables |= {"ONNX_MODEL_ZOO": str(zoo_folder)} if zoo_folder else {}
     result = subprocess.run(command, env=variables | dict(os.environ), stdout=subprocess.PIPE, text=True, check=False)
     executables = [message.get("executable") for message in map(json.loads, result.stdout.splitlines())]
     return Program([[*filter(None, executables)][-1]]) if result.returncode == 0 else None

@@ -8,6 +8,7 @@ from tempfile import TemporaryDirectory
 
 import memory
 import nodes
+import operators.times
 import sizes
 import startup
 import zoo
@@ -29,6 +30,7 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--peers", nargs="+", choices=PEERS, default=[], help="a table of speed for each")
     parser.add_argument("--nodes", action="store_true", help="print our time per node instead")
     parser.add_argument("--operators", nargs="*", help="print the memory of these operators instead, or of all")
+    parser.add_argument("--operator-times", nargs="*", help="print the times of these operators instead, or of all")
     options = parser.parse_args()
     options.sections = options.sections or (["speed"] if options.models else SECTIONS)
     options.models = options.models or list(zoo.RECIPES)
@@ -92,6 +94,9 @@ def main() -> None:
     options = parse_options()
     if options.operators is not None:
         return memory.report_operators(options.zoo.with_name("operators"), options.operators, max(options.threads))
+    if options.operator_times is not None:
+        folder = options.zoo.with_name("usual-operators")
+        return operators.times.report(folder, options.operator_times, options.threads, options.rounds)
     jobs = [Job(model, options.zoo / model, options.zoo / model) for model in options.models]
     if missing := [job.name for job in jobs if not job.model.exists()]:
         subprocess.run([sys.executable, BENCH / "zoo.py", options.zoo, *missing], stdout=sys.stderr, check=True)

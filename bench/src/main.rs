@@ -1,31 +1,33 @@
 //! Our timing program for one model of the zoo. `programs.py` describes the dialogue.
 //!
 //! With `--check`, it compares the outputs of every data set with the recorded ones, and prints its
-//! instruction set. With `BENCH_DYNAMIC` set, the model runs in the interpreter.
+//! instruction set. With `BENCH_DYNAMIC` set, the model runs in the interpreter,
+//! and need not be in the zoo.
 
 use std::cell::LazyCell;
 use std::error::Error;
 use std::io::stdin;
 use std::time::Instant;
 
-use burn::tensor::Device;
-use onnx_model::Value;
-use onnx_model_harness::{Case, Load, Model};
+use burn::tensor::{Bool, Device, Int, Tensor};
+use onnx_model::{Element, Value};
+use onnx_model_harness::{Case, Load, Model, Tolerance};
 
 fn main() -> Result<(), Box<dyn Error>> {
     let mut args = std::env::args().skip(1);
     let (model, data) =
         args.next().zip(args.next()).ok_or("usage: onnx-model-bench MODEL DATA [--check]")?;
-    let (_, case, load) = onnx_model_bench::models()
-        .find(|(_, case, _)| case.folder == model)
-        .ok_or("no such model")?;
-    let (case, device) = (Case { folder: &data, ..case }, Device::default());
+    let in_zoo = onnx_model_bench::models().find(|(_, case, _)| case.folder == model);
+    let (tolerance, compiled) = in_zoo.map(|(_, case, load)| (case.tolerance, load)).unzip();
+    let tolerance = tolerance.unwrap_or(Tolerance::Model);
+    let case = Case { folder: &data, inputs: &[], outputs: &[], tolerance };
+    let device = Device::default();
     let interpreted: Load = &|device| Model::interpreted(&model, true, device).unwrap();
     let is_dynamic = std::env::var_os("BENCH_DYNAMIC").is_some();
-    let (compiled, load) = (load, if is_dynamic { interpreted } else { load });
+    let load = if is_dynamic { interpreted } else { compiled.ok_or("no such model")? };
     if args.any(|arg| arg == "--check") {
         case.check(load, &device)?;
-        if is_dynamic {
+        if is_dynamic && let Some(compiled) = compiled {
             case.assert_same_bits([compiled, interpreted], &device);
         }
         println!("{}", onnx_model_kernels::instruction_set());
@@ -34,15 +36,35 @@ fn main() -> Result<(), Box<dyn Error>> {
     serve(&case, load, &device)
 }
 
+/// Like ONNX Runtime, ends with an output in row-major order on the host, as a caller of `forward`
+/// would get it there.
+fn deliver(output: Value) -> Result<(), onnx_model::Error> {
+    fn of_rank<const D: usize>(output: Value) -> Result<(), onnx_model::Error> {
+        drop(match output.element() {
+            Element::Bool => Tensor::<D, Bool>::try_from(output)?.into_data(),
+            element if element.is_float() => Tensor::<D>::try_from(output)?.into_data(),
+            _ => Tensor::<D, Int>::try_from(output)?.into_data(),
+        });
+        Ok(())
+    }
+    match output.shape().len() {
+        _ if output.as_strings().is_some() => Ok(()),
+        1 => of_rank::<1>(output),
+        2 => of_rank::<2>(output),
+        3 => of_rank::<3>(output),
+        4 => of_rank::<4>(output),
+        5 => of_rank::<5>(output),
+        _ => output.to_data().map(drop),
+    }
+}
+
 fn serve(case: &Case, load: Load, device: &Device) -> Result<(), Box<dyn Error>> {
     let (mut set, mut inputs, model) =
         (0, case.input_values(0, device), LazyCell::new(|| load(device)));
     let time = |inputs: &[Value]| -> Result<f64, onnx_model::Error> {
         let start = Instant::now();
-        // Like ONNX Runtime, deliver each output in row-major order on the host, where strings are
-        // already.
         for (_, output) in (model.run)(model.named(inputs.to_vec()))? {
-            output.as_strings().is_none().then(|| output.to_data()).transpose()?;
+            deliver(output)?;
         }
         Ok(start.elapsed().as_secs_f64())
     };

@@ -1,0 +1,1 @@
+"""A one-node model for each operator, and what it costs."""

@@ -16,7 +16,8 @@ from pathlib import Path
 
 BENCH = Path(__file__).parent
 OURS, REFERENCE = "onnx-model", "ONNX Runtime"
-PEERS = ["rten", "burn-onnx"]
+OPENVINO = "OpenVINO"
+PEERS = ["rten", "burn-onnx", OPENVINO]
 
 
 class Failure(Exception):
@@ -66,6 +67,12 @@ class Program:
 
 
 ONNX_RUNTIME = Program([sys.executable, BENCH / "reference.py"], {"OPENBLAS_NUM_THREADS": "1"})
+
+
+def peer(name: str, zoo_folder: Path, model: str) -> Program | None:
+    if name == OPENVINO:
+        return Program([sys.executable, BENCH / "open_vino.py"], ONNX_RUNTIME.variables)
+    return build(BENCH / "peers" / name / "Cargo.toml", zoo_folder, model)
 
 
 def build(manifest: Path, zoo_folder: Path | None = None, model: str = "") -> Program | None:

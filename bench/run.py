@@ -1,6 +1,7 @@
 """Builds the zoo, checks our outputs, measures us beside ONNX Runtime, and prints the tables as Markdown."""
 
 import argparse
+import statistics
 import subprocess
 import sys
 from pathlib import Path
@@ -12,12 +13,12 @@ import operators.times
 import sizes
 import startup
 import zoo
-from programs import BENCH, ONNX_RUNTIME, OURS, PEERS, REFERENCE, Job, Program, build, check
+from programs import BENCH, ONNX_RUNTIME, OURS, PEERS, REFERENCE, Job, Program, build, check, peer
 from speed import race
 from tables import Results, print_ratios
 
 SECTIONS = ["speed", "avx2", "sizes", "startup", "growth", "dynamic"]
-CAPPED, DYNAMIC = "Capped to AVX2", "`DynamicModel`"
+CAPPED, DYNAMIC, FASTEST = "Capped to AVX2", "`DynamicModel`", "The fastest other"
 
 
 def parse_options() -> argparse.Namespace:
@@ -53,12 +54,16 @@ def report_speed(ours: Program, jobs: list[Job], options: argparse.Namespace, wi
     for job in jobs:
         if with_cap:
             check(programs[CAPPED], job, max(options.threads))
-        peers = {peer: build(BENCH / "peers" / peer / "Cargo.toml", options.zoo, job.name) for peer in options.peers}
-        results |= races(programs | {peer: program for peer, program in peers.items() if program}, job, options)
+        peers = {name: peer(name, options.zoo, job.name) for name in options.peers}
+        results |= races(programs | {name: program for name, program in peers.items() if program}, job, options)
     if REFERENCE in programs:
         print_ratios("A steady run", results, REFERENCE, OURS)
-    for peer in options.peers:
-        print_ratios(f"A steady run of {peer}", results, REFERENCE, peer)
+    for name in options.peers:
+        print_ratios(f"A steady run of {name}", results, REFERENCE, name)
+    if options.peers:
+        for times in (times for by_threads in results.values() for times in by_threads.values()):
+            times[FASTEST] = min((times[name] for name in times.keys() - {OURS, CAPPED}), key=statistics.median)
+        print_ratios("A steady run beside the fastest of the others", results, FASTEST, OURS)
     if with_cap:
         print_ratios(CAPPED, results, OURS, CAPPED)
 

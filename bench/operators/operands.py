@@ -102,7 +102,7 @@ def fed(s: Sizes) -> dict[str, Make]:
         "grams": ints(s.of(4000), 1000, high=50),
         "size": given(s.of(4_000_000)),
         "shape": given(image),
-        "bands": given(1280),
+        "bands": given(s.of(1280)),
         "last": given([s.tokens - 1], "int32"),
         "total": given(s.tokens, "int32"),
         "pixels": floats(1, s.height, s.width, 32),

@@ -290,9 +290,12 @@ fn memory_bound() {
     let (shape @ [rows, columns], count) = ([28 * 28, 256], 28 * 28 * 256);
     let (input, row, mut out, mut bytes) =
         (floats(count), floats(columns), floats(count), vec![0; 4 * count]);
-    for function in
-        [Activation::Gelu.into(), Activation::Silu.into(), Activation::Tanh.into(), Unary::Exp]
-    {
+    for function in [
+        Activation::Gelu.into(),
+        Activation::Swish { alpha: 1.0 }.into(),
+        Activation::Tanh.into(),
+        Unary::Exp,
+    ] {
         time(&format!("unary {function:?}"), count, UNIT, |_| unary(function, &input, &mut out));
     }
     time("softmax", count, UNIT, |_| softmax(&mut out, columns));

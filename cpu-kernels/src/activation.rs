@@ -33,17 +33,31 @@ pub enum Activation {
     },
     /// x times x/6 + ½ clipped to between 0 and 1.
     HardSwish,
-    /// x·sigmoid(x).
-    Silu,
+    /// x·sigmoid(`alpha`·x).
+    Swish {
+        /// One for SiLU.
+        alpha: f32,
+    },
     /// x·(1 + erf(x/√2)) / 2.
     Gelu,
     /// GELU's approximation by tanh.
     GeluTanh,
-    /// `alpha`·(eˣ - 1) below zero, and x elsewhere.
+    /// `alpha`·(eˣ - 1) below zero, and `gamma`·x elsewhere.
     Elu {
         /// The distance below zero that it tends to.
         alpha: f32,
+        /// The slope above zero.
+        gamma: f32,
     },
+    /// `alpha`·x + `beta`.
+    Affine {
+        /// The slope.
+        alpha: f32,
+        /// The value at zero.
+        beta: f32,
+    },
+    /// x / (1 + |x|).
+    Softsign,
     /// ln(1 + eˣ).
     Softplus,
     /// x·tanh(softplus(x)).

@@ -18,12 +18,15 @@ mod binary;
 mod blocks;
 mod conv;
 mod copy;
+mod delta_rule;
+mod distances;
 mod epilogue;
 mod forest;
 mod formula;
 mod gemm;
 mod half;
 mod integer;
+mod inverse;
 mod memory;
 mod parallel;
 mod pool;
@@ -48,6 +51,8 @@ pub use binary::Binary;
 pub use blocks::{BlockMatrix, PackedBlockMatrix, Precision, matmul_blocks};
 pub use conv::{ConvGeometry, ConvInput, ConvMethod, PackedConv, conv};
 pub use copy::copy_strided;
+pub use delta_rule::{DeltaRule, delta_rule};
+pub use distances::row_distances;
 pub use epilogue::Epilogue;
 pub use forest::{PackedForest, TreeNode, TreeTest, sum_votes};
 pub use formula::{Formula, Operand, Step};
@@ -57,6 +62,7 @@ pub use integer::{
     ByteFilters, ByteImage, ByteType, Codes, Combine, IntegerOutput, PackedByteConv, Quantization,
     Rescale, conv_bytes, dequantize, dynamic_quantize, quantize, requantize,
 };
+pub use inverse::{Inverse, inverse};
 #[cfg(all(feature = "std", target_os = "linux"))]
 pub use memory::release_file_pages;
 pub use memory::{Buffer, making_weights};
@@ -69,7 +75,7 @@ pub use recurrent::{Recurrence, RecurrentCell, recur};
 pub use reduce::{Reduction, reduce};
 pub use resample::{Blend, blend, take};
 pub use rotary::{Rotation, rotate};
-pub use rows::{layer_norm, rms_norm, softmax};
+pub use rows::{layer_norm, log_softmax, rms_norm, softmax};
 pub use runs::{Elements, RunFunction, map_runs};
 pub use unary::{Unary, unary, unary_in_place};
 pub use wide_product::{Wide, matmul_wide};

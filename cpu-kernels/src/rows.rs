@@ -1,5 +1,6 @@
 //! Softmax and normalisation along contiguous rows.
 
+use crate::memory::Scratch;
 use crate::parallel::{self, MEMORY_COST};
 use crate::reduce::sum_of;
 use crate::simd::{Isa, Level, Vector, for_vectors, vectorized};
@@ -22,6 +23,21 @@ pub fn softmax(values: &mut [f32], row_length: usize) {
             });
         },
     );
+}
+
+/// Replaces each row of `row_length` values by the logarithm of its softmax.
+pub fn log_softmax(values: &mut [f32], row_length: usize) {
+    assert!(values.len().is_multiple_of(row_length), "the values are not whole rows");
+    let (level, work) = (Level::current(), values.len().saturating_mul(4 * MEMORY_COST));
+    parallel::for_rows(values, row_length, work, &|_, values| {
+        let mut powers = Scratch::new(row_length);
+        vectorized!(level, |S| for row in values.chunks_exact_mut(row_length) {
+            let greatest = add_mask::<S>(row, None);
+            powers.copy_from_slice(row);
+            let logarithm = libm::logf(exponentiate::<S>(&mut powers, greatest));
+            row.iter_mut().for_each(|value| *value = *value - greatest - logarithm);
+        });
+    });
 }
 
 /// Adds `mask` to `row`, and returns the greatest result that is not NaN.

@@ -139,11 +139,13 @@ unsafe fn apply_with<S: Isa>(function: Unary, from: *const f32, to: *mut f32, le
             Activation::HardSwish => {
                 each!(|x| x * x.mul_add(1.0 / 6.0, 0.5).at_least(0.0).at_most(1.0))
             }
-            Activation::Silu => each!(|x| x.silu()),
+            Activation::Swish { alpha } => each!(|x| x.swish(alpha)),
+            Activation::Affine { alpha, beta } => each!(|x| x * alpha + beta),
+            Activation::Softsign => each!(|x| x / (x.abs() + 1.0)),
             Activation::Gelu => each!(|x| x.gelu()),
             Activation::GeluTanh => each!(|x| x.gelu_tanh()),
-            Activation::Elu { alpha } => {
-                each!(|x| x.lt(0.0).select((x.exp_of_negative() - 1.0) * alpha, x))
+            Activation::Elu { alpha, gamma } => {
+                each!(|x| x.lt(0.0).select((x.exp_of_negative() - 1.0) * alpha, x * gamma))
             }
             Activation::Softplus => each!(|x| x.softplus()),
             Activation::Mish => each!(|x| x.mish()),

@@ -8,12 +8,12 @@ use pulp::bytemuck::{Pod, cast_slice, cast_slice_mut};
 
 use crate::parallel;
 use crate::shape::volume;
-use crate::simd::{Level, vectorized};
+use crate::simd::{Isa, Level, vectorized};
 
-/// The rows and columns of sums that stay in registers.
-const TILE: [usize; 2] = [4, 8];
+/// The rows of sums that stay in registers. Their columns fill two vectors of `f64`.
+const ROWS: usize = 6;
 /// The rows of the left operand that stay in the second-level cache, and their length.
-const BLOCK: [usize; 2] = [128, 256];
+const BLOCK: [usize; 2] = [126, 256];
 
 /// A type that [`matmul_wide`] takes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -24,9 +24,23 @@ pub enum Wide {
     I32,
 }
 
-trait Arithmetic: Pod + Send + Sync + AddAssign + Mul<Output = Self> {}
+trait Arithmetic: Pod + Send + Sync + AddAssign + Mul<Output = Self> {
+    #[inline(always)]
+    fn add_product<S: Isa>(&mut self, a: Self, b: Self) {
+        *self += a * b;
+    }
+}
 
-impl<T: Pod + Send + Sync + AddAssign + Mul<Output = T>> Arithmetic for T {}
+impl Arithmetic for Wrapping<i64> {}
+
+impl Arithmetic for Wrapping<i32> {}
+
+impl Arithmetic for f64 {
+    #[inline(always)]
+    fn add_product<S: Isa>(&mut self, a: Self, b: Self) {
+        *self = S::mul_add_f64(a, b, *self);
+    }
+}
 
 /// Multiplies `m` rows of `k` numbers by `k` rows of `n`. All three matrices are aligned and
 /// without gaps. Integers wrap around.
@@ -54,12 +68,15 @@ fn share<T: Arithmetic>(left: &[u8], right: &[u8], [m, k, n]: [usize; 3], out: &
         (cast_slice::<_, T>(left), cast_slice::<_, T>(right), Level::current());
     parallel::for_rows(
         cast_slice_mut(out),
-        TILE[0] * n,
+        ROWS * n,
         (m * n).saturating_mul(2 * k),
         &|tiles, out| {
-            let left = &left[tiles.start * TILE[0] * k..];
+            let left = &left[tiles.start * ROWS * k..];
             for (out, left) in out.chunks_mut(BLOCK[0] * n).zip(left.chunks(BLOCK[0] * k)) {
-                vectorized!(level, |S| add_product(left, right, [k, n], out));
+                vectorized!(level, |S| match S::LANES {
+                    16 => add_product::<S, _, 16>(left, right, [k, n], out),
+                    _ => add_product::<S, _, 8>(left, right, [k, n], out),
+                });
             }
         },
     );
@@ -67,27 +84,32 @@ fn share<T: Arithmetic>(left: &[u8], right: &[u8], [m, k, n]: [usize; 3], out: &
 
 /// Each sum takes its terms in order, inside a tile or outside, so threads change no bit.
 #[inline(always)]
-fn add_product<T: Arithmetic>(left: &[T], right: &[T], [k, n]: [usize; 2], out: &mut [T]) {
-    let tiled = out.len() / n / TILE[0] * TILE[0];
+fn add_product<S: Isa, T: Arithmetic, const N: usize>(
+    left: &[T],
+    right: &[T],
+    [k, n]: [usize; 2],
+    out: &mut [T],
+) {
+    let tiled = out.len() / n / ROWS * ROWS;
     for (out, left) in out.chunks_exact_mut(n).zip(left.chunks_exact(k)).skip(tiled) {
         for (&factor, right) in left.iter().zip(right.chunks_exact(n)) {
-            add_multiple(out, factor, right);
+            add_multiple::<S, T>(out, factor, right);
         }
     }
     if tiled == 0 {
         return;
     }
-    let mut panel = [[T::zeroed(); TILE[1]]; BLOCK[1]];
+    let mut panel = [[T::zeroed(); N]; BLOCK[1]];
     for start in (0..k).step_by(BLOCK[1]) {
         let panel = &mut panel[..BLOCK[1].min(k - start)];
-        for column in (0..n).step_by(TILE[1]) {
+        for column in (0..n).step_by(N) {
             // The sums of the last panel's spare columns are dropped.
-            let width = TILE[1].min(n - column);
+            let width = N.min(n - column);
             for (to, from) in panel.iter_mut().zip(right[start * n + column..].chunks(n)) {
-                copy_up_to(width, from, to);
+                copy_up_to::<T, N>(width, from, to);
             }
-            for row in (0..tiled).step_by(TILE[0]) {
-                add_tile(
+            for row in (0..tiled).step_by(ROWS) {
+                add_tile::<S, T, N>(
                     &left[row * k + start..],
                     panel,
                     [k, n, width],
@@ -99,43 +121,43 @@ fn add_product<T: Arithmetic>(left: &[T], right: &[T], [k, n]: [usize; 2], out: 
 }
 
 #[inline(always)]
-fn add_tile<T: Arithmetic>(
+fn add_tile<S: Isa, T: Arithmetic, const N: usize>(
     left: &[T],
-    panel: &[[T; TILE[1]]],
+    panel: &[[T; N]],
     [k, n, width]: [usize; 3],
     out: &mut [T],
 ) {
-    let (mut edge, mut rows) = ([[T::zeroed(); TILE[1]]; TILE[0]], [left; TILE[0]]);
-    for row in 0..TILE[0] {
-        copy_up_to(width, &out[row * n..], &mut edge[row]);
+    let (mut edge, mut rows) = ([[T::zeroed(); N]; ROWS], [left; ROWS]);
+    for row in 0..ROWS {
+        copy_up_to::<T, N>(width, &out[row * n..], &mut edge[row]);
         rows[row] = &left[row * k..][..panel.len()];
     }
     // A copy whose address is never taken can stay in registers.
     let mut sums = edge;
     for (step, right) in panel.iter().enumerate() {
-        for row in 0..TILE[0] {
-            add_multiple(&mut sums[row], rows[row][step], right);
+        for row in 0..ROWS {
+            add_multiple::<S, T>(&mut sums[row], rows[row][step], right);
         }
     }
     edge = sums;
     for (row, sums) in edge.iter().enumerate() {
-        copy_up_to(width, sums, &mut out[row * n..]);
+        copy_up_to::<T, N>(width, sums, &mut out[row * n..]);
     }
 }
 
 /// A whole row of a tile needs no call.
 #[inline(always)]
-fn copy_up_to<T: Copy>(width: usize, from: &[T], to: &mut [T]) {
-    if width == TILE[1] {
-        to[..TILE[1]].copy_from_slice(&from[..TILE[1]]);
+fn copy_up_to<T: Copy, const N: usize>(width: usize, from: &[T], to: &mut [T]) {
+    if width == N {
+        to[..N].copy_from_slice(&from[..N]);
     } else {
         to[..width].copy_from_slice(&from[..width]);
     }
 }
 
 #[inline(always)]
-fn add_multiple<T: Arithmetic>(sums: &mut [T], factor: T, terms: &[T]) {
+fn add_multiple<S: Isa, T: Arithmetic>(sums: &mut [T], factor: T, terms: &[T]) {
     for (sum, &term) in sums.iter_mut().zip(terms) {
-        *sum += factor * term;
+        sum.add_product::<S>(factor, term);
     }
 }

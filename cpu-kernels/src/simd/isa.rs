@@ -92,6 +92,12 @@ pub(crate) trait Isa: Copy + 'static {
         unsafe { to.copy_from_nonoverlapping(bytes.as_ptr(), count) }
     }
 
+    /// `a * b + c`, fused where `core` offers that.
+    #[inline(always)]
+    fn mul_add_f64(a: f64, b: f64, c: f64) -> f64 {
+        a * b + c
+    }
+
     /// How many of the `numbers` are below `bound`.
     #[inline(always)]
     fn count_below(numbers: &[i32; 16], bound: i32) -> u32 {

@@ -10,7 +10,7 @@ use super::{Isa, MAX_LANES, Vector};
 const ROUNDER: f32 = 12_582_912.0 + 127.0;
 /// ln 2 in two parts, the first so short that its products with exponents are exact.
 const LN_2_PARTS: [f32; 2] = [355.0 / 512.0, -2.121_944_4e-4];
-const SIGN_BIT: u32 = 1 << 31;
+pub(crate) const SIGN_BIT: u32 = 1 << 31;
 /// From here on, every float is an integer.
 const TWO_TO_23: f32 = 8_388_608.0;
 
@@ -19,7 +19,7 @@ impl<S: Isa> Vector<S> {
     /// which halves the chain of dependent steps: its latency, not its length in instructions, is
     /// what limits these functions.
     #[inline(always)]
-    fn polynomial<const N: usize>(self, coefficients: [f32; N]) -> Self {
+    pub(crate) fn polynomial<const N: usize>(self, coefficients: [f32; N]) -> Self {
         let square = self * self;
         let mut sum = if N % 2 == 1 {
             Self::splat(coefficients[0])
@@ -102,8 +102,8 @@ impl<S: Isa> Vector<S> {
     }
 
     #[inline(always)]
-    pub(crate) fn silu(self) -> Self {
-        self / self.sigmoid_divisor()
+    pub(crate) fn swish(self, alpha: f32) -> Self {
+        self / (self * alpha).sigmoid_divisor()
     }
 
     #[inline(always)]

@@ -64,6 +64,12 @@ impl Isa for Avx2 {
     }
 
     #[inline(always)]
+    fn mul_add_f64(a: f64, b: f64, c: f64) -> f64 {
+        // SAFETY: the CPU has FMA.
+        unsafe { _mm_cvtsd_f64(_mm_fmadd_sd(_mm_set_sd(a), _mm_set_sd(b), _mm_set_sd(c))) }
+    }
+
+    #[inline(always)]
     fn count_below(numbers: &[i32; 16], bound: i32) -> u32 {
         let [low, high]: [__m256i; 2] = cast(*numbers);
         // SAFETY: the CPU has AVX2.
@@ -185,9 +191,25 @@ impl Isa for Avx512 {
     }
 
     #[inline(always)]
+    fn mul_add_f64(a: f64, b: f64, c: f64) -> f64 {
+        // SAFETY: the CPU has FMA.
+        unsafe { _mm_cvtsd_f64(_mm_fmadd_sd(_mm_set_sd(a), _mm_set_sd(b), _mm_set_sd(c))) }
+    }
+
+    #[inline(always)]
     fn count_below(numbers: &[i32; 16], bound: i32) -> u32 {
         // SAFETY: the CPU has AVX-512.
         unsafe { _mm512_cmpgt_epi32_mask(_mm512_set1_epi32(bound), cast(*numbers)).count_ones() }
+    }
+
+    #[inline(always)]
+    unsafe fn load_bytes(from: *const u8, count: usize, flip: u8) -> Vector<Self> {
+        // SAFETY: the CPU has AVX-512, and the mask keeps to the bytes that the caller vouches for.
+        unsafe {
+            let bytes = _mm_maskz_loadu_epi8(((1u32 << count) - 1) as u16, from.cast());
+            let flipped = _mm_xor_si128(bytes, _mm_set1_epi8(flip as i8));
+            Vector(cast(_mm512_cvtepi32_ps(_mm512_cvtepu8_epi32(flipped))))
+        }
     }
 
     #[inline(always)]

@@ -1,10 +1,11 @@
 //! Unary functions, formulas and copies.
 
 use super::*;
-use crate::{Binary, Formula, Operand, Step, Unary, copy_strided, unary, unary_in_place};
+use crate::{
+    Binary, Formula, Inverse, Operand, Step, Unary, copy_strided, inverse, unary, unary_in_place,
+};
 
-#[test]
-fn unary_functions_over_all_magnitudes() {
+fn all_magnitudes() -> Vec<f32> {
     let mut input = vec![
         0.0,
         -0.0,
@@ -19,6 +20,39 @@ fn unary_functions_over_all_magnitudes() {
     ];
     input.extend((0..=u32::MAX).step_by(100_003).map(f32::from_bits));
     input.extend((-12_000..12_000).map(|step| step as f32 / 1000.0));
+    input
+}
+
+#[test]
+fn inverse_functions_over_all_magnitudes() {
+    let mut input = all_magnitudes();
+    input.extend((1..40).flat_map(|step| [1.0 - 0.7f32.powi(step), 1.0 + 0.7f32.powi(step)]));
+    for function in [
+        Inverse::Asin,
+        Inverse::Acos,
+        Inverse::Atan,
+        Inverse::Asinh,
+        Inverse::Acosh,
+        Inverse::Atanh,
+        Inverse::Log1p,
+    ] {
+        let reference = match function {
+            Inverse::Asin => f64::asin,
+            Inverse::Acos => f64::acos,
+            Inverse::Atan => f64::atan,
+            Inverse::Asinh => f64::asinh,
+            Inverse::Acosh => f64::acosh,
+            Inverse::Atanh => libm::atanh,
+            Inverse::Log1p => f64::ln_1p,
+        };
+        let expected: Vec<f64> = widen(&input).into_iter().map(reference).collect();
+        check(function, &expected, [2e-6, 2e-45], |out| inverse(function, &input, out));
+    }
+}
+
+#[test]
+fn unary_functions_over_all_magnitudes() {
+    let input = all_magnitudes();
     let smooth = [
         Unary::Exp,
         Unary::Erf,
@@ -62,7 +96,7 @@ fn unary_functions_over_all_magnitudes() {
             Unary::Activation(Activation::HardSigmoid { .. } | Activation::HardSwish) => {
                 [1e-6, 3e-7]
             }
-            Unary::Activation(Activation::Sigmoid | Activation::Silu) => [1e-6, 1e-35],
+            Unary::Activation(Activation::Sigmoid | Activation::Swish { .. }) => [1e-6, 1e-35],
             Unary::Activation(Activation::Softplus | Activation::Mish) => [2e-6, 1e-35],
             Unary::Activation(Activation::Elu { .. }) | Unary::Sin | Unary::Cos => [0.0, 3e-7],
             Unary::FractionalPower(_) => [1e-5, 0.0],

@@ -5,6 +5,8 @@ mod attention;
 mod blocks;
 mod buffer;
 mod conv;
+mod delta_rule;
+mod distances;
 mod elementwise;
 mod forest;
 mod gemm;
@@ -25,7 +27,7 @@ use core::ops::RangeInclusive;
 use crate::simd::{FORCED_LEVEL, Level};
 use crate::{Activation, Epilogue, Strided};
 
-const ACTIVATIONS: [Activation; 14] = [
+const ACTIVATIONS: [Activation; 16] = [
     Activation::None,
     Activation::Relu,
     Activation::Clip { min: -0.25, max: 0.5 },
@@ -34,10 +36,12 @@ const ACTIVATIONS: [Activation; 14] = [
     Activation::Tanh,
     Activation::HardSigmoid { alpha: 0.2, beta: 0.5 },
     Activation::HardSwish,
-    Activation::Silu,
+    Activation::Swish { alpha: 0.5 },
+    Activation::Affine { alpha: 0.5, beta: 0.25 },
+    Activation::Softsign,
     Activation::Gelu,
     Activation::GeluTanh,
-    Activation::Elu { alpha: 0.7 },
+    Activation::Elu { alpha: 0.7, gamma: 0.5 },
     Activation::Softplus,
     Activation::Mish,
 ];
@@ -232,9 +236,11 @@ fn activate(activation: Activation, x: f64) -> f64 {
             (f64::from(alpha) * x + f64::from(beta)).clamp(0.0, 1.0)
         }
         Activation::HardSwish => x * (x / 6.0 + 0.5).clamp(0.0, 1.0),
-        Activation::Silu => x / (1.0 + (-x).exp()),
-        Activation::Elu { alpha } if x < 0.0 => f64::from(alpha) * x.exp_m1(),
-        Activation::Elu { .. } => x,
+        Activation::Swish { alpha } => x / (1.0 + (-x * f64::from(alpha)).exp()),
+        Activation::Affine { alpha, beta } => x * f64::from(alpha) + f64::from(beta),
+        Activation::Softsign => x / (1.0 + x.abs()),
+        Activation::Elu { alpha, .. } if x < 0.0 => f64::from(alpha) * x.exp_m1(),
+        Activation::Elu { gamma, .. } => x * f64::from(gamma),
         Activation::Softplus => x.max(0.0) + (-x.abs()).exp().ln_1p(),
         Activation::Mish => x * activate(Activation::Softplus, x).tanh(),
         Activation::Gelu => x * (1.0 + erf(x / core::f64::consts::SQRT_2)) / 2.0,

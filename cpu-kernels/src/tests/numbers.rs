@@ -61,7 +61,7 @@ fn runs_of_every_size_and_layout() {
 fn check_product<T: Pod + PartialEq + Send + Sync>(
     number: Wide,
     draw: fn(&mut Random) -> T,
-    add_product: fn(T, T, T) -> T,
+    add_product: fn(Level, T, T, T) -> T,
 ) {
     for_seeds(40, |random| {
         let sizes @ [m, k, n] = random
@@ -69,11 +69,13 @@ fn check_product<T: Pod + PartialEq + Send + Sync>(
             .map(|most| random.size(0..=most));
         let [left, right, dirty] =
             [m * k, k * n, m * n].map(|count| Vec::from_iter((0..count).map(|_| draw(random))));
-        let sum = |[i, j]: [usize; 2]| {
-            (0..k).fold(T::zeroed(), |sum, p| add_product(sum, left[i * k + p], right[p * n + j]))
-        };
-        let expected = Vec::from_iter(indices([m, n]).map(sum));
         for (level, threads) in Level::available().flat_map(|level| [(level, 1), (level, 5)]) {
+            let sum = |[i, j]: [usize; 2]| {
+                (0..k).fold(T::zeroed(), |sum, p| {
+                    add_product(level, sum, left[i * k + p], right[p * n + j])
+                })
+            };
+            let expected = Vec::from_iter(indices([m, n]).map(sum));
             let mut out = dirty.clone();
             on_threads(threads, || {
                 FORCED_LEVEL.set(Some(level));
@@ -92,15 +94,21 @@ fn check_product<T: Pod + PartialEq + Send + Sync>(
 
 #[test]
 fn wide_products() {
-    check_product(F64, |random| f64::from(random.bits()) / 3e9 - 0.7, |sum, a, b| sum + a * b);
+    check_product(
+        F64,
+        |random| f64::from(random.bits()) / 3e9 - 0.7,
+        |level, sum, a, b| {
+            if level.name().starts_with("avx") { a.mul_add(b, sum) } else { sum + a * b }
+        },
+    );
     check_product(
         I64,
         |random| i64::from(random.bits()) * -77_777,
-        |sum, a, b| sum.wrapping_add(a.wrapping_mul(b)),
+        |_, sum, a, b| sum.wrapping_add(a.wrapping_mul(b)),
     );
     check_product(
         I32,
         |random| random.bits().cast_signed(),
-        |sum, a, b| sum.wrapping_add(a.wrapping_mul(b)),
+        |_, sum, a, b| sum.wrapping_add(a.wrapping_mul(b)),
     );
 }

@@ -1,7 +1,7 @@
 //! Softmax, normalisation and reductions.
 
 use super::*;
-use crate::{layer_norm, rms_norm, softmax};
+use crate::{layer_norm, log_softmax, rms_norm, softmax};
 
 #[test]
 fn softmax_rows() {
@@ -18,6 +18,11 @@ fn softmax_rows() {
         check(length, &expected, [1e-5, 0.0], |out| {
             out.copy_from_slice(&values);
             softmax(out, length);
+        });
+        let logarithms = Vec::from_iter(expected.iter().map(|share| share.ln()));
+        check(length, &logarithms, [1e-6, 1e-5], |out| {
+            out.copy_from_slice(&values);
+            log_softmax(out, length);
         });
     });
     softmax(&mut [], 0);

@@ -31,6 +31,7 @@ stand_ins! {
     conv_integer([Centred; 2], &Geometry) -> Option<Value>;
     conv_pair(&Value, &ConvLayer<Value>, &mut ConvLayer<Value>, [&Geometry; 2]) -> Option<Value>;
     convert_halves(&DispatchTensor, DType) -> Option<DispatchTensor>;
+    delta_rule(&DeltaRule) -> Option<[Value; 2]>;
     dequantize(&Quantized<Value>) -> Option<Value>;
     download(&DispatchTensor) -> Option<TensorData>;
     dynamic_quantize(&Value) -> Option<Vec<Value>>;
@@ -39,11 +40,16 @@ stand_ins! {
     formula(&mut [Option<Value>], &[(usize, &Step)], Sizes) -> Option<Value>;
     gather_blocks([&Value; 2], Option<&Value>, Sizes, BitBlocks, Sizes) -> Option<Value>;
     gather_elements(&Value, &Value, usize) -> Option<Value>;
+    int_extreme(&Value, &Value, bool) -> Option<Value>;
+    inverse(Inverse, &mut Value) -> Option<Value>;
     layer_norm(&Value, &Value, Option<&Value>, usize, f64) -> Option<Value>;
+    log_softmax(&mut Value, usize) -> Option<Value>;
     mat_mul_by_matrix(&Value, &Value, bool, &mut Epilogue<Value>) -> Option<Value>;
     mat_mul_integer([Centred; 2]) -> Option<Value>;
     mat_mul_n_bits(&Value, &Value, NBits, &mut Epilogue<Value>) -> Option<Value>;
     max_pool(&Value, &Geometry) -> Option<Value>;
+    max_pool_bytes(&Value, &Geometry) -> Option<Value>;
+    pad(&Value, Sizes, &Value, Sizes) -> Option<Value>;
     pairwise(Operation, &mut Value, &mut Value) -> Option<Value>;
     quantize(&Value, &Quantizer<Value>) -> Option<Value>;
     quantized_max_pool(&Quantized<Value>, &Geometry, &Quantizer<Value>) -> Option<Value>;
@@ -55,8 +61,11 @@ stand_ins! {
     reshape(&Value, Sizes) -> Option<Value>;
     rms_norm(&Value, &Value, usize, f64) -> Option<Value>;
     rotate(&Value, &Value, &Value, usize, bool) -> Option<Value>;
+    row_distances(&Value, &Value) -> Option<Value>;
     scaled_conv_integer([Centred; 2], Option<&Value>, &Geometry, &mut Rescaling) -> Option<Value>;
     scaled_mat_mul_integer([Centred; 2], bool, &mut Rescaling) -> Option<Value>;
+    scatter_elements(&Value, &Value, &Value, usize, Option<Fold>) -> Option<Value>;
+    scatter_rows(&mut Value, Sizes, &Value, Option<Fold>) -> Option<Value>;
     softmax(&mut Value, usize) -> Option<Value>;
     squared_distances(&Value, &Value, Sizes) -> Option<Value>;
     sum_votes(&Value, &Value, &dyn Fn() -> Result<Forest>, usize) -> Option<(Vec<f64>, Census)>;
@@ -77,7 +86,6 @@ stand_ins! {
     mat_mul_stacks(&Value, &Value, Sizes) -> Result<Value>;
     take_rows(&Value, usize, Sizes, Sizes) -> Result<Value>;
     tensor(&Value) -> Result<&DispatchTensor>;
-    update_rows(Value, Sizes, &Value, bool) -> Result<Value>;
     upload(&Value) -> Result<DispatchTensor>;
     upload_data(TensorData, Element, Sizes) -> Result<DispatchTensor>;
 }

@@ -44,6 +44,23 @@ pub fn unary(operation: Operation, x: &mut Value) -> Option<Value> {
     out.into_value(x, Element::F32, x.shape(), &strides_in_order(x.shape(), &order))
 }
 
+pub fn inverse(function: Inverse, x: &mut Value) -> Option<Value> {
+    let function = match function {
+        Inverse::Asin => kernels::Inverse::Asin,
+        Inverse::Acos => kernels::Inverse::Acos,
+        Inverse::Atan => kernels::Inverse::Atan,
+        Inverse::Asinh => kernels::Inverse::Asinh,
+        Inverse::Acosh => kernels::Inverse::Acosh,
+        Inverse::Atanh => kernels::Inverse::Atanh,
+        Inverse::Log1p => kernels::Inverse::Log1p,
+    };
+    let view = x.host().is_none().then(|| View::floats(x))??;
+    let (order, mut out) = (view.order(), Buffer::for_floats(x.shape()));
+    kernels::inverse(function, view.dense_in(&order).data(), out.as_mut());
+    ran("inverse");
+    out.into_value(x, Element::F32, x.shape(), &strides_in_order(x.shape(), &order))
+}
+
 pub fn pairwise(operation: Operation, a: &mut Value, b: &mut Value) -> Option<Value> {
     let are_floats = [a.element(), b.element()] == [Element::F32; 2];
     let shape = are_floats.then(|| broadcast(a.shape(), b.shape()))?.ok()?;

@@ -7,8 +7,11 @@ pub fn kernel_activation(activation: Activation) -> Option<kernels::Activation> 
     use kernels::Activation as Kernel;
     Some(match activation {
         Activation::None => Kernel::None,
+        Activation::Affine { alpha, beta } => {
+            Kernel::Affine { alpha: alpha as f32, beta: beta as f32 }
+        }
         Activation::Clip { min, max } => Kernel::Clip { min: min as f32, max: max as f32 },
-        Activation::Elu { alpha } => Kernel::Elu { alpha: alpha as f32 },
+        Activation::Elu { alpha } => Kernel::Elu { alpha: alpha as f32, gamma: 1.0 },
         Activation::Gelu => Kernel::Gelu,
         Activation::GeluTanh => Kernel::GeluTanh,
         Activation::HardSigmoid { alpha, beta } => {
@@ -18,9 +21,13 @@ pub fn kernel_activation(activation: Activation) -> Option<kernels::Activation> 
         Activation::LeakyRelu { alpha } => Kernel::LeakyRelu { alpha: alpha as f32 },
         Activation::Mish => Kernel::Mish,
         Activation::Relu => Kernel::Relu,
+        Activation::Selu { alpha, gamma } => {
+            Kernel::Elu { alpha: (alpha * gamma) as f32, gamma: gamma as f32 }
+        }
         Activation::Sigmoid => Kernel::Sigmoid,
         Activation::Softplus => Kernel::Softplus,
-        Activation::Swish { alpha: 1.0 } => Kernel::Silu,
+        Activation::Softsign => Kernel::Softsign,
+        Activation::Swish { alpha } => Kernel::Swish { alpha: alpha as f32 },
         Activation::Tanh => Kernel::Tanh,
         _ => return None,
     })

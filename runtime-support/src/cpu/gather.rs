@@ -93,33 +93,6 @@ pub fn take_slices(x: &Value, axes: usize, rows: &Value, shape: &[usize]) -> Opt
     out.into_dense(x, x.element(), shape)
 }
 
-/// For `indices` whose other axes lie within those of `x`. It declines a bad one.
-pub fn gather_elements(x: &Value, indices: &Value, axis: usize) -> Option<Value> {
-    let (view, picks) = (x.host().is_none().then(|| View::of(x))??, View::of(indices)?.row_major());
-    let (size, shape, lane_strides) =
-        (view.element_size, indices.shape(), resized(&view.strides, axis, 0));
-    let index_at: &dyn Fn(usize) -> i64 = match indices.element() {
-        Element::I64 => &|at| bytemuck::cast_slice(picks.bytes())[at],
-        Element::I32 => &|at| bytemuck::cast_slice::<_, i32>(picks.bytes())[at].into(),
-        _ => return None,
-    };
-    let (last, steps, mut out) =
-        (shape.len() - 1, strides_of(shape), Buffer::new(indices.count() * size));
-    for (first, out) in
-        (0..).step_by(shape[last]).zip(out.as_mut::<u8>().chunks_exact_mut(shape[last] * size))
-    {
-        let row: usize =
-            (0..last).map(|axis| first / steps[axis] % shape[axis] * lane_strides[axis]).sum();
-        for (column, out) in out.chunks_exact_mut(size).enumerate() {
-            let index = index_of(index_at(first + column), view.shape[axis]).ok()?;
-            let offset = row + column * lane_strides[last] + index * view.strides[axis];
-            out.copy_from_slice(&view.bytes[offset * size..][..size]);
-        }
-    }
-    ran("gather_elements");
-    out.into_dense(x, x.element(), shape)
-}
-
 /// Each slice along `axis` of the result is the sum of `taps` weighted slices of `x`.
 pub fn blend(
     x: &Value,

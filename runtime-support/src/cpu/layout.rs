@@ -1,9 +1,5 @@
 //! Views and copies, for every element type.
 
-use core::ops::AddAssign;
-
-use bytemuck::{Pod, cast_slice, cast_slice_mut};
-
 use super::prelude::*;
 use super::tensor::{layout, wrap};
 use super::view::flex;
@@ -37,12 +33,12 @@ fn copy_orders(view: &View, shape: &[usize]) -> (Vec<usize>, Vec<usize>) {
     ((0..rank).collect(), (0..shape.len()).collect())
 }
 
-/// A row-major copy of a transposed tensor, such as a convolution's result. Flex would make it
-/// element by element.
+/// A row-major copy of a view that is not, such as a convolution's result. Flex would make it element
+/// by element.
 pub fn untransposed(x: &Value) -> Option<Value> {
     let view = matches!(x.storage(), Storage::Device(_)).then(|| View::of(x))??;
-    let innermost = view.shape.iter().rposition(|&size| size > 1)?;
-    let copy = (view.strides[innermost] > 1).then(|| view.copy_in(&Vec::from_iter(0..x.rank())))?;
+    let order = Vec::from_iter(0..x.rank());
+    let copy = (!view.is_dense_in(&order)).then(|| view.copy_in(&order))?;
     ran("untransposed");
     copy.into_dense(x, x.element(), x.shape())
 }
@@ -71,34 +67,31 @@ pub fn concat(parts: &[Value], axis: usize, shape: &[usize]) -> Result<Value> {
     out.into_numbers(&parts[0], parts[0].element(), shape, &strides)
 }
 
-/// Replaces the rows `targets` of a matrix by those of `updates`, or `adds` these, which are then
-/// floats.
-pub fn update_rows(mut x: Value, targets: &[usize], updates: &Value, adds: bool) -> Result<Value> {
-    fn add<T: Pod + AddAssign>(sums: &mut [u8], terms: &[u8]) {
-        cast_slice_mut::<_, T>(sums)
-            .iter_mut()
-            .zip(cast_slice(terms))
-            .for_each(|(sum, &term)| *sum += term);
-    }
-    let (element, rows) = (x.element(), View::of_numbers(updates)?.row_major());
-    let join = match element {
-        _ if !adds => <[u8]>::copy_from_slice,
-        Element::F64 => add::<f64>,
-        _ => add::<f32>,
-    };
-    let len = rows.bytes().len() / targets.len();
-    let update = |matrix: &mut [u8]| {
-        for (target, row) in targets.iter().zip(rows.bytes().chunks_exact(len)) {
-            join(&mut matrix[target * len..][..len], row);
+/// `x` with the scalar `filler` around it. It starts at `starts` in a result of `shape`.
+pub fn pad(x: &Value, starts: &[usize], filler: &Value, shape: &[usize]) -> Option<Value> {
+    let (view, filler) = (x.host().is_none().then(|| View::of(x))??, View::of(filler)?);
+    let (size, order) = (view.element_size, view.order());
+    let (strides, still) = (strides_in_order(shape, &order), vec![0; shape.len()]);
+    let mut out = Buffer::new(shape.iter().product::<usize>() * size);
+    let (mut inner, mut first) = (shape.to_vec(), 0);
+    for axis in order {
+        let end = starts[axis] + view.shape[axis];
+        for side in [0..starts[axis], end..shape[axis]].into_iter().filter(|side| !side.is_empty())
+        {
+            let place = &mut out.as_mut()[(first + side.start * strides[axis]) * size..];
+            let slab = resized(&inner, axis, side.len());
+            kernels::copy_strided(size, &slab, filler.bytes, &still, place, &strides);
         }
-    };
-    if View::of_numbers(&x)?.is_dense_in(&[0, 1])
-        && let Some(floats) = floats_mut(&mut x)
-    {
-        update(cast_slice_mut(floats));
-        return Ok(x);
+        (inner[axis], first) = (view.shape[axis], first + starts[axis] * strides[axis]);
     }
-    let mut copy = View::of_numbers(&x)?.copy_in(&[0, 1]);
-    update(copy.as_mut());
-    copy.into_numbers(&x, element, x.shape(), &strides_of(x.shape()))
+    kernels::copy_strided(
+        size,
+        view.shape,
+        view.bytes,
+        &view.strides,
+        &mut out.as_mut()[first * size..],
+        &strides,
+    );
+    ran("pad");
+    out.into_value(x, x.element(), shape, &strides)
 }

@@ -17,6 +17,7 @@ macro_rules! with_type {
     (@ $dtype:expr, $name:ident, $($variant:ident $type:ident $body:expr),*; $bytes:expr) => {
         match $dtype {
             $(DType::$variant => {
+                #[allow(dead_code, reason = "an expression may be for one kind alone")]
                 type $name = $type;
                 $body
             })*
@@ -109,9 +110,52 @@ pub fn cast(x: &Value, to: Element) -> Result<Value> {
             }
         };
     }
-    let function: &RunFunction =
+    let general: &RunFunction =
         with_type!(dtype(x)?, |T| floats: from!(T, |x| x as i64), ints: from!(T, |x| x));
-    computed(&[x], to, x.shape(), function)
+    let is_truncation = dtype(x)? == DType::F32 && !target.is_float() && target != DType::U64;
+    computed(&[x], to, x.shape(), &|runs, out| {
+        if !is_truncation || !truncate_usual(runs, target.size(), out) {
+            general(runs, out);
+        }
+    })
+}
+
+/// From floats to integers of `size` bytes, if all fit an `i32`. A cast that saturates is not
+/// vectorised.
+fn truncate_usual(runs: &[&[u8]], size: usize, out: &mut [u8]) -> bool {
+    let floats = runs[0].as_chunks().0.iter().map(|&bytes| f32::from_ne_bytes(bytes));
+    if !floats.fold(true, |all, float| all & (float.abs() < i32::MAX as f32)) {
+        return false;
+    }
+    // SAFETY: each is finite and in range.
+    let int = |float: f32| unsafe { float.to_int_unchecked::<i32>() };
+    match size {
+        8 => map(runs, out, |float| i64::from(int(float))),
+        4 => map(runs, out, int),
+        2 => map(runs, out, |float| int(float) as u16),
+        _ => map(runs, out, |float| int(float) as u8),
+    }
+    true
+}
+
+/// The greater or the lesser of integers of one type.
+pub fn int_extreme(a: &Value, b: &Value, greatest: bool) -> Option<Value> {
+    let shape = broadcast(a.shape(), b.shape()).ok().filter(|shape| !shape.contains(&0))?;
+    let are_ints = a.kind() == Kind::Int && a.element() == b.element();
+    if !are_ints
+        || [a, b].iter().all(|x| x.host_for(&shape).is_some())
+        || ![a, b].iter().all(|x| x.is_on_plain_flex())
+    {
+        return None;
+    }
+    let function: &RunFunction = with_type!(dtype(a).ok()?, |T|
+        floats: return None,
+        ints: match greatest {
+            true => &|runs, out| zip(runs, out, T::max),
+            false => &|runs, out| zip(runs, out, T::min),
+        }
+    );
+    computed(&[a, b], a.element(), &shape, function).ok().inspect(|_| ran("int_extreme"))
 }
 
 /// The loops cannot fail: `op` takes this type, and no integer is divided by zero.
@@ -142,30 +186,44 @@ pub fn any_binary(
         ints: loops!(|a, b: T|
             Add => a.wrapping_add(b), Sub => a.wrapping_sub(b), Mul => a.wrapping_mul(b),
             And => a & b, Or => a | b, Xor => a ^ b,
+            Div => if b == 0 { 0 } else { a.wrapping_div(b) },
+            Fmod => a.checked_rem(b).unwrap_or(0),
+            Modulo => {
+                let (rest, zero) = (a.checked_rem(b).unwrap_or(0), T::default());
+                if rest != zero && (rest < zero) != (b < zero) { rest + b } else { rest }
+            },
+            ShiftLeft => a.unbounded_shl(distance(b)), ShiftRight => a.unbounded_shr(distance(b)),
             _ => op.on_ints(a.into(), b.into()).unwrap_or_default()
         )
     );
     computed(&[a, b], element, shape, function)
 }
 
+/// Of a shift. A negative one moves all bits out, as a long one does.
+fn distance(int: impl TryInto<u32>) -> u32 {
+    int.try_into().unwrap_or(u32::MAX)
+}
+
 pub fn any_choice(condition: &Value, yes: &Value, no: &Value, shape: &[usize]) -> Result<Value> {
-    fn choose<const SIZE: usize>(runs: &[&[u8]], out: &mut [u8]) {
-        let options = runs[0].as_chunks::<SIZE>().0.iter().zip(runs[1].as_chunks().0);
-        for ((out, (yes, no)), &holds) in out.as_chunks_mut().0.iter_mut().zip(options).zip(runs[2])
+    fn choose<T: Pod>(runs: &[&[u8]], out: &mut [u8]) {
+        let [yes, no] =
+            [0, 1].map(|at| runs[at].chunks_exact(size_of::<T>()).map(pod_read_unaligned::<T>));
+        for ((out, (yes, no)), &holds) in
+            out.chunks_exact_mut(size_of::<T>()).zip(yes.zip(no)).zip(runs[2])
         {
-            *out = if holds == 0 { *no } else { *yes };
+            out.copy_from_slice(bytes_of(&core::hint::select_unpredictable(holds == 0, no, yes)));
         }
     }
     let function = match dtype(no)?.size() {
-        8 => choose::<8>,
-        4 => choose::<4>,
-        2 => choose::<2>,
-        _ => choose::<1>,
+        8 => choose::<u64>,
+        4 => choose::<u32>,
+        2 => choose::<u16>,
+        _ => choose::<u8>,
     };
     computed(&[yes, no, condition], no.element(), shape, &function)
 }
 
-/// Of numbers with at least 32 bits, along an axis that has several. `shape` is that of the result.
+/// Of bytes or numbers with at least 32 bits, along an axis that has several. `shape` is that of the result.
 pub fn any_fold(x: &Value, fold: Fold, axis: usize, shape: &[usize]) -> Result<Value> {
     let slabs = Slabs::of(View::of_numbers(x)?, &[axis], shape)
         .ok_or_else(|| error!("there is nothing to fold"))?;
@@ -177,6 +235,8 @@ pub fn any_fold(x: &Value, fold: Fold, axis: usize, shape: &[usize]) -> Result<V
         DType::I32 => fold_rows::<i32>(fold, bytemuck::cast_slice(bytes), sizes, out.as_mut()),
         DType::U64 => fold_rows::<u64>(fold, bytemuck::cast_slice(bytes), sizes, out.as_mut()),
         DType::U32 => fold_rows::<u32>(fold, bytemuck::cast_slice(bytes), sizes, out.as_mut()),
+        DType::I8 => fold_rows::<i8>(fold, bytemuck::cast_slice(bytes), sizes, out.as_mut()),
+        DType::U8 => fold_rows::<u8>(fold, bytes, sizes, out.as_mut()),
         _ => fold_rows::<f32>(fold, bytemuck::cast_slice(bytes), sizes, out.as_mut()),
     }
     out.into_numbers(x, x.element(), shape, &strides_in_order(shape, &slabs.order))

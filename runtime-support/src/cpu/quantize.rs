@@ -100,14 +100,19 @@ pub fn quantized_max_pool(
     geometry: &Geometry,
     to: &Quantizer<Value>,
 ) -> Option<Value> {
-    let Quantization { zero_point, byte_type, .. } = meaning_of(x).filter(|&own| {
+    meaning_of(x).filter(|&own| {
         Some(own) == per_tensor_of(to) && own.scale > 0.0 && (own.scale * 255.0).is_finite()
     })?;
-    let (input, shape) = (Sliding::of(View::of(&x.codes)?, &geometry.slides)?, &geometry.shape);
+    max_pool_bytes(&x.codes, geometry).inspect(|_| ran("quantized_max_pool"))
+}
+
+pub fn max_pool_bytes(x: &Value, geometry: &Geometry) -> Option<Value> {
+    let byte_type = byte_type(x.element())?;
+    let (input, shape) = (Sliding::of(View::of(x)?, &geometry.slides)?, &geometry.shape);
     let image =
-        ByteImage { data: input.pixels.bytes(), shape: input.shape(), byte_type, zero_point };
+        ByteImage { data: input.pixels.bytes(), shape: input.shape(), byte_type, zero_point: 0 };
     let mut out = Buffer::new(shape.iter().product());
     kernels::max_pool_bytes(image, &input.geometry(), out.as_mut());
-    ran("quantized_max_pool");
-    out.into_value(&x.codes, element_by(to), shape, &strides_in_order(shape, input.order))
+    ran("max_pool_bytes");
+    out.into_value(x, x.element(), shape, &strides_in_order(shape, input.order))
 }

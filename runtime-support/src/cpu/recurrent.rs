@@ -79,3 +79,37 @@ impl<'a> Operands<'a> {
         }
     }
 }
+
+/// What the queries read, and the last state.
+pub fn delta_rule(
+    DeltaRule { qkv: [q, k, v], gates, rates, state }: &DeltaRule,
+) -> Option<[Value; 2]> {
+    fn like<'a>(x: &'a Value, other: &'a Value) -> Option<Dense<'a>> {
+        let view = View::floats(x)?;
+        Some(View { shape: other.shape(), strides: view.broadcast_strides(4), ..view }.row_major())
+    }
+    let ([batch, heads, tokens, key], [_, states, _, value]) = (q.dims().ok()?, v.dims().ok()?);
+    let shape = [batch, heads, tokens, value];
+    checked_count(&shape).ok().filter(|_| k.shape()[3] == key)?;
+    let ones = Value::new(Element::F32, &[], k.device(), Storage::Host(vec![1.0].into()));
+    let (queries, keys, values) = (like(q, q)?, like(k, k)?, like(v, v)?);
+    let gates = like(gates.unwrap_or(&ones), k)?;
+    let rates = rates.map_or(Some(None), |rates| like(rates, v).map(Some))?;
+    let rule = kernels::DeltaRule {
+        sizes: [batch * states, tokens, key, value],
+        queries_per_state: heads / states,
+        queries: queries.data(),
+        keys: keys.data(),
+        values: values.data(),
+        gates: gates.data(),
+        rates: rates.as_ref().map(Dense::data),
+    };
+    let (mut last, mut out) =
+        (View::floats(state)?.copy_in(&[0, 1, 2, 3]), Buffer::for_floats(&shape));
+    kernels::delta_rule(&rule, last.as_mut(), out.as_mut());
+    ran("delta_rule");
+    Some([
+        out.into_dense(q, Element::F32, &shape)?,
+        last.into_dense(q, Element::F32, state.shape())?,
+    ])
+}

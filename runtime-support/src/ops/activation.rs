@@ -56,7 +56,7 @@ fn definition(x: Value, activation: Activation) -> Result<Value> {
         Mish => definition(of_x(Softplus)?, Tanh)?.mul(x),
         Relu if x.element().is_float() => functions::relu(x),
         Relu => x.max(0.0),
-        ScaledTanh { alpha, beta } => definition(x.mul(beta)?, Tanh)?.mul(alpha),
+        ScaledTanh { alpha, beta } => activated(x.mul(beta)?, Tanh)?.mul(alpha),
         Selu { alpha, gamma } => of_x(Elu { alpha })?.mul(gamma),
         Shrink { lambd, bias } => {
             let above = x.clone().greater(lambd)?.choose(x.clone().sub(bias)?, x.scalar(0.0)?)?;

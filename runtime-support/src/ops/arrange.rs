@@ -163,6 +163,9 @@ pub fn bit_cast(BitCast { x, to }: BitCast<Value>) -> Result<Value> {
         let (bytes, shape, _) = x.to_data()?.into_parts();
         return Value::from_data(TensorData::from_bytes(bytes, shape, to.dtype()?), x.device());
     }
+    if [from, to].map(Element::kind) == [Kind::Int; 2] {
+        return x.cast(to);
+    }
     let table = Host::from_codes((0..1 << bits).collect(), from);
     x.by_lanes(&[], &|x| {
         let codes = match (&*x.read()?, &table) {

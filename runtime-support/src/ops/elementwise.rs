@@ -56,10 +56,10 @@ pub fn bitwise_not(x: Value) -> Result<Value> {
 }
 
 pub fn abs(x: Value) -> Result<Value> {
-    if x.element().is_float() {
-        functions::abs(x)
-    } else {
-        x.clone().less(0.0)?.choose(neg(x.clone())?, x)
+    match x.element() {
+        element if element.is_float() => functions::abs(x),
+        element if element.is_signed_int() => neg(x.clone())?.max(x),
+        _ => x.max(0.0),
     }
 }
 
@@ -68,6 +68,9 @@ pub fn neg(x: Value) -> Result<Value> {
 }
 
 pub fn sign(x: Value) -> Result<Value> {
+    if x.kind() == Kind::Int {
+        return if x.element().is_signed_int() { x.max(-1.0)?.min(1.0) } else { x.min(1.0) };
+    }
     x.clone().greater(0.0)?.choose(1.0, x.clone().less(0.0)?.choose(-1.0, x)?)
 }
 
@@ -142,13 +145,15 @@ pub fn clip(Clip { mut x, min, max }: Clip<Value>) -> Result<Value> {
     let (min, max) = (or_last(min, -1.0)?, or_last(max, 1.0)?);
     // As attributes, before opset 11, the bounds were `f32` whatever x was.
     let bound = |bound: Value, x: &Value| bound.reshape(&[])?.cast(x.element());
+    // Of floats, a bound that is NaN changes nothing.
+    let is_int = x.kind() == Kind::Int;
     if let Some(min) = min {
         let min = bound(min, &x)?;
-        x = x.clone().less(&min)?.choose(min, x)?;
+        x = if is_int { x.max(min) } else { x.clone().less(&min)?.choose(min, x) }?;
     }
     if let Some(max) = max {
         let max = bound(max, &x)?;
-        x = x.clone().greater(&max)?.choose(max, x)?;
+        x = if is_int { x.min(max) } else { x.clone().greater(&max)?.choose(max, x) }?;
     }
     Ok(x)
 }

@@ -19,7 +19,10 @@ pub fn range(Range { start, limit, delta, stash }: Range<Value>) -> Result<Value
         return start.new_tensor(
             element,
             &[len],
-            Vec::from_iter((0..len as i128).map(|step| (first + step * delta) as i64)),
+            Vec::from_iter(
+                (0..len as i64)
+                    .map(|step| step.wrapping_mul(delta as i64).wrapping_add(first as i64)),
+            ),
         );
     }
     let working = if element.bits() == 16 { stash } else { element };

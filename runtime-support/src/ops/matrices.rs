@@ -104,6 +104,9 @@ pub fn squared_distances(Pair { a, b }: Pair<Value>) -> Result<Value> {
     let ([rows, width], [others, _]) = (a.dims()?, b.dims()?);
     ensure!(b.shape()[1] == width, "rows of {width} do not fit the shape {:?}", b.shape());
     checked_count(&[rows, others])?;
+    if let Some(y) = fused::row_distances(&a, &b) {
+        return Ok(y);
+    }
     a.in_pieces(0, [rows, b.count()], &|range| {
         let differences = a.part(0, range.clone())?.reshape(&[range.len(), 1, width])?.sub(&b)?;
         differences.clone().mul(differences)?.fold(Fold::Sum, &[2])?.reshape(&[range.len(), others])

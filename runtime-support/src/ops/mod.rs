@@ -22,6 +22,7 @@ mod experts;
 mod formula;
 mod gather;
 mod generate;
+mod keys;
 mod linear;
 mod loss;
 mod matrices;

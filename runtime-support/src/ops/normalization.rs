@@ -38,7 +38,10 @@ pub fn softmax(call: AlongAxis<Value>) -> Result<Value> {
 }
 
 pub fn log_softmax(call: AlongAxis<Value>) -> Result<Value> {
-    along_axis(call, |x, axis| {
+    along_axis(call, |mut x, axis| {
+        if let Some(y) = fused::log_softmax(&mut x, axis) {
+            return Ok(y);
+        }
         let x = shifted(x, axis)?;
         let total = exp(x.clone())?.fold(Fold::Sum, &[axis])?;
         x.sub(log(total)?)

@@ -27,6 +27,13 @@ pub fn pad(Pad { mut x, pads, value, axes, mode }: Pad<Value>) -> Result<Value> 
     if checked_count(&shape)? == 0 {
         return x.empty(&shape);
     }
+    if mode == PadMode::Constant && pads.iter().all(|&pad| pad >= 0) && shape != x.shape() {
+        let mut starts = vec![0; x.rank()];
+        axes.iter().zip(&pads).for_each(|(&axis, &pad)| starts[axis] = pad as usize);
+        if let Some(y) = fused::pad(&x, &starts, &value, &shape) {
+            return Ok(y);
+        }
+    }
     for (index, &axis) in axes.iter().enumerate() {
         let ([begin, end, size], total) = (amounts(index, x.shape()[axis]), shape[axis]);
         checked_count(&resized(x.shape(), axis, total))?;
@@ -38,12 +45,16 @@ pub fn pad(Pad { mut x, pads, value, axes, mode }: Pad<Value>) -> Result<Value> 
             _ if cropped == total => x,
             PadMode::Constant => x.pad_axis(axis, before, total - before - cropped, &value)?,
             _ if cropped == 0 => bail!("an empty axis can only be padded with a constant"),
-            _ => x.take(
-                axis,
-                &Vec::from_iter(
-                    (0..total).map(|at| source(at as i64 - before as i64, cropped, mode)),
-                ),
-            )?,
+            _ => {
+                let repeated = |places: core::ops::Range<usize>| {
+                    let sources = places.map(|at| source(at as i64 - before as i64, cropped, mode));
+                    x.clone().take(axis, &Vec::from_iter(sources))
+                };
+                Value::concat(
+                    vec![repeated(0..before)?, x.clone(), repeated(before + cropped..total)?],
+                    axis,
+                )?
+            }
         };
     }
     Ok(x)
@@ -53,8 +64,6 @@ pub fn pad(Pad { mut x, pads, value, axes, mode }: Pad<Value>) -> Result<Value> 
 fn source(index: i64, size: usize, mode: PadMode) -> usize {
     let last = size as i64 - 1;
     let source = match mode {
-        // Most indices are spared the division.
-        _ if (0..=last).contains(&index) => index,
         PadMode::Wrap => index.rem_euclid(size as i64),
         PadMode::Reflect if last > 0 => last - (index.rem_euclid(2 * last) - last).abs(),
         _ => index.clamp(0, last),

@@ -1,6 +1,8 @@
 //! Pools. Burn's know neither uneven padding nor three axes, so these combine slices, one axis
 //! after another.
 
+use core::hint::select_unpredictable;
+
 use crate::ops::prelude::*;
 
 /// Combines the elements of each window. `filler` stands for those beyond the input.
@@ -25,7 +27,8 @@ pub(crate) fn pooled(
 
 pub fn max_pool(MaxPool { x, window }: MaxPool<Value>) -> Result<Value> {
     let geometry = pool_geometry(&x, &window)?;
-    if let Some(y) = fused::max_pool(&x, &geometry) {
+    if let Some(y) = fused::max_pool(&x, &geometry).or_else(|| fused::max_pool_bytes(&x, &geometry))
+    {
         return Ok(y);
     }
     let lowest = x.identity_of(Fold::Max)?;
@@ -40,20 +43,21 @@ pub fn max_pool_with_indices(call: MaxPoolWithIndices<Value>) -> Result<Vec<Valu
     let (sizes, positions) = (&x.shape()[2..], &y.shape()[2..]);
     let [planes, plane, per_plane] =
         [&x.shape()[..2], sizes, positions].map(|sizes| sizes.iter().product::<usize>());
-    let (strides, position_strides) = (strides_of(sizes), strides_of(positions));
-    let winner = |elements: &[f64], output: usize| {
-        let candidates =
-            slides.iter().enumerate().fold(vec![0], |outer: Vec<usize>, (axis, slide)| {
-                let (position, stride) =
-                    (output / position_strides[axis] % slide.output, strides[axis]);
-                let along =
-                    |&base: &usize| slide.covered(position).map(move |at| base + at * stride);
-                outer.iter().flat_map(along).collect()
-            });
-        candidates
-            .into_iter()
-            .reduce(|best, next| if elements[next] > elements[best] { next } else { best })
+    if y.count() == 0 {
+        return Ok(vec![
+            y.clone(),
+            x.new_tensor(Element::I64, y.shape(), Host::empty(Element::I64))?,
+        ]);
+    }
+    let strides = strides_of(sizes);
+    slides.iter().try_for_each(|slide| {
+        checked_count(&[slide.output, slide.kernel.min(slide.input) + 4]).map(drop)
+    })?;
+    let along = |(slide, stride): (&Slide, &usize)| {
+        let covered = |position| Vec::from_iter(slide.covered(position).map(|at| at * stride));
+        Vec::from_iter((0..slide.output).map(covered))
     };
+    let covered = Vec::from_iter(slides.iter().zip(&strides).map(along));
     let reversed = |offset: usize| {
         sizes
             .iter()
@@ -63,16 +67,43 @@ pub fn max_pool_with_indices(call: MaxPoolWithIndices<Value>) -> Result<Vec<Valu
     let rows = x.clone().reshape(&[planes, plane])?;
     let indices = x.in_pieces(0, [planes, plane + per_plane], &|planes| {
         let elements = rows.part(0, planes.clone())?.floats()?;
-        let index = |at: usize| {
-            let offset = winner(&elements[at / per_plane * plane..], at % per_plane)?;
-            let offset = if column_major { reversed(offset) } else { offset };
-            Some((planes.start + at / per_plane) * plane + offset)
-        };
-        let indices =
-            (0..planes.len() * per_plane).map(|at| index(at).map_or(-1, |index| index as i64));
-        x.new_tensor(Element::I64, &[planes.len(), per_plane], Vec::from_iter(indices))
+        let mut indices = Vec::with_capacity(planes.len() * per_plane);
+        let mut position = vec![0; covered.len()];
+        let mut window = Vec::from_iter(covered.iter().map(|along| &along[0][..]));
+        for (own, number) in planes.clone().enumerate() {
+            for _ in 0..per_plane {
+                let offset = winner(&elements[own * plane..], 0, &window);
+                let offset =
+                    offset.map(|offset| if column_major { reversed(offset) } else { offset });
+                indices.push(offset.map_or(-1, |offset| (number * plane + offset) as i64));
+                for (axis, along) in covered.iter().enumerate().rev() {
+                    position[axis] =
+                        Some(position[axis] + 1).filter(|&next| next < along.len()).unwrap_or(0);
+                    window[axis] = &along[position[axis]];
+                    if position[axis] > 0 {
+                        break;
+                    }
+                }
+            }
+        }
+        x.new_tensor(Element::I64, &[planes.len(), per_plane], indices)
     })?;
     Ok(vec![y.clone(), indices.reshape(y.shape())?])
+}
+
+/// The offset of the first of the greatest elements in a window, given by the offsets that it
+/// covers along each axis.
+fn winner(elements: &[f64], base: usize, window: &[&[usize]]) -> Option<usize> {
+    let better = |best: usize, next: usize| {
+        select_unpredictable(elements[next] > elements[best], next, best)
+    };
+    match window {
+        [] => Some(base),
+        [last] => last.iter().map(|offset| base + offset).reduce(better),
+        [outer, inner @ ..] => {
+            outer.iter().filter_map(|offset| winner(elements, base + offset, inner)).reduce(better)
+        }
+    }
 }
 
 pub fn average_pool(call: AveragePool<Value>) -> Result<Value> {

@@ -41,6 +41,7 @@ pub fn resize(Resize { x, roi, scales, sizes, options }: Resize<Value>) -> Resul
     ensure!(x.count() > 0, "cannot resize the empty shape {:?} to {shape:?}", x.shape());
 
     let moves_channels = x.rank() > 2
+        && options.mode != ResizeMode::Nearest
         && shape[1] >= MANY_CHANNELS
         && stretches.iter().all(|stretch| stretch.axis > 1);
     let (element, x) = (x.element(), if moves_channels { channels_to_back(x)? } else { x });
@@ -169,19 +170,21 @@ impl Resizer<'_> {
         let squeeze = if self.0.antialias { stretch.scale.min(1.0) } else { 1.0 };
         let radius = if self.0.mode == ResizeMode::Cubic { 2.0 } else { 1.0 } / squeeze;
         let count = libm::ceil(2.0 * radius) as usize;
-        let index = |source: f64, tap: usize| libm::floor(source - radius) + 1.0 + tap as f64;
-        let weight = |source: f64, tap: usize| match index(source, tap) {
+        let weight = |source: f64, index: f64| match index {
             index if self.0.exclude_outside && !(0.0..=last as f64).contains(&index) => 0.0,
             index => self.filter((index - source).abs() * squeeze),
         };
-        let (mut indices, mut weights) = (Vec::new(), Vec::new());
+        let len = sources.len() * count;
+        let (mut indices, mut weights) = (Vec::with_capacity(len), Vec::with_capacity(len));
         for (at, &source) in sources.iter().enumerate() {
-            indices.extend((0..count).map(|tap| clamped(index(source, tap))));
-            weights.extend((0..count).map(|tap| weight(source, tap)));
+            let first = libm::floor(source - radius) + 1.0;
+            let index = |tap: usize| first + tap as f64;
+            indices.extend((0..count).map(|tap| clamped(index(tap))));
+            weights.extend((0..count).map(|tap| weight(source, index(tap))));
             let (indices, weights) = (&mut indices[at * count..], &mut weights[at * count..]);
             let total: f64 = weights.iter().sum();
             weights.iter_mut().for_each(|weight| *weight /= if total == 0.0 { 1.0 } else { total });
-            if index(source, count - 1) > stretch.precision.round(source + radius) {
+            if index(count - 1) > stretch.precision.round(source + radius) {
                 // A weight of zero would let a NaN in from beyond the filter, so the tap shares its
                 // neighbour's.
                 indices[count - 1] = indices[count - 2];

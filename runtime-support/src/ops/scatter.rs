@@ -14,11 +14,30 @@ fn combine(reduction: ScatterReduction, old: Value, new: Value) -> Result<Value>
     }
 }
 
+/// What a kernel has to do, if that is one step. Narrow floats would have to round after it.
+fn kernel_fold(reduction: ScatterReduction, x: &Value) -> Option<Option<Fold>> {
+    Some(Some(match reduction {
+        ScatterReduction::None => return Some(None),
+        _ if x.is_narrow_float() => return None,
+        ScatterReduction::Add => Fold::Sum,
+        ScatterReduction::Mul => Fold::Prod,
+        ScatterReduction::Max => Fold::Max,
+        ScatterReduction::Min => Fold::Min,
+        ScatterReduction::Mean => return None,
+    }))
+}
+
 pub fn scatter_elements(call: ScatterElements<Value>) -> Result<Value> {
     let ScatterElements { x, indices, updates, axis, reduction } = call;
     let (axis, shape) = (x.axis(axis)?, x.shape().to_vec());
     x.expect_within(&indices, axis)?;
     expect_updates(&updates, indices.shape())?;
+    updates.expect_element(x.element())?;
+    if let Some(fold) = kernel_fold(reduction, &x)
+        && let Some(y) = fused::scatter_elements(&x, &indices, &updates, axis, fold)
+    {
+        return Ok(y);
+    }
     let targets = x.element_offsets(&indices, axis)?;
     scatter_rows(as_rows(x, shape.len())?, &targets, updates, reduction)?.reshape(&shape)
 }
@@ -75,7 +94,7 @@ fn expect_updates(updates: &Value, shape: &[usize]) -> Result<()> {
 /// Joins a row of `updates` to each of the rows `targets` of a matrix. They must be in range, and
 /// may repeat.
 pub(crate) fn scatter_rows(
-    x: Value,
+    mut x: Value,
     targets: &[usize],
     updates: Value,
     reduction: ScatterReduction,
@@ -86,6 +105,11 @@ pub(crate) fn scatter_rows(
         return Ok(x);
     }
     let updates = updates.reshape(&[targets.len(), x.shape()[1]])?;
+    if let Some(fold) = kernel_fold(reduction, &x).filter(|_| x.host().is_none())
+        && let Some(y) = fused::scatter_rows(&mut x, targets, &updates, fold)
+    {
+        return Ok(y);
+    }
     if reduction == ScatterReduction::None {
         let (targets, updates) = last_of_each(targets, updates)?;
         return replace_rows(x, &targets, updates);

@@ -67,20 +67,30 @@ pub fn top_k(TopK { x, k, axis, largest }: TopK<Value>) -> Result<Vec<Value>> {
 /// Along the last axis. Of a long lane, only the best so far are kept.
 fn best_indices(lanes: &Value, k: usize, largest: bool) -> Result<Value> {
     let (last, size) = (lanes.rank() - 1, lanes.shape()[lanes.rank() - 1]);
-    let mut ranked = vec![Vec::new(); lanes.count() / size.max(1)];
+    // Each lane's candidates, and the key that a new one must be below once there have been enough.
+    let mut ranked = vec![(Vec::new(), None); lanes.count() / size.max(1)];
+    let keep_best = |ranked: &mut Vec<(i64, i64)>| {
+        let first_loser = ranked.select_nth_unstable(k).1.0;
+        ranked.truncate(k);
+        Some(first_loser)
+    };
     for columns in lanes.pieces(size, 1) {
         let keys = sort_keys(&lanes.part(last, columns.clone())?)?;
-        for (ranked, keys) in ranked.iter_mut().zip(keys.chunks(columns.len().max(1))) {
+        for ((ranked, bar), keys) in ranked.iter_mut().zip(keys.chunks(columns.len().max(1))) {
             let keys = keys.iter().map(|&key| if largest { !key } else { key });
-            ranked.extend(keys.zip(columns.start as i64..));
-            if ranked.len() > k && (ranked.len() >= 2 * k || columns.end == size) {
-                ranked.select_nth_unstable(k);
-                ranked.truncate(k);
+            for (key, index) in keys.zip(columns.start as i64..) {
+                if bar.is_none_or(|bar| key < bar) {
+                    ranked.push((key, index));
+                    if ranked.len() > 3 * k {
+                        *bar = keep_best(ranked);
+                    }
+                }
             }
         }
     }
-    ranked.iter_mut().for_each(|ranked| ranked.sort_unstable());
-    let indices = Vec::from_iter(ranked.into_iter().flatten().map(|(_, index)| index));
+    ranked.iter_mut().for_each(|(ranked, _)| ranked.sort_unstable());
+    let best = ranked.iter().flat_map(|(ranked, _)| &ranked[..k]);
+    let indices = Vec::from_iter(best.map(|&(_, index)| index));
     lanes.new_tensor(Element::I64, &resized(lanes.shape(), last, k), indices)
 }
 
@@ -90,10 +100,19 @@ pub fn non_zero(x: Value) -> Result<Value> {
         Some(strings) => (0..strings.len()).filter(|&offset| !strings[offset].is_empty()).collect(),
         None => x.nonzero_offsets()?,
     };
-    let axes = x.shape().iter().zip(strides_of(x.shape()));
-    let indices = axes
-        .flat_map(|(size, stride)| found.iter().map(move |offset| (offset / stride % size) as i64));
-    x.new_tensor(Element::I64, &[x.rank(), found.len()], Vec::from_iter(indices))
+    let (count, shape) = (found.len(), [x.rank(), found.len()]);
+    let (mut indices, mut position) = (vec![0; checked_host_count(&shape)?], vec![0; x.rank()]);
+    let mut previous = 0;
+    for (at, offset) in found.into_iter().enumerate() {
+        // Most steps stay within the last axis, and need no division.
+        let mut carry = offset - core::mem::replace(&mut previous, offset);
+        for (axis, (index, &size)) in position.iter_mut().zip(x.shape()).enumerate().rev() {
+            let sum = *index + carry;
+            (*index, carry) = if sum < size { (sum, 0) } else { (sum % size, sum / size) };
+            indices[axis * count + at] = *index as i64;
+        }
+    }
+    x.new_tensor(Element::I64, &shape, indices)
 }
 
 /// The distinct slices, where each first occurs, which of them each slice of `x` is, and how often

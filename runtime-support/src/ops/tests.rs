@@ -417,3 +417,65 @@ fn trees() {
         })
     });
 }
+
+#[test]
+fn rarer_operators() {
+    let x = |fits| floats_or_doubles(fits, &[9, 9]);
+    check("inverse", |fits| atan(x(fits)));
+    check("unary", |fits| {
+        activate(Activate { x: x(fits), activation: Activation::Swish { alpha: 1.702 } })
+    });
+    check("log_softmax", |fits| {
+        log_softmax(AlongAxis { x: x(fits), axis: 0, joins_later_axes: false })
+    });
+    check("blend", |fits| {
+        let (mode, padding) = (pick(fits, GridMode::Linear, GridMode::Nearest), GridPadding::Zeros);
+        let sampler = GridSampler { mode, padding, align_corners: false };
+        grid_sample(GridSample { x: floats(&[1, 4, 9, 9]), grid: floats(&[1, 9, 9, 2]), sampler })
+    });
+    check("row_distances", |fits| squared_distances(Pair { a: x(fits), b: x(fits) }));
+    check("int_extreme", |fits| max(vec![pick(fits, bytes(&[9, 9]), x(false)); 2]));
+    check("max_pool_bytes", |fits| {
+        let x = filled(pick(fits, Element::I8, Element::I32), &[1, 4, 9, 9], 3.0);
+        max_pool(MaxPool { x, window: window(&[2, 2]) })
+    });
+    check("pad", |fits| {
+        let (pads, mode) = (ints(&[1, 0, 2, 3]), pick(fits, PadMode::Constant, PadMode::Edge));
+        pad(Pad { x: x(true), pads, value: None, axes: None, mode })
+    });
+    check("delta_rule", |fits| {
+        let [q, k, v] = [(); 3].map(|()| floats(&[1, 9, 8]));
+        let (past, decay, beta, scale) = (None, None, Some(floats(&[1, 9, 2])), None);
+        linear_attention(LinearAttention {
+            q,
+            k,
+            v,
+            past,
+            decay,
+            beta,
+            heads: 2,
+            value_heads: 2,
+            scale,
+            keeps_states: !fits,
+        })
+    });
+}
+
+#[test]
+fn scatters() {
+    let (x, reduction) = (|fits| floats_or_doubles(fits, &[9, 9]), ScatterReduction::Max);
+    check("scatter_elements", |fits| {
+        let indices = filled(Element::I64, &[9, 9], -2.0);
+        scatter_elements(ScatterElements {
+            x: x(fits),
+            indices,
+            updates: x(fits),
+            axis: 1,
+            reduction,
+        })
+    });
+    check("scatter_rows", |fits| {
+        let (x, indices) = (floats(&[pick(fits, 9, 2), 9]), filled(Element::I64, &[2, 1], 1.0));
+        scatter_nd(ScatterNd { x, indices, updates: floats(&[2, 9]), reduction })
+    });
+}

@@ -1,9 +1,11 @@
 //! Operators on strings and tokens. They all work on the host.
 
-use alloc::collections::{BTreeMap, BTreeSet};
+use alloc::collections::BTreeSet;
 use core::iter::{repeat, repeat_n, zip};
 
+use crate::ops::keys::positions;
 use crate::ops::prelude::*;
+use crate::storage::Trie;
 
 pub fn string_concat(Pair { a, b }: Pair<Value>) -> Result<Value> {
     let (heads, tails, shape) = (a.strings()?, b.strings()?, broadcast(a.shape(), b.shape())?);
@@ -96,54 +98,56 @@ pub fn tf_idf_vectorizer(call: TfIdfVectorizer<Value>) -> Result<Value> {
     let width = grams.columns.iter().max().map_or(0, |last| last + 1);
     let shape = [rows, &[width]].concat();
     let mut scores = vec![0.0; checked_count(&shape)?];
-    let rows = scores.chunks_mut(width.max(1));
-    match pool.as_strings() {
-        Some(tokens) => {
-            let table = pool.derived().string_grams.get_or_make(|| table_of(&grams, tokens))?;
-            zip(x.strings()?.chunks(len.max(1)), rows)
-                .for_each(|(tokens, row)| add_scores(&grams, table, tokens, row));
-        }
-        None => {
-            let table = pool.derived().int_grams.get_or_make(|| table_of(&grams, &pool.ints()?))?;
-            zip(x.ints()?.chunks(len.max(1)), rows)
-                .for_each(|(tokens, row)| add_scores(&grams, table, tokens, row));
+    let (trie, tokens) = (
+        pool.derived().grams.get_or_make(|| trie_of(&grams, &pool))?,
+        positions(&x, &pool, false)?,
+    );
+    for (tokens, row) in zip(tokens.chunks(len.max(1)), scores.chunks_mut(width.max(1))) {
+        for number in found_grams(&grams, trie, tokens) {
+            let (score, weight) =
+                (&mut row[grams.columns[number]], grams.weights.get(number).unwrap_or(&1.0));
+            *score = if grams.counts_once { *weight } else { *score + weight };
         }
     }
     x.new_tensor(Element::F32, &shape, scores)
 }
 
-/// The number of each n-gram.
-fn table_of<T: Clone + Ord>(grams: &NGrams, pool: &[T]) -> Result<BTreeMap<Vec<T>, usize>> {
-    let (mut table, mut tokens) = (BTreeMap::new(), pool.iter().cloned());
+/// A token is its first position in the pool.
+fn trie_of(grams: &NGrams, pool: &Value) -> Result<Trie> {
+    let (mut trie, mut tokens) = (Trie::new(), positions(pool, pool, false)?.into_iter().flatten());
     let lengths = zip(1.., &*grams.counts).flat_map(|(len, &count)| repeat_n(len, count));
     for (number, len) in lengths.enumerate() {
-        let earlier = table.insert(tokens.by_ref().take(len).collect(), number);
-        ensure!(earlier.is_none(), "n-gram {number} is in the pool twice");
+        let mut node = 0;
+        for (depth, token) in zip(1..=len, &mut tokens) {
+            let fresh = trie.len() + 1;
+            let (next, ending) = trie.entry([node, token]).or_insert((fresh, None));
+            ensure!(
+                depth < len || ending.replace(number).is_none(),
+                "n-gram {number} is in the pool twice"
+            );
+            node = *next;
+        }
     }
-    Ok(table)
+    Ok(trie)
 }
 
-fn add_scores<T: Clone + Ord>(
-    grams: &NGrams,
-    table: &BTreeMap<Vec<T>, usize>,
-    tokens: &[T],
-    row: &mut [f64],
-) {
-    for len in (1..=grams.counts.len())
-        .filter(|&len| (grams.shortest..=grams.longest).contains(&(len as u64)))
-    {
-        // A single token skips nothing.
-        let max_skip = if len == 1 { 0 } else { grams.max_skip.min(tokens.len() as u64) as usize };
+/// The number of each n-gram, as often as it occurs.
+fn found_grams(grams: &NGrams, trie: &Trie, tokens: &[Option<usize>]) -> Vec<usize> {
+    let longest = grams.longest.min(grams.counts.len() as u64);
+    let max_skip = if longest > 1 { grams.max_skip.min(tokens.len() as u64) as usize } else { 0 };
+    let mut found = vec![];
+    for start in (0..tokens.len()).filter(|&start| tokens[start].is_some()) {
         for step in 1..=max_skip + 1 {
-            for span in tokens.windows((len - 1) * step + 1) {
-                let Some(&number) = table.get(&Vec::from_iter(span.iter().step_by(step).cloned()))
-                else {
-                    continue;
+            let mut node = 0;
+            for (len, token) in zip(1..=longest, tokens[start..].iter().step_by(step)) {
+                let Some(&(next, ending)) = token.and_then(|it| trie.get(&[node, it])) else {
+                    break;
                 };
-                let (score, weight) =
-                    (&mut row[grams.columns[number]], grams.weights.get(number).unwrap_or(&1.0));
-                *score = if grams.counts_once { *weight } else { *score + weight };
+                // A single token skips nothing.
+                found.extend(ending.filter(|_| len >= grams.shortest && (len > 1 || step == 1)));
+                node = next;
             }
         }
     }
+    found
 }

@@ -1,5 +1,8 @@
 //! What comes before and after a vision model. It all runs on the host.
 
+use alloc::collections::BinaryHeap;
+use core::cmp::Reverse;
+
 use crate::ops::prelude::*;
 
 /// Gives a row of batch, class and box for each box that stays.
@@ -26,13 +29,13 @@ pub fn non_max_suppression(call: NonMaxSuppression<Value>) -> Result<Value> {
     for (row, scores) in scores.floats()?.chunks(count.max(1)).enumerate() {
         let (image, class) = (row / classes, row % classes);
         let bounds = &bounds[image * count..];
-        let mut candidates: Vec<_> = (0..count)
-            .filter(|&at| score_threshold.is_none_or(|threshold| scores[at] > threshold))
-            .collect();
-        // The lower index wins a tie. Adding zero makes the two zeros one.
-        candidates.sort_by(|&a, &b| (scores[b] + 0.0).total_cmp(&(scores[a] + 0.0)));
+        let passing =
+            (0..count).filter(|&at| score_threshold.is_none_or(|least| scores[at] > least));
+        // Few are looked at, so they are not sorted. The lower index wins a tie.
+        let mut candidates =
+            BinaryHeap::from_iter(passing.map(|at| (rank(scores[at]), Reverse(at))));
         let mut chosen: Vec<usize> = Vec::new();
-        for candidate in candidates {
+        while let Some((_, Reverse(candidate))) = candidates.pop() {
             if chosen.len() as i64 >= most {
                 break;
             }
@@ -46,6 +49,12 @@ pub fn non_max_suppression(call: NonMaxSuppression<Value>) -> Result<Value> {
         selected.extend(chosen.into_iter().flat_map(|at| [image as i64, class as i64, at as i64]));
     }
     boxes.new_tensor(Element::I64, &[selected.len() / 3, 3], selected)
+}
+
+/// An integer in the order of the scores, and the same for both zeros.
+fn rank(score: f64) -> i64 {
+    let magnitude = score.abs().to_bits() as i64;
+    if score.is_sign_negative() { -magnitude } else { magnitude }
 }
 
 /// A box's two ends along each axis. In `f32`, so that an overlap right at the threshold stays

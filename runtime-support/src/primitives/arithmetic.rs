@@ -57,22 +57,30 @@ impl Value {
         self.clone().equal(self)?.not()
     }
 
+    fn or_nan_in(self, x: &Self) -> Result<Self> {
+        if x.element().is_float() { self.or(x.is_nan()?) } else { Ok(self) }
+    }
+
     /// The greater, or NaN if either is.
     pub(crate) fn max(mut self, other: impl Operand) -> Result<Self> {
         let mut other = other.like(&self)?;
-        if let Some(y) = cpu::pairwise(Operation::Max, &mut self, &mut other) {
+        if let Some(y) = cpu::pairwise(Operation::Max, &mut self, &mut other)
+            .or_else(|| cpu::int_extreme(&self, &other, true))
+        {
             return Ok(y);
         }
-        self.clone().less(&other)?.or(other.is_nan()?)?.choose(other, self)
+        self.clone().less(&other)?.or_nan_in(&other)?.choose(other, self)
     }
 
     /// The lesser, or NaN if either is.
     pub(crate) fn min(mut self, other: impl Operand) -> Result<Self> {
         let mut other = other.like(&self)?;
-        if let Some(y) = cpu::pairwise(Operation::Min, &mut self, &mut other) {
+        if let Some(y) = cpu::pairwise(Operation::Min, &mut self, &mut other)
+            .or_else(|| cpu::int_extreme(&self, &other, false))
+        {
             return Ok(y);
         }
-        self.clone().greater(&other)?.or(other.is_nan()?)?.choose(other, self)
+        self.clone().greater(&other)?.or_nan_in(&other)?.choose(other, self)
     }
 
     pub(crate) fn binary(self, op: Binary, mut other: Self) -> Result<Self> {

@@ -23,7 +23,7 @@ impl Value {
         );
         let storage = match belongs_on_host(element, host.len(), device) {
             true => Storage::Host(host),
-            false => Storage::Device(upload(host.to_data(element)?, element, shape, device)?),
+            false => Storage::Device(upload(host.into_data(element)?, element, shape, device)?),
         };
         Ok(Self::new(element, shape, device, storage))
     }

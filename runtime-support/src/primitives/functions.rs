@@ -7,16 +7,16 @@ use onnx_model_ops::Operation;
 use super::prelude::*;
 use crate::device::limits::lacks_functions;
 
-/// Each has its form for one number, and perhaps the operation of a faster kernel.
+/// Each has its form for one number, and perhaps a faster kernel.
 macro_rules! functions {
-    ($($name:ident: $on_host:expr $(, $kernel:ident)?;)*) => {$(
+    ($($name:ident: $on_host:expr $(, $kernel:ident($which:expr))?;)*) => {$(
         #[allow(unused_mut, reason = "only a kernel works in place")]
         pub fn $name(mut x: Value) -> Result<Value> {
             if x.is_held_widened() {
                 let element = x.element();
                 return $name(x.widened()?)?.cast(element);
             }
-            $(if let Some(y) = cpu::unary(Operation::$kernel, &mut x) {
+            $(if let Some(y) = cpu::$kernel($which, &mut x) {
                 return Ok(y);
             })?
             map(x, $on_host, device::unary::$name)
@@ -25,29 +25,29 @@ macro_rules! functions {
 }
 
 functions! {
-    abs: f64::abs, Abs;
-    acos: libm::acos;
+    abs: f64::abs, unary(Operation::Abs);
+    acos: libm::acos, inverse(Inverse::Acos);
     // libm's gives a number for some of the negative ones.
-    acosh: |x| if x < 1.0 { f64::NAN } else { libm::acosh(x) };
-    asin: libm::asin;
-    asinh: libm::asinh;
-    atan: libm::atan;
-    atanh: libm::atanh;
-    ceil: libm::ceil, Ceil;
-    cos: libm::cos, Cos;
+    acosh: |x| if x < 1.0 { f64::NAN } else { libm::acosh(x) }, inverse(Inverse::Acosh);
+    asin: libm::asin, inverse(Inverse::Asin);
+    asinh: libm::asinh, inverse(Inverse::Asinh);
+    atan: libm::atan, inverse(Inverse::Atan);
+    atanh: libm::atanh, inverse(Inverse::Atanh);
+    ceil: libm::ceil, unary(Operation::Ceil);
+    cos: libm::cos, unary(Operation::Cos);
     cosh: libm::cosh;
-    erf: libm::erf, Erf;
-    exp: Float::exp, Exp;
-    floor: libm::floor, Floor;
-    log: Float::ln, Log;
-    log1p: libm::log1p;
-    reciprocal: f64::recip, Reciprocal;
+    erf: libm::erf, unary(Operation::Erf);
+    exp: Float::exp, unary(Operation::Exp);
+    floor: libm::floor, unary(Operation::Floor);
+    log: Float::ln, unary(Operation::Log);
+    log1p: libm::log1p, inverse(Inverse::Log1p);
+    reciprocal: f64::recip, unary(Operation::Reciprocal);
     relu: |x| if x < 0.0 { 0.0 } else { x };
-    round: libm::rint, Round;
+    round: libm::rint, unary(Operation::Round);
     sigmoid: |x| 1.0 / (1.0 + libm::exp(-x));
-    sin: libm::sin, Sin;
+    sin: libm::sin, unary(Operation::Sin);
     sinh: libm::sinh;
-    sqrt: libm::sqrt, Sqrt;
+    sqrt: libm::sqrt, unary(Operation::Sqrt);
     tan: libm::tan;
     tanh: libm::tanh;
 }

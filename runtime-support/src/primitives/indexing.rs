@@ -148,9 +148,16 @@ impl Value {
 
     /// Replaces the rows `targets` of a matrix of numbers by those of `updates`, or `adds` these,
     /// which are then floats.
-    pub(crate) fn update_rows(self, targets: &[usize], updates: Self, adds: bool) -> Result<Self> {
+    pub(crate) fn update_rows(
+        mut self,
+        targets: &[usize],
+        updates: Self,
+        adds: bool,
+    ) -> Result<Self> {
         if are_on_cpu([&self, &updates]) {
-            return cpu::update_rows(self, targets, &updates, adds);
+            let updated =
+                cpu::scatter_rows(&mut self, targets, &updates, adds.then_some(Fold::Sum));
+            return updated.ok_or_else(|| error!("cannot update {self:?} with {updates:?}"));
         }
         self.update_on_device(0, targets, updates, adds)
     }

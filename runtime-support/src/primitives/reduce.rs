@@ -26,6 +26,12 @@ impl Value {
             return self.permute(&joined)?.reshape(&matrix)?.fold(fold, &[1])?.reshape(&shape);
         }
         let folded = |x: Self| axes.iter().try_fold(x, |x, &axis| x.fold_axis(fold, axis));
+        if matches!(element, Element::U8 | Element::I8)
+            && matches!(fold, Fold::Max | Fold::Min)
+            && are_on_cpu([&self])
+        {
+            return folded(self);
+        }
         let longest = (0..self.rank()).max_by_key(|&axis| self.shape()[axis]);
         let Some(longest) = longest.filter(|_| !element.is_float() && element.bits() < 32) else {
             return folded(self.widened()?)?.cast(element);

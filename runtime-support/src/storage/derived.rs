@@ -2,11 +2,11 @@
 //!
 //! A value never changes while it is shared, so nothing here can go stale.
 
-use alloc::collections::BTreeMap;
 use alloc::sync::Weak;
 use core::sync::atomic::{AtomicBool, AtomicUsize};
 
 use burn::backend::DispatchTensor;
+use hashbrown::HashMap;
 use onnx_model_ops::Granularity;
 
 use super::packed::Packed;
@@ -26,12 +26,11 @@ pub struct Derived {
     pub may_grow: AtomicBool,
     /// How often a random operator has drawn with this seed.
     pub draws: AtomicUsize,
-    /// For a pool of n-grams, the number of each.
-    pub int_grams: Once<BTreeMap<Vec<i64>, usize>>,
-    pub string_grams: Once<BTreeMap<Vec<String>, usize>>,
-    /// For the keys of an encoder, the position of each.
-    pub int_keys: Once<BTreeMap<i64, usize>>,
-    pub string_keys: Once<BTreeMap<String, usize>>,
+    /// For the keys of an encoder or the tokens of n-grams, a position of each.
+    pub int_keys: Once<HashMap<i64, usize>>,
+    pub string_keys: Once<HashMap<String, usize>>,
+    /// For a pool of n-grams, all of them.
+    pub grams: Once<Trie>,
     /// For the features of a tree ensemble, all of it.
     pub forest: Once<Forest>,
     /// For a tokenizer's patterns: where each matches first, and how far at most from there.
@@ -39,6 +38,10 @@ pub struct Derived {
     #[cfg(feature = "regex")]
     pub regex: Once<regex::Regex>,
 }
+
+/// From a node and a token to the next node, and the number of the n-gram that ends there. The root
+/// is zero.
+pub type Trie = HashMap<[usize; 2], (usize, Option<usize>)>;
 
 /// A value that follows from one other alone.
 #[derive(Clone, PartialEq)]

@@ -69,6 +69,11 @@ impl Host {
             (strings @ Self::Strings(_), Kind::String) => strings,
             (Self::Strings(_), _) => bail!("expected numbers, found strings"),
             (_, Kind::String) => bail!("expected strings, found numbers"),
+            // These spare the usual types a match for each element.
+            (ints @ Self::Ints(_), Kind::Int) if element.bits() == 64 => ints,
+            (Self::Floats(floats), _) if element == Element::F32 => {
+                Self::Floats(mapped(floats, |float| (float as f32).into()))
+            }
             (Self::Ints(ints), Kind::Float) => {
                 Self::Floats(mapped(ints, |int| element.round(int as f64)))
             }
@@ -109,6 +114,16 @@ impl Host {
             (Self::Ints(ints), _) => data(ints, |int| int != 0),
             (Self::Strings(_), _) => bail!("expected numbers, found strings"),
         })
+    }
+
+    /// The same, without a copy where the types agree.
+    pub fn into_data(self, element: Element) -> Result<TensorData> {
+        let shape = [self.len()];
+        match (self, element) {
+            (Self::Ints(ints), Element::I64) => Ok(TensorData::new(ints, shape)),
+            (Self::Floats(floats), Element::F64) => Ok(TensorData::new(floats, shape)),
+            (other, _) => other.to_data(element),
+        }
     }
 
     /// Elements from their bits.

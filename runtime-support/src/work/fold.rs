@@ -31,7 +31,7 @@ macro_rules! foldable {
 }
 
 foldable!(add, mul: f64, f32);
-foldable!(wrapping_add, wrapping_mul: i64, i32, u64, u32);
+foldable!(wrapping_add, wrapping_mul: i64, i32, i8, u64, u32, u8);
 
 /// Folds each block of `elements` into one row of `out`. `shape` is that of a block, and has no
 /// zero.

@@ -98,3 +98,24 @@ pub struct Walk {
     pub states: Vec<Value>,
     pub reverse: bool,
 }
+
+/// The inverse of a circular or hyperbolic function, or of eˣ - 1.
+#[derive(Clone, Copy)]
+pub enum Inverse {
+    Asin,
+    Acos,
+    Atan,
+    Asinh,
+    Acosh,
+    Atanh,
+    Log1p,
+}
+
+/// Linear attention on operands of `[batch, heads, tokens, columns]`. The gates broadcast to the
+/// keys, and the rates to the values.
+pub struct DeltaRule<'a> {
+    pub qkv: [&'a Value; 3],
+    pub gates: Option<&'a Value>,
+    pub rates: Option<&'a Value>,
+    pub state: &'a Value,
+}

@@ -109,6 +109,12 @@ impl Pixels {
                 .flat_map(|outer| inner.iter().map(|tap| outer.join(tap)))
                 .collect::<Result<_>>()?;
         }
+        let terms = taps.iter().map(|tap| Some([&tap.index, tap.weight.as_ref()?]));
+        if let Some(terms) = terms.collect::<Option<Vec<_>>>()
+            && let Some(sums) = fused::weighted_rows(rows, &terms)
+        {
+            return sums.reshape(&[batch, points, shape[1]]);
+        }
         let term = |Tap { index, weight }: &Tap| {
             let picked = rows
                 .clone()
@@ -212,9 +218,8 @@ pub fn affine_grid(AffineGrid { theta, size, align_corners }: AffineGrid<Value>)
     if checked_count(&shape)? == 0 {
         return theta.empty(&shape);
     }
-    let steps = strides_of(spatial);
-    let coordinate = |point: usize, axis: usize| {
-        let (index, size) = ((point / steps[axis] % spatial[axis]) as f64, spatial[axis] as f64);
+    let coordinate = |index: usize, size: usize| {
+        let (index, size) = (index as f64, size as f64);
         match align_corners {
             // The spec divides by zero here; this is ONNX Runtime's answer.
             true if size == 1.0 => 1.0,
@@ -222,10 +227,16 @@ pub fn affine_grid(AffineGrid { theta, size, align_corners }: AffineGrid<Value>)
             false => (2.0 * index + 1.0) / size - 1.0,
         }
     };
-    let points = spatial.iter().product();
-    let regular = (0..points)
-        .flat_map(|point| (0..axes).rev().map(move |axis| coordinate(point, axis)).chain([1.0]));
-    let regular =
-        theta.new_tensor(element.widened(), &[points, axes + 1], Vec::from_iter(regular))?;
-    product(regular, theta.widened()?.swap_axes(1, 2)?)?.reshape(&shape)?.cast(element)
+    // The points are the last axis until the end, since a coordinate's own is too short for vectors.
+    let theta = theta.widened()?;
+    let column = |at| {
+        theta.clone().narrow(2, at, 1)?.reshape(&[&[batch, axes], &vec![1; axes][..]].concat())
+    };
+    let mut grid = column(axes)?;
+    for (axis, &size) in spatial.iter().enumerate() {
+        let coordinates = Vec::from_iter((0..size).map(|index| coordinate(index, size)));
+        let coordinates = theta.new_tensor(theta.element(), &[size], coordinates)?;
+        grid = grid.add(column(axes - 1 - axis)?.mul(coordinates.along(axis, axes)?)?)?;
+    }
+    channels_to_back(grid)?.cast(element)
 }

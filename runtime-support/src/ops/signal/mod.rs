@@ -165,7 +165,13 @@ pub fn mel_weight_matrix(call: MelWeightMatrix<Value>) -> Result<Value> {
         (_, peak, end) if peak < bin && bin < end => (end - bin) / (end - peak),
         _ => 0.0,
     };
-    let weights = (0..bins)
-        .flat_map(|bin| corners.windows(3).map(move |corners| weight(bin as f64, corners)));
-    filters.new_tensor(element, &shape, Vec::from_iter(weights))
+    let mut weights = vec![0.0; bins * count];
+    for (filter, corners) in corners.windows(3).enumerate() {
+        // The edges may come in either order.
+        let (first, last) = (corners[0].min(corners[2]), corners[0].max(corners[2]));
+        for bin in first as usize..bins.min(last as usize + 1) {
+            weights[bin * count + filter] = weight(bin as f64, corners);
+        }
+    }
+    filters.new_tensor(element, &shape, weights)
 }

@@ -3,36 +3,12 @@
 use alloc::collections::BTreeMap;
 use core::iter::zip;
 
+use burn::tensor::TensorData;
+
 use super::features::table_dims;
+use crate::ops::keys::positions;
 use crate::ops::prelude::*;
 use crate::storage::Storage;
-
-/// The position among `keys` of each element of `x`. Of repeated keys, the first or the last counts.
-fn positions(x: &Value, keys: &Value, last_counts: bool) -> Result<Vec<Option<usize>>> {
-    fn table<K: Ord>(keys: Vec<K>, last_counts: bool) -> BTreeMap<K, usize> {
-        let mut pairs = Vec::from_iter(zip(keys, 0..));
-        if !last_counts {
-            pairs.reverse();
-        }
-        pairs.into_iter().collect()
-    }
-    /// All NaN are one key, and so are the two zeros.
-    fn codes(numbers: &Value) -> Result<Vec<i64>> {
-        let code = |float: f64| if float.is_nan() { -1 } else { (float + 0.0).to_bits() as i64 };
-        match numbers.element().is_float() {
-            true => Ok(numbers.floats()?.into_iter().map(code).collect()),
-            false => numbers.ints(),
-        }
-    }
-    ensure!(x.kind() == keys.kind(), "its keys are {}, but the input is {x:?}", keys.element());
-    if let Some(strings) = keys.as_strings() {
-        let make = || Ok(table(strings.to_vec(), last_counts));
-        let table = keys.derived().string_keys.get_or_make(make)?;
-        return Ok(x.strings()?.iter().map(|key| table.get(key).copied()).collect());
-    }
-    let table = keys.derived().int_keys.get_or_make(|| Ok(table(codes(keys)?, last_counts)))?;
-    Ok(codes(x)?.iter().map(|key| table.get(key).copied()).collect())
-}
 
 pub fn look_up(LookUp { x, keys, values, last_counts }: LookUp<Value>) -> Result<Value> {
     let picks = positions(&x, &keys, last_counts)?.into_iter();
@@ -51,7 +27,7 @@ pub(super) fn picked(list: &Value, picks: &[usize], shape: &[usize]) -> Result<V
 pub fn one_hot_encoder(call: OneHotEncoder<Value>) -> Result<Value> {
     let OneHotEncoder { x, categories, allows_unknown } = call;
     let (width, shape) = (categories.count(), [x.shape(), categories.shape()].concat());
-    let mut marks = vec![0.0; checked_host_count(&shape)?];
+    let mut marks = vec![0f32; checked_host_count(&shape)?];
     let x = if x.element().is_float() {
         let whole = |float: f64| if float.is_finite() { float as i64 } else { i64::MIN };
         x.new_tensor(Element::I64, x.shape(), Vec::from_iter(x.floats()?.into_iter().map(whole)))?
@@ -64,7 +40,7 @@ pub fn one_hot_encoder(call: OneHotEncoder<Value>) -> Result<Value> {
             None => ensure!(allows_unknown, "element {at} of the input is no known category"),
         }
     }
-    x.new_tensor(Element::F32, &shape, marks)
+    Value::from_data(TensorData::new(marks, shape), x.device())
 }
 
 fn map_parts(map: &Value) -> Result<(&Value, &Value)> {

@@ -40,7 +40,17 @@ pub fn linear_attention(call: LinearAttention<Value>) -> Result<Vec<Value>> {
     }
     let mut states = vec![q.empty(&resized(&one_state, 1, 0))?];
     let mut rows = vec![q.empty(&[batch, heads, 0, shape[3]])?];
-    for step in 0..checked_items(steps)? {
+    let rule = DeltaRule {
+        qkv: [&q, &k, &v],
+        gates: gates.as_ref(),
+        rates: rates.as_ref(),
+        state: &state,
+    };
+    let mut pending = 0..checked_items(steps)?;
+    if !keeps_states && let Some([read, last]) = fused::delta_rule(&rule) {
+        (rows, state, pending) = (vec![read], last, 0..0);
+    }
+    for step in pending {
         let now = |x: &Value| x.clone().narrow(2, step, 1);
         let (key, mut value) = (now(&k)?, now(&v)?);
         if let Some(gates) = &gates {

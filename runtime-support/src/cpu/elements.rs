@@ -1,0 +1,163 @@
+//! Reads and writes the elements or the rows that indices name.
+
+use core::hint::select_unpredictable as select;
+
+use bytemuck::{Pod, cast_slice, cast_slice_mut};
+
+use super::prelude::*;
+
+/// So many offsets stay in the first-level cache.
+const RUN: usize = 1024;
+
+/// Calls `visit` with the offsets, among elements of `strides`, that `indices` name along an axis
+/// of `size`, a run at a time and with the position of its first. It stops at a bad index.
+fn for_offsets(
+    indices: &Value,
+    strides: &[usize],
+    [axis, size]: [usize; 2],
+    visit: &mut dyn FnMut(usize, &[usize]),
+) -> Option<()> {
+    fn fill<T: Pod + Into<i64>>(
+        picks: &[T],
+        [first, step, stride, size]: [usize; 4],
+        out: &mut [usize],
+    ) -> bool {
+        let mut fit = true;
+        for (column, (out, &pick)) in out.iter_mut().zip(picks).enumerate() {
+            let pick: i64 = pick.into();
+            let index = (pick + (pick >> 63 & size as i64)) as u64;
+            fit &= index < size as u64;
+            *out = (first + column * step).wrapping_add((index as usize).wrapping_mul(stride));
+        }
+        fit
+    }
+    let (picks, shape) = (View::of(indices)?.row_major(), indices.shape());
+    let (lane_strides, steps, last) =
+        (resized(strides, axis, 0), strides_of(shape), shape.len() - 1);
+    let mut offsets = [0; RUN];
+    for first in (0..indices.count()).step_by(shape[last]) {
+        let row: usize = (0..last).map(|at| first / steps[at] % shape[at] * lane_strides[at]).sum();
+        for column in (0..shape[last]).step_by(RUN) {
+            let (at, run) = (first + column, &mut offsets[..RUN.min(shape[last] - column)]);
+            let lane = [row + column * lane_strides[last], lane_strides[last], strides[axis], size];
+            let fit = match indices.element() {
+                Element::I64 => fill::<i64>(&cast_slice(picks.bytes())[at..], lane, run),
+                Element::I32 => fill::<i32>(&cast_slice(picks.bytes())[at..], lane, run),
+                _ => false,
+            };
+            fit.then(|| visit(at, run))?;
+        }
+    }
+    Some(())
+}
+
+/// For `indices` whose other axes lie within those of `x`. It declines a bad one.
+pub fn gather_elements(x: &Value, indices: &Value, axis: usize) -> Option<Value> {
+    fn pick<const SIZE: usize>(from: &[u8], offsets: &[usize], out: &mut [u8]) {
+        let from = from.as_chunks::<SIZE>().0;
+        out.as_chunks_mut().0.iter_mut().zip(offsets).for_each(|(out, &at)| *out = from[at]);
+    }
+    let view = x.host().is_none().then(|| View::of(x))??;
+    let (size, mut out) = (view.element_size, Buffer::new(indices.count() * view.element_size));
+    let pick = match size {
+        8 => pick::<8>,
+        4 => pick::<4>,
+        2 => pick::<2>,
+        _ => pick::<1>,
+    };
+    for_offsets(indices, &view.strides, [axis, view.shape[axis]], &mut |at, offsets| {
+        pick(view.bytes, offsets, &mut out.as_mut()[at * size..]);
+    })?;
+    ran("gather_elements");
+    out.into_dense(x, x.element(), indices.shape())
+}
+
+/// Joins rows of `len` bytes to the rows `targets` of a matrix, in order.
+type Join = fn(matrix: &mut [u8], len: usize, targets: &[usize], rows: &[u8]);
+
+/// Without a fold, the last update stays.
+fn join_for(element: Element, fold: Option<Fold>) -> Option<Join> {
+    #[inline(always)]
+    fn join<T: Pod>(
+        matrix: &mut [u8],
+        len: usize,
+        targets: &[usize],
+        rows: &[u8],
+        combine: impl Fn(T, T) -> T,
+    ) {
+        let (matrix, rows, len) =
+            (cast_slice_mut::<_, T>(matrix), cast_slice(rows), len / size_of::<T>());
+        if len == 1 {
+            return targets
+                .iter()
+                .zip(rows)
+                .for_each(|(&at, &new)| matrix[at] = combine(matrix[at], new));
+        }
+        for (target, row) in targets.iter().zip(rows.chunks_exact(len)) {
+            matrix[target * len..]
+                .iter_mut()
+                .zip(row)
+                .for_each(|(old, &new)| *old = combine(*old, new));
+        }
+    }
+    macro_rules! by {
+        ($combine:expr) => {
+            Some(|matrix, len, targets, rows| join(matrix, len, targets, rows, $combine))
+        };
+    }
+    match (fold, element.widened()) {
+        (None, held) => match held.dtype().ok()?.size() {
+            8 => by!(|_, new: u64| new),
+            4 => by!(|_, new: u32| new),
+            2 => by!(|_, new: u16| new),
+            _ => by!(|_, new: u8| new),
+        },
+        (Some(Fold::Sum), Element::F64) => by!(|old: f64, new| old + new),
+        (Some(Fold::Sum), Element::F32) => by!(|old: f32, new| old + new),
+        (Some(Fold::Prod), Element::F32) => by!(|old: f32, new| old * new),
+        (Some(Fold::Max), Element::F32) => {
+            by!(|old: f32, new| select(new.is_nan() | (old < new), new, old))
+        }
+        (Some(Fold::Min), Element::F32) => {
+            by!(|old: f32, new| select(new.is_nan() | (old > new), new, old))
+        }
+        _ => None,
+    }
+}
+
+/// For checked operands that are not empty. It declines a bad index.
+pub fn scatter_elements(
+    x: &Value,
+    indices: &Value,
+    updates: &Value,
+    axis: usize,
+    fold: Option<Fold>,
+) -> Option<Value> {
+    let (view, join) = (x.host().is_none().then(|| View::of(x))??, join_for(x.element(), fold)?);
+    let (order, size, rows) = (view.order(), view.element_size, View::of(updates)?.row_major());
+    let (strides, mut out) = (strides_in_order(view.shape, &order), view.copy_in(&order));
+    for_offsets(indices, &strides, [axis, view.shape[axis]], &mut |at, offsets| {
+        join(out.as_mut(), size, offsets, &rows.bytes()[at * size..]);
+    })?;
+    ran("scatter_elements");
+    out.into_value(x, x.element(), view.shape, &strides)
+}
+
+/// Joins a row of `updates` to each of the rows `targets` of the matrix `x`, in place if it can.
+pub fn scatter_rows(
+    x: &mut Value,
+    targets: &[usize],
+    updates: &Value,
+    fold: Option<Fold>,
+) -> Option<Value> {
+    let (join, rows) = (join_for(x.element(), fold)?, View::of(updates)?.row_major());
+    let (is_dense, len) = (View::of(x)?.is_dense_in(&[0, 1]), rows.bytes().len() / targets.len());
+    ran("scatter_rows");
+    if is_dense && let Some(floats) = floats_mut(x) {
+        join(cast_slice_mut(floats), len, targets, rows.bytes());
+        return Some(x.clone());
+    }
+    let mut copy = View::of(x)?.copy_in(&[0, 1]);
+    join(copy.as_mut(), len, targets, rows.bytes());
+    copy.into_dense(x, x.element(), x.shape())
+}

@@ -12,7 +12,7 @@ from onnx import numpy_helper
 
 def recorded(data: Path, kind: str) -> dict[str, np.ndarray]:
     tensors = map(onnx.load_tensor, map(str, (data / "test_data_set_0").glob(f"{kind}_*.pb")))
-    return {tensor.name: numpy_helper.to_array(tensor) for tensor in tensors}
+    return {tensor.name: numpy_helper.to_array(tensor).copy() for tensor in tensors}
 
 
 def agrees(found: np.ndarray, expected: np.ndarray, is_quantized: bool) -> bool:

@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import architectures
 import memory
 import nodes
 import operators.times
@@ -25,6 +26,7 @@ def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("models", nargs="*", help="default: the whole zoo")
     parser.add_argument("--zoo", type=Path, required=True, help="the folder to build the models in")
+    parser.add_argument("--architectures", action="store_true", help="the models of architectures.py instead")
     parser.add_argument("--sections", nargs="+", choices=SECTIONS, help="default: all, or speed if models are named")
     parser.add_argument("--threads", type=int, nargs="+", default=[1, 2])
     parser.add_argument("--rounds", type=int, default=5)
@@ -33,9 +35,9 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--operators", nargs="*", help="print the memory of these operators instead, or of all")
     parser.add_argument("--operator-times", nargs="*", help="print the times of these operators instead, or of all")
     options = parser.parse_args()
-    options.sections = options.sections or (["speed"] if options.models else SECTIONS)
-    options.models = options.models or list(zoo.RECIPES)
-    options.zoo = options.zoo.resolve()
+    options.sections = options.sections or (["speed"] if options.models or options.architectures else SECTIONS)
+    options.models = options.models or list((architectures if options.architectures else zoo).RECIPES)
+    options.zoo = (options.zoo.with_name("architectures") if options.architectures else options.zoo).resolve()
     return options
 
 
@@ -104,7 +106,8 @@ def main() -> None:
         return operators.times.report(folder, options.operator_times, options.threads, options.rounds)
     jobs = [Job(model, options.zoo / model, options.zoo / model) for model in options.models]
     if missing := [job.name for job in jobs if not job.model.exists()]:
-        subprocess.run([sys.executable, BENCH / "zoo.py", options.zoo, *missing], stdout=sys.stderr, check=True)
+        script = BENCH / ("architectures.py" if options.architectures else "zoo.py")
+        subprocess.run([sys.executable, script, options.zoo, *missing], stdout=sys.stderr, check=True)
     ours = build(BENCH / "Cargo.toml", options.zoo) or sys.exit("the build failed")
     (instruction_set,) = {check(ours, job, max(options.threads)) for job in jobs}
     if options.nodes:

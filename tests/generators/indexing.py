@@ -334,5 +334,22 @@ def algebra() -> Iterator[Case]:
     )
 
 
+def expanded() -> Iterator[Case]:
+    yield Case(
+        "expanded_indices",
+        "PyTorch expands a vector of indices to move whole rows, and shares a table of them among heads.",
+        """(float[6,4,5] x, int64[7,1,1] i, float[7,4,5] u, int32[1,4,9] j)
+            => (float[6,4,5] a, float[6,4,5] b, float[6,4,9] c)
+            <int64[3] rows = {7, 4, 5}, int64[3] heads = {6, 4, 9}> {
+            spread = Expand(i, rows)
+            a = ScatterElements(x, spread, u)
+            b = ScatterElements<reduction = "add">(x, spread, u)
+            shared = Expand(j, heads)
+            c = GatherElements<axis = 2>(x, shared)
+        }""",
+        [Run(None, indices(6, 7, 1, 1), None, indices(5, 1, 4, 9))],
+    )
+
+
 if __name__ == "__main__":
-    main(gathers, scatters, searches, arrangements, algebra)
+    main(gathers, scatters, searches, arrangements, algebra, expanded)

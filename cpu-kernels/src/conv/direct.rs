@@ -91,7 +91,7 @@ fn padded(job: &Job, [height, width]: [usize; 2]) -> Scratch {
 }
 
 /// `windows` are the first group's, in an input that holds every window whole.
-fn multiply(job: &Job, windows: Left, out: &mut [f32]) {
+pub(super) fn multiply(job: &Job, windows: Left, out: &mut [f32]) {
     let ConvGeometry { groups, out_channels, .. } = job.geometry;
     let (inputs, columns) = (job.geometry.group_inputs(), job.geometry.group_outputs());
     let (out, group_length) = (Shared::new(out), job.weights.len() / groups);

@@ -1,5 +1,6 @@
 //! Convolution of channels-last images.
 
+mod atrous;
 mod bands;
 mod depthwise;
 mod direct;
@@ -43,6 +44,11 @@ pub fn conv(
     assert_eq!(out.len(), length, "the output has the wrong length");
     epilogue.assert_fits(geometry.out_channels, length);
     if length == 0 {
+        return;
+    }
+    if let ConvInput::Image(image) = input
+        && atrous::run(&weights.job(image, pads.begin, out_size, *epilogue), out)
+    {
         return;
     }
     let copies_input = weights.method == Method::Direct && pads != Pads::default();

@@ -5,7 +5,7 @@ mod product;
 mod tile;
 
 pub(crate) use pack::{Source, packed_column, packed_length};
-pub(crate) use product::{Left, Product};
+pub(crate) use product::{Left, Product, SKIPPED};
 pub(crate) use tile::TILE_ROWS;
 
 use crate::Epilogue;

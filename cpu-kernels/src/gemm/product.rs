@@ -19,6 +19,9 @@ const PANEL_FLOATS: usize = 24 * 1024;
 /// Weights of up to this many floats stay in the cache themselves, while the rows pass by.
 const RESIDENT_FLOATS: usize = 48 * 1024;
 
+/// The offset of a tap that reads only zeros, and so is left out. A row needs one that is not.
+pub(crate) const SKIPPED: usize = usize::MAX;
+
 /// The left operand of a product, read where it lies. For a convolution, a row is the window of one
 /// output pixel.
 #[derive(Clone, Copy)]
@@ -52,11 +55,12 @@ impl<'a> Left<'a> {
     }
 
     /// Cuts the depth into even slices of at most about `limit`: whole taps, or parts of one.
-    fn slices(&self, limit: usize) -> impl Iterator<Item = Slice> + use<> {
-        let (taps, run) = (self.taps.len(), self.run);
+    fn slices(&self, limit: usize) -> impl Iterator<Item = Slice> + use<'a> {
+        let (offsets, taps, run) = (self.taps, self.taps.len(), self.run);
         let (groups, parts) =
             (self.depth().div_ceil(limit).clamp(1, taps), run.div_ceil(limit).max(1));
-        (0..groups).flat_map(move |group| {
+        let groups = if offsets.contains(&SKIPPED) { taps } else { groups };
+        (0..groups).filter(move |&group| offsets[group] != SKIPPED).flat_map(move |group| {
             (0..parts).map(move |part| Slice {
                 taps: piece(taps, groups, group),
                 run: aligned_piece(run, 16, parts, part),
@@ -152,8 +156,10 @@ impl Product<'_> {
             let limit = if block.len() <= TILE_ROWS { usize::MAX } else { self.slice_limit() };
             // SAFETY: the block lies in the part that the caller vouches for.
             unsafe {
-                for slice in self.left.slices(limit) {
-                    self.run_block(top, offsets, columns.clone(), &slice);
+                let mut slices = self.left.slices(limit).enumerate().peekable();
+                while let Some((index, slice)) = slices.next() {
+                    let ends = [index == 0, slices.peek().is_none()];
+                    self.run_block(top, offsets, columns.clone(), &slice, ends);
                 }
                 let corner = self.out.at(top * self.out_stride + columns.start);
                 self.epilogue.activation.finish(
@@ -173,6 +179,7 @@ impl Product<'_> {
         offsets: &[usize],
         columns: Range<usize>,
         slice: &Slice,
+        [is_first, is_last]: [bool; 2],
     ) {
         let (depth, lanes, width) =
             (self.left.depth(), self.level.lanes(), self.level.tile_width());
@@ -180,7 +187,7 @@ impl Product<'_> {
             slice.taps.start * self.left.run + slice.run.start,
             slice.taps.len() * slice.run.len(),
         );
-        let epilogue = if start + steps == depth {
+        let epilogue = if is_last {
             self.epilogue
         } else {
             Epilogue { bias: self.epilogue.bias, ..Epilogue::default() }
@@ -217,7 +224,7 @@ impl Product<'_> {
                     columns: count,
                     out: self.out.at(origin),
                     out_stride: self.out_stride,
-                    resume: start > 0,
+                    resume: !is_first,
                     epilogue: epilogue.skip(origin, left),
                     upcoming: upcoming.wrapping_add(first_tile * (steps / UNROLL) * upcoming_step),
                     upcoming_half,

@@ -75,9 +75,46 @@ fn check_conv(
     size: [usize; 2],
     method: Option<Method>,
 ) {
+    let pads = pads(random);
+    check_padded_conv(random, geometry, size, pads, method);
+}
+
+#[test]
+fn windows_that_lie_mostly_on_the_padding() {
+    for_seeds(40, |random| {
+        let (kernel, dilation, groups) =
+            (random.pair(2..=3), random.pair(4..=12), random.size(1..=2));
+        let window = Window { kernel, stride: random.pair(1..=2), dilation };
+        let [in_channels, out_channels] =
+            [random.pick(&[32, 400]), random.size(1..=70)].map(|it| it * groups);
+        let (pads, size) = (Pads { begin: dilation, end: dilation }, random.pair(1..=14));
+        let geometry = ConvGeometry { in_channels, out_channels, groups, window };
+        check_padded_conv(random, geometry, size, pads, Some(Method::Direct));
+    });
+}
+
+/// Only a tap that is left out keeps its weight's NaN from the sum.
+#[test]
+fn taps_on_the_padding_are_left_out() {
+    let window = Window { dilation: [8; 2], ..PLAIN_3X3 };
+    let geometry = ConvGeometry { in_channels: 32, out_channels: 1, groups: 1, window };
+    let weights = Vec::from_iter((0..32 * 9).map(|at| if at % 9 == 4 { 1.0 } else { f32::NAN }));
+    let packed = PackedConv::new(&misaligned(&weights)[1..], geometry, ConvMethod::DIRECT);
+    let image = Image { data: &[1.0; 4 * 32], batch: 1, height: 2, width: 2, channels: 32 };
+    let (pads, mut out) = (Pads { begin: [8; 2], end: [8; 2] }, [0.0; 4]);
+    conv(ConvInput::Image(image), &packed, &never_direct, pads, &Epilogue::default(), &mut out);
+    assert_eq!(out, [32.0; 4]);
+}
+
+fn check_padded_conv(
+    random: &mut Random,
+    geometry: ConvGeometry,
+    size: [usize; 2],
+    pads: Pads,
+    method: Option<Method>,
+) {
     let ConvGeometry { in_channels: channels, out_channels, window, .. } = geometry;
-    let (batch, pads, depth) =
-        (random.size(1..=2), pads(random), geometry.group_inputs() * window.taps());
+    let (batch, depth) = (random.size(1..=2), geometry.group_inputs() * window.taps());
     let data = random.floats(batch * size[0] * size[1] * channels, 1.0);
     let image = Image { data: &data, batch, height: size[0], width: size[1], channels };
     // Outputs then have about the spread that a trained network's have.

@@ -6,7 +6,7 @@ use super::prelude::*;
 
 /// Whether floats are a view that shows the same ones at each index of an axis.
 pub fn repeats_along(x: &Value, axis: usize) -> bool {
-    View::floats(x).is_some_and(|view| view.strides[axis] == 0)
+    View::of(x).is_some_and(|view| view.strides[axis] == 0)
 }
 
 pub fn attention([q, kt, v]: [&Value; 3], how: &Attending) -> Option<Value> {

@@ -31,18 +31,30 @@ fn for_offsets(
         }
         fit
     }
-    let (picks, shape) = (View::of(indices)?.row_major(), indices.shape());
+    let (view, shape) = (View::of(indices)?, indices.shape());
+    // Indices that are expanded over other axes are read where they lie.
+    let (picks, pick_strides) = match view.strides.last() {
+        Some(1) => (Dense::Borrowed(view.bytes), view.strides),
+        _ => (view.row_major(), strides_of(shape)),
+    };
     let (lane_strides, steps, last) =
         (resized(strides, axis, 0), strides_of(shape), shape.len() - 1);
     let mut offsets = [0; RUN];
     for first in (0..indices.count()).step_by(shape[last]) {
-        let row: usize = (0..last).map(|at| first / steps[at] % shape[at] * lane_strides[at]).sum();
+        let start_among = |strides: &[usize]| -> usize {
+            (0..last).map(|at| first / steps[at] % shape[at] * strides[at]).sum()
+        };
+        let (row, first_pick) = (start_among(&lane_strides), start_among(&pick_strides));
         for column in (0..shape[last]).step_by(RUN) {
             let (at, run) = (first + column, &mut offsets[..RUN.min(shape[last] - column)]);
             let lane = [row + column * lane_strides[last], lane_strides[last], strides[axis], size];
             let fit = match indices.element() {
-                Element::I64 => fill::<i64>(&cast_slice(picks.bytes())[at..], lane, run),
-                Element::I32 => fill::<i32>(&cast_slice(picks.bytes())[at..], lane, run),
+                Element::I64 => {
+                    fill::<i64>(&cast_slice(picks.bytes())[first_pick + column..], lane, run)
+                }
+                Element::I32 => {
+                    fill::<i32>(&cast_slice(picks.bytes())[first_pick + column..], lane, run)
+                }
                 _ => false,
             };
             fit.then(|| visit(at, run))?;

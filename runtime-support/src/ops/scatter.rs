@@ -33,6 +33,18 @@ pub fn scatter_elements(call: ScatterElements<Value>) -> Result<Value> {
     x.expect_within(&indices, axis)?;
     expect_updates(&updates, indices.shape())?;
     updates.expect_element(x.element())?;
+    // PyTorch writes whole rows by expanding a vector of indices.
+    let repeats = |axis: usize| indices.shape()[axis] == 1 || fused::repeats_along(&indices, axis);
+    if axis == 0
+        && shape.len() > 1
+        && indices.count() > 0
+        && indices.shape()[1..] == shape[1..]
+        && (1..shape.len()).all(repeats)
+    {
+        let firsts = (1..shape.len()).try_fold(indices, |all, axis| all.narrow(axis, 0, 1))?;
+        let targets = firsts.checked_indices(shape[0])?;
+        return scatter_rows(as_rows(x, 1)?, &targets, updates, reduction)?.reshape(&shape);
+    }
     if let Some(fold) = kernel_fold(reduction, &x)
         && let Some(y) = fused::scatter_elements(&x, &indices, &updates, axis, fold)
     {

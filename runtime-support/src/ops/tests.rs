@@ -475,6 +475,16 @@ fn scatters() {
         })
     });
     check("scatter_rows", |fits| {
+        let indices = filled(Element::I64, &[9, pick(fits, 1, 9)], 2.0).expand(&[9, 9])?;
+        scatter_elements(ScatterElements {
+            x: x(true),
+            indices,
+            updates: x(true),
+            axis: 0,
+            reduction,
+        })
+    });
+    check("scatter_rows", |fits| {
         let (x, indices) = (floats(&[pick(fits, 9, 2), 9]), filled(Element::I64, &[2, 1], 1.0));
         scatter_nd(ScatterNd { x, indices, updates: floats(&[2, 9]), reduction })
     });

@@ -154,6 +154,12 @@ fn pool_regions(
         );
         let (indices, weights): (Vec<_>, Vec<_>) =
             samples.iter().map(|sample| sample.unwrap_or_default()).unzip();
+        if !takes_max
+            && !samples.contains(&None)
+            && let Some(sums) = fused::blend(&pixels, 0, taps, &indices, &weights)
+        {
+            return sums.reshape(&[count, 1, channels]);
+        }
         let mut picked = pixels.clone().take(0, &indices)?.reshape(&[count, taps, channels])?;
         if samples.contains(&None) {
             // A weight of zero would not hide a NaN.

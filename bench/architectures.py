@@ -45,7 +45,7 @@ def from_timm(name: str) -> Any:
     return timm.create_model(name)
 
 
-def transformer(family: str, result: str = "last_hidden_state", head: str = "Model", **options: Any) -> Any:
+def transformer(family: str, result: str = "last_hidden_state", head: str = "Model", /, **options: Any) -> Any:
     import transformers
 
     config = getattr(transformers, f"{family}Config")(**options)

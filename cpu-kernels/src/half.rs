@@ -55,7 +55,7 @@ const F16_LEAST_NORMAL: u32 = 0x0400;
 const SUBNORMAL_BASE: f32 = 0.5;
 
 #[inline(always)]
-fn widen_f16(half: u32) -> f32 {
+pub(crate) fn widen_f16(half: u32) -> f32 {
     let (sign, magnitude) = (half & 0x8000, half & 0x7fff);
     let subnormal =
         (f32::from_bits(SUBNORMAL_BASE.to_bits() + magnitude) - SUBNORMAL_BASE).to_bits();
@@ -65,7 +65,7 @@ fn widen_f16(half: u32) -> f32 {
 }
 
 #[inline(always)]
-fn narrow_to_f16(float: f32) -> u16 {
+pub(crate) fn narrow_to_f16(float: f32) -> u16 {
     let (sign, magnitude) = (float.to_bits() >> 16 & 0x8000, float.abs().to_bits());
     let subnormal = (float.abs() + SUBNORMAL_BASE).to_bits().wrapping_sub(SUBNORMAL_BASE.to_bits());
     let normal = shift_rounding(magnitude.wrapping_sub(F16_REBIAS), F16_SHIFT).min(F16_INFINITY);

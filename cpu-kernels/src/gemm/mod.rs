@@ -3,16 +3,19 @@
 mod pack;
 mod product;
 mod tile;
+mod weight;
 
 pub(crate) use pack::{Source, packed_column, packed_length};
 pub(crate) use product::{Left, Product, SKIPPED};
 pub(crate) use tile::TILE_ROWS;
 
-use crate::Epilogue;
+use self::product::RESIDENT_FLOATS;
+use self::weight::{Bf16, F16, Weight};
 use crate::memory::{Buffer, Scratch};
 use crate::parallel::{self, Shared};
 use crate::shape::{assert_in_bounds, volume};
-use crate::simd::Level;
+use crate::simd::{Isa, Level, dispatch};
+use crate::{Epilogue, Half};
 
 /// A view of a matrix. Strides count elements.
 #[derive(Clone, Copy, Debug)]
@@ -65,8 +68,24 @@ impl<'a> Matrix<'a> {
 pub struct PackedMatrix {
     level: Level,
     panels: Buffer,
+    half: Option<Half>,
     rows: usize,
     cols: usize,
+}
+
+/// Evaluates an expression with a matrix's panels, as a slice of their type.
+macro_rules! with_panels {
+    ($matrix:expr, |$panels:ident| $body:expr) => {
+        match $matrix.half {
+            None => with_panels!($panels = &$matrix.panels[..], $body),
+            Some(Half::F16) => with_panels!($panels = F16::all_in(&$matrix.panels), $body),
+            Some(Half::Bf16) => with_panels!($panels = Bf16::all_in(&$matrix.panels), $body),
+        }
+    };
+    ($panels:ident = $slice:expr, $body:expr) => {{
+        let $panels = $slice;
+        $body
+    }};
 }
 
 impl PackedMatrix {
@@ -75,9 +94,27 @@ impl PackedMatrix {
     pub fn new(bytes: &[u8], k: usize, n: usize, row_stride: usize, col_stride: usize) -> Self {
         let (level, source) =
             (Level::current(), Source::new(bytes, [k, n], [row_stride, col_stride]));
-        let mut panels = Buffer::new(source.packed_length(level));
-        source.pack(level, &mut panels);
-        Self { level, panels, rows: k, cols: n }
+        let length = source.packed_length(level);
+        let narrowed = [Half::Bf16, Half::F16].into_iter().find_map(|half| {
+            let panels = match half {
+                _ if length <= RESIDENT_FLOATS => None,
+                Half::Bf16 => Bf16::pack(&source, level),
+                Half::F16 if dispatch!(level, |S| S::LOADS_F16) => F16::pack(&source, level),
+                Half::F16 => None,
+            };
+            Some((panels?, Some(half)))
+        });
+        let (panels, half) = narrowed.unwrap_or_else(|| {
+            let mut panels = Buffer::new(length);
+            source.pack(level, &mut panels);
+            (panels, None)
+        });
+        Self { level, panels, half, rows: k, cols: n }
+    }
+
+    /// The format in which it holds the weights, unless that is `f32`. No result depends on it.
+    pub fn half(&self) -> Option<Half> {
+        self.half
     }
 
     /// The number of rows, `k`.
@@ -93,8 +130,10 @@ impl PackedMatrix {
     /// Writes one column as it was given.
     pub fn unpack_column(&self, column: usize, out: &mut [f32]) {
         assert!(column < self.cols && out.len() == self.rows, "there is no such column");
-        let weights = packed_column(self.level, &self.panels, [self.rows, self.cols], column);
-        out.iter_mut().zip(weights).for_each(|(out, weight)| *out = weight);
+        with_panels!(self, |panels| {
+            let weights = packed_column(self.level, panels, [self.rows, self.cols], column);
+            out.iter_mut().zip(weights).for_each(|(out, weight)| *out = weight.to_float());
+        });
     }
 }
 
@@ -105,17 +144,11 @@ pub fn matmul_packed(a: Matrix, b: &PackedMatrix, epilogue: &Epilogue, out: &mut
     epilogue.assert_fits(b.cols, out.len());
     let (level, columns, out) = (b.level, b.cols, Shared::new(out));
     a.with_left(|left| {
-        let product = Product {
-            level,
-            left,
-            panels: &b.panels,
-            columns,
-            epilogue: *epilogue,
-            out,
-            out_stride: columns,
-        };
-        // SAFETY: `with_left` checked the left operand, and the rest is checked above.
-        unsafe { product.run() }
+        with_panels!(b, |panels| {
+            let (epilogue, out_stride) = (*epilogue, columns);
+            // SAFETY: `with_left` checked the left operand, and the rest is checked above.
+            unsafe { Product { level, left, panels, columns, epilogue, out, out_stride }.run() }
+        });
     });
 }
 

@@ -49,6 +49,12 @@ impl<'a> Source<'a> {
         Self { taps, ..self }
     }
 
+    pub(super) fn diagonal(&self) -> impl Iterator<Item = f32> {
+        let (floats, _) = self.bytes.as_chunks();
+        (0..self.depth.min(self.columns))
+            .map(|at| f32::from_le_bytes(floats[at * self.row_stride + at * self.column_stride]))
+    }
+
     /// The floats that the panels take.
     pub(crate) fn packed_length(&self, level: Level) -> usize {
         packed_length(level, self.depth, self.columns)
@@ -170,12 +176,12 @@ pub(crate) fn packed_length(level: Level, depth: usize, columns: usize) -> usize
 }
 
 /// One column of a packed matrix of this `depth` and so many `columns`.
-pub(crate) fn packed_column(
+pub(crate) fn packed_column<W: Copy>(
     level: Level,
-    panels: &[f32],
+    panels: &[W],
     [depth, columns]: [usize; 2],
     column: usize,
-) -> impl Iterator<Item = f32> {
+) -> impl Iterator<Item = W> {
     let left = column - column % level.tile_width();
     let width = level.tile_width().min(columns - left).next_multiple_of(level.lanes());
     panels[left * depth..][..depth * width].chunks_exact(width).map(move |row| row[column - left])

@@ -6,6 +6,7 @@
 use core::ops::Range;
 
 use super::tile::{PAIRED_ROWS, Strip, TILE_ROWS, UNROLL};
+use super::weight::Weight;
 use crate::Epilogue;
 use crate::parallel::{self, MEMORY_COST, Shared, aligned_piece, piece};
 use crate::simd::Level;
@@ -17,7 +18,7 @@ const BLOCK_FLOATS: usize = 56 * 1024;
 /// The most floats of a panel to use at a time.
 const PANEL_FLOATS: usize = 24 * 1024;
 /// Weights of up to this many floats stay in the cache themselves, while the rows pass by.
-const RESIDENT_FLOATS: usize = 48 * 1024;
+pub(super) const RESIDENT_FLOATS: usize = 48 * 1024;
 
 /// The offset of a tap that reads only zeros, and so is left out. A row needs one that is not.
 pub(crate) const SKIPPED: usize = usize::MAX;
@@ -77,17 +78,17 @@ struct Slice {
 
 /// `out = epilogue(left · panels)`.
 #[derive(Clone, Copy)]
-pub(crate) struct Product<'a> {
+pub(crate) struct Product<'a, W> {
     pub level: Level,
     pub left: Left<'a>,
-    pub panels: &'a [f32],
+    pub panels: &'a [W],
     pub columns: usize,
     pub epilogue: Epilogue<'a>,
     pub out: Shared<f32>,
     pub out_stride: usize,
 }
 
-impl Product<'_> {
+impl<W: Weight> Product<'_, W> {
     pub(crate) fn work(&self) -> usize {
         // With few rows, the time goes into reading the weights.
         let per_column =
@@ -153,7 +154,9 @@ impl Product<'_> {
             let (top, offsets) = (rows.start + block.start, &mut offsets[..block.len()]);
             self.left.locate(top, offsets);
             // A single tile uses each weight once, and is best served by unbroken streams of them.
-            let limit = if block.len() <= TILE_ROWS { usize::MAX } else { self.slice_limit() };
+            // Halves reach all but paired tiles through the cache, and have to fit there.
+            let streaming_rows = if size_of::<W>() == 2 { PAIRED_ROWS } else { TILE_ROWS };
+            let limit = if block.len() <= streaming_rows { usize::MAX } else { self.slice_limit() };
             // SAFETY: the block lies in the part that the caller vouches for.
             unsafe {
                 let mut slices = self.left.slices(limit).enumerate().peekable();
@@ -199,28 +202,27 @@ impl Product<'_> {
         let strips = [(0, taller, height + 1), (taller, tiles - taller, height)];
         // The tiles share out the prefetching of the next panel, which hides the latency of main
         // memory.
-        let upcoming_half = steps * width * size_of::<f32>() / 2;
-        let upcoming_step = (UNROLL * width * size_of::<f32>() / 2).div_ceil(tiles.max(2));
+        let upcoming_half = steps * width * size_of::<W>() / 2;
+        let upcoming_step = (UNROLL * width * size_of::<W>() / 2).div_ceil(tiles.max(2));
 
         let mut left = columns.start;
         while left < columns.end {
             // With so few rows only memory counts, and it delivers two panels side by side faster
             // than one.
-            let paired = offsets.len() <= PAIRED_ROWS && left + 2 * width <= columns.end;
+            let paired =
+                offsets.len() <= PAIRED_ROWS && steps == depth && left + 2 * width <= columns.end;
             let count = if paired { 2 * width } else { width.min(columns.end - left) };
             let panel_width = (count + lanes - 1) & !(lanes - 1);
-            let panel = self.panels.as_ptr().wrapping_add(left * depth + start * panel_width);
-            let upcoming = panel.wrapping_add(panel_width * depth).cast::<u8>();
-            for (first_tile, tiles, height) in strips.into_iter().filter(|&(_, tiles, _)| tiles > 0)
-            {
+            let panel = &self.panels[left * depth + start * panel_width..][..steps * panel_width];
+            let upcoming = panel.as_ptr().wrapping_add(panel_width * depth).cast::<u8>();
+            let strip = |first_tile: usize, tiles: usize, height: usize| {
                 let first_row = first_tile * (height + 1);
                 let origin = (top + first_row) * self.out_stride + left;
-                let strip = Strip {
+                Strip {
                     left: self.left.data.as_ptr().wrapping_add(slice.run.start),
                     rows: &offsets[first_row..][..tiles * height],
                     taps: &self.left.taps[slice.taps.clone()],
                     run: slice.run.len(),
-                    panel,
                     columns: count,
                     out: self.out.at(origin),
                     out_stride: self.out_stride,
@@ -229,9 +231,23 @@ impl Product<'_> {
                     upcoming: upcoming.wrapping_add(first_tile * (steps / UNROLL) * upcoming_step),
                     upcoming_half,
                     upcoming_step,
-                };
-                // SAFETY: the strip lies in the block that the caller vouches for.
-                unsafe { strip.multiply(self.level, height) }
+                }
+            };
+            // SAFETY: the strips lie in the block that the caller vouches for.
+            unsafe {
+                if paired {
+                    strip(0, 1, height).multiply_pair(self.level, panel.as_ptr());
+                } else {
+                    W::with_floats(self.level, panel, |panel| {
+                        for (first, tiles, height) in strips.into_iter().filter(|it| it.1 > 0) {
+                            strip(first, tiles, height).multiply(
+                                self.level,
+                                height,
+                                panel.as_ptr(),
+                            );
+                        }
+                    });
+                }
             }
             left += count;
         }

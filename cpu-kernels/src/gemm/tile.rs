@@ -4,6 +4,7 @@
 //! It wraps its indices and reads through `read`, so that a debug build with optimised dependencies
 //! adds no checks.
 
+use super::weight::Weight;
 use crate::Epilogue;
 use crate::memory::LINE;
 use crate::simd::{Isa, Level, Vector, dispatch, prefetch};
@@ -23,9 +24,6 @@ pub(super) struct Strip<'a> {
     pub rows: &'a [usize],
     pub taps: &'a [usize],
     pub run: usize,
-    /// `taps.len() * run` rows of a panel. Twice a panel's columns stand for two whole panels of
-    /// that depth.
-    pub panel: *const f32,
     pub columns: usize,
     pub out: *mut f32,
     pub out_stride: usize,
@@ -42,66 +40,82 @@ pub(super) struct Strip<'a> {
 
 impl Strip<'_> {
     /// # Safety
-    /// The fields describe valid memory, the panel was packed for `level`, and `height` divides the
-    /// number of rows.
-    pub(super) unsafe fn multiply(&self, level: Level, height: usize) {
+    /// The fields describe valid memory, `panel` has `taps.len() * run` rows and was packed for
+    /// `level`, and `height` divides the number of rows.
+    pub(super) unsafe fn multiply(&self, level: Level, height: usize, panel: *const f32) {
         // SAFETY: the contract is the same.
-        unsafe { dispatch!(level, |S| self.choose_width::<S>(height)) }
+        unsafe { dispatch!(level, |S| self.choose_width::<S>(height, panel)) }
+    }
+
+    /// # Safety
+    /// As for [`Self::multiply`], with two whole panels and at most [`PAIRED_ROWS`] rows.
+    pub(super) unsafe fn multiply_pair<W: Weight>(&self, level: Level, panels: *const W) {
+        // SAFETY: the contract is the same.
+        unsafe {
+            dispatch!(level, |S| if const { S::TILE_VECTORS == 4 } {
+                self.choose_paired_height::<S, W, 8>(panels)
+            } else {
+                self.choose_paired_height::<S, W, 4>(panels)
+            })
+        }
     }
 
     #[inline(always)]
-    unsafe fn choose_width<S: Isa>(&self, height: usize) {
+    unsafe fn choose_width<S: Isa>(&self, height: usize, panel: *const f32) {
         // SAFETY: the width is the panel's. The constant conditions keep unused shapes from being
         // compiled.
         unsafe {
             let vectors = self.columns.div_ceil(S::LANES);
             if const { S::TILE_VECTORS == 4 } {
                 match vectors {
-                    8 => return self.choose_paired_height::<S, 8>(height),
-                    4 => return self.choose_height::<S, 4>(height),
-                    3 => return self.choose_height::<S, 3>(height),
+                    4 => return self.choose_height::<S, 4>(height, panel),
+                    3 => return self.choose_height::<S, 3>(height, panel),
                     _ => {}
                 }
-            } else if vectors == 4 {
-                return self.choose_paired_height::<S, 4>(height);
             }
             if vectors == 2 {
-                self.choose_height::<S, 2>(height)
+                self.choose_height::<S, 2>(height, panel)
             } else {
-                self.choose_height::<S, 1>(height)
+                self.choose_height::<S, 1>(height, panel)
             }
         }
     }
 
     #[inline(always)]
-    unsafe fn choose_height<S: Isa, const VECTORS: usize>(&self, height: usize) {
+    unsafe fn choose_height<S: Isa, const VECTORS: usize>(&self, height: usize, panel: *const f32) {
         // SAFETY: the contract is that of `multiply`.
         unsafe {
             match height {
-                1 => self.tiles::<S, 1, VECTORS>(),
-                2 => self.tiles::<S, 2, VECTORS>(),
-                3 => self.tiles::<S, 3, VECTORS>(),
-                4 => self.tiles::<S, 4, VECTORS>(),
-                5 => self.tiles::<S, 5, VECTORS>(),
-                _ => self.tiles::<S, TILE_ROWS, VECTORS>(),
+                1 => self.tiles::<S, _, 1, VECTORS>(panel),
+                2 => self.tiles::<S, _, 2, VECTORS>(panel),
+                3 => self.tiles::<S, _, 3, VECTORS>(panel),
+                4 => self.tiles::<S, _, 4, VECTORS>(panel),
+                5 => self.tiles::<S, _, 5, VECTORS>(panel),
+                _ => self.tiles::<S, _, TILE_ROWS, VECTORS>(panel),
             }
         }
     }
 
     #[inline(always)]
-    unsafe fn choose_paired_height<S: Isa, const VECTORS: usize>(&self, height: usize) {
-        // SAFETY: the contract is that of `multiply`.
+    unsafe fn choose_paired_height<S: Isa, W: Weight, const VECTORS: usize>(
+        &self,
+        panel: *const W,
+    ) {
+        // SAFETY: the contract is that of `multiply_pair`.
         unsafe {
-            match height {
-                1 => self.tiles::<S, 1, VECTORS>(),
-                2 => self.tiles::<S, 2, VECTORS>(),
-                _ => self.tiles::<S, PAIRED_ROWS, VECTORS>(),
+            match self.rows.len() {
+                1 => self.tiles::<S, _, 1, VECTORS>(panel),
+                2 => self.tiles::<S, _, 2, VECTORS>(panel),
+                _ => self.tiles::<S, _, PAIRED_ROWS, VECTORS>(panel),
             }
         }
     }
 
     #[inline(always)]
-    unsafe fn tiles<S: Isa, const ROWS: usize, const VECTORS: usize>(&self) {
+    unsafe fn tiles<S: Isa, W: Weight, const ROWS: usize, const VECTORS: usize>(
+        &self,
+        panel: *const W,
+    ) {
         S::enter(
             #[inline(always)]
             || {
@@ -109,8 +123,9 @@ impl Strip<'_> {
                 for (index, rows) in self.rows.as_chunks::<ROWS>().0.iter().enumerate() {
                     // SAFETY: the contract is that of `multiply`.
                     unsafe {
-                        self.tile::<S, ROWS, VECTORS>(
+                        self.tile::<S, W, ROWS, VECTORS>(
                             rows,
+                            panel,
                             index * ROWS * self.out_stride,
                             &mut upcoming,
                         )
@@ -123,9 +138,10 @@ impl Strip<'_> {
     /// Computes the tile whose first element is at `origin` in the output.
     #[inline(always)]
     #[expect(clippy::needless_range_loop, reason = "the indices are also offsets")]
-    unsafe fn tile<S: Isa, const ROWS: usize, const VECTORS: usize>(
+    unsafe fn tile<S: Isa, W: Weight, const ROWS: usize, const VECTORS: usize>(
         &self,
         rows: &[usize; ROWS],
+        mut panel: *const W,
         origin: usize,
         upcoming: &mut *const u8,
     ) {
@@ -165,8 +181,7 @@ impl Strip<'_> {
                 }
             }
 
-            let (mut panel, panel_length) =
-                (self.panel, self.taps.len() * self.run * S::TILE_VECTORS * S::LANES);
+            let panel_length = self.taps.len() * self.run * S::TILE_VECTORS * S::LANES;
             for &tap in self.taps {
                 let mut left = [self.left; ROWS];
                 for row in 0..ROWS {
@@ -238,18 +253,18 @@ impl Strip<'_> {
 /// Those elements are readable.
 #[inline(always)]
 #[expect(clippy::needless_range_loop, reason = "the indices are also offsets")]
-unsafe fn accumulate<S: Isa, const ROWS: usize, const VECTORS: usize>(
+unsafe fn accumulate<S: Isa, W: Weight, const ROWS: usize, const VECTORS: usize>(
     sums: &mut [[Vector<S>; VECTORS]; ROWS],
     left: &[*const f32; ROWS],
     step: usize,
-    panel: &mut *const f32,
+    panel: &mut *const W,
     panel_length: usize,
 ) {
     let mut weights = [Vector::<S>::splat(0.0); VECTORS];
     // SAFETY: the caller vouches for the elements.
     unsafe {
         for vector in 0..VECTORS {
-            weights[vector] = Vector::load(panel.add(
+            weights[vector] = W::load(panel.add(
                 vector / S::TILE_VECTORS * panel_length + vector % S::TILE_VECTORS * S::LANES,
             ));
         }

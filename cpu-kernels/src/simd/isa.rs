@@ -20,6 +20,8 @@ pub(crate) trait Isa: Copy + 'static {
     const HAS_FMA: bool = true;
     /// Whether the maximum and minimum instructions give their second operand when either is NaN.
     const MAX_PREFERS_SECOND: bool = false;
+    /// Whether [`Isa::load_f16`] gives anything.
+    const LOADS_F16: bool = false;
 
     /// Runs `kernel` in a function of its own that is compiled for this instruction set.
     #[inline(never)]
@@ -75,6 +77,15 @@ pub(crate) trait Isa: Copy + 'static {
             lanes[lane] = (bytes[lane] ^ flip).into();
         }
         Vector::read(&lanes)
+    }
+
+    /// Loads a vector of `f16` as floats, if one instruction does that.
+    ///
+    /// # Safety
+    /// `from` is readable for the lanes.
+    #[inline(always)]
+    unsafe fn load_f16(_from: *const u16) -> Option<Vector<Self>> {
+        None
     }
 
     /// Stores the lowest byte of the first `count` lanes.

@@ -64,7 +64,10 @@ impl Level {
             #[cfg(target_arch = "x86_64")]
             (Self::Avx512, pulp::x86::V4::is_available()),
             #[cfg(target_arch = "x86_64")]
-            (Self::Avx2, pulp::x86::V3::is_available()),
+            (
+                Self::Avx2,
+                pulp::x86::V3::is_available() && pulp::core_arch::x86::F16c::is_available(),
+            ),
             #[cfg(all(target_arch = "aarch64", target_feature = "neon"))]
             (Self::Neon, true),
             #[cfg(all(target_arch = "wasm32", target_feature = "simd128"))]

@@ -1,4 +1,4 @@
-//! AVX2 with FMA, and AVX-512 as Skylake has it.
+//! AVX2 with FMA and F16C, and AVX-512 as Skylake has it.
 
 use core::arch::x86_64::*;
 
@@ -44,11 +44,12 @@ impl Isa for Avx2 {
     const PULP: V3 = unsafe { V3::new_unchecked() };
     const TILE_VECTORS: usize = 2;
     const MAX_PREFERS_SECOND: bool = true;
+    const LOADS_F16: bool = true;
 
     #[inline(always)]
     fn enter<R>(kernel: impl FnOnce() -> R) -> R {
-        // SAFETY: `V3` has these features.
-        unsafe { with_features!("avx2,fma,bmi1,bmi2,lzcnt,popcnt", kernel) }
+        // SAFETY: `Level::available` has found these features.
+        unsafe { with_features!("avx2,fma,f16c,bmi1,bmi2,lzcnt,popcnt", kernel) }
     }
 
     #[inline(always)]
@@ -118,6 +119,12 @@ impl Isa for Avx2 {
     }
 
     #[inline(always)]
+    unsafe fn load_f16(from: *const u16) -> Option<Vector<Self>> {
+        // SAFETY: the CPU has F16C, and the caller vouches for the lanes.
+        Some(Vector(cast(unsafe { _mm256_cvtph_ps(_mm_loadu_si128(from.cast())) })))
+    }
+
+    #[inline(always)]
     unsafe fn store_low_bytes(bits: Vector<Self>, to: *mut u8, count: usize) {
         // SAFETY: the CPU has AVX2, and the caller vouches for the bytes.
         unsafe {
@@ -166,6 +173,7 @@ impl Isa for Avx512 {
     const PULP: V4 = unsafe { V4::new_unchecked() };
     const TILE_VECTORS: usize = 4;
     const MAX_PREFERS_SECOND: bool = true;
+    const LOADS_F16: bool = true;
 
     #[inline(always)]
     fn enter<R>(kernel: impl FnOnce() -> R) -> R {
@@ -248,6 +256,12 @@ impl Isa for Avx512 {
     fn from_integers(bits: Vector<Self>) -> Vector<Self> {
         // SAFETY: the CPU has AVX-512.
         Vector(cast(unsafe { _mm512_cvtepi32_ps(cast(bits.0)) }))
+    }
+
+    #[inline(always)]
+    unsafe fn load_f16(from: *const u16) -> Option<Vector<Self>> {
+        // SAFETY: the CPU has AVX-512, and the caller vouches for the lanes.
+        Some(Vector(cast(unsafe { _mm512_cvtph_ps(_mm256_loadu_si256(from.cast())) })))
     }
 
     #[inline(always)]

@@ -93,6 +93,14 @@ fn windows_that_lie_mostly_on_the_padding() {
     });
 }
 
+#[test]
+fn patches_of_one_pixel_with_many_filters() {
+    let window = Window { dilation: [4; 2], ..PLAIN_3X3 };
+    let geometry = ConvGeometry { in_channels: 32, out_channels: 300, groups: 1, window };
+    let pads = Pads { begin: [4; 2], end: [4; 2] };
+    for_seeds(3, |random| check_padded_conv(random, geometry, [5, 5], pads, Some(Method::Direct)));
+}
+
 /// Only a tap that is left out keeps its weight's NaN from the sum.
 #[test]
 fn taps_on_the_padding_are_left_out() {

@@ -1,7 +1,8 @@
 //! Products of floats.
 
 use super::*;
-use crate::{Matrix, PackedMatrix, matmul, matmul_packed};
+use crate::simd::{Isa, dispatch};
+use crate::{Half, Matrix, PackedMatrix, matmul, matmul_packed};
 
 fn matrix(view: &View, rows: usize, cols: usize) -> Matrix<'_> {
     let &[row_stride, col_stride] = view.strides.last_chunk().unwrap();
@@ -39,6 +40,50 @@ fn packed_products_in_blocks() {
     {
         for_seeds(2, |random| check_packed(random, shape));
     }
+}
+
+/// Numbers of `half`, subnormal ones too, of which the one at `odd` has all the bits of a float.
+fn halves(random: &mut Random, half: Half, count: usize, odd: Option<usize>) -> Vec<f32> {
+    let (mut bits, mut floats) = (vec![0; count], random.floats(count, 1.0));
+    floats.iter_mut().step_by(7).for_each(|float| *float *= 1e-5);
+    crate::narrow_to_halves(half, &floats, &mut bits);
+    crate::widen_halves(half, pulp::bytemuck::cast_slice(&bits), &mut floats);
+    odd.into_iter().for_each(|at| floats[at] = 0.3);
+    floats
+}
+
+#[test]
+fn weights_stay_in_16_bits_if_all_fit_and_give_the_same_bits() {
+    for_seeds(40, |random| {
+        let [m, k, n] =
+            [random.pick(&[1, 2, 3, 4, 7, 50]), random.size(330..=1700), random.size(150..=270)];
+        let (half, odd) = (random.pick(&[Half::F16, Half::Bf16]), random.below(4 * k * n));
+        let (a, b) =
+            (random.floats(m * k, 1.0), halves(random, half, k * n, (odd < k * n).then_some(odd)));
+        let [row_stride, col_stride] = random.pick(&[[n, 1], [1, k]]);
+        let (a, right) =
+            (Matrix::new(&a, m, k), Matrix { data: &b, rows: k, cols: n, row_stride, col_stride });
+        for level in Level::available() {
+            on_threads(random.size(1..=3), || {
+                FORCED_LEVEL.set(Some(level));
+                let packed = PackedMatrix::new(&misaligned(&b)[1..], k, n, row_stride, col_stride);
+                let narrows =
+                    odd >= k * n && (half == Half::Bf16 || dispatch!(level, |S| S::LOADS_F16));
+                assert_eq!(packed.half(), narrows.then_some(half));
+
+                let [mut found, mut expected] = [vec![0.0; m * n], vec![1.0; m * n]];
+                matmul_packed(a, &packed, &Epilogue::default(), &mut found);
+                matmul(&[], a, &[], right, &[], &mut expected);
+                assert_eq!(found, expected, "{m}×{k}×{n} of {half:?} on {level:?}");
+                for (j, mut column) in vec![vec![0.0; k]; n].into_iter().enumerate() {
+                    packed.unpack_column(j, &mut column);
+                    assert!(
+                        column.into_iter().eq((0..k).map(|p| b[p * row_stride + j * col_stride]))
+                    );
+                }
+            });
+        }
+    });
 }
 
 #[test]

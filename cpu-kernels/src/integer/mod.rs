@@ -11,7 +11,9 @@ mod operands;
 mod pack;
 mod quantize;
 mod tile;
+mod transforms;
 mod windows;
+mod winograd;
 
 use alloc::vec::Vec;
 use core::ops::Range;
@@ -35,6 +37,7 @@ use crate::shape::volume;
 
 /// The most output pixels that stay in the cache while the weights pass by.
 const BLOCK_ROWS: usize = 12 * TILE_ROWS;
+
 /// Convolves the input and the weights, each less its zero points, and adds a `bias` to each
 /// channel's sums.
 ///
@@ -55,6 +58,11 @@ pub fn conv_bytes(
     let finisher = Finisher::new(weights.multiplier.level, out, [rows, geometry.out_channels]);
     if rows == 0 || geometry.out_channels == 0 {
         return;
+    }
+    let count = geometry.out_channels;
+    assert!(bias.is_none_or(|bias| bias.len() == count), "the bias needs {count} elements");
+    if let Some(points) = weights.points_for(batch, out_size) {
+        return points.convolve(input, pads.begin, out_size, bias, &finisher);
     }
     let windows = Windows::new(input, weights, pads.begin, out_size);
     let job = Job { starts: weights.starts(windows.zero_point, bias), windows, weights, finisher };

@@ -9,6 +9,7 @@ use pulp::bytemuck::{cast_slice, cast_slice_mut};
 
 use super::dot::Multiplier;
 use super::finish::per_channel;
+use super::winograd::Points;
 use super::{ByteFilters, ByteType, CHANNEL_UNIT, STRIPE, depthwise};
 use crate::ConvGeometry;
 use crate::memory::Buffer;
@@ -30,6 +31,8 @@ pub struct PackedByteConv {
     sums: Vec<i32>,
     /// Each filter's zero point, unless the packed weights are centred on zero.
     pub(super) zero_points: Option<Vec<i32>>,
+    /// The filters once more, where Winograd's method may pay.
+    points: Option<Points>,
 }
 
 impl PackedByteConv {
@@ -68,7 +71,14 @@ impl PackedByteConv {
             Vec::from_iter((0..count).map(|filter| i32::from(filters.zero_point(filter))));
         packed.zero_points =
             zero_points.iter().any(|&zero| zero != 0).then(|| per_channel(&zero_points, count));
+        let (panels, zero_points) = (cast_slice(&packed.panels), packed.zero_points.as_deref());
+        packed.points = Points::new(multiplier, geometry, panels, zero_points);
         packed
+    }
+
+    /// The filters for Winograd's method, if it pays for so many outputs of this size.
+    pub(crate) fn points_for(&self, batch: usize, out_size: [usize; 2]) -> Option<&Points> {
+        self.points.as_ref().filter(|_| Points::pay(batch, out_size))
     }
 
     /// Whether [`unpack_filter`](Self::unpack_filter) can give the filters back.
@@ -109,7 +119,16 @@ impl PackedByteConv {
         let length = volume(&[groups, outputs.next_multiple_of(CHANNEL_UNIT), filter_length]);
         let (panels, sums) =
             (Buffer::new(length / size_of::<f32>()), vec![0; geometry.out_channels]);
-        Self { multiplier, geometry, byte_type, filter_length, panels, sums, zero_points: None }
+        Self {
+            multiplier,
+            geometry,
+            byte_type,
+            filter_length,
+            panels,
+            sums,
+            zero_points: None,
+            points: None,
+        }
     }
 
     fn fill(&mut self, source: &Source) {
@@ -163,11 +182,6 @@ impl PackedByteConv {
 
     /// `bias` - a₀·Σb for each filter, and a spare unit.
     pub(super) fn starts(&self, input_zero: u8, bias: Option<&[i32]>) -> Vec<i32> {
-        assert!(
-            bias.is_none_or(|bias| bias.len() == self.sums.len()),
-            "the bias needs {} elements",
-            self.sums.len()
-        );
         let zero = i32::from(input_zero) - self.multiplier.left_offset();
         let mut starts = per_channel(bias.unwrap_or_default(), self.sums.len());
         starts

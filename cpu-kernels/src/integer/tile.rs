@@ -19,6 +19,23 @@ pub(super) struct Strip<'a> {
     pub starts: &'a [i32],
 }
 
+/// As [`Strip::multiply`], for words and panels of `i16`.
+pub(super) type ShortProduct = unsafe fn(&Strip, *mut i32);
+
+/// The one for a multiplier that widens bytes, if its instructions take any `i16`.
+pub(super) fn short_product(multiplier: Multiplier) -> Option<ShortProduct> {
+    match multiplier.level {
+        _ if multiplier.takes_bytes => None,
+        #[cfg(target_arch = "x86_64")]
+        crate::simd::Level::Avx512 => Some(Strip::product_by::<super::dot::x86::Avx512Shorts>()),
+        #[cfg(target_arch = "x86_64")]
+        crate::simd::Level::Avx2 => Some(Strip::product_by::<super::dot::x86::Avx2Shorts>()),
+        #[cfg(test)]
+        crate::simd::Level::Emulated => Some(Strip::product_by::<super::dot::Shorts>()),
+        _ => None,
+    }
+}
+
 impl Strip<'_> {
     /// Writes a row of as many sums as `starts` has for each window.
     ///
@@ -28,6 +45,12 @@ impl Strip<'_> {
     pub(super) unsafe fn multiply(&self, multiplier: Multiplier, sums: &mut [i32]) {
         // SAFETY: the contract is the same.
         unsafe { with_dot!(multiplier, |D| self.each_panel::<D>(sums.as_mut_ptr())) }
+    }
+
+    #[cfg(any(target_arch = "x86_64", test))]
+    fn product_by<D: Dot>() -> ShortProduct {
+        // SAFETY: the contract is the same.
+        |strip, sums| unsafe { strip.each_panel::<D>(sums) }
     }
 
     unsafe fn each_panel<D: Dot>(&self, sums: *mut i32) {

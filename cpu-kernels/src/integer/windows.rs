@@ -125,7 +125,7 @@ impl<'a> Windows<'a> {
 impl ByteImage<'_> {
     /// Unsigned images of this size, padding included, and spare words for the loops that read
     /// whole units.
-    fn padded<T: Pod + Send + From<u8>>(
+    pub(super) fn padded<T: Pod + Send + From<u8>>(
         &self,
         level: Level,
         pads: [usize; 2],

@@ -164,6 +164,53 @@ fn convolutions_are_exact() {
     });
 }
 
+fn plain_3x3(in_channels: usize, out_channels: usize) -> ConvGeometry {
+    let window = Window { kernel: [3; 2], ..Window::POINT };
+    ConvGeometry { in_channels, out_channels, groups: 1, window }
+}
+
+#[test]
+fn winograd_is_exact() {
+    for_seeds(16, |random| {
+        let geometry = plain_3x3(random.pick(&[32, 48]), random.size(32..=140));
+        let (size, pads) =
+            ([random.size(1..=2), random.size(5..=14), random.size(5..=14)], pads(random));
+        check_conv(random, geometry, size, pads);
+    });
+}
+
+#[test]
+fn winograd_runs_without_vnni_for_as_many_channels_as_stay_exact() {
+    FORCED_LEVEL.set(Some(Level::Emulated));
+    // The weight is 255 or 128 below its zero point, and the input 255 above its own.
+    for (widens, inputs, zero_point, size, runs) in [
+        (true, 912, 127, 6, true),
+        (true, 928, 127, 6, false),
+        (true, 1824, 0, 6, true),
+        (true, 1840, 0, 6, false),
+        (true, 32, 0, 3, false),
+        (false, 32, 0, 6, false),
+    ] {
+        FORCED_WIDENING.set(widens);
+        let (data, weights) =
+            (vec![255; (size + 2) * (size + 2) * inputs], vec![128; 32 * inputs * 9]);
+        let filters = ByteFilters {
+            data: &weights,
+            strides: [9 * inputs, 9, 1],
+            byte_type: ByteType::I8,
+            zero_points: &[zero_point],
+        };
+        let packed = PackedByteConv::new(filters, plain_3x3(inputs, 32));
+        assert_eq!(packed.points_for(1, [size; 2]).is_some(), runs, "{inputs} inputs");
+
+        let (shape, mut sums) = ([1, size + 2, size + 2, inputs], vec![0; size * size * 32]);
+        let image = ByteImage { data: &data, shape, byte_type: ByteType::U8, zero_point: 0 };
+        conv_bytes(image, &packed, Pads::default(), None, IntegerOutput::Sums(&mut sums));
+        let expected = 9 * inputs as i32 * 255 * (-128 - i32::from(zero_point));
+        assert!(sums.iter().all(|&sum| sum == expected), "{inputs} inputs");
+    }
+}
+
 #[test]
 fn depthwise_convolutions_are_exact() {
     for_seeds(60, |random| {

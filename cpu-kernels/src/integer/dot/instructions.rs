@@ -2,7 +2,8 @@
 
 /// One way to do that. A lane takes `DEPTH` neighbouring values of each operand at a step.
 ///
-/// Only [`with_dot!`] names the implementors, so code that runs with one knows that the CPU has it.
+/// Only a `Multiplier` leads to an implementor, so code that runs with one knows that the CPU has
+/// it. Those for shorts take pairs of `i16` in the place of four bytes.
 pub(crate) trait Dot {
     /// Four where bytes are multiplied as they are, and two where they are widened first.
     const DEPTH: usize;

@@ -42,6 +42,29 @@ impl<const LANES: usize, const VECTORS: usize, const DEPTH: usize> Dot
     }
 }
 
+/// The shapes of AVX-512 for pairs of `i16`, on plain arrays.
+#[cfg(test)]
+pub(crate) struct Shorts;
+
+#[cfg(test)]
+impl Dot for Shorts {
+    const DEPTH: usize = 4;
+    const PANEL: usize = 64;
+    type Sums = [i32; 16];
+    type Weights = [[i16; 2]; 16];
+
+    unsafe fn load(from: *const i8) -> Self::Weights {
+        // SAFETY: the caller vouches for the bytes.
+        unsafe { from.cast::<Self::Weights>().read_unaligned() }
+    }
+
+    fn accumulate(sums: Self::Sums, word: i32, weights: Self::Weights) -> Self::Sums {
+        let pair =
+            |[a, b]: [i16; 2]| (word << 16 >> 16) * i32::from(a) + (word >> 16) * i32::from(b);
+        core::array::from_fn(|lane| sums[lane].wrapping_add(pair(weights[lane])))
+    }
+}
+
 /// Stands for a [`Dot`] that this CPU has.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Multiplier {

@@ -56,12 +56,20 @@ dots! {
         |from| _mm256_cvtepi8_epi16(_mm_loadu_si128(from.cast())),
         |sums, word, weights| _mm256_add_epi32(sums, _mm256_madd_epi16(_mm256_set1_epi32(word), weights)),
     }
+    Avx2Shorts("avx2", __m256i, panel = 16, depth = 4) {
+        |from| _mm256_loadu_si256(from.cast()),
+        |sums, word, weights| _mm256_add_epi32(sums, _mm256_madd_epi16(_mm256_set1_epi32(word), weights)),
+    }
     Avx2Vnni("avx2,avxvnni", __m256i, panel = 16, depth = 4) {
         |from| _mm256_loadu_si256(from.cast()),
         |sums, word, weights| _mm256_dpbusd_avx_epi32(sums, _mm256_set1_epi32(word), weights),
     }
     Avx512("avx512f,avx512bw", __m512i, panel = 64, depth = 2) {
         |from| _mm512_cvtepi8_epi16(_mm256_loadu_si256(from.cast())),
+        |sums, word, weights| _mm512_add_epi32(sums, _mm512_madd_epi16(_mm512_set1_epi32(word), weights)),
+    }
+    Avx512Shorts("avx512f,avx512bw", __m512i, panel = 64, depth = 4) {
+        |from| _mm512_loadu_si512(from.cast()),
         |sums, word, weights| _mm512_add_epi32(sums, _mm512_madd_epi16(_mm512_set1_epi32(word), weights)),
     }
     Avx512Vnni("avx512f,avx512bw,avx512vnni", __m512i, panel = 64, depth = 4) {

@@ -16,8 +16,8 @@ from pathlib import Path
 
 BENCH = Path(__file__).parent
 OURS, REFERENCE = "onnx-model", "ONNX Runtime"
-OPENVINO = "OpenVINO"
-PEERS = ["rten", "burn-onnx", OPENVINO]
+OPENVINO, EXACT = "OpenVINO", "exact-int8"
+PEERS = ["rten", "burn-onnx", OPENVINO, EXACT]
 
 
 class Failure(Exception):
@@ -37,8 +37,11 @@ class Process:
     popen: subprocess.Popen[str]
 
     def time(self, count: int, data_set: int = 0) -> list[float]:
+        return self.ask(count, *[data_set] * (data_set > 0))
+
+    def ask(self, *numbers: int) -> list[float]:
         assert self.popen.stdin and self.popen.stdout
-        print(count, *[data_set] * (data_set > 0), file=self.popen.stdin, flush=True)
+        print(*numbers, file=self.popen.stdin, flush=True)
         answer = self.popen.stdout.readline()
         if not answer:
             raise Failure(self.popen.args)
@@ -70,6 +73,8 @@ ONNX_RUNTIME = Program([sys.executable, BENCH / "reference.py"], {"OPENBLAS_NUM_
 
 
 def peer(name: str, zoo_folder: Path, model: str) -> Program | None:
+    if name == EXACT:
+        return ONNX_RUNTIME.with_variables(BENCH_EXACT="1")
     if name == OPENVINO:
         return Program([sys.executable, BENCH / "open_vino.py"], ONNX_RUNTIME.variables)
     return build(BENCH / "peers" / name / "Cargo.toml", zoo_folder, model)

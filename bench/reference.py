@@ -46,7 +46,9 @@ def main(model: Path, data: Path) -> None:
             ctypes.CDLL(None).malloc_trim(0)
         return feed
 
-    session = cache(lambda: open_session(model, int(os.environ["RAYON_NUM_THREADS"]), {}))
+    # Without VNNI, its products of bytes can otherwise saturate.
+    settings = {"session.x64quantprecision": "1"} if "BENCH_EXACT" in os.environ else {}
+    session = cache(lambda: open_session(model, int(os.environ["RAYON_NUM_THREADS"]), settings))
     for line in sys.stdin:
         count, data_set, *_ = [*map(int, line.split()), 0]
         print(*times(session, inputs(data_set), count), flush=True)

@@ -8,6 +8,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import architectures
+import language.measure
 import memory
 import nodes
 import operators.times
@@ -34,6 +35,7 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--nodes", action="store_true", help="print our time per node instead")
     parser.add_argument("--operators", nargs="*", help="print the memory of these operators instead, or of all")
     parser.add_argument("--operator-times", nargs="*", help="print the times of these operators instead, or of all")
+    parser.add_argument("--tokens", nargs="*", help="print the times of tokens instead: of int4, f16 or both")
     options = parser.parse_args()
     options.sections = options.sections or (["speed"] if options.models or options.architectures else SECTIONS)
     options.models = options.models or list((architectures if options.architectures else zoo).RECIPES)
@@ -104,6 +106,8 @@ def main() -> None:
     if options.operator_times is not None:
         folder = options.zoo.with_name("usual-operators")
         return operators.times.report(folder, options.operator_times, options.threads, options.rounds)
+    if options.tokens is not None:
+        return language.measure.report(options.zoo.parent, options.tokens, options.threads, options.rounds)
     jobs = [Job(model, options.zoo / model, options.zoo / model) for model in options.models]
     if missing := [job.name for job in jobs if not job.model.exists()]:
         script = BENCH / ("architectures.py" if options.architectures else "zoo.py")

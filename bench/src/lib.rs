@@ -11,12 +11,16 @@ pub fn models() -> impl Iterator<Item = (&'static str, Case<'static>, Load<'stat
     let is_from_file = std::env::var_os("BENCH_FROM_FILE").is_some();
     ZOO.iter().map(move |&(folder, loads)| {
         let name = folder.rsplit(['/', '\\']).next().unwrap_or(folder);
-        let is_quantized = name.ends_with("_int8") || name.ends_with("_int4");
-        let tolerance = if is_quantized { Tolerance::QuantizedModel } else { Tolerance::Model };
         (
             name,
-            Case { folder, inputs: &[], outputs: &[], tolerance },
+            Case { folder, inputs: &[], outputs: &[], tolerance: tolerance_of(name) },
             loads[usize::from(is_from_file)],
         )
     })
+}
+
+/// The name of a quantised model says so.
+pub fn tolerance_of(name: &str) -> Tolerance {
+    let is_quantized = name.ends_with("_int8") || name.ends_with("_int4");
+    if is_quantized { Tolerance::QuantizedModel } else { Tolerance::Model }
 }

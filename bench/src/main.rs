@@ -1,31 +1,39 @@
 //! Our timing program for one model of the zoo. `programs.py` describes the dialogue.
 //!
 //! With `--check`, it compares the outputs of every data set with the recorded ones, and prints its
-//! instruction set. With `BENCH_DYNAMIC` set, the model runs in the interpreter,
-//! and need not be in the zoo.
+//! instruction set. With `BENCH_DYNAMIC` set, the model runs in the interpreter, and need not be in
+//! the zoo. `--tokens` has a dialogue of its own.
+
+mod tokens;
 
 use std::cell::LazyCell;
 use std::error::Error;
 use std::io::stdin;
+use std::num::ParseIntError;
 use std::time::Instant;
 
 use burn::tensor::{Bool, Device, Int, Tensor};
 use onnx_model::{Element, Value};
-use onnx_model_harness::{Case, Load, Model, Tolerance};
+use onnx_model_harness::{Case, Load, Model};
 
 fn main() -> Result<(), Box<dyn Error>> {
     let mut args = std::env::args().skip(1);
-    let (model, data) =
-        args.next().zip(args.next()).ok_or("usage: onnx-model-bench MODEL DATA [--check]")?;
+    let (model, data) = args
+        .next()
+        .zip(args.next())
+        .ok_or("usage: onnx-model-bench MODEL DATA [--check | --tokens]")?;
     let in_zoo = onnx_model_bench::models().find(|(_, case, _)| case.folder == model);
-    let (tolerance, compiled) = in_zoo.map(|(_, case, load)| (case.tolerance, load)).unzip();
-    let tolerance = tolerance.unwrap_or(Tolerance::Model);
+    let (tolerance, compiled) = (onnx_model_bench::tolerance_of(&model), in_zoo.map(|it| it.2));
     let case = Case { folder: &data, inputs: &[], outputs: &[], tolerance };
     let device = Device::default();
     let interpreted: Load = &|device| Model::interpreted(&model, true, device).unwrap();
     let is_dynamic = std::env::var_os("BENCH_DYNAMIC").is_some();
     let load = if is_dynamic { interpreted } else { compiled.ok_or("no such model")? };
-    if args.any(|arg| arg == "--check") {
+    let mode = args.next().unwrap_or_default();
+    if mode == "--tokens" {
+        return tokens::serve(&model, &device);
+    }
+    if mode == "--check" {
         case.check(load, &device)?;
         if is_dynamic && let Some(compiled) = compiled {
             case.assert_same_bits([compiled, interpreted], &device);
@@ -58,6 +66,10 @@ fn deliver(output: Value) -> Result<(), onnx_model::Error> {
     }
 }
 
+fn numbers(line: &str) -> Result<Vec<usize>, ParseIntError> {
+    line.split_whitespace().map(str::parse).collect()
+}
+
 fn serve(case: &Case, load: Load, device: &Device) -> Result<(), Box<dyn Error>> {
     let (mut set, mut inputs, model) =
         (0, case.input_values(0, device), LazyCell::new(|| load(device)));
@@ -69,8 +81,7 @@ fn serve(case: &Case, load: Load, device: &Device) -> Result<(), Box<dyn Error>>
         Ok(start.elapsed().as_secs_f64())
     };
     for line in stdin().lines() {
-        let numbers =
-            line?.split_whitespace().map(str::parse).collect::<Result<Vec<usize>, _>>()?;
+        let numbers = numbers(&line?)?;
         let (count, wanted) =
             (*numbers.first().ok_or("expected a count")?, numbers.get(1).copied().unwrap_or(0));
         if wanted != set {

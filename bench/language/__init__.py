@@ -1,0 +1,1 @@
+"""The time of a token, beside llama.cpp and onnxruntime-genai."""

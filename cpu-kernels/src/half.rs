@@ -1,11 +1,11 @@
 //! Conversions between `f32` and the 16-bit floats.
 //!
 //! They are integer arithmetic without branches, which the compiler vectorises for every
-//! instruction set. Unlike the CPUs' own conversions, they bring a signalling NaN back with the
-//! bits that it had.
+//! instruction set. The CPUs' own conversions are faster but quieten a signalling NaN, so they take
+//! only runs without NaN.
 
 use crate::parallel::{self, MEMORY_COST};
-use crate::simd::{Level, vectorized};
+use crate::simd::{Isa, Level, Vector, vectorized};
 
 /// A format of 16-bit floats.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -20,7 +20,9 @@ pub enum Half {
 pub fn widen_halves(format: Half, bytes: &[u8], out: &mut [f32]) {
     let (halves, []) = bytes.as_chunks() else { panic!("the input ends inside a number") };
     match format {
-        Half::F16 => convert(halves, out, |half| widen_f16(u16::from_le_bytes(half).into())),
+        Half::F16 => for_runs(halves, out, |level, halves, out| {
+            vectorized!(level, |S| widen_run::<S>(halves, out))
+        }),
         Half::Bf16 => {
             convert(halves, out, |half| f32::from_bits(u32::from(u16::from_le_bytes(half)) << 16))
         }
@@ -30,19 +32,69 @@ pub fn widen_halves(format: Half, bytes: &[u8], out: &mut [f32]) {
 /// Rounds to the bits of the nearest 16-bit floats, with ties to even.
 pub fn narrow_to_halves(format: Half, floats: &[f32], out: &mut [u16]) {
     match format {
-        Half::F16 => convert(floats, out, narrow_to_f16),
+        Half::F16 => for_runs(floats, out, |level, floats, out| {
+            vectorized!(level, |S| narrow_run::<S>(floats, out))
+        }),
         Half::Bf16 => convert(floats, out, narrow_to_bf16),
     }
 }
 
-fn convert<A: Copy + Sync, B: Send>(from: &[A], out: &mut [B], function: impl Fn(A) -> B + Sync) {
+/// The numbers of a run, which stay in the first-level cache.
+const RUN: usize = 1024;
+
+fn for_runs<A: Sync, B: Send>(
+    from: &[A],
+    out: &mut [B],
+    task: impl Fn(Level, &[A], &mut [B]) + Sync,
+) {
     assert_eq!(from.len(), out.len(), "the output has the wrong length");
     let level = Level::current();
     parallel::for_rows(out, 1, from.len().saturating_mul(MEMORY_COST), &|range, out| {
-        vectorized!(level, |S| for (out, &number) in out.iter_mut().zip(&from[range]) {
+        for (from, out) in from[range].chunks(RUN).zip(out.chunks_mut(RUN)) {
+            task(level, from, out);
+        }
+    });
+}
+
+fn convert<A: Copy + Sync, B: Send>(from: &[A], out: &mut [B], function: impl Fn(A) -> B + Sync) {
+    for_runs(from, out, |level, from, out| {
+        vectorized!(level, |S| for (out, &number) in out.iter_mut().zip(from) {
             *out = function(number);
         });
     });
+}
+
+#[inline(always)]
+fn widen_run<S: Isa>(halves: &[[u8; 2]], out: &mut [f32]) {
+    let greatest =
+        halves.iter().fold(0, |most, &half| (u16::from_le_bytes(half) & 0x7fff).max(most));
+    let is_direct = S::CONVERTS_F16 && u32::from(greatest) <= F16_INFINITY;
+    let direct = if is_direct { out.len() - out.len() % S::LANES } else { 0 };
+    for (out, halves) in out[..direct].chunks_exact_mut(S::LANES).zip(halves.chunks_exact(S::LANES))
+    {
+        // SAFETY: the chunk has the lanes.
+        if let Some(floats) = unsafe { S::load_f16(halves.as_ptr().cast()) } {
+            floats.write(out);
+        }
+    }
+    for (out, &half) in out[direct..].iter_mut().zip(&halves[direct..]) {
+        *out = widen_f16(u16::from_le_bytes(half).into());
+    }
+}
+
+#[inline(always)]
+fn narrow_run<S: Isa>(floats: &[f32], out: &mut [u16]) {
+    let is_direct =
+        S::CONVERTS_F16 && !floats.iter().fold(false, |any, float| any | float.is_nan());
+    let direct = if is_direct { out.len() - out.len() % S::LANES } else { 0 };
+    for (out, floats) in out[..direct].chunks_exact_mut(S::LANES).zip(floats.chunks_exact(S::LANES))
+    {
+        // SAFETY: the chunk has the lanes.
+        unsafe { S::store_f16(Vector::read(floats), out.as_mut_ptr()) }
+    }
+    for (out, &float) in out[direct..].iter_mut().zip(&floats[direct..]) {
+        *out = narrow_to_f16(float);
+    }
 }
 
 /// The bits of the fraction that an `f16` lacks.

@@ -19,23 +19,37 @@ pub fn take(
     );
     assert!(indices.iter().all(|&index| index < axis), "an index is out of range");
     let work = out.len().saturating_mul(MEMORY_COST) / inner.clamp(1, size_of::<f32>());
+    let doubles = indices.iter().enumerate().all(|(at, &index)| index == indices[0] + at / 2);
     for_slabs(out, indices.len(), inner, work, &|slab, first, out| {
+        let doubles = doubles && first.is_multiple_of(2);
         let (input, indices) = (&input[slab * axis * inner..][..axis * inner], &indices[first..]);
         // A constant size spares a call for each short slice.
         match inner {
-            1 => take_slices(input, 1, indices, out),
-            2 => take_slices(input, 2, indices, out),
-            4 => take_slices(input, 4, indices, out),
-            8 => take_slices(input, 8, indices, out),
-            _ => take_slices(input, inner, indices, out),
+            1 => take_elements::<1>(input, indices, doubles, out),
+            2 => take_elements::<2>(input, indices, doubles, out),
+            4 => take_elements::<4>(input, indices, doubles, out),
+            8 => take_elements::<8>(input, indices, doubles, out),
+            _ => {
+                for (out, index) in out.chunks_exact_mut(inner).zip(indices) {
+                    out.copy_from_slice(&input[index * inner..][..inner]);
+                }
+            }
         }
     });
 }
 
-#[inline(always)]
-fn take_slices(input: &[u8], size: usize, indices: &[usize], out: &mut [u8]) {
-    for (out, index) in out.chunks_exact_mut(size).zip(indices) {
-        out.copy_from_slice(&input[index * size..][..size]);
+/// `doubles` says that the indices go 0, 0, 1, 1 and so on from some start, as in upsampling.
+fn take_elements<const SIZE: usize>(
+    input: &[u8],
+    indices: &[usize],
+    doubles: bool,
+    out: &mut [u8],
+) {
+    let (input, out) = (input.as_chunks::<SIZE>().0, out.as_chunks_mut::<SIZE>().0);
+    if doubles && let (pairs, []) = out.as_chunks_mut::<2>() {
+        pairs.iter_mut().zip(&input[indices[0]..]).for_each(|(pair, &it)| *pair = [it; 2]);
+    } else {
+        out.iter_mut().zip(indices).for_each(|(out, &index)| *out = input[index]);
     }
 }
 

@@ -51,9 +51,15 @@ pub fn rotate(rotation: &Rotation, out: &mut [f32]) {
     let level = Level::current();
     parallel::for_rows(out, size, out.len().saturating_mul(2 * MEMORY_COST), &|rows, out| {
         vectorized!(level, |S| {
-            for (row, out) in rows.zip(out.chunks_exact_mut(size)) {
-                let index = [row / inner / middle, row / inner % middle, row % inner];
+            let (rotation, first) = (*rotation, rows.start);
+            let mut index = [first / inner / middle, first / inner % middle, first % inner];
+            for out in out.chunks_exact_mut(size) {
                 rotation.rotate_row::<S>(index, out);
+                index = match index {
+                    [i, j, k] if k + 1 < inner => [i, j, k + 1],
+                    [i, j, _] if j + 1 < middle => [i, j + 1, 0],
+                    [i, ..] => [i + 1, 0, 0],
+                };
             }
         });
     });
@@ -63,13 +69,12 @@ impl Rotation<'_> {
     #[inline(always)]
     fn rotate_row<S: Isa>(&self, index: [usize; 3], out: &mut [f32]) {
         let (pairs, second) = (self.pairs, self.second);
-        let [input, cos, sin] = [self.input, self.cos, self.sin].map(|view| {
-            let offset: usize =
-                index.iter().zip(view.strides).map(|(position, stride)| position * stride).sum();
-            view.data.get(offset..).unwrap_or_default()
-        });
+        let (input, cos, sin) =
+            (row(self.input, index), row(self.cos, index), row(self.sin, index));
         let (front, rest) = out.split_at_mut(2 * pairs);
-        rest.copy_from_slice(&input[2 * pairs..][..rest.len()]);
+        if !rest.is_empty() {
+            rest.copy_from_slice(&input[2 * pairs..][..rest.len()]);
+        }
         if self.interleaved {
             for (pair, (out, &[a, b])) in
                 front.as_chunks_mut().0.iter_mut().zip(input.as_chunks().0).enumerate()
@@ -81,14 +86,25 @@ impl Rotation<'_> {
             }
             return;
         }
+        let (input, front) = (input[..2 * pairs].as_ptr(), front.as_mut_ptr());
+        let (cos, sin) = (cos[..second + pairs].as_ptr(), sin[..second + pairs].as_ptr());
         for_vectors!(S, pairs, |lanes| {
-            let read = Vector::<S>::read;
-            let (a, b) = (read(&input[lanes.clone()]), read(&input[pairs..][lanes.clone()]));
-            (a * read(&cos[lanes.clone()]) - b * read(&sin[lanes.clone()]))
-                .write(&mut front[lanes.clone()]);
-            let (cos, sin) =
-                (read(&cos[second..][lanes.clone()]), read(&sin[second..][lanes.clone()]));
-            (b * cos + a * sin).write(&mut front[pairs..][lanes]);
+            let (at, count, load) = (lanes.start, lanes.len(), Vector::<S>::load_up_to);
+            // SAFETY: the lanes lie in both halves of the slices above.
+            unsafe {
+                let (a, b) = (load(input.add(at), count), load(input.add(pairs + at), count));
+                (a * load(cos.add(at), count) - b * load(sin.add(at), count))
+                    .store_up_to(front.add(at), count);
+                (b * load(cos.add(second + at), count) + a * load(sin.add(second + at), count))
+                    .store_up_to(front.add(pairs + at), count);
+            }
         });
     }
+}
+
+/// The elements from a row on.
+#[inline(always)]
+fn row(view: Strided<'_>, [i, j, k]: [usize; 3]) -> &[f32] {
+    let offset = i * view.strides[0] + j * view.strides[1] + k * view.strides[2];
+    view.data.get(offset..).unwrap_or_default()
 }

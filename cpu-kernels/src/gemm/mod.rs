@@ -99,7 +99,7 @@ impl PackedMatrix {
             let panels = match half {
                 _ if length <= RESIDENT_FLOATS => None,
                 Half::Bf16 => Bf16::pack(&source, level),
-                Half::F16 if dispatch!(level, |S| S::LOADS_F16) => F16::pack(&source, level),
+                Half::F16 if dispatch!(level, |S| S::CONVERTS_F16) => F16::pack(&source, level),
                 Half::F16 => None,
             };
             Some((panels?, Some(half)))

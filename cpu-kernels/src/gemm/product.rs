@@ -17,6 +17,9 @@ const MAX_BLOCK_ROWS: usize = 40 * TILE_ROWS;
 const BLOCK_FLOATS: usize = 56 * 1024;
 /// The most floats of a panel to use at a time.
 const PANEL_FLOATS: usize = 24 * 1024;
+/// The most rows of a panel to widen at a time. Short slices make tall blocks, and each block widens
+/// the weights anew.
+const WIDENED_DEPTH: usize = 384;
 /// Weights of up to this many floats stay in the cache themselves, while the rows pass by.
 pub(super) const RESIDENT_FLOATS: usize = 48 * 1024;
 
@@ -89,6 +92,8 @@ pub(crate) struct Product<'a, W> {
 }
 
 impl<W: Weight> Product<'_, W> {
+    const WIDENS: bool = size_of::<W>() < size_of::<f32>();
+
     pub(crate) fn work(&self) -> usize {
         // With few rows, the time goes into reading the weights.
         let per_column =
@@ -97,7 +102,8 @@ impl<W: Weight> Product<'_, W> {
     }
 
     fn slice_limit(&self) -> usize {
-        PANEL_FLOATS / self.level.tile_width()
+        let limit = PANEL_FLOATS / self.level.tile_width();
+        if Self::WIDENS { limit.min(WIDENED_DEPTH) } else { limit }
     }
 
     fn block_rows(&self) -> usize {
@@ -155,7 +161,7 @@ impl<W: Weight> Product<'_, W> {
             self.left.locate(top, offsets);
             // A single tile uses each weight once, and is best served by unbroken streams of them.
             // Halves reach all but paired tiles through the cache, and have to fit there.
-            let streaming_rows = if size_of::<W>() == 2 { PAIRED_ROWS } else { TILE_ROWS };
+            let streaming_rows = if Self::WIDENS { PAIRED_ROWS } else { TILE_ROWS };
             let limit = if block.len() <= streaming_rows { usize::MAX } else { self.slice_limit() };
             // SAFETY: the block lies in the part that the caller vouches for.
             unsafe {

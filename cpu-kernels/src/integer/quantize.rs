@@ -1,6 +1,7 @@
 //! Between floats and bytes.
 
 use alloc::vec;
+use core::ops::Range;
 
 use crate::parallel::{self, MEMORY_COST};
 use crate::simd::{Isa, Level, Vector, for_vectors, vectorized};
@@ -96,16 +97,35 @@ pub struct Codes<'a> {
     pub quantization: Quantization,
 }
 
-impl Codes<'_> {
-    /// The numbers at no more positions than a vector has lanes.
+/// [`Codes`] with their constants in registers.
+#[derive(Clone, Copy)]
+struct Decoder<S: Isa> {
+    bytes: *const u8,
+    flip: u8,
+    zero_point: Vector<S>,
+    scale: Vector<S>,
+}
+
+impl<S: Isa> Decoder<S> {
+    /// For the bytes in `range`.
     #[inline(always)]
-    fn read<S: Isa>(&self, start: usize, count: usize) -> Vector<S> {
-        let (Quantization { scale, zero_point, byte_type }, bytes) =
-            (self.quantization, &self.bytes[start..][..count]);
-        // SAFETY: a slice is readable for its length.
-        let codes =
-            unsafe { S::load_bytes(bytes.as_ptr(), count.min(S::LANES), byte_type.to_unsigned(0)) };
-        (codes - f32::from(byte_type.to_unsigned(zero_point))) * scale
+    fn new(codes: Codes, range: Range<usize>) -> Self {
+        let Quantization { scale, zero_point, byte_type } = codes.quantization;
+        Self {
+            bytes: codes.bytes[range].as_ptr(),
+            flip: byte_type.to_unsigned(0),
+            zero_point: Vector::splat(byte_type.to_unsigned(zero_point).into()),
+            scale: Vector::splat(scale),
+        }
+    }
+
+    /// # Safety
+    /// The lanes are at most a vector's, and count within the range.
+    #[inline(always)]
+    unsafe fn read(self, lanes: Range<usize>) -> Vector<S> {
+        // SAFETY: the caller vouches for the bytes.
+        let codes = unsafe { S::load_bytes(self.bytes.add(lanes.start), lanes.len(), self.flip) };
+        (codes - self.zero_point) * self.scale
     }
 }
 
@@ -130,9 +150,7 @@ pub fn quantize(input: &[f32], to: Quantization, out: &mut [u8]) {
 pub fn dequantize(input: Codes, out: &mut [f32]) {
     let level = Level::current();
     for_chunks(input.bytes.len(), out, &|start, out| {
-        vectorized!(level, |S| for_vectors!(S, out.len(), |lanes| {
-            input.read::<S>(start + lanes.start, lanes.len()).write(&mut out[lanes]);
-        }));
+        vectorized!(level, |S| decode::<S>(input, None, start, out));
     });
 }
 
@@ -146,26 +164,36 @@ pub fn requantize(
 ) {
     if let Some(Combine::Add(other) | Combine::Mul(other)) = combine {
         assert_eq!(other.bytes.len(), out.len(), "the operands differ in length");
+    } else if activation != Activation::None && out.len() > CHUNK {
+        let (bytes, mut table) = (&core::array::from_fn::<_, 256, _>(|byte| byte as u8), [0; 256]);
+        requantize(Codes { bytes, ..input }, None, activation, to, &mut table);
+        return for_chunks(input.bytes.len(), out, &|start, out| {
+            for (out, &byte) in out.iter_mut().zip(&input.bytes[start..]) {
+                *out = table[usize::from(byte)];
+            }
+        });
     }
     let level = Level::current();
     for_chunks(input.bytes.len(), out, &|start, out| {
         if activation == Activation::None {
             return vectorized!(level, |S| {
-                let (input, combine, rounder) = (input, combine, Rounder::<S>::new(to));
-                for_vectors!(S, out.len(), |lanes| {
-                    let steps =
-                        combined::<S>(input, combine, start + lanes.start, lanes.len()) / to.scale;
-                    // SAFETY: the lanes lie in `out`.
-                    unsafe { rounder.store(steps, out.as_mut_ptr().add(lanes.start), lanes.len()) };
-                });
+                let (rounder, scale) = (Rounder::<S>::new(to), Vector::<S>::splat(to.scale));
+                let (range, out) = (start..start + out.len(), out.as_mut_ptr());
+                for_combined::<S>(
+                    input,
+                    combine,
+                    range,
+                    #[inline(always)]
+                    |lanes, value| {
+                        // SAFETY: the lanes lie in `out`.
+                        unsafe { rounder.store(value / scale, out.add(lanes.start), lanes.len()) }
+                    },
+                );
             });
         }
         let mut floats = [0.0; CHUNK];
         for (start, out) in (start..).step_by(CHUNK).zip(out.chunks_mut(CHUNK)) {
-            vectorized!(level, |S| for_vectors!(S, out.len(), |lanes| {
-                combined::<S>(input, combine, start + lanes.start, lanes.len())
-                    .write(&mut floats[lanes]);
-            }));
+            vectorized!(level, |S| decode::<S>(input, combine, start, &mut floats[..out.len()]));
             let first = floats.as_mut_ptr();
             // SAFETY: the floats are this task's own.
             unsafe { unary::apply(level, Unary::Activation(activation), first, first, out.len()) };
@@ -174,17 +202,44 @@ pub fn requantize(
     });
 }
 
+/// Fills `out` with the combined numbers from `start` on.
 #[inline(always)]
-fn combined<S: Isa>(
+fn decode<S: Isa>(input: Codes, combine: Option<Combine>, start: usize, out: &mut [f32]) {
+    let (range, out) = (start..start + out.len(), out.as_mut_ptr());
+    for_combined::<S>(
+        input,
+        combine,
+        range,
+        #[inline(always)]
+        |lanes, value| {
+            // SAFETY: the lanes lie in `out`.
+            unsafe { value.store_up_to(out.add(lanes.start), lanes.len()) }
+        },
+    );
+}
+
+/// Calls `take` with each vector of the combined numbers in `range`, and its lanes within that.
+#[inline(always)]
+fn for_combined<S: Isa>(
     input: Codes,
     combine: Option<Combine>,
-    start: usize,
-    count: usize,
-) -> Vector<S> {
-    match combine {
-        Some(Combine::Add(other)) => input.read::<S>(start, count) + other.read::<S>(start, count),
-        Some(Combine::Mul(other)) => input.read::<S>(start, count) * other.read::<S>(start, count),
-        None => input.read(start, count),
+    range: Range<usize>,
+    take: impl Fn(Range<usize>, Vector<S>),
+) {
+    let (x, length) = (Decoder::<S>::new(input, range.clone()), range.len());
+    // SAFETY: the lanes count within the range.
+    unsafe {
+        match combine {
+            None => for_vectors!(S, length, |lanes| take(lanes.clone(), x.read(lanes))),
+            Some(Combine::Add(y)) => {
+                let y = Decoder::<S>::new(y, range);
+                for_vectors!(S, length, |it| take(it.clone(), x.read(it.clone()) + y.read(it)));
+            }
+            Some(Combine::Mul(y)) => {
+                let y = Decoder::<S>::new(y, range);
+                for_vectors!(S, length, |it| take(it.clone(), x.read(it.clone()) * y.read(it)));
+            }
+        }
     }
 }
 

@@ -20,8 +20,8 @@ pub(crate) trait Isa: Copy + 'static {
     const HAS_FMA: bool = true;
     /// Whether the maximum and minimum instructions give their second operand when either is NaN.
     const MAX_PREFERS_SECOND: bool = false;
-    /// Whether [`Isa::load_f16`] gives anything.
-    const LOADS_F16: bool = false;
+    /// Whether [`Isa::load_f16`] and [`Isa::store_f16`] do anything.
+    const CONVERTS_F16: bool = false;
 
     /// Runs `kernel` in a function of its own that is compiled for this instruction set.
     #[inline(never)]
@@ -87,6 +87,13 @@ pub(crate) trait Isa: Copy + 'static {
     unsafe fn load_f16(_from: *const u16) -> Option<Vector<Self>> {
         None
     }
+
+    /// Stores the nearest `f16` of each lane, if one instruction does that.
+    ///
+    /// # Safety
+    /// `to` is writable for the lanes.
+    #[inline(always)]
+    unsafe fn store_f16(_floats: Vector<Self>, _to: *mut u16) {}
 
     /// Stores the lowest byte of the first `count` lanes.
     ///

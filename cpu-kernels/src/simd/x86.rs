@@ -44,7 +44,7 @@ impl Isa for Avx2 {
     const PULP: V3 = unsafe { V3::new_unchecked() };
     const TILE_VECTORS: usize = 2;
     const MAX_PREFERS_SECOND: bool = true;
-    const LOADS_F16: bool = true;
+    const CONVERTS_F16: bool = true;
 
     #[inline(always)]
     fn enter<R>(kernel: impl FnOnce() -> R) -> R {
@@ -125,6 +125,17 @@ impl Isa for Avx2 {
     }
 
     #[inline(always)]
+    unsafe fn store_f16(floats: Vector<Self>, to: *mut u16) {
+        // SAFETY: the CPU has F16C, and the caller vouches for the lanes.
+        unsafe {
+            _mm_storeu_si128(
+                to.cast(),
+                _mm256_cvtps_ph::<_MM_FROUND_TO_NEAREST_INT>(cast(floats.0)),
+            )
+        }
+    }
+
+    #[inline(always)]
     unsafe fn store_low_bytes(bits: Vector<Self>, to: *mut u8, count: usize) {
         // SAFETY: the CPU has AVX2, and the caller vouches for the bytes.
         unsafe {
@@ -173,7 +184,7 @@ impl Isa for Avx512 {
     const PULP: V4 = unsafe { V4::new_unchecked() };
     const TILE_VECTORS: usize = 4;
     const MAX_PREFERS_SECOND: bool = true;
-    const LOADS_F16: bool = true;
+    const CONVERTS_F16: bool = true;
 
     #[inline(always)]
     fn enter<R>(kernel: impl FnOnce() -> R) -> R {
@@ -262,6 +273,17 @@ impl Isa for Avx512 {
     unsafe fn load_f16(from: *const u16) -> Option<Vector<Self>> {
         // SAFETY: the CPU has AVX-512, and the caller vouches for the lanes.
         Some(Vector(cast(unsafe { _mm512_cvtph_ps(_mm256_loadu_si256(from.cast())) })))
+    }
+
+    #[inline(always)]
+    unsafe fn store_f16(floats: Vector<Self>, to: *mut u16) {
+        // SAFETY: the CPU has AVX-512, and the caller vouches for the lanes.
+        unsafe {
+            _mm256_storeu_si256(
+                to.cast(),
+                _mm512_cvtps_ph::<_MM_FROUND_TO_NEAREST_INT>(cast(floats.0)),
+            )
+        }
     }
 
     #[inline(always)]

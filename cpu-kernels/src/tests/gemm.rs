@@ -68,7 +68,7 @@ fn weights_stay_in_16_bits_if_all_fit_and_give_the_same_bits() {
                 FORCED_LEVEL.set(Some(level));
                 let packed = PackedMatrix::new(&misaligned(&b)[1..], k, n, row_stride, col_stride);
                 let narrows =
-                    odd >= k * n && (half == Half::Bf16 || dispatch!(level, |S| S::LOADS_F16));
+                    odd >= k * n && (half == Half::Bf16 || dispatch!(level, |S| S::CONVERTS_F16));
                 assert_eq!(packed.half(), narrows.then_some(half));
 
                 let [mut found, mut expected] = [vec![0.0; m * n], vec![1.0; m * n]];

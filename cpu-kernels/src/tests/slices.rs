@@ -71,3 +71,24 @@ fn picks_and_mixes() {
         });
     });
 }
+
+#[test]
+fn each_element_taken_twice() {
+    for_seeds(60, |random| {
+        let ([outer, start], inner) = (random.pair(1..=3), random.pick(&[1, 2, 4, 8]));
+        let count = random.pick(&[1, 2, 7, 40, 20_001, 20_002]);
+        let mut picked = Vec::from_iter((0..count).map(|at| start + at / 2));
+        if random.flag() {
+            picked[count - 1] = 0;
+        }
+        let axis = start + count;
+        let bytes = random.bytes(outer * axis * inner);
+        let byte = |[slab, at, byte]: [usize; 3]| bytes[(slab * axis + picked[at]) * inner + byte];
+        let expected = Vec::from_iter(indices([outer, count, inner]).map(byte));
+        check(count, &[], [0.0; 2], |_| {
+            let mut out = vec![0; expected.len()];
+            take(&bytes, [outer, axis, inner], &picked, &mut out);
+            assert!(out == expected, "{outer}×{count}×{inner}");
+        });
+    });
+}

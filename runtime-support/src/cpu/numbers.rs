@@ -72,16 +72,18 @@ fn computed(
     let (size, out_strides) =
         (element.dtype_on(operands[0].device())?.size(), strides_in_order(shape, &order));
     let mut out = Buffer::new(shape.iter().product::<usize>() * size);
-    kernels::map_runs(shape, &Vec::from_iter(elements), function, size, out.as_mut(), &out_strides);
-    match element {
-        Element::Bool => out.as_mut::<u8>().iter_mut().for_each(|byte| *byte = (*byte != 0).into()),
-        _ if element.bits() < 8 && size == 1 => {
-            out.as_mut::<i8>()
-                .iter_mut()
-                .for_each(|byte| *byte = element.wrap((*byte).into()) as i8);
+    let fitted: &RunFunction = &|runs, out| {
+        function(runs, out);
+        match element {
+            Element::Bool => out.iter_mut().for_each(|byte| *byte = (*byte != 0).into()),
+            _ if element.bits() < 8 && size == 1 => {
+                out.iter_mut()
+                    .for_each(|byte| *byte = element.wrap(byte.cast_signed().into()) as u8);
+            }
+            _ => {}
         }
-        _ => {}
-    }
+    };
+    kernels::map_runs(shape, &Vec::from_iter(elements), fitted, size, out.as_mut(), &out_strides);
     out.into_numbers(operands[0], element, shape, &out_strides)
 }
 

@@ -67,11 +67,9 @@ fn sums([x, weight]: [Centred; 2], geometry: &Geometry, groups: usize) -> Result
         };
         let zero = filter_zeros.clone().narrow(0, group * width, width)?;
         let b = weight.cached(Variant::Group { groups, group }, matrix)?;
-        mat_mul_integer(MatMulInteger {
-            a: rows,
-            b,
-            a_zero: Some(x_zero.clone()),
-            b_zero: Some(zero),
+        rows.by_lanes(&[shape.len() - 1], &|a| {
+            let (a_zero, b_zero) = (Some(x_zero.clone()), Some(zero.clone()));
+            mat_mul_integer(MatMulInteger { a, b: b.clone(), a_zero, b_zero })
         })
     };
     Value::concat((0..groups).map(product).collect::<Result<_>>()?, shape.len() - 1)

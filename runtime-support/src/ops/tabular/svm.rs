@@ -25,7 +25,7 @@ pub fn svm_classifier(call: SvmClassifier<Value>) -> Result<Vec<Value>> {
 
     let width = if calibration.is_some() { classes } else { offsets.len().max(2) };
     let (mut winners, mut all) = (vec![], Vec::with_capacity(checked_host_count(&[rows, width])?));
-    for row in kernels.floats()?.chunks(count) {
+    let mut classify = |row: &[f64]| {
         let part = |class: usize, other: usize| {
             let own = starts[class]..starts[class + 1];
             dot(&coefficients[other * count..][own.clone()], &row[own])
@@ -46,6 +46,9 @@ pub fn svm_classifier(call: SvmClassifier<Value>) -> Result<Vec<Value>> {
             transform_row(&mut scores, transform);
             all.append(&mut scores);
         }
+    };
+    for piece in kernels.pieces(rows, count) {
+        kernels.part(0, piece)?.floats()?.chunks(count).for_each(&mut classify);
     }
     labelled(&labels, &winners, all, width)
 }

@@ -4,20 +4,21 @@ from itertools import dropwhile, takewhile
 from pathlib import Path
 
 DOCS = Path(__file__).parent.parent / "docs"
+SERIES = [f"{peer}, {threads}" for peer in ("ONNX Runtime", "The faster") for threads in ("1 thread", "2 threads")]
 COLOURS = ["#e8590c", "#1c7ed6", "#2f9e44", "#9c36b5"]
 # A grey that can be read on a light page and on a dark one.
 INK = "#7d8590"
-WIDTH, LEFT, RIGHT, TOP = 720, 130, 50, 56
+WIDTH, LEFT, RIGHT, TOP = 760, 130, 50, 76
 BAR, GAP = 11, 8
 
 
-def read_ratios(page: str) -> tuple[list[str], dict[str, list[float]]]:
-    """The name of each series, and the ratios of each row."""
+def read_ratios(page: str) -> dict[str, list[float]]:
+    """Each row's ratio in each series."""
     lines = dropwhile(lambda line: not line.startswith("| Model | ONNX Runtime, "), page.splitlines())
     header, _, *rows = ([cell.strip("* ") for cell in line.split("|")[1:-1]] for line in takewhile(bool, lines))
-    columns = [column for column, name in enumerate(header) if name == "Ratio"]
-    series = [header[column - 2].removeprefix("ONNX Runtime, ") for column in columns]
-    return series, {row[0]: [float(row[column]) for column in columns] for row in rows if row[0] != "Worst"}
+    faster = header.index("Over the faster, 1 thread")
+    columns = [*(column for column, name in enumerate(header) if name == "Ratio"), faster, faster + 1]
+    return {row[0]: [float(row[column]) for column in columns] for row in rows if row[0] != "Worst"}
 
 
 def text(x: float, y: float, content: str, style: str = "") -> str:
@@ -28,21 +29,26 @@ def bar(x: float, y: float, length: float, colour: str) -> str:
     return f'<rect x="{x:.0f}" y="{y:.0f}" width="{length:.0f}" height="{BAR - 1}" fill="{colour}"/>'
 
 
-def draw(series: list[str], ratios: dict[str, list[float]]) -> str:
+def draw(ratios: dict[str, list[float]]) -> str:
     scale = (WIDTH - LEFT - RIGHT) / max(1.0, *map(max, ratios.values()))
-    step = len(series) * BAR + GAP
+    step = len(SERIES) * BAR + GAP
     height, par = TOP + len(ratios) * step, LEFT + scale
     shapes = [
-        text(8, 12, "Time as a share of ONNX Runtime's: shorter is faster", "font-weight:bold"),
-        text(par, TOP - 18, "ONNX Runtime", "text-anchor:middle"),
+        text(
+            8,
+            12,
+            "Time as a share of ONNX Runtime's, and of the faster of it and OpenVINO, on Zen 3: shorter is faster",
+            "font-weight:bold",
+        ),
+        text(par, TOP - 18, "The same time", "text-anchor:middle"),
         f'<path d="M{par:.0f} {TOP - 8}V{height}" stroke="{INK}" stroke-dasharray="4 3"/>',
     ]
-    for index, name in enumerate(series):
-        x = WIDTH - 95 * (len(series) - index)
-        shapes += [bar(x, 7, BAR, COLOURS[index]), text(x + BAR + 5, 12, name)]
+    for index, name in enumerate(SERIES):
+        x = 8 + index * WIDTH / len(SERIES)
+        shapes += [bar(x, 29, BAR, COLOURS[index]), text(x + BAR + 5, 34, name)]
     for row, (model, values) in enumerate(ratios.items()):
         top = TOP + row * step
-        shapes.append(text(LEFT - 8, top + len(series) * BAR / 2, model, "text-anchor:end"))
+        shapes.append(text(LEFT - 8, top + len(SERIES) * BAR / 2, model, "text-anchor:end"))
         for index, ratio in enumerate(values):
             y, length = top + index * BAR, ratio * scale
             shapes.append(bar(LEFT, y, length, COLOURS[index]))
@@ -52,4 +58,4 @@ def draw(series: list[str], ratios: dict[str, list[float]]) -> str:
 
 
 if __name__ == "__main__":
-    (DOCS / "speed.svg").write_text(draw(*read_ratios((DOCS / "performance.md").read_text())))
+    (DOCS / "speed.svg").write_text(draw(read_ratios((DOCS / "performance.md").read_text())))

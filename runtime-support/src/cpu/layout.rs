@@ -34,9 +34,10 @@ fn copy_orders(view: &View, shape: &[usize]) -> (Vec<usize>, Vec<usize>) {
 }
 
 /// A row-major copy of a view that is not, such as a convolution's result. Flex would make it element
-/// by element.
+/// by element. A growing cache stays where it is, so that a look at a state costs nothing.
 pub fn untransposed(x: &Value) -> Option<Value> {
-    let view = matches!(x.storage(), Storage::Device(_)).then(|| View::of(x))??;
+    let grows = x.derived_if_any().is_some_and(|derived| derived.packed.room.get().is_some());
+    let view = (matches!(x.storage(), Storage::Device(_)) && !grows).then(|| View::of(x))??;
     let order = Vec::from_iter(0..x.rank());
     let copy = (!view.is_dense_in(&order)).then(|| view.copy_in(&order))?;
     ran("untransposed");

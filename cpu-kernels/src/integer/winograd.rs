@@ -3,6 +3,7 @@
 //! It serves CPUs that have to widen bytes anyway, since both transformed operands fit 16 bits. The
 //! filters' transform is doubled along each axis to stay whole, so the sums come out exactly four
 //! times too large.
+#![expect(clippy::redundant_closure, reason = "only a closure is sure to be inlined")]
 
 use alloc::vec::Vec;
 use core::array::from_fn;

@@ -214,7 +214,8 @@ class Graph:
         # Rounding decides whether two numbers are equal, what remains of a division, and whether a divisor is zero.
         if operator in ("Mod", "Unique") and not np.array_equal(*inputs[-1].shadows):
             raise Rejected
-        if operator == "Div" and not np.array_equal(*map(np.sign, inputs[1].shadows)):
+        is_division = operator == "Div" and inputs[1].array.dtype.kind in "fiu"
+        if is_division and not np.array_equal(*map(np.sign, inputs[1].shadows)):
             raise Rejected
         names = [next(self.names) for _ in range(outputs)]
         try:

@@ -42,7 +42,7 @@ def report_growth(ours: Program, jobs: list[Job], threads: int) -> None:
         names = [info.name for info in onnx.load(job.model / "model.onnx").graph.input]
         with TemporaryDirectory() as scratch:
             for index, feed in enumerate(GROWING[job.name]()):
-                suite.write_data(Path(scratch, f"test_data_set_{index}"), "input", {name: feed[name] for name in names})
+                zoo.write_data(Path(scratch, f"test_data_set_{index}"), "input", {name: feed[name] for name in names})
             growing = Job(job.name, job.model, Path(scratch))
             theirs, own = (peak_growth(each, growing, threads, range(index + 1)) for each in (ONNX_RUNTIME, ours))
         rows.append([job.name, f"{theirs:.0f}", f"{own:.0f}", f"**{own / theirs:.2f}**"])

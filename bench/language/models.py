@@ -7,7 +7,6 @@ import onnx
 import onnxruntime
 import zoo
 from onnx import TensorProto, numpy_helper
-from operators.suite import write_data
 
 from language import llama_cpp
 
@@ -46,7 +45,6 @@ def write(folder: Path, precision: str) -> None:
         for index, feed in enumerate(zoo.smollm2_feeds(path, dtype, lambda past, new: ids[:, past : past + new])):
             floats = {key: it.astype(np.float32) if it.dtype == dtype else it for key, it in feed.items()}
             outputs = [it.astype(dtype) for it in session.run(names, floats)]
-            write_data(
-                staging / f"test_data_set_{index}", "input", {it.name: feed[it.name] for it in session.get_inputs()}
-            )
-            write_data(staging / f"test_data_set_{index}", "output", dict(zip(names, outputs, strict=True)))
+            data = staging / f"test_data_set_{index}"
+            zoo.write_data(data, "input", {it.name: feed[it.name] for it in session.get_inputs()})
+            zoo.write_data(data, "output", dict(zip(names, outputs, strict=True)))

@@ -5,11 +5,9 @@ import sys
 from collections.abc import Iterable
 from pathlib import Path
 
-import numpy as np
 import onnx
 import onnxruntime
 import zoo
-from onnx import numpy_helper
 from programs import BENCH, Job
 
 from operators.case import Case, declared
@@ -17,12 +15,6 @@ from operators.operands import Sizes, fed
 from operators.table import LEFT_OUT, cases
 
 PREFIXES = {"The default domain": "", "ai.onnx.ml": "ml.", "com.microsoft": "ms."}
-
-
-def write_data(folder: Path, kind: str, arrays: dict[str, np.ndarray]) -> None:
-    folder.mkdir(parents=True, exist_ok=True)
-    for position, (name, array) in enumerate(arrays.items()):
-        onnx.save_tensor(numpy_helper.from_array(array, name), folder / f"{kind}_{position}.pb")
 
 
 def expect_every_operator(table: Iterable[Case]) -> None:
@@ -46,9 +38,9 @@ def write_case(folder: Path, case: Case, sizes: Sizes) -> None:
         info.CopyFrom(declared(info.name, result))
     with zoo.staged(folder) as staging:
         onnx.save(model, staging / "model.onnx")
-        write_data(staging / "test_data_set_0", "input", feed)
+        zoo.write_data(staging / "test_data_set_0", "input", feed)
         outputs = {info.name: result for info, result in zip(model.graph.output, results, strict=True)}
-        write_data(staging / "test_data_set_0", "output", outputs)
+        zoo.write_data(staging / "test_data_set_0", "output", outputs)
 
 
 def written(folder: Path, sizes: Sizes, names: list[str]) -> list[tuple[Job, Case]]:

@@ -23,9 +23,7 @@ pub fn widen_halves(format: Half, bytes: &[u8], out: &mut [f32]) {
         Half::F16 => for_runs(halves, out, |level, halves, out| {
             vectorized!(level, |S| widen_run::<S>(halves, out))
         }),
-        Half::Bf16 => {
-            convert(halves, out, |half| f32::from_bits(u32::from(u16::from_le_bytes(half)) << 16))
-        }
+        Half::Bf16 => convert(halves, out, |half| widen_bf16(u16::from_le_bytes(half))),
     }
 }
 
@@ -125,6 +123,11 @@ pub(crate) fn narrow_to_f16(float: f32) -> u16 {
         if magnitude < F16_REBIAS + (F16_LEAST_NORMAL << F16_SHIFT) { subnormal } else { normal };
     let nan = F16_INFINITY | (magnitude >> F16_SHIFT & 0x03ff).max(1);
     (sign | if float.is_nan() { nan } else { number }) as u16
+}
+
+#[inline(always)]
+pub(crate) fn widen_bf16(half: u16) -> f32 {
+    f32::from_bits(u32::from(half) << 16)
 }
 
 #[inline(always)]

@@ -95,20 +95,19 @@ impl PackedMatrix {
         let (level, source) =
             (Level::current(), Source::new(bytes, [k, n], [row_stride, col_stride]));
         let length = source.packed_length(level);
-        let narrowed = [Half::Bf16, Half::F16].into_iter().find_map(|half| {
-            let panels = match half {
-                _ if length <= RESIDENT_FLOATS => None,
-                Half::Bf16 => Bf16::pack(&source, level),
-                Half::F16 if dispatch!(level, |S| S::CONVERTS_F16) => F16::pack(&source, level),
-                Half::F16 => None,
-            };
-            Some((panels?, Some(half)))
-        });
-        let (panels, half) = narrowed.unwrap_or_else(|| {
+        let (is_large, has_f16) = (length > RESIDENT_FLOATS, dispatch!(level, |S| S::CONVERTS_F16));
+        let (panels, half) = if is_large && let Some(panels) = Bf16::pack(&source, level) {
+            (panels, Some(Half::Bf16))
+        } else if is_large
+            && has_f16
+            && let Some(panels) = F16::pack(&source, level)
+        {
+            (panels, Some(Half::F16))
+        } else {
             let mut panels = Buffer::new(length);
             source.pack(level, &mut panels);
             (panels, None)
-        });
+        };
         Self { level, panels, half, rows: k, cols: n }
     }
 

@@ -9,7 +9,7 @@ use core::sync::atomic::{AtomicBool, Ordering};
 use pulp::bytemuck::{Pod, Zeroable, cast_slice, cast_slice_mut};
 
 use super::pack::Source;
-use crate::half::{narrow_to_f16, widen_f16};
+use crate::half::{narrow_to_f16, widen_bf16, widen_f16};
 use crate::memory::{Buffer, Scratch};
 use crate::parallel::{self, MEMORY_COST};
 use crate::simd::{Isa, Level, MAX_LANES, Vector, vectorized};
@@ -66,7 +66,7 @@ unsafe impl<const IS_F16: bool> Pod for HalfBits<IS_F16> {}
 impl<const IS_F16: bool> Weight for HalfBits<IS_F16> {
     #[inline(always)]
     fn to_float(self) -> f32 {
-        if IS_F16 { widen_f16(self.0.into()) } else { f32::from_bits(u32::from(self.0) << 16) }
+        if IS_F16 { widen_f16(self.0.into()) } else { widen_bf16(self.0) }
     }
 
     #[inline(always)]

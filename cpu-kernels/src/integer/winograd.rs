@@ -108,12 +108,10 @@ impl Points {
         // Cuts between stripes repeat the input's transform, and others the reading of the weights.
         let (blocks, threads) = (squares.div_ceil(BLOCK_SQUARES), parallel::threads_for(work));
         let across = if blocks >= 4 * threads { 1 } else { threads.min(stripes) };
-        parallel::for_ranges(blocks * across, work, &|tasks| {
-            for task in tasks {
-                let squares = aligned_piece(squares, 2, blocks, task / across);
-                // SAFETY: the tasks' parts are disjoint, and lie in the output.
-                unsafe { job.run(squares, piece(stripes, across, task % across)) }
-            }
+        parallel::for_each(blocks * across, work, &|task| {
+            let squares = aligned_piece(squares, 2, blocks, task / across);
+            // SAFETY: the tasks' parts are disjoint, and lie in the output.
+            unsafe { job.run(squares, piece(stripes, across, task % across)) }
         });
     }
 }

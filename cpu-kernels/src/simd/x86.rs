@@ -211,8 +211,7 @@ impl Isa for Avx512 {
 
     #[inline(always)]
     fn mul_add_f64(a: f64, b: f64, c: f64) -> f64 {
-        // SAFETY: the CPU has FMA.
-        unsafe { _mm_cvtsd_f64(_mm_fmadd_sd(_mm_set_sd(a), _mm_set_sd(b), _mm_set_sd(c))) }
+        Avx2::mul_add_f64(a, b, c)
     }
 
     #[inline(always)]

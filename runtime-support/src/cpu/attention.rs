@@ -4,7 +4,7 @@ use onnx_model_kernels::{Attention, Rotation, Strided, ZeroedRows};
 
 use super::prelude::*;
 
-/// Whether floats are a view that shows the same ones at each index of an axis.
+/// Whether a view shows the same elements at each index of an axis.
 pub fn repeats_along(x: &Value, axis: usize) -> bool {
     View::of(x).is_some_and(|view| view.strides[axis] == 0)
 }

@@ -28,14 +28,16 @@ pub fn hardmax(call: AlongAxis<Value>) -> Result<Value> {
     })
 }
 
+/// An integer in the order of the floats, and the same for both zeros.
+pub(super) fn float_key(float: f64) -> i64 {
+    let magnitude = float.abs().to_bits() as i64;
+    if float.is_sign_negative() { -magnitude } else { magnitude }
+}
+
 /// For each element an integer that sorts as it does. The two zeros are equal, and NaN comes after
 /// infinity.
 fn sort_keys(x: &Value) -> Result<Vec<i64>> {
-    let of_float = |float: f64| match float.abs().to_bits() as i64 {
-        _ if float.is_nan() => i64::MAX,
-        magnitude if float < 0.0 => -magnitude,
-        magnitude => magnitude,
-    };
+    let of_float = |float: f64| if float.is_nan() { i64::MAX } else { float_key(float) };
     Ok(match x.read()?.into_owned() {
         Host::Floats(floats) => floats.into_iter().map(of_float).collect(),
         Host::Ints(ints) if x.element() == Element::U64 => {

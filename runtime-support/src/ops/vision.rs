@@ -4,6 +4,7 @@ use alloc::collections::BinaryHeap;
 use core::cmp::Reverse;
 
 use crate::ops::prelude::*;
+use crate::ops::search::float_key;
 
 /// Gives a row of batch, class and box for each box that stays.
 pub fn non_max_suppression(call: NonMaxSuppression<Value>) -> Result<Value> {
@@ -33,7 +34,7 @@ pub fn non_max_suppression(call: NonMaxSuppression<Value>) -> Result<Value> {
             (0..count).filter(|&at| score_threshold.is_none_or(|least| scores[at] > least));
         // Few are looked at, so they are not sorted. The lower index wins a tie.
         let mut candidates =
-            BinaryHeap::from_iter(passing.map(|at| (rank(scores[at]), Reverse(at))));
+            BinaryHeap::from_iter(passing.map(|at| (float_key(scores[at]), Reverse(at))));
         let mut chosen: Vec<usize> = Vec::new();
         while let Some((_, Reverse(candidate))) = candidates.pop() {
             if chosen.len() as i64 >= most {
@@ -49,12 +50,6 @@ pub fn non_max_suppression(call: NonMaxSuppression<Value>) -> Result<Value> {
         selected.extend(chosen.into_iter().flat_map(|at| [image as i64, class as i64, at as i64]));
     }
     boxes.new_tensor(Element::I64, &[selected.len() / 3, 3], selected)
-}
-
-/// An integer in the order of the scores, and the same for both zeros.
-fn rank(score: f64) -> i64 {
-    let magnitude = score.abs().to_bits() as i64;
-    if score.is_sign_negative() { -magnitude } else { magnitude }
 }
 
 /// A box's two ends along each axis. In `f32`, so that an overlap right at the threshold stays

@@ -58,6 +58,15 @@ def vocoder() -> Any:
     return transformers.SpeechT5HifiGan(transformers.SpeechT5HifiGanConfig(initializer_range=0.04))
 
 
+def speech_decoder() -> Any:
+    """Whisper's, over a prompt of 24 tokens."""
+    import transformers
+
+    sizes = {"d_model": 384, "decoder_layers": 4, "decoder_attention_heads": 6, "decoder_ffn_dim": 1536}
+    decoder = transformers.WhisperModel(transformers.WhisperConfig(**sizes)).decoder
+    return wrap(decoder, lambda model, x: model(inputs_embeds=x[:, :24], encoder_hidden_states=x, use_cache=False)[0])
+
+
 def generator() -> Any:
     from torch import nn
 
@@ -111,6 +120,7 @@ MODELS: dict[str, tuple[Callable[[], Any], np.ndarray, bool]] = {
     "video_resnet": (partial(vision, "r2plus1d_18"), noise(1, 3, 8, 64, 64), False),
     "dcgan": (generator, noise(1, 100, 1, 1), True),
     "wav2vec2": (partial(transformer, "Wav2Vec2", **SMALL), noise(1, 32000), False),
+    "whisper_decoder": (speech_decoder, noise(1, 1500, 384), True),
     "deberta": (partial(transformer, "DebertaV2", **SMALL, **RELATIVE), tokens(1, 128), False),
     "hifigan": (vocoder, noise(1, 32, 80), True),
     "lstm_tagger": (tagger, tokens(1, 40), False),

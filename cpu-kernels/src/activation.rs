@@ -1,6 +1,6 @@
 //! The functions that an epilogue can end with.
 
-/// A function of one float that can be fused into a product. All of them keep NaN.
+/// A function of one float that can be fused into a product. All but `Threshold` keep NaN.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Activation {
     /// x.
@@ -18,6 +18,11 @@ pub enum Activation {
     /// `alpha`·x below zero, and x elsewhere.
     LeakyRelu {
         /// The slope below zero.
+        alpha: f32,
+    },
+    /// Zero up to `alpha`, and x above.
+    Threshold {
+        /// The greatest number that becomes zero.
         alpha: f32,
     },
     /// 1 / (1 + e⁻ˣ).

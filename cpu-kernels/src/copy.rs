@@ -64,7 +64,8 @@ fn copy_elements<const SIZE: usize>(
     let (volume, run) = (axes.volume(), axes.pop());
     let (level, work) = (Level::current(), volume.saturating_mul(MEMORY_COST));
 
-    let transposes = run.strides[0] == 1 && run.strides[1] > 1;
+    // Every second element still uses whole cache lines.
+    let transposes = run.strides[0] == 1 && run.strides[1] > 1 + usize::from(run.size >= BLOCK);
     if transposes && let Some(across) = axes.0.iter().position(|axis| axis.strides[1] == 1) {
         let rows = axes.0.remove(across);
         if SIZE == size_of::<f32>() && run.size <= MAX_PLANES && rows.strides[0] == run.size {
@@ -141,6 +142,8 @@ unsafe fn copy_block<T: Copy>(from: *const T, to: *mut T, rows: Axis<2>, run: Ax
             match run.strides {
                 [1, 1] => to.copy_from_nonoverlapping(from, run.size),
                 [1, 0] => core::slice::from_raw_parts_mut(to, run.size).fill(*from),
+                // A constant step is vectorised.
+                [1, 2] => (0..run.size).for_each(|i| *to.add(i) = *from.add(2 * i)),
                 [to_step, from_step] => {
                     (0..run.size).for_each(|i| *to.add(i * to_step) = *from.add(i * from_step))
                 }

@@ -123,12 +123,15 @@ impl Blend<'_> {
     }
 }
 
-/// A slab's number, the position in it of a first slice, and the slices from there on.
-type SlabTask<'a, T> = dyn Fn(usize, usize, &mut [T]) + Sync + 'a;
-
 /// Shares out an `[outer, axis, inner]` array in parts that each lie within one index of the outer
-/// axis.
-fn for_slabs<T: Send>(out: &mut [T], axis: usize, inner: usize, work: usize, task: &SlabTask<T>) {
+/// axis. `task` gets that index, the position of its first slice, and the slices from there on.
+fn for_slabs<T: Send>(
+    out: &mut [T],
+    axis: usize,
+    inner: usize,
+    work: usize,
+    task: &(impl Fn(usize, usize, &mut [T]) + Sync),
+) {
     parallel::for_rows(out, inner, work, &|slices, mut rest| {
         let (mut slab, mut first) = (slices.start / axis, slices.start % axis);
         while !rest.is_empty() {

@@ -1,9 +1,10 @@
-//! A caller's elementwise function over strided, broadcast operands of any type.
+//! A caller's own loops, on the threads and over strided, broadcast operands of any type.
 //!
-//! The function sees only contiguous runs, so each pair of a type and an operation costs it one
+//! An elementwise function sees only contiguous runs, so each pair of a type and an operation costs it one
 //! small loop.
 
 use alloc::vec::Vec;
+use core::ops::Range;
 
 use crate::axes::{Axes, Axis};
 use crate::parallel::{self, MEMORY_COST};
@@ -28,6 +29,9 @@ pub struct Elements<'a> {
 
 /// Fills a run of the output from as many elements of each operand.
 pub type RunFunction<'a> = dyn Fn(&[&[u8]], &mut [u8]) + Sync + 'a;
+
+/// Fills the rows with these numbers.
+pub type RowFunction<'a> = dyn Fn(Range<usize>, &mut [u8]) + Sync + 'a;
 
 /// Applies `function` to at most three operands. The result has elements of `size` bytes, and fills
 /// `out` without gaps, with the axes in any order.
@@ -65,6 +69,13 @@ pub fn map_runs(
             );
         });
     });
+}
+
+/// Shares `out` among the threads in whole rows of `row_length` bytes, each of which takes about as
+/// long as copying `cost` floats. `task` gets a part's row numbers and contents.
+pub fn fill_rows(out: &mut [u8], row_length: usize, cost: usize, task: &RowFunction) {
+    let work = out.len().div_ceil(row_length.max(1)).saturating_mul(cost);
+    parallel::for_rows(out, row_length, work.saturating_mul(MEMORY_COST), task);
 }
 
 /// A copy of a block, which a broadcast operand may give again.

@@ -131,6 +131,9 @@ unsafe fn apply_with<S: Isa>(function: Unary, from: *const f32, to: *mut f32, le
             Activation::Relu => each!(|x| x.at_least(0.0)),
             Activation::Clip { min, max } => each!(|x| x.at_least(min).at_most(max)),
             Activation::LeakyRelu { alpha } => each!(|x| x.lt(0.0).select(x * alpha, x)),
+            Activation::Threshold { alpha } => {
+                each!(|x| Vector::<S>::splat(alpha).lt(x).select(x, 0.0))
+            }
             Activation::Sigmoid => each!(|x| x.sigmoid()),
             Activation::Tanh => each!(|x| x.tanh()),
             Activation::HardSigmoid { alpha, beta } => {

@@ -1,122 +1,11 @@
 //! What inference knows of a value. Every part may be unknown, and a model runs whatever is known.
 
 use std::fmt;
-use std::ops::Mul;
 
 use onnx_model_file::SMALL;
 
+pub use crate::dim::Dim;
 use crate::{Data, Element, Tensor};
-
-/// An integer that is known, or a known multiple of symbols. A symbol is the size of some axis, so
-/// never negative.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Dim(Option<Product>);
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-struct Product {
-    factor: i64,
-    /// In descending order, filled up with zeros.
-    symbols: [u32; 3],
-}
-
-impl Dim {
-    pub const UNKNOWN: Self = Self(None);
-
-    pub fn symbol(id: u32) -> Self {
-        Self::product(1, vec![id])
-    }
-
-    fn product(factor: i64, mut symbols: Vec<u32>) -> Self {
-        symbols.retain(|&id| id != 0 && factor != 0);
-        symbols.sort_unstable_by(|a, b| b.cmp(a));
-        symbols.resize(symbols.len().max(3), 0);
-        Self(symbols.try_into().ok().map(|symbols| Product { factor, symbols }))
-    }
-
-    pub fn is_unknown(self) -> bool {
-        self.0.is_none()
-    }
-
-    pub fn known(self) -> Option<i64> {
-        self.0.filter(|product| product.symbols[0] == 0).map(|product| product.factor)
-    }
-
-    /// Whether the two are equal in every run.
-    pub fn same(self, other: Self) -> bool {
-        !self.is_unknown() && self == other
-    }
-
-    /// Whether this is at least zero in every run.
-    pub fn is_size(self) -> bool {
-        self.0.is_some_and(|product| product.factor >= 0)
-    }
-
-    /// The quotient, where the division leaves nothing over.
-    pub fn exact_div(self, divisor: Self) -> Self {
-        let quotient = || {
-            let (mut top, bottom) = (self.0?, divisor.0?);
-            for id in bottom.symbols.into_iter().filter(|&id| id != 0) {
-                *top.symbols.iter_mut().find(|own| **own == id)? = 0;
-            }
-            (top.factor.checked_rem(bottom.factor)? == 0)
-                .then(|| Self::product(top.factor / bottom.factor, top.symbols.into()))
-        };
-        quotient().unwrap_or(Self::UNKNOWN)
-    }
-
-    /// Applies `function` if this is known.
-    pub fn map(self, function: impl FnOnce(i64) -> Option<i64>) -> Self {
-        self.known().and_then(function).map_or(Self::UNKNOWN, Self::from)
-    }
-
-    /// Applies `function` if both are known.
-    pub fn zip(self, other: Self, function: impl FnOnce(i64, i64) -> Option<i64>) -> Self {
-        self.map(|own| function(own, other.known()?))
-    }
-
-    fn broadcast(self, other: Self) -> Self {
-        match (self.known(), other.known()) {
-            (Some(1), _) => other,
-            (_, Some(1)) | (Some(_), _) => self,
-            (_, Some(_)) => other,
-            _ if self == other => self,
-            _ => Self::UNKNOWN,
-        }
-    }
-}
-
-impl From<i64> for Dim {
-    fn from(factor: i64) -> Self {
-        Self(Some(Product { factor, symbols: [0; 3] }))
-    }
-}
-
-impl From<usize> for Dim {
-    fn from(size: usize) -> Self {
-        i64::try_from(size).map_or(Self::UNKNOWN, Self::from)
-    }
-}
-
-impl Mul for Dim {
-    type Output = Self;
-
-    fn mul(self, other: Self) -> Self {
-        let product = || {
-            let (a, b) = (self.0?, other.0?);
-            Some(Self::product(a.factor.checked_mul(b.factor)?, [a.symbols, b.symbols].concat()))
-        };
-        product().unwrap_or(Self::UNKNOWN)
-    }
-}
-
-impl fmt::Display for Dim {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Some(Product { factor, symbols }) = self.0 else { return f.write_str("?") };
-        let factor = (factor != 1 || symbols[0] == 0).then(|| factor.to_string());
-        let symbols = symbols.iter().filter(|&&id| id != 0).map(|id| format!("s{id}"));
-        f.write_str(&factor.into_iter().chain(symbols).collect::<Vec<_>>().join("*"))
-    }
-}
 
 /// The number of elements in a shape.
 pub fn count(shape: &[Dim]) -> Dim {
@@ -283,17 +172,6 @@ impl fmt::Display for Fact {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn products_cancel_only_when_exact() {
-        let (batch, length, int) = (Dim::symbol(1), Dim::symbol(2), Dim::from as fn(i64) -> Dim);
-        let all = count(&[batch, length, int(384)]);
-        assert!(all.exact_div(length * int(32) * batch).same(int(12)));
-        assert!(all.exact_div(int(384)).same(length * batch));
-        for divisor in [int(5), int(0), Dim::symbol(3), batch * batch, Dim::UNKNOWN] {
-            assert!(all.exact_div(divisor).is_unknown(), "{divisor}");
-        }
-    }
 
     #[test]
     fn either_of_two_symbols_may_be_one() {

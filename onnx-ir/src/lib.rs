@@ -7,6 +7,7 @@
 mod error;
 
 mod boundary;
+mod dim;
 mod fact;
 mod files;
 mod graph;

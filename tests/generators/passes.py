@@ -187,6 +187,20 @@ def shapes() -> Iterator[Case]:
         """(float[N,M] x, float[N,M] like) => (float[?,?] y) { shape = Shape(like)  y = Reshape(x, shape) }""",
         [Run((6, 20), (10, 12))],
     )
+    for name, operator, width in (("sum", "Add", "2, 3"), ("difference", "Sub", "2, -1")):
+        yield Case(
+            f"reshape_by_a_{name}_of_sizes",
+            "A cache is as long as its past and its new rows together.",
+            f"""(float[P,6] past, float[N,6] new) => (float[?,2,?] y)
+            <int64[1] first = {{0}}, int64[2] rest = {{{width}}}> {{
+                cache = Concat<axis = 0>(past, new)
+                p = Shape(past)  n = Shape(new)  before = Gather(p, first)  added = Gather(n, first)
+                rows = {operator}(before, added)
+                shape = Concat<axis = 0>(rows, rest)
+                y = Reshape(cache, shape)
+            }}""",
+            [Run((3, 6), (1, 6)), Run((4, 6), (2, 6))],
+        )
     yield Case(
         "channels_last_views",
         "What follows a convolution sees its channels-last memory in ONNX's order.",

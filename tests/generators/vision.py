@@ -62,6 +62,18 @@ def convolutions() -> Iterator[Case]:
         opset=10,
         skip_reference=LACKING,
     )
+    yield Case(
+        "conv_transpose_small_image",
+        "Many channels and few pixels, whose products are added into the result.",
+        """(float[N,64,2,3] x) => (float[N,64,?,?] y, float[N,64,?,?] z)
+        <float[64,1,4,3] a, float[1,64,4,3] c, float[64] b, float small = {0.1}> {
+            d = Mul(a, small)  w = Mul(d, c)
+            y = ConvTranspose<strides = [2, 2], pads = [1, 0, 2, 1], output_padding = [1, 0]>(x, w, b)
+            z = ConvTranspose<strides = [1, 4], dilations = [2, 1], output_padding = [0, 3]>(x, w)
+        }""",
+        [Run((2, 64, 2, 3))],
+        skip_reference=LACKING,
+    )
     yield each(
         "conv_transpose_3d",
         "Three strided axes, with the weights as an input.",

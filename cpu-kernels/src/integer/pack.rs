@@ -7,7 +7,7 @@ use core::slice::from_raw_parts_mut;
 
 use pulp::bytemuck::{cast_slice, cast_slice_mut};
 
-use super::dot::Multiplier;
+use super::dot::{Multiplier, SMALL_WEIGHT};
 use super::finish::per_channel;
 use super::winograd::Points;
 use super::{ByteFilters, ByteType, CHANNEL_UNIT, STRIPE, depthwise};
@@ -19,7 +19,7 @@ use crate::simd::{Level, vectorized};
 
 /// Filters of bytes, rearranged once for this CPU.
 pub struct PackedByteConv {
-    pub(super) multiplier: Multiplier,
+    pub(crate) multiplier: Multiplier,
     pub(super) geometry: ConvGeometry,
     byte_type: ByteType,
     /// The bytes of a packed filter.
@@ -52,14 +52,17 @@ impl PackedByteConv {
             "there must be 0, 1 or {count} zero points"
         );
         if geometry.is_depthwise() {
-            let plain = Multiplier { level: Level::current(), takes_bytes: false };
+            let plain = Multiplier { takes_bytes: false, ..Multiplier::best(Level::current()) };
             let mut packed =
                 Self::blank(plain, geometry, filters.byte_type, volume(&[taps, size_of::<i16>()]));
             packed.panels.fill(0.0);
             depthwise::pack(filters, taps, cast_slice_mut(&mut packed.panels), &mut packed.sums);
             return packed;
         }
-        let (multiplier, joined) = (Multiplier::best(Level::current()), geometry.joined_taps());
+        let (mut multiplier, joined) = (Multiplier::best(Level::current()), geometry.joined_taps());
+        // Winograd's method saves more, and reads the panels of the widened one.
+        multiplier.has_small_weights =
+            !multiplier.takes_bytes && !Points::suit(geometry) && are_small(filters);
         let source = Source::new(
             filters,
             [taps, joined, inputs],
@@ -190,6 +193,11 @@ impl PackedByteConv {
             .for_each(|(start, sum)| *start = start.wrapping_sub(sum.wrapping_mul(zero)));
         starts
     }
+}
+
+fn are_small(ByteFilters { data, byte_type, .. }: ByteFilters) -> bool {
+    let magnitude = |&byte: &u8| byte_type.to_signed(byte).unsigned_abs();
+    data.chunks(4096).all(|run| run.iter().map(magnitude).fold(0, u8::max) <= SMALL_WEIGHT)
 }
 
 /// How many matrices the filters are packed as, and the columns of each. Depthwise ones share a

@@ -40,6 +40,14 @@ pub(crate) struct Points {
 }
 
 impl Points {
+    pub(super) fn suit(geometry: ConvGeometry) -> bool {
+        let ConvGeometry { in_channels, out_channels, groups, window } = geometry;
+        (window.kernel, window.stride, window.dilation) == ([3; 2], [1; 2], [1; 2])
+            && groups == 1
+            && in_channels.min(out_channels) >= LEAST_CHANNELS
+            && in_channels.is_multiple_of(CHANNEL_UNIT)
+    }
+
     /// From the panels of the direct method, if the method suits the layer and the CPU.
     pub(super) fn new(
         multiplier: Multiplier,
@@ -47,13 +55,10 @@ impl Points {
         direct: &[i8],
         zero_points: Option<&[i32]>,
     ) -> Option<Self> {
-        let ConvGeometry { in_channels: inputs, out_channels: outputs, groups, window } = geometry;
+        let ConvGeometry { in_channels: inputs, out_channels: outputs, .. } = geometry;
         let greatest_weight = if zero_points.is_some() { 255 } else { 128 };
-        let suits = (window.kernel, window.stride, window.dilation) == ([3; 2], [1; 2], [1; 2])
-            && groups == 1
-            && inputs.min(outputs) >= LEAST_CHANNELS
-            && inputs.is_multiple_of(CHANNEL_UNIT)
-            && inputs <= i32::MAX as usize / (4 * 9 * 255 * greatest_weight);
+        let suits =
+            Self::suit(geometry) && inputs <= i32::MAX as usize / (4 * 9 * 255 * greatest_weight);
         let product = short_product(multiplier).filter(|_| suits)?;
 
         let (level, filled) = (multiplier.level, outputs.next_multiple_of(CHANNEL_UNIT));

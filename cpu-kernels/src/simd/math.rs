@@ -108,11 +108,15 @@ impl<S: Isa> Vector<S> {
 
     #[inline(always)]
     pub(crate) fn tanh(self) -> Self {
-        let decay = (self.abs() * -2.0).exp_of_negative();
-        let far = ((Self::splat(1.0) - decay) / (decay + 1.0)).or_bits(self.and_bits(SIGN_BIT));
-        // The subtraction above cancels near zero, where the series is exact enough.
-        let near = self * (self * self).polynomial([-17.0 / 315.0, 2.0 / 15.0, -1.0 / 3.0, 1.0]);
-        self.abs().lt(0.2).select(near, far)
+        /// From here on, the result rounds to one.
+        const END: f32 = 9.0;
+        let square = self * self;
+        let above =
+            square.polynomial([1.341_982_5e-8, 2.066_126_4e-5, 0.003_498_996, 0.133_839_8, 1.0]);
+        let below =
+            square.polynomial([7.804_730_4e-7, 3.291_038_4e-4, 0.025_890_207, 0.467_173, 1.0]);
+        let magnitude = Self::splat(END).lt(self.abs()).select(1.0, self.abs() * above / below);
+        magnitude.at_most(1.0).or_bits(self.and_bits(SIGN_BIT))
     }
 
     /// ln(1 + eˣ).

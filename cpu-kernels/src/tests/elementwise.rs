@@ -70,6 +70,7 @@ fn unary_functions_over_all_magnitudes() {
         Unary::Round,
         Unary::Square,
         Unary::Cube,
+        Unary::Activation(Activation::Threshold { alpha: 0.5 }),
     ];
     let powers = [0.5, -0.75, 0.3].map(Unary::FractionalPower);
     for function in [&smooth[..], &plain, &powers, &ACTIVATIONS.map(Unary::from)].concat() {

@@ -55,6 +55,13 @@ fn check_conv(
         data.fill(random.pick(&[127, 255]));
         weights.fill(random.pick(&[0, 127, 128, 255]));
     }
+    let weight_type = byte_type(random);
+    if random.size(0..=2) == 0 {
+        // Seven bits, or one step more.
+        let (bound, flip) = (random.pick(&[64, 64, 65]), weight_type.to_unsigned(0) ^ 0x80);
+        let small = |byte: u8| (byte ^ flip).cast_signed().clamp(-bound, bound).cast_unsigned();
+        weights.iter_mut().for_each(|byte| *byte = small(*byte) ^ flip);
+    }
     let (shape, zero_points) = ([batch, rows, cols, in_channels], random.bytes(zero_count));
     let image = ByteImage {
         data: &data,
@@ -63,12 +70,8 @@ fn check_conv(
         zero_point: random.bits() as u8,
     };
     let strides = layout.strides[..].try_into().unwrap();
-    let filters = ByteFilters {
-        data: &weights,
-        strides,
-        byte_type: byte_type(random),
-        zero_points: &zero_points,
-    };
+    let filters =
+        ByteFilters { data: &weights, strides, byte_type: weight_type, zero_points: &zero_points };
     let bias = random
         .flag()
         .then(|| Vec::from_iter((0..count).map(|_| random.bits().cast_signed() >> 16)));
@@ -162,6 +165,17 @@ fn convolutions_are_exact() {
             ([random.size(1..=2), random.size(0..=15), random.size(0..=15)], pads(random));
         check_conv(random, geometry, size, pads);
     });
+}
+
+#[test]
+fn small_weights_are_not_widened() {
+    FORCED_WIDENING.set(true);
+    let geometry = ConvGeometry { window: Window::POINT, ..plain_3x3(2, 1) };
+    for (weight, are_small) in [(64, true), (-64, true), (65, false), (-65i8, false)] {
+        let (data, byte_type) = (&[0, weight.cast_unsigned()], ByteType::I8);
+        let filters = ByteFilters { data, strides: [2, 1, 0], byte_type, zero_points: &[] };
+        assert_eq!(PackedByteConv::new(filters, geometry).multiplier.has_small_weights, are_small);
+    }
 }
 
 fn plain_3x3(in_channels: usize, out_channels: usize) -> ConvGeometry {

@@ -8,6 +8,7 @@ mod conv;
 mod delta_rule;
 mod distances;
 mod elementwise;
+mod elimination;
 mod forest;
 mod gemm;
 mod half;
@@ -16,7 +17,9 @@ mod numbers;
 #[cfg(feature = "threads")]
 mod parallel;
 mod recurrent;
+mod regions;
 mod rows;
+mod selection;
 mod slices;
 
 use alloc::vec;
@@ -230,6 +233,8 @@ fn activate(activation: Activation, x: f64) -> f64 {
         Activation::Relu => x.clamp(0.0, f64::INFINITY),
         Activation::Clip { min, max } => x.clamp(min.into(), max.into()),
         Activation::LeakyRelu { alpha } => x * if x < 0.0 { alpha.into() } else { 1.0 },
+        Activation::Threshold { alpha } if x > alpha.into() => x,
+        Activation::Threshold { .. } => 0.0,
         Activation::Sigmoid => 1.0 / (1.0 + (-x).exp()),
         Activation::Tanh => x.tanh(),
         Activation::HardSigmoid { alpha, beta } => {

@@ -113,6 +113,13 @@ const OTHER_PASSES: &[[Outcome; 2]] = &[
         ),
         ("passes/reshape_by_another_inputs_shape", "shape reshape"),
     ],
+    [
+        ("passes/reshape_by_a_sum_of_sizes", "concat reshape"),
+        (
+            "passes/reshape_by_a_difference_of_sizes",
+            "concat shape shape gather gather sub concat reshape",
+        ),
+    ],
     // filters
     [
         (

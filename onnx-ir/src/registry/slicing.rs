@@ -28,7 +28,7 @@ fn concat(node: &mut Reader) -> Result<Lowered> {
     let inputs = node.variadic()?;
     let axis = if node.opset < 4 { node.int("axis", 1)? } else { node.required("axis")? };
     let parts: Vec<_> = inputs.iter().map(|&id| node.fact(id)).collect();
-    let size = parts.iter().map(|part| part.dim(axis)).reduce(|a, b| a.zip(b, i64::checked_add));
+    let size = parts.iter().map(|part| part.dim(axis)).reduce(|a, b| a + b);
     let values = parts
         .iter()
         .map(|part| part.values().filter(|_| part.rank() == Some(1)))

@@ -32,7 +32,8 @@ stand_ins! {
     conv_pair(&Value, &ConvLayer<Value>, &mut ConvLayer<Value>, [&Geometry; 2]) -> Option<Value>;
     convert_halves(&DispatchTensor, DType) -> Option<DispatchTensor>;
     delta_rule(&DeltaRule) -> Option<[Value; 2]>;
-    dequantize(&Quantized<Value>) -> Option<Value>;
+    dequantize(&Quantized<Value>, Granularity) -> Option<Value>;
+    determinants(&Value) -> Option<Vec<f64>>;
     download(&DispatchTensor) -> Option<TensorData>;
     dynamic_quantize(&Value) -> Option<Vec<Value>>;
     first_extreme(&Value, usize, bool, Sizes) -> Option<Value>;
@@ -42,6 +43,7 @@ stand_ins! {
     gather_elements(&Value, &Value, usize) -> Option<Value>;
     int_extreme(&Value, &Value, bool) -> Option<Value>;
     inverse(Inverse, &mut Value) -> Option<Value>;
+    inverses(&Value) -> Option<Vec<f64>>;
     layer_norm(&Value, &Value, Option<&Value>, usize, f64) -> Option<Value>;
     log_softmax(&mut Value, usize) -> Option<Value>;
     mat_mul_by_matrix(&Value, &Value, bool, &mut Epilogue<Value>) -> Option<Value>;
@@ -51,6 +53,7 @@ stand_ins! {
     max_pool_bytes(&Value, &Geometry) -> Option<Value>;
     pad(&Value, Sizes, &Value, Sizes) -> Option<Value>;
     pairwise(Operation, &mut Value, &mut Value) -> Option<Value>;
+    pool_regions(&Value, Sizes, bool, &RegionBins) -> Option<Value>;
     quantize(&Value, &Quantizer<Value>) -> Option<Value>;
     quantized_max_pool(&Quantized<Value>, &Geometry, &Quantizer<Value>) -> Option<Value>;
     read(&Value) -> Option<Host>;
@@ -61,6 +64,7 @@ stand_ins! {
     reshape(&Value, Sizes) -> Option<Value>;
     rms_norm(&Value, &Value, usize, f64) -> Option<Value>;
     rotate(&Value, &Value, &Value, usize, bool) -> Option<Value>;
+    rounded(&Value) -> Option<Value>;
     row_distances(&Value, &Value) -> Option<Value>;
     scaled_conv_integer([Centred; 2], Option<&Value>, &Geometry, &mut Rescaling) -> Option<Value>;
     scaled_mat_mul_integer([Centred; 2], bool, &mut Rescaling) -> Option<Value>;
@@ -68,8 +72,10 @@ stand_ins! {
     scatter_rows(&mut Value, Sizes, &Value, Option<Fold>) -> Option<Value>;
     softmax(&mut Value, usize) -> Option<Value>;
     squared_distances(&Value, &Value, Sizes) -> Option<Value>;
+    sum_runs(&Value, Sizes, [usize; 2], usize) -> Option<Value>;
     sum_votes(&Value, &Value, &dyn Fn() -> Result<Forest>, usize) -> Option<(Vec<f64>, Census)>;
     take_slices(&Value, usize, &Value, Sizes) -> Option<Value>;
+    top_k(&Value, usize, bool) -> Option<Value>;
     unary(Operation, &mut Value) -> Option<Value>;
     untransposed(&Value) -> Option<Value>;
     with_forward_strides(&DispatchTensor) -> Option<DispatchTensor>;
@@ -77,9 +83,10 @@ stand_ins! {
 
 stand_ins! {
     Err(error!("the CPU's kernels need the feature `flex`"));
+    accumulate(&Value, usize, Fold) -> Result<Value>;
     any_binary(Binary, &Value, &Value, Element, Sizes) -> Result<Value>;
     any_choice(&Value, &Value, &Value, Sizes) -> Result<Value>;
-    any_fold(&Value, Fold, usize, Sizes) -> Result<Value>;
+    any_fold(&Value, Fold, Sizes, Sizes) -> Result<Value>;
     cast(&Value, Element) -> Result<Value>;
     concat(&[Value], usize, Sizes) -> Result<Value>;
     map_floats(&Value, impl Fn(f64) -> f64) -> Result<Value>;
@@ -88,4 +95,13 @@ stand_ins! {
     tensor(&Value) -> Result<&DispatchTensor>;
     upload(&Value) -> Result<DispatchTensor>;
     upload_data(TensorData, Element, Sizes) -> Result<DispatchTensor>;
+}
+
+pub fn fill_rows<T>(
+    out: &mut [T],
+    row_length: usize,
+    _cost: usize,
+    task: &(dyn Fn(core::ops::Range<usize>, &mut [T]) + Sync),
+) {
+    task(0..out.len().div_ceil(row_length.max(1)), out);
 }

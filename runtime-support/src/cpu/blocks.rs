@@ -95,16 +95,18 @@ pub fn gather_blocks(
 
     let mut out = Buffer::for_floats(shape);
     let default = if is_packed { format.middle() as f32 } else { 0.0 };
-    let results = scales.data().chunks(blocks).zip(out.as_mut().chunks_mut(width));
-    for (row, (scales, out)) in picks.iter().zip(results) {
-        for (block, (out, scale)) in out.chunks_mut(block_size).zip(scales).enumerate() {
-            let zero_point =
-                zero_points.as_ref().map_or(default, |all| all.at(row * zero_row + block));
-            for (code, out) in codes.run(row * width + block * block_size, out.len()).zip(out) {
-                *out = (code - zero_point) * scale;
+    fill_rows(out.as_mut::<f32>(), width, 4 * width, &|results, out| {
+        for (result, out) in results.zip(out.chunks_mut(width)) {
+            let (row, scales) = (picks[result], &scales.data()[result * blocks..]);
+            for (block, (out, scale)) in out.chunks_mut(block_size).zip(scales).enumerate() {
+                let zero_point =
+                    zero_points.as_ref().map_or(default, |all| all.at(row * zero_row + block));
+                for (code, out) in codes.run(row * width + block * block_size, out.len()).zip(out) {
+                    *out = (code - zero_point) * scale;
+                }
             }
         }
-    }
+    });
     ran("gather_blocks");
     out.into_dense(table, Element::F32, shape)
 }

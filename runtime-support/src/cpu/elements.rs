@@ -1,6 +1,8 @@
 //! Reads and writes the elements or the rows that indices name.
 
 use core::hint::select_unpredictable as select;
+use core::ops::Range;
+use core::sync::atomic::{AtomicBool, Ordering};
 
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
 
@@ -10,9 +12,10 @@ use super::prelude::*;
 const RUN: usize = 1024;
 
 /// Calls `visit` with the offsets, among elements of `strides`, that `indices` name along an axis
-/// of `size`, a run at a time and with the position of its first. It stops at a bad index.
+/// of `size`, a run at a time and with the position of its first. It takes some `rows` of them, and
+/// stops at a bad one.
 fn for_offsets(
-    indices: &Value,
+    (indices, rows): (&Value, Range<usize>),
     strides: &[usize],
     [axis, size]: [usize; 2],
     visit: &mut dyn FnMut(usize, &[usize]),
@@ -22,45 +25,51 @@ fn for_offsets(
         [first, step, stride, size]: [usize; 4],
         out: &mut [usize],
     ) -> bool {
-        let mut fit = true;
-        for (column, (out, &pick)) in out.iter_mut().zip(picks).enumerate() {
+        let mut lane = first;
+        for (out, &pick) in out.iter_mut().zip(picks) {
             let pick: i64 = pick.into();
             let index = (pick + (pick >> 63 & size as i64)) as u64;
-            fit &= index < size as u64;
-            *out = (first + column * step).wrapping_add((index as usize).wrapping_mul(stride));
+            if index >= size as u64 {
+                return false;
+            }
+            (*out, lane) = (lane + index as usize * stride, lane + step);
         }
-        fit
+        true
     }
     let (view, shape) = (View::of(indices)?, indices.shape());
-    // Indices that are expanded over other axes are read where they lie.
-    let (picks, pick_strides) = match view.strides.last() {
-        Some(1) => (Dense::Borrowed(view.bytes), view.strides),
-        _ => (view.row_major(), strides_of(shape)),
-    };
+    let (picks, pick_strides) = (view.bytes, &view.strides);
     let (lane_strides, steps, last) =
         (resized(strides, axis, 0), strides_of(shape), shape.len() - 1);
     let mut offsets = [0; RUN];
-    for first in (0..indices.count()).step_by(shape[last]) {
+    for first in rows.map(|row| row * shape[last]) {
         let start_among = |strides: &[usize]| -> usize {
             (0..last).map(|at| first / steps[at] % shape[at] * strides[at]).sum()
         };
-        let (row, first_pick) = (start_among(&lane_strides), start_among(&pick_strides));
+        let (row, first_pick) = (start_among(&lane_strides), start_among(pick_strides));
         for column in (0..shape[last]).step_by(RUN) {
             let (at, run) = (first + column, &mut offsets[..RUN.min(shape[last] - column)]);
             let lane = [row + column * lane_strides[last], lane_strides[last], strides[axis], size];
             let fit = match indices.element() {
-                Element::I64 => {
-                    fill::<i64>(&cast_slice(picks.bytes())[first_pick + column..], lane, run)
-                }
-                Element::I32 => {
-                    fill::<i32>(&cast_slice(picks.bytes())[first_pick + column..], lane, run)
-                }
+                Element::I64 => fill::<i64>(&cast_slice(picks)[first_pick + column..], lane, run),
+                Element::I32 => fill::<i32>(&cast_slice(picks)[first_pick + column..], lane, run),
                 _ => false,
             };
             fit.then(|| visit(at, run))?;
         }
     }
     Some(())
+}
+
+/// With their last axis contiguous, and the number of such rows. Indices that are expanded over
+/// other axes stay where they lie.
+fn in_rows(indices: &Value) -> Option<(Value, usize)> {
+    let view = View::of(indices)?;
+    let rows = view.count() / view.shape.last()?;
+    if view.strides.last() == Some(&1) {
+        return Some((indices.clone(), rows));
+    }
+    let copy = view.copy_in(&Vec::from_iter(0..indices.rank()));
+    Some((copy.into_dense(indices, indices.element(), view.shape)?, rows))
 }
 
 /// For `indices` whose other axes lie within those of `x`. It declines a bad one.
@@ -77,10 +86,16 @@ pub fn gather_elements(x: &Value, indices: &Value, axis: usize) -> Option<Value>
         2 => pick::<2>,
         _ => pick::<1>,
     };
-    for_offsets(indices, &view.strides, [axis, view.shape[axis]], &mut |at, offsets| {
-        pick(view.bytes, offsets, &mut out.as_mut()[at * size..]);
-    })?;
-    ran("gather_elements");
+    let ((indices, count), has_failed) = (in_rows(indices)?, AtomicBool::new(false));
+    let length = indices.count() / count;
+    kernels::fill_rows(out.as_mut(), length * size, 4 * length, &|rows, out| {
+        let (first, along) = (rows.start * length, [axis, view.shape[axis]]);
+        let done = for_offsets((&indices, rows), &view.strides, along, &mut |at, offsets| {
+            pick(view.bytes, offsets, &mut out[(at - first) * size..]);
+        });
+        has_failed.fetch_or(done.is_none(), Ordering::Relaxed);
+    });
+    (!has_failed.into_inner()).then(|| ran("gather_elements"))?;
     out.into_dense(x, x.element(), indices.shape())
 }
 
@@ -148,7 +163,8 @@ pub fn scatter_elements(
     let (view, join) = (x.host().is_none().then(|| View::of(x))??, join_for(x.element(), fold)?);
     let (order, size, rows) = (view.order(), view.element_size, View::of(updates)?.row_major());
     let (strides, mut out) = (strides_in_order(view.shape, &order), view.copy_in(&order));
-    for_offsets(indices, &strides, [axis, view.shape[axis]], &mut |at, offsets| {
+    let (indices, count) = in_rows(indices)?;
+    for_offsets((&indices, 0..count), &strides, [axis, view.shape[axis]], &mut |at, offsets| {
         join(out.as_mut(), size, offsets, &rows.bytes()[at * size..]);
     })?;
     ran("scatter_elements");
@@ -172,4 +188,30 @@ pub fn scatter_rows(
     let mut copy = View::of(x)?.copy_in(&[0, 1]);
     join(copy.as_mut(), len, targets, rows.bytes());
     copy.into_dense(x, x.element(), x.shape())
+}
+
+/// Adds each row of the matrix `x` into a row of `width` zeros. It consists of runs of `length`
+/// floats, which go `step` apart from one of the `starts` on.
+pub fn sum_runs(
+    x: &Value,
+    starts: &[usize],
+    [length, step]: [usize; 2],
+    width: usize,
+) -> Option<Value> {
+    let (floats, [rows, columns]) = (View::floats(x)?.row_major(), x.dims().ok()?);
+    let mut out = Buffer::for_floats(&[rows, width]);
+    fill_rows(out.as_mut::<f32>(), width, columns, &|rows, out| {
+        out.fill(0.0);
+        for (row, out) in rows.zip(out.chunks_exact_mut(width)) {
+            for (run, &start) in floats.data()[row * columns..].chunks_exact(length).zip(starts) {
+                let add = |(sum, term): (&mut f32, &f32)| *sum += term;
+                match step {
+                    1 => out[start..].iter_mut().zip(run).for_each(add),
+                    _ => out[start..].iter_mut().step_by(step).zip(run).for_each(add),
+                }
+            }
+        }
+    });
+    ran("sum_runs");
+    out.into_dense(x, Element::F32, &[rows, width])
 }

@@ -29,6 +29,7 @@ pub fn kernel_activation(activation: Activation) -> Option<kernels::Activation> 
         Activation::Softsign => Kernel::Softsign,
         Activation::Swish { alpha } => Kernel::Swish { alpha: alpha as f32 },
         Activation::Tanh => Kernel::Tanh,
+        Activation::ThresholdedRelu { alpha } => Kernel::Threshold { alpha: alpha as f32 },
         _ => return None,
     })
 }

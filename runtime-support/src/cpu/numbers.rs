@@ -5,7 +5,6 @@ use bytemuck::{Pod, bytes_of, pod_read_unaligned};
 use onnx_model_kernels::{Elements, RunFunction};
 
 use super::prelude::*;
-use super::reduce::Slabs;
 
 /// Evaluates an expression with the Rust type of a tensor on Flex, where a boolean is a byte.
 macro_rules! with_type {
@@ -75,7 +74,9 @@ fn computed(
     let fitted: &RunFunction = &|runs, out| {
         function(runs, out);
         match element {
-            Element::Bool => out.iter_mut().for_each(|byte| *byte = (*byte != 0).into()),
+            Element::Bool if operands[0].element() == element => {
+                out.iter_mut().for_each(|byte| *byte = (*byte != 0).into())
+            }
             _ if element.bits() < 8 && size == 1 => {
                 out.iter_mut()
                     .for_each(|byte| *byte = element.wrap(byte.cast_signed().into()) as u8);
@@ -173,6 +174,7 @@ pub fn any_binary(
             match op {
                 $(Binary::$op => &|runs, out| zip(runs, out, |$a: $type, $b: $type| $result),)*
                 Binary::Equal => &|runs, out| zip(runs, out, |a: $type, b| u8::from(a == b)),
+                Binary::NotEqual => &|runs, out| zip(runs, out, |a: $type, b| u8::from(a != b)),
                 Binary::Less => &|runs, out| zip(runs, out, |a: $type, b| u8::from(a < b)),
                 Binary::LessOrEqual => &|runs, out| zip(runs, out, |a: $type, b| u8::from(a <= b)),
                 _ => &|runs, out| zip(runs, out, |$a: $type, $b: $type| $other as $type),
@@ -223,23 +225,4 @@ pub fn any_choice(condition: &Value, yes: &Value, no: &Value, shape: &[usize]) -
         _ => choose::<u8>,
     };
     computed(&[yes, no, condition], no.element(), shape, &function)
-}
-
-/// Of bytes or numbers with at least 32 bits, along an axis that has several. `shape` is that of the result.
-pub fn any_fold(x: &Value, fold: Fold, axis: usize, shape: &[usize]) -> Result<Value> {
-    let slabs = Slabs::of(View::of_numbers(x)?, &[axis], shape)
-        .ok_or_else(|| error!("there is nothing to fold"))?;
-    let mut out = Buffer::new(shape.iter().product::<usize>() * dtype(x)?.size());
-    let (bytes, [_, sizes @ ..]) = (slabs.elements.bytes(), slabs.sizes);
-    match dtype(x)? {
-        DType::F64 => fold_rows::<f64>(fold, bytemuck::cast_slice(bytes), sizes, out.as_mut()),
-        DType::I64 => fold_rows::<i64>(fold, bytemuck::cast_slice(bytes), sizes, out.as_mut()),
-        DType::I32 => fold_rows::<i32>(fold, bytemuck::cast_slice(bytes), sizes, out.as_mut()),
-        DType::U64 => fold_rows::<u64>(fold, bytemuck::cast_slice(bytes), sizes, out.as_mut()),
-        DType::U32 => fold_rows::<u32>(fold, bytemuck::cast_slice(bytes), sizes, out.as_mut()),
-        DType::I8 => fold_rows::<i8>(fold, bytemuck::cast_slice(bytes), sizes, out.as_mut()),
-        DType::U8 => fold_rows::<u8>(fold, bytes, sizes, out.as_mut()),
-        _ => fold_rows::<f32>(fold, bytemuck::cast_slice(bytes), sizes, out.as_mut()),
-    }
-    out.into_numbers(x, x.element(), shape, &strides_in_order(shape, &slabs.order))
 }

@@ -1,8 +1,11 @@
 //! Between floats and bytes. Results keep their operand's layout, so that channels stay last
 //! between convolutions.
 
+use core::ops::Range;
+
+use bytemuck::Pod;
 use onnx_model_kernels::{ByteImage, ByteType, Codes, Quantization};
-use onnx_model_ops::{Combine, Quantized, Quantizer, Requantize};
+use onnx_model_ops::{Combine, Granularity, Quantized, Quantizer, Requantize};
 
 use super::convolution::Sliding;
 use super::functions::kernel_activation;
@@ -42,20 +45,76 @@ pub(super) fn per_tensor_of(to: &Quantizer<Value>) -> Option<Quantization> {
     is_plain.then(|| per_tensor(&to.scale, &to.zero_point, element_by(to)))?
 }
 
-pub fn quantize(x: &Value, quantizer: &Quantizer<Value>) -> Option<Value> {
-    let (view, to) = (x.host().is_none().then(|| View::floats(x))??, per_tensor_of(quantizer)?);
-    let (order, mut out) = (view.order(), Buffer::new(x.count()));
-    kernels::quantize(view.dense_in(&order).data(), to, out.as_mut());
-    ran("quantize");
-    out.into_value(x, element_by(quantizer), x.shape(), &strides_in_order(x.shape(), &order))
+/// Scales and zero points for the runs of a tensor of bytes, in turns.
+struct Runs {
+    meanings: Vec<Quantization>,
+    length: usize,
 }
 
-pub fn dequantize(Quantized { codes: x, scale, zero_point }: &Quantized<Value>) -> Option<Value> {
+impl Runs {
+    /// Shorter runs would not repay a call each.
+    const SHORTEST: usize = 32;
+
+    /// For elements that lie in the order of `view`.
+    fn of(
+        view: &View,
+        granularity: Granularity,
+        (scale, zero_point): (&Value, &Option<Value>),
+        element: Element,
+    ) -> Option<Self> {
+        (granularity.block_size == 0).then_some(())?;
+        if let Some(only) = per_tensor(scale, zero_point, element) {
+            return Some(Self { meanings: vec![only], length: view.count() });
+        }
+        let axis = wrapped(granularity.axis, view.shape.len())?;
+        let (size, length) = (view.shape[axis], strides_in_order(view.shape, &view.order())[axis]);
+        let fits = granularity != Granularity::PER_TENSOR
+            && length >= Self::SHORTEST
+            && scale.shape() == [size]
+            && zero_point.iter().all(|zeros| zeros.shape() == [size] && zeros.element() == element);
+        let (scales, byte_type) =
+            (fits.then(|| View::floats(scale))??.row_major(), byte_type(element)?);
+        let zeros = zero_point.as_ref().map_or_else(|| Some(vec![0; size]), ints)?;
+        let meaning = |(&scale, zero)| Quantization { scale, zero_point: zero as u8, byte_type };
+        Some(Self { meanings: scales.data().iter().zip(zeros).map(meaning).collect(), length })
+    }
+
+    /// `convert` gets a run's elements, their meaning and their results.
+    fn fill<T: Pod>(
+        &self,
+        out: &mut [T],
+        convert: impl Fn(Range<usize>, Quantization, &mut [T]) + Sync,
+    ) {
+        fill_rows(out, self.length, self.length, &|runs, out| {
+            for (run, out) in runs.zip(out.chunks_exact_mut(self.length)) {
+                let first = run * self.length;
+                convert(first..first + self.length, self.meanings[run % self.meanings.len()], out);
+            }
+        });
+    }
+}
+
+pub fn quantize(x: &Value, to: &Quantizer<Value>) -> Option<Value> {
+    let view =
+        (x.host().is_none() && precision_of(to) == Element::F32).then(|| View::floats(x))??;
+    let runs = Runs::of(&view, to.granularity, (&to.scale, &to.zero_point), element_by(to))?;
+    let (order, mut out) = (view.order(), Buffer::new(x.count()));
+    let floats = view.dense_in(&order);
+    runs.fill(out.as_mut(), |run, to, out| kernels::quantize(&floats.data()[run], to, out));
+    ran("quantize");
+    out.into_value(x, element_by(to), x.shape(), &strides_in_order(x.shape(), &order))
+}
+
+pub fn dequantize(x: &Quantized<Value>, granularity: Granularity) -> Option<Value> {
+    let Quantized { codes: x, scale, zero_point } = x;
     let view =
         (x.host().is_none() && byte_type(x.element()).is_some()).then(|| View::unaligned(x))??;
-    let quantization = per_tensor(scale, zero_point, x.element())?;
+    let runs = Runs::of(&view, granularity, (scale, zero_point), x.element())?;
     let (order, mut out) = (view.order(), Buffer::for_floats(x.shape()));
-    kernels::dequantize(Codes { bytes: view.dense_in(&order).bytes(), quantization }, out.as_mut());
+    let codes = view.dense_in(&order);
+    runs.fill(out.as_mut(), |run, quantization, out| {
+        kernels::dequantize(Codes { bytes: &codes.bytes()[run], quantization }, out);
+    });
     ran("dequantize");
     out.into_value(x, Element::F32, x.shape(), &strides_in_order(x.shape(), &order))
 }

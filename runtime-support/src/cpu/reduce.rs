@@ -1,14 +1,15 @@
 //! Reductions, along whichever way the axes lie in memory. `shape` is always that of the result.
 
+use bytemuck::{cast_slice, cast_slice_mut};
 use onnx_model_kernels::Reduction;
 
 use super::prelude::*;
 
 /// A tensor as the `[outer, reduced, inner]` array that the kernel takes.
-pub(super) struct Slabs<'a> {
-    pub elements: Dense<'a>,
-    pub sizes: [usize; 3],
-    pub order: Vec<usize>,
+struct Slabs<'a> {
+    elements: Dense<'a>,
+    sizes: [usize; 3],
+    order: Vec<usize>,
 }
 
 impl<'a> Slabs<'a> {
@@ -16,7 +17,7 @@ impl<'a> Slabs<'a> {
         Self::of(x.host().is_none().then(|| View::floats(x))??, axes, shape)
     }
 
-    pub fn of(view: View<'a>, axes: &[usize], shape: &[usize]) -> Option<Self> {
+    fn of(view: View<'a>, axes: &[usize], shape: &[usize]) -> Option<Self> {
         // The reduced axes must be neighbours in memory. If they are not, a copy makes them so.
         let mut order = view.order();
         let first = order.iter().position(|axis| axes.contains(axis) && view.shape[*axis] > 1)?;
@@ -81,4 +82,58 @@ pub fn first_extreme(x: &Value, axis: usize, largest: bool, shape: &[usize]) -> 
     }
     ran("first_extreme");
     slabs.result(out, x, Element::I64, shape)
+}
+
+/// Evaluates an expression with the Rust type of bytes, or of numbers with at least 32 bits.
+macro_rules! with_foldable {
+    ($x:expr, |$name:ident| $body:expr) => {
+        with_foldable!(@ $x, $name, $body, F64 f64, I64 i64, I32 i32, U64 u64, U32 u32, I8 i8, U8 u8, F32 f32)
+    };
+    (@ $x:expr, $name:ident, $body:expr, $($element:ident $type:ty),*) => {
+        match $x.element().widened() {
+            $(Element::$element => {
+                type $name = $type;
+                $body
+            })*
+            other => bail!("cannot fold {other}"),
+        }
+    };
+}
+
+/// Along axes of which some have several elements.
+pub fn any_fold(x: &Value, fold: Fold, axes: &[usize], shape: &[usize]) -> Result<Value> {
+    let slabs = Slabs::of(View::of_numbers(x)?, axes, shape)
+        .ok_or_else(|| error!("there is nothing to fold"))?;
+    let (bytes, [outer, rows, length]) = (slabs.elements.bytes(), slabs.sizes);
+    let (block, mut out) = (bytes.len() / outer, Buffer::new(bytes.len() / rows));
+    let fold_blocks: fn(Fold, &[u8], [usize; 2], &mut [u8]) = with_foldable!(x, |T| {
+        |fold, bytes, sizes, out| {
+            fold_rows::<T>(fold, cast_slice(bytes), sizes, cast_slice_mut(out))
+        }
+    });
+    kernels::fill_rows(out.as_mut(), block / rows, rows * length, &|blocks, out| {
+        fold_blocks(fold, &bytes[blocks.start * block..], [rows, length], out);
+    });
+    out.into_numbers(x, x.element(), shape, &strides_in_order(shape, &slabs.order))
+}
+
+/// The running sums or products along an axis.
+pub fn accumulate(x: &Value, axis: usize, fold: Fold) -> Result<Value> {
+    let view = View::of_numbers(x)?;
+    let (strides, mut out) =
+        (strides_in_order(view.shape, &view.order()), view.copy_in(&view.order()));
+    let sizes @ [rows, length] = [view.shape[axis], strides[axis]];
+    let accumulate: fn(Fold, &mut [u8], [usize; 2]) = with_foldable!(x, |T| {
+        |fold, bytes, sizes| accumulate_rows::<T>(fold, cast_slice_mut(bytes), sizes)
+    });
+    kernels::fill_rows(
+        out.as_mut(),
+        rows * length * view.element_size,
+        2 * rows * length,
+        &|_, out| {
+            accumulate(fold, out, sizes);
+        },
+    );
+    ran("accumulate");
+    out.into_numbers(x, x.element(), view.shape, &strides)
 }

@@ -12,6 +12,13 @@ pub fn tile(Tile { x, repeats }: Tile<Value>) -> Result<Value> {
     if checked_count(&shape)? == 0 {
         return x.empty(&shape);
     }
+    if x.is_on_plain_flex() {
+        let pairs = |counts: &[usize]| {
+            Vec::from_iter(counts.iter().zip(x.shape()).flat_map(|(&count, &size)| [count, size]))
+        };
+        let (once, all) = (pairs(&vec![1; x.rank()]), pairs(&repeats));
+        return x.reshape(&once)?.expand(&all)?.reshape(&shape);
+    }
     // One axis at a time, since GPUs limit the rank.
     repeats.into_iter().enumerate().rev().try_fold(x, |x, (axis, times)| repeated(x, axis, times))
 }
@@ -60,8 +67,14 @@ pub fn trilu(Trilu { x, k, upper }: Trilu<Value>) -> Result<Value> {
 }
 
 pub fn eye_like(EyeLike { x, element, k }: EyeLike<Value>) -> Result<Value> {
-    x.dims::<2>()?;
-    compare_diagonal(&x, k, Binary::Equal)?.cast(element.unwrap_or(x.element()))
+    let ([rows, columns], element) = (x.dims()?, element.unwrap_or(x.element()));
+    let on_diagonal = |row: usize| {
+        let column = usize::try_from(k.checked_add(row as i64)?).ok()?;
+        (column < columns).then_some(row * columns + column)
+    };
+    let places = Vec::from_iter((0..rows.min(x.count())).filter_map(on_diagonal));
+    let ones = x.new_tensor(element, &[], vec![1])?.expand(&[places.len()])?;
+    among_zeros(ones, &places, x.shape())
 }
 
 /// The input's channels are blocks of output channels (DCR) or, if `channels_lead`, channels of

@@ -16,14 +16,11 @@ pub fn range(Range { start, limit, delta, stash }: Range<Value>) -> Result<Value
         let len = checked_host_count(&[
             ((limit - first + delta - delta.signum()) / delta).max(0) as usize
         ])?;
-        return start.new_tensor(
-            element,
-            &[len],
-            Vec::from_iter(
-                (0..len as i64)
-                    .map(|step| step.wrapping_mul(delta as i64).wrapping_add(first as i64)),
-            ),
-        );
+        let (mut ints, mut next) = (vec![0; len], first as i64);
+        for int in &mut ints {
+            (*int, next) = (next, next.wrapping_add(delta as i64));
+        }
+        return start.new_tensor(element, &[len], ints);
     }
     let working = if element.bits() == 16 { stash } else { element };
     let (first, delta) = (start.float()?, delta.float()?);

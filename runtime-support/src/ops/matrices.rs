@@ -24,6 +24,9 @@ fn squares(x: &Value) -> Result<(Vec<usize>, usize)> {
 }
 
 fn determinants(mut matrices: Value) -> Result<Value> {
+    if let Some(y) = fused::determinants(&matrices) {
+        return matrices.new_tensor(matrices.element(), &[y.len(), 1, 1], y);
+    }
     // The product may pass through values that the result's type cannot hold.
     let working =
         if Element::F64.is_on(matrices.device()) { Element::F64 } else { matrices.element() };
@@ -78,6 +81,9 @@ pub fn matrix_inverse(x: Value) -> Result<Value> {
     }
     let invert = |matrices: Value| {
         let matrices = matrices.widened()?;
+        if let Some(y) = fused::inverses(&matrices) {
+            return matrices.new_tensor(element, matrices.shape(), y);
+        }
         let identity =
             eye_like(EyeLike { x: matrices.full(&[size; 2], 0.0)?, element: None, k: 0 })?;
         let mut rows =

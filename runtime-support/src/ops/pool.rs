@@ -64,46 +64,46 @@ pub fn max_pool_with_indices(call: MaxPoolWithIndices<Value>) -> Result<Vec<Valu
             .zip(&strides)
             .rfold(0, |outer, (size, stride)| outer * size + offset / stride % size)
     };
-    let rows = x.clone().reshape(&[planes, plane])?;
+    let (across, outer) = covered.split_last().ok_or_else(|| error!("expected spatial axes"))?;
+    let (rows, lines) = (x.clone().reshape(&[planes, plane])?, per_plane / across.len());
     let indices = x.in_pieces(0, [planes, plane + per_plane], &|planes| {
         let elements = rows.part(0, planes.clone())?.floats()?;
-        let mut indices = Vec::with_capacity(planes.len() * per_plane);
-        let mut position = vec![0; covered.len()];
-        let mut window = Vec::from_iter(covered.iter().map(|along| &along[0][..]));
-        for (own, number) in planes.clone().enumerate() {
-            for _ in 0..per_plane {
-                let offset = winner(&elements[own * plane..], 0, &window);
-                let offset =
-                    offset.map(|offset| if column_major { reversed(offset) } else { offset });
-                indices.push(offset.map_or(-1, |offset| (number * plane + offset) as i64));
-                for (axis, along) in covered.iter().enumerate().rev() {
-                    position[axis] =
-                        Some(position[axis] + 1).filter(|&next| next < along.len()).unwrap_or(0);
-                    window[axis] = &along[position[axis]];
-                    if position[axis] > 0 {
-                        break;
-                    }
+        let mut indices = vec![0; planes.len() * per_plane];
+        fused::fill_rows(&mut indices, across.len(), 16 * across.len(), &|numbers, out| {
+            for (number, out) in numbers.zip(out.chunks_exact_mut(across.len())) {
+                let (own, starts) = (number / lines, line_starts(outer, number % lines));
+                for (out, columns) in out.iter_mut().zip(across) {
+                    let offset = winner(&elements[own * plane..], &starts, columns);
+                    let offset = offset.map(|it| if column_major { reversed(it) } else { it });
+                    *out = offset.map_or(-1, |it| ((planes.start + own) * plane + it) as i64);
                 }
             }
-        }
+        });
         x.new_tensor(Element::I64, &[planes.len(), per_plane], indices)
     })?;
     Ok(vec![y.clone(), indices.reshape(y.shape())?])
 }
 
-/// The offset of the first of the greatest elements in a window, given by the offsets that it
-/// covers along each axis.
-fn winner(elements: &[f64], base: usize, window: &[&[usize]]) -> Option<usize> {
-    let better = |best: usize, next: usize| {
-        select_unpredictable(elements[next] > elements[best], next, best)
-    };
-    match window {
-        [] => Some(base),
-        [last] => last.iter().map(|offset| base + offset).reduce(better),
-        [outer, inner @ ..] => {
-            outer.iter().filter_map(|offset| winner(elements, base + offset, inner)).reduce(better)
+/// Where the lines start that the windows of one line of results cover. `outer` has the offsets
+/// that each position covers, for all axes but the last.
+fn line_starts(outer: &[Vec<Vec<usize>>], line: usize) -> Vec<usize> {
+    let Some((along, outer)) = outer.split_last() else { return vec![0] };
+    let own = |start: usize| along[line % along.len()].iter().map(move |offset| start + offset);
+    line_starts(outer, line / along.len()).into_iter().flat_map(own).collect()
+}
+
+/// The offset of the first of the greatest elements in a window.
+fn winner(elements: &[f64], starts: &[usize], columns: &[usize]) -> Option<usize> {
+    let mut best = starts.first()? + columns.first()?;
+    let mut greatest = elements[best];
+    for start in starts {
+        for offset in columns.iter().map(|column| start + column) {
+            let next = elements[offset];
+            best = select_unpredictable(next > greatest, offset, best);
+            greatest = if next > greatest { next } else { greatest };
         }
     }
+    Some(best)
 }
 
 pub fn average_pool(call: AveragePool<Value>) -> Result<Value> {
@@ -172,12 +172,10 @@ pub fn max_unpool(call: MaxUnpool<Value>) -> Result<Value> {
         "the output shape {shape:?} does not fit an input of shape {:?}",
         x.shape()
     );
-    let (count, zero) = (x.count(), x.scalar(0.0)?);
-    let mut sources = vec![count; checked_count(&shape)?];
-    for (source, index) in indices.ints()?.into_iter().enumerate() {
-        let place = usize::try_from(index).ok().and_then(|index| sources.get_mut(index));
-        *place.ok_or_else(|| error!("index {index} is out of range for the shape {shape:?}"))? =
-            source;
-    }
-    x.reshape(&[count])?.pad_axis(0, 0, 1, &zero)?.take(0, &sources)?.reshape(&shape)
+    let count = checked_count(&shape)?;
+    let place = |index: i64| {
+        let place = usize::try_from(index).ok().filter(|&place| place < count);
+        place.ok_or_else(|| error!("index {index} is out of range for the shape {shape:?}"))
+    };
+    among_zeros(x, &indices.ints()?.into_iter().map(place).collect::<Result<Vec<_>>>()?, &shape)
 }

@@ -8,8 +8,10 @@ use core::f64::consts::TAU;
 use core::sync::atomic::Ordering;
 
 use burn::tensor::{Device, Distribution};
+use num_traits::Float;
 
 use crate::ops::prelude::*;
+use crate::storage::is_plain_flex;
 
 const UNIT: RandomLaw = RandomLaw::Uniform { low: 0.0, high: 1.0 };
 
@@ -33,11 +35,10 @@ fn draw(
     };
     let drawn = match seed {
         _ if count == 0 => Value::from_host(working, shape, device, Host::empty(working))?,
-        Some(seed) => {
-            checked_host_count(shape)?;
-            let mut stream = Stream::next_of(&seed)?;
-            let floats = Vec::from_iter((0..count).map(|_| stream.standard(law, working)));
-            Value::from_host(working, shape, device, floats)?
+        Some(seed) => Stream::next_of(&seed)?.standard(law, working, shape, device)?,
+        // Flex's own generator is several times slower.
+        None if is_plain_flex(device) => {
+            Stream::seeded_by(device)?.standard(law, working, shape, device)?
         }
         None => Value::random(working, shape, device, standard)?,
     };
@@ -67,7 +68,7 @@ pub fn multinomial(call: Multinomial<Value>) -> Result<Value> {
     for (row, draws) in logits.floats()?.chunks(classes).zip(draws.chunks(samples.max(1))) {
         let (max, mut total) = (row.iter().copied().fold(f64::NEG_INFINITY, f64::max), 0.0);
         let running_total = |logit: &f64| {
-            total += libm::exp(logit - max);
+            total += Float::exp(logit - max);
             total
         };
         let bounds: Vec<_> = row.iter().map(running_total).collect();
@@ -117,6 +118,12 @@ impl Stream {
         Ok(Self(Self(Self(seed.int()? as u64).word() ^ run as u64).word()))
     }
 
+    /// One whose seed comes from the device's generator.
+    fn seeded_by(device: &Device) -> Result<Self> {
+        let seed = Value::random(Element::F64, &[], device, Distribution::Default)?.float()?;
+        Ok(Self(seed.to_bits()))
+    }
+
     fn word(&mut self) -> u64 {
         self.0 = self.0.wrapping_add(0x9e37_79b9_7f4a_7c15);
         let word = (self.0 ^ self.0 >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
@@ -128,18 +135,25 @@ impl Stream {
     fn unit(&mut self, element: Element) -> f64 {
         let digits =
             if element == Element::F64 { f64::MANTISSA_DIGITS } else { f32::MANTISSA_DIGITS };
-        (self.word() >> (64 - digits)) as f64 / (1u64 << digits) as f64
+        (self.word() >> (64 - digits)) as i64 as f64 / (1u64 << digits) as f64
     }
 
-    /// A draw from the standard form of `law`.
-    fn standard(&mut self, law: RandomLaw, element: Element) -> f64 {
-        match law {
-            RandomLaw::Uniform { .. } => self.unit(element),
-            // The Box-Muller transform.
-            RandomLaw::Normal { .. } => {
-                libm::sqrt(-2.0 * libm::log(1.0 - self.unit(Element::F64)))
-                    * libm::cos(TAU * self.unit(Element::F64))
-            }
+    /// Draws from the standard form of `law`.
+    fn standard(
+        &mut self,
+        law: RandomLaw,
+        element: Element,
+        shape: &[usize],
+        device: &Device,
+    ) -> Result<Value> {
+        let count = checked_host_count(shape)?;
+        let tensor = |floats: Vec<f64>| Value::from_host(element, shape, device, floats);
+        if let RandomLaw::Uniform { .. } = law {
+            return tensor((0..count).map(|_| self.unit(element)).collect());
         }
+        // The Box-Muller transform.
+        let pair = |_| (1.0 - self.unit(Element::F64), TAU * self.unit(Element::F64));
+        let (shares, angles) = (0..count).map(pair).unzip();
+        sqrt(log(tensor(shares)?)?.mul(-2.0)?)?.mul(cos(tensor(angles)?)?)
     }
 }

@@ -177,13 +177,22 @@ impl Resizer<'_> {
         let len = sources.len() * count;
         let (mut indices, mut weights) = (Vec::with_capacity(len), Vec::with_capacity(len));
         for (at, &source) in sources.iter().enumerate() {
+            // Plain linear interpolation inside the axis, as nearly all results of a long one are.
+            if radius == 1.0 && (0.0..last as f64).contains(&source) {
+                let below = source as i64;
+                indices.extend([below as usize, below as usize + 1]);
+                weights.extend([1.0 - (source - below as f64), source - below as f64]);
+                continue;
+            }
             let first = libm::floor(source - radius) + 1.0;
             let index = |tap: usize| first + tap as f64;
             indices.extend((0..count).map(|tap| clamped(index(tap))));
             weights.extend((0..count).map(|tap| weight(source, index(tap))));
             let (indices, weights) = (&mut indices[at * count..], &mut weights[at * count..]);
             let total: f64 = weights.iter().sum();
-            weights.iter_mut().for_each(|weight| *weight /= if total == 0.0 { 1.0 } else { total });
+            if total != 0.0 && total != 1.0 {
+                weights.iter_mut().for_each(|weight| *weight /= total);
+            }
             if index(count - 1) > stretch.precision.round(source + radius) {
                 // A weight of zero would let a NaN in from beyond the filter, so the tap shares its
                 // neighbour's.

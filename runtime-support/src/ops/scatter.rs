@@ -94,6 +94,12 @@ pub fn tensor_scatter(call: TensorScatter<Value>) -> Result<Value> {
         .reshape(&shape)
 }
 
+/// A tensor of `shape` with `numbers` at these offsets. Of equal offsets, the last wins.
+pub(crate) fn among_zeros(numbers: Value, offsets: &[usize], shape: &[usize]) -> Result<Value> {
+    let zeros = numbers.full(&[checked_count(shape)?, 1], 0.0)?;
+    scatter_rows(zeros, offsets, numbers, ScatterReduction::None)?.reshape(shape)
+}
+
 fn expect_updates(updates: &Value, shape: &[usize]) -> Result<()> {
     ensure!(
         updates.shape() == shape,

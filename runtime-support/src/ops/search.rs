@@ -1,5 +1,7 @@
 //! Operators that walk along an axis, to find elements or to accumulate them.
 
+use hashbrown::HashMap;
+
 use crate::ops::prelude::*;
 use crate::primitives::search::{accumulated, by_doubling, first_extreme, indices_along};
 
@@ -24,7 +26,11 @@ pub fn hardmax(call: AlongAxis<Value>) -> Result<Value> {
             return Ok(x);
         }
         let element = x.element();
-        indices_along(&x, axis)?.equal(first_extreme(x, axis, true)?)?.cast(element)
+        // Narrower integers compare faster.
+        let narrow =
+            if i32::try_from(x.shape()[axis]).is_ok() { Element::I32 } else { Element::I64 };
+        let indices = indices_along(&x, axis)?.cast(narrow)?;
+        indices.equal(first_extreme(x, axis, true)?.cast(narrow)?)?.cast(element)
     })
 }
 
@@ -68,6 +74,9 @@ pub fn top_k(TopK { x, k, axis, largest }: TopK<Value>) -> Result<Vec<Value>> {
 
 /// Along the last axis. Of a long lane, only the best so far are kept.
 fn best_indices(lanes: &Value, k: usize, largest: bool) -> Result<Value> {
+    if let Some(indices) = fused::top_k(&lanes.clone().rounded()?.widened()?, k, largest) {
+        return Ok(indices);
+    }
     let (last, size) = (lanes.rank() - 1, lanes.shape()[lanes.rank() - 1]);
     // Each lane's candidates, and the key that a new one must be below once there have been enough.
     let mut ranked = vec![(Vec::new(), None); lanes.count() / size.max(1)];
@@ -125,20 +134,25 @@ pub fn unique(Unique { x, axis, sorted }: Unique<Value>) -> Result<Vec<Value>> {
     let axis_first: Vec<_> =
         [axis].into_iter().chain((0..x.rank()).filter(|&other| other != axis)).collect();
     let (keys, width) = (sort_keys(&x.clone().permute(&axis_first)?)?, x.count() / size.max(1));
-    let slice = |index: &usize| &keys[index * width..][..width];
-
-    let mut order = Vec::from_iter(0..size);
-    order.sort_by_key(slice);
-    let mut groups: Vec<_> = order.chunk_by(|a, b| slice(a) == slice(b)).collect();
-    if !sorted {
-        groups.sort_unstable_by_key(|group| group[0]);
+    let slice = |index: usize| &keys[index * width..][..width];
+    // The first index and the count of each distinct slice.
+    let (mut groups, mut numbers) = (Vec::<(usize, usize)>::new(), HashMap::new());
+    let group_of = |index: usize| {
+        let number = *numbers.entry(slice(index)).or_insert_with(|| {
+            groups.push((index, 0));
+            groups.len() - 1
+        });
+        groups[number].1 += 1;
+        number
+    };
+    let mut inverse = Vec::from_iter((0..size).map(group_of));
+    if sorted {
+        groups.sort_unstable_by_key(|&(first, _)| slice(first));
+        let mut ranks = vec![0; groups.len()];
+        groups.iter().enumerate().for_each(|(rank, &(first, _))| ranks[inverse[first]] = rank);
+        inverse.iter_mut().for_each(|number| *number = ranks[*number]);
     }
-    let mut inverse = vec![0; size];
-    for (number, group) in groups.iter().enumerate() {
-        group.iter().for_each(|&index| inverse[index] = number);
-    }
-    let (firsts, counts): (Vec<_>, Vec<_>) =
-        groups.iter().map(|group| (group[0], group.len())).unzip();
+    let (firsts, counts): (Vec<_>, Vec<_>) = groups.into_iter().unzip();
     let slices = x.clone().take(axis, &firsts)?;
     Ok(vec![slices, x.vector(firsts)?, x.vector(inverse)?, x.vector(counts)?])
 }

@@ -16,11 +16,14 @@ pub(crate) fn stack_items(items: Vec<Value>, axis: i64) -> Result<Value> {
     let shape = items.first().ok_or_else(|| error!("there is nothing to stack"))?.shape().to_vec();
     let axis = axis_of(axis, shape.len() + 1)?;
     let part_shape = [&shape[..axis], &[1], &shape[axis..]].concat();
+    // Along the first axis, one reshape does for all.
+    let (joins_plainly, stacked) =
+        (axis == 0 && !shape.is_empty(), resized(&part_shape, axis, items.len()));
     let part = |item: Value| {
         ensure!(item.shape() == shape, "cannot stack the shapes {shape:?} and {:?}", item.shape());
-        item.reshape(&part_shape)
+        if joins_plainly { Ok(item) } else { item.reshape(&part_shape) }
     };
-    Value::concat(items.into_iter().map(part).collect::<Result<_>>()?, axis)
+    Value::concat(items.into_iter().map(part).collect::<Result<_>>()?, axis)?.reshape(&stacked)
 }
 
 fn position_among(position: i64, len: usize) -> Result<usize> {

@@ -320,6 +320,11 @@ fn conversions_of_bytes() {
     let along_columns = Granularity::along(1);
     let scale = |fits| floats(pick(fits, &[], &[9]));
     check("quantize", |fits| {
+        let (scale, granularity) = (floats(&[9]), along_columns);
+        let to = Quantizer { scale, zero_point: None, granularity, ..to_bytes() };
+        quantize_linear(QuantizeLinear { x: floats(&[2, 9, pick(fits, 32, 31)]), to })
+    });
+    check("quantize", |fits| {
         let (scale, granularity) = (scale(fits), along_columns);
         let to = Quantizer { scale, zero_point: None, granularity, ..to_bytes() };
         quantize_linear(QuantizeLinear { x: floats(&[9, 9]), to })
@@ -487,5 +492,39 @@ fn scatters() {
     check("scatter_rows", |fits| {
         let (x, indices) = (floats(&[pick(fits, 9, 2), 9]), filled(Element::I64, &[2, 1], 1.0));
         scatter_nd(ScatterNd { x, indices, updates: floats(&[2, 9]), reduction })
+    });
+}
+
+#[test]
+fn lanes_and_regions() {
+    let x = |fits| floats_or_doubles(fits, &[1, 9, 9]);
+    check("top_k", |fits| top_k(TopK { x: x(fits), k: ints(&[2]), axis: 1, largest: true }));
+    check("accumulate", |fits| {
+        let x = filled(pick(fits, Element::I32, Element::I16), &[9, 9], 1.0);
+        let axis = ints(&[1]);
+        cumulative(Cumulative { x, axis, multiplies: false, exclusive: false, reverse: false })
+    });
+    let matrices = |fits| floats(&[pick(fits, 2, 0), 9, 9]);
+    check("determinants", |fits| det(matrices(fits)));
+    check("inverses", |fits| matrix_inverse(matrices(fits)));
+    check("pool_regions", |fits| {
+        let (x, output) = (floats_or_doubles(fits, &[1, 4, 9, 9]), vec![2, 2].into());
+        max_roi_pool(MaxRoiPool { x, rois: floats(&[3, 5]), output, scale: 1.0 })
+    });
+    check("sum_runs", |fits| {
+        let (image, block) = (ints(&[5, 5]), ints(&[3, 3]));
+        col2im(Col2Im { x: x(fits), image, block, window: Window::PLAIN })
+    });
+    check("scatter_rows", |fits| {
+        let side = pick(fits, 4, 32);
+        conv_transpose(ConvTranspose {
+            x: floats(&[1, 64, side, side]),
+            weight: floats(&[64, 64, 2, 2]),
+            bias: None,
+            window: Window::PLAIN,
+            groups: 1,
+            output_padding: vec![].into(),
+            output_shape: vec![].into(),
+        })
     });
 }

@@ -14,7 +14,7 @@ pub fn string_concat(Pair { a, b }: Pair<Value>) -> Result<Value> {
     }
     let pairs = zip(a.broadcast_offsets(&shape), b.broadcast_offsets(&shape));
     expect_room_for_strings(pairs.clone().map(|(a, b)| heads[a].len() + tails[b].len()))?;
-    let joined = pairs.map(|(head, tail)| heads[head].clone() + &tails[tail]);
+    let joined = pairs.map(|(head, tail)| [&*heads[head], &tails[tail]].concat());
     a.new_tensor(Element::String, &shape, Vec::from_iter(joined))
 }
 
@@ -58,7 +58,11 @@ fn with_case(case: LetterCase, text: &str) -> String {
         LetterCase::Upper if letter.to_uppercase().len() == 1 => letter.to_uppercase().next(),
         _ => Some(letter),
     };
-    text.chars().filter_map(change).collect()
+    match case {
+        LetterCase::Lower if text.is_ascii() => text.to_ascii_lowercase(),
+        LetterCase::Upper if text.is_ascii() => text.to_ascii_uppercase(),
+        _ => text.chars().filter_map(change).collect(),
+    }
 }
 
 /// Drops the stopwords and changes the case of the rest. If nothing is left, one empty string is.
@@ -71,8 +75,10 @@ pub fn string_normalizer(call: StringNormalizer<Value>) -> Result<Value> {
     );
     let compared = if is_case_sensitive { LetterCase::None } else { LetterCase::Lower };
     let stopwords: BTreeSet<_> = stopwords.iter().map(|word| with_case(compared, word)).collect();
-    let allowed =
-        x.strings()?.iter().filter(|word| !stopwords.contains(&with_case(compared, word)));
+    let allowed = x
+        .strings()?
+        .iter()
+        .filter(|word| stopwords.is_empty() || !stopwords.contains(&with_case(compared, word)));
     let mut words: Vec<_> = allowed.map(|word| with_case(case, word)).collect();
     words.resize(words.len().max(1), String::new());
     x.new_tensor(Element::String, &[words.len()], words)?.with_rank(x.rank())

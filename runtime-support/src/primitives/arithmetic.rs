@@ -40,7 +40,7 @@ macro_rules! binary_methods {
 
 impl Value {
     binary_methods! {
-        add => Add, sub => Sub, mul => Mul, div => Div, or => Or, equal => Equal, less => Less,
+        add => Add, sub => Sub, mul => Mul, div => Div, or => Or, equal => Equal, not_equal => NotEqual, less => Less,
         less_or_equal => LessOrEqual
     }
 
@@ -54,7 +54,7 @@ impl Value {
     }
 
     pub(crate) fn is_nan(&self) -> Result<Self> {
-        self.clone().equal(self)?.not()
+        self.clone().not_equal(self)
     }
 
     fn or_nan_in(self, x: &Self) -> Result<Self> {
@@ -175,8 +175,10 @@ impl Value {
             (Host::Floats(a), Host::Floats(b)) => {
                 Host::Floats(pairs.map(|(i, j)| op.on_floats(a[i], b[j])).collect::<Result<_>>()?)
             }
-            (Host::Strings(a), Host::Strings(b)) if op == Binary::Equal => {
-                Host::Ints(pairs.map(|(i, j)| (a[i] == b[j]).into()).collect())
+            (Host::Strings(a), Host::Strings(b))
+                if matches!(op, Binary::Equal | Binary::NotEqual) =>
+            {
+                Host::Ints(pairs.map(|(i, j)| op.holds(&a[i], &b[j])).collect())
             }
             _ => bail!("{op:?} does not take {}", self.element()),
         })

@@ -64,6 +64,9 @@ impl Value {
             self.expect_no_gradient(self.element())?;
             return self.new_tensor(self.element(), self.shape(), self.floats()?);
         }
+        if let Some(y) = cpu::rounded(&self) {
+            return Ok(y);
+        }
         let half = self.element().dtype()?;
         self.apply_in_shape(|x| convert_floats(convert_floats(x, half), DType::F32))
     }
@@ -104,7 +107,7 @@ impl Value {
             return self.cast_on_host(to);
         }
         if to == Element::Bool {
-            return self.equal(0.0)?.not();
+            return self.not_equal(0.0);
         }
         if to.is_float() && self.element().dtype_on(self.device()) == to.dtype_on(self.device()) {
             let like = self.clone();

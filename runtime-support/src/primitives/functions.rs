@@ -35,7 +35,11 @@ functions! {
     atanh: libm::atanh, inverse(Inverse::Atanh);
     ceil: libm::ceil, unary(Operation::Ceil);
     cos: libm::cos, unary(Operation::Cos);
-    cosh: libm::cosh;
+    // Half the exponent keeps the greatest results finite.
+    cosh: |x| {
+        let root = Float::exp(x.abs() / 2.0);
+        0.5 * root * root + 0.5 / (root * root)
+    };
     erf: libm::erf, unary(Operation::Erf);
     exp: Float::exp, unary(Operation::Exp);
     floor: libm::floor, unary(Operation::Floor);

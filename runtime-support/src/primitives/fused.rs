@@ -9,10 +9,11 @@ use super::prelude::*;
 // Only the CPU has kernels for these.
 pub use crate::cpu::{
     attention, average_pool, blend, conv, conv_integer, conv_pair, delta_rule, dequantize,
-    dynamic_quantize, formula, layer_norm, log_softmax, mat_mul_by_matrix, mat_mul_integer,
-    mat_mul_n_bits, max_pool, max_pool_bytes, pad, pairwise, quantize, quantized_max_pool, recur,
-    repeats_along, requantize, rms_norm, rotate, row_distances, scaled_conv_integer,
-    scaled_mat_mul_integer, scatter_elements, scatter_rows, softmax, sum_votes, take_slices, unary,
+    determinants, dynamic_quantize, fill_rows, formula, inverses, layer_norm, log_softmax,
+    mat_mul_by_matrix, mat_mul_integer, mat_mul_n_bits, max_pool, max_pool_bytes, pad, pairwise,
+    pool_regions, quantize, quantized_max_pool, recur, repeats_along, requantize, rms_norm, rotate,
+    row_distances, scaled_conv_integer, scaled_mat_mul_integer, scatter_elements, scatter_rows,
+    softmax, sum_runs, sum_votes, take_slices, top_k, unary,
 };
 
 /// Dequantises the rows at `indices` of a table whose blocks run along its rows. `shape` is that of

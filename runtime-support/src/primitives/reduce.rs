@@ -29,8 +29,10 @@ impl Value {
         if matches!(element, Element::U8 | Element::I8)
             && matches!(fold, Fold::Max | Fold::Min)
             && are_on_cpu([&self])
+            && self.host().is_none()
+            && self.shape() != shape
         {
-            return folded(self);
+            return cpu::any_fold(&self, fold, axes, &shape);
         }
         let longest = (0..self.rank()).max_by_key(|&axis| self.shape()[axis]);
         let Some(longest) = longest.filter(|_| !element.is_float() && element.bits() < 32) else {
@@ -64,7 +66,7 @@ impl Value {
             return self.fold_on_host(fold, axis, &shape);
         }
         if are_on_cpu([&self]) {
-            return cpu::any_fold(&self, fold, axis, &shape);
+            return cpu::any_fold(&self, fold, &[axis], &shape);
         }
         let may_overflow = match fold {
             Fold::Sum => self.is_too_wide() || overflow_panics(&self),

@@ -25,6 +25,9 @@ pub fn first_extreme(x: Value, axis: usize, largest: bool) -> Result<Value> {
         return Ok(Value::from_tensor(Element::I64, &shape, &device, found));
     }
     x.by_lanes(&[axis], &|x| {
+        if x.kind() == Kind::Int && x.element().bits() <= 16 {
+            return first_extreme(x.cast(Element::F32)?, axis, largest);
+        }
         let extreme = x.clone().fold(if largest { Fold::Max } else { Fold::Min }, &[axis])?;
         let misses = x.clone().equal(extreme)?.or(x.is_nan()?)?.not()?;
         misses.choose(size as f64, indices_along(&x, axis)?)?.fold(Fold::Min, &[axis])
@@ -32,7 +35,10 @@ pub fn first_extreme(x: Value, axis: usize, largest: bool) -> Result<Value> {
 }
 
 pub fn accumulated(x: Value, axis: usize, multiplies: bool) -> Result<Value> {
-    if x.element().is_float() && x.fits_device() {
+    if are_on_cpu([&x]) && x.host().is_none() && x.element().bits() >= 32 {
+        return cpu::accumulate(&x, axis, if multiplies { Fold::Prod } else { Fold::Sum });
+    }
+    if x.element().is_float() && x.fits_device() && !are_on_cpu([&x]) {
         return x.apply_in_shape(|x| device::accumulate(x, axis, multiplies));
     }
     // This keeps host values on the host, and lets integers of every width wrap.

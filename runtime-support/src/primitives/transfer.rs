@@ -148,7 +148,9 @@ impl Value {
         if self.is_absent() {
             return Ok(Self::absent(device));
         }
-        if let Some(host) = self.host() {
+        if let Some(host) =
+            self.host().filter(|_| self.kind() != Kind::String || self.device() != device)
+        {
             return Self::from_host(self.element(), self.shape(), device, host.clone());
         }
         let own = self.device();
@@ -196,7 +198,9 @@ impl Value {
         match self.read()?.into_owned() {
             Host::Floats(floats) => Ok(floats),
             Host::Ints(ints) => {
-                Ok(ints.into_iter().map(|int| self.element().exact(int) as f64).collect())
+                let is_unsigned = self.element() == Element::U64;
+                let float = |int: i64| if is_unsigned { int as u64 as f64 } else { int as f64 };
+                Ok(ints.into_iter().map(float).collect())
             }
             Host::Strings(_) => bail!("expected numbers, found strings"),
         }

@@ -65,6 +65,8 @@ pub enum Variant {
         first: usize,
         count: usize,
     },
+    /// Of a transposed convolution, a matrix from the channels to the filters of each tap.
+    Taps,
     /// Of a transposed convolution, the filters for the taps and the number of phases of each axis.
     Phases {
         groups: usize,

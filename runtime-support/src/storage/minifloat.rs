@@ -63,9 +63,10 @@ impl Minifloat {
         if float.is_nan() {
             return if has_nan { float } else { 0.0 };
         }
-        let step =
-            libm::ldexp(1.0, libm::ilogb(float).clamp(1 - self.bias, 64) - self.mantissa_bits);
-        match libm::rint(float / step) * step {
+        // Adding a number whose last place is this type's step rounds to that.
+        let exponent = ((float.abs().to_bits() >> 52) as i32 - 1023).clamp(1 - self.bias, 64);
+        let rounder = f64::from_bits(((exponent - self.mantissa_bits + 52 + 1023) as u64) << 52);
+        match (float.abs() + rounder - rounder).copysign(float) {
             0.0 if self.has_unsigned_zero() => 0.0,
             rounded if rounded.abs() <= self.max => rounded,
             _ if narrowing.saturate || !has_nan => self.max.copysign(float),

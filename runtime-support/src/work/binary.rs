@@ -24,6 +24,8 @@ pub enum Binary {
     ShiftLeft,
     ShiftRight,
     Equal,
+    /// It holds for NaN.
+    NotEqual,
     Less,
     LessOrEqual,
 }
@@ -41,7 +43,7 @@ impl Binary {
     }
 
     pub fn compares(self) -> bool {
-        matches!(self, Self::Equal | Self::Less | Self::LessOrEqual)
+        matches!(self, Self::Equal | Self::NotEqual | Self::Less | Self::LessOrEqual)
     }
 
     pub fn divides(self) -> bool {
@@ -56,6 +58,7 @@ impl Binary {
     pub fn holds<T: PartialOrd>(self, a: T, b: T) -> i64 {
         i64::from(match self {
             Self::Equal => a == b,
+            Self::NotEqual => a != b,
             Self::Less => a < b,
             _ => a <= b,
         })
@@ -91,7 +94,9 @@ impl Binary {
             Self::Xor => a ^ b,
             Self::ShiftLeft => a << shift,
             Self::ShiftRight => a >> shift,
-            Self::Equal | Self::Less | Self::LessOrEqual => self.holds(a, b).into(),
+            Self::Equal | Self::NotEqual | Self::Less | Self::LessOrEqual => {
+                self.holds(a, b).into()
+            }
         })
     }
 }

@@ -119,3 +119,10 @@ pub struct DeltaRule<'a> {
     pub rates: Option<&'a Value>,
     pub state: &'a Value,
 }
+
+/// A row or a column of pixels and its weight, or nothing for a sample outside the image.
+pub type BinTap = Option<(usize, f64)>;
+/// The taps of each bin along one axis of a region. All bins have equally many, and some.
+pub type Bins = Vec<Vec<BinTap>>;
+/// For a region, its image and its bins down and across.
+pub type RegionBins<'a> = dyn Fn(usize) -> Result<(usize, [Bins; 2])> + Sync + 'a;

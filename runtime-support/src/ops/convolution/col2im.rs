@@ -35,10 +35,13 @@ pub fn col2im(Col2Im { x, image, block, window }: Col2Im<Value>) -> Result<Value
         axes().map(|(slide, step)| (slide.kernel, slide.dilation.wrapping_mul(*step) as isize));
     let starts =
         axes().map(|(slide, step)| (slide.output, slide.stride.wrapping_mul(*step) as isize));
-    let (element, places) = (x.element(), offsets(0, taps.chain(starts)));
-    let blocks = x.widened()?.reshape(&[planes, places.len()])?;
-    without_pads(sum_into_columns(blocks, &places, steps[1])?.reshape(&padded)?, &slides)?
-        .cast(element)
+    let (element, axes) = (x.element(), Vec::from_iter(taps.chain(starts)));
+    let blocks = x.widened()?.reshape(&[planes, block_size * positions])?;
+    let sums = axes.split_last().and_then(|(&(length, step), outer)| {
+        fused::sum_runs(&blocks, &offsets(0, outer.to_vec()), [length, step as usize], steps[1])
+    });
+    let sums = sums.map_or_else(|| sum_into_columns(blocks, &offsets(0, axes), steps[1]), Ok)?;
+    without_pads(sums.reshape(&padded)?, &slides)?.cast(element)
 }
 
 /// A matrix of `width` columns, each the sum of the columns of `x` whose place it is.

@@ -3,11 +3,15 @@
 //! Along an axis, every `stride`th result meets the same taps of the kernel. Each such phase is an
 //! ordinary convolution, and one [`conv`] computes as channels all phases that read the same
 //! inputs. So no product is spent on the gaps between inputs, and no result feels an input that
-//! does not reach it.
+//! does not reach it. The phases of a small image waste much on its border, so its pixels are
+//! [`scattered`] instead.
 
 use alloc::collections::BTreeMap;
 
 use crate::ops::prelude::*;
+
+/// From this many channels on, adding a row of them costs little beside computing it.
+const MANY_CHANNELS: usize = 64;
 
 pub fn conv_transpose_with_pads(call: ConvTransposeWithPads<Value>) -> Result<Value> {
     let ConvTransposeWithPads { mut call, pads } = call;
@@ -36,11 +40,51 @@ pub fn conv_transpose(call: ConvTranspose<Value>) -> Result<Value> {
 
     let (axes, bias) =
         (Vec::from_iter(slides.iter().map(Axis::of)), bias.map(Value::widened).transpose()?);
+    let computed = axes.iter().map(|axis| axis.rows).fold(1, usize::saturating_mul);
+    let wastes = computed.saturating_sub(x.shape()[2..].iter().product()) > computed / 10;
+    if wastes && groups == 1 && channels.min(filters) >= MANY_CHANNELS && x.is_on_plain_flex() {
+        return scattered(x.widened()?, &weight, bias, &slides)?.cast(element);
+    }
     let wanted =
         axes.iter().zip(&slides).map(|(axis, slide)| Stride::run(axis.skipped, slide.input));
     let wanted = Vec::from_iter(shape[..2].iter().map(|&size| Stride::run(0, size)).chain(wanted));
     let y = Spread { x: x.widened()?, weight, bias, groups, axes }.interleaved(&[])?;
     with_channels_second(y)?.slice(&wanted)?.cast(element)
+}
+
+/// Multiplies each pixel by all taps, and adds each product to the result that it reaches.
+fn scattered(x: Value, weight: &Value, bias: Option<Value>, slides: &[Slide]) -> Result<Value> {
+    let ([batch, channels], filters) = ([0, 1].map(|axis| x.shape()[axis]), weight.shape()[1]);
+    let matrix = weight.cached(Variant::Taps, || {
+        let shape = [channels, weight.count() / channels];
+        weight.deferred(x.element(), &shape, move |all| {
+            with_channels_last(all.widened()?)?.reshape(&shape)
+        })
+    })?;
+    let padded = slides.iter().map(|slide| {
+        (slide.pad_begin + slide.input).max((slide.output - 1) * slide.stride + slide.reach())
+    });
+    let padded = Vec::from_iter([batch].into_iter().chain(padded).chain([filters]));
+    let (pixels, steps) = (checked_count(&padded)? / filters, strides_of(&padded[..=slides.len()]));
+    let axes = || slides.iter().zip(&steps[1..]);
+    let starts =
+        axes().map(|(slide, step)| (slide.output, slide.stride.wrapping_mul(*step) as isize));
+    let taps =
+        axes().map(|(slide, step)| (slide.kernel, slide.dilation.wrapping_mul(*step) as isize));
+    let starts = offsets(0, [(batch, steps[0] as isize)].into_iter().chain(starts));
+    let taps = offsets(0, taps);
+
+    let mut y = bias.map_or_else(|| x.scalar(0.0), Ok)?.expand(&[pixels, filters])?;
+    let rows = with_channels_last(x)?.reshape(&[starts.len(), channels])?;
+    for piece in rows.pieces(starts.len(), matrix.shape()[1].min(1 << 12)) {
+        let reached = |start: &usize| taps.iter().map(|tap| start + tap).collect::<Vec<_>>();
+        let targets = Vec::from_iter(starts[piece.clone()].iter().flat_map(reached));
+        let products = product(rows.part(0, piece)?, matrix.clone())?;
+        y = scatter_rows(y, &targets, products, ScatterReduction::Add)?;
+    }
+    let crop =
+        |y: Value, (axis, slide): (usize, &Slide)| y.narrow(axis, slide.pad_begin, slide.input);
+    (2..).zip(slides).try_fold(with_channels_second(y.reshape(&padded)?)?, crop)
 }
 
 /// One spatial axis, whose results lie in rows of one for each phase.

@@ -39,8 +39,7 @@ pub(crate) fn dequantized(x: Quantized<Value>, granularity: Granularity) -> Resu
 fn compute(DequantizeLinear { x, granularity, to }: DequantizeLinear<Value>) -> Result<Value> {
     let to = to.unwrap_or(x.scale.element());
     if to == Element::F32
-        && granularity.block_size == 0
-        && let Some(y) = fused::dequantize(&x)
+        && let Some(y) = fused::dequantize(&x, granularity)
     {
         return Ok(y);
     }

@@ -3,11 +3,6 @@
 
 use crate::ops::prelude::*;
 
-/// A pixel along one axis and its weight, or nothing for a sample outside the image.
-type Tap = Option<(usize, f64)>;
-/// The taps of each bin along one axis of a region. All bins have equally many, and some.
-type Bins = Vec<Vec<Tap>>;
-
 /// What a tap takes on the host, in elements.
 const TAP_ROOM: usize = 12;
 
@@ -126,7 +121,7 @@ fn pool_regions(
     images: &[i64],
     output: &[usize],
     takes_max: bool,
-    bins: impl Fn(usize, usize, usize) -> Result<Bins>,
+    bins: impl Fn(usize, usize, usize) -> Result<Bins> + Sync,
 ) -> Result<Value> {
     x.expect_float()?;
     let (element, [batch, channels, height, width]) = (x.element(), x.dims()?);
@@ -135,31 +130,39 @@ fn pool_regions(
         return x.empty(&shape);
     }
     ensure!(x.count() > 0, "cannot pool the empty shape {:?}", x.shape());
-    let pixels = channels_to_back(x.widened()?)?.reshape(&[batch * height * width, channels])?;
-    let pool = |(region, &image): (usize, &i64)| {
+    let bins_of = |region: usize| {
+        let image = images[region];
         ensure!(
             (0..batch as i64).contains(&image),
             "region {region} is in image {image}, but there are {batch}"
         );
-        let (down, across) = (bins(region, 0, height)?, bins(region, 1, width)?);
-        let (count, taps) =
-            (down.len() * across.len(), checked_count(&[down[0].len(), across[0].len()])?);
-        checked_count(&[count, taps, channels + TAP_ROOM])?;
-        let pixel = |(down, across): (&Tap, &Tap)| {
+        let [down, across] = [bins(region, 0, height)?, bins(region, 1, width)?];
+        checked_count(&[
+            down.len(),
+            down[0].len(),
+            across.len(),
+            across[0].len(),
+            channels + TAP_ROOM,
+        ])?;
+        Ok((image as usize, [down, across]))
+    };
+    let x = x.widened()?;
+    if let Some(y) = fused::pool_regions(&x, &shape, takes_max, &bins_of) {
+        return y.cast(element);
+    }
+    let pixels = channels_to_back(x)?.reshape(&[batch * height * width, channels])?;
+    let pool = |region: usize| {
+        let (image, [down, across]) = bins_of(region)?;
+        let (count, taps) = (down.len() * across.len(), down[0].len() * across[0].len());
+        let pixel = |(down, across): (&BinTap, &BinTap)| {
             let ((row, a), (column, b)) = down.zip(*across)?;
-            Some(((image as usize * height + row) * width + column, a * b))
+            Some(((image * height + row) * width + column, a * b))
         };
         let samples = Vec::from_iter(
             pairs(&down, &across).flat_map(|(rows, columns)| pairs(rows, columns)).map(pixel),
         );
         let (indices, weights): (Vec<_>, Vec<_>) =
             samples.iter().map(|sample| sample.unwrap_or_default()).unzip();
-        if !takes_max
-            && !samples.contains(&None)
-            && let Some(sums) = fused::blend(&pixels, 0, taps, &indices, &weights)
-        {
-            return sums.reshape(&[count, 1, channels]);
-        }
         let mut picked = pixels.clone().take(0, &indices)?.reshape(&[count, taps, channels])?;
         if samples.contains(&None) {
             // A weight of zero would not hide a NaN.
@@ -175,7 +178,7 @@ fn pool_regions(
             false => product(weights, picked),
         }
     };
-    let pooled = Value::concat(images.iter().enumerate().map(pool).collect::<Result<_>>()?, 0)?;
+    let pooled = Value::concat((0..images.len()).map(pool).collect::<Result<_>>()?, 0)?;
     with_channels_second(
         pooled.reshape(&[&[images.len()], output, &[channels]].concat())?.cast(element)?,
     )

@@ -4,6 +4,8 @@ mod fourier;
 
 use core::f64::consts::{PI, TAU};
 
+use num_traits::Float;
+
 use self::fourier::{fitted, precise};
 use crate::ops::prelude::*;
 
@@ -129,9 +131,11 @@ pub fn cosine_window(call: CosineWindow<Value>) -> Result<Value> {
     size.expect_one_element()?;
     let count = checked_host_count(&size.sizes()?)?;
     let step = TAU / (count as f64 - if periodic { 0.0 } else { 1.0 });
-    let at = |index: usize| {
-        terms.iter().enumerate().map(|(k, term)| term * libm::cos((k * index) as f64 * step)).sum()
+    let cosine = |turns: usize| {
+        if turns == 0 && step.is_finite() { 1.0 } else { Float::cos(turns as f64 * step) }
     };
+    let at =
+        |index: usize| terms.iter().enumerate().map(|(k, term)| term * cosine(k * index)).sum();
     size.new_tensor(
         element,
         &[count],
@@ -165,13 +169,14 @@ pub fn mel_weight_matrix(call: MelWeightMatrix<Value>) -> Result<Value> {
         (_, peak, end) if peak < bin && bin < end => (end - bin) / (end - peak),
         _ => 0.0,
     };
-    let mut weights = vec![0.0; bins * count];
+    let (mut places, mut weights) = (Vec::new(), Vec::new());
     for (filter, corners) in corners.windows(3).enumerate() {
         // The edges may come in either order.
         let (first, last) = (corners[0].min(corners[2]), corners[0].max(corners[2]));
         for bin in first as usize..bins.min(last as usize + 1) {
-            weights[bin * count + filter] = weight(bin as f64, corners);
+            places.push(bin * count + filter);
+            weights.push(weight(bin as f64, corners));
         }
     }
-    filters.new_tensor(element, &shape, weights)
+    among_zeros(filters.new_tensor(element, &[places.len()], weights)?, &places, &shape)
 }

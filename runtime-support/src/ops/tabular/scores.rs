@@ -1,13 +1,14 @@
 //! From raw scores to labels and probabilities. The spec names the transforms, and ONNX Runtime
 //! decides what they do to a lone score.
 
-use libm::{exp, log, sqrt};
+use libm::{log, sqrt};
+use num_traits::Float;
 
 use super::encoders::picked;
 use crate::ops::prelude::*;
 
 pub(super) fn logistic(score: f64) -> f64 {
-    1.0 / (1.0 + exp(-score))
+    1.0 / (1.0 + Float::exp(-score))
 }
 
 /// With Winitzki's approximation of the inverse error function, as in ONNX Runtime.
@@ -29,7 +30,7 @@ pub(super) fn transform_row(row: &mut [f64], transform: ScoreTransform) {
             let greatest = row.iter().copied().fold(f64::MIN, f64::max);
             for score in &mut *row {
                 let stays_zero = transform == ScoreTransform::SoftmaxZero && score.abs() <= 1e-7;
-                *score = if stays_zero { 0.0 } else { exp(*score - greatest) };
+                *score = if stays_zero { 0.0 } else { Float::exp(*score - greatest) };
             }
             let sum: f64 = row.iter().sum();
             row.iter_mut().for_each(|score| *score /= sum);

@@ -1,0 +1,64 @@
+//! Work along one axis or on whole matrices, shared among the threads.
+
+use core::sync::atomic::{AtomicBool, Ordering};
+
+use super::prelude::*;
+use crate::storage::Host;
+
+/// The indices of the best `k` along the last axis.
+pub fn top_k(x: &Value, k: usize, largest: bool) -> Option<Value> {
+    let view = (x.host().is_none() && k > 0).then(|| View::floats(x))??;
+    let length = view.shape.last().copied().filter(|&length| u32::try_from(length).is_ok())?;
+    let shape = resized(view.shape, x.rank() - 1, k);
+    let mut out = Buffer::new(view.count() / length * k * size_of::<i64>());
+    kernels::top_k(view.row_major().data(), [length, k], largest, out.as_mut());
+    ran("top_k");
+    out.into_dense(x, Element::I64, &shape)
+}
+
+fn floats(x: &Value) -> Option<Vec<f64>> {
+    if let Host::Floats(floats) = super::transfer::read(x)? { Some(floats) } else { None }
+}
+
+/// Of a stack of square matrices.
+pub fn determinants(matrices: &Value) -> Option<Vec<f64>> {
+    let ([count, size, _], matrices) = (matrices.dims().ok()?, floats(matrices)?);
+    let mut out = vec![0.0; count];
+    kernels::determinants(&matrices, size, &mut out);
+    ran("determinants");
+    Some(out)
+}
+
+/// The same for their inverses.
+pub fn inverses(matrices: &Value) -> Option<Vec<f64>> {
+    let ([_, size, _], mut out) = (matrices.dims().ok()?, floats(matrices)?);
+    kernels::invert(&mut out, size);
+    ran("inverses");
+    Some(out)
+}
+
+/// Sums or maxima over the bins of regions, for a result of `shape`. `bins` gives a region's image
+/// and its taps down and across.
+pub fn pool_regions(
+    x: &Value,
+    shape: &[usize],
+    takes_max: bool,
+    bins: &RegionBins,
+) -> Option<Value> {
+    const ORDER: [usize; 4] = [0, 2, 3, 1];
+    let (pixels, [_, channels, height, width]) =
+        (View::floats(x)?.dense_in(&ORDER), x.dims().ok()?);
+    let (image_length, length) = (channels * height * width, shape[1..].iter().product());
+    let (mut out, has_failed) = (Buffer::for_floats(shape), AtomicBool::new(false));
+    fill_rows(out.as_mut(), length, 16 * length, &|regions, out| {
+        for (region, out) in regions.zip(out.chunks_exact_mut(length)) {
+            let Ok((image, [down, across])) = bins(region) else {
+                return has_failed.store(true, Ordering::Relaxed);
+            };
+            let image = &pixels.data()[image * image_length..][..image_length];
+            kernels::pool_bins(image, [height, width, channels], [&down, &across], takes_max, out);
+        }
+    });
+    (!has_failed.into_inner()).then(|| ran("pool_regions"))?;
+    out.into_value(x, Element::F32, shape, &strides_in_order(shape, &ORDER))
+}

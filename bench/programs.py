@@ -80,9 +80,10 @@ def peer(name: str, zoo_folder: Path, model: str) -> Program | None:
     return build(BENCH / "peers" / name / "Cargo.toml", zoo_folder, model)
 
 
-def build(manifest: Path, zoo_folder: Path | None = None, model: str = "") -> Program | None:
+def build(manifest: Path, zoo_folder: Path | None = None, model: str = "", *arguments: str) -> Program | None:
     """Builds a timing program, and returns it unless that fails."""
     command = ["cargo", "build", "--release", "--message-format=json-render-diagnostics", f"--manifest-path={manifest}"]
+    command += arguments
     variables = {"MODEL": model, "CARGO_TARGET_DIR": str(BENCH.parent / "target")}
     variables |= {"ONNX_MODEL_ZOO": str(zoo_folder)} if zoo_folder else {}
     result = subprocess.run(command, env=variables | dict(os.environ), stdout=subprocess.PIPE, text=True, check=False)

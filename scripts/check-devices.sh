@@ -22,12 +22,12 @@ any_gpu=(--skip found_product_over_several_axes)
 # test_on DEVICE [CARGO_ARGUMENTS]
 test_on() {
     ONNX_MODEL_DEVICE="$1" ONNX_MODEL_ONLY="${ONNX_MODEL_ONLY:-cases/}" \
-        cargo test --manifest-path tests/devices/Cargo.toml "${@:2}"
+        cargo test --manifest-path tests/devices/Cargo.toml --test devices "${@:2}"
 }
 
-# test_zoo_on DEVICE [CARGO_ARGUMENTS]: one test at a time, since one of them measures.
+# test_zoo_on DEVICE [CARGO_ARGUMENTS]: one test at a time, since some of them count.
 test_zoo_on() {
-    test_on "$@" -- --nocapture --test-threads 1 zoo:: traffic::
+    test_on "$@" -- --nocapture --test-threads 1 zoo:: counts:: kernels::
 }
 
 build_zoo() {
@@ -43,7 +43,7 @@ use_cross_toolchain() {
 
 wgpu() {
     build_zoo
-    test_on gpu -- cases:: faults:: "${any_gpu[@]}"
+    test_on gpu -- cases:: faults:: training:: "${any_gpu[@]}"
     # Held as an f32, a half that is a signalling NaN becomes a quiet one.
     test_on minimal-gpu -- cases:: faults:: narrowing:: "${any_gpu[@]}" --skip indexing_bit_cast
     local status=0
@@ -54,7 +54,7 @@ wgpu() {
 
 cuda() {
     build_zoo
-    test_on gpu --features cuda -- cases:: faults:: "${any_gpu[@]}"
+    test_on gpu --features cuda -- cases:: faults:: training:: "${any_gpu[@]}"
     test_zoo_on gpu --features cuda
 }
 

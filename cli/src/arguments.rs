@@ -14,7 +14,7 @@ Examples:
   onnx-model diff bert.onnx --reference recorded
 
 Exit codes:
-  0  The model imports, every output agrees, it ran, or no node departs
+  0  The model imports, every output agrees, it ran or was split, or no node departs
   1  It does not import, an output differs, or a node departs
   2  The command could not get that far";
 
@@ -77,6 +77,9 @@ Examples:
   python record.py net.onnx recorded
   onnx-model diff net.onnx --reference recorded")]
     Diff(Diff),
+    /// Writes a model as a small graph file, from which a crate builds, and a file of weights
+    #[command(after_help = "Example:\n  onnx-model split bert.onnx graph/bert.onnx")]
+    Split(Split),
     /// Prints the Python script that records ONNX Runtime's tensors for `diff --reference`
     RecordScript,
 }
@@ -85,6 +88,14 @@ Examples:
 pub struct Inspect {
     /// An ONNX file. Its external data need not be there
     pub model: PathBuf,
+}
+
+#[derive(Args)]
+pub struct Split {
+    /// An ONNX file, with its external data
+    pub model: PathBuf,
+    /// The graph file to write. The weights go beside it, with `.data` after its name
+    pub graph: PathBuf,
 }
 
 #[derive(Args)]

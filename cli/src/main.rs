@@ -9,6 +9,7 @@ mod inputs;
 mod inspect;
 mod paste;
 mod recorded;
+mod split;
 mod survey;
 mod terminal;
 
@@ -25,6 +26,7 @@ fn main() -> ExitCode {
         Command::Check(options) => show(&check::run(options, &device.open()?)?, json),
         Command::Bench(options) => show(&bench::run(options, &device.open()?)?, json),
         Command::Diff(options) => show(&diff::run(options, &device.open()?)?, json),
+        Command::Split(options) => show(&split::run(options)?, json),
         Command::RecordScript => terminal::print(include_str!("../record.py")).map(|()| true),
     };
     match run() {

@@ -3,7 +3,9 @@
 use std::path::Path;
 
 use onnx_model_file::limits::MAX_EMBEDDED;
-use onnx_model_ir::{Model, Name, Port, RustType, argument_names, pair_state, without};
+use onnx_model_ir::{
+    Model, Name, Port, RustType, argument_names, pair_state, state_positions, without,
+};
 use onnx_model_ops::Kind;
 use serde::Serialize;
 
@@ -32,20 +34,26 @@ impl Paste {
             options.push(r#"weights = "external""#.to_owned());
         }
         let state = likely_state(inputs, outputs);
+        let mut flags = vec![name("use_cache_branch")];
+        if state.is_empty() || pair_state(inputs, outputs, &state, &flags).is_err() {
+            flags.clear();
+        }
         let mut list = |option: &str, entries: Vec<String>| {
             options
                 .extend((!entries.is_empty()).then(|| format!("{option}({})", entries.join(", "))));
         };
-        list("state", state.iter().map(|(to, from)| format!("{to} = {from}")).collect());
+        let pairs = state.iter().map(|(to, from)| format!("{to} = {from}"));
+        list("state", pairs.chain(flags.iter().map(|flag| format!("{flag} = true"))).collect());
         list(
             "ops",
             missing_operators.iter().map(|name| format!("{name:?} = my_function")).collect(),
         );
 
-        let step =
-            pair_state(inputs, outputs, &state).ok().filter(|_| !state.is_empty()).map(|pairs| {
-                let (fed, feeding): (Vec<_>, Vec<_>) =
-                    pairs.iter().map(|it| (it.input, it.output)).unzip();
+        let step = pair_state(inputs, outputs, &state, &flags)
+            .ok()
+            .filter(|_| !state.is_empty())
+            .map(|pairs| {
+                let [fed, feeding] = state_positions(&pairs);
                 let (arguments, result) = (
                     arguments(&without(inputs, &fed), &["state"]),
                     result(&without(outputs, &feeding)),
@@ -89,7 +97,7 @@ fn likely_state(inputs: &[Port], outputs: &[Port]) -> Vec<(Name, Name)> {
         .chain(successors.take(MOST_TRIES))
     {
         state.push((name(&to), name(&from)));
-        if pair_state(inputs, outputs, &state).is_err() {
+        if pair_state(inputs, outputs, &state, &[]).is_err() {
             state.pop();
         }
     }

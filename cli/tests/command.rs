@@ -177,3 +177,22 @@ fn what_cannot_be_done_exits_with_two() {
         assert!(code == 2 && text.contains(cause), "{arguments:?}: {text}");
     }
 }
+
+#[test]
+fn a_split_model_gives_the_same_results_and_its_graph_imports_alone() {
+    let case = "cases/passes/deferred_weights";
+    let files = ["input_0", "input_1", "output_0", "output_1", "output_2", "output_3"]
+        .map(|name| format!("test_data_set_0/{name}.pb"));
+    let sources = files.each_ref().map(|file| format!("{case}/{file}"));
+    let folder = scratch("split", &[0, 1, 2, 3, 4, 5].map(|at| (&*sources[at], &*files[at])));
+    let (model, graph) = (format!("{case}/model.onnx"), format!("{folder}/model.onnx"));
+    assert_eq!(report(&["split", &model, &graph], 0)["weight_bytes"], 10 * 8 * 4);
+    report(&["check", &folder], 0);
+
+    let (code, text) = run(&["split", &model, &graph]);
+    assert!(code == 2 && text.contains("is there already"), "{text}");
+
+    fs::remove_file(format!("{graph}.data")).unwrap();
+    let options = onnx_model_ir::Options { has_external_weights: true, ..Default::default() };
+    onnx_model_ir::import(Path::new(&graph), &options).unwrap();
+}

@@ -26,23 +26,21 @@ pub fn pool_bins(
     let (down, across) =
         (Taps::of(down, height, width * channels), Taps::of(across, width, channels));
     let bins = down.iter().flat_map(|rows| across.iter().map(move |columns| [rows, columns]));
-    vectorized!(
-        Level::current(),
-        |S| for (taps, out) in bins.zip(out.chunks_mut(channels.max(1))) {
-            for_vectors!(S, channels, |lanes| {
-                let (pixels, count) = (image.as_ptr().wrapping_add(lanes.start), lanes.len());
-                // SAFETY: the taps have been checked, and the lanes lie within a pixel.
-                let pooled = unsafe {
-                    if takes_max {
-                        greatest::<S>(pixels, count, taps)
-                    } else {
-                        sum(pixels, count, taps)
-                    }
-                };
-                pooled.write(&mut out[lanes]);
-            });
-        }
-    );
+    let level = Level::current();
+    vectorized!(level, |S| for (taps, out) in bins.zip(out.chunks_mut(channels.max(1))) {
+        for_vectors!(S, channels, |lanes| {
+            let (pixels, count) = (image.as_ptr().wrapping_add(lanes.start), lanes.len());
+            // SAFETY: the taps have been checked, and the lanes lie within a pixel.
+            let pooled = unsafe {
+                if takes_max {
+                    greatest::<S>(pixels, count, taps)
+                } else {
+                    sum(pixels, count, taps)
+                }
+            };
+            pooled.write(&mut out[lanes]);
+        });
+    });
 }
 
 /// Those of a bin along one axis.

@@ -54,20 +54,29 @@ impl Port {
 
 /// The ONNX names in snake case, or numbered names where those would not do.
 pub fn argument_names(inputs: &[&Port], reserved: &[&str]) -> Vec<String> {
+    rust_names(inputs, reserved, "input")
+}
+
+/// The same for outputs.
+pub fn result_names(outputs: &[&Port]) -> Vec<String> {
+    rust_names(outputs, &[], "output")
+}
+
+fn rust_names(ports: &[&Port], reserved: &[&str], stem: &str) -> Vec<String> {
     let mut taken: HashSet<_> = reserved.iter().map(ToString::to_string).collect();
     let name = |(position, port): (usize, &&Port)| {
         let words =
             port.name.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
         let mut name = words.collect::<Vec<_>>().join("_").to_ascii_lowercase();
         if !name.starts_with(char::is_alphabetic) || KEYWORDS.split(' ').any(|word| word == name) {
-            name = format!("input_{position}");
+            name = format!("{stem}_{position}");
         }
         while !taken.insert(name.clone()) {
             name = format!("{name}_{position}");
         }
         name
     };
-    inputs.iter().enumerate().map(name).collect()
+    ports.iter().enumerate().map(name).collect()
 }
 
 /// The ports that are not at these positions.

@@ -29,11 +29,11 @@ use std::path::Path;
 
 use onnx_model_file::{ModelFile, proto};
 
-pub use boundary::{RustType, argument_names, without};
+pub use boundary::{RustType, argument_names, result_names, without};
 pub use error::{Error, Result};
 pub use files::{Origin, unreadable};
 pub use graph::{Call, Constant, Graph, Node, Parameter, ValueId, Values};
-pub use model::{Feedback, Model};
+pub use model::{Feedback, Model, state_positions};
 pub use onnx_model_file::limits::MAX_EMBEDDED;
 pub use onnx_model_file::{Bytes, Encoding};
 pub use onnx_model_ops::Element;
@@ -54,7 +54,8 @@ pub fn import_file(file: ModelFile, path: &Path, options: &Options) -> Result<Mo
     let (mut files, mut proto) = files::Files::open(file, path, !options.has_external_weights)?;
     let mut onnx = proto.graph.take().unwrap_or_default();
     options::dims::fix(&mut onnx, &options.dims)?;
-    options::outputs::cut(&mut onnx, &options.outputs)?;
+    let outputs = options::outputs::expanded(&onnx, &options.outputs)?;
+    options::outputs::cut(&mut onnx, &outputs)?;
     let mut resolved = resolve::resolve(&proto, &onnx, &options.operators, &mut files)?;
     parameters::choose(&resolved.graph, &mut resolved.values);
     let origin = files.origin(&resolved.values)?;
@@ -70,8 +71,9 @@ pub fn import_file(file: ModelFile, path: &Path, options: &Options) -> Result<Mo
         values: resolved.values,
         cached_graphs: 0,
     };
-    options::outputs::state_ranks(&mut model, &onnx, &options.outputs)?;
-    model.state = options::state::pair(&model.inputs, &model.outputs, &options.state)?;
+    options::outputs::state_ranks(&mut model, &onnx, &outputs)?;
+    model.state =
+        options::state::pair(&model.inputs, &model.outputs, &options.state, &options.state_flags)?;
     passes::correct_phases(&mut model.graph, &model.values);
     if !options.skips_passes {
         passes::optimize(&mut model)?;

@@ -27,11 +27,16 @@ pub struct Model {
     pub cached_graphs: usize,
 }
 
+/// The positions of the inputs that a state has, and of the outputs that feed it.
+pub fn state_positions(state: &[Feedback]) -> [Vec<usize>; 2] {
+    [state.iter().map(|it| it.input).collect(), state.iter().filter_map(|it| it.output).collect()]
+}
+
 /// The positions of an input, and of the output that becomes it at the next step.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Feedback {
     /// In [`Model::inputs`](crate::Model).
     pub input: usize,
-    /// In [`Model::outputs`](crate::Model).
-    pub output: usize,
+    /// In [`Model::outputs`](crate::Model). `None` for a flag, which turns true.
+    pub output: Option<usize>,
 }

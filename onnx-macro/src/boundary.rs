@@ -1,50 +1,110 @@
 //! The typed face of a model.
 
 use onnx_model_ir::{
-    Element, Extent, Model, Port, RustType, Type, argument_names, misdeclared_ranks, without,
+    Element, Extent, Model, Port, RustType, Type, argument_names, misdeclared_ranks, result_names,
+    state_positions, without,
 };
 use onnx_model_ops::Kind;
 use proc_macro2::TokenStream;
 use quote::{format_ident, quote};
 use syn::{Ident, Path};
 
+use crate::docs;
+use crate::item::Struct;
 use crate::literals::{element, unsuffixed};
+use crate::options::Options;
 
 /// What a method takes and gives.
 struct Signature {
-    names: Vec<Ident>,
+    /// With their types.
     arguments: TokenStream,
+    names: Vec<Ident>,
+    /// The value of each input.
+    inputs: Vec<TokenStream>,
     output: TokenStream,
     /// The output, made from `__outputs`.
     result: TokenStream,
 }
 
+fn identifiers(names: Vec<String>) -> Vec<Ident> {
+    names.iter().map(|name| format_ident!("{name}")).collect()
+}
+
 impl Signature {
-    fn new(inputs: &[&Port], outputs: &[&Port], reserved: &[&str], runtime: &Path) -> Self {
-        let names = Vec::from_iter(
-            argument_names(inputs, reserved).iter().map(|name| format_ident!("{name}")),
-        );
+    fn positional(inputs: &[&Port], outputs: &[&Port], reserved: &[&str], runtime: &Path) -> Self {
+        let names = identifiers(argument_names(inputs, reserved));
         let types = inputs.iter().map(|port| rust_type(port.input_type(), runtime));
         Self {
             arguments: quote!(#(#names: #types),*),
+            inputs: names.iter().map(|name| quote!(#name)).collect(),
             names,
             output: tuple(outputs.iter().map(|port| rust_type(port.output_type(), runtime))),
             result: tuple(outputs.iter().map(|_| quote!(__outputs.take()?))),
         }
     }
+
+    fn by_structs(model: &Model, [input, output]: &[Ident; 2]) -> Self {
+        let [inputs, outputs] = fields(model);
+        let outputs = outputs.iter().map(|(name, _)| name);
+        Self {
+            arguments: quote!(inputs: #input),
+            names: vec![format_ident!("inputs")],
+            inputs: inputs.iter().map(|(name, _)| quote!(inputs.#name)).collect(),
+            output: quote!(#output),
+            result: quote!(#output { #(#outputs: __outputs.take()?),* }),
+        }
+    }
 }
 
-pub fn methods(model: &Model, runtime: &Path) -> TokenStream {
-    let Signature { names, arguments, output, result } = Signature::new(
-        &Vec::from_iter(&model.inputs),
-        &Vec::from_iter(&model.outputs),
-        &[],
-        runtime,
-    );
+/// The inputs and the outputs that are no part of the state, under the names that they have among
+/// all.
+fn fields(model: &Model) -> [Vec<(Ident, &Port)>; 2] {
+    let (inputs, outputs) = (Vec::from_iter(&model.inputs), Vec::from_iter(&model.outputs));
+    let [fed, feeding] = state_positions(&model.state);
+    [(argument_names(&inputs, &[]), inputs, fed), (result_names(&outputs), outputs, feeding)].map(
+        |(names, ports, left_out)| {
+            let all = identifiers(names).into_iter().zip(ports).enumerate();
+            all.filter(|(at, _)| !left_out.contains(at)).map(|(_, field)| field).collect()
+        },
+    )
+}
+
+/// The definitions for the option `structs`.
+pub fn structs(model: &Model, names: &[Ident; 2], item: &Struct, runtime: &Path) -> TokenStream {
+    let Struct { visibility, name: owner, .. } = item;
+    let definition = |name, fields: Vec<(Ident, &Port)>, verb, type_of: fn(&Port) -> RustType| {
+        let summary = format!(" What [`{owner}`] {verb}.");
+        let fields = fields.iter().map(|(name, port)| {
+            let (docs, kind) = (docs::of_field(port), rust_type(type_of(port), runtime));
+            quote!(#[doc = #docs] pub #name: #kind)
+        });
+        quote! {
+            #[doc = #summary]
+            #[derive(::core::clone::Clone, ::core::fmt::Debug)]
+            #[allow(dead_code, clippy::all, clippy::pedantic)]
+            #visibility struct #name { #(#fields),* }
+        }
+    };
+    let [inputs, outputs] = fields(model);
+    let inputs = definition(&names[0], inputs, "takes", Port::input_type);
+    let outputs = definition(&names[1], outputs, "gives", Port::output_type);
+    quote!(#inputs #outputs)
+}
+
+pub fn methods(model: &Model, Options { runtime, structs, .. }: &Options) -> TokenStream {
+    let Signature { arguments, names, inputs, output, result } = match structs {
+        Some(structs) if model.state.is_empty() => Signature::by_structs(model, structs),
+        _ => Signature::positional(
+            &Vec::from_iter(&model.inputs),
+            &Vec::from_iter(&model.outputs),
+            &[],
+            runtime,
+        ),
+    };
     // `run` works all the same, so only the use of a typed method gets the message.
     let warning = misdeclared_ranks(model).map(|note| quote!(#[deprecated(note = #note)]));
-    let state_methods =
-        (!model.state.is_empty()).then(|| state_methods(model, warning.as_ref(), runtime));
+    let state_methods = (!model.state.is_empty())
+        .then(|| state_methods(model, structs.as_ref(), warning.as_ref(), runtime));
     quote! {
         /// The model's inputs, in the order of the arguments of [`forward`](Self::forward).
         pub const INPUTS: &'static [#runtime::Port] = __onnx_model::INPUTS;
@@ -74,7 +134,7 @@ pub fn methods(model: &Model, runtime: &Path) -> TokenStream {
         /// If an input does not fit its declaration, or a node cannot work on what it gets.
         #warning
         pub fn try_forward(&self, #arguments) -> ::core::result::Result<#output, #runtime::Error> {
-            let mut __outputs = self.weights.forward([#(self.weights.input(#names)),*].into())?;
+            let mut __outputs = self.weights.forward([#(self.weights.input(#inputs)),*].into())?;
             ::core::result::Result::Ok(#result)
         }
 
@@ -82,20 +142,30 @@ pub fn methods(model: &Model, runtime: &Path) -> TokenStream {
     }
 }
 
-fn state_methods(model: &Model, warning: Option<&TokenStream>, runtime: &Path) -> TokenStream {
-    let (inputs, outputs): (Vec<_>, Vec<_>) =
-        model.state.iter().map(|pair| (pair.input, pair.output)).unzip();
-    let Signature { names, arguments, output, result } = Signature::new(
-        &without(&model.inputs, &inputs),
-        &without(&model.outputs, &outputs),
-        &["state"],
-        runtime,
-    );
-    let (inputs, outputs) =
-        (inputs.into_iter().map(unsuffixed), outputs.into_iter().map(unsuffixed));
+fn state_methods(
+    model: &Model,
+    structs: Option<&[Ident; 2]>,
+    warning: Option<&TokenStream>,
+    runtime: &Path,
+) -> TokenStream {
+    let [fed, feeding] = state_positions(&model.state);
+    let Signature { arguments, inputs, output, result, .. } = match structs {
+        Some(structs) => Signature::by_structs(model, structs),
+        None => Signature::positional(
+            &without(&model.inputs, &fed),
+            &without(&model.outputs, &feeding),
+            &["state"],
+            runtime,
+        ),
+    };
+    let feeders = model.state.iter().map(|pair| match pair.output.map(unsuffixed) {
+        Some(output) => quote!(::core::option::Option::Some(#output)),
+        None => quote!(::core::option::Option::None),
+    });
+    let fed = fed.into_iter().map(unsuffixed);
     quote! {
         const __FEEDBACK: &'static [#runtime::__private::Feedback] =
-            &[#(#runtime::__private::Feedback { input: #inputs, output: #outputs }),*];
+            &[#(#runtime::__private::Feedback { input: #fed, output: #feeders }),*];
 
         /// A state of zeros for [`step`](Self::step). Each of `sizes` is for a symbolic name, or
         /// for `"input:axis"`.
@@ -115,7 +185,7 @@ fn state_methods(model: &Model, warning: Option<&TokenStream>, runtime: &Path) -
         /// As for [`try_forward`](Self::try_forward). The state then stays as it was.
         #warning
         pub fn step(&self, state: &mut #runtime::State, #arguments) -> ::core::result::Result<#output, #runtime::Error> {
-            self.weights.step(Self::__FEEDBACK, state, [#(self.weights.input(#names)),*].into(), |mut __outputs| {
+            self.weights.step(Self::__FEEDBACK, state, [#(self.weights.input(#inputs)),*].into(), |mut __outputs| {
                 ::core::result::Result::Ok(#result)
             })
         }

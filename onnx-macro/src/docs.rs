@@ -15,6 +15,11 @@ pub fn of(model: &Model) -> TokenStream {
     quote!(#(#[doc = #lines])*)
 }
 
+pub fn of_field(port: &Port) -> String {
+    let (element, shape) = describe(&port.kind);
+    format!(" {}: {element}, of the shape {shape}.", inert(&port.name))
+}
+
 fn row(direction: &str, port: &Port) -> String {
     let (element, shape) = describe(&port.kind);
     format!("| {direction} | {} | {element} | {shape} |", inert(&port.name))

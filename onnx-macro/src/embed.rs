@@ -1,6 +1,7 @@
 //! The bytes that go into the binary.
 
 use std::fs::File;
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::{self, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
@@ -9,9 +10,9 @@ use onnx_model_ir::{Bytes, MAX_EMBEDDED, Span};
 use proc_macro2::{Literal, TokenStream};
 use quote::quote;
 
-/// The optimiser copies what `include_bytes!` gives several times over. From this size on, that is
-/// most of a build.
-const MIN_ASSEMBLED_BYTES: u64 = 16 << 20;
+/// The optimiser copies what `include_bytes!` gives several times over, and the binary has it once
+/// for each model. Below this size neither matters.
+const MIN_ASSEMBLED_BYTES: u64 = 64 << 10;
 
 /// Bytes that the binary needs without the file around them.
 pub enum Excerpt {
@@ -35,7 +36,15 @@ pub fn whole(files: &[PathBuf]) -> Result<Vec<TokenStream>, String> {
         Ok(match metadata.modified().ok().filter(|_| metadata.len() >= MIN_ASSEMBLED_BYTES) {
             Some(modified) => {
                 let directive = incbin(path, metadata.len(), modified);
-                quote!(File::Assembled(assembled!(#path, #directive)))
+                let mut hasher = DefaultHasher::new();
+                (
+                    file.canonicalize().map_err(|cause| unreadable(file, &cause))?,
+                    metadata.len(),
+                    modified,
+                )
+                    .hash(&mut hasher);
+                let symbol = format!("onnx_model_{:016x}", hasher.finish());
+                quote!(File::Assembled(assembled!(#path, #symbol, #directive)))
             }
             None => quote!(File::Included(::core::include_bytes!(#path))),
         })

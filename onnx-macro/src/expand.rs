@@ -1,25 +1,32 @@
 //! Puts the expansion together.
 
+use std::collections::BTreeSet;
+
 use onnx_model_ir::{Model, Origin};
 use proc_macro2::TokenStream;
 use quote::{format_ident, quote, quote_spanned};
 use syn::{Error, Path, Result};
 
 use crate::item::Struct;
-use crate::options::Options;
+use crate::options::{Options, likely_struct_names};
 use crate::path::ModelPath;
 use crate::tensors::Table;
 use crate::{boundary, calls, docs, dump, embed, literals};
 
 pub fn expand(options: TokenStream, tokens: TokenStream) -> TokenStream {
     match Struct::parse(tokens.clone()) {
-        Ok(item) => import(options, &item).unwrap_or_else(|error| fallback(&item, &error)),
+        Ok(item) => {
+            import(options.clone(), &item).unwrap_or_else(|error| fallback(&item, options, &error))
+        }
         Err(error) => [error.into_compile_error(), tokens].into_iter().collect(),
     }
 }
 
 fn import(options: TokenStream, item: &Struct) -> Result<TokenStream> {
     let options: Options = syn::parse2(options)?;
+    if let Some(taken) = options.structs.iter().flatten().find(|&name| *name == item.name) {
+        return Err(Error::new(taken.span(), format!("`{taken}` is the name of the model")));
+    }
     let fail = |cause: String| Error::new(options.path.span(), cause);
     let path = ModelPath::resolve(&options.path.value()).map_err(fail)?;
     let model = onnx_model_ir::import(&path.file, &options.import)
@@ -30,10 +37,12 @@ fn import(options: TokenStream, item: &Struct) -> Result<TokenStream> {
     let (Struct { attributes, visibility, name }, docs) = (item, docs::of(&model));
     let is_external = options.import.has_external_weights;
     let (methods, definition) =
-        (boundary::methods(&model, runtime), definition(&model, &options.import).map_err(fail)?);
+        (boundary::methods(&model, &options), definition(&model, &options.import).map_err(fail)?);
     let embedded = (!is_external).then(
         || quote!(#runtime::__private::implement_embedded!(#name, __onnx_model::DEFINITION);),
     );
+    let structs =
+        options.structs.as_ref().map(|names| boundary::structs(&model, names, item, runtime));
     let variables = path.variable.iter().map(String::as_str).chain([dump::VARIABLE]);
     let expansion = quote! {
         #(#attributes)*
@@ -41,6 +50,8 @@ fn import(options: TokenStream, item: &Struct) -> Result<TokenStream> {
         #visibility struct #name {
             weights: #runtime::__private::Weights,
         }
+
+        #structs
 
         const _: () = {
             // Naming a variable here rebuilds the crate when it changes.
@@ -161,11 +172,20 @@ fn origin(Origin { graph, fixed, dropped }: &Origin) -> TokenStream {
 
 /// Stands in for the struct when the import fails. The signature of `forward` is then unknown, but
 /// rustc lets any use pass of a type that has an error in it, so one mistake gives one message.
-fn fallback(Struct { visibility, name, .. }: &Struct, error: &Error) -> TokenStream {
+fn fallback(
+    Struct { visibility, name, .. }: &Struct,
+    options: TokenStream,
+    error: &Error,
+) -> TokenStream {
     let message = error.to_string();
     let error = quote_spanned!(error.span()=> ::core::compile_error!(#message));
     let stand_in = format_ident!("__{name}");
+    let mut structs = BTreeSet::from_iter(likely_struct_names(options));
+    structs.remove(name);
+    let structs = structs.iter();
     quote! {
+        // Unlike the stand-in itself, any associated type of it passes for a struct with any fields.
+        #(#[allow(warnings)] #visibility type #structs = <#name as ::core::ops::Deref>::Target;)*
         #[allow(warnings)]
         #visibility struct #stand_in<const ERROR: usize>;
         #visibility type #name = #stand_in<{ #error }>;

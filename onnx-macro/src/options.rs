@@ -3,18 +3,21 @@
 use std::collections::HashSet;
 
 use onnx_model_ir::Name;
-use proc_macro2::Span;
+use proc_macro2::{Span, TokenStream, TokenTree};
 use syn::ext::IdentExt;
 use syn::parse::{Parse, ParseStream};
 use syn::{Error, Ident, LitBool, LitInt, LitStr, Path, Result, Token, parenthesized, parse_quote};
 
-const NAMES: &str = "`weights`, `dims`, `outputs`, `state`, `ops`, `optimize` or `crate`";
+const NAMES: &str =
+    "`weights`, `dims`, `outputs`, `state`, `structs`, `ops`, `optimize` or `crate`";
 
 pub struct Options {
     pub path: LitStr,
     pub import: onnx_model_ir::Options,
     /// The function for each of the import's `operators`.
     pub functions: Vec<Path>,
+    /// The names of the structs for the inputs and for the outputs.
+    pub structs: Option<[Ident; 2]>,
     /// The path of the `onnx-model` crate.
     pub runtime: Path,
     /// Where each [`Name`] stands.
@@ -30,6 +33,7 @@ impl Parse for Options {
             path: input.parse().map_err(no_path)?,
             import: onnx_model_ir::Options::default(),
             functions: vec![],
+            structs: None,
             runtime: parse_quote!(::onnx_model),
             spans: vec![],
         };
@@ -85,12 +89,25 @@ impl Options {
                 })?;
             }
             "state" => {
-                self.import.state =
+                let entries =
                     self.list(input, "\"past.*\" = \"present.*\"", |options, input| {
                         input.parse::<Token![=]>()?;
-                        options.name(input)
+                        match input.parse::<Option<LitBool>>()? {
+                            Some(flag) if flag.value => Ok(None),
+                            Some(flag) => {
+                                Err(Error::new(flag.span, "expected `true` or an output"))
+                            }
+                            None => options.name(input).map(Some),
+                        }
                     })?;
+                for (to, from) in entries {
+                    match from {
+                        Some(from) => self.import.state.push((to, from)),
+                        None => self.import.state_flags.push(to),
+                    }
+                }
             }
+            "structs" => self.structs = Some(struct_names(option, input)?),
             "ops" => {
                 let pairs = self.list(input, "\"my.domain::Op\" = function", |_, input| {
                     assigned::<Path>(input)
@@ -142,6 +159,37 @@ impl Options {
         };
         Ok(Name { text, id: self.spans.len() - 1 })
     }
+}
+
+/// `(Inputs, Outputs)`
+fn struct_names(option: &Ident, input: ParseStream) -> Result<[Ident; 2]> {
+    let misfit = |span| {
+        Error::new(span, "expected the names of two structs, as in `structs(Inputs, Outputs)`")
+    };
+    let list = |input: ParseStream| {
+        let content;
+        parenthesized!(content in input);
+        content.parse_terminated(Ident::parse, Token![,])
+    };
+    let names = Vec::from_iter(list(input).map_err(|error| misfit(error.span()))?);
+    match <[Ident; 2]>::try_from(names).map_err(|_| misfit(option.span()))? {
+        [first, second] if first == second => {
+            Err(Error::new(second.span(), format!("`{second}` is given twice")))
+        }
+        names => Ok(names),
+    }
+}
+
+/// The names in `structs(…)`, whatever else is wrong with the options.
+pub fn likely_struct_names(options: TokenStream) -> Vec<Ident> {
+    let tokens = Vec::from_iter(options);
+    let lists = tokens.windows(2).filter_map(|pair| match pair {
+        [TokenTree::Ident(option), TokenTree::Group(list)] if option == "structs" => {
+            Some(list.stream())
+        }
+        _ => None,
+    });
+    lists.flatten().filter_map(|token| syn::parse2(token.into()).ok()).collect()
 }
 
 /// `= value`

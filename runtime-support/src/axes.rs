@@ -137,6 +137,17 @@ pub fn strides_of(shape: &[usize]) -> Vec<usize> {
     strides
 }
 
+/// The strides of a tensor whose axes lie in memory in `order`, outermost first.
+#[cfg_attr(not(feature = "flex"), allow(dead_code, reason = "only kernels choose a layout"))]
+pub fn strides_in_order(shape: &[usize], order: &[usize]) -> Vec<usize> {
+    let (mut strides, mut stride) = (vec![0; shape.len()], 1);
+    for &axis in order.iter().rev() {
+        strides[axis] = stride;
+        stride *= shape[axis];
+    }
+    strides
+}
+
 /// The steps with which a tensor of `shape` and `strides` is read when it is broadcast to `rank`
 /// axes.
 pub fn broadcast_strides(shape: &[usize], strides: &[usize], rank: usize) -> Vec<usize> {

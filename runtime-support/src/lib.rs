@@ -25,6 +25,16 @@ extern crate std;
 mod error;
 
 mod axes;
+#[cfg(feature = "std")]
+mod cancel;
+#[cfg(not(feature = "std"))]
+mod cancel {
+    pub type Run = crate::memory::Run;
+
+    pub fn check() -> crate::error::Result<()> {
+        Ok(())
+    }
+}
 #[cfg(feature = "flex")]
 mod cpu;
 #[cfg(not(feature = "flex"))]
@@ -44,7 +54,9 @@ mod primitives;
 mod storage;
 mod work;
 
-pub use error::Error;
+#[cfg(feature = "std")]
+pub use cancel::Cancel;
+pub use error::{Error, ErrorKind};
 #[cfg(feature = "dynamic")]
 pub use model::{DynamicModel, DynamicOptions};
 pub use model::{Extent, Port, State};
@@ -64,8 +76,9 @@ pub use model::{Extent, Port, State};
 /// |---|---|
 /// | `weights = "external"` | Leaves the weights out of the binary. `from_file` and `from_bytes` then replace `new`. |
 /// | `dims(batch = 1, "state:1" = 1)` | Fixes dimensions, by symbolic name or as `"input:axis"`. |
-/// | `outputs("logits", "features": 4)` | Returns these values and drops the rest of the graph. A number states a rank. |
-/// | `state("past.*" = "present.*")` | Feeds outputs back as inputs: adds `state(sizes)` and `step(&mut state, …)`. See [`State`]. |
+/// | `outputs("logits", "features": 4)` | Returns these values and drops the rest of the graph. A number states a rank, and a `*` stands for any text. |
+/// | `state("past.*" = "present.*")` | Feeds outputs back as inputs: adds `state(sizes)` and `step(&mut state, …)`. See [`State`]. `"use_cache_branch" = true` adds an input that is false at the first step alone. |
+/// | `structs(Inputs, Outputs)` | Defines two structs with a field for each port, which `forward` then takes and returns; or `step`, if there is a state. |
 /// | `ops("my.domain::Op" = function)` | An operator: `fn(Vec<Value>, &Attributes) -> Result<Vec<Value>, impl Display>`. See [`Attributes`]. |
 /// | `optimize = false` | Makes one call of each ONNX node. |
 /// | `crate = path` | The path of this crate, if it is renamed or re-exported. |

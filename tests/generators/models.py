@@ -75,6 +75,34 @@ MODELS = {
         [pick] step = Gather(steps, state)
         "present.total" = Add("past.total", step)
     }""",
+    # As Optimum merges a decoder's first step with its later ones, which give a dummy for what they only read.
+    "merged_decoder": """(float[batch_size,1] token, float[batch_size,heard] encoded,
+        float[batch_size,past] "past.0.decoder.key", float[batch_size,kept] "past.0.encoder.key",
+        bool[1] use_cache_branch)
+        => (float[batch_size,1] logits, float[batch_size,?] "present.0.decoder.key",
+        float[?,?] "present.0.encoder.key", float[batch_size,1] attentions) <int64[1] axes = {1}> {
+        logits, "present.0.decoder.key", "present.0.encoder.key" = If(use_cache_branch) <
+            then_branch = later () => (float[?,1] sum, float[?,?] tokens, float[?,?] dummy) {
+                tokens = Concat<axis = 1>("past.0.decoder.key", token)
+                all = Concat<axis = 1>(tokens, "past.0.encoder.key")
+                sum = ReduceSum(all, axes)
+                dummy = Constant<value = float[0,1] {}>()
+            },
+            else_branch = first () => (float[?,1] total, float[?,?] one, float[?,?] keys) {
+                one = Identity(token)
+                keys = Add(encoded, encoded)
+                both = Concat<axis = 1>(one, keys)
+                total = ReduceSum(both, axes)
+            }>
+        attentions = Neg(token)
+    }""",
+    "counting": """(int64 turns, float[1] x) => (float[1] y) <bool always = {1}, float one = {1}> {
+        [loop] y = Loop(turns, always, x) <
+            body = turn (int64 index, bool go, float[1] before) => (bool again, float[1] after) {
+                again = Identity(go)
+                [add] after = Add(before, one)
+            }>
+    }""",
     "sizes": """(float[n] a, float[m] b, int64 index, int64[2] shape, int64[2] fill, int64 limit)
         => (float picked, float[?,?] folded, float[?,?] zeros, float[?] steps) <int64 zero = {0}, int64 one = {1}> {
         [add] sum = Add(a, b)

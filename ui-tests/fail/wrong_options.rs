@@ -33,4 +33,19 @@ struct UnfitFeeder;
 #[onnx_model("$MODELS/linear.onnx", ops("com.example::Twice" = twice))]
 struct UnusedOperator;
 
+#[onnx_model("$MODELS/cache.onnx", outputs("presnet.*"))]
+struct NoMatch;
+
+#[onnx_model("$MODELS/cache.onnx", state("past*.*" = "present.*"))]
+struct UnevenStars;
+
+#[onnx_model("$MODELS/merged_decoder.onnx", state("use_cache" = true))]
+struct UnknownFlag;
+
+#[onnx_model("$MODELS/merged_decoder.onnx", state("token" = true))]
+struct NoFlag;
+
+#[onnx_model("$MODELS/merged_decoder.onnx", state("use_cache_branch" = false))]
+struct FalseFlag;
+
 fn main() {}

@@ -12,3 +12,7 @@ pub struct HostileText;
 /// Padded, so that the assembler embeds it.
 #[onnx_model("$OUT_DIR/мои модели {0}/模型 'large'.onnx")]
 pub struct Large;
+
+/// The same file again, with documented structs.
+#[onnx_model("$OUT_DIR/мои модели {0}/模型 'large'.onnx", structs(Inputs, Outputs))]
+pub struct Twin;

@@ -35,3 +35,16 @@ fn a_large_file_is_embedded_from_any_path() {
     let sums = Large::default().forward(Tensor::ones([100], &Device::default()));
     assert_eq!(floats(sums), Vec::from_iter((0..100u8).map(|at| 1.0 - 3.0 * f32::from(at))));
 }
+
+#[test]
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+fn two_models_of_one_file_hold_it_once() {
+    use onnx_model_ui_tests::{Inputs, Twin};
+
+    let x = Tensor::ones([100], &Device::default());
+    let sums = floats(Large::default().forward(x.clone()));
+    assert_eq!(floats(Twin::default().forward(Inputs { x }).y), sums);
+    let binary = std::fs::read(std::env::current_exe().unwrap()).unwrap();
+    let paddings = binary.split(|&byte| byte != 0).filter(|zeros| zeros.len() >= 16 << 20);
+    assert_eq!(paddings.map(|zeros| zeros.len() >> 24).sum::<usize>(), 1);
+}

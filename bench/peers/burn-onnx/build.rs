@@ -4,7 +4,7 @@
 use std::path::Path;
 use std::{env, fs};
 
-fn main() {
+pub fn main() {
     println!("cargo::rerun-if-env-changed=ONNX_MODEL_ZOO\ncargo::rerun-if-env-changed=MODEL");
     let folder = Path::new(&env::var("ONNX_MODEL_ZOO").unwrap()).join(env::var("MODEL").unwrap());
     burn_onnx::ModelGen::new()
@@ -14,11 +14,9 @@ fn main() {
 
     let given =
         (0..).take_while(|index| folder.join(format!("test_data_set_0/input_{index}.pb")).exists());
-    let arguments: String =
-        given.map(|index| format!("Argument::from_data(&inputs[{index}]),")).collect();
+    let arguments: String = given.map(|index| format!("Argument::of(&inputs[{index}]),")).collect();
     let call = format!(
-        "fn forward(model: &model::Model, inputs: &[TensorData]) {{ \
-         drop(model.forward({arguments})) }}"
+        "pub fn forward(model: &Model, inputs: &[Input]) -> impl Sized {{ model.forward({arguments}) }}"
     );
     fs::write(Path::new(&env::var("OUT_DIR").unwrap()).join("forward.rs"), call).unwrap();
 }

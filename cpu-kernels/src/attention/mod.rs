@@ -6,7 +6,6 @@
 mod group;
 mod operands;
 mod right;
-mod unpacked;
 
 use self::group::{BLOCK_ROWS, Group};
 pub use self::operands::{Attention, ZeroedRows};

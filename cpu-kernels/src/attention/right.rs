@@ -2,12 +2,11 @@
 
 use core::ops::Range;
 
-use super::unpacked::{combine_rows, dot_columns};
-use crate::gemm::{Left, Product, packed_length};
+use crate::gemm::{Left, Product, multiply_unpacked, packed_length};
 use crate::memory::Scratch;
 use crate::parallel::Shared;
 use crate::shape::assert_in_bounds;
-use crate::simd::{Level, vectorized};
+use crate::simd::Level;
 use crate::{Epilogue, Matrix};
 
 /// Up to this many left rows, packing would take longer than using the matrix where it lies.
@@ -50,10 +49,7 @@ impl<'a> Right<'a> {
             let part = matrix.skip(top * matrix.row_stride + columns.start * matrix.col_stride);
             let (part, out) =
                 (Matrix { rows: left.run, cols: columns.len(), ..part }, &mut out[columns.start..]);
-            return match matrix.col_stride == 1 || left.run == 0 {
-                true => vectorized!(level, |S| combine_rows::<S>(left, part, out, out_stride)),
-                false => vectorized!(level, |S| dot_columns::<S>(left, part, out, out_stride)),
-            };
+            return multiply_unpacked(level, left, part, out, out_stride);
         };
         // A product finds each next panel by its own depth, so with less than all rows it can take
         // only one.

@@ -3,11 +3,13 @@
 mod pack;
 mod product;
 mod tile;
+mod unpacked;
 mod weight;
 
 pub(crate) use pack::{Source, packed_column, packed_length};
 pub(crate) use product::{Left, Product, SKIPPED};
 pub(crate) use tile::TILE_ROWS;
+pub(crate) use unpacked::multiply_unpacked;
 
 use self::product::RESIDENT_FLOATS;
 use self::weight::{Bf16, F16, Weight};
@@ -173,6 +175,20 @@ pub fn matmul(
     assert_eq!(out.len(), volume(&[count, size]), "the output has the wrong length");
     let (level, columns) = (Level::current(), b.cols);
     let work = out.len().saturating_mul(a.cols + parallel::MEMORY_COST);
+    // Packing a matrix takes longer than its product with a few rows.
+    let uses_each_once =
+        count > 1 && batch.iter().zip(b_strides).all(|(&size, &step)| size == 1 || step > 0);
+    if uses_each_once && a.rows <= unpacked::TILE_HEIGHT && (b.row_stride == 1 || b.col_stride == 1)
+    {
+        let work = work.saturating_add(volume(&[count, b.rows, columns, parallel::MEMORY_COST]));
+        return parallel::for_rows(out, size, work, &|indices, out| {
+            for (index, out) in indices.zip(out.chunks_exact_mut(size)) {
+                let right = b.skip(batch_offset(index, batch, b_strides));
+                a.skip(batch_offset(index, batch, a_strides))
+                    .with_left(|left| multiply_unpacked(level, left, right, out, columns));
+            }
+        });
+    }
     // Many products go to a thread each; a few are each shared by all threads.
     let side_by_side = count >= 2 * parallel::threads_for(work);
     parallel::for_rows(out, size, if side_by_side { work } else { 0 }, &|indices, out| {

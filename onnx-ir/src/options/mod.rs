@@ -2,6 +2,7 @@
 
 pub(crate) mod dims;
 pub(crate) mod outputs;
+mod pattern;
 pub(crate) mod state;
 
 use std::collections::HashSet;
@@ -23,6 +24,8 @@ pub struct Options {
     pub outputs: Vec<(Name, Option<usize>)>,
     /// Patterns of inputs, and of the outputs that feed them.
     pub state: Vec<(Name, Name)>,
+    /// Inputs of the state that are false at the first step, and true from then on.
+    pub state_flags: Vec<Name>,
     /// The operators that the user supplies, as `domain::Op`. Their calls index this list.
     pub operators: Vec<Name>,
 }
@@ -37,7 +40,7 @@ impl Options {
         }
         distinct(self.dims.iter().map(|(name, _)| name))?;
         distinct(self.outputs.iter().map(|(name, _)| name))?;
-        distinct(self.state.iter().map(|(name, _)| name))?;
+        distinct(self.state.iter().map(|(name, _)| name).chain(&self.state_flags))?;
         distinct(self.operators.iter())
     }
 }

@@ -6,12 +6,44 @@ use std::collections::{HashMap, HashSet};
 use onnx_model_ops::ExpectRank;
 
 use super::Name;
+use super::pattern::starred;
 use crate::error::some_of;
 use crate::proto::{GraphProto, NodeProto, ValueInfoProto};
 use crate::{Element, Extent, Model, Node, Port, Result, Type};
 
 /// Burn's tensors have no more axes.
 const MAX_RANK: usize = 8;
+
+/// Puts the names that match in the place of each pattern: those of the graph's outputs or, if none
+/// does, those of its other values. A value comes once, where it is first named.
+pub fn expanded(
+    graph: &GraphProto,
+    outputs: &[(Name, Option<usize>)],
+) -> Result<Vec<(Name, Option<usize>)>> {
+    let declared = || graph.output.iter().map(|info| &info.name);
+    let computed =
+        || graph.node.iter().flat_map(|node| &node.output).filter(|name| !name.is_empty());
+    let given = || {
+        graph.input.iter().map(|info| &info.name).chain(graph.initializer.iter().map(|it| &it.name))
+    };
+    let (mut all, mut seen) = (Vec::new(), HashSet::new());
+    for (name, rank) in outputs {
+        let mut texts = vec![&name.text];
+        if name.text.contains('*') && !computed().chain(given()).any(|own| *own == name.text) {
+            let matches = |own: &&String| starred(&name.text, own).is_some();
+            texts = declared().filter(matches).collect();
+            if texts.is_empty() {
+                texts = computed().filter(matches).collect();
+            }
+        }
+        if texts.is_empty() {
+            return Err(name.blame(unknown_value(graph, &name.text)));
+        }
+        let fresh = texts.into_iter().filter(|&text| seen.insert(text));
+        all.extend(fresh.map(|text| (Name { text: text.clone(), id: name.id }, *rank)));
+    }
+    Ok(all)
+}
 
 /// Leaves the nodes and initializers that the outputs need. The inputs all stay.
 pub fn cut(graph: &mut GraphProto, outputs: &[(Name, Option<usize>)]) -> Result<()> {

@@ -1,16 +1,22 @@
 //! `state(…)`: pairs inputs with the outputs that feed them.
 
 use super::Name;
+use super::pattern::{filled, starred};
 use crate::error::some_of;
-use crate::{Feedback, Port, Result, Type};
+use crate::{Element, Extent, Feedback, Port, Result, Type};
 
 /// What the patterns of the option `state` pair, in the order of the inputs.
-pub fn pair(inputs: &[Port], outputs: &[Port], patterns: &[(Name, Name)]) -> Result<Vec<Feedback>> {
+pub fn pair(
+    inputs: &[Port],
+    outputs: &[Port],
+    patterns: &[(Name, Name)],
+    flags: &[Name],
+) -> Result<Vec<Feedback>> {
     let mut pairs: Vec<Feedback> = Vec::new();
     for (to, from) in patterns {
         let stars = [to, from].map(|pattern| pattern.text.matches('*').count());
-        if !matches!(stars, [0, 0] | [1, 1]) {
-            return Err(from.blame(error!("expected one `*` on each side, or none")));
+        if stars[0] != stars[1] {
+            return Err(from.blame(error!("expected as many `*` on each side")));
         }
         let matches = inputs
             .iter()
@@ -21,8 +27,9 @@ pub fn pair(inputs: &[Port], outputs: &[Port], patterns: &[(Name, Name)]) -> Res
             if pairs.iter().any(|pair| pair.input == input) {
                 return Err(to.blame(error!("the input {:?} is fed twice", inputs[input].name)));
             }
-            let output = feeder(&inputs[input], outputs, &from.text.replace('*', starred));
-            pairs.push(Feedback { input, output: output.map_err(|error| from.blame(error))? });
+            let output = feeder(&inputs[input], outputs, &filled(&from.text, &starred));
+            pairs
+                .push(Feedback { input, output: Some(output.map_err(|error| from.blame(error))?) });
         }
         if pairs.len() == before {
             let error = error!(
@@ -32,16 +39,26 @@ pub fn pair(inputs: &[Port], outputs: &[Port], patterns: &[(Name, Name)]) -> Res
             return Err(to.blame(error));
         }
     }
+    for name in flags {
+        let input = flag(inputs, name).map_err(|error| name.blame(error))?;
+        if pairs.iter().any(|pair| pair.input == input) {
+            return Err(name.blame(error!("the input {name} is fed twice")));
+        }
+        pairs.push(Feedback { input, output: None });
+    }
     pairs.sort_by_key(|pair| pair.input);
     Ok(pairs)
 }
 
-/// What the `*` of a pattern stands for in `name`, if that matches.
-fn starred<'a>(pattern: &str, name: &'a str) -> Option<&'a str> {
-    match pattern.split_once('*') {
-        Some((before, after)) => name.strip_prefix(before)?.strip_suffix(after),
-        None => (pattern == name).then_some(""),
-    }
+/// The position of the input `name`, which must be one boolean.
+fn flag(inputs: &[Port], name: &Name) -> Result<usize> {
+    let Some(position) = inputs.iter().position(|port| port.name == name.text) else {
+        bail!("there is no input {name}; the model takes {}", names(inputs));
+    };
+    let kind = &inputs[position].kind;
+    let is_flag = matches!(kind, Type::Tensor(Element::Bool, Some(shape)) if shape.iter().all(|it| *it == Extent::Fixed(1)));
+    ensure!(is_flag, "only one boolean can turn true, and {name} is {kind}");
+    Ok(position)
 }
 
 /// The position of the output `name`, which must suit `input`.

@@ -105,3 +105,7 @@ pub fn fill_rows<T>(
 ) {
     task(0..out.len().div_ceil(row_length.max(1)), out);
 }
+
+pub fn strided_bytes(_: &Value) -> Option<(&[u8], Vec<usize>)> {
+    None
+}

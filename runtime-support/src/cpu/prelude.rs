@@ -4,7 +4,7 @@ pub use onnx_model_kernels as kernels;
 
 pub use super::threads::fill_rows;
 pub use super::trace::ran;
-pub use super::view::{Dense, View, floats_mut, optional_floats, strides_in_order};
+pub use super::view::{Dense, View, floats_mut, optional_floats};
 pub use crate::axes::*;
 pub use crate::prelude::*;
 pub use crate::storage::{Buffer, Held, Storage, Value};

@@ -23,6 +23,12 @@ pub fn read(x: &Value) -> Option<Host> {
     Some(Host::from_bytes(View::new(tensor, x.shape())?.row_major().bytes(), tensor.dtype()))
 }
 
+/// A tensor's memory from its first element on, and its strides.
+pub fn strided_bytes(x: &Value) -> Option<(&[u8], Vec<usize>)> {
+    let view = matches!(x.storage(), Storage::Device(_)).then(|| View::of(x))??;
+    Some((view.bytes, view.strides))
+}
+
 /// The numbers of a small operand, wherever it lies.
 pub(super) fn ints(x: &Value) -> Option<Vec<i64>> {
     if let Host::Ints(ints) = x.host().cloned().or_else(|| read(x))? { Some(ints) } else { None }

@@ -6,7 +6,7 @@ use onnx_model_kernels as kernels;
 
 use super::tensor::plain_flex;
 use super::weights::tensor;
-use crate::axes::{broadcast_strides, strides_of};
+use crate::axes::{broadcast_strides, strides_in_order, strides_of};
 use crate::prelude::*;
 use crate::storage::{Buffer, Storage, Value, WeightBytes, is_plain_flex};
 
@@ -18,16 +18,6 @@ pub fn flex(value: &Value) -> Option<&FlexTensor> {
 /// The row-major floats of an operand that may be left out. `None` if it has others.
 pub fn optional_floats(operand: Option<&Value>) -> Option<Option<Dense<'_>>> {
     operand.map_or(Some(None), |operand| Some(Some(View::floats(operand)?.row_major())))
-}
-
-/// The strides of a tensor whose axes lie in memory in `order`, outermost first.
-pub fn strides_in_order(shape: &[usize], order: &[usize]) -> Vec<usize> {
-    let (mut strides, mut stride) = (vec![0; shape.len()], 1);
-    for &axis in order.iter().rev() {
-        strides[axis] = stride;
-        stride *= shape[axis];
-    }
-    strides
 }
 
 /// The floats of a value from its first on, if nothing else can see them.

@@ -1,8 +1,10 @@
 //! Functions that work element by element, on operands of one rank.
 
+use burn::backend::Scalar;
 use burn::tensor::{BoolDType, DType, Device, Distribution, Shape};
 
 use super::prelude::*;
+use crate::storage::{Host, Value};
 
 /// Burn's operation, where it has one with ONNX's meaning.
 pub fn binary(op: Binary, kind: Kind) -> Option<Form> {
@@ -42,6 +44,64 @@ pub enum Form {
     Compare(fn(DispatchTensor, DispatchTensor, BoolDType) -> DispatchTensor),
 }
 
+/// The same with a number as the second operand, or as the first if `is_swapped`.
+pub fn with_scalar(
+    op: Binary,
+    is_swapped: bool,
+) -> Option<fn(DispatchTensor, Scalar, BoolDType) -> DispatchTensor> {
+    macro_rules! by_type {
+        ($float:ident | $int:ident) => {
+            |x, number, _| {
+                (if x.dtype().is_float() { Dispatch::$float } else { Dispatch::$int })(x, number)
+            }
+        };
+        ($float:ident | $int:ident, flags) => {
+            |x, number, flags| {
+                (if x.dtype().is_float() { Dispatch::$float } else { Dispatch::$int })(
+                    x, number, flags,
+                )
+            }
+        };
+    }
+    Some(match (op, is_swapped) {
+        (Binary::Add, _) => by_type!(float_add_scalar | int_add_scalar),
+        (Binary::Mul, _) => by_type!(float_mul_scalar | int_mul_scalar),
+        (Binary::Sub, false) => by_type!(float_sub_scalar | int_sub_scalar),
+        (Binary::Div, false) => by_type!(float_div_scalar | int_div_scalar),
+        (Binary::Equal, _) => by_type!(float_equal_elem | int_equal_elem, flags),
+        (Binary::NotEqual, _) => by_type!(float_not_equal_elem | int_not_equal_elem, flags),
+        (Binary::Less, false) => by_type!(float_lower_elem | int_lower_elem, flags),
+        (Binary::Less, true) => by_type!(float_greater_elem | int_greater_elem, flags),
+        (Binary::LessOrEqual, false) => {
+            by_type!(float_lower_equal_elem | int_lower_equal_elem, flags)
+        }
+        (Binary::LessOrEqual, true) => {
+            by_type!(float_greater_equal_elem | int_greater_equal_elem, flags)
+        }
+        _ => return None,
+    })
+}
+
+/// The number in a value of one element on the host, if an operation can take it as an argument.
+pub fn scalar_of(x: &Value) -> Option<Scalar> {
+    match x.host().filter(|_| x.count() == 1 && x.kind() != Kind::Bool && x.fits_device())? {
+        Host::Floats(floats) => Some(floats[0].into()),
+        Host::Ints(ints) => (x.element() != Element::U64).then(|| ints[0].into()),
+        Host::Strings(_) => None,
+    }
+}
+
+pub fn not(flags: DispatchTensor) -> DispatchTensor {
+    Dispatch::bool_not(flags)
+}
+
+/// Puts `number` where `mask`, which has the shape of `x`, holds.
+pub fn fill(x: DispatchTensor, mask: DispatchTensor, number: Scalar) -> DispatchTensor {
+    let fill =
+        if x.dtype().is_float() { Dispatch::float_mask_fill } else { Dispatch::int_mask_fill };
+    fill(x, mask, number)
+}
+
 /// The operands have one shape.
 pub fn choose(kind: Kind, [condition, yes, no]: [DispatchTensor; 3]) -> DispatchTensor {
     by_kind!(kind, float_mask_where | int_mask_where | bool_mask_where(no, condition, yes))
@@ -64,8 +124,15 @@ pub mod unary {
         )*};
     }
 
+    /// A GPU's own gives minus infinity far below one.
+    pub fn acosh(x: DispatchTensor) -> DispatchTensor {
+        let flags = burn::tensor::Device::new(x.device()).settings().bool_dtype;
+        let is_outside = Dispatch::float_lower_elem(x.clone(), 1.0.into(), flags);
+        Dispatch::float_mask_fill(Dispatch::float_acosh(x), is_outside, f64::NAN.into())
+    }
+
     functions! {
-        abs: float_abs, acos: float_acos, acosh: float_acosh, asin: float_asin, asinh: float_asinh,
+        abs: float_abs, acos: float_acos, asin: float_asin, asinh: float_asinh,
         atan: float_atan, atanh: float_atanh, ceil: float_ceil, cos: float_cos, cosh: float_cosh,
         erf: float_erf, exp: float_exp, floor: float_floor, log: float_log, log1p: float_log1p,
         reciprocal: float_recip, relu: relu, round: float_round, sigmoid: sigmoid, sin: float_sin,

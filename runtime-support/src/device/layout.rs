@@ -44,6 +44,18 @@ pub fn gather(x: DispatchTensor, axis: usize, indices: DispatchTensor) -> Dispat
     gather(axis, x, indices)
 }
 
+/// Replaces the element along `axis` that each index names by its update, or `adds` that.
+pub fn scatter(
+    [x, indices, updates]: [DispatchTensor; 3],
+    axis: usize,
+    adds: bool,
+) -> DispatchTensor {
+    let how = if adds { IndexingUpdateOp::Add } else { IndexingUpdateOp::Assign };
+    let scatter =
+        if x.dtype().is_float() { Dispatch::float_scatter } else { Dispatch::int_scatter };
+    scatter(axis, x, indices, updates, how)
+}
+
 /// Replaces the slices at `targets` by `updates`, or `adds` these.
 pub fn update(
     [x, targets, updates]: [DispatchTensor; 3],

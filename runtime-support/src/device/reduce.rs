@@ -1,8 +1,6 @@
 //! Work in which a result depends on many elements.
 
 use burn::tensor::DType;
-use burn::tensor::ops::ConvOptions;
-use onnx_model_ops::Slide;
 
 use super::prelude::*;
 
@@ -37,24 +35,4 @@ pub fn accumulate(floats: DispatchTensor, axis: usize, multiplies: bool) -> Disp
 /// The operands have one rank.
 pub fn matmul(a: DispatchTensor, b: DispatchTensor) -> DispatchTensor {
     if a.dtype().is_float() { Dispatch::float_matmul(a, b) } else { Dispatch::int_matmul(a, b) }
-}
-
-/// Over one to three axes. It pads both ends of each by the lesser of its slide's pads, since not
-/// every backend pads them differently.
-pub fn conv(
-    x: DispatchTensor,
-    weight: DispatchTensor,
-    slides: &[Slide],
-    groups: usize,
-) -> DispatchTensor {
-    fn options<const N: usize>(slides: &[Slide], groups: usize) -> ConvOptions<N> {
-        let each = |field: fn(&Slide) -> usize| core::array::from_fn(|axis| field(&slides[axis]));
-        let padding = each(|slide| slide.pad_begin.min(slide.pad_end));
-        ConvOptions::new(each(|slide| slide.stride), padding, each(|slide| slide.dilation), groups)
-    }
-    match slides.len() {
-        1 => Dispatch::conv1d(x, weight, None, options(slides, groups)),
-        2 => Dispatch::conv2d(x, weight, None, options(slides, groups)),
-        _ => Dispatch::conv3d(x, weight, None, options(slides, groups)),
-    }
 }

@@ -4,7 +4,7 @@ use burn::backend::ops::QTensorOps;
 use burn::tensor::{DType, Device, TensorData, try_read_sync};
 
 use super::prelude::*;
-use crate::storage::{Held, burn_shape, is_flex};
+use crate::storage::{Held, Storage, Value, burn_shape, is_flex, is_gpu};
 
 /// `data` has the element's [`Held::dtype`], or the type that `device` holds it in.
 pub fn upload(
@@ -24,6 +24,41 @@ pub fn upload(
     let tensor =
         by_kind!(element.kind(), float_from_data | int_from_data | bool_from_data(data, device));
     Ok(if element.is_float() { convert_floats(tensor, held) } else { tensor })
+}
+
+/// The same for numbers that the host has computed, and may well compute again in the next run.
+pub fn upload_computed(
+    data: TensorData,
+    element: Element,
+    shape: &[usize],
+    device: &Device,
+) -> Result<DispatchTensor> {
+    super::uploads::reused(data, (element, shape), device, &|data| {
+        upload(data, element, shape, device)
+    })
+}
+
+#[cfg(feature = "gpu-kernels")]
+pub(super) fn computed_ints(ints: Vec<i32>, device: &Device) -> Result<Value> {
+    let shape = [ints.len()];
+    let tensor = upload_computed(TensorData::new(ints, shape), Element::I32, &shape, device)?;
+    Ok(Value::from_tensor(Element::I32, &shape, device, tensor))
+}
+
+/// The tensor of a value. A constant is uploaded once.
+pub fn tensor(value: &Value) -> Result<&DispatchTensor> {
+    match value.storage() {
+        Storage::Device(tensor) => Ok(tensor),
+        _ => value.derived().upload.get_or_make(|| value.load_by(upload_stored)),
+    }
+}
+
+/// For [`Value::load_by`].
+pub fn upload_stored(value: &Value) -> Result<DispatchTensor> {
+    let (data, element) = (value.stored_data()?, value.element());
+    ensure!(value.fits_device(), "it needs {element} on the device, which has none");
+    let upload = if matches!(value.storage(), Storage::Host(_)) { upload_computed } else { upload };
+    upload(data, element, value.shape(), value.device())
 }
 
 pub fn download(tensor: DispatchTensor, kind: Kind) -> Result<TensorData> {
@@ -47,7 +82,17 @@ pub fn in_onnx_type(tensor: DispatchTensor) -> DispatchTensor {
 }
 
 pub fn convert_floats(tensor: DispatchTensor, to: DType) -> DispatchTensor {
-    if tensor.dtype() == to { tensor } else { Dispatch::float_cast(tensor, to.into()) }
+    if tensor.dtype() == to {
+        return tensor;
+    }
+    let is_gpu = is_gpu(&Device::new(tensor.device()));
+    let converted = Dispatch::float_cast(tensor, to.into());
+    // A shader compiler drops a narrowing that is widened again in the same kernel. It cannot see
+    // through a factor that comes as an argument.
+    if is_gpu && matches!(to, DType::F16 | DType::BF16) {
+        return Dispatch::float_mul_scalar(converted, 1.0.into());
+    }
+    converted
 }
 
 /// To any type but a boolean.

@@ -4,10 +4,10 @@ use burn::tensor::kind::Basic;
 use burn::tensor::{Device, Tensor, bf16, f16};
 
 use super::{Port, Weights, profile};
-use crate::memory;
 use crate::prelude::*;
 use crate::primitives::faults;
 use crate::storage::{Host, Storage, Value};
+use crate::{Error, ErrorKind, cancel, memory};
 
 /// A type that `forward` takes.
 pub trait Input {
@@ -74,7 +74,10 @@ impl Outputs {
 
     pub fn take<T: Output>(&mut self) -> Result<T> {
         let (name, value) = self.0.next().ok_or_else(|| error!("the graph has too few outputs"))?;
-        T::from_value(value).map_err(|error| error.within(format_args!("output {name:?}")))
+        let misfit = |error: Error| {
+            error.blame(ErrorKind::Node, None).within(format_args!("output {name:?}"))
+        };
+        T::from_value(value).map_err(misfit)
     }
 
     pub(super) fn into_named(self) -> Result<Vec<(&'static str, Value)>> {
@@ -94,13 +97,17 @@ impl Weights {
     pub(super) fn run_graph(&self, inputs: Vec<Value>) -> Result<Vec<(&'static str, Value)>> {
         let _memory = memory::Run::start();
         let _series = memory::Series::start();
-        let outputs = faults::watched(|| {
+        let _cancellable = cancel::Run::start();
+        let run = || {
+            cancel::check()?;
             let admit = |(port, value): (&Port, _)| port.admit(value, &self.device);
             let inputs: Vec<_> =
                 self.plan.inputs.iter().zip(inputs).map(admit).collect::<Result<_>>()?;
             let _profile = profile::start_run();
             (self.graph)(self, inputs)
-        })?;
+        };
+        let outputs = self.cache.uploads.serve(|| faults::watched(run));
+        let outputs = outputs.map_err(|error| error.blame(ErrorKind::Node, None))?;
         let names = self.plan.outputs.iter().map(Port::name);
         Ok(names.zip(outputs.into_iter().map(Value::compacted)).collect())
     }
@@ -126,13 +133,21 @@ pub(super) fn owned(
 /// A value for each of the ports.
 pub(super) fn in_order(ports: &[Port], inputs: Vec<(String, Value)>) -> Result<Vec<Value>> {
     let (mut ordered, names) = (vec![None; ports.len()], ports.iter().map(Port::name));
+    let about = |name: &str, error: Error| error.blame(ErrorKind::Input, Some(name));
     for (name, value) in inputs {
         let Some(position) = names.clone().position(|own| own == name) else {
-            bail!("the model has no input {name:?}; it takes {:?}", Vec::from_iter(names));
+            let names = Vec::from_iter(names);
+            return Err(about(
+                &name,
+                error!("the model has no input {name:?}; it takes {names:?}"),
+            ));
         };
-        ensure!(ordered[position].replace(value).is_none(), "input {name:?} is given twice");
+        if ordered[position].replace(value).is_some() {
+            return Err(about(&name, error!("input {name:?} is given twice")));
+        }
     }
-    let given =
-        |(value, name): (Option<_>, _)| value.ok_or_else(|| error!("input {name:?} is missing"));
+    let given = |(value, name): (Option<_>, _)| {
+        value.ok_or_else(|| about(name, error!("input {name:?} is missing")))
+    };
     ordered.into_iter().zip(names).map(given).collect()
 }

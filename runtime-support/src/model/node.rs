@@ -1,12 +1,14 @@
 //! What ends each node of a graph.
 
 use super::profile;
+use crate::cancel;
+use crate::error::Place;
 use crate::prelude::*;
 use crate::primitives::faults;
 use crate::storage::Value;
 
 pub trait At {
-    /// Names the node in an error, and in the profile.
+    /// Names the node in an error, and in the profile, and ends a run that is cancelled.
     fn at(self, node: &str) -> Self;
 }
 
@@ -17,7 +19,8 @@ macro_rules! impl_at {
             #[inline(never)]
             fn at(self, node: &str) -> Self {
                 profile::finish_node(node);
-                faults::locate(self, format_args!("node {node}"))
+                cancel::check()?;
+                faults::locate(self, Place::Node(node))
             }
         }
     )*};

@@ -5,6 +5,7 @@ use core::fmt;
 use burn::tensor::Device;
 use onnx_model_ops::Narrowing;
 
+use crate::error::Place;
 use crate::prelude::*;
 use crate::primitives::faults;
 use crate::storage::{Storage, Value};
@@ -56,7 +57,7 @@ impl Port {
 
     /// Checks an input and gives it the declared width. The graph relies on all that is declared.
     pub(super) fn admit(&self, value: Value, device: &Device) -> Result<Value> {
-        faults::locate(self.kind.admit(value, device), format_args!("input {:?}", self.name))
+        faults::locate(self.kind.admit(value, device), Place::Input(self.name))
     }
 }
 

@@ -6,7 +6,7 @@ use core::sync::atomic::Ordering;
 
 use super::forward::Outputs;
 use super::{Extent, Port, Weights};
-use crate::Error;
+use crate::error::{Error, Place};
 use crate::prelude::*;
 use crate::storage::Value;
 
@@ -14,7 +14,8 @@ use crate::storage::Value;
 /// its inputs.
 pub struct Feedback {
     pub input: usize,
-    pub output: usize,
+    /// `None` for a flag, which is true once a step has been taken.
+    pub output: Option<usize>,
 }
 
 /// The tensors that a model with the option `state` carries from step to step, under the names of
@@ -23,8 +24,29 @@ pub struct Feedback {
 /// Cloning is cheap, and the clones go their own ways.
 #[derive(Clone)]
 pub struct State {
-    tensors: Vec<(Port, Value)>,
+    tensors: Vec<Carried>,
 }
+
+#[derive(Clone)]
+struct Carried {
+    port: Port,
+    tensor: Value,
+    batch: Batch,
+    /// The row that each row was copied from, if no step has changed the tensor since.
+    origins: Option<Vec<usize>>,
+}
+
+/// Where a tensor has its batch.
+#[derive(Clone, Copy, PartialEq)]
+enum Batch {
+    Axis(usize),
+    /// A flag holds for all rows.
+    Shared,
+    Unknown,
+}
+
+/// The input by which Optimum's merged decoders choose between their first step and the later ones.
+const BRANCH_FLAG: &str = "use_cache_branch";
 
 impl State {
     /// The tensor for the input `name`.
@@ -38,17 +60,75 @@ impl State {
     ///
     /// If the state has no such tensor, or the new one does not fit the input's declaration.
     pub fn set(&mut self, name: &str, tensor: impl Into<Value>) -> core::result::Result<(), Error> {
-        let Some((port, old)) = self.tensors.iter_mut().find(|(port, _)| port.name() == name)
-        else {
+        let Some(old) = self.tensors.iter_mut().find(|it| it.port.name() == name) else {
             bail!("the state has no tensor {name:?}; it is {self:?}");
         };
-        *old = port.admit(tensor.into(), old.device())?.compacted();
+        *old = old.replaced_by(old.port.admit(tensor.into(), old.tensor.device())?.compacted());
+        Ok(())
+    }
+
+    /// Makes the batch of the rows at `indices`, in their order. They may repeat, as in beam
+    /// search, and leave rows out, such as those of finished sequences.
+    ///
+    /// A tensor's batch is its axis with `batch` in its name, or else the one that is declared as
+    /// the first axis of the other inputs is.
+    ///
+    /// # Errors
+    ///
+    /// If an index is out of range, or a tensor has no such axis. The state then stays as it was.
+    pub fn select(&mut self, indices: impl AsRef<[usize]>) -> core::result::Result<(), Error> {
+        let select = |it: &Carried| {
+            it.select(indices.as_ref()).map_err(|error| error.at(Place::Input(it.port.name())))
+        };
+        self.tensors = self.tensors.iter().map(select).collect::<Result<_>>()?;
         Ok(())
     }
 
     /// The names and the tensors, in the order of the model's inputs.
     pub fn iter(&self) -> impl Iterator<Item = (&'static str, &Value)> {
-        self.tensors.iter().map(|(port, tensor)| (port.name(), tensor))
+        self.tensors.iter().map(|it| (it.port.name(), &it.tensor))
+    }
+}
+
+impl Carried {
+    fn replaced_by(&self, tensor: Value) -> Self {
+        Self { tensor, origins: None, ..*self }
+    }
+
+    fn select(&self, indices: &[usize]) -> Result<Self> {
+        let axis = match self.batch {
+            Batch::Axis(axis) => axis,
+            Batch::Shared => return Ok(self.clone()),
+            Batch::Unknown => {
+                bail!("no axis is declared as an open batch; pick its rows with `get` and `set`")
+            }
+        };
+        let rows = self.tensor.shape().get(axis).copied().unwrap_or(0);
+        if let Some(index) = indices.iter().find(|&&index| index >= rows) {
+            bail!("index {index} is out of range for a batch of {rows}");
+        }
+        // Beams share what the encoder gave, which is most of the state, so reordering them need
+        // not copy that.
+        let before = self.origins.clone().unwrap_or_else(|| (0..rows).collect());
+        let after = Vec::from_iter(indices.iter().map(|&index| before[index]));
+        let tensor = self.tensor.clone();
+        let tensor = if after == before { tensor } else { tensor.take(axis, indices)?.compacted() };
+        Ok(Self { tensor, origins: Some(after), ..*self })
+    }
+}
+
+impl Batch {
+    /// `others` are the inputs that are no part of the state.
+    fn of<'a>(port: &Port, others: impl Iterator<Item = &'a Port>) -> Self {
+        let leading = Vec::from_iter(others.filter_map(|other| other.shape()?.first().copied()));
+        let only = |fits: &dyn Fn(&'static str) -> bool| {
+            let mut found =
+                axes(port).filter(|(_, it)| matches!(*it, Extent::Symbolic(name) if fits(name)));
+            found.next().filter(|_| found.next().is_none()).map(|(axis, _)| Self::Axis(axis))
+        };
+        only(&|name| name.to_lowercase().contains("batch"))
+            .or_else(|| only(&|name| leading.contains(&Extent::Symbolic(name))))
+            .unwrap_or(Self::Unknown)
     }
 }
 
@@ -92,9 +172,16 @@ impl Weights {
             zero.expand(&shape)
                 .map_err(|error| error.within(format_args!("state {:?}", port.name())))
         };
-        let tensors =
-            feedback.iter().map(|pair| &inputs[pair.input]).map(|port| Ok((*port, zeros(port)?)));
-        Ok(State { tensors: tensors.collect::<Result<_>>()? })
+        let others = (0..inputs.len())
+            .filter(|&at| feedback.binary_search_by_key(&at, |it| it.input).is_err());
+        let others = Vec::from_iter(others.map(|at| &inputs[at]));
+        let carried = |pair: &Feedback| {
+            let port = inputs[pair.input];
+            let batch =
+                pair.output.map_or(Batch::Shared, |_| Batch::of(&port, others.iter().copied()));
+            Ok(Carried { port, tensor: zeros(&port)?, batch, origins: None })
+        };
+        Ok(State { tensors: feedback.iter().map(carried).collect::<Result<_>>()? })
     }
 
     /// Runs the model on the state and the other `inputs`, and gives the other outputs to `finish`.
@@ -119,19 +206,26 @@ impl Weights {
         mut inputs: Vec<Value>,
     ) -> Result<(State, Outputs)> {
         let ports = feedback.iter().map(|pair| &self.plan.inputs[pair.input]);
-        let fits = ports.clone().map(Port::name).eq(state.iter().map(|(name, _)| name));
+        let fits = ports.map(Port::name).eq(state.iter().map(|(name, _)| name));
         ensure!(fits, "the state {state:?} is another model's");
         for (pair, (_, tensor)) in feedback.iter().zip(state.iter()) {
             tensor.derived().may_grow.store(true, Ordering::Relaxed);
             inputs.insert(pair.input, tensor.clone());
         }
         let outputs = self.run_graph(inputs)?;
-        let next = ports
-            .zip(feedback)
-            .map(|(port, pair)| (*port, outputs[pair.output].1.clone()))
-            .collect();
+        let is_merged_decoder = self.plan.inputs.iter().any(|port| port.name() == BRANCH_FLAG);
+        let next = |(old, pair): (&Carried, &Feedback)| match pair.output.map(|at| &outputs[at].1) {
+            // Its later steps give an empty dummy for each cache that they only read. The first
+            // leaves that transposed, and each later one would copy it.
+            Some(new) if is_merged_decoder && new.count() == 0 => {
+                Ok(Carried { tensor: old.tensor.clone().untransposed(), ..old.clone() })
+            }
+            Some(new) => Ok(old.replaced_by(new.clone())),
+            None => Ok(old.replaced_by(old.tensor.full(old.tensor.shape(), 1.0)?)),
+        };
+        let next = state.tensors.iter().zip(feedback).map(next).collect::<Result<_>>()?;
         let is_returned =
-            |&(position, _): &(usize, _)| feedback.iter().all(|pair| pair.output != position);
+            |&(position, _): &(usize, _)| feedback.iter().all(|pair| pair.output != Some(position));
         let returned =
             outputs.into_iter().enumerate().filter(is_returned).map(|(_, output)| output);
         Ok((State { tensors: next }, Outputs::new(returned.collect())))

@@ -12,7 +12,7 @@ use crate::memory;
 use crate::once::Once;
 use crate::ops::{AnyOperator, Body, Context};
 use crate::prelude::*;
-use crate::primitives::faults;
+use crate::primitives::{Uploads, faults};
 use crate::storage::{FileTensor, Value};
 
 pub type Graph = dyn Fn(&Weights, Vec<Value>) -> Result<Vec<Value>> + Send + Sync;
@@ -39,12 +39,14 @@ pub struct Weights {
 pub(super) struct Cache {
     pub(super) tensors: Vec<OnceBox<Value>>,
     graphs: Vec<Once<Vec<Value>>>,
+    pub(super) uploads: Uploads,
 }
 
 impl Cache {
     pub fn new(plan: &Plan) -> Arc<Self> {
         let tensors = (0..plan.constants).map(|_| OnceBox::new()).collect();
-        Arc::new(Self { tensors, graphs: (0..plan.cached_graphs).map(|_| Once::new()).collect() })
+        let graphs = (0..plan.cached_graphs).map(|_| Once::new()).collect();
+        Arc::new(Self { tensors, graphs, uploads: Uploads::default() })
     }
 }
 

@@ -32,7 +32,9 @@ impl Scoring {
         let ([batch, heads, queries, size], [_, _, keys, _]) = (q.dims()?, k.dims()?);
         let (element, working) = (q.element(), q.element().widened());
         let mask = self.take_mask(&[batch, heads, queries, keys], working)?;
-        let [q, kt, v] = [q, k.swap_axes(2, 3)?, v].map(|operand| operand.cast(working));
+        // A cache of halves is not widened for a kernel that reads them.
+        let held = if q.has_native_halves() { element } else { working };
+        let [q, kt, v] = [q, k.swap_axes(2, 3)?, v].map(|operand| operand.cast(held));
         let (q, kt, v, scale) = (q?, kt?, v?, self.scale.unwrap_or(1.0 / libm::sqrt(size as f64)));
         let for_each_head = |sinks: Value| sinks.cast(working)?.along(0, 1)?.expand(&[heads]);
         self.sinks = self.sinks.map(for_each_head).transpose()?;
@@ -52,6 +54,7 @@ impl Scoring {
             return Ok((y.cast(element)?, None));
         }
 
+        let (q, kt, v) = (q.cast(working)?, kt.cast(working)?, v.cast(working)?);
         let hidden =
             self.visible.as_ref().map(|visible| visible.mask(&q, f64::NEG_INFINITY)).transpose()?;
         self.masks.extend(mask.into_iter().chain(hidden.clone()));
@@ -185,10 +188,12 @@ impl Visible {
     /// Zero for the visible keys and `hidden` for the others, in the shape
     /// `[batch, 1, queries, keys]`.
     pub fn mask(&self, like: &Value, hidden: f64) -> Result<Value> {
-        let mut mask = vec![hidden; self.shape.iter().product()];
-        for (row, range) in mask.chunks_exact_mut(self.shape[3]).zip(&self.ranges) {
-            row[range.clone()].fill(0.0);
-        }
-        like.new_tensor(like.element().widened(), &self.shape, mask)
+        let [batch, _, queries, keys] = self.shape;
+        let bounds = |bound: fn(&Range<usize>) -> usize| {
+            like.vector(self.ranges.iter().map(bound))?.reshape(&[batch, 1, queries, 1])
+        };
+        let (keys, zero) = (like.vector(0..keys)?, like.scalar(0.0)?.widened()?);
+        let is_early = keys.clone().less(bounds(|range| range.start)?)?;
+        is_early.or(bounds(|range| range.end)?.less_or_equal(keys)?)?.choose(hidden, zero)
     }
 }

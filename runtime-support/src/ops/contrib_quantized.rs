@@ -26,20 +26,23 @@ pub fn n_bits_weights(call: NBitsWeights<Value>) -> Result<Value> {
 
 pub fn mat_mul_n_bits(call: MatMulNBits<Value>) -> Result<Value> {
     let MatMulNBits { a, weights, bias, options, epilogue } = call;
-    if a.is_narrow_float() {
+    if a.is_narrow_float() && !a.has_native_halves() {
         let element = a.element();
         let wide =
             MatMulNBits { a: a.widened()?, weights, bias, options, epilogue: Epilogue::NONE };
         return finish(epilogue, mat_mul_n_bits(wide)?.cast(element)?);
     }
-    let mut epilogue = epilogue.after(column_bias(bias, options.n)?);
+    let bias = column_bias(bias, options.n)?.map(|bias| bias.cast(a.element())).transpose()?;
+    let mut epilogue = epilogue.after(bias);
     if let Some(y) = fused::mat_mul_n_bits(&a, &weights, options, &mut epilogue) {
         return finish(epilogue, y);
     }
     // An expert that gets no tokens must not be left with its weights expanded.
     let matrix = match a.count() {
         0 => a.full(&[options.k, options.n], 0.0)?,
-        _ => weights.cached(Variant::Expanded, || dequantize_n_bits(&weights, options))?,
+        _ => weights
+            .cached(Variant::Expanded, || dequantize_n_bits(&weights, options))?
+            .cast(a.element())?,
     };
     mat_mul(MatMul { a, b: matrix, epilogue })
 }

@@ -54,6 +54,8 @@ impl Progress {
     /// Hands the carried values over to `run`, which may thus work in place, and takes in its
     /// results.
     fn advance(&mut self, run: impl FnOnce(Vec<Value>) -> Result<Vec<Value>>) -> Result<()> {
+        // A body may have no node that would look.
+        crate::cancel::check()?;
         let element = |value: &Value| value.is_tensor().then(|| value.element());
         let before: Vec<_> = self.carried.iter().map(element).collect();
         let mut results = run(mem::take(&mut self.carried))?.into_iter();

@@ -25,14 +25,14 @@ fn attending<'a>(options: &DotProduct<Value>, mask: Option<&'a Value>) -> Attend
 /// `softmax(mask(q · kt * scale)) · v`
 pub fn scaled_dot_product(call: ScaledDotProduct<Value>) -> Result<Value> {
     let (element, ScaledDotProduct { q, kt, v, options }) = (call.q.element(), call);
-    if q.is_narrow_float() {
-        let (q, kt, v) = (q.widened()?, kt.widened()?, v.widened()?);
-        return scaled_dot_product(ScaledDotProduct { q, kt, v, options })?.cast(element);
-    }
     let mask = mask_numbers(&options.mask)?;
     let how = attending(&options, mask.as_ref());
     if let Some(y) = fused::attention([&q, &kt, &v], &how) {
         return Ok(y);
+    }
+    if q.is_narrow_float() {
+        let (q, kt, v) = (q.widened()?, kt.widened()?, v.widened()?);
+        return scaled_dot_product(ScaledDotProduct { q, kt, v, options })?.cast(element);
     }
     let q = q.mul(options.scale)?;
     let scores = match (how.mask_replaces, mask) {

@@ -4,7 +4,7 @@ use crate::ops::prelude::*;
 
 pub fn gemm(call: Gemm<Value>) -> Result<Value> {
     let Gemm { a, b, c, alpha, beta, trans_a, trans_b, epilogue } = call;
-    if a.is_narrow_float() {
+    if a.is_narrow_float() && !a.has_native_halves() {
         return in_f32((a, b, c), epilogue, |a, b, c, epilogue| {
             gemm(Gemm { a, b, c, alpha, beta, trans_a, trans_b, epilogue })
         });
@@ -38,7 +38,7 @@ fn scaled(x: Value, factor: f64) -> Result<Value> {
 
 /// `numpy.matmul`: a vector counts as a row on the left and as a column on the right.
 pub fn mat_mul(MatMul { a, b, mut epilogue }: MatMul<Value>) -> Result<Value> {
-    if a.is_narrow_float() {
+    if a.is_narrow_float() && !a.has_native_halves() {
         return in_f32((a, b, None), epilogue, |a, b, _, epilogue| {
             mat_mul(MatMul { a, b, epilogue })
         });

@@ -71,13 +71,13 @@ pub(crate) fn standardized(x: Value, axes: &[usize], epsilon: f64) -> Result<[Va
 
 pub fn layer_norm(LayerNorm { x, scale, bias, axis, epsilon }: LayerNorm<Value>) -> Result<Value> {
     let (element, stash) = (x.element(), x.element().widened());
+    if let Some(y) = fused::layer_norm(&x, &scale, bias.as_ref(), x.axis(axis)?, epsilon) {
+        return Ok(y);
+    }
     if element != stash {
         let (x, scale, bias) =
             (x.widened()?, scale.widened()?, bias.map(Value::widened).transpose()?);
         return layer_norm(LayerNorm { x, scale, bias, axis, epsilon })?.cast(element);
-    }
-    if let Some(y) = fused::layer_norm(&x, &scale, bias.as_ref(), x.axis(axis)?, epsilon) {
-        return Ok(y);
     }
     let norm = LayerNorm { x, scale, bias, axis, epsilon };
     Ok(layer_norm_with_statistics(LayerNormWithStatistics { norm, stash })?.swap_remove(0))
@@ -100,12 +100,12 @@ pub fn layer_norm_with_statistics(call: LayerNormWithStatistics<Value>) -> Resul
 /// The result has the type of `scale`.
 pub fn rms_norm(RmsNorm { x, scale, axis, epsilon }: RmsNorm<Value>) -> Result<Value> {
     let (element, stash) = (scale.element(), scale.element().widened());
+    if let Some(y) = fused::rms_norm(&x, &scale, x.axis(axis)?, epsilon) {
+        return Ok(y);
+    }
     if element != stash {
         let (x, scale) = (x.widened()?, scale.widened()?);
         return rms_norm(RmsNorm { x, scale, axis, epsilon })?.cast(element);
-    }
-    if let Some(y) = fused::rms_norm(&x, &scale, x.axis(axis)?, epsilon) {
-        return Ok(y);
     }
     let norm = RmsNorm { x, scale, axis, epsilon };
     Ok(rms_norm_with_statistics(RmsNormWithStatistics { norm, stash })?.swap_remove(0))

@@ -40,6 +40,19 @@ pub fn resize(Resize { x, roi, scales, sizes, options }: Resize<Value>) -> Resul
     }
     ensure!(x.count() > 0, "cannot resize the empty shape {:?} to {shape:?}", x.shape());
 
+    let aligns_corners = options.coordinates == ResizeCoordinates::AlignCorners;
+    let is_plain = |it: &Stretch| {
+        it.scale == it.precision.round(it.output as f64 / it.input as f64) && it.output > 1
+    };
+    if (aligns_corners || options.coordinates == ResizeCoordinates::HalfPixel)
+        && options.mode == ResizeMode::Linear
+        && !options.antialias
+        && stretches.len() == 2
+        && stretches.iter().all(is_plain)
+        && let Some(y) = fused::bilinear(&x, &shape, aligns_corners)
+    {
+        return Ok(y);
+    }
     let moves_channels = x.rank() > 2
         && options.mode != ResizeMode::Nearest
         && shape[1] >= MANY_CHANNELS

@@ -27,12 +27,27 @@ fn kernel_fold(reduction: ScatterReduction, x: &Value) -> Option<Option<Fold>> {
     }))
 }
 
+/// Whether the device adds or replaces, if it scatters by itself. Its maxima would drop NaN.
+fn device_adds(reduction: ScatterReduction, x: &Value, indices: &Value) -> Option<bool> {
+    let is_plain = matches!(reduction, ScatterReduction::None | ScatterReduction::Add);
+    (is_plain && x.scatters_on_device(indices)).then_some(reduction == ScatterReduction::Add)
+}
+
 pub fn scatter_elements(call: ScatterElements<Value>) -> Result<Value> {
     let ScatterElements { x, indices, updates, axis, reduction } = call;
     let (axis, shape) = (x.axis(axis)?, x.shape().to_vec());
     x.expect_within(&indices, axis)?;
     expect_updates(&updates, indices.shape())?;
     updates.expect_element(x.element())?;
+    if let Some(adds) = device_adds(reduction, &x, &indices)
+        .filter(|_| resized(indices.shape(), axis, shape[axis]) == shape)
+    {
+        let element = x.element();
+        return x
+            .widened()?
+            .scatter_on_device(axis, indices, updates.widened()?, adds)?
+            .cast(element);
+    }
     // PyTorch writes whole rows by expanding a vector of indices.
     let repeats = |axis: usize| indices.shape()[axis] == 1 || fused::repeats_along(&indices, axis);
     if axis == 0
@@ -58,6 +73,14 @@ pub fn scatter_nd(ScatterNd { x, indices, updates, reduction }: ScatterNd<Value>
     let shape = x.shape().to_vec();
     let slices = Slices::of(&x, indices, 0)?;
     expect_updates(&updates, &slices.shape)?;
+    if let Some(adds) = device_adds(reduction, &x, &slices.rows) {
+        let (element, count) = (x.element(), slices.rows.count());
+        updates.expect_element(element)?;
+        let rows = as_rows(x.widened()?, slices.axes)?;
+        let updates = updates.widened()?.reshape(&[count, rows.shape()[1]])?;
+        let rows = rows.update_on_device(0, slices.rows.reshape(&[count])?, updates, adds)?;
+        return rows.reshape(&shape)?.cast(element);
+    }
     scatter_rows(as_rows(x, slices.axes)?, &slices.rows.sizes()?, updates, reduction)?
         .reshape(&shape)
 }

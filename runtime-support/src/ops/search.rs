@@ -69,7 +69,7 @@ pub fn top_k(TopK { x, k, axis, largest }: TopK<Value>) -> Result<Vec<Value>> {
     let best = |lanes: Value| best_indices(&lanes, k as usize, largest);
     let indices =
         x.clone().swap_axes(axis, -1)?.by_lanes(&[x.rank() - 1], &best)?.swap_axes(axis, -1)?;
-    Ok(vec![gather_elements(GatherElements { x, indices: indices.clone(), axis })?, indices])
+    Ok(vec![x.clone().gather_in_range(indices.clone(), x.axis(axis)?)?, indices])
 }
 
 /// Along the last axis. Of a long lane, only the best so far are kept.

@@ -50,7 +50,10 @@ impl Value {
 
     pub(crate) fn not(self) -> Result<Self> {
         self.expect_element(Element::Bool)?;
-        self.equal(0.0)
+        if are_on_cpu([&self]) || self.host().is_some() {
+            return self.equal(0.0);
+        }
+        self.apply_in_shape(device::not)
     }
 
     pub(crate) fn is_nan(&self) -> Result<Self> {
@@ -116,6 +119,13 @@ impl Value {
             other = other.into_divisor()?;
         }
         let device = self.device().clone();
+        let number = |x, is_swapped| device::with_scalar(op, is_swapped).zip(device::scalar_of(x));
+        let (first, second) = (number(&self, true), number(&other, false));
+        if let Some((compute, number)) = second.or(first) {
+            let x = if second.is_some() { self } else { other }.with_rank(shape.len())?;
+            let tensor = compute(x.into_tensor()?, number, device.settings().bool_dtype);
+            return Ok(Self::from_tensor(element, &shape, &device, tensor));
+        }
         let (a, b) = (
             self.with_rank(shape.len())?.into_tensor()?,
             other.with_rank(shape.len())?.into_tensor()?,
@@ -210,7 +220,18 @@ impl Value {
             let floats = cpu::choose(&mut self, &mut yes, &mut no, &shape);
             return floats.map_or_else(|| cpu::any_choice(&self, &yes, &no, &shape), Ok);
         }
-        let (mask, yes) = (self.expand(&shape)?.into_tensor()?, yes.expand(&shape)?.into_tensor()?);
-        no.expand(&shape)?.apply(&shape, |no| device::choose(element.kind(), [mask, yes, no]))
+        let (mask, x, number) = match (device::scalar_of(&yes), device::scalar_of(&no)) {
+            (Some(number), _) => (self, no, number),
+            (_, Some(number)) => (self.not()?, yes, number),
+            _ => return self.choose_on_device(yes, no, &shape),
+        };
+        let mask = mask.expand(&shape)?.into_tensor()?;
+        x.expand(&shape)?.apply(&shape, |x| device::fill(x, mask, number))
+    }
+
+    fn choose_on_device(self, yes: Self, no: Self, shape: &[usize]) -> Result<Self> {
+        let element = no.element();
+        let (mask, yes) = (self.expand(shape)?.into_tensor()?, yes.expand(shape)?.into_tensor()?);
+        no.expand(shape)?.apply(shape, |no| device::choose(element.kind(), [mask, yes, no]))
     }
 }

@@ -3,9 +3,9 @@
 use burn::tensor::DType;
 use onnx_model_ops::Narrowing;
 
-use super::faults;
 use super::prelude::*;
 use super::transfer::convert_floats;
+use super::{faults, functions};
 use crate::device::limits::has_faulty_int_cast;
 use crate::storage::{Minifloat, Variant};
 
@@ -62,13 +62,33 @@ impl Value {
         }
         if !self.element().is_on(self.device()) {
             self.expect_no_gradient(self.element())?;
-            return self.new_tensor(self.element(), self.shape(), self.floats()?);
+            return self.rounded_by_arithmetic();
         }
         if let Some(y) = cpu::rounded(&self) {
             return Ok(y);
         }
         let half = self.element().dtype()?;
         self.apply_in_shape(|x| convert_floats(convert_floats(x, half), DType::F32))
+    }
+
+    /// For a device that lacks these halves. Burn fuses all the steps.
+    fn rounded_by_arithmetic(self) -> Result<Self> {
+        let (element, x) = (self.element(), self.widened()?);
+        let (least, greatest, digits, leaps): (_, _, _, &[_]) = match element {
+            Element::F16 => (-14.0, 15.0, 10.0, &[16, 8, 4, 2, 1]),
+            _ => (-126.0, 127.0, 7.0, &[64, 64, 64, 32, 16, 8, 4, 2, 1]),
+        };
+        let magnitude = functions::abs(x.clone())?;
+        // The greatest power of two that is not above it, or that of the subnormal numbers.
+        let mut power = x.scalar(libm::exp2(least))?;
+        for &leap in leaps {
+            let higher = power.clone().mul(libm::exp2(leap.into()))?;
+            power = higher.clone().less_or_equal(&magnitude)?.choose(higher, power)?;
+        }
+        let steps = functions::round(x.clone().div(&power)?.mul(libm::exp2(digits))?)?;
+        let finite = steps.mul(libm::exp2(-digits))?.mul(power)?;
+        let overflow = libm::exp2(greatest) * (2.0 - libm::exp2(-digits - 1.0));
+        magnitude.less(overflow)?.choose(finite, x.mul(f64::INFINITY)?)?.cast(element)
     }
 
     pub(crate) fn is_narrow_float(&self) -> bool {

@@ -1,32 +1,60 @@
-//! Convolutions of floats, without a bias.
+//! Convolutions of floats.
 
 use onnx_model_ops::{Epilogue, Slide};
 
 use super::prelude::*;
+use crate::storage::{Variant, is_plain_gpu};
 
 impl Value {
     /// For checked operands.
-    pub(crate) fn convolve(self, weight: Self, geometry: &Geometry, groups: usize) -> Result<Self> {
+    pub(crate) fn convolve(
+        self,
+        weight: Self,
+        bias: Option<Self>,
+        geometry: &Geometry,
+        groups: usize,
+    ) -> Result<Self> {
         let (Geometry { slides, shape }, element) = (geometry, self.element());
+        let biased =
+            |y: Self| bias.iter().try_fold(y, |y, bias| y.add(bias.clone().along(1, shape.len())?));
         if self.count() == 0 || shape.contains(&0) {
-            return self.full(shape, 0.0);
+            return biased(self.full(shape, 0.0)?);
         }
         ensure!(
             slides.len() <= 3,
             "convolutions have at most 3 spatial axes, not {}",
             slides.len()
         );
-        let (mut x, weight) = (self.widened()?, weight.widened()?);
+        let mut x = self.widened()?;
         if are_on_cpu([&x, &weight]) || x.is_too_wide() {
-            return by_taps(x, weight, slides, groups, None)?.cast(element);
+            return biased(by_taps(x, weight.widened()?, slides, groups, None)?.cast(element)?);
         }
         let zero = x.scalar(0.0)?;
         for (axis, slide) in (2..).zip(slides) {
             let even = slide.pad_begin.min(slide.pad_end);
             x = x.pad_axis(axis, slide.pad_begin - even, slide.pad_end - even, &zero)?;
         }
-        let weight = weight.into_tensor()?;
-        x.apply(shape, |x| device::conv(x, weight, slides, groups))?.cast(element)
+        let weight = weight.into_filters()?.into_tensor()?;
+        let bias = bias
+            .map(|bias| bias.expect_element(element).and_then(|()| bias.widened()?.into_tensor()))
+            .transpose()?;
+        x.apply(shape, |x| device::conv(x, weight, bias, slides, groups))?.cast(element)
+    }
+
+    /// Widened. On a GPU they lie with their channels last, or Burn would put them so in each run.
+    fn into_filters(self) -> Result<Self> {
+        if !is_plain_gpu(self.device()) || self.shape()[1] == 1 {
+            return self.widened();
+        }
+        self.cached(Variant::ChannelsLast, || {
+            let last = self.rank() - 1;
+            let moved = self
+                .loaded()?
+                .widened()?
+                .permute(&Vec::from_iter([0].into_iter().chain(2..=last).chain([1])))?;
+            let dense = moved.clone().reshape(&[self.count()])?.reshape(moved.shape())?;
+            dense.permute(&Vec::from_iter([0, last].into_iter().chain(1..last)))
+        })
     }
 }
 

@@ -3,9 +3,8 @@
 use burn::tensor::{Device, Distribution};
 
 use super::prelude::*;
-use super::transfer::upload;
 use crate::axes;
-use crate::storage::belongs_on_host;
+use crate::storage::{belongs_on_host, is_plain_flex};
 
 impl Value {
     /// Elements computed on the host. They are rounded or wrapped to `element`.
@@ -23,7 +22,15 @@ impl Value {
         );
         let storage = match belongs_on_host(element, host.len(), device) {
             true => Storage::Host(host),
-            false => Storage::Device(upload(host.into_data(element)?, element, shape, device)?),
+            false if is_plain_flex(device) => {
+                Storage::Device(cpu::upload_data(host.into_data(element)?, element, shape)?)
+            }
+            false => Storage::Device(device::upload_computed(
+                host.into_data(element)?,
+                element,
+                shape,
+                device,
+            )?),
         };
         Ok(Self::new(element, shape, device, storage))
     }

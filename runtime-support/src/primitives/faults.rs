@@ -1,10 +1,8 @@
 //! Faults in data that is on a device, such as a bad index. Looking at once would mean waiting for
 //! the device, so a run gathers them in one flag there, and reads that at its end.
 
-use core::fmt::Arguments;
-
 use super::prelude::*;
-use crate::Error;
+use crate::error::{Error, Place};
 use crate::storage::ONLY_PLAIN_FLEX;
 
 /// A browser lets no thread wait for its GPU.
@@ -68,14 +66,14 @@ pub fn suspect(is_bad: Value, error: Error) -> Result<()> {
 
 /// Says where an error arose, and so for those that are only suspected.
 #[inline]
-pub fn locate<T>(result: Result<T>, place: Arguments) -> Result<T> {
+pub fn locate<T>(result: Result<T>, place: Place) -> Result<T> {
     with_current(|current| {
         if let Some(Suspicions { errors, located, .. }) = current {
-            errors[*located..].iter_mut().for_each(|error| *error = error.clone().within(place));
+            errors[*located..].iter_mut().for_each(|error| *error = error.clone().at(place));
             *located = errors.len();
         }
     });
-    result.map_err(|error| error.within(place))
+    result.map_err(|error| error.at(place))
 }
 
 impl Suspicions {
@@ -138,7 +136,7 @@ mod tests {
     fn a_run_fails_with_its_first_true_suspicion() {
         let run = |truths: [bool; 3]| {
             let check = |(node, is_bad)| {
-                locate(suspect(flags(is_bad), error!("bad")), format_args!("node {node}"))
+                locate(suspect(flags(is_bad), error!("bad")), Place::Node(&format!("{node}")))
             };
             watched(|| truths.into_iter().enumerate().try_for_each(check).map(|()| vec![]))
         };

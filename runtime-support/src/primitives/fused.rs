@@ -3,18 +3,94 @@
 //!
 //! One that gets an epilogue takes out of it what has been done, and its caller does the rest.
 
-use onnx_model_ops::BitBlocks;
+use onnx_model_ops::{BitBlocks, Epilogue, NBits};
 
 use super::prelude::*;
 // Only the CPU has kernels for these.
 pub use crate::cpu::{
-    attention, average_pool, blend, conv, conv_integer, conv_pair, delta_rule, dequantize,
-    determinants, dynamic_quantize, fill_rows, formula, inverses, layer_norm, log_softmax,
-    mat_mul_by_matrix, mat_mul_integer, mat_mul_n_bits, max_pool, max_pool_bytes, pad, pairwise,
-    pool_regions, quantize, quantized_max_pool, recur, repeats_along, requantize, rms_norm, rotate,
+    blend, conv, conv_integer, conv_pair, delta_rule, dequantize, determinants, dynamic_quantize,
+    fill_rows, formula, inverses, log_softmax, mat_mul_by_matrix, mat_mul_integer, max_pool_bytes,
+    pad, pairwise, pool_regions, quantize, quantized_max_pool, recur, repeats_along, requantize,
     row_distances, scaled_conv_integer, scaled_mat_mul_integer, scatter_elements, scatter_rows,
-    softmax, sum_runs, sum_votes, take_slices, top_k, unary,
+    sum_runs, sum_votes, take_slices, unary,
 };
+use crate::device::kernels as gpu;
+use crate::storage::is_plain_gpu;
+
+/// Each of the two takes only its own device's operands.
+macro_rules! on_either {
+    ($($name:ident($($operand:ident: $type:ty),*);)*) => {$(
+        #[inline]
+        pub fn $name($($operand: $type),*) -> Option<Value> {
+            cpu::$name($($operand),*).or_else(|| gpu::$name($($operand),*))
+        }
+    )*};
+}
+
+on_either! {
+    layer_norm(x: &Value, scale: &Value, bias: Option<&Value>, axis: usize, epsilon: f64);
+    max_pool(x: &Value, geometry: &Geometry);
+    rms_norm(x: &Value, scale: &Value, axis: usize, epsilon: f64);
+    rotate(x: &Value, cos: &Value, sin: &Value, pairs: usize, interleaved: bool);
+    softmax(x: &mut Value, axis: usize);
+}
+
+pub fn attention(operands: [&Value; 3], how: &Attending) -> Option<Value> {
+    cpu::attention(operands, how)
+        .or_else(|| gpu::attention(operands, how))
+        .or_else(|| flash_attention(operands, how))
+}
+
+/// Burn's, which rounds `f32` to halves where it is fast, and has no use for a bias or a scale.
+fn flash_attention([q, kt, v]: [&Value; 3], how: &Attending) -> Option<Value> {
+    let is_plain = how.mask.is_none()
+        && how.visible.is_none()
+        && how.sinks.is_none()
+        && how.softcap <= 0.0
+        && !how.zeroes_nan;
+    (is_plain && q.has_native_halves() && is_plain_gpu(q.device())).then_some(())?;
+    let ([batch, heads, _, size], [_, _, keys, _]) = (q.dims().ok()?, v.dims().ok()?);
+    let fits = [kt.element(), v.element()] == [q.element(); 2]
+        && kt.shape() == [batch, heads, size, keys]
+        && v.shape() == [batch, heads, keys, size]
+        && q.count().min(keys) > 0;
+    let q = fits.then(|| q.clone().mul(how.scale * libm::sqrt(size as f64)))?.ok()?;
+    let (k, v) =
+        (kt.clone().swap_axes(2, 3).ok()?.into_tensor().ok()?, v.clone().into_tensor().ok()?);
+    q.apply_in_shape(|q| device::attention([q, k, v])).ok()
+}
+
+pub fn average_pool(x: &Value, geometry: &Geometry, count_pads: bool) -> Option<Value> {
+    if are_on_cpu([x]) {
+        return cpu::average_pool(x, geometry, count_pads);
+    }
+    let slides =
+        device::plain_slides(geometry).filter(|_| x.element() == Element::F32 && x.count() > 0)?;
+    x.clone().apply(&geometry.shape, |x| device::average_pool(x, slides, count_pads)).ok()
+}
+
+/// Burn's linear interpolation of images, to a result of `shape`.
+pub fn bilinear(x: &Value, shape: &[usize], aligns_corners: bool) -> Option<Value> {
+    let &[_, _, height, width] = shape else { return None };
+    (is_plain_gpu(x.device()) && x.element() == Element::F32 && x.shape()[..2] == shape[..2])
+        .then_some(())?;
+    x.clone().apply(shape, |x| device::bilinear(x, [height, width], aligns_corners)).ok()
+}
+
+pub fn mat_mul_n_bits(
+    a: &Value,
+    weights: &Value,
+    options: NBits,
+    epilogue: &mut Epilogue<Value>,
+) -> Option<Value> {
+    cpu::mat_mul_n_bits(a, weights, options, epilogue)
+        .or_else(|| gpu::mat_mul_n_bits(a, weights, options))
+}
+
+/// The indices of the best `k` along the last axis.
+pub fn top_k(x: &Value, k: usize, largest: bool) -> Option<Value> {
+    cpu::top_k(x, k, largest).or_else(|| gpu::top_k(x, k, largest)?.cast(Element::I64).ok())
+}
 
 /// Dequantises the rows at `indices` of a table whose blocks run along its rows. `shape` is that of
 /// the result.
@@ -25,6 +101,9 @@ pub fn gather_blocks(
     format: BitBlocks,
     shape: &[usize],
 ) -> Option<Value> {
+    if let Some(y) = gpu::gather_blocks([table, scales], zero_points, indices, format, shape) {
+        return Some(y);
+    }
     let (&[rows, _], &[scaled_rows, _]) = (table.shape(), scales.shape()) else { return None };
     if !are_on_cpu([table]) || rows != scaled_rows || checked_count(shape).ok()? == 0 {
         return None;

@@ -5,6 +5,7 @@ use burn::backend::DispatchTensor;
 use super::faults;
 use super::prelude::*;
 use crate::axes::{self, offsets, resized, strides_of};
+use crate::storage::is_plain_gpu;
 
 impl Value {
     /// Takes the slices at `indices` along an axis. They must be in range.
@@ -121,6 +122,15 @@ impl Value {
         )
     }
 
+    /// The same for indices that are known to be in range, and have this shape but for `axis`.
+    pub(crate) fn gather_in_range(self, indices: Self, axis: usize) -> Result<Self> {
+        if indices.is_cheap_to_read() || !self.fits_device() {
+            return self.gather_elements(indices, axis);
+        }
+        let shape = indices.shape().to_vec();
+        self.index_with(device::gather, axis, indices, &shape)
+    }
+
     /// Checks that, but for `axis`, each position in `indices` is also one in this tensor.
     pub(crate) fn expect_within(&self, indices: &Value, axis: usize) -> Result<()> {
         let fits = |other: usize| other == axis || indices.shape()[other] <= self.shape()[other];
@@ -159,6 +169,7 @@ impl Value {
                 cpu::scatter_rows(&mut self, targets, &updates, adds.then_some(Fold::Sum));
             return updated.ok_or_else(|| error!("cannot update {self:?} with {updates:?}"));
         }
+        let targets = self.vector(targets.iter().copied())?;
         self.update_on_device(0, targets, updates, adds)
     }
 
@@ -169,17 +180,42 @@ impl Value {
 
     /// Adds each column of `updates` to its target among the columns of this matrix.
     pub(crate) fn add_columns(self, targets: &[usize], updates: Self) -> Result<Self> {
+        let targets = self.vector(targets.iter().copied())?;
         self.update_on_device(1, targets, updates, true)
     }
 
-    fn update_on_device(
+    /// Whether a GPU writes into this tensor at `indices` that only it knows. Its threads take the
+    /// updates of a lane in their order, so the last of equal indices wins.
+    pub(crate) fn scatters_on_device(&self, indices: &Self) -> bool {
+        let is_held_exactly = !self.is_too_wide() && self.element().widened().bits() >= 32;
+        is_plain_gpu(self.device())
+            && !indices.is_cheap_to_read()
+            && is_held_exactly
+            && self.count() > 0
+    }
+
+    /// For ONNX's `indices`, which have this shape but for `axis`.
+    pub(crate) fn scatter_on_device(
         self,
         axis: usize,
-        targets: &[usize],
+        indices: Self,
         updates: Self,
         adds: bool,
     ) -> Result<Self> {
-        let targets = self.vector(targets.iter().copied())?.into_tensor()?;
+        let indices = indices.counted_from_front(self.shape()[axis])?.into_tensor()?;
+        let updates = updates.into_tensor()?;
+        self.apply_in_shape(|x| device::scatter([x, indices, updates], axis, adds))
+    }
+
+    /// For a vector of `targets` that are in range.
+    pub(crate) fn update_on_device(
+        self,
+        axis: usize,
+        targets: Self,
+        updates: Self,
+        adds: bool,
+    ) -> Result<Self> {
+        let targets = targets.into_tensor()?;
         let updates = updates.into_tensor()?;
         self.apply_in_shape(|x| device::update([x, targets, updates], axis, adds))
     }

@@ -1,8 +1,10 @@
 //! Primitives that move elements without computing.
 
+use burn::backend::DispatchTensor;
+
 use super::prelude::*;
 use crate::axes::{self, offsets, resized, strides_of};
-use crate::storage::Variant;
+use crate::storage::{Variant, is_plain_gpu};
 
 impl Value {
     pub(crate) fn reshape(self, shape: &[usize]) -> Result<Self> {
@@ -22,10 +24,41 @@ impl Value {
             return self
                 .cached(Variant::Reshaped(shape.to_vec()), || Ok(self.reshaped_handle(shape)));
         }
+        // A GPU would hold each byte in four, where its kernels read them as they are.
+        if matches!(self.storage(), Storage::File(_))
+            && element == Element::U8
+            && is_plain_gpu(self.device())
+        {
+            return self.cached(Variant::Reshaped(shape.to_vec()), || {
+                let (y, words) = (self.reshaped_handle(shape), &self.derived_values().words);
+                y.derived_values()
+                    .words
+                    .get_or_init(|| Box::new(words.get_or_init(Box::default).clone()));
+                Ok(y)
+            });
+        }
         if let Some(y) = cpu::reshape(&self, shape) {
             return Ok(y);
         }
-        self.apply(shape, |x| device::reshape(element.kind(), x, shape))
+        self.viewed(
+            || Variant::Reshaped(shape.to_vec()),
+            shape,
+            |x| device::reshape(element.kind(), x, shape),
+        )
+    }
+
+    /// Applies an operation that makes a view. That of a weight is kept, since it would part the
+    /// operations that Burn fuses.
+    fn viewed(
+        self,
+        key: impl Fn() -> Variant,
+        shape: &[usize],
+        view: impl Fn(DispatchTensor) -> DispatchTensor,
+    ) -> Result<Self> {
+        if self.is_device_weight() {
+            return self.cached(key(), || self.clone().apply(shape, &view));
+        }
+        self.apply(shape, view)
     }
 
     /// With axes of size one in front, up to `rank`.
@@ -62,7 +95,11 @@ impl Value {
             return self
                 .cached(Variant::Permuted(order.to_vec()), || Ok(self.rearranged(element, order)));
         }
-        self.apply(&shape, |x| device::permute(element.kind(), x, order))
+        self.viewed(
+            || Variant::Permuted(order.to_vec()),
+            &shape,
+            |x| device::permute(element.kind(), x, order),
+        )
     }
 
     pub(crate) fn swap_axes(self, a: i64, b: i64) -> Result<Self> {
@@ -180,6 +217,9 @@ impl Value {
         if are_on_cpu(&parts) {
             let grown = cpu::append(&parts, axis, &shape);
             return grown.map_or_else(|| cpu::concat(&parts, axis, &shape), Ok);
+        }
+        if let Some(grown) = device::kernels::append(&parts, axis, &shape) {
+            return Ok(grown);
         }
         let tensors = parts.into_iter().map(Self::into_tensor).collect::<Result<Vec<_>>>()?;
         let joined = device::concat(element.kind(), tensors, axis);

@@ -4,6 +4,8 @@
 //! host for a few numbers, `cpu` on plain Flex, and else `device`.
 
 mod arithmetic;
+#[cfg(feature = "ndarray")]
+mod arrays;
 mod cast;
 mod convolution;
 mod create;
@@ -14,6 +16,7 @@ pub mod fused;
 mod indexing;
 mod layout;
 mod pieces;
+mod plain;
 mod prelude;
 mod product;
 mod public;
@@ -24,3 +27,5 @@ mod too_wide;
 mod transfer;
 
 pub use transfer::read_in;
+
+pub use crate::device::Uploads;

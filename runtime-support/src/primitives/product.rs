@@ -1,6 +1,10 @@
 //! Matrix products.
 
 use super::prelude::*;
+use crate::storage::is_plain_gpu;
+
+/// Matrices of so many rows fill the tiles of a GPU each by itself.
+const TALL: usize = 64;
 
 impl Value {
     /// The product of two stacks of matrices, whose leading axes broadcast.
@@ -11,6 +15,7 @@ impl Value {
         }
         let working = match element {
             Element::U32 | Element::U64 => Element::I64,
+            _ if self.has_native_halves() => element,
             _ if element.is_float() || element == Element::I64 => element.widened(),
             _ => Element::I32,
         };
@@ -24,7 +29,12 @@ impl Value {
         if self.is_too_wide() {
             return self.moved_to_host()?.sum_of_outer_products(other.moved_to_host()?, shape);
         }
-        if let &[k, n] = other.shape() {
+        // Burn fuses what follows into a product, unless a reshape comes between.
+        let height = shape[shape.len() - 2];
+        let is_tall = height >= TALL || self.count() == height * other.shape()[other.rank() - 2];
+        if let &[k, n] = other.shape()
+            && !(is_tall && is_plain_gpu(self.device()))
+        {
             // One tall product is faster than a stack of them, and so is its gradient.
             let (rows, b) = (self.count() / k, other.into_tensor()?);
             return self

@@ -36,20 +36,14 @@ impl Value {
         match self.storage() {
             Storage::Device(tensor) => Ok(tensor),
             _ if are_on_cpu([self]) => cpu::tensor(self),
-            _ => self.derived().upload.get_or_make(|| self.load_by(Self::upload_to_device)),
+            _ => device::tensor(self),
         }
     }
 
     /// On the device, as a copy that this value does not keep.
     pub(crate) fn loaded(&self) -> Result<Self> {
-        let upload: Upload = if are_on_cpu([self]) { cpu::upload } else { Self::upload_to_device };
+        let upload: Upload = if are_on_cpu([self]) { cpu::upload } else { device::upload_stored };
         self.loaded_by(upload)
-    }
-
-    fn upload_to_device(&self) -> Result<DispatchTensor> {
-        let (data, element) = (self.stored_data()?, self.element());
-        ensure!(self.fits_device(), "it needs {element} on the device, which has none");
-        device::upload(data, element, self.shape(), self.device())
     }
 
     /// Gives up this handle, so that Burn can reuse the buffer if it was the last.
@@ -64,8 +58,7 @@ impl Value {
             return self.rounded()?.into_tensor();
         }
         let (element, is_widened) = (self.element(), self.element().is_widened_on(self.device()));
-        let narrowed = self.narrowed()?;
-        let tensor = cpu::untransposed(&narrowed).unwrap_or(narrowed).into_tensor()?;
+        let tensor = self.narrowed()?.untransposed().into_tensor()?;
         Ok(if is_widened { convert_floats(tensor, element.dtype()?) } else { tensor })
     }
 
@@ -82,6 +75,11 @@ impl Value {
             );
         }
         cpu::compacted(&self).unwrap_or(self)
+    }
+
+    /// In row-major order, if it is on the CPU.
+    pub(crate) fn untransposed(self) -> Self {
+        cpu::untransposed(&self).unwrap_or(self)
     }
 
     /// The reverse of [`into_outer_tensor`](Self::into_outer_tensor).
@@ -173,6 +171,11 @@ impl Value {
         Ok(Cow::Owned(match self.storage() {
             Storage::Host(host) => return Ok(Cow::Borrowed(host)),
             Storage::Device(_) if let Some(host) = cpu::read(self) => host,
+            // Each layer of a language model asks for the same lengths.
+            Storage::Device(_) if self.host_may_keep() => {
+                let read = || Ok(Host::from_data(&self.download()?));
+                return self.derived().host.get_or_make(read).map(Cow::Borrowed);
+            }
             Storage::Device(_) | Storage::Deferred(_) => Host::from_data(&self.download()?),
             _ => Host::from_data(&self.stored_data()?),
         }))

@@ -31,6 +31,16 @@ pub fn is_plain_flex(device: &Device) -> bool {
     ONLY_PLAIN_FLEX || !device.is_autodiff() && is_flex(device)
 }
 
+/// Whether CubeCL drives it, with or without autodiff.
+pub fn is_gpu(device: &Device) -> bool {
+    !ONLY_PLAIN_FLEX && has_backend(device, DispatchDeviceId::Cube)
+}
+
+#[inline]
+pub fn is_plain_gpu(device: &Device) -> bool {
+    is_gpu(device) && !device.is_autodiff()
+}
+
 pub fn is_remote(device: &Device) -> bool {
     has_backend(device, DispatchDeviceId::Remote)
 }

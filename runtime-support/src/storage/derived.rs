@@ -18,12 +18,15 @@ use crate::prelude::*;
 pub struct Derived {
     /// The tensor of a value that is stored elsewhere than on its device.
     pub upload: Once<DispatchTensor>,
-    /// The elements of a weight that its device cannot hold.
+    /// The elements of a weight that its device cannot hold, or a few that have been read from it.
     pub host: Once<Host>,
     #[cfg_attr(not(feature = "flex"), expect(dead_code, reason = "nothing is packed"))]
     pub packed: Packed,
     /// Whether this is part of a state, so that a concatenation should leave room for the next one.
     pub may_grow: AtomicBool,
+    /// On a GPU, the allocation that the value starts.
+    #[cfg(feature = "gpu-kernels")]
+    pub room: once_cell::race::OnceBox<alloc::sync::Arc<Room>>,
     /// How often a random operator has drawn with this seed.
     pub draws: AtomicUsize,
     /// For the keys of an encoder or the tokens of n-grams, a position of each.
@@ -49,6 +52,8 @@ pub enum Variant {
     Reshaped(Vec<usize>),
     Permuted(Vec<usize>),
     Widened,
+    /// Filters that lie with their channels last, in the type to compute in.
+    ChannelsLast,
     /// One of a stack of matrices, in this shape.
     Matrix(usize, [usize; 2]),
     /// The `f32` matrix of the parts of a MatMulNBits.
@@ -89,5 +94,23 @@ pub struct Identity(pub(super) Weak<dyn Send + Sync>);
 impl PartialEq for Identity {
     fn eq(&self, other: &Self) -> bool {
         self.0.ptr_eq(&other.0)
+    }
+}
+
+/// An allocation on a GPU, of which several values may each show a prefix. It counts elements.
+#[cfg(feature = "gpu-kernels")]
+pub struct Room {
+    /// The one along which the values grow.
+    pub axis: usize,
+    pub capacity: usize,
+    pub claimed: AtomicUsize,
+}
+
+#[cfg(feature = "gpu-kernels")]
+impl Room {
+    /// Takes the elements between two offsets, unless they do not fit or another has taken any.
+    pub fn claim(&self, from: usize, to: usize) -> bool {
+        use core::sync::atomic::Ordering::Relaxed;
+        to <= self.capacity && self.claimed.compare_exchange(from, to, Relaxed, Relaxed).is_ok()
     }
 }

@@ -35,30 +35,35 @@ macro_rules! __tracked {
 /// A function that gives a large file. The assembler's `.incbin` reads it, after the optimiser has
 /// run.
 ///
-/// The labels are local, so no symbol has to be unique, and the function is never inlined, so the
-/// bytes are there once.
+/// `$symbol` stands for the file. The assembler and the linker keep one section of that name, so
+/// the bytes are there once, however many models are made from them.
 #[cfg(all(target_os = "linux", target_arch = "x86_64", target_pointer_width = "64", not(miri)))]
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __assembled {
-    ($path:literal, $incbin:literal) => {{
+    ($path:literal, $symbol:literal, $incbin:literal) => {{
         $crate::__tracked!($path);
 
         #[inline(never)]
+        #[allow(named_asm_labels, reason = "`.ifndef` guards them")]
         fn bytes() -> &'static [u8] {
             let (start, end): (*const u8, *const u8);
             // SAFETY: the code only takes two addresses, between which lie the bytes of a read-only
             // section.
             unsafe {
                 ::core::arch::asm!(
-                    ".pushsection .rodata.onnx_model, \"a\"",
+                    ::core::concat!(".ifndef ", $symbol),
+                    ::core::concat!(".pushsection .rodata.", $symbol, ", \"aG\", @progbits, ", $symbol, ", comdat"),
+                    ::core::concat!(".weak ", $symbol, ", ", $symbol, "_end"),
+                    ::core::concat!(".hidden ", $symbol, ", ", $symbol, "_end"),
                     ".balign 64",
-                    "2:",
+                    ::core::concat!($symbol, ":"),
                     $incbin,
-                    "3:",
+                    ::core::concat!($symbol, "_end:"),
                     ".popsection",
-                    "lea {start}, [rip + 2b]",
-                    "lea {end}, [rip + 3b]",
+                    ".endif",
+                    ::core::concat!("lea {start}, [rip + ", $symbol, "]"),
+                    ::core::concat!("lea {end}, [rip + ", $symbol, "_end]"),
                     start = out(reg) start,
                     end = out(reg) end,
                     options(nomem, nostack, preserves_flags),
@@ -80,7 +85,7 @@ macro_rules! __assembled {
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __assembled {
-    ($path:literal, $incbin:literal) => {{
+    ($path:literal, $symbol:literal, $incbin:literal) => {{
         static BYTES: &[u8] = ::core::include_bytes!($path);
         || BYTES
     }};

@@ -3,7 +3,9 @@
 use burn::backend::{DispatchAutodiffContext, DispatchTensor};
 use burn::tensor::{Device, Shape, TensorData};
 
-use super::{FileTensor, Held, Host, ONLY_PLAIN_FLEX, Storage, Value, is_flex, is_plain_flex};
+use super::{
+    FileTensor, Held, Host, ONLY_PLAIN_FLEX, Storage, Value, is_flex, is_gpu, is_plain_flex,
+};
 use crate::memory::making_weights;
 use crate::prelude::*;
 
@@ -59,6 +61,25 @@ impl Value {
     pub(crate) fn host_for(&self, shape: &[usize]) -> Option<&Host> {
         self.host()
             .filter(|_| belongs_on_host(self.element(), shape.iter().product(), self.device()))
+    }
+
+    /// Whether the elements are few, and take a wait for the device to read.
+    pub(crate) fn host_may_keep(&self) -> bool {
+        !self.is_cheap_to_read() && self.count() <= HOST_LIMIT
+    }
+
+    /// Whether this is a weight on a device, which keeps what follows from it alone.
+    #[inline]
+    pub(crate) fn is_device_weight(&self) -> bool {
+        let is_stored = matches!(self.storage(), Storage::File(_) | Storage::Deferred(_));
+        !self.is_on_plain_flex() && is_stored && self.host().is_none()
+    }
+
+    /// Whether these are halves that the device multiplies as they are, with sums in `f32`.
+    #[inline]
+    pub(crate) fn has_native_halves(&self) -> bool {
+        let is_half = matches!(self.element(), Element::F16 | Element::Bf16);
+        !ONLY_PLAIN_FLEX && is_half && is_gpu(self.device()) && self.element().is_on(self.device())
     }
 
     /// Whether a read finds the elements in the host's own memory.

@@ -48,6 +48,10 @@ pub struct DerivedValues {
     pub taps: Once<Vec<Value>>,
     /// The weight that codes stood for at their first use.
     pub dequantized: Once<(Dequantization, Value)>,
+    /// On a device, codes less the zero point of their first use.
+    pub centred: Once<(Option<Identity>, Value)>,
+    /// On a GPU, bytes as `i32`. All shapes of one weight share them, as a tied embedding's do.
+    pub words: OnceBox<Arc<Once<Value>>>,
     /// How many values this one follows from, each the variant of the next.
     ancestors: AtomicUsize,
 }
@@ -225,7 +229,7 @@ impl Value {
         self.0.derived_values.get_or_init(Box::default)
     }
 
-    #[cfg(feature = "flex")]
+    #[cfg(any(feature = "flex", feature = "gpu-kernels"))]
     pub(crate) fn derived_if_any(&self) -> Option<&Derived> {
         self.0.derived.get()
     }

@@ -4,12 +4,19 @@
 
 #[path = "../../tests/recorded/checks.rs"]
 mod checks;
+mod counts;
 mod faults;
+#[path = "../../tests/api/gradients.rs"]
+mod gradients;
+#[cfg(feature = "kernels")]
+mod kernels;
 mod minimal_gpu;
 mod narrowing;
+#[path = "../../tests/api/recording.rs"]
+mod recording;
 mod remote;
 mod server;
-mod traffic;
+mod training;
 mod zoo;
 
 use std::sync::LazyLock;

@@ -4,7 +4,7 @@ use onnx_model::Element;
 
 use crate::recorded::{Elements, Recorded};
 
-/// Types, shapes, integers and strings must be equal under every rule but the last two. NaN matches
+/// Types, shapes, integers and strings must be equal under every rule but the last three. NaN matches
 /// NaN.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Tolerance {
@@ -15,6 +15,8 @@ pub enum Tolerance {
     Model,
     /// A cosine similarity of at least 0.995.
     QuantizedModel,
+    /// One code in a thousand may be a step off, where a GPU's inexact division has met a tie.
+    RoundedCodes,
     /// Samples may differ by this much, since the JPEG standard leaves decoders some freedom.
     Jpeg(i128),
     /// Only the type and the shape, since ONNX fixes no generator. Other tests check the
@@ -78,6 +80,11 @@ impl Tolerance {
                         || a.is_nan() && b.is_nan()
                         || b.is_finite() && (a - b).abs() <= absolute + relative * b.abs()
                 })
+            }
+            (Self::RoundedCodes, Elements::Ints(found), Elements::Ints(expected)) => {
+                let others = found.iter().zip(expected).filter(|(a, b)| a != b).count();
+                let slack = (1000 * others <= found.len()).into();
+                first_difference(found, expected, |a, b| (a - b).abs() <= slack)
             }
             (Self::Jpeg(slack), Elements::Ints(found), Elements::Ints(expected)) => {
                 first_difference(found, expected, |a, b| (a - b).abs() <= slack)

@@ -78,6 +78,11 @@ impl Case<'_> {
         Path::new(self.folder).join(format!("test_data_set_{index}"))
     }
 
+    /// The numbers of the data sets.
+    pub fn data_sets(&self) -> impl Iterator<Item = usize> {
+        (0..).take_while(|&set| self.data_set(set).exists())
+    }
+
     fn read(&self, set: usize, prefix: &str, containers: &[Container]) -> Vec<Recorded> {
         let files = (0..).map_while(|index| {
             std::fs::read(self.data_set(set).join(format!("{prefix}_{index}.pb"))).ok()
@@ -135,7 +140,7 @@ impl Case<'_> {
     pub fn assert_same_bits(&self, loads: [Load; 2], device: &Device) {
         let models = loads.map(|load| load(device));
         assert_eq!(models[0].inputs, models[1].inputs);
-        for set in (0..).take_while(|&set| self.data_set(set).exists()) {
+        for set in self.data_sets() {
             let [first, second] = models.each_ref().map(|model| {
                 let outputs = (model.run)(model.named(self.input_values(set, device)))?;
                 let bits = outputs.iter().map(|(name, value)| (*name, Recorded::of(value).bits()));
@@ -156,9 +161,10 @@ impl Case<'_> {
         }
     }
 
-    fn check_model(&self, model: &Model, device: &Device) -> Result<(), String> {
+    /// Runs every data set on a model that is loaded already.
+    pub fn check_model(&self, model: &Model, device: &Device) -> Result<(), String> {
         assert!(self.data_set(0).exists(), "{} has no data set", self.folder);
-        for set in (0..).take_while(|&set| self.data_set(set).exists()) {
+        for set in self.data_sets() {
             let found = (model.run)(model.named(self.input_values(set, device)))
                 .map_err(|error| error.to_string())?;
             let expected = self.read(set, "output", self.outputs);

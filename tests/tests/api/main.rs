@@ -4,8 +4,14 @@
 
 mod bad_input;
 mod boundary;
+mod cancel;
+mod data;
 mod declaration;
+mod decoders;
 mod dynamic;
+mod errors;
+#[allow(clippy::pedantic, reason = "the lints are here for the expansion")]
+mod gradients;
 #[allow(clippy::pedantic, reason = "the lints are here for the expansion")]
 mod indexing;
 #[allow(clippy::pedantic, reason = "the lints are here for the expansion")]
@@ -18,6 +24,7 @@ mod random;
 mod recording;
 mod spellings;
 mod state;
+mod structs;
 mod tables;
 mod threads;
 #[allow(clippy::pedantic, reason = "the lints are here for the expansion")]

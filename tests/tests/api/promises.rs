@@ -110,6 +110,32 @@ fn loaded_at_run_time(state: &mut State, device: &Device) -> Result<()> {
     net.state(&[("a", 1)]).map(drop)
 }
 
+#[onnx_model("models/merged_decoder.onnx", outputs("logits", "present.*"), structs(Inputs, Outputs),
+    state("past.*.*.key" = "present.*.*.key", "use_cache_branch" = true))]
+struct Decoder;
+
+#[allow(dead_code, reason = "it only has to compile")]
+fn in_an_application(state: &mut State, x: &Tensor<2>, device: &Device) -> Result<()> {
+    use onnx_model::{Cancel, DynamicModel, ErrorKind};
+    fn is_shared<T: Clone + Debug + Default + Send + Sync>() {}
+    is_shared::<Cancel>();
+    let (inputs, cancel) = (Inputs { token: x.clone(), encoded: x.clone() }, Cancel::new());
+    let Outputs { logits } = cancel.scope(|| Decoder::default().step(state, inputs))?;
+    Cancel::after(std::time::Duration::ZERO).cancel();
+    let error = state.select([0]).unwrap_err();
+    let _: (bool, Option<&str>) = (cancel.is_cancelled(), error.name());
+    let _ =
+        [error.kind(), ErrorKind::Input, ErrorKind::Node, ErrorKind::Load, ErrorKind::Cancelled];
+    let _ = DynamicModel::options().state_flags(["a"]);
+
+    let value = Value::from(logits);
+    let _: (Vec<f32>, Option<&[f32]>) = (value.to_vec()?, value.as_slice());
+    let (numbers, shape): (Vec<f32>, Vec<usize>) = value.to_shaped_vec()?;
+    let _ =
+        [Value::from_slice(&numbers, &shape, device)?, Value::from_vec(numbers, &shape, device)?];
+    Value::from_array(value.to_array::<f32>()?.into_owned(), device).map(drop)
+}
+
 #[test]
 fn saved_weights_open_whole() {
     let device = Device::flex();

@@ -10,7 +10,9 @@ use onnx_model::Value;
 use onnx_model_harness::{Recorded, Tolerance};
 
 pub fn model_path(name: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("models").join(name)
+    // The devices' tests have a package of their own, one folder further down.
+    let package = Path::new(env!("CARGO_MANIFEST_DIR"));
+    package.ancestors().find(|it| it.ends_with("tests")).unwrap().join("models").join(name)
 }
 
 pub struct Recording(pub BTreeMap<String, TensorData>);

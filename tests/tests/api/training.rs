@@ -1,13 +1,12 @@
 //! Gradients against PyTorch's, and the model in the hands of Burn's optimisers.
 
-use std::collections::BTreeMap;
-
-use burn::module::{Lora, Module, ModuleVisitor, Param, ParamGroup};
+use burn::module::{Lora, Module, ParamGroup};
 use burn::optim::{AdamConfig, GradientsParams, SgdConfig};
-use burn::tensor::{Device, Gradients, Tensor};
+use burn::tensor::{Device, Tensor};
 use onnx_model::{Value, onnx_model};
 
 use crate::floats;
+use crate::gradients::{assert_gradients, by_path};
 use crate::recording::{Recording, model_path};
 
 #[onnx_model("models/gradients/convolutional.onnx")]
@@ -18,52 +17,6 @@ pub struct Attention;
 
 #[onnx_model("models/gradients/recurrent.onnx")]
 pub struct Recurrent;
-
-/// The float parameters by their paths; or, given gradients, those of the parameters that have one.
-fn by_path(module: &impl Module, gradients: Option<&Gradients>) -> BTreeMap<String, Value> {
-    struct Collector<'a>(Vec<String>, Option<&'a Gradients>, BTreeMap<String, Value>);
-
-    impl ModuleVisitor for Collector<'_> {
-        fn enter_module(&mut self, name: &str, _: &str) {
-            self.0.push(name.to_owned());
-        }
-
-        fn exit_module(&mut self, _: &str, _: &str) {
-            self.0.pop();
-        }
-
-        fn visit_float<const D: usize>(&mut self, param: &Param<Tensor<D>>) {
-            let tensor =
-                self.1.map_or_else(|| Some(param.val()), |gradients| param.grad(gradients));
-            self.2.extend(tensor.map(|tensor| (self.0.join("."), tensor.into())));
-        }
-    }
-
-    let mut collector = Collector(vec![], gradients, BTreeMap::new());
-    module.visit(&mut collector);
-    collector.2
-}
-
-/// `forward` runs the model on the recorded input.
-#[track_caller]
-fn assert_gradients<M: Module, const D: usize>(
-    name: &str,
-    net: &M,
-    forward: impl Fn(&M, &Recording) -> Tensor<D>,
-) {
-    let mut recording = Recording::open(&format!("gradients/{name}"));
-    let y = forward(net, &recording);
-    recording.assert_matches("y", y.clone());
-    let slope: Tensor<D> = recording.tensor("slope", &y.device());
-    let found = by_path(net, Some(&(y * slope).sum().backward()));
-
-    recording.0.retain(|name, _| !["x", "y", "slope"].contains(&&**name));
-    assert_eq!(Vec::from_iter(found.keys()), Vec::from_iter(recording.0.keys()));
-    let differences = Vec::from_iter(
-        found.into_iter().filter_map(|(name, found)| recording.compare(&name, found).err()),
-    );
-    assert!(differences.is_empty(), "{differences:#?}");
-}
 
 #[test]
 fn gradients_match_pytorch() {

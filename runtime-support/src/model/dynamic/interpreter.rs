@@ -7,6 +7,7 @@ use onnx_model_ops::{Bind, Call, with_calls};
 use super::operators;
 use super::program::{NodeInfo, Program, Source, Subprogram};
 use super::room::Room;
+use crate::error::Place;
 use crate::model::{At, Weights};
 use crate::ops::Body;
 use crate::prelude::*;
@@ -40,7 +41,7 @@ impl Run<'_> {
                 observer(&step.node, &mut results);
             }
             let stored = frame.store(&step.outputs, results, Room::take);
-            stored.map_err(|error| error.within(format_args!("node {}", step.node.label)))?;
+            stored.map_err(|error| error.at(Place::Node(&step.node.label)))?;
         }
         Ok(program.outputs.bind(&mut frame))
     }

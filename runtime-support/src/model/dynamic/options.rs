@@ -49,16 +49,24 @@ impl DynamicOptions {
         self
     }
 
-    /// Returns these values of the main graph, and drops what they do not need.
+    /// Returns these values of the main graph, and drops what they do not need. A `*` stands for
+    /// any text.
     pub fn outputs(mut self, values: impl IntoIterator<Item = impl Into<String>>) -> Self {
         self.import.outputs.extend(values.into_iter().map(|text| (name(text), None)));
         self
     }
 
     /// Feeds outputs back as inputs, for [`DynamicModel::step`]. In each pair the input comes
-    /// first, and a `*` on both sides stands for the same text.
+    /// first, and each `*` stands for the same text as the one in its place on the other side.
     pub fn state<S: Into<String>>(mut self, pairs: impl IntoIterator<Item = (S, S)>) -> Self {
         self.import.state.extend(pairs.into_iter().map(|(to, from)| (name(to), name(from))));
+        self
+    }
+
+    /// Adds boolean inputs to the state that are false at the first step and true from then on, as
+    /// the macro's `state("use_cache_branch" = true)` does.
+    pub fn state_flags(mut self, inputs: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.import.state_flags.extend(inputs.into_iter().map(name));
         self
     }
 
@@ -93,7 +101,8 @@ impl DynamicOptions {
     ) -> Result<DynamicModel, Error> {
         let path = path.as_ref();
         let load = || {
-            let unreadable = |cause| failure(onnx_model_ir::unreadable(path, &cause));
+            let unreadable =
+                |cause| failure(onnx_model_ir::unreadable(path, &cause)).caused_by(cause);
             let file = Arc::new(DiskFile::open(path).map_err(unreadable)?);
             let source = ModelFile::copy(file.clone(), path, memory::keep);
             let imported = onnx_model_ir::import_file(source, path, &self.import);
@@ -101,7 +110,7 @@ impl DynamicOptions {
             let (imported, functions) = (imported.map_err(failure)?, self.functions.clone());
             DynamicModel::new(imported, &|bytes| Ok(bytes.clone()), functions, device)
         };
-        load().map_err(|error| error.within(format_args!("cannot load {path:?}")))
+        load().map_err(|error| error.while_loading(format_args!("{path:?}")))
     }
 
     /// As [`DynamicModel::from_bytes`], with these options.
@@ -125,7 +134,7 @@ impl DynamicOptions {
             };
             DynamicModel::new(imported.map_err(failure)?, &keep, self.functions.clone(), device)
         };
-        load().map_err(|error| error.within(format_args!("cannot load the model")))
+        load().map_err(|error| error.while_loading(format_args!("the model")))
     }
 }
 

@@ -18,7 +18,7 @@ impl Weights {
         path: &Path,
         device: &Device,
     ) -> Result<Self> {
-        let unreadable = |cause: io::Error| error!("{cause}");
+        let unreadable = |cause: io::Error| error!("{cause}").caused_by(cause);
         let load = |file: Arc<DiskFile>| {
             let weights = match Format::of(&file.head().map_err(unreadable)?) {
                 Format::Onnx => {
@@ -36,6 +36,6 @@ impl Weights {
             file.expect_still_at(path).map_err(unreadable).and(weights)
         };
         let weights = DiskFile::open(path).map(Arc::new).map_err(unreadable).and_then(load);
-        weights.map_err(|error| error.within(format_args!("cannot load {path:?}")))
+        weights.map_err(|error| error.while_loading(format_args!("{path:?}")))
     }
 }

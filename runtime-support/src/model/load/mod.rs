@@ -43,6 +43,6 @@ impl Weights {
             Format::Onnx => onnx::load(definition, ModelFile::from_bytes(bytes.into()), device),
             format => saved::from_bytes(definition, format, bytes, device),
         };
-        weights.map_err(|error| error.within(format_args!("cannot load the weights")))
+        weights.map_err(|error| error.while_loading(format_args!("the weights")))
     }
 }

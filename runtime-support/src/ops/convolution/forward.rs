@@ -14,8 +14,7 @@ pub fn conv(Conv { x, layer }: Conv<Value>) -> Result<Value> {
     if let Some(y) = fused::conv(&x, &weight, bias.as_ref(), &geometry, &mut epilogue) {
         return finish(epilogue, y);
     }
-    let bias = bias.map(|bias| bias.along(1, x.rank())).transpose()?;
-    finish(epilogue.after(bias), x.convolve(weight, &geometry, groups)?)
+    finish(epilogue, x.convolve(weight, bias, &geometry, groups)?)
 }
 
 /// One layer after the other. A kernel need never hold the whole of the large image between them.

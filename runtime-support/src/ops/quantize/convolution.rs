@@ -56,7 +56,7 @@ fn sums([x, weight]: [Centred; 2], geometry: &Geometry, groups: usize) -> Result
             codes.clone().cast(Element::F32)?.sub(zero.cast(Element::F32)?)
         };
         let (x, weight) = (less(x, x_zero)?, less(weight, filter_zeros.along(0, weight.rank())?)?);
-        return with_channels_last(x.convolve(weight, geometry, groups)?)?.cast(Element::I32);
+        return with_channels_last(x.convolve(weight, None, geometry, groups)?)?.cast(Element::I32);
     }
     checked_count(&resized(shape, 1, depth))?;
     let product = |group: usize| {

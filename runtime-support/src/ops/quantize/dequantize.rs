@@ -2,11 +2,12 @@
 //! gathered from.
 
 use crate::ops::prelude::*;
-use crate::storage::{Dequantization, Recipe};
+use crate::storage::{Dequantization, Recipe, is_plain_gpu};
 
 pub fn dequantize_linear(call: DequantizeLinear<Value>) -> Result<Value> {
     let (Quantized { codes, scale, zero_point }, granularity) = (&call.x, call.granularity);
-    if !codes.is_unloaded() {
+    let is_weight = codes.is_unloaded() || codes.is_device_weight() && is_plain_gpu(codes.device());
+    if !is_weight {
         return compute(call);
     }
     for parameter in zero_point.iter().chain([scale]) {

@@ -20,9 +20,20 @@ fn integer_product(operands: [Centred; 2]) -> Result<Value> {
 
 fn centred_product([a, b]: [Centred; 2], element: Element) -> Result<Value> {
     let less = |codes: &Value, zero: Value| {
-        codes.clone().cast(element)?.sub(zero.cast(element)?.expand(codes.shape())?)
+        zero.expect_broadcasts_to(codes.shape())?;
+        codes.clone().cast(element)?.sub(zero.cast(element)?)
     };
-    product(less(a.codes, per_row(zero_of(a)?, a.codes)?)?, less(b.codes, zero_of(b)?)?)
+    let left = less(a.codes, per_row(zero_of(a)?, a.codes)?)?;
+    if b.codes.is_device_weight() && !b.codes.device().is_autodiff() {
+        // Only the first use is kept, since a zero point may be an input.
+        let zero = b.zero_point.map(Value::identity);
+        let make = || Ok((zero.clone(), less(&b.codes.loaded()?, zero_of(b)?)?));
+        let (first_zero, first) = b.codes.derived_values().centred.get_or_make(make)?;
+        if *first_zero == zero && first.element() == element {
+            return product(left, first.clone());
+        }
+    }
+    product(left, less(b.codes, zero_of(b)?)?)
 }
 
 /// Scales or zero points of the left operand, where a vector has one for each row.

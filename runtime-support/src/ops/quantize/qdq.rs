@@ -19,6 +19,7 @@ pub fn quantized_conv(call: QuantizedConv<Value>) -> Result<Value> {
         Some(y) => y,
         None => per_tensor(x)?.convolve(
             dequantized(weight, Granularity::along(0))?,
+            None,
             &geometry,
             groups,
         )?,

@@ -66,6 +66,12 @@ impl Angles {
 
     /// Rotates the first columns of `x`, which has the axes `[batch, heads, rows, columns]`.
     pub fn rotate(&self, x: Value) -> Result<Value> {
+        if x.has_native_halves()
+            && let Some(y) =
+                fused::rotate(&x, &self.cos, &self.sin, self.cos.shape()[3], self.interleaved)
+        {
+            return Ok(y);
+        }
         if x.is_narrow_float() {
             let element = x.element();
             return self.rotate(x.widened()?)?.cast(element);

@@ -1,12 +1,11 @@
-//! A few rows times keys or values that are used where they lie, as in a step of decoding.
+//! A few rows times a matrix that is used where it lies, as keys and values are in a step of decoding.
 
 use core::ops::Range;
 
-use crate::Matrix;
-use crate::gemm::Left;
+use super::{Left, Matrix};
 use crate::memory::LINE;
 use crate::parallel::piece;
-use crate::simd::{Isa, Vector, for_vectors, prefetch_near};
+use crate::simd::{Isa, Level, Vector, for_vectors, prefetch_near, vectorized};
 
 /// The rows or columns that all left rows use before the next ones are read, so that memory
 /// delivers them once.
@@ -15,7 +14,21 @@ const BAND: usize = 16;
 const CHAINS: usize = 4;
 /// The most left rows that share each load from a matrix that is not packed. Their sums fit 16
 /// registers.
-const TILE_HEIGHT: usize = 3;
+pub(super) const TILE_HEIGHT: usize = 3;
+
+/// `out = left · matrix`, where the matrix has contiguous rows or columns.
+pub(crate) fn multiply_unpacked(
+    level: Level,
+    left: Left,
+    matrix: Matrix,
+    out: &mut [f32],
+    out_stride: usize,
+) {
+    match matrix.col_stride == 1 || left.run == 0 {
+        true => vectorized!(level, |S| combine_rows::<S>(left, matrix, out, out_stride)),
+        false => vectorized!(level, |S| dot_columns::<S>(left, matrix, out, out_stride)),
+    }
+}
 
 /// Some neighbouring rows of the left operand and of the output.
 struct Tile<'a> {
@@ -121,7 +134,7 @@ impl<'a> Tile<'a> {
 
 /// `out = left · matrix`, for contiguous rows.
 #[inline(always)]
-pub(super) fn combine_rows<S: Isa>(left: Left, matrix: Matrix, out: &mut [f32], out_stride: usize) {
+fn combine_rows<S: Isa>(left: Left, matrix: Matrix, out: &mut [f32], out_stride: usize) {
     let (rows, tiles) = (left.shape[2], left.shape[2].div_ceil(TILE_HEIGHT));
     (0..rows).for_each(|row| out[row * out_stride..][..matrix.cols].fill(0.0));
     for top in (0..matrix.rows).step_by(BAND) {
@@ -148,7 +161,7 @@ pub(super) fn combine_rows<S: Isa>(left: Left, matrix: Matrix, out: &mut [f32], 
 
 /// `out = left · matrix`, for contiguous columns.
 #[inline(always)]
-pub(super) fn dot_columns<S: Isa>(left: Left, matrix: Matrix, out: &mut [f32], out_stride: usize) {
+fn dot_columns<S: Isa>(left: Left, matrix: Matrix, out: &mut [f32], out_stride: usize) {
     let whole = matrix.cols / CHAINS * CHAINS;
     dot_groups::<S, CHAINS>(left, matrix, 0..whole, out, out_stride);
     dot_groups::<S, 1>(left, matrix, whole..matrix.cols, out, out_stride);

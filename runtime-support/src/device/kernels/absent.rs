@@ -1,0 +1,28 @@
+//! The GPU's kernels without the feature `wgpu` or `cuda`. They decline all.
+
+use onnx_model_ops::{BitBlocks, NBits};
+
+use crate::storage::Value;
+use crate::work::*;
+
+macro_rules! stand_ins {
+    ($($name:ident($($parameter:ty),*);)*) => {$(
+        #[inline(always)]
+        pub fn $name($(_: $parameter),*) -> Option<Value> {
+            None
+        }
+    )*};
+}
+
+stand_ins! {
+    append(&[Value], usize, &[usize]);
+    attention([&Value; 3], &Attending);
+    gather_blocks([&Value; 2], Option<&Value>, &Value, BitBlocks, &[usize]);
+    layer_norm(&Value, &Value, Option<&Value>, usize, f64);
+    mat_mul_n_bits(&Value, &Value, NBits);
+    max_pool(&Value, &Geometry);
+    rms_norm(&Value, &Value, usize, f64);
+    rotate(&Value, &Value, &Value, usize, bool);
+    softmax(&Value, usize);
+    top_k(&Value, usize, bool);
+}

@@ -1,0 +1,80 @@
+//! Concatenation in place, for a cache that grows at every step. As on the CPU, the growing axis
+//! lies outermost, so each length of the cache is a prefix of one allocation.
+
+use alloc::boxed::Box;
+use alloc::sync::Arc;
+use core::sync::atomic::{AtomicUsize, Ordering};
+
+use super::prelude::*;
+use crate::storage::Room;
+
+pub fn append(parts: &[Value], axis: usize, shape: &[usize]) -> Option<Value> {
+    let [past, new] = parts else { return None };
+    let (count, derived) = (past.count() + new.count(), past.derived_if_any()?);
+    let grows = derived.room.get().is_some() || derived.may_grow.load(Ordering::Relaxed);
+    // A prefix ends on a whole word.
+    let is_even = (count / shape[axis]).is_multiple_of(2);
+    (grows && are_floats(parts) && matches!(shape.len(), 3 | 4) && is_even).then_some(())?;
+
+    let claimed =
+        derived.room.get().filter(|room| room.axis == axis && room.claim(past.count(), count));
+    let room = claimed.cloned().unwrap_or_else(|| {
+        Arc::new(Room { axis, capacity: 2 * count, claimed: AtomicUsize::new(count) })
+    });
+    let order = Vec::from_iter([axis].into_iter().chain((0..shape.len()).filter(|&it| it != axis)));
+    let (sizes, strides) = (shape.to_vec(), strides_in_order(shape, &order));
+    let (is_in_place, capacity, old_count) = (claimed.is_some(), room.capacity, past.count());
+    let name = if is_in_place { "append_in_place" } else { "append" };
+    let grown = queued(name, [past, new], (past.element(), shape), move |[past, new], dtype| {
+        let mut out = if is_in_place { past.clone() } else { blank(&past, &[capacity], dtype) };
+        out.handle.offset_end = Some(((capacity - count) * dtype.size()) as u64);
+        let out = viewed(out, &sizes, &strides);
+        if !is_in_place {
+            copy(past, &out, 0);
+        }
+        copy(new, &out, old_count);
+        out
+    })?;
+    grown.derived().room.get_or_init(|| Box::new(room));
+    Some(grown)
+}
+
+fn copy(from: CubeTensor, to: &CubeTensor, offset: usize) {
+    let count = from.meta.num_elements();
+    let [source, target] = [from, to.clone()].map(|it| with_four_axes(it).into_tensor_arg());
+    copy_at::launch(
+        &to.client,
+        cubes_for(count),
+        cube_dim(),
+        source,
+        target,
+        count,
+        offset,
+        type_of(to),
+    );
+}
+
+#[cube(launch)]
+fn copy_at<F: Float>(
+    from: &Tensor<F>,
+    to: &mut Tensor<F>,
+    count: usize,
+    offset: usize,
+    #[define(F)] _type: ElemType,
+) {
+    if ABSOLUTE_POS >= count {
+        terminate!();
+    }
+    let mut rest = ABSOLUTE_POS;
+    let mut source = 0usize;
+    let mut target = offset;
+    #[unroll]
+    for back in 0..4usize {
+        let axis = 3 - back;
+        let index = rest % from.shape(axis);
+        rest /= from.shape(axis);
+        source += index * from.stride(axis);
+        target += index * to.stride(axis);
+    }
+    to[target] = from[source];
+}

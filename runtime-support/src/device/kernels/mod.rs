@@ -1,0 +1,23 @@
+//! Kernels of our own in CubeCL, for what Burn has no operation for, or several launches.
+//!
+//! As in `cpu`, a function returns `None` for a case that it does not take. All of them read floats
+//! of any width, and compute in `f32`.
+
+mod attention;
+mod blocks;
+mod growth;
+mod launch;
+mod pool;
+mod prelude;
+mod ranking;
+mod rotary;
+mod rows;
+mod units;
+
+pub use attention::attention;
+pub use blocks::{gather_blocks, mat_mul_n_bits};
+pub use growth::append;
+pub use pool::max_pool;
+pub use ranking::top_k;
+pub use rotary::rotate;
+pub use rows::{layer_norm, rms_norm, softmax};

@@ -1,0 +1,78 @@
+"""Cases for the GPU's own kernels: rows longer than a cube, ties, and operands that are too large for the host."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import onnx
+from casekit import Case, Run, main
+from onnx import numpy_helper
+
+CONTRIB = "the reference evaluator lacks com.microsoft"
+
+
+def with_codes(model: onnx.ModelProto, _: object) -> None:
+    """All bytes, where the default has small numbers."""
+    model.opset_import.add(domain="com.microsoft", version=1)
+    for tensor in (it for it in model.graph.initializer if it.data_type == onnx.TensorProto.UINT8):
+        codes = np.random.default_rng(sum(tensor.dims)).integers(0, 256, tensor.dims, np.uint8)
+        tensor.CopyFrom(numpy_helper.from_array(codes, tensor.name))
+
+
+def cases() -> Iterator[Case]:
+    yield Case(
+        "norms_and_softmax",
+        "Rows that are no multiple of a cube's threads.",
+        """(float[3,300] x) => (float[3,300] a, float[3,300] b, float[3,300] c) <float[300] scale, float[300] bias> {
+            a = LayerNormalization(x, scale, bias)  b = RMSNormalization(x, scale)  c = Softmax(x)
+        }""",
+        opset=23,
+        ir_version=10,
+    )
+    yield Case(
+        "max_pool",
+        "Uneven pads, a dilation, and a last window that overhangs.",
+        """(float[2,3,9,8] x) => (float[2,3,?,?] y) {
+            y = MaxPool<kernel_shape = [3, 2], strides = [2, 3], dilations = [1, 2], pads = [1, 0, 2, 1],
+                ceil_mode = 1>(x)
+        }""",
+    )
+    ties = np.random.default_rng(0).integers(-9, 9, (3, 300))
+    yield Case(
+        "top_k",
+        "Many ties, in rows that are no power of two.",
+        """(float[3,300] x) => (float[3,40] a, int64[3,40] i, float[2,300] b, int64[2,300] j)
+        <int64[1] many = {40}, int64[1] two = {2}> {
+            a, i = TopK(x, many)  b, j = TopK<axis = 0, largest = 0>(x, two)
+        }""",
+        [Run(ties), Run()],
+    )
+    product = "com.microsoft.MatMulNBits<K = 90, N = 11, bits = 4, block_size = 32>"
+    yield Case(
+        "blocks",
+        "Few rows and many, a last block that is not full, and an odd number of zero points.",
+        f"""(float[2,90] few, float[20,90] many, int64[5] ids) => (float[2,11] a, float[20,11] b, float[5,64] c)
+        <uint8[11,3,16] codes, float[33] scales, uint8[22] zeros, uint8[10,32] table, float[10,2] table_scales> {{
+            a = {product}(few, codes, scales, zeros)
+            b = {product}(many, codes, scales)
+            c = com.microsoft.GatherBlockQuantized<block_size = 32>(table, ids, table_scales)
+        }}""",
+        edit=with_codes,
+        skip_reference=CONTRIB,
+    )
+    yield Case(
+        "decoder",
+        "One step over a cache that is longer than a cube's threads.",
+        """(float[2,2,1,8] x, float[2,2,P,8] past_key, float[2,2,P,8] past_value)
+        => (float[2,2,1,8] y, float[2,2,?,8] present_key, float[2,2,?,8] present_value)
+        <float[2,1,4] cos, float[2,1,4] sin> {
+            k = RotaryEmbedding(x, cos, sin)
+            y, present_key, present_value = Attention(x, k, x, , past_key, past_value)
+        }""",
+        [Run(None, (2, 2, 270, 8), (2, 2, 270, 8))],
+        opset=23,
+        ir_version=10,
+    )
+
+
+if __name__ == "__main__":
+    main(cases)

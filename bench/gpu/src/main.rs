@@ -34,7 +34,12 @@ fn main() -> Result<(), Box<dyn Error>> {
     };
     if mode == "count" {
         (0..WARM_UP_RUNS).for_each(|_| run());
-        Counts::of(&device, run).print(&device);
+        let counts = Counts::of(&device, run);
+        // A device tells of a failed launch only when its result is read.
+        for (_, output) in (model.run)(model.named(inputs.clone()))? {
+            output.to_data()?;
+        }
+        counts.print(&device);
         return Ok(());
     }
     for line in stdin().lines() {

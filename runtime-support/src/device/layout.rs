@@ -1,8 +1,9 @@
 //! Views and copies. Those that take indices take no booleans, which Flex returns with the wrong
 //! type.
 
-use burn::tensor::{IndexingUpdateOp, Slice};
+use burn::tensor::{Device, IndexingUpdateOp, Slice};
 
+use super::limits::lacks_float_permute;
 use super::prelude::*;
 use crate::storage::burn_shape;
 
@@ -11,7 +12,17 @@ pub fn reshape(kind: Kind, x: DispatchTensor, shape: &[usize]) -> DispatchTensor
 }
 
 pub fn permute(kind: Kind, x: DispatchTensor, order: &[usize]) -> DispatchTensor {
-    by_kind!(kind, float_permute | int_permute | bool_permute(x, order))
+    if !lacks_float_permute(kind, &Device::new(x.device())) {
+        return by_kind!(kind, float_permute | int_permute | bool_permute(x, order));
+    }
+    let mut axes = Vec::from_iter(0..order.len());
+    order.iter().enumerate().fold(x, |x, (place, axis)| {
+        let Some(from) = axes.iter().position(|it| it == axis).filter(|&it| it != place) else {
+            return x;
+        };
+        axes.swap(place, from);
+        Dispatch::float_swap_dims(x, place, from)
+    })
 }
 
 pub fn expand(kind: Kind, x: DispatchTensor, shape: &[usize]) -> DispatchTensor {

@@ -1,5 +1,7 @@
 //! What devices lack or get wrong, so that the primitives take another way.
 
+use burn::tensor::Device;
+
 use crate::prelude::*;
 use crate::storage::{Held, Value, is_flex, is_remote};
 use crate::work::Binary;
@@ -36,4 +38,14 @@ pub fn has_faulty_int_cast(x: &Value, to: Element) -> bool {
     [from.kind(), to.kind()] == [Kind::Int; 2]
         && from.dtype_on(device) != to.dtype_on(device)
         && (extends_wrongly || is_remote(device))
+}
+
+/// Burn's `fusion` tells a server that this is work on integers, and the server panics.
+pub fn lacks_float_permute(kind: Kind, device: &Device) -> bool {
+    kind == Kind::Float && is_remote(device)
+}
+
+/// Likewise, it sends this as a product of floats.
+pub fn lacks_int_matmul(x: &Value) -> bool {
+    x.kind() == Kind::Int && is_remote(x.device())
 }

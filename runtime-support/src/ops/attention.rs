@@ -192,8 +192,17 @@ impl Visible {
         let bounds = |bound: fn(&Range<usize>) -> usize| {
             like.vector(self.ranges.iter().map(bound))?.reshape(&[batch, 1, queries, 1])
         };
-        let (keys, zero) = (like.vector(0..keys)?, like.scalar(0.0)?.widened()?);
-        let is_early = keys.clone().less(bounds(|range| range.start)?)?;
-        is_early.or(bounds(|range| range.end)?.less_or_equal(keys)?)?.choose(hidden, zero)
+        mask_outside([bounds(|range| range.start)?, bounds(|range| range.end)?], keys, like, hidden)
     }
+}
+
+/// Zero for the keys from `start` up to `end`, and `hidden` for the others.
+pub(crate) fn mask_outside(
+    [start, end]: [Value; 2],
+    keys: usize,
+    like: &Value,
+    hidden: f64,
+) -> Result<Value> {
+    let (keys, zero) = (like.vector(0..keys)?.cast(end.element())?, like.scalar(0.0)?.widened()?);
+    keys.clone().less(start)?.or(end.less_or_equal(keys)?)?.choose(hidden, zero)
 }

@@ -1,6 +1,7 @@
 //! Matrix products.
 
 use super::prelude::*;
+use crate::device::limits::lacks_int_matmul;
 use crate::storage::is_plain_gpu;
 
 /// Matrices of so many rows fill the tiles of a GPU each by itself.
@@ -28,6 +29,9 @@ impl Value {
         }
         if self.is_too_wide() {
             return self.moved_to_host()?.sum_of_outer_products(other.moved_to_host()?, shape);
+        }
+        if lacks_int_matmul(&self) {
+            return self.sum_of_outer_products(other, shape);
         }
         // Burn fuses what follows into a product, unless a reshape comes between.
         let height = shape[shape.len() - 2];

@@ -10,16 +10,17 @@ fn nothing_is_uploaded_and_only_the_fault_flag_and_lengths_are_read() {
     assert_ne!(onnx_model_bench::models().count(), 0, "set ONNX_MODEL_ZOO");
     for (name, case, load) in onnx_model_bench::models() {
         let (model, inputs) = (load(&DEVICE), case.input_values(0, &DEVICE));
-        let [first, second] = [(); 2].map(|()| {
+        // Autotune is still at work in the second run.
+        let [first, _, steady] = [(); 3].map(|()| {
             Counts::of(&DEVICE, || {
                 let _outputs = (model.run)(model.named(inputs.clone())).unwrap();
                 DEVICE.sync().unwrap();
             })
         });
-        println!("{name}: {} launches", second.all_launches());
-        assert!(first.uploads > 0 && second.all_launches() > 0, "{name} is not counted");
-        assert_eq!(second.uploads, 0, "{name} uploads");
+        println!("{name}: {} launches", steady.all_launches());
+        assert!(first.uploads > 0 && steady.all_launches() > 0, "{name} is not counted");
+        assert_eq!(steady.uploads, 0, "{name} uploads");
         let takes_indices = inputs.iter().any(|input| input.element() == Element::I64);
-        assert!(second.reads <= usize::from(takes_indices), "{name} reads from the device");
+        assert!(steady.reads <= usize::from(takes_indices), "{name} reads from the device");
     }
 }

@@ -112,6 +112,10 @@ fn attend(
 fn padding_mask(options: &MultiHead<Value>, q: &Value, keys: usize) -> Result<Option<Value>> {
     let (Some(padding), batch) = (options.padding.clone(), q.shape()[0]) else { return Ok(None) };
     let shape = match *padding.shape() {
+        [count] if count == batch && !padding.is_cheap_to_read() => {
+            let bounds = [padding.scalar(0.0)?, padding.reshape(&[batch, 1, 1, 1])?];
+            return mask_outside(bounds, keys, q, options.padding_score).map(Some);
+        }
         [count] if [batch, 2 * batch, 3 * batch + 2].contains(&count) => {
             let mut bounds = padding.ints()?;
             // The longest form has the ends, and then offsets that only a GPU reads.

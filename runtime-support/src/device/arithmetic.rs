@@ -114,7 +114,10 @@ pub fn random(count: usize, law: Distribution, dtype: DType, device: &Device) ->
 
 /// The functions of one float.
 pub mod unary {
+    use burn::tensor::Device;
+
     use super::super::prelude::*;
+    use crate::storage::is_plain_gpu;
 
     macro_rules! functions {
         ($($name:ident: $operation:ident),*) => {$(
@@ -126,16 +129,25 @@ pub mod unary {
 
     /// A GPU's own gives minus infinity far below one.
     pub fn acosh(x: DispatchTensor) -> DispatchTensor {
-        let flags = burn::tensor::Device::new(x.device()).settings().bool_dtype;
+        let flags = Device::new(x.device()).settings().bool_dtype;
         let is_outside = Dispatch::float_lower_elem(x.clone(), 1.0.into(), flags);
         Dispatch::float_mask_fill(Dispatch::float_acosh(x), is_outside, f64::NAN.into())
+    }
+
+    /// Burn's own takes six launches, and does not fuse.
+    pub fn sigmoid(x: DispatchTensor) -> DispatchTensor {
+        if !is_plain_gpu(&Device::new(x.device())) {
+            return Dispatch::sigmoid(x);
+        }
+        let power = exp(Dispatch::float_mul_scalar(x, (-1.0).into()));
+        reciprocal(Dispatch::float_add_scalar(power, 1.0.into()))
     }
 
     functions! {
         abs: float_abs, acos: float_acos, asin: float_asin, asinh: float_asinh,
         atan: float_atan, atanh: float_atanh, ceil: float_ceil, cos: float_cos, cosh: float_cosh,
         erf: float_erf, exp: float_exp, floor: float_floor, log: float_log, log1p: float_log1p,
-        reciprocal: float_recip, relu: relu, round: float_round, sigmoid: sigmoid, sin: float_sin,
+        reciprocal: float_recip, relu: relu, round: float_round, sin: float_sin,
         sinh: float_sinh, sqrt: float_sqrt, tan: float_tan, tanh: float_tanh
     }
 }

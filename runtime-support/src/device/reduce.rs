@@ -32,6 +32,11 @@ pub fn accumulate(floats: DispatchTensor, axis: usize, multiplies: bool) -> Disp
     accumulate(floats, axis)
 }
 
+/// Of floats. The axis stays.
+pub fn mean(x: DispatchTensor, axis: usize) -> DispatchTensor {
+    Dispatch::float_mean_dim(x, axis)
+}
+
 /// The operands have one rank.
 pub fn matmul(a: DispatchTensor, b: DispatchTensor) -> DispatchTensor {
     if a.dtype().is_float() { Dispatch::float_matmul(a, b) } else { Dispatch::int_matmul(a, b) }

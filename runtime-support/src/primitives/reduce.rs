@@ -2,6 +2,7 @@
 
 use super::prelude::*;
 use crate::device::limits::overflow_panics;
+use crate::storage::is_plain_gpu;
 
 impl Value {
     /// Folds along `axes`, which stay with size one.
@@ -119,6 +120,18 @@ impl Value {
     pub(crate) fn mean(self, axes: &[usize]) -> Result<Self> {
         let (element, count) =
             (self.element(), axes.iter().map(|&axis| self.shape()[axis]).product::<usize>());
+        // There the division would be a launch of its own.
+        if is_plain_gpu(self.device())
+            && element.is_float()
+            && self.host().is_none()
+            && !self.is_too_wide()
+        {
+            let along = |x: Self, &axis: &usize| {
+                let shape = resized(x.shape(), axis, 1);
+                if shape == x.shape() { Ok(x) } else { x.apply(&shape, |x| device::mean(x, axis)) }
+            };
+            return axes.iter().try_fold(self.widened()?, along)?.cast(element);
+        }
         let count = if element.is_float() { count } else { count.max(1) };
         self.widened()?.fold(Fold::Sum, axes)?.div(count as f64)?.cast(element)
     }

@@ -59,22 +59,23 @@ fn lstm_by(call: Lstm<Value>, product: Option<Product>) -> Result<Vec<Value>> {
     let usual = only_uses(&layer, &[Activation::Sigmoid, Activation::Tanh, Activation::Tanh]);
     let usual = usual && peepholes.is_none() && !input_forget && product.is_none();
     run(&layer, 4, [initial_c], usual.then_some(UsualCell::Lstm), product, |cell, x, [h, c]| {
-        let peep = |gate: Value, index: usize, c: &Value| match &peepholes {
-            Some(peepholes) => gate.add(c.clone().mul(cell.part(peepholes, 3, index, 1)?)?),
+        let sizes = [3 * cell.hidden, cell.hidden];
+        let [gates, candidate] = unpack(split_into(cell.recur(&h, 0, 4)?.add(x)?, 1, &sizes)?)?;
+        // Without peepholes, the three gates are activated at once.
+        let gates = if peepholes.is_some() { gates } else { cell.activate(0, gates)? };
+        let finish = |gate: Value, index: usize, c: &Value| match &peepholes {
+            Some(peepholes) => {
+                cell.activate(0, gate.add(c.clone().mul(cell.part(peepholes, 3, index, 1)?)?)?)
+            }
             None => Ok(gate),
         };
-        let [input, output, forget, candidate] = cell.gates(cell.recur(&h, 0, 4)?.add(x)?)?;
-        let input = cell.activate(0, peep(input, 0, &c)?)?;
-        let forget = if input_forget {
-            input.scalar(1.0)?.sub(&input)?
-        } else {
-            cell.activate(0, peep(forget, 2, &c)?)?
-        };
+        let [input, output, forget] = cell.gates(gates)?;
+        let input = finish(input, 0, &c)?;
+        let forget =
+            if input_forget { input.scalar(1.0)?.sub(&input)? } else { finish(forget, 2, &c)? };
         let c = forget.mul(c)?.add(input.mul(cell.activate(1, candidate)?)?)?;
         // As in ONNX Runtime, `clip` bounds the gates but not the cell state.
-        let h = cell
-            .activate(0, peep(output, 1, &c)?)?
-            .mul(activated(c.clone(), cell.activations[2])?)?;
+        let h = finish(output, 1, &c)?.mul(activated(c.clone(), cell.activations[2])?)?;
         Ok([h, c])
     })
 }

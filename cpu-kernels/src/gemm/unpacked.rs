@@ -2,7 +2,8 @@
 
 use core::ops::Range;
 
-use super::{Left, Matrix};
+use super::matrix::Matrix;
+use super::product::Left;
 use crate::memory::LINE;
 use crate::parallel::piece;
 use crate::simd::{Isa, Level, Vector, for_vectors, prefetch_near, vectorized};

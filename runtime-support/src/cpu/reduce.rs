@@ -137,3 +137,24 @@ pub fn accumulate(x: &Value, axis: usize, fold: Fold) -> Result<Value> {
     ran("accumulate");
     out.into_numbers(x, x.element(), view.shape, &strides)
 }
+
+/// Replaces each row of each block by the sum or the product of those up to it.
+fn accumulate_rows<T: Foldable>(fold: Fold, elements: &mut [T], [rows, length]: [usize; 2]) {
+    let combine = |a: T, b| if fold == Fold::Prod { a.times(b) } else { a.plus(b) };
+    for block in elements.chunks_exact_mut(rows * length) {
+        let (mut previous, others) = block.split_at_mut(length);
+        if let [mut so_far] = *previous {
+            for next in others {
+                so_far = combine(so_far, *next);
+                *next = so_far;
+            }
+            continue;
+        }
+        for row in others.chunks_exact_mut(length) {
+            row.iter_mut()
+                .zip(&*previous)
+                .for_each(|(next, &so_far)| *next = combine(so_far, *next));
+            previous = row;
+        }
+    }
+}

@@ -213,8 +213,8 @@ def detect() -> None:
     """On the photo in $PHOTO, or else on one of scikit-learn's."""
     path = os.environ.get("PHOTO", str(resources.files("sklearn.datasets.images") / "china.jpg"))
     photo = Image.open(path).convert("RGB")
-    feed = {"pixel_values": AutoImageProcessor.from_pretrained("facebook/detr-resnet-50")(photo).pixel_values[0][None]}
-    feed = {name: np.asarray(value) for name, value in feed.items()}
+    (pixels,) = AutoImageProcessor.from_pretrained("facebook/detr-resnet-50")(photo).pixel_values
+    feed = {"pixel_values": np.asarray(pixels)[None]}
     arguments, outputs = [path, f"{SCRATCH.name}/boxes.png"], ["logits", "pred_boxes"]
     found, (logits, boxes) = race(arguments, ["detr/model.onnx"], lambda it: it.run(0, outputs, feed))
     centres, sizes = np.split(boxes[0, softmax(logits[0], 1)[:, :-1].max(1) >= 0.9], 2, 1)

@@ -3,11 +3,11 @@
 use core::cell::RefCell;
 use core::sync::atomic::{AtomicBool, Ordering};
 use std::sync::Arc;
-use std::thread::LocalKey;
 use std::time::{Duration, Instant};
 
 use crate::ErrorKind;
 use crate::prelude::*;
+use crate::replaced::{Replaced, Slot};
 
 /// Stops the runs in its [`scope`](Self::scope), by hand or at a deadline. Its clones are the same
 /// one, and may go to any thread.
@@ -29,8 +29,6 @@ pub struct Cancel {
     is_cancelled: Arc<AtomicBool>,
     deadline: Option<Instant>,
 }
-
-type Slot = LocalKey<RefCell<Vec<Cancel>>>;
 
 std::thread_local! {
     /// Those of the scopes that this thread is in, outside a run.
@@ -70,35 +68,20 @@ impl Cancel {
     }
 }
 
-/// Puts back what a slot held, even after a panic.
-struct Replaced(&'static Slot, Vec<Cancel>);
-
-impl Replaced {
-    fn new(slot: &'static Slot, new: Vec<Cancel>) -> Self {
-        Self(slot, slot.replace(new))
-    }
-}
-
-impl Drop for Replaced {
-    fn drop(&mut self) {
-        // A model may run from the destructor of another thread-local.
-        _ = self.0.try_with(|slot| slot.replace(core::mem::take(&mut self.1)));
-    }
-}
-
 /// A run takes the thread's scopes for itself. A worker of rayon may pick up another caller's run
 /// in the middle of it, and that one must not see them.
 pub struct Run {
-    _replaced: Option<[Replaced; 2]>,
+    _replaced: Option<[Replaced<Vec<Cancel>>; 2]>,
 }
 
 impl Run {
     pub fn start() -> Self {
-        let is_used =
-            |slot: &'static Slot| slot.try_with(|all| !all.borrow().is_empty()) == Ok(true);
+        let is_used = |slot: &'static Slot<Vec<Cancel>>| {
+            slot.try_with(|all| !all.borrow().is_empty()) == Ok(true)
+        };
         let replaced = (is_used(&SCOPES) || is_used(&OBEYED)).then(|| {
             let scopes = Replaced::new(&SCOPES, vec![]);
-            [Replaced::new(&OBEYED, scopes.1.clone()), scopes]
+            [Replaced::new(&OBEYED, scopes.old.clone()), scopes]
         });
         Self { _replaced: replaced }
     }

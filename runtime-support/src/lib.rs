@@ -50,6 +50,8 @@ mod ops;
 mod prelude;
 #[allow(missing_docs, reason = "mostly for generated code")]
 mod primitives;
+#[cfg(feature = "std")]
+mod replaced;
 #[allow(missing_docs, reason = "mostly for generated code")]
 mod storage;
 mod work;

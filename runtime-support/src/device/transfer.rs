@@ -85,11 +85,10 @@ pub fn convert_floats(tensor: DispatchTensor, to: DType) -> DispatchTensor {
     if tensor.dtype() == to {
         return tensor;
     }
-    let is_gpu = is_gpu(&Device::new(tensor.device()));
     let converted = Dispatch::float_cast(tensor, to.into());
     // A shader compiler drops a narrowing that is widened again in the same kernel. It cannot see
     // through a factor that comes as an argument.
-    if is_gpu && matches!(to, DType::F16 | DType::BF16) {
+    if matches!(to, DType::F16 | DType::BF16) && is_gpu(&Device::new(converted.device())) {
         return Dispatch::float_mul_scalar(converted, 1.0.into());
     }
     converted

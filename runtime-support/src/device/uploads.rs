@@ -21,6 +21,7 @@ mod kept {
     use hashbrown::HashMap;
 
     use super::*;
+    use crate::replaced::Replaced;
     use crate::storage::ONLY_PLAIN_FLEX;
 
     /// The most that one model keeps.
@@ -56,19 +57,10 @@ mod kept {
     impl Uploads {
         /// Serves the uploads of one run on this thread.
         pub fn serve<T>(&self, run: impl FnOnce() -> T) -> T {
-            /// Puts an outer run's table back, even after a panic.
-            struct Outer(Option<Arc<Mutex<Table>>>);
-
-            impl Drop for Outer {
-                fn drop(&mut self) {
-                    CURRENT.set(self.0.take());
-                }
-            }
-
             if ONLY_PLAIN_FLEX {
                 return run();
             }
-            let _outer = Outer(CURRENT.replace(Some(self.0.clone())));
+            let _outer = Replaced::new(&CURRENT, Some(self.0.clone()));
             self.0.lock().age();
             run()
         }

@@ -6,6 +6,7 @@
 
 mod depthwise;
 pub(crate) mod dot;
+mod excess;
 mod finish;
 mod operands;
 mod pack;
@@ -23,6 +24,7 @@ pub use finish::{IntegerOutput, Rescale};
 pub use operands::{ByteFilters, ByteImage};
 use operands::{CHANNEL_UNIT, STRIPE};
 pub use pack::PackedByteConv;
+use pack::Stripe;
 pub use quantize::{
     ByteType, Codes, Combine, Quantization, dequantize, dynamic_quantize, quantize, requantize,
 };
@@ -109,7 +111,7 @@ impl Job<'_> {
             let last = offsets[height - 1];
             offsets[height..height.next_multiple_of(2)].fill(last);
             let mut summed_input = None;
-            for (first_input, channels, panels) in
+            for Stripe { first_input, channels, first_column, panels } in
                 stripes.clone().map(|stripe| weights.stripe(stripe))
             {
                 let (left, width) = (
@@ -131,6 +133,9 @@ impl Job<'_> {
                         strip.multiply_channels(weights.multiplier.level, sums);
                     } else {
                         strip.multiply(weights.multiplier, sums);
+                    }
+                    if let Some(excess) = &weights.excess {
+                        excess.add_to(&strip, first_column, weights.multiplier, sums);
                     }
                 }
 

@@ -7,7 +7,8 @@ use core::slice::from_raw_parts_mut;
 
 use pulp::bytemuck::{cast_slice, cast_slice_mut};
 
-use super::dot::{Multiplier, SMALL_WEIGHT};
+use super::dot::Multiplier;
+use super::excess::Excess;
 use super::finish::per_channel;
 use super::winograd::Points;
 use super::{ByteFilters, ByteType, CHANNEL_UNIT, STRIPE, depthwise};
@@ -31,8 +32,20 @@ pub struct PackedByteConv {
     sums: Vec<i32>,
     /// Each filter's zero point, unless the packed weights are centred on zero.
     pub(super) zero_points: Option<Vec<i32>>,
+    /// What the panels lack, if the multiplier adds pairs.
+    pub(super) excess: Option<Excess>,
     /// The filters once more, where Winograd's method may pay.
     points: Option<Points>,
+}
+
+/// The filters that are summed and finished at one go.
+pub(super) struct Stripe<'a> {
+    pub first_input: usize,
+    pub channels: Range<usize>,
+    /// Among the columns of all panels.
+    pub first_column: usize,
+    /// From its own on.
+    pub panels: &'a [i8],
 }
 
 impl PackedByteConv {
@@ -59,23 +72,20 @@ impl PackedByteConv {
             depthwise::pack(filters, taps, cast_slice_mut(&mut packed.panels), &mut packed.sums);
             return packed;
         }
-        let (mut multiplier, joined) = (Multiplier::best(Level::current()), geometry.joined_taps());
+        let best = Multiplier::best(Level::current());
+        let by_pairs = Multiplier { adds_pairs: true, ..best };
         // Winograd's method saves more, and reads the panels of the widened one.
-        multiplier.has_small_weights =
-            !multiplier.takes_bytes && !Points::suit(geometry) && are_small(filters);
-        let source = Source::new(
-            filters,
-            [taps, joined, inputs],
-            (joined * inputs).next_multiple_of(multiplier.depth()),
-        );
-        let mut packed = Self::blank(multiplier, geometry, filters.byte_type, source.offsets.len());
-        packed.fill(&source);
+        let may_add_pairs = by_pairs.depth() > best.depth() && !Points::suit(geometry);
+        let mut packed = may_add_pairs
+            .then(|| Self::filled(by_pairs, geometry, filters).with_excess_apart())
+            .flatten()
+            .unwrap_or_else(|| Self::filled(best, geometry, filters));
         let zero_points =
             Vec::from_iter((0..count).map(|filter| i32::from(filters.zero_point(filter))));
         packed.zero_points =
             zero_points.iter().any(|&zero| zero != 0).then(|| per_channel(&zero_points, count));
         let (panels, zero_points) = (cast_slice(&packed.panels), packed.zero_points.as_deref());
-        packed.points = Points::new(multiplier, geometry, panels, zero_points);
+        packed.points = Points::new(packed.multiplier, geometry, panels, zero_points);
         packed
     }
 
@@ -110,6 +120,14 @@ impl PackedByteConv {
                 .to_signed(panel[(row / depth * width + column - left) * depth + row % depth])
                 as u8;
         }
+        for ([run, step], word) in
+            self.excess.iter().flat_map(|it| it.of_column(group * filled + column))
+        {
+            for (index, weight) in (step as usize * depth..).zip(word).filter(|it| it.1 != 0) {
+                let (input, tap) = (index % inputs, run as usize * joined + index / inputs);
+                out[input * taps + tap] = byte_type.to_signed(weight as u8) as u8;
+            }
+        }
     }
 
     fn blank(
@@ -130,8 +148,31 @@ impl PackedByteConv {
             panels,
             sums,
             zero_points: None,
+            excess: None,
             points: None,
         }
+    }
+
+    fn filled(multiplier: Multiplier, geometry: ConvGeometry, filters: ByteFilters) -> Self {
+        let (joined, inputs) = (geometry.joined_taps(), geometry.group_inputs());
+        let filled_run = (joined * inputs).next_multiple_of(multiplier.depth());
+        let source = Source::new(filters, [geometry.window.taps(), joined, inputs], filled_run);
+        let mut packed = Self::blank(multiplier, geometry, filters.byte_type, source.offsets.len());
+        packed.fill(&source);
+        packed
+    }
+
+    fn with_excess_apart(mut self) -> Option<Self> {
+        let Self { multiplier, geometry, filter_length, .. } = self;
+        let ([groups, outputs], runs) =
+            (matrices(geometry), geometry.window.taps() / geometry.joined_taps());
+        let (filled, widest) = (outputs.next_multiple_of(CHANNEL_UNIT), multiplier.panel());
+        let widths = (0..groups)
+            .flat_map(|_| (0..filled).step_by(widest).map(|left| widest.min(filled - left)));
+        let sizes = [runs, filter_length / runs / multiplier.depth()];
+        self.excess =
+            Some(Excess::take_from(cast_slice_mut(&mut self.panels), widths, sizes, multiplier)?);
+        Some(self)
     }
 
     fn fill(&mut self, source: &Source) {
@@ -171,16 +212,16 @@ impl PackedByteConv {
         groups * outputs.div_ceil(STRIPE)
     }
 
-    /// A stripe's first input channel, its output channels, and the packed weights from its own on.
-    pub(super) fn stripe(&self, index: usize) -> (usize, Range<usize>, &[i8]) {
+    pub(super) fn stripe(&self, index: usize) -> Stripe<'_> {
         let [_, outputs] = matrices(self.geometry);
         let (group, left) =
             (index / outputs.div_ceil(STRIPE), index % outputs.div_ceil(STRIPE) * STRIPE);
-        let start = (group * outputs.next_multiple_of(CHANNEL_UNIT) + left) * self.filter_length;
+        let first_column = group * outputs.next_multiple_of(CHANNEL_UNIT) + left;
         let channels = group * outputs + left..group * outputs + outputs.min(left + STRIPE);
         let first_input =
             if self.geometry.is_depthwise() { left } else { group * self.geometry.group_inputs() };
-        (first_input, channels, &cast_slice(&self.panels)[start..])
+        let panels = &cast_slice(&self.panels)[first_column * self.filter_length..];
+        Stripe { first_input, channels, first_column, panels }
     }
 
     /// `bias` - a₀·Σb for each filter, and a spare unit.
@@ -193,11 +234,6 @@ impl PackedByteConv {
             .for_each(|(start, sum)| *start = start.wrapping_sub(sum.wrapping_mul(zero)));
         starts
     }
-}
-
-fn are_small(ByteFilters { data, byte_type, .. }: ByteFilters) -> bool {
-    let magnitude = |&byte: &u8| byte_type.to_signed(byte).unsigned_abs();
-    data.chunks(4096).all(|run| run.iter().map(magnitude).fold(0, u8::max) <= SMALL_WEIGHT)
 }
 
 /// How many matrices the filters are packed as, and the columns of each. Depthwise ones share a

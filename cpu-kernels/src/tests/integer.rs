@@ -56,11 +56,14 @@ fn check_conv(
         weights.fill(random.pick(&[0, 127, 128, 255]));
     }
     let weight_type = byte_type(random);
-    if random.size(0..=2) == 0 {
-        // Seven bits, or one step more.
+    if random.flag() {
+        // Seven bits or one step more, but for the rare large weights of a trained layer.
         let (bound, flip) = (random.pick(&[64, 64, 65]), weight_type.to_unsigned(0) ^ 0x80);
         let small = |byte: u8| (byte ^ flip).cast_signed().clamp(-bound, bound).cast_unsigned();
-        weights.iter_mut().for_each(|byte| *byte = small(*byte) ^ flip);
+        let rarity = random.pick(&[50, 200, 1 << 20]);
+        for byte in weights.iter_mut().filter(|_| random.below(rarity) > 0) {
+            *byte = small(*byte) ^ flip;
+        }
     }
     let (shape, zero_points) = ([batch, rows, cols, in_channels], random.bytes(zero_count));
     let image = ByteImage {
@@ -168,13 +171,18 @@ fn convolutions_are_exact() {
 }
 
 #[test]
-fn small_weights_are_not_widened() {
+fn weights_are_widened_only_if_many_pairs_are_large() {
+    FORCED_LEVEL.set(Some(Level::Emulated));
     FORCED_WIDENING.set(true);
-    let geometry = ConvGeometry { window: Window::POINT, ..plain_3x3(2, 1) };
-    for (weight, are_small) in [(64, true), (-64, true), (65, false), (-65i8, false)] {
-        let (data, byte_type) = (&[0, weight.cast_unsigned()], ByteType::I8);
-        let filters = ByteFilters { data, strides: [2, 1, 0], byte_type, zero_points: &[] };
-        assert_eq!(PackedByteConv::new(filters, geometry).multiplier.has_small_weights, are_small);
+    let geometry = ConvGeometry { window: Window::POINT, ..plain_3x3(32, 1) };
+    for (weight, count, adds_pairs) in
+        [(64, 32, true), (-64, 32, true), (65, 8, true), (-65i8, 10, false)]
+    {
+        let mut data = [0; 32];
+        data[..count].fill(weight.cast_unsigned());
+        let (data, byte_type) = (&data, ByteType::I8);
+        let filters = ByteFilters { data, strides: [32, 1, 0], byte_type, zero_points: &[] };
+        assert_eq!(PackedByteConv::new(filters, geometry).multiplier.adds_pairs, adds_pairs);
     }
 }
 

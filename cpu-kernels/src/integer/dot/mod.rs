@@ -65,18 +65,14 @@ impl Dot for Shorts {
     }
 }
 
-/// Two products of such a weight and a byte add up within 16 bits. ONNX Runtime's quantiser keeps to
-/// it with `reduce_range`.
-pub(crate) const SMALL_WEIGHT: u8 = 64;
-
 /// Stands for a [`Dot`] that this CPU has.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Multiplier {
     pub level: Level,
     /// Whether to use the level's optional instruction for bytes: VNNI, or Arm's dot product.
     pub takes_bytes: bool,
-    /// Whether each weight is within [`SMALL_WEIGHT`] of zero.
-    pub has_small_weights: bool,
+    /// Whether to use x86's older one, for weights whose [`super::excess::Excess`] is apart.
+    pub adds_pairs: bool,
 }
 
 #[cfg(test)]
@@ -101,7 +97,7 @@ impl Multiplier {
             Level::Emulated => true,
             _ => false,
         };
-        Self { level, takes_bytes: is_allowed && is_present, has_small_weights: false }
+        Self { level, takes_bytes: is_allowed && is_present, adds_pairs: false }
     }
 
     pub(crate) fn depth(self) -> usize {
@@ -133,13 +129,13 @@ macro_rules! with_dot {
             #[cfg(target_arch = "x86_64")]
             (Level::Avx512, true) => arm!(dot::x86::Avx512Vnni),
             #[cfg(target_arch = "x86_64")]
-            (Level::Avx512, false) if $multiplier.has_small_weights => arm!(dot::x86::Avx512Small),
+            (Level::Avx512, false) if $multiplier.adds_pairs => arm!(dot::x86::Avx512Pairs),
             #[cfg(target_arch = "x86_64")]
             (Level::Avx512, false) => arm!(dot::x86::Avx512),
             #[cfg(target_arch = "x86_64")]
             (Level::Avx2, true) => arm!(dot::x86::Avx2Vnni),
             #[cfg(target_arch = "x86_64")]
-            (Level::Avx2, false) if $multiplier.has_small_weights => arm!(dot::x86::Avx2Small),
+            (Level::Avx2, false) if $multiplier.adds_pairs => arm!(dot::x86::Avx2Pairs),
             #[cfg(target_arch = "x86_64")]
             (Level::Avx2, false) => arm!(dot::x86::Avx2),
             #[cfg(all(target_arch = "aarch64", target_feature = "neon"))]
@@ -151,6 +147,8 @@ macro_rules! with_dot {
             (Level::Scalar, _) => arm!(dot::Plain<4, 2, 2>),
             #[cfg(test)]
             (Level::Emulated, true) => arm!(dot::Plain<16, 4, 4>),
+            #[cfg(test)]
+            (Level::Emulated, false) if $multiplier.adds_pairs => arm!(dot::Plain<16, 4, 4>),
             #[cfg(test)]
             (Level::Emulated, false) => arm!(dot::Plain<16, 4, 2>),
         }

@@ -49,14 +49,14 @@ macro_rules! dots {
     )*};
 }
 
-// Without VNNI, the instruction that multiplies bytes saturates unless the weights are small, so
-// both sides are otherwise widened to 16 bits.
+// Without VNNI, the instruction that multiplies bytes saturates if a pair of weights is large.
+// Where many are, both sides are widened to 16 bits.
 dots! {
     Avx2("avx2", __m256i, panel = 16, depth = 2) {
         |from| _mm256_cvtepi8_epi16(_mm_loadu_si128(from.cast())),
         |sums, word, weights| _mm256_add_epi32(sums, _mm256_madd_epi16(_mm256_set1_epi32(word), weights)),
     }
-    Avx2Small("avx2", __m256i, panel = 16, depth = 4) {
+    Avx2Pairs("avx2", __m256i, panel = 16, depth = 4) {
         |from| _mm256_loadu_si256(from.cast()),
         |sums, word, weights| {
             let pairs = _mm256_maddubs_epi16(_mm256_set1_epi32(word), weights);
@@ -75,7 +75,7 @@ dots! {
         |from| _mm512_cvtepi8_epi16(_mm256_loadu_si256(from.cast())),
         |sums, word, weights| _mm512_add_epi32(sums, _mm512_madd_epi16(_mm512_set1_epi32(word), weights)),
     }
-    Avx512Small("avx512f,avx512bw", __m512i, panel = 64, depth = 4) {
+    Avx512Pairs("avx512f,avx512bw", __m512i, panel = 64, depth = 4) {
         |from| _mm512_loadu_si512(from.cast()),
         |sums, word, weights| {
             let pairs = _mm512_maddubs_epi16(_mm512_set1_epi32(word), weights);

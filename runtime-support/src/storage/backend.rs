@@ -5,8 +5,10 @@
 
 use burn::backend::{DeviceOps, DispatchDevice, DispatchDeviceId};
 use burn::tensor::{DType, Device};
+use once_cell::race::OnceBox;
 
 use crate::once::OnceMap;
+use crate::prelude::*;
 
 /// Whether the program has neither autodiff nor another backend. Code for other devices is then
 /// left out of the binary, and with it Flex's own arithmetic, which takes megabytes.
@@ -29,6 +31,32 @@ pub fn is_flex(device: &Device) -> bool {
 #[inline]
 pub fn is_plain_flex(device: &Device) -> bool {
     ONLY_PLAIN_FLEX || !device.is_autodiff() && is_flex(device)
+}
+
+/// A device behind a pointer. Burn aligns its own to a cache line, and allocating a value with
+/// one inside would take several times as long.
+pub(super) enum HeldDevice {
+    PlainFlex(&'static Device),
+    Other(Box<Device>),
+}
+
+impl HeldDevice {
+    pub fn of(device: &Device) -> Self {
+        static PLAIN_FLEX: OnceBox<Device> = OnceBox::new();
+        let copy = || Box::new(device.clone());
+        if is_plain_flex(device) {
+            Self::PlainFlex(PLAIN_FLEX.get_or_init(copy))
+        } else {
+            Self::Other(copy())
+        }
+    }
+
+    pub fn get(&self) -> &Device {
+        match self {
+            Self::PlainFlex(device) => device,
+            Self::Other(device) => device,
+        }
+    }
 }
 
 /// Whether CubeCL drives it, with or without autodiff.

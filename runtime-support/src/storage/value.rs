@@ -8,6 +8,7 @@ use burn::backend::DispatchTensor;
 use burn::tensor::{Device, Shape};
 use once_cell::race::OnceBox;
 
+use super::backend::HeldDevice;
 use super::{Dequantization, Derived, FileTensor, Host, Identity, Variant};
 use crate::axes;
 use crate::once::{Once, OnceMap};
@@ -34,7 +35,7 @@ pub struct Value(Arc<Inner>);
 struct Inner {
     element: Element,
     shape: Shape,
-    device: Device,
+    device: HeldDevice,
     storage: Storage,
     derived: OnceBox<Derived>,
     derived_values: OnceBox<DerivedValues>,
@@ -136,7 +137,7 @@ impl Value {
         device: &Device,
         storage: Storage,
     ) -> Self {
-        let (shape, device) = (Shape::from(shape), device.clone());
+        let (shape, device) = (Shape::from(shape), HeldDevice::of(device));
         let (derived, derived_values) = Default::default();
         Self(Arc::new(Inner { element, shape, device, storage, derived, derived_values }))
     }
@@ -171,7 +172,7 @@ impl Value {
     }
 
     pub(crate) fn device(&self) -> &Device {
-        &self.0.device
+        self.0.device.get()
     }
 
     pub(crate) fn kind(&self) -> Kind {

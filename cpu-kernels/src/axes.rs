@@ -19,6 +19,10 @@ pub(crate) struct Axis<const N: usize> {
     pub strides: [usize; N],
 }
 
+/// An offset, a number of rows and their length. Arrays would be compared as vectors, and loading
+/// one from separate stores waits for every earlier store.
+pub(crate) type Block = (usize, usize, usize);
+
 /// Axes, the innermost last.
 pub(crate) struct Axes<const N: usize>(pub Vec<Axis<N>>);
 

@@ -103,7 +103,13 @@ fn copy_elements<const SIZE: usize>(
         });
     }
 
-    let rows = axes.pop();
+    let mut rows = axes.pop();
+    // Few rows would make many small blocks, and runs of whole cache lines may come in any order.
+    if let Some(next) = axes.0.last_mut().filter(|next| rows.size < 4 && next.size > rows.size)
+        && run.size * SIZE >= 256
+    {
+        core::mem::swap(&mut rows, next);
+    }
     parallel::for_ranges(volume, work, &|elements| {
         axes.for_blocks(
             [rows, run],

@@ -4,7 +4,7 @@
 //! not contiguous over the block is gathered first. One that repeats, such as a number for each
 //! channel, is gathered only once.
 
-use crate::axes::{Axes, Axis};
+use crate::axes::{Axes, Axis, Block};
 use crate::copy::copy_float_block;
 use crate::memory::Scratch;
 use crate::parallel::{self, MEMORY_COST, Shared};
@@ -78,16 +78,32 @@ impl Formula<'_> {
             (Axes::new(self.shape, strides), Level::current(), out.len());
         let (run, rows, out) = (axes.pop(), axes.pop(), Shared::new(out));
         let work = length.saturating_mul(MEMORY_COST + 2 * self.steps.len());
+        let addends = core::array::from_fn(|step| self.addend_of(step));
         parallel::for_ranges(length, work, &|elements| {
             let mut scratch = Scratch::new((self.operands.len() + self.steps.len()) * BLOCK);
-            let mut task =
-                Task { formula: self, level, scratch: &mut scratch, gathered: [None; _], out };
+            let (scratch, gathered) = (&mut *scratch, [None; _]);
+            let mut task = Task { formula: self, addends, level, scratch, gathered, out };
             axes.for_blocks([rows, run], elements, BLOCK, |offsets, count, length| {
                 let (rows, run) = (Axis { size: count, ..rows }, Axis { size: length, ..run });
                 // SAFETY: the block lies in the checked views, and no other block has its outputs.
                 unsafe { vectorized!(level, |S| task.compute::<S>(&offsets, &rows, &run)) }
             });
         });
+    }
+
+    /// What the next step adds to this one, if this is a product that no other reads.
+    fn addend_of(&self, step: usize) -> Option<usize> {
+        let [Step::Binary(Binary::Mul, _), Step::Binary(Binary::Add, terms), later @ ..] =
+            self.steps.get(step..)?
+        else {
+            return None;
+        };
+        let product = self.operands.len() + step;
+        let addend = terms[usize::from(terms[0] == product)];
+        let is_read_once = terms.contains(&product)
+            && addend != product
+            && !later.iter().any(|step| step.reads().contains(&product));
+        is_read_once.then_some(addend)
     }
 
     /// The strides of every view. Those that no operand takes repeat the output's.
@@ -128,15 +144,29 @@ impl Formula<'_> {
 /// One thread's way through some of the blocks.
 struct Task<'a> {
     formula: &'a Formula<'a>,
+    /// [`Formula::addend_of`] each step.
+    addends: [Option<usize>; Formula::MAX_STEPS],
     level: Level,
     /// A block for each operand and each step.
     scratch: &'a mut [f32],
-    /// For each operand, the offset, the rows and the row length of what its scratch block holds.
-    gathered: [Option<[usize; 3]>; Formula::MAX_OPERANDS],
+    /// For each operand, what its scratch holds.
+    gathered: [Option<Block>; Formula::MAX_OPERANDS],
     out: Shared<f32>,
 }
 
 impl Task<'_> {
+    /// Whether an operand's scratch starts with this block. If not, the caller puts it there.
+    #[inline(always)]
+    fn has_gathered(&mut self, operand: usize, block @ (offset, rows, length): Block) -> bool {
+        let is_there = self.gathered[operand].is_some_and(|held| {
+            held.0 == offset && (held == block || rows == 1 && held.2 >= length)
+        });
+        if !is_there {
+            self.gathered[operand] = Some(block);
+        }
+        is_there
+    }
+
     /// # Safety
     /// The block has at most [`BLOCK`] elements, lies in every view, and is this task's alone in
     /// the output.
@@ -157,11 +187,10 @@ impl Task<'_> {
             let run = Axis { size: run.size, strides: [1, run.strides[index + 1]] };
             let is_contiguous =
                 run.strides[1] == 1 && (rows.size == 1 || rows.strides[1] == run.size);
-            let block = Some([offset, rows.size, run.size]);
             values[index] = match *operand {
                 Operand::Output => out,
                 Operand::Floats(view) if is_contiguous => view.data[offset..].as_ptr(),
-                _ if core::mem::replace(&mut self.gathered[index], block) == block => copy,
+                _ if self.has_gathered(index, (offset, rows.size, run.size)) => copy,
                 Operand::Floats(view) => {
                     // SAFETY: the block lies in the view, and fits the operand's own part of the
                     // scratch.
@@ -181,13 +210,21 @@ impl Task<'_> {
             };
         }
         let last = operands.len() + steps.len() - 1;
-        for (step, index) in steps.iter().zip(operands.len()..) {
+        let mut numbered = steps.iter().zip(self.addends).zip(operands.len()..);
+        while let Some(((step, addend), mut index)) = numbered.next() {
+            if addend.is_some() {
+                index += 1;
+                numbered.next();
+            }
             let to = if index == last { out } else { scratch.wrapping_add(index * BLOCK) };
             // SAFETY: every value so far is a whole block, and so is the output, which has no gaps.
             unsafe {
                 match *step {
                     Step::Unary(function, x) => {
                         unary::apply(self.level, function, values[x], to, length)
+                    }
+                    Step::Binary(_, [a, b]) if let Some(c) = addend => {
+                        multiply_add::<S>([values[a], values[b], values[c]], to, length)
                     }
                     Step::Binary(function, [a, b]) => {
                         binary::apply::<S>(function, [values[a], values[b]], to, length)
@@ -233,6 +270,23 @@ unsafe fn select<S: Isa>([condition, yes, no]: [*const f32; 3], to: *mut f32, le
                 Vector::<S>::load_up_to(no.add(at), count),
             );
             fails.select(no, yes).store_up_to(to.add(at), count);
+        }
+    });
+}
+
+/// Rounds twice, as the two steps would.
+///
+/// # Safety
+/// As for [`select`].
+#[inline(always)]
+unsafe fn multiply_add<S: Isa>([a, b, c]: [*const f32; 3], to: *mut f32, length: usize) {
+    for_vectors!(S, length, |lanes| {
+        let (at, count) = (lanes.start, lanes.len());
+        // SAFETY: the lanes lie within `length` in all four.
+        unsafe {
+            let product = Vector::<S>::load_up_to(a.add(at), count)
+                * Vector::<S>::load_up_to(b.add(at), count);
+            (product + Vector::<S>::load_up_to(c.add(at), count)).store_up_to(to.add(at), count);
         }
     });
 }

@@ -1,11 +1,11 @@
 //! Conversions between `f32` and the 16-bit floats.
 //!
 //! They are integer arithmetic without branches, which the compiler vectorises for every
-//! instruction set. The CPUs' own conversions are faster but quieten a signalling NaN, so they take
-//! only runs without NaN.
+//! instruction set. The CPUs' own conversions are faster but quieten a signalling NaN, so these take
+//! a run again if it has a NaN.
 
 use crate::parallel::{self, MEMORY_COST};
-use crate::simd::{Isa, Level, Vector, vectorized};
+use crate::simd::{Isa, Level, MAX_LANES, Vector, vectorized};
 
 /// A format of 16-bit floats.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -37,6 +37,18 @@ pub fn narrow_to_halves(format: Half, floats: &[f32], out: &mut [u16]) {
     }
 }
 
+/// Writes the nearest 16-bit floats as `f32`. NaN stays as it is.
+pub fn round_to_halves(format: Half, floats: &[f32], out: &mut [f32]) {
+    match format {
+        Half::F16 => for_runs(floats, out, |level, floats, out| {
+            vectorized!(level, |S| round_run::<S>(floats, out))
+        }),
+        Half::Bf16 => convert(floats, out, |float| {
+            if float.is_nan() { float } else { widen_bf16(narrow_to_bf16(float)) }
+        }),
+    }
+}
+
 /// The numbers of a run, which stay in the first-level cache.
 const RUN: usize = 1024;
 
@@ -62,36 +74,76 @@ fn convert<A: Copy + Sync, B: Send>(from: &[A], out: &mut [B], function: impl Fn
     });
 }
 
+/// How many numbers of a run the CPU converts by itself.
+#[inline(always)]
+fn direct_length<S: Isa>(length: usize) -> usize {
+    if S::CONVERTS_F16 { length - length % S::LANES } else { 0 }
+}
+
+/// Notes whether any of the vectors that it is shown has a NaN.
+#[derive(Clone, Copy)]
+struct NanWatch<S: Isa>(Vector<S>);
+
+impl<S: Isa> NanWatch<S> {
+    #[inline(always)]
+    fn look_at(&mut self, floats: Vector<S>) {
+        self.0 = self.0.or_bits(floats.eq(floats).select(0.0, 1.0));
+    }
+
+    #[inline(always)]
+    fn has_seen_any(self) -> bool {
+        self.0.greatest() > 0.0
+    }
+}
+
 #[inline(always)]
 fn widen_run<S: Isa>(halves: &[[u8; 2]], out: &mut [f32]) {
-    let greatest =
-        halves.iter().fold(0, |most, &half| (u16::from_le_bytes(half) & 0x7fff).max(most));
-    let is_direct = S::CONVERTS_F16 && u32::from(greatest) <= F16_INFINITY;
-    let direct = if is_direct { out.len() - out.len() % S::LANES } else { 0 };
+    let (direct, mut watch) = (direct_length::<S>(out.len()), NanWatch(Vector::<S>::splat(0.0)));
     for (out, halves) in out[..direct].chunks_exact_mut(S::LANES).zip(halves.chunks_exact(S::LANES))
     {
         // SAFETY: the chunk has the lanes.
         if let Some(floats) = unsafe { S::load_f16(halves.as_ptr().cast()) } {
+            watch.look_at(floats);
             floats.write(out);
         }
     }
-    for (out, &half) in out[direct..].iter_mut().zip(&halves[direct..]) {
+    let done = if watch.has_seen_any() { 0 } else { direct };
+    for (out, &half) in out[done..].iter_mut().zip(&halves[done..]) {
         *out = widen_f16(u16::from_le_bytes(half).into());
     }
 }
 
 #[inline(always)]
 fn narrow_run<S: Isa>(floats: &[f32], out: &mut [u16]) {
-    let is_direct =
-        S::CONVERTS_F16 && !floats.iter().fold(false, |any, float| any | float.is_nan());
-    let direct = if is_direct { out.len() - out.len() % S::LANES } else { 0 };
+    let (direct, mut watch) = (direct_length::<S>(out.len()), NanWatch(Vector::<S>::splat(0.0)));
     for (out, floats) in out[..direct].chunks_exact_mut(S::LANES).zip(floats.chunks_exact(S::LANES))
     {
+        let floats = Vector::read(floats);
+        watch.look_at(floats);
         // SAFETY: the chunk has the lanes.
-        unsafe { S::store_f16(Vector::read(floats), out.as_mut_ptr()) }
+        unsafe { S::store_f16(floats, out.as_mut_ptr()) }
+    }
+    let done = if watch.has_seen_any() { 0 } else { direct };
+    for (out, &float) in out[done..].iter_mut().zip(&floats[done..]) {
+        *out = narrow_to_f16(float);
+    }
+}
+
+#[inline(always)]
+fn round_run<S: Isa>(floats: &[f32], out: &mut [f32]) {
+    let (direct, mut halves) = (direct_length::<S>(out.len()), [0; MAX_LANES]);
+    for (out, floats) in out[..direct].chunks_exact_mut(S::LANES).zip(floats.chunks_exact(S::LANES))
+    {
+        let floats = Vector::read(floats);
+        // SAFETY: the array has the lanes.
+        let rounded = unsafe {
+            S::store_f16(floats, halves.as_mut_ptr());
+            S::load_f16(halves.as_ptr())
+        };
+        floats.eq(floats).select(rounded.unwrap_or(floats), floats).write(out);
     }
     for (out, &float) in out[direct..].iter_mut().zip(&floats[direct..]) {
-        *out = narrow_to_f16(float);
+        *out = if float.is_nan() { float } else { widen_f16(narrow_to_f16(float).into()) };
     }
 }
 

@@ -24,6 +24,7 @@ mod elimination;
 mod epilogue;
 mod forest;
 mod formula;
+mod fourier;
 mod gemm;
 mod half;
 mod integer;
@@ -60,8 +61,9 @@ pub use elimination::{determinants, invert};
 pub use epilogue::Epilogue;
 pub use forest::{PackedForest, TreeNode, TreeTest, sum_votes};
 pub use formula::{Formula, Operand, Step};
+pub use fourier::{fourier, fourier_cost};
 pub use gemm::{Matrix, PackedMatrix, matmul, matmul_packed};
-pub use half::{Half, narrow_to_halves, widen_halves};
+pub use half::{Half, narrow_to_halves, round_to_halves, widen_halves};
 pub use integer::{
     ByteFilters, ByteImage, ByteType, Codes, Combine, IntegerOutput, PackedByteConv, Quantization,
     Rescale, conv_bytes, dequantize, dynamic_quantize, quantize, requantize,
@@ -78,7 +80,7 @@ pub use pool::{Pooling, average_pool, max_pool, max_pool_bytes};
 pub use recurrent::{Recurrence, RecurrentCell, recur};
 pub use reduce::{Reduction, reduce};
 pub use regions::{BinTap, pool_bins};
-pub use resample::{Blend, blend, take};
+pub use resample::{Blend, blend, blend_doubles, take};
 pub use rotary::{Rotation, rotate};
 pub use rows::{layer_norm, log_softmax, rms_norm, softmax};
 pub use runs::{Elements, RowFunction, RunFunction, fill_rows, map_runs};

@@ -1,5 +1,8 @@
 //! Picking and mixing slices along the middle axis of an `[outer, axis, inner]` array.
 
+use core::iter::Sum;
+use core::ops::Mul;
+
 use crate::parallel::{self, MEMORY_COST};
 use crate::shape::volume;
 use crate::simd::{Isa, Level, Vector, for_vectors, vectorized};
@@ -19,96 +22,142 @@ pub fn take(
     );
     assert!(indices.iter().all(|&index| index < axis), "an index is out of range");
     let work = out.len().saturating_mul(MEMORY_COST) / inner.clamp(1, size_of::<f32>());
-    let doubles = indices.iter().enumerate().all(|(at, &index)| index == indices[0] + at / 2);
-    for_slabs(out, indices.len(), inner, work, &|slab, first, out| {
-        let doubles = doubles && first.is_multiple_of(2);
-        let (input, indices) = (&input[slab * axis * inner..][..axis * inner], &indices[first..]);
-        // A constant size spares a call for each short slice.
-        match inner {
-            1 => take_elements::<1>(input, indices, doubles, out),
-            2 => take_elements::<2>(input, indices, doubles, out),
-            4 => take_elements::<4>(input, indices, doubles, out),
-            8 => take_elements::<8>(input, indices, doubles, out),
-            _ => {
-                for (out, index) in out.chunks_exact_mut(inner).zip(indices) {
-                    out.copy_from_slice(&input[index * inner..][..inner]);
+    // A constant size spares a call for each short slice.
+    match inner {
+        1 => take_elements::<1>(input, axis, indices, work, out),
+        2 => take_elements::<2>(input, axis, indices, work, out),
+        4 => take_elements::<4>(input, axis, indices, work, out),
+        8 => take_elements::<8>(input, axis, indices, work, out),
+        _ => for_slabs(out, indices.len(), inner, work, &|slab, first, out| {
+            for (out, index) in out.chunks_exact_mut(inner).zip(&indices[first..]) {
+                out.copy_from_slice(&input[(slab * axis + index) * inner..][..inner]);
+            }
+        }),
+    }
+}
+
+/// For checked operands.
+fn take_elements<const SIZE: usize>(
+    input: &[u8],
+    axis: usize,
+    indices: &[usize],
+    work: usize,
+    out: &mut [u8],
+) {
+    let (input, out) = (input.as_chunks::<SIZE>().0, out.as_chunks_mut::<SIZE>().0);
+    // As in upsampling.
+    let repeats = indices.iter().enumerate().all(|(at, &index)| index == indices[0] + at / 2);
+    for_slabs(out, indices.len(), 1, work, &|slab, first, out| {
+        let (input, indices) = (&input[slab * axis..][..axis], &indices[first..]);
+        if repeats
+            && first.is_multiple_of(2)
+            && let (pairs, []) = out.as_chunks_mut::<2>()
+        {
+            pairs.iter_mut().zip(&input[indices[0]..]).for_each(|(pair, &it)| *pair = [it; 2]);
+        } else {
+            out.iter_mut().zip(indices).for_each(|(out, &index)| *out = input[index]);
+        }
+    });
+}
+
+/// For each slice of a result, the slices of an input that it is a weighted sum of.
+#[derive(Clone, Copy, Debug)]
+pub struct Blend<'a, T> {
+    /// The terms of each sum, at least one.
+    pub taps: usize,
+    /// The index of each term's slice, sum after sum.
+    pub indices: &'a [usize],
+    /// The weight of each term.
+    pub weights: &'a [T],
+}
+
+/// Writes the weighted sums of the slices of a contiguous array.
+pub fn blend(input: &[f32], shape: [usize; 3], sums: Blend<f32>, out: &mut [f32]) {
+    let (level, inner) = (Level::current(), shape[2]);
+    sums.share_out(input, shape, out, &|sums, input, out| {
+        // SAFETY: the indices have been checked. Linear interpolation gets a loop of its own.
+        unsafe {
+            vectorized!(level, |S| match sums.taps {
+                2 => Blend { taps: 2, ..sums }.write::<S>(input, inner, out),
+                _ => sums.write::<S>(input, inner, out),
+            })
+        }
+    });
+}
+
+/// The same in `f64`.
+pub fn blend_doubles(input: &[f64], shape: [usize; 3], sums: Blend<f64>, out: &mut [f64]) {
+    sums.share_out(input, shape, out, &|sums, input, out| match (sums.taps, shape[2]) {
+        (2, 1) => Blend { taps: 2, ..sums }.write_numbers(input, out),
+        (_, 1) => sums.write_numbers(input, out),
+        (_, inner) => {
+            for (out, (indices, weights)) in out.chunks_exact_mut(inner).zip(sums.each()) {
+                out.fill(0.0);
+                for (index, weight) in indices.iter().zip(weights) {
+                    out.iter_mut()
+                        .zip(&input[index * inner..])
+                        .for_each(|(sum, x)| *sum += x * weight);
                 }
             }
         }
     });
 }
 
-/// `doubles` says that the indices go 0, 0, 1, 1 and so on from some start, as in upsampling.
-fn take_elements<const SIZE: usize>(
-    input: &[u8],
-    indices: &[usize],
-    doubles: bool,
-    out: &mut [u8],
-) {
-    let (input, out) = (input.as_chunks::<SIZE>().0, out.as_chunks_mut::<SIZE>().0);
-    if doubles && let (pairs, []) = out.as_chunks_mut::<2>() {
-        pairs.iter_mut().zip(&input[indices[0]..]).for_each(|(pair, &it)| *pair = [it; 2]);
-    } else {
-        out.iter_mut().zip(indices).for_each(|(out, &index)| *out = input[index]);
+/// Gets the sums for a part of the output, the slab that they read, and that part.
+type Part<'a, T> = dyn Fn(Blend<T>, &[T], &mut [T]) + Sync + 'a;
+
+impl<'a, T: Copy + Send + Sync + Mul<Output = T> + Sum> Blend<'a, T> {
+    fn share_out(
+        self,
+        input: &[T],
+        shape @ [outer, axis, inner]: [usize; 3],
+        out: &mut [T],
+        task: &Part<T>,
+    ) {
+        let Self { taps, indices, weights } = self;
+        assert!(taps > 0 && indices.len().is_multiple_of(taps), "the terms are not whole sums");
+        assert_eq!(indices.len(), weights.len(), "each term needs a weight");
+        assert_eq!(input.len(), volume(&shape), "the input has the wrong length");
+        assert_eq!(
+            out.len(),
+            volume(&[outer, indices.len() / taps, inner]),
+            "the output has the wrong length"
+        );
+        assert!(indices.iter().all(|&index| index < axis), "an index is out of range");
+        let work = out.len().saturating_mul(MEMORY_COST + 2 * taps);
+        for_slabs(out, indices.len() / taps, inner, work, &|slab, first, out| {
+            let (indices, weights) = (&indices[first * taps..], &weights[first * taps..]);
+            task(
+                Blend { taps, indices, weights },
+                &input[slab * axis * inner..][..axis * inner],
+                out,
+            );
+        });
+    }
+
+    #[inline(always)]
+    fn each(self) -> impl Iterator<Item = (&'a [usize], &'a [T])> {
+        self.indices.chunks_exact(self.taps).zip(self.weights.chunks_exact(self.taps))
+    }
+
+    /// For slices of one number.
+    #[inline(always)]
+    fn write_numbers(self, input: &[T], out: &mut [T]) {
+        for (out, (indices, weights)) in out.iter_mut().zip(self.each()) {
+            *out = indices.iter().zip(weights).map(|(&index, &weight)| input[index] * weight).sum();
+        }
     }
 }
 
-/// For each slice of a result, the slices of an input that it is a weighted sum of.
-#[derive(Clone, Copy, Debug)]
-pub struct Blend<'a> {
-    /// The terms of each sum, at least one.
-    pub taps: usize,
-    /// The index of each term's slice, sum after sum.
-    pub indices: &'a [usize],
-    /// The weight of each term.
-    pub weights: &'a [f32],
-}
-
-/// Writes the weighted sums of the slices of a contiguous array.
-pub fn blend(
-    input: &[f32],
-    shape @ [outer, axis, inner]: [usize; 3],
-    sums: Blend,
-    out: &mut [f32],
-) {
-    let (Blend { taps, indices, weights }, level) = (sums, Level::current());
-    assert!(taps > 0 && indices.len().is_multiple_of(taps), "the terms are not whole sums");
-    assert_eq!(indices.len(), weights.len(), "each term needs a weight");
-    assert_eq!(input.len(), volume(&shape), "the input has the wrong length");
-    assert_eq!(
-        out.len(),
-        volume(&[outer, indices.len() / taps, inner]),
-        "the output has the wrong length"
-    );
-    assert!(indices.iter().all(|&index| index < axis), "an index is out of range");
-    let work = out.len().saturating_mul(MEMORY_COST + 2 * taps);
-    for_slabs(out, indices.len() / taps, inner, work, &|slab, first, out| {
-        let input = &input[slab * axis * inner..][..axis * inner];
-        let (indices, weights) = (&indices[first * taps..], &weights[first * taps..]);
-        // SAFETY: the indices have been checked. Linear interpolation gets a loop of its own.
-        unsafe {
-            vectorized!(level, |S| match taps {
-                2 => Blend { taps: 2, indices, weights }.write::<S>(input, inner, out),
-                _ => Blend { taps, indices, weights }.write::<S>(input, inner, out),
-            })
-        }
-    });
-}
-
-impl Blend<'_> {
+impl Blend<'_, f32> {
     /// # Safety
     /// `input` has a slice of `inner` floats at each index.
     #[inline(always)]
     unsafe fn write<S: Isa>(self, input: &[f32], inner: usize, out: &mut [f32]) {
-        let sums = self.indices.chunks_exact(self.taps).zip(self.weights.chunks_exact(self.taps));
         if inner == 1 {
-            for (out, (indices, weights)) in out.iter_mut().zip(sums) {
-                *out =
-                    indices.iter().zip(weights).map(|(&index, weight)| input[index] * weight).sum();
-            }
-            return;
+            return self.write_numbers(input, out);
         }
-        for (out, (indices, weights)) in out.chunks_exact_mut(inner).zip(sums) {
+        for (out, (indices, weights)) in out.chunks_exact_mut(inner).zip(self.each()) {
             for_vectors!(S, inner, |lanes| {
                 let mut sum = Vector::<S>::splat(0.0);
                 for (&index, &weight) in indices.iter().zip(weights) {

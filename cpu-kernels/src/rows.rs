@@ -1,6 +1,5 @@
 //! Softmax and normalisation along contiguous rows.
 
-use crate::memory::Scratch;
 use crate::parallel::{self, MEMORY_COST};
 use crate::reduce::sum_of;
 use crate::simd::{Isa, Level, Vector, for_vectors, vectorized};
@@ -30,11 +29,9 @@ pub fn log_softmax(values: &mut [f32], row_length: usize) {
     assert!(values.len().is_multiple_of(row_length), "the values are not whole rows");
     let (level, work) = (Level::current(), values.len().saturating_mul(4 * MEMORY_COST));
     parallel::for_rows(values, row_length, work, &|_, values| {
-        let mut powers = Scratch::new(row_length);
         vectorized!(level, |S| for row in values.chunks_exact_mut(row_length) {
             let greatest = add_mask::<S>(row, None);
-            powers.copy_from_slice(row);
-            let logarithm = libm::logf(exponentiate::<S>(&mut powers, greatest));
+            let logarithm = libm::logf(sum_of_powers::<S, false>(row, greatest));
             row.iter_mut().for_each(|value| *value = *value - greatest - logarithm);
         });
     });
@@ -58,6 +55,11 @@ pub(crate) fn add_mask<S: Isa>(row: &mut [f32], mask: Option<&[f32]>) -> f32 {
 /// Replaces each x of `row` by e^(x - greatest), and returns their sum.
 #[inline(always)]
 pub(crate) fn exponentiate<S: Isa>(row: &mut [f32], greatest: f32) -> f32 {
+    sum_of_powers::<S, true>(row, greatest)
+}
+
+#[inline(always)]
+fn sum_of_powers<S: Isa, const KEEPS_THEM: bool>(row: &mut [f32], greatest: f32) -> f32 {
     let mut total = 0.0;
     // Summing in blocks keeps a row as long as a vocabulary accurate.
     for block in row.chunks_mut(2048) {
@@ -65,7 +67,9 @@ pub(crate) fn exponentiate<S: Isa>(row: &mut [f32], greatest: f32) -> f32 {
         for_vectors!(S, block.len(), |lanes| {
             let value = (Vector::<S>::read(&block[lanes.clone()]) - greatest).exp_of_negative();
             sum = sum + value.keep_first(lanes.len(), 0.0);
-            value.write(&mut block[lanes]);
+            if KEEPS_THEM {
+                value.write(&mut block[lanes]);
+            }
         });
         total += sum.sum();
     }

@@ -6,7 +6,7 @@
 use alloc::vec::Vec;
 use core::ops::Range;
 
-use crate::axes::{Axes, Axis};
+use crate::axes::{Axes, Axis, Block};
 use crate::parallel::{self, MEMORY_COST};
 use crate::shape::{assert_disjoint, assert_in_bounds, volume};
 
@@ -82,7 +82,7 @@ pub fn fill_rows(out: &mut [u8], row_length: usize, cost: usize, task: &RowFunct
 #[derive(Default)]
 struct Gathered {
     bytes: Vec<u8>,
-    offset_and_shape: [usize; 3],
+    block: Block,
 }
 
 impl<'a> Elements<'a> {
@@ -98,8 +98,8 @@ impl<'a> Elements<'a> {
         if columns.strides == [1] && (rows.size == 1 || rows.strides == [columns.size]) {
             return &from[..len];
         }
-        let block = [offset, rows.size, columns.size];
-        if core::mem::replace(&mut copy.offset_and_shape, block) != block {
+        let block = (offset, rows.size, columns.size);
+        if core::mem::replace(&mut copy.block, block) != block {
             copy.bytes.resize(len, 0);
             match self.size {
                 1 => gather::<1>(from, rows, columns, &mut copy.bytes),

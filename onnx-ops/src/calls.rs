@@ -25,7 +25,7 @@ calls! {
     less(Less: Pair<V>); less_or_equal(LessOrEqual: Pair<V>); greater(Greater: Pair<V>);
     greater_or_equal(GreaterOrEqual: Pair<V>);
 
-    max(Max: Vec<V>); mean(Mean: Vec<V>); min(Min: Vec<V>); sum(Sum: Vec<V>);
+    max(Max: Vec<V>); min(Min: Vec<V>);
 
     align_to_axis(AlignToAxis<V> { b: V, a: V, axis: i64 });
     cast(Cast<V> { x: V, to: Element, narrowing: Narrowing });

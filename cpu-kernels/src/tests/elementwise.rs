@@ -171,9 +171,18 @@ fn formulas() {
         let floats = [&dense, &left, &right].map(|view| Operand::Floats(view.strided()));
         let operands =
             [&floats[..], &[Operand::Output, Operand::Flags(&flags, &signs.strides)]].concat();
-        let steps = Vec::from_iter(
-            (0..random.size(1..=4)).map(|index| step(random, operands.len() + index)),
-        );
+        let mut steps = Vec::new();
+        for _ in 0..random.size(1..=4) {
+            let known = operands.len() + steps.len();
+            if random.below(4) == 0 {
+                let mut terms = [known, random.size(0..=known)];
+                terms.rotate_left(random.below(2));
+                steps.push(Step::Binary(Binary::Mul, random.pair(0..=known - 1)));
+                steps.push(Step::Binary(Binary::Add, terms));
+            } else {
+                steps.push(step(random, known));
+            }
+        }
 
         let (mut expected, mut values) = (vec![0.0; length], Vec::new());
         for index in indices(shape) {

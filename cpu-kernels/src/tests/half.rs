@@ -1,7 +1,7 @@
 //! Conversions of 16-bit floats.
 
 use super::*;
-use crate::{Half, narrow_to_halves, widen_halves};
+use crate::{Half, narrow_to_halves, round_to_halves, widen_halves};
 
 const FORMATS: [(Half, i32); 2] = [(Half::F16, 10), (Half::Bf16, 7)];
 
@@ -20,6 +20,14 @@ fn infinity(fraction_bits: i32) -> u16 {
     0x7fff >> fraction_bits << fraction_bits
 }
 
+fn value(code: u16, fraction_bits: i32) -> f64 {
+    match (code & 0x7fff).cmp(&infinity(fraction_bits)) {
+        core::cmp::Ordering::Less => finite_value(code, fraction_bits),
+        core::cmp::Ordering::Equal => finite_value(code, fraction_bits) * f64::INFINITY,
+        core::cmp::Ordering::Greater => f64::NAN,
+    }
+}
+
 fn narrowed(format: Half, floats: &[f32], out: &mut [f32]) {
     let mut codes = vec![0xdead; floats.len()];
     narrow_to_halves(format, floats, &mut codes);
@@ -33,11 +41,7 @@ fn every_code_widens_and_comes_back() {
     let bytes =
         Vec::from_iter(core::iter::once(0).chain(codes.iter().flat_map(|code| code.to_le_bytes())));
     for (format, fraction_bits) in FORMATS {
-        let value = |&code: &u16| match (code & 0x7fff).cmp(&infinity(fraction_bits)) {
-            core::cmp::Ordering::Less => finite_value(code, fraction_bits),
-            core::cmp::Ordering::Equal => finite_value(code, fraction_bits) * f64::INFINITY,
-            core::cmp::Ordering::Greater => f64::NAN,
-        };
+        let value = |&code: &u16| value(code, fraction_bits);
         let widen = |out: &mut [f32]| widen_halves(format, &bytes[1..], out);
         check(format, &Vec::from_iter(codes.iter().map(value)), [0.0; 2], widen);
         check(format, &Vec::from_iter(codes.iter().map(|&code| code.into())), [0.0; 2], |out| {
@@ -66,5 +70,8 @@ fn floats_round_to_the_nearest_with_ties_to_even() {
         let (floats, codes): (Vec<_>, Vec<_>) =
             cases.into_iter().map(|(float, code)| (float, f64::from(code))).unzip();
         check(format, &codes, [0.0; 2], |out| narrowed(format, &floats, out));
+
+        let numbers = Vec::from_iter(codes.iter().map(|&code| value(code as u16, fraction_bits)));
+        check(format, &numbers, [0.0; 2], |out| round_to_halves(format, &floats, out));
     }
 }

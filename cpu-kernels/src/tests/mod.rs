@@ -10,6 +10,7 @@ mod distances;
 mod elementwise;
 mod elimination;
 mod forest;
+mod fourier;
 mod gemm;
 mod half;
 mod integer;

@@ -1,7 +1,7 @@
 //! Reducing, picking and mixing the slices along an axis.
 
 use super::*;
-use crate::{Blend, Reduction, blend, reduce, take};
+use crate::{Blend, Reduction, blend, blend_doubles, reduce, take};
 
 #[test]
 fn reductions() {
@@ -57,8 +57,13 @@ fn picks_and_mixes() {
         let sum = |[i, j, k]: [usize; 3]| (0..taps).map(|tap| term([i, j * taps + tap, k])).sum();
         let (sums, expected) =
             (Blend { taps, indices: &picked, weights: &weights }, indices([outer, count, inner]));
-        check(shape, &Vec::from_iter(expected.map(sum)), [0.0, 1e-6], |out| {
-            blend(&input, shape, sums, out)
+        let expected = Vec::from_iter(expected.map(sum));
+        check(shape, &expected, [0.0, 1e-6], |out| blend(&input, shape, sums, out));
+        check(shape, &[], [0.0; 2], |_| {
+            let sums = Blend { taps, indices: &picked, weights: &widen(&weights) };
+            let mut out = vec![f64::NAN; expected.len()];
+            blend_doubles(&widen(&input), shape, sums, &mut out);
+            assert!(out == expected, "{shape:?} in f64");
         });
 
         let bytes = random.bytes(input.len());

@@ -57,9 +57,9 @@ pub const RULES: &[Rule] = &[
     }),
     rule(Onnx::LessOrEqual, 12, |node| comparison(node, Call::LessOrEqual, unknown)),
     rule(Onnx::Max, 1, |node| variadic(node, Call::Max)),
-    rule(Onnx::Mean, 1, |node| variadic(node, Call::Mean)),
+    rule(Onnx::Mean, 1, |node| sum(node, true)),
     rule(Onnx::Min, 1, |node| variadic(node, Call::Min)),
-    rule(Onnx::Sum, 1, |node| variadic(node, Call::Sum)),
+    rule(Onnx::Sum, 1, |node| sum(node, false)),
     rule(Onnx::Clip, 1, clip),
     rule(Onnx::IsInf, 10, is_inf),
     rule(Onnx::IsNaN, 9, is_nan),
@@ -151,6 +151,14 @@ fn variadic(node: &mut Reader, call: fn(Vec<ValueId>) -> Call) -> Result<Lowered
         .iter()
         .fold(node.fact(inputs[0]), |output, &input| output.broadcast(&node.fact(input)));
     call(inputs).returns(output)
+}
+
+/// As Adds, which passes fuse: older exporters write a residual as a Sum.
+fn sum(node: &mut Reader, is_mean: bool) -> Result<Lowered> {
+    let terms = node.variadic()?;
+    let sum = terms[1..].iter().fold(terms[0], |sum, &term| node.plus(sum, term));
+    let y = if is_mean { node.scaled(sum, (terms.len() as f64).recip()) } else { sum };
+    node.gives(y)
 }
 
 fn clip(node: &mut Reader) -> Result<Lowered> {

@@ -33,17 +33,23 @@ stand_ins! {
     convert_halves(&DispatchTensor, DType) -> Option<DispatchTensor>;
     delta_rule(&DeltaRule) -> Option<[Value; 2]>;
     dequantize(&Quantized<Value>, Granularity) -> Option<Value>;
+    dequantized_mean(&Quantized<Value>) -> Option<Value>;
     determinants(&Value) -> Option<Vec<f64>>;
     download(&DispatchTensor) -> Option<TensorData>;
     dynamic_quantize(&Value) -> Option<Vec<Value>>;
     first_extreme(&Value, usize, bool, Sizes) -> Option<Value>;
     fold(&Value, Fold, Sizes, Sizes) -> Option<Value>;
     formula(&mut [Option<Value>], &[(usize, &Step)], Sizes) -> Option<Value>;
+    fourier(&Value, usize) -> Option<Value>;
     gather_blocks([&Value; 2], Option<&Value>, Sizes, BitBlocks, Sizes) -> Option<Value>;
     gather_elements(&Value, &Value, usize) -> Option<Value>;
+    int_abs(&Value) -> Option<Value>;
     int_extreme(&Value, &Value, bool) -> Option<Value>;
+    int_sign(&Value) -> Option<Value>;
     inverse(Inverse, &mut Value) -> Option<Value>;
     inverses(&Value) -> Option<Vec<f64>>;
+    is_infinite(&Value) -> Option<Value>;
+    keep_columns(&Value, &dyn Fn(usize) -> core::ops::Range<usize>) -> Option<Value>;
     layer_norm(&Value, &Value, Option<&Value>, usize, f64) -> Option<Value>;
     log_softmax(&mut Value, usize) -> Option<Value>;
     mat_mul_by_matrix(&Value, &Value, bool, &mut Epilogue<Value>) -> Option<Value>;
@@ -78,6 +84,7 @@ stand_ins! {
     top_k(&Value, usize, bool) -> Option<Value>;
     unary(Operation, &mut Value) -> Option<Value>;
     untransposed(&Value) -> Option<Value>;
+    weighted_rows(&Value, &[[&Value; 2]]) -> Option<Value>;
     with_forward_strides(&DispatchTensor) -> Option<DispatchTensor>;
 }
 

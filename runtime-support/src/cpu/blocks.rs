@@ -45,7 +45,8 @@ fn pack(weights: &Value, options: NBits) -> Option<Arc<PackedBlockMatrix>> {
     } else if zero_points.element() == Element::U8 {
         let row = blocks.next_multiple_of(8 / bits);
         let codes = Codes::of(zero_points, bits).filter(|codes| codes.count == n * row)?;
-        Some(Vec::from_iter((0..n).flat_map(|column| codes.run(column * row, blocks))))
+        let indices = (0..n).flat_map(|column| column * row..column * row + blocks);
+        Some(Vec::from_iter(indices.map(|index| codes.at(index))))
     } else {
         let view = View::of(zero_points).filter(|_| is_held_as_f32(zero_points))?;
         Some(view.row_major().data().to_vec())
@@ -101,9 +102,9 @@ pub fn gather_blocks(
             for (block, (out, scale)) in out.chunks_mut(block_size).zip(scales).enumerate() {
                 let zero_point =
                     zero_points.as_ref().map_or(default, |all| all.at(row * zero_row + block));
-                for (code, out) in codes.run(row * width + block * block_size, out.len()).zip(out) {
-                    *out = (code - zero_point) * scale;
-                }
+                codes.decode(row * width + block * block_size, out, |code| {
+                    (code - zero_point) * scale
+                });
             }
         }
     });
@@ -138,16 +139,26 @@ impl<'a> Codes<'a> {
         }
     }
 
-    fn at(&self, index: usize) -> f32 {
-        self.run(index, 1).sum()
+    fn number(&self, bits: u8) -> f32 {
+        f32::from(bits & u8::MAX >> (8 - self.bits) ^ self.sign) - f32::from(self.sign)
     }
 
-    fn run(&self, start: usize, len: usize) -> impl Iterator<Item = f32> {
-        let (bytes, mask) = (self.bytes.bytes(), u8::MAX >> (8 - self.bits));
-        (start..start + len).map(move |index| {
-            let bit = index as u64 * self.bits as u64;
-            f32::from((bytes[(bit / 8) as usize] >> (bit % 8)) & mask ^ self.sign)
-                - f32::from(self.sign)
-        })
+    fn at(&self, index: usize) -> f32 {
+        let bit = index as u64 * self.bits as u64;
+        self.number(self.bytes.bytes()[(bit / 8) as usize] >> (bit % 8))
+    }
+
+    /// Fills `out` with the `meaning` of each code from `start` on.
+    fn decode(&self, start: usize, out: &mut [f32], meaning: impl Fn(f32) -> f32) {
+        if self.bits == 4
+            && start.is_multiple_of(2)
+            && let (pairs, []) = out.as_chunks_mut()
+        {
+            for (pair, &byte) in pairs.iter_mut().zip(&self.bytes.bytes()[start / 2..]) {
+                *pair = [byte, byte >> 4].map(|bits| meaning(self.number(bits)));
+            }
+        } else {
+            (start..).zip(out).for_each(|(index, out)| *out = meaning(self.at(index)));
+        }
     }
 }

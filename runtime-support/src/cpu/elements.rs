@@ -11,50 +11,67 @@ use super::prelude::*;
 /// So many offsets stay in the first-level cache.
 const RUN: usize = 1024;
 
-/// Calls `visit` with the offsets, among elements of `strides`, that `indices` name along an axis
-/// of `size`, a run at a time and with the position of its first. It takes some `rows` of them, and
-/// stops at a bad one.
-fn for_offsets(
+/// A run of `i64` or `i32` indices, each into a lane of its own.
+struct Picks<'a> {
+    bytes: &'a [u8],
+    are_wide: bool,
+    /// The offset of the first lane, and the distance between lanes.
+    lanes: [usize; 2],
+    /// The size and the stride of a lane.
+    along: [usize; 2],
+}
+
+impl Picks<'_> {
+    /// Writes what `read` gives for the offset that each index names. It stops at a bad one.
+    fn fill<U>(&self, out: &mut [U], read: impl Fn(usize) -> U) -> Option<()> {
+        match self.are_wide {
+            true => self.fill_by::<i64, U>(out, read),
+            false => self.fill_by::<i32, U>(out, read),
+        }
+    }
+
+    fn fill_by<T: Pod + Into<i64>, U>(
+        &self,
+        out: &mut [U],
+        read: impl Fn(usize) -> U,
+    ) -> Option<()> {
+        let ([mut lane, step], [size, stride]) = (self.lanes, self.along);
+        for (out, &pick) in out.iter_mut().zip(cast_slice::<_, T>(self.bytes)) {
+            let mut index = pick.into() as u64;
+            if index >= size as u64 {
+                core::hint::cold_path();
+                index = wrapped(pick.into(), size)? as u64;
+            }
+            (*out, lane) = (read(lane + index as usize * stride), lane + step);
+        }
+        Some(())
+    }
+}
+
+/// Calls `visit` with each run in some `rows` of `indices`, and its positions among them. They
+/// point along an axis of `size`, among elements of `strides`.
+fn for_picks(
     (indices, rows): (&Value, Range<usize>),
     strides: &[usize],
     [axis, size]: [usize; 2],
-    visit: &mut dyn FnMut(usize, &[usize]),
+    visit: &mut dyn FnMut(Range<usize>, Picks) -> Option<()>,
 ) -> Option<()> {
-    fn fill<T: Pod + Into<i64>>(
-        picks: &[T],
-        [first, step, stride, size]: [usize; 4],
-        out: &mut [usize],
-    ) -> bool {
-        let mut lane = first;
-        for (out, &pick) in out.iter_mut().zip(picks) {
-            let pick: i64 = pick.into();
-            let index = (pick + (pick >> 63 & size as i64)) as u64;
-            if index >= size as u64 {
-                return false;
-            }
-            (*out, lane) = (lane + index as usize * stride, lane + step);
-        }
-        true
-    }
-    let (view, shape) = (View::of(indices)?, indices.shape());
-    let (picks, pick_strides) = (view.bytes, &view.strides);
+    let is_index = matches!(indices.element(), Element::I64 | Element::I32);
+    let (view, shape) = (is_index.then(|| View::of(indices))??, indices.shape());
     let (lane_strides, steps, last) =
         (resized(strides, axis, 0), strides_of(shape), shape.len() - 1);
-    let mut offsets = [0; RUN];
+    let (step, along) = (lane_strides[last], [size, strides[axis]]);
     for first in rows.map(|row| row * shape[last]) {
         let start_among = |strides: &[usize]| -> usize {
             (0..last).map(|at| first / steps[at] % shape[at] * strides[at]).sum()
         };
-        let (row, first_pick) = (start_among(&lane_strides), start_among(pick_strides));
+        let (row, first_pick) = (start_among(&lane_strides), start_among(&view.strides));
         for column in (0..shape[last]).step_by(RUN) {
-            let (at, run) = (first + column, &mut offsets[..RUN.min(shape[last] - column)]);
-            let lane = [row + column * lane_strides[last], lane_strides[last], strides[axis], size];
-            let fit = match indices.element() {
-                Element::I64 => fill::<i64>(&cast_slice(picks)[first_pick + column..], lane, run),
-                Element::I32 => fill::<i32>(&cast_slice(picks)[first_pick + column..], lane, run),
-                _ => false,
-            };
-            fit.then(|| visit(at, run))?;
+            let bytes = &view.bytes[(first_pick + column) * view.element_size..];
+            let (are_wide, lanes) =
+                (indices.element() == Element::I64, [row + column * step, step]);
+            let positions = first + column..first + shape[last].min(column + RUN);
+            visit(positions, Picks { bytes, are_wide, lanes, along })?;
         }
     }
     Some(())
@@ -74,9 +91,9 @@ fn in_rows(indices: &Value) -> Option<(Value, usize)> {
 
 /// For `indices` whose other axes lie within those of `x`. It declines a bad one.
 pub fn gather_elements(x: &Value, indices: &Value, axis: usize) -> Option<Value> {
-    fn pick<const SIZE: usize>(from: &[u8], offsets: &[usize], out: &mut [u8]) {
+    fn pick<const SIZE: usize>(from: &[u8], picks: Picks, out: &mut [u8]) -> Option<()> {
         let from = from.as_chunks::<SIZE>().0;
-        out.as_chunks_mut().0.iter_mut().zip(offsets).for_each(|(out, &at)| *out = from[at]);
+        picks.fill(out.as_chunks_mut().0, |at| from[at])
     }
     let view = x.host().is_none().then(|| View::of(x))??;
     let (size, mut out) = (view.element_size, Buffer::new(indices.count() * view.element_size));
@@ -90,8 +107,8 @@ pub fn gather_elements(x: &Value, indices: &Value, axis: usize) -> Option<Value>
     let length = indices.count() / count;
     kernels::fill_rows(out.as_mut(), length * size, 4 * length, &|rows, out| {
         let (first, along) = (rows.start * length, [axis, view.shape[axis]]);
-        let done = for_offsets((&indices, rows), &view.strides, along, &mut |at, offsets| {
-            pick(view.bytes, offsets, &mut out[(at - first) * size..]);
+        let done = for_picks((&indices, rows), &view.strides, along, &mut |run, picks| {
+            pick(view.bytes, picks, &mut out[(run.start - first) * size..(run.end - first) * size])
         });
         has_failed.fetch_or(done.is_none(), Ordering::Relaxed);
     });
@@ -163,9 +180,12 @@ pub fn scatter_elements(
     let (view, join) = (x.host().is_none().then(|| View::of(x))??, join_for(x.element(), fold)?);
     let (order, size, rows) = (view.order(), view.element_size, View::of(updates)?.row_major());
     let (strides, mut out) = (strides_in_order(view.shape, &order), view.copy_in(&order));
-    let (indices, count) = in_rows(indices)?;
-    for_offsets((&indices, 0..count), &strides, [axis, view.shape[axis]], &mut |at, offsets| {
-        join(out.as_mut(), size, offsets, &rows.bytes()[at * size..]);
+    let ((indices, count), mut offsets) = (in_rows(indices)?, [0; RUN]);
+    for_picks((&indices, 0..count), &strides, [axis, view.shape[axis]], &mut |run, picks| {
+        let offsets = &mut offsets[..run.len()];
+        picks.fill(offsets, |at| at)?;
+        join(out.as_mut(), size, offsets, &rows.bytes()[run.start * size..]);
+        Some(())
     })?;
     ran("scatter_elements");
     out.into_value(x, x.element(), view.shape, &strides)

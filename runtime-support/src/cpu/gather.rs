@@ -1,6 +1,8 @@
 //! Picking and mixing slices. The work grows with the result, however large the operand is and
 //! wherever it lies.
 
+use bytemuck::cast_slice;
+
 use super::half::as_held;
 use super::prelude::*;
 use super::transfer::ints;
@@ -101,16 +103,52 @@ pub fn blend(
     indices: &[usize],
     weights: &[f64],
 ) -> Option<Value> {
-    let view = x.host().is_none().then(|| View::floats(x))??;
+    let is_taken = x.host().is_none() && matches!(x.element(), Element::F32 | Element::F64);
+    let view = is_taken.then(|| View::of(x))??;
     let shape = resized(x.shape(), axis, indices.len() / taps);
     let strides = strides_in_order(&shape, &view.order());
     let Around { elements, sizes } = Around::new(&view, axis, &strides);
-    let (weights, mut out) =
-        (Vec::from_iter(weights.iter().map(|&weight| weight as f32)), Buffer::for_floats(&shape));
-    let blend = kernels::Blend { taps, indices, weights: &weights };
-    kernels::blend(elements.data(), sizes, blend, out.as_mut());
+    let mut out = Buffer::new(shape.iter().product::<usize>() * view.element_size);
+    if x.element() == Element::F64 {
+        let sums = kernels::Blend { taps, indices, weights };
+        kernels::blend_doubles(cast_slice(elements.bytes()), sizes, sums, out.as_mut());
+    } else {
+        let weights = &Vec::from_iter(weights.iter().map(|&weight| weight as f32));
+        let sums = kernels::Blend { taps, indices, weights };
+        kernels::blend(elements.data(), sizes, sums, out.as_mut());
+    }
     ran("blend");
-    out.into_value(x, Element::F32, &shape, &strides)
+    out.into_value(x, x.element(), &shape, &strides)
+}
+
+/// The sum of the terms' rows of a matrix. Each term has an `i64` that is in range and a weight for
+/// each result.
+pub fn weighted_rows(matrix: &Value, terms: &[[&Value; 2]]) -> Option<Value> {
+    /// So many results' taps stay in the first-level cache.
+    const RUN: usize = 128;
+    let (rows, [height, width]) = (View::floats(matrix)?.row_major(), matrix.dims().ok()?);
+    let (shape, taps) = ([terms[0][0].count(), width], terms.len());
+    let terms = terms.iter().map(|[index, weight]| {
+        Some((View::of(index)?.row_major(), View::floats(weight)?.row_major()))
+    });
+    let (terms, mut out) = (terms.collect::<Option<Vec<_>>>()?, Buffer::for_floats(&shape));
+    fill_rows(out.as_mut(), RUN * width, RUN * (width + 8) * taps, &|runs, out| {
+        let (mut indices, mut weights) = (vec![0; RUN * taps], vec![0.0; RUN * taps]);
+        for (run, out) in runs.zip(out.chunks_mut(RUN * width)) {
+            let count = out.len() / width * taps;
+            for (tap, (own_indices, own_weights)) in terms.iter().enumerate() {
+                let own = cast_slice::<_, i64>(own_indices.bytes()).iter().zip(own_weights.data());
+                for (at, (&index, &weight)) in (tap..count).step_by(taps).zip(own.skip(run * RUN)) {
+                    (indices[at], weights[at]) = (index as usize, weight);
+                }
+            }
+            let sums =
+                kernels::Blend { taps, indices: &indices[..count], weights: &weights[..count] };
+            kernels::blend(rows.data(), [1, height, width], sums, out);
+        }
+    });
+    ran("weighted_rows");
+    out.into_dense(matrix, Element::F32, &shape)
 }
 
 /// A tensor as an `[outer, axis, inner]` array in its own layout.

@@ -37,6 +37,20 @@ pub fn inverses(matrices: &Value) -> Option<Vec<f64>> {
     Some(out)
 }
 
+/// The first `bins` of the spectra of `f64` signals `[rows, length, 1 or 2]`, unless the length has
+/// a large prime factor.
+pub fn fourier(x: &Value, bins: usize) -> Option<Value> {
+    /// Beyond this, the matrix products of the definition are faster.
+    const MOST_COST: usize = 64;
+    let shape @ [rows, length, _] = x.dims().ok()?;
+    let view = (x.element() == Element::F64).then(|| View::of(x))??;
+    let signals = (kernels::fourier_cost(length) <= MOST_COST).then(|| view.row_major())?;
+    let mut out = Buffer::new(rows * bins * size_of::<[f64; 2]>());
+    kernels::fourier(bytemuck::cast_slice(signals.bytes()), shape, bins, out.as_mut());
+    ran("fourier");
+    out.into_dense(x, Element::F64, &[rows, bins, 2])
+}
+
 /// Sums or maxima over the bins of regions, for a result of `shape`. `bins` gives a region's image
 /// and its taps down and across.
 pub fn pool_regions(

@@ -1,5 +1,7 @@
 //! Views and copies, for every element type.
 
+use core::ops::Range;
+
 use super::prelude::*;
 use super::tensor::{layout, wrap};
 use super::view::flex;
@@ -25,8 +27,8 @@ fn copy_orders(view: &View, shape: &[usize]) -> (Vec<usize>, Vec<usize>) {
         && rank > 4
         && view.shape[0] == shape[0]
         && view.shape.ends_with(&shape[2..]);
-    if merges_channels && (1..rank - 2).any(|axis| view.shape[axis] > 1 && view.strides[axis] == 1)
-    {
+    let longest = (1..rank.saturating_sub(2)).max_by_key(|&axis| view.shape[axis]);
+    if merges_channels && longest.is_some_and(|axis| view.strides[axis] < view.strides[rank - 1]) {
         let channels_last = [0, rank - 2, rank - 1].into_iter().chain(1..rank - 2);
         return (channels_last.collect(), vec![0, 2, 3, 1]);
     }
@@ -95,4 +97,26 @@ pub fn pad(x: &Value, starts: &[usize], filler: &Value, shape: &[usize]) -> Opti
     );
     ran("pad");
     out.into_value(x, x.element(), shape, &strides)
+}
+
+/// A stack of matrices with zeros in each row outside the range of columns that is `kept`.
+pub fn keep_columns(x: &Value, kept: &(dyn Fn(usize) -> Range<usize> + Sync)) -> Option<Value> {
+    let (view, &[.., height, width]) = (x.host().is_none().then(|| View::of(x))??, x.shape())
+    else {
+        return None;
+    };
+    let (elements, size) = (view.row_major(), view.element_size);
+    let mut out = Buffer::new(elements.bytes().len());
+    fill_rows(out.as_mut::<u8>(), width * size, width, &|rows, out| {
+        let from = elements.bytes()[rows.start * width * size..].chunks_exact(width * size);
+        let numbers = (0..height).cycle().skip(rows.start % height);
+        for ((out, from), row) in out.chunks_exact_mut(width * size).zip(from).zip(numbers) {
+            let Range { start, end } = kept(row);
+            out[..start * size].fill(0);
+            out[start * size..end * size].copy_from_slice(&from[start * size..end * size]);
+            out[end * size..].fill(0);
+        }
+    });
+    ran("keep_columns");
+    out.into_dense(x, x.element(), x.shape())
 }

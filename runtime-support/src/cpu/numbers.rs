@@ -73,15 +73,8 @@ fn computed(
     let mut out = Buffer::new(shape.iter().product::<usize>() * size);
     let fitted: &RunFunction = &|runs, out| {
         function(runs, out);
-        match element {
-            Element::Bool if operands[0].element() == element => {
-                out.iter_mut().for_each(|byte| *byte = (*byte != 0).into())
-            }
-            _ if element.bits() < 8 && size == 1 => {
-                out.iter_mut()
-                    .for_each(|byte| *byte = element.wrap(byte.cast_signed().into()) as u8);
-            }
-            _ => {}
+        if element.bits() < 8 && size == 1 && element != Element::Bool {
+            out.iter_mut().for_each(|byte| *byte = element.wrap(byte.cast_signed().into()) as u8);
         }
     };
     kernels::map_runs(shape, &Vec::from_iter(elements), fitted, size, out.as_mut(), &out_strides);
@@ -126,19 +119,57 @@ pub fn cast(x: &Value, to: Element) -> Result<Value> {
 /// From floats to integers of `size` bytes, if all fit an `i32`. A cast that saturates is not
 /// vectorised.
 fn truncate_usual(runs: &[&[u8]], size: usize, out: &mut [u8]) -> bool {
-    let floats = runs[0].as_chunks().0.iter().map(|&bytes| f32::from_ne_bytes(bytes));
-    if !floats.fold(true, |all, float| all & (float.abs() < i32::MAX as f32)) {
-        return false;
+    #[inline(never)]
+    fn truncate<T: Pod>(floats: &[u8], out: &mut [u8], narrow: impl Fn(i32) -> T) -> bool {
+        let mut misfits = 0;
+        for (out, &float) in out.chunks_exact_mut(size_of::<T>()).zip(floats.as_chunks().0) {
+            let float = f32::from_ne_bytes(float);
+            let fits = float.abs() < i32::MAX as f32;
+            misfits += u32::from(!fits);
+            // SAFETY: it is finite and in range.
+            let int = unsafe { (if fits { float } else { 0.0 }).to_int_unchecked() };
+            out.copy_from_slice(bytes_of(&narrow(int)));
+        }
+        misfits == 0
     }
-    // SAFETY: each is finite and in range.
-    let int = |float: f32| unsafe { float.to_int_unchecked::<i32>() };
     match size {
-        8 => map(runs, out, |float| i64::from(int(float))),
-        4 => map(runs, out, int),
-        2 => map(runs, out, |float| int(float) as u16),
-        _ => map(runs, out, |float| int(float) as u8),
+        8 => truncate(runs[0], out, i64::from),
+        4 => truncate(runs[0], out, i32::from),
+        2 => truncate(runs[0], out, |int| int as u16),
+        _ => truncate(runs[0], out, |int| int as u8),
     }
-    true
+}
+
+/// Evaluates an expression for each element of signed integers.
+macro_rules! map_signed {
+    ($x:expr, |$int:ident| $result:expr) => {{
+        let function: &RunFunction = match $x.element() {
+            Element::I8 => &|runs, out| map(runs, out, |$int: i8| $result),
+            Element::I32 => &|runs, out| map(runs, out, |$int: i32| $result),
+            Element::I64 => &|runs, out| map(runs, out, |$int: i64| $result),
+            _ => return None,
+        };
+        mapped($x, $x.element(), function)
+    }};
+}
+
+fn mapped(x: &Value, element: Element, function: &RunFunction) -> Option<Value> {
+    let is_here = x.host().is_none() && x.is_on_plain_flex();
+    is_here.then(|| computed(&[x], element, x.shape(), function).ok())?
+}
+
+pub fn int_abs(x: &Value) -> Option<Value> {
+    map_signed!(x, |int| int.wrapping_abs()).inspect(|_| ran("int_abs"))
+}
+
+pub fn int_sign(x: &Value) -> Option<Value> {
+    map_signed!(x, |int| int.signum()).inspect(|_| ran("int_sign"))
+}
+
+pub fn is_infinite(x: &Value) -> Option<Value> {
+    (x.element() == Element::F32).then_some(())?;
+    mapped(x, Element::Bool, &|runs, out| map(runs, out, |x: f32| u8::from(x.is_infinite())))
+        .inspect(|_| ran("is_infinite"))
 }
 
 /// The greater or the lesser of integers of one type.
@@ -200,7 +231,12 @@ pub fn any_binary(
             _ => op.on_ints(a.into(), b.into()).unwrap_or_default()
         )
     );
-    computed(&[a, b], element, shape, function)
+    computed(&[a, b], element, shape, &|runs, out| {
+        function(runs, out);
+        if element == Element::Bool && !op.compares() {
+            out.iter_mut().for_each(|byte| *byte = (*byte != 0).into());
+        }
+    })
 }
 
 /// Of a shift. A negative one moves all bits out, as a long one does.

@@ -36,7 +36,7 @@ fn per_tensor(scale: &Value, zero_point: &Option<Value>, element: Element) -> Op
     Some(Quantization { scale: scale[0] as f32, zero_point, byte_type })
 }
 
-fn meaning_of(x: &Quantized<Value>) -> Option<Quantization> {
+pub(super) fn meaning_of(x: &Quantized<Value>) -> Option<Quantization> {
     per_tensor(&x.scale, &x.zero_point, x.codes.element())
 }
 

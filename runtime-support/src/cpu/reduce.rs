@@ -2,8 +2,10 @@
 
 use bytemuck::{cast_slice, cast_slice_mut};
 use onnx_model_kernels::Reduction;
+use onnx_model_ops::Quantized;
 
 use super::prelude::*;
+use super::quantize::meaning_of;
 
 /// A tensor as the `[outer, reduced, inner]` array that the kernel takes.
 struct Slabs<'a> {
@@ -69,6 +71,36 @@ pub fn squared_distances(x: &Value, centres: &Value, axes: &[usize]) -> Option<V
     let out = slabs.reduce(Reduction::SquaredDistances(numbers.data()));
     ran("squared_distances");
     slabs.result(out, x, Element::F32, centres.shape())
+}
+
+/// The mean of each channel of each image, from the exact sum of its bytes.
+pub fn dequantized_mean(x: &Quantized<Value>) -> Option<Value> {
+    let meaning = meaning_of(x).filter(|it| (it.scale * 255.0).is_finite())?;
+    let (view, axes) = (View::of(&x.codes)?, Vec::from_iter(2..x.codes.rank()));
+    let shape = [view.shape.get(..2)?, &vec![1; axes.len()]].concat();
+    let slabs = Slabs::of(view, &axes, &shape).filter(|it| it.sizes[1] <= 1 << 24)?;
+    let ([_, rows, length], mut out) = (slabs.sizes, Buffer::for_floats(&shape));
+    let flip = if meaning.byte_type == kernels::ByteType::I8 { 0x80 } else { 0 };
+    let unsigned = |byte: &u8| u32::from(byte ^ flip);
+    let zero = f64::from(unsigned(&meaning.zero_point));
+    fill_rows(out.as_mut::<u32>(), length, rows * length / 4, &|slab_numbers, out| {
+        let bytes =
+            slabs.elements.bytes()[slab_numbers.start * rows * length..].chunks(rows * length);
+        for (sums, bytes) in out.chunks_exact_mut(length).zip(bytes) {
+            if let [sum] = sums {
+                *sum = bytes.iter().map(unsigned).sum();
+            } else {
+                sums.fill(0);
+                for row in bytes.chunks_exact(length) {
+                    sums.iter_mut().zip(row).for_each(|(sum, byte)| *sum += unsigned(byte));
+                }
+            }
+        }
+        let mean = |sum: u32| (f64::from(sum) / rows as f64 - zero) * f64::from(meaning.scale);
+        out.iter_mut().for_each(|sum| *sum = (mean(*sum) as f32).to_bits());
+    });
+    ran("dequantized_mean");
+    slabs.result(out, &x.codes, Element::F32, &shape)
 }
 
 pub fn first_extreme(x: &Value, axis: usize, largest: bool, shape: &[usize]) -> Option<Value> {

@@ -62,18 +62,9 @@ pub fn convert_halves(tensor: &DispatchTensor, to: DType) -> Option<DispatchTens
 
 /// Halves that are held as `f32`, with no more precision than they have, in one pass.
 pub fn rounded(x: &Value) -> Option<Value> {
-    const RUN: usize = 2048;
     let (view, format) = (View::of(x)?, half_format(x.element())?);
     let (order, mut out) = (view.order(), Buffer::for_floats(view.shape));
-    let floats = view.dense_in(&order);
-    fill_rows(out.as_mut(), RUN, 2 * RUN, &|runs, out| {
-        let mut halves = [0; RUN];
-        for (run, out) in runs.zip(out.chunks_mut(RUN)) {
-            let halves = &mut halves[..out.len()];
-            kernels::narrow_to_halves(format, &floats.data()[run * RUN..][..out.len()], halves);
-            kernels::widen_halves(format, bytemuck::cast_slice(halves), out);
-        }
-    });
+    kernels::round_to_halves(format, view.dense_in(&order).data(), out.as_mut());
     out.into_value(x, x.element(), view.shape, &strides_in_order(view.shape, &order))
 }
 

@@ -55,6 +55,13 @@ fn compare_diagonal(x: &Value, k: i64, comparison: Binary) -> Result<Value> {
 
 pub fn trilu(Trilu { x, k, upper }: Trilu<Value>) -> Result<Value> {
     let k = k.map_or(Ok(0), |k| k.int())?;
+    let width = x.shape().last().map_or(0, |&width| width as i64);
+    let edge =
+        |row: usize| k.saturating_add(row as i64 + i64::from(!upper)).clamp(0, width) as usize;
+    let kept = |row| if upper { edge(row)..width as usize } else { 0..edge(row) };
+    if let Some(y) = fused::keep_columns(&x, &kept) {
+        return Ok(y);
+    }
     let zero = if x.kind() == Kind::String {
         x.new_tensor(x.element(), &[], vec![String::new()])?
     } else {

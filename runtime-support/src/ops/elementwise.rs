@@ -56,6 +56,9 @@ pub fn bitwise_not(x: Value) -> Result<Value> {
 }
 
 pub fn abs(x: Value) -> Result<Value> {
+    if let Some(y) = fused::int_abs(&x) {
+        return Ok(y);
+    }
     match x.element() {
         element if element.is_float() => functions::abs(x),
         element if element.is_signed_int() => neg(x.clone())?.max(x),
@@ -63,11 +66,17 @@ pub fn abs(x: Value) -> Result<Value> {
     }
 }
 
-pub fn neg(x: Value) -> Result<Value> {
+pub fn neg(mut x: Value) -> Result<Value> {
+    if let Some(y) = fused::unary(Operation::Neg, &mut x) {
+        return Ok(y);
+    }
     if x.element().is_float() { x.mul(-1.0) } else { x.scalar(0.0)?.sub(x) }
 }
 
 pub fn sign(x: Value) -> Result<Value> {
+    if let Some(y) = fused::int_sign(&x) {
+        return Ok(y);
+    }
     if x.kind() == Kind::Int {
         return if x.element().is_signed_int() { x.max(-1.0)?.min(1.0) } else { x.min(1.0) };
     }
@@ -120,15 +129,6 @@ pub fn min(inputs: Vec<Value>) -> Result<Value> {
     combined(inputs, Value::min)
 }
 
-pub fn sum(inputs: Vec<Value>) -> Result<Value> {
-    combined(inputs, Value::add)
-}
-
-pub fn mean(inputs: Vec<Value>) -> Result<Value> {
-    let count = inputs.len();
-    sum(inputs)?.div(count as f64)
-}
-
 pub(crate) fn clamp(x: Value, min: Value, max: Value) -> Result<Value> {
     clip(Clip { x, min: Some(min), max: Some(max) })
 }
@@ -160,7 +160,7 @@ pub fn clip(Clip { mut x, min, max }: Clip<Value>) -> Result<Value> {
 
 pub fn is_inf(IsInf { x, negative, positive }: IsInf<Value>) -> Result<Value> {
     match (negative, positive) {
-        (true, true) => abs(x)?.equal(f64::INFINITY),
+        (true, true) => fused::is_infinite(&x).map_or_else(|| abs(x)?.equal(f64::INFINITY), Ok),
         (true, false) => x.equal(f64::NEG_INFINITY),
         (false, true) => x.equal(f64::INFINITY),
         (false, false) => x.greater(f64::INFINITY),

@@ -16,11 +16,13 @@ pub fn range(Range { start, limit, delta, stash }: Range<Value>) -> Result<Value
         let len = checked_host_count(&[
             ((limit - first + delta - delta.signum()) / delta).max(0) as usize
         ])?;
-        let (mut ints, mut next) = (vec![0; len], first as i64);
-        for int in &mut ints {
-            (*int, next) = (next, next.wrapping_add(delta as i64));
-        }
-        return start.new_tensor(element, &[len], ints);
+        let (mut next, delta) = (first as i64, delta as i64);
+        let ints = (0..len).map(move |_| {
+            let int = next;
+            next = next.wrapping_add(delta);
+            int
+        });
+        return start.new_tensor(element, &[len], Vec::from_iter(ints));
     }
     let working = if element.bits() == 16 { stash } else { element };
     let (first, delta) = (start.float()?, delta.float()?);

@@ -6,15 +6,24 @@ use core::iter::zip;
 use hashbrown::HashMap;
 
 use crate::ops::prelude::*;
+use crate::storage::IntKeys;
 
-/// The position among `keys` of each element of `x`. Of repeated keys, the first or the last counts.
-pub fn positions(x: &Value, keys: &Value, last_counts: bool) -> Result<Vec<Option<usize>>> {
+/// The position among `keys` of each element of `x`, or else their number. Of repeated keys, the
+/// first or the last counts.
+pub fn positions(x: &Value, keys: &Value, last_counts: bool) -> Result<Vec<usize>> {
     fn table<K: Eq + Hash>(keys: Vec<K>, last_counts: bool) -> HashMap<K, usize> {
         let mut pairs = Vec::from_iter(zip(keys, 0..));
         if !last_counts {
             pairs.reverse();
         }
         pairs.into_iter().collect()
+    }
+    fn position_of_each<K: Sync>(all: &[K], position: impl Fn(&K) -> usize + Sync) -> Vec<usize> {
+        let mut found = vec![0; all.len()];
+        fused::fill_rows(&mut found, 1, 4, &|range, out| {
+            zip(out, &all[range]).for_each(|(out, key)| *out = position(key));
+        });
+        found
     }
     /// All NaN are one key, and so are the two zeros.
     fn codes(numbers: &Value) -> Result<Vec<i64>> {
@@ -25,11 +34,19 @@ pub fn positions(x: &Value, keys: &Value, last_counts: bool) -> Result<Vec<Optio
         }
     }
     ensure!(x.kind() == keys.kind(), "its keys are {}, but the input is {x:?}", keys.element());
+    let none = keys.count();
     if let Some(strings) = keys.as_strings() {
         let make = || Ok(table(strings.to_vec(), last_counts));
         let table = keys.derived().string_keys.get_or_make(make)?;
-        return Ok(x.strings()?.iter().map(|key| table.get(key).copied()).collect());
+        return Ok(position_of_each(x.strings()?, |key| *table.get(key).unwrap_or(&none)));
     }
-    let table = keys.derived().int_keys.get_or_make(|| Ok(table(codes(keys)?, last_counts)))?;
-    Ok(codes(x)?.iter().map(|key| table.get(key).copied()).collect())
+    let IntKeys { small, all } = keys.derived().int_keys.get_or_make(|| {
+        let all = table(codes(keys)?, last_counts);
+        let small = (0..2 * none as i64 + 256).map(|key| *all.get(&key).unwrap_or(&none)).collect();
+        Ok(IntKeys { small, all })
+    })?;
+    Ok(position_of_each(&codes(x)?, |key| {
+        let listed = usize::try_from(*key).ok().and_then(|index| small.get(index));
+        *listed.or_else(|| all.get(key)).unwrap_or(&none)
+    }))
 }

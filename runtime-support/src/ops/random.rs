@@ -115,7 +115,7 @@ impl Stream {
     /// model's constants.
     fn next_of(seed: &Value) -> Result<Self> {
         let run = seed.derived().draws.fetch_add(1, Ordering::Relaxed);
-        Ok(Self(Self(Self(seed.int()? as u64).word() ^ run as u64).word()))
+        Ok(Self(Self(Self(seed.int()? as u64).word(0) ^ run as u64).word(0)))
     }
 
     /// One whose seed comes from the device's generator.
@@ -124,36 +124,35 @@ impl Stream {
         Ok(Self(seed.to_bits()))
     }
 
-    fn word(&mut self) -> u64 {
-        self.0 = self.0.wrapping_add(0x9e37_79b9_7f4a_7c15);
-        let word = (self.0 ^ self.0 >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+    fn word(&self, position: usize) -> u64 {
+        let state = self.0.wrapping_add((position as u64 + 1).wrapping_mul(0x9e37_79b9_7f4a_7c15));
+        let word = (state ^ state >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
         let word = (word ^ word >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
         word ^ word >> 31
     }
 
     /// From 0 up to 1, with no more digits than `element` has, so that it cannot round to 1.
-    fn unit(&mut self, element: Element) -> f64 {
+    fn unit(&self, position: usize, element: Element) -> f64 {
         let digits =
             if element == Element::F64 { f64::MANTISSA_DIGITS } else { f32::MANTISSA_DIGITS };
-        (self.word() >> (64 - digits)) as i64 as f64 / (1u64 << digits) as f64
+        (self.word(position) >> (64 - digits)) as i64 as f64 / (1u64 << digits) as f64
     }
 
     /// Draws from the standard form of `law`.
     fn standard(
-        &mut self,
+        &self,
         law: RandomLaw,
         element: Element,
         shape: &[usize],
         device: &Device,
     ) -> Result<Value> {
-        let count = checked_host_count(shape)?;
-        let tensor = |floats: Vec<f64>| Value::from_host(element, shape, device, floats);
         if let RandomLaw::Uniform { .. } = law {
-            return tensor((0..count).map(|_| self.unit(element)).collect());
+            return Value::tabulated(element, shape, device, |at| self.unit(at, element));
         }
         // The Box-Muller transform.
-        let pair = |_| (1.0 - self.unit(Element::F64), TAU * self.unit(Element::F64));
-        let (shares, angles) = (0..count).map(pair).unzip();
-        sqrt(log(tensor(shares)?)?.mul(-2.0)?)?.mul(cos(tensor(angles)?)?)
+        let unit = |position| self.unit(position, Element::F64);
+        let shares = Value::tabulated(element, shape, device, |at| 1.0 - unit(2 * at))?;
+        let angles = Value::tabulated(element, shape, device, |at| TAU * unit(2 * at + 1))?;
+        sqrt(log(shares)?.mul(-2.0)?)?.mul(cos(angles)?)
     }
 }

@@ -21,6 +21,9 @@ struct Resizer<'a>(&'a Resizing);
 /// From this many channels on, a pixel is long enough to be worth copying as a row.
 const MANY_CHANNELS: usize = 8;
 
+/// The room that the taps of one result take, in floats.
+const TAPS_COST: usize = 16;
+
 pub fn resize(Resize { x, roi, scales, sizes, options }: Resize<Value>) -> Result<Value> {
     // Opset 11 could not leave an input out, so an empty one means the same.
     let [roi, scales, sizes] =
@@ -63,15 +66,19 @@ pub fn resize(Resize { x, roi, scales, sizes, options }: Resize<Value>) -> Resul
         _ if element.is_float() => element.widened(),
         _ => Element::F64,
     };
+    // Inner axes are the slower to pick from, so they go when the tensor is at its smallest.
+    stretches.sort_unstable_by_key(|it| {
+        if it.output < it.input { it.axis } else { usize::MAX - it.axis }
+    });
     let axis = |stretch: &Stretch| stretch.axis - usize::from(moves_channels);
     let longest = stretches.iter().max_by_key(|stretch| stretch.output).unwrap_or(&stretches[0]);
-    // The taps of a long axis take many times the memory of the result, and so does `f64`.
+    // `f64` takes many times the memory of the result.
     let in_f64 = if working == Element::F64 {
         x.count().max(shape.iter().product()) / longest.output
     } else {
         0
     };
-    let y = x.in_pieces(axis(longest), [longest.output, in_f64.max(1)], &|results| {
+    let y = x.in_pieces(axis(longest), [longest.output, in_f64.max(TAPS_COST)], &|results| {
         let taps = |stretch: &Stretch| {
             resizer.taps(
                 stretch,
@@ -81,11 +88,7 @@ pub fn resize(Resize { x, roi, scales, sizes, options }: Resize<Value>) -> Resul
         let all = Vec::from_iter(stretches.iter().map(|stretch| (axis(stretch), taps(stretch))));
         let part =
             all.iter().try_fold(x.clone(), |x, (axis, taps)| x.part(*axis, taps.inputs.clone()))?;
-        // Inner axes are the slower to pick from, so they go before the tensor has grown.
-        let y = all
-            .iter()
-            .rev()
-            .try_fold(part.cast(working)?, |y, (axis, taps)| taps.apply(y, *axis))?;
+        let y = all.iter().try_fold(part.cast(working)?, |y, (axis, taps)| taps.apply(y, *axis))?;
         resizer.narrowed(y, element)
     })?;
     let y = if moves_channels { with_channels_second(y)? } else { y };
@@ -155,12 +158,13 @@ impl Resizer<'_> {
         use ResizeCoordinates::*;
         let &Stretch { input, output, scale, roi: [start, end], precision, .. } = stretch;
         let (size, last, steps) = (input as f64, input as f64 - 1.0, output as f64 - 1.0);
+        let round = |x: f64| if precision == Element::F64 { x } else { (x as f32).into() };
         let source = |at: f64| match self.0.coordinates {
             PytorchHalfPixel | AlignCorners if output == 1 => 0.0,
-            HalfPixel | PytorchHalfPixel => precision.round((at + 0.5) / scale) - 0.5,
+            HalfPixel | PytorchHalfPixel => round((at + 0.5) / scale) - 0.5,
             HalfPixelSymmetric => {
-                let adjustment = precision.round(output as f64 / precision.round(scale * size));
-                precision.round(size / 2.0 * (1.0 - adjustment)) + (at + 0.5) / scale - 0.5
+                let adjustment = round(output as f64 / round(scale * size));
+                round(size / 2.0 * (1.0 - adjustment)) + (at + 0.5) / scale - 0.5
             }
             AlignCorners => at * last / steps,
             Asymmetric => at / scale,
@@ -168,7 +172,7 @@ impl Resizer<'_> {
             TfCropAndResize if output == 1 => (start + end) / 2.0 * last,
             TfCropAndResize => start * last + at * (end - start) * last / steps,
         };
-        results.map(|at| precision.round(source(at as f64))).collect()
+        results.map(|at| round(source(at as i64 as f64))).collect()
     }
 
     fn taps(&self, stretch: &Stretch, results: Range<usize>) -> Taps {
@@ -188,20 +192,22 @@ impl Resizer<'_> {
             index => self.filter((index - source).abs() * squeeze),
         };
         let len = sources.len() * count;
-        let (mut indices, mut weights) = (Vec::with_capacity(len), Vec::with_capacity(len));
-        for (at, &source) in sources.iter().enumerate() {
+        let (mut indices, mut weights) = (vec![0; len], vec![0.0; len]);
+        let sums = indices.chunks_exact_mut(count).zip(weights.chunks_exact_mut(count));
+        for ((indices, weights), source) in sums.zip(sources) {
             // Plain linear interpolation inside the axis, as nearly all results of a long one are.
             if radius == 1.0 && (0.0..last as f64).contains(&source) {
                 let below = source as i64;
-                indices.extend([below as usize, below as usize + 1]);
-                weights.extend([1.0 - (source - below as f64), source - below as f64]);
+                indices[..2].copy_from_slice(&[below as usize, below as usize + 1]);
+                let past = source - below as f64;
+                weights[..2].copy_from_slice(&[1.0 - past, past]);
                 continue;
             }
             let first = libm::floor(source - radius) + 1.0;
             let index = |tap: usize| first + tap as f64;
-            indices.extend((0..count).map(|tap| clamped(index(tap))));
-            weights.extend((0..count).map(|tap| weight(source, index(tap))));
-            let (indices, weights) = (&mut indices[at * count..], &mut weights[at * count..]);
+            for tap in 0..count {
+                (indices[tap], weights[tap]) = (clamped(index(tap)), weight(source, index(tap)));
+            }
             let total: f64 = weights.iter().sum();
             if total != 0.0 && total != 1.0 {
                 weights.iter_mut().for_each(|weight| *weight /= total);
@@ -238,6 +244,10 @@ impl Resizer<'_> {
             return y.cast(element);
         }
         let y = if self.0.mode == ResizeMode::Linear && !self.0.antialias { y } else { round(y)? };
+        // Only cubic weights can be negative, and so overshoot.
+        if self.0.mode != ResizeMode::Cubic {
+            return y.cast(element);
+        }
         let range = element.int_range();
         y.max(*range.start() as f64)?.min(*range.end() as f64)?.cast(element)
     }

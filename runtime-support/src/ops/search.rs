@@ -1,5 +1,7 @@
 //! Operators that walk along an axis, to find elements or to accumulate them.
 
+use core::hash::Hash;
+
 use hashbrown::HashMap;
 
 use crate::ops::prelude::*;
@@ -135,17 +137,8 @@ pub fn unique(Unique { x, axis, sorted }: Unique<Value>) -> Result<Vec<Value>> {
         [axis].into_iter().chain((0..x.rank()).filter(|&other| other != axis)).collect();
     let (keys, width) = (sort_keys(&x.clone().permute(&axis_first)?)?, x.count() / size.max(1));
     let slice = |index: usize| &keys[index * width..][..width];
-    // The first index and the count of each distinct slice.
-    let (mut groups, mut numbers) = (Vec::<(usize, usize)>::new(), HashMap::new());
-    let group_of = |index: usize| {
-        let number = *numbers.entry(slice(index)).or_insert_with(|| {
-            groups.push((index, 0));
-            groups.len() - 1
-        });
-        groups[number].1 += 1;
-        number
-    };
-    let mut inverse = Vec::from_iter((0..size).map(group_of));
+    let (mut groups, mut inverse) =
+        if width == 1 { grouped(keys.iter().copied()) } else { grouped((0..size).map(slice)) };
     if sorted {
         groups.sort_unstable_by_key(|&(first, _)| slice(first));
         let mut ranks = vec![0; groups.len()];
@@ -155,6 +148,23 @@ pub fn unique(Unique { x, axis, sorted }: Unique<Value>) -> Result<Vec<Value>> {
     let (firsts, counts): (Vec<_>, Vec<_>) = groups.into_iter().unzip();
     let slices = x.clone().take(axis, &firsts)?;
     Ok(vec![slices, x.vector(firsts)?, x.vector(inverse)?, x.vector(counts)?])
+}
+
+/// The first index and the count of each distinct key, and which of them each key is.
+fn grouped<K: Hash + Eq>(keys: impl Iterator<Item = K>) -> (Vec<(usize, usize)>, Vec<usize>) {
+    let (mut groups, mut numbers) = (Vec::new(), HashMap::new());
+    let group_of = |(index, key)| {
+        // Most keys are there already, and `entry` is slower.
+        let number = numbers.get(&key).copied().unwrap_or_else(|| {
+            numbers.insert(key, groups.len());
+            groups.push((index, 0));
+            groups.len() - 1
+        });
+        groups[number].1 += 1;
+        number
+    };
+    let inverse = keys.enumerate().map(group_of).collect();
+    (groups, inverse)
 }
 
 /// The distinct elements, which of them each element is, and how often each occurs.

@@ -433,13 +433,28 @@ fn rarer_operators() {
     check("log_softmax", |fits| {
         log_softmax(AlongAxis { x: x(fits), axis: 0, joins_later_axes: false })
     });
-    check("blend", |fits| {
+    check("weighted_rows", |fits| {
         let (mode, padding) = (pick(fits, GridMode::Linear, GridMode::Nearest), GridPadding::Zeros);
         let sampler = GridSampler { mode, padding, align_corners: false };
         grid_sample(GridSample { x: floats(&[1, 4, 9, 9]), grid: floats(&[1, 9, 9, 2]), sampler })
     });
     check("row_distances", |fits| squared_distances(Pair { a: x(fits), b: x(fits) }));
     check("int_extreme", |fits| max(vec![pick(fits, bytes(&[9, 9]), x(false)); 2]));
+    let signed = |fits| filled(pick(fits, Element::I8, Element::U8), &[9, 9], 3.0);
+    check("int_abs", |fits| abs(signed(fits)));
+    check("int_sign", |fits| sign(signed(fits)));
+    check("is_infinite", |fits| is_inf(IsInf { x: x(fits), negative: true, positive: true }));
+    check("keep_columns", |fits| {
+        trilu(Trilu { x: floats(&[9, pick(fits, 9, 2)]), k: None, upper: true })
+    });
+    check("fourier", |fits| {
+        let x = floats(&[2, pick(fits, 400, 64), 1]);
+        dft(Dft { x, length: None, axis: None, inverse: false, onesided: true })
+    });
+    check("dequantized_mean", |fits| {
+        let codes = filled(pick(fits, Element::U8, Element::U16), &[1, 4, 9, 9], 3.0);
+        dequantized_global_mean(Quantized { codes, scale: floats(&[]), zero_point: None })
+    });
     check("max_pool_bytes", |fits| {
         let x = filled(pick(fits, Element::I8, Element::I32), &[1, 4, 9, 9], 3.0);
         max_pool(MaxPool { x, window: window(&[2, 2]) })

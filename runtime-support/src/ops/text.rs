@@ -1,7 +1,7 @@
 //! Operators on strings and tokens. They all work on the host.
 
 use alloc::collections::BTreeSet;
-use core::iter::{repeat, repeat_n, zip};
+use core::iter::{repeat_n, zip};
 
 use crate::ops::keys::positions;
 use crate::ops::prelude::*;
@@ -22,33 +22,38 @@ pub fn string_concat(Pair { a, b }: Pair<Value>) -> Result<Value> {
 pub fn string_split(call: StringSplit<Value>) -> Result<Vec<Value>> {
     let StringSplit { x, delimiter, max_splits } = call;
     let most = max_splits.and_then(|splits| usize::try_from(splits + 1).ok()).unwrap_or(usize::MAX);
-    let rows: Vec<_> = x.strings()?.iter().map(|text| parts(text, &delimiter, most)).collect();
-    let width = rows.iter().map(Vec::len).max().unwrap_or(0);
+    let mut all = Vec::new();
+    let count_parts = |text| {
+        let before = all.len();
+        push_parts(text, &delimiter, most, &mut all);
+        all.len() - before
+    };
+    let counts = Vec::from_iter(x.strings()?.iter().map(String::as_str).map(count_parts));
+    let width = counts.iter().copied().max().unwrap_or(0);
     let shape = [x.shape(), &[width]].concat();
     expect_room_for_strings(repeat_n(0, checked_count(&shape)?))?;
-    let padded = rows.iter().flat_map(|row| row.iter().copied().chain(repeat("")).take(width));
-    Ok(vec![
-        x.new_tensor(Element::String, &shape, Vec::from_iter(padded.map(String::from)))?,
-        x.vector(rows.iter().map(Vec::len))?.reshape(x.shape())?,
-    ])
+    let (mut padded, mut all) = (vec![String::new(); counts.len() * width], all.into_iter());
+    for (row, &count) in padded.chunks_mut(width.max(1)).zip(&counts) {
+        zip(&mut row[..count], &mut all).for_each(|(place, part)| *place = part.into());
+    }
+    Ok(vec![x.new_tensor(Element::String, &shape, padded)?, x.vector(counts)?.reshape(x.shape())?])
 }
 
 /// Without a delimiter, runs of whitespace divide the text. As in ONNX Runtime, an empty text has
 /// no parts.
-fn parts<'a>(text: &'a str, delimiter: &str, most: usize) -> Vec<&'a str> {
+fn push_parts<'a>(text: &'a str, delimiter: &str, most: usize, parts: &mut Vec<&'a str>) {
     if !delimiter.is_empty() && !text.is_empty() {
-        return text.splitn(most, delimiter).collect();
+        return parts.extend(text.splitn(most, delimiter));
     }
-    let (mut words, mut rest) = (Vec::new(), text.trim());
+    let (first, mut rest) = (parts.len(), text.trim());
     while !rest.is_empty() {
         let (word, tail) = rest
             .split_once(char::is_whitespace)
-            .filter(|_| words.len() + 1 < most)
+            .filter(|_| parts.len() - first + 1 < most)
             .unwrap_or((rest, ""));
-        words.push(word);
+        parts.push(word);
         rest = tail.trim_start();
     }
-    words
 }
 
 /// One letter for one, as in ONNX Runtime: `ß` has no capital, and `Σ` has one small form.
@@ -108,19 +113,21 @@ pub fn tf_idf_vectorizer(call: TfIdfVectorizer<Value>) -> Result<Value> {
         pool.derived().grams.get_or_make(|| trie_of(&grams, &pool))?,
         positions(&x, &pool, false)?,
     );
-    for (tokens, row) in zip(tokens.chunks(len.max(1)), scores.chunks_mut(width.max(1))) {
-        for number in found_grams(&grams, trie, tokens) {
-            let (score, weight) =
-                (&mut row[grams.columns[number]], grams.weights.get(number).unwrap_or(&1.0));
-            *score = if grams.counts_once { *weight } else { *score + weight };
+    fused::fill_rows(&mut scores, width, 8 * len, &|rows, out| {
+        for (row, scores) in rows.zip(out.chunks_mut(width.max(1))) {
+            for number in found_grams(&grams, trie, &tokens[row * len..][..len], pool.count()) {
+                let (score, weight) =
+                    (&mut scores[grams.columns[number]], grams.weights.get(number).unwrap_or(&1.0));
+                *score = if grams.counts_once { *weight } else { *score + weight };
+            }
         }
-    }
+    });
     x.new_tensor(Element::F32, &shape, scores)
 }
 
 /// A token is its first position in the pool.
 fn trie_of(grams: &NGrams, pool: &Value) -> Result<Trie> {
-    let (mut trie, mut tokens) = (Trie::new(), positions(pool, pool, false)?.into_iter().flatten());
+    let (mut trie, mut tokens) = (Trie::new(), positions(pool, pool, false)?.into_iter());
     let lengths = zip(1.., &*grams.counts).flat_map(|(len, &count)| repeat_n(len, count));
     for (number, len) in lengths.enumerate() {
         let mut node = 0;
@@ -138,15 +145,15 @@ fn trie_of(grams: &NGrams, pool: &Value) -> Result<Trie> {
 }
 
 /// The number of each n-gram, as often as it occurs.
-fn found_grams(grams: &NGrams, trie: &Trie, tokens: &[Option<usize>]) -> Vec<usize> {
+fn found_grams(grams: &NGrams, trie: &Trie, tokens: &[usize], unknown: usize) -> Vec<usize> {
     let longest = grams.longest.min(grams.counts.len() as u64);
     let max_skip = if longest > 1 { grams.max_skip.min(tokens.len() as u64) as usize } else { 0 };
     let mut found = vec![];
-    for start in (0..tokens.len()).filter(|&start| tokens[start].is_some()) {
+    for start in (0..tokens.len()).filter(|&start| tokens[start] != unknown) {
         for step in 1..=max_skip + 1 {
             let mut node = 0;
             for (len, token) in zip(1..=longest, tokens[start..].iter().step_by(step)) {
-                let Some(&(next, ending)) = token.and_then(|it| trie.get(&[node, it])) else {
+                let Some(&(next, ending)) = trie.get(&[node, *token]) else {
                     break;
                 };
                 // A single token skips nothing.

@@ -1,8 +1,9 @@
 //! Primitives that make a tensor out of numbers on the host.
 
-use burn::tensor::{Device, Distribution};
+use burn::tensor::{Device, Distribution, TensorData};
 
 use super::prelude::*;
+use super::transfer::upload;
 use crate::axes;
 use crate::storage::{belongs_on_host, is_plain_flex};
 
@@ -33,6 +34,25 @@ impl Value {
             )?),
         };
         Ok(Self::new(element, shape, device, storage))
+    }
+
+    /// Floats of `f32` or `f64` that each follow from their position, on all threads.
+    pub(crate) fn tabulated(
+        element: Element,
+        shape: &[usize],
+        device: &Device,
+        float: impl Fn(usize) -> f64 + Sync,
+    ) -> Result<Self> {
+        let count = axes::checked_host_count(shape)?;
+        if element != Element::F32 || belongs_on_host(element, count, device) {
+            return Self::from_host(element, shape, device, Vec::from_iter((0..count).map(float)));
+        }
+        let mut floats = vec![0f32; count];
+        cpu::fill_rows(&mut floats, 1, 8, &|positions, out| {
+            positions.zip(out).for_each(|(position, out)| *out = float(position) as f32);
+        });
+        let tensor = upload(TensorData::new(floats, shape), element, shape, device)?;
+        Ok(Self::from_tensor(element, shape, device, tensor))
     }
 
     /// A tensor on this value's device.

@@ -8,11 +8,12 @@ use onnx_model_ops::{BitBlocks, Epilogue, NBits};
 use super::prelude::*;
 // Only the CPU has kernels for these.
 pub use crate::cpu::{
-    blend, conv, conv_integer, conv_pair, delta_rule, dequantize, determinants, dynamic_quantize,
-    fill_rows, formula, inverses, log_softmax, mat_mul_by_matrix, mat_mul_integer, max_pool_bytes,
-    pad, pairwise, pool_regions, quantize, quantized_max_pool, recur, repeats_along, requantize,
-    row_distances, scaled_conv_integer, scaled_mat_mul_integer, scatter_elements, scatter_rows,
-    sum_runs, sum_votes, take_slices, unary,
+    blend, conv, conv_integer, conv_pair, delta_rule, dequantize, dequantized_mean, determinants,
+    dynamic_quantize, fill_rows, formula, fourier, int_abs, int_sign, inverses, is_infinite,
+    keep_columns, log_softmax, mat_mul_by_matrix, mat_mul_integer, max_pool_bytes, pad, pairwise,
+    pool_regions, quantize, quantized_max_pool, recur, repeats_along, requantize, row_distances,
+    scaled_conv_integer, scaled_mat_mul_integer, scatter_elements, scatter_rows, sum_runs,
+    sum_votes, take_slices, unary, weighted_rows,
 };
 use crate::device::kernels as gpu;
 use crate::storage::is_plain_gpu;
@@ -113,21 +114,4 @@ pub fn gather_blocks(
     let picked = scales.clone().take(0, &picks).and_then(Value::widened).ok()?;
     let floats = cpu::gather_blocks([table, &picked], zero_points, &picks, format, shape)?;
     floats.cast(scales.element()).ok()
-}
-
-/// The sum of the terms' rows of a matrix. Each term has an index and a weight for each result.
-pub fn weighted_rows(matrix: &Value, terms: &[[&Value; 2]]) -> Option<Value> {
-    let is_plain = are_on_cpu(terms.iter().flatten().copied().chain([matrix]));
-    if !is_plain || matrix.element() != Element::F32 || terms[0][0].count() == 0 {
-        return None;
-    }
-    let count = terms[0][0].count() * terms.len();
-    let (mut indices, mut weights) = (vec![0; count], vec![0.0; count]);
-    for (term, [index, weight]) in terms.iter().enumerate() {
-        let pairs = index.ints().ok()?.into_iter().zip(weight.floats().ok()?);
-        for (at, (index, weight)) in (term..).step_by(terms.len()).zip(pairs) {
-            (indices[at], weights[at]) = (index as usize, weight);
-        }
-    }
-    blend(matrix, 0, terms.len(), &indices, &weights)
 }

@@ -54,7 +54,14 @@ impl Value {
         let (flat, mut found) = (self.clone().reshape(&[self.count()])?, Vec::new());
         for range in self.pieces(self.count(), 1) {
             let flags = flat.part(0, range.clone())?.cast(Element::Bool)?.ints()?;
-            found.extend(range.zip(flags).filter(|&(_, flag)| flag != 0).map(|(offset, _)| offset));
+            // Without a branch, which half of all flags might mislead.
+            let mut len = found.len();
+            found.resize(len + flags.iter().sum::<i64>() as usize + 1, 0);
+            for (offset, flag) in range.zip(flags) {
+                found[len] = offset;
+                len += flag as usize;
+            }
+            found.truncate(len);
         }
         Ok(found)
     }

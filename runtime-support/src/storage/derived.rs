@@ -30,7 +30,7 @@ pub struct Derived {
     /// How often a random operator has drawn with this seed.
     pub draws: AtomicUsize,
     /// For the keys of an encoder or the tokens of n-grams, a position of each.
-    pub int_keys: Once<HashMap<i64, usize>>,
+    pub int_keys: Once<IntKeys>,
     pub string_keys: Once<HashMap<String, usize>>,
     /// For a pool of n-grams, all of them.
     pub grams: Once<Trie>,
@@ -113,4 +113,10 @@ impl Room {
         use core::sync::atomic::Ordering::Relaxed;
         to <= self.capacity && self.claimed.compare_exchange(from, to, Relaxed, Relaxed).is_ok()
     }
+}
+
+pub struct IntKeys {
+    /// For each number from zero on, its position or else the number of keys. It spares the hashing.
+    pub small: Vec<usize>,
+    pub all: HashMap<i64, usize>,
 }

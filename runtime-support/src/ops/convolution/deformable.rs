@@ -43,20 +43,17 @@ pub fn deform_conv(call: DeformConv<Value>) -> Result<Value> {
     let y = offset.in_pieces(3, [positions, taps.saturating_mul(pixels.cost())], &|positions| {
         let points = taps * positions.len();
         let coordinate = |(axis, slide): (usize, &Slide)| {
-            let regular = |point: usize| {
-                let (tap, position) =
-                    (point / positions.len(), positions.start + point % positions.len());
-                let within = tap / tap_steps[axis] % slide.kernel * slide.dilation;
-                (position / position_steps[axis] % slide.output * slide.stride + within) as f64
+            let within = |tap| (tap / tap_steps[axis] % slide.kernel * slide.dilation) as f64;
+            let start = |position| {
+                (position / position_steps[axis] % slide.output * slide.stride) as f64
                     - slide.pad_begin as f64
             };
-            let regular = Vec::from_iter((0..points).map(regular));
+            let floats = |all: Vec<f64>| offset.new_tensor(offset.element(), &[all.len()], all);
+            let regular = floats((0..taps).map(within).collect())?
+                .along(0, 3)?
+                .add(floats(positions.clone().map(start).collect())?)?;
             let shifts = offset.part(3, positions.clone())?.narrow(2, axis, 1)?;
-            shifts.reshape(&[images, points])?.add(offset.new_tensor(
-                offset.element(),
-                &[points],
-                regular,
-            )?)
+            shifts.add(regular)?.reshape(&[images, points])
         };
         let mut samples =
             pixels.sample(slides.iter().enumerate().map(coordinate).collect::<Result<_>>()?)?;

@@ -71,6 +71,9 @@ pub fn quantized_max_pool(call: QuantizedMaxPool<Value>) -> Result<Value> {
 
 /// The mean of each channel of each image, as `f32`, for an operand with one scale.
 pub fn dequantized_global_mean(x: Quantized<Value>) -> Result<Value> {
+    if let Some(y) = fused::dequantized_mean(&x) {
+        return Ok(y);
+    }
     x.codes.by_lanes(&Vec::from_iter(2..x.codes.rank()), &|codes| {
         let x = per_tensor(Quantized { codes, ..x.clone() })?;
         global_pool(GlobalPool { x, reduction: Reduction::Mean })

@@ -9,6 +9,9 @@ use crate::ops::prelude::*;
 /// signals to pay for the matrix.
 const DIRECT_LENGTHS: [usize; 2] = [64, 1024];
 
+/// A shorter transform is faster as a product, and a longer one would leave the cache.
+const KERNEL_LENGTHS: core::ops::RangeInclusive<usize> = 65..=4096;
+
 /// The first `bins` of each spectrum, in the type of `x`.
 pub fn forward(x: Value, bins: usize) -> Result<Value> {
     let (stack, axis) = (&x.shape()[..x.rank() - 2], x.rank() - 2);
@@ -17,6 +20,12 @@ pub fn forward(x: Value, bins: usize) -> Result<Value> {
     let (element, shape) = (x.element(), [stack, &[bins, 2]].concat());
     if rows == 0 {
         return x.empty(&shape);
+    }
+    if KERNEL_LENGTHS.contains(&length)
+        && x.is_on_plain_flex()
+        && let Some(y) = fused::fourier(&precise(x.clone())?.reshape(&[rows, length, parts])?, bins)
+    {
+        return y.cast(element)?.reshape(&shape);
     }
     if length <= rows.clamp(DIRECT_LENGTHS[0], DIRECT_LENGTHS[1]) {
         let signals = precise(x.reshape(&[rows, length * parts])?)?;

@@ -136,11 +136,12 @@ pub fn cosine_window(call: CosineWindow<Value>) -> Result<Value> {
     };
     let at =
         |index: usize| terms.iter().enumerate().map(|(k, term)| term * cosine(k * index)).sum();
-    size.new_tensor(
-        element,
-        &[count],
-        Vec::from_iter((0..count).map(|index| element.round(at(index)))),
-    )
+    let mut window = Vec::<f64>::with_capacity(count);
+    for index in 0..count {
+        let mirror = count - usize::from(!periodic) - index;
+        window.push(window.get(mirror).copied().unwrap_or_else(|| at(index)));
+    }
+    size.new_tensor(element, &[count], window)
 }
 
 /// Triangular filters whose corners lie on whole bins.

@@ -11,9 +11,7 @@ use crate::ops::prelude::*;
 use crate::storage::Storage;
 
 pub fn look_up(LookUp { x, keys, values, last_counts }: LookUp<Value>) -> Result<Value> {
-    let picks = positions(&x, &keys, last_counts)?.into_iter();
-    let picks = Vec::from_iter(picks.map(|position| position.unwrap_or(keys.count())));
-    picked(&values, &picks, x.shape())
+    picked(&values, &positions(&x, &keys, last_counts)?, x.shape())
 }
 
 /// Elements of a vector.
@@ -35,9 +33,10 @@ pub fn one_hot_encoder(call: OneHotEncoder<Value>) -> Result<Value> {
         x
     };
     for (at, position) in positions(&x, &categories, true)?.into_iter().enumerate() {
-        match position {
-            Some(position) => marks[at * width + position] = 1.0,
-            None => ensure!(allows_unknown, "element {at} of the input is no known category"),
+        let is_known = position < width;
+        ensure!(allows_unknown || is_known, "element {at} of the input is no known category");
+        if let Some(mark) = marks.get_mut(at * width + position.min(width.saturating_sub(1))) {
+            *mark = is_known.into();
         }
     }
     Value::from_data(TensorData::new(marks, shape), x.device())
@@ -47,16 +46,16 @@ fn map_parts(map: &Value) -> Result<(&Value, &Value)> {
     map.as_map().ok_or_else(|| error!("expected a map, found {map:?}"))
 }
 
-/// A row of `len` that has each of `values` at its place, if it has one, and elsewhere `padding`.
-fn spread(values: &Value, places: Vec<Option<usize>>, len: usize, padding: &str) -> Result<Value> {
+/// A row of `len` that has each of `values` at its place, if that is in it, and elsewhere `padding`.
+fn spread(values: &Value, places: Vec<usize>, len: usize, padding: &str) -> Result<Value> {
     let (mut all, element) = (values.read()?.into_owned(), values.element());
     let mut picks = vec![all.len(); checked_host_count(&[len])?];
     all.append(&match element {
         Element::String => Host::Strings(vec![padding.into()]),
         _ => Host::Ints(vec![0]).fitted(element)?,
     })?;
-    for (at, place) in places.into_iter().enumerate() {
-        place.into_iter().for_each(|place| picks[place] = at);
+    for (at, place) in places.into_iter().enumerate().filter(|&(_, place)| place < len) {
+        picks[place] = at;
     }
     values.new_tensor(element, &[1, len], all.pick(&picks)?)
 }
@@ -85,7 +84,7 @@ pub fn cast_map(CastMap { map, to, len }: CastMap<Value>) -> Result<Value> {
     if let Some(key) = keys.iter().find(|&&key| key < 0) {
         bail!("the key {key} is negative");
     }
-    let places = keys.into_iter().map(|key| wrapped(key, len)).collect();
+    let places = keys.into_iter().map(|key| wrapped(key, len).unwrap_or(len)).collect();
     spread(&values, places, len, if spells_floats { "0.f" } else { "" })
 }
 

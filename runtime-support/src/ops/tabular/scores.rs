@@ -38,6 +38,13 @@ pub(super) fn transform_row(row: &mut [f64], transform: ScoreTransform) {
     }
 }
 
+fn transform_rows(scores: &mut [f64], width: usize, transform: ScoreTransform) {
+    let cost = if transform == ScoreTransform::None { 0 } else { 32 * width };
+    fused::fill_rows(scores, width, cost, &|_, rows| {
+        rows.chunks_mut(width.max(1)).for_each(|row| transform_row(row, transform));
+    });
+}
+
 /// The scores of two classes from that of the second, which `is_probability` or else a margin.
 pub(super) fn two_sided(score: f64, is_probability: bool, transform: ScoreTransform) -> [f64; 2] {
     let is_probability = is_probability && transform != ScoreTransform::Logistic;
@@ -68,7 +75,7 @@ pub(super) fn labelled(
 pub fn transform_scores(call: TransformScores<Value>) -> Result<Value> {
     let TransformScores { scores, transform } = call;
     let ([_, width], mut all) = (scores.dims()?, scores.floats()?);
-    all.chunks_mut(width.max(1)).for_each(|row| transform_row(row, transform));
+    transform_rows(&mut all, width, transform);
     scores.new_tensor(Element::F32, scores.shape(), all)
 }
 
@@ -82,12 +89,11 @@ pub fn classify(call: Classify<Value>) -> Result<Vec<Value>> {
         return labelled(&labels, &classes, both.collect(), 2);
     }
     ensure!(width == labels.count(), "it has {} labels for {width} scores", labels.count());
-    let classify = |row: &mut [f64]| {
+    let classify = |row: &[f64]| {
         let class = best(row.iter().copied().enumerate());
-        let class = if second_above.is_some_and(|bound| row[class] > bound) { 1 } else { class };
-        transform_row(row, transform);
-        class
+        if second_above.is_some_and(|bound| row[class] > bound) { 1 } else { class }
     };
-    let classes = Vec::from_iter(all.chunks_mut(width).map(classify));
+    let classes = Vec::from_iter(all.chunks(width).map(classify));
+    transform_rows(&mut all, width, transform);
     labelled(&labels, &classes, all, width)
 }

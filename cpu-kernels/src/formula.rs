@@ -12,9 +12,11 @@ use crate::shape::{assert_disjoint, assert_in_bounds, volume};
 use crate::simd::{Isa, Level, Vector, for_vectors, vectorized};
 use crate::{Binary, Strided, Unary, binary, unary};
 
-/// The floats of a block. With a power of two, all blocks would compete for the same sets of the
-/// cache.
+/// The floats of a block, or twice as many in a short formula. With a power of two, all blocks would
+/// compete for the same sets of the cache.
 const BLOCK: usize = 640;
+/// The most operands and steps of a short formula.
+const SHORT: usize = 5;
 /// The output, and then the operands.
 const VIEWS: usize = 1 + Formula::MAX_OPERANDS;
 
@@ -79,11 +81,13 @@ impl Formula<'_> {
         let (run, rows, out) = (axes.pop(), axes.pop(), Shared::new(out));
         let work = length.saturating_mul(MEMORY_COST + 2 * self.steps.len());
         let addends = core::array::from_fn(|step| self.addend_of(step));
+        let values = self.operands.len() + self.steps.len();
+        let room = if values <= SHORT { 2 * BLOCK } else { BLOCK };
         parallel::for_ranges(length, work, &|elements| {
-            let mut scratch = Scratch::new((self.operands.len() + self.steps.len()) * BLOCK);
+            let mut scratch = Scratch::new(values * room);
             let (scratch, gathered) = (&mut *scratch, [None; _]);
-            let mut task = Task { formula: self, addends, level, scratch, gathered, out };
-            axes.for_blocks([rows, run], elements, BLOCK, |offsets, count, length| {
+            let mut task = Task { formula: self, addends, level, scratch, room, gathered, out };
+            axes.for_blocks([rows, run], elements, room, |offsets, count, length| {
                 let (rows, run) = (Axis { size: count, ..rows }, Axis { size: length, ..run });
                 // SAFETY: the block lies in the checked views, and no other block has its outputs.
                 unsafe { vectorized!(level, |S| task.compute::<S>(&offsets, &rows, &run)) }
@@ -149,6 +153,8 @@ struct Task<'a> {
     level: Level,
     /// A block for each operand and each step.
     scratch: &'a mut [f32],
+    /// The floats that each has there.
+    room: usize,
     /// For each operand, what its scratch holds.
     gathered: [Option<Block>; Formula::MAX_OPERANDS],
     out: Shared<f32>,
@@ -168,7 +174,7 @@ impl Task<'_> {
     }
 
     /// # Safety
-    /// The block has at most [`BLOCK`] elements, lies in every view, and is this task's alone in
+    /// The block fits its room, lies in every view, and is this task's alone in
     /// the output.
     #[inline(always)]
     unsafe fn compute<S: Isa>(
@@ -182,7 +188,7 @@ impl Task<'_> {
             (self.out.at(offsets[0]), self.scratch.as_mut_ptr(), rows.size * run.size);
         let mut values = [out.cast_const(); Formula::MAX_OPERANDS + Formula::MAX_STEPS];
         for (index, operand) in operands.iter().enumerate() {
-            let (offset, copy) = (offsets[index + 1], scratch.wrapping_add(index * BLOCK));
+            let (offset, copy) = (offsets[index + 1], scratch.wrapping_add(index * self.room));
             let rows = Axis { size: rows.size, strides: [run.size, rows.strides[index + 1]] };
             let run = Axis { size: run.size, strides: [1, run.strides[index + 1]] };
             let is_contiguous =
@@ -216,7 +222,7 @@ impl Task<'_> {
                 index += 1;
                 numbered.next();
             }
-            let to = if index == last { out } else { scratch.wrapping_add(index * BLOCK) };
+            let to = if index == last { out } else { scratch.wrapping_add(index * self.room) };
             // SAFETY: every value so far is a whole block, and so is the output, which has no gaps.
             unsafe {
                 match *step {

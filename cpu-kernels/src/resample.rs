@@ -15,6 +15,30 @@ pub fn take(
     out: &mut [u8],
 ) {
     assert_eq!(input.len(), volume(&shape), "the input has the wrong length");
+    take_from(|slab| &input[slab * axis * inner..], [outer, axis, inner], indices, out);
+}
+
+/// The same along both middle axes of an `[outer, height, width, inner]` array, in one pass.
+pub fn take_grid(
+    input: &[u8],
+    shape @ [outer, height, width, inner]: [usize; 4],
+    [rows, columns]: [&[usize]; 2],
+    out: &mut [u8],
+) {
+    assert_eq!(input.len(), volume(&shape), "the input has the wrong length");
+    assert!(rows.iter().all(|&row| row < height), "a row is out of range");
+    let row =
+        |at: usize| &input[(at / rows.len() * height + rows[at % rows.len()]) * width * inner..];
+    take_from(row, [volume(&[outer, rows.len()]), width, inner], columns, out);
+}
+
+/// `slab` gives the input from each index of the outer axis on.
+fn take_from<'a>(
+    slab: impl Fn(usize) -> &'a [u8] + Sync,
+    [outer, axis, inner]: [usize; 3],
+    indices: &[usize],
+    out: &mut [u8],
+) {
     assert_eq!(
         out.len(),
         volume(&[outer, indices.len(), inner]),
@@ -24,31 +48,30 @@ pub fn take(
     let work = out.len().saturating_mul(MEMORY_COST) / inner.clamp(1, size_of::<f32>());
     // A constant size spares a call for each short slice.
     match inner {
-        1 => take_elements::<1>(input, axis, indices, work, out),
-        2 => take_elements::<2>(input, axis, indices, work, out),
-        4 => take_elements::<4>(input, axis, indices, work, out),
-        8 => take_elements::<8>(input, axis, indices, work, out),
-        _ => for_slabs(out, indices.len(), inner, work, &|slab, first, out| {
+        1 => take_elements::<1>(slab, indices, work, out),
+        2 => take_elements::<2>(slab, indices, work, out),
+        4 => take_elements::<4>(slab, indices, work, out),
+        8 => take_elements::<8>(slab, indices, work, out),
+        _ => for_slabs(out, indices.len(), inner, work, &|number, first, out| {
+            let input = slab(number);
             for (out, index) in out.chunks_exact_mut(inner).zip(&indices[first..]) {
-                out.copy_from_slice(&input[(slab * axis + index) * inner..][..inner]);
+                out.copy_from_slice(&input[index * inner..][..inner]);
             }
         }),
     }
 }
 
 /// For checked operands.
-fn take_elements<const SIZE: usize>(
-    input: &[u8],
-    axis: usize,
+fn take_elements<'a, const SIZE: usize>(
+    slab: impl Fn(usize) -> &'a [u8] + Sync,
     indices: &[usize],
     work: usize,
     out: &mut [u8],
 ) {
-    let (input, out) = (input.as_chunks::<SIZE>().0, out.as_chunks_mut::<SIZE>().0);
     // As in upsampling.
     let repeats = indices.iter().enumerate().all(|(at, &index)| index == indices[0] + at / 2);
-    for_slabs(out, indices.len(), 1, work, &|slab, first, out| {
-        let (input, indices) = (&input[slab * axis..][..axis], &indices[first..]);
+    for_slabs(out.as_chunks_mut::<SIZE>().0, indices.len(), 1, work, &|number, first, out| {
+        let (input, indices) = (slab(number).as_chunks().0, &indices[first..]);
         if repeats
             && first.is_multiple_of(2)
             && let (pairs, []) = out.as_chunks_mut::<2>()

@@ -22,6 +22,7 @@ mod regions;
 mod rows;
 mod selection;
 mod slices;
+mod truncation;
 
 use alloc::vec;
 use alloc::vec::Vec;

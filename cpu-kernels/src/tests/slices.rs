@@ -1,7 +1,7 @@
 //! Reducing, picking and mixing the slices along an axis.
 
 use super::*;
-use crate::{Blend, Reduction, blend, blend_doubles, reduce, take};
+use crate::{Blend, Reduction, blend, blend_doubles, reduce, take, take_grid};
 
 #[test]
 fn reductions() {
@@ -72,6 +72,28 @@ fn picks_and_mixes() {
         check(shape, &[], [0.0; 2], |_| {
             let mut out = vec![0; expected.len()];
             take(&bytes, shape, &picked, &mut out);
+            assert!(out == expected, "{shape:?}");
+        });
+    });
+}
+
+#[test]
+fn rows_and_columns_taken_at_once() {
+    for_seeds(60, |random| {
+        let ([height, width], inner) = (random.pair(1..=40), random.pick(&[1, 2, 3, 4, 8, 64]));
+        let shape @ [outer, ..] = [random.size(0..=5), height, width, inner];
+        let [rows, columns] = [height, width].map(|size| match random.flag() {
+            true => Vec::from_iter((0..2 * size).map(|at| at / 2)),
+            false => Vec::from_iter((0..random.size(0..=90)).map(|_| random.size(0..=size - 1))),
+        });
+        let bytes = random.bytes(shape.iter().product());
+        let byte = |[slab, row, column, byte]: [usize; 4]| {
+            bytes[((slab * height + rows[row]) * width + columns[column]) * inner + byte]
+        };
+        let expected = Vec::from_iter(indices([outer, rows.len(), columns.len(), inner]).map(byte));
+        check(shape, &[], [0.0; 2], |_| {
+            let mut out = vec![0; expected.len()];
+            take_grid(&bytes, shape, [&rows, &columns], &mut out);
             assert!(out == expected, "{shape:?}");
         });
     });

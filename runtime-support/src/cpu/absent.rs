@@ -80,6 +80,7 @@ stand_ins! {
     squared_distances(&Value, &Value, Sizes) -> Option<Value>;
     sum_runs(&Value, Sizes, [usize; 2], usize) -> Option<Value>;
     sum_votes(&Value, &Value, &dyn Fn() -> Result<Forest>, usize) -> Option<(Vec<f64>, Census)>;
+    take_grid(&Value, usize, [&[usize]; 2]) -> Option<Value>;
     take_slices(&Value, usize, &Value, Sizes) -> Option<Value>;
     top_k(&Value, usize, bool) -> Option<Value>;
     unary(Operation, &mut Value) -> Option<Value>;

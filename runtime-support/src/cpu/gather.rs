@@ -95,6 +95,21 @@ pub fn take_slices(x: &Value, axes: usize, rows: &Value, shape: &[usize]) -> Opt
     out.into_dense(x, x.element(), shape)
 }
 
+/// The slices at some rows along `axis` and some columns along the next, if memory has those two
+/// one after the other.
+pub fn take_grid(x: &Value, axis: usize, indices: [&[usize]; 2]) -> Option<Value> {
+    let view = x.host().is_none().then(|| View::of(x))??;
+    let order = Some(view.order()).filter(|it| it.windows(2).any(|it| it == [axis, axis + 1]))?;
+    let shape = resized(&resized(x.shape(), axis, indices[0].len()), axis + 1, indices[1].len());
+    let (strides, height) = (strides_in_order(&shape, &order), x.shape()[axis]);
+    let mut out = Buffer::new(checked_count(&shape).ok()? * view.element_size);
+    let Around { elements, sizes: [rows, width, inner] } = Around::new(&view, axis + 1, &strides);
+    let sizes = [rows / height, height, width, inner * view.element_size];
+    kernels::take_grid(elements.bytes(), sizes, indices, out.as_mut());
+    ran("take_grid");
+    out.into_value(x, x.element(), &shape, &strides)
+}
+
 /// Each slice along `axis` of the result is the sum of `taps` weighted slices of `x`.
 pub fn blend(
     x: &Value,

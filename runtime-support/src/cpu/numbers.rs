@@ -110,34 +110,12 @@ pub fn cast(x: &Value, to: Element) -> Result<Value> {
         with_type!(dtype(x)?, |T| floats: from!(T, |x| x as i64), ints: from!(T, |x| x));
     let is_truncation = dtype(x)? == DType::F32 && !target.is_float() && target != DType::U64;
     computed(&[x], to, x.shape(), &|runs, out| {
-        if !is_truncation || !truncate_usual(runs, target.size(), out) {
+        if is_truncation && kernels::truncate(runs[0], target.size(), out) {
+            ran("truncate");
+        } else {
             general(runs, out);
         }
     })
-}
-
-/// From floats to integers of `size` bytes, if all fit an `i32`. A cast that saturates is not
-/// vectorised.
-fn truncate_usual(runs: &[&[u8]], size: usize, out: &mut [u8]) -> bool {
-    #[inline(never)]
-    fn truncate<T: Pod>(floats: &[u8], out: &mut [u8], narrow: impl Fn(i32) -> T) -> bool {
-        let mut misfits = 0;
-        for (out, &float) in out.chunks_exact_mut(size_of::<T>()).zip(floats.as_chunks().0) {
-            let float = f32::from_ne_bytes(float);
-            let fits = float.abs() < i32::MAX as f32;
-            misfits += u32::from(!fits);
-            // SAFETY: it is finite and in range.
-            let int = unsafe { (if fits { float } else { 0.0 }).to_int_unchecked() };
-            out.copy_from_slice(bytes_of(&narrow(int)));
-        }
-        misfits == 0
-    }
-    match size {
-        8 => truncate(runs[0], out, i64::from),
-        4 => truncate(runs[0], out, i32::from),
-        2 => truncate(runs[0], out, |int| int as u16),
-        _ => truncate(runs[0], out, |int| int as u8),
-    }
 }
 
 /// Evaluates an expression for each element of signed integers.

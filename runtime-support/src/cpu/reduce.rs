@@ -88,7 +88,9 @@ pub fn dequantized_mean(x: &Quantized<Value>) -> Option<Value> {
             slabs.elements.bytes()[slab_numbers.start * rows * length..].chunks(rows * length);
         for (sums, bytes) in out.chunks_exact_mut(length).zip(bytes) {
             if let [sum] = sums {
-                *sum = bytes.iter().map(unsigned).sum();
+                // Sums of 16 bits take half the lanes.
+                let of_run = |run: &[u8]| run.iter().map(|byte| unsigned(byte) as u16).sum::<u16>();
+                *sum = bytes.chunks(256).map(|run| u32::from(of_run(run))).sum();
             } else {
                 sums.fill(0);
                 for row in bytes.chunks_exact(length) {

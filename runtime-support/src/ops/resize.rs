@@ -88,6 +88,13 @@ pub fn resize(Resize { x, roi, scales, sizes, options }: Resize<Value>) -> Resul
         let all = Vec::from_iter(stretches.iter().map(|stretch| (axis(stretch), taps(stretch))));
         let part =
             all.iter().try_fold(x.clone(), |x, (axis, taps)| x.part(*axis, taps.inputs.clone()))?;
+        if let ResizeMode::Nearest = options.mode
+            && let [(inner, columns), (outer, rows)] = &all[..]
+            && outer + 1 == *inner
+            && let Some(y) = fused::take_grid(&part, *outer, [&rows.indices, &columns.indices])
+        {
+            return Ok(y);
+        }
         let y = all.iter().try_fold(part.cast(working)?, |y, (axis, taps)| taps.apply(y, *axis))?;
         resizer.narrowed(y, element)
     })?;

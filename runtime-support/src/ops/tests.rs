@@ -276,9 +276,9 @@ fn gathers() {
             quantize_axis: -1,
         })
     });
-    check("blend", |fits| {
+    let enlarged = |is_linear| {
         let options = Resizing {
-            mode: pick(fits, ResizeMode::Linear, ResizeMode::Nearest),
+            mode: pick(is_linear, ResizeMode::Linear, ResizeMode::Nearest),
             coordinates: ResizeCoordinates::HalfPixel,
             nearest: ResizeRounding::Floor,
             aspect: ResizeAspect::Stretch,
@@ -288,9 +288,12 @@ fn gathers() {
             cubic_a: -0.75,
             extrapolation: 0.0,
         };
-        let sizes = Some(ints(&[9, 20]));
+        let sizes = Some(ints(&[12, 20]));
         resize(Resize { x: floats(&[9, 9]), roi: None, scales: None, sizes, options })
-    });
+    };
+    check("blend", enlarged);
+    check("take_grid", |fits| enlarged(!fits));
+    check("truncate", |fits| floats(&[9, 9]).cast(pick(fits, Element::U8, Element::U64)));
 }
 
 #[test]

@@ -13,7 +13,7 @@ pub use crate::cpu::{
     keep_columns, log_softmax, mat_mul_by_matrix, mat_mul_integer, max_pool_bytes, pad, pairwise,
     pool_regions, quantize, quantized_max_pool, recur, repeats_along, requantize, row_distances,
     scaled_conv_integer, scaled_mat_mul_integer, scatter_elements, scatter_rows, sum_runs,
-    sum_votes, take_slices, unary, weighted_rows,
+    sum_votes, take_grid, take_slices, unary, weighted_rows,
 };
 use crate::device::kernels as gpu;
 use crate::storage::is_plain_gpu;

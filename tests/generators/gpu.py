@@ -60,6 +60,17 @@ def cases() -> Iterator[Case]:
         skip_reference=CONTRIB,
     )
     yield Case(
+        "recurrent",
+        "More hidden numbers than share a product, in both directions, with and without a bias and a state.",
+        """(float[5,3,4] x, float[2,3,35] h0, float[2,3,35] c0)
+        => (float[5,2,3,35] y, float[2,3,35] h, float[2,3,35] c, float[5,1,3,35] z, float[1,3,35] g)
+        <float[2,140,4] w, float[2,140,35] r, float[2,280] b, float[1,105,4] gw, float[1,105,35] gr> {
+            y, h, c = LSTM<hidden_size = 35, direction = "bidirectional">(x, w, r, b, , h0, c0)
+            z, g = GRU<hidden_size = 35, linear_before_reset = 1>(x, gw, gr)
+        }""",
+        skip_reference="the reference evaluator lacks directions",
+    )
+    yield Case(
         "decoder",
         "One step over a cache that is longer than a cube's threads.",
         """(float[2,2,1,8] x, float[2,2,P,8] past_key, float[2,2,P,8] past_value)

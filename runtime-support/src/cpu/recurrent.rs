@@ -5,7 +5,6 @@ use onnx_model_kernels::{PackedMatrix, Recurrence, RecurrentCell};
 use super::packing::pack_from;
 use super::prelude::*;
 
-/// For each walk, the hidden states of all steps as rows, and its last states one below the other.
 pub fn recur(
     cell: UsualCell,
     walks: &[Walk],

@@ -19,6 +19,7 @@ pub fn gemm(call: Gemm<Value>) -> Result<Value> {
     {
         return finish(epilogue, y);
     }
+    fused::settle_addends(&mut epilogue);
     let b = if trans_b { b.swap_axes(0, 1)? } else { b };
     finish(epilogue, scaled(product(a, b)?, alpha)?)
 }
@@ -46,6 +47,7 @@ pub fn mat_mul(MatMul { a, b, mut epilogue }: MatMul<Value>) -> Result<Value> {
     if let Some(y) = fused::mat_mul_by_matrix(&a, &b, false, &mut epilogue) {
         return finish(epilogue, y);
     }
+    fused::settle_addends(&mut epilogue);
     let (a_is_vector, b_is_vector) = (a.rank() == 1, b.rank() == 1);
     let a = if a_is_vector { a.along(1, 2)? } else { a };
     let b = if b_is_vector { b.along(0, 2)? } else { b };

@@ -11,7 +11,7 @@ pub use crate::cpu::{
     blend, conv, conv_integer, conv_pair, delta_rule, dequantize, dequantized_mean, determinants,
     dynamic_quantize, fill_rows, formula, fourier, int_abs, int_sign, inverses, is_infinite,
     keep_columns, log_softmax, mat_mul_by_matrix, mat_mul_integer, max_pool_bytes, pad, pairwise,
-    pool_regions, quantize, quantized_max_pool, recur, repeats_along, requantize, row_distances,
+    pool_regions, quantize, quantized_max_pool, repeats_along, requantize, row_distances,
     scaled_conv_integer, scaled_mat_mul_integer, scatter_elements, scatter_rows, sum_runs,
     sum_votes, take_grid, take_slices, unary, weighted_rows,
 };
@@ -78,6 +78,16 @@ pub fn bilinear(x: &Value, shape: &[usize], aligns_corners: bool) -> Option<Valu
     x.clone().apply(shape, |x| device::bilinear(x, [height, width], aligns_corners)).ok()
 }
 
+/// Comes before a product of Burn's. Its fusion cannot join that with the work for an addend, and
+/// while it waits for more of that work it leaves all later operations unfused.
+pub fn settle_addends(epilogue: &mut Epilogue<Value>) {
+    for addend in &mut epilogue.addends {
+        if let Some(settled) = gpu::behind_barrier(addend) {
+            *addend = settled;
+        }
+    }
+}
+
 pub fn mat_mul_n_bits(
     a: &Value,
     weights: &Value,
@@ -86,6 +96,22 @@ pub fn mat_mul_n_bits(
 ) -> Option<Value> {
     cpu::mat_mul_n_bits(a, weights, options, epilogue)
         .or_else(|| gpu::mat_mul_n_bits(a, weights, options))
+}
+
+/// For each walk, the hidden states of all steps as rows, and its last states one below the other.
+pub fn recur(
+    cell: UsualCell,
+    walks: &[Walk],
+    steps: usize,
+    lengths: &[usize],
+) -> Option<Vec<[Value; 2]>> {
+    let on_gpu = |walk: &Walk| {
+        lengths.iter().all(|&length| length == steps).then_some(())?;
+        let (all, rows) = (gpu::recur(cell, walk, steps)?, steps * lengths.len());
+        let states = all.clone().narrow(0, rows, walk.states.len() * lengths.len()).ok()?;
+        Some([all.narrow(0, 0, rows).ok()?, states])
+    };
+    cpu::recur(cell, walks, steps, lengths).or_else(|| walks.iter().map(on_gpu).collect())
 }
 
 /// The indices of the best `k` along the last axis.

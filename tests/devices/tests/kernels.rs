@@ -20,6 +20,7 @@ fn each_kernel_fires_and_reads_nothing_back() {
         ("gpu/max_pool", &["GreatestOfWindows"]),
         ("gpu/top_k", &["Exchange"]),
         ("gpu/blocks", &["Multiply", "ExpandRows"]),
+        ("gpu/recurrent", &["AdvanceCell"]),
         ("gpu/decoder", &["RotatePairs", "Attend"]),
     ] {
         let folder = &format!("{}/{name}", *CASES);

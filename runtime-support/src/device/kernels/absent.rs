@@ -17,10 +17,12 @@ macro_rules! stand_ins {
 stand_ins! {
     append(&[Value], usize, &[usize]);
     attention([&Value; 3], &Attending);
+    behind_barrier(&Value);
     gather_blocks([&Value; 2], Option<&Value>, &Value, BitBlocks, &[usize]);
     layer_norm(&Value, &Value, Option<&Value>, usize, f64);
     mat_mul_n_bits(&Value, &Value, NBits);
     max_pool(&Value, &Geometry);
+    recur(UsualCell, &Walk, usize);
     rms_norm(&Value, &Value, usize, f64);
     rotate(&Value, &Value, &Value, usize, bool);
     softmax(&Value, usize);

@@ -17,7 +17,7 @@ use cubecl::ir::ElemType;
 use crate::axes::{broadcast_strides, strides_of};
 use crate::device::transfer::tensor;
 use crate::prelude::*;
-use crate::storage::{Held, Value, burn_shape, is_plain_gpu};
+use crate::storage::{Held, Storage, Value, burn_shape, is_plain_gpu};
 
 type Runtime = <CubeBackend as FusionBackend>::FusionRuntime;
 type Handles = HandleContainer<<Runtime as FusionRuntime>::FusionHandle>;
@@ -68,6 +68,13 @@ pub fn queued<const N: usize>(
         if element.is_float() { BackendTensor::Float(output) } else { BackendTensor::Int(output) };
     let (kind, autodiff) = (DispatchTensorKind::Cube(output), DispatchAutodiffContext::Disabled);
     Some(Value::from_tensor(element, shape, device, DispatchTensor { kind, autodiff }))
+}
+
+/// The same tensor after an operation that launches nothing, and that Burn cannot fuse with the
+/// ones before it.
+pub fn behind_barrier(x: &Value) -> Option<Value> {
+    (are_floats([x]) && matches!(x.storage(), Storage::Device(_))).then_some(())?;
+    queued("barrier", [x], (x.element(), x.shape()), |[x], _| x)
 }
 
 struct Launch<const N: usize, F> {

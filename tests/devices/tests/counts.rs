@@ -5,8 +5,11 @@ use onnx_model_gpu_bench::Counts;
 
 use crate::DEVICE;
 
+/// What burn-onnx 0.22 launches.
+const MOST_LAUNCHES: [(&str, usize); 3] = [("resnet18", 64), ("minilm", 169), ("silero_vad", 42)];
+
 #[test]
-fn nothing_is_uploaded_and_only_the_fault_flag_and_lengths_are_read() {
+fn launches_are_few_and_only_the_fault_flag_and_lengths_cross() {
     assert_ne!(onnx_model_bench::models().count(), 0, "set ONNX_MODEL_ZOO");
     for (name, case, load) in onnx_model_bench::models() {
         let (model, inputs) = (load(&DEVICE), case.input_values(0, &DEVICE));
@@ -19,6 +22,9 @@ fn nothing_is_uploaded_and_only_the_fault_flag_and_lengths_are_read() {
         });
         println!("{name}: {} launches", steady.all_launches());
         assert!(first.uploads > 0 && steady.all_launches() > 0, "{name} is not counted");
+        if let Some((_, most)) = MOST_LAUNCHES.iter().find(|(model, _)| *model == name) {
+            assert!(steady.all_launches() <= *most, "{name} takes over {most} launches");
+        }
         assert_eq!(steady.uploads, 0, "{name} uploads");
         let takes_indices = inputs.iter().any(|input| input.element() == Element::I64);
         assert!(steady.reads <= usize::from(takes_indices), "{name} reads from the device");

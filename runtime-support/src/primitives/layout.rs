@@ -4,7 +4,7 @@ use burn::backend::DispatchTensor;
 
 use super::prelude::*;
 use crate::axes::{self, offsets, resized, strides_of};
-use crate::storage::{Variant, is_plain_gpu};
+use crate::storage::Variant;
 
 impl Value {
     pub(crate) fn reshape(self, shape: &[usize]) -> Result<Self> {
@@ -20,22 +20,8 @@ impl Value {
         if let Some(host) = self.host() {
             return Ok(Self::new(element, shape, self.device(), Storage::Host(host.clone())));
         }
-        if matches!(self.storage(), Storage::File(_)) && self.can_defer() {
-            return self
-                .cached(Variant::Reshaped(shape.to_vec()), || Ok(self.reshaped_handle(shape)));
-        }
-        // A GPU would hold each byte in four, where its kernels read them as they are.
-        if matches!(self.storage(), Storage::File(_))
-            && element == Element::U8
-            && is_plain_gpu(self.device())
-        {
-            return self.cached(Variant::Reshaped(shape.to_vec()), || {
-                let (y, words) = (self.reshaped_handle(shape), &self.derived_values().words);
-                y.derived_values()
-                    .words
-                    .get_or_init(|| Box::new(words.get_or_init(Box::default).clone()));
-                Ok(y)
-            });
+        if let Some(y) = self.reshaped_in_file(shape) {
+            return y;
         }
         if let Some(y) = cpu::reshape(&self, shape) {
             return Ok(y);

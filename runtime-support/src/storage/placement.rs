@@ -4,7 +4,8 @@ use burn::backend::{DispatchAutodiffContext, DispatchTensor};
 use burn::tensor::{Device, Shape, TensorData};
 
 use super::{
-    FileTensor, Held, Host, ONLY_PLAIN_FLEX, Storage, Value, is_flex, is_gpu, is_plain_flex,
+    FileTensor, Held, Host, ONLY_PLAIN_FLEX, Storage, Value, Variant, is_flex, is_gpu,
+    is_plain_flex, is_plain_gpu,
 };
 use crate::memory::making_weights;
 use crate::prelude::*;
@@ -139,6 +140,22 @@ impl Value {
     /// The same storage, without the derived forms. A tensor on the device must keep its shape.
     pub(crate) fn reshaped_handle(&self, shape: &[usize]) -> Self {
         Self::new(self.element(), shape, self.device(), self.storage().clone())
+    }
+
+    /// Another shape of a weight that a kernel may yet read as its file has it. As a tensor, a GPU
+    /// would hold each byte in four.
+    pub(crate) fn reshaped_in_file(&self, shape: &[usize]) -> Option<Result<Self>> {
+        let has_words = self.element() == Element::U8 && is_plain_gpu(self.device());
+        let stays = matches!(self.storage(), Storage::File(_)) && (has_words || self.can_defer());
+        let reshaped = || {
+            let y = self.reshaped_handle(shape);
+            if has_words {
+                let words = self.derived_values().words.get_or_init(Box::default);
+                y.derived_values().words.get_or_init(|| Box::new(words.clone()));
+            }
+            Ok(y)
+        };
+        stays.then(|| self.cached(Variant::Reshaped(shape.to_vec()), reshaped))
     }
 
     /// A flat copy of elements that are on the host or in a file.

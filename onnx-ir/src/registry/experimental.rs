@@ -63,7 +63,7 @@ fn image_scaler(node: &mut Reader) -> Result<Lowered> {
         let bias = node.constant(Tensor { shape: vec![bias.len(), 1, 1], ..Tensor::floats(bias) });
         node.cast_like(bias, x)
     });
-    let scale = node.constant(Tensor { shape: vec![], ..Tensor::floats(vec![scale]) });
+    let scale = node.constant(Tensor::float(scale));
     let scale = node.cast_like(scale, x);
     let y = node.times(x, scale);
     let y = node.plus(y, bias);

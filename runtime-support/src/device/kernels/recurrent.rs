@@ -5,7 +5,7 @@ use crate::work::{UsualCell, Walk};
 
 /// The threads that share the products of one hidden number.
 const WIDTH: usize = 32;
-/// Each sequence reads all the weights, so beyond this many in a step Burn's tiles are faster.
+/// Each sequence reads all the weights, so a step of more products is left to Burn's tiles.
 const MOST_PRODUCTS: usize = 1 << 24;
 
 /// The hidden states of all steps as rows, and below them the last states. Every sequence has all

@@ -27,7 +27,7 @@ test_on() {
 
 # test_zoo_on DEVICE [CARGO_ARGUMENTS]: one test at a time, since some of them count.
 test_zoo_on() {
-    test_on "$@" -- --nocapture --test-threads 1 zoo:: counts:: kernels::
+    test_on "$@" -- --nocapture --test-threads 1 zoo:: counts:: kernels:: generation::
 }
 
 build_zoo() {

@@ -10,9 +10,13 @@ from onnx import numpy_helper
 CONTRIB = "the reference evaluator lacks com.microsoft"
 
 
-def with_codes(model: onnx.ModelProto, _: object) -> None:
-    """All bytes, where the default has small numbers."""
+def with_contrib(model: onnx.ModelProto, _: object) -> None:
     model.opset_import.add(domain="com.microsoft", version=1)
+
+
+def with_codes(model: onnx.ModelProto, folder: object) -> None:
+    """All bytes, where the default has small numbers."""
+    with_contrib(model, folder)
     for tensor in (it for it in model.graph.initializer if it.data_type == onnx.TensorProto.UINT8):
         codes = np.random.default_rng(sum(tensor.dims)).integers(0, 256, tensor.dims, np.uint8)
         tensor.CopyFrom(numpy_helper.from_array(codes, tensor.name))
@@ -82,6 +86,39 @@ def cases() -> Iterator[Case]:
         [Run(None, (2, 2, 270, 8), (2, 2, 270, 8))],
         opset=23,
         ir_version=10,
+    )
+    yield Case(
+        "wide_heads",
+        "Values with more columns than a cube has threads.",
+        "(float[1,2,2,4] q, float[1,2,3,4] k, float[1,2,3,300] v) => (float[1,2,2,300] y) { y = Attention(q, k, v) }",
+        opset=23,
+        ir_version=10,
+    )
+    grouped = "com.microsoft.GroupQueryAttention<num_heads = 4, kv_num_heads = 2"
+    pasts, presents = (
+        ", ".join(f"float[batch,2,{rows},16] {name}_{it}" for it in ("k0", "v0", "k1", "v1"))
+        for name, rows in (("past", "P"), ("present", "?"))
+    )
+    yield Case(
+        "grouped_decoder",
+        "Two layers whose lengths follow from a mask: a padded prompt, and a step after pasts of two lengths.",
+        f"""(float[batch,S,128] x, int32[batch,T] mask, {pasts})
+        => (float[batch,S,64] y, float[batch,S,64] z, {presents})
+        <float[320,8] cos, float[320,8] sin, float[4] sinks, int64[1] across = {{1}}, int32 one = {{1}}> {{
+            lengths = ReduceSum<keepdims = 0>(mask, across)
+            last = Sub(lengths, one)
+            columns = Shape<start = 1>(mask)
+            total = Cast<to = 6>(columns)
+            y, present_k0, present_v0 = {grouped}, do_rotary = 1>(x, , , past_k0, past_v0, last, total, cos, sin)
+            z, present_k1, present_v1 = {grouped}, local_window_size = 5>(
+                x, , , past_k1, past_v1, last, total, , , , , sinks)
+        }}""",
+        [
+            Run((2, 3, 128), [[1, 1, 1], [1, 1, 0]], *[(2, 2, 0, 16)] * 4),
+            Run((2, 1, 128), [[1] * 8, [1] * 3 + [0] * 5], *[(2, 2, 7, 16)] * 4),
+        ],
+        edit=with_contrib,
+        skip_reference=CONTRIB,
     )
 
 

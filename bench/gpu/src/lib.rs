@@ -1,6 +1,6 @@
 //! Counts what a piece of work asks of a GPU, whoever has imported the model.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 use std::sync::{Arc, Mutex};
 
 use burn::backend::fusion::observer::{BlockOperations, FusionObservation, FusionObserver};
@@ -19,6 +19,9 @@ pub struct Counts {
     pub read_bytes: usize,
     /// What concatenations have copied.
     pub joined_bytes: usize,
+    /// For each cache that is yet to get its new rows: their bytes, and those of all of it. Only the
+    /// kernel that is then launched tells which are written.
+    placings: VecDeque<[usize; 2]>,
 }
 
 static COUNTS: Mutex<Option<Counts>> = Mutex::new(None);
@@ -65,7 +68,13 @@ struct Counter;
 impl LaunchObserver for Counter {
     fn launched(&self, kernel: &'static str) {
         let name = kernel.split('<').next().and_then(|path| path.rsplit("::").next());
-        count(|counts| *counts.launches.entry(name.unwrap_or(kernel)).or_default() += 1);
+        let name = name.unwrap_or(kernel);
+        count(|counts| {
+            *counts.launches.entry(name).or_default() += 1;
+            if let Some(which) = ["WriteRows", "CopyWithRows"].iter().position(|&it| it == name) {
+                counts.joined_bytes += counts.placings.pop_front().expect("it was queued")[which];
+            }
+        });
     }
 }
 
@@ -85,6 +94,9 @@ impl FusionObserver for Counter {
             }
             OperationIr::Custom(it) if it.id == "append_in_place" => {
                 counts.joined_bytes += bytes(&it.inputs[1])
+            }
+            OperationIr::Custom(it) if it.id == "place" => {
+                counts.placings.push_back([&it.inputs[1], &it.outputs[0]].map(bytes))
             }
             _ => {}
         });

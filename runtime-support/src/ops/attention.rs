@@ -28,36 +28,15 @@ impl Scoring {
     /// The result and the scores that are `shown`, in the type of `q`. Each head of `k` and `v`
     /// serves a group of neighbouring heads of `q`.
     pub fn attend(mut self, q: Value, k: Value, v: Value) -> Result<(Value, Option<Value>)> {
-        expect_attendable(&q, &k, &v)?;
-        let ([batch, heads, queries, size], [_, _, keys, _]) = (q.dims()?, k.dims()?);
-        let (element, working) = (q.element(), q.element().widened());
-        let mask = self.take_mask(&[batch, heads, queries, keys], working)?;
-        // A cache of halves is not widened for a kernel that reads them.
-        let held = if q.has_native_halves() { element } else { working };
-        let [q, kt, v] = [q, k.swap_axes(2, 3)?, v].map(|operand| operand.cast(held));
-        let (q, kt, v, scale) = (q?, kt?, v?, self.scale.unwrap_or(1.0 / libm::sqrt(size as f64)));
-        let for_each_head = |sinks: Value| sinks.cast(working)?.along(0, 1)?.expand(&[heads]);
-        self.sinks = self.sinks.map(for_each_head).transpose()?;
-        let how = Attending {
-            scale,
-            groups_heads: true,
-            mask: mask.as_ref(),
-            visible: self.visible.as_ref().map(|visible| &visible.ranges[..]),
-            softcap: self.softcap,
-            sinks: self.sinks.as_ref(),
-            zeroes_masked_rows: self.zeroes_masked_rows,
-            ..Attending::default()
-        };
-        if self.shown.is_none()
-            && let Some(y) = fused::attention([&q, &kt, &v], &how)
-        {
-            return Ok((y.cast(element)?, None));
+        if let Some(y) = self.by_kernel([&q, &k, &v], None)? {
+            return Ok((y, None));
         }
-
-        let (q, kt, v) = (q.cast(working)?, kt.cast(working)?, v.cast(working)?);
+        let ([batch, heads, queries, _], [_, _, keys, _]) = (q.dims()?, k.dims()?);
+        let (element, working, scale) = (q.element(), q.element().widened(), self.scale_for(&q));
+        let (q, kt, v) = (q.cast(working)?, k.swap_axes(2, 3)?.cast(working)?, v.cast(working)?);
         let hidden =
             self.visible.as_ref().map(|visible| visible.mask(&q, f64::NEG_INFINITY)).transpose()?;
-        self.masks.extend(mask.into_iter().chain(hidden.clone()));
+        self.masks.extend(hidden.clone());
         let mask = self.take_mask(&[batch, heads, queries, keys], working)?;
         let blind = if self.zeroes_masked_rows { mask.clone() } else { hidden }
             .map(blind_rows)
@@ -79,6 +58,44 @@ impl Scoring {
             ScoreStage::Weights => weights.clone().cast(element),
         });
         Ok((grouped_product(weights, v)?.cast(element)?, shown.transpose()?))
+    }
+
+    /// The result, if a kernel takes the operands. Either way they are checked, and the masks and
+    /// the sinks are left in the form that it would take.
+    pub fn by_kernel(
+        &mut self,
+        [q, k, v]: [&Value; 3],
+        latest: Option<Latest>,
+    ) -> Result<Option<Value>> {
+        expect_attendable(q, k, v)?;
+        let ([batch, heads, queries, _], working) = (q.dims()?, q.element().widened());
+        let keys = latest.as_ref().map_or(k.shape()[2], |latest| latest.lengths.total);
+        self.masks = Vec::from_iter(self.take_mask(&[batch, heads, queries, keys], working)?);
+        let for_each_head = |sinks: Value| sinks.cast(working)?.along(0, 1)?.expand(&[heads]);
+        self.sinks = self.sinks.take().map(for_each_head).transpose()?;
+        if self.shown.is_some() {
+            return Ok(None);
+        }
+        // A cache of halves is not widened for a kernel that reads them.
+        let held = if q.has_native_halves() { q.element() } else { working };
+        let [queries, kt, v] =
+            [q.clone(), k.clone().swap_axes(2, 3)?, v.clone()].map(|it| it.cast(held));
+        let how = Attending {
+            scale: self.scale_for(q),
+            groups_heads: true,
+            mask: self.masks.first(),
+            visible: self.visible.as_ref().map(|visible| &visible.ranges[..]),
+            latest,
+            softcap: self.softcap,
+            sinks: self.sinks.as_ref(),
+            zeroes_masked_rows: self.zeroes_masked_rows,
+            ..Attending::default()
+        };
+        fused::attention([&queries?, &kt?, &v?], &how).map(|y| y.cast(q.element())).transpose()
+    }
+
+    fn scale_for(&self, q: &Value) -> f64 {
+        self.scale.unwrap_or(1.0 / libm::sqrt(q.shape()[3] as f64))
     }
 
     /// The sum of the masks, for scores of `shape`.

@@ -1,9 +1,11 @@
 //! Faults in data that is on a device, such as a bad index. Looking at once would mean waiting for
 //! the device, so a run gathers them in one flag there, and reads that at its end.
 
+use core::ops::Range;
+
 use super::prelude::*;
 use crate::error::{Error, Place};
-use crate::storage::ONLY_PLAIN_FLEX;
+use crate::storage::{Identity, ONLY_PLAIN_FLEX};
 
 /// A browser lets no thread wait for its GPU.
 const CAN_WAIT: bool = !cfg!(target_family = "wasm");
@@ -17,6 +19,8 @@ struct Suspicions {
     located: usize,
     /// The position of the first error that is true, as an `i32`.
     flag: Option<Value>,
+    /// The latest integers that were held against a range.
+    bounded: Option<(Identity, Range<i64>)>,
 }
 
 #[cfg(feature = "std")]
@@ -62,6 +66,18 @@ pub fn suspect(is_bad: Value, error: Error) -> Result<()> {
     let added = suspicions.add(is_bad, error);
     with_current(|current| *current = Some(suspicions));
     added
+}
+
+/// The same if any of `ints` is not in `range`. Each layer of a language model asks that of the same
+/// lengths, and only the first is answered.
+pub fn suspect_outside(ints: &Value, range: Range<i64>, error: Error) -> Result<()> {
+    let question = (ints.identity(), range.clone());
+    let earlier = with_current(|current| current.as_mut()?.bounded.replace(question.clone()));
+    if earlier == Some(question) {
+        return Ok(());
+    }
+    let is_below = ints.clone().less(range.start as f64)?;
+    suspect(is_below.or(ints.clone().greater((range.end - 1) as f64)?)?, error)
 }
 
 /// Says where an error arose, and so for those that are only suspected.

@@ -16,6 +16,8 @@ pub use crate::cpu::{
     sum_votes, take_grid, take_slices, unary, weighted_rows,
 };
 use crate::device::kernels as gpu;
+// And only a GPU for these.
+pub use crate::device::kernels::{are_floats as have_gpu_kernels, place_rows, rotate_latest};
 use crate::storage::is_plain_gpu;
 
 /// Each of the two takes only its own device's operands.
@@ -46,6 +48,7 @@ pub fn attention(operands: [&Value; 3], how: &Attending) -> Option<Value> {
 fn flash_attention([q, kt, v]: [&Value; 3], how: &Attending) -> Option<Value> {
     let is_plain = how.mask.is_none()
         && how.visible.is_none()
+        && how.latest.is_none()
         && how.sinks.is_none()
         && how.softcap <= 0.0
         && !how.zeroes_nan;

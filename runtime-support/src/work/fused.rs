@@ -34,6 +34,8 @@ pub struct Attending<'a> {
     pub mask_replaces: bool,
     /// The keys that each query of each item sees.
     pub visible: Option<&'a [Range<usize>]>,
+    /// Tells that instead, and leaves `kt` and `v` the earlier tokens alone.
+    pub latest: Option<Latest<'a>>,
     /// If positive, the scores are squashed to this magnitude.
     pub softcap: f64,
     /// One more score for each head, which takes its share of the softmax and has no value.
@@ -41,6 +43,28 @@ pub struct Attending<'a> {
     /// Whether any row of NaN gives zeros, or one that the mask hides altogether.
     pub zeroes_nan: bool,
     pub zeroes_masked_rows: bool,
+}
+
+/// The keys and the values of the queries' own tokens. Their axes are those of `q`.
+#[cfg_attr(not(feature = "gpu-kernels"), allow(dead_code, reason = "only a kernel reads them"))]
+pub struct Latest<'a> {
+    pub k: Value,
+    pub v: Value,
+    pub lengths: &'a Lengths,
+}
+
+/// Of sequences that each end in the tokens of a step, unless they are shorter than it. Only their
+/// device knows them, so they are yet to be checked.
+#[derive(Clone)]
+pub struct Lengths {
+    /// An `i32` for each item.
+    pub last_positions: Value,
+    /// The most tokens that an item may have.
+    pub total: usize,
+    /// How many keys a query sees up to its own, which is at most the `total`.
+    pub window: usize,
+    /// Whether it sees no later ones.
+    pub causal: bool,
 }
 
 /// An operand that stands for `codes - zero_point`.

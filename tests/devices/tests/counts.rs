@@ -9,7 +9,7 @@ use crate::DEVICE;
 const MOST_LAUNCHES: [(&str, usize); 3] = [("resnet18", 64), ("minilm", 169), ("silero_vad", 42)];
 
 #[test]
-fn launches_are_few_and_only_the_fault_flag_and_lengths_cross() {
+fn launches_are_few_and_only_the_fault_flag_crosses() {
     assert_ne!(onnx_model_bench::models().count(), 0, "set ONNX_MODEL_ZOO");
     for (name, case, load) in onnx_model_bench::models() {
         let (model, inputs) = (load(&DEVICE), case.input_values(0, &DEVICE));

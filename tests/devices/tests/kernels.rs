@@ -22,6 +22,7 @@ fn each_kernel_fires_and_reads_nothing_back() {
         ("gpu/blocks", &["Multiply", "ExpandRows"]),
         ("gpu/recurrent", &["AdvanceCell"]),
         ("gpu/decoder", &["RotatePairs", "Attend"]),
+        ("gpu/wide_heads", &["Attend"]),
     ] {
         let folder = &format!("{}/{name}", *CASES);
         let case = Case { folder, inputs: &[], outputs: &[], tolerance: Tolerance::Operator };

@@ -6,6 +6,8 @@
 mod checks;
 mod counts;
 mod faults;
+#[cfg(feature = "kernels")]
+mod generation;
 #[path = "../../tests/api/gradients.rs"]
 mod gradients;
 #[cfg(feature = "kernels")]

@@ -5,6 +5,11 @@ use onnx_model_ops::{BitBlocks, NBits};
 use crate::storage::Value;
 use crate::work::*;
 
+#[inline(always)]
+pub fn are_floats<'a>(_: impl IntoIterator<Item = &'a Value>) -> bool {
+    false
+}
+
 macro_rules! stand_ins {
     ($($name:ident($($parameter:ty),*);)*) => {$(
         #[inline(always)]
@@ -22,9 +27,11 @@ stand_ins! {
     layer_norm(&Value, &Value, Option<&Value>, usize, f64);
     mat_mul_n_bits(&Value, &Value, NBits);
     max_pool(&Value, &Geometry);
+    place_rows(&Value, &Value, &Lengths);
     recur(UsualCell, &Walk, usize);
     rms_norm(&Value, &Value, usize, f64);
     rotate(&Value, &Value, &Value, usize, bool);
+    rotate_latest(&Value, &Value, &Value, bool, &Lengths);
     softmax(&Value, usize);
     top_k(&Value, usize, bool);
 }

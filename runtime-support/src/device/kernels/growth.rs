@@ -12,9 +12,8 @@ pub fn append(parts: &[Value], axis: usize, shape: &[usize]) -> Option<Value> {
     let [past, new] = parts else { return None };
     let (count, derived) = (past.count() + new.count(), past.derived_if_any()?);
     let grows = derived.room.get().is_some() || derived.may_grow.load(Ordering::Relaxed);
-    // A prefix ends on a whole word.
-    let is_even = (count / shape[axis]).is_multiple_of(2);
-    (grows && are_floats(parts) && matches!(shape.len(), 3 | 4) && is_even).then_some(())?;
+    let fits = are_floats(parts) && matches!(shape.len(), 3 | 4) && is_in_whole_words(shape, axis);
+    (grows && fits).then_some(())?;
 
     let claimed =
         derived.room.get().filter(|room| room.axis == axis && room.claim(past.count(), count));
@@ -26,9 +25,8 @@ pub fn append(parts: &[Value], axis: usize, shape: &[usize]) -> Option<Value> {
     let (is_in_place, capacity, old_count) = (claimed.is_some(), room.capacity, past.count());
     let name = if is_in_place { "append_in_place" } else { "append" };
     let grown = queued(name, [past, new], (past.element(), shape), move |[past, new], dtype| {
-        let mut out = if is_in_place { past.clone() } else { blank(&past, &[capacity], dtype) };
-        out.handle.offset_end = Some(((capacity - count) * dtype.size()) as u64);
-        let out = viewed(out, &sizes, &strides);
+        let whole = if is_in_place { past.clone() } else { blank(&past, &[capacity], dtype) };
+        let out = prefix(whole, &sizes, &strides);
         if !is_in_place {
             copy(past, &out, 0);
         }
@@ -37,6 +35,18 @@ pub fn append(parts: &[Value], axis: usize, shape: &[usize]) -> Option<Value> {
     })?;
     grown.derived().room.get_or_init(|| Box::new(room));
     Some(grown)
+}
+
+/// Whether each [`prefix`] along `axis` would end on a word, even in halves.
+pub(super) fn is_in_whole_words(shape: &[usize], axis: usize) -> bool {
+    (shape.iter().product::<usize>() / shape[axis]).is_multiple_of(2)
+}
+
+/// The start of the allocation that `tensor` starts, as a tensor without gaps.
+pub(super) fn prefix(mut tensor: CubeTensor, shape: &[usize], strides: &[usize]) -> CubeTensor {
+    let bytes = (shape.iter().product::<usize>() * tensor.dtype.size()).next_multiple_of(4);
+    tensor.handle.offset_end = Some(tensor.handle.size() - bytes as u64);
+    viewed(tensor, shape, strides)
 }
 
 fn copy(from: CubeTensor, to: &CubeTensor, offset: usize) {

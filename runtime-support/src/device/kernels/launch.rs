@@ -1,5 +1,6 @@
 //! Queues a kernel among the operations that Burn's fusion holds back.
 
+use core::borrow::Borrow;
 use core::fmt;
 
 use burn::backend::fusion::custom::{
@@ -40,18 +41,19 @@ pub fn are_floats<'a>(operands: impl IntoIterator<Item = &'a Value>) -> bool {
 }
 
 /// A result of `element` and `shape`, which `run` computes from the operands' tensors once Burn has
-/// got that far. It gets the type of the result too.
+/// got that far. It gets the type of the result too, and may find that it alone has an operand that
+/// was given by value.
 pub fn queued<const N: usize>(
     name: &'static str,
-    operands: [&Value; N],
+    operands: [impl Borrow<Value>; N],
     (element, shape): (Element, &[usize]),
     run: impl Fn([CubeTensor; N], DType) -> CubeTensor + Send + Sync + 'static,
 ) -> Option<Value> {
-    let (device, mut inputs) = (operands[0].device(), Vec::new());
+    let (device, mut inputs) = (&operands[0].borrow().device().clone(), Vec::new());
     (shape.iter().product::<usize>() < MAX_ELEMENTS).then_some(())?;
     for operand in operands {
         let DispatchTensorKind::Cube(BackendTensor::Float(input) | BackendTensor::Int(input)) =
-            tensor(operand).ok()?.kind.clone()
+            tensor(operand.borrow()).ok()?.kind.clone()
         else {
             return None;
         };

@@ -1,6 +1,8 @@
 //! Rotary embeddings in one launch.
 
+use super::lengths::latest_span;
 use super::prelude::*;
+use crate::work::Lengths;
 
 /// Rotates `pairs` pairs of each row of `x`. The angles broadcast against its rows, and there is
 /// one for each pair or for each column of the pairs.
@@ -11,19 +13,43 @@ pub fn rotate(
     pairs: usize,
     interleaved: bool,
 ) -> Option<Value> {
-    let (shape @ [batch, heads, rows, size], &angles) = (x.dims().ok()?, cos.shape().last()?);
+    let ([batch, heads, rows, _], &angles) = (x.dims().ok()?, cos.shape().last()?);
     let fits = |table: &Value| {
-        table.element() == cos.element()
-            && table.shape().last() == Some(&angles)
+        table.shape().last() == Some(&angles)
             && broadcasts_to(table.shape(), &[batch, heads, rows, angles])
     };
-    let has_angles = 2 * pairs <= size && (angles == pairs || angles == 2 * pairs);
-    (are_floats([x, cos, sin]) && has_angles && fits(cos) && fits(sin)).then_some(())?;
-    let count = x.count();
-    queued("rotate", [x, cos, sin], (x.element(), &shape), move |operands, dtype| {
+    ((angles == pairs || angles == 2 * pairs) && fits(cos) && fits(sin)).then_some(())?;
+    rotated([x, cos, sin], pairs, interleaved, None)
+}
+
+/// The same for the latest tokens of sequences, by tables with a row for each position.
+pub fn rotate_latest(
+    x: &Value,
+    cos: &Value,
+    sin: &Value,
+    interleaved: bool,
+    lengths: &Lengths,
+) -> Option<Value> {
+    let [positions, pairs] = cos.dims().ok()?;
+    (sin.shape() == cos.shape() && lengths.total <= positions).then_some(())?;
+    rotated([x, cos, sin], pairs, interleaved, Some(lengths))
+}
+
+fn rotated(
+    [x, cos, sin]: [&Value; 3],
+    pairs: usize,
+    interleaved: bool,
+    lengths: Option<&Lengths>,
+) -> Option<Value> {
+    let (shape @ [.., size], &angles) = (x.dims::<4>().ok()?, cos.shape().last()?);
+    let fits = are_floats([x, cos, sin]) && sin.element() == cos.element() && 2 * pairs <= size;
+    fits.then_some(())?;
+    let (count, total) = (x.count(), lengths.map(|it| it.total));
+    let operands = [x, cos, sin, lengths.map_or(x, |it| &it.last_positions)];
+    queued("rotate", operands, (x.element(), &shape), move |operands, dtype| {
         let out = blank(&operands[0], &shape, dtype);
         let types = [type_of(&out), type_of(&operands[1])];
-        let [x, cos, sin] = operands.map(|it| with_four_axes(it).into_tensor_arg());
+        let [x, cos, sin, last] = operands.map(|it| with_four_axes(it).into_tensor_arg());
         rotate_pairs::launch(
             &out.client,
             cubes_for(count),
@@ -31,10 +57,12 @@ pub fn rotate(
             x,
             cos,
             sin,
+            total.map(|_| last).into(),
             out.clone().into_tensor_arg(),
             count,
             pairs,
             angles - pairs,
+            total.unwrap_or(0),
             interleaved,
             types,
         );
@@ -48,10 +76,12 @@ fn rotate_pairs<F: Float, A: Float>(
     x: &Tensor<F>,
     cos: &Tensor<A>,
     sin: &Tensor<A>,
+    last_positions: ComptimeOption<&Tensor<i32>>,
     out: &mut Tensor<F>,
     count: usize,
     pairs: usize,
     second: usize,
+    total: usize,
     #[comptime] interleaved: bool,
     #[define(F, A)] _types: [ElemType; 2],
 ) {
@@ -68,8 +98,14 @@ fn rotate_pairs<F: Float, A: Float>(
         let pair = if interleaved { column / 2 } else { column % pairs };
         let other = if interleaved { 2 * pair + 1 - half } else { pair + (1 - half) * pairs };
         let angle = pair + half * second;
-        let turned = at(x, item, head, row, other) * at(sin, item, head, row, angle);
-        y = y * at(cos, item, head, row, angle) + select(half == 0, -turned, turned);
+        let mut position = row;
+        #[comptime]
+        if let ComptimeOption::Some(last_positions) = last_positions {
+            let (start, _) = latest_span(last_positions, item, out.shape(2), total);
+            position += start;
+        }
+        let turned = at(x, item, head, row, other) * at(sin, item, head, position, angle);
+        y = y * at(cos, item, head, position, angle) + select(half == 0, -turned, turned);
     }
     out[ABSOLUTE_POS] = F::cast_from(y);
 }

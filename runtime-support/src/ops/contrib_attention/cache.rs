@@ -16,12 +16,12 @@ pub struct Positions {
 pub struct Tokens {
     pub items: Vec<Positions>,
     /// The most that an item has.
-    pub total: usize,
+    total: usize,
     /// The rows that the queries are scored against.
     pub keys: usize,
     queries: usize,
-    /// Whether padding is written to the cache, as ONNX Runtime does in a prompt.
-    keeps_padding: bool,
+    /// Whether each item has its own number of new tokens.
+    has_counts: bool,
     window: Option<Sliding>,
 }
 
@@ -41,14 +41,12 @@ impl Sliding {
 impl Tokens {
     pub fn new(
         last_positions: &Value,
-        total: &Value,
+        total: usize,
         new_tokens: Option<&Value>,
         [batch, queries]: [usize; 2],
     ) -> Result<Self> {
-        total.expect_one_element()?;
         last_positions.expect_element(Element::I32)?;
-        let (total, ends) =
-            (total.sizes()?[0], Vec::from_iter(last_positions.ints()?.iter().map(|last| last + 1)));
+        let ends = Vec::from_iter(last_positions.ints()?.iter().map(|last| last + 1));
         let least = if total == queries || new_tokens.is_some() { 0 } else { queries as i64 };
         ensure!(
             ends.len() == batch && ends.iter().all(|end| (least..=total as i64).contains(end)),
@@ -64,9 +62,26 @@ impl Tokens {
             end: end as usize,
             dropped: 0,
         };
-        let (items, keeps_padding) =
-            (ends.into_iter().zip(counts).map(item).collect(), new_tokens.is_none());
-        Ok(Self { items, total, keys: total, queries, keeps_padding, window: None })
+        let (items, has_counts) =
+            (ends.into_iter().zip(counts).map(item).collect(), new_tokens.is_some());
+        Ok(Self { items, total, keys: total, queries, has_counts, window: None })
+    }
+
+    /// The number of queries, if they are all the tokens.
+    pub fn prompt(&self) -> Option<usize> {
+        (!self.has_counts && self.total == self.queries).then_some(self.queries)
+    }
+
+    /// Those of the queries, in the shape `[batch, queries]`. What counts leave as padding may reach
+    /// beyond the rotary tables, and so repeats the last position.
+    pub fn own_positions(&self, like: &Value) -> Result<Value> {
+        let shape = [self.items.len(), self.queries];
+        checked_count(&shape)?;
+        let own = |&Positions { start, end, .. }: &Positions| {
+            let most = if self.has_counts { end.saturating_sub(1) } else { usize::MAX };
+            (start..start + self.queries).map(move |at| at.min(most))
+        };
+        like.vector(self.items.iter().flat_map(own))?.reshape(&shape)
     }
 
     /// Makes the cache one of `room` rows for the latest tokens. With less than the `window`, it
@@ -75,7 +90,7 @@ impl Tokens {
         let sliding = Sliding { window, room: room.max(window) };
         self.items.iter_mut().for_each(|item| item.dropped = sliding.dropped(item.start));
         self.keys = self.items.iter().map(|item| item.end - item.dropped).max().unwrap_or(0);
-        (self.window, self.keeps_padding) = (Some(sliding), false);
+        self.window = Some(sliding);
     }
 
     /// What the queries read, and the present. A cache that is longer than the tokens keeps its
@@ -96,13 +111,15 @@ impl Tokens {
             "expected a past of {batch} sequences, found shape {:?}",
             past.shape()
         );
+        // As ONNX Runtime does in a prompt.
+        let keeps_padding = !self.has_counts && self.window.is_none();
         let joined = |len| {
             self.by_item(
                 [&past, &new],
                 2,
                 len,
                 &|Positions { start, end, dropped }, [past, new]| {
-                    let (old, written) = match self.keeps_padding {
+                    let (old, written) = match keeps_padding {
                         _ if rows < self.queries => (end, 0),
                         true => (start, rows),
                         false => (start, end - start),

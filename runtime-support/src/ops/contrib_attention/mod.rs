@@ -6,6 +6,7 @@ mod group_query;
 mod multi_head;
 mod rotary;
 mod sparse;
+mod unread;
 
 pub use group_query::*;
 pub use multi_head::*;

@@ -2,12 +2,28 @@
 
 use crate::ops::prelude::*;
 
-/// A row of `count` positions from each of `starts` on.
-pub(super) fn counted_from(starts: &[usize], count: usize, like: &Value) -> Result<Value> {
-    let shape = [starts.len(), count];
+/// A row of `count` positions, from the first of `starts` on.
+fn counted_from(starts: &Value, count: usize) -> Result<Value> {
+    let first = starts.sizes()?.first().copied();
+    let positions = first.into_iter().flat_map(|start| start..start.saturating_add(count));
+    let shape = [usize::from(first.is_some()), count];
     checked_count(&shape)?;
-    like.vector(starts.iter().flat_map(|&start| start..start.saturating_add(count)))?
-        .reshape(&shape)
+    starts.vector(positions)?.reshape(&shape)
+}
+
+/// By the tables' positions, or else by the `usual` ones. Of those for a `prompt` of so many tokens,
+/// ONNX Runtime reads only the first.
+pub(super) fn angles(
+    mut tables: RotaryTables<Value>,
+    prompt: Option<usize>,
+    usual: impl FnOnce() -> Result<Value>,
+) -> Result<Angles> {
+    tables.positions = Some(match (tables.positions, prompt) {
+        (Some(given), Some(tokens)) => counted_from(&given, tokens)?,
+        (Some(given), None) => given,
+        (None, _) => usual()?,
+    });
+    Angles::new(tables)
 }
 
 /// A lone position is that of the first token. Where `heads` or `width` is zero, the tables tell
@@ -19,8 +35,7 @@ pub fn ms_rotary_embedding(call: MsRotaryEmbedding<Value>) -> Result<Value> {
     };
     let heads = if heads == 0 { hidden.checked_div(2 * cos.dims::<2>()?[1]) } else { Some(heads) };
     let is_offset = positions.rank() < 2 && positions.count() == 1;
-    let positions =
-        if is_offset { counted_from(&positions.sizes()?, rows, &x)? } else { positions };
+    let positions = if is_offset { counted_from(&positions, rows)? } else { positions };
     let tables = RotaryTables { cos, sin, positions: Some(positions), interleaved };
     rotary_embedding(RotaryEmbedding { x, tables, heads, width })
 }

@@ -1,0 +1,113 @@
+//! GroupQueryAttention by lengths that stay on a GPU. Reading them would mean waiting for it.
+
+use super::rotary::angles;
+use crate::ops::prelude::*;
+use crate::primitives::faults;
+
+/// What GroupQueryAttention has once its heads are apart.
+pub struct Step {
+    pub q: Value,
+    /// The keys and the values of the queries' tokens, and of the earlier ones.
+    pub new: [Value; 2],
+    pub past: [Option<Value>; 2],
+    pub rotary: Option<RotaryTables<Value>>,
+    pub scoring: Scoring,
+}
+
+impl Step {
+    /// Whether kernels take this, and nothing but the numbers of the `lengths` can be at fault.
+    pub fn can_leave_unread(&self, Lengths { last_positions, total, .. }: &Lengths) -> bool {
+        let (&[batch, _, queries, size], [k, v]) = (self.q.shape(), &self.new) else {
+            return false;
+        };
+        let holds_earlier_tokens = |past: &Option<Value>| {
+            let Some(past) = past else { return *total == queries };
+            let room = past.shape().get(2).copied().unwrap_or(0);
+            past.shape() == resized(k.shape(), 2, room)
+                && past.element() == k.element()
+                && (queries..=room + queries).contains(total)
+        };
+        fused::have_gpu_kernels([&self.q, k, v])
+            && !last_positions.is_cheap_to_read()
+            && (last_positions.element(), last_positions.count()) == (Element::I32, batch)
+            && [k.element(), v.element()] == [self.q.element(); 2]
+            && [k.shape(), v.shape()] == [[batch, k.shape()[1], queries, size]; 2]
+            && self.past.iter().all(holds_earlier_tokens)
+            && self.past[0].as_ref().map(Value::shape) == self.past[1].as_ref().map(Value::shape)
+    }
+
+    /// The result, and the present key and value.
+    pub fn run_unread(self, mut lengths: Lengths) -> Result<Vec<Value>> {
+        let Self { mut q, new: [mut k, v], past: [past_key, past_value], rotary, mut scoring } =
+            self;
+        let ([batch, _, queries, _], total) = (q.dims()?, lengths.total);
+        let least = if total == queries { 0 } else { queries };
+        faults::suspect_outside(
+            &lengths.last_positions,
+            least as i64 - 1..total as i64,
+            error!("expected {batch} sequences of {least} to {total} tokens, found other lengths"),
+        )?;
+        lengths.last_positions = lengths.last_positions.reshape(&[batch])?;
+        if let Some(tables) = rotary {
+            [q, k] = rotated([q, k], tables, &lengths)?;
+        }
+        let present = |past: &Option<Value>, new: &Value| match past {
+            Some(past) if past.count() > 0 => fused::place_rows(past, new, &lengths)
+                .ok_or_else(|| error!("the cache is too large for the device")),
+            _ => Ok(new.clone()),
+        };
+        let (present_key, present_value) = (present(&past_key, &k)?, present(&past_value, &v)?);
+
+        let (earlier, filled) = match past_key.zip(past_value).filter(|_| total > queries) {
+            Some((keys, values)) => {
+                ([keys.loaded()?, values.loaded()?], [&present_key, &present_value])
+            }
+            None => ([k.clone(), v.clone()], [&k, &v]),
+        };
+        let latest = Latest { k: k.clone(), v: v.clone(), lengths: &lengths };
+        let y = match scoring.by_kernel([&q, &earlier[0], &earlier[1]], Some(latest))? {
+            Some(y) => y,
+            None => {
+                let [k, v] = filled.map(|cache| cache.loaded()?.narrow(2, 0, total));
+                scoring.masks.push(hidden_keys(&lengths, &q)?);
+                scoring.attend(q, k?, v?)?.0
+            }
+        };
+        Ok(vec![join_heads(y)?, present_key, present_value])
+    }
+}
+
+fn rotated(
+    [q, k]: [Value; 2],
+    tables: RotaryTables<Value>,
+    lengths: &Lengths,
+) -> Result<[Value; 2]> {
+    let RotaryTables { cos, sin, positions, interleaved } = &tables;
+    let by_kernel = |x| fused::rotate_latest(x, cos, sin, *interleaved, lengths);
+    if positions.is_none()
+        && let Some(q) = by_kernel(&q)
+        && let Some(k) = by_kernel(&k)
+    {
+        return Ok([q, k]);
+    }
+    let queries = q.shape()[2];
+    let prompt = (lengths.total == queries).then_some(queries);
+    let angles = angles(tables, prompt, || own_positions(lengths, queries))?;
+    Ok([angles.rotate(q)?, angles.rotate(k)?])
+}
+
+/// Of the shape `[batch, queries]`.
+fn own_positions(Lengths { last_positions, .. }: &Lengths, queries: usize) -> Result<Value> {
+    let starts = last_positions.clone().along(0, 2)?.sub(queries as f64 - 1.0)?.max(0.0)?;
+    starts.add(last_positions.vector(0..queries)?.cast(Element::I32)?)
+}
+
+/// Zero for the keys that a query sees, and `-∞` for the others.
+fn hidden_keys(lengths: &Lengths, q: &Value) -> Result<Value> {
+    let [batch, _, queries, _] = q.dims()?;
+    let next = own_positions(lengths, queries)?.reshape(&[batch, 1, queries, 1])?.add(1.0)?;
+    let end = lengths.last_positions.clone().along(0, 4)?.add(1.0)?;
+    let start = next.clone().sub(lengths.window as f64)?;
+    let end = if lengths.causal { end.min(next)? } else { end };
+    mask_outside([start, end], lengths.total, q, f64::NEG_INFINITY)
+}

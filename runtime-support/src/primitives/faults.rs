@@ -100,10 +100,12 @@ impl Suspicions {
             .choose(self.errors.len() as f64, none)?
             .fold(Fold::Min, &[0])?;
         self.errors.push(error);
-        self.flag = Some(match self.flag.clone() {
+        let flag = match self.flag.clone() {
             Some(earlier) => earlier.clone().less(&own)?.choose(earlier, own)?,
             None => own,
-        });
+        };
+        // Burn's fusion would wait for more work on the flag, and leave the rest of the run unfused.
+        self.flag = Some(device::kernels::behind_barrier(&flag).unwrap_or(flag));
         Ok(())
     }
 

@@ -75,7 +75,8 @@ pub fn queued<const N: usize>(
 /// The same tensor after an operation that launches nothing, and that Burn cannot fuse with the
 /// ones before it.
 pub fn behind_barrier(x: &Value) -> Option<Value> {
-    (are_floats([x]) && matches!(x.storage(), Storage::Device(_))).then_some(())?;
+    let is_held_plainly = are_floats([x]) || is_operand(x) && x.element() == Element::I32;
+    (is_held_plainly && matches!(x.storage(), Storage::Device(_))).then_some(())?;
     queued("barrier", [x], (x.element(), x.shape()), |[x], _| x)
 }
 

@@ -88,6 +88,16 @@ def cases() -> Iterator[Case]:
         ir_version=10,
     )
     yield Case(
+        "separable",
+        "Filters whose bias is added with their activation.",
+        """(float[1,8,6,6] x) => (float[1,8,6,6] y)
+        <float[32,8,1,1] up, float[32] a, float[32,1,3,3] each, float[32] b, float[8,32,1,1] down, float[8] c> {
+            wide = Conv(x, up, a)  h = Relu(wide)
+            mixed = Conv<group = 32, pads = [1, 1, 1, 1]>(h, each, b)  g = Relu(mixed)
+            narrow = Conv(g, down, c)  y = Add(narrow, x)
+        }""",
+    )
+    yield Case(
         "wide_heads",
         "Values with more columns than a cube has threads.",
         "(float[1,2,2,4] q, float[1,2,3,4] k, float[1,2,3,300] v) => (float[1,2,2,300] y) { y = Attention(q, k, v) }",
@@ -101,7 +111,7 @@ def cases() -> Iterator[Case]:
     )
     yield Case(
         "grouped_decoder",
-        "Two layers whose lengths follow from a mask: a padded prompt, and a step after pasts of two lengths.",
+        "Two layers whose lengths follow from a mask: a step, a padded prompt, and a step after pasts of two lengths.",
         f"""(float[batch,S,128] x, int32[batch,T] mask, {pasts})
         => (float[batch,S,64] y, float[batch,S,64] z, {presents})
         <float[320,8] cos, float[320,8] sin, float[4] sinks, int64[1] across = {{1}}, int32 one = {{1}}> {{
@@ -110,10 +120,14 @@ def cases() -> Iterator[Case]:
             columns = Shape<start = 1>(mask)
             total = Cast<to = 6>(columns)
             y, present_k0, present_v0 = {grouped}, do_rotary = 1>(x, , , past_k0, past_v0, last, total, cos, sin)
+            both = Concat<axis = 2>(y, y)
+            gate = Sigmoid(both)
+            gated = Mul(gate, x)
             z, present_k1, present_v1 = {grouped}, local_window_size = 5>(
-                x, , , past_k1, past_v1, last, total, , , , , sinks)
+                gated, , , past_k1, past_v1, last, total, , , , , sinks)
         }}""",
         [
+            Run((1, 1, 128), [[1] * 3], *[(1, 2, 2, 16)] * 4),
             Run((2, 3, 128), [[1, 1, 1], [1, 1, 0]], *[(2, 2, 0, 16)] * 4),
             Run((2, 1, 128), [[1] * 8, [1] * 3 + [0] * 5], *[(2, 2, 7, 16)] * 4),
         ],

@@ -43,7 +43,7 @@ impl Value {
 
     /// Widened. On a GPU they lie with their channels last, or Burn would put them so in each run.
     fn into_filters(self) -> Result<Self> {
-        if !is_plain_gpu(self.device()) || self.shape()[1] == 1 {
+        if !is_plain_gpu(self.device()) {
             return self.widened();
         }
         self.cached(Variant::ChannelsLast, || {

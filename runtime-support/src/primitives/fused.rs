@@ -91,6 +91,14 @@ pub fn settle_addends(epilogue: &mut Epilogue<Value>) {
     }
 }
 
+/// Whether the bias for these `filters` should join their epilogue. On a GPU, Burn's product for 1×1
+/// filters adds it in a launch that is fused with nothing, and its depthwise kernels take none.
+pub fn bias_joins_epilogue(filters: &Value, epilogue: &Epilogue<Value>) -> bool {
+    let [_, channels, taps @ ..] = filters.shape() else { return false };
+    let is_thin = *channels == 1 || taps.iter().all(|&size| size == 1);
+    is_plain_gpu(filters.device()) && is_thin && !epilogue.is_none()
+}
+
 pub fn mat_mul_n_bits(
     a: &Value,
     weights: &Value,

@@ -5,8 +5,15 @@ use onnx_model_gpu_bench::Counts;
 
 use crate::DEVICE;
 
-/// What burn-onnx 0.22 launches.
-const MOST_LAUNCHES: [(&str, usize); 3] = [("resnet18", 64), ("minilm", 169), ("silero_vad", 42)];
+/// What burn-onnx 0.22 launches, and 20 for each layer of the language model.
+const MOST_LAUNCHES: [(&str, usize); 6] = [
+    ("resnet18", 64),
+    ("resnet50", 163),
+    ("mobilenetv3", 184),
+    ("minilm", 169),
+    ("silero_vad", 42),
+    ("smollm2_int4", 600),
+];
 
 #[test]
 fn launches_are_few_and_only_the_fault_flag_crosses() {

@@ -165,3 +165,35 @@ fn a_length_out_of_range_fails_each_time_and_leaves_the_state() {
     twins.generate(2, [7; BATCH]);
     twins.compare_caches();
 }
+
+#[test]
+fn a_cache_of_halves_is_written_in_place() {
+    let path = concat!(
+        env!("CARGO_MANIFEST_DIR"),
+        "/../cases/transformer/ms_group_query_halves/model.onnx"
+    );
+    let keys = Tensor::<3>::random([2, 6, 32], Distribution::Default, &Device::flex());
+    let generate = |device: &Device| {
+        let net =
+            DynamicModel::options().state([("past", "keys")]).load_file(path, device).unwrap();
+        let mut state = net.state(&[("B", 2), ("P", 0)]).unwrap();
+        let counts = Counts::of(&DEVICE, || {
+            for at in 0..6 {
+                let ints = |ints: [i32; 2]| Tensor::<1, Int>::from_data(ints, (device, DType::I32));
+                let inputs = [
+                    ("q", Value::from(Tensor::<3>::zeros([2, 1, 64], device))),
+                    ("k", keys.clone().narrow(1, at, 1).to_device(device).into()),
+                    ("last", ints([at as i32, at as i32 / 2]).into()),
+                    ("total", Value::from_vec(vec![at as i32 + 1], &[], device).unwrap()),
+                    ("positions", ints([0; 2]).reshape([2, 1]).into()),
+                    ("extra", Tensor::<4>::zeros([1, 4, 1, at + 1], device).into()),
+                ];
+                net.step(&mut state, inputs).unwrap();
+            }
+        });
+        (state.get("past").unwrap().clone(), counts)
+    };
+    let [(found, counts), (wanted, _)] = [&*DEVICE, &Device::flex()].map(generate);
+    assert_alike(&found, &wanted);
+    assert_eq!(counts.launches["WriteRows"], 2);
+}

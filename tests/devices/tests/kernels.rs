@@ -13,6 +13,18 @@ use crate::DEVICE;
 static CASES: LazyLock<String> =
     LazyLock::new(|| format!("{}/../cases", env!("CARGO_MANIFEST_DIR")));
 
+/// Of a case's first data set, once all have passed.
+fn counts_of(name: &str) -> Counts {
+    let folder = &format!("{}/{name}", *CASES);
+    let case = Case { folder, inputs: &[], outputs: &[], tolerance: Tolerance::Operator };
+    let model = Model::interpreted(folder, true, &DEVICE).unwrap();
+    case.check_model(&model, &DEVICE).unwrap();
+    let inputs = model.named(case.input_values(0, &DEVICE));
+    // Burn would skip the last steps towards an output that has been dropped.
+    let mut outputs = vec![];
+    Counts::of(&DEVICE, || outputs = (model.run)(inputs).unwrap())
+}
+
 #[test]
 fn each_kernel_fires_and_reads_nothing_back() {
     for (name, kernels) in [
@@ -24,15 +36,25 @@ fn each_kernel_fires_and_reads_nothing_back() {
         ("gpu/decoder", &["RotatePairs", "Attend"]),
         ("gpu/wide_heads", &["Attend"]),
     ] {
-        let folder = &format!("{}/{name}", *CASES);
-        let case = Case { folder, inputs: &[], outputs: &[], tolerance: Tolerance::Operator };
-        let model = Model::interpreted(folder, true, &DEVICE).unwrap();
-        case.check_model(&model, &DEVICE).unwrap();
-        let inputs = model.named(case.input_values(0, &DEVICE));
-        let counts = Counts::of(&DEVICE, || drop((model.run)(inputs).unwrap()));
+        let counts = counts_of(name);
         assert!(kernels.iter().all(|it| counts.launches.contains_key(it)), "{name}: {counts:?}");
         assert_eq!(counts.reads, 0, "{name}");
     }
+}
+
+#[test]
+fn fusion_goes_on_behind_a_fault_flag() {
+    let counts = counts_of("gpu/grouped_decoder");
+    assert!(counts.reads == 1 && !counts.launches.contains_key("UnaryFloat"), "{counts:?}");
+}
+
+#[test]
+fn the_bias_of_thin_filters_is_fused_with_what_follows() {
+    let counts = counts_of("gpu/separable");
+    assert!(
+        counts.launches["ElemwiseFuse"] == 3 && !counts.launches.contains_key("KernelBinop"),
+        "{counts:?}"
+    );
 }
 
 #[test]

@@ -8,7 +8,15 @@ use crate::ops::prelude::*;
 pub fn packed_attention(call: PackedAttention<Value>) -> Result<Vec<Value>> {
     let PackedAttention { projected, past, sizes, keeps_present, options } = call;
     let [_, _, width] = projected.dims()?;
-    let parts = split_into(projected, 2, sizes.as_deref().unwrap_or(&[width / 3; 3]))?;
+    let (thirds, heads) = ([width / 3; 3], options.heads);
+    let widths = sizes.as_deref().unwrap_or(&thirds);
+    let parts = match heads.checked_mul(3) {
+        // A GPU would copy each part to give it heads.
+        Some(all @ 1..) if widths == thirds && width.is_multiple_of(all) => {
+            split_into(split_heads(projected, Some(all))?, 1, &[heads; 3])?
+        }
+        _ => split_into(projected, 2, widths)?,
+    };
     let operands =
         parts.try_into().map_err(|_| error!("expected three hidden sizes, found {sizes:?}"))?;
     let half = |index| past.clone().map(|past| past_half(past, index)).transpose();

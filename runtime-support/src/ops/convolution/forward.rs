@@ -3,7 +3,7 @@
 use crate::ops::prelude::*;
 
 pub fn conv(Conv { x, layer }: Conv<Value>) -> Result<Value> {
-    let ConvLayer { weight, bias, window, groups, mut epilogue } = layer;
+    let ConvLayer { weight, mut bias, window, groups, mut epilogue } = layer;
     if x.is_narrow_float() {
         return in_f32((x, weight, bias), epilogue, |x, weight, bias, epilogue| {
             conv(Conv { x, layer: ConvLayer { weight, bias, window, groups, epilogue } })
@@ -13,6 +13,9 @@ pub fn conv(Conv { x, layer }: Conv<Value>) -> Result<Value> {
     let geometry = conv_geometry(x.shape(), &weight, bias.as_ref(), &window, groups)?;
     if let Some(y) = fused::conv(&x, &weight, bias.as_ref(), &geometry, &mut epilogue) {
         return finish(epilogue, y);
+    }
+    if fused::bias_joins_epilogue(&weight, &epilogue) {
+        epilogue = epilogue.after(bias.take().map(|bias| bias.along(1, x.rank())).transpose()?);
     }
     finish(epilogue, x.convolve(weight, bias, &geometry, groups)?)
 }

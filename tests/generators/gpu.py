@@ -114,13 +114,14 @@ def cases() -> Iterator[Case]:
         "Two layers whose lengths follow from a mask: a step, a padded prompt, and a step after pasts of two lengths.",
         f"""(float[batch,S,128] x, int32[batch,T] mask, {pasts})
         => (float[batch,S,64] y, float[batch,S,64] z, {presents})
-        <float[320,8] cos, float[320,8] sin, float[4] sinks, int64[1] across = {{1}}, int32 one = {{1}}> {{
+        <float[320,8] cos, float[320,8] sin, float[4] sinks, int64[1] across = {{1}}, int32 one = {{1}},
+            int64[3] twice = {{1, 1, 2}}> {{
             lengths = ReduceSum<keepdims = 0>(mask, across)
             last = Sub(lengths, one)
             columns = Shape<start = 1>(mask)
             total = Cast<to = 6>(columns)
             y, present_k0, present_v0 = {grouped}, do_rotary = 1>(x, , , past_k0, past_v0, last, total, cos, sin)
-            both = Concat<axis = 2>(y, y)
+            both = Tile(y, twice)
             gate = Sigmoid(both)
             gated = Mul(gate, x)
             z, present_k1, present_v1 = {grouped}, local_window_size = 5>(

@@ -81,7 +81,9 @@ def cases() -> Iterator[Case]:
         => (float[2,2,1,8] y, float[2,2,?,8] present_key, float[2,2,?,8] present_value)
         <float[2,1,4] cos, float[2,1,4] sin> {
             k = RotaryEmbedding(x, cos, sin)
-            y, present_key, present_value = Attention(x, k, x, , past_key, past_value)
+            mixed, present_key, present_value = Attention(x, k, x, , past_key, past_value)
+            gate = Sigmoid(mixed)
+            y = Softmax(gate)
         }""",
         [Run(None, (2, 2, 270, 8), (2, 2, 270, 8))],
         opset=23,

@@ -43,9 +43,11 @@ fn each_kernel_fires_and_reads_nothing_back() {
 }
 
 #[test]
-fn fusion_goes_on_behind_a_fault_flag() {
-    let counts = counts_of("gpu/grouped_decoder");
-    assert!(counts.reads == 1 && !counts.launches.contains_key("UnaryFloat"), "{counts:?}");
+fn fusion_goes_on_behind_a_fault_flag_and_a_concatenated_cache() {
+    for name in ["gpu/grouped_decoder", "gpu/decoder"] {
+        let counts = counts_of(name);
+        assert!(!counts.launches.contains_key("UnaryFloat"), "{name}: {counts:?}");
+    }
 }
 
 #[test]

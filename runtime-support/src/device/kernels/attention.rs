@@ -45,7 +45,11 @@ pub fn attention([q, kt, v]: [&Value; 3], how: &Attending) -> Option<Value> {
     let (has_mask, has_sinks) = (how.mask.is_some(), how.sinks.is_some());
     let window = latest.map(|it| it.lengths.window);
     let [own_k, own_v] = latest.map_or([q; 2], |Latest { k, v, .. }| [k, v]);
-    let operands = [q, kt, v, own_k, own_v, mask, sinks, &bounds];
+    // An operation that joins several chains of pending work ends none of them for Burn's fusion.
+    let [q, v] = [q, v].map(|it| behind_barrier(it).unwrap_or_else(|| it.clone()));
+    let settled_mask = how.mask.and_then(behind_barrier);
+    let mask = settled_mask.as_ref().unwrap_or(mask);
+    let operands = [&q, kt, &v, own_k, own_v, mask, sinks, &bounds];
     queued("attention", operands, (q.element(), &shape), move |operands, dtype| {
         // Models go on to join the heads of each row, which this layout makes a view.
         let (rows, strides) =

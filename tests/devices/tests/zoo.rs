@@ -10,6 +10,8 @@ use onnx_model_harness::{Case, Load, Recorded, Tolerance};
 
 use crate::DEVICE;
 
+type Observer = Box<dyn Fn(&NodeInfo, &mut [Value]) + Send + Sync>;
+
 #[test]
 fn every_model_matches_onnx_runtime() {
     assert_ne!(onnx_model_bench::models().count(), 0, "set ONNX_MODEL_ZOO");
@@ -36,9 +38,7 @@ fn every_model_matches_onnx_runtime() {
 fn node_by_node(case: &Case, load: Load) -> Result<(), String> {
     let cpu = Device::flex();
     case.check(load, &cpu)?;
-    let run = |set,
-               device: &Device,
-               observer: Box<dyn Fn(&NodeInfo, &mut [Value]) + Send + Sync>| {
+    let run = |set, device: &Device, observer: Observer| {
         let net = DynamicModel::from_file(format!("{}/model.onnx", case.folder), device).unwrap();
         let inputs =
             net.inputs().iter().map(|port| port.name()).zip(case.input_values(set, device));

@@ -107,6 +107,9 @@ def cases() -> Iterator[Case]:
         ir_version=10,
     )
     grouped = "com.microsoft.GroupQueryAttention<num_heads = 4, kv_num_heads = 2"
+    constants = "int64[1] across = {1}, int32 one = {1}"
+    lengths = """lengths = ReduceSum<keepdims = 0>(mask, across)  last = Sub(lengths, one)
+        columns = Shape<start = 1>(mask)  total = Cast<to = 6>(columns)"""
     pasts, presents = (
         ", ".join(f"float[batch,2,{rows},16] {name}_{it}" for it in ("k0", "v0", "k1", "v1"))
         for name, rows in (("past", "P"), ("present", "?"))
@@ -116,12 +119,8 @@ def cases() -> Iterator[Case]:
         "Two layers whose lengths follow from a mask: a step, a padded prompt, and a step after pasts of two lengths.",
         f"""(float[batch,S,128] x, int32[batch,T] mask, {pasts})
         => (float[batch,S,64] y, float[batch,S,64] z, {presents})
-        <float[320,8] cos, float[320,8] sin, float[4] sinks, int64[1] across = {{1}}, int32 one = {{1}},
-            int64[3] twice = {{1, 1, 2}}> {{
-            lengths = ReduceSum<keepdims = 0>(mask, across)
-            last = Sub(lengths, one)
-            columns = Shape<start = 1>(mask)
-            total = Cast<to = 6>(columns)
+        <float[320,8] cos, float[320,8] sin, float[4] sinks, {constants}, int64[3] twice = {{1, 1, 2}}> {{
+            {lengths}
             y, present_k0, present_v0 = {grouped}, do_rotary = 1>(x, , , past_k0, past_v0, last, total, cos, sin)
             both = Tile(y, twice)
             gate = Sigmoid(both)
@@ -134,6 +133,21 @@ def cases() -> Iterator[Case]:
             Run((2, 3, 128), [[1, 1, 1], [1, 1, 0]], *[(2, 2, 0, 16)] * 4),
             Run((2, 1, 128), [[1] * 8, [1] * 3 + [0] * 5], *[(2, 2, 7, 16)] * 4),
         ],
+        edit=with_contrib,
+        skip_reference=CONTRIB,
+    )
+    yield Case(
+        "borrowed_cache",
+        "A second layer reads the first one's cache.",
+        f"""(float[batch,S,128] x, int32[batch,T] mask, float[batch,2,P,16] past_k, float[batch,2,P,16] past_v)
+        => (float[batch,S,64] z, float[batch,2,?,16] present_k, float[batch,2,?,16] present_v)
+        <int64[2] origin = {{0, 0}}, int64[2] ends = {{0, 32}}, int64[2] axes = {{1, 2}}, {constants}> {{
+            {lengths}
+            y, present_k, present_v = {grouped}>(x, , , past_k, past_v, last, total)
+            none = Slice(y, origin, ends, axes)
+            z, same_k, same_v = {grouped}>(y, none, none, present_k, present_v, last, total)
+        }}""",
+        [Run((1, 1, 128), [[1] * 3], *[(1, 2, 2, 16)] * 2)],
         edit=with_contrib,
         skip_reference=CONTRIB,
     )

@@ -24,6 +24,8 @@ pub struct Derived {
     pub packed: Packed,
     /// Whether this is part of a state, so that a concatenation should leave room for the next one.
     pub may_grow: AtomicBool,
+    /// Whether this is one layer's cache that another reads within the same step.
+    pub is_borrowed: AtomicBool,
     /// On a GPU, the allocation that the value starts.
     #[cfg(feature = "gpu-kernels")]
     pub room: once_cell::race::OnceBox<alloc::sync::Arc<Room>>,

@@ -26,7 +26,11 @@ struct Twins {
 impl Twins {
     /// With so many rows allocated ahead.
     fn new(room: usize) -> Self {
-        let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../cases/gpu/grouped_decoder/model.onnx");
+        Self::of("grouped_decoder", room)
+    }
+
+    fn of(case: &str, room: usize) -> Self {
+        let path = &format!("{}/../cases/gpu/{case}/model.onnx", env!("CARGO_MANIFEST_DIR"));
         let nets = [&*DEVICE, &Device::flex()].map(|device| {
             let options = DynamicModel::options().state([("past_*", "present_*")]);
             options.load_file(path, device).unwrap()
@@ -102,6 +106,16 @@ fn a_mask_of_fixed_width_may_be_wider_than_the_rotary_tables() {
     let [beyond, _] = inputs(1, [5, 321, 104], 330);
     let error = twins.nets[0].step(&mut twins.states[0], beyond).unwrap_err().to_string();
     assert!(error.ends_with("an index is out of range for an axis of size 320"), "{error}");
+}
+
+#[test]
+fn a_cache_that_another_layer_reads_grows_in_place() {
+    let mut twins = Twins::of("borrowed_cache", 0);
+    twins.step(4, [4; BATCH]);
+    // This model has half as many caches.
+    let rows = |length| 2 * twins.step(1, [length; BATCH]).joined_bytes / ROW_BYTES;
+    assert_eq!(Vec::from_iter((5..9).map(rows)), [5, 1, 1, 1]);
+    twins.compare_caches();
 }
 
 #[test]

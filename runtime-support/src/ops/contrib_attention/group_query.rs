@@ -28,6 +28,9 @@ pub fn group_query_attention(call: GroupQueryAttention<Value>) -> Result<Vec<Val
     let scoring =
         Scoring { scale, softcap, masks, zeroes_masked_rows: true, visible: None, sinks, shown };
     let step = Step { q, new: [k, v], past: [past_key, past_value], rotary, scoring };
+    if new_keys < queries {
+        step.mark_past_as_borrowed();
+    }
     let widest = window.map_or(total, |window| total.min(window as usize));
     let lengths = Lengths { last_positions, total, window: widest, causal };
     let is_usual = new_tokens.is_none() && !slides && cache_codes.is_none() && shown.is_none();

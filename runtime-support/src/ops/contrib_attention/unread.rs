@@ -1,5 +1,7 @@
 //! GroupQueryAttention by lengths that stay on a GPU. Reading them would mean waiting for it.
 
+use core::sync::atomic::Ordering::Relaxed;
+
 use super::rotary::angles;
 use crate::ops::prelude::*;
 use crate::primitives::faults;
@@ -15,6 +17,12 @@ pub struct Step {
 }
 
 impl Step {
+    /// A cache that another layer reads cannot wait for its rows until the next step, and so would
+    /// be copied. This tells its own layer to read the lengths then, as the borrower does anyway.
+    pub fn mark_past_as_borrowed(&self) {
+        self.past.iter().flatten().for_each(|past| past.derived().is_borrowed.store(true, Relaxed));
+    }
+
     /// Whether kernels take this, and nothing but the numbers of the `lengths` can be at fault.
     pub fn can_leave_unread(&self, Lengths { last_positions, total, .. }: &Lengths) -> bool {
         let (&[batch, _, queries, size], [k, v]) = (self.q.shape(), &self.new) else {
@@ -25,6 +33,7 @@ impl Step {
             let room = past.shape().get(2).copied().unwrap_or(0);
             past.shape() == resized(k.shape(), 2, room)
                 && past.element() == k.element()
+                && !past.derived().is_borrowed.load(Relaxed)
                 && (queries..=room + queries).contains(total)
         };
         fused::have_gpu_kernels([&self.q, k, v])

@@ -172,7 +172,7 @@ pub fn gather_block_quantized(call: GatherBlockQuantized<Value>) -> Result<Value
     }
     let indices = indices.along(0, 1)?;
     let indices = indices.clone().less(0.0)?.choose(indices.clone().add(size)?, indices)?;
-    let is_outside = indices.clone().less(0.0)?.or(indices.clone().greater(size - 1.0)?)?;
+    let is_outside = indices.is_outside(0.0, size - 1.0)?;
     let indices = is_outside.clone().choose(0.0, indices)?;
     // Along the blocks, each slice that is taken has a scale to itself.
     let (block_indices, block_size) = if axis == blocked {

@@ -48,6 +48,11 @@ impl Value {
         other.like(&self)?.less(self)
     }
 
+    /// Whether each integer is below `first` or above `last`.
+    pub(crate) fn is_outside(&self, first: f64, last: f64) -> Result<Self> {
+        self.clone().less(first)?.or(self.clone().greater(last)?)
+    }
+
     pub(crate) fn not(self) -> Result<Self> {
         self.expect_element(Element::Bool)?;
         if are_on_cpu([&self]) || self.host().is_some() {

@@ -76,8 +76,7 @@ pub fn suspect_outside(ints: &Value, range: Range<i64>, error: Error) -> Result<
     if earlier == Some(question) {
         return Ok(());
     }
-    let is_below = ints.clone().less(range.start as f64)?;
-    suspect(is_below.or(ints.clone().greater((range.end - 1) as f64)?)?, error)
+    suspect(ints.is_outside(range.start as f64, (range.end - 1) as f64)?, error)
 }
 
 /// Says where an error arose, and so for those that are only suspected.
@@ -105,7 +104,7 @@ impl Suspicions {
             None => own,
         };
         // Burn's fusion would wait for more work on the flag, and leave the rest of the run unfused.
-        self.flag = Some(device::kernels::behind_barrier(&flag).unwrap_or(flag));
+        self.flag = Some(device::kernels::behind_barrier(&flag));
         Ok(())
     }
 

@@ -85,9 +85,7 @@ pub fn bilinear(x: &Value, shape: &[usize], aligns_corners: bool) -> Option<Valu
 /// while it waits for more of that work it leaves all later operations unfused.
 pub fn settle_addends(epilogue: &mut Epilogue<Value>) {
     for addend in &mut epilogue.addends {
-        if let Some(settled) = gpu::behind_barrier(addend) {
-            *addend = settled;
-        }
+        *addend = gpu::behind_barrier(addend);
     }
 }
 

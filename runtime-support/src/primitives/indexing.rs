@@ -91,8 +91,7 @@ impl Value {
         let indices = self.cast(working)?;
         let indices =
             indices.clone().less(0.0)?.choose(indices.clone().add(size as f64)?, indices)?;
-        let is_outside =
-            indices.clone().less(0.0)?.or(indices.clone().greater((size - 1) as f64)?)?;
+        let is_outside = indices.is_outside(0.0, (size - 1) as f64)?;
         faults::suspect(
             is_outside.clone(),
             error!("an index is out of range for an axis of size {size}"),

@@ -67,7 +67,7 @@ pub enum Storage {
     Device(DispatchTensor),
     /// A weight that is still as its file has it.
     File(FileTensor),
-    /// A weight that follows from another.
+    /// A weight that follows from another, or on a GPU a cache that is yet to get its latest rows.
     Deferred(Arc<dyn Recipe>),
     Sequence(Vec<Value>),
     /// Keys and values: vectors on the host, of one length.

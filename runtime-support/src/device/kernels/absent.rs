@@ -10,6 +10,11 @@ pub fn are_floats<'a>(_: impl IntoIterator<Item = &'a Value>) -> bool {
     false
 }
 
+#[inline(always)]
+pub fn behind_barrier(x: &Value) -> Value {
+    x.clone()
+}
+
 macro_rules! stand_ins {
     ($($name:ident($($parameter:ty),*);)*) => {$(
         #[inline(always)]
@@ -22,7 +27,6 @@ macro_rules! stand_ins {
 stand_ins! {
     append(&[Value], usize, &[usize]);
     attention([&Value; 3], &Attending);
-    behind_barrier(&Value);
     gather_blocks([&Value; 2], Option<&Value>, &Value, BitBlocks, &[usize]);
     layer_norm(&Value, &Value, Option<&Value>, usize, f64);
     mat_mul_n_bits(&Value, &Value, NBits);

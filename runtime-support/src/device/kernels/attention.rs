@@ -46,8 +46,7 @@ pub fn attention([q, kt, v]: [&Value; 3], how: &Attending) -> Option<Value> {
     let window = latest.map(|it| it.lengths.window);
     let [own_k, own_v] = latest.map_or([q; 2], |Latest { k, v, .. }| [k, v]);
     // An operation that joins several chains of pending work ends none of them for Burn's fusion.
-    let [q, v] = [q, v].map(|it| behind_barrier(it).unwrap_or_else(|| it.clone()));
-    let settled_mask = how.mask.and_then(behind_barrier);
+    let ([q, v], settled_mask) = ([q, v].map(behind_barrier), how.mask.map(behind_barrier));
     let mask = settled_mask.as_ref().unwrap_or(mask);
     let operands = [&q, kt, &v, own_k, own_v, mask, sinks, &bounds];
     queued("attention", operands, (q.element(), &shape), move |operands, dtype| {

@@ -73,11 +73,13 @@ pub fn queued<const N: usize>(
 }
 
 /// The same tensor after an operation that launches nothing, and that Burn cannot fuse with the
-/// ones before it.
-pub fn behind_barrier(x: &Value) -> Option<Value> {
+/// ones before it. Any other value stays as it is.
+pub fn behind_barrier(x: &Value) -> Value {
     let is_held_plainly = are_floats([x]) || is_operand(x) && x.element() == Element::I32;
-    (is_held_plainly && matches!(x.storage(), Storage::Device(_))).then_some(())?;
-    queued("barrier", [x], (x.element(), x.shape()), |[x], _| x)
+    (is_held_plainly && matches!(x.storage(), Storage::Device(_)))
+        .then(|| queued("barrier", [x], (x.element(), x.shape()), |[x], _| x))
+        .flatten()
+        .unwrap_or_else(|| x.clone())
 }
 
 struct Launch<const N: usize, F> {

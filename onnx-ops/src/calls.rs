@@ -139,7 +139,7 @@ calls! {
     scale_filters(ScaleFilters<V> { weight: V, factors: V });
 
     // Pools
-    average_pool(AveragePool<V> { x: V, window: Window, count_include_pad: bool });
+    average_pool(AveragePool<V> { x: V, window: Window, divisor: PoolDivisor });
     global_lp_pool(GlobalLpPool<V> { x: V, p: f64 });
     global_pool(GlobalPool<V> { x: V, reduction: Reduction });
     lp_pool(LpPool<V> { x: V, window: Window, p: f64 });
@@ -411,6 +411,8 @@ calls! {
         /// One for each key, and then the default.
         values: V,
         last_counts: bool,
+        /// Whether a key that is NaN matches.
+        finds_nan: bool,
     });
     one_hot_encoder(OneHotEncoder<V> { x: V, categories: V, allows_unknown: bool });
     zip_map(ZipMap<V> { x: V, width: usize, keys: V, columns: List<usize> });

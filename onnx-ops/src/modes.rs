@@ -29,6 +29,15 @@ enums! {
     #[derive(Copy)]
     enum Reduction { L1, L2, LogSum, LogSumExp, Max, Mean, Min, Prod, Sum, SumSquare }
 
+    /// The elements of its window that an average pool divides by.
+    #[derive(Copy)]
+    enum PoolDivisor {
+        Input,
+        InputAndPadding,
+        /// Also those that overhang the padding.
+        Window,
+    }
+
     #[derive(Copy)]
     enum RandomLaw { Normal { mean: f64, scale: f64 }, Uniform { low: f64, high: f64 } }
 }

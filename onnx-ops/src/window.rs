@@ -15,12 +15,25 @@ structs! {
         /// All beginnings, then all ends.
         pads: List<usize>,
         auto_pad: AutoPad,
-        ceil_mode: bool,
+        rounding: WindowRounding,
     }
 }
 
 modes! {
     enum AutoPad in "SCREAMING_SNAKE_CASE" { Notset, SameUpper, SameLower, Valid }
+}
+
+enums! {
+    /// How the number of strides that fit into an axis becomes a whole number.
+    #[derive(Copy)]
+    enum WindowRounding {
+        Down,
+        /// As ONNX Runtime's pools do: a window that overhangs its axis by less than a stride still
+        /// gives one result.
+        TowardsZero,
+        /// A pool's `ceil_mode`.
+        Up,
+    }
 }
 
 /// Why a window does not fit a tensor.
@@ -43,7 +56,7 @@ pub struct Slide {
     pub stride: usize,
     pub dilation: usize,
     pub pad_begin: usize,
-    /// With `ceil_mode`, the last window may reach beyond it.
+    /// A pool's last window may reach beyond it.
     pub pad_end: usize,
 }
 
@@ -53,12 +66,18 @@ impl Slide {
         (self.kernel - 1) * self.dilation + 1
     }
 
+    /// With as much padding at the end as the last window covers.
+    pub fn with_overhang_as_padding(self) -> Self {
+        let end = self.output.saturating_sub(1) * self.stride + self.reach();
+        Self { pad_end: self.pad_end.max(end.saturating_sub(self.pad_begin + self.input)), ..self }
+    }
+
     /// The indices in the input that the window at `position` covers, padding left out.
     pub fn covered(self, position: usize) -> impl Iterator<Item = usize> {
         let padded = (0..self.kernel).map(move |tap| position * self.stride + tap * self.dilation);
         padded
             .filter_map(move |index| index.checked_sub(self.pad_begin))
-            .filter(move |&index| index < self.input)
+            .take_while(move |&index| index < self.input)
     }
 }
 
@@ -70,7 +89,7 @@ impl Window {
         dilations: List::Borrowed(&[]),
         pads: List::Borrowed(&[]),
         auto_pad: AutoPad::Notset,
-        ceil_mode: false,
+        rounding: WindowRounding::Down,
     };
 
     /// The slides over a tensor of the shape `[batch, channels, spatial…]`.
@@ -132,16 +151,19 @@ impl Window {
             return Ok(self.share_padding(total, Slide { input, output, ..slide }));
         }
         let padded = input + slide.pad_begin + slide.pad_end;
-        let overhang =
-            if self.ceil_mode && self.auto_pad == AutoPad::Notset { stride - 1 } else { 0 };
-        // The spec's formula gives no window at all where the first one misses by up to a stride.
+        let overhang = match self.rounding {
+            WindowRounding::Up => stride - 1,
+            WindowRounding::TowardsZero if input > 0 && padded < reach => stride - 1,
+            _ => 0,
+        };
+        // A first window that misses by up to one more stride leaves the result empty.
         ensure!(
             padded + overhang + stride >= reach,
             "a window of size {reach} does not fit into a padded axis of size {padded}"
         );
         let mut output = (padded + overhang + stride - reach) / stride;
         // Rounding up adds no window that starts after the input.
-        if self.ceil_mode && output * stride >= input + slide.pad_begin + stride {
+        if self.rounding == WindowRounding::Up && output * stride >= input + slide.pad_begin + stride {
             output -= 1;
         }
         Ok(Slide { input, output, ..slide })

@@ -40,7 +40,8 @@ pub struct PackedConv {
 
 impl PackedConv {
     /// Packs contiguous OIHW weights, given as little-endian floats at any alignment, for
-    /// [`ConvMethod::DIRECT`] or a method that was chosen for this geometry.
+    /// [`ConvMethod::DIRECT`] or a method that was chosen for this geometry. Where Winograd's method would
+    /// spoil a result that is exact, the direct one takes its place.
     pub fn new(bytes: &[u8], geometry: ConvGeometry, ConvMethod(method): ConvMethod) -> Self {
         geometry.assert_valid();
         let length = volume(&[
@@ -51,6 +52,8 @@ impl PackedConv {
         ]);
         assert_eq!(bytes.len(), length, "the weights have the wrong length");
         assert!(method.takes(&geometry), "{method:?} does not take {geometry:?}");
+        let must_be_exact = method.is_winograd() && winograd::spoils_exact_sums(bytes, &geometry);
+        let method = if must_be_exact { Method::Direct } else { method };
         let level = Level::current();
         let (weights, input_limit) = match method {
             Method::Direct => (direct::pack(level, bytes, &geometry), f32::INFINITY),

@@ -1,7 +1,7 @@
 //! Cutting a product into tasks for the threads, blocks for the cache and strips of tiles.
 //!
-//! Each output is one chain of multiply-adds in the order of the depth, so no cut changes a bit of
-//! it.
+//! The depth is cut into segments by its size alone. Each is one chain of multiply-adds, and their
+//! sums are added in order, so no other cut changes a bit of the output.
 
 use core::ops::Range;
 
@@ -17,9 +17,9 @@ const MAX_BLOCK_ROWS: usize = 40 * TILE_ROWS;
 const BLOCK_FLOATS: usize = 56 * 1024;
 /// The most floats of a panel to use at a time.
 const PANEL_FLOATS: usize = 24 * 1024;
-/// The most rows of a panel to widen at a time. Short slices make tall blocks, and each block widens
-/// the weights anew.
-const WIDENED_DEPTH: usize = 384;
+/// About the most steps of a segment. The error of one chain grows with its length, since ever smaller
+/// terms are added to an ever larger sum.
+const SEGMENT_DEPTH: usize = 384;
 /// Weights of up to this many floats stay in the cache themselves, while the rows pass by.
 pub(super) const RESIDENT_FLOATS: usize = 48 * 1024;
 
@@ -58,14 +58,15 @@ impl<'a> Left<'a> {
         crate::window::locate([self.shape[1], self.shape[2]], self.strides, first, offsets);
     }
 
-    /// Cuts the depth into even slices of at most about `limit`: whole taps, or parts of one.
-    fn slices(&self, limit: usize) -> impl Iterator<Item = Slice> + use<'a> {
+    /// Cuts the depth into even segments: whole taps, or parts of one.
+    fn segments(&self) -> impl Iterator<Item = Segment> + Clone + use<'a> {
+        let limit = SEGMENT_DEPTH;
         let (offsets, taps, run) = (self.taps, self.taps.len(), self.run);
         let (groups, parts) =
             (self.depth().div_ceil(limit).clamp(1, taps), run.div_ceil(limit).max(1));
         let groups = if offsets.contains(&SKIPPED) { taps } else { groups };
         (0..groups).filter(move |&group| offsets[group] != SKIPPED).flat_map(move |group| {
-            (0..parts).map(move |part| Slice {
+            (0..parts).map(move |part| Segment {
                 taps: piece(taps, groups, group),
                 run: aligned_piece(run, 16, parts, part),
             })
@@ -74,7 +75,7 @@ impl<'a> Left<'a> {
 }
 
 /// A part of the depth that is contiguous in a panel.
-struct Slice {
+struct Segment {
     taps: Range<usize>,
     run: Range<usize>,
 }
@@ -101,9 +102,10 @@ impl<W: Weight> Product<'_, W> {
         per_column.saturating_mul(self.columns)
     }
 
+    /// The most steps of a slice: the segments that a block takes through all panels before the next.
+    /// Short slices make tall blocks, which suits halves, since each block widens them anew.
     fn slice_limit(&self) -> usize {
-        let limit = PANEL_FLOATS / self.level.tile_width();
-        if Self::WIDENS { limit.min(WIDENED_DEPTH) } else { limit }
+        if Self::WIDENS { SEGMENT_DEPTH } else { PANEL_FLOATS / self.level.tile_width() }
     }
 
     fn block_rows(&self) -> usize {
@@ -155,6 +157,7 @@ impl<W: Weight> Product<'_, W> {
     unsafe fn run_part(&self, rows: Range<usize>, columns: Range<usize>) {
         let blocks = rows.len().div_ceil(self.block_rows());
         let mut offsets = [0; MAX_BLOCK_ROWS];
+        let segments = self.left.segments().count();
         for block in 0..blocks {
             let block = aligned_piece(rows.len(), TILE_ROWS, blocks, block);
             let (top, offsets) = (rows.start + block.start, &mut offsets[..block.len()]);
@@ -165,10 +168,12 @@ impl<W: Weight> Product<'_, W> {
             let limit = if block.len() <= streaming_rows { usize::MAX } else { self.slice_limit() };
             // SAFETY: the block lies in the part that the caller vouches for.
             unsafe {
-                let mut slices = self.left.slices(limit).enumerate().peekable();
-                while let Some((index, slice)) = slices.next() {
-                    let ends = [index == 0, slices.peek().is_none()];
-                    self.run_block(top, offsets, columns.clone(), &slice, ends);
+                let slices = segments.div_ceil(limit / SEGMENT_DEPTH);
+                let mut rest = self.left.segments().enumerate();
+                for slice in 0..slices {
+                    let len = piece(segments, slices, slice).len();
+                    self.run_block(top, offsets, columns.clone(), rest.clone().take(len), segments);
+                    rest.nth(len - 1);
                 }
                 let corner = self.out.at(top * self.out_stride + columns.start);
                 self.epilogue.activation.finish(
@@ -181,21 +186,46 @@ impl<W: Weight> Product<'_, W> {
         }
     }
 
-    /// Adds one slice of the depth to the block whose rows begin with `top` and lie at `offsets`.
+    /// Adds one slice of the depth to the block whose rows begin with `top` and lie at `offsets`. The
+    /// slice is some of the `segments`, each with its number.
     unsafe fn run_block(
         &self,
         top: usize,
         offsets: &[usize],
         columns: Range<usize>,
-        slice: &Slice,
+        slice: impl Iterator<Item = (usize, Segment)> + Clone,
+        segments: usize,
+    ) {
+        let width = self.level.tile_width();
+        let mut left = columns.start;
+        while left < columns.end {
+            // With so few rows only memory counts, and it delivers two panels side by side faster
+            // than one.
+            let paired = offsets.len() <= PAIRED_ROWS && left + 2 * width <= columns.end;
+            let count = if paired { 2 * width } else { width.min(columns.end - left) };
+            for (number, segment) in slice.clone() {
+                let ends = [number == 0, number + 1 == segments];
+                // SAFETY: the columns lie in the block that the caller vouches for.
+                unsafe { self.run_segment(top, offsets, left..left + count, &segment, ends) }
+            }
+            left += count;
+        }
+    }
+
+    /// Adds one segment to the block's `columns`, which are those of one panel or of a pair.
+    #[inline(always)]
+    unsafe fn run_segment(
+        &self,
+        top: usize,
+        offsets: &[usize],
+        columns: Range<usize>,
+        segment: &Segment,
         [is_first, is_last]: [bool; 2],
     ) {
-        let (depth, lanes, width) =
-            (self.left.depth(), self.level.lanes(), self.level.tile_width());
-        let (start, steps) = (
-            slice.taps.start * self.left.run + slice.run.start,
-            slice.taps.len() * slice.run.len(),
-        );
+        let depth = self.left.depth();
+        let width = self.level.tile_width();
+        let start = segment.taps.start * self.left.run + segment.run.start;
+        let steps = segment.taps.len() * segment.run.len();
         let epilogue = if is_last {
             self.epilogue
         } else {
@@ -211,51 +241,39 @@ impl<W: Weight> Product<'_, W> {
         let upcoming_half = steps * width * size_of::<W>() / 2;
         let upcoming_step = (UNROLL * width * size_of::<W>() / 2).div_ceil(tiles.max(2));
 
-        let mut left = columns.start;
-        while left < columns.end {
-            // With so few rows only memory counts, and it delivers two panels side by side faster
-            // than one.
-            let paired =
-                offsets.len() <= PAIRED_ROWS && steps == depth && left + 2 * width <= columns.end;
-            let count = if paired { 2 * width } else { width.min(columns.end - left) };
-            let panel_width = (count + lanes - 1) & !(lanes - 1);
-            let panel = &self.panels[left * depth + start * panel_width..][..steps * panel_width];
-            let upcoming = panel.as_ptr().wrapping_add(panel_width * depth).cast::<u8>();
-            let strip = |first_tile: usize, tiles: usize, height: usize| {
-                let first_row = first_tile * (height + 1);
-                let origin = (top + first_row) * self.out_stride + left;
-                Strip {
-                    left: self.left.data.as_ptr().wrapping_add(slice.run.start),
-                    rows: &offsets[first_row..][..tiles * height],
-                    taps: &self.left.taps[slice.taps.clone()],
-                    run: slice.run.len(),
-                    columns: count,
-                    out: self.out.at(origin),
-                    out_stride: self.out_stride,
-                    resume: !is_first,
-                    epilogue: epilogue.skip(origin, left),
-                    upcoming: upcoming.wrapping_add(first_tile * (steps / UNROLL) * upcoming_step),
-                    upcoming_half,
-                    upcoming_step,
-                }
-            };
-            // SAFETY: the strips lie in the block that the caller vouches for.
-            unsafe {
-                if paired {
-                    strip(0, 1, height).multiply_pair(self.level, panel.as_ptr());
-                } else {
-                    W::with_floats(self.level, panel, |panel| {
-                        for (first, tiles, height) in strips.into_iter().filter(|it| it.1 > 0) {
-                            strip(first, tiles, height).multiply(
-                                self.level,
-                                height,
-                                panel.as_ptr(),
-                            );
-                        }
-                    });
-                }
+        let panel_width = columns.len().min(width).next_multiple_of(self.level.lanes());
+        let panels = &self.panels[columns.start * depth + start * panel_width..];
+        let upcoming = panels.as_ptr().wrapping_add(panel_width * depth).cast::<u8>();
+        let strip = |first_tile: usize, tiles: usize, height: usize| {
+            let first_row = first_tile * (height + 1);
+            let origin = (top + first_row) * self.out_stride + columns.start;
+            Strip {
+                left: self.left.data.as_ptr().wrapping_add(segment.run.start),
+                rows: &offsets[first_row..][..tiles * height],
+                taps: &self.left.taps[segment.taps.clone()],
+                run: segment.run.len(),
+                panel_length: depth * width,
+                columns: columns.len(),
+                out: self.out.at(origin),
+                out_stride: self.out_stride,
+                resume: !is_first,
+                epilogue: epilogue.skip(origin, columns.start),
+                upcoming: upcoming.wrapping_add(first_tile * (steps / UNROLL) * upcoming_step),
+                upcoming_half,
+                upcoming_step,
             }
-            left += count;
+        };
+        // SAFETY: the strips lie in the block that the caller vouches for.
+        unsafe {
+            if columns.len() > width {
+                let pair = &panels[..(depth + steps) * width];
+                return strip(0, 1, height).multiply_pair(self.level, pair.as_ptr());
+            }
+            W::with_floats(self.level, &panels[..steps * panel_width], |panel| {
+                for (first, tiles, height) in strips.into_iter().filter(|it| it.1 > 0) {
+                    strip(first, tiles, height).multiply(self.level, height, panel.as_ptr());
+                }
+            });
         }
     }
 }

@@ -24,10 +24,12 @@ pub(super) struct Strip<'a> {
     pub rows: &'a [usize],
     pub taps: &'a [usize],
     pub run: usize,
+    /// The distance between the two panels of a pair.
+    pub panel_length: usize,
     pub columns: usize,
     pub out: *mut f32,
     pub out_stride: usize,
-    /// Whether the sums go on from the values in `out`, rather than from the bias.
+    /// Whether the sums are added to the values in `out`, rather than to the bias.
     pub resume: bool,
     /// It starts at the same element as `out`.
     pub epilogue: Epilogue<'a>,
@@ -48,7 +50,7 @@ impl Strip<'_> {
     }
 
     /// # Safety
-    /// As for [`Self::multiply`], with two whole panels and at most [`PAIRED_ROWS`] rows.
+    /// As for [`Self::multiply`], with two panels of full width and at most [`PAIRED_ROWS`] rows.
     pub(super) unsafe fn multiply_pair<W: Weight>(&self, level: Level, panels: *const W) {
         // SAFETY: the contract is the same.
         unsafe {
@@ -155,14 +157,7 @@ impl Strip<'_> {
         let mut sums = [[Vector::<S>::splat(0.0); VECTORS]; ROWS];
         // SAFETY: each access is to a row, a column and a step that the fields describe.
         unsafe {
-            if self.resume {
-                for row in 0..ROWS {
-                    for vector in 0..VECTORS {
-                        sums[row][vector] =
-                            Vector::load_up_to(out.add(offset(row, vector)), lanes(vector));
-                    }
-                }
-            } else if let Some(bias) = self.epilogue.bias {
+            if let Some(bias) = self.epilogue.bias && !self.resume {
                 for vector in 0..VECTORS {
                     sums[0][vector] =
                         Vector::load_up_to(bias.as_ptr().add(vector * S::LANES), lanes(vector));
@@ -181,7 +176,7 @@ impl Strip<'_> {
                 }
             }
 
-            let panel_length = self.taps.len() * self.run * S::TILE_VECTORS * S::LANES;
+            let panel_length = self.panel_length;
             for &tap in self.taps {
                 let mut left = [self.left; ROWS];
                 for row in 0..ROWS {
@@ -222,16 +217,22 @@ impl Strip<'_> {
 
             // All loads go first: one that follows a store to the same place in another page would
             // wait for it.
-            if let Some(residual) = self.epilogue.residual {
-                for row in 0..ROWS {
-                    for vector in 0..VECTORS {
-                        let term = Vector::<S>::load_up_to(
-                            residual.as_ptr().add(offset(row, vector)),
-                            lanes(vector),
-                        );
-                        sums[row][vector] = sums[row][vector] + term;
+            macro_rules! add_to_sums {
+                ($terms:expr) => {
+                    for row in 0..ROWS {
+                        for vector in 0..VECTORS {
+                            let term = $terms.add(offset(row, vector));
+                            sums[row][vector] =
+                                sums[row][vector] + Vector::<S>::load_up_to(term, lanes(vector));
+                        }
                     }
-                }
+                };
+            }
+            if self.resume {
+                add_to_sums!(out);
+            }
+            if let Some(residual) = self.epilogue.residual {
+                add_to_sums!(residual.as_ptr());
             }
             if let Some([min, max]) = self.epilogue.activation.bounds() {
                 for sum in sums.as_flattened_mut() {

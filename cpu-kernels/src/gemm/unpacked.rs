@@ -4,7 +4,7 @@ use core::ops::Range;
 
 use super::matrix::Matrix;
 use super::product::Left;
-use crate::memory::LINE;
+use crate::memory::{LINE, Scratch};
 use crate::parallel::piece;
 use crate::simd::{Isa, Level, Vector, for_vectors, prefetch_near, vectorized};
 
@@ -16,6 +16,9 @@ const CHAINS: usize = 4;
 /// The most left rows that share each load from a matrix that is not packed. Their sums fit 16
 /// registers.
 pub(super) const TILE_HEIGHT: usize = 3;
+/// A longer depth is summed in segments of this size, which keeps the error of long sums small. Within
+/// one, bands or lanes do the same.
+const SEGMENT_DEPTH: usize = 2048;
 
 /// `out = left · matrix`, where the matrix has contiguous rows or columns.
 pub(crate) fn multiply_unpacked(
@@ -25,6 +28,23 @@ pub(crate) fn multiply_unpacked(
     out: &mut [f32],
     out_stride: usize,
 ) {
+    let segment = |start: usize, out: &mut [f32], out_stride| {
+        let run = SEGMENT_DEPTH.min(left.run - start);
+        let left = Left { data: &left.data[start..], run, ..left };
+        let matrix = Matrix { rows: run, ..matrix.skip(start * matrix.row_stride) };
+        multiply_segment(level, left, matrix, out, out_stride);
+    };
+    segment(0, out, out_stride);
+    for start in (SEGMENT_DEPTH..left.run).step_by(SEGMENT_DEPTH) {
+        let mut sums = Scratch::new(left.shape[2] * matrix.cols);
+        segment(start, &mut sums, matrix.cols);
+        for (row, sums) in sums.chunks_exact(matrix.cols.max(1)).enumerate() {
+            out[row * out_stride..].iter_mut().zip(sums).for_each(|(out, sum)| *out += sum);
+        }
+    }
+}
+
+fn multiply_segment(level: Level, left: Left, matrix: Matrix, out: &mut [f32], out_stride: usize) {
     match matrix.col_stride == 1 || left.run == 0 {
         true => vectorized!(level, |S| combine_rows::<S>(left, matrix, out, out_stride)),
         false => vectorized!(level, |S| dot_columns::<S>(left, matrix, out, out_stride)),
@@ -84,9 +104,6 @@ impl<'a> Tile<'a> {
         count: usize,
     ) {
         let mut sums = [[Vector::<S>::splat(0.0); VECTORS]; ROWS];
-        for (row, sums) in sums.iter_mut().enumerate() {
-            *sums = read_vectors(&self.out[row * self.out_stride + first..][..count]);
-        }
         for step in 0..band.rows {
             let values =
                 read_vectors::<S, VECTORS>(&band.data[step * band.row_stride + first..][..count]);
@@ -98,8 +115,9 @@ impl<'a> Tile<'a> {
         }
         for (row, sums) in sums.iter().enumerate() {
             let out = &mut self.out[row * self.out_stride + first..][..count];
-            for (index, sum) in sums.iter().enumerate() {
-                sum.write(&mut out[index * S::LANES..]);
+            let so_far = read_vectors::<S, VECTORS>(out);
+            for (index, &sum) in sums.iter().enumerate() {
+                (so_far[index] + sum).write(&mut out[index * S::LANES..]);
             }
         }
     }

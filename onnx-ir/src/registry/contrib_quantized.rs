@@ -16,8 +16,8 @@ pub const RULES: &[Rule] = &[
     rule(Onnx::MsMatMulIntegerToFloat, 1, mat_mul_integer_to_float),
     rule(Onnx::MsMatMulNBits, 1, mat_mul_n_bits).limits(
         "On other devices than Flex, under autodiff and with `g_idx`, the weights are expanded to \
-         f32. No `weight_prepacked`. With `g_idx`, packed zero points count, as the schema says; \
-         ONNX Runtime takes 8 for all.",
+         f32. No `weight_prepacked`. With `g_idx`, packed zero points count, as in the quantiser that \
+         wrote them; ONNX Runtime takes 8 for all.",
     ),
     rule(Onnx::MsQGemm, 1, q_gemm).limits("Takes both `y_scale` and `y_zero_point`, or neither."),
     rule(Onnx::MsQLinearAdd, 1, |node| q_linear_binary(node, Call::Add)),
@@ -229,9 +229,12 @@ fn q_linear_concat(node: &mut Reader) -> Result<Lowered> {
 
 fn q_linear_average_pool(node: &mut Reader) -> Result<Lowered> {
     let window = window::read_for_pool(node)?;
-    let count_include_pad = node.flag("count_include_pad", false)?;
+    let divisor = match node.flag("count_include_pad", false)? {
+        true => PoolDivisor::Window,
+        false => PoolDivisor::Input,
+    };
     q_linear_pool(node, |node, codes| {
-        Ok(AveragePool { x: dequantized_as(node, codes, 0)?, window, count_include_pad }.into())
+        Ok(AveragePool { x: dequantized_as(node, codes, 0)?, window, divisor }.into())
     })
 }
 

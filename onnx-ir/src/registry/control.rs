@@ -8,11 +8,8 @@ use crate::{Extent, Graph, Type};
 
 pub const RULES: &[Rule] = &[
     rule(Onnx::If, 1, if_),
-    rule(Onnx::Loop, 1, loop_).limits(
-        "With a trip count and no condition input, the body's condition is ignored, as the spec \
-         says; ONNX Runtime obeys it. After zero iterations, the unknown sizes of a scan output \
-         are zero.",
-    ),
+    rule(Onnx::Loop, 1, loop_)
+        .limits("After zero iterations, the unknown sizes of a scan output are zero."),
     rule(Onnx::Scan, 8, |node| if node.opset < 9 { batched_scan(node) } else { scan(node) })
         .limits("After zero iterations, the unknown sizes of a scan output are zero."),
     rule(Onnx::SequenceMap, 17, sequence_map),

@@ -5,14 +5,14 @@ use super::shape::sizes;
 use super::window::{self, images_like};
 
 pub const RULES: &[Rule] = &[
-    rule(Onnx::AveragePool, 1, average_pool).limits("As MaxPool."),
+    rule(Onnx::AveragePool, 1, average_pool).limits("SAME padding is as MaxPool's."),
     rule(Onnx::GlobalAveragePool, 1, |node| global_pool(node, Reduction::Mean)),
     rule(Onnx::GlobalLpPool, 1, global_lp_pool),
     rule(Onnx::GlobalMaxPool, 1, |node| global_pool(node, Reduction::Max)),
-    rule(Onnx::LpPool, 1, lp_pool).limits("As MaxPool."),
+    rule(Onnx::LpPool, 1, lp_pool).limits("SAME padding is as MaxPool's."),
     rule(Onnx::MaxPool, 1, max_pool).limits(
-        "Where the padded input is smaller than the window, the output is empty, as the spec says; \
-         ONNX Runtime may give one element.",
+        "As in TensorFlow, SAME padding is never negative and allows for dilation. As in PyTorch, a \
+         window of padding alone gives -∞.",
     ),
     rule(Onnx::MaxUnpool, 9, max_unpool),
 ];
@@ -26,8 +26,14 @@ fn pool(node: &mut Reader) -> Result<(ValueId, Window, Fact)> {
 
 fn average_pool(node: &mut Reader) -> Result<Lowered> {
     let (x, window, output) = pool(node)?;
-    AveragePool { x, window, count_include_pad: node.flag("count_include_pad", false)? }
-        .returns(output)
+    // ONNX Runtime has another kernel from opset 19 on, and the two count differently.
+    let counts_overhang = node.opset < 19 && window.rounding != WindowRounding::Up;
+    let divisor = match node.flag("count_include_pad", false)? {
+        false => PoolDivisor::Input,
+        true if counts_overhang => PoolDivisor::Window,
+        true => PoolDivisor::InputAndPadding,
+    };
+    AveragePool { x, window, divisor }.returns(output)
 }
 
 fn max_pool(node: &mut Reader) -> Result<Lowered> {

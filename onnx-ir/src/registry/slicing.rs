@@ -33,9 +33,26 @@ fn concat(node: &mut Reader) -> Result<Lowered> {
         .iter()
         .map(|part| part.values().filter(|_| part.rank() == Some(1)))
         .collect::<Option<Vec<_>>>();
-    let output = resized(&parts[0], axis, size.unwrap_or(Dim::UNKNOWN))
+    let output = resized(&leader(&parts, axis), axis, size.unwrap_or(Dim::UNKNOWN))
         .with_values(values.map(|parts| parts.concat()));
     Concat { inputs, axis }.returns(output)
+}
+
+/// What holds of the first of the parts that add something along the axis, which gives their
+/// concatenation its other sizes.
+fn leader(parts: &[Fact], axis: i64) -> Fact {
+    let size = |part: &Fact| part.dim(axis).known();
+    let shape = match parts.iter().find(|part| size(part).is_some_and(|size| size > 0)) {
+        Some(part) => part.shape.clone(),
+        None => {
+            let mut others = parts[1..].iter().filter(|part| size(part) != Some(0));
+            let either = others.try_fold(parts[0].like(), |so_far, part| {
+                Some(so_far.either(part)).filter(|either| either.shape.is_some())
+            });
+            either.unwrap_or_else(|| any_sizes(&parts[0])).shape
+        }
+    };
+    parts[0].with_shape(shape)
 }
 
 fn split(node: &mut Reader) -> Result<Lowered> {

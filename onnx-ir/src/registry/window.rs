@@ -27,13 +27,17 @@ pub fn read_without(node: &mut Reader, lacking: &[&str]) -> Result<Window> {
         false => node.variant("auto_pad")?,
     };
     let pads = node.get_or_default("pads")?;
-    Ok(Window { kernel, strides, dilations, pads, auto_pad, ceil_mode: false })
+    Ok(Window { kernel, strides, dilations, pads, auto_pad, rounding: WindowRounding::Down })
 }
 
 pub fn read_for_pool(node: &mut Reader) -> Result<Window> {
     let window = read(node)?;
     ensure!(!window.kernel.is_empty(), "the attribute \"kernel_shape\" is missing");
-    Ok(Window { ceil_mode: node.flag("ceil_mode", false)?, ..window })
+    let rounding = match node.flag("ceil_mode", false)? {
+        true => WindowRounding::Up,
+        false => WindowRounding::TowardsZero,
+    };
+    Ok(Window { rounding, ..window })
 }
 
 pub fn pooled(window: &Window, x: &Fact) -> Fact {

@@ -33,14 +33,9 @@ impl Frame<'_> {
 /// The version of each domain.
 pub type Opsets<'a> = HashMap<&'a str, i64>;
 
-/// Of a domain that is imported twice, the highest version counts.
+/// Of a domain that is imported twice, the last version counts, as in ONNX Runtime.
 pub fn opsets(protos: &[OperatorSetIdProto]) -> Opsets<'_> {
-    let mut opsets = Opsets::new();
-    for OperatorSetIdProto { domain, version } in protos {
-        let highest = opsets.entry(canonical(domain)).or_insert(*version);
-        *highest = (*highest).max(*version);
-    }
-    opsets
+    protos.iter().map(|proto| (canonical(&proto.domain), proto.version)).collect()
 }
 
 /// The names that a graph defines. A function's input that the caller left out is `None`.

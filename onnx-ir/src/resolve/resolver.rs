@@ -8,7 +8,7 @@ use super::order;
 use super::unsupported::Unsupported;
 use crate::files::Files;
 use crate::graph::ValueInfo;
-use crate::node_type::{NodeType, canonical};
+use crate::node_type::{LAST_ML_OPSET, LAST_OPSET, ML_DOMAIN, NodeType, canonical};
 use crate::onnx_graph::{Attribute, Lowering, OnnxGraph, OnnxNode};
 use crate::proto::{AttributeProto, GraphProto, NodeProto, ValueInfoProto};
 use crate::{Error, Name, Result, Tensor, Type, ValueId, Values, registry};
@@ -138,6 +138,16 @@ impl Resolver<'_> {
         Ok(nodes)
     }
 
+    /// As in ONNX Runtime, a domain that the model does not import has its latest version. A tool
+    /// that adds nodes to a model often leaves the import out.
+    fn assumed_opset(&self, domain: &str) -> i64 {
+        match domain {
+            "" if self.names_opsets => LAST_OPSET,
+            ML_DOMAIN => LAST_ML_OPSET,
+            _ => 1,
+        }
+    }
+
     /// Resolves a node: into none for a constant, and into many for a function.
     fn node(
         &mut self,
@@ -152,7 +162,7 @@ impl Resolver<'_> {
         self.budget.add_bytes(frame, name.len() + named)?;
         // A function that does not import a domain means its caller's version, not the first.
         let imported = frame.stack().find_map(|frame| frame.opsets.get(domain).copied());
-        let opset = imported.unwrap_or(1);
+        let opset = imported.unwrap_or_else(|| self.assumed_opset(domain));
         let (inputs, outputs) = (scope.find_all(&proto.input)?, scope.find_all(&proto.output)?);
         let supplied =
             self.supplied.iter().position(|(name, _)| name.is_operator(domain, &proto.op_type));
@@ -187,11 +197,6 @@ impl Resolver<'_> {
         match (self.functions.get(&(&*proto.domain, &*proto.op_type, &*proto.overload)), rule) {
             (Some(function), _) => {
                 self.inline(function, node(Lowering::Rule(NodeType::Identity)), frame)
-            }
-            _ if imported.is_none() && domain.is_empty() && self.names_opsets => {
-                bail!(
-                    "the model names no opset for ONNX's own operators; download or export it again"
-                )
             }
             (None, Ok(rule)) => {
                 // A value has one fact, and two operators would each infer their own.

@@ -17,9 +17,9 @@ pub fn download(tensor: &DispatchTensor) -> Option<TensorData> {
     Some(TensorData::from_bytes(copy.into_bytes(), view.shape, tensor.dtype()))
 }
 
-/// The elements without a [`download`] in between. Halves would have to be rounded first.
+/// The elements without a [`download`] in between.
 pub fn read(x: &Value) -> Option<Host> {
-    let tensor = flex(x).filter(|_| !x.is_held_widened())?;
+    let tensor = flex(x)?;
     Some(Host::from_bytes(View::new(tensor, x.shape())?.row_major().bytes(), tensor.dtype()))
 }
 

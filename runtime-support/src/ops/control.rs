@@ -77,20 +77,18 @@ impl Progress {
 }
 
 /// The body gets the iteration number and the condition as tensors of one element and the given
-/// ranks.
+/// ranks. As in ONNX Runtime, its condition counts even where the node has none as an input, which
+/// is how onnxscript writes a `for` loop with a `break`.
 pub fn loop_(call: Loop<Value, Body>, context: &dyn Context) -> Result<Vec<Value>> {
     let Loop { limit, condition, initial, body, number_rank, condition_rank, outputs } = call;
     let device = context.device();
-    // The spec has a loop without a condition ignore the body's. Without a limit too, nothing else
-    // could end it.
-    let only_counts = condition.is_none() && limit.is_some();
     let limit = limit.map_or(Ok(i64::MAX), |limit| limit.int())?;
     let mut goes_on = condition.as_ref().map_or(Ok(true), holds)?;
     let lone =
         |element, rank, int: i64| Value::from_host(element, &vec![1; rank], device, vec![int]);
     let mut progress = Progress::new(initial, outputs.len());
     for number in 0..limit {
-        if !goes_on && !only_counts {
+        if !goes_on {
             break;
         }
         progress.advance(|carried| {

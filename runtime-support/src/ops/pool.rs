@@ -16,6 +16,9 @@ pub(crate) fn pooled(
         return x.empty(shape);
     }
     for (axis, slide) in (2..).zip(slides) {
+        // Later taps meet no input, even in the first window.
+        let taps = (slide.pad_begin + slide.input).div_ceil(slide.dilation).clamp(1, slide.kernel);
+        let slide = &Slide { kernel: taps, ..*slide };
         let after = ((slide.output - 1) * slide.stride + slide.reach())
             .saturating_sub(slide.pad_begin + slide.input);
         let padded = x.pad_axis(axis, slide.pad_begin, after, filler)?;
@@ -107,8 +110,13 @@ fn winner(elements: &[f64], starts: &[usize], columns: &[usize]) -> Option<usize
 }
 
 pub fn average_pool(call: AveragePool<Value>) -> Result<Value> {
-    let AveragePool { x, window, count_include_pad } = call;
-    let (geometry, element) = (pool_geometry(&x, &window)?, x.element());
+    let AveragePool { x, window, divisor } = call;
+    let element = x.element();
+    let mut geometry = pool_geometry(&x, &window)?;
+    if divisor == PoolDivisor::Window {
+        geometry.slides.iter_mut().for_each(|slide| *slide = slide.with_overhang_as_padding());
+    }
+    let count_include_pad = divisor != PoolDivisor::Input;
     if let Some(y) = fused::average_pool(&x, &geometry, count_include_pad) {
         return Ok(y);
     }

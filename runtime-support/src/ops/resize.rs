@@ -30,9 +30,11 @@ pub fn resize(Resize { x, roi, scales, sizes, options }: Resize<Value>) -> Resul
         [roi, scales, sizes].map(|input| input.filter(|input| input.count() > 0));
     let resizer = Resizer(&options);
     let mut stretches = resizer.stretches(&x, roi, scales, sizes)?;
-    stretches.retain(|stretch| {
-        stretch.scale != 1.0 || stretch.input != stretch.output || stretch.roi != [0.0, 1.0]
-    });
+    let keeps_size = |it: &Stretch| it.input == it.output && it.roi == [0.0, 1.0];
+    // As in ONNX Runtime, a scale that adds no pixel moves none either, unless another axis is
+    // resized without antialiasing.
+    let ignores_scales = options.antialias || stretches.iter().all(keeps_size);
+    stretches.retain(|it| !(keeps_size(it) && (it.scale == 1.0 || ignores_scales)));
     if stretches.is_empty() {
         return Ok(x);
     }

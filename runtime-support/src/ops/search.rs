@@ -76,7 +76,7 @@ pub fn top_k(TopK { x, k, axis, largest }: TopK<Value>) -> Result<Vec<Value>> {
 
 /// Along the last axis. Of a long lane, only the best so far are kept.
 fn best_indices(lanes: &Value, k: usize, largest: bool) -> Result<Value> {
-    if let Some(indices) = fused::top_k(&lanes.clone().rounded()?.widened()?, k, largest) {
+    if let Some(indices) = fused::top_k(&lanes.clone().widened()?, k, largest) {
         return Ok(indices);
     }
     let (last, size) = (lanes.rank() - 1, lanes.shape()[lanes.rank() - 1]);

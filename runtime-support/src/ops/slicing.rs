@@ -2,8 +2,19 @@
 
 use crate::ops::prelude::*;
 
-pub fn concat(Concat { inputs, axis }: Concat<Value>) -> Result<Value> {
-    let axis = axis_of(axis, inputs.first().map_or(0, Value::rank))?;
+/// As in ONNX Runtime, an input that adds nothing along the axis may have any other sizes. A Loop of
+/// no turns gives such a tensor.
+pub fn concat(Concat { mut inputs, axis }: Concat<Value>) -> Result<Value> {
+    let rank = inputs.first().map_or(0, Value::rank);
+    let axis = axis_of(axis, rank)?;
+    let adds_nothing = |x: &Value| x.rank() == rank && x.shape()[axis] == 0;
+    if let Some(leader) = inputs.iter().find(|x| !adds_nothing(x)).or(inputs.first()).cloned()
+        && leader.rank() == rank
+    {
+        for x in inputs.iter_mut().filter(|x| adds_nothing(x)) {
+            *x = x.empty(&resized(leader.shape(), axis, 0))?;
+        }
+    }
     Value::concat(inputs, axis)
 }
 
@@ -62,7 +73,9 @@ fn stride(start: i64, end: i64, step: i64, size: usize) -> Result<Stride> {
     } else {
         // Going backwards, the start is an element and the end may be the place before the first.
         let after_start = (clamped(start, size) + 1).min(size);
-        let after_end = if end < -(size as i64) { 0 } else { clamped(end, size) + 1 };
+        // ONNX Runtime takes the greatest integer of either type for "to the end" in both directions.
+        let is_open = end == i64::MAX || end == i64::from(i32::MAX);
+        let after_end = if is_open || end < -(size as i64) { 0 } else { clamped(end, size) + 1 };
         (after_start.saturating_sub(1), after_start.saturating_sub(after_end))
     };
     let len = (distance as u64).div_ceil(step.unsigned_abs()) as usize;

@@ -138,7 +138,7 @@ fn convolutions_and_pools() {
     let window = |fits| window(pick(fits, &[2, 2], &[2, 2, 2]));
     check("max_pool", |fits| max_pool(MaxPool { x: images(fits), window: window(fits) }));
     check("average_pool", |fits| {
-        average_pool(AveragePool { x: images(fits), window: window(fits), count_include_pad: true })
+        average_pool(AveragePool { x: images(fits), window: window(fits), divisor: PoolDivisor::InputAndPadding })
     });
 }
 

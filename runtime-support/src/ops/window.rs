@@ -26,7 +26,9 @@ pub(crate) fn transposed_slides(
         let (output, extra) = (spatial[axis], output_padding.get(axis).copied().unwrap_or(0));
         let strided = checked_count(&[output, slide.stride])?;
         let padded = (strided + slide.reach()).saturating_add(extra).saturating_sub(slide.stride);
-        let Some(input) = stated.get(axis).copied().or(is_same.then_some(strided)) else {
+        // As in ONNX Runtime and ONNX's shape inference, SAME padding only ever cuts.
+        let same = is_same.then_some(strided.min(padded));
+        let Some(input) = stated.get(axis).copied().or(same) else {
             let input = padded.checked_sub(slide.pad_begin + slide.pad_end);
             let input = input.ok_or_else(|| {
                 error!("the pads {:?} exceed an axis of size {padded}", window.pads)

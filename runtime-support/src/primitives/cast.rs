@@ -5,6 +5,7 @@ use onnx_model_ops::Narrowing;
 
 use super::prelude::*;
 use super::transfer::convert_floats;
+use super::spelling::{parse_float, parse_int, spell};
 use super::{faults, functions};
 use crate::device::limits::has_faulty_int_cast;
 use crate::storage::{Minifloat, Variant};
@@ -53,7 +54,13 @@ impl Value {
 
     /// With no more precision than the element type has.
     pub(crate) fn rounded(self) -> Result<Self> {
-        if let Some(items) = self.as_sequence().filter(|_| self.is_held_widened()) {
+        if !self.element().is_half() {
+            return Ok(self);
+        }
+        if let Some(host) = self.host() {
+            return self.new_tensor(self.element(), self.shape(), host.clone().fitted(self.element())?);
+        }
+        if let Some(items) = self.as_sequence() {
             let items = items.iter().cloned().map(Self::rounded).collect::<Result<_>>()?;
             return Ok(Self::from_sequence(items, self.device()));
         }
@@ -191,38 +198,20 @@ impl Value {
         }
         let host = match (self.read()?.into_owned(), to.kind()) {
             (Host::Strings(strings), Kind::Int) => {
-                Host::Ints(strings.iter().map(parse_int).collect::<Result<_>>()?)
+                Host::Ints(strings.iter().map(|text| parse_int(text)).collect::<Result<_>>()?)
             }
             (Host::Strings(strings), _) => {
-                Host::Floats(strings.iter().map(parse_float).collect::<Result<_>>()?)
+                Host::Floats(strings.iter().map(|text| parse_float(text)).collect::<Result<_>>()?)
             }
             (Host::Ints(ints), Kind::String) => {
                 Host::Strings(ints.iter().map(|&int| from.exact(int).to_string()).collect())
             }
             (Host::Floats(floats), Kind::String) => {
-                Host::Strings(floats.iter().map(|&float| spell(float, from)).collect())
+                Host::Strings(floats.into_iter().map(spell).collect())
             }
             (Host::Ints(_), Kind::Float) => Host::Floats(self.floats()?),
             (numbers, _) => numbers,
         };
         self.new_tensor(to, self.shape(), host)
-    }
-}
-
-fn parse_float(text: &String) -> Result<f64> {
-    text.trim().parse().map_err(|_| error!("{text:?} is not a number"))
-}
-
-fn parse_int(text: &String) -> Result<i64> {
-    text.trim().parse::<i128>().map(|int| int as i64).or_else(|_| Ok(parse_float(text)? as i64))
-}
-
-/// The shortest decimal that reads back as the same number.
-fn spell(float: f64, element: Element) -> String {
-    match float {
-        f64::INFINITY => "INF".to_owned(),
-        f64::NEG_INFINITY => "-INF".to_owned(),
-        _ if element == Element::F64 => float.to_string(),
-        _ => (float as f32).to_string(),
     }
 }

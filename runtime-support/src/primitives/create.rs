@@ -8,32 +8,29 @@ use crate::axes;
 use crate::storage::{belongs_on_host, is_plain_flex};
 
 impl Value {
-    /// Elements computed on the host. They are rounded or wrapped to `element`.
+    /// Elements computed on the host. They are rounded or wrapped to `element`, but halves only to
+    /// `f32`: a small tensor must give the results that a large one does.
     pub(crate) fn from_host(
         element: Element,
         shape: &[usize],
         device: &Device,
         host: impl Into<Host>,
     ) -> Result<Self> {
-        let host = host.into().fitted(element)?;
+        let host = host.into().fitted(if element.is_half() { Element::F32 } else { element })?;
         ensure!(
             host.len() == axes::count_of(shape)?,
             "{} elements do not fill the shape {shape:?}",
             host.len()
         );
-        let storage = match belongs_on_host(element, host.len(), device) {
-            true => Storage::Host(host),
-            false if is_plain_flex(device) => {
-                Storage::Device(cpu::upload_data(host.into_data(element)?, element, shape)?)
-            }
-            false => Storage::Device(device::upload_computed(
-                host.into_data(element)?,
-                element,
-                shape,
-                device,
-            )?),
+        if belongs_on_host(element, host.len(), device) {
+            return Ok(Self::new(element, shape, device, Storage::Host(host)));
+        }
+        let data = host.into_data(element.uploaded_to(device))?;
+        let tensor = match is_plain_flex(device) {
+            true => cpu::upload_data(data, element, shape)?,
+            false => device::upload_computed(data, element, shape, device)?,
         };
-        Ok(Self::new(element, shape, device, storage))
+        Ok(Self::new(element, shape, device, Storage::Device(tensor)))
     }
 
     /// Floats of `f32` or `f64` that each follow from their position, on all threads.

@@ -22,6 +22,7 @@ mod product;
 mod public;
 mod reduce;
 pub mod search;
+mod spelling;
 mod tables;
 mod too_wide;
 mod transfer;

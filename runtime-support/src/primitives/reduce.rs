@@ -35,14 +35,25 @@ impl Value {
         {
             return cpu::any_fold(&self, fold, axes, &shape);
         }
-        let longest = (0..self.rank()).max_by_key(|&axis| self.shape()[axis]);
-        let Some(longest) = longest.filter(|_| !element.is_float() && element.bits() < 32) else {
+        if element.is_float() || element.bits() >= 32 {
             return folded(self.widened()?)?.cast(element);
+        }
+        self.fold_in_pieces(&|piece| folded(piece.cast(Element::I32)?), &folded)?.cast(element)
+    }
+
+    /// Folds each piece with `first`, and their results with `rest`. Integers that `first` widens
+    /// thus do not become wide all at once.
+    fn fold_in_pieces(
+        &self,
+        first: &dyn Fn(Self) -> Result<Self>,
+        rest: &dyn Fn(Self) -> Result<Self>,
+    ) -> Result<Self> {
+        let Some(longest) = (0..self.rank()).max_by_key(|&axis| self.shape()[axis]) else {
+            return first(self.clone());
         };
-        // Narrow integers are folded as `i32`, which they should not become all at once.
-        let (size, piece) =
-            (self.shape()[longest], |range| folded(self.part(longest, range)?.cast(Element::I32)?));
-        folded(self.in_pieces(longest, [size, self.count() / size], &piece)?)?.cast(element)
+        let size = self.shape()[longest];
+        let piece = |range| first(self.part(longest, range)?);
+        rest(self.in_pieces(longest, [size, self.count() / size.max(1)], &piece)?)
     }
 
     /// What folding nothing gives.
@@ -132,8 +143,31 @@ impl Value {
             };
             return axes.iter().try_fold(self.widened()?, along)?.cast(element);
         }
-        let count = if element.is_float() { count } else { count.max(1) };
+        if !element.is_float() {
+            return self.integer_mean(axes, count.max(1) as f64);
+        }
         self.widened()?.fold(Fold::Sum, axes)?.div(count as f64)?.cast(element)
+    }
+
+    /// Rounded towards zero. The mean always fits the type, though the sum may not.
+    fn integer_mean(self, axes: &[usize], count: f64) -> Result<Self> {
+        let element = self.element();
+        let sum = |x: Self| x.fold(Fold::Sum, axes);
+        if element.bits() < 64 {
+            let total = self.fold_in_pieces(&|piece| sum(piece.cast(Element::I64)?), &sum)?;
+            return total.div(count)?.cast(element);
+        }
+        // No type is wider, so the quotients and the remainders are added up apart.
+        let quotients = self.clone().div(count)?;
+        let remainders = sum(self.sub(quotients.clone().mul(count)?)?)?;
+        let carry = remainders.clone().div(count)?;
+        let remainder = remainders.sub(carry.clone().mul(count)?)?;
+        let whole = sum(quotients)?.add(carry)?;
+        // A last remainder of the other sign takes the mean one step towards zero.
+        let sign = |x: &Self| x.clone().greater(0.0)?.cast(element)?.sub(x.clone().less(0.0)?.cast(element)?);
+        let step = sign(&remainder)?;
+        let is_opposed = sign(&whole)?.add(&step)?.equal(0.0)?;
+        is_opposed.choose(whole.clone().add(step)?, whole)
     }
 
     /// The mean and the variance of floats along `axes`, which stay with size one.

@@ -95,6 +95,14 @@ impl Value {
         Self::from_tensor(element, &shape, &device, tensor)
     }
 
+    /// With halves as they are held, which may be more exact than their type.
+    fn download_held(&self) -> Result<TensorData> {
+        match self.is_held_widened() {
+            true => download(self.tensor()?.clone(), self.element()),
+            false => self.download(),
+        }
+    }
+
     pub(super) fn download(&self) -> Result<TensorData> {
         if is_flex(self.device()) {
             return download(self.clone().into_outer_tensor()?, self.element());
@@ -173,10 +181,10 @@ impl Value {
             Storage::Device(_) if let Some(host) = cpu::read(self) => host,
             // Each layer of a language model asks for the same lengths.
             Storage::Device(_) if self.host_may_keep() => {
-                let read = || Ok(Host::from_data(&self.download()?));
+                let read = || Ok(Host::from_data(&self.download_held()?));
                 return self.derived().host.get_or_make(read).map(Cow::Borrowed);
             }
-            Storage::Device(_) | Storage::Deferred(_) => Host::from_data(&self.download()?),
+            Storage::Device(_) | Storage::Deferred(_) => Host::from_data(&self.download_held()?),
             _ => Host::from_data(&self.stored_data()?),
         }))
     }

@@ -57,8 +57,16 @@ pub trait Held: Copy + Into<Element> {
     /// rounded only at a Cast and on its way out. A CPU computes in `f32` anyway, and some GPUs
     /// have nothing else.
     fn is_widened_on(self, device: &Device) -> bool {
+        self.is_half() && (is_flex(device) || !self.is_on(device))
+    }
+
+    fn is_half(self) -> bool {
         matches!(self.into(), Element::F16 | Element::Bf16)
-            && (is_flex(device) || !self.is_on(device))
+    }
+
+    /// The type in which numbers of this one go to `device`, so that none is rounded on the way.
+    fn uploaded_to(self, device: &Device) -> Element {
+        if self.is_widened_on(device) { Element::F32 } else { self.into() }
     }
 
     /// Whether no type of `device` holds all the numbers of this one.

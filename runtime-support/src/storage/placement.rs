@@ -79,8 +79,7 @@ impl Value {
     /// Whether these are halves that the device multiplies as they are, with sums in `f32`.
     #[inline]
     pub(crate) fn has_native_halves(&self) -> bool {
-        let is_half = matches!(self.element(), Element::F16 | Element::Bf16);
-        !ONLY_PLAIN_FLEX && is_half && is_gpu(self.device()) && self.element().is_on(self.device())
+        !ONLY_PLAIN_FLEX && self.element().is_half() && is_gpu(self.device()) && self.element().is_on(self.device())
     }
 
     /// Whether a read finds the elements in the host's own memory.
@@ -161,7 +160,7 @@ impl Value {
     /// A flat copy of elements that are on the host or in a file.
     pub(crate) fn stored_data(&self) -> Result<TensorData> {
         match self.storage() {
-            Storage::Host(host) => host.to_data(self.element()),
+            Storage::Host(host) => host.to_data(self.element().uploaded_to(self.device())),
             Storage::File(file) => file.to_data(),
             Storage::Absent => bail!("expected a tensor, found an absent optional"),
             Storage::Map(_) => bail!("expected a tensor, found a map"),

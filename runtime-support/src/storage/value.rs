@@ -60,7 +60,7 @@ pub struct DerivedValues {
 #[derive(Clone)]
 pub enum Storage {
     /// Small tensors, what the device cannot hold, and all empty tensors, which backends treat
-    /// unevenly.
+    /// unevenly. Halves have the precision of `f32` there, as they have on Flex.
     Host(Host),
     /// Of the element's [`Held::dtype_on`](super::Held::dtype_on). Burn has no rank 0, so a scalar
     /// has the shape `[1]` there.

@@ -31,3 +31,17 @@ pub(super) fn choose(geometry: &ConvGeometry, size: [usize; 2]) -> Option<Method
         .filter_map(|(method, cost)| Some((method, cost.filter(|&cost| cost < direct)?)));
     faster.min_by(|a, b| a.1.total_cmp(&b.1)).map(|(method, _)| method)
 }
+
+/// Whether any of these OIHW filters is made of integers, or of fractions such as those of a binomial
+/// blur. Models count pixels with them and then truncate or compare the sum. The direct method gives
+/// that exactly, while the transforms divide by three, and 30 comes out as 29.99999.
+pub(super) fn spoils_exact_sums(filters: &[u8], geometry: &ConvGeometry) -> bool {
+    const DENOMINATOR: f32 = 256.0;
+    let is_exact = |filter: &[u8]| {
+        let mut weights = filter.as_chunks().0.iter().map(|&bytes| f32::from_le_bytes(bytes));
+        // A pruned filter gives zero by any method.
+        weights.clone().all(|weight| weight * DENOMINATOR % 1.0 == 0.0)
+            && weights.any(|weight| weight != 0.0)
+    };
+    filters.chunks(filters.len().div_ceil(geometry.out_channels.max(1)).max(1)).any(is_exact)
+}

@@ -29,7 +29,7 @@ pub fn padded_conv(call: &Call, group: &mut Group) -> Option<Call> {
 
 fn add_pads(window: &mut Window, more: &[i64]) -> Option<()> {
     // The other fields mean the same on a padded input.
-    let Window { pads, auto_pad, kernel: _, strides: _, dilations: _, ceil_mode: _ } = window;
+    let Window { pads, auto_pad, kernel: _, strides: _, dilations: _, rounding: _ } = window;
     let own = match auto_pad {
         AutoPad::Notset if pads.is_empty() || pads.len() == more.len() => &pads[..],
         AutoPad::Valid => &[],

@@ -10,10 +10,8 @@ pub const RULES: &[Rule] = &[
     rule(Onnx::CastMap, 1, cast_map),
     rule(Onnx::CategoryMapper, 1, category_mapper),
     rule(Onnx::DictVectorizer, 1, dict_vectorizer),
-    rule(Onnx::LabelEncoder, 1, label_encoder).limits(
-        "As the spec says, NaN is a key from opset 2 on, and from opset 4 on the last of repeated \
-         keys counts. ONNX Runtime finds NaN only from opset 4 on, and takes the first.",
-    ),
+    rule(Onnx::LabelEncoder, 1, label_encoder)
+        .limits("As in ONNX Runtime, NaN is a key only from opset 4 on, and the first of repeated keys counts."),
     rule(Onnx::OneHotEncoder, 1, one_hot_encoder),
     rule(Onnx::ZipMap, 1, zip_map).limits("The keys of each map are in ascending order."),
 ];
@@ -70,7 +68,7 @@ fn label_encoder(node: &mut Reader) -> Result<Lowered> {
         return either_way(node, (0..strings.len() as i64).collect(), strings);
     }
     let (keys, values) = (typed_list(node, "keys")?, typed_list(node, "values")?);
-    look_up(node, keys, values, node.opset >= 4)
+    look_up(node, keys, values, false)
 }
 
 /// From strings to integers, or back.
@@ -104,7 +102,7 @@ fn look_up(node: &mut Reader, keys: Tensor, values: Tensor, last_counts: bool) -
     let inputs = vec![values, node.cast(default, element)];
     let all = Fact::new(element, vec![(count + 1).into()]);
     let (x, values) = (node.input(0)?, node.first_call(Concat { inputs, axis: 0 }, all));
-    LookUp { x, keys, values, last_counts }.returns(node.fact(x).with_element(element))
+    LookUp { x, keys, values, last_counts, finds_nan: node.opset >= 4 }.returns(node.fact(x).with_element(element))
 }
 
 fn default_value(node: &mut Reader, element: Element) -> Result<Tensor> {

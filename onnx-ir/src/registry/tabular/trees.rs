@@ -1,22 +1,20 @@
 //! Tree ensembles. Their lists pass through unread, so it is the runtime that checks them.
 
-use strum::VariantArray;
-
 use super::lists::{labels_and_scores, table, the_one};
 use crate::registry::prelude::*;
 
 pub const RULES: &[Rule] = &[
     rule(Onnx::TreeEnsemble, 5, tree_ensemble).limits(
-        "As TreeEnsembleRegressor. The transforms have the spec's numbers; ONNX Runtime swaps 1 and 2.",
+        "As TreeEnsembleRegressor. As in ONNX Runtime, transform 1 is LOGISTIC and 2 is SOFTMAX. \
+         Members of a set are compared exactly, where ONNX Runtime truncates them.",
     ),
     rule(Onnx::TreeEnsembleClassifier, 1, classifier).limits(
-        "Two classes follow ONNX Runtime. So if both get votes, the label is the second if its score \
-         is above zero, and integer labels are then 0 and 1.",
+        "Of two classes, the label is the likelier one's, as in the libraries that train the trees. \
+         If both get votes, ONNX Runtime gives 0 or 1 by the sign of the second score.",
     ),
     rule(Onnx::TreeEnsembleRegressor, 1, regressor).limits(
-        "As in ONNX Runtime, the one transform of a single target is PROBIT. As the spec says, \
-         and unlike there, a NaN at BRANCH_NEQ goes the way of missing values, and a target without \
-         a vote gets its base.",
+        "As in ONNX Runtime, the one transform of a single target is PROBIT, and NaN passes \
+         BRANCH_NEQ. A target without a vote gets its base, which is the exact sum; ONNX Runtime gives zero.",
     ),
 ];
 
@@ -106,7 +104,10 @@ fn regressor(node: &mut Reader) -> Result<Lowered> {
 }
 
 fn tree_ensemble(node: &mut Reader) -> Result<Lowered> {
-    use Aggregate::*;
+    use Aggregate::{Average, Max, Min, Sum};
+    use ScoreTransform::{Logistic, Probit, Softmax, SoftmaxZero};
+    // This is ONNX Runtime's order. The spec has Softmax before Logistic.
+    let transforms = [ScoreTransform::None, Logistic, Softmax, SoftmaxZero, Probit];
     let (x, targets) = (node.input(0)?, node.positive("n_targets", None)?);
     let links = TreeLinks::Positions {
         roots: column(node, "tree_roots")?,
@@ -119,7 +120,7 @@ fn tree_ensemble(node: &mut Reader) -> Result<Lowered> {
         targets,
         aggregate: numbered(node, "aggregate_function", &[Average, Sum, Min, Max], 1)?,
         base: None,
-        transform: numbered(node, "post_transform", ScoreTransform::VARIANTS, 0)?,
+        transform: numbered(node, "post_transform", &transforms, 0)?,
         keeps_type: true,
     };
     call.returns(table(&node.fact(x), targets).with_element(node.fact(x).element))

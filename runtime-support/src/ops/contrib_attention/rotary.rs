@@ -36,8 +36,21 @@ pub fn ms_rotary_embedding(call: MsRotaryEmbedding<Value>) -> Result<Value> {
     let heads = if heads == 0 { hidden.checked_div(2 * cos.dims::<2>()?[1]) } else { Some(heads) };
     let is_offset = positions.rank() < 2 && positions.count() == 1;
     let positions = if is_offset { counted_from(&positions, rows)? } else { positions };
-    let tables = RotaryTables { cos, sin, positions: Some(positions), interleaved };
+    let head_size = if x.rank() == 4 { Some(hidden) } else { heads.and_then(|it| hidden.checked_div(it)) };
+    let [cos, sin] = [cos, sin].map(|table| with_rows_for(width, head_size, table));
+    let tables = RotaryTables { cos: cos?, sin: sin?, positions: Some(positions), interleaved };
     rotary_embedding(RotaryEmbedding { x, tables, heads, width })
+}
+
+/// ONNX Runtime takes a table with a column for each pair of a whole head even where only `width`
+/// columns rotate. It then reads the numbers in their order, as if the rows were that narrow.
+fn with_rows_for(width: usize, head_size: Option<usize>, table: Value) -> Result<Value> {
+    let [rows, columns] = table.dims()?;
+    let pairs = width / 2;
+    if !(1..columns).contains(&pairs) || head_size != Some(2 * columns) {
+        return Ok(table);
+    }
+    table.along(0, 1)?.narrow(0, 0, rows * pairs)?.reshape(&[rows, pairs])
 }
 
 /// A token has three positions: in time, down and across. Each pair of columns follows one of them,

@@ -10,8 +10,15 @@ use crate::ops::keys::positions;
 use crate::ops::prelude::*;
 use crate::storage::Storage;
 
-pub fn look_up(LookUp { x, keys, values, last_counts }: LookUp<Value>) -> Result<Value> {
-    picked(&values, &positions(&x, &keys, last_counts)?, x.shape())
+pub fn look_up(call: LookUp<Value>) -> Result<Value> {
+    let LookUp { x, keys, values, last_counts, finds_nan } = call;
+    let mut picks = positions(&x, &keys, last_counts)?;
+    if !finds_nan && x.element().is_float() {
+        for (pick, _) in zip(&mut picks, x.floats()?).filter(|(_, float)| float.is_nan()) {
+            *pick = keys.count();
+        }
+    }
+    picked(&values, &picks, x.shape())
 }
 
 /// Elements of a vector.

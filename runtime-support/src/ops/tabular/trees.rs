@@ -89,12 +89,16 @@ pub fn tree_regressor(call: TreeRegressor<Value>) -> Result<Value> {
 }
 
 pub fn tree_classifier(call: TreeClassifier<Value>) -> Result<Vec<Value>> {
-    let TreeClassifier { x, trees, mut labels, base, transform } = call;
+    let TreeClassifier { x, trees, labels, base, transform } = call;
     let classes = labels.count();
-    let ((mut all, census), base) =
-        (scores(&x, &trees, classes, Aggregate::Sum)?, base_values(base)?);
+    let (mut all, census) = scores(&x, &trees, classes, Aggregate::Sum)?;
+    let mut base = base_values(base)?;
+    if classes == 2 && !census.has_one_voted_target {
+        // With a base, a class competes even in a row that gives it no vote.
+        base.resize(2, 0.0);
+    }
     let classify = |row: &mut [f64]| {
-        if let Ok(both) = <&mut [f64; 2]>::try_from(&mut *row) {
+        if census.has_one_voted_target && let Ok(both) = <&mut [f64; 2]>::try_from(&mut *row) {
             return of_two_classes(both, &base, census, transform);
         }
         zip(&mut *row, &base).for_each(|(score, base)| *score += base + 0.0);
@@ -104,14 +108,11 @@ pub fn tree_classifier(call: TreeClassifier<Value>) -> Result<Vec<Value>> {
         class
     };
     let winners = Vec::from_iter(all.chunks_mut(classes).map(classify));
-    if classes == 2 && !census.has_one_voted_target && labels.kind() == Kind::Int {
-        labels = labels.vector(0..2)?;
-    }
     labelled(&labels, &winners, all, classes)
 }
 
-/// Finishes the scores and gives the class, as ONNX Runtime does. Converters put the votes for the
-/// second class on the first.
+/// Finishes the scores as ONNX Runtime does, and gives the class, where only one of two classes gets
+/// votes. Converters put those for the second on the first.
 fn of_two_classes(
     scores: &mut [f64; 2],
     base: &[f64],
@@ -125,7 +126,8 @@ fn of_two_classes(
         }
         ([first, second], _) => [first.map(|score| score + base.first().unwrap_or(&0.0)), second],
     };
-    let is_probability = census.has_one_voted_target && !census.has_negative_weights;
+    // A logistic transform shows that the sum is a margin, even if no leaf happens to be negative.
+    let is_probability = !census.has_negative_weights && transform != ScoreTransform::Logistic;
     let decisive = second.or(first).unwrap_or(0.0);
     if second.is_none() && base.len() < 2 {
         *scores = two_sided(decisive, is_probability, transform);

@@ -1,6 +1,7 @@
 """Records every tensor of an ONNX model's main graph with ONNX Runtime, for `onnx-model diff --reference`."""
 
 import argparse
+import ctypes
 from pathlib import Path
 
 import numpy as np
@@ -18,7 +19,21 @@ def made_up(info: onnx.ValueInfoProto, sizes: dict[str, str], rng: np.random.Gen
     dtype = helper.tensor_dtype_to_np_dtype(tensor.elem_type)
     if "mask" in info.name:
         return np.ones(shape, dtype)
-    return np.asarray(rng.uniform(-1, 1, shape) if dtype.kind == "f" else rng.integers(0, 2, shape), dtype)
+    return np.asarray(rng.uniform(-1, 1, shape) if "float" in dtype.name else rng.integers(0, 2, shape), dtype)
+
+
+def as_input(array: np.ndarray) -> onnxruntime.OrtValue:
+    kind = helper.np_dtype_to_tensor_dtype(array.dtype)
+    return onnxruntime.OrtValue.ortvalue_from_numpy_with_onnx_type(np.array(array, order="C"), kind)
+
+
+def as_tensor(value: onnxruntime.OrtValue, name: str) -> onnx.TensorProto:
+    """From its bytes. As arrays, ONNX Runtime gives 8-bit floats as integers, and refuses other narrow types."""
+    if value.element_type() == onnx.TensorProto.STRING:
+        return numpy_helper.from_array(value.numpy(), name)
+    size = value.tensor_size_in_bytes()
+    numbers = ctypes.string_at(value.data_ptr(), size) if size else b""
+    return onnx.TensorProto(name=name, data_type=value.element_type(), dims=value.shape(), raw_data=numbers)
 
 
 def main() -> None:
@@ -50,13 +65,19 @@ def main() -> None:
     folder = str(options.model.resolve().parent)
     settings.add_session_config_entry("session.model_external_initializers_file_folder_path", folder)
     session = onnxruntime.InferenceSession(model.SerializeToString(), settings, providers=["CPUExecutionProvider"])
-    values = dict(zip(names, session.run(names, feed), strict=True))
+    if any(array.dtype == object for array in feed.values()):
+        # Strings can be fed only as arrays, and the results then come as arrays too.
+        arrays = zip(names, session.run(names, feed), strict=True)
+        values = [numpy_helper.from_array(array, name) for name, array in arrays if isinstance(array, np.ndarray)]
+    else:
+        results = session.run_with_ort_values(names, {name: as_input(array) for name, array in feed.items()})
+        values = [as_tensor(value, name) for name, value in zip(names, results, strict=True) if value.is_tensor()]
 
     options.out.mkdir(parents=True, exist_ok=True)
-    for prefix, arrays in ("input", feed), ("value", values):
-        for position, (name, array) in enumerate(arrays.items()):
-            if isinstance(array, np.ndarray):
-                onnx.save_tensor(numpy_helper.from_array(array, name), options.out / f"{prefix}_{position}.pb")
+    inputs = [numpy_helper.from_array(array, name) for name, array in feed.items()]
+    for prefix, tensors in ("input", inputs), ("value", values):
+        for position, tensor in enumerate(tensors):
+            onnx.save_tensor(tensor, options.out / f"{prefix}_{position}.pb")
 
 
 if __name__ == "__main__":

@@ -1,9 +1,9 @@
 #!/usr/bin/env bash
 # Runs a release's program, which names its whole API and opens its saved weights, against this code:
-# scripts/check-release.sh REVISION
+# scripts/check-release.sh [REVISION]
 set -euo pipefail
 cd "$(dirname "$0")/.."
-release="${1:?name the revision of the release}"
+release="${1:-c8ae9b5}"
 [ "$(git rev-parse --is-shallow-repository)" = false ] || git fetch --quiet --unshallow
 
 git diff --stat --exit-code --no-renames --diff-filter=DM "$release" -- tests/models ||

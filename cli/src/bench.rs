@@ -49,14 +49,15 @@ fn milliseconds(time: Duration) -> f64 {
 
 pub fn run(options: &Bench, device: &Device) -> Result<Timings> {
     let bar = progress("Loading", None);
-    let inputs = options.inputs.values(&Survey::of(&options.model)?.inputs, device)?;
+    let ports = Survey::of(&options.model)?.inputs;
+    let inputs = options.inputs.values(&ports, device)?;
     let start = Instant::now();
     let model =
         DynamicModel::options().optimize(!options.no_optimize).load_file(&options.model, device)?;
     let load_ms = milliseconds(start.elapsed());
 
     bar.set_message("Running");
-    let first_run_ms = time(&model, &inputs).context(options.inputs.blame())?;
+    let first_run_ms = time(&model, &inputs).with_context(|| options.inputs.blame(&ports))?;
     let (mut times, start) = (Vec::new(), Instant::now());
     while match options.runs {
         Some(runs) => times.len() < runs as usize,

@@ -157,7 +157,7 @@ pub fn run(options: &Diff, device: &Device) -> Result<Comparison> {
     };
     compare(
         what,
-        baseline.context(options.inputs.blame())?,
+        baseline.with_context(|| options.inputs.blame(&ports))?,
         true,
         options.inputs.values(&ports, device)?,
     )

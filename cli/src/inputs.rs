@@ -14,6 +14,8 @@ pub type Named = Vec<(String, Value)>;
 
 /// A file may declare any size.
 const MOST_MADE_UP: usize = 1 << 28;
+/// The open axes that an error lists.
+const MOST_NAMED: usize = 16;
 
 pub fn named(ports: &[Port], values: Vec<Value>) -> Named {
     ports.iter().map(|port| port.name.clone()).zip(values).collect()
@@ -39,11 +41,31 @@ impl Inputs {
     }
 
     /// What to say when a run fails.
-    pub fn blame(&self) -> &'static str {
-        match self.folder {
-            Some(_) => "the model does not run on these inputs",
-            None => "the model does not run on made-up inputs; give --dim or --inputs",
+    pub fn blame(&self, ports: &[Port]) -> String {
+        if self.folder.is_some() {
+            return "the model does not run on these inputs".into();
         }
+        let mut guessed = Vec::new();
+        for port in ports {
+            for (axis, extent) in extents(port).iter().enumerate() {
+                let name = match extent {
+                    _ if self.sizes.iter().any(|(name, _)| is_called(port, axis, name)) => continue,
+                    Extent::Fixed(_) => continue,
+                    Extent::Symbolic(name) if name.is_empty() => format!("{}:{axis}", port.name),
+                    Extent::Symbolic(name) => name.clone(),
+                };
+                if guessed.len() < MOST_NAMED && !guessed.contains(&name) {
+                    guessed.push(name);
+                }
+            }
+        }
+        let cure = match guessed.is_empty() {
+            true => "give other sizes with --dim, or --inputs".to_owned(),
+            false => format!(
+                "the open axes {guessed:?} got the size 1, so give --dim NAME=SIZE or --inputs"
+            ),
+        };
+        format!("the model does not run on made-up inputs; {cure}")
     }
 }
 

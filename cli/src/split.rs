@@ -71,7 +71,7 @@ struct Rewriter<'a> {
 pub fn run(Split { model, graph }: &Split) -> Result<Written> {
     let weights = graph.with_added_extension("data");
     for path in [graph, &weights] {
-        ensure!(!path.exists(), "{path:?} is there already");
+        ensure!(path.symlink_metadata().is_err(), "{path:?} is there already");
     }
     let location =
         weights.file_name().and_then(|it| it.to_str()).context("the name is not UTF-8")?;
@@ -93,8 +93,15 @@ pub fn run(Split { model, graph }: &Split) -> Result<Written> {
     let weight_bytes = rewriter.written;
     drop(rewriter);
     new_graph.write_all(&rewritten)?;
-    new_weights.persist_noclobber(&weights)?;
-    new_graph.persist_noclobber(graph)?;
+    new_weights
+        .persist_noclobber(&weights)
+        .map_err(|it| it.error)
+        .with_context(|| format!("cannot write {weights:?}"))?;
+    if let Err(failure) = new_graph.persist_noclobber(graph) {
+        // The data is of no use without its graph, and would stand in the way of the next try.
+        fs::remove_file(&weights)?;
+        return Err(failure.error).with_context(|| format!("cannot write {graph:?}"));
+    }
     Ok(Written { graph: graph.clone(), graph_bytes: rewritten.len(), weights, weight_bytes })
 }
 

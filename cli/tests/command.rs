@@ -164,12 +164,37 @@ fn diff_names_the_node_with_a_planted_fault() {
 }
 
 #[test]
+#[ignore = "needs Python with onnx and onnxruntime, as CI has it"]
+fn a_reference_holds_narrow_floats_as_such() {
+    let folder = scratch("narrow", &[("models/narrow_floats.onnx", "model.onnx")]);
+    let [script, recorded, model] =
+        ["record.py", "recorded", "model.onnx"].map(|it| format!("{folder}/{it}"));
+    fs::write(&script, run(&["record-script"]).1).unwrap();
+    assert!(Command::new("python").args([&script, &model, &recorded]).status().unwrap().success());
+    assert_eq!(report(&["diff", &model, "--reference", &recorded], 0)["values_compared"], 4);
+}
+
+#[test]
+fn a_failed_split_leaves_nothing() {
+    let folder = scratch("failed", &[("models/linear.onnx", "model.onnx")]);
+    // Both files can be staged, but no file can take the name of a folder.
+    let (code, text) =
+        run(&["split", &format!("{folder}/model.onnx"), &format!("{folder}/graph.onnx/")]);
+    assert_eq!(code, 2, "{text}");
+    assert_eq!(fs::read_dir(folder).unwrap().count(), 1);
+}
+
+#[test]
 fn what_cannot_be_done_exits_with_two() {
     for (arguments, cause) in [
         (&["inspect", "none.onnx"][..], "cannot open"),
         (&["check", "generators"], "there is no model.onnx"),
         (&["bench", "models/custom.onnx"], "unsupported operators"),
         (&["bench", "models/linear.onnx", "--dim=bacth=2"], "no input has an open axis"),
+        (
+            &["bench", "models/open_width.onnx", "--dim=batch=2"],
+            r#"open axes ["width"] got the size 1"#,
+        ),
         (&["diff", "models/linear.onnx", "--reference=models"], "input_0.pb"),
         (&["bench"], "Usage"),
     ] {

@@ -54,7 +54,9 @@ impl DiskFile {
             .ok_or_else(|| io::Error::other("it changed while it was read; load it again"))
     }
 
-    pub(crate) fn len(&self) -> usize {
+    /// Its size in bytes.
+    #[expect(clippy::len_without_is_empty, reason = "nothing asks")]
+    pub fn len(&self) -> usize {
         self.len
     }
 
@@ -74,7 +76,8 @@ impl DiskFile {
         Ok(Stream::new(self.at(0)?, self.len, keep))
     }
 
-    fn at(&self, offset: usize) -> io::Result<&File> {
+    /// The file, to be read from `offset` on.
+    pub fn at(&self, offset: usize) -> io::Result<&File> {
         (&self.file).seek(SeekFrom::Start(offset as u64)).map(|_| &self.file)
     }
 }

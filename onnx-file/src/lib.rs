@@ -37,6 +37,7 @@ mod stream;
 mod tensor;
 mod typed_data;
 
+pub use digest::Digest;
 #[cfg(feature = "std")]
 pub use disk::DiskFile;
 pub use encoded::{Encoded, Encoding};

@@ -40,6 +40,7 @@ pub use onnx_model_ops::Element;
 pub use options::outputs::misdeclared_ranks;
 pub use options::state::pair as pair_state;
 pub use options::{Name, Options};
+pub use parameters::Scalars;
 pub use signature::{Extent, Port, Type};
 pub use tensor::{Data, Span, Tensor};
 
@@ -57,7 +58,7 @@ pub fn import_file(file: ModelFile, path: &Path, options: &Options) -> Result<Mo
     let outputs = options::outputs::expanded(&onnx, &options.outputs)?;
     options::outputs::cut(&mut onnx, &outputs)?;
     let mut resolved = resolve::resolve(&proto, &onnx, &options.operators, &mut files)?;
-    parameters::choose(&resolved.graph, &mut resolved.values);
+    let scalars = parameters::choose(&resolved.graph, &mut resolved.values);
     let origin = files.origin(&resolved.values)?;
     let graph = lower::main_graph(&resolved.graph, &resolved.inputs, &mut resolved.values)?;
     let mut model = Model {
@@ -66,6 +67,7 @@ pub fn import_file(file: ModelFile, path: &Path, options: &Options) -> Result<Mo
         state: vec![],
         metadata: proto.metadata_props.into_iter().map(|entry| (entry.key, entry.value)).collect(),
         origin,
+        scalars,
         files: files.into_paths(),
         graph,
         values: resolved.values,

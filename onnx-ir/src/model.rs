@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use crate::{Graph, Origin, Port, Values};
+use crate::{Graph, Origin, Port, Scalars, Values};
 
 /// An imported model.
 #[derive(Debug)]
@@ -19,6 +19,8 @@ pub struct Model {
     pub files: Vec<PathBuf>,
     /// What tells a file of the same graph from any other.
     pub origin: Origin,
+    /// What may differ between checkpoints, beside the parameters.
+    pub scalars: Scalars,
     /// The main graph.
     pub graph: Graph,
     /// The values of the main graph and of every subgraph.

@@ -5,6 +5,8 @@
 
 use std::collections::{HashMap, HashSet};
 
+use onnx_model_ops::Kind;
+
 use crate::onnx_graph::OnnxGraph;
 use crate::{Constant, Element, Parameter, ValueId, Values};
 
@@ -82,23 +84,36 @@ fn is_parameter(constant: &Constant, role: Role) -> bool {
         && (is_weight(constant, role) || tensor.has_external_data())
 }
 
+/// Wide integers are shapes, axes and indices.
+fn has_weight_type(element: Element) -> bool {
+    element.is_float() || element.kind() == Kind::Int && element.bits() <= 16
+}
+
 fn is_weight(constant: &Constant, role: Role) -> bool {
     let tensor = &constant.tensor;
     if matches!(tensor.element, Element::Bool | Element::String) {
         return false;
     }
-    // Wide integers are shapes, axes and indices. Lone numbers are epsilons and the like, unless an
+    // Lone numbers are epsilons and the like, unless an
     // initializer gives one an axis, as it does the bias of a layer with one output.
-    let has_weight_type = tensor.element.is_float() || tensor.element.bits() <= 16;
     let is_lone_number = tensor.shape.is_empty() || tensor.count() == 1 && !constant.is_initializer;
     match role {
         Role::Setting => false,
         Role::Statistic => true,
-        Role::Untrained | Role::Operand => has_weight_type && !is_lone_number,
+        Role::Untrained | Role::Operand => has_weight_type(tensor.element) && !is_lone_number,
     }
 }
 
-pub fn choose(graph: &OnnxGraph, values: &mut Values) {
+/// The lone numbers that are no parameters, though they lie where the model's weights do.
+#[derive(Debug)]
+pub struct Scalars {
+    /// Each with its name.
+    pub values: Vec<(String, f64)>,
+    /// Whether the graph has products of integers, whose scales are then among them.
+    pub scale_codes: bool,
+}
+
+pub fn choose(graph: &OnnxGraph, values: &mut Values) -> Scalars {
     let mut roles = HashMap::new();
     collect_roles(graph, &mut roles);
     let role_of = |id| roles.get(&id).copied().unwrap_or(Role::Operand);
@@ -128,6 +143,26 @@ pub fn choose(graph: &OnnxGraph, values: &mut Values) {
         constant.parameter = Some(Parameter { name, trains });
         info.fact = info.fact.like();
     }
+    let nodes_train = !initializers_train
+        && values
+            .parameters()
+            .any(|id| values.constant(id).is_some_and(|it| can_train(it, role_of(id))));
+    let scalar = |id| {
+        let constant = values.constant(id).filter(|it| it.is_initializer || nodes_train)?;
+        let number = values.number(id).filter(|_| has_weight_type(constant.tensor.element))?;
+        Some((values.name(id).to_owned(), number))
+    };
+    Scalars {
+        values: values.ids().filter_map(scalar).collect(),
+        scale_codes: multiplies_integers(graph),
+    }
+}
+
+fn multiplies_integers(graph: &OnnxGraph) -> bool {
+    graph.nodes.iter().any(|node| {
+        matches!(&*node.operator, "MatMulInteger" | "ConvInteger")
+            || node.subgraphs().any(multiplies_integers)
+    })
 }
 
 fn collect_roles(graph: &OnnxGraph, roles: &mut HashMap<ValueId, Role>) {

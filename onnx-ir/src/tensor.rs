@@ -98,7 +98,7 @@ impl Tensor {
     }
 
     /// The tensors of the file that this one is made of.
-    pub(crate) fn parts(&self) -> &[Self] {
+    pub fn parts(&self) -> &[Self] {
         if let Data::Sparse(parts) = &self.data { &parts[..] } else { std::slice::from_ref(self) }
     }
 

@@ -8,6 +8,7 @@ use quote::{format_ident, quote, quote_spanned};
 use syn::{Error, Path, Result};
 
 use crate::item::Struct;
+use crate::layout::Kept;
 use crate::options::{Options, likely_struct_names};
 use crate::path::ModelPath;
 use crate::tensors::Table;
@@ -131,15 +132,21 @@ fn definition(
     let is_external = options.has_external_weights;
     let operators =
         if options.operators.is_empty() { quote!(&[]) } else { quote!(Supplied::OPERATORS) };
-    let whole_files = if is_external { &[] } else { &model.files[..] };
-    let mut table = Table::new(&model.values, whole_files.len());
+    let kept = if is_external { vec![] } else { Kept::of_files(model) };
+    let mut table = Table::new(&model.values, &kept);
     let functions = calls::functions(model, &mut table);
     let files =
-        [embed::whole(whole_files)?, embed::excerpts(&model.files, table.excerpts())?].concat();
+        [embed::files(&model.files, &kept)?, embed::excerpts(&model.files, table.excerpts())?]
+            .concat();
     let tracked = is_external.then(|| embed::tracked(&model.files[0])).transpose()?;
     let (tensors, cached_graphs) =
         (table.into_entries(), literals::unsuffixed(model.cached_graphs));
     let origin = origin(&model.origin);
+    let scale_codes = model.scalars.scale_codes;
+    let scalars = model.scalars.values.iter().map(|(name, number)| {
+        let bits = number.to_bits();
+        quote!((#name, #bits))
+    });
     let (inputs, outputs) = (boundary::ports(&model.inputs), boundary::ports(&model.outputs));
     let (keys, values): (Vec<_>, Vec<_>) = model.metadata.iter().cloned().unzip();
     Ok(quote! {
@@ -156,6 +163,8 @@ fn definition(
             files: &[#(#files),*],
             tensors: &[#(#tensors),*],
             origin: #origin,
+            scalars: &[#(#scalars),*],
+            scalars_scale_codes: #scale_codes,
             cached_graphs: #cached_graphs,
             operators: #operators,
             graph: graph_0,

@@ -9,6 +9,7 @@ mod dump;
 mod embed;
 mod expand;
 mod item;
+mod layout;
 mod literals;
 mod options;
 mod path;

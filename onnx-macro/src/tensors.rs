@@ -7,6 +7,7 @@ use proc_macro2::{Literal, TokenStream};
 use quote::quote;
 
 use crate::embed::Excerpt;
+use crate::layout::Kept;
 use crate::literals::{element, float, unsuffixed};
 
 /// Every parameter, used or not, and then the other constants that the calls read.
@@ -14,21 +15,16 @@ pub struct Table<'a> {
     values: &'a Values,
     positions: HashMap<ValueId, usize>,
     entries: Vec<TokenStream>,
-    /// How many of the model's files are in the binary: all, or none if the weights are external.
-    whole_files: usize,
+    /// What the binary has of each of the model's files. It is empty if the weights are external.
+    files: &'a [Kept],
     /// The other bytes that the binary needs. They count as files that come after those.
     excerpts: Vec<Excerpt>,
 }
 
 impl<'a> Table<'a> {
-    pub fn new(values: &'a Values, whole_files: usize) -> Self {
-        let mut table = Self {
-            values,
-            positions: HashMap::new(),
-            entries: vec![],
-            whole_files,
-            excerpts: vec![],
-        };
+    pub fn new(values: &'a Values, files: &'a [Kept]) -> Self {
+        let mut table =
+            Self { values, positions: HashMap::new(), entries: vec![], files, excerpts: vec![] };
         for id in values.parameters() {
             table.position(id);
         }
@@ -65,7 +61,7 @@ impl<'a> Table<'a> {
 
     fn stored(&mut self, tensor: &Tensor, is_parameter: bool) -> TokenStream {
         let label = tensor.label.as_ref().filter(|_| is_parameter || tensor.is_unread());
-        let is_loaded = label.is_some() && is_parameter && self.whole_files == 0;
+        let is_loaded = label.is_some() && is_parameter && self.files.is_empty();
         let data = if is_loaded { quote!(External) } else { self.data(&tensor.data, is_parameter) };
         let (element, shape) =
             (element(tensor.element), tensor.shape.iter().copied().map(unsuffixed));
@@ -75,7 +71,9 @@ impl<'a> Table<'a> {
 
     fn data(&mut self, data: &Data, is_parameter: bool) -> TokenStream {
         match data {
-            Data::File(span, encoding) if self.whole_files > 0 => encoded(*span, *encoding),
+            Data::File(span, encoding) if let Some(kept) = self.files.get(span.file) => {
+                encoded(kept.locate(*span), *encoding)
+            }
             Data::File(span, encoding) => {
                 encoded(self.add(Excerpt::Span(*span), span.len), *encoding)
             }
@@ -101,7 +99,7 @@ impl<'a> Table<'a> {
     /// Gives the place that the binary has for it.
     fn add(&mut self, excerpt: Excerpt, len: usize) -> Span {
         self.excerpts.push(excerpt);
-        Span { file: self.whole_files + self.excerpts.len() - 1, offset: 0, len }
+        Span { file: self.files.len() + self.excerpts.len() - 1, offset: 0, len }
     }
 }
 

@@ -163,7 +163,9 @@ impl Window {
         );
         let mut output = (padded + overhang + stride - reach) / stride;
         // Rounding up adds no window that starts after the input.
-        if self.rounding == WindowRounding::Up && output * stride >= input + slide.pad_begin + stride {
+        if self.rounding == WindowRounding::Up
+            && output * stride >= input + slide.pad_begin + stride
+        {
             output -= 1;
         }
         Ok(Slide { input, output, ..slide })

@@ -7,6 +7,9 @@ use crate::prelude::*;
 /// From this many bytes on, the allocator is asked ahead whether it has the room.
 const MANY_BYTES: usize = 1 << 30;
 
+/// What a value takes beside its numbers, in elements.
+pub const VALUE_OVERHEAD: usize = 32;
+
 /// Counts a position from the front, if it is within `len`.
 pub fn wrapped(position: i64, len: usize) -> Option<usize> {
     usize::try_from(if position < 0 { position + len as i64 } else { position })
@@ -59,9 +62,10 @@ pub fn checked_host_count(shape: &[usize]) -> Result<usize> {
 
 /// The same for as many separate values, such as the items of a sequence or the steps of a scan.
 pub fn checked_items(count: usize) -> Result<usize> {
-    /// What a value takes beside its numbers, in elements.
-    const OVERHEAD: usize = 32;
-    ensure!(has_room_for(count.saturating_mul(OVERHEAD)), "{count} items or steps are too many");
+    ensure!(
+        has_room_for(count.saturating_mul(VALUE_OVERHEAD)),
+        "{count} items or steps are too many"
+    );
     Ok(count)
 }
 
@@ -77,7 +81,18 @@ pub fn expect_room_for_strings(lengths: impl IntoIterator<Item = usize>) -> Resu
 }
 
 fn too_large(shape: &[usize]) -> crate::Error {
-    error!("a tensor of shape {shape:?} is too large")
+    let count = shape.iter().fold(1usize, |count, &size| count.saturating_mul(size.max(1)));
+    error!("a tensor of shape {shape:?} is too large: {}", limit_of(count))
+}
+
+/// The limit that `count` elements are past, for an error.
+pub fn limit_of(count: usize) -> String {
+    match count as u64 <= MAX_ELEMENTS {
+        true => format!(
+            "the limit is the memory, which cannot spare 8 bytes for each of {count} elements"
+        ),
+        false => format!("the limit is {MAX_ELEMENTS} elements"),
+    }
 }
 
 /// Its elements are as wide as those on the host.

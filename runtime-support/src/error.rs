@@ -9,7 +9,7 @@ use core::panic::{RefUnwindSafe, UnwindSafe};
 use onnx_model_ops::Misfit;
 
 /// Why a model could not load or run. The message names the input or node, what was expected and
-/// what came. Its `source` is the first cause alone, such as an `io::Error`.
+/// what came. Where a file could not be read, its `source` is the system's `io::Error`.
 #[derive(Clone)]
 pub struct Error(Box<Details>);
 
@@ -54,17 +54,25 @@ impl Error {
         Self(Box::new(Details { message: message.to_string(), blamed: None, source: None }))
     }
 
+    /// A report prints the message and then each source, so the system's words stand in only one.
     #[cfg(feature = "std")]
-    pub(crate) fn caused_by(mut self, source: std::io::Error) -> Self {
-        self.0.source = Some(Arc::new(source));
-        self
+    pub(crate) fn unreadable(cause: std::io::Error) -> Self {
+        if cause.raw_os_error().is_none() {
+            return Self::new(format_args!("{cause}"));
+        }
+        let summary = match cause.kind() {
+            std::io::ErrorKind::NotFound => "the file was not found",
+            _ => "the system could not read the file",
+        };
+        let mut error = Self::new(format_args!("{summary}"));
+        error.0.source = Some(Arc::new(cause));
+        error
     }
 
     /// Says where the error arose.
-    pub(crate) fn within(self, place: fmt::Arguments) -> Self {
-        let (message, blamed) = (alloc::format!("{place}: {self}"), self.0.blamed.clone());
-        let source = Some(self.0.source.clone().unwrap_or_else(|| Arc::new(self)));
-        Self(Box::new(Details { message, blamed, source }))
+    pub(crate) fn within(mut self, place: fmt::Arguments) -> Self {
+        self.0.message = alloc::format!("{place}: {self}");
+        self
     }
 
     /// Gives it a kind and a name, unless it has them from further in.
@@ -107,7 +115,9 @@ impl fmt::Display for Error {
 
 impl fmt::Debug for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Error").field(&self.0.message).finish()
+        let mut tuple = f.debug_tuple("Error");
+        tuple.field(&self.0.message);
+        self.0.source.iter().fold(&mut tuple, |tuple, source| tuple.field(source)).finish()
     }
 }
 

@@ -126,7 +126,7 @@ pub mod __private {
     pub use crate::model::{At, Definition, Feedback, Origin, Type, Weights, port};
     #[cfg(feature = "dynamic")]
     pub use crate::model::{NodeInfo, moved_to, recorded_tensor};
-    pub use crate::storage::{Data, File, ONLY_PLAIN_FLEX, Stored, unpack};
+    pub use crate::storage::{Data, File, ONLY_PLAIN_FLEX, Stored, excerpt, unpack};
     pub use crate::{
         __assembled as assembled, __implement as implement,
         __implement_embedded as implement_embedded, __tracked as tracked,

@@ -45,6 +45,31 @@ impl<K: Clone + PartialEq, T> OnceMap<K, T> {
     }
 }
 
+impl<K: Clone + PartialEq, T: Clone> OnceMap<K, T> {
+    /// For keys that may come from a request, and so be new in every run. Of those that `are_rivals`,
+    /// only the first few get an entry. For any other, `make` runs each time, and is told that its
+    /// result will not be kept.
+    pub fn bounded_entry(
+        &self,
+        key: &K,
+        are_rivals: impl Fn(&K) -> bool,
+        make: impl Fn(bool) -> Result<T>,
+    ) -> Result<T> {
+        const MOST_RIVALS: usize = 4;
+        let (mut slot, mut rivals) = (self, 0);
+        while rivals < MOST_RIVALS {
+            let Entry(known, value, next) =
+                slot.get_or_make(|| Ok(Entry(key.clone(), make(true)?, Once::new())))?;
+            if known == key {
+                return Ok(value.clone());
+            }
+            rivals += usize::from(are_rivals(known));
+            slot = next;
+        }
+        make(false)
+    }
+}
+
 /// Without rayon as a dependency, its workers could not be told from other threads.
 #[cfg(feature = "threads")]
 mod queue {

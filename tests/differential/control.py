@@ -89,7 +89,7 @@ def loop(g):
     inputs = [declare(number.name, number.array, []), declare(goes_on.name, goes_on.array, []), undeclared(carried)]
     outputs = [helper.make_tensor_value_info(again.name, TensorProto.BOOL, []), *map(undeclared, [y, *collected])]
     # Without a turn, the spec leaves the shape of a scan output open.
-    count, first = g.given(np.int64(g.int(len(collected), 4))), g.given(np.array(True))
+    count, first = g.given(np.int64(g.int(len(collected), 4))), g.maybe(g.given(np.array(True)))
     add(g, "Loop", [count, first, x], 1 + len(collected), body=helper.make_graph(inner.nodes, "body", inputs, outputs))
 
 

@@ -12,6 +12,7 @@ from collections import Counter
 from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
 from pathlib import Path
 
+import arithmetic  # noqa: F401 - it adds its steps
 import contrib  # noqa: F401 - it adds its steps
 import control  # noqa: F401 - it adds its steps
 import extremes  # noqa: F401 - it adds its steps

@@ -27,8 +27,10 @@ MOST = 20000
 ORDINARY = 1e4
 # The reference evaluator gives these their meaning of opset 13 in every opset.
 REFERENCE_IS_WRONG_BEFORE_13 = {"Softmax", "LogSoftmax", "Hardmax"}
+# In these it follows the spec's text, and we follow ONNX Runtime. The cases in `generators/answers.py` show where.
+REFERENCE_IS_NO_JUDGE = {"AveragePool", "ConvTranspose", "Loop", "LpPool", "MaxPool", "Slice"}
 # It is too slow for large tensors, except in these.
-REFERENCE_IS_FAST = {"Gather", "Slice"}
+REFERENCE_IS_FAST = {"Gather"}
 
 OPTIONS = onnxruntime.SessionOptions()
 OPTIONS.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
@@ -289,6 +291,8 @@ class Graph:
         """Whether ONNX's reference evaluator runs the node and gets something else."""
         operators = names_of_operators(model.graph.node)
         if any(array.size > MOST for array in [*feed.values(), *arrays]) and operators - REFERENCE_IS_FAST:
+            return False
+        if operators & REFERENCE_IS_NO_JUDGE:
             return False
         if operators & REFERENCE_IS_WRONG_BEFORE_13 and self.opset < 13:
             return False

@@ -150,6 +150,10 @@ def slicing(g):
     lengths = np.diff([0, *sorted(g.ints(0, size, count - 1)), size]).tolist()
     parts = {"split": lengths} if g.chance() else {"num_outputs": count}
     others = [g.new([*x.shape[:axis], g.size(), *x.shape[axis:][1:]], x.dtype) for _ in range(count - 1)]
+    if g.chance(0.2):
+        # It adds nothing, so its other sizes do not count.
+        sizes = [0 if other == axis % x.rank else g.size() for other in range(x.rank)]
+        others.insert(g.int(0, len(others)), g.new(sizes, x.dtype))
     g.choice([
         lambda: g.add("Slice", x, starts=bounds(), ends=bounds(), axes=axes, steps=steps, exact=True),
         lambda: g.add("Split", x, axis=axis, outputs=count, exact=True, **parts),
@@ -284,9 +288,6 @@ def window(g, x):
 def convolution(g, operator=None):
     x = g.pick(FLOATS, [3, 4, 4, 5])
     operator, options, channels = operator or g.choice(["Conv", "Conv", "ConvTranspose"]), window(g, x), x.shape[1]
-    if operator == "ConvTranspose" and "auto_pad" in options:
-        # With a stride beyond the kernel, ONNX Runtime's output is smaller than the spec's.
-        options["strides"] = np.minimum(options["strides"], options["kernel_shape"]).tolist()
     groups = g.choice([count for count in (1, 1, 2, 3, channels) if count and channels % count == 0])
     filters = g.choice([1, 1, 2, 5, 18])
     first = [groups * filters, channels // groups] if operator == "Conv" else [channels, filters]
@@ -301,13 +302,10 @@ def pool(g):
         "MaxPool MaxPool AveragePool AveragePool LpPool GlobalMaxPool GlobalAveragePool GlobalLpPool".split()
     )
     options = window(g, x) | {"count_include_pad": g.flag(), "p": g.int(1, 3), "storage_order": g.flag()}
-    strides, dilations = (np.array(options.get(name) or 1) for name in ("strides", "dilations"))
-    reach, sizes = (np.array(options["kernel_shape"]) - 1) * dilations + 1, np.array(x.shape[2:])
-    # ONNX Runtime rounds a negative number of strides towards zero, against the spec; and a window that holds only
-    # padding has no defined maximum.
-    if ((reach > sizes) & (strides > 1)).any() or (dilations > sizes).any():
+    # A window that holds only padding has no defined maximum.
+    if (np.array(options.get("dilations") or 1) > np.array(x.shape[2:])).any():
         raise Rejected
-    ceil_mode, outputs = g.flag() * ("auto_pad" not in options), g.int(1, 2) if operator == "MaxPool" else 1
+    ceil_mode, outputs = g.flag(), g.int(1, 2) if operator == "MaxPool" else 1
     g.add(operator, x, ceil_mode=ceil_mode, outputs=outputs, exact="Max" in operator, **options)
 
 
@@ -315,7 +313,7 @@ def pool(g):
 def resample(g):
     x = g.pick(["float32"], [4])
     blocks, (batch, _, *image) = {"blocksize": g.int(1, 2), "mode": g.choice(["DCR", "CRD"])}, x.shape
-    scales = np.array([1, 1, *(g.choice([0.5, 0.6, 1, 1.5, 2, 3]) for _ in image)], np.float32)
+    scales = np.array([1, 1, *(g.choice([0.5, 0.6, 1, 1.05, 1.5, 2, 3]) for _ in image)], np.float32)
     target = {"scales": scales} if g.opset < 13 or g.chance() else {"sizes": [*x.shape[:2], *g.ints(1, 9, 2)]}
     options = {
         "mode": g.choice(["nearest", "linear"] + ["cubic"] * (g.opset >= 11)),

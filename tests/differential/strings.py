@@ -1,7 +1,7 @@
 """Steps on tensors of strings."""
 
 import numpy as np
-from graph import INTS, WORDS
+from graph import FLOATS, INTS, WORDS
 from operators import RANKS, code, step
 
 TEXT = ["object"]
@@ -24,6 +24,7 @@ def text(g):
         lambda: g.add("Equal", x, g.beside(x)),
         lambda: g.add("Where", g.beside(x, "bool"), x, g.beside(x)),
         lambda: g.add("Cast", g.pick(INTS), to=code("object")),
+        lambda: g.add("Cast", g.new([g.size()], g.choice(FLOATS)), to=code("object")),
     ])()  # fmt: skip
 
 

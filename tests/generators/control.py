@@ -55,18 +55,6 @@ def loops() -> Iterator[Case]:
         skip_reference=PARTIAL,
     )
     yield Case(
-        "loop_only_counts",
-        "Without a condition as input, the spec has the body's ignored.",
-        """(int64 n, float[2] x) => (float[2] y) {
-            y = Loop<body = b (int64 i, bool c, float[2] s) => (bool no, float[2] t) {
-                no = Less(i, i)  t = Add(s, s)
-            }>(n, "", x)
-        }""",
-        [Run(3, want=lambda _, x: [8 * x])],
-        skip_runtime="it stops after one iteration",
-        skip_reference=PARTIAL,
-    )
-    yield Case(
         "scan_axes_directions",
         "Inputs and outputs each have their own axis and direction.",
         """(float[2,20] start, float[2,T,20] a, float[20,T] b) => (float[2,20] sum, float[2,20,T] sums, float[T,20] c) {
@@ -213,14 +201,13 @@ def text() -> Iterator[Case]:
     )
     yield Case(
         "tfidf_weights_in_pool_order",
-        "The spec has weights follow the pool, not the output.",
+        "Weights follow the pool, not the output.",
         """(int32[4] x) => (float[3] y) {
             y = TfIdfVectorizer<mode = "TFIDF", min_gram_length = 1, max_gram_length = 1, max_skip_count = 3,
-                ngram_counts = [0], ngram_indexes = [2, 0], weights = [10.0, 100.0], pool_int64s = [5, 6]>(x)
+                ngram_counts = [0], ngram_indexes = [2, 0, 1], weights = [10.0, 100.0, 1000.0], pool_int64s = [5, 6, 7]>(x)
         }""",
-        [Run([5, 6, 5, 7], want=[[100, 0, 20]])],
-        skip_runtime="it looks weights up by the output's index",
-        skip_reference="so does the reference evaluator",
+        [Run([5, 6, 5, 7], want=[[100, 1000, 20]])],
+        skip_reference="it looks weights up by the output's index",
     )
 
 

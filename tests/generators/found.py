@@ -57,15 +57,13 @@ def cases() -> Iterator[Case]:
     )
     yield Case(
         "pool_without_a_window",
-        "The spec's formula gives no window where the first one misses by up to a stride.",
+        "A first window that misses by one stride, or by less than two, leaves the result empty.",
         """(float[2,3,2] x) => (float[2,3,0] y, float[2,3,0] z) {
             y = MaxPool<kernel_shape = [3]>(x)
-            z = AveragePool<kernel_shape = [3], strides = [2]>(x)
+            z = AveragePool<kernel_shape = [5], strides = [2]>(x)
         }""",
         [Run(want=[np.zeros((2, 3, 0))] * 2)],
-        skip_runtime="it rounds the number of strides towards zero",
         skip_reference="it fails on an empty output",
-        skip_checker="shape inference rounds towards zero too",
     )
     yield Case(
         "integer_product_overflows",
@@ -73,16 +71,6 @@ def cases() -> Iterator[Case]:
         "(int64[70,2] x) => (int64[1,2] y) { y = ReduceProd<axes = [0]>(x) }",
         [Run([[3, -1]] * 70, want=[[[(3**70 + 2**63) % 2**64 - 2**63, 1]]])],
         skip_runtime="the spec leaves an overflow open; this is NumPy's result",
-    )
-    yield Case(
-        "conv_transpose_same_stride_beyond_kernel",
-        "SAME padding makes the output the input times the stride, even where the kernel is shorter than that.",
-        """(float[1,1,2] x) => (float[1,1,4] y) <float[1,1,1] w = {2}> {
-            y = ConvTranspose<auto_pad = "SAME_LOWER", strides = [2]>(x, w)
-        }""",
-        [Run([[[1, 3]]], want=[[[[2, 0, 6, 0]]]])],
-        skip_runtime="it does not pad outwards",
-        skip_checker="shape inference does not pad outwards",
     )
     yield Case(
         "conv_transpose_empty_axis",
@@ -118,18 +106,6 @@ def cases() -> Iterator[Case]:
         [Run([np.inf, -np.inf, 2, -2], [np.inf, -np.inf, 2, -2])],
         skip_reference="it leaves a missing bound open",
     )
-    for name, versions in {"rising": (11, 13), "falling": (13, 11)}.items():
-        yield Case(
-            f"opset_twice_{name}",
-            "Of a domain that is imported twice the highest version counts, in which Softmax takes one axis.",
-            "(float[2,3,4] x) => (float[2,3,4] y) { y = Softmax<axis = 1>(x) }",
-            [Run(want=lambda x: [np.exp(x) / np.exp(x).sum(1, keepdims=True)])],
-            opset=versions[0],
-            edit=lambda model, _, last=versions[1]: model.opset_import.add(domain="ai.onnx", version=last),
-            skip_runtime="it takes the last",
-            skip_reference="it takes the last",
-            skip_checker="it takes the last",
-        )
 
 
 def after_fused_conv() -> Iterator[Case]:

@@ -49,6 +49,24 @@ MODELS = {
         twin = RandomUniform<seed = 2.0, shape = [10000]>()
         other = RandomUniform<seed = 3.0, shape = [10000]>()
     }""",
+    "time_major": """(float[T,N,4] x, float[T,N,4] past, float[N,4] sum) => (float[] present, float[N,4] next) {
+        present = Concat<axis = 0>(past, x)
+        latest = ReduceMax<axes = [0], keepdims = 0>(x)  next = Add(sum, latest)
+    }""",
+    "opaque_axes": """(float[a,b,4] x, float[a,b,4] past) => (float[] present) { present = Concat<axis = 0>(past, x) }""",
+    "zero_points": """(uint8[1,512] x, uint8[512] zeros) => (int32[1,512] y) <int64[2] shape = {512, 512}> {
+        codes = ConstantOfShape<value = uint8[1] {200}>(shape)
+        y = MatMulInteger(x, codes, , zeros)
+    }""",
+    "grouped_queries": """(float[batch,new,8] x, float[batch,1,past,8] past, int32[batch] last, int32 total)
+        => (float[batch,new,8] y) {
+        [attend] y, keys, values = com.microsoft.GroupQueryAttention<num_heads = 1, kv_num_heads = 1>(
+            x, x, x, past, past, last, total)
+    }""",
+    "open_width": """(float[batch,width] x) => (float[batch,1] y) <float[2,1] w = {1, 2}> { y = MatMul(x, w) }""",
+    "narrow_floats": """(float[4] x) => (float[4] y) {
+        a = Cast<to = 17>(x)  b = Cast<to = 19>(a)  c = Cast<to = 16>(b)  y = Cast<to = 1>(c)
+    }""",
     "unsupported": """(float[2] x) => (float[2] y) {
         [first] a = ai.onnx.ml.Binarizer(x)
         [second] b = ai.onnx.ml.Binarizer(a)
@@ -160,6 +178,8 @@ MODELS = {
 def main(folder: Path) -> None:
     for name, graph in MODELS.items():
         model = onnx.parser.parse_model(f"{HEADER} main {graph}")
+        if name == "narrow_floats":
+            model.ir_version, model.opset_import[0].version = 10, 21
         model.metadata_props.add(key="labels", value='cat, "dog"')
         if name == "sparse":  # The text syntax has no sparse initializers.
             values, indices = numpy_helper.from_array(np.float32([5]), "w"), numpy_helper.from_array(np.int64([1]))

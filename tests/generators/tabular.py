@@ -47,8 +47,7 @@ def forest(
         "nodes_values": a.rng.integers(-3, 4, len(ids)) / 2,
         "nodes_truenodeids": np.where(is_leaf, 0, 2 * ids + 1),
         "nodes_falsenodeids": np.where(is_leaf, 0, 2 * ids + 2),
-        # ONNX Runtime overlooks a zero at BRANCH_NEQ.
-        "nodes_missing_value_tracks_true": a.rng.integers(0, 2, len(ids)) | (modes == "BRANCH_NEQ"),
+        "nodes_missing_value_tracks_true": a.rng.integers(0, 2, len(ids)),
         f"{stem}_treeids": tree[is_leaf],
         f"{stem}_nodeids": ids[is_leaf],
         f"{stem}_ids": a.rng.choice(voted, is_leaf.sum()),
@@ -129,9 +128,9 @@ def twins() -> Iterator[Case]:
 
 
 def opset_5() -> Iterator[Case]:
-    """The reference evaluator is the judge. ONNX Runtime swaps two transforms, and takes members for small integers."""
+    """The reference evaluator is the judge. ONNX Runtime takes members for small integers. The transforms are in its order."""
     a = Arrays("opset_5")
-    transforms = [lambda y: y, lambda y: np.exp(y) / np.exp(y).sum(1, keepdims=True), lambda y: 1 / (1 + np.exp(-y))]
+    transforms = [lambda y: y, lambda y: 1 / (1 + np.exp(-y)), lambda y: np.exp(y) / np.exp(y).sum(1, keepdims=True)]
     for aggregate, dtype in enumerate([np.float32, np.float64] * 2):
         tree, ids = np.divmod(np.arange(21), 7)
         modes, is_last = np.concatenate([a.rng.permutation(7) for _ in range(3)]).astype(np.uint8), ids >= 3
@@ -164,18 +163,55 @@ def opset_5() -> Iterator[Case]:
 
 def tree_classifiers() -> Iterator[Case]:
     a = Arrays("tree_classifiers")
-    kinds = {"probability": ([0], 0.0), "margin": ([0], -1.0), "second": ([1], -1.0), "both": ([0, 1], -1.0)}
-    transforms = iter(["NONE", "LOGISTIC", "SOFTMAX"] * 2 + ["LOGISTIC", "SOFTMAX", "NONE"] * 2)
+    kinds = {"probability": ([0], 0.0), "margin": ([0], -1.0), "second": ([1], -1.0)}
+    transforms = iter(["NONE", "LOGISTIC", "SOFTMAX"] * 2 + ["LOGISTIC", "SOFTMAX", "NONE"])
     for (kind, (voted, least)), bases in product(kinds.items(), range(3)):
         more = forest(a, "class", voted, least) | {"classlabels_int64s": [3, 8], "post_transform": next(transforms)}
         more |= {"base_values": [0.1, -0.2][:bases]} if bases else {}
         x = rows_on_thresholds(a)
+        if (kind, more["post_transform"]) == ("probability", "LOGISTIC"):
+            continue  # ONNX Runtime's label then contradicts its scores. `two_classes` has the case.
         yield ml(f"two_classes_{kind}_{bases}_bases", "TreeEnsembleClassifier", [x], "int64 float", **more)
     more = forest(a, "class", [0, 1, 3], -3.0) | {"classlabels_strings": [*"dcba"]}
     x = rows_on_thresholds(a, dtype=np.int64)
     yield ml("classes_without_votes", "TreeEnsembleClassifier", [x], "string float", **more)
     more |= {"base_values": [0.1, 0.0, -0.2, 0.3], "post_transform": "SOFTMAX_ZERO"}
     yield ml("classes_with_bases", "TreeEnsembleClassifier", [rows_on_thresholds(a)], "string float", **more)
+
+
+def two_classes() -> Iterator[Case]:
+    """The labels and scores are those that the libraries which train such trees give."""
+
+    def case(name: str, votes: list[list[float]], base: list[float], transform: str, scores: Any) -> Case:
+        """One stump, with the votes of its two leaves."""
+        classes = len(votes[0])
+        lists = {
+            "nodes_treeids": [0] * 3,
+            "nodes_nodeids": [0, 1, 2],
+            "nodes_featureids": [0] * 3,
+            "nodes_modes": ["BRANCH_LEQ", "LEAF", "LEAF"],
+            "nodes_values": [0.5, 0.0, 0.0],
+            "nodes_truenodeids": [1, 0, 0],
+            "nodes_falsenodeids": [2, 0, 0],
+            "class_treeids": [0] * 2 * classes,
+            "class_nodeids": [1] * classes + [2] * classes,
+            "class_ids": [*range(classes)] * 2,
+            "class_weights": votes[0] + votes[1],
+            "classlabels_int64s": [3, 7],
+            "post_transform": transform,
+            "base_values": base or None,
+            "want": lambda _: [np.array([3, 7])[np.argmax(scores, 1)], scores],
+        }
+        return ml(f"two_classes_{name}", "TreeEnsembleClassifier", [Fed(np.float32([[0], [1]]))], "int64 float", **lists)
+
+    def softmax(sums: np.ndarray) -> np.ndarray:
+        return np.exp(sums) / np.exp(sums).sum(1, keepdims=True)
+
+    votes = [[0.9, 0.1], [-0.8, -0.2]]
+    yield case("of_lightgbm", votes, [], "SOFTMAX", softmax(np.array(votes)))
+    yield case("of_xgboost", votes, [-0.5, 0.5], "SOFTMAX", softmax(np.add(votes, [-0.5, 0.5])))
+    margins = np.array([[0.1, -0.1], [-0.3, 0.3]])
+    yield case("with_positive_margins", [[0.1], [0.5]], [-0.2], "LOGISTIC", 1 / (1 + np.exp(-margins)))
 
 
 def linear() -> Iterator[Case]:
@@ -306,4 +342,4 @@ def tokens() -> Iterator[Case]:
 
 
 if __name__ == "__main__":
-    main(regressors, twins, opset_5, tree_classifiers, linear, features, encoders, maps, tokens)
+    main(regressors, twins, opset_5, tree_classifiers, two_classes, linear, features, encoders, maps, tokens)

@@ -127,6 +127,21 @@ def in_one_file(tensor: TensorProto) -> None:
     tensor.external_data.add(key="location", value="packed.data")
 
 
+DYNAMIC = """(float[1,64] x) => (float[1,8] y) {
+    codes, step, zero = DynamicQuantizeLinear(x)
+    sums = MatMulInteger(codes, weights, zero)
+    floats = Cast<to = 1>(sums)  factor = Mul(step, scale)  y = Mul(floats, factor)
+}"""
+
+
+def dynamically_quantized(seed: int) -> onnx.ModelProto:
+    """Its scale is a lone number, and so no parameter."""
+    model, rng = onnx.parser.parse_model(f"{HEADER} main {DYNAMIC}"), np.random.default_rng(seed)
+    arrays = {"weights": rng.integers(-64, 64, (64, 8), np.int8), "scale": np.array(rng.random(), np.float32)}
+    model.graph.initializer.extend(numpy_helper.from_array(array, name) for name, array in arrays.items())
+    return model
+
+
 def main(folder: Path) -> None:
     folder.mkdir(exist_ok=True)
     original, tuned = parameters(0) | CONSTANTS, parameters(1) | CONSTANTS
@@ -141,6 +156,8 @@ def main(folder: Path) -> None:
         "other_gain": mixed(tuned | {"gain": np.array(3, np.float32)}),
         "other_order": mixed(tuned | {"order": tuned["order"][::-1]}),
         "other_slope": other_slope,
+        "checkpoint_1": dynamically_quantized(1),
+        "checkpoint_2": dynamically_quantized(2),
         "chain": chain(2048, 4),
         "large": chain(8192, 10),
         "packed": packed(96, at_random),

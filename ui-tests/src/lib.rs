@@ -13,6 +13,10 @@ pub struct HostileText;
 #[onnx_model("$OUT_DIR/мои модели {0}/模型 'large'.onnx")]
 pub struct Large;
 
+/// Without the large weight of its other output.
+#[onnx_model("$OUT_DIR/two_heads.onnx", outputs("small"))]
+pub struct Cut;
+
 /// The same file again, with documented structs.
 #[onnx_model("$OUT_DIR/мои модели {0}/模型 'large'.onnx", structs(Inputs, Outputs))]
 pub struct Twin;

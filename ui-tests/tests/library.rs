@@ -1,7 +1,7 @@
 //! Models that a dependency holds.
 
 use burn::tensor::{Device, Tensor};
-use onnx_model_ui_tests::{HostileText, Large};
+use onnx_model_ui_tests::{Cut, HostileText, Large};
 
 const ATTACK: &str = "\"]; */ \n\n```\npanic!(\"a doctest\");\n```\n\n    panic!();\n | <script> [link] `{0}` \u{202e} \\";
 
@@ -47,4 +47,12 @@ fn two_models_of_one_file_hold_it_once() {
     let binary = std::fs::read(std::env::current_exe().unwrap()).unwrap();
     let paddings = binary.split(|&byte| byte != 0).filter(|zeros| zeros.len() >= 16 << 20);
     assert_eq!(paddings.map(|zeros| zeros.len() >> 24).sum::<usize>(), 1);
+}
+
+#[test]
+fn a_cut_model_embeds_only_the_weights_that_it_needs() {
+    let sums = Cut::default().forward(Tensor::ones([1], &Device::default()));
+    assert_eq!(floats(sums), [4.0; 20_000]);
+    let binary = std::fs::read(std::env::current_exe().unwrap()).unwrap();
+    assert!(binary.split(|&byte| byte != 0x5a).all(|run| run.len() < 1 << 20));
 }

@@ -157,7 +157,9 @@ impl Strip<'_> {
         let mut sums = [[Vector::<S>::splat(0.0); VECTORS]; ROWS];
         // SAFETY: each access is to a row, a column and a step that the fields describe.
         unsafe {
-            if let Some(bias) = self.epilogue.bias && !self.resume {
+            if let Some(bias) = self.epilogue.bias
+                && !self.resume
+            {
                 for vector in 0..VECTORS {
                     sums[0][vector] =
                         Vector::load_up_to(bias.as_ptr().add(vector * S::LANES), lanes(vector));

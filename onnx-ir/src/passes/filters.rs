@@ -12,6 +12,10 @@ use super::{dead_code, hoist};
 use crate::fact::Fact;
 use crate::{Call, Element, Graph, Node, ValueId, Values};
 
+/// Each fold lengthens the convolution's label and may scale a copy of its weights, so a long chain
+/// of them would take quadratic memory.
+const MAX_FOLDS: usize = 8;
+
 pub fn fold(graph: &mut Graph, values: &mut Values) {
     if !graph.nodes.iter().any(|node| matches!(node.call, Call::Conv(_))) {
         return;
@@ -25,12 +29,13 @@ pub fn fold(graph: &mut Graph, values: &mut Values) {
         nodes: vec![],
     };
     for node in std::mem::take(&mut graph.nodes) {
-        let node = folder.folded(&node).unwrap_or(node);
+        let (node, folds) = folder.folded(&node).unwrap_or((node, 0));
         if let &[Some(result)] = &node.outputs[..]
+            && folds < MAX_FOLDS
             && index.producer_for_sole_reader(result).is_some()
             && folder.can_take_more(&node)
         {
-            folder.convs.insert(result, node.clone());
+            folder.convs.insert(result, (node.clone(), folds));
         }
         folder.push(node);
     }
@@ -44,8 +49,9 @@ struct Folder<'a> {
     /// Computed weights that are plain floats. Dequantised ones are not, and have fusions of their
     /// own.
     plain_weights: HashSet<ValueId>,
-    /// By their results, the convolutions that the one reader of the result may be folded into.
-    convs: HashMap<ValueId, Node>,
+    /// By their results, the convolutions that the one reader of the result may be folded into,
+    /// and how many nodes each has taken in.
+    convs: HashMap<ValueId, (Node, usize)>,
     nodes: Vec<Node>,
 }
 
@@ -70,13 +76,13 @@ impl Folder<'_> {
         self.nodes.push(node);
     }
 
-    /// The convolution that takes the place of `node`.
-    fn folded(&mut self, node: &Node) -> Option<Node> {
+    /// The convolution that takes the place of `node`, and how many nodes it has then taken in.
+    fn folded(&mut self, node: &Node) -> Option<(Node, usize)> {
         let (Call::Add(Pair { a, b }) | Call::Mul(Pair { a, b })) = node.call else { return None };
         let (result, operand) = if self.convs.contains_key(&a) { (a, b) } else { (b, a) };
         let fits = self.is_fixed(operand)
             && is_per_channel(&self.values[operand].fact, &self.values[result].fact);
-        let producer = self.convs.remove(&result).filter(|_| fits)?;
+        let (producer, folds) = self.convs.remove(&result).filter(|_| fits)?;
         let Call::Conv(Conv { x, mut layer }) = producer.call.clone() else { return None };
         let weight = layer.weight;
         let numbers = self.emit(node, PerFilter { operand, weight });
@@ -88,7 +94,7 @@ impl Folder<'_> {
         } else {
             layer.bias = Some(bias.map_or(numbers, |bias| self.emit(node, Call::Add(bias))));
         }
-        Some(producer.followed_by(node, Conv { x, layer }.into()))
+        Some((producer.followed_by(node, Conv { x, layer }.into()), folds + 1))
     }
 
     /// Adds a part of `node` that works on weights alone.

@@ -9,7 +9,8 @@ pub const RULES: &[Rule] = &[
     rule(Onnx::MsAttention, 1, attention).limits("No `do_rotary`, shared past buffer or 4-D mask."),
     rule(Onnx::MsGroupQueryAttention, 1, group_query_attention).limits(
         "The unused rows of a sliding-window cache are zeros. One that is shorter than the window \
-         grows to it, where ONNX Runtime refuses it.",
+         grows to it, where ONNX Runtime refuses it. A batch takes several tokens after a past only if no \
+         sequence has padding.",
     ),
     rule(Onnx::MsMRotaryEmbedding, 1, multimodal_rotary_embedding)
         .limits("No `is_packed_batching`."),

@@ -8,6 +8,9 @@ use crate::fact::Fact;
 use crate::onnx_graph::{Attribute, OnnxGraph, OnnxNode};
 use crate::{Call, Element, Graph, Node, Result, Tensor, Type, ValueId, Values};
 
+const MANY_PARTS: usize = 32;
+const LONG_NAME: usize = 256;
+
 /// A call, and a fact for each output that the operator can have.
 pub struct Lowered {
     call: Call,
@@ -86,8 +89,12 @@ impl<'a> Reader<'a> {
                 self.values.set_fact(*id, fact);
             }
         }
+        // A Sum may have any number of parts, and copies of a long name in each would take
+        // quadratic memory.
+        let name = &self.node.name;
+        let longest = if self.lowered.len() < MANY_PARTS { name.len() } else { LONG_NAME };
         self.lowered.push(Node {
-            name: self.node.name.clone(),
+            name: name[..name.floor_char_boundary(longest)].to_owned(),
             operator: self.node.operator.clone(),
             call,
             outputs,

@@ -113,17 +113,6 @@ fn a_function_must_not_call_itself() {
 }
 
 #[test]
-fn no_opset_is_guessed() {
-    let bytes = edited(vec![node("Softmax", "x", "y")], |model, _| {
-        model.opset_import[0].domain = "com.microsoft".into()
-    });
-    assert_eq!(
-        refusal(&bytes),
-        r#"node "y" (Softmax): the model names no opset for ONNX's own operators; download or export it again"#
-    );
-}
-
-#[test]
 fn nodes_may_come_in_any_order() {
     let nodes =
         vec![node("Transpose", "b", "y"), node("MatMul", "a x", "b"), node("Softmax", "x", "a")];

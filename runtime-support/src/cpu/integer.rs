@@ -20,7 +20,7 @@ struct Product<'a> {
     input: Centred<'a>,
     pixels: Dense<'a>,
     image_shape: [usize; 4],
-    weights: &'a PackedByteConv,
+    weights: Arc<PackedByteConv>,
     pads: Pads,
     /// Added to the sums of each channel.
     bias: Option<Dense<'a>>,
@@ -86,7 +86,7 @@ impl<'a> Product<'a> {
 
     fn run(&self, image: ByteImage, out: IntegerOutput) {
         let bias = self.bias.as_ref().map(|bias| bytemuck::cast_slice(bias.bytes()));
-        kernels::conv_bytes(image, self.weights, self.pads, bias, out);
+        kernels::conv_bytes(image, &self.weights, self.pads, bias, out);
     }
 
     fn buffer_of(&self, element: Element) -> Buffer {
@@ -144,7 +144,12 @@ fn is_per_channel(operand: &Value, channels: usize) -> bool {
 }
 
 /// The packed form of filters that lie along `axis`, which is kept for as long as their codes live.
-fn packed(weights: Centred<'_>, axis: usize, geometry: ConvGeometry) -> Option<&PackedByteConv> {
+/// It has their zero points in it, so if those are an input, only the first few forms are kept.
+fn packed(
+    weights: Centred<'_>,
+    axis: usize,
+    geometry: ConvGeometry,
+) -> Option<Arc<PackedByteConv>> {
     let Centred { codes, zero_point } = weights;
     let zero_points = match zero_point {
         Some(zero)
@@ -169,15 +174,15 @@ fn packed(weights: Centred<'_>, axis: usize, geometry: ConvGeometry) -> Option<&
         }
     };
     let key = (geometry, axis, zero_points.clone());
-    let make = || {
+    let make = |is_kept| {
         let packed = Arc::new(pack_from(codes, pack)?);
-        if packed.can_unpack() {
+        if is_kept && packed.can_unpack() {
             let packed = packed.clone();
             free_file_bytes(codes, axis, move |filter, out| packed.unpack_filter(filter, out));
         }
         Ok(packed)
     };
-    codes.derived().packed.byte_conv.entry(&key, make).ok().map(Arc::as_ref)
+    codes.derived().packed.byte_conv.bounded_entry(&key, |_| true, make).ok()
 }
 
 pub fn mat_mul_integer([a, b]: [Centred; 2]) -> Option<Value> {

@@ -6,6 +6,7 @@ use burn::module::ParamId;
 use burn::tensor::Device;
 
 use super::plan::{Declared, Plan};
+use super::scalars::Scalars;
 use super::{Port, Weights};
 use crate::ops::Operator;
 use crate::prelude::*;
@@ -21,6 +22,9 @@ pub struct Definition {
     /// The constants, parameters first.
     pub tensors: &'static [Stored],
     pub origin: Origin,
+    /// The lone numbers that may differ between checkpoints: names, and the bits of an `f64`.
+    pub scalars: &'static [(&'static str, u64)],
+    pub scalars_scale_codes: bool,
     pub cached_graphs: usize,
     pub operators: &'static [Operator],
     pub graph: fn(&Weights, Vec<Value>) -> Result<Vec<Value>>,
@@ -34,9 +38,14 @@ impl Definition {
         self.tensors.iter().map_while(|stored| Some((stored.name?, stored)))
     }
 
+    pub(super) fn scalars(&self) -> Scalars {
+        let values = self.scalars.iter().map(|&(name, bits)| (name.into(), bits)).collect();
+        Scalars { values, scale_codes: self.scalars_scale_codes }
+    }
+
     pub(super) fn with_parameters(
         &'static self,
-        parameters: Vec<(ParamId, FileTensor)>,
+        parameters: Vec<(Option<ParamId>, FileTensor)>,
         device: &Device,
     ) -> Weights {
         let declared = |(name, stored): (&'static str, &Stored)| Declared {
@@ -49,6 +58,7 @@ impl Definition {
             inputs: self.inputs.into(),
             outputs: self.outputs.into(),
             parameters: self.parameters().map(declared).collect(),
+            scalars: self.scalars(),
             constants: self.tensors.len(),
             constant: Box::new(|at| FileTensor::embedded(&self.tensors[at], self.files)),
             cached_graphs: self.cached_graphs,
@@ -70,8 +80,7 @@ pub struct Origin {
 
 impl Weights {
     pub fn new(definition: &'static Definition, device: &Device) -> Self {
-        let embedded =
-            |(_, stored)| (ParamId::new(), FileTensor::embedded(stored, definition.files));
+        let embedded = |(_, stored)| (None, FileTensor::embedded(stored, definition.files));
         definition.with_parameters(definition.parameters().map(embedded).collect(), device)
     }
 }

@@ -1,5 +1,6 @@
 //! A model, from the macro or from a file: its plan, its weights, and the way in and out.
 
+mod batch_layout;
 mod definition;
 #[cfg(feature = "dynamic")]
 mod dynamic;
@@ -21,6 +22,7 @@ mod profile {
         None
     }
 }
+mod scalars;
 mod state;
 mod weights;
 

@@ -60,6 +60,12 @@ macro_rules! parameters {
                 })
             }
 
+            pub fn id(&self) -> ParamId {
+                match self {
+                    $(Self::$variant(param) => param.id,)*
+                }
+            }
+
             pub fn value(&self) -> Value {
                 match self {
                     $(Self::$variant(param) => param.val().into(),)*

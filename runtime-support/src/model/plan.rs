@@ -6,6 +6,7 @@ use alloc::sync::Arc;
 use onnx_model_ops::{List, Text};
 
 use super::Port;
+use super::scalars::Scalars;
 use crate::ops::AnyOperator;
 use crate::prelude::*;
 use crate::storage::FileTensor;
@@ -15,6 +16,7 @@ pub struct Plan {
     pub outputs: List<Port>,
     /// The first entries of the table of constants.
     pub parameters: Vec<Declared>,
+    pub scalars: Scalars,
     /// The length of that table.
     pub constants: usize,
     /// The entry at a position after the parameters.

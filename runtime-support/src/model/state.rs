@@ -4,6 +4,7 @@ use alloc::collections::BTreeSet;
 use core::fmt;
 use core::sync::atomic::Ordering;
 
+use super::batch_layout::BatchLayout;
 use super::forward::Outputs;
 use super::{Extent, Port, Weights};
 use crate::error::{Error, Place};
@@ -25,24 +26,17 @@ pub struct Feedback {
 #[derive(Clone)]
 pub struct State {
     tensors: Vec<Carried>,
+    layout: BatchLayout,
 }
 
 #[derive(Clone)]
 struct Carried {
     port: Port,
     tensor: Value,
-    batch: Batch,
+    /// A flag holds for all rows of the batch.
+    is_flag: bool,
     /// The row that each row was copied from, if no step has changed the tensor since.
     origins: Option<Vec<usize>>,
-}
-
-/// Where a tensor has its batch.
-#[derive(Clone, Copy, PartialEq)]
-enum Batch {
-    Axis(usize),
-    /// A flag holds for all rows.
-    Shared,
-    Unknown,
 }
 
 /// The input by which Optimum's merged decoders choose between their first step and the later ones.
@@ -70,15 +64,16 @@ impl State {
     /// Makes the batch of the rows at `indices`, in their order. They may repeat, as in beam
     /// search, and leave rows out, such as those of finished sequences.
     ///
-    /// A tensor's batch is its axis with `batch` in its name, or else the one that is declared as
-    /// the first axis of the other inputs is.
+    /// A tensor's batch is its axis with `batch` in its name. Failing that, it is the one that is
+    /// declared as the first axis of the other inputs is, or as their second where the first is time.
     ///
     /// # Errors
     ///
     /// If an index is out of range, or a tensor has no such axis. The state then stays as it was.
     pub fn select(&mut self, indices: impl AsRef<[usize]>) -> core::result::Result<(), Error> {
         let select = |it: &Carried| {
-            it.select(indices.as_ref()).map_err(|error| error.at(Place::Input(it.port.name())))
+            it.select(indices.as_ref(), &self.layout)
+                .map_err(|error| error.at(Place::Input(it.port.name())))
         };
         self.tensors = self.tensors.iter().map(select).collect::<Result<_>>()?;
         Ok(())
@@ -95,13 +90,12 @@ impl Carried {
         Self { tensor, origins: None, ..*self }
     }
 
-    fn select(&self, indices: &[usize]) -> Result<Self> {
-        let axis = match self.batch {
-            Batch::Axis(axis) => axis,
-            Batch::Shared => return Ok(self.clone()),
-            Batch::Unknown => {
-                bail!("no axis is declared as an open batch; pick its rows with `get` and `set`")
-            }
+    fn select(&self, indices: &[usize], layout: &BatchLayout) -> Result<Self> {
+        if self.is_flag {
+            return Ok(self.clone());
+        }
+        let Some(axis) = layout.batch_axis(&self.port) else {
+            bail!("no axis is declared as an open batch; pick its rows with `get` and `set`")
         };
         let rows = self.tensor.shape().get(axis).copied().unwrap_or(0);
         if let Some(index) = indices.iter().find(|&&index| index >= rows) {
@@ -114,21 +108,6 @@ impl Carried {
         let tensor = self.tensor.clone();
         let tensor = if after == before { tensor } else { tensor.take(axis, indices)?.compacted() };
         Ok(Self { tensor, origins: Some(after), ..*self })
-    }
-}
-
-impl Batch {
-    /// `others` are the inputs that are no part of the state.
-    fn of<'a>(port: &Port, others: impl Iterator<Item = &'a Port>) -> Self {
-        let leading = Vec::from_iter(others.filter_map(|other| other.shape()?.first().copied()));
-        let only = |fits: &dyn Fn(&'static str) -> bool| {
-            let mut found =
-                axes(port).filter(|(_, it)| matches!(*it, Extent::Symbolic(name) if fits(name)));
-            found.next().filter(|_| found.next().is_none()).map(|(axis, _)| Self::Axis(axis))
-        };
-        only(&|name| name.to_lowercase().contains("batch"))
-            .or_else(|| only(&|name| leading.contains(&Extent::Symbolic(name))))
-            .unwrap_or(Self::Unknown)
     }
 }
 
@@ -174,14 +153,19 @@ impl Weights {
         };
         let others = (0..inputs.len())
             .filter(|&at| feedback.binary_search_by_key(&at, |it| it.input).is_err());
-        let others = Vec::from_iter(others.map(|at| &inputs[at]));
+        let mut layout = BatchLayout::new(others.map(|at| &inputs[at]));
         let carried = |pair: &Feedback| {
             let port = inputs[pair.input];
-            let batch =
-                pair.output.map_or(Batch::Shared, |_| Batch::of(&port, others.iter().copied()));
-            Ok(Carried { port, tensor: zeros(&port)?, batch, origins: None })
+            Ok(Carried {
+                port,
+                tensor: zeros(&port)?,
+                is_flag: pair.output.is_none(),
+                origins: None,
+            })
         };
-        Ok(State { tensors: feedback.iter().map(carried).collect::<Result<_>>()? })
+        let tensors = feedback.iter().map(carried).collect::<Result<Vec<_>>>()?;
+        tensors.iter().for_each(|it| layout.note_empty_axes(&it.port, it.tensor.shape()));
+        Ok(State { tensors, layout })
     }
 
     /// Runs the model on the state and the other `inputs`, and gives the other outputs to `finish`.
@@ -208,6 +192,8 @@ impl Weights {
         let ports = feedback.iter().map(|pair| &self.plan.inputs[pair.input]);
         let fits = ports.map(Port::name).eq(state.iter().map(|(name, _)| name));
         ensure!(fits, "the state {state:?} is another model's");
+        let first_sizes =
+            Vec::from_iter(inputs.iter().filter_map(|it| it.shape().first().copied()));
         for (pair, (_, tensor)) in feedback.iter().zip(state.iter()) {
             tensor.derived().may_grow.store(true, Ordering::Relaxed);
             inputs.insert(pair.input, tensor.clone());
@@ -223,12 +209,16 @@ impl Weights {
             Some(new) => Ok(old.replaced_by(new.clone())),
             None => Ok(old.replaced_by(old.tensor.full(old.tensor.shape(), 1.0)?)),
         };
-        let next = state.tensors.iter().zip(feedback).map(next).collect::<Result<_>>()?;
+        let next = state.tensors.iter().zip(feedback).map(next).collect::<Result<Vec<_>>>()?;
+        let mut layout = state.layout.clone();
+        for (old, new) in state.tensors.iter().zip(&next) {
+            layout.note_growth(&old.port, [old.tensor.shape(), new.tensor.shape()], &first_sizes);
+        }
         let is_returned =
             |&(position, _): &(usize, _)| feedback.iter().all(|pair| pair.output != Some(position));
         let returned =
             outputs.into_iter().enumerate().filter(is_returned).map(|(_, output)| output);
-        Ok((State { tensors: next }, Outputs::new(returned.collect())))
+        Ok((State { tensors: next, layout }, Outputs::new(returned.collect())))
     }
 }
 

@@ -8,6 +8,7 @@ use once_cell::race::OnceBox;
 
 use super::parameter::Parameter;
 use super::plan::{Declared, Plan};
+use super::scalars;
 use crate::memory;
 use crate::once::Once;
 use crate::ops::{AnyOperator, Body, Context};
@@ -51,21 +52,23 @@ impl Cache {
 }
 
 impl Weights {
+    /// A parameter has an id if it was saved with one.
     pub(super) fn of(
         plan: Plan,
         graph: Arc<Graph>,
-        parameters: Vec<(ParamId, FileTensor)>,
+        parameters: Vec<(Option<ParamId>, FileTensor)>,
         device: &Device,
     ) -> Self {
         let zero = |device: &Device, _| Tensor::zeros([1], device);
         let anchor =
             Param::uninitialized(ParamId::new(), zero, device.clone(), false, Shape::new([1]));
-        let lazy = |((id, file), declared): (&(ParamId, FileTensor), &Declared)| {
-            Parameter::lazy(*id, file.clone(), declared.trains, device)
+        let lazy = |(at, (id, file)): (usize, &(Option<ParamId>, FileTensor))| {
+            let id = id.unwrap_or_else(if at == 0 { scalars::tagged_id } else { ParamId::new });
+            Parameter::lazy(id, file.clone(), plan.parameters[at].trains, device)
         };
         let mut weights = Self {
             graph,
-            parameters: parameters.iter().zip(&plan.parameters).map_while(lazy).collect(),
+            parameters: parameters.iter().enumerate().map_while(lazy).collect(),
             originals: Some(parameters.into_iter().map(|(_, file)| file).collect()),
             anchor,
             device: device.clone(),

@@ -198,7 +198,9 @@ impl Visible {
             start.min(end)..end
         };
         let ranges = || (0..batch * queries).map(clamped);
-        let hides_some = checked_count(&shape)? > 0 && ranges().any(|range| range.len() < keys);
+        // A kernel needs only the two bounds of each query, however many scores a mask would have.
+        checked_count(&[batch, queries, 2])?;
+        let hides_some = ranges().any(|range| range.len() < keys);
         Ok(hides_some.then(|| Self { shape, ranges: ranges().collect() }))
     }
 

@@ -6,6 +6,7 @@ use core::mem;
 use burn::tensor::Device;
 
 use crate::ops::prelude::*;
+use crate::primitives::room::Room;
 
 pub fn if_(If { condition, then, otherwise }: If<Value, Body>) -> Result<Vec<Value>> {
     if holds(&condition)? { then } else { otherwise }.run(vec![])
@@ -44,11 +45,13 @@ struct Progress {
     carried: Vec<Value>,
     /// For each scan output, its value in each iteration.
     collected: Vec<Vec<Value>>,
+    /// What those take. The number of iterations comes from the data, and may be any.
+    room: Room,
 }
 
 impl Progress {
     fn new(carried: Vec<Value>, outputs: usize) -> Self {
-        Self { carried, collected: vec![vec![]; outputs] }
+        Self { carried, collected: vec![vec![]; outputs], room: Room::default() }
     }
 
     /// Hands the carried values over to `run`, which may thus work in place, and takes in its
@@ -65,7 +68,10 @@ impl Progress {
         {
             ensure!(before == after, "a carried value changes from {before} to {after}");
         }
-        zip(&mut self.collected, results).for_each(|(items, item)| items.push(item.compacted()));
+        for (items, item) in zip(&mut self.collected, results) {
+            self.room.take(&item)?;
+            items.push(item.compacted());
+        }
         Ok(())
     }
 

@@ -1,6 +1,7 @@
 //! Sequences and optionals. An optional that is present is the value itself.
 
 use crate::ops::prelude::*;
+use crate::primitives::room::Room;
 
 pub(crate) fn sequence_items(sequence: &Value) -> Result<&[Value]> {
     sequence.as_sequence().ok_or_else(|| error!("expected a sequence, found {sequence:?}"))
@@ -61,7 +62,10 @@ pub fn sequence_insert(call: SequenceInsert<Value>) -> Result<Value> {
         _ => items.len(),
     };
     let items = [&items[..at], &[item.compacted()], &items[at..]].concat();
-    Ok(Value::from_sequence(items, sequence.device()))
+    let longer = Value::from_sequence(items, sequence.device());
+    // A Loop may add an item in each of any number of turns.
+    Room::default().take(&longer)?;
+    Ok(longer)
 }
 
 /// By default the last item.

@@ -138,7 +138,11 @@ fn convolutions_and_pools() {
     let window = |fits| window(pick(fits, &[2, 2], &[2, 2, 2]));
     check("max_pool", |fits| max_pool(MaxPool { x: images(fits), window: window(fits) }));
     check("average_pool", |fits| {
-        average_pool(AveragePool { x: images(fits), window: window(fits), divisor: PoolDivisor::InputAndPadding })
+        average_pool(AveragePool {
+            x: images(fits),
+            window: window(fits),
+            divisor: PoolDivisor::InputAndPadding,
+        })
     });
 }
 

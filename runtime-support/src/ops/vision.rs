@@ -89,8 +89,7 @@ pub fn image_decoder(ImageDecoder { stream, format }: ImageDecoder<Value>) -> Re
         !JPEG_2000.iter().any(|magic| bytes.starts_with(magic)),
         "JPEG 2000 images are not supported"
     );
-    let decoded =
-        image::load_from_memory(&bytes).map(image::DynamicImage::into_rgb8).unwrap_or_default();
+    let decoded = decoded(&bytes)?;
     // BT.601 in 16-bit fixed point, as in libjpeg and Pillow. The `image` crate's own grey is
     // BT.709.
     let grey = |[r, g, b]: [u32; 3]| ((19595 * r + 38470 * g + 7471 * b + (1 << 15)) >> 16) as u8;
@@ -102,4 +101,33 @@ pub fn image_decoder(ImageDecoder { stream, format }: ImageDecoder<Value>) -> Re
     };
     let shape = [decoded.height() as usize, decoded.width() as usize, channels];
     Value::from_data(burn::tensor::TensorData::new(samples, shape), stream.device())
+}
+
+/// Empty if the stream is damaged. An image that is merely too large is an error.
+#[cfg(feature = "image")]
+fn decoded(stream: &[u8]) -> Result<image::RgbImage> {
+    use image::{ImageError, ImageReader, Limits};
+
+    let open = || ImageReader::new(std::io::Cursor::new(stream)).with_guessed_format();
+    let decode = |[width, height]: [u32; 2]| {
+        let samples = checked_count(&[height as usize, width as usize, 3])?;
+        // The decoder may take the room that has just been found, on top of its usual allowance.
+        let mut limits = Limits::default();
+        limits.max_alloc = limits.max_alloc.map(|usual| usual + 8 * samples as u64);
+        Ok::<_, crate::Error>(open().map_err(ImageError::from).and_then(|mut reader| {
+            reader.limits(limits);
+            reader.decode()
+        }))
+    };
+    let image = match open().map_err(ImageError::from).and_then(ImageReader::into_dimensions) {
+        Ok(size) => decode(size.into())?,
+        Err(cause) => Err(cause),
+    };
+    match image {
+        Ok(image) => Ok(image.into_rgb8()),
+        Err(ImageError::Limits(cause)) => {
+            bail!("the image is past a limit of its decoder: {cause}")
+        }
+        Err(_) => Ok(image::RgbImage::default()),
+    }
 }

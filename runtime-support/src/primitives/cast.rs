@@ -4,8 +4,8 @@ use burn::tensor::DType;
 use onnx_model_ops::Narrowing;
 
 use super::prelude::*;
-use super::transfer::convert_floats;
 use super::spelling::{parse_float, parse_int, spell};
+use super::transfer::convert_floats;
 use super::{faults, functions};
 use crate::device::limits::has_faulty_int_cast;
 use crate::storage::{Minifloat, Variant};
@@ -52,13 +52,37 @@ impl Value {
         Ok(())
     }
 
+    /// Checks that a cast of floats to the type `to` would only round them. Integers always pass.
+    #[cfg(feature = "std")]
+    pub(crate) fn expect_no_overflow_as(&self, to: Element) -> Result<()> {
+        let is_widening =
+            to == Element::F64 || to == Element::F32 && self.element() != Element::F64;
+        if !self.element().is_float() || is_widening {
+            return Ok(());
+        }
+        let finite = self.floats()?.into_iter().filter(|float| float.is_finite());
+        let greatest = finite.max_by(|a, b| a.abs().total_cmp(&b.abs())).unwrap_or(0.0);
+        let cast = self.scalar(greatest)?.cast_with(to, Narrowing::DEFAULT)?.float()?;
+        // The narrowest floats stop at their largest number, where twice as much would stop too.
+        let saturates = Minifloat::of(to).is_some()
+            && cast.abs() < greatest.abs()
+            && self.scalar(2.0 * greatest)?.cast(to)?.float()? == cast
+            && cast != 0.0;
+        ensure!(cast.is_finite() && !saturates, "expected {to}, found the number {greatest}");
+        Ok(())
+    }
+
     /// With no more precision than the element type has.
     pub(crate) fn rounded(self) -> Result<Self> {
         if !self.element().is_half() {
             return Ok(self);
         }
         if let Some(host) = self.host() {
-            return self.new_tensor(self.element(), self.shape(), host.clone().fitted(self.element())?);
+            return self.new_tensor(
+                self.element(),
+                self.shape(),
+                host.clone().fitted(self.element())?,
+            );
         }
         if let Some(items) = self.as_sequence() {
             let items = items.iter().cloned().map(Self::rounded).collect::<Result<_>>()?;

@@ -21,6 +21,7 @@ mod prelude;
 mod product;
 mod public;
 mod reduce;
+pub mod room;
 pub mod search;
 mod spelling;
 mod tables;

@@ -164,7 +164,9 @@ impl Value {
         let remainder = remainders.sub(carry.clone().mul(count)?)?;
         let whole = sum(quotients)?.add(carry)?;
         // A last remainder of the other sign takes the mean one step towards zero.
-        let sign = |x: &Self| x.clone().greater(0.0)?.cast(element)?.sub(x.clone().less(0.0)?.cast(element)?);
+        let sign = |x: &Self| {
+            x.clone().greater(0.0)?.cast(element)?.sub(x.clone().less(0.0)?.cast(element)?)
+        };
         let step = sign(&remainder)?;
         let is_opposed = sign(&whole)?.add(&step)?.equal(0.0)?;
         is_opposed.choose(whole.clone().add(step)?, whole)

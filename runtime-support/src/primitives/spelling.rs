@@ -23,12 +23,18 @@ pub fn spell(float: f64) -> String {
             let decimals = (DIGITS - 1 - exponent) as usize;
             without_trailing_zeros(&format!("{float:.decimals$}")).to_owned()
         }
-        Some((mantissa, exponent)) => format!("{}e{exponent:+03}", without_trailing_zeros(mantissa)),
+        Some((mantissa, exponent)) => {
+            format!("{}e{exponent:+03}", without_trailing_zeros(mantissa))
+        }
         None if float.is_nan() => scientific,
         None => scientific.to_uppercase(),
     }
 }
 
 fn without_trailing_zeros(decimal: &str) -> &str {
-    if decimal.contains('.') { decimal.trim_end_matches('0').trim_end_matches('.') } else { decimal }
+    if decimal.contains('.') {
+        decimal.trim_end_matches('0').trim_end_matches('.')
+    } else {
+        decimal
+    }
 }

@@ -81,6 +81,13 @@ pub enum Variant {
     },
 }
 
+impl Variant {
+    /// Whether a run's inputs can choose it. The graph alone decides the others.
+    pub fn may_follow_request(&self) -> bool {
+        matches!(self, Self::Reshaped(_))
+    }
+}
+
 #[derive(Clone, PartialEq)]
 pub struct Dequantization {
     pub scale: Identity,

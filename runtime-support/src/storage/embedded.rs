@@ -16,6 +16,19 @@ impl File {
     }
 }
 
+/// Joins some ranges of a file, each a start and an end. It runs in the compiler, so the rest of the
+/// file stays out of the binary.
+pub const fn excerpt<const LEN: usize>(file: &[u8], mut ranges: &[[usize; 2]]) -> [u8; LEN] {
+    let mut joined = [0; LEN];
+    let mut rest = joined.as_mut_slice();
+    while let [[start, end], later @ ..] = ranges {
+        let (part, others) = rest.split_at_mut(*end - *start);
+        part.copy_from_slice(file.split_at(*end).0.split_at(*start).1);
+        (rest, ranges) = (others, later);
+    }
+    joined
+}
+
 /// Rebuilds the crate when the file changes, and leaves nothing in the binary.
 #[doc(hidden)]
 #[macro_export]
@@ -32,7 +45,7 @@ macro_rules! __tracked {
     };
 }
 
-/// A function that gives a large file. The assembler's `.incbin` reads it, after the optimiser has
+/// A function that gives a large file, or a part of it. The assembler's `.incbin` reads it, after the optimiser has
 /// run.
 ///
 /// `$symbol` stands for the file. The assembler and the linker keep one section of that name, so
@@ -41,7 +54,7 @@ macro_rules! __tracked {
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __assembled {
-    ($path:literal, $symbol:literal, $incbin:literal) => {{
+    ($path:literal, $symbol:literal, $incbin:literal, $included:expr) => {{
         $crate::__tracked!($path);
 
         #[inline(never)]
@@ -85,8 +98,8 @@ macro_rules! __assembled {
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __assembled {
-    ($path:literal, $symbol:literal, $incbin:literal) => {{
-        static BYTES: &[u8] = ::core::include_bytes!($path);
+    ($path:literal, $symbol:literal, $incbin:literal, $included:expr) => {{
+        static BYTES: &[u8] = $included;
         || BYTES
     }};
 }

@@ -28,7 +28,7 @@ pub use backend::*;
 #[cfg(feature = "flex")]
 pub use buffer::*;
 pub use derived::*;
-pub use embedded::File;
+pub use embedded::{File, excerpt};
 pub use file_tensor::*;
 pub use forest::*;
 pub use held::*;

@@ -79,7 +79,10 @@ impl Value {
     /// Whether these are halves that the device multiplies as they are, with sums in `f32`.
     #[inline]
     pub(crate) fn has_native_halves(&self) -> bool {
-        !ONLY_PLAIN_FLEX && self.element().is_half() && is_gpu(self.device()) && self.element().is_on(self.device())
+        !ONLY_PLAIN_FLEX
+            && self.element().is_half()
+            && is_gpu(self.device())
+            && self.element().is_on(self.device())
     }
 
     /// Whether a read finds the elements in the host's own memory.

@@ -245,7 +245,8 @@ impl Value {
         let count = |variant: &Self| {
             variant.derived_values().ancestors.store(self.ancestors() + 1, Ordering::Relaxed);
         };
-        self.derived_values().variants.entry(&key, || make().inspect(count)).cloned()
+        let are_rivals = |other: &Variant| key.may_follow_request() && other.may_follow_request();
+        self.derived_values().variants.bounded_entry(&key, are_rivals, |_| make().inspect(count))
     }
 
     pub(super) fn ancestors(&self) -> usize {

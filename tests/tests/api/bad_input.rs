@@ -49,11 +49,11 @@ fn each_error_names_its_node_and_leaves_the_model_usable() {
         ),
         (
             Inputs { fill: [1 << 20; 2], ..GOOD },
-            "node fill (ConstantOfShape): a tensor of shape [1048576, 1048576] is too large",
+            "node fill (ConstantOfShape): a tensor of shape [1048576, 1048576] is too large: the limit is 8589934592 elements",
         ),
         (
             Inputs { limit: i64::MAX, ..GOOD },
-            "node count (Range): a tensor of shape [9223372036854775807] is too large",
+            "node count (Range): a tensor of shape [9223372036854775807] is too large: the limit is 8589934592 elements",
         ),
     ] {
         assert_eq!(run(&net, &inputs).unwrap_err().to_string(), message);
@@ -62,4 +62,19 @@ fn each_error_names_its_node_and_leaves_the_model_usable() {
             [vec![2.0], vec![2.0; 6], vec![0.0; 2], vec![0.0, 1.0, 2.0]]
         );
     }
+}
+
+#[test]
+fn a_padded_chunk_after_a_past_is_refused_rather_than_written_over_the_cache() {
+    #[onnx_model("models/grouped_queries.onnx")]
+    struct Net;
+
+    let device = Device::default();
+    let turn = |last: [i32; 2]| {
+        let (x, past) = (Tensor::ones([2, 12, 8], &device), Tensor::ones([2, 1, 20, 8], &device));
+        Net::default().try_forward(x, past, Tensor::from_data(last, &device), 32)
+    };
+    assert_eq!(turn([31, 31]).unwrap().dims(), [2, 12, 8]);
+    let error = turn([31, 21]).unwrap_err().to_string();
+    assert!(error.contains("only if no sequence has padding"), "{error}");
 }

@@ -72,7 +72,7 @@ fn a_wrong_file_is_an_error_that_names_the_cause() {
     let error =
         |path: &str| DynamicModel::from_file(path, &Device::flex()).unwrap_err().to_string();
     for (path, cause) in [
-        ("models/none.onnx", "cannot read the model"),
+        ("models/none.onnx", "the file was not found"),
         ("models", "not an ONNX model but a folder"),
         ("models/weights/tuned.safetensors", "safetensors"),
         ("models/unsupported.onnx", "unsupported operators"),

@@ -17,7 +17,8 @@ fn a_bad_input_is_named() {
     let (net, device) = (Linear::default(), Device::default());
     let error = net.try_forward(Tensor::ones([1, 3], &device)).unwrap_err();
     assert_eq!(blame(&error), (ErrorKind::Input, Some("features")));
-    assert_eq!(error.source().unwrap().to_string(), "expected shape [batch, 2], found [1, 3]");
+    assert!(error.to_string().ends_with(": expected shape [batch, 2], found [1, 3]"));
+    assert!(error.source().is_none(), "a report would print the cause twice");
 
     let x = Value::from(Tensor::<2>::ones([1, 2], &device));
     let unknown = net.run([("features", x.clone()), ("other", x)]).unwrap_err();
@@ -36,7 +37,8 @@ fn a_failed_node_is_named() {
     let beyond = Tensor::<1, Int>::from_ints([7], &device);
     let error = Net::default().try_forward(key.clone(), key, beyond, total).unwrap_err();
     assert_eq!(blame(&error), (ErrorKind::Node, Some("pick")));
-    assert_eq!(error.to_string(), format!("node pick (Gather): {}", error.source().unwrap()));
+    assert!(error.to_string().starts_with("node pick (Gather): index 7 is out of range"));
+    assert!(error.source().is_none(), "a report would print the cause twice");
 }
 
 #[test]
@@ -50,6 +52,7 @@ fn a_failed_load_has_the_systems_error() {
     for error in missing {
         let cause = error.source().and_then(|it| it.downcast_ref::<io::Error>());
         assert_eq!(cause.map(io::Error::kind), Some(io::ErrorKind::NotFound), "{error}");
+        assert!(error.to_string().ends_with(": the file was not found"), "{error}");
         assert_eq!(blame(&error), (ErrorKind::Load, None));
     }
     assert_eq!(Linear::from_bytes(vec![1, 2], &device).unwrap_err().kind(), ErrorKind::Load);

@@ -131,7 +131,10 @@ fn names_types_and_shapes_are_pinned() {
         "head.sparse F32[4]",
         "head/shift F32[4]",
     ];
-    assert_eq!(listing(&Embedded::default()), expected);
+    assert_eq!(
+        listing(&Embedded::default()),
+        [&expected[..], &["onnx_model.scalars I32[1, 4]"]].concat()
+    );
     assert_eq!(
         listing(&External::from_file(path("tuned.bpk"), &Device::flex()).unwrap()),
         expected
@@ -245,6 +248,14 @@ fn an_unfit_file_is_an_error_that_names_the_cause() {
             with_tensor("head.nibbles", [0i8, 7, 8, 0]),
             "tensor \"head.nibbles\": expected i4, found the number 8",
         ),
+        (
+            with_tensor("head.bias", [1f32, -70_000.0, f32::INFINITY, 0.0]),
+            "tensor \"head.bias\": expected f16, found the number -70000",
+        ),
+        (
+            with_tensor("head/shift", [2f64.powi(128); 4]),
+            "tensor \"head/shift\": expected f32, found the number 340282366920938500000000000000000000000",
+        ),
         (with_tensor("tail.bias", [1f32]), "tensor \"tail.bias\": the model has no such parameter"),
     ];
     for (bytes, message) in cases {
@@ -290,6 +301,14 @@ fn weights_of_another_width_are_converted() {
 }
 
 #[test]
+fn burns_adapter_halves_the_weights_that_train() {
+    let adapter = Box::new(burn::store::HalfPrecisionAdapter::new());
+    let saved = Embedded::default().collect(None, Some(adapter), false);
+    let dtype = |name| saved.iter().find(|tensor| tensor.name == name).unwrap().dtype;
+    assert_eq!(["/encoder/layer.0/weight", "encoder.scale"].map(dtype), [DType::F16, DType::F32]);
+}
+
+#[test]
 fn a_model_inside_a_module_is_saved_under_its_field() {
     #[derive(Module, Debug)]
     struct Outer {
@@ -303,7 +322,7 @@ fn a_model_inside_a_module_is_saved_under_its_field() {
         own: Param::from_data([1.0], &device),
     };
     let names = listing(&outer("tuned.onnx"));
-    assert_eq!([&names[0], &names[8]], ["inner./encoder/layer.0/weight F32[80, 4]", "own F32[1]"]);
+    assert_eq!([&names[0], &names[9]], ["inner./encoder/layer.0/weight F32[80, 4]", "own F32[1]"]);
 
     outer("tuned.onnx").save_file(folder.join("outer.bpk")).unwrap();
     let loaded = outer("original.onnx").try_load_file(folder.join("outer.bpk")).unwrap();
@@ -437,5 +456,5 @@ fn weights_come_back_whole_from_their_packed_forms() {
         [result(&loaded), result(&loaded), result(&moved)],
         [(); 3].map(|()| result(&embedded))
     );
-    assert!(weights(&loaded) == weights(&embedded) && weights(&embedded).len() == 8);
+    assert!(weights(&loaded) == weights(&embedded) && weights(&embedded).len() == 9);
 }

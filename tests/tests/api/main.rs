@@ -5,6 +5,7 @@
 mod bad_input;
 mod boundary;
 mod cancel;
+mod checkpoints;
 mod data;
 mod declaration;
 mod decoders;

@@ -50,7 +50,10 @@ fn parameters_carry_their_onnx_names_whatever_is_optimised() {
     #[onnx_model("models/branches.onnx")]
     struct Branches;
 
-    assert_eq!(listing(&Linear::default()), ["fc.weight[2, 3]", "fc.bias[3]"]);
+    assert_eq!(
+        listing(&Linear::default()),
+        ["fc.weight[2, 3]", "fc.bias[3]", "onnx_model.scalars"]
+    );
     assert_eq!(listing(&Unoptimised::default()), listing(&Linear::default()));
     assert_eq!(listing(&Branches::default()), ["w[2]", "w#2[2, 1]"]);
     assert_eq!(
@@ -69,7 +72,7 @@ fn a_load_changes_the_result_and_leaves_clones_alone() {
     let clone = net.clone();
     let loaded =
         net.load_from(&mut BurnpackStore::from_bytes(Some(store.get_bytes().unwrap()))).unwrap();
-    assert_eq!(loaded.applied, ["fc.weight", "fc.bias"]);
+    assert_eq!(loaded.applied, ["fc.weight", "fc.bias", "onnx_model.scalars"]);
     assert_eq!((scores(&net), scores(&clone)), (PLUS_ONE.into(), ORIGINAL.into()));
 }
 

@@ -135,3 +135,37 @@ fn another_models_state_is_refused() {
             .ends_with("is another model's")
     );
 }
+
+/// `[steps, 2, 4]`, with ones in the first row of the batch and twos in the second.
+fn two_rows(steps: usize) -> Tensor<3> {
+    Tensor::<1>::from_floats([1.0, 2.0], &Device::default())
+        .reshape([1, 2, 1])
+        .expand([steps, 2, 4])
+}
+
+#[test]
+fn the_batch_of_a_time_major_state_is_its_second_axis() {
+    #[onnx_model("models/time_major.onnx", outputs("present": 3, "next"), state("past" = "present", "sum" = "next"))]
+    struct TimeMajor;
+
+    let net = TimeMajor::default();
+    let mut state = net.state(&[("T", 0), ("N", 2)]).unwrap();
+    net.step(&mut state, two_rows(3)).unwrap();
+    state.select([1]).unwrap();
+    assert_eq!(floats::<3>(tensor(&state, "past")), [2.0; 12]);
+    assert_eq!(floats::<2>(tensor(&state, "sum")), [2.0; 4]);
+}
+
+#[test]
+fn an_axis_that_grows_is_not_the_batch_whatever_its_name() {
+    #[onnx_model("models/opaque_axes.onnx", state("past" = "present"))]
+    struct Opaque;
+
+    let net = Opaque::default();
+    for past in [0, 1, 2] {
+        let mut state = net.state(&[("a", past), ("b", 2)]).unwrap();
+        net.step(&mut state, two_rows(3)).unwrap();
+        state.select([1]).unwrap();
+        assert_eq!(state.get("past").unwrap().shape(), [past + 3, 1, 4]);
+    }
+}

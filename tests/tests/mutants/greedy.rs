@@ -11,15 +11,23 @@ use crate::build::*;
 
 const LONG: usize = 5000;
 
-/// Runs a graph from `x` to its last node's first output.
 fn run(nodes: Vec<NodeProto>, constants: Vec<TensorProto>) -> Result<Value, Error> {
+    run_with(false, nodes, constants)
+}
+
+/// Runs a graph from `x` to its last node's first output.
+fn run_with(
+    optimizes: bool,
+    nodes: Vec<NodeProto>,
+    constants: Vec<TensorProto>,
+) -> Result<Value, Error> {
     let output = ValueInfoProto { name: nodes.last().unwrap().output[0].clone(), kind: None };
     let file = edited(nodes, |model, graph| {
         model.opset_import = vec![OperatorSetIdProto { domain: String::new(), version: 21 }];
         (graph.initializer, graph.output) = (constants, vec![output]);
     });
     let device = Device::flex();
-    let model = DynamicModel::options().optimize(false).load_bytes(file, &device)?;
+    let model = DynamicModel::options().optimize(optimizes).load_bytes(file, &device)?;
     Ok(model.run([("x", Tensor::<2>::ones([2, 2], &device).into())])?.remove(0).1)
 }
 
@@ -141,4 +149,85 @@ fn tensors_that_fit_one_by_one_cannot_add_up_beyond_the_memory() {
     nodes.extend(chain("Neg", LONG, |_, x| x.into()));
     nodes.push(node("Sum", &String::from_iter((0..LONG).map(|at| format!("v{at} "))), "y"));
     assert_fails(nodes, vec![ints("shape", &[1 << 20, 2, 2])], "too large for the memory");
+}
+
+#[test]
+fn long_chains_after_a_product_take_linear_memory() {
+    const TERMS: usize = 30_000;
+    let mut sum = node("Sum", &format!("v0 {}", "x ".repeat(TERMS)), "y");
+    sum.name = "long name ".repeat(10_000);
+    let y = run_with(true, vec![node("MatMul", "x x", "v0"), sum], vec![]).unwrap();
+    assert_eq!(y.to_vec::<f32>().unwrap(), [2.0 + TERMS as f32; 4]);
+
+    for operator in ["Add", "Mul"] {
+        let start = vec![node("Reshape", "x shape", "image"), node("Conv", "image w", "v0")];
+        let links = chain(operator, TERMS, |_, x| format!("{x} zero"));
+        let constants =
+            vec![ints("shape", &[1, 1, 2, 2]), weight("w", &[1; 4], 4), weight("zero", &[], 4)];
+        let y = run_with(true, [start, links].concat(), constants).unwrap();
+        assert_eq!(y.to_vec::<f32>().unwrap(), [0.0; 4]);
+    }
+}
+
+#[test]
+fn what_a_loop_collects_cannot_outgrow_the_memory() {
+    let looped = |inputs: &str, nodes, names: &[&str]| {
+        let mut body = subgraph(nodes, "go");
+        let graph = body.g.as_mut().unwrap();
+        let port = |name: &&str| ValueInfoProto { name: (*name).into(), kind: None };
+        graph.input.extend(["turn", "go"].iter().chain(names).map(port));
+        graph.output.push(port(&"more"));
+        let mut node = with(node("Loop", inputs, "y"), "body", body);
+        node.input.insert(1, String::new());
+        node
+    };
+    let row = || node("Neg", "wide", "row");
+    let scanning = looped("turns", vec![row(), node("Identity", "row", "more")], &[]);
+    let inserting = looped(
+        "turns none",
+        vec![row(), node("SequenceInsert", "so_far row", "more")],
+        &["so_far"],
+    );
+    for last in [scanning, inserting] {
+        let nodes =
+            vec![node("Expand", "x shape", "wide"), node("SequenceEmpty", "", "none"), last];
+        let constants = vec![ints("shape", &[1 << 16, 2, 2]), ints("turns", &[1 << 40])];
+        assert_fails(nodes, constants, "the limit is the memory");
+    }
+}
+
+#[test]
+fn attention_in_a_window_needs_no_matrix_of_scores() {
+    const TOKENS: i64 = 100_000;
+    let numbers = |name, number: i64| TensorProto {
+        data_type: 6,
+        raw_data: (number as i32).to_le_bytes().to_vec().into(),
+        ..weight(name, &[1], 0)
+    };
+    let mut attention = node("GroupQueryAttention", "q q q - - last total", "y");
+    attention.domain = "com.microsoft".into();
+    attention.input[3..5].fill(String::new());
+    let attributes = [("num_heads", 1), ("kv_num_heads", 1), ("local_window_size", 8)];
+    let attention =
+        attributes.into_iter().fold(attention, |node, (name, it)| with(node, name, int(it)));
+    let nodes = vec![node("ReduceMax", "x", "one"), node("Expand", "one shape", "q"), attention];
+    let constants =
+        vec![ints("shape", &[1, TOKENS, 8]), numbers("last", TOKENS - 1), numbers("total", TOKENS)];
+    let y = run(nodes, constants).unwrap().to_vec::<f32>().unwrap();
+    assert!(y.len() == 800_000 && y.iter().all(|mean| (mean - 1.0).abs() < 1e-6));
+}
+
+#[test]
+fn an_image_that_is_too_large_is_an_error_and_not_empty() {
+    let header = b"P6 24000 24000 255 ";
+    let stream = TensorProto {
+        data_type: 2,
+        raw_data: header[..].into(),
+        ..weight("stream", &[header.len() as i64], 0)
+    };
+    assert_fails(
+        vec![node("ImageDecoder", "stream", "y")],
+        vec![stream],
+        "[24000, 24000, 3] is too large: the limit is",
+    );
 }

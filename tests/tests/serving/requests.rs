@@ -142,3 +142,22 @@ fn idle_memory_gives_way_under_a_cap() {
     let output = capped.envs(variables).output().unwrap();
     assert!(String::from_utf8_lossy(&output.stdout).contains("1 passed"), "{output:?}");
 }
+
+#[test]
+fn zero_points_from_requests_leave_no_packed_weights_behind() {
+    #[onnx_model("models/zero_points.onnx")]
+    struct Net;
+
+    let (_alone, net, device) = (ALONE.lock(), Net::default(), Device::flex());
+    let run = |calls: std::ops::Range<i32>| {
+        for call in calls {
+            let zeros = Vec::from_iter((0..512).map(|column| (call >> (column % 8)) & 1));
+            let zeros = Tensor::<1, Int>::from_data(zeros.as_slice(), &device);
+            let sums = net.forward(Tensor::ones([1, 512], &device), zeros).into_data();
+            assert_eq!(sums.iter::<i32>().next(), Some(512 * (200 - call % 2)));
+        }
+        status("VmRSS")
+    };
+    let (warm, end) = (run(0..16), run(16..256));
+    assert!(end < warm + 8.0, "{warm:.1} MB grew to {end:.1} MB");
+}

@@ -6,7 +6,8 @@ use std::sync::Barrier;
 use std::{fs, thread};
 
 use burn::module::Module;
-use burn::tensor::{Device, Tensor, TensorData};
+use burn::store::{FloatCastAdapter, ModuleSnapshot, SafetensorsStore};
+use burn::tensor::{DType, Device, Tensor, TensorData};
 use onnx_model::onnx_model;
 
 use crate::{ALONE, Growth};
@@ -102,7 +103,14 @@ fn sixteen_threads_share_one_copy_of_the_weights_from_the_first_call() {
     let (_alone, chain) = (ALONE.lock(), Chain { name: "chain", width: 2048, layers: 4 });
     let (onnx, burnpack) = (chain.write(), chain.folder().join("chain.bpk"));
     Net::from_file(&onnx, &Device::flex()).unwrap().save_file(&burnpack).unwrap();
-    for file in [onnx, burnpack] {
+    let mut files = vec![onnx, burnpack];
+    for dtype in [DType::F32, DType::F16] {
+        files.push(chain.folder().join(format!("{dtype:?}.safetensors")));
+        let store = SafetensorsStore::from_file(&files[files.len() - 1]);
+        let net = Net::from_file(&files[0], &Device::flex()).unwrap();
+        net.save_into(&mut store.with_to_adapter(FloatCastAdapter::to(dtype))).unwrap();
+    }
+    for file in files {
         chain.serve(16, || Net::from_file(&file, &Device::flex()).unwrap(), Net::forward);
     }
 }

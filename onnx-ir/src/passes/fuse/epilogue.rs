@@ -10,6 +10,10 @@ use onnx_model_ops::{
 use super::fusion::Group;
 use crate::{Call, ValueId};
 
+/// Each addend copies the call, so a long chain of them would take quadratic time and memory. The
+/// kernels take a bias and a residual, and further ones are faster in a formula.
+const MAX_ADDENDS: usize = 4;
+
 /// `f32(MatMulInteger(…)) * scale`, as ONNX Runtime's dynamic quantiser leaves it.
 pub fn scaled_integer_product(call: &Call, group: &mut Group) -> Option<Call> {
     let Call::Mul(pair) = call else { return None };
@@ -51,5 +55,5 @@ fn extended(producer: &Call, addend: Option<ValueId>, next: Activation) -> Optio
     };
     addends.extend(addend);
     *activation = next;
-    Some(call)
+    (addends.len() <= MAX_ADDENDS).then_some(call)
 }

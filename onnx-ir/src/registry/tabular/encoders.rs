@@ -102,7 +102,8 @@ fn look_up(node: &mut Reader, keys: Tensor, values: Tensor, last_counts: bool) -
     let inputs = vec![values, node.cast(default, element)];
     let all = Fact::new(element, vec![(count + 1).into()]);
     let (x, values) = (node.input(0)?, node.first_call(Concat { inputs, axis: 0 }, all));
-    LookUp { x, keys, values, last_counts, finds_nan: node.opset >= 4 }.returns(node.fact(x).with_element(element))
+    LookUp { x, keys, values, last_counts, finds_nan: node.opset >= 4 }
+        .returns(node.fact(x).with_element(element))
 }
 
 fn default_value(node: &mut Reader, element: Element) -> Result<Tensor> {

@@ -15,9 +15,7 @@ pub const RULES: &[Rule] = &[
         "Case changes letter by letter. The locales C, POSIX, tr, az, crh and ku are errors.",
     ),
     rule(Onnx::StringSplit, 20, string_split),
-    rule(Onnx::TfIdfVectorizer, 9, tf_idf_vectorizer).limits(
-        "As in ONNX Runtime, `weights` follow the order of the output, not of the pool.",
-    ),
+    rule(Onnx::TfIdfVectorizer, 9, tf_idf_vectorizer),
 ];
 
 fn string_concat(node: &mut Reader) -> Result<Lowered> {
@@ -120,12 +118,8 @@ fn tf_idf_vectorizer(node: &mut Reader) -> Result<Lowered> {
     let max_skip = node.required("max_skip_count")?;
     node.required::<&str>("mode")?;
     let mode = node.choice("mode", &["TF", "IDF", "TFIDF"])?;
-    let counts_once = mode == "IDF";
-    let weights = weights.filter(|_| mode != "TF").unwrap_or_default();
-    // ONNX Runtime looks a weight up by its n-gram's column. Where that would read beyond the list,
-    // the spec's order holds, which is the pool's.
-    let by_column: Option<_> = columns.iter().map(|&column| weights.get(column).copied()).collect();
-    let weights = by_column.unwrap_or(weights);
+    let (weights, counts_once) =
+        (weights.filter(|_| mode != "TF").unwrap_or_default(), mode == "IDF");
 
     let (x, width) = (node.input(0)?, columns.iter().max().map_or(0, |last| last + 1));
     let shape = node

@@ -6,11 +6,11 @@ use onnx_model_ops::{Bind, Call, with_calls};
 
 use super::operators;
 use super::program::{NodeInfo, Program, Source, Subprogram};
-use super::room::Room;
 use crate::error::Place;
 use crate::model::{At, Weights};
 use crate::ops::Body;
 use crate::prelude::*;
+use crate::primitives::room::Room;
 use crate::storage::Value;
 
 /// Sees each node's results, and may replace them.

@@ -7,7 +7,6 @@ mod operators;
 mod options;
 mod ports;
 mod program;
-mod room;
 
 pub use constants::{moved_to, recorded_tensor};
 pub use model::DynamicModel;

@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use burn::module::ParamId;
 use burn::tensor::Device;
 use onnx_model_file::Bytes;
 use onnx_model_ir::Model;
@@ -14,6 +13,7 @@ use super::program::{NodeInfo, Program, compile};
 use crate::Error;
 use crate::model::forward::{Outputs, in_order, owned};
 use crate::model::plan::{Declared, Plan};
+use crate::model::scalars::Scalars;
 use crate::model::weights::Graph;
 use crate::model::{Feedback, Port, State, Weights};
 use crate::ops::AnyOperator;
@@ -84,7 +84,7 @@ impl DynamicModel {
                 shape,
                 trains: parameter.trains,
             });
-            parameters.push((ParamId::new(), tensor));
+            parameters.push((None, tensor));
         }
 
         let [inputs, outputs] = ports::declared(&model)?;
@@ -99,11 +99,14 @@ impl DynamicModel {
             step_inputs,
             metadata: model.metadata,
         });
+        let scalars =
+            model.scalars.values.into_iter().map(|(name, it)| (name.into(), it.to_bits()));
         let first_other = parameters.len();
         let plan = Plan {
             inputs: inputs.into(),
             outputs: outputs.into(),
             parameters: declared,
+            scalars: Scalars { values: scalars.collect(), scale_codes: model.scalars.scale_codes },
             constants: table.ids.len(),
             constant: Box::new(move |position| others[position - first_other].clone()),
             cached_graphs: model.cached_graphs,

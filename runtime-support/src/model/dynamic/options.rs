@@ -101,8 +101,10 @@ impl DynamicOptions {
     ) -> Result<DynamicModel, Error> {
         let path = path.as_ref();
         let load = || {
-            let unreadable =
-                |cause| failure(onnx_model_ir::unreadable(path, &cause)).caused_by(cause);
+            let unreadable = |cause| match path.is_dir() {
+                true => failure(onnx_model_ir::unreadable(path, &cause)),
+                false => Error::unreadable(cause),
+            };
             let file = Arc::new(DiskFile::open(path).map_err(unreadable)?);
             let source = ModelFile::copy(file.clone(), path, memory::keep);
             let imported = onnx_model_ir::import_file(source, path, &self.import);

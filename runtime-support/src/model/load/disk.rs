@@ -1,14 +1,14 @@
 //! Weights from a file on disk.
 
-use std::io;
 use std::path::Path;
 use std::sync::Arc;
 
-use burn::store::{BurnpackStore, SafetensorsStore};
+use burn::store::BurnpackStore;
 use burn::tensor::Device;
 use onnx_model_file::{DiskFile, Format, ModelFile};
 
-use super::{memory, onnx, saved};
+use super::{formats, memory, onnx, saved};
+use crate::Error;
 use crate::model::{Definition, Weights};
 use crate::prelude::*;
 
@@ -18,7 +18,7 @@ impl Weights {
         path: &Path,
         device: &Device,
     ) -> Result<Self> {
-        let unreadable = |cause: io::Error| error!("{cause}").caused_by(cause);
+        let unreadable = Error::unreadable;
         let load = |file: Arc<DiskFile>| {
             let weights = match Format::of(&file.head().map_err(unreadable)?) {
                 Format::Onnx => {
@@ -27,11 +27,10 @@ impl Weights {
                 }
                 Format::Burnpack => {
                     let store = BurnpackStore::from_file(path).auto_extension(false);
-                    saved::load(definition, store, device)
+                    formats::burnpack(store).and_then(|all| saved::load(definition, &all, device))
                 }
-                Format::Safetensors => {
-                    saved::load(definition, SafetensorsStore::from_file(path), device)
-                }
+                Format::Safetensors => formats::safetensors(file.len(), &|offset| file.at(offset))
+                    .and_then(|all| saved::load(definition, &all, device)),
             };
             file.expect_still_at(path).map_err(unreadable).and(weights)
         };

@@ -4,6 +4,8 @@
 #[cfg(feature = "std")]
 mod disk;
 #[cfg(feature = "std")]
+mod formats;
+#[cfg(feature = "std")]
 pub(super) mod memory;
 #[cfg(not(feature = "std"))]
 mod memory {

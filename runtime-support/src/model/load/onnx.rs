@@ -1,7 +1,6 @@
 //! Weights from an ONNX file: the one that the model was built from, or another export of the same
 //! graph.
 
-use burn::module::ParamId;
 use burn::tensor::Device;
 use onnx_model_file::{ModelFile, Outline, Tensor};
 
@@ -19,7 +18,7 @@ pub fn load(definition: &'static Definition, file: ModelFile, device: &Device) -
     );
     let mut reader = Reader { definition, file, outline };
     let parameters =
-        definition.parameters().map(|(_, stored)| Ok((ParamId::new(), reader.parameter(stored)?)));
+        definition.parameters().map(|(_, stored)| Ok((None, reader.parameter(stored)?)));
     let parameters = parameters.collect::<Result<_>>()?;
     for &(label, digest) in definition.origin.fixed {
         about(label, reader.expect_unchanged(label, digest))?;

@@ -1,20 +1,24 @@
 //! Weights that Burn has saved, as burnpack or safetensors.
 
 use alloc::collections::BTreeSet;
-use std::io;
+use std::io::{self, Read};
 
-use burn::module::ParamId;
-use burn::store::{BurnpackStore, ModuleStore, SafetensorsStore, burn_pack};
+use burn::store::BurnpackStore;
 use burn::tensor::{BoolStore, DType, Device};
-use burn_std::{Bytes, Reader};
+use burn_std::Bytes;
 use onnx_model_file::Format;
 
+use super::formats::{self, SavedTensor, SavedTensors};
 use super::memory;
 use super::onnx::about;
+use crate::Error;
 use crate::model::parameter::parameter_shape;
-use crate::model::{Definition, Weights};
+use crate::model::{Definition, Weights, scalars};
 use crate::prelude::*;
-use crate::storage::{FileTensor, Stored, Value, aligned_data, element_of};
+use crate::storage::{FileTensor, Held, Stored, Value, aligned_data, element_of};
+
+/// Numbers of another type are converted this many at a time, so that no second copy is needed.
+const PIECE: usize = 1 << 18;
 
 pub fn from_bytes(
     definition: &'static Definition,
@@ -22,36 +26,32 @@ pub fn from_bytes(
     bytes: Vec<u8>,
     device: &Device,
 ) -> Result<Weights> {
-    match format {
-        Format::Safetensors => load(definition, SafetensorsStore::from_bytes(Some(bytes)), device),
-        _ => {
-            load(definition, BurnpackStore::from_bytes(Some(Bytes::from_bytes_vec(bytes))), device)
-        }
+    if format == Format::Safetensors {
+        let at = |offset: usize| Ok(&bytes[offset..]);
+        return load(definition, &formats::safetensors(bytes.len(), &at)?, device);
     }
+    let store = BurnpackStore::from_bytes(Some(Bytes::from_bytes_vec(bytes)));
+    load(definition, &formats::burnpack(store)?, device)
 }
 
-/// The store only reads. Were it to apply its tensors too, kernels could not pack from the file.
 pub fn load(
     definition: &'static Definition,
-    mut store: impl ModuleStore,
+    saved: &SavedTensors,
     device: &Device,
 ) -> Result<Weights> {
-    let saved = store.get_all_tensors().map_err(|cause| error!("{cause}"))?;
+    if let Some(table) = saved.get(scalars::TABLE) {
+        definition.scalars().expect_as_in(&about(scalars::TABLE, read_table(table, device))?)?;
+    }
     let parameter = |name: &str, stored| {
         let tensor = saved.get(name).ok_or_else(|| error!("it is missing"))?;
         // An optimiser's saved state goes by these ids.
-        Ok((
-            tensor.param_id.map_or_else(ParamId::new, ParamId::from),
-            read(tensor, stored, device)?,
-        ))
+        Ok((tensor.id, read(tensor, stored, device)?))
     };
     let parameters =
         definition.parameters().map(|(name, stored)| about(name, parameter(name, stored)));
     let parameters = parameters.collect::<Result<_>>()?;
-    // A safetensors store has read each tensor into a vector first.
-    crate::memory::release_idle();
 
-    let names = definition.parameters().map(|(name, _)| name);
+    let names = definition.parameters().map(|(name, _)| name).chain([scalars::TABLE]);
     let known = BTreeSet::from_iter(names.chain(definition.origin.dropped.iter().copied()));
     match saved.keys().find(|name| !known.contains(name.as_str())) {
         Some(name) => about(name, Err(error!("the model has no such parameter"))),
@@ -59,55 +59,74 @@ pub fn load(
     }
 }
 
-fn read(
-    tensor: &burn_pack::Tensor,
-    stored: &'static Stored,
-    device: &Device,
-) -> Result<FileTensor> {
-    let (element, shape, found) =
-        (stored.element, parameter_shape(stored.shape), tensor.shape.as_slice());
+fn read_table(table: &SavedTensor, device: &Device) -> Result<Vec<i32>> {
+    let &[rows, scalars::COLUMNS] = &table.shape[..] else { bail!("it is no table of scalars") };
+    let count = rows.saturating_mul(scalars::COLUMNS);
+    let bytes = kept(table, count, Element::I32, device)?;
+    Ok(bytemuck::pod_collect_to_vec(&bytes))
+}
+
+fn read(tensor: &SavedTensor, stored: &'static Stored, device: &Device) -> Result<FileTensor> {
+    let (shape, found) = (parameter_shape(stored.shape), &tensor.shape);
     ensure!(found == shape, "expected shape {shape:?}, found {found:?}");
+    Ok(FileTensor::held(stored, kept(tensor, shape.iter().product(), stored.element, device)?))
+}
+
+/// The tensor's `count` numbers, as Burn holds those of the type `element`.
+fn kept(
+    tensor: &SavedTensor,
+    count: usize,
+    element: Element,
+    device: &Device,
+) -> Result<onnx_model_file::Bytes> {
     // Booleans are read as numbers, since a file may hold any byte.
-    let dtype = match tensor.dtype {
+    let from = match tensor.dtype {
         DType::QFloat(_) => bail!("it is quantised by Burn, which only `Module::load_file` reads"),
         DType::Bool(BoolStore::U32) => DType::U32,
         DType::Bool(_) => DType::U8,
         dtype => dtype,
     };
-    let saved = tensor.to_bytes().map_err(|cause| error!("{cause}"))?;
-    if element_of(dtype) == element {
-        let copy = memory::keep(&mut Windows { saved: &saved, start: 0 }, saved.len());
-        return Ok(FileTensor::held(stored, copy.map_err(|cause| error!("{cause}"))?));
+    let found = element_of(from);
+    ensure!(found.is_float() == element.is_float(), "expected {element}, found {found}");
+    let mut source = (tensor.open)().map_err(Error::unreadable)?;
+    if found != element {
+        let piece = io::Cursor::new(Vec::new());
+        source = Box::new(Converted { source, from, to: element, left: count, piece, device });
     }
-    let bytes = saved.read(Reader::new()).map_err(|cause| error!("{cause:?}"))?;
-    let value = Value::from_data(aligned_data(bytes, dtype), device)?;
-    ensure!(
-        value.element().is_float() == element.is_float(),
-        "expected {element}, found {}",
-        value.element()
-    );
-    value.expect_in_range_of(element)?;
-    Ok(FileTensor::held(stored, memory::copy(value.cast(element)?.to_data()?.as_bytes())?))
+    memory::keep(&mut source, count.saturating_mul(element.dtype()?.size()))
+        .map_err(Error::unreadable)
 }
 
-/// Reads a saved tensor a window at a time. Burn would read it whole, into memory that the
-/// allocator then keeps.
-struct Windows<'a> {
-    saved: &'a Bytes,
-    start: usize,
+/// Reads numbers as another type.
+struct Converted<'a> {
+    source: Box<dyn Read + 'a>,
+    from: DType,
+    to: Element,
+    /// How many numbers the source still has.
+    left: usize,
+    /// The latest numbers, converted.
+    piece: io::Cursor<Vec<u8>>,
+    device: &'a Device,
 }
 
-impl io::Read for Windows<'_> {
+impl Converted<'_> {
+    fn convert(&self, bytes: &[u8]) -> Result<Vec<u8>> {
+        let value = Value::from_data(aligned_data(bytes, self.from), self.device)?;
+        value.expect_in_range_of(self.to)?;
+        value.expect_no_overflow_as(self.to)?;
+        Ok(value.cast(self.to)?.to_data()?.as_bytes().to_vec())
+    }
+}
+
+impl Read for Converted<'_> {
     fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
-        let len = out.len().min(self.saved.len() - self.start).min(1 << 20);
-        // Bytes that are in memory already have no windows.
-        let window = self.saved.view(self.start, self.start + len).ok();
-        let (source, start) =
-            window.as_ref().map_or((self.saved, self.start), |window| (window, 0));
-        let bytes =
-            source.read(Reader::new()).map_err(|cause| io::Error::other(format!("{cause:?}")))?;
-        out[..len].copy_from_slice(&bytes[start..][..len]);
-        self.start += len;
-        Ok(len)
+        if self.piece.position() == self.piece.get_ref().len() as u64 && self.left > 0 {
+            let count = self.left.min(PIECE);
+            let mut bytes = vec![0; count * self.from.size()];
+            self.source.read_exact(&mut bytes)?;
+            self.piece = io::Cursor::new(self.convert(&bytes).map_err(io::Error::other)?);
+            self.left -= count;
+        }
+        self.piece.read(out)
     }
 }

@@ -38,6 +38,16 @@ impl Sliding {
     }
 }
 
+/// Whether this is a step of several tokens after a past, in a batch. A sequence that is shorter than
+/// `total` may then have a short past or padding among its new tokens, and its length does not tell
+/// which. Guessing would overwrite its cache. ONNX Runtime refuses all such steps.
+pub fn needs_whole_lengths([batch, queries]: [usize; 2], total: usize) -> bool {
+    batch > 1 && queries > 1 && total != queries
+}
+
+pub const UNEVEN_CHUNK: &str = "a batch can take several tokens after a past only if no sequence has \
+    padding, so feed them one at a time, or each sequence by itself";
+
 impl Tokens {
     pub fn new(
         last_positions: &Value,
@@ -51,6 +61,13 @@ impl Tokens {
         ensure!(
             ends.len() == batch && ends.iter().all(|end| (least..=total as i64).contains(end)),
             "expected {batch} sequences of {least} to {total} tokens, found the lengths {ends:?}"
+        );
+        let is_short = |&end: &i64| end < total as i64;
+        ensure!(
+            new_tokens.is_some()
+                || !needs_whole_lengths([batch, queries], total)
+                || !ends.iter().any(is_short),
+            "{UNEVEN_CHUNK}; found the lengths {ends:?} of {total}"
         );
         let counts = new_tokens.map_or_else(|| Ok(vec![queries; batch]), Value::sizes)?;
         ensure!(

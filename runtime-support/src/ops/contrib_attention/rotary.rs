@@ -36,7 +36,8 @@ pub fn ms_rotary_embedding(call: MsRotaryEmbedding<Value>) -> Result<Value> {
     let heads = if heads == 0 { hidden.checked_div(2 * cos.dims::<2>()?[1]) } else { Some(heads) };
     let is_offset = positions.rank() < 2 && positions.count() == 1;
     let positions = if is_offset { counted_from(&positions, rows)? } else { positions };
-    let head_size = if x.rank() == 4 { Some(hidden) } else { heads.and_then(|it| hidden.checked_div(it)) };
+    let head_size =
+        if x.rank() == 4 { Some(hidden) } else { heads.and_then(|it| hidden.checked_div(it)) };
     let [cos, sin] = [cos, sin].map(|table| with_rows_for(width, head_size, table));
     let tables = RotaryTables { cos: cos?, sin: sin?, positions: Some(positions), interleaved };
     rotary_embedding(RotaryEmbedding { x, tables, heads, width })

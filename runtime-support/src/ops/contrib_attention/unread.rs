@@ -2,6 +2,7 @@
 
 use core::sync::atomic::Ordering::Relaxed;
 
+use super::cache::{UNEVEN_CHUNK, needs_whole_lengths};
 use super::rotary::angles;
 use crate::ops::prelude::*;
 use crate::primitives::faults;
@@ -56,6 +57,10 @@ impl Step {
             least as i64 - 1..total as i64,
             error!("expected {batch} sequences of {least} to {total} tokens, found other lengths"),
         )?;
+        if needs_whole_lengths([batch, queries], total) {
+            let whole = total as i64 - 1..total as i64;
+            faults::suspect_outside(&lengths.last_positions, whole, error!("{UNEVEN_CHUNK}"))?;
+        }
         lengths.last_positions = lengths.last_positions.reshape(&[batch])?;
         if let Some(tables) = rotary {
             [q, k] = rotated([q, k], tables, &lengths)?;

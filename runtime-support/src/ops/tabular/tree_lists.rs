@@ -263,7 +263,8 @@ impl Tests {
             _ => bail!("{mode} is no mode of a node"),
         };
         // In ONNX Runtime NaN differs from every threshold, whatever the flag says.
-        let missing_is_true = mode == NEQ || self.missing_is_true.get(at).is_some_and(|&flag| flag != 0);
+        let missing_is_true =
+            mode == NEQ || self.missing_is_true.get(at).is_some_and(|&flag| flag != 0);
         Ok(Branch {
             feature: position(self.features[at], u32::MAX as usize, "feature")?,
             test,

@@ -98,7 +98,9 @@ pub fn tree_classifier(call: TreeClassifier<Value>) -> Result<Vec<Value>> {
         base.resize(2, 0.0);
     }
     let classify = |row: &mut [f64]| {
-        if census.has_one_voted_target && let Ok(both) = <&mut [f64; 2]>::try_from(&mut *row) {
+        if census.has_one_voted_target
+            && let Ok(both) = <&mut [f64; 2]>::try_from(&mut *row)
+        {
             return of_two_classes(both, &base, census, transform);
         }
         zip(&mut *row, &base).for_each(|(score, base)| *score += base + 0.0);

@@ -1,0 +1,1 @@
+By0J0`hDThl\p@HTX\l`XX`dpd€ddŒx\`ttdp„”dT||„ld€Xpdt\`

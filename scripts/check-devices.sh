@@ -46,6 +46,8 @@ wgpu() {
     test_on gpu -- cases:: faults:: training:: "${any_gpu[@]}"
     # Held as an f32, a half that is a signalling NaN becomes a quiet one.
     test_on minimal-gpu -- cases:: faults:: narrowing:: "${any_gpu[@]}" --skip indexing_bit_cast
+    # The way that products and convolutions of f32 take on a GPU with TF32.
+    ONNX_MODEL_ASSUME_TF32=1 test_on gpu -- cases::layers cases::transformer cases::vision cases::widths
     local status=0
     test_zoo_on gpu || status=$?
     test_zoo_on minimal-gpu || status=$?

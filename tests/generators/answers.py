@@ -95,6 +95,17 @@ def shapes() -> Iterator[Case]:
             opset=19,
             **BY_RUNTIME,
         )
+    for mode in "linear", "cubic":
+        yield node(
+            f"resize_antialiased_bytes_{mode}",
+            "Bytes are rounded after each axis, as in Pillow.",
+            "Resize",
+            [Fed(Arrays(mode).codes(1, 2, 12, 17)), None, None, np.array([1, 2, 5, 8])],
+            "uint8",
+            opset=19,
+            mode=mode,
+            antialias=1,
+        )
     yield Case(
         "conv_transpose_same_stride_beyond_kernel",
         "SAME padding only cuts, so a kernel that is shorter than the stride leaves the output short.",

@@ -40,6 +40,32 @@ def cases() -> Iterator[Case]:
                 ceil_mode = 1>(x)
         }""",
     )
+    yield Case(
+        "saturated_tanh",
+        "A shader's tanh may overflow far from zero, and a NaN must stay one.",
+        "(float[80] x) => (float[80] a, float[80] b, float[80] c) { a = Tanh(x)  b = Mish(x)  c = Gelu<approximate = \"tanh\">(x) }",
+        [Run([np.nan, *np.geomspace(5, 1e4, 40), *-np.geomspace(5, 1e4, 39)])],
+        opset=20,
+        ir_version=10,
+    )
+    yield Case(
+        "nan_by_its_bits",
+        "Operators that must tell a NaN, which a shader's comparisons may not.",
+        "(float[80] x, float[80] y) => (bool[80] a, bool[80] b) { a = IsNaN(x)  b = Cast<to = 9>(y) }",
+        [Run([np.nan, np.inf, 0, 1] * 20, [0, np.nan] * 40)],
+    )
+    yield Case(
+        "attention_with_every_operand",
+        "A past, a bias and sinks take more buffers than WebGPU promises a kernel.",
+        """(float[2,1,16] q, float[2,2,5,8] past, int32[2] last, int32 total, float[2,2,1,6] bias) => (float[2,1,16] y)
+        <float[2] sinks> {
+            y, k, v = com.microsoft.GroupQueryAttention<num_heads = 2, kv_num_heads = 2>(
+                q, q, q, past, past, last, total, "", "", "", bias, sinks)
+        }""",
+        [Run(None, None, [5, 3], 6)],
+        edit=with_contrib,
+        skip_reference=CONTRIB,
+    )
     ties = np.random.default_rng(0).integers(-9, 9, (3, 300))
     yield Case(
         "top_k",

@@ -16,7 +16,6 @@ pub fn binary(op: Binary, kind: Kind) -> Option<Form> {
         (Kind::Float, Binary::Div) => Compute(Dispatch::float_div),
         (Kind::Float, Binary::Pow) => Compute(Dispatch::float_powf),
         (Kind::Float, Binary::Equal) => Compare(Dispatch::float_equal),
-        (Kind::Float, Binary::NotEqual) => Compare(Dispatch::float_not_equal),
         (Kind::Float, Binary::Less) => Compare(Dispatch::float_lower),
         (Kind::Float, Binary::LessOrEqual) => Compare(Dispatch::float_lower_equal),
         (Kind::Int, Binary::Add) => Compute(Dispatch::int_add),
@@ -91,6 +90,10 @@ pub fn scalar_of(x: &Value) -> Option<Scalar> {
     }
 }
 
+pub fn is_nan(x: DispatchTensor, flags: BoolDType) -> DispatchTensor {
+    Dispatch::float_is_nan(x, flags)
+}
+
 pub fn not(flags: DispatchTensor) -> DispatchTensor {
     Dispatch::bool_not(flags)
 }
@@ -117,7 +120,7 @@ pub mod unary {
     use burn::tensor::Device;
 
     use super::super::prelude::*;
-    use crate::storage::is_plain_gpu;
+    use crate::storage::{is_gpu, is_plain_gpu};
 
     macro_rules! functions {
         ($($name:ident: $operation:ident),*) => {$(
@@ -134,6 +137,22 @@ pub mod unary {
         Dispatch::float_mask_fill(Dispatch::float_acosh(x), is_outside, f64::NAN.into())
     }
 
+    /// A shader may compute it from exponentials, which overflow above 44 or 88 and then give NaN.
+    pub fn tanh(x: DispatchTensor) -> DispatchTensor {
+        /// From here on the result rounds to one.
+        const SATURATED: f64 = 10.0;
+        let device = Device::new(x.device());
+        if !is_gpu(&device) {
+            return Dispatch::float_tanh(x);
+        }
+        // Unlike a clamp, these leave a NaN as it is.
+        let flags = device.settings().bool_dtype;
+        let is_above = Dispatch::float_greater_elem(x.clone(), SATURATED.into(), flags);
+        let is_below = Dispatch::float_lower_elem(x.clone(), (-SATURATED).into(), flags);
+        let x = Dispatch::float_mask_fill(x, is_above, SATURATED.into());
+        Dispatch::float_tanh(Dispatch::float_mask_fill(x, is_below, (-SATURATED).into()))
+    }
+
     /// Burn's own takes six launches, and does not fuse.
     pub fn sigmoid(x: DispatchTensor) -> DispatchTensor {
         if !is_plain_gpu(&Device::new(x.device())) {
@@ -148,6 +167,6 @@ pub mod unary {
         atan: float_atan, atanh: float_atanh, ceil: float_ceil, cos: float_cos, cosh: float_cosh,
         erf: float_erf, exp: float_exp, floor: float_floor, log: float_log, log1p: float_log1p,
         reciprocal: float_recip, relu: relu, round: float_round, sin: float_sin,
-        sinh: float_sinh, sqrt: float_sqrt, tan: float_tan, tanh: float_tanh
+        sinh: float_sinh, sqrt: float_sqrt, tan: float_tan
     }
 }

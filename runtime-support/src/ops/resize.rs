@@ -68,9 +68,11 @@ pub fn resize(Resize { x, roi, scales, sizes, options }: Resize<Value>) -> Resul
         _ if element.is_float() => element.widened(),
         _ => Element::F64,
     };
-    // Inner axes are the slower to pick from, so they go when the tensor is at its smallest.
+    // As in Pillow and ONNX Runtime, antialiased bytes are rounded after each axis, innermost first.
+    let rounds_each_axis = options.antialias && element == Element::U8 && working != element;
+    // Otherwise inner axes, which are the slower to pick from, go when the tensor is at its smallest.
     stretches.sort_unstable_by_key(|it| {
-        if it.output < it.input { it.axis } else { usize::MAX - it.axis }
+        if it.output < it.input && !rounds_each_axis { it.axis } else { usize::MAX - it.axis }
     });
     let axis = |stretch: &Stretch| stretch.axis - usize::from(moves_channels);
     let longest = stretches.iter().max_by_key(|stretch| stretch.output).unwrap_or(&stretches[0]);
@@ -97,7 +99,13 @@ pub fn resize(Resize { x, roi, scales, sizes, options }: Resize<Value>) -> Resul
         {
             return Ok(y);
         }
-        let y = all.iter().try_fold(part.cast(working)?, |y, (axis, taps)| taps.apply(y, *axis))?;
+        let y =
+            all.iter().try_fold(part.cast(working)?, |y, (axis, taps)| match rounds_each_axis {
+                true => {
+                    floor(taps.in_fixed_point().apply(y, *axis)?.add(0.5)?)?.max(0.0)?.min(255.0)
+                }
+                false => taps.apply(y, *axis),
+            })?;
         resizer.narrowed(y, element)
     })?;
     let y = if moves_channels { with_channels_second(y)? } else { y };
@@ -296,6 +304,18 @@ impl Taps {
         };
         indices.iter_mut().for_each(|index| *index -= inputs.start);
         Self { inputs, count, indices, weights }
+    }
+
+    /// With the weights that Pillow multiplies bytes by, whose last bits decide a tie.
+    fn in_fixed_point(&self) -> Self {
+        const ONE: f64 = (1 << 22) as f64;
+        let weights = self.weights.iter().map(|weight| libm::round(weight * ONE) / ONE).collect();
+        Self {
+            inputs: self.inputs.clone(),
+            count: self.count,
+            indices: self.indices.clone(),
+            weights,
+        }
     }
 
     fn apply(&self, x: Value, axis: usize) -> Result<Value> {

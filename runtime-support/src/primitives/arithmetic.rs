@@ -62,7 +62,15 @@ impl Value {
     }
 
     pub(crate) fn is_nan(&self) -> Result<Self> {
-        self.clone().not_equal(self)
+        let is_held_as_tensor =
+            self.element().is_float() && self.host().is_none() && self.fits_device();
+        if are_on_cpu([self]) || !is_held_as_tensor {
+            return self.clone().not_equal(self);
+        }
+        // A shader compiler may take `x != x` for false. Burn's own test reads the bits.
+        let flags =
+            device::is_nan(self.clone().into_tensor()?, self.device().settings().bool_dtype);
+        Ok(Self::from_tensor(Element::Bool, self.shape(), self.device(), flags))
     }
 
     fn or_nan_in(self, x: &Self) -> Result<Self> {
@@ -108,6 +116,10 @@ impl Value {
         }
         if are_on_cpu([&self, &other]) {
             return self.binary_on_cpu(op, other, element, &shape);
+        }
+        if op == Binary::NotEqual && self.element().is_float() {
+            // On Vulkan, `!=` is false for NaN.
+            return self.equal(other)?.not();
         }
         if op == Binary::Pow && limits::lacks_functions(&self) {
             [&self, &other]

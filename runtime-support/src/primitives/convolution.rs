@@ -26,7 +26,10 @@ impl Value {
             slides.len()
         );
         let mut x = self.widened()?;
-        if are_on_cpu([&x, &weight]) || x.is_too_wide() {
+        // Burn computes grouped filters directly, and others as a product. Halves lose nothing in TF32.
+        let may_round =
+            groups == 1 && element == Element::F32 && device::kernels::may_round_to_tf32(&x);
+        if are_on_cpu([&x, &weight]) || x.is_too_wide() || may_round {
             return biased(by_taps(x, weight.widened()?, slides, groups, None)?.cast(element)?);
         }
         let zero = x.scalar(0.0)?;

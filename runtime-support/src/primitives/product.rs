@@ -33,6 +33,12 @@ impl Value {
         if lacks_int_matmul(&self) {
             return self.sum_of_outer_products(other, shape);
         }
+        if device::kernels::may_round_to_tf32(&self) {
+            let [a, b] = [&self, &other].map(|it| it.clone().with_rank(shape.len()));
+            if let Some(y) = device::kernels::unrounded_product(&a?, &b?, shape) {
+                return Ok(y);
+            }
+        }
         // Burn fuses what follows into a product, unless a reshape comes between.
         let height = shape[shape.len() - 2];
         let is_tall = height >= TALL || self.count() == height * other.shape()[other.rank() - 2];

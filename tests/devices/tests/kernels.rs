@@ -87,3 +87,9 @@ fn a_cache_grows_in_place_and_its_clones_go_their_own_ways() {
     assert_eq!(step([&mut fork, &mut expected_fork]), 13);
     assert_eq!(step([&mut state, &mut expected]), 1);
 }
+
+#[test]
+fn nan_is_told_by_its_bits() {
+    let counts = counts_of("gpu/nan_by_its_bits");
+    assert!(counts.launches.contains_key("KernelPredicate"), "{counts:?}");
+}

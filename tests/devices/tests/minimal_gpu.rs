@@ -1,4 +1,5 @@
-//! A Vulkan device with no more types than WebGPU promises: `f32`, `i32` and `u32`.
+//! A Vulkan device with no more than WebGPU promises: `f32`, `i32` and `u32`, and eight buffers to a
+//! kernel.
 
 use burn::tensor::wgpu::{WgpuSetup, wgpu};
 use burn::tensor::{DType, Device};
@@ -18,6 +19,7 @@ pub fn open() -> Device {
         let mut adapter =
             vulkan.enumerate_adapters(None).into_iter().next().expect("there is a Vulkan device");
         adapter.features = Features::empty();
+        adapter.capabilities.limits.max_storage_buffers_per_shader_stage = 8;
         instance.create_adapter_from_hal(adapter)
     };
     let request =

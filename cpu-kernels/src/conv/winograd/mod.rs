@@ -11,6 +11,7 @@ mod transforms;
 
 use self::points::cost;
 use super::job::{ConvGeometry, Method};
+use crate::simd::{Isa, Level, dispatch};
 
 /// With fewer channels, the transforms cost about as much as they save.
 const MIN_CHANNELS: usize = 16;
@@ -21,9 +22,11 @@ pub(super) fn choose(geometry: &ConvGeometry, size: [usize; 2]) -> Option<Method
         return None;
     }
     let direct = cost(size[0].saturating_mul(size[1]), geometry.window.taps(), 0.0);
+    // Large tiles magnify rounding most, and without fused multiply-adds there is twice as much of it.
+    let has_fma = dispatch!(Level::current(), |S| S::HAS_FMA);
     let options = [
         (Method::Winograd2, squares::estimate(geometry, size, 2)),
-        (Method::Winograd4, squares::estimate(geometry, size, 4)),
+        (Method::Winograd4, squares::estimate(geometry, size, 4).filter(|_| has_fma)),
         (Method::WinogradRows, rows::estimate(geometry, size)),
     ];
     let faster = options

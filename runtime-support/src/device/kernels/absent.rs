@@ -11,6 +11,11 @@ pub fn are_floats<'a>(_: impl IntoIterator<Item = &'a Value>) -> bool {
 }
 
 #[inline(always)]
+pub fn may_round_to_tf32(_: &Value) -> bool {
+    false
+}
+
+#[inline(always)]
 pub fn behind_barrier(x: &Value) -> Value {
     x.clone()
 }
@@ -38,4 +43,5 @@ stand_ins! {
     rotate_latest(&Value, &Value, &Value, bool, &Lengths);
     softmax(&Value, usize);
     top_k(&Value, usize, bool);
+    unrounded_product(&Value, &Value, &[usize]);
 }

@@ -24,7 +24,12 @@ pub fn attention([q, kt, v]: [&Value; 3], how: &Attending) -> Option<Value> {
         && how.mask.is_none_or(|mask| broadcasts_to(mask.shape(), &[batch, heads, queries, keys]));
     let is_small =
         (q.count() / size.max(1)).saturating_mul(keys).saturating_mul(size + width) <= SMALL_WORK;
-    (fits && (queries <= MAX_QUERIES || is_small)).then_some(())?;
+    // The queries, keys, values, bounds and result are always there.
+    let tensors = 5 + [latest.is_some(), latest.is_some(), how.mask.is_some(), how.sinks.is_some()]
+        .into_iter()
+        .filter(|&it| it)
+        .count();
+    (fits && (queries <= MAX_QUERIES || is_small) && can_bind(tensors, q)).then_some(())?;
     let ends = |range: &core::ops::Range<usize>| [range.start as i32, range.end as i32];
     let bounds = match (latest, how.visible) {
         (Some(latest), _) => latest.lengths.last_positions.clone(),

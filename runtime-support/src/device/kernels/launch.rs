@@ -7,12 +7,15 @@ use burn::backend::fusion::custom::{
     CustomOpIr, HandleContainer, Operation, OperationIr, OperationOutput, StreamId, TensorIr,
 };
 use burn::backend::fusion::{ExecutionError, FusionBackend, FusionRuntime};
-use burn::backend::{BackendTensor, DispatchAutodiffContext, DispatchTensor, DispatchTensorKind};
+use burn::backend::{
+    BackendTensor, DispatchAutodiffContext, DispatchDevice, DispatchTensor, DispatchTensorKind,
+};
 use burn::tensor::{DType, Shape};
 use burn_cubecl::CubeBackend;
 use burn_cubecl::kernel::untile;
 use burn_cubecl::tensor::CubeTensor;
 use burn_std::Metadata;
+use cubecl::client::Client;
 use cubecl::ir::ElemType;
 
 use crate::axes::{broadcast_strides, strides_of};
@@ -38,6 +41,21 @@ pub fn is_operand(x: &Value) -> bool {
 pub fn are_floats<'a>(operands: impl IntoIterator<Item = &'a Value>) -> bool {
     let is_float = |x: &Value| matches!(x.element(), Element::F32 | Element::F16 | Element::Bf16);
     operands.into_iter().all(|x| is_operand(x) && is_float(x))
+}
+
+pub fn client_of(x: &Value) -> Option<Client> {
+    if let DispatchDevice::Cube(device) = x.device().as_dispatch() {
+        Some(device.client())
+    } else {
+        None
+    }
+}
+
+/// Whether the device of `like` can bind so many tensors to one kernel. WebGPU promises eight buffers,
+/// of which CubeCL takes one for the shapes.
+pub fn can_bind(tensors: usize, like: &Value) -> bool {
+    client_of(like)
+        .is_some_and(|client| tensors <= client.properties().hardware.max_bindings as usize)
 }
 
 /// A result of `element` and `shape`, which `run` computes from the operands' tensors once Burn has

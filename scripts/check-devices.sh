@@ -18,6 +18,8 @@ export CARGO_INCREMENTAL=0
 
 # That product is finite only if its factors are taken in order, which neither a GPU nor ONNX Runtime does.
 any_gpu=(--skip found_product_over_several_axes)
+# A device with f16 rounds to it at every node, as ONNX Runtime's GPU providers do.
+with_f16=("${any_gpu[@]}" --skip exactness_halves)
 
 # test_on DEVICE [CARGO_ARGUMENTS]
 test_on() {
@@ -43,7 +45,7 @@ use_cross_toolchain() {
 
 wgpu() {
     build_zoo
-    test_on gpu -- cases:: faults:: training:: "${any_gpu[@]}"
+    test_on gpu -- cases:: faults:: training:: "${with_f16[@]}"
     # Held as an f32, a half that is a signalling NaN becomes a quiet one.
     test_on minimal-gpu -- cases:: faults:: narrowing:: "${any_gpu[@]}" --skip indexing_bit_cast
     # The way that products and convolutions of f32 take on a GPU with TF32.
@@ -56,7 +58,7 @@ wgpu() {
 
 cuda() {
     build_zoo
-    test_on gpu --features cuda -- cases:: faults:: training:: "${any_gpu[@]}"
+    test_on gpu --features cuda -- cases:: faults:: training:: "${with_f16[@]}"
     test_zoo_on gpu --features cuda
 }
 

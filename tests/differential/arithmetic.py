@@ -1,4 +1,4 @@
-"""Steps that show the errors of our own arithmetic: long sums, halves on either side of the host's limit, and counts."""
+"""Steps that show the errors of our own arithmetic: long sums, halves around the host's limit, and counts."""
 
 import numpy as np
 from large import MOST

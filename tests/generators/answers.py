@@ -67,7 +67,9 @@ def shapes() -> Iterator[Case]:
         "concat_after_loop_of_no_turns",
         "A detector collects a mask for each box, and may find none.",
         """(float[?,?] x, int64 n) => (float[] y, float[] z) <bool yes = {1}, int64[1] first = {0}> {
-            masks = Loop<body = b (int64 i, bool c) => (bool d, float[?,?] mask) { d = Identity(c)  mask = Neg(x) }>(n, yes)
+            masks = Loop<body = b (int64 i, bool c) => (bool d, float[?,?] mask) {
+                d = Identity(c)  mask = Neg(x)
+            }>(n, yes)
             one = Unsqueeze(x, first)  y = Concat<axis = 0>(masks, one)
             both = SequenceConstruct(masks, one)  z = ConcatFromSequence<axis = 0>(both)
         }""",

@@ -204,7 +204,8 @@ def text() -> Iterator[Case]:
         "Weights follow the pool, not the output.",
         """(int32[4] x) => (float[3] y) {
             y = TfIdfVectorizer<mode = "TFIDF", min_gram_length = 1, max_gram_length = 1, max_skip_count = 3,
-                ngram_counts = [0], ngram_indexes = [2, 0, 1], weights = [10.0, 100.0, 1000.0], pool_int64s = [5, 6, 7]>(x)
+                ngram_counts = [0], ngram_indexes = [2, 0, 1], weights = [10.0, 100.0, 1000.0],
+                pool_int64s = [5, 6, 7]>(x)
         }""",
         [Run([5, 6, 5, 7], want=[[100, 1000, 20]])],
         skip_reference="it looks weights up by the output's index",

@@ -75,7 +75,8 @@ def long_sums() -> Iterator[Case]:
             f"long_product_{name}",
             "Equal terms round the same way each time, so one chain of additions drifts by over a thousandth.",
             f"""(float{shape} x) => (float[] y) <int64[{rank}] repeats = {{{"1, " * (rank - 1)}{depth}}}> {{
-                a = Tile(x, repeats)  b = Transpose<perm = {[*range(rank - 2), rank - 1, rank - 2]}>(a)  y = MatMul(a, b)
+                a = Tile(x, repeats)  b = Transpose<perm = {[*range(rank - 2), rank - 1, rank - 2]}>(a)
+                y = MatMul(a, b)
             }}""",
             [Run(np.resize([0.1, 0.3, 0.7, 1.1], shape), want=exact)],
             skip_checker="its output has no rank",

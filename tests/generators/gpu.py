@@ -43,7 +43,9 @@ def cases() -> Iterator[Case]:
     yield Case(
         "saturated_tanh",
         "A shader's tanh may overflow far from zero, and a NaN must stay one.",
-        "(float[80] x) => (float[80] a, float[80] b, float[80] c) { a = Tanh(x)  b = Mish(x)  c = Gelu<approximate = \"tanh\">(x) }",
+        """(float[80] x) => (float[80] a, float[80] b, float[80] c) {
+            a = Tanh(x)  b = Mish(x)  c = Gelu<approximate = "tanh">(x)
+        }""",
         [Run([np.nan, *np.geomspace(5, 1e4, 40), *-np.geomspace(5, 1e4, 39)])],
         opset=20,
         ir_version=10,

@@ -53,7 +53,9 @@ MODELS = {
         present = Concat<axis = 0>(past, x)
         latest = ReduceMax<axes = [0], keepdims = 0>(x)  next = Add(sum, latest)
     }""",
-    "opaque_axes": """(float[a,b,4] x, float[a,b,4] past) => (float[] present) { present = Concat<axis = 0>(past, x) }""",
+    "opaque_axes": """(float[a,b,4] x, float[a,b,4] past) => (float[] present) {
+        present = Concat<axis = 0>(past, x)
+    }""",
     "zero_points": """(uint8[1,512] x, uint8[512] zeros) => (int32[1,512] y) <int64[2] shape = {512, 512}> {
         codes = ConstantOfShape<value = uint8[1] {200}>(shape)
         y = MatMulInteger(x, codes, , zeros)

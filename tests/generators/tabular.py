@@ -128,7 +128,10 @@ def twins() -> Iterator[Case]:
 
 
 def opset_5() -> Iterator[Case]:
-    """The reference evaluator is the judge. ONNX Runtime takes members for small integers. The transforms are in its order."""
+    """The reference evaluator is the judge. ONNX Runtime takes members for small integers.
+
+    The transforms are in its order.
+    """
     a = Arrays("opset_5")
     transforms = [lambda y: y, lambda y: 1 / (1 + np.exp(-y)), lambda y: np.exp(y) / np.exp(y).sum(1, keepdims=True)]
     for aggregate, dtype in enumerate([np.float32, np.float64] * 2):
@@ -202,7 +205,9 @@ def two_classes() -> Iterator[Case]:
             "base_values": base or None,
             "want": lambda _: [np.array([3, 7])[np.argmax(scores, 1)], scores],
         }
-        return ml(f"two_classes_{name}", "TreeEnsembleClassifier", [Fed(np.float32([[0], [1]]))], "int64 float", **lists)
+        return ml(
+            f"two_classes_{name}", "TreeEnsembleClassifier", [Fed(np.float32([[0], [1]]))], "int64 float", **lists
+        )
 
     def softmax(sums: np.ndarray) -> np.ndarray:
         return np.exp(sums) / np.exp(sums).sum(1, keepdims=True)

@@ -6,6 +6,9 @@ use crate::storage::is_plain_gpu;
 
 /// Matrices of so many rows fill the tiles of a GPU each by itself.
 const TALL: usize = 64;
+/// Burn may add all the terms of a product in one chain, whose error grows with its length. So a
+/// product of more terms than any usual layer has is added up in segments of this many.
+const SEGMENT: usize = 1 << 15;
 
 impl Value {
     /// The product of two stacks of matrices, whose leading axes broadcast.
@@ -33,6 +36,9 @@ impl Value {
         if lacks_int_matmul(&self) {
             return self.sum_of_outer_products(other, shape);
         }
+        if self.shape()[self.rank() - 1] > SEGMENT {
+            return self.sum_of_segments(other, shape);
+        }
         if device::kernels::may_round_to_tf32(&self) {
             let [a, b] = [&self, &other].map(|it| it.clone().with_rank(shape.len()));
             if let Some(y) = device::kernels::unrounded_product(&a?, &b?, shape) {
@@ -54,6 +60,18 @@ impl Value {
         }
         let b = other.with_rank(shape.len())?.into_tensor()?;
         self.with_rank(shape.len())?.apply(shape, |a| device::matmul(a, b))
+    }
+
+    fn sum_of_segments(self, other: Self, shape: &[usize]) -> Result<Self> {
+        let depth = self.shape()[self.rank() - 1];
+        let segment = |start: usize| {
+            let len = SEGMENT.min(depth - start);
+            let columns = self.clone().narrow(self.rank() - 1, start, len)?;
+            let rows = other.clone().narrow(other.rank() - 2, start, len)?;
+            columns.widened()?.product(rows.widened()?, shape)
+        };
+        let mut starts = (SEGMENT..depth).step_by(SEGMENT);
+        starts.try_fold(segment(0)?, |sum, start| sum.add(segment(start)?))
     }
 
     /// A matrix product through the elementwise primitives, which keeps host values on the host.

@@ -160,7 +160,7 @@ fn long_prompts_and_chunks_take_burns_products() {
     // Autotune reads too, in the first two runs.
     let steady = |steps| [steps; 3].map(run)[2];
     assert_eq!(steady([(220, [220, 7, 0]), (1, [221, 8, 1])]), [(false, 1), (true, 1)]);
-    assert_eq!(steady([(150, [150, 9, 80]), (160, [310, 169, 240])]), [(true, 1), (false, 1)]);
+    assert_eq!(steady([(150, [150; BATCH]), (160, [310; BATCH])]), [(true, 1), (false, 1)]);
 }
 
 #[test]
@@ -177,6 +177,17 @@ fn a_length_out_of_range_fails_each_time_and_leaves_the_state() {
         assert!(error.contains("GroupQueryAttention") && error.ends_with(cause), "{error}");
     }
     twins.generate(2, [7; BATCH]);
+    twins.compare_caches();
+}
+
+#[test]
+fn a_chunk_with_padding_after_a_past_fails() {
+    let mut twins = Twins::new(0);
+    twins.step(20, [20; BATCH]);
+    let [padded, _] = inputs(12, [32, 22, 32], 0);
+    let error = twins.nets[0].step(&mut twins.states[0], padded).unwrap_err().to_string();
+    assert!(error.contains("only if no sequence has padding"), "{error}");
+    twins.step(12, [32; BATCH]);
     twins.compare_caches();
 }
 

@@ -11,7 +11,7 @@ mod transforms;
 
 use self::points::cost;
 use super::job::{ConvGeometry, Method};
-use crate::simd::{Isa, Level, dispatch};
+use crate::simd::{Isa, dispatch};
 
 /// With fewer channels, the transforms cost about as much as they save.
 const MIN_CHANNELS: usize = 16;
@@ -22,12 +22,14 @@ pub(super) fn choose(geometry: &ConvGeometry, size: [usize; 2]) -> Option<Method
         return None;
     }
     let direct = cost(size[0].saturating_mul(size[1]), geometry.window.taps(), 0.0);
-    // Large tiles magnify rounding most, and without fused multiply-adds there is twice as much of it.
-    let has_fma = dispatch!(Level::current(), |S| S::HAS_FMA);
+    // Tiles of four magnify rounding, of which there is twice as much without fused multiply-adds. So
+    // the filters that tiles of two can take then keep to those.
+    let allows_four =
+        geometry.window != squares::WINDOW || dispatch!(Level::current(), |S| S::HAS_FMA);
     let options = [
         (Method::Winograd2, squares::estimate(geometry, size, 2)),
-        (Method::Winograd4, squares::estimate(geometry, size, 4).filter(|_| has_fma)),
-        (Method::WinogradRows, rows::estimate(geometry, size)),
+        (Method::Winograd4, squares::estimate(geometry, size, 4).filter(|_| allows_four)),
+        (Method::WinogradRows, rows::estimate(geometry, size).filter(|_| allows_four)),
     ];
     let faster = options
         .into_iter()

@@ -118,5 +118,6 @@ fn the_table_of_scalars_is_pinned() {
     let table = tensors.into_iter().find(|it| it.name == "onnx_model.scalars").unwrap();
     let table = burn::store::bridge::into_data(table).unwrap();
     // A hash of "gain", and the number 2.
-    assert_eq!(Vec::from_iter(table.iter::<i32>()), [-2_140_447_599, 365_131_519, 0, 0x4000_0000]);
+    let words: Vec<i32> = table.iter().collect();
+    assert_eq!(words, [-2_140_447_599, 365_131_519, 0, 0x4000_0000]);
 }

@@ -229,7 +229,7 @@ fn multiply<F: Float, S: Float>(
         sum += steps * f32::cast_from(scales[column * blocks + block]);
     }
     let total = joined(sum, LANES, true);
-    if UNIT_POS as usize % LANES == 0 {
+    if (UNIT_POS as usize).is_multiple_of(LANES) {
         out[result] = F::cast_from(total);
     }
 }

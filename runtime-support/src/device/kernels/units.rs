@@ -34,7 +34,8 @@ pub fn joined(own: f32, #[comptime] width: usize, #[comptime] adds: bool) -> f32
         let reach = comptime![width >> (round + 1)];
         if unit % width < reach {
             if adds {
-                numbers[unit] = numbers[unit] + numbers[unit + reach];
+                let other = numbers[unit + reach];
+                numbers[unit] += other;
             } else {
                 numbers[unit] = max(numbers[unit], numbers[unit + reach]);
             }

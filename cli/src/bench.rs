@@ -115,7 +115,7 @@ fn profile(
 ) -> Result<[Vec<Total>; 2]> {
     let watch = Arc::new(Mutex::new(Stopwatch { start: Instant::now(), sums: Default::default() }));
     let (shared, device) = (watch.clone(), device.clone());
-    let model = model.observed(move |node, _| {
+    let model = model.observed(move |node, _, _| {
         // A device that has failed fails the run too.
         let _ = device.sync();
         let mut watch = shared.lock().unwrap();

@@ -54,7 +54,7 @@ impl Baseline {
     fn of_run(model: &DynamicModel, inputs: Named) -> Result<Self> {
         let values = Arc::new(Mutex::new(HashMap::<_, VecDeque<_>>::new()));
         let shared = values.clone();
-        let record = move |node: &NodeInfo, results: &mut [Value]| {
+        let record = move |node: &NodeInfo, _: &[_], results: &mut [Value]| {
             for (output, result) in node.outputs.iter().zip(results) {
                 if let Some((number, _)) = output {
                     shared.lock().unwrap().entry(*number).or_default().push_back(result.clone());
@@ -166,7 +166,7 @@ pub fn run(options: &Diff, device: &Device) -> Result<Comparison> {
 fn judged(model: &DynamicModel, inputs: Named, judge: Judge) -> Result<Comparison> {
     let judge = Arc::new(Mutex::new(judge));
     let shared = judge.clone();
-    let observer = move |node: &NodeInfo, results: &mut [Value]| {
+    let observer = move |node: &NodeInfo, _: &[_], results: &mut [Value]| {
         let mut judge = shared.lock().unwrap();
         if let Err(failure) = judge.see(node, results) {
             judge.failure.get_or_insert(failure);

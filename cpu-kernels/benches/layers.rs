@@ -13,14 +13,16 @@ use onnx_model_kernels::*;
 const COLD_BYTES: usize = 64 << 20;
 
 fn main() {
-    let _lease = MemoryLease::default();
+    let memory = ModelMemory::default();
+    let lease = memory.lease();
+    let context = &lease.context();
     println!("{:44} {:>5} {:>9} {:>9}   on {}", "layer", "peak", "µs", "rate", instruction_set());
-    products();
-    convolutions();
-    attentions();
-    integer_products();
-    block_products();
-    memory_bound();
+    products(context);
+    convolutions(context);
+    attentions(context);
+    integer_products(context);
+    block_products(context);
+    memory_bound(context);
 }
 
 fn wanted(name: &str) -> bool {
@@ -93,7 +95,7 @@ fn floats(count: usize) -> Vec<f32> {
     (0..count).map(|index| (index * 7919 % 1013) as f32 / 1013.0 - 0.5).collect()
 }
 
-fn products() {
+fn products(context: &Context) {
     let shapes = [
         [1, 768, 3072],
         [1, 768, 50257],
@@ -109,14 +111,14 @@ fn products() {
     for [m, k, n] in shapes {
         let (a, bias, mut out) = (floats(m * k), floats(n), floats(m * n));
         let epilogue = Epilogue { bias: Some(&bias), ..Epilogue::default() };
-        let pack = |bytes: &[u8]| PackedMatrix::new(bytes, k, n, n, 1);
+        let pack = |bytes: &[u8]| PackedMatrix::new(bytes, k, n, n, 1, context);
         time_cold(&format!("matmul {m}×{k}×{n}"), 2 * m * k * n, 4 * k * n, pack, |b| {
-            matmul_packed(Matrix::new(&a, m, k), b, &epilogue, &mut out);
+            matmul_packed(Matrix::new(&a, m, k), b, &epilogue, &mut out, context);
         });
     }
 }
 
-fn convolutions() {
+fn convolutions(context: &Context) {
     // The kind, then the input's side, the channels in and out, the kernel and the stride.
     let layers = [
         ("first", [224, 3, 64, 7, 2]),
@@ -165,8 +167,9 @@ fn convolutions() {
             "conv {kind} {kernel}×{kernel}/{stride}, {side}², {in_channels}→{out_channels}"
         );
         let geometry = ConvGeometry { in_channels, out_channels, groups, window };
-        let pack =
-            |bytes: &[u8]| PackedConv::new(bytes, geometry, ConvMethod::fastest(&geometry, size));
+        let pack = |bytes: &[u8]| {
+            PackedConv::new(bytes, geometry, ConvMethod::fastest(&geometry, size), context)
+        };
         time_cold(&name, 2 * weights * size[0] * size[1], 4 * weights, pack, |packed| {
             conv(
                 ConvInput::Image(image),
@@ -175,12 +178,13 @@ fn convolutions() {
                 pads,
                 &epilogue,
                 &mut out,
+                context,
             )
         });
     }
 }
 
-fn attentions() {
+fn attentions(context: &Context) {
     // The heads of the query and of the key, the queries, the keys and the size of a head.
     let layers = [
         ("full", [12, 12, 128, 128, 32]),
@@ -196,7 +200,7 @@ fn attentions() {
         // On a cache line, as a model's values are. Rows that straddle lines come from main memory
         // far more slowly.
         let (mut data, mut out) =
-            (Buffer::new(keys * heads * size), floats(queries * heads * size));
+            (context.buffer(keys * heads * size), floats(queries * heads * size));
         data.copy_from_slice(&floats(keys * heads * size));
         let strides = [0, size, heads * size, 1];
         let view = Strided { data: &data, strides: &strides };
@@ -222,12 +226,12 @@ fn attentions() {
         };
         let name = format!("attention {kind} {heads}/{key_heads}×{queries}×{keys}×{size}");
         time(&name, 4 * heads * queries * keys * size, "GFLOPS", |_| {
-            attention(&operands, &mut out, &strides)
+            attention(&operands, &mut out, &strides, context)
         });
     }
 }
 
-fn integer_products() {
+fn integer_products(context: &Context) {
     for [m, k, n] in [[1, 768, 3072], [128, 384, 384], [128, 384, 1536], [128, 1536, 384]] {
         let (data, mut out) = (vec![3; m * k], floats(m * n));
         let (byte_type, rescale) =
@@ -240,15 +244,23 @@ fn integer_products() {
             PackedByteConv::new(
                 ByteFilters { data, strides: [1, n, 0], byte_type, zero_points: &[] },
                 geometry,
+                context,
             )
         };
         time_cold(&format!("int8 {m}×{k}×{n}"), 2 * m * k * n, k * n, pack, |b| {
-            conv_bytes(a, b, Pads::default(), None, IntegerOutput::Floats(rescale, &mut out));
+            conv_bytes(
+                a,
+                b,
+                Pads::default(),
+                None,
+                IntegerOutput::Floats(rescale, &mut out),
+                context,
+            );
         });
     }
 }
 
-fn block_products() {
+fn block_products(context: &Context) {
     for [m, k, n] in
         [[1, 576, 1536], [1, 4096, 4096], [7, 576, 1536], [16, 576, 1536], [256, 1536, 576]]
     {
@@ -256,15 +268,18 @@ fn block_products() {
             let (a, mut out) = (floats(m * k), floats(m * n));
             let pack = |bytes: &[u8]| {
                 let (codes, scales) = bytes.split_at(k * n / 2);
-                PackedBlockMatrix::new(BlockMatrix {
-                    rows: k,
-                    cols: n,
-                    bits: 4,
-                    block_size: 32,
-                    codes,
-                    scales,
-                    zero_points: None,
-                })
+                PackedBlockMatrix::new(
+                    BlockMatrix {
+                        rows: k,
+                        cols: n,
+                        bits: 4,
+                        block_size: 32,
+                        codes,
+                        scales,
+                        zero_points: None,
+                    },
+                    context,
+                )
             };
             time_cold(
                 &format!("int4 {m}×{k}×{n} on {precision:?}"),
@@ -278,6 +293,7 @@ fn block_products() {
                         precision,
                         &Epilogue::default(),
                         &mut out,
+                        context,
                     );
                 },
             );
@@ -285,7 +301,7 @@ fn block_products() {
     }
 }
 
-fn memory_bound() {
+fn memory_bound(context: &Context) {
     const UNIT: &str = "G elements/s";
     let (shape @ [rows, columns], count) = ([28 * 28, 256], 28 * 28 * 256);
     let (input, row, mut out, mut bytes) =
@@ -296,12 +312,16 @@ fn memory_bound() {
         Activation::Tanh.into(),
         Unary::Exp,
     ] {
-        time(&format!("unary {function:?}"), count, UNIT, |_| unary(function, &input, &mut out));
+        time(&format!("unary {function:?}"), count, UNIT, |_| {
+            unary(function, &input, &mut out, context)
+        });
     }
-    time("softmax", count, UNIT, |_| softmax(&mut out, columns));
-    time("layer norm", count, UNIT, |_| layer_norm(&input, &row, Some(&row), 1e-5, &mut out));
+    time("softmax", count, UNIT, |_| softmax(&mut out, columns, context));
+    time("layer norm", count, UNIT, |_| {
+        layer_norm(&input, &row, Some(&row), 1e-5, &mut out, context)
+    });
     time("sum over pixels", count, UNIT, |_| {
-        reduce(Reduction::Sum, &input, [1, rows, columns], &mut out[..columns])
+        reduce(Reduction::Sum, &input, [1, rows, columns], &mut out[..columns], context)
     });
     let (left, right) = (
         Strided { data: &input, strides: &[columns, 1] },
@@ -310,16 +330,20 @@ fn memory_bound() {
     let (operands, steps) =
         (&[left, right].map(Operand::Floats), &[Step::Binary(Binary::Add, [0, 1])]);
     time("add a row", count, UNIT, |_| {
-        Formula { shape: &shape, operands, steps }.evaluate(&mut out, left.strides)
+        Formula { shape: &shape, operands, steps }.evaluate(&mut out, left.strides, context)
     });
     let source = vec![1; 4 * count];
     time("transpose", count, UNIT, |_| {
-        copy_strided(4, &shape, &source, &[1, rows], &mut bytes, left.strides)
+        copy_strided(4, &shape, &source, &[1, rows], &mut bytes, left.strides, context)
     });
-    time("quantise", count, UNIT, |_| _ = black_box(dynamic_quantize(&input, &mut bytes[..count])));
+    time("quantise", count, UNIT, |_| {
+        _ = black_box(dynamic_quantize(&input, &mut bytes[..count], context))
+    });
     let image = Image { data: &input, batch: 1, height: 56, width: 56, channels: 64 };
     let window = Window { kernel: [3; 2], stride: [2; 2], dilation: [1; 2] };
     let pooling =
         Pooling { window, pads: Pads { begin: [1; 2], end: [1; 2] }, output_size: [28; 2] };
-    time("max pool 3×3/2", count, UNIT, |_| max_pool(image, &pooling, &mut out[..count / 4]));
+    time("max pool 3×3/2", count, UNIT, |_| {
+        max_pool(image, &pooling, &mut out[..count / 4], context)
+    });
 }

@@ -1,7 +1,8 @@
 //! Copying between strided views: transposes, slices, broadcasts and concatenation.
 
 use crate::axes::{Axes, Axis};
-use crate::parallel::{self, MEMORY_COST, Shared};
+use crate::context::Context;
+use crate::parallel::{MEMORY_COST, Shared};
 use crate::shape::{assert_disjoint, assert_in_bounds};
 use crate::simd::{Isa, Level, Vector, for_vectors, vectorized};
 
@@ -24,6 +25,7 @@ pub fn copy_strided(
     source_strides: &[usize],
     destination: &mut [u8],
     destination_strides: &[usize],
+    context: &Context,
 ) {
     let copy = match element_size {
         1 => copy_elements::<1>,
@@ -32,7 +34,7 @@ pub fn copy_strided(
         8 => copy_elements::<8>,
         _ => panic!("elements of {element_size} bytes are not supported"),
     };
-    copy(shape, source, source_strides, destination, destination_strides);
+    copy(shape, source, source_strides, destination, destination_strides, context);
 }
 
 pub(crate) fn copy_floats(
@@ -41,9 +43,17 @@ pub(crate) fn copy_floats(
     from_strides: &[usize],
     to: &mut [f32],
     to_strides: &[usize],
+    context: &Context,
 ) {
     use pulp::bytemuck::{cast_slice, cast_slice_mut};
-    copy_elements::<4>(shape, cast_slice(from), from_strides, cast_slice_mut(to), to_strides);
+    copy_elements::<4>(
+        shape,
+        cast_slice(from),
+        from_strides,
+        cast_slice_mut(to),
+        to_strides,
+        context,
+    );
 }
 
 fn copy_elements<const SIZE: usize>(
@@ -52,6 +62,7 @@ fn copy_elements<const SIZE: usize>(
     from_strides: &[usize],
     to: &mut [u8],
     to_strides: &[usize],
+    context: &Context,
 ) {
     let (from, to) = (from.as_chunks::<SIZE>().0, to.as_chunks_mut::<SIZE>().0);
     assert_in_bounds("the source", from.len(), shape, from_strides);
@@ -70,7 +81,7 @@ fn copy_elements<const SIZE: usize>(
         let rows = axes.0.remove(across);
         if SIZE == size_of::<f32>() && run.size <= MAX_PLANES && rows.strides[0] == run.size {
             let outer = axes.pop();
-            return parallel::for_ranges(volume / run.size, work, &|pixels| {
+            return context.for_ranges(volume / run.size, work, &|pixels, _| {
                 axes.for_blocks(
                     [outer, rows],
                     pixels,
@@ -87,7 +98,7 @@ fn copy_elements<const SIZE: usize>(
             });
         }
         let (down, across) = (rows.size.div_ceil(BLOCK), run.size.div_ceil(BLOCK));
-        return parallel::for_ranges(axes.volume() * down * across, work, &|blocks| {
+        return context.for_ranges(axes.volume() * down * across, work, &|blocks, _| {
             for block in blocks {
                 let (top, left) = (block / across % down * BLOCK, block % across * BLOCK);
                 let [to_offset, from_offset] =
@@ -110,7 +121,7 @@ fn copy_elements<const SIZE: usize>(
     {
         core::mem::swap(&mut rows, next);
     }
-    parallel::for_ranges(volume, work, &|elements| {
+    context.for_ranges(volume, work, &|elements, _| {
         axes.for_blocks(
             [rows, run],
             elements,

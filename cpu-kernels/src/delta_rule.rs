@@ -1,6 +1,7 @@
 //! Linear attention: a matrix that each token lets decay, corrects and reads.
 
-use crate::parallel::{self, Shared};
+use crate::context::Context;
+use crate::parallel::Shared;
 use crate::shape::volume;
 use crate::simd::{Isa, Level, Vector, vectorized};
 
@@ -28,7 +29,7 @@ pub struct DeltaRule<'a> {
 
 /// Takes `state`, of `[states, key, value]`, through all tokens, and writes
 /// `[states, queries_per_state, tokens, value]`.
-pub fn delta_rule(rule: &DeltaRule, state: &mut [f32], out: &mut [f32]) {
+pub fn delta_rule(rule: &DeltaRule, state: &mut [f32], out: &mut [f32], context: &Context) {
     let &DeltaRule { sizes: [states, tokens, key, value], queries_per_state: heads, .. } = rule;
     let [keys, values] = [key, value].map(|len| volume(&[states, tokens, len]));
     assert!(heads > 0, "a state needs a head");
@@ -45,7 +46,7 @@ pub fn delta_rule(rule: &DeltaRule, state: &mut [f32], out: &mut [f32]) {
     let (level, work) = (Level::current(), out.len().saturating_mul(4 * key));
     let (state, out, width) = (Shared::new(state), Shared::new(out), STRIP * level.lanes());
     let strips = value.div_ceil(width);
-    parallel::for_each(states * strips, work, &|task| {
+    context.for_each(states * strips, work, &|task, _| {
         let (index, first) = (task / strips, task % strips * width);
         let own =
             [state.at(index * key * value + first), out.at(index * heads * tokens * value + first)];

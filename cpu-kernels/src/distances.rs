@@ -1,6 +1,6 @@
 //! Squared distances between the rows of two matrices.
 
-use crate::parallel;
+use crate::context::Context;
 use crate::shape::volume;
 use crate::simd::{Isa, Level, Vector, for_vectors, vectorized};
 
@@ -10,7 +10,13 @@ const TILE: [usize; 2] = [2, 4];
 const BLOCK: usize = 1 << 15;
 
 /// For `[rows, width]` and `[others, width]`, writes `[rows, others]`.
-pub fn row_distances(a: &[f32], b: &[f32], [rows, others, width]: [usize; 3], out: &mut [f32]) {
+pub fn row_distances(
+    a: &[f32],
+    b: &[f32],
+    [rows, others, width]: [usize; 3],
+    out: &mut [f32],
+    context: &Context,
+) {
     let expected = [[rows, width], [others, width], [rows, others]].map(|shape| volume(&shape));
     assert_eq!([a.len(), b.len(), out.len()], expected, "the matrices have the wrong lengths");
     if expected.contains(&0) {
@@ -18,7 +24,7 @@ pub fn row_distances(a: &[f32], b: &[f32], [rows, others, width]: [usize; 3], ou
     }
     let (level, block) = (Level::current(), BLOCK.div_ceil(width).next_multiple_of(TILE[1]));
     let work = out.len().saturating_mul(2 * width + 64);
-    parallel::for_rows(out, TILE[0] * others, work, &|tiles, out| {
+    context.for_rows(out, TILE[0] * others, work, &|tiles, out, _| {
         let a = &a[tiles.start * TILE[0] * width..][..out.len() / others * width];
         for (first, b) in (0..).step_by(block).zip(b.chunks(block * width)) {
             for (a, out) in a.chunks(TILE[0] * width).zip(out.chunks_mut(TILE[0] * others)) {

@@ -1,8 +1,9 @@
 //! Determinants and inverses, by elimination with partial pivoting.
 
+use crate::context::Context;
 use alloc::vec;
 
-use crate::parallel::{self, MEMORY_COST};
+use crate::parallel::MEMORY_COST;
 use crate::shape::volume;
 
 fn work(count: usize, size: usize) -> usize {
@@ -10,9 +11,9 @@ fn work(count: usize, size: usize) -> usize {
 }
 
 /// Writes the determinant of each row-major matrix of `size` by `size`.
-pub fn determinants(matrices: &[f64], size: usize, out: &mut [f64]) {
+pub fn determinants(matrices: &[f64], size: usize, out: &mut [f64], context: &Context) {
     assert_eq!(matrices.len(), volume(&[out.len(), size, size]), "the input has the wrong length");
-    parallel::for_rows(out, 1, work(matrices.len(), size), &|numbers, out| {
+    context.for_rows(out, 1, work(matrices.len(), size), &|numbers, out, _| {
         let mut rows = vec![0.0; size * size];
         for (number, out) in numbers.zip(out) {
             rows.copy_from_slice(&matrices[number * size * size..][..size * size]);
@@ -33,10 +34,10 @@ pub fn determinants(matrices: &[f64], size: usize, out: &mut [f64]) {
 }
 
 /// Replaces each such matrix by its inverse. That of a singular one is not finite.
-pub fn invert(matrices: &mut [f64], size: usize) {
+pub fn invert(matrices: &mut [f64], size: usize, context: &Context) {
     let length = volume(&[size, size]);
     assert!(matrices.len().is_multiple_of(length), "the input is not whole matrices");
-    parallel::for_rows(matrices, length, work(matrices.len(), size), &|_, matrices| {
+    context.for_rows(matrices, length, work(matrices.len(), size), &|_, matrices, _| {
         let mut pivots = vec![0; size];
         for rows in matrices.chunks_exact_mut(length) {
             // Each column, once cleared, holds the identity's column that has just changed.

@@ -5,9 +5,9 @@
 //! channel, is gathered only once.
 
 use crate::axes::{Axes, Axis, Block};
+use crate::context::Context;
 use crate::copy::copy_float_block;
-use crate::memory::Scratch;
-use crate::parallel::{self, MEMORY_COST, Shared};
+use crate::parallel::{MEMORY_COST, Shared};
 use crate::shape::{assert_disjoint, assert_in_bounds, volume};
 use crate::simd::{Isa, Level, Vector, for_vectors, vectorized};
 use crate::{Binary, Strided, Unary, binary, unary};
@@ -71,7 +71,7 @@ impl Formula<'_> {
     pub const MAX_STEPS: usize = 12;
 
     /// Writes the result to `out`, which it fills without gaps, with the axes in any order.
-    pub fn evaluate(&self, out: &mut [f32], out_strides: &[usize]) {
+    pub fn evaluate(&self, out: &mut [f32], out_strides: &[usize], context: &Context) {
         let strides = self.checked_strides(out.len(), out_strides);
         if out.is_empty() {
             return;
@@ -83,8 +83,8 @@ impl Formula<'_> {
         let addends = core::array::from_fn(|step| self.addend_of(step));
         let values = self.operands.len() + self.steps.len();
         let room = if values <= SHORT { 2 * BLOCK } else { BLOCK };
-        parallel::for_ranges(length, work, &|elements| {
-            let mut scratch = Scratch::new(values * room);
+        context.for_ranges(length, work, &|elements, context| {
+            let mut scratch = context.scratch(values * room);
             let (scratch, gathered) = (&mut *scratch, [None; _]);
             let mut task = Task { formula: self, addends, level, scratch, room, gathered, out };
             axes.for_blocks([rows, run], elements, room, |offsets, count, length| {

@@ -1,13 +1,12 @@
 //! The Fourier transform in `f64`, by Stockham's method, which needs no reordering. Each lane of a
 //! vector holds one signal, so every radix takes the same loop.
 
+use crate::context::Context;
 use alloc::vec::Vec;
 use core::f64::consts::TAU;
 
 use pulp::bytemuck::cast_slice_mut;
 
-use crate::memory::Scratch;
-use crate::parallel;
 use crate::shape::volume;
 use crate::simd::{Isa, Level, vectorized};
 
@@ -37,6 +36,7 @@ pub fn fourier(
     shape @ [rows, length, parts]: [usize; 3],
     bins: usize,
     out: &mut [f64],
+    context: &Context,
 ) {
     assert!(matches!(parts, 1 | 2) && bins <= length, "there are no such parts or bins");
     assert_eq!(signals.len(), volume(&shape), "the input has the wrong length");
@@ -48,8 +48,8 @@ pub fn fourier(
     let roots = Vec::from_iter((0..length).map(root).map(|(sin, cos)| [cos, -sin]));
     let (level, radices) = (Level::current(), Vec::from_iter(radices(length)));
     let work = volume(&[rows, length]).saturating_mul(16 * fourier_cost(length));
-    parallel::for_rows(out, LANES * bins * 2, work, &|groups, out| {
-        let mut scratch = Scratch::new(2 * length * size_of::<Samples>() / size_of::<f32>());
+    context.for_rows(out, LANES * bins * 2, work, &|groups, out, context| {
+        let mut scratch = context.scratch(2 * length * size_of::<Samples>() / size_of::<f32>());
         let signals =
             signals[groups.start * LANES * length * parts..].chunks(LANES * length * parts);
         for (signals, out) in signals.zip(out.chunks_mut(LANES * bins * 2)) {

@@ -4,7 +4,8 @@
 //! instruction set. The CPUs' own conversions are faster but quieten a signalling NaN, so these take
 //! a run again if it has a NaN.
 
-use crate::parallel::{self, MEMORY_COST};
+use crate::context::Context;
+use crate::parallel::MEMORY_COST;
 use crate::simd::{Isa, Level, MAX_LANES, Vector, vectorized};
 
 /// A format of 16-bit floats.
@@ -17,35 +18,49 @@ pub enum Half {
 }
 
 /// Converts little-endian 16-bit floats, at any alignment, to `f32`.
-pub fn widen_halves(format: Half, bytes: &[u8], out: &mut [f32]) {
+pub fn widen_halves(format: Half, bytes: &[u8], out: &mut [f32], context: &Context) {
     let (halves, []) = bytes.as_chunks() else { panic!("the input ends inside a number") };
     match format {
-        Half::F16 => for_runs(halves, out, |level, halves, out| {
-            vectorized!(level, |S| widen_run::<S>(halves, out))
-        }),
-        Half::Bf16 => convert(halves, out, |half| widen_bf16(u16::from_le_bytes(half))),
+        Half::F16 => for_runs(
+            halves,
+            out,
+            |level, halves, out| vectorized!(level, |S| widen_run::<S>(halves, out)),
+            context,
+        ),
+        Half::Bf16 => convert(halves, out, |half| widen_bf16(u16::from_le_bytes(half)), context),
     }
 }
 
 /// Rounds to the bits of the nearest 16-bit floats, with ties to even.
-pub fn narrow_to_halves(format: Half, floats: &[f32], out: &mut [u16]) {
+pub fn narrow_to_halves(format: Half, floats: &[f32], out: &mut [u16], context: &Context) {
     match format {
-        Half::F16 => for_runs(floats, out, |level, floats, out| {
-            vectorized!(level, |S| narrow_run::<S>(floats, out))
-        }),
-        Half::Bf16 => convert(floats, out, narrow_to_bf16),
+        Half::F16 => for_runs(
+            floats,
+            out,
+            |level, floats, out| vectorized!(level, |S| narrow_run::<S>(floats, out)),
+            context,
+        ),
+        Half::Bf16 => convert(floats, out, narrow_to_bf16, context),
     }
 }
 
 /// Writes the nearest 16-bit floats as `f32`. NaN stays as it is.
-pub fn round_to_halves(format: Half, floats: &[f32], out: &mut [f32]) {
+pub fn round_to_halves(format: Half, floats: &[f32], out: &mut [f32], context: &Context) {
     match format {
-        Half::F16 => for_runs(floats, out, |level, floats, out| {
-            vectorized!(level, |S| round_run::<S>(floats, out))
-        }),
-        Half::Bf16 => convert(floats, out, |float| {
-            if float.is_nan() { float } else { widen_bf16(narrow_to_bf16(float)) }
-        }),
+        Half::F16 => for_runs(
+            floats,
+            out,
+            |level, floats, out| vectorized!(level, |S| round_run::<S>(floats, out)),
+            context,
+        ),
+        Half::Bf16 => convert(
+            floats,
+            out,
+            |float| {
+                if float.is_nan() { float } else { widen_bf16(narrow_to_bf16(float)) }
+            },
+            context,
+        ),
     }
 }
 
@@ -56,22 +71,33 @@ fn for_runs<A: Sync, B: Send>(
     from: &[A],
     out: &mut [B],
     task: impl Fn(Level, &[A], &mut [B]) + Sync,
+    context: &Context,
 ) {
     assert_eq!(from.len(), out.len(), "the output has the wrong length");
     let level = Level::current();
-    parallel::for_rows(out, 1, from.len().saturating_mul(MEMORY_COST), &|range, out| {
+    context.for_rows(out, 1, from.len().saturating_mul(MEMORY_COST), &|range, out, _| {
         for (from, out) in from[range].chunks(RUN).zip(out.chunks_mut(RUN)) {
             task(level, from, out);
         }
     });
 }
 
-fn convert<A: Copy + Sync, B: Send>(from: &[A], out: &mut [B], function: impl Fn(A) -> B + Sync) {
-    for_runs(from, out, |level, from, out| {
-        vectorized!(level, |S| for (out, &number) in out.iter_mut().zip(from) {
-            *out = function(number);
-        });
-    });
+fn convert<A: Copy + Sync, B: Send>(
+    from: &[A],
+    out: &mut [B],
+    function: impl Fn(A) -> B + Sync,
+    context: &Context,
+) {
+    for_runs(
+        from,
+        out,
+        |level, from, out| {
+            vectorized!(level, |S| for (out, &number) in out.iter_mut().zip(from) {
+                *out = function(number);
+            });
+        },
+        context,
+    );
 }
 
 /// How many numbers of a run the CPU converts by itself.

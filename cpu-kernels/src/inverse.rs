@@ -1,8 +1,9 @@
 //! The inverse functions of one float. Few models have them, so they are linked apart from `unary`.
 
+use crate::context::Context;
 use core::f32::consts::{FRAC_PI_2, FRAC_PI_4, LN_2, PI, SQRT_2};
 
-use crate::parallel::{self, MEMORY_COST};
+use crate::parallel::MEMORY_COST;
 use crate::simd::math::SIGN_BIT;
 use crate::simd::{Isa, Level, MAX_LANES, Vector, for_vectors, vectorized};
 
@@ -23,10 +24,10 @@ pub enum Inverse {
 const HUGE: f32 = 1e5;
 
 /// Writes `function` of each element of `input` to `out`, which has the same length.
-pub fn inverse(function: Inverse, input: &[f32], out: &mut [f32]) {
+pub fn inverse(function: Inverse, input: &[f32], out: &mut [f32], context: &Context) {
     assert_eq!(input.len(), out.len(), "the input and the output differ in length");
     let (level, work) = (Level::current(), input.len().saturating_mul(4 * MEMORY_COST));
-    parallel::for_rows(out, MAX_LANES, work, &|rows, out| {
+    context.for_rows(out, MAX_LANES, work, &|rows, out, _| {
         let input = &input[rows.start * MAX_LANES..];
         vectorized!(level, |S| for_vectors!(S, out.len(), |lanes| {
             apply(function, Vector::<S>::read(&input[lanes.clone()])).write(&mut out[lanes]);

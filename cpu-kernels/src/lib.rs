@@ -1,7 +1,7 @@
 //! SIMD and threads over plain slices: the arithmetic behind `onnx-model` on a CPU.
 //!
 //! - The instruction set is chosen at run time. `ONNX_MODEL_ISA=avx2` or `scalar` caps it.
-//! - Large jobs use the caller's rayon pool. Results have the same bits for any number of threads.
+//! - Threads and memory come from a [`Context`]. Large jobs use the caller's rayon pool. Results have the same bits for any number of threads.
 //! - Outputs are overwritten, so they may hold anything beforehand.
 //! - Every function panics if a slice does not fit the sizes and strides that come with it. Sizes
 //!   may be zero.
@@ -16,6 +16,7 @@ mod attention;
 mod axes;
 mod binary;
 mod blocks;
+mod context;
 mod conv;
 mod copy;
 mod delta_rule;
@@ -29,6 +30,9 @@ mod gemm;
 mod half;
 mod integer;
 mod inverse;
+mod jobs;
+#[cfg_attr(not(feature = "std"), path = "lease_no_std.rs")]
+mod lease;
 mod memory;
 mod parallel;
 mod pool;
@@ -42,6 +46,8 @@ mod runs;
 mod selection;
 mod shape;
 mod simd;
+#[cfg(feature = "std")]
+mod sync;
 #[cfg(test)]
 mod tests;
 mod truncation;
@@ -54,6 +60,7 @@ pub use attention::{Attention, ZeroedRows, attention};
 pub use axes::Strided;
 pub use binary::Binary;
 pub use blocks::{BlockMatrix, PackedBlockMatrix, Precision, matmul_blocks};
+pub use context::{Cancelled, Context};
 pub use conv::{ConvGeometry, ConvInput, ConvMethod, PackedConv, conv};
 pub use copy::copy_strided;
 pub use delta_rule::{DeltaRule, delta_rule};
@@ -70,13 +77,8 @@ pub use integer::{
     Rescale, conv_bytes, dequantize, dynamic_quantize, quantize, requantize,
 };
 pub use inverse::{Inverse, inverse};
-#[cfg(all(feature = "std", target_os = "linux"))]
-pub use memory::release_file_pages;
-pub use memory::{Buffer, making_weights};
-#[cfg(feature = "std")]
-pub use memory::{MemoryLease, MemoryRun, release_idle_memory};
-#[cfg(feature = "threads")]
-pub use parallel::Series;
+pub use lease::{Lease, ModelMemory};
+pub use memory::{Buffer, available_memory, memory_limit, release_file_pages, release_idle_memory};
 pub use pool::{Pooling, average_pool, max_pool, max_pool_bytes};
 pub use recurrent::{Recurrence, RecurrentCell, recur};
 pub use reduce::{Reduction, reduce};

@@ -1,8 +1,8 @@
 //! Maximum and average pooling of channels-last images.
 
+use crate::context::Context;
 use alloc::vec::Vec;
 
-use crate::parallel;
 use crate::shape::volume;
 use crate::simd::{Isa, Level, Vector, vectorized};
 use crate::{ByteImage, Image, Pads, Window};
@@ -20,34 +20,47 @@ pub struct Pooling {
 }
 
 /// Writes the greatest value of each window: NaN if it holds one, and -∞ if it holds only padding.
-pub fn max_pool(input: Image, pooling: &Pooling, out: &mut [f32]) {
-    pooling.run::<true>(input, false, out);
+pub fn max_pool(input: Image, pooling: &Pooling, out: &mut [f32], context: &Context) {
+    pooling.run::<true>(input, false, out, context);
 }
 
 /// Writes the mean of each window. The padding counts as zeros if `count_pads` is set, and
 /// otherwise not at all.
-pub fn average_pool(input: Image, pooling: &Pooling, count_pads: bool, out: &mut [f32]) {
-    pooling.run::<false>(input, count_pads, out);
+pub fn average_pool(
+    input: Image,
+    pooling: &Pooling,
+    count_pads: bool,
+    out: &mut [f32],
+    context: &Context,
+) {
+    pooling.run::<false>(input, count_pads, out, context);
 }
 
 /// Writes the greatest byte of each window, and the lowest of its type if the window holds only
 /// padding.
-pub fn max_pool_bytes(input: ByteImage, pooling: &Pooling, out: &mut [u8]) {
+pub fn max_pool_bytes(input: ByteImage, pooling: &Pooling, out: &mut [u8], context: &Context) {
     let (level, channels, flip) =
         (Level::current(), input.shape[3], input.byte_type.to_unsigned(0));
-    pooling.for_rows(input.data, input.shape, false, out, &|image, down, across, out| {
-        vectorized!(level, |S| {
-            for (across, out) in across.iter().zip(out.chunks_exact_mut(channels)) {
-                let (whole, rest) = out.as_chunks_mut::<BYTE_LANES>();
-                for (index, out) in whole.iter_mut().enumerate() {
-                    *out = greatest_bytes(image, index * BYTE_LANES, [down, across], flip);
+    pooling.for_rows(
+        input.data,
+        input.shape,
+        false,
+        out,
+        &|image, down, across, out| {
+            vectorized!(level, |S| {
+                for (across, out) in across.iter().zip(out.chunks_exact_mut(channels)) {
+                    let (whole, rest) = out.as_chunks_mut::<BYTE_LANES>();
+                    for (index, out) in whole.iter_mut().enumerate() {
+                        *out = greatest_bytes(image, index * BYTE_LANES, [down, across], flip);
+                    }
+                    for (channel, out) in (channels - rest.len()..).zip(rest) {
+                        [*out] = greatest_bytes(image, channel, [down, across], flip);
+                    }
                 }
-                for (channel, out) in (channels - rest.len()..).zip(rest) {
-                    [*out] = greatest_bytes(image, channel, [down, across], flip);
-                }
-            }
-        });
-    });
+            });
+        },
+        context,
+    );
 }
 
 const BYTE_LANES: usize = 16;
@@ -86,7 +99,13 @@ struct Span {
 }
 
 impl Pooling {
-    fn run<const MAX: bool>(&self, input: Image, count_pads: bool, out: &mut [f32]) {
+    fn run<const MAX: bool>(
+        &self,
+        input: Image,
+        count_pads: bool,
+        out: &mut [f32],
+        context: &Context,
+    ) {
         let (level, Image { data, batch, height, width, channels }) = (Level::current(), input);
         self.for_rows(
             data,
@@ -101,6 +120,7 @@ impl Pooling {
                     }
                 });
             },
+            context,
         );
     }
 
@@ -111,6 +131,7 @@ impl Pooling {
         count_pads: bool,
         out: &mut [T],
         task: &RowTask<T>,
+        context: &Context,
     ) {
         let ([batch, .., channels], [height, width]) = (shape, self.output_size);
         self.window.assert_valid();
@@ -126,7 +147,7 @@ impl Pooling {
         let [down, across] = [0, 1].map(|axis| self.spans(shape, axis, count_pads));
         let (work, image_length) =
             (self.window.taps().saturating_mul(size_of::<T>()), input.len() / batch);
-        parallel::for_rows(out, width * channels, out.len().saturating_mul(work), &|rows, out| {
+        context.for_rows(out, width * channels, out.len().saturating_mul(work), &|rows, out, _| {
             for (row, out) in rows.zip(out.chunks_exact_mut(width * channels)) {
                 task(
                     &input[row / height * image_length..][..image_length],

@@ -1,7 +1,8 @@
 //! The walk of an LSTM or a GRU over time, with the usual activations.
 
+use crate::context::Context;
 use crate::memory::Scratch;
-use crate::parallel::{self, MEMORY_COST};
+use crate::parallel::MEMORY_COST;
 use crate::shape::volume;
 use crate::simd::{Isa, Level, Vector, vectorized};
 use crate::{Epilogue, Matrix, PackedMatrix, matmul_packed};
@@ -50,6 +51,7 @@ pub fn recur(
     [steps, hidden]: [usize; 2],
     lengths: &[usize],
     directions: &mut [Recurrence],
+    context: &Context,
 ) {
     let ([gates, states], level) = (cell.gates_and_states(), Level::current());
     let plane = volume(&[lengths.len(), hidden]);
@@ -73,13 +75,16 @@ pub fn recur(
     }
     let work =
         [steps, plane, gates, hidden, MEMORY_COST].into_iter().fold(1, usize::saturating_mul);
-    parallel::for_rows(directions, 1, work, &|_, directions| {
+    context.for_rows(directions, 1, work, &|_, directions, context| {
         for direction in directions {
-            Walk { level, cell, hidden, lengths, recalled: Scratch::new((gates + 1) * plane) }
-                .run(direction, steps);
+            Walk { level, cell, hidden, lengths, recalled: context.scratch((gates + 1) * plane) }
+                .run(direction, steps, context);
         }
     });
 }
+
+/// A small layer's step takes little longer than reading the clock.
+const STEPS_BETWEEN_CHECKS: usize = 16;
 
 struct Walk<'a> {
     level: Level,
@@ -88,11 +93,11 @@ struct Walk<'a> {
     lengths: &'a [usize],
     /// What the hidden state adds to the gates, as `[gates, batch, hidden]`, and room for one more
     /// state.
-    recalled: Scratch,
+    recalled: Scratch<'a>,
 }
 
 impl Walk<'_> {
-    fn run(&mut self, direction: &mut Recurrence, steps: usize) {
+    fn run(&mut self, direction: &mut Recurrence, steps: usize, context: &Context) {
         let (gates, batch, hidden) = (direction.weights.len(), self.lengths.len(), self.hidden);
         let (plane, resets_state) =
             (batch * hidden, self.cell == RecurrentCell::Gru { resets_product: false });
@@ -107,9 +112,13 @@ impl Walk<'_> {
                 &direction.weights[gate],
                 &epilogue,
                 out,
+                context,
             );
         };
         for count in 0..steps {
+            if count % STEPS_BETWEEN_CHECKS == 0 && context.is_cancelled() {
+                return;
+            }
             let time = if direction.reverse { steps - 1 - count } else { count };
             let projected = &direction.projected[time * gates * plane..];
             // Going to and fro over the matrices, a step starts with those that are still in the

@@ -1,7 +1,7 @@
 //! Reductions over the middle axis of an `[outer, axis, inner]` array.
 
-use crate::memory::Scratch;
-use crate::parallel::{self, MEMORY_COST};
+use crate::context::Context;
+use crate::parallel::MEMORY_COST;
 use crate::shape::volume;
 use crate::simd::{Isa, Level, Vector, for_vectors, vectorized};
 
@@ -32,6 +32,7 @@ pub fn reduce(
     input: &[f32],
     shape @ [outer, _, inner]: [usize; 3],
     out: &mut [f32],
+    context: &Context,
 ) {
     assert_eq!(input.len(), volume(&shape), "the input has the wrong length");
     assert_eq!(out.len(), volume(&[outer, inner]), "the output has the wrong length");
@@ -42,7 +43,7 @@ pub fn reduce(
     if input.is_empty() {
         return out.fill(reduction.identity());
     }
-    reduction.run(Level::current(), input, shape, out);
+    reduction.run(Level::current(), input, shape, out, context);
 }
 
 /// Evaluates the body with a constant variant, so that each gets loops of its own.
@@ -65,10 +66,11 @@ impl<'a> Reduction<'a> {
         input: &[f32],
         shape @ [outer, axis, inner]: [usize; 3],
         out: &mut [f32],
+        context: &Context,
     ) {
         let work = input.len().saturating_mul(MEMORY_COST / 2);
         if inner == 1 {
-            return parallel::for_rows(out, 1, work, &|rows, out| {
+            return context.for_rows(out, 1, work, &|rows, out, _| {
                 vectorized!(level, |S| specialized!(
                     self,
                     |known| for (row, out) in rows.zip(out) {
@@ -78,7 +80,7 @@ impl<'a> Reduction<'a> {
             });
         }
         let reduce_blocks = |out: &mut [f32]| {
-            parallel::for_rows(out, BLOCK, work, &|parts, out| {
+            context.for_rows(out, BLOCK, work, &|parts, out, _| {
                 let first = parts.start * BLOCK;
                 vectorized!(level, |S| specialized!(self, |known| known
                     .down_blocks::<S>(input, shape, first, out)))
@@ -88,9 +90,9 @@ impl<'a> Reduction<'a> {
             return reduce_blocks(out);
         }
         let shape = [outer, axis.div_ceil(BLOCK), inner];
-        let mut partial = Scratch::new(volume(&shape));
+        let mut partial = context.scratch(volume(&shape));
         reduce_blocks(&mut partial);
-        self.of_partial_results().run(level, &partial, shape, out);
+        self.of_partial_results().run(level, &partial, shape, out, context);
     }
 
     #[inline(always)]

@@ -1,9 +1,10 @@
 //! Picking and mixing slices along the middle axis of an `[outer, axis, inner]` array.
 
+use crate::context::Context;
 use core::iter::Sum;
 use core::ops::Mul;
 
-use crate::parallel::{self, MEMORY_COST};
+use crate::parallel::MEMORY_COST;
 use crate::shape::volume;
 use crate::simd::{Isa, Level, Vector, for_vectors, vectorized};
 
@@ -13,9 +14,10 @@ pub fn take(
     shape @ [outer, axis, inner]: [usize; 3],
     indices: &[usize],
     out: &mut [u8],
+    context: &Context,
 ) {
     assert_eq!(input.len(), volume(&shape), "the input has the wrong length");
-    take_from(|slab| &input[slab * axis * inner..], [outer, axis, inner], indices, out);
+    take_from(|slab| &input[slab * axis * inner..], [outer, axis, inner], indices, out, context);
 }
 
 /// The same along both middle axes of an `[outer, height, width, inner]` array, in one pass.
@@ -24,12 +26,13 @@ pub fn take_grid(
     shape @ [outer, height, width, inner]: [usize; 4],
     [rows, columns]: [&[usize]; 2],
     out: &mut [u8],
+    context: &Context,
 ) {
     assert_eq!(input.len(), volume(&shape), "the input has the wrong length");
     assert!(rows.iter().all(|&row| row < height), "a row is out of range");
     let row =
         |at: usize| &input[(at / rows.len() * height + rows[at % rows.len()]) * width * inner..];
-    take_from(row, [volume(&[outer, rows.len()]), width, inner], columns, out);
+    take_from(row, [volume(&[outer, rows.len()]), width, inner], columns, out, context);
 }
 
 /// `slab` gives the input from each index of the outer axis on.
@@ -38,6 +41,7 @@ fn take_from<'a>(
     [outer, axis, inner]: [usize; 3],
     indices: &[usize],
     out: &mut [u8],
+    context: &Context,
 ) {
     assert_eq!(
         out.len(),
@@ -48,16 +52,23 @@ fn take_from<'a>(
     let work = out.len().saturating_mul(MEMORY_COST) / inner.clamp(1, size_of::<f32>());
     // A constant size spares a call for each short slice.
     match inner {
-        1 => take_elements::<1>(slab, indices, work, out),
-        2 => take_elements::<2>(slab, indices, work, out),
-        4 => take_elements::<4>(slab, indices, work, out),
-        8 => take_elements::<8>(slab, indices, work, out),
-        _ => for_slabs(out, indices.len(), inner, work, &|number, first, out| {
-            let input = slab(number);
-            for (out, index) in out.chunks_exact_mut(inner).zip(&indices[first..]) {
-                out.copy_from_slice(&input[index * inner..][..inner]);
-            }
-        }),
+        1 => take_elements::<1>(slab, indices, work, out, context),
+        2 => take_elements::<2>(slab, indices, work, out, context),
+        4 => take_elements::<4>(slab, indices, work, out, context),
+        8 => take_elements::<8>(slab, indices, work, out, context),
+        _ => for_slabs(
+            out,
+            indices.len(),
+            inner,
+            work,
+            &|number, first, out| {
+                let input = slab(number);
+                for (out, index) in out.chunks_exact_mut(inner).zip(&indices[first..]) {
+                    out.copy_from_slice(&input[index * inner..][..inner]);
+                }
+            },
+            context,
+        ),
     }
 }
 
@@ -67,20 +78,28 @@ fn take_elements<'a, const SIZE: usize>(
     indices: &[usize],
     work: usize,
     out: &mut [u8],
+    context: &Context,
 ) {
     // As in upsampling.
     let repeats = indices.iter().enumerate().all(|(at, &index)| index == indices[0] + at / 2);
-    for_slabs(out.as_chunks_mut::<SIZE>().0, indices.len(), 1, work, &|number, first, out| {
-        let (input, indices) = (slab(number).as_chunks().0, &indices[first..]);
-        if repeats
-            && first.is_multiple_of(2)
-            && let (pairs, []) = out.as_chunks_mut::<2>()
-        {
-            pairs.iter_mut().zip(&input[indices[0]..]).for_each(|(pair, &it)| *pair = [it; 2]);
-        } else {
-            out.iter_mut().zip(indices).for_each(|(out, &index)| *out = input[index]);
-        }
-    });
+    for_slabs(
+        out.as_chunks_mut::<SIZE>().0,
+        indices.len(),
+        1,
+        work,
+        &|number, first, out| {
+            let (input, indices) = (slab(number).as_chunks().0, &indices[first..]);
+            if repeats
+                && first.is_multiple_of(2)
+                && let (pairs, []) = out.as_chunks_mut::<2>()
+            {
+                pairs.iter_mut().zip(&input[indices[0]..]).for_each(|(pair, &it)| *pair = [it; 2]);
+            } else {
+                out.iter_mut().zip(indices).for_each(|(out, &index)| *out = input[index]);
+            }
+        },
+        context,
+    );
 }
 
 /// For each slice of a result, the slices of an input that it is a weighted sum of.
@@ -95,35 +114,59 @@ pub struct Blend<'a, T> {
 }
 
 /// Writes the weighted sums of the slices of a contiguous array.
-pub fn blend(input: &[f32], shape: [usize; 3], sums: Blend<f32>, out: &mut [f32]) {
+pub fn blend(
+    input: &[f32],
+    shape: [usize; 3],
+    sums: Blend<f32>,
+    out: &mut [f32],
+    context: &Context,
+) {
     let (level, inner) = (Level::current(), shape[2]);
-    sums.share_out(input, shape, out, &|sums, input, out| {
-        // SAFETY: the indices have been checked. Linear interpolation gets a loop of its own.
-        unsafe {
-            vectorized!(level, |S| match sums.taps {
-                2 => Blend { taps: 2, ..sums }.write::<S>(input, inner, out),
-                _ => sums.write::<S>(input, inner, out),
-            })
-        }
-    });
+    sums.share_out(
+        input,
+        shape,
+        out,
+        &|sums, input, out| {
+            // SAFETY: the indices have been checked. Linear interpolation gets a loop of its own.
+            unsafe {
+                vectorized!(level, |S| match sums.taps {
+                    2 => Blend { taps: 2, ..sums }.write::<S>(input, inner, out),
+                    _ => sums.write::<S>(input, inner, out),
+                })
+            }
+        },
+        context,
+    );
 }
 
 /// The same in `f64`.
-pub fn blend_doubles(input: &[f64], shape: [usize; 3], sums: Blend<f64>, out: &mut [f64]) {
-    sums.share_out(input, shape, out, &|sums, input, out| match (sums.taps, shape[2]) {
-        (2, 1) => Blend { taps: 2, ..sums }.write_numbers(input, out),
-        (_, 1) => sums.write_numbers(input, out),
-        (_, inner) => {
-            for (out, (indices, weights)) in out.chunks_exact_mut(inner).zip(sums.each()) {
-                out.fill(0.0);
-                for (index, weight) in indices.iter().zip(weights) {
-                    out.iter_mut()
-                        .zip(&input[index * inner..])
-                        .for_each(|(sum, x)| *sum += x * weight);
+pub fn blend_doubles(
+    input: &[f64],
+    shape: [usize; 3],
+    sums: Blend<f64>,
+    out: &mut [f64],
+    context: &Context,
+) {
+    sums.share_out(
+        input,
+        shape,
+        out,
+        &|sums, input, out| match (sums.taps, shape[2]) {
+            (2, 1) => Blend { taps: 2, ..sums }.write_numbers(input, out),
+            (_, 1) => sums.write_numbers(input, out),
+            (_, inner) => {
+                for (out, (indices, weights)) in out.chunks_exact_mut(inner).zip(sums.each()) {
+                    out.fill(0.0);
+                    for (index, weight) in indices.iter().zip(weights) {
+                        out.iter_mut()
+                            .zip(&input[index * inner..])
+                            .for_each(|(sum, x)| *sum += x * weight);
+                    }
                 }
             }
-        }
-    });
+        },
+        context,
+    );
 }
 
 /// Gets the sums for a part of the output, the slab that they read, and that part.
@@ -136,6 +179,7 @@ impl<'a, T: Copy + Send + Sync + Mul<Output = T> + Sum> Blend<'a, T> {
         shape @ [outer, axis, inner]: [usize; 3],
         out: &mut [T],
         task: &Part<T>,
+        context: &Context,
     ) {
         let Self { taps, indices, weights } = self;
         assert!(taps > 0 && indices.len().is_multiple_of(taps), "the terms are not whole sums");
@@ -148,14 +192,21 @@ impl<'a, T: Copy + Send + Sync + Mul<Output = T> + Sum> Blend<'a, T> {
         );
         assert!(indices.iter().all(|&index| index < axis), "an index is out of range");
         let work = out.len().saturating_mul(MEMORY_COST + 2 * taps);
-        for_slabs(out, indices.len() / taps, inner, work, &|slab, first, out| {
-            let (indices, weights) = (&indices[first * taps..], &weights[first * taps..]);
-            task(
-                Blend { taps, indices, weights },
-                &input[slab * axis * inner..][..axis * inner],
-                out,
-            );
-        });
+        for_slabs(
+            out,
+            indices.len() / taps,
+            inner,
+            work,
+            &|slab, first, out| {
+                let (indices, weights) = (&indices[first * taps..], &weights[first * taps..]);
+                task(
+                    Blend { taps, indices, weights },
+                    &input[slab * axis * inner..][..axis * inner],
+                    out,
+                );
+            },
+            context,
+        );
     }
 
     #[inline(always)]
@@ -203,8 +254,9 @@ fn for_slabs<T: Send>(
     inner: usize,
     work: usize,
     task: &(impl Fn(usize, usize, &mut [T]) + Sync),
+    context: &Context,
 ) {
-    parallel::for_rows(out, inner, work, &|slices, mut rest| {
+    context.for_rows(out, inner, work, &|slices, mut rest, _| {
         let (mut slab, mut first) = (slices.start / axis, slices.start % axis);
         while !rest.is_empty() {
             let (part, others) = rest.split_at_mut(rest.len().min((axis - first) * inner));

@@ -1,7 +1,8 @@
 //! Rotary position embeddings.
 
 use crate::Strided;
-use crate::parallel::{self, MEMORY_COST};
+use crate::context::Context;
+use crate::parallel::MEMORY_COST;
 use crate::shape::{assert_in_bounds, volume};
 use crate::simd::{Isa, Level, Vector, for_vectors, vectorized};
 
@@ -27,7 +28,7 @@ pub struct Rotation<'a> {
 
 /// Turns each pair (a, b) into (a·cos - b·sin, b·cos + a·sin), and writes the rows to `out` in
 /// order.
-pub fn rotate(rotation: &Rotation, out: &mut [f32]) {
+pub fn rotate(rotation: &Rotation, out: &mut [f32], context: &Context) {
     let Rotation {
         shape: shape @ [outer, middle, inner, size],
         input,
@@ -49,7 +50,7 @@ pub fn rotate(rotation: &Rotation, out: &mut [f32]) {
         assert!(view.strides[3] == 1 || length <= 1, "the rows must be contiguous");
     }
     let level = Level::current();
-    parallel::for_rows(out, size, out.len().saturating_mul(2 * MEMORY_COST), &|rows, out| {
+    context.for_rows(out, size, out.len().saturating_mul(2 * MEMORY_COST), &|rows, out, _| {
         vectorized!(level, |S| {
             let (rotation, first) = (*rotation, rows.start);
             let mut index = [first / inner / middle, first / inner % middle, first % inner];

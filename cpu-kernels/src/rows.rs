@@ -1,18 +1,19 @@
 //! Softmax and normalisation along contiguous rows.
 
-use crate::parallel::{self, MEMORY_COST};
+use crate::context::Context;
+use crate::parallel::MEMORY_COST;
 use crate::reduce::sum_of;
 use crate::simd::{Isa, Level, Vector, for_vectors, vectorized};
 
 /// Replaces each row of `row_length` values by its softmax.
-pub fn softmax(values: &mut [f32], row_length: usize) {
+pub fn softmax(values: &mut [f32], row_length: usize, context: &Context) {
     assert!(values.len().is_multiple_of(row_length), "the values are not whole rows");
     let level = Level::current();
-    parallel::for_rows(
+    context.for_rows(
         values,
         row_length,
         values.len().saturating_mul(4 * MEMORY_COST),
-        &|_, values| {
+        &|_, values, _| {
             vectorized!(level, |S| {
                 for row in values.chunks_exact_mut(row_length) {
                     let greatest = add_mask::<S>(row, None);
@@ -25,10 +26,10 @@ pub fn softmax(values: &mut [f32], row_length: usize) {
 }
 
 /// Replaces each row of `row_length` values by the logarithm of its softmax.
-pub fn log_softmax(values: &mut [f32], row_length: usize) {
+pub fn log_softmax(values: &mut [f32], row_length: usize, context: &Context) {
     assert!(values.len().is_multiple_of(row_length), "the values are not whole rows");
     let (level, work) = (Level::current(), values.len().saturating_mul(4 * MEMORY_COST));
-    parallel::for_rows(values, row_length, work, &|_, values| {
+    context.for_rows(values, row_length, work, &|_, values, _| {
         vectorized!(level, |S| for row in values.chunks_exact_mut(row_length) {
             let greatest = add_mask::<S>(row, None);
             let logarithm = libm::logf(sum_of_powers::<S, false>(row, greatest));
@@ -84,13 +85,14 @@ pub fn layer_norm(
     bias: Option<&[f32]>,
     epsilon: f32,
     out: &mut [f32],
+    context: &Context,
 ) {
-    Norm { centred: true, scale, bias, epsilon }.run(input, out);
+    Norm { centred: true, scale, bias, epsilon }.run(input, out, context);
 }
 
 /// Writes `x / √(mean(x²) + epsilon) · scale` for each row, which is as long as `scale`.
-pub fn rms_norm(input: &[f32], scale: &[f32], epsilon: f32, out: &mut [f32]) {
-    Norm { centred: false, scale, bias: None, epsilon }.run(input, out);
+pub fn rms_norm(input: &[f32], scale: &[f32], epsilon: f32, out: &mut [f32], context: &Context) {
+    Norm { centred: false, scale, bias: None, epsilon }.run(input, out, context);
 }
 
 /// The sum of a longer row rounds so often that its mean needs a second pass.
@@ -104,7 +106,7 @@ struct Norm<'a> {
 }
 
 impl Norm<'_> {
-    fn run(&self, input: &[f32], out: &mut [f32]) {
+    fn run(&self, input: &[f32], out: &mut [f32], context: &Context) {
         let (level, length) = (Level::current(), self.scale.len());
         assert_eq!(input.len(), out.len(), "the input and the output differ in length");
         assert!(input.len().is_multiple_of(length), "the input is not whole rows");
@@ -112,11 +114,11 @@ impl Norm<'_> {
             self.bias.is_none_or(|bias| bias.len() == length),
             "the scale and the bias differ in length"
         );
-        parallel::for_rows(
+        context.for_rows(
             out,
             length,
             input.len().saturating_mul(2 * MEMORY_COST),
-            &|rows, out| {
+            &|rows, out, _| {
                 vectorized!(level, |S| {
                     for (row, out) in rows.zip(out.chunks_exact_mut(length)) {
                         self.normalise::<S>(&input[row * length..][..length], out);

@@ -3,11 +3,12 @@
 //! An elementwise function sees only contiguous runs, so each pair of a type and an operation costs it one
 //! small loop.
 
+use crate::context::Context;
 use alloc::vec::Vec;
 use core::ops::Range;
 
 use crate::axes::{Axes, Axis, Block};
-use crate::parallel::{self, MEMORY_COST};
+use crate::parallel::MEMORY_COST;
 use crate::shape::{assert_disjoint, assert_in_bounds, volume};
 
 /// The most elements of a run, so that three gathered ones fit the first-level cache.
@@ -31,7 +32,7 @@ pub struct Elements<'a> {
 pub type RunFunction<'a> = dyn Fn(&[&[u8]], &mut [u8]) + Sync + 'a;
 
 /// Fills the rows with these numbers.
-pub type RowFunction<'a> = dyn Fn(Range<usize>, &mut [u8]) + Sync + 'a;
+pub type RowFunction<'a> = dyn Fn(Range<usize>, &mut [u8], &Context) + Sync + 'a;
 
 /// Applies `function` to at most three operands. The result has elements of `size` bytes, and fills
 /// `out` without gaps, with the axes in any order.
@@ -42,6 +43,7 @@ pub fn map_runs(
     size: usize,
     out: &mut [u8],
     out_strides: &[usize],
+    context: &Context,
 ) {
     let (count, mut strides) = (volume(shape), [out_strides; VIEWS]);
     assert!(operands.len() <= MAX_OPERANDS, "the function has too many operands");
@@ -54,7 +56,7 @@ pub fn map_runs(
     }
     let mut axes = Axes::new(shape, strides);
     let (columns, rows) = (axes.pop(), axes.pop());
-    parallel::for_rows(out, size, count.saturating_mul(2 * MEMORY_COST), &|elements, out| {
+    context.for_rows(out, size, count.saturating_mul(2 * MEMORY_COST), &|elements, out, _| {
         let (first, mut copies) = (elements.start, <[Gathered; MAX_OPERANDS]>::default());
         axes.for_blocks([rows, columns], elements, RUN, |offsets, height, width| {
             let mut runs = [&[][..]; MAX_OPERANDS];
@@ -73,9 +75,15 @@ pub fn map_runs(
 
 /// Shares `out` among the threads in whole rows of `row_length` bytes, each of which takes about as
 /// long as copying `cost` floats. `task` gets a part's row numbers and contents.
-pub fn fill_rows(out: &mut [u8], row_length: usize, cost: usize, task: &RowFunction) {
+pub fn fill_rows(
+    out: &mut [u8],
+    row_length: usize,
+    cost: usize,
+    context: &Context,
+    task: &RowFunction,
+) {
     let work = out.len().div_ceil(row_length.max(1)).saturating_mul(cost);
-    parallel::for_rows(out, row_length, work.saturating_mul(MEMORY_COST), task);
+    context.for_rows(out, row_length, work.saturating_mul(MEMORY_COST), task);
 }
 
 /// A copy of a block, which a broadcast operand may give again.

@@ -1,8 +1,9 @@
 //! The greatest or the least floats of each row.
 
+use crate::context::Context;
 use alloc::vec;
 
-use crate::parallel::{self, MEMORY_COST};
+use crate::parallel::MEMORY_COST;
 use crate::simd::{Level, vectorized};
 
 /// So many elements are passed over at once if none is good enough.
@@ -10,13 +11,19 @@ const GROUP: usize = 16;
 
 /// Writes the indices of the `k` greatest or least of each row of `length`, best first. NaN is the
 /// greatest, the zeros are equal, and the lower index wins a tie.
-pub fn top_k(rows: &[f32], [length, k]: [usize; 2], largest: bool, out: &mut [i64]) {
+pub fn top_k(
+    rows: &[f32],
+    [length, k]: [usize; 2],
+    largest: bool,
+    out: &mut [i64],
+    context: &Context,
+) {
     assert!(k <= length && u32::try_from(length).is_ok(), "the rows are too short or too long");
     assert!(rows.len().is_multiple_of(length), "the input is not whole rows");
     assert_eq!(out.len(), rows.len() / length.max(1) * k, "the output has the wrong length");
     let (level, flip) = (Level::current(), if largest { u32::MAX } else { 0 });
     let work = (rows.len() + 16 * out.len()).saturating_mul(2 * MEMORY_COST);
-    parallel::for_rows(out, k, work, &|numbers, out| {
+    context.for_rows(out, k, work, &|numbers, out, _| {
         let mut candidates = vec![0; length.min(3 * k) + GROUP];
         vectorized!(level, |S| for (row, out) in numbers.zip(out.chunks_exact_mut(k)) {
             let best = select(&rows[row * length..][..length], k, flip, &mut candidates);

@@ -1,7 +1,8 @@
 //! Functions of one float, over a slice.
 
 use crate::Activation;
-use crate::parallel::{self, MEMORY_COST};
+use crate::context::Context;
+use crate::parallel::MEMORY_COST;
 use crate::simd::{Isa, Level, MAX_LANES, Vector, for_vectors, vectorized};
 
 /// A function of one float.
@@ -48,14 +49,14 @@ impl From<Activation> for Unary {
 }
 
 /// Writes `function` of each element of `input` to `out`, which has the same length.
-pub fn unary(function: Unary, input: &[f32], out: &mut [f32]) {
+pub fn unary(function: Unary, input: &[f32], out: &mut [f32], context: &Context) {
     assert_eq!(input.len(), out.len(), "the input and the output differ in length");
     let level = Level::current();
-    parallel::for_rows(
+    context.for_rows(
         out,
         MAX_LANES,
         input.len().saturating_mul(2 * MEMORY_COST),
-        &|rows, out| {
+        &|rows, out, _| {
             let input = &input[rows.start * MAX_LANES..][..out.len()];
             // SAFETY: both slices have this length.
             unsafe { apply(level, function, input.as_ptr(), out.as_mut_ptr(), out.len()) }
@@ -64,13 +65,13 @@ pub fn unary(function: Unary, input: &[f32], out: &mut [f32]) {
 }
 
 /// Replaces each element of `values` by `function` of it.
-pub fn unary_in_place(function: Unary, values: &mut [f32]) {
+pub fn unary_in_place(function: Unary, values: &mut [f32], context: &Context) {
     let level = Level::current();
-    parallel::for_rows(
+    context.for_rows(
         values,
         MAX_LANES,
         values.len().saturating_mul(2 * MEMORY_COST),
-        &|_, values| {
+        &|_, values, _| {
             let (length, start) = (values.len(), values.as_mut_ptr());
             // SAFETY: the slice has this length.
             unsafe { apply(level, function, start, start, length) }

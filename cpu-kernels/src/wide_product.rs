@@ -1,12 +1,12 @@
 //! Matrix products of `f64` and of wide integers. Few models have them, so the compiler finds the
 //! vectors.
 
+use crate::context::Context;
 use core::num::Wrapping;
 use core::ops::{AddAssign, Mul};
 
 use pulp::bytemuck::{Pod, cast_slice, cast_slice_mut};
 
-use crate::parallel;
 use crate::shape::volume;
 use crate::simd::{Isa, Level, vectorized};
 
@@ -44,15 +44,28 @@ impl Arithmetic for f64 {
 
 /// Multiplies `m` rows of `k` numbers by `k` rows of `n`. All three matrices are aligned and
 /// without gaps. Integers wrap around.
-pub fn matmul_wide(number: Wide, left: &[u8], right: &[u8], sizes: [usize; 3], out: &mut [u8]) {
+pub fn matmul_wide(
+    number: Wide,
+    left: &[u8],
+    right: &[u8],
+    sizes: [usize; 3],
+    out: &mut [u8],
+    context: &Context,
+) {
     match number {
-        Wide::F64 => share::<f64>(left, right, sizes, out),
-        Wide::I64 => share::<Wrapping<i64>>(left, right, sizes, out),
-        Wide::I32 => share::<Wrapping<i32>>(left, right, sizes, out),
+        Wide::F64 => share::<f64>(left, right, sizes, out, context),
+        Wide::I64 => share::<Wrapping<i64>>(left, right, sizes, out, context),
+        Wide::I32 => share::<Wrapping<i32>>(left, right, sizes, out, context),
     }
 }
 
-fn share<T: Arithmetic>(left: &[u8], right: &[u8], [m, k, n]: [usize; 3], out: &mut [u8]) {
+fn share<T: Arithmetic>(
+    left: &[u8],
+    right: &[u8],
+    [m, k, n]: [usize; 3],
+    out: &mut [u8],
+    context: &Context,
+) {
     let expected =
         [[m, k], [k, n], [m, n]].map(|[rows, columns]| volume(&[rows, columns, size_of::<T>()]));
     assert_eq!(
@@ -66,11 +79,11 @@ fn share<T: Arithmetic>(left: &[u8], right: &[u8], [m, k, n]: [usize; 3], out: &
     }
     let (left, right, level) =
         (cast_slice::<_, T>(left), cast_slice::<_, T>(right), Level::current());
-    parallel::for_rows(
+    context.for_rows(
         cast_slice_mut(out),
         ROWS * n,
         (m * n).saturating_mul(2 * k),
-        &|tiles, out| {
+        &|tiles, out, _| {
             let left = &left[tiles.start * ROWS * k..];
             for (out, left) in out.chunks_mut(BLOCK[0] * n).zip(left.chunks(BLOCK[0] * k)) {
                 vectorized!(level, |S| match S::LANES {

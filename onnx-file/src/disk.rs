@@ -68,11 +68,11 @@ impl DiskFile {
         Ok(Bytes::from_owner(unsafe { memmap2::Mmap::map(&self.file) }?))
     }
 
-    pub(crate) fn copy(&self, range: Range<usize>, keep: Keep) -> io::Result<Bytes> {
+    pub(crate) fn copy(&self, range: Range<usize>, keep: &Keep) -> io::Result<Bytes> {
         keep(&mut self.at(range.start)?, range.len())
     }
 
-    pub(crate) fn stream(&self, keep: Keep) -> io::Result<Stream<'_>> {
+    pub(crate) fn stream<'a>(&'a self, keep: &'a Keep) -> io::Result<Stream<'a>> {
         Ok(Stream::new(self.at(0)?, self.len, keep))
     }
 

@@ -45,7 +45,7 @@ impl Folder {
 
     pub fn read(&mut self, external: &External) -> Result<Bytes> {
         let (location, unreadable) = (&external.location, |cause| external.unreadable(cause));
-        let Some(keep) = self.keep else {
+        let Some(keep) = self.keep.clone() else {
             if !self.mapped.contains_key(location) {
                 self.mapped
                     .insert(location.clone(), self.open(external)?.map().map_err(unreadable)?);
@@ -65,7 +65,7 @@ impl Folder {
             );
             copies
                 .by_range
-                .insert(range.clone(), file.copy(range.clone(), keep).map_err(unreadable)?);
+                .insert(range.clone(), file.copy(range.clone(), &keep).map_err(unreadable)?);
         }
         let bytes = copies.by_range[&range].clone();
         file.expect_still_at(&path).map_err(unreadable)?;

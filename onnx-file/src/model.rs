@@ -41,7 +41,10 @@ impl ModelFile {
     /// Copies each tensor of `file`, which is at `path`, so that none depends on a file afterwards.
     #[cfg(feature = "std")]
     pub fn copy(file: Arc<DiskFile>, path: &Path, keep: Keep) -> Self {
-        Self { source: Source::Disk(file, keep), folder: Some(Folder::of(path, Some(keep))) }
+        Self {
+            source: Source::Disk(file, keep.clone()),
+            folder: Some(Folder::of(path, Some(keep))),
+        }
     }
 
     /// A model without a folder, and so without external data.
@@ -73,7 +76,7 @@ impl ModelFile {
             Source::Whole(bytes) => ModelProto::decode(bytes.clone()),
             #[cfg(feature = "std")]
             Source::Disk(file, keep) => {
-                let mut stream = file.stream(*keep).map_err(|cause| cause.to_string())?;
+                let mut stream = file.stream(keep).map_err(|cause| cause.to_string())?;
                 let decoded = ModelProto::decode(&mut stream);
                 stream.finish().map_err(|cause| cause.to_string())?;
                 decoded

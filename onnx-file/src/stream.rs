@@ -9,19 +9,19 @@ use prost::bytes::Buf;
 use crate::Bytes;
 
 /// Reads so many bytes into memory that is freed with them.
-pub type Keep = fn(&mut dyn Read, usize) -> io::Result<Bytes>;
+pub type Keep = std::sync::Arc<dyn Fn(&mut dyn Read, usize) -> io::Result<Bytes> + Send + Sync>;
 
 pub struct Stream<'a> {
     /// Its buffer is never empty while bytes remain and nothing has failed.
     reader: BufReader<&'a File>,
     remaining: usize,
-    keep: Keep,
+    keep: &'a Keep,
     failure: Option<io::Error>,
 }
 
 impl<'a> Stream<'a> {
     /// The next `len` bytes of `file`.
-    pub fn new(file: &'a File, len: usize, keep: Keep) -> Self {
+    pub fn new(file: &'a File, len: usize, keep: &'a Keep) -> Self {
         let mut stream = Self { reader: BufReader::new(file), remaining: len, keep, failure: None };
         stream.refill();
         stream

@@ -134,8 +134,9 @@ pub fn methods(model: &Model, Options { runtime, structs, .. }: &Options) -> Tok
         /// If an input does not fit its declaration, or a node cannot work on what it gets.
         #warning
         pub fn try_forward(&self, #arguments) -> ::core::result::Result<#output, #runtime::Error> {
-            let mut __outputs = self.weights.forward([#(self.weights.input(#inputs)),*].into())?;
-            ::core::result::Result::Ok(#result)
+            self.weights.forward([#(self.weights.input(#inputs)),*].into(), |mut __outputs| {
+                ::core::result::Result::Ok(#result)
+            })
         }
 
         #state_methods

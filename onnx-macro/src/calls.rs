@@ -70,7 +70,7 @@ impl Printer<'_, '_> {
         let (name, outputs) = (format_ident!("graph_{position}"), self.values(outputs, reads));
         self.functions[position] = quote! {
             #[inline(never)]
-            fn #name(w: &Weights, inputs: Vec<Value>) -> Result<Vec<Value>> {
+            fn #name(w: &Weights, inputs: Vec<Value>, run: &Run) -> Result<Vec<Value>> {
                 let [#(#inputs),*] = unpack(inputs)?;
                 #(#statements)*
                 Ok(#outputs)
@@ -101,7 +101,7 @@ impl Printer<'_, '_> {
             self.values(&part.inputs, reads),
         );
         let outputs = part.outputs.iter().map(|&id| variable(id));
-        quote!(let [#(#outputs),*] = unpack(#function(w, #inputs)?)?;)
+        quote!(let [#(#outputs),*] = unpack(#function(w, #inputs, run)?)?;)
     }
 
     fn statement(&mut self, node: &Node, reads: &mut Reads) -> TokenStream {
@@ -111,9 +111,9 @@ impl Printer<'_, '_> {
         let label = node.label();
         let outputs = node.outputs.iter().map(|&id| reads.binding(id));
         if returns_list {
-            quote!(let [#(#outputs),*] = unpack(ops::#function(#argument #context).at(#label)?)?;)
+            quote!(let [#(#outputs),*] = unpack(ops::#function(#argument #context, run).at(#label, run)?)?;)
         } else {
-            quote!(let #(#outputs)* = ops::#function(#argument #context).at(#label)?;)
+            quote!(let #(#outputs)* = ops::#function(#argument #context, run).at(#label, run)?;)
         }
     }
 
@@ -155,7 +155,7 @@ impl Printer<'_, '_> {
         let function =
             self.function(&[&graph.inputs[..], &captures].concat(), &graph.nodes, &graph.outputs);
         let captures = self.values(&captures, reads);
-        quote!(ops::Body::new(&|inputs| #function(w, inputs), #captures))
+        quote!(ops::Body::new(&|inputs, run| #function(w, inputs, run), #captures))
     }
 
     fn variables(&self, ids: impl Iterator<Item = ValueId>) -> Vec<ValueId> {

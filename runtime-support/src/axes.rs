@@ -109,7 +109,7 @@ pub fn has_room_for_bytes(len: usize) -> bool {
         block.try_reserve_exact(len).is_ok() && core::hint::black_box(block).capacity() >= len
     };
     len < MANY_BYTES || can_reserve() || {
-        crate::memory::release_idle();
+        onnx_model_kernels::release_idle_memory();
         can_reserve()
     }
 }

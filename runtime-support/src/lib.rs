@@ -25,39 +25,25 @@ extern crate std;
 mod error;
 
 mod axes;
-#[cfg(feature = "std")]
-mod cancel;
-#[cfg(not(feature = "std"))]
-mod cancel {
-    pub type Run = crate::memory::Run;
-
-    pub fn check() -> crate::error::Result<()> {
-        Ok(())
-    }
-}
 #[cfg(feature = "flex")]
 mod cpu;
 #[cfg(not(feature = "flex"))]
 #[path = "cpu/absent.rs"]
 mod cpu;
 mod device;
-mod memory;
 #[allow(missing_docs, reason = "mostly for generated code")]
 mod model;
-mod once;
 #[allow(missing_docs, reason = "mostly for generated code")]
 mod ops;
 mod prelude;
 #[allow(missing_docs, reason = "mostly for generated code")]
 mod primitives;
-#[cfg(feature = "std")]
-mod replaced;
+#[allow(missing_docs, reason = "mostly for generated code")]
+mod run;
 #[allow(missing_docs, reason = "mostly for generated code")]
 mod storage;
 mod work;
 
-#[cfg(feature = "std")]
-pub use cancel::Cancel;
 pub use error::{Error, ErrorKind};
 #[cfg(feature = "dynamic")]
 pub use model::{DynamicModel, DynamicOptions};
@@ -102,6 +88,8 @@ pub use model::{Extent, Port, State};
 pub use onnx_model_macro::onnx_model;
 pub use onnx_model_ops::Element;
 pub use ops::Attributes;
+#[cfg(feature = "std")]
+pub use run::Cancel;
 pub use storage::Value;
 
 /// The function-like spelling of the macro, which Rust cannot export beside the attribute.
@@ -126,6 +114,7 @@ pub mod __private {
     pub use crate::model::{At, Definition, Feedback, Origin, Type, Weights, port};
     #[cfg(feature = "dynamic")]
     pub use crate::model::{NodeInfo, moved_to, recorded_tensor};
+    pub use crate::run::{Attempt, Run};
     pub use crate::storage::{Data, File, ONLY_PLAIN_FLEX, Stored, excerpt, unpack};
     pub use crate::{
         __assembled as assembled, __implement as implement,

@@ -1,11 +1,12 @@
 //! The query heads that share one head of keys and values, which is then packed or read only once.
 
+use crate::context::Context;
 use core::ops::Range;
 
 use super::right::Right;
 use super::{Attention, ZeroedRows};
 use crate::gemm::{Left, TILE_ROWS};
-use crate::memory::{LINE, Scratch};
+use crate::memory::LINE;
 use crate::parallel::{Shared, aligned_piece};
 use crate::rows::{add_mask, exponentiate};
 use crate::simd::{Isa, Level, Vector, for_vectors, vectorized};
@@ -39,15 +40,16 @@ struct Row {
 impl Group<'_> {
     /// # Safety
     /// The caller may write the output of these blocks of rows.
-    pub(super) unsafe fn attend(&self, blocks: Range<usize>) {
+    pub(super) unsafe fn attend(&self, blocks: Range<usize>, context: &Context) {
         let Attention { heads, key_heads, queries, keys, key_size, value_size, key, value, .. } =
             *self.operands;
         let (level, all_rows) = (self.level, heads / key_heads * queries);
-        let key = Right::new(level, self.matrix(key, [key_size, keys], [3, 2]), all_rows);
-        let value = Right::new(level, self.matrix(value, [keys, value_size], [2, 3]), all_rows);
+        let key = Right::new(level, self.matrix(key, [key_size, keys], [3, 2]), all_rows, context);
+        let value =
+            Right::new(level, self.matrix(value, [keys, value_size], [2, 3]), all_rows, context);
         // An odd number of lines keeps the rows of scores in different sets of the cache.
         let (stride, height) = (keys.next_multiple_of(LINE) | LINE, all_rows.min(BLOCK_ROWS));
-        let mut scratch = Scratch::new(height * (stride + key_size.max(value_size)) + keys);
+        let mut scratch = context.scratch(height * (stride + key_size.max(value_size)) + keys);
         let (scores, rest) = scratch.split_at_mut(height * stride);
         // `vectors` holds a block's queries, and later its results.
         let (vectors, mask_row) = rest.split_at_mut(height * key_size.max(value_size));
@@ -75,6 +77,7 @@ impl Group<'_> {
                 seen.clone(),
                 scores,
                 stride,
+                context,
             );
             let mut factors = [0.0; BLOCK_ROWS];
             vectorized!(level, |S| {
@@ -89,7 +92,7 @@ impl Group<'_> {
                 }
             });
             let weights = Left::matrix(&scores[seen.start..], [rows.len(), seen.len()], stride);
-            value.multiply(weights, seen.start, 0..value_size, vectors, value_size);
+            value.multiply(weights, seen.start, 0..value_size, vectors, value_size, context);
             for ((row, scores), sums) in
                 rows.iter().zip(scores.chunks(stride)).zip(vectors.chunks_mut(value_size))
             {
@@ -100,7 +103,14 @@ impl Group<'_> {
                 {
                     let weights =
                         Left::matrix(&scores[row.keys.start..], [1, row.keys.len()], stride);
-                    value.multiply(weights, row.keys.start, 0..value_size, sums, value_size);
+                    value.multiply(
+                        weights,
+                        row.keys.start,
+                        0..value_size,
+                        sums,
+                        value_size,
+                        context,
+                    );
                 }
             }
             vectorized!(level, |S| {

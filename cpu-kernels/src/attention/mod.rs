@@ -9,7 +9,8 @@ mod right;
 
 use self::group::{BLOCK_ROWS, Group};
 pub use self::operands::{Attention, ZeroedRows};
-use crate::parallel::{self, MEMORY_COST, Shared};
+use crate::context::Context;
+use crate::parallel::{MEMORY_COST, Shared};
 use crate::shape::{assert_disjoint, assert_in_bounds, volume};
 use crate::simd::Level;
 
@@ -21,7 +22,7 @@ const SOFTMAX_COST: usize = 32;
 ///
 /// Keys that are not visible leave no trace, even if they or their values are not finite. Nor do
 /// most of those that end a row of the mask at -10³⁰ or less.
-pub fn attention(operands: &Attention, out: &mut [f32], out_strides: &[usize]) {
+pub fn attention(operands: &Attention, out: &mut [f32], out_strides: &[usize], context: &Context) {
     let Attention {
         batch,
         heads,
@@ -73,12 +74,15 @@ pub fn attention(operands: &Attention, out: &mut [f32], out_strides: &[usize]) {
     let blocks = rows.div_ceil(BLOCK_ROWS);
     let work = volume(&[groups, rows + MEMORY_COST, keys])
         .saturating_mul(key_size + value_size + SOFTMAX_COST);
-    parallel::for_ranges(groups * blocks, work, &|part| {
+    context.for_ranges(groups * blocks, work, &|part, context| {
         for index in part.start / blocks..part.end.div_ceil(blocks) {
             let (item, key_head, first) = (index / key_heads, index % key_heads, index * blocks);
             let group = Group { level, operands, item, key_head, out, out_strides };
             // SAFETY: the output was checked, and no other task has these blocks of this group.
-            unsafe { group.attend(part.start.saturating_sub(first)..blocks.min(part.end - first)) }
+            unsafe {
+                group
+                    .attend(part.start.saturating_sub(first)..blocks.min(part.end - first), context)
+            }
         }
     });
 }

@@ -1,5 +1,6 @@
 //! The keys or the values, as the right operand of one of attention's two products.
 
+use crate::context::Context;
 use core::ops::Range;
 
 use crate::gemm::{Left, Product, multiply_unpacked, packed_length};
@@ -16,16 +17,21 @@ pub(super) struct Right<'a> {
     level: Level,
     matrix: Matrix<'a>,
     /// `None` if the matrix is used where it lies, and then its rows or its columns are contiguous.
-    panels: Option<Scratch>,
+    panels: Option<Scratch<'a>>,
 }
 
 impl<'a> Right<'a> {
-    pub(super) fn new(level: Level, matrix: Matrix<'a>, left_rows: usize) -> Self {
+    pub(super) fn new(
+        level: Level,
+        matrix: Matrix<'a>,
+        left_rows: usize,
+        context: &Context<'a>,
+    ) -> Self {
         let in_place = left_rows <= FEW_ROWS
             && matrix.rows > 0
             && (matrix.row_stride == 1 || matrix.col_stride == 1);
         let panels = (!in_place).then(|| {
-            let mut panels = Scratch::new(packed_length(level, matrix.rows, matrix.cols));
+            let mut panels = context.scratch(packed_length(level, matrix.rows, matrix.cols));
             matrix.source().pack_columns(level, 0..matrix.cols, &mut panels);
             panels
         });
@@ -41,6 +47,7 @@ impl<'a> Right<'a> {
         columns: Range<usize>,
         out: &mut [f32],
         out_stride: usize,
+        context: &Context,
     ) {
         let (level, matrix, rows) = (self.level, self.matrix, left.shape[2]);
         assert!(top + left.run <= matrix.rows && columns.end <= matrix.cols);
@@ -49,7 +56,7 @@ impl<'a> Right<'a> {
             let part = matrix.skip(top * matrix.row_stride + columns.start * matrix.col_stride);
             let (part, out) =
                 (Matrix { rows: left.run, cols: columns.len(), ..part }, &mut out[columns.start..]);
-            return multiply_unpacked(level, left, part, out, out_stride);
+            return multiply_unpacked(level, left, part, out, out_stride, context);
         };
         // A product finds each next panel by its own depth, so with less than all rows it can take
         // only one.
@@ -70,7 +77,7 @@ impl<'a> Right<'a> {
                 out_stride,
             };
             // SAFETY: the output and the part of the panels are checked above.
-            unsafe { product.run_here() }
+            unsafe { product.run_here(context) }
         }
     }
 }

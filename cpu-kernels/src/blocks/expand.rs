@@ -1,5 +1,6 @@
 //! Many rows of floats: one panel at a time becomes floats too, for the ordinary product.
 
+use crate::context::Context;
 use core::ops::Range;
 
 use super::PackedBlockMatrix;
@@ -7,7 +8,6 @@ use super::method::{Floats, Method};
 use super::pack::Panel;
 use crate::Epilogue;
 use crate::gemm::{Left, Product, packed_length};
-use crate::memory::Scratch;
 use crate::parallel::Shared;
 use crate::simd::{Isa, Vector, vectorized};
 
@@ -22,16 +22,18 @@ pub(super) unsafe fn multiply<const BITS: usize>(
     panels: Range<usize>,
     epilogue: &Epilogue,
     out: Shared<f32>,
+    context: &Context,
 ) {
     let (level, out_stride) = (right.level(), right.cols);
-    let mut floats = Scratch::new(packed_length(level, right.rows, right.panel_width()));
+    let mut floats = context.scratch(packed_length(level, right.rows, right.panel_width()));
     for panel in panels.map(|index| right.panel(index)) {
         vectorized!(level, |S| expand::<S, BITS>(right, &panel, &mut floats));
         let (first, columns) = (panel.columns.start, panel.columns.len());
         let (epilogue, out) = (epilogue.skip(first, first), out.skip(first));
         // SAFETY: the floats are packed for this depth, and the caller vouches for the rest.
         unsafe {
-            Product { level, left, panels: &floats, columns, epilogue, out, out_stride }.run_here()
+            Product { level, left, panels: &floats, columns, epilogue, out, out_stride }
+                .run_here(context)
         }
     }
 }

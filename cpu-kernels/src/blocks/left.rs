@@ -1,12 +1,13 @@
 //! The left operand as the tiles read it: filled up to whole blocks, perhaps rounded, and summed
 //! run by run.
 
+use crate::context::Context;
 use pulp::bytemuck::cast_slice_mut;
 
 use super::PackedBlockMatrix;
 use crate::gemm::Left;
 use crate::memory::Scratch;
-use crate::parallel::{self, MEMORY_COST};
+use crate::parallel::MEMORY_COST;
 use crate::simd::{Isa, Vector, vectorized};
 
 /// Adding 1.5·2²³ rounds a float and leaves the integer in its lowest bits.
@@ -24,30 +25,31 @@ pub enum Precision {
 
 /// Each row is `words` words, which hold a float or four signed bytes, and then two floats for each
 /// run: the step that its values count in, and their sum.
-pub(super) struct Rows {
-    pub data: Scratch,
+pub(super) struct Rows<'a> {
+    pub data: Scratch<'a>,
     pub blocks: usize,
     pub words: usize,
     pub stride: usize,
 }
 
-impl Rows {
+impl<'a> Rows<'a> {
     /// `left` is a plain matrix that is as deep as `right`.
     pub(super) fn new<const BITS: usize>(
         left: Left,
         right: &PackedBlockMatrix,
         precision: Precision,
+        context: &Context<'a>,
     ) -> Self {
         let (rows, depth, run) = (left.shape[2], right.padded_rows(), right.run());
         let words = if precision == Precision::Bytes { depth / 4 } else { depth };
         let stride = words + 2 * depth / run;
-        let mut data = Scratch::new(rows * stride);
-        parallel::for_rows(
+        let mut data = context.scratch(rows * stride);
+        context.for_rows(
             &mut data,
             stride,
             (rows * depth).saturating_mul(2 * MEMORY_COST),
-            &|rows, data| {
-                let mut values = Scratch::new(depth);
+            &|rows, data, context| {
+                let mut values = context.scratch(depth);
                 for (row, data) in rows.zip(data.chunks_exact_mut(stride)) {
                     values[..left.run]
                         .copy_from_slice(&left.data[row * left.strides[2]..][..left.run]);

@@ -16,7 +16,8 @@ pub use pack::{BlockMatrix, PackedBlockMatrix};
 use self::left::Rows;
 use self::method::with_method;
 use self::tile::Product;
-use crate::parallel::{self, MEMORY_COST, Shared};
+use crate::context::Context;
+use crate::parallel::{MEMORY_COST, Shared};
 use crate::shape::volume;
 use crate::{Epilogue, Matrix};
 
@@ -49,6 +50,7 @@ pub fn matmul_blocks(
     precision: Precision,
     epilogue: &Epilogue,
     out: &mut [f32],
+    context: &Context,
 ) {
     assert_eq!(a.cols, b.rows, "the matrices differ in depth");
     assert_eq!(out.len(), volume(&[a.rows, b.cols]), "the output has the wrong length");
@@ -59,31 +61,34 @@ pub fn matmul_blocks(
     let (out, panels) = (Shared::new(out), b.panels());
     let arithmetic = if precision == Precision::Bytes { a.rows.div_ceil(3) } else { a.rows };
     let work = volume(&[b.rows, b.cols]).saturating_mul(arithmetic + MEMORY_COST * b.bits / 16);
-    a.with_left(|left| {
-        if precision == Precision::Floats && a.rows > FEW_ROWS {
-            return parallel::for_ranges(panels, work, &|panels| {
-                // SAFETY: `with_left` checked the left operand, the rest is checked above, and the
-                // ranges are disjoint.
-                unsafe {
-                    with_bits!(b.bits, |BITS| expand::multiply::<BITS>(
-                        left, b, panels, epilogue, out
-                    ))
+    a.with_left(
+        |left| {
+            if precision == Precision::Floats && a.rows > FEW_ROWS {
+                return context.for_ranges(panels, work, &|panels, context| {
+                    // SAFETY: `with_left` checked the left operand, the rest is checked above, and the
+                    // ranges are disjoint.
+                    unsafe {
+                        with_bits!(b.bits, |BITS| expand::multiply::<BITS>(
+                            left, b, panels, epilogue, out, context
+                        ))
+                    }
+                });
+            }
+            let rows = with_bits!(b.bits, |BITS| Rows::new::<BITS>(left, b, precision, context));
+            let product = Product { left: &rows, right: b, epilogue, out };
+            context.for_ranges(a.rows.div_ceil(BLOCK_ROWS) * panels, work, &|parts, _| {
+                for (top, panel) in parts.map(|part| (part / panels * BLOCK_ROWS, part % panels)) {
+                    let rows = top..a.rows.min(top + BLOCK_ROWS);
+                    // SAFETY: the rows were prepared for this matrix and precision, and the parts are
+                    // disjoint.
+                    unsafe {
+                        with_method!(b.multiplier, precision, |M| with_bits!(b.bits, |BITS| {
+                            product.part::<M, BITS>(rows, panel);
+                        }));
+                    }
                 }
             });
-        }
-        let rows = with_bits!(b.bits, |BITS| Rows::new::<BITS>(left, b, precision));
-        let product = Product { left: &rows, right: b, epilogue, out };
-        parallel::for_ranges(a.rows.div_ceil(BLOCK_ROWS) * panels, work, &|parts| {
-            for (top, panel) in parts.map(|part| (part / panels * BLOCK_ROWS, part % panels)) {
-                let rows = top..a.rows.min(top + BLOCK_ROWS);
-                // SAFETY: the rows were prepared for this matrix and precision, and the parts are
-                // disjoint.
-                unsafe {
-                    with_method!(b.multiplier, precision, |M| with_bits!(b.bits, |BITS| {
-                        product.part::<M, BITS>(rows, panel);
-                    }));
-                }
-            }
-        });
-    });
+        },
+        context,
+    );
 }

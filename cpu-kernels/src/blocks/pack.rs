@@ -4,6 +4,7 @@
 //! has a row of scales, perhaps one of zero points, and then those of its words. Main memory
 //! delivers that one stream faster than three.
 
+use crate::context::Context;
 use core::ops::Range;
 
 use pulp::bytemuck::{cast_slice, cast_slice_mut};
@@ -11,7 +12,7 @@ use pulp::bytemuck::{cast_slice, cast_slice_mut};
 use crate::copy_strided;
 use crate::integer::dot::Multiplier;
 use crate::memory::{Buffer, Scratch};
-use crate::parallel::{self, MEMORY_COST};
+use crate::parallel::MEMORY_COST;
 use crate::shape::volume;
 use crate::simd::Level;
 
@@ -61,7 +62,7 @@ pub(super) struct Panel<'a> {
 
 impl PackedBlockMatrix {
     /// Packs `matrix` without expanding its codes.
-    pub fn new(matrix: BlockMatrix) -> Self {
+    pub fn new(matrix: BlockMatrix, context: &Context) -> Self {
         let BlockMatrix { rows, cols, bits, block_size, codes, scales, zero_points } = matrix;
         assert!(matches!(bits, 2 | 4 | 8), "codes of {bits} bits are not supported");
         assert!(
@@ -95,13 +96,14 @@ impl PackedBlockMatrix {
             );
         }
 
-        let mut panels = Buffer::new(volume(&[packed.panels(), panel_length]));
+        let mut panels = context.buffer(volume(&[packed.panels(), panel_length]));
         let work = panels.len().saturating_mul(2 * MEMORY_COST);
-        parallel::for_rows(&mut panels, panel_length, work, &|indices, panels| {
+        context.for_rows(&mut panels, panel_length, work, &|indices, panels, context| {
             for (index, panel) in indices.zip(panels.chunks_exact_mut(panel_length)) {
                 let mut top = 0;
                 for (bytes, height) in sources.into_iter().flatten() {
-                    let rows = transposed(bytes, blocks * height, packed.columns(index), width);
+                    let rows =
+                        transposed(bytes, blocks * height, packed.columns(index), width, context);
                     let blocks = panel.chunks_exact_mut(packed.block_length());
                     for (block, rows) in blocks.zip(rows.chunks_exact(height * width)) {
                         block[top * width..][..rows.len()].copy_from_slice(rows);
@@ -188,12 +190,18 @@ impl PackedBlockMatrix {
 
 /// Some of the columns of `depth` words that `bytes` holds one after another, as rows of `width`
 /// words.
-fn transposed(bytes: &[u8], depth: usize, columns: Range<usize>, width: usize) -> Scratch {
-    let mut rows = Scratch::new(depth * width);
+fn transposed<'a>(
+    bytes: &[u8],
+    depth: usize,
+    columns: Range<usize>,
+    width: usize,
+    context: &Context<'a>,
+) -> Scratch<'a> {
+    let mut rows = context.scratch(depth * width);
     if columns.len() < width {
         rows.fill(0.0);
     }
     let (shape, first) = ([columns.len(), depth], &bytes[4 * columns.start * depth..]);
-    copy_strided(4, &shape, first, &[depth, 1], cast_slice_mut(&mut rows), &[1, width]);
+    copy_strided(4, &shape, first, &[depth, 1], cast_slice_mut(&mut rows), &[1, width], context);
     rows
 }

@@ -20,7 +20,7 @@ const AHEAD: usize = 1024;
 
 /// `out = epilogue(left · right)`.
 pub(super) struct Product<'a> {
-    pub left: &'a Rows,
+    pub left: &'a Rows<'a>,
     pub right: &'a PackedBlockMatrix,
     pub epilogue: &'a Epilogue<'a>,
     pub out: Shared<f32>,

@@ -1,13 +1,13 @@
 //! The direct method for windows so dilated that many taps fall on the padding. The output is cut
 //! into patches whose pixels have the same taps on the image, and the others are left out.
 
+use crate::context::Context;
 use alloc::vec::Vec;
 use core::ops::Range;
 
 use super::direct::multiply;
 use super::job::{Job, Method};
 use crate::gemm::{Left, SKIPPED};
-use crate::memory::Scratch;
 use crate::shape::volume;
 
 /// The least dilation across, and the fewest channels, for which patches repay their copy.
@@ -36,7 +36,7 @@ fn stretches(job: &Job, axis: usize) -> Vec<Stretch> {
 }
 
 /// Gives whether it was worth it, and else has done nothing.
-pub(super) fn run(job: &Job, out: &mut [f32]) -> bool {
+pub(super) fn run(job: &Job, out: &mut [f32], context: &Context) -> bool {
     let (window, input) = (job.geometry.window, job.input);
     let applies = job.method == Method::Direct
         && window.dilation[1] >= LEAST_DILATION
@@ -73,8 +73,13 @@ pub(super) fn run(job: &Job, out: &mut [f32]) -> bool {
         let [below, beside] = [0, 1].map(|axis| window.stride[axis].wrapping_mul(steps[axis]));
         let (strides, run) =
             ([input.height * steps[0], below, beside], job.geometry.group_inputs());
-        let mut sums = Scratch::new(volume(&shape) * channels);
-        multiply(job, Left { data: input.data, shape, strides, taps: &taps, run }, &mut sums);
+        let mut sums = context.scratch(volume(&shape) * channels);
+        multiply(
+            job,
+            Left { data: input.data, shape, strides, taps: &taps, run },
+            &mut sums,
+            context,
+        );
         for (row, sums) in sums.chunks(shape[2] * channels).enumerate() {
             let row = row / shape[1] * job.out_size[0] + rows.outputs.start + row % shape[1];
             let first = row * job.out_size[1] + columns.outputs.start;

@@ -4,13 +4,13 @@
 //! padded, transposed or widened input never exists as a whole, and a band of it stays in the
 //! second-level cache.
 
+use crate::context::Context;
 use core::ops::Range;
 
 use super::PackedConv;
 use super::job::Job;
 use crate::copy::copy_floats;
-use crate::memory::Scratch;
-use crate::parallel::{self, MEMORY_COST, Shared, piece};
+use crate::parallel::{MEMORY_COST, Shared, piece};
 use crate::shape::{assert_in_bounds, volume};
 use crate::{Epilogue, Image, Strided, Window};
 
@@ -76,7 +76,7 @@ impl ConvInput<'_> {
     }
 
     /// Writes some rows of one image to `out`, which is not empty.
-    fn write_rows(&self, image: usize, rows: Range<usize>, out: &mut [f32]) {
+    fn write_rows(&self, image: usize, rows: Range<usize>, out: &mut [f32], context: &Context) {
         match *self {
             Self::Image(input) => out.copy_from_slice(input.rows(image, rows).data),
             Self::Strided([_, _, width, channels], Strided { data, strides }) => {
@@ -84,13 +84,21 @@ impl ConvInput<'_> {
                     [rows.len(), width, channels],
                     &data[image * strides[0] + rows.start * strides[1]..],
                 );
-                copy_floats(&shape, data, &strides[1..], out, &[width * channels, channels, 1]);
+                copy_floats(
+                    &shape,
+                    data,
+                    &strides[1..],
+                    out,
+                    &[width * channels, channels, 1],
+                    context,
+                );
             }
             Self::Pointwise(input, weights, epilogue) => {
                 let epilogue = epilogue
                     .skip((image * input.height + rows.start) * (out.len() / rows.len()), 0);
                 let (out_size, input) = ([rows.len(), input.width], input.rows(image, rows));
-                Job { is_band: true, ..weights.job(input, [0, 0], out_size, epilogue) }.run(out);
+                Job { is_band: true, ..weights.job(input, [0, 0], out_size, epilogue) }
+                    .run(out, context);
             }
         }
     }
@@ -115,7 +123,7 @@ pub(super) struct Bands<'a> {
 }
 
 impl Bands<'_> {
-    pub(super) fn run(&self, out: &mut [f32]) {
+    pub(super) fn run(&self, out: &mut [f32], context: &Context) {
         assert!(!self.weights.method.is_winograd(), "Winograd's method needs whole images");
         let (geometry, rows) = (self.weights.geometry, self.shape[0] * self.out_size[0]);
         let per_output = geometry.window.taps() * geometry.group_inputs() + MEMORY_COST;
@@ -125,9 +133,10 @@ impl Bands<'_> {
             .saturating_add(volume(&self.shape).saturating_mul(self.input.work()));
         // One task a thread, since each task makes the rows that it shares with its neighbour
         // again.
-        let (tasks, row_length, out) =
-            (parallel::threads_for(work).min(rows), out.len() / rows, Shared::new(out));
-        parallel::for_each(tasks, work, &|task| {
+        let tasks = context.threads_for(work).max(context.tasks_to_stop_in_time(work)).min(rows);
+        let row_length = out.len() / rows;
+        let out = Shared::new(out);
+        context.for_each(tasks, work, &|task, context| {
             let rows = piece(rows, tasks, task);
             // SAFETY: the tasks' rows are disjoint parts of the output.
             let out = unsafe {
@@ -136,17 +145,17 @@ impl Bands<'_> {
                     rows.len() * row_length,
                 )
             };
-            self.run_rows(rows, out);
+            self.run_rows(rows, out, context);
         });
     }
 
     /// Computes some rows of the output, which are counted through the whole batch.
-    fn run_rows(&self, mut rows: Range<usize>, mut out: &mut [f32]) {
+    fn run_rows(&self, mut rows: Range<usize>, mut out: &mut [f32], context: &Context) {
         let ([_, height, width, channels], [pad_top, pad_left]) = (self.shape, self.pads);
         let (window, [out_height, out_width]) = (self.weights.geometry.window, self.out_size);
         let (row_length, out_row_length, band_rows) =
             (width * channels, out.len() / rows.len(), self.band_rows());
-        let mut band = Scratch::new(window.reach(0, band_rows).min(height) * row_length);
+        let mut band = context.scratch(window.reach(0, band_rows).min(height) * row_length);
         let mut held = 0..0;
         while !rows.is_empty() {
             let (image, y) = (rows.start / out_height, rows.start % out_height);
@@ -163,7 +172,12 @@ impl Bands<'_> {
             let (data, own) =
                 (&mut band[..held.len() * row_length], out.split_off_mut(..count * out_row_length));
             if kept * row_length < data.len() {
-                self.input.write_rows(image, first + kept..end, &mut data[kept * row_length..]);
+                self.input.write_rows(
+                    image,
+                    first + kept..end,
+                    &mut data[kept * row_length..],
+                    context,
+                );
             }
             let input = Image { data, batch: 1, height: held.len(), width, channels };
             let epilogue = self.epilogue.skip(rows.start * out_row_length, 0);
@@ -173,7 +187,7 @@ impl Bands<'_> {
                 [count, out_width],
                 epilogue,
             );
-            Job { is_band: true, ..job }.run(own.expect("the output has these rows"));
+            Job { is_band: true, ..job }.run(own.expect("the output has these rows"), context);
             rows.start += count;
         }
     }

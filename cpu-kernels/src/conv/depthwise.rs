@@ -3,12 +3,13 @@
 //! The input is read where it lies, and taps that fall on the padding are skipped.
 #![expect(clippy::needless_range_loop, reason = "the indices are also offsets")]
 
+use crate::context::Context;
 use core::ops::Range;
 
 use super::job::{ConvGeometry, Job};
 use crate::epilogue::Finisher;
-use crate::memory::{Buffer, Scratch};
-use crate::parallel::{self, MEMORY_COST, Shared};
+use crate::memory::Buffer;
+use crate::parallel::{MEMORY_COST, Shared};
 use crate::simd::{Isa, MAX_LANES, Vector, dispatch};
 use crate::{Image, Window};
 
@@ -19,9 +20,9 @@ const PIXELS: usize = 7;
 const STRIP_FLOATS: usize = 2048;
 
 /// Lays the weights out tap by tap, each tap filled up to whole vectors.
-pub(super) fn pack(bytes: &[u8], geometry: &ConvGeometry) -> Buffer {
+pub(super) fn pack(bytes: &[u8], geometry: &ConvGeometry, context: &Context) -> Buffer {
     let (taps, stride) = (geometry.window.taps(), geometry.groups.next_multiple_of(MAX_LANES));
-    let mut weights = Buffer::new(taps * stride);
+    let mut weights = context.buffer(taps * stride);
     weights.fill(0.0);
     for (channel, filter) in bytes.as_chunks().0.chunks_exact(taps).enumerate() {
         for (tap, &weight) in filter.iter().enumerate() {
@@ -31,12 +32,12 @@ pub(super) fn pack(bytes: &[u8], geometry: &ConvGeometry) -> Buffer {
     weights
 }
 
-pub(super) fn run(job: &Job, out: &mut [f32]) {
+pub(super) fn run(job: &Job, out: &mut [f32], context: &Context) {
     let (Image { data, batch, channels, .. }, [height, width]) = (job.input, job.out_size);
     // With fewer channels than lanes, a vector reaches beyond its pixel, and so beyond the input at
     // the last one.
     let extended = (channels < job.level.lanes()).then(|| {
-        let mut copy = Scratch::new(data.len() + MAX_LANES);
+        let mut copy = context.scratch(data.len() + MAX_LANES);
         copy[..data.len()].copy_from_slice(data);
         copy
     });
@@ -44,7 +45,7 @@ pub(super) fn run(job: &Job, out: &mut [f32]) {
     let work =
         job.shareable(out.len().saturating_mul(2 * job.geometry.window.taps() + MEMORY_COST));
     let (strip_tiles, out) = (STRIP_FLOATS.div_ceil(PIXELS * channels), Shared::new(out));
-    parallel::for_ranges(batch * height * tiles, work, &|mut rest| {
+    context.for_ranges(batch * height * tiles, work, &|mut rest, _| {
         while !rest.is_empty() {
             let (row, first) = (rest.start / tiles, rest.start % tiles);
             let count = strip_tiles.min(tiles - first).min(rest.len());

@@ -1,27 +1,35 @@
 //! Convolution as a matrix product whose left rows are the windows, read where they lie in the
 //! image.
 
+use crate::context::Context;
 use alloc::vec::Vec;
 
 use super::job::{ConvGeometry, Job};
 use crate::gemm::{Left, Product, Source, packed_column, packed_length};
 use crate::memory::{Buffer, Scratch};
-use crate::parallel::{self, MEMORY_COST, Shared};
+use crate::parallel::{MEMORY_COST, Shared};
 use crate::shape::volume;
 use crate::simd::Level;
 use crate::{Image, Window};
 
 /// Packs one matrix for each group.
-pub(super) fn pack(level: Level, bytes: &[u8], geometry: &ConvGeometry) -> Buffer {
+pub(super) fn pack(
+    level: Level,
+    bytes: &[u8],
+    geometry: &ConvGeometry,
+    context: &Context,
+) -> Buffer {
     let (taps, columns) = (geometry.window.taps(), geometry.group_outputs());
     let depth = taps * geometry.group_inputs();
     let length = packed_length(level, depth, columns);
-    let mut weights = Buffer::new(volume(&[geometry.groups, length]));
+    let mut weights = context.buffer(volume(&[geometry.groups, length]));
     if length > 0 {
         for (bytes, panels) in
             bytes.chunks(bytes.len() / geometry.groups).zip(weights.chunks_mut(length))
         {
-            Source::new(bytes, [depth, columns], [1, depth]).with_taps(taps).pack(level, panels);
+            Source::new(bytes, [depth, columns], [1, depth])
+                .with_taps(taps)
+                .pack(level, panels, context);
         }
     }
     weights
@@ -49,12 +57,12 @@ pub(super) fn unpack_filter(
     }
 }
 
-pub(super) fn run(job: &Job, out: &mut [f32]) {
+pub(super) fn run(job: &Job, out: &mut [f32], context: &Context) {
     let window @ Window { kernel, stride, dilation } = job.geometry.window;
     let [height, width] = [0, 1].map(|axis| window.reach(axis, job.out_size[axis]));
     let is_whole = job.pads == [0, 0] && height <= job.input.height && width <= job.input.width;
     // One copy costs little beside the products, and frees the tiles from all borders.
-    let copy = (!is_whole).then(|| padded(job, [height, width]));
+    let copy = (!is_whole).then(|| padded(job, [height, width], context));
     let input =
         copy.as_deref().map_or(job.input, |data| Image { data, height, width, ..job.input });
 
@@ -71,15 +79,15 @@ pub(super) fn run(job: &Job, out: &mut [f32]) {
         taps: &taps,
         run: joined * job.geometry.group_inputs(),
     };
-    multiply(job, windows, out);
+    multiply(job, windows, out, context);
 }
 
-fn padded(job: &Job, [height, width]: [usize; 2]) -> Scratch {
+fn padded<'a>(job: &Job, [height, width]: [usize; 2], context: &Context<'a>) -> Scratch<'a> {
     let input = job.input;
-    let mut padded = Scratch::new(volume(&[input.batch, height, width, input.channels]));
+    let mut padded = context.scratch(volume(&[input.batch, height, width, input.channels]));
     let work = job.shareable(padded.len().saturating_mul(MEMORY_COST));
     // Cut between pixels, since a signal is one long row.
-    parallel::for_rows(&mut padded, input.channels, work, &|pixels, mut rest| {
+    context.for_rows(&mut padded, input.channels, work, &|pixels, mut rest, _| {
         let (mut row, mut x) = (pixels.start / width, pixels.start % width);
         while !rest.is_empty() {
             let (part, others) = rest.split_at_mut(rest.len().min((width - x) * input.channels));
@@ -91,7 +99,7 @@ fn padded(job: &Job, [height, width]: [usize; 2]) -> Scratch {
 }
 
 /// `windows` are the first group's, in an input that holds every window whole.
-pub(super) fn multiply(job: &Job, windows: Left, out: &mut [f32]) {
+pub(super) fn multiply(job: &Job, windows: Left, out: &mut [f32], context: &Context) {
     let ConvGeometry { groups, out_channels, .. } = job.geometry;
     let (inputs, columns) = (job.geometry.group_inputs(), job.geometry.group_outputs());
     let (out, group_length) = (Shared::new(out), job.weights.len() / groups);
@@ -105,14 +113,14 @@ pub(super) fn multiply(job: &Job, windows: Left, out: &mut [f32]) {
         out_stride: out_channels,
     };
     let work = job.shareable(product(0).work().saturating_mul(groups));
-    if job.is_band || groups >= 2 * parallel::threads_for(work) {
-        parallel::for_ranges(groups, work, &|groups| {
+    if job.is_band || groups >= 2 * context.threads_for(work) {
+        context.for_ranges(groups, work, &|groups, context| {
             // SAFETY: the job was checked, the input holds every window, and each group has its
             // own output channels.
-            groups.for_each(|group| unsafe { product(group).run_here() })
+            groups.for_each(|group| unsafe { product(group).run_here(context) })
         });
     } else {
         // SAFETY: as above.
-        (0..groups).for_each(|group| unsafe { product(group).run() });
+        (0..groups).for_each(|group| unsafe { product(group).run(context) });
     }
 }

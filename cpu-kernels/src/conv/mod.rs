@@ -8,6 +8,7 @@ mod job;
 mod packed;
 mod winograd;
 
+use crate::context::Context;
 use alloc::sync::Arc;
 
 use bands::Bands;
@@ -35,6 +36,7 @@ pub fn conv(
     pads: Pads,
     epilogue: &Epilogue,
     out: &mut [f32],
+    context: &Context,
 ) {
     let (shape @ [batch, height, width, channels], geometry) =
         (input.checked_shape(), weights.geometry);
@@ -47,7 +49,7 @@ pub fn conv(
         return;
     }
     if let ConvInput::Image(image) = input
-        && atrous::run(&weights.job(image, pads.begin, out_size, *epilogue), out)
+        && atrous::run(&weights.job(image, pads.begin, out_size, *epilogue), out, context)
     {
         return;
     }
@@ -72,6 +74,7 @@ pub fn conv(
                     pads,
                     &epilogue,
                     &mut out[range],
+                    context,
                 );
             }
             return;
@@ -88,10 +91,10 @@ pub fn conv(
                 out_size,
                 epilogue: *epilogue,
             }
-            .run(out);
+            .run(out, context);
         }
     };
-    let exposed = job.run(out);
+    let exposed = job.run(out, context);
     if !exposed.is_empty() {
         let direct = direct();
         let packed_for = (direct.level, direct.geometry, direct.method);
@@ -100,6 +103,6 @@ pub fn conv(
             (job.level, geometry, Method::Direct),
             "these are not the direct method's weights"
         );
-        winograd::guard::compute_directly(&job, &direct.weights, &exposed, out);
+        winograd::guard::compute_directly(&job, &direct.weights, &exposed, out, context);
     }
 }

@@ -1,5 +1,6 @@
 //! The choice of a method for each layer, and the weights as that method reads them.
 
+use crate::context::Context;
 use alloc::vec::Vec;
 
 use super::job::{ConvGeometry, Job, Method};
@@ -42,7 +43,12 @@ impl PackedConv {
     /// Packs contiguous OIHW weights, given as little-endian floats at any alignment, for
     /// [`ConvMethod::DIRECT`] or a method that was chosen for this geometry. Where Winograd's method would
     /// spoil a result that is exact, the direct one takes its place.
-    pub fn new(bytes: &[u8], geometry: ConvGeometry, ConvMethod(method): ConvMethod) -> Self {
+    pub fn new(
+        bytes: &[u8],
+        geometry: ConvGeometry,
+        ConvMethod(method): ConvMethod,
+        context: &Context,
+    ) -> Self {
         geometry.assert_valid();
         let length = volume(&[
             geometry.out_channels,
@@ -56,11 +62,11 @@ impl PackedConv {
         let method = if must_be_exact { Method::Direct } else { method };
         let level = Level::current();
         let (weights, input_limit) = match method {
-            Method::Direct => (direct::pack(level, bytes, &geometry), f32::INFINITY),
-            Method::Depthwise => (depthwise::pack(bytes, &geometry), f32::INFINITY),
-            Method::Winograd2 => winograd::squares::pack::<4>(level, bytes, &geometry),
-            Method::Winograd4 => winograd::squares::pack::<6>(level, bytes, &geometry),
-            Method::WinogradRows => winograd::rows::pack(level, bytes, &geometry),
+            Method::Direct => (direct::pack(level, bytes, &geometry, context), f32::INFINITY),
+            Method::Depthwise => (depthwise::pack(bytes, &geometry, context), f32::INFINITY),
+            Method::Winograd2 => winograd::squares::pack::<4>(level, bytes, &geometry, context),
+            Method::Winograd4 => winograd::squares::pack::<6>(level, bytes, &geometry, context),
+            Method::WinogradRows => winograd::rows::pack(level, bytes, &geometry, context),
         };
         Self { level, geometry, method, weights, input_limit }
     }
@@ -120,13 +126,13 @@ impl Method {
 impl Job<'_> {
     /// Gives the pixels of the output that are still to be computed directly, which only Winograd's
     /// method leaves.
-    pub(super) fn run(&self, out: &mut [f32]) -> Vec<usize> {
+    pub(super) fn run(&self, out: &mut [f32], context: &Context) -> Vec<usize> {
         match self.method {
-            Method::Direct => direct::run(self, out),
-            Method::Depthwise => depthwise::run(self, out),
-            Method::Winograd2 => return winograd::squares::run::<2, 4>(self, out),
-            Method::Winograd4 => return winograd::squares::run::<4, 6>(self, out),
-            Method::WinogradRows => return winograd::rows::run(self, out),
+            Method::Direct => direct::run(self, out, context),
+            Method::Depthwise => depthwise::run(self, out, context),
+            Method::Winograd2 => return winograd::squares::run::<2, 4>(self, out, context),
+            Method::Winograd4 => return winograd::squares::run::<4, 6>(self, out, context),
+            Method::WinogradRows => return winograd::rows::run(self, out, context),
         }
         Vec::new()
     }

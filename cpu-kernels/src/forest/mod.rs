@@ -10,6 +10,7 @@ mod pack;
 mod ranks;
 mod walk;
 
+use crate::context::Context;
 use alloc::vec::Vec;
 use core::iter::zip;
 use core::ops::Range;
@@ -22,8 +23,6 @@ use self::nodes::Twig;
 pub use self::pack::{TreeNode, TreeTest};
 use self::ranks::Scale;
 use self::walk::{FEW, Walkers};
-use crate::memory::Scratch;
-use crate::parallel;
 use crate::simd::{Isa, Level, vectorized};
 
 /// A sweep costs as much for one row as for a whole group.
@@ -49,21 +48,28 @@ pub struct PackedForest {
 ///
 /// The rows have at least one number. Votes are added in the order of the trees, to -0.0,
 /// which a target without any keeps.
-pub fn sum_votes(forest: &PackedForest, x: &[f32], width: usize, out: &mut [f32]) {
+pub fn sum_votes(
+    forest: &PackedForest,
+    x: &[f32],
+    width: usize,
+    out: &mut [f32],
+    context: &Context,
+) {
     let (level, targets) = (Level::current(), forest.targets);
     let rows = out.len() / targets;
     assert_eq!([x.len(), out.len()], [rows * width, rows * targets]);
     let work = rows.saturating_mul(forest.roots.len()).saturating_mul(TREE_COST);
-    let share = rows.div_ceil(parallel::threads_for(work));
+    let share = rows.div_ceil(context.threads_for(work));
     let block = share.next_multiple_of(GROUP).clamp(GROUP, BLOCK);
-    parallel::for_rows(out, block * targets, work, &|blocks, out| {
+    context.for_rows(out, block * targets, work, &|blocks, out, context| {
         let x = &x[blocks.start * block * width..];
         for (x, out) in zip(x.chunks(block * width), out.chunks_mut(block * targets)) {
             if out.len() >= FEWEST_TO_SWEEP * targets {
-                vectorized!(level, |S| forest.sum_block::<S>(x, width, out));
+                vectorized!(level, |S| forest.sum_block::<S>(x, width, out, context));
             } else {
-                zip(x.chunks(width), out.chunks_mut(targets))
-                    .for_each(|(row, out)| vectorized!(level, |S| forest.sum_row::<S>(row, out)));
+                zip(x.chunks(width), out.chunks_mut(targets)).for_each(|(row, out)| {
+                    vectorized!(level, |S| forest.sum_row::<S>(row, out, context))
+                });
             }
         }
     });
@@ -71,8 +77,8 @@ pub fn sum_votes(forest: &PackedForest, x: &[f32], width: usize, out: &mut [f32]
 
 impl PackedForest {
     #[inline(always)]
-    fn sum_row<S: Isa>(&self, row: &[f32], out: &mut [f32]) {
-        let (mut keys, mut walkers) = (Scratch::new(self.columns.len() + FEW), Walkers::new());
+    fn sum_row<S: Isa>(&self, row: &[f32], out: &mut [f32], context: &Context) {
+        let (mut keys, mut walkers) = (context.scratch(self.columns.len() + FEW), Walkers::new());
         let keys = cast_slice_mut(&mut keys);
         keys::write(&self.columns, row, row.len(), keys);
         out.fill(-0.0);
@@ -96,13 +102,13 @@ impl PackedForest {
     }
 
     #[inline(always)]
-    fn sum_block<S: Isa>(&self, x: &[f32], width: usize, out: &mut [f32]) {
+    fn sum_block<S: Isa>(&self, x: &[f32], width: usize, out: &mut [f32], context: &Context) {
         let (rows, columns) = (x.len() / width, self.columns.len());
         let padded = rows.next_multiple_of(GROUP);
-        let mut keys = Scratch::new(rows * columns + FEW);
+        let mut keys = context.scratch(rows * columns + FEW);
         let byte_columns: usize = self.crowns.scales.iter().map(Scale::byte_columns).sum();
-        let mut ranks = Scratch::new(byte_columns * BLOCK / size_of::<f32>());
-        let mut sums = Scratch::new(self.targets * padded);
+        let mut ranks = context.scratch(byte_columns * BLOCK / size_of::<f32>());
+        let mut sums = context.scratch(self.targets * padded);
         let (keys, ranks) = (cast_slice_mut(&mut keys), cast_slice_mut(&mut ranks));
         keys::write(&self.columns, x, width, keys);
         ranks::write::<S>(&self.crowns.scales, &keys[..rows * columns], ranks);

@@ -2,7 +2,7 @@
 
 use super::pack::Source;
 use super::product::Left;
-use crate::memory::Scratch;
+use crate::context::Context;
 use crate::shape::{assert_in_bounds, volume};
 
 /// A view of a matrix. Strides count elements.
@@ -36,7 +36,7 @@ impl<'a> Matrix<'a> {
     }
 
     /// Calls `then` with this matrix as a left operand, copied if its rows are not contiguous.
-    pub(crate) fn with_left(&self, then: impl FnOnce(Left)) {
+    pub(crate) fn with_left(&self, then: impl FnOnce(Left), context: &Context) {
         let (shape, strides) = ([self.rows, self.cols], [self.row_stride, self.col_stride]);
         assert_in_bounds("the left matrix", self.data.len(), &shape, &strides);
         if self.col_stride == 1 || self.cols <= 1 {
@@ -46,8 +46,8 @@ impl<'a> Matrix<'a> {
                 if self.cols == 0 { 0 } else { self.row_stride },
             ));
         }
-        let mut copy = Scratch::new(volume(&shape));
-        crate::copy::copy_floats(&shape, self.data, &strides, &mut copy, &[self.cols, 1]);
+        let mut copy = context.scratch(volume(&shape));
+        crate::copy::copy_floats(&shape, self.data, &strides, &mut copy, &[self.cols, 1], context);
         then(Left::matrix(&copy, shape, self.cols));
     }
 }

@@ -15,8 +15,10 @@ pub(crate) use unpacked::multiply_unpacked;
 
 use self::product::RESIDENT_FLOATS;
 use self::weight::{Bf16, F16, Weight};
-use crate::memory::{Buffer, Scratch};
-use crate::parallel::{self, Shared};
+use crate::context::Context;
+use crate::memory::Buffer;
+use crate::parallel::MEMORY_COST;
+use crate::parallel::Shared;
 use crate::shape::volume;
 use crate::simd::{Isa, Level, dispatch};
 use crate::{Epilogue, Half};
@@ -48,21 +50,28 @@ macro_rules! with_panels {
 impl PackedMatrix {
     /// Packs a `k` × `n` matrix of little-endian floats. The bytes need no alignment; strides count
     /// floats.
-    pub fn new(bytes: &[u8], k: usize, n: usize, row_stride: usize, col_stride: usize) -> Self {
+    pub fn new(
+        bytes: &[u8],
+        k: usize,
+        n: usize,
+        row_stride: usize,
+        col_stride: usize,
+        context: &Context,
+    ) -> Self {
         let (level, source) =
             (Level::current(), Source::new(bytes, [k, n], [row_stride, col_stride]));
         let length = source.packed_length(level);
         let (is_large, has_f16) = (length > RESIDENT_FLOATS, dispatch!(level, |S| S::CONVERTS_F16));
-        let (panels, half) = if is_large && let Some(panels) = Bf16::pack(&source, level) {
+        let (panels, half) = if is_large && let Some(panels) = Bf16::pack(&source, level, context) {
             (panels, Some(Half::Bf16))
         } else if is_large
             && has_f16
-            && let Some(panels) = F16::pack(&source, level)
+            && let Some(panels) = F16::pack(&source, level, context)
         {
             (panels, Some(Half::F16))
         } else {
-            let mut panels = Buffer::new(length);
-            source.pack(level, &mut panels);
+            let mut panels = context.buffer(length);
+            source.pack(level, &mut panels, context);
             (panels, None)
         };
         Self { level, panels, half, rows: k, cols: n }
@@ -94,18 +103,29 @@ impl PackedMatrix {
 }
 
 /// Writes `epilogue(a · b)` to `out`, row by row.
-pub fn matmul_packed(a: Matrix, b: &PackedMatrix, epilogue: &Epilogue, out: &mut [f32]) {
+pub fn matmul_packed(
+    a: Matrix,
+    b: &PackedMatrix,
+    epilogue: &Epilogue,
+    out: &mut [f32],
+    context: &Context,
+) {
     assert_eq!(a.cols, b.rows, "the matrices differ in depth");
     assert_eq!(out.len(), volume(&[a.rows, b.cols]), "the output has the wrong length");
     epilogue.assert_fits(b.cols, out.len());
     let (level, columns, out) = (b.level, b.cols, Shared::new(out));
-    a.with_left(|left| {
-        with_panels!(b, |panels| {
-            let (epilogue, out_stride) = (*epilogue, columns);
-            // SAFETY: `with_left` checked the left operand, and the rest is checked above.
-            unsafe { Product { level, left, panels, columns, epilogue, out, out_stride }.run() }
-        });
-    });
+    a.with_left(
+        |left| {
+            with_panels!(b, |panels| {
+                let (epilogue, out_stride) = (*epilogue, columns);
+                // SAFETY: `with_left` checked the left operand, and the rest is checked above.
+                unsafe {
+                    Product { level, left, panels, columns, epilogue, out, out_stride }.run(context)
+                }
+            });
+        },
+        context,
+    );
 }
 
 /// Multiplies one pair of matrices for each index of the shape `batch`, and writes the products to
@@ -120,6 +140,7 @@ pub fn matmul(
     b: Matrix,
     b_strides: &[usize],
     out: &mut [f32],
+    context: &Context,
 ) {
     assert_eq!(a.cols, b.rows, "the matrices differ in depth");
     assert!(
@@ -129,49 +150,56 @@ pub fn matmul(
     let (count, size) = (volume(batch), volume(&[a.rows, b.cols]));
     assert_eq!(out.len(), volume(&[count, size]), "the output has the wrong length");
     let (level, columns) = (Level::current(), b.cols);
-    let work = out.len().saturating_mul(a.cols + parallel::MEMORY_COST);
+    let work = out.len().saturating_mul(a.cols + MEMORY_COST);
     // Packing a matrix takes longer than its product with a few rows.
     let uses_each_once =
         count > 1 && batch.iter().zip(b_strides).all(|(&size, &step)| size == 1 || step > 0);
     if uses_each_once && a.rows <= unpacked::TILE_HEIGHT && (b.row_stride == 1 || b.col_stride == 1)
     {
-        let work = work.saturating_add(volume(&[count, b.rows, columns, parallel::MEMORY_COST]));
-        return parallel::for_rows(out, size, work, &|indices, out| {
+        let work = work.saturating_add(volume(&[count, b.rows, columns, MEMORY_COST]));
+        return context.for_rows(out, size, work, &|indices, out, context| {
             for (index, out) in indices.zip(out.chunks_exact_mut(size)) {
                 let right = b.skip(batch_offset(index, batch, b_strides));
-                a.skip(batch_offset(index, batch, a_strides))
-                    .with_left(|left| multiply_unpacked(level, left, right, out, columns));
+                a.skip(batch_offset(index, batch, a_strides)).with_left(
+                    |left| multiply_unpacked(level, left, right, out, columns, context),
+                    context,
+                );
             }
         });
     }
     // Many products go to a thread each; a few are each shared by all threads.
-    let side_by_side = count >= 2 * parallel::threads_for(work);
-    parallel::for_rows(out, size, if side_by_side { work } else { 0 }, &|indices, out| {
-        let mut panels = Scratch::new(packed_length(level, b.rows, columns));
+    let side_by_side = count >= 2 * context.threads_for(work);
+    context.for_rows(out, size, if side_by_side { work } else { 0 }, &|indices, out, context| {
+        let mut panels = context.scratch(packed_length(level, b.rows, columns));
         let mut packed_offset = None;
         for (index, out) in indices.zip(out.chunks_exact_mut(size)) {
             let b_offset = batch_offset(index, batch, b_strides);
             if packed_offset.replace(b_offset) != Some(b_offset) {
                 match b.skip(b_offset).source() {
                     source if side_by_side => source.pack_columns(level, 0..columns, &mut panels),
-                    source => source.pack(level, &mut panels),
+                    source => source.pack(level, &mut panels, context),
                 }
             }
-            a.skip(batch_offset(index, batch, a_strides)).with_left(|left| {
-                let (epilogue, out) = (Epilogue::default(), Shared::new(out));
-                let product = Product {
-                    level,
-                    left,
-                    panels: &panels,
-                    columns,
-                    epilogue,
-                    out,
-                    out_stride: columns,
-                };
-                // SAFETY: `with_left` checked the left operand, and `out` is this product's own
-                // chunk.
-                unsafe { if side_by_side { product.run_here() } else { product.run() } }
-            });
+            a.skip(batch_offset(index, batch, a_strides)).with_left(
+                |left| {
+                    let (epilogue, out) = (Epilogue::default(), Shared::new(out));
+                    let product = Product {
+                        level,
+                        left,
+                        panels: &panels,
+                        columns,
+                        epilogue,
+                        out,
+                        out_stride: columns,
+                    };
+                    // SAFETY: `with_left` checked the left operand, and `out` is this product's own
+                    // chunk.
+                    unsafe {
+                        if side_by_side { product.run_here(context) } else { product.run(context) }
+                    }
+                },
+                context,
+            );
         }
     });
 }

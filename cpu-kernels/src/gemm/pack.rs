@@ -3,9 +3,10 @@
 //! A panel holds every row of one tile's worth of columns. The last panel is only as many vectors
 //! wide as it needs to be, and is filled up with zeros.
 
+use crate::context::Context;
 use core::ops::Range;
 
-use crate::parallel::{self, MEMORY_COST};
+use crate::parallel::MEMORY_COST;
 use crate::shape::{assert_in_bounds, volume};
 use crate::simd::{Isa, Level, Vector, vectorized};
 
@@ -60,14 +61,14 @@ impl<'a> Source<'a> {
         packed_length(level, self.depth, self.columns)
     }
 
-    pub(crate) fn pack(&self, level: Level, out: &mut [f32]) {
+    pub(crate) fn pack(&self, level: Level, out: &mut [f32], context: &Context) {
         assert_eq!(out.len(), self.packed_length(level));
         let width = level.tile_width();
-        parallel::for_rows(
+        context.for_rows(
             out,
             width * self.depth,
             out.len().saturating_mul(MEMORY_COST),
-            &|panels, out| {
+            &|panels, out, _| {
                 self.pack_columns(
                     level,
                     panels.start * width..self.columns.min(panels.end * width),

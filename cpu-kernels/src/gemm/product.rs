@@ -3,12 +3,13 @@
 //! The depth is cut into segments by its size alone. Each is one chain of multiply-adds, and their
 //! sums are added in order, so no other cut changes a bit of the output.
 
+use crate::context::Context;
 use core::ops::Range;
 
 use super::tile::{PAIRED_ROWS, Strip, TILE_ROWS, UNROLL};
 use super::weight::Weight;
 use crate::Epilogue;
-use crate::parallel::{self, MEMORY_COST, Shared, aligned_piece, piece};
+use crate::parallel::{MEMORY_COST, Shared, aligned_piece, piece};
 use crate::simd::Level;
 
 /// The most rows in a block.
@@ -123,22 +124,26 @@ impl<W: Weight> Product<'_, W> {
     /// # Safety
     /// The left operand lies in its data, the panels were packed for its depth and for `level`, the
     /// epilogue covers the output, and the caller may write the output.
-    pub(crate) unsafe fn run(&self) {
+    pub(crate) unsafe fn run(&self, context: &Context) {
         let (rows, width, work) = (self.left.rows(), self.level.tile_width(), self.work());
         if rows == 0 || self.columns == 0 {
             return;
         }
         // Every cut between rows reads the weights once more, so cut there only as often as the
         // cache does anyway, or when the columns run out.
-        let tasks = parallel::tasks_for(work);
+        let tasks = context.tasks_for(work);
         let blocks = rows.div_ceil(self.block_rows());
         let across = if blocks >= tasks { 1 } else { tasks.min(self.columns.div_ceil(width)) };
         let down = tasks.div_ceil(across).min(rows.div_ceil(TILE_ROWS));
-        parallel::for_each(down * across, work, &|task| {
+        context.for_each(down * across, work, &|task, context| {
             let rows = aligned_piece(rows, TILE_ROWS, down, task / across);
             // SAFETY: the tasks' parts are disjoint.
             unsafe {
-                self.run_part(rows, aligned_piece(self.columns, width, across, task % across))
+                self.run_part(
+                    rows,
+                    aligned_piece(self.columns, width, across, task % across),
+                    context,
+                )
             }
         });
     }
@@ -147,14 +152,14 @@ impl<W: Weight> Product<'_, W> {
     ///
     /// # Safety
     /// As for [`Self::run`].
-    pub(crate) unsafe fn run_here(&self) {
+    pub(crate) unsafe fn run_here(&self, context: &Context) {
         // SAFETY: the contract is the same.
-        unsafe { self.run_part(0..self.left.rows(), 0..self.columns) }
+        unsafe { self.run_part(0..self.left.rows(), 0..self.columns, context) }
     }
 
     /// # Safety
     /// As for [`Self::run`], for this part of the output. The columns start with a panel.
-    unsafe fn run_part(&self, rows: Range<usize>, columns: Range<usize>) {
+    unsafe fn run_part(&self, rows: Range<usize>, columns: Range<usize>, context: &Context) {
         let blocks = rows.len().div_ceil(self.block_rows());
         let mut offsets = [0; MAX_BLOCK_ROWS];
         let segments = self.left.segments().count();
@@ -172,7 +177,14 @@ impl<W: Weight> Product<'_, W> {
                 let mut rest = self.left.segments().enumerate();
                 for slice in 0..slices {
                     let len = piece(segments, slices, slice).len();
-                    self.run_block(top, offsets, columns.clone(), rest.clone().take(len), segments);
+                    self.run_block(
+                        top,
+                        offsets,
+                        columns.clone(),
+                        rest.clone().take(len),
+                        segments,
+                        context,
+                    );
                     rest.nth(len - 1);
                 }
                 let corner = self.out.at(top * self.out_stride + columns.start);
@@ -195,6 +207,7 @@ impl<W: Weight> Product<'_, W> {
         columns: Range<usize>,
         slice: impl Iterator<Item = (usize, Segment)> + Clone,
         segments: usize,
+        context: &Context,
     ) {
         let width = self.level.tile_width();
         let mut left = columns.start;
@@ -206,7 +219,9 @@ impl<W: Weight> Product<'_, W> {
             for (number, segment) in slice.clone() {
                 let ends = [number == 0, number + 1 == segments];
                 // SAFETY: the columns lie in the block that the caller vouches for.
-                unsafe { self.run_segment(top, offsets, left..left + count, &segment, ends) }
+                unsafe {
+                    self.run_segment(top, offsets, left..left + count, &segment, ends, context)
+                }
             }
             left += count;
         }
@@ -221,6 +236,7 @@ impl<W: Weight> Product<'_, W> {
         columns: Range<usize>,
         segment: &Segment,
         [is_first, is_last]: [bool; 2],
+        context: &Context,
     ) {
         let depth = self.left.depth();
         let width = self.level.tile_width();
@@ -269,7 +285,7 @@ impl<W: Weight> Product<'_, W> {
                 let pair = &panels[..(depth + steps) * width];
                 return strip(0, 1, height).multiply_pair(self.level, pair.as_ptr());
             }
-            W::with_floats(self.level, &panels[..steps * panel_width], |panel| {
+            W::with_floats(self.level, &panels[..steps * panel_width], context, |panel| {
                 for (first, tiles, height) in strips.into_iter().filter(|it| it.1 > 0) {
                     strip(first, tiles, height).multiply(self.level, height, panel.as_ptr());
                 }

@@ -1,10 +1,11 @@
 //! A few rows times a matrix that is used where it lies, as keys and values are in a step of decoding.
 
+use crate::context::Context;
 use core::ops::Range;
 
 use super::matrix::Matrix;
 use super::product::Left;
-use crate::memory::{LINE, Scratch};
+use crate::memory::LINE;
 use crate::parallel::piece;
 use crate::simd::{Isa, Level, Vector, for_vectors, prefetch_near, vectorized};
 
@@ -27,6 +28,7 @@ pub(crate) fn multiply_unpacked(
     matrix: Matrix,
     out: &mut [f32],
     out_stride: usize,
+    context: &Context,
 ) {
     let segment = |start: usize, out: &mut [f32], out_stride| {
         let run = SEGMENT_DEPTH.min(left.run - start);
@@ -36,7 +38,7 @@ pub(crate) fn multiply_unpacked(
     };
     segment(0, out, out_stride);
     for start in (SEGMENT_DEPTH..left.run).step_by(SEGMENT_DEPTH) {
-        let mut sums = Scratch::new(left.shape[2] * matrix.cols);
+        let mut sums = context.scratch(left.shape[2] * matrix.cols);
         segment(start, &mut sums, matrix.cols);
         for (row, sums) in sums.chunks_exact(matrix.cols.max(1)).enumerate() {
             out[row * out_stride..].iter_mut().zip(sums).for_each(|(out, sum)| *out += sum);

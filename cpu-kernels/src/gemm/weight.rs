@@ -4,14 +4,15 @@
 //! nothing in 16 bits stay in 16 bits, whichever type the model gave them, and become floats only
 //! in registers or in the cache.
 
+use crate::context::Context;
 use core::sync::atomic::{AtomicBool, Ordering};
 
 use pulp::bytemuck::{Pod, Zeroable, cast_slice, cast_slice_mut};
 
 use super::pack::Source;
 use crate::half::{narrow_to_f16, widen_bf16, widen_f16};
-use crate::memory::{Buffer, Scratch};
-use crate::parallel::{self, MEMORY_COST};
+use crate::memory::Buffer;
+use crate::parallel::MEMORY_COST;
 use crate::simd::{Isa, Level, MAX_LANES, Vector, vectorized};
 
 pub(crate) trait Weight: Pod + Send + Sync {
@@ -22,8 +23,8 @@ pub(crate) trait Weight: Pod + Send + Sync {
     unsafe fn load<S: Isa>(from: *const Self) -> Vector<S>;
 
     /// Calls `then` with `weights`, which are whole vectors, as floats.
-    fn with_floats(level: Level, weights: &[Self], then: impl FnOnce(&[f32])) {
-        let mut floats = Scratch::new(weights.len());
+    fn with_floats(level: Level, weights: &[Self], context: &Context, then: impl FnOnce(&[f32])) {
+        let mut floats = context.scratch(weights.len());
         vectorized!(level, |S| {
             let (from, to) = (weights.as_ptr(), floats.as_mut_ptr());
             for at in (0..weights.len() / S::LANES).map(|vector| vector * S::LANES) {
@@ -46,7 +47,7 @@ impl Weight for f32 {
         unsafe { Vector::load(from) }
     }
 
-    fn with_floats(_: Level, weights: &[Self], then: impl FnOnce(&[f32])) {
+    fn with_floats(_: Level, weights: &[Self], _: &Context, then: impl FnOnce(&[f32])) {
         then(weights);
     }
 }
@@ -98,29 +99,35 @@ impl<const IS_F16: bool> HalfBits<IS_F16> {
     }
 
     /// The panels of `source`, two weights in the room of a float, if that changes none of them.
-    pub(super) fn pack(source: &Source, level: Level) -> Option<Buffer> {
+    pub(super) fn pack(source: &Source, level: Level, context: &Context) -> Option<Buffer> {
         // Ordinary floats give themselves away at once.
         if !source.diagonal().take(16).all(|float| Self::narrow(&[float], &mut [Self(0)])) {
             return None;
         }
         let (width, length) = (level.tile_width(), source.packed_length(level));
-        let (mut packed, is_exact) = (Buffer::new(length / 2), AtomicBool::new(true));
+        let (mut packed, is_exact) = (context.buffer(length / 2), AtomicBool::new(true));
         let (halves, panel) = (cast_slice_mut::<f32, Self>(&mut packed), width * source.depth);
         // Several panels at a time read whole cache lines of a row.
         let step = 64_usize.div_ceil(width);
-        parallel::for_rows(halves, step * panel, length.saturating_mul(MEMORY_COST), &|at, out| {
-            let mut floats = Scratch::new(step * panel);
-            for (left, out) in at.map(|at| at * step * width).zip(out.chunks_mut(step * panel)) {
-                source.pack_columns(
-                    level,
-                    left..source.columns.min(left + step * width),
-                    &mut floats,
-                );
-                if !vectorized!(level, |S| Self::narrow(&floats, out)) {
-                    return is_exact.store(false, Ordering::Relaxed);
+        context.for_rows(
+            halves,
+            step * panel,
+            length.saturating_mul(MEMORY_COST),
+            &|at, out, context| {
+                let mut floats = context.scratch(step * panel);
+                for (left, out) in at.map(|at| at * step * width).zip(out.chunks_mut(step * panel))
+                {
+                    source.pack_columns(
+                        level,
+                        left..source.columns.min(left + step * width),
+                        &mut floats,
+                    );
+                    if !vectorized!(level, |S| Self::narrow(&floats, out)) {
+                        return is_exact.store(false, Ordering::Relaxed);
+                    }
                 }
-            }
-        });
+            },
+        );
         is_exact.into_inner().then_some(packed)
     }
 

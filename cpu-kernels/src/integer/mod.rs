@@ -16,6 +16,7 @@ mod transforms;
 mod windows;
 mod winograd;
 
+use crate::context::Context;
 use alloc::vec::Vec;
 use core::ops::Range;
 
@@ -33,8 +34,7 @@ use windows::Windows;
 
 use crate::Pads;
 use crate::gemm::TILE_ROWS;
-use crate::memory::Scratch;
-use crate::parallel::{self, MEMORY_COST, aligned_piece, piece};
+use crate::parallel::{MEMORY_COST, aligned_piece, piece};
 use crate::shape::volume;
 
 /// The most output pixels that stay in the cache while the weights pass by.
@@ -51,6 +51,7 @@ pub fn conv_bytes(
     pads: Pads,
     bias: Option<&[i32]>,
     out: IntegerOutput,
+    context: &Context,
 ) {
     let (geometry, [batch, height, width, channels]) = (weights.geometry, input.shape);
     assert_eq!(input.data.len(), volume(&input.shape), "the image has the wrong length");
@@ -64,9 +65,9 @@ pub fn conv_bytes(
     let count = geometry.out_channels;
     assert!(bias.is_none_or(|bias| bias.len() == count), "the bias needs {count} elements");
     if let Some(points) = weights.points_for(batch, out_size) {
-        return points.convolve(input, pads.begin, out_size, bias, &finisher);
+        return points.convolve(input, pads.begin, out_size, bias, &finisher, context);
     }
-    let windows = Windows::new(input, weights, pads.begin, out_size);
+    let windows = Windows::new(input, weights, pads.begin, out_size, context);
     let job = Job { starts: weights.starts(windows.zero_point, bias), windows, weights, finisher };
 
     // Every cut between rows reads the weights once more, so cut there only as often as the cache
@@ -74,15 +75,16 @@ pub fn conv_bytes(
     let (stripes, steps) = (weights.stripes(), job.windows.taps.len() * job.windows.steps);
     let work = volume(&[rows + MEMORY_COST / 2, geometry.out_channels])
         .saturating_mul(steps + MEMORY_COST);
-    let tasks = parallel::tasks_for(work);
+    let tasks = context.tasks_for(work);
     let across = if rows.div_ceil(BLOCK_ROWS) >= tasks { 1 } else { tasks.min(stripes) };
     let down = tasks.div_ceil(across).min(rows.div_ceil(TILE_ROWS));
-    parallel::for_each(down * across, work, &|task| {
+    context.for_each(down * across, work, &|task, context| {
         // SAFETY: the tasks' parts are disjoint, and lie in the output.
         unsafe {
             job.run(
                 aligned_piece(rows, TILE_ROWS, down, task / across),
                 piece(stripes, across, task % across),
+                context,
             )
         }
     });
@@ -99,9 +101,9 @@ struct Job<'a> {
 impl Job<'_> {
     /// # Safety
     /// These rows and stripes of the output exist, and no other thread writes them.
-    unsafe fn run(&self, rows: Range<usize>, stripes: Range<usize>) {
+    unsafe fn run(&self, rows: Range<usize>, stripes: Range<usize>, context: &Context) {
         let Self { windows, weights, starts, finisher } = self;
-        let mut scratch = Scratch::new(BLOCK_ROWS * STRIPE);
+        let mut scratch = context.scratch(BLOCK_ROWS * STRIPE);
         let (mut offsets, mut row_sums) = ([0; BLOCK_ROWS], [0; BLOCK_ROWS]);
         let blocks = rows.len().div_ceil(BLOCK_ROWS);
         for block in (0..blocks).map(|block| aligned_piece(rows.len(), TILE_ROWS, blocks, block)) {

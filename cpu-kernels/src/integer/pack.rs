@@ -1,5 +1,6 @@
 //! Rearranging filters of bytes into panels for the integer tiles.
 
+use crate::context::Context;
 use alloc::vec;
 use alloc::vec::Vec;
 use core::ops::Range;
@@ -14,7 +15,7 @@ use super::winograd::Points;
 use super::{ByteFilters, ByteType, CHANNEL_UNIT, STRIPE, depthwise};
 use crate::ConvGeometry;
 use crate::memory::Buffer;
-use crate::parallel::{self, MEMORY_COST, Shared};
+use crate::parallel::{MEMORY_COST, Shared};
 use crate::shape::{assert_in_bounds, volume};
 use crate::simd::{Level, vectorized};
 
@@ -50,7 +51,7 @@ pub(super) struct Stripe<'a> {
 
 impl PackedByteConv {
     /// Packs filters that need not be aligned.
-    pub fn new(filters: ByteFilters, geometry: ConvGeometry) -> Self {
+    pub fn new(filters: ByteFilters, geometry: ConvGeometry, context: &Context) -> Self {
         geometry.assert_valid();
         let (count, inputs, taps) =
             (geometry.out_channels, geometry.group_inputs(), geometry.window.taps());
@@ -66,8 +67,13 @@ impl PackedByteConv {
         );
         if geometry.is_depthwise() {
             let plain = Multiplier { takes_bytes: false, ..Multiplier::best(Level::current()) };
-            let mut packed =
-                Self::blank(plain, geometry, filters.byte_type, volume(&[taps, size_of::<i16>()]));
+            let mut packed = Self::blank(
+                plain,
+                geometry,
+                filters.byte_type,
+                volume(&[taps, size_of::<i16>()]),
+                context,
+            );
             packed.panels.fill(0.0);
             depthwise::pack(filters, taps, cast_slice_mut(&mut packed.panels), &mut packed.sums);
             return packed;
@@ -77,15 +83,15 @@ impl PackedByteConv {
         // Winograd's method saves more, and reads the panels of the widened one.
         let may_add_pairs = by_pairs.depth() > best.depth() && !Points::suit(geometry);
         let mut packed = may_add_pairs
-            .then(|| Self::filled(by_pairs, geometry, filters).with_excess_apart())
+            .then(|| Self::filled(by_pairs, geometry, filters, context).with_excess_apart())
             .flatten()
-            .unwrap_or_else(|| Self::filled(best, geometry, filters));
+            .unwrap_or_else(|| Self::filled(best, geometry, filters, context));
         let zero_points =
             Vec::from_iter((0..count).map(|filter| i32::from(filters.zero_point(filter))));
         packed.zero_points =
             zero_points.iter().any(|&zero| zero != 0).then(|| per_channel(&zero_points, count));
         let (panels, zero_points) = (cast_slice(&packed.panels), packed.zero_points.as_deref());
-        packed.points = Points::new(packed.multiplier, geometry, panels, zero_points);
+        packed.points = Points::new(packed.multiplier, geometry, panels, zero_points, context);
         packed
     }
 
@@ -135,11 +141,12 @@ impl PackedByteConv {
         geometry: ConvGeometry,
         byte_type: ByteType,
         filter_length: usize,
+        context: &Context,
     ) -> Self {
         let [groups, outputs] = matrices(geometry);
         let length = volume(&[groups, outputs.next_multiple_of(CHANNEL_UNIT), filter_length]);
         let (panels, sums) =
-            (Buffer::new(length / size_of::<f32>()), vec![0; geometry.out_channels]);
+            (context.buffer(length / size_of::<f32>()), vec![0; geometry.out_channels]);
         Self {
             multiplier,
             geometry,
@@ -153,12 +160,18 @@ impl PackedByteConv {
         }
     }
 
-    fn filled(multiplier: Multiplier, geometry: ConvGeometry, filters: ByteFilters) -> Self {
+    fn filled(
+        multiplier: Multiplier,
+        geometry: ConvGeometry,
+        filters: ByteFilters,
+        context: &Context,
+    ) -> Self {
         let (joined, inputs) = (geometry.joined_taps(), geometry.group_inputs());
         let filled_run = (joined * inputs).next_multiple_of(multiplier.depth());
         let source = Source::new(filters, [geometry.window.taps(), joined, inputs], filled_run);
-        let mut packed = Self::blank(multiplier, geometry, filters.byte_type, source.offsets.len());
-        packed.fill(&source);
+        let mut packed =
+            Self::blank(multiplier, geometry, filters.byte_type, source.offsets.len(), context);
+        packed.fill(&source, context);
         packed
     }
 
@@ -175,7 +188,7 @@ impl PackedByteConv {
         Some(self)
     }
 
-    fn fill(&mut self, source: &Source) {
+    fn fill(&mut self, source: &Source, context: &Context) {
         let Self { multiplier, geometry, filter_length, .. } = *self;
         let ([groups, outputs], width) = (matrices(geometry), multiplier.panel());
         let (filled, per_group) = (outputs.next_multiple_of(CHANNEL_UNIT), outputs.div_ceil(width));
@@ -185,7 +198,7 @@ impl PackedByteConv {
             Shared::new(panels),
             Shared::new(&mut self.sums),
         );
-        parallel::for_ranges(groups * per_group, work, &|indices| {
+        context.for_ranges(groups * per_group, work, &|indices, _| {
             for (group, left) in indices.map(|index| (index / per_group, index % per_group * width))
             {
                 let (first, start) =

@@ -1,9 +1,10 @@
 //! Between floats and bytes.
 
+use crate::context::Context;
 use alloc::vec;
 use core::ops::Range;
 
-use crate::parallel::{self, MEMORY_COST};
+use crate::parallel::MEMORY_COST;
 use crate::simd::{Isa, Level, Vector, for_vectors, vectorized};
 use crate::{Activation, Unary, unary};
 
@@ -139,19 +140,27 @@ pub enum Combine<'a> {
 }
 
 /// Writes the byte that is nearest to each float.
-pub fn quantize(input: &[f32], to: Quantization, out: &mut [u8]) {
+pub fn quantize(input: &[f32], to: Quantization, out: &mut [u8], context: &Context) {
     let level = Level::current();
-    for_chunks(input.len(), out, &|start, out| {
-        vectorized!(level, |S| to.encode::<S>(&input[start..], out))
-    });
+    for_chunks(
+        input.len(),
+        out,
+        &|start, out| vectorized!(level, |S| to.encode::<S>(&input[start..], out)),
+        context,
+    );
 }
 
 /// Writes the float that each byte stands for.
-pub fn dequantize(input: Codes, out: &mut [f32]) {
+pub fn dequantize(input: Codes, out: &mut [f32], context: &Context) {
     let level = Level::current();
-    for_chunks(input.bytes.len(), out, &|start, out| {
-        vectorized!(level, |S| decode::<S>(input, None, start, out));
-    });
+    for_chunks(
+        input.bytes.len(),
+        out,
+        &|start, out| {
+            vectorized!(level, |S| decode::<S>(input, None, start, out));
+        },
+        context,
+    );
 }
 
 /// Dequantises, combines, activates and quantises in one pass, with the very result of the four.
@@ -161,45 +170,65 @@ pub fn requantize(
     activation: Activation,
     to: Quantization,
     out: &mut [u8],
+    context: &Context,
 ) {
     if let Some(Combine::Add(other) | Combine::Mul(other)) = combine {
         assert_eq!(other.bytes.len(), out.len(), "the operands differ in length");
     } else if activation != Activation::None && out.len() > CHUNK {
         let (bytes, mut table) = (&core::array::from_fn::<_, 256, _>(|byte| byte as u8), [0; 256]);
-        requantize(Codes { bytes, ..input }, None, activation, to, &mut table);
-        return for_chunks(input.bytes.len(), out, &|start, out| {
-            for (out, &byte) in out.iter_mut().zip(&input.bytes[start..]) {
-                *out = table[usize::from(byte)];
-            }
-        });
+        requantize(Codes { bytes, ..input }, None, activation, to, &mut table, context);
+        return for_chunks(
+            input.bytes.len(),
+            out,
+            &|start, out| {
+                for (out, &byte) in out.iter_mut().zip(&input.bytes[start..]) {
+                    *out = table[usize::from(byte)];
+                }
+            },
+            context,
+        );
     }
     let level = Level::current();
-    for_chunks(input.bytes.len(), out, &|start, out| {
-        if activation == Activation::None {
-            return vectorized!(level, |S| {
-                let (rounder, scale) = (Rounder::<S>::new(to), Vector::<S>::splat(to.scale));
-                let (range, out) = (start..start + out.len(), out.as_mut_ptr());
-                for_combined::<S>(
+    for_chunks(
+        input.bytes.len(),
+        out,
+        &|start, out| {
+            if activation == Activation::None {
+                return vectorized!(level, |S| {
+                    let (rounder, scale) = (Rounder::<S>::new(to), Vector::<S>::splat(to.scale));
+                    let (range, out) = (start..start + out.len(), out.as_mut_ptr());
+                    for_combined::<S>(
+                        input,
+                        combine,
+                        range,
+                        #[inline(always)]
+                        |lanes, value| {
+                            // SAFETY: the lanes lie in `out`.
+                            unsafe {
+                                rounder.store(value / scale, out.add(lanes.start), lanes.len())
+                            }
+                        },
+                    );
+                });
+            }
+            let mut floats = [0.0; CHUNK];
+            for (start, out) in (start..).step_by(CHUNK).zip(out.chunks_mut(CHUNK)) {
+                vectorized!(level, |S| decode::<S>(
                     input,
                     combine,
-                    range,
-                    #[inline(always)]
-                    |lanes, value| {
-                        // SAFETY: the lanes lie in `out`.
-                        unsafe { rounder.store(value / scale, out.add(lanes.start), lanes.len()) }
-                    },
-                );
-            });
-        }
-        let mut floats = [0.0; CHUNK];
-        for (start, out) in (start..).step_by(CHUNK).zip(out.chunks_mut(CHUNK)) {
-            vectorized!(level, |S| decode::<S>(input, combine, start, &mut floats[..out.len()]));
-            let first = floats.as_mut_ptr();
-            // SAFETY: the floats are this task's own.
-            unsafe { unary::apply(level, Unary::Activation(activation), first, first, out.len()) };
-            vectorized!(level, |S| to.encode::<S>(&floats, out));
-        }
-    });
+                    start,
+                    &mut floats[..out.len()]
+                ));
+                let first = floats.as_mut_ptr();
+                // SAFETY: the floats are this task's own.
+                unsafe {
+                    unary::apply(level, Unary::Activation(activation), first, first, out.len())
+                };
+                vectorized!(level, |S| to.encode::<S>(&floats, out));
+            }
+        },
+        context,
+    );
 }
 
 /// Fills `out` with the combined numbers from `start` on.
@@ -247,14 +276,14 @@ fn for_combined<S: Isa>(
 /// `DynamicQuantizeLinear` does.
 ///
 /// An input of only zeros gets a scale of one. NaN has no part in the range and becomes byte 0.
-pub fn dynamic_quantize(input: &[f32], out: &mut [u8]) -> Quantization {
+pub fn dynamic_quantize(input: &[f32], out: &mut [u8], context: &Context) -> Quantization {
     let level = Level::current();
     let mut ranges = vec![[0.0; 2]; input.len().div_ceil(CHUNK)];
-    parallel::for_rows(
+    context.for_rows(
         &mut ranges,
         1,
         input.len().saturating_mul(MEMORY_COST / 2),
-        &|chunks, ranges| {
+        &|chunks, ranges, _| {
             for (range, chunk) in ranges.iter_mut().zip(input[chunks.start * CHUNK..].chunks(CHUNK))
             {
                 *range = vectorized!(level, |S| range_with_zero::<S>(chunk));
@@ -267,9 +296,9 @@ pub fn dynamic_quantize(input: &[f32], out: &mut [u8]) -> Quantization {
     let scale = if max == min { 1.0 } else { (max - min) / 255.0 };
     let (from_zero, mut zero_point) =
         (Quantization { scale, zero_point: 0, byte_type: ByteType::U8 }, [0]);
-    quantize(&[-min], from_zero, &mut zero_point);
+    quantize(&[-min], from_zero, &mut zero_point, context);
     let quantization = Quantization { zero_point: zero_point[0], ..from_zero };
-    quantize(input, quantization, out);
+    quantize(input, quantization, out, context);
     quantization
 }
 
@@ -284,9 +313,14 @@ fn range_with_zero<S: Isa>(values: &[f32]) -> [f32; 2] {
 }
 
 /// Calls `task` with parts of `out`, which must have this length, and with where they start.
-fn for_chunks<T: Send>(length: usize, out: &mut [T], task: &(dyn Fn(usize, &mut [T]) + Sync)) {
+fn for_chunks<T: Send>(
+    length: usize,
+    out: &mut [T],
+    task: &(dyn Fn(usize, &mut [T]) + Sync),
+    context: &Context,
+) {
     assert_eq!(length, out.len(), "the input and the output differ in length");
-    parallel::for_rows(out, CHUNK, length.saturating_mul(MEMORY_COST), &|chunks, out| {
+    context.for_rows(out, CHUNK, length.saturating_mul(MEMORY_COST), &|chunks, out, _| {
         task(chunks.start * CHUNK, out)
     });
 }

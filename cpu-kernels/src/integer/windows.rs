@@ -1,13 +1,14 @@
 //! The left operand of an integer product: the window of each output pixel, as words for
 //! [`super::dot::Dot`].
 
+use crate::context::Context;
 use alloc::vec::Vec;
 
 use pulp::bytemuck::{Pod, cast_slice, cast_slice_mut};
 
 use super::{ByteImage, ByteType, CHANNEL_UNIT, PackedByteConv};
 use crate::memory::Scratch;
-use crate::parallel::{self, MEMORY_COST};
+use crate::parallel::MEMORY_COST;
 use crate::shape::volume;
 use crate::simd::{Level, vectorized};
 
@@ -34,7 +35,7 @@ pub(super) struct Windows<'a> {
 
 enum Elements<'a> {
     InPlace(&'a [u8]),
-    Copied(Scratch),
+    Copied(Scratch<'a>),
 }
 
 impl<'a> Windows<'a> {
@@ -44,6 +45,7 @@ impl<'a> Windows<'a> {
         weights: &PackedByteConv,
         pads: [usize; 2],
         out_size: [usize; 2],
+        context: &Context<'a>,
     ) -> Self {
         let (geometry, [_, height, width, channels]) = (weights.geometry, input.shape);
         let (window, joined) = (geometry.window, geometry.joined_taps());
@@ -57,11 +59,22 @@ impl<'a> Windows<'a> {
             1 if is_unpadded && input.byte_type == ByteType::U8 && run.is_multiple_of(WORD) => {
                 (Elements::InPlace(input.data), [height, width])
             }
-            1 => {
-                (Elements::Copied(input.padded::<u8>(weights.multiplier.level, pads, reach)), reach)
-            }
+            1 => (
+                Elements::Copied(input.padded::<u8>(
+                    weights.multiplier.level,
+                    pads,
+                    reach,
+                    context,
+                )),
+                reach,
+            ),
             _ => (
-                Elements::Copied(input.padded::<u16>(weights.multiplier.level, pads, reach)),
+                Elements::Copied(input.padded::<u16>(
+                    weights.multiplier.level,
+                    pads,
+                    reach,
+                    context,
+                )),
                 reach,
             ),
         };
@@ -125,23 +138,24 @@ impl<'a> Windows<'a> {
 impl ByteImage<'_> {
     /// Unsigned images of this size, padding included, and spare words for the loops that read
     /// whole units.
-    pub(super) fn padded<T: Pod + Send + From<u8>>(
+    pub(super) fn padded<'c, T: Pod + Send + From<u8>>(
         &self,
         level: Level,
         pads: [usize; 2],
         [height, width]: [usize; 2],
-    ) -> Scratch {
+        context: &Context<'c>,
+    ) -> Scratch<'c> {
         let [batch, .., channels] = self.shape;
         let length = volume(&[batch, height, width, channels]);
         let mut scratch =
-            Scratch::new(volume(&[length, size_of::<T>()]).div_ceil(WORD) + CHANNEL_UNIT);
+            context.scratch(volume(&[length, size_of::<T>()]).div_ceil(WORD) + CHANNEL_UNIT);
         let (elements, row_length) =
             (&mut cast_slice_mut::<f32, T>(&mut scratch)[..length], width * channels);
-        parallel::for_rows(
+        context.for_rows(
             elements,
             row_length,
             length.saturating_mul(MEMORY_COST / 4),
-            &|rows, elements| {
+            &|rows, elements, _| {
                 vectorized!(level, |S| {
                     for (row, elements) in rows.zip(elements.chunks_exact_mut(row_length)) {
                         self.copy_padded_row(row / height, row % height, pads, elements);

@@ -5,6 +5,7 @@
 //! times too large.
 #![expect(clippy::redundant_closure, reason = "only a closure is sure to be inlined")]
 
+use crate::context::Context;
 use alloc::vec::Vec;
 use core::array::from_fn;
 use core::ops::Range;
@@ -18,8 +19,8 @@ use super::tile::{ShortProduct, Strip, short_product};
 use super::transforms::{Sum, filter_points, input_points, on_both_axes, outputs, sub};
 use crate::ConvGeometry;
 use crate::gemm::TILE_ROWS;
-use crate::memory::{Buffer, Scratch};
-use crate::parallel::{self, MEMORY_COST, aligned_piece, piece};
+use crate::memory::Buffer;
+use crate::parallel::{MEMORY_COST, aligned_piece, piece};
 use crate::shape::volume;
 use crate::simd::{Level, vectorized};
 
@@ -54,6 +55,7 @@ impl Points {
         geometry: ConvGeometry,
         direct: &[i8],
         zero_points: Option<&[i32]>,
+        context: &Context,
     ) -> Option<Self> {
         let ConvGeometry { in_channels: inputs, out_channels: outputs, .. } = geometry;
         let greatest_weight = if zero_points.is_some() { 255 } else { 128 };
@@ -62,9 +64,9 @@ impl Points {
         let product = short_product(multiplier).filter(|_| suits)?;
 
         let (level, filled) = (multiplier.level, outputs.next_multiple_of(CHANNEL_UNIT));
-        let mut panels = Buffer::new(volume(&[POINTS, filled, inputs]) / 2);
+        let mut panels = context.buffer(volume(&[POINTS, filled, inputs]) / 2);
         let (shorts, length) = (cast_slice_mut::<f32, i16>(&mut panels), POINTS * STRIPE * inputs);
-        parallel::for_rows(shorts, length, shorts.len() * MEMORY_COST, &|stripes, out| {
+        context.for_rows(shorts, length, shorts.len() * MEMORY_COST, &|stripes, out, _| {
             for (first, out) in stripes.map(|it| it * STRIPE).zip(out.chunks_mut(length)) {
                 let end = filled.min(first + STRIPE);
                 for left in (first..end).step_by(multiplier.panel()) {
@@ -95,9 +97,11 @@ impl Points {
         out_size: [usize; 2],
         bias: Option<&[i32]>,
         finisher: &Finisher,
+        context: &Context,
     ) {
         let grid = out_size.map(|size| size.div_ceil(2));
-        let padded = input.padded::<u16>(self.level, pads, grid.map(|squares| 2 * squares + 2));
+        let padded =
+            input.padded::<u16>(self.level, pads, grid.map(|squares| 2 * squares + 2), context);
         let job = Job {
             weights: self,
             pixels: cast_slice(&padded),
@@ -111,12 +115,12 @@ impl Points {
             (input.shape[0] * grid[0] * grid[1], self.outputs.div_ceil(STRIPE));
         let work = volume(&[squares, self.outputs]).saturating_mul(POINTS / 2 * self.inputs);
         // Cuts between stripes repeat the input's transform, and others the reading of the weights.
-        let (blocks, threads) = (squares.div_ceil(BLOCK_SQUARES), parallel::threads_for(work));
+        let (blocks, threads) = (squares.div_ceil(BLOCK_SQUARES), context.threads_for(work));
         let across = if blocks >= 4 * threads { 1 } else { threads.min(stripes) };
-        parallel::for_each(blocks * across, work, &|task| {
+        context.for_each(blocks * across, work, &|task, context| {
             let squares = aligned_piece(squares, 2, blocks, task / across);
             // SAFETY: the tasks' parts are disjoint, and lie in the output.
-            unsafe { job.run(squares, piece(stripes, across, task % across)) }
+            unsafe { job.run(squares, piece(stripes, across, task % across), context) }
         });
     }
 }
@@ -154,7 +158,7 @@ struct Job<'a> {
 impl Job<'_> {
     /// # Safety
     /// These squares and stripes of the output exist, and no other thread writes them.
-    unsafe fn run(&self, squares: Range<usize>, stripes: Range<usize>) {
+    unsafe fn run(&self, squares: Range<usize>, stripes: Range<usize>, context: &Context) {
         let &Points { level, product, inputs, outputs, ref panels } = self.weights;
         // Tiles have an even height, so an odd last square is multiplied twice.
         let (count, height) = (squares.len(), squares.len().next_multiple_of(2));
@@ -162,7 +166,8 @@ impl Job<'_> {
             from_fn(|row| row.min(count - 1) * inputs * size_of::<i16>());
         // Planes a whole number of pages apart would all meet in one set of the cache.
         let (left_step, sums_step) = (count * inputs + 32, height * STRIPE + CHANNEL_UNIT);
-        let mut scratch = [POINTS * left_step / 2, POINTS * sums_step].map(Scratch::new);
+        let mut scratch =
+            [POINTS * left_step / 2, POINTS * sums_step].map(|length| context.scratch(length));
         let [left, sums] = &mut scratch;
         let (left, sums) = (cast_slice_mut(left), cast_slice_mut::<f32, i32>(sums));
         vectorized!(level, |S| self.transform_inputs(squares.clone(), left, left_step));
@@ -185,7 +190,7 @@ impl Job<'_> {
                 unsafe { product(&strip, sums.as_mut_ptr()) };
             }
             // SAFETY: the contract is the same.
-            unsafe { self.finish(squares.clone(), channels, cast_slice(sums), sums_step) };
+            unsafe { self.finish(squares.clone(), channels, cast_slice(sums), sums_step, context) };
         }
     }
 
@@ -224,12 +229,13 @@ impl Job<'_> {
         channels: Range<usize>,
         points: &[Sum],
         step: usize,
+        context: &Context,
     ) {
         let ([down, across], [height, width]) = (self.grid, self.out_size);
         let units = channels.len().div_ceil(CHANNEL_UNIT);
         let (points, step) = (points.as_chunks::<CHANNEL_UNIT>().0, step / CHANNEL_UNIT);
         let bias = self.bias[channels.start..].as_chunks::<CHANNEL_UNIT>().0;
-        let mut scratch = Scratch::new(4 * BLOCK_SQUARES * STRIPE);
+        let mut scratch = context.scratch(4 * BLOCK_SQUARES * STRIPE);
         let rows = cast_slice_mut::<f32, i32>(&mut scratch).as_chunks_mut::<CHANNEL_UNIT>().0;
         let mut first = squares.start;
         while first < squares.end {

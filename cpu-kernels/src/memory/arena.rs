@@ -1,151 +1,180 @@
-//! Cuts blocks from large regions, and joins them again when they come back.
+//! Hands out blocks of floats, and decides how long their pages stay once they are free.
 //!
-//! A block goes to the first gap that holds it. Blocks of any sizes thus share the same pages, and
-//! a run that repeats itself touches no others. All lengths count floats, and time counts runs.
+//! Its lock is there because a result may be dropped on any thread at any time. A workspace's arena
+//! serves one run at a time, so nothing waits for it.
 
-use alloc::vec;
+use alloc::sync::{Arc, Weak};
 use alloc::vec::Vec;
-use core::ops::Range;
+use core::ptr;
+use std::sync::PoisonError;
 
-use super::pages::Pages;
-use super::{LINE, PAGE};
+use super::PAGE;
+use super::limit::available_memory;
+use super::regions::Regions;
+use super::small_region::SmallRegion;
+use crate::sync::{Mutex, MutexGuard};
 
-/// The pages of a region, unless one block needs more.
-const REGION_PAGES: usize = 16;
-/// Blocks of up to this many pages stay out of larger regions, whose gaps they would split. A
-/// thread's scratch space is such a block, and lasts for a whole run.
-const SMALL_PAGES: usize = 3;
+/// An idle page stays for this many runs.
+pub(crate) const RECENT_RUNS: u64 = 8;
+/// This many floats stay regardless, so that a small model never faults, however its inputs vary.
+pub(crate) const LEAST_KEPT: usize = 16 * PAGE;
+/// The system is asked about its memory each time an arena has taken this many fresh pages.
+const UNCHECKED_PAGES: usize = 16;
+/// Shorter results stay out of the huge pages. A caller may keep many, and each would hold a page and
+/// split its gaps.
+const LEAST_RESULT: usize = 4 << 10;
+/// Shorter weights go to the heap.
+const LEAST_WEIGHT: usize = 16 << 10;
 
-pub(super) struct Arena(Vec<Region>);
+/// All arenas of the process. It is locked only when one is made, and when memory has run out.
+static ARENAS: std::sync::Mutex<Vec<Weak<Arena>>> = std::sync::Mutex::new(Vec::new());
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Purpose {
+    /// Free pages stay only until the runs that are under way have ended.
+    Weights,
+    /// Free pages stay while recent runs have needed them.
+    Work,
+}
+
+pub(crate) struct Arena {
+    purpose: Purpose,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    small: SmallRegion,
+    regions: Regions,
+    runs_under_way: usize,
+    /// The arena's clock.
+    runs_ended: u64,
+    /// Whether no run will come any more.
+    is_closed: bool,
+}
+
+/// Returns the idle memory of all models to the system. Call it when an allocation has failed.
+pub fn release_idle_memory() {
+    let arenas = ARENAS.lock().unwrap_or_else(PoisonError::into_inner).clone();
+    for arena in arenas.iter().filter_map(Weak::upgrade) {
+        arena.state().regions.release(|_| false);
+    }
+}
 
 impl Arena {
-    pub(super) const fn new() -> Self {
-        Self(Vec::new())
-    }
-
-    /// The start of `length` floats, on a cache line. `None` if the system has no more.
-    pub(super) fn take(&mut self, length: usize, now: u64) -> Option<*mut f32> {
-        let length = length.checked_next_multiple_of(LINE)?;
-        let needed = length.div_ceil(PAGE);
-        let is_small = needed <= SMALL_PAGES;
-        let mut regions =
-            self.0.iter_mut().filter(|region| !is_small || region.last_used.len() <= REGION_PAGES);
-        if let Some(start) = regions.find_map(|region| region.take(length, now)) {
-            return Some(start);
+    pub(crate) fn new(purpose: Purpose) -> Arc<Self> {
+        let arena = Arc::new(Self { purpose, state: Mutex::new(State::default()) });
+        let mut arenas = ARENAS.lock().unwrap_or_else(PoisonError::into_inner);
+        if arenas.len() == arenas.capacity() {
+            arenas.retain(|arena| arena.strong_count() > 0);
         }
-        let outgrown = if is_small { 0 } else { self.drop_outgrown(now) };
-        self.0.push(
-            Region::new(needed.max(outgrown).max(REGION_PAGES)).or_else(|| Region::new(needed))?,
-        );
-        self.0.last_mut()?.take(length, now)
+        arenas.push(Arc::downgrade(&arena));
+        arena
     }
 
-    /// Gives up what a large block had to pass over: the unused regions, whose pages it counts, and
-    /// the gaps that only earlier runs filled.
-    fn drop_outgrown(&mut self, now: u64) -> usize {
-        let pages = self
-            .0
-            .extract_if(.., |region| region.is_unused())
-            .map(|region| region.last_used.len())
-            .sum();
-        self.release(|last_used| last_used == now);
-        pages
+    pub(crate) fn begin_run(&self) {
+        self.state().runs_under_way += 1;
     }
 
-    /// Takes back what [`take`](Self::take) gave, and says whether that has left a page idle.
-    pub(super) fn give_back(&mut self, block: *mut [f32]) -> bool {
-        let start = block.cast::<f32>();
-        let region = self
-            .0
-            .iter_mut()
-            .find(|region| region.holds(start))
-            .expect("a block's region outlives it");
-        let first = (start.addr() - region.pages.start().addr()) / size_of::<f32>();
-        region.give_back(first..first + block.len().next_multiple_of(LINE))
+    /// Gives the number of floats that stay resident.
+    pub(crate) fn end_run(&self) -> usize {
+        let mut state = self.state();
+        state.runs_under_way -= 1;
+        state.runs_ended += 1;
+        state.release_surplus(self.purpose);
+        state.small.resident() + state.regions.resident_pages() * PAGE
     }
 
-    /// How many pages have been in a block that was taken at `time` or later.
-    pub(super) fn pages_used_since(&self, time: u64) -> usize {
-        self.0
-            .iter()
-            .flat_map(|region| &region.last_used)
-            .filter(|&&used| used >= Some(time))
-            .count()
+    /// From now on, no free page stays. The arena itself lives until its last block is dropped.
+    pub(crate) fn close(&self) {
+        let mut state = self.state();
+        state.is_closed = true;
+        state.release_surplus(self.purpose);
     }
 
-    /// Returns idle pages to the system. `keeps` is asked about each, the likeliest to be used
-    /// again first, with the time of its last use.
-    pub(super) fn release(&mut self, mut keeps: impl FnMut(u64) -> bool) {
-        self.0.retain_mut(|region| {
-            for page in region.gaps.iter().flat_map(whole_pages) {
-                if region.last_used[page].take_if(|used| !keeps(*used)).is_some() {
-                    // SAFETY: the page lies in a gap.
-                    unsafe { region.pages.release(page) }
-                }
-            }
-            !region.is_unused() || region.last_used.iter().any(Option::is_some)
+    /// `None` if the block belongs on the heap, or the system has no room even without idle memory.
+    pub(super) fn take(self: &Arc<Self>, length: usize) -> Option<Block> {
+        if length == 0 || self.purpose == Purpose::Weights && length < LEAST_WEIGHT {
+            return None;
+        }
+        let first_try = self.state().take(length);
+        let start = first_try.or_else(|| {
+            (length >= LEAST_RESULT).then(release_idle_memory)?;
+            self.state().take(length)
+        })?;
+        Some(Block { floats: ptr::slice_from_raw_parts_mut(start, length), arena: self.clone() })
+    }
+
+    /// Whether touching the pages that have lately been taken would exhaust the memory.
+    pub(super) fn exceeds_limit(&self) -> bool {
+        let Some(pages) = self.state().regions.take_fresh_pages(UNCHECKED_PAGES) else {
+            return false;
+        };
+        // The pages that are taken before the next check need room too.
+        let needed = ((pages + UNCHECKED_PAGES) * PAGE) as u64 * size_of::<f32>() as u64;
+        needed > available_memory() && {
+            release_idle_memory();
+            needed > available_memory()
+        }
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl State {
+    fn take(&mut self, length: usize) -> Option<*mut f32> {
+        if length < LEAST_RESULT {
+            return self.small.take(length);
+        }
+        // A model that fits the small region is not worth a huge page.
+        let in_small = self.regions.is_empty().then(|| self.small.take(length)).flatten();
+        in_small.or_else(|| self.regions.take(length, self.runs_ended))
+    }
+
+    /// A run under way is likely to use free space again, and tidies up at its end.
+    fn release_surplus(&mut self, purpose: Purpose) {
+        if self.runs_under_way > 0 {
+            return;
+        }
+        let expects_runs = purpose == Purpose::Work && !self.is_closed;
+        let horizon = self.runs_ended.saturating_sub(RECENT_RUNS);
+        let mut kept = 0;
+        self.regions.release(|last_used| {
+            let keeps = expects_runs && (kept < LEAST_KEPT || last_used >= horizon);
+            kept += usize::from(keeps) * PAGE;
+            keeps
         });
-    }
-}
-
-fn whole_pages(floats: &Range<usize>) -> Range<usize> {
-    floats.start.div_ceil(PAGE)..floats.end / PAGE
-}
-
-fn touched_pages(floats: &Range<usize>) -> Range<usize> {
-    floats.start / PAGE..floats.end.div_ceil(PAGE)
-}
-
-struct Region {
-    pages: Pages,
-    /// For each page that takes memory, when a block of it was last taken.
-    last_used: Vec<Option<u64>>,
-    /// In order, and never touching each other.
-    gaps: Vec<Range<usize>>,
-}
-
-impl Region {
-    fn new(count: usize) -> Option<Self> {
-        let pages = Pages::new(count)?;
-        Some(Self {
-            pages,
-            last_used: vec![None; count],
-            gaps: Vec::from_iter(core::iter::once(0..count * PAGE)),
-        })
-    }
-
-    fn length(&self) -> usize {
-        self.last_used.len() * PAGE
-    }
-
-    fn take(&mut self, length: usize, now: u64) -> Option<*mut f32> {
-        let index = self.gaps.iter().position(|gap| gap.len() >= length)?;
-        let first = self.gaps[index].start;
-        self.gaps[index].start += length;
-        if self.gaps[index].is_empty() {
-            self.gaps.remove(index);
+        if !expects_runs {
+            self.small.release();
         }
-        self.last_used[touched_pages(&(first..first + length))].fill(Some(now));
-        Some(self.pages.start().wrapping_add(first))
     }
+}
 
-    fn give_back(&mut self, block: Range<usize>) -> bool {
-        let next = self.gaps.partition_point(|gap| gap.start < block.start);
-        let before = next.checked_sub(1).filter(|&before| self.gaps[before].end == block.start);
-        let after = self.gaps.get(next).filter(|after| after.start == block.end);
-        let gap = before.map_or(block.start, |before| self.gaps[before].start)
-            ..after.unwrap_or(&block).end;
-        let (idle, joined) =
-            (whole_pages(&gap), before.unwrap_or(next)..next + usize::from(after.is_some()));
-        self.gaps.splice(joined, [gap]);
-        touched_pages(&block).any(|page| idle.contains(&page))
+/// Floats in an arena, which start on a cache line.
+pub(super) struct Block {
+    floats: *mut [f32],
+    arena: Arc<Arena>,
+}
+
+// SAFETY: it owns its floats, as a `Box` would.
+unsafe impl Send for Block {}
+// SAFETY: as above.
+unsafe impl Sync for Block {}
+
+impl Block {
+    /// They are initialised, and the arena gives them to nobody else until this is dropped.
+    pub(super) fn floats(&self) -> *mut [f32] {
+        self.floats
     }
+}
 
-    fn holds(&self, float: *mut f32) -> bool {
-        (self.pages.start()..self.pages.start().wrapping_add(self.length())).contains(&float)
-    }
-
-    fn is_unused(&self) -> bool {
-        self.gaps.first() == Some(&(0..self.length()))
+impl Drop for Block {
+    fn drop(&mut self) {
+        let mut state = self.arena.state();
+        if !state.small.give_back(self.floats) && state.regions.give_back(self.floats) {
+            state.release_surplus(self.arena.purpose);
+        }
     }
 }

@@ -1,12 +1,16 @@
 //! Floats that start on a cache line.
 
-use alloc::vec;
+use alloc::sync::Arc;
 use alloc::vec::Vec;
 use core::ops::{Deref, DerefMut};
 
+use bytemuck::allocation::try_zeroed_vec;
+
 use super::LINE;
-#[cfg(feature = "std")]
-use super::usage::{Block, Purpose};
+use super::arena::{Arena, Block};
+
+/// Smaller buffers are not worth a look at the memory's limit.
+const LEAST_CHECKED: usize = 64 << 10;
 
 /// Floats that start on a cache line and hold arbitrary old values. On Linux, all but small ones
 /// are in huge pages.
@@ -15,60 +19,29 @@ pub struct Buffer(Memory);
 enum Memory {
     /// The floats from this index on.
     Heap(Vec<f32>, usize),
-    #[cfg(feature = "std")]
     Arena(Block),
 }
 
-#[cfg(feature = "std")]
-std::thread_local! {
-    static PURPOSE: core::cell::Cell<Purpose> = const { core::cell::Cell::new(Purpose::Work) };
-}
-
-/// Runs `make`, whose buffers are weights or steps on the way to them. Their memory is not kept for
-/// later runs.
-pub fn making_weights<T>(make: impl FnOnce() -> T) -> T {
-    #[cfg(feature = "std")]
-    let _restore = {
-        struct Restore(Purpose);
-        impl Drop for Restore {
-            fn drop(&mut self) {
-                PURPOSE.set(self.0);
-            }
-        }
-        Restore(PURPOSE.replace(Purpose::Weights))
-    };
-    make()
-}
-
 impl Buffer {
-    /// A buffer of `length` floats.
-    pub fn new(length: usize) -> Self {
-        #[cfg(feature = "std")]
-        {
-            // The allocator reuses smaller ones well by itself, and a model of such is not worth a
-            // huge page.
-            let purpose = PURPOSE.get();
-            let least = match purpose {
-                Purpose::Weights => 16 << 10,
-                Purpose::Work => 4 << 10,
-            };
-            if length >= least
-                && let Some(block) = Block::new(purpose, length)
-            {
-                return Self(Memory::Arena(block));
-            }
+    pub(crate) fn new(arena: Option<&Arc<Arena>>, length: usize) -> Self {
+        Self::allocated(arena, length).expect("there is no memory for a buffer")
+    }
+
+    pub(crate) fn try_new(arena: Option<&Arc<Arena>>, length: usize) -> Option<Self> {
+        let exceeds_limit = |arena: &Arc<Arena>| length >= LEAST_CHECKED && arena.exceeds_limit();
+        Self::allocated(arena, length).filter(|_| !arena.is_some_and(exceeds_limit))
+    }
+
+    fn allocated(arena: Option<&Arc<Arena>>, length: usize) -> Option<Self> {
+        if let Some(block) = arena.and_then(|arena| arena.take(length)) {
+            return Some(Self(Memory::Arena(block)));
         }
         // The allocator leaves fresh pages untouched only for an ordinary alignment, so align by
         // hand.
-        let mut storage = vec![0.0; length.checked_add(LINE).expect("the buffer is too large")];
+        let mut storage = try_zeroed_vec::<f32>(length.checked_add(LINE)?).ok()?;
         let start = storage.as_ptr().addr().wrapping_neg() / size_of::<f32>() % LINE;
         storage.truncate(start + length);
-        Self(Memory::Heap(storage, start))
-    }
-
-    #[cfg(feature = "std")]
-    pub(super) fn is_in_arena(&self) -> bool {
-        matches!(self.0, Memory::Arena(_))
+        Some(Self(Memory::Heap(storage, start)))
     }
 }
 
@@ -84,8 +57,8 @@ impl Deref for Buffer {
     fn deref(&self) -> &[f32] {
         match &self.0 {
             Memory::Heap(storage, start) => &storage[*start..],
-            #[cfg(feature = "std")]
-            Memory::Arena(block) => block.floats(),
+            // SAFETY: the block owns its floats, and is borrowed for as long as they are.
+            Memory::Arena(block) => unsafe { &*block.floats() },
         }
     }
 }
@@ -94,8 +67,8 @@ impl DerefMut for Buffer {
     fn deref_mut(&mut self) -> &mut [f32] {
         match &mut self.0 {
             Memory::Heap(storage, start) => &mut storage[*start..],
-            #[cfg(feature = "std")]
-            Memory::Arena(block) => block.floats_mut(),
+            // SAFETY: as above, and the borrow is exclusive.
+            Memory::Arena(block) => unsafe { &mut *block.floats() },
         }
     }
 }

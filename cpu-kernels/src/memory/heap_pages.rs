@@ -36,5 +36,3 @@ impl Drop for Pages {
         unsafe { dealloc(self.0.as_ptr(), self.1) }
     }
 }
-
-pub(super) fn trim_heap() {}

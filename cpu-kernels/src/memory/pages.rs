@@ -57,12 +57,3 @@ impl Drop for Pages {
         unsafe { libc::munmap(self.mapping, self.mapping_size) };
     }
 }
-
-/// glibc keeps up to 64 MB of freed memory for each of its heaps unless it is asked.
-pub(super) fn trim_heap() {
-    #[cfg(target_env = "gnu")]
-    // SAFETY: the call has no conditions.
-    unsafe {
-        libc::malloc_trim(0);
-    }
-}

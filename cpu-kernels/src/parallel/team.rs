@@ -1,176 +1,166 @@
-//! Rayon's workers, borrowed by one thread for a series of short jobs.
+//! Rayon's workers, borrowed by one run for its series of short jobs.
 //!
 //! A worker that rayon has put to sleep takes longer to wake than many an operator takes to run. So
-//! a helper stays with its leader between jobs, and spins. The leader starts each job at once and
-//! never waits for a helper to arrive.
+//! a helper stays with its leader between jobs, and spins.
 
 use alloc::boxed::Box;
 use alloc::sync::Arc;
-use core::any::Any;
-use core::cell::{Cell, OnceCell};
+use alloc::vec::Vec;
+use core::cell::RefCell;
 use core::panic::AssertUnwindSafe;
-use core::sync::atomic::Ordering::{Relaxed, SeqCst};
-use core::sync::atomic::{AtomicBool, AtomicPtr, AtomicUsize};
-use std::sync::{Mutex, PoisonError};
+use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::panic::{catch_unwind, resume_unwind};
+use std::sync::PoisonError;
 use std::time::{Duration, Instant};
 
-use crate::memory::Scratch;
+use crossbeam_utils::CachePadded;
+
+use super::board::{Board, spin_until};
+use super::shares::Counters;
+use crate::memory::ScratchStack;
+use crate::sync::{AtomicBool, AtomicUsize, Mutex, yield_now};
 
 /// How long a helper waits for the next job before it goes back to the pool.
 const PATIENCE: Duration = Duration::from_micros(500);
-/// The spins after which a waiting thread lets others have its core.
-const SPINS: usize = 128;
 
-/// The series under way on threads outside any pool. Those threads share the global pool, and the
-/// cores.
-static OUTSIDE_SERIES: AtomicUsize = AtomicUsize::new(0);
+/// The runs that use helpers and are led by threads outside any pool. They divide the global pool, and
+/// the cores, among them.
+static OUTSIDE_LEADERS: core::sync::atomic::AtomicUsize = core::sync::atomic::AtomicUsize::new(0);
 
-std::thread_local! {
-    static OWN_TEAM: OnceCell<Arc<Team>> = const { OnceCell::new() };
-    static IS_IN_SERIES: Cell<bool> = const { Cell::new(false) };
-    static IS_IN_JOB: Cell<bool> = const { Cell::new(false) };
+/// A task by its index, with the scratch space of the thread that runs it.
+pub(crate) type Task<'a> = dyn Fn(usize, &ScratchStack) + Sync + 'a;
+
+/// The leader's side of it. It outlasts a run, so that the helpers' scratch space does.
+#[derive(Default)]
+pub(crate) struct Team(RefCell<Roster>);
+
+#[derive(Default)]
+struct Roster {
+    counters: Counters,
+    /// For each seat from 1 on. Only the helper in that seat locks it.
+    scratch: Vec<CachePadded<Mutex<ScratchStack>>>,
+    /// Made at the first job that a run shares.
+    crew: Option<Arc<Crew>>,
 }
 
-struct Team {
-    /// Which seats have a helper, or one on its way. The leader has seat 0.
-    seats: Box<[AtomicBool]>,
-    /// The job under way, on the leader's stack, or null.
-    job: AtomicPtr<Job<'static>>,
-    /// Counts the jobs, and is what helpers watch.
-    posted: AtomicUsize,
-    /// The helpers that may be looking at `job`.
-    visitors: AtomicUsize,
-    is_dismissed: AtomicBool,
-}
-
-struct Job<'a> {
-    seats: usize,
-    work: &'a (dyn Fn(usize) + Sync),
-    panic: Mutex<Option<Box<dyn Any + Send>>>,
-}
-
-/// Marks a series of kernels on this thread, such as one run of a model. When it is dropped, no
-/// thread stays busy.
-pub struct Series {
-    is_outermost: bool,
-    is_outside: bool,
-}
-
-impl Series {
-    /// Starts a series, or joins the one under way.
-    pub fn start() -> Self {
-        let is_outermost = !IS_IN_SERIES.replace(true);
-        let is_outside = is_outermost && rayon::current_thread_index().is_none();
-        OUTSIDE_SERIES.fetch_add(is_outside.into(), Relaxed);
-        Self { is_outermost, is_outside }
-    }
-}
-
-impl Drop for Series {
-    fn drop(&mut self) {
-        OUTSIDE_SERIES.fetch_sub(self.is_outside.into(), Relaxed);
-        if self.is_outermost {
-            IS_IN_SERIES.set(false);
-            // This fails only while the thread ends, and then the helpers run out of patience.
-            let _ = OWN_TEAM
-                .try_with(|team| team.get().map(|team| team.is_dismissed.store(true, Relaxed)));
-        }
-    }
-}
-
-/// Calls `work` with seat 0 on this thread, and with each other seat below `seats` whose helper
-/// comes in time.
-pub(super) fn share(seats: usize, work: &(dyn Fn(usize) + Sync)) {
-    let leaders = if rayon::current_thread_index().is_none() {
-        OUTSIDE_SERIES.load(Relaxed).max(1)
-    } else {
-        1
-    };
-    let seats = seats.min(rayon::current_num_threads() / leaders);
-    let team = OWN_TEAM.try_with(|team| team.get_or_init(Team::new).clone());
-    match team {
-        Ok(team) if seats > 1 && !IS_IN_JOB.get() => {
-            // The thread may have joined a larger pool since its team was made.
-            team.lead(&Job { seats: seats.min(team.seats.len()), work, panic: Mutex::new(None) });
-        }
-        _ => work(0),
-    }
+/// What the helpers of one run hold.
+struct Crew {
+    board: Board,
+    /// Which seats have a helper, or one on its way.
+    is_seated: Box<[AtomicBool]>,
+    /// Which workers of the pool lead or help already.
+    is_engaged: Box<[AtomicBool]>,
+    /// How many seats the latest job has. Zero sends all helpers away.
+    seats: AtomicUsize,
+    is_led_from_outside: bool,
 }
 
 impl Team {
-    fn new() -> Arc<Self> {
-        let seats = (0..rayon::current_num_threads()).map(|_| AtomicBool::new(false)).collect();
-        let (job, posted, visitors, is_dismissed) = Default::default();
-        Arc::new(Self { seats, job, posted, visitors, is_dismissed })
+    pub(crate) fn size(&self) -> usize {
+        rayon::current_num_threads()
     }
 
-    fn lead(self: &Arc<Self>, job: &Job) {
-        self.is_dismissed.store(false, Relaxed);
-        self.job.store(core::ptr::from_ref(job).cast_mut().cast(), SeqCst);
-        self.posted.fetch_add(1, SeqCst);
-        for seat in (1..job.seats).filter(|&seat| !self.seats[seat].load(Relaxed)) {
-            self.seats[seat].store(true, Relaxed);
-            let team = self.clone();
-            rayon::spawn(move || team.help(seat));
+    /// Runs each task below `tasks` once, on up to `threads` threads, of which this is one.
+    pub(crate) fn run(&self, threads: usize, tasks: usize, own: &ScratchStack, task: &Task) {
+        let Roster { counters, scratch, crew } = &mut *self.0.borrow_mut();
+        let crew = crew.get_or_insert_with(Crew::new);
+        let seats = threads.min(crew.fair_seats());
+        if seats <= 1 {
+            return (0..tasks).for_each(|index| task(index, own));
         }
-        job.run(0);
-        self.job.store(core::ptr::null_mut(), SeqCst);
-        while !spin_until(|| self.visitors.load(SeqCst) == 0) {
-            std::thread::yield_now();
+        if scratch.len() < seats - 1 {
+            scratch.resize_with(seats - 1, Default::default);
         }
-        if let Some(panic) = job.panic.lock().unwrap_or_else(PoisonError::into_inner).take() {
-            std::panic::resume_unwind(panic);
+        let shares = counters.deal(tasks, seats);
+        let scratch = &scratch[..seats - 1];
+        let panic = std::sync::Mutex::new(None);
+        let help = |seat: usize| {
+            let Some(scratch) = scratch.get(seat - 1) else { return };
+            let scratch = scratch.lock().unwrap_or_else(PoisonError::into_inner);
+            let work = || shares.work(seat, &|index| task(index, &scratch));
+            if let Err(payload) = catch_unwind(AssertUnwindSafe(work)) {
+                *panic.lock().unwrap_or_else(PoisonError::into_inner) = Some(payload);
+            }
+        };
+        let lead = || {
+            crew.call_helpers(seats);
+            shares.work(0, &|index| task(index, own));
+        };
+        if crew.seats.load(Relaxed) != seats {
+            crew.seats.store(seats, Relaxed);
+        }
+        // SAFETY: only this function posts, and it has borrowed the roster that holds the crew.
+        unsafe { crew.board.post(&help, lead) };
+        if let Some(payload) = panic.into_inner().unwrap_or_else(PoisonError::into_inner) {
+            resume_unwind(payload);
+        }
+    }
+
+    /// Ends a run.
+    pub(crate) fn dismiss(&mut self) {
+        let Some(crew) = self.0.get_mut().crew.take() else { return };
+        crew.seats.store(0, Relaxed);
+        if crew.is_led_from_outside {
+            OUTSIDE_LEADERS.fetch_sub(1, Relaxed);
+        }
+    }
+}
+
+impl Crew {
+    fn new() -> Arc<Self> {
+        let size = rayon::current_num_threads();
+        let leader = rayon::current_thread_index();
+        if leader.is_none() {
+            OUTSIDE_LEADERS.fetch_add(1, Relaxed);
+        }
+        Arc::new(Self {
+            board: Board::new(size),
+            is_seated: (0..size).map(|_| AtomicBool::new(false)).collect(),
+            is_engaged: (0..size).map(|worker| AtomicBool::new(Some(worker) == leader)).collect(),
+            seats: AtomicUsize::new(0),
+            is_led_from_outside: leader.is_none(),
+        })
+    }
+
+    fn fair_seats(&self) -> usize {
+        let leaders = if self.is_led_from_outside { OUTSIDE_LEADERS.load(Relaxed) } else { 1 };
+        self.is_seated.len() / leaders
+    }
+
+    fn call_helpers(self: &Arc<Self>, seats: usize) {
+        for seat in (1..seats).filter(|&seat| !self.is_seated[seat].load(Acquire)) {
+            self.is_seated[seat].store(true, Relaxed);
+            let crew = self.clone();
+            rayon::spawn(move || {
+                // A worker that looks for other work may pick up this call. If it is engaged, it would
+                // leave its own seat empty, so the leader has to call again.
+                let is_engaged =
+                    rayon::current_thread_index().and_then(|it| crew.is_engaged.get(it));
+                if let Some(is_engaged) = is_engaged.filter(|is_engaged| !is_engaged.load(Relaxed))
+                {
+                    is_engaged.store(true, Relaxed);
+                    crew.help(seat);
+                    is_engaged.store(false, Relaxed);
+                }
+                crew.is_seated[seat].store(false, Release);
+            });
         }
     }
 
     fn help(&self, seat: usize) {
-        let (mut seen, mut last_work) = (0, Instant::now());
-        // A thread with a series of its own gets here while it waits for rayon, and must not be
-        // kept.
-        while !IS_IN_SERIES.get()
-            && !self.is_dismissed.load(Relaxed)
-            && last_work.elapsed() < PATIENCE
-        {
-            if spin_until(|| self.posted.load(SeqCst) != seen) {
-                seen = self.posted.load(SeqCst);
-                if self.visit(seat) {
+        let mut seen = 0;
+        let mut last_work = Instant::now();
+        while self.seats.load(Relaxed) > 0 && last_work.elapsed() < PATIENCE {
+            if spin_until(|| self.board.posted() != seen) {
+                seen = self.board.posted();
+                if seat < self.seats.load(Relaxed) {
+                    // SAFETY: a helper is called to a seat only once the one before has left it.
+                    unsafe { self.board.visit(seat) };
                     last_work = Instant::now();
                 }
             } else if rayon::yield_now() == Some(rayon::Yield::Idle) {
-                std::thread::yield_now();
+                yield_now();
             }
         }
-        self.seats[seat].store(false, Relaxed);
-        Scratch::drop_blocks();
     }
-
-    /// Takes part in the job under way, if it has this seat.
-    fn visit(&self, seat: usize) -> bool {
-        self.visitors.fetch_add(1, SeqCst);
-        // SAFETY: the leader withdraws its job and then waits for the visitors, and all these steps
-        // are in one order. So either the pointer is null here, or the job lives until this visit
-        // ends. `run` does not unwind.
-        let job = unsafe { self.job.load(SeqCst).as_ref() }.filter(|job| seat < job.seats);
-        let has_worked = job.map(|job| job.run(seat)).is_some();
-        self.visitors.fetch_sub(1, SeqCst);
-        has_worked
-    }
-}
-
-impl Job<'_> {
-    fn run(&self, seat: usize) {
-        IS_IN_JOB.set(true);
-        if let Err(panic) = std::panic::catch_unwind(AssertUnwindSafe(|| (self.work)(seat))) {
-            *self.panic.lock().unwrap_or_else(PoisonError::into_inner) = Some(panic);
-        }
-        IS_IN_JOB.set(false);
-    }
-}
-
-/// Whether `condition` comes to hold within a few microseconds.
-fn spin_until(condition: impl Fn() -> bool) -> bool {
-    (0..SPINS).any(|_| {
-        core::hint::spin_loop();
-        condition()
-    })
 }

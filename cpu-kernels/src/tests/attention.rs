@@ -103,7 +103,7 @@ fn matches_the_unfused_formula() {
             [1e-5, 2e-6],
             |out| {
                 out.copy_from_slice(&target.data);
-                attention(&operands, out, &target.strides);
+                attention(&operands, out, &target.strides, &lease().context());
             },
         );
     });
@@ -149,7 +149,9 @@ fn skips_only_keys_without_weight() {
             zeroed: ZeroedRows::None,
         };
         let expected = Vec::from_iter((0..queries).map(row));
-        check(hidden, &expected, [1e-5, 2e-6], |out| attention(&operands, out, &[0, 0, 1, 1]));
+        check(hidden, &expected, [1e-5, 2e-6], |out| {
+            attention(&operands, out, &[0, 0, 1, 1], &lease().context())
+        });
     }
 }
 
@@ -187,6 +189,8 @@ fn rotations() {
         let expected = Vec::from_iter(indices(shape).map(element));
         let (input, cos, sin) = (input.strided(), cos.strided(), sin.strided());
         let rotation = Rotation { shape, input, pairs, interleaved, cos, sin, second };
-        check((shape, pairs, interleaved), &expected, [1e-6, 1e-6], |out| rotate(&rotation, out));
+        check((shape, pairs, interleaved), &expected, [1e-6, 1e-6], |out| {
+            rotate(&rotation, out, &lease().context())
+        });
     });
 }

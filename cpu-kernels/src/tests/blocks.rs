@@ -13,7 +13,7 @@ fn rounded(value: f32, block: &[f32]) -> f32 {
 /// With `widens`, the matrix does without the optional instructions for bytes.
 fn pack(matrix: BlockMatrix, widens: bool) -> PackedBlockMatrix {
     FORCED_WIDENING.set(widens);
-    PackedBlockMatrix::new(matrix)
+    PackedBlockMatrix::new(matrix, &lease().context())
 }
 
 fn check_product(random: &mut Random, shape @ [m, k, n]: [usize; 3]) {
@@ -58,7 +58,7 @@ fn check_product(random: &mut Random, shape @ [m, k, n]: [usize; 3]) {
     check((shape, bits, block_size, precision), &expected, [1e-5, 1e-6 + 2e-7 * k as f64], |out| {
         let (packed, mut unpacked) =
             (pack(matrix, widens), (vec![0; codes.len()], vec![0; scales.len()]));
-        matmul_blocks(a, &packed, precision, &epilogue.borrow(), out);
+        matmul_blocks(a, &packed, precision, &epilogue.borrow(), out, &lease().context());
         for j in 0..n {
             packed.unpack_codes(j, &mut unpacked.0[j * codes.len() / n..][..codes.len() / n]);
             packed.unpack_scales(j, &mut unpacked.1[j * scales.len() / n..][..scales.len() / n]);
@@ -102,7 +102,7 @@ fn extremes_neither_saturate_nor_hide_nan() {
         let most = f64::from(64 * 127 * ((1 << bits) - 1));
         check((bits, precision), &[most, -most, 0.0, f64::NAN], [0.0; 2], |out| {
             let (a, b) = (Matrix::new(a.as_flattened(), 4, 64), pack(matrix, true));
-            matmul_blocks(a, &b, precision, &Epilogue::default(), out);
+            matmul_blocks(a, &b, precision, &Epilogue::default(), out, &lease().context());
         });
     }
 }

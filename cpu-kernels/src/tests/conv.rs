@@ -107,10 +107,23 @@ fn taps_on_the_padding_are_left_out() {
     let window = Window { dilation: [8; 2], ..PLAIN_3X3 };
     let geometry = ConvGeometry { in_channels: 32, out_channels: 1, groups: 1, window };
     let weights = Vec::from_iter((0..32 * 9).map(|at| if at % 9 == 4 { 1.0 } else { f32::NAN }));
-    let packed = PackedConv::new(&misaligned(&weights)[1..], geometry, ConvMethod::DIRECT);
+    let packed = PackedConv::new(
+        &misaligned(&weights)[1..],
+        geometry,
+        ConvMethod::DIRECT,
+        &lease().context(),
+    );
     let image = Image { data: &[1.0; 4 * 32], batch: 1, height: 2, width: 2, channels: 32 };
     let (pads, mut out) = (Pads { begin: [8; 2], end: [8; 2] }, [0.0; 4]);
-    conv(ConvInput::Image(image), &packed, &never_direct, pads, &Epilogue::default(), &mut out);
+    conv(
+        ConvInput::Image(image),
+        &packed,
+        &never_direct,
+        pads,
+        &Epilogue::default(),
+        &mut out,
+        &lease().context(),
+    );
     assert_eq!(out, [32.0; 4]);
 }
 
@@ -133,7 +146,8 @@ fn check_padded_conv(
         epilogue.apply(plain_conv(image, &weights, geometry, pads).into_iter().map(|(sum, _)| sum));
     let (bytes, method) =
         (misaligned(&weights), method.map_or(ConvMethod::fastest(&geometry, out_size), ConvMethod));
-    let pack = |method| Arc::new(PackedConv::new(&bytes[1..], geometry, method));
+    let pack =
+        |method| Arc::new(PackedConv::new(&bytes[1..], geometry, method, &lease().context()));
     check((geometry, size, pads, method), &expected, [1e-4, 1e-5], |out| {
         conv(
             ConvInput::Image(image),
@@ -142,6 +156,7 @@ fn check_padded_conv(
             pads,
             &epilogue.borrow(),
             out,
+            &lease().context(),
         );
         let (direct, mut filter) = (pack(ConvMethod::DIRECT), vec![0.0; depth]);
         for index in 0..out_channels {
@@ -199,7 +214,9 @@ fn an_output_feels_only_its_own_window() {
         let in_units =
             |sum: f64, peak: f64| if peak.is_normal() { sum / peak } else { sum * f64::MAX };
         let expected = Vec::from_iter(sums.iter().map(|&(sum, peak)| in_units(sum, peak)));
-        let pack = |method| Arc::new(PackedConv::new(&bytes[1..], geometry, ConvMethod(method)));
+        let pack = |method| {
+            Arc::new(PackedConv::new(&bytes[1..], geometry, ConvMethod(method), &lease().context()))
+        };
         check((geometry, height, width, pads, method), &expected, [0.0, 1e-5], |out| {
             conv(
                 ConvInput::Image(image),
@@ -208,6 +225,7 @@ fn an_output_feels_only_its_own_window() {
                 pads,
                 &Epilogue::default(),
                 out,
+                &lease().context(),
             );
             out.iter_mut()
                 .zip(&sums)
@@ -225,7 +243,12 @@ fn only_uneven_inputs_and_extreme_weights_need_the_direct_method() {
             (random.floats(20 * 20 * 16, 1.0), random.floats(16 * 16 * 9, 0.1));
         (data[3000], weights[100]) = (pixel, weight);
         let pack = |method| {
-            Arc::new(PackedConv::new(&misaligned(&weights)[1..], geometry, ConvMethod(method)))
+            Arc::new(PackedConv::new(
+                &misaligned(&weights)[1..],
+                geometry,
+                ConvMethod(method),
+                &lease().context(),
+            ))
         };
         let (image, is_needed) = (
             Image { data: &data, batch: 1, height: 20, width: 20, channels: 16 },
@@ -243,6 +266,7 @@ fn only_uneven_inputs_and_extreme_weights_need_the_direct_method() {
             pads,
             &Epilogue::default(),
             out,
+            &lease().context(),
         );
         is_needed.get()
     };
@@ -374,11 +398,21 @@ fn bands() {
         let image = Image { data: &data, batch, height, width, channels: 3 };
         let method = if second.is_depthwise() { Method::Depthwise } else { Method::Direct };
         check((second, height, width, pads), &[], [0.0; 2], |_| {
-            let first = PackedConv::new(&filters[0][1..], first, ConvMethod::DIRECT);
-            let second = PackedConv::new(&filters[1][1..], second, ConvMethod(method));
+            let first =
+                PackedConv::new(&filters[0][1..], first, ConvMethod::DIRECT, &lease().context());
+            let second =
+                PackedConv::new(&filters[1][1..], second, ConvMethod(method), &lease().context());
             let result = |input| {
                 let mut out = vec![f32::NAN; out_pixels * channels];
-                conv(input, &second, &never_direct, pads, &epilogues[1].borrow(), &mut out);
+                conv(
+                    input,
+                    &second,
+                    &never_direct,
+                    pads,
+                    &epilogues[1].borrow(),
+                    &mut out,
+                    &lease().context(),
+                );
                 out
             };
             let mut middle = vec![0.0; pixels * channels];
@@ -389,6 +423,7 @@ fn bands() {
                 Pads::default(),
                 &epilogues[0].borrow(),
                 &mut middle,
+                &lease().context(),
             );
             let planes = Vec::from_iter(
                 indices([channels, pixels]).map(|[channel, at]| middle[at * channels + channel]),
@@ -427,7 +462,9 @@ fn pooling() {
         };
         let (maxima, means): (Vec<_>, Vec<_>) =
             indices([2, output_size[0], output_size[1], channels]).map(reference).unzip();
-        check(pooling, &maxima, [0.0; 2], |out| max_pool(image, &pooling, out));
-        check(pooling, &means, [0.0, 1e-6], |out| average_pool(image, &pooling, count_pads, out));
+        check(pooling, &maxima, [0.0; 2], |out| max_pool(image, &pooling, out, &lease().context()));
+        check(pooling, &means, [0.0, 1e-6], |out| {
+            average_pool(image, &pooling, count_pads, out, &lease().context())
+        });
     });
 }

@@ -35,7 +35,7 @@ fn linear_attention() {
         check((sizes, heads), &[state, expected].concat(), [1e-4, 1e-5], |out| {
             let (state, out) = out.split_at_mut(start.len());
             state.copy_from_slice(&start);
-            delta_rule(&rule, state, out);
+            delta_rule(&rule, state, out, &lease().context());
         });
     });
 }

@@ -12,6 +12,8 @@ fn distances_between_rows() {
             (0..width).map(|column| f64::from(a[column] - b[column]).powi(2)).sum()
         };
         let expected = Vec::from_iter((0..rows * others).map(distance));
-        check(sizes, &expected, [1e-5, 0.0], |out| row_distances(&a, &b, sizes, out));
+        check(sizes, &expected, [1e-5, 0.0], |out| {
+            row_distances(&a, &b, sizes, out, &lease().context())
+        });
     });
 }

@@ -46,7 +46,9 @@ fn inverse_functions_over_all_magnitudes() {
             Inverse::Log1p => f64::ln_1p,
         };
         let expected: Vec<f64> = widen(&input).into_iter().map(reference).collect();
-        check(function, &expected, [2e-6, 2e-45], |out| inverse(function, &input, out));
+        check(function, &expected, [2e-6, 2e-45], |out| {
+            inverse(function, &input, out, &lease().context())
+        });
     }
 }
 
@@ -105,10 +107,12 @@ fn unary_functions_over_all_magnitudes() {
             _ => [2e-6, 2e-45],
         };
         let expected: Vec<f64> = widen(&input).into_iter().map(reference).collect();
-        check(function, &expected, tolerance, |out| unary(function, &input, out));
+        check(function, &expected, tolerance, |out| {
+            unary(function, &input, out, &lease().context())
+        });
         check(function, &expected[..37], tolerance, |out| {
             out.copy_from_slice(&input[..37]);
-            unary_in_place(function, out);
+            unary_in_place(function, out, &lease().context());
         });
     }
 }
@@ -194,7 +198,11 @@ fn formulas() {
         }
         check((shape, &steps), &expected, [0.0; 2], |out| {
             out.copy_from_slice(&target.data);
-            Formula { shape: &shape, operands: &operands, steps: &steps }.evaluate(out, &strides);
+            Formula { shape: &shape, operands: &operands, steps: &steps }.evaluate(
+                out,
+                &strides,
+                &lease().context(),
+            );
         });
     });
 }
@@ -213,7 +221,15 @@ fn copies() {
         }
         check(shape, &[], [0.0; 2], |_| {
             let mut out = before.clone();
-            copy_strided(size, &shape, &source[1..], &from.strides, &mut out[1..], &to.strides);
+            copy_strided(
+                size,
+                &shape,
+                &source[1..],
+                &from.strides,
+                &mut out[1..],
+                &to.strides,
+                &lease().context(),
+            );
             assert!(out == expected, "{shape:?} from {:?} to {:?}", from.strides, to.strides);
         });
     });
@@ -222,5 +238,5 @@ fn copies() {
 #[test]
 #[should_panic(expected = "overlaps itself")]
 fn an_overlapping_destination_is_refused() {
-    copy_strided(1, &[3, 3], &[0; 9], &[3, 1], &mut [0; 9], &[2, 1]);
+    copy_strided(1, &[3, 3], &[0; 9], &[3, 1], &mut [0; 9], &[2, 1], &lease().context());
 }

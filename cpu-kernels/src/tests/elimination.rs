@@ -24,9 +24,9 @@ fn determinants_and_inverses() {
         let expected = Vec::from_iter(matrices.chunks(size * size).map(|it| laplace(it, size)));
         check(size, &expected, [1e-6, 1e-9], |out| {
             let (mut found, mut inverses) = (vec![f64::NAN; count], matrices.clone());
-            determinants(&matrices, size, &mut found);
+            determinants(&matrices, size, &mut found, &lease().context());
             out.iter_mut().zip(found).for_each(|(out, found)| *out = found as f32);
-            invert(&mut inverses, size);
+            invert(&mut inverses, size, &lease().context());
             for [at, row, column] in
                 indices([count, size, size]).filter(|it| expected[it[0]] != 0.0)
             {

@@ -1,7 +1,7 @@
 use alloc::vec;
 use alloc::vec::Vec;
 
-use super::{Random, check, for_seeds};
+use super::{Random, check, for_seeds, lease};
 use crate::{PackedForest, TreeNode, TreeTest, sum_votes};
 
 const WIDTH: usize = 3;
@@ -115,7 +115,7 @@ fn sums_of_votes() {
         let node = |at: u32| view(&nodes[at as usize]);
         let forest = PackedForest::new(&roots, nodes.len(), &node, targets).unwrap();
         check((trees, most, rows, targets), &expected, [0.0; 2], |out| {
-            sum_votes(&forest, &x, WIDTH, out);
+            sum_votes(&forest, &x, WIDTH, out, &lease().context());
         });
     });
 }

@@ -21,7 +21,7 @@ fn spectra_of_any_length() {
         let expected = Vec::from_iter(indices([rows, bins, 2]).map(sum));
         check(shape, &vec![0.0; expected.len()], [0.0, 1e-12], |errors| {
             let mut out = vec![f64::NAN; expected.len()];
-            fourier(&signals, shape, bins, &mut out);
+            fourier(&signals, shape, bins, &mut out, &lease().context());
             for (error, (got, want)) in errors.iter_mut().zip(out.iter().zip(&expected)) {
                 *error = (got - want) as f32;
             }

@@ -16,8 +16,9 @@ fn check_packed(random: &mut Random, shape @ [m, k, n]: [usize; 3]) {
         .apply(indices([m, n]).map(|[i, j]| (0..k).map(|p| a.at(&[i, p]) * b.at(&[p, j])).sum()));
     let bytes = misaligned(&b.data);
     check(shape, &expected, [1e-5, 1e-6 + 2e-7 * k as f64], |out| {
-        let packed = PackedMatrix::new(&bytes[1..], k, n, b.strides[0], b.strides[1]);
-        matmul_packed(matrix(&a, m, k), &packed, &epilogue.borrow(), out);
+        let packed =
+            PackedMatrix::new(&bytes[1..], k, n, b.strides[0], b.strides[1], &lease().context());
+        matmul_packed(matrix(&a, m, k), &packed, &epilogue.borrow(), out, &lease().context());
         for (j, mut column) in vec![vec![0.0; k]; n].into_iter().enumerate() {
             packed.unpack_column(j, &mut column);
             assert!(widen(&column).into_iter().eq((0..k).map(|p| b.at(&[p, j]))));
@@ -46,8 +47,8 @@ fn packed_products_in_blocks() {
 fn halves(random: &mut Random, half: Half, count: usize, odd: Option<usize>) -> Vec<f32> {
     let (mut bits, mut floats) = (vec![0; count], random.floats(count, 1.0));
     floats.iter_mut().step_by(7).for_each(|float| *float *= 1e-5);
-    crate::narrow_to_halves(half, &floats, &mut bits);
-    crate::widen_halves(half, pulp::bytemuck::cast_slice(&bits), &mut floats);
+    crate::narrow_to_halves(half, &floats, &mut bits, &lease().context());
+    crate::widen_halves(half, pulp::bytemuck::cast_slice(&bits), &mut floats, &lease().context());
     odd.into_iter().for_each(|at| floats[at] = 0.3);
     floats
 }
@@ -66,14 +67,21 @@ fn weights_stay_in_16_bits_if_all_fit_and_give_the_same_bits() {
         for level in Level::available() {
             on_threads(random.size(1..=3), || {
                 FORCED_LEVEL.set(Some(level));
-                let packed = PackedMatrix::new(&misaligned(&b)[1..], k, n, row_stride, col_stride);
+                let packed = PackedMatrix::new(
+                    &misaligned(&b)[1..],
+                    k,
+                    n,
+                    row_stride,
+                    col_stride,
+                    &lease().context(),
+                );
                 let narrows =
                     odd >= k * n && (half == Half::Bf16 || dispatch!(level, |S| S::CONVERTS_F16));
                 assert_eq!(packed.half(), narrows.then_some(half));
 
                 let [mut found, mut expected] = [vec![0.0; m * n], vec![1.0; m * n]];
-                matmul_packed(a, &packed, &Epilogue::default(), &mut found);
-                matmul(&[], a, &[], right, &[], &mut expected);
+                matmul_packed(a, &packed, &Epilogue::default(), &mut found, &lease().context());
+                matmul(&[], a, &[], right, &[], &mut expected, &lease().context());
                 assert_eq!(found, expected, "{m}×{k}×{n} of {half:?} on {level:?}");
                 for (j, mut column) in vec![vec![0.0; k]; n].into_iter().enumerate() {
                     packed.unpack_column(j, &mut column);
@@ -107,6 +115,7 @@ fn batched_products() {
                 matrix(&b, k, n),
                 &b.strides[..2],
                 out,
+                &lease().context(),
             );
         });
     });
@@ -117,11 +126,17 @@ fn fused_activations_keep_nan() {
     for activation in ACTIVATIONS {
         check(activation, &[f64::NAN], [0.0; 2], |out| {
             let (packed, epilogue) = (
-                PackedMatrix::new(&[0; 4], 1, 1, 1, 1),
+                PackedMatrix::new(&[0; 4], 1, 1, 1, 1, &lease().context()),
                 Epilogue { activation, ..Epilogue::default() },
             );
             out.fill(0.0);
-            matmul_packed(Matrix::new(&[f32::NAN], 1, 1), &packed, &epilogue, out);
+            matmul_packed(
+                Matrix::new(&[f32::NAN], 1, 1),
+                &packed,
+                &epilogue,
+                out,
+                &lease().context(),
+            );
         });
     }
 }
@@ -129,5 +144,5 @@ fn fused_activations_keep_nan() {
 #[test]
 #[should_panic(expected = "too few for shape")]
 fn strides_that_would_wrap_are_refused() {
-    PackedMatrix::new(&[0; 64], 3, 1, usize::MAX / 2 + 1, 1);
+    PackedMatrix::new(&[0; 64], 3, 1, usize::MAX / 2 + 1, 1, &lease().context());
 }

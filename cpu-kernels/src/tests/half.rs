@@ -30,7 +30,7 @@ fn value(code: u16, fraction_bits: i32) -> f64 {
 
 fn narrowed(format: Half, floats: &[f32], out: &mut [f32]) {
     let mut codes = vec![0xdead; floats.len()];
-    narrow_to_halves(format, floats, &mut codes);
+    narrow_to_halves(format, floats, &mut codes, &lease().context());
     out.iter_mut().zip(codes).for_each(|(out, code)| *out = code.into());
 }
 
@@ -42,7 +42,7 @@ fn every_code_widens_and_comes_back() {
         Vec::from_iter(core::iter::once(0).chain(codes.iter().flat_map(|code| code.to_le_bytes())));
     for (format, fraction_bits) in FORMATS {
         let value = |&code: &u16| value(code, fraction_bits);
-        let widen = |out: &mut [f32]| widen_halves(format, &bytes[1..], out);
+        let widen = |out: &mut [f32]| widen_halves(format, &bytes[1..], out, &lease().context());
         check(format, &Vec::from_iter(codes.iter().map(value)), [0.0; 2], widen);
         check(format, &Vec::from_iter(codes.iter().map(|&code| code.into())), [0.0; 2], |out| {
             widen(out);
@@ -72,6 +72,8 @@ fn floats_round_to_the_nearest_with_ties_to_even() {
         check(format, &codes, [0.0; 2], |out| narrowed(format, &floats, out));
 
         let numbers = Vec::from_iter(codes.iter().map(|&code| value(code as u16, fraction_bits)));
-        check(format, &numbers, [0.0; 2], |out| round_to_halves(format, &floats, out));
+        check(format, &numbers, [0.0; 2], |out| {
+            round_to_halves(format, &floats, out, &lease().context())
+        });
     }
 }

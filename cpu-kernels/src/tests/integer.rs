@@ -113,15 +113,23 @@ fn check_conv(
     for widens in [false, true] {
         check((geometry, shape, pads, widens), &expected, [1e-5, 1e-6], |floats| {
             FORCED_WIDENING.set(widens);
-            let packed = PackedByteConv::new(filters, geometry);
+            let packed = PackedByteConv::new(filters, geometry, &lease().context());
             let (mut exact, mut bytes) = (vec![-1; sums.len()], vec![7; sums.len()]);
-            conv_bytes(image, &packed, pads, bias.as_deref(), IntegerOutput::Sums(&mut exact));
+            conv_bytes(
+                image,
+                &packed,
+                pads,
+                bias.as_deref(),
+                IntegerOutput::Sums(&mut exact),
+                &lease().context(),
+            );
             conv_bytes(
                 image,
                 &packed,
                 pads,
                 bias.as_deref(),
                 IntegerOutput::Floats(rescale, floats),
+                &lease().context(),
             );
             conv_bytes(
                 image,
@@ -129,6 +137,7 @@ fn check_conv(
                 pads,
                 bias.as_deref(),
                 IntegerOutput::Bytes(rescale, to, &mut bytes),
+                &lease().context(),
             );
             assert!(exact == sums, "{geometry:?} over {shape:?}");
             assert!(
@@ -182,7 +191,10 @@ fn weights_are_widened_only_if_many_pairs_are_large() {
         data[..count].fill(weight.cast_unsigned());
         let (data, byte_type) = (&data, ByteType::I8);
         let filters = ByteFilters { data, strides: [32, 1, 0], byte_type, zero_points: &[] };
-        assert_eq!(PackedByteConv::new(filters, geometry).multiplier.adds_pairs, adds_pairs);
+        assert_eq!(
+            PackedByteConv::new(filters, geometry, &lease().context()).multiplier.adds_pairs,
+            adds_pairs
+        );
     }
 }
 
@@ -222,12 +234,19 @@ fn winograd_runs_without_vnni_for_as_many_channels_as_stay_exact() {
             byte_type: ByteType::I8,
             zero_points: &[zero_point],
         };
-        let packed = PackedByteConv::new(filters, plain_3x3(inputs, 32));
+        let packed = PackedByteConv::new(filters, plain_3x3(inputs, 32), &lease().context());
         assert_eq!(packed.points_for(1, [size; 2]).is_some(), runs, "{inputs} inputs");
 
         let (shape, mut sums) = ([1, size + 2, size + 2, inputs], vec![0; size * size * 32]);
         let image = ByteImage { data: &data, shape, byte_type: ByteType::U8, zero_point: 0 };
-        conv_bytes(image, &packed, Pads::default(), None, IntegerOutput::Sums(&mut sums));
+        conv_bytes(
+            image,
+            &packed,
+            Pads::default(),
+            None,
+            IntegerOutput::Sums(&mut sums),
+            &lease().context(),
+        );
         let expected = 9 * inputs as i32 * 255 * (-128 - i32::from(zero_point));
         assert!(sums.iter().all(|&sum| sum == expected), "{inputs} inputs");
     }
@@ -276,7 +295,12 @@ fn pooling_finds_the_greatest_byte() {
                 ByteImage { data: &data, shape, byte_type, zero_point: 0 },
                 vec![7; expected.len()],
             );
-            max_pool_bytes(image, &Pooling { window, pads, output_size }, &mut out);
+            max_pool_bytes(
+                image,
+                &Pooling { window, pads, output_size },
+                &mut out,
+                &lease().context(),
+            );
             assert!(out == expected, "{window:?} over {shape:?}");
         });
     });
@@ -302,10 +326,10 @@ fn bytes_follow_the_formulas() {
         let expected =
             Vec::from_iter(floats.iter().map(|float| nearest_byte(float / to.scale, to)));
         check(length, &widen(&decoded(a)), [0.0; 2], |out| {
-            dequantize(a, out);
+            dequantize(a, out, &lease().context());
             let (mut apart, mut fused) = (vec![7; length], vec![7; length]);
-            quantize(&floats, to, &mut apart);
-            requantize(a, combine, activation, to, &mut fused);
+            quantize(&floats, to, &mut apart, &lease().context());
+            requantize(a, combine, activation, to, &mut fused, &lease().context());
             assert!(apart == expected && fused == expected, "{length} bytes to {to:?}");
         });
     });
@@ -332,7 +356,7 @@ fn dynamic_quantisation_follows_the_formula() {
         let expected: Vec<u8> = input.iter().map(|x| nearest_byte(x / scale, to)).collect();
         check(length, &[], [0.0; 2], |_| {
             let mut out = vec![7; length];
-            assert_eq!(dynamic_quantize(&input, &mut out), to);
+            assert_eq!(dynamic_quantize(&input, &mut out, &lease().context()), to);
             assert!(out == expected, "{length} floats");
         });
     });

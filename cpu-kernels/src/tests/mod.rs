@@ -30,7 +30,7 @@ use core::fmt::Debug;
 use core::ops::RangeInclusive;
 
 use crate::simd::{FORCED_LEVEL, Level};
-use crate::{Activation, Epilogue, Strided};
+use crate::{Activation, Epilogue, Lease, ModelMemory, Strided};
 
 const ACTIVATIONS: [Activation; 16] = [
     Activation::None,
@@ -50,6 +50,12 @@ const ACTIVATIONS: [Activation; 16] = [
     Activation::Softplus,
     Activation::Mish,
 ];
+
+/// All tests share one memory, so kernels find scratch space that others have left dirty.
+fn lease() -> Lease<'static> {
+    static MEMORY: std::sync::LazyLock<ModelMemory> = std::sync::LazyLock::new(Default::default);
+    MEMORY.lease()
+}
 
 /// Runs `case` with `count` seeds, or with `ONNX_MODEL_SEEDS` if that is fewer.
 fn for_seeds(count: u64, case: impl Fn(&mut Random)) {

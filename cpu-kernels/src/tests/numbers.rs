@@ -50,7 +50,15 @@ fn runs_of_every_size_and_layout() {
         for threads in [1, 5] {
             let mut out = vec![0xff; expected.len()];
             on_threads(threads, || {
-                map_runs(&shape, &views, &function, size, &mut out, &out_strides)
+                map_runs(
+                    &shape,
+                    &views,
+                    &function,
+                    size,
+                    &mut out,
+                    &out_strides,
+                    &lease().context(),
+                )
             });
             assert!(out == expected, "{shape:?}, {threads} threads");
         }
@@ -85,6 +93,7 @@ fn check_product<T: Pod + PartialEq + Send + Sync>(
                     cast_slice(&right),
                     sizes,
                     cast_slice_mut(&mut out),
+                    &lease().context(),
                 );
             });
             assert!(out == expected, "{number:?} {sizes:?} on {level:?}, {threads} threads");

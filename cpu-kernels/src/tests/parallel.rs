@@ -5,16 +5,14 @@ use core::sync::atomic::{AtomicUsize, Ordering};
 use rayon::prelude::*;
 
 use super::*;
-use crate::Series;
-use crate::parallel::for_each;
 
 /// Runs jobs of many sizes, some with jobs inside them, and checks that each task runs once.
 fn run_series() {
-    let _series = Series::start();
+    let lease = lease();
     for count in 0..200 {
         let calls = Vec::from_iter((0..count).map(|_| AtomicUsize::new(0)));
-        for_each(count, usize::MAX, &|index| {
-            for_each(index % 3 + 1, usize::MAX, &|inner| {
+        lease.context().for_each(count, usize::MAX, &|index, context| {
+            context.for_each(index % 3 + 1, usize::MAX, &|inner, _| {
                 _ = calls[index].fetch_add(1 << inner, Ordering::Relaxed)
             });
         });
@@ -38,7 +36,7 @@ fn each_task_runs_once_whoever_calls() {
 fn helpers_come_from_the_callers_pool() {
     on_threads(3, || {
         let started = AtomicUsize::new(0);
-        for_each(3, usize::MAX, &|_| {
+        lease().context().for_each(3, usize::MAX, &|_, _| {
             assert_eq!(rayon::current_num_threads(), 3);
             started.fetch_add(1, Ordering::Relaxed);
             while started.load(Ordering::Relaxed) < 3 {
@@ -61,10 +59,31 @@ fn a_caller_may_join_a_larger_pool() {
 #[test]
 fn a_panic_reaches_the_caller_and_leaves_the_team_whole() {
     on_threads(3, || {
+        let lease = lease();
+        let context = lease.context();
         for failing in 0..12 {
-            let job = || for_each(12, usize::MAX, &|index| assert_ne!(index, failing));
-            assert!(std::panic::catch_unwind(job).is_err());
+            let job = || context.for_each(12, usize::MAX, &|index, _| assert_ne!(index, failing));
+            assert!(std::panic::catch_unwind(core::panic::AssertUnwindSafe(job)).is_err());
         }
+        drop(lease);
         run_series();
     });
+}
+
+#[test]
+fn a_long_job_stops_soon_after_it_is_cancelled() {
+    for threads in [1, 3] {
+        let done = AtomicUsize::new(0);
+        let cancelled = || done.load(Ordering::Relaxed) > 0;
+        on_threads(threads, || {
+            lease().context().stopping_when(Some(&cancelled)).for_ranges(
+                1000,
+                1 << 36,
+                &|range, _| {
+                    done.fetch_add(range.len(), Ordering::Relaxed);
+                },
+            );
+        });
+        assert!((1..=threads).contains(&done.into_inner()));
+    }
 }

@@ -78,8 +78,16 @@ fn both_directions() {
             (steps..).zip(&states).for_each(|(slot, state)| record(slot, state));
         }
         check((cell, hidden, &lengths), &expected, [0.0, 1e-5], |out| {
-            let pack =
-                |gate: &[f32]| PackedMatrix::new(&misaligned(gate)[1..], hidden, hidden, 1, hidden);
+            let pack = |gate: &[f32]| {
+                PackedMatrix::new(
+                    &misaligned(gate)[1..],
+                    hidden,
+                    hidden,
+                    1,
+                    hidden,
+                    &lease().context(),
+                )
+            };
             let weights = &Vec::from_iter(weights.chunks(hidden * hidden).map(pack));
             let (forward, backward) = out.split_at_mut(own_length);
             let mut directions = [(forward, false), (backward, true)].map(|(own, reverse)| {
@@ -94,7 +102,7 @@ fn both_directions() {
                     out,
                 }
             });
-            recur(cell, [steps, hidden], &lengths, &mut directions);
+            recur(cell, [steps, hidden], &lengths, &mut directions, &lease().context());
         });
     });
 }

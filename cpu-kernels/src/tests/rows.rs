@@ -17,15 +17,15 @@ fn softmax_rows() {
         let expected: Vec<f64> = widen(&values).chunks(length).flat_map(plain_softmax).collect();
         check(length, &expected, [1e-5, 0.0], |out| {
             out.copy_from_slice(&values);
-            softmax(out, length);
+            softmax(out, length, &lease().context());
         });
         let logarithms = Vec::from_iter(expected.iter().map(|share| share.ln()));
         check(length, &logarithms, [1e-6, 1e-5], |out| {
             out.copy_from_slice(&values);
-            log_softmax(out, length);
+            log_softmax(out, length, &lease().context());
         });
     });
-    softmax(&mut [], 0);
+    softmax(&mut [], 0, &lease().context());
 }
 
 #[test]
@@ -53,10 +53,10 @@ fn norms() {
         };
         let bias = bias.as_deref();
         check(length, &reference(true, bias), [0.0, 2e-4], |out| {
-            layer_norm(&input, &scale, bias, 0.01, out)
+            layer_norm(&input, &scale, bias, 0.01, out, &lease().context())
         });
         check(length, &reference(false, None), [1e-5, 0.0], |out| {
-            rms_norm(&input, &scale, 0.01, out)
+            rms_norm(&input, &scale, 0.01, out, &lease().context())
         });
     });
 }

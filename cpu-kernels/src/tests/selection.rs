@@ -31,7 +31,7 @@ fn the_best_come_first_and_ties_keep_their_order() {
         let expected = Vec::from_iter(input.chunks(length.max(1)).flat_map(best));
         check((length, k), &[], [0.0; 2], |_| {
             let mut out = vec![-1; expected.len()];
-            top_k(&input, [length, k], largest, &mut out);
+            top_k(&input, [length, k], largest, &mut out, &lease().context());
             assert!(out == expected, "{k} of {length}");
         });
     });

@@ -36,7 +36,9 @@ fn reductions() {
                 }
             };
             let expected = Vec::from_iter(indices([outer, inner]).map(result));
-            check(shape, &expected, [1e-5, 1e-4], |out| reduce(reduction, &input, shape, out));
+            check(shape, &expected, [1e-5, 1e-4], |out| {
+                reduce(reduction, &input, shape, out, &lease().context())
+            });
         }
     });
 }
@@ -58,11 +60,13 @@ fn picks_and_mixes() {
         let (sums, expected) =
             (Blend { taps, indices: &picked, weights: &weights }, indices([outer, count, inner]));
         let expected = Vec::from_iter(expected.map(sum));
-        check(shape, &expected, [0.0, 1e-6], |out| blend(&input, shape, sums, out));
+        check(shape, &expected, [0.0, 1e-6], |out| {
+            blend(&input, shape, sums, out, &lease().context())
+        });
         check(shape, &[], [0.0; 2], |_| {
             let sums = Blend { taps, indices: &picked, weights: &widen(&weights) };
             let mut out = vec![f64::NAN; expected.len()];
-            blend_doubles(&widen(&input), shape, sums, &mut out);
+            blend_doubles(&widen(&input), shape, sums, &mut out, &lease().context());
             assert!(out == expected, "{shape:?} in f64");
         });
 
@@ -71,7 +75,7 @@ fn picks_and_mixes() {
             Vec::from_iter(indices([outer, picked.len(), inner]).map(|at| bytes[source(at)]));
         check(shape, &[], [0.0; 2], |_| {
             let mut out = vec![0; expected.len()];
-            take(&bytes, shape, &picked, &mut out);
+            take(&bytes, shape, &picked, &mut out, &lease().context());
             assert!(out == expected, "{shape:?}");
         });
     });
@@ -93,7 +97,7 @@ fn rows_and_columns_taken_at_once() {
         let expected = Vec::from_iter(indices([outer, rows.len(), columns.len(), inner]).map(byte));
         check(shape, &[], [0.0; 2], |_| {
             let mut out = vec![0; expected.len()];
-            take_grid(&bytes, shape, [&rows, &columns], &mut out);
+            take_grid(&bytes, shape, [&rows, &columns], &mut out, &lease().context());
             assert!(out == expected, "{shape:?}");
         });
     });
@@ -114,7 +118,7 @@ fn each_element_taken_twice() {
         let expected = Vec::from_iter(indices([outer, count, inner]).map(byte));
         check(count, &[], [0.0; 2], |_| {
             let mut out = vec![0; expected.len()];
-            take(&bytes, [outer, axis, inner], &picked, &mut out);
+            take(&bytes, [outer, axis, inner], &picked, &mut out, &lease().context());
             assert!(out == expected, "{outer}×{count}×{inner}");
         });
     });

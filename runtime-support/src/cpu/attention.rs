@@ -5,13 +5,14 @@ use onnx_model_kernels::{Attention, Rotation, Strided, ZeroedRows};
 use super::prelude::*;
 
 /// Whether a view shows the same elements at each index of an axis.
-pub fn repeats_along(x: &Value, axis: usize) -> bool {
-    View::of(x).is_some_and(|view| view.strides[axis] == 0)
+pub fn repeats_along(x: &Value, axis: usize, run: &Run) -> bool {
+    View::of(x, run).is_some_and(|view| view.strides[axis] == 0)
 }
 
-pub fn attention([q, kt, v]: [&Value; 3], how: &Attending) -> Option<Value> {
-    let (query, key, value) = (View::floats(q)?, View::floats(kt)?, View::floats(v)?);
-    let mask = how.mask.map_or(Some(None), |mask| View::floats(mask).map(Some))?;
+pub fn attention([q, kt, v]: [&Value; 3], how: &Attending, run: &Run) -> Option<Value> {
+    let (query, key, value) =
+        (View::floats(q, run)?, View::floats(kt, run)?, View::floats(v, run)?);
+    let mask = how.mask.map_or(Some(None), |mask| View::floats(mask, run).map(Some))?;
     let [batch, heads, queries, key_size] = four(q)?;
     let ([_, key_heads, key_rows, keys], [_, value_heads, value_rows, value_size]) =
         (four(kt)?, four(v)?);
@@ -28,7 +29,7 @@ pub fn attention([q, kt, v]: [&Value; 3], how: &Attending) -> Option<Value> {
         return None;
     }
 
-    let sinks = optional_floats(how.sinks)?;
+    let sinks = optional_floats(how.sinks, run)?;
     let mut key_strides = key.broadcast_strides(4);
     key_strides.swap(2, 3);
     let mask_strides = mask.as_ref().map(|mask| mask.broadcast_strides(4));
@@ -58,11 +59,12 @@ pub fn attention([q, kt, v]: [&Value; 3], how: &Attending) -> Option<Value> {
             _ => ZeroedRows::None,
         },
     };
-    ran(if key_heads < heads { "grouped_attention" } else { "attention" });
+    run.note(if key_heads < heads { "grouped_attention" } else { "attention" }, None);
     // Models go on to join the heads of each row, which this layout makes a view.
     let shape = [batch, heads, queries, value_size];
-    let (mut out, strides) = (Buffer::for_floats(&shape), strides_in_order(&shape, &[0, 2, 1, 3]));
-    kernels::attention(&operands, out.as_mut(), &strides);
+    let (mut out, strides) =
+        (Buffer::for_floats(&shape, run), strides_in_order(&shape, &[0, 2, 1, 3]));
+    kernels::attention(&operands, out.as_mut(), &strides, run.kernels());
     out.into_value(q, Element::F32, &shape[4 - q.rank()..], &strides[4 - q.rank()..])
 }
 
@@ -74,6 +76,7 @@ pub fn rotate(
     sin: &Value,
     pairs: usize,
     interleaved: bool,
+    run: &Run,
 ) -> Option<Value> {
     let (shape @ [batch, heads, rows, size], &angles) = (x.dims().ok()?, cos.shape().last()?);
     let fits = |table: &Value| {
@@ -83,17 +86,21 @@ pub fn rotate(
     if 2 * pairs > size || angles != pairs && angles != 2 * pairs || !fits(cos) || !fits(sin) {
         return None;
     }
-    let views = [View::floats(x)?, View::floats(cos)?, View::floats(sin)?];
+    let views = [View::floats(x, run)?, View::floats(cos, run)?, View::floats(sin, run)?];
     let strides = views.each_ref().map(|view| view.broadcast_strides(4));
     let [input, cos, sin] =
         [0, 1, 2].map(|at| Strided { data: views[at].data(), strides: &strides[at] });
     if strides.iter().any(|strides| strides[3] != 1) {
         return None;
     }
-    let mut out = Buffer::for_floats(&shape);
+    let mut out = Buffer::for_floats(&shape, run);
     let second = angles - pairs;
-    kernels::rotate(&Rotation { shape, input, pairs, interleaved, cos, sin, second }, out.as_mut());
-    ran("rotate");
+    kernels::rotate(
+        &Rotation { shape, input, pairs, interleaved, cos, sin, second },
+        out.as_mut(),
+        run.kernels(),
+    );
+    run.note("rotate", None);
     out.into_dense(x, Element::F32, &shape)
 }
 

@@ -17,18 +17,19 @@ pub fn mat_mul_n_bits(
     weights: &Value,
     options: NBits,
     epilogue: &mut Epilogue<Value>,
+    run: &Run,
 ) -> Option<Value> {
-    let left = View::floats(a)?;
-    let packed = weights.derived().packed.blocks.get_or_make(|| Ok(pack(weights, options)));
+    let left = View::floats(a, run)?;
+    let packed = weights.prepared(run, |run| Ok(pack(weights, options, run)));
     let packed = packed.ok()?.as_ref()?;
     let precision = if options.may_round { Precision::Bytes } else { Precision::Floats };
-    multiply_rows(a, &left, [options.k, options.n], epilogue, |left, epilogue, out| {
-        ran("mat_mul_n_bits");
-        kernels::matmul_blocks(left, packed, precision, epilogue, out);
+    multiply_rows(a, &left, [options.k, options.n], epilogue, run, |left, epilogue, out| {
+        run.note("mat_mul_n_bits", None);
+        kernels::matmul_blocks(left, packed, precision, epilogue, out, run.kernels());
     })
 }
 
-fn pack(weights: &Value, options: NBits) -> Option<Arc<PackedBlockMatrix>> {
+fn pack(weights: &Value, options: NBits, run: &Run) -> Option<Arc<PackedBlockMatrix>> {
     let NBits { format: BitBlocks { bits, block_size }, k, n, .. } = options;
     let [codes, scales, zero_points, groups] = weights.as_sequence()? else { return None };
     let blocks = k.div_ceil(block_size);
@@ -44,21 +45,24 @@ fn pack(weights: &Value, options: NBits) -> Option<Arc<PackedBlockMatrix>> {
         None
     } else if zero_points.element() == Element::U8 {
         let row = blocks.next_multiple_of(8 / bits);
-        let codes = Codes::of(zero_points, bits).filter(|codes| codes.count == n * row)?;
+        let codes = Codes::of(zero_points, bits, run).filter(|codes| codes.count == n * row)?;
         let indices = (0..n).flat_map(|column| column * row..column * row + blocks);
         Some(Vec::from_iter(indices.map(|index| codes.at(index))))
     } else {
-        let view = View::of(zero_points).filter(|_| is_held_as_f32(zero_points))?;
-        Some(view.row_major().data().to_vec())
+        let view = View::of(zero_points, run).filter(|_| is_held_as_f32(zero_points))?;
+        Some(view.row_major(run).data().to_vec())
     };
-    let pack = |codes: View, scales: View| {
-        let (codes, scales) = (codes.row_major(), scales.row_major());
+    let pack = |codes: View, scales: View, run: &Run| {
+        let (codes, scales) = (codes.row_major(run), scales.row_major(run));
         let (codes, scales, zero_points) = (codes.bytes(), scales.bytes(), zero_points.as_deref());
         let matrix = BlockMatrix { rows: k, cols: n, bits, block_size, codes, scales, zero_points };
-        Arc::new(PackedBlockMatrix::new(matrix))
+        Arc::new(PackedBlockMatrix::new(matrix, run.kernels()))
     };
-    let packed =
-        pack_from(codes, |codes| pack_from(scales, |scales| pack(codes, scales))).ok()?.ok()?;
+    let packed = pack_from(codes, run, |codes, run| {
+        pack_from(scales, run, |scales, run| pack(codes, scales, run))
+    })
+    .ok()?
+    .ok()?;
     let [for_codes, for_scales] = [packed.clone(), packed.clone()];
     let by_column = |part: &Value| {
         Some(part.reshaped_handle(&[n, part.count().checked_div(n)?]))
@@ -81,22 +85,25 @@ pub fn gather_blocks(
     picks: &[usize],
     format: BitBlocks,
     shape: &[usize],
+    run: &Run,
 ) -> Option<Value> {
     let BitBlocks { bits, block_size } = format;
-    let ([rows, _], &width, codes) = (table.dims().ok()?, shape.last()?, Codes::of(table, bits)?);
+    let ([rows, _], &width, codes) =
+        (table.dims().ok()?, shape.last()?, Codes::of(table, bits, run)?);
     let (blocks, is_packed) = (width.div_ceil(block_size), table.element() == Element::U8);
     let zero_row = if is_packed { blocks.next_multiple_of(8 / bits) } else { blocks };
     let zero_points = zero_points.map_or(Some(None), |given| {
         let fits = given.element() == table.element()
             && matches!(*given.shape(), [height, _] if height == rows);
-        Codes::of(given, bits).filter(|codes| fits && codes.count == rows * zero_row).map(Some)
+        Codes::of(given, bits, run).filter(|codes| fits && codes.count == rows * zero_row).map(Some)
     })?;
-    let scales =
-        View::floats(scales).filter(|scales| scales.shape == [picks.len(), blocks])?.row_major();
+    let scales = View::floats(scales, run)
+        .filter(|scales| scales.shape == [picks.len(), blocks])?
+        .row_major(run);
 
-    let mut out = Buffer::for_floats(shape);
+    let mut out = Buffer::for_floats(shape, run);
     let default = if is_packed { format.middle() as f32 } else { 0.0 };
-    fill_rows(out.as_mut::<f32>(), width, 4 * width, &|results, out| {
+    fill_rows(out.as_mut::<f32>(), width, 4 * width, run, &|results, out| {
         for (result, out) in results.zip(out.chunks_mut(width)) {
             let (row, scales) = (picks[result], &scales.data()[result * blocks..]);
             for (block, (out, scale)) in out.chunks_mut(block_size).zip(scales).enumerate() {
@@ -108,7 +115,7 @@ pub fn gather_blocks(
             }
         }
     });
-    ran("gather_blocks");
+    run.note("gather_blocks", None);
     out.into_dense(table, Element::F32, shape)
 }
 
@@ -124,15 +131,15 @@ struct Codes<'a> {
 impl<'a> Codes<'a> {
     /// From bytes that hold codes of `bits`, or from a weight of 4-bit integers that is still in
     /// the file.
-    fn of(value: &'a Value, bits: usize) -> Option<Self> {
+    fn of(value: &'a Value, bits: usize, run: &Run) -> Option<Self> {
         match (value.element(), value.storage()) {
             (Element::U8, _) => {
-                let bytes = View::unaligned(value)?.row_major();
+                let bytes = View::unaligned(value, run)?.row_major(run);
                 Some(Self { bytes, count: value.count() * (8 / bits), bits, sign: 0 })
             }
             (element @ (Element::I4 | Element::U4), Storage::File(file)) if value.is_unloaded() => {
                 let sign = if element == Element::I4 { 8 } else { 0 };
-                let bytes = Dense::Borrowed(lasting_bytes(value, file.raw_bytes()?)?);
+                let bytes = Dense::Borrowed(lasting_bytes(value, file.raw_bytes()?, run)?);
                 Some(Self { bytes, count: value.count(), bits: 4, sign })
             }
             _ => None,

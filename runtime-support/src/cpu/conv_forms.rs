@@ -10,24 +10,35 @@ use bytemuck::cast_slice_mut;
 use onnx_model_kernels::{ConvGeometry, ConvMethod, PackedConv};
 
 use super::packing::{free_file_bytes, pack_from};
-use crate::once::Once;
 use crate::prelude::*;
-use crate::storage::{ConvForm, Value};
+use crate::run::{Once, OnceMap, Run};
+use crate::storage::Value;
 
 /// A form goes when this many calls in a row have asked for others, since each takes up to four
 /// times the weights.
 const MAX_IDLE_CALLS: usize = 32;
 
+/// The weights for one method, and how many calls in a row have asked for others.
+struct ConvForm {
+    method: ConvMethod,
+    packed: Arc<Once<Arc<PackedConv>>>,
+    idle_calls: usize,
+}
+
 pub fn packed_conv(
     weight: &Value,
     geometry: ConvGeometry,
     method: ConvMethod,
+    run: &Run,
 ) -> Result<Arc<PackedConv>> {
-    let forms = weight.derived().packed.conv.entry(&geometry, || Ok(Mutex::new(Vec::new())))?;
+    let forms = weight
+        .attachments()
+        .get::<OnceMap<_, _>>()
+        .entry(&geometry, run, |_| Ok(Mutex::new(Vec::new())))?;
     let cell = cell_for(&mut forms.lock(), method);
-    let pack = || {
-        let packed = Arc::new(pack_from(weight, |view| {
-            PackedConv::new(view.row_major().bytes(), geometry, method)
+    let pack = |run: &Run| {
+        let packed = Arc::new(pack_from(weight, run, |view, run| {
+            PackedConv::new(view.row_major(run).bytes(), geometry, method, run.kernels())
         })?);
         if method == ConvMethod::DIRECT {
             let packed = packed.clone();
@@ -37,7 +48,7 @@ pub fn packed_conv(
         }
         Ok(packed)
     };
-    cell.get_or_make(pack).cloned()
+    cell.get_or_make(run, pack).cloned()
 }
 
 fn cell_for(forms: &mut Vec<ConvForm>, method: ConvMethod) -> Arc<Once<Arc<PackedConv>>> {

@@ -25,14 +25,14 @@ pub(super) struct Sliding<'a> {
 }
 
 impl<'a> Sliding<'a> {
-    fn new(x: &'a Value, slides: &[Slide]) -> Option<Self> {
-        Self::of(View::floats(x)?, slides)
+    fn new(x: &'a Value, slides: &[Slide], run: &Run) -> Option<Self> {
+        Self::of(View::floats(x, run)?, slides, run)
     }
 
-    pub fn of(x: View<'a>, slides: &[Slide]) -> Option<Self> {
+    pub fn of(x: View<'a>, slides: &[Slide], run: &Run) -> Option<Self> {
         let (order, slides) = as_image(slides)?;
         Some(Self {
-            pixels: x.dense_in(order),
+            pixels: x.dense_in(order, run),
             order,
             batch: x.shape[0],
             channels: x.shape[1],
@@ -93,7 +93,7 @@ struct Filters<'a> {
 }
 
 impl<'a> Filters<'a> {
-    fn new(weight: &'a Value, in_channels: usize, slides: &[Slide]) -> Option<Self> {
+    fn new(weight: &'a Value, in_channels: usize, slides: &[Slide], run: &Run) -> Option<Self> {
         let (order, slides) = as_image(slides).filter(|_| weight.element() == Element::F32)?;
         let (Pooling { window, pads, output_size }, out_channels) =
             (geometry_of(slides), weight.shape()[0]);
@@ -104,7 +104,7 @@ impl<'a> Filters<'a> {
             window,
         };
         let packed =
-            packed_conv(weight, geometry, ConvMethod::fastest(&geometry, output_size)).ok()?;
+            packed_conv(weight, geometry, ConvMethod::fastest(&geometry, output_size), run).ok()?;
         Some(Self { weight, packed, pads, order })
     }
 
@@ -115,17 +115,18 @@ impl<'a> Filters<'a> {
         bias: Option<&Value>,
         shape: &[usize],
         epilogue: &mut Epilogue<Value>,
+        run: &Run,
     ) -> Option<Value> {
         let target = Target { like, shape, order: self.order };
-        target.compute(bias, epilogue, |epilogue, out| self.run(input, epilogue, out))
+        target.compute(bias, epilogue, run, |epilogue, out| self.run(input, epilogue, out, run))
     }
 
-    fn run(&self, input: ConvInput, epilogue: &kernels::Epilogue, out: &mut [f32]) {
+    fn run(&self, input: ConvInput, epilogue: &kernels::Epilogue, out: &mut [f32], run: &Run) {
         let direct = || {
-            packed_conv(self.weight, *self.packed.geometry(), ConvMethod::DIRECT)
+            packed_conv(self.weight, *self.packed.geometry(), ConvMethod::DIRECT, run)
                 .expect("it has been packed before")
         };
-        kernels::conv(input, &self.packed, &direct, self.pads, epilogue, out);
+        kernels::conv(input, &self.packed, &direct, self.pads, epilogue, out, run.kernels());
     }
 }
 
@@ -135,14 +136,15 @@ pub fn conv(
     bias: Option<&Value>,
     geometry: &Geometry,
     epilogue: &mut Epilogue<Value>,
+    run: &Run,
 ) -> Option<Value> {
     let Geometry { slides, shape } = geometry;
-    let view = View::floats(x)?;
-    let filters = Filters::new(weight, view.shape[1], slides)?;
-    if let Some(y) = conv_over_residual(x, &filters, bias, geometry, epilogue) {
+    let view = View::floats(x, run)?;
+    let filters = Filters::new(weight, view.shape[1], slides, run)?;
+    if let Some(y) = conv_over_residual(x, &filters, bias, geometry, epilogue, run) {
         return Some(y);
     }
-    ran("conv");
+    run.note("conv", None);
     if let &[batch, channels, height, width] = view.shape
         && ConvInput::is_large([height, width, channels])
         && filters.packed.suits_bands()
@@ -153,9 +155,16 @@ pub fn conv(
             [batch, height, width, channels],
             Strided { data: view.data(), strides: &strides },
         );
-        return filters.apply(input, x, bias, shape, epilogue);
+        return filters.apply(input, x, bias, shape, epilogue, run);
     }
-    filters.apply(ConvInput::Image(Sliding::of(view, slides)?.image()), x, bias, shape, epilogue)
+    filters.apply(
+        ConvInput::Image(Sliding::of(view, slides, run)?.image()),
+        x,
+        bias,
+        shape,
+        epilogue,
+        run,
+    )
 }
 
 /// Writes a large batch over a residual that nothing else reads, a few images at a time. A block of
@@ -166,6 +175,7 @@ fn conv_over_residual(
     bias: Option<&Value>,
     Geometry { slides, shape }: &Geometry,
     epilogue: &mut Epilogue<Value>,
+    run: &Run,
 ) -> Option<Value> {
     const PIECE: usize = 1 << 20;
     const LEAST_PIECES: usize = 4;
@@ -174,28 +184,28 @@ fn conv_over_residual(
     if count < LEAST_PIECES * PIECE || batch < LEAST_PIECES || residual.shape() != shape {
         return None;
     }
-    let (activation, bias) = (kernel_activation(epilogue.activation)?, optional_floats(bias)?);
-    View::floats(residual).filter(|view| view.is_dense_in(filters.order))?;
-    let outs = &mut floats_mut(residual)?[..count];
-    let (input, images) = (Sliding::new(x, slides)?, (PIECE * batch / count).max(1));
+    let (activation, bias) = (kernel_activation(epilogue.activation)?, optional_floats(bias, run)?);
+    View::floats(residual, run).filter(|view| view.is_dense_in(filters.order))?;
+    let outs = &mut floats_mut(residual, run)?[..count];
+    let (input, images) = (Sliding::new(x, slides, run)?, (PIECE * batch / count).max(1));
     let (in_length, out_length) = (x.count() / batch, count / batch);
-    let mut copy = Buffer::for_floats(&[images, out_length]);
+    let mut copy = Buffer::for_floats(&[images, out_length], run);
     for (data, out) in input.pixels.data()[..x.count()]
         .chunks(images * in_length)
         .zip(outs.chunks_mut(images * out_length))
     {
         let old = &mut copy.as_mut::<f32>()[..out.len()];
         let (from, to) = (cast_slice(out), cast_slice_mut(old));
-        kernels::copy_strided(size_of::<f32>(), &[out.len()], from, &[1], to, &[1]);
+        kernels::copy_strided(size_of::<f32>(), &[out.len()], from, &[1], to, &[1], run.kernels());
         let epilogue = kernels::Epilogue {
             bias: bias.as_ref().map(Dense::data),
             residual: Some(old),
             activation,
         };
         let images = Image { data, batch: data.len() / in_length, ..input.image() };
-        filters.run(ConvInput::Image(images), &epilogue, out);
+        filters.run(ConvInput::Image(images), &epilogue, out, run);
     }
-    ran("conv_over_residual");
+    run.note("conv_over_residual", None);
     epilogue.activation = Activation::None;
     epilogue.addends.pop()
 }
@@ -206,13 +216,14 @@ pub fn conv_pair(
     first: &ConvLayer<Value>,
     second: &mut ConvLayer<Value>,
     [between, last]: [&Geometry; 2],
+    run: &Run,
 ) -> Option<Value> {
     let ([_, channels, height, width], widened) = (x.shape().try_into().ok()?, between.shape[1]);
     let is_worth_it =
         first.epilogue.addends.is_empty() && ConvInput::is_large([height, width, widened]);
-    let view = is_worth_it.then(|| View::floats(x))??;
-    let points = Filters::new(&first.weight, channels, &between.slides)?;
-    let filters = Filters::new(&second.weight, widened, &last.slides)?;
+    let view = is_worth_it.then(|| View::floats(x, run))??;
+    let points = Filters::new(&first.weight, channels, &between.slides, run)?;
+    let filters = Filters::new(&second.weight, widened, &last.slides, run)?;
     let is_pointwise =
         points.packed.geometry().window == kernels::Window::POINT && points.pads == Pads::default();
     if !is_pointwise || !points.packed.suits_bands() || !filters.packed.suits_bands() {
@@ -220,30 +231,36 @@ pub fn conv_pair(
     }
     let activation = kernel_activation(first.epilogue.activation)?;
     let (bias, pixels) =
-        (optional_floats(first.bias.as_ref())?, Sliding::of(view, &between.slides)?);
+        (optional_floats(first.bias.as_ref(), run)?, Sliding::of(view, &between.slides, run)?);
     let epilogue =
         kernels::Epilogue { bias: bias.as_ref().map(Dense::data), residual: None, activation };
     let input = ConvInput::Pointwise(pixels.image(), &points.packed, epilogue);
-    ran("conv_pair");
-    filters.apply(input, x, second.bias.as_ref(), &last.shape, &mut second.epilogue)
+    run.note("conv_pair", None);
+    filters.apply(input, x, second.bias.as_ref(), &last.shape, &mut second.epilogue, run)
 }
 
 fn pool(
     x: &Value,
     Geometry { slides, shape }: &Geometry,
+    run: &Run,
     kernel: impl FnOnce(Image, &Pooling, &mut [f32]),
 ) -> Option<Value> {
-    let input = Sliding::new(x, slides)?;
-    let mut out = Buffer::for_floats(shape);
+    let input = Sliding::new(x, slides, run)?;
+    let mut out = Buffer::for_floats(shape, run);
     kernel(input.image(), &input.geometry(), out.as_mut());
     out.into_value(x, Element::F32, shape, &strides_in_order(shape, input.order))
 }
 
-pub fn max_pool(x: &Value, geometry: &Geometry) -> Option<Value> {
-    pool(x, geometry, kernels::max_pool).inspect(|_| ran("max_pool"))
+pub fn max_pool(x: &Value, geometry: &Geometry, run: &Run) -> Option<Value> {
+    pool(x, geometry, run, |image, pooling, out| {
+        kernels::max_pool(image, pooling, out, run.kernels())
+    })
+    .inspect(|_| run.note("max_pool", None))
 }
 
-pub fn average_pool(x: &Value, geometry: &Geometry, count_pads: bool) -> Option<Value> {
-    pool(x, geometry, |image, pooling, out| kernels::average_pool(image, pooling, count_pads, out))
-        .inspect(|_| ran("average_pool"))
+pub fn average_pool(x: &Value, geometry: &Geometry, count_pads: bool, run: &Run) -> Option<Value> {
+    pool(x, geometry, run, |image, pooling, out| {
+        kernels::average_pool(image, pooling, count_pads, out, run.kernels())
+    })
+    .inspect(|_| run.note("average_pool", None))
 }

@@ -51,13 +51,12 @@ impl Picks<'_> {
 /// Calls `visit` with each run in some `rows` of `indices`, and its positions among them. They
 /// point along an axis of `size`, among elements of `strides`.
 fn for_picks(
-    (indices, rows): (&Value, Range<usize>),
+    (indices, rows): (&View, Range<usize>),
     strides: &[usize],
     [axis, size]: [usize; 2],
     visit: &mut dyn FnMut(Range<usize>, Picks) -> Option<()>,
 ) -> Option<()> {
-    let is_index = matches!(indices.element(), Element::I64 | Element::I32);
-    let (view, shape) = (is_index.then(|| View::of(indices))??, indices.shape());
+    let shape = indices.shape;
     let (lane_strides, steps, last) =
         (resized(strides, axis, 0), strides_of(shape), shape.len() - 1);
     let (step, along) = (lane_strides[last], [size, strides[axis]]);
@@ -65,11 +64,11 @@ fn for_picks(
         let start_among = |strides: &[usize]| -> usize {
             (0..last).map(|at| first / steps[at] % shape[at] * strides[at]).sum()
         };
-        let (row, first_pick) = (start_among(&lane_strides), start_among(&view.strides));
+        let (row, first_pick) = (start_among(&lane_strides), start_among(&indices.strides));
         for column in (0..shape[last]).step_by(RUN) {
-            let bytes = &view.bytes[(first_pick + column) * view.element_size..];
+            let bytes = &indices.bytes[(first_pick + column) * indices.element_size..];
             let (are_wide, lanes) =
-                (indices.element() == Element::I64, [row + column * step, step]);
+                (indices.element_size == size_of::<i64>(), [row + column * step, step]);
             let positions = first + column..first + shape[last].min(column + RUN);
             visit(positions, Picks { bytes, are_wide, lanes, along })?;
         }
@@ -79,40 +78,47 @@ fn for_picks(
 
 /// With their last axis contiguous, and the number of such rows. Indices that are expanded over
 /// other axes stay where they lie.
-fn in_rows(indices: &Value) -> Option<(Value, usize)> {
-    let view = View::of(indices)?;
+fn in_rows(indices: &Value, run: &Run) -> Option<(Value, usize)> {
+    let is_index = matches!(indices.element(), Element::I64 | Element::I32);
+    let view = is_index.then(|| View::of(indices, run))??;
     let rows = view.count() / view.shape.last()?;
     if view.strides.last() == Some(&1) {
         return Some((indices.clone(), rows));
     }
-    let copy = view.copy_in(&Vec::from_iter(0..indices.rank()));
+    let copy = view.copy_in(&Vec::from_iter(0..indices.rank()), run);
     Some((copy.into_dense(indices, indices.element(), view.shape)?, rows))
 }
 
 /// For `indices` whose other axes lie within those of `x`. It declines a bad one.
-pub fn gather_elements(x: &Value, indices: &Value, axis: usize) -> Option<Value> {
+pub fn gather_elements(x: &Value, indices: &Value, axis: usize, run: &Run) -> Option<Value> {
     fn pick<const SIZE: usize>(from: &[u8], picks: Picks, out: &mut [u8]) -> Option<()> {
         let from = from.as_chunks::<SIZE>().0;
         picks.fill(out.as_chunks_mut().0, |at| from[at])
     }
-    let view = x.host().is_none().then(|| View::of(x))??;
-    let (size, mut out) = (view.element_size, Buffer::new(indices.count() * view.element_size));
+    let view = x.host().is_none().then(|| View::of(x, run))??;
+    let (size, mut out) =
+        (view.element_size, Buffer::new(indices.count() * view.element_size, run));
     let pick = match size {
         8 => pick::<8>,
         4 => pick::<4>,
         2 => pick::<2>,
         _ => pick::<1>,
     };
-    let ((indices, count), has_failed) = (in_rows(indices)?, AtomicBool::new(false));
+    let ((indices, count), has_failed) = (in_rows(indices, run)?, AtomicBool::new(false));
+    let index_view = View::of(&indices, run)?;
     let length = indices.count() / count;
-    kernels::fill_rows(out.as_mut(), length * size, 4 * length, &|rows, out| {
+    fill_rows(out.as_mut::<u8>(), length * size, 4 * length, run, &|rows, out| {
         let (first, along) = (rows.start * length, [axis, view.shape[axis]]);
-        let done = for_picks((&indices, rows), &view.strides, along, &mut |run, picks| {
-            pick(view.bytes, picks, &mut out[(run.start - first) * size..(run.end - first) * size])
+        let done = for_picks((&index_view, rows), &view.strides, along, &mut |span, picks| {
+            pick(
+                view.bytes,
+                picks,
+                &mut out[(span.start - first) * size..(span.end - first) * size],
+            )
         });
         has_failed.fetch_or(done.is_none(), Ordering::Relaxed);
     });
-    (!has_failed.into_inner()).then(|| ran("gather_elements"))?;
+    (!has_failed.into_inner()).then(|| run.note("gather_elements", None))?;
     out.into_dense(x, x.element(), indices.shape())
 }
 
@@ -176,18 +182,26 @@ pub fn scatter_elements(
     updates: &Value,
     axis: usize,
     fold: Option<Fold>,
+    run: &Run,
 ) -> Option<Value> {
-    let (view, join) = (x.host().is_none().then(|| View::of(x))??, join_for(x.element(), fold)?);
-    let (order, size, rows) = (view.order(), view.element_size, View::of(updates)?.row_major());
-    let (strides, mut out) = (strides_in_order(view.shape, &order), view.copy_in(&order));
-    let ((indices, count), mut offsets) = (in_rows(indices)?, [0; RUN]);
-    for_picks((&indices, 0..count), &strides, [axis, view.shape[axis]], &mut |run, picks| {
-        let offsets = &mut offsets[..run.len()];
-        picks.fill(offsets, |at| at)?;
-        join(out.as_mut(), size, offsets, &rows.bytes()[run.start * size..]);
-        Some(())
-    })?;
-    ran("scatter_elements");
+    let (view, join) =
+        (x.host().is_none().then(|| View::of(x, run))??, join_for(x.element(), fold)?);
+    let (order, size, rows) =
+        (view.order(), view.element_size, View::of(updates, run)?.row_major(run));
+    let (strides, mut out) = (strides_in_order(view.shape, &order), view.copy_in(&order, run));
+    let ((indices, count), mut offsets) = (in_rows(indices, run)?, [0; RUN]);
+    for_picks(
+        (&View::of(&indices, run)?, 0..count),
+        &strides,
+        [axis, view.shape[axis]],
+        &mut |span, picks| {
+            let offsets = &mut offsets[..span.len()];
+            picks.fill(offsets, |at| at)?;
+            join(out.as_mut(), size, offsets, &rows.bytes()[span.start * size..]);
+            Some(())
+        },
+    )?;
+    run.note("scatter_elements", None);
     out.into_value(x, x.element(), view.shape, &strides)
 }
 
@@ -197,15 +211,17 @@ pub fn scatter_rows(
     targets: &[usize],
     updates: &Value,
     fold: Option<Fold>,
+    run: &Run,
 ) -> Option<Value> {
-    let (join, rows) = (join_for(x.element(), fold)?, View::of(updates)?.row_major());
-    let (is_dense, len) = (View::of(x)?.is_dense_in(&[0, 1]), rows.bytes().len() / targets.len());
-    ran("scatter_rows");
-    if is_dense && let Some(floats) = floats_mut(x) {
+    let (join, rows) = (join_for(x.element(), fold)?, View::of(updates, run)?.row_major(run));
+    let (is_dense, len) =
+        (View::of(x, run)?.is_dense_in(&[0, 1]), rows.bytes().len() / targets.len());
+    run.note("scatter_rows", None);
+    if is_dense && let Some(floats) = floats_mut(x, run) {
         join(cast_slice_mut(floats), len, targets, rows.bytes());
         return Some(x.clone());
     }
-    let mut copy = View::of(x)?.copy_in(&[0, 1]);
+    let mut copy = View::of(x, run)?.copy_in(&[0, 1], run);
     join(copy.as_mut(), len, targets, rows.bytes());
     copy.into_dense(x, x.element(), x.shape())
 }
@@ -217,21 +233,22 @@ pub fn sum_runs(
     starts: &[usize],
     [length, step]: [usize; 2],
     width: usize,
+    run: &Run,
 ) -> Option<Value> {
-    let (floats, [rows, columns]) = (View::floats(x)?.row_major(), x.dims().ok()?);
-    let mut out = Buffer::for_floats(&[rows, width]);
-    fill_rows(out.as_mut::<f32>(), width, columns, &|rows, out| {
+    let (floats, [rows, columns]) = (View::floats(x, run)?.row_major(run), x.dims().ok()?);
+    let mut out = Buffer::for_floats(&[rows, width], run);
+    fill_rows(out.as_mut::<f32>(), width, columns, run, &|rows, out| {
         out.fill(0.0);
         for (row, out) in rows.zip(out.chunks_exact_mut(width)) {
-            for (run, &start) in floats.data()[row * columns..].chunks_exact(length).zip(starts) {
+            for (terms, &start) in floats.data()[row * columns..].chunks_exact(length).zip(starts) {
                 let add = |(sum, term): (&mut f32, &f32)| *sum += term;
                 match step {
-                    1 => out[start..].iter_mut().zip(run).for_each(add),
-                    _ => out[start..].iter_mut().step_by(step).zip(run).for_each(add),
+                    1 => out[start..].iter_mut().zip(terms).for_each(add),
+                    _ => out[start..].iter_mut().step_by(step).zip(terms).for_each(add),
                 }
             }
         }
     });
-    ran("sum_runs");
+    run.note("sum_runs", None);
     out.into_dense(x, Element::F32, &[rows, width])
 }

@@ -28,16 +28,18 @@ impl Target<'_> {
         self,
         bias: Option<&Value>,
         epilogue: &mut Epilogue<Value>,
+        run: &Run,
         kernel: impl FnOnce(&kernels::Epilogue, &mut [f32]),
     ) -> Option<Value> {
-        let (mut bias, mut residual, mut rest) = (optional_floats(bias)?, None, Epilogue::NONE);
+        let (mut bias, mut residual, mut rest) =
+            (optional_floats(bias, run)?, None, Epilogue::NONE);
         for addend in &epilogue.addends {
-            match View::floats(addend) {
+            match View::floats(addend, run) {
                 Some(view) if bias.is_none() && self.is_bias(addend) => {
-                    bias = Some(view.row_major())
+                    bias = Some(view.row_major(run))
                 }
                 Some(view) if residual.is_none() && view.shape == self.shape => {
-                    residual = Some(view.dense_in(self.order))
+                    residual = Some(view.dense_in(self.order, run))
                 }
                 _ => rest.addends.push(addend.clone()),
             }
@@ -47,7 +49,7 @@ impl Target<'_> {
 
         let (bias, residual) = (bias.as_ref().map(Dense::data), residual.as_ref().map(Dense::data));
         let (mut out, activation) =
-            (Buffer::for_floats(self.shape), activation.unwrap_or_default());
+            (Buffer::for_floats(self.shape, run), activation.unwrap_or_default());
         kernel(&kernels::Epilogue { bias, residual, activation }, out.as_mut());
         *epilogue = rest;
         out.into_value(

@@ -3,7 +3,6 @@
 use kernels::{PackedForest, TreeTest};
 
 use super::prelude::*;
-use crate::memory::making_weights;
 use crate::storage::{Branch, Census, Forest, Host, Test, TreeNode};
 
 /// The sum of the votes for each target in each row of the matrix `x`, which is -0.0 without any.
@@ -11,24 +10,30 @@ use crate::storage::{Branch, Census, Forest, Host, Test, TreeNode};
 pub fn sum_votes(
     x: &Value,
     owner: &Value,
-    read: &dyn Fn() -> Result<Forest>,
+    read: &dyn Fn(&Run) -> Result<Forest>,
     targets: usize,
+    run: &Run,
 ) -> Option<(Vec<f64>, Census)> {
     if x.element() != Element::F32 || !x.is_on_plain_flex() || x.count() == 0 {
         return None;
     }
-    let pack = || Ok(read().ok().and_then(|forest| packed(&forest, targets)));
-    let (forest, census) =
-        owner.derived().packed.forest.get_or_make(|| making_weights(pack)).ok()?.as_ref()?;
+    let pack = |run: &Run| Ok(read(run).ok().and_then(|forest| packed(&forest, targets)));
+    let (forest, census) = owner.prepared(&run.for_weights(), pack).ok()?.as_ref()?;
     let [rows, width] = x.dims().ok().filter(|&[_, width]| width >= census.features)?;
     let mut sums = vec![0.0; rows * targets];
     if let Some(Host::Floats(few)) = x.host() {
         let few = Vec::from_iter(few.iter().map(|&float| float as f32));
-        kernels::sum_votes(forest, &few, width, &mut sums);
+        kernels::sum_votes(forest, &few, width, &mut sums, run.kernels());
     } else {
-        kernels::sum_votes(forest, View::floats(x)?.row_major().data(), width, &mut sums);
+        kernels::sum_votes(
+            forest,
+            View::floats(x, run)?.row_major(run).data(),
+            width,
+            &mut sums,
+            run.kernels(),
+        );
     }
-    ran("sum_votes");
+    run.note("sum_votes", None);
     Some((sums.into_iter().map(f64::from).collect(), *census))
 }
 

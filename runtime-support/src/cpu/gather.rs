@@ -12,38 +12,63 @@ use crate::storage::Holder;
 const SLICE_COST: usize = 128;
 
 /// An embedding is read from its bytes or its packed form, and never loaded whole.
-pub fn take_rows(x: &Value, axis: usize, indices: &[usize], shape: &[usize]) -> Result<Value> {
-    if let Some(rows) = (axis == 0).then(|| rows_of_weight(x, indices)).flatten() {
-        ran("rows_of_weight");
-        return as_held(x.element(), rows).into_numbers(x, x.element(), shape, &strides_of(shape));
+pub fn take_rows(
+    x: &Value,
+    axis: usize,
+    indices: &[usize],
+    shape: &[usize],
+    run: &Run,
+) -> Result<Value> {
+    if let Some(rows) = (axis == 0).then(|| rows_of_weight(x, indices, run)).flatten() {
+        run.note("rows_of_weight", None);
+        return as_held(x.element(), rows, run).into_numbers(
+            x,
+            x.element(),
+            shape,
+            &strides_of(shape),
+        );
     }
-    let view = View::unaligned(x).map_or_else(|| View::of_numbers(x), Ok)?;
+    let view = View::unaligned(x, run).map_or_else(|| View::of_numbers(x, run), Ok)?;
     let (order, count) = (view.order(), shape.iter().product::<usize>());
     let (strides, mut out) =
-        (strides_in_order(shape, &order), Buffer::new(count * view.element_size));
+        (strides_in_order(shape, &order), Buffer::new(count * view.element_size, run));
     if !view.is_dense_in(&order) && are_few(indices.len(), count, &view) {
         let starts = indices.iter().map(|index| index * view.strides[axis]);
-        copy_slices(&view, &resized(shape, axis, 1), starts, &mut out, &strides, strides[axis]);
+        copy_slices(
+            &view,
+            &resized(shape, axis, 1),
+            starts,
+            &mut out,
+            &strides,
+            strides[axis],
+            run,
+        );
     } else {
-        let Around { elements, sizes: [outer, size, inner] } = Around::new(&view, axis, &strides);
+        let Around { elements, sizes: [outer, size, inner] } =
+            Around::new(&view, axis, &strides, run);
         let sizes = [outer, size, inner * view.element_size];
-        kernels::take(elements.bytes(), sizes, indices, out.as_mut());
+        kernels::take(elements.bytes(), sizes, indices, out.as_mut(), run.kernels());
     }
     // Only a file has halves in 16 bits.
-    let out = if view.element_size == size_of::<u16>() { as_held(x.element(), out) } else { out };
+    let out =
+        if view.element_size == size_of::<u16>() { as_held(x.element(), out, run) } else { out };
     out.into_numbers(x, x.element(), shape, &strides)
 }
 
 /// As the file has them. The weight's bytes remain free to give way to a packed form, as a tied
 /// embedding's do.
-fn rows_of_weight(weight: &Value, indices: &[usize]) -> Option<Buffer> {
+fn rows_of_weight(weight: &Value, indices: &[usize], run: &Run) -> Option<Buffer> {
     let Storage::File(file) = weight.storage() else { return None };
     let (bytes, height) = (file.bytes()?, weight.shape()[0]);
     let row = bytes.len() / height;
-    let mut out = Buffer::new(indices.len() * row);
+    let mut out = Buffer::new(indices.len() * row, run);
     match bytes.holder() {
-        Holder::Bytes(bytes) => kernels::take(&bytes, [1, height, row], indices, out.as_mut()),
-        Holder::Packed(packed) => packed.copy_rows(height, indices, out.as_mut()).then_some(())?,
+        Holder::Bytes(bytes) => {
+            kernels::take(&bytes, [1, height, row], indices, out.as_mut(), run.kernels())
+        }
+        Holder::Packed(packed) => {
+            packed.copy_rows(height, indices, out.as_mut(), run).then_some(())?
+        }
     }
     Some(out)
 }
@@ -63,18 +88,25 @@ fn copy_slices(
     out: &mut Buffer,
     out_strides: &[usize],
     step: usize,
+    run: &Run,
 ) {
     let size = view.element_size;
     for (position, start) in starts.enumerate() {
         let (from, to) = (&view.bytes[start * size..], &mut out.as_mut()[position * step * size..]);
-        kernels::copy_strided(size, shape, from, &view.strides, to, out_strides);
+        kernels::copy_strided(size, shape, from, &view.strides, to, out_strides, run.kernels());
     }
 }
 
 /// Some `rows` of the matrix that has the first `axes` of `x` down and the others across, where
 /// making it would copy.
-pub fn take_slices(x: &Value, axes: usize, rows: &Value, shape: &[usize]) -> Option<Value> {
-    let view = matches!(x.storage(), Storage::Device(_)).then(|| View::of(x))??;
+pub fn take_slices(
+    x: &Value,
+    axes: usize,
+    rows: &Value,
+    shape: &[usize],
+    run: &Run,
+) -> Option<Value> {
+    let view = matches!(x.storage(), Storage::Device(_)).then(|| View::of(x, run))??;
     let (count, width) =
         (shape.iter().product::<usize>(), view.shape[axes..].iter().product::<usize>());
     if count == 0
@@ -88,25 +120,26 @@ pub fn take_slices(x: &Value, axes: usize, rows: &Value, shape: &[usize]) -> Opt
     let start = |row: usize| {
         (0..axes).map(|axis| row / steps[axis] % view.shape[axis] * view.strides[axis]).sum()
     };
-    let mut out = Buffer::new(count * view.element_size);
-    let starts = ints(rows)?.into_iter().map(|row| start(row as usize));
-    copy_slices(&view, &slice, starts, &mut out, &strides_of(&slice), width);
-    ran("take_slices");
+    let mut out = Buffer::new(count * view.element_size, run);
+    let starts = ints(rows, run)?.into_iter().map(|row| start(row as usize));
+    copy_slices(&view, &slice, starts, &mut out, &strides_of(&slice), width, run);
+    run.note("take_slices", None);
     out.into_dense(x, x.element(), shape)
 }
 
 /// The slices at some rows along `axis` and some columns along the next, if memory has those two
 /// one after the other.
-pub fn take_grid(x: &Value, axis: usize, indices: [&[usize]; 2]) -> Option<Value> {
-    let view = x.host().is_none().then(|| View::of(x))??;
+pub fn take_grid(x: &Value, axis: usize, indices: [&[usize]; 2], run: &Run) -> Option<Value> {
+    let view = x.host().is_none().then(|| View::of(x, run))??;
     let order = Some(view.order()).filter(|it| it.windows(2).any(|it| it == [axis, axis + 1]))?;
     let shape = resized(&resized(x.shape(), axis, indices[0].len()), axis + 1, indices[1].len());
     let (strides, height) = (strides_in_order(&shape, &order), x.shape()[axis]);
-    let mut out = Buffer::new(checked_count(&shape).ok()? * view.element_size);
-    let Around { elements, sizes: [rows, width, inner] } = Around::new(&view, axis + 1, &strides);
+    let mut out = Buffer::new(checked_count(&shape).ok()? * view.element_size, run);
+    let Around { elements, sizes: [rows, width, inner] } =
+        Around::new(&view, axis + 1, &strides, run);
     let sizes = [rows / height, height, width, inner * view.element_size];
-    kernels::take_grid(elements.bytes(), sizes, indices, out.as_mut());
-    ran("take_grid");
+    kernels::take_grid(elements.bytes(), sizes, indices, out.as_mut(), run.kernels());
+    run.note("take_grid", None);
     out.into_value(x, x.element(), &shape, &strides)
 }
 
@@ -117,52 +150,68 @@ pub fn blend(
     taps: usize,
     indices: &[usize],
     weights: &[f64],
+    run: &Run,
 ) -> Option<Value> {
     let is_taken = x.host().is_none() && matches!(x.element(), Element::F32 | Element::F64);
-    let view = is_taken.then(|| View::of(x))??;
+    let view = is_taken.then(|| View::of(x, run))??;
     let shape = resized(x.shape(), axis, indices.len() / taps);
     let strides = strides_in_order(&shape, &view.order());
-    let Around { elements, sizes } = Around::new(&view, axis, &strides);
-    let mut out = Buffer::new(shape.iter().product::<usize>() * view.element_size);
+    let Around { elements, sizes } = Around::new(&view, axis, &strides, run);
+    let mut out = Buffer::new(shape.iter().product::<usize>() * view.element_size, run);
     if x.element() == Element::F64 {
         let sums = kernels::Blend { taps, indices, weights };
-        kernels::blend_doubles(cast_slice(elements.bytes()), sizes, sums, out.as_mut());
+        kernels::blend_doubles(
+            cast_slice(elements.bytes()),
+            sizes,
+            sums,
+            out.as_mut(),
+            run.kernels(),
+        );
     } else {
         let weights = &Vec::from_iter(weights.iter().map(|&weight| weight as f32));
         let sums = kernels::Blend { taps, indices, weights };
-        kernels::blend(elements.data(), sizes, sums, out.as_mut());
+        kernels::blend(elements.data(), sizes, sums, out.as_mut(), run.kernels());
     }
-    ran("blend");
+    run.note("blend", None);
     out.into_value(x, x.element(), &shape, &strides)
 }
 
 /// The sum of the terms' rows of a matrix. Each term has an `i64` that is in range and a weight for
 /// each result.
-pub fn weighted_rows(matrix: &Value, terms: &[[&Value; 2]]) -> Option<Value> {
+pub fn weighted_rows(matrix: &Value, terms: &[[&Value; 2]], run: &Run) -> Option<Value> {
     /// So many results' taps stay in the first-level cache.
     const RUN: usize = 128;
-    let (rows, [height, width]) = (View::floats(matrix)?.row_major(), matrix.dims().ok()?);
+    let (rows, [height, width]) = (View::floats(matrix, run)?.row_major(run), matrix.dims().ok()?);
     let (shape, taps) = ([terms[0][0].count(), width], terms.len());
     let terms = terms.iter().map(|[index, weight]| {
-        Some((View::of(index)?.row_major(), View::floats(weight)?.row_major()))
+        Some((View::of(index, run)?.row_major(run), View::floats(weight, run)?.row_major(run)))
     });
-    let (terms, mut out) = (terms.collect::<Option<Vec<_>>>()?, Buffer::for_floats(&shape));
-    fill_rows(out.as_mut(), RUN * width, RUN * (width + 8) * taps, &|runs, out| {
-        let (mut indices, mut weights) = (vec![0; RUN * taps], vec![0.0; RUN * taps]);
-        for (run, out) in runs.zip(out.chunks_mut(RUN * width)) {
-            let count = out.len() / width * taps;
-            for (tap, (own_indices, own_weights)) in terms.iter().enumerate() {
-                let own = cast_slice::<_, i64>(own_indices.bytes()).iter().zip(own_weights.data());
-                for (at, (&index, &weight)) in (tap..count).step_by(taps).zip(own.skip(run * RUN)) {
-                    (indices[at], weights[at]) = (index as usize, weight);
+    let (terms, mut out) = (terms.collect::<Option<Vec<_>>>()?, Buffer::for_floats(&shape, run));
+    fill_rows_by_kernels(
+        out.as_mut(),
+        RUN * width,
+        RUN * (width + 8) * taps,
+        run,
+        &|runs, out, context| {
+            let (mut indices, mut weights) = (vec![0; RUN * taps], vec![0.0; RUN * taps]);
+            for (group, out) in runs.zip(out.chunks_mut(RUN * width)) {
+                let count = out.len() / width * taps;
+                for (tap, (own_indices, own_weights)) in terms.iter().enumerate() {
+                    let own =
+                        cast_slice::<_, i64>(own_indices.bytes()).iter().zip(own_weights.data());
+                    for (at, (&index, &weight)) in
+                        (tap..count).step_by(taps).zip(own.skip(group * RUN))
+                    {
+                        (indices[at], weights[at]) = (index as usize, weight);
+                    }
                 }
+                let sums =
+                    kernels::Blend { taps, indices: &indices[..count], weights: &weights[..count] };
+                kernels::blend(rows.data(), [1, height, width], sums, out, context);
             }
-            let sums =
-                kernels::Blend { taps, indices: &indices[..count], weights: &weights[..count] };
-            kernels::blend(rows.data(), [1, height, width], sums, out);
-        }
-    });
-    ran("weighted_rows");
+        },
+    );
+    run.note("weighted_rows", None);
     out.into_dense(matrix, Element::F32, &shape)
 }
 
@@ -174,10 +223,10 @@ struct Around<'a> {
 
 impl<'a> Around<'a> {
     /// `strides` are those of a result that keeps the layout.
-    fn new(view: &View<'a>, axis: usize, strides: &[usize]) -> Self {
+    fn new(view: &View<'a>, axis: usize, strides: &[usize], run: &Run) -> Self {
         let (size, inner) = (view.shape[axis], strides[axis]);
         Self {
-            elements: view.dense_in(&view.order()),
+            elements: view.dense_in(&view.order(), run),
             sizes: [view.count() / size / inner, size, inner],
         }
     }

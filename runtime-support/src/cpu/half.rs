@@ -1,13 +1,14 @@
 //! Conversions of `f16` and `bf16`, which Flex holds as `f32` inside a model.
 
+use crate::run::Run;
 use onnx_model_kernels::{self as kernels, Half};
 
 use crate::prelude::*;
 use crate::storage::Buffer;
 
 /// Elements as a value holds them, from bytes as a file has them.
-pub(super) fn as_held(element: Element, in_file: Buffer) -> Buffer {
-    half_format(element).map(|format| widened(format, in_file.bytes())).unwrap_or(in_file)
+pub(super) fn as_held(element: Element, in_file: Buffer, run: &Run) -> Buffer {
+    half_format(element).map(|format| widened(format, in_file.bytes(), run)).unwrap_or(in_file)
 }
 
 pub(super) fn half_format(element: Element) -> Option<Half> {
@@ -18,8 +19,8 @@ pub(super) fn half_format(element: Element) -> Option<Half> {
     }
 }
 
-pub(super) fn widened(format: Half, bytes: &[u8]) -> Buffer {
-    let mut out = Buffer::new(2 * bytes.len());
-    kernels::widen_halves(format, bytes, out.as_mut());
+pub(super) fn widened(format: Half, bytes: &[u8], run: &Run) -> Buffer {
+    let mut out = Buffer::new(2 * bytes.len(), run);
+    kernels::widen_halves(format, bytes, out.as_mut(), run.kernels());
     out
 }

@@ -14,6 +14,7 @@ use super::linear::product_shape;
 use super::packing::{free_file_bytes, pack_from};
 use super::prelude::*;
 use super::quantize::{byte_type, per_tensor_of, zero_byte};
+use crate::run::OnceMap;
 
 /// Operands that the kernel takes, and the layout of their result.
 struct Product<'a> {
@@ -30,8 +31,8 @@ struct Product<'a> {
 
 impl<'a> Product<'a> {
     /// Rows of any number of axes times one matrix.
-    fn of_matrices(a: Centred<'a>, b: Centred<'a>, transposes_b: bool) -> Option<Self> {
-        let (left, sizes) = (View::of(a.codes)?, b.codes.dims::<2>().ok()?);
+    fn of_matrices(a: Centred<'a>, b: Centred<'a>, transposes_b: bool, run: &Run) -> Option<Self> {
+        let (left, sizes) = (View::of(a.codes, run)?, b.codes.dims::<2>().ok()?);
         let (down, across) = if transposes_b { (1, 0) } else { (0, 1) };
         let (k, n) = (sizes[down], sizes[across]);
         let shape = product_shape(a.codes, k, n)?;
@@ -39,8 +40,8 @@ impl<'a> Product<'a> {
         let geometry = ConvGeometry { in_channels: k, out_channels: n, groups: 1, window };
         Some(Self {
             input: a,
-            weights: packed(b, across, geometry)?,
-            pixels: left.row_major(),
+            weights: packed(b, across, geometry, run)?,
+            pixels: left.row_major(run),
             image_shape: [left.count() / k, 1, 1, k],
             pads: Pads::default(),
             bias: None,
@@ -52,8 +53,9 @@ impl<'a> Product<'a> {
     fn of_images(
         [x, weight]: [Centred<'a>; 2],
         Geometry { slides, shape }: &Geometry,
+        run: &Run,
     ) -> Option<Self> {
-        let input = Sliding::of(View::of(x.codes)?, slides)?;
+        let input = Sliding::of(View::of(x.codes, run)?, slides, run)?;
         let Pooling { window, pads, .. } = input.geometry();
         let geometry = ConvGeometry {
             in_channels: input.channels,
@@ -63,7 +65,7 @@ impl<'a> Product<'a> {
         };
         Some(Self {
             input: x,
-            weights: packed(weight, 0, geometry)?,
+            weights: packed(weight, 0, geometry, run)?,
             image_shape: input.shape(),
             pixels: input.pixels,
             pads,
@@ -73,9 +75,10 @@ impl<'a> Product<'a> {
         })
     }
 
-    fn image(&self) -> Option<ByteImage<'_>> {
+    fn image(&self, run: &Run) -> Option<ByteImage<'_>> {
         let element = self.input.codes.element();
-        let (data, zero_point) = (self.pixels.bytes(), zero_byte(self.input.zero_point, element)?);
+        let (data, zero_point) =
+            (self.pixels.bytes(), zero_byte(self.input.zero_point, element, run)?);
         Some(ByteImage {
             data,
             shape: self.image_shape,
@@ -84,13 +87,13 @@ impl<'a> Product<'a> {
         })
     }
 
-    fn run(&self, image: ByteImage, out: IntegerOutput) {
+    fn run(&self, image: ByteImage, out: IntegerOutput, run: &Run) {
         let bias = self.bias.as_ref().map(|bias| bytemuck::cast_slice(bias.bytes()));
-        kernels::conv_bytes(image, &self.weights, self.pads, bias, out);
+        kernels::conv_bytes(image, &self.weights, self.pads, bias, out, run.kernels());
     }
 
-    fn buffer_of(&self, element: Element) -> Buffer {
-        Buffer::new(self.shape.iter().product::<usize>() * element.bits() / 8)
+    fn buffer_of(&self, element: Element, run: &Run) -> Buffer {
+        Buffer::new(self.shape.iter().product::<usize>() * element.bits() / 8, run)
     }
 
     fn result(&self, out: Buffer, element: Element) -> Option<Value> {
@@ -98,42 +101,47 @@ impl<'a> Product<'a> {
         out.into_value(self.input.codes, element, &self.shape, &strides)
     }
 
-    fn sums(&self) -> Option<Value> {
-        let mut out = self.buffer_of(Element::I32);
-        self.run(self.image()?, IntegerOutput::Sums(out.as_mut()));
-        ran("integer_sums");
+    fn sums(&self, run: &Run) -> Option<Value> {
+        let mut out = self.buffer_of(Element::I32, run);
+        self.run(self.image(run)?, IntegerOutput::Sums(out.as_mut()), run);
+        run.note("integer_sums", None);
         self.result(out, Element::I32)
     }
 
     /// For one scale, or a vector with one for each channel.
-    fn scaled(&self, Rescaling { scale, epilogue, to }: &mut Rescaling) -> Option<Value> {
-        let (image, channels) = (self.image()?, self.shape[*self.order.last()?]);
-        let scales = View::floats(scale).filter(|_| is_per_channel(scale, channels))?.row_major();
+    fn scaled(
+        &self,
+        Rescaling { scale, epilogue, to }: &mut Rescaling,
+        run: &Run,
+    ) -> Option<Value> {
+        let (image, channels) = (self.image(run)?, self.shape[*self.order.last()?]);
+        let scales =
+            View::floats(scale, run).filter(|_| is_per_channel(scale, channels))?.row_major(run);
         let (scales, like) = (scales.data(), self.input.codes);
         let target = Target { like, shape: &self.shape, order: &self.order };
         let bias = match &epilogue.addends[..] {
             [] => Some(None),
-            [bias] if target.is_bias(bias) => optional_floats(Some(bias)),
+            [bias] if target.is_bias(bias) => optional_floats(Some(bias), run),
             _ => None,
         };
         if let Some(bias) = bias
             && let Some(activation) = kernel_activation(epilogue.activation)
-            && let Some(quantization) = to.as_ref().and_then(per_tensor_of)
+            && let Some(quantization) = to.as_ref().and_then(|x| per_tensor_of(x, run))
         {
             let (bias, element) = (bias.as_ref().map(Dense::data), element_by(&to.take()?));
             let rescale = Rescale {
                 scales,
                 epilogue: kernels::Epilogue { bias, residual: None, activation },
             };
-            let mut out = self.buffer_of(element);
-            self.run(image, IntegerOutput::Bytes(rescale, quantization, out.as_mut()));
-            ran("integers_to_bytes");
+            let mut out = self.buffer_of(element, run);
+            self.run(image, IntegerOutput::Bytes(rescale, quantization, out.as_mut()), run);
+            run.note("integers_to_bytes", None);
             *epilogue = Epilogue::NONE;
             return self.result(out, element);
         }
-        target.compute(None, epilogue, |&epilogue, out| {
-            self.run(image, IntegerOutput::Floats(Rescale { scales, epilogue }, out));
-            ran("integers_to_floats");
+        target.compute(None, epilogue, run, |&epilogue, out| {
+            self.run(image, IntegerOutput::Floats(Rescale { scales, epilogue }, out), run);
+            run.note("integers_to_floats", None);
         })
     }
 }
@@ -149,6 +157,7 @@ fn packed(
     weights: Centred<'_>,
     axis: usize,
     geometry: ConvGeometry,
+    run: &Run,
 ) -> Option<Arc<PackedByteConv>> {
     let Centred { codes, zero_point } = weights;
     let zero_points = match zero_point {
@@ -158,47 +167,48 @@ fn packed(
         {
             return None;
         }
-        Some(zero) => View::unaligned(zero)?.row_major().bytes().to_vec(),
+        Some(zero) => View::unaligned(zero, run)?.row_major(run).bytes().to_vec(),
         None => vec![],
     };
     let byte_type = byte_type(codes.element()).filter(|_| codes.count() > 0)?;
-    let pack = |view: View| {
+    let pack = |view: View, run: &Run| {
         let new = |data: &[u8], strides| {
             let filters = ByteFilters { data, strides, byte_type, zero_points: &zero_points };
-            PackedByteConv::new(filters, geometry)
+            PackedByteConv::new(filters, geometry, run.kernels())
         };
         let taps = geometry.window.kernel[0] * geometry.window.kernel[1];
         match view.strides[..] {
             [_, _] => new(view.bytes, [view.strides[axis], view.strides[1 - axis], 0]),
-            _ => new(view.row_major().bytes(), [view.shape[1] * taps, taps, 1]),
+            _ => new(view.row_major(run).bytes(), [view.shape[1] * taps, taps, 1]),
         }
     };
     let key = (geometry, axis, zero_points.clone());
-    let make = |is_kept| {
-        let packed = Arc::new(pack_from(codes, pack)?);
+    let make = |is_kept, run: &Run| {
+        let packed = Arc::new(pack_from(codes, run, pack)?);
         if is_kept && packed.can_unpack() {
             let packed = packed.clone();
             free_file_bytes(codes, axis, move |filter, out| packed.unpack_filter(filter, out));
         }
         Ok(packed)
     };
-    codes.derived().packed.byte_conv.bounded_entry(&key, |_| true, make).ok()
+    codes.attachments().get::<OnceMap<_, _>>().bounded_entry(&key, run, make).ok()
 }
 
-pub fn mat_mul_integer([a, b]: [Centred; 2]) -> Option<Value> {
-    Product::of_matrices(a, b, false)?.sums()
+pub fn mat_mul_integer([a, b]: [Centred; 2], run: &Run) -> Option<Value> {
+    Product::of_matrices(a, b, false, run)?.sums(run)
 }
 
 pub fn scaled_mat_mul_integer(
     [a, b]: [Centred; 2],
     transposes_b: bool,
     rescaling: &mut Rescaling,
+    run: &Run,
 ) -> Option<Value> {
-    Product::of_matrices(a, b, transposes_b)?.scaled(rescaling)
+    Product::of_matrices(a, b, transposes_b, run)?.scaled(rescaling, run)
 }
 
-pub fn conv_integer(operands: [Centred; 2], geometry: &Geometry) -> Option<Value> {
-    Product::of_images(operands, geometry)?.sums()
+pub fn conv_integer(operands: [Centred; 2], geometry: &Geometry, run: &Run) -> Option<Value> {
+    Product::of_images(operands, geometry, run)?.sums(run)
 }
 
 /// `bias` holds integers, and is added before the scale.
@@ -207,10 +217,13 @@ pub fn scaled_conv_integer(
     bias: Option<&Value>,
     geometry: &Geometry,
     rescaling: &mut Rescaling,
+    run: &Run,
 ) -> Option<Value> {
     let bias = match bias {
-        Some(bias) => Some(View::of(bias).filter(|_| bias.element() == Element::I32)?.row_major()),
+        Some(bias) => {
+            Some(View::of(bias, run).filter(|_| bias.element() == Element::I32)?.row_major(run))
+        }
         None => None,
     };
-    Product { bias, ..Product::of_images(operands, geometry)? }.scaled(rescaling)
+    Product { bias, ..Product::of_images(operands, geometry, run)? }.scaled(rescaling, run)
 }

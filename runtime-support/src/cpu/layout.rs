@@ -7,14 +7,14 @@ use super::tensor::{layout, wrap};
 use super::view::flex;
 
 /// Flex copies whatever is not row-major; most reshapes of a transposed tensor need no copy.
-pub fn reshape(x: &Value, shape: &[usize]) -> Option<Value> {
-    let (view, tensor) = (View::of(x)?, flex(x)?);
+pub fn reshape(x: &Value, shape: &[usize], run: &Run) -> Option<Value> {
+    let (view, tensor) = (View::of(x, run)?, flex(x, run)?);
     let Some(strides) = view.strides_as(shape) else {
         let (before, after) = copy_orders(&view, shape);
         let strides = strides_in_order(shape, &after);
-        return view.copy_in(&before).into_value(x, x.element(), shape, &strides);
+        return view.copy_in(&before, run).into_value(x, x.element(), shape, &strides);
     };
-    ran("reshape_as_view");
+    run.note("reshape_as_view", None);
     let layout = layout(shape, &strides, tensor.layout().start_offset());
     Some(wrap(tensor.clone().with_layout(layout), x, x.element(), shape))
 }
@@ -37,45 +37,65 @@ fn copy_orders(view: &View, shape: &[usize]) -> (Vec<usize>, Vec<usize>) {
 
 /// A row-major copy of a view that is not, such as a convolution's result. Flex would make it element
 /// by element. A growing cache stays where it is, so that a look at a state costs nothing.
-pub fn untransposed(x: &Value) -> Option<Value> {
-    let grows = x.derived_if_any().is_some_and(|derived| derived.packed.room.get().is_some());
-    let view = (matches!(x.storage(), Storage::Device(_)) && !grows).then(|| View::of(x))??;
+pub fn untransposed(x: &Value, run: &Run) -> Option<Value> {
+    let grows = super::growth::has_grown(x);
+    let view =
+        (matches!(x.storage(), Storage::Device(_)) && !grows).then(|| View::of(x, run))??;
     let order = Vec::from_iter(0..x.rank());
-    let copy = (!view.is_dense_in(&order)).then(|| view.copy_in(&order))?;
-    ran("untransposed");
+    let copy = (!view.is_dense_in(&order)).then(|| view.copy_in(&order, run))?;
+    run.note("untransposed", None);
     copy.into_dense(x, x.element(), x.shape())
 }
 
 /// A copy of a view that leaves more than a fifth of its memory unused.
-pub fn compacted(x: &Value) -> Option<Value> {
-    let tensor = matches!(x.storage(), Storage::Device(_)).then(|| flex(x))??;
+pub fn compacted(x: &Value, run: &Run) -> Option<Value> {
+    let tensor = matches!(x.storage(), Storage::Device(_)).then(|| flex(x, run))??;
     let needed = x.count() * tensor.dtype().size();
-    let view = (tensor.bytes().len() > needed + needed / 4).then(|| View::of(x))??;
+    let view = (tensor.bytes().len() > needed + needed / 4).then(|| View::of(x, run))??;
     let order = view.order();
-    ran("compacted");
-    view.copy_in(&order).into_value(x, x.element(), x.shape(), &strides_in_order(x.shape(), &order))
+    run.note("compacted", None);
+    view.copy_in(&order, run).into_value(
+        x,
+        x.element(),
+        x.shape(),
+        &strides_in_order(x.shape(), &order),
+    )
 }
 
-pub fn concat(parts: &[Value], axis: usize, shape: &[usize]) -> Result<Value> {
-    let views: Vec<_> = parts.iter().map(View::of_numbers).collect::<Result<_>>()?;
+pub fn concat(parts: &[Value], axis: usize, shape: &[usize], run: &Run) -> Result<Value> {
+    let views: Vec<_> = parts.iter().map(|x| View::of_numbers(x, run)).collect::<Result<_>>()?;
     let largest = views.iter().max_by_key(|view| view.count()).unwrap_or(&views[0]);
     let (size, strides) = (largest.element_size, strides_in_order(shape, &largest.order()));
-    let mut out = Buffer::new(shape.iter().product::<usize>() * size);
+    let mut out = Buffer::new(shape.iter().product::<usize>() * size, run);
     let mut start = 0;
     for view in &views {
         let place = &mut out.as_mut()[start * strides[axis] * size..];
-        kernels::copy_strided(size, view.shape, view.bytes, &view.strides, place, &strides);
+        kernels::copy_strided(
+            size,
+            view.shape,
+            view.bytes,
+            &view.strides,
+            place,
+            &strides,
+            run.kernels(),
+        );
         start += view.shape[axis];
     }
     out.into_numbers(&parts[0], parts[0].element(), shape, &strides)
 }
 
 /// `x` with the scalar `filler` around it. It starts at `starts` in a result of `shape`.
-pub fn pad(x: &Value, starts: &[usize], filler: &Value, shape: &[usize]) -> Option<Value> {
-    let (view, filler) = (x.host().is_none().then(|| View::of(x))??, View::of(filler)?);
+pub fn pad(
+    x: &Value,
+    starts: &[usize],
+    filler: &Value,
+    shape: &[usize],
+    run: &Run,
+) -> Option<Value> {
+    let (view, filler) = (x.host().is_none().then(|| View::of(x, run))??, View::of(filler, run)?);
     let (size, order) = (view.element_size, view.order());
     let (strides, still) = (strides_in_order(shape, &order), vec![0; shape.len()]);
-    let mut out = Buffer::new(shape.iter().product::<usize>() * size);
+    let mut out = Buffer::new(shape.iter().product::<usize>() * size, run);
     let (mut inner, mut first) = (shape.to_vec(), 0);
     for axis in order {
         let end = starts[axis] + view.shape[axis];
@@ -83,7 +103,15 @@ pub fn pad(x: &Value, starts: &[usize], filler: &Value, shape: &[usize]) -> Opti
         {
             let place = &mut out.as_mut()[(first + side.start * strides[axis]) * size..];
             let slab = resized(&inner, axis, side.len());
-            kernels::copy_strided(size, &slab, filler.bytes, &still, place, &strides);
+            kernels::copy_strided(
+                size,
+                &slab,
+                filler.bytes,
+                &still,
+                place,
+                &strides,
+                run.kernels(),
+            );
         }
         (inner[axis], first) = (view.shape[axis], first + starts[axis] * strides[axis]);
     }
@@ -94,20 +122,25 @@ pub fn pad(x: &Value, starts: &[usize], filler: &Value, shape: &[usize]) -> Opti
         &view.strides,
         &mut out.as_mut()[first * size..],
         &strides,
+        run.kernels(),
     );
-    ran("pad");
+    run.note("pad", None);
     out.into_value(x, x.element(), shape, &strides)
 }
 
 /// A stack of matrices with zeros in each row outside the range of columns that is `kept`.
-pub fn keep_columns(x: &Value, kept: &(dyn Fn(usize) -> Range<usize> + Sync)) -> Option<Value> {
-    let (view, &[.., height, width]) = (x.host().is_none().then(|| View::of(x))??, x.shape())
+pub fn keep_columns(
+    x: &Value,
+    run: &Run,
+    kept: &(dyn Fn(usize) -> Range<usize> + Sync),
+) -> Option<Value> {
+    let (view, &[.., height, width]) = (x.host().is_none().then(|| View::of(x, run))??, x.shape())
     else {
         return None;
     };
-    let (elements, size) = (view.row_major(), view.element_size);
-    let mut out = Buffer::new(elements.bytes().len());
-    fill_rows(out.as_mut::<u8>(), width * size, width, &|rows, out| {
+    let (elements, size) = (view.row_major(run), view.element_size);
+    let mut out = Buffer::new(elements.bytes().len(), run);
+    fill_rows(out.as_mut::<u8>(), width * size, width, run, &|rows, out| {
         let from = elements.bytes()[rows.start * width * size..].chunks_exact(width * size);
         let numbers = (0..height).cycle().skip(rows.start % height);
         for ((out, from), row) in out.chunks_exact_mut(width * size).zip(from).zip(numbers) {
@@ -117,6 +150,6 @@ pub fn keep_columns(x: &Value, kept: &(dyn Fn(usize) -> Range<usize> + Sync)) ->
             out[end * size..].fill(0);
         }
     });
-    ran("keep_columns");
+    run.note("keep_columns", None);
     out.into_dense(x, x.element(), x.shape())
 }

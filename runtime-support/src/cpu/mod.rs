@@ -29,7 +29,6 @@ mod reduce;
 mod rows;
 mod tensor;
 mod threads;
-pub mod trace;
 mod transfer;
 mod view;
 mod weights;

@@ -53,10 +53,13 @@ fn computed(
     operands: &[&Value],
     element: Element,
     shape: &[usize],
+    run: &Run,
     function: &RunFunction,
 ) -> Result<Value> {
-    let views =
-        operands.iter().map(|operand| View::of_numbers(operand)).collect::<Result<Vec<_>>>()?;
+    let views = operands
+        .iter()
+        .map(|operand| View::of_numbers(operand, run))
+        .collect::<Result<Vec<_>>>()?;
     let strides = Vec::from_iter(views.iter().map(|view| view.broadcast_strides(shape.len())));
     let elements = views.iter().zip(&strides);
     let elements = elements.map(|(view, strides)| Elements {
@@ -70,27 +73,35 @@ fn computed(
         .map_or_else(|| (0..shape.len()).collect(), View::order);
     let (size, out_strides) =
         (element.dtype_on(operands[0].device())?.size(), strides_in_order(shape, &order));
-    let mut out = Buffer::new(shape.iter().product::<usize>() * size);
+    let mut out = Buffer::new(shape.iter().product::<usize>() * size, run);
     let fitted: &RunFunction = &|runs, out| {
         function(runs, out);
         if element.bits() < 8 && size == 1 && element != Element::Bool {
             out.iter_mut().for_each(|byte| *byte = element.wrap(byte.cast_signed().into()) as u8);
         }
     };
-    kernels::map_runs(shape, &Vec::from_iter(elements), fitted, size, out.as_mut(), &out_strides);
+    kernels::map_runs(
+        shape,
+        &Vec::from_iter(elements),
+        fitted,
+        size,
+        out.as_mut(),
+        &out_strides,
+        run.kernels(),
+    );
     out.into_numbers(operands[0], element, shape, &out_strides)
 }
 
-pub fn map_floats(x: &Value, function: impl Fn(f64) -> f64 + Sync) -> Result<Value> {
+pub fn map_floats(x: &Value, run: &Run, function: impl Fn(f64) -> f64 + Sync) -> Result<Value> {
     let function: &RunFunction = match x.element() {
         Element::F64 => &|runs, out| map(runs, out, &function),
         _ => &|runs, out| map(runs, out, |x: f32| function(x.into()) as f32),
     };
-    computed(&[x], x.element(), x.shape(), function)
+    computed(&[x], x.element(), x.shape(), run, function)
 }
 
 /// To any type but `Bool`. Floats become integers as [`Element::truncate`] says.
-pub fn cast(x: &Value, to: Element) -> Result<Value> {
+pub fn cast(x: &Value, to: Element, run: &Run) -> Result<Value> {
     let target = to.dtype_on(x.device())?;
     macro_rules! from {
         ($type:ty, |$x:ident| $int:expr) => {
@@ -109,10 +120,11 @@ pub fn cast(x: &Value, to: Element) -> Result<Value> {
     let general: &RunFunction =
         with_type!(dtype(x)?, |T| floats: from!(T, |x| x as i64), ints: from!(T, |x| x));
     let is_truncation = dtype(x)? == DType::F32 && !target.is_float() && target != DType::U64;
-    computed(&[x], to, x.shape(), &|runs, out| {
-        if is_truncation && kernels::truncate(runs[0], target.size(), out) {
-            ran("truncate");
-        } else {
+    if is_truncation {
+        run.note("truncate", None);
+    }
+    computed(&[x], to, x.shape(), run, &|runs, out| {
+        if !(is_truncation && kernels::truncate(runs[0], target.size(), out)) {
             general(runs, out);
         }
     })
@@ -120,38 +132,38 @@ pub fn cast(x: &Value, to: Element) -> Result<Value> {
 
 /// Evaluates an expression for each element of signed integers.
 macro_rules! map_signed {
-    ($x:expr, |$int:ident| $result:expr) => {{
+    ($x:expr, $run:expr, |$int:ident| $result:expr) => {{
         let function: &RunFunction = match $x.element() {
             Element::I8 => &|runs, out| map(runs, out, |$int: i8| $result),
             Element::I32 => &|runs, out| map(runs, out, |$int: i32| $result),
             Element::I64 => &|runs, out| map(runs, out, |$int: i64| $result),
             _ => return None,
         };
-        mapped($x, $x.element(), function)
+        mapped($x, $x.element(), $run, function)
     }};
 }
 
-fn mapped(x: &Value, element: Element, function: &RunFunction) -> Option<Value> {
+fn mapped(x: &Value, element: Element, run: &Run, function: &RunFunction) -> Option<Value> {
     let is_here = x.host().is_none() && x.is_on_plain_flex();
-    is_here.then(|| computed(&[x], element, x.shape(), function).ok())?
+    is_here.then(|| computed(&[x], element, x.shape(), run, function).ok())?
 }
 
-pub fn int_abs(x: &Value) -> Option<Value> {
-    map_signed!(x, |int| int.wrapping_abs()).inspect(|_| ran("int_abs"))
+pub fn int_abs(x: &Value, run: &Run) -> Option<Value> {
+    map_signed!(x, run, |int| int.wrapping_abs()).inspect(|_| run.note("int_abs", None))
 }
 
-pub fn int_sign(x: &Value) -> Option<Value> {
-    map_signed!(x, |int| int.signum()).inspect(|_| ran("int_sign"))
+pub fn int_sign(x: &Value, run: &Run) -> Option<Value> {
+    map_signed!(x, run, |int| int.signum()).inspect(|_| run.note("int_sign", None))
 }
 
-pub fn is_infinite(x: &Value) -> Option<Value> {
+pub fn is_infinite(x: &Value, run: &Run) -> Option<Value> {
     (x.element() == Element::F32).then_some(())?;
-    mapped(x, Element::Bool, &|runs, out| map(runs, out, |x: f32| u8::from(x.is_infinite())))
-        .inspect(|_| ran("is_infinite"))
+    mapped(x, Element::Bool, run, &|runs, out| map(runs, out, |x: f32| u8::from(x.is_infinite())))
+        .inspect(|_| run.note("is_infinite", None))
 }
 
 /// The greater or the lesser of integers of one type.
-pub fn int_extreme(a: &Value, b: &Value, greatest: bool) -> Option<Value> {
+pub fn int_extreme(a: &Value, b: &Value, greatest: bool, run: &Run) -> Option<Value> {
     let shape = broadcast(a.shape(), b.shape()).ok().filter(|shape| !shape.contains(&0))?;
     let are_ints = a.kind() == Kind::Int && a.element() == b.element();
     if !are_ints
@@ -167,7 +179,9 @@ pub fn int_extreme(a: &Value, b: &Value, greatest: bool) -> Option<Value> {
             false => &|runs, out| zip(runs, out, T::min),
         }
     );
-    computed(&[a, b], a.element(), &shape, function).ok().inspect(|_| ran("int_extreme"))
+    computed(&[a, b], a.element(), &shape, run, function)
+        .ok()
+        .inspect(|_| run.note("int_extreme", None))
 }
 
 /// The loops cannot fail: `op` takes this type, and no integer is divided by zero.
@@ -177,6 +191,7 @@ pub fn any_binary(
     b: &Value,
     element: Element,
     shape: &[usize],
+    run: &Run,
 ) -> Result<Value> {
     macro_rules! loops {
         (|$a:ident, $b:ident: $type:ty| $($op:ident => $result:expr,)* _ => $other:expr) => {
@@ -209,7 +224,7 @@ pub fn any_binary(
             _ => op.on_ints(a.into(), b.into()).unwrap_or_default()
         )
     );
-    computed(&[a, b], element, shape, &|runs, out| {
+    computed(&[a, b], element, shape, run, &|runs, out| {
         function(runs, out);
         if element == Element::Bool && !op.compares() {
             out.iter_mut().for_each(|byte| *byte = (*byte != 0).into());
@@ -222,7 +237,13 @@ fn distance(int: impl TryInto<u32>) -> u32 {
     int.try_into().unwrap_or(u32::MAX)
 }
 
-pub fn any_choice(condition: &Value, yes: &Value, no: &Value, shape: &[usize]) -> Result<Value> {
+pub fn any_choice(
+    condition: &Value,
+    yes: &Value,
+    no: &Value,
+    shape: &[usize],
+    run: &Run,
+) -> Result<Value> {
     fn choose<T: Pod>(runs: &[&[u8]], out: &mut [u8]) {
         let [yes, no] =
             [0, 1].map(|at| runs[at].chunks_exact(size_of::<T>()).map(pod_read_unaligned::<T>));
@@ -238,5 +259,5 @@ pub fn any_choice(condition: &Value, yes: &Value, no: &Value, shape: &[usize]) -
         2 => choose::<u16>,
         _ => choose::<u8>,
     };
-    computed(&[yes, no, condition], no.element(), shape, &function)
+    computed(&[yes, no, condition], no.element(), shape, run, &function)
 }

@@ -9,7 +9,6 @@ use onnx_model_kernels::Half;
 use super::half::widened;
 use super::prelude::*;
 use super::weights::{Origin, upload};
-use crate::memory::making_weights;
 use crate::storage::{Holder, Unpack};
 
 /// Of an element as Flex holds it.
@@ -19,25 +18,22 @@ fn element_size(weight: &Value) -> usize {
 
 /// Lets `pack` read a weight, whose bytes need not be aligned. Unless it is loaded already, no copy
 /// of it stays.
-pub fn pack_from<T>(weight: &Value, pack: impl FnOnce(View) -> T) -> Result<T> {
-    making_weights(|| {
-        let Some(Origin { bytes, half, strides }) = Origin::of(weight) else {
-            let source =
-                if weight.is_unloaded() { weight.loaded_by(upload)? } else { weight.clone() };
-            return View::of_numbers(&source).map(pack);
-        };
-        let in_file = bytes.get();
-        let wide = half.map(|format| widened(format, &in_file));
-        let held = wide.as_ref().map_or(&in_file[..], Buffer::bytes);
-        let packed = pack(View {
-            bytes: held,
-            element_size: element_size(weight),
-            shape: weight.shape(),
-            strides,
-        });
-        bytes.release();
-        Ok(packed)
-    })
+pub fn pack_from<T>(weight: &Value, run: &Run, pack: impl FnOnce(View, &Run) -> T) -> Result<T> {
+    let run = &run.for_weights();
+    let Some(Origin { bytes, half, strides }) = Origin::of(weight) else {
+        let source =
+            if weight.is_unloaded() { weight.loaded_by(upload, run)? } else { weight.clone() };
+        return View::of_numbers(&source, run).map(|view| pack(view, run));
+    };
+    let in_file = bytes.get();
+    let wide = half.map(|format| widened(format, &in_file, run));
+    let held = wide.as_ref().map_or(&in_file[..], Buffer::bytes);
+    let packed = pack(
+        View { bytes: held, element_size: element_size(weight), shape: weight.shape(), strides },
+        run,
+    );
+    bytes.release();
+    Ok(packed)
 }
 
 /// Frees a weight's loaded bytes. `unpack` writes the slice at an index of `axis`, row-major, from
@@ -82,15 +78,18 @@ impl Packed {
         (0..strides.len()).all(|axis| self.shape[axis] == 1 || strides[axis] == self.strides[axis])
     }
 
-    fn copy_slices(&self, indices: &[usize], out: &mut [u8]) {
+    fn copy_slices(&self, indices: &[usize], out: &mut [u8], run: &Run) {
         let count = self.shape.iter().product::<usize>() / self.shape[self.axis];
-        let mut slice = Buffer::new(count * self.element_size);
+        let mut slice = Buffer::new(count * self.element_size, run);
         for (&index, out) in indices.iter().zip(out.chunks_exact_mut(count * self.size_in_file())) {
             (self.unpack)(index, slice.as_mut());
             match self.half {
-                Some(format) => {
-                    kernels::narrow_to_halves(format, slice.as_mut(), bytemuck::cast_slice_mut(out))
-                }
+                Some(format) => kernels::narrow_to_halves(
+                    format,
+                    slice.as_mut(),
+                    bytemuck::cast_slice_mut(out),
+                    run.kernels(),
+                ),
                 None => out.copy_from_slice(slice.bytes()),
             }
         }
@@ -98,14 +97,14 @@ impl Packed {
 }
 
 impl Unpack for Packed {
-    fn all(&self) -> Bytes {
+    fn all(&self, run: &Run) -> Bytes {
         let (size, count) = (self.size_in_file(), self.shape.iter().product::<usize>());
-        let mut slices = making_weights(|| Buffer::new(count * size));
-        self.copy_slices(&Vec::from_iter(0..self.shape[self.axis]), slices.as_mut());
+        let mut slices = Buffer::new(count * size, run);
+        self.copy_slices(&Vec::from_iter(0..self.shape[self.axis]), slices.as_mut(), run);
         if self.slices_are_rows_of_file() {
             return Bytes::from_owner(slices);
         }
-        let mut out = making_weights(|| Buffer::new(count * size));
+        let mut out = Buffer::new(count * size, run);
         kernels::copy_strided(
             size,
             &self.shape,
@@ -113,12 +112,13 @@ impl Unpack for Packed {
             &self.unpacked_strides(),
             out.as_mut(),
             &self.strides,
+            run.kernels(),
         );
         Bytes::from_owner(out)
     }
 
-    fn copy_rows(&self, height: usize, rows: &[usize], out: &mut [u8]) -> bool {
+    fn copy_rows(&self, height: usize, rows: &[usize], out: &mut [u8], run: &Run) -> bool {
         let are_slices = height == self.shape[self.axis] && self.slices_are_rows_of_file();
-        are_slices.then(|| self.copy_slices(rows, out)).is_some()
+        are_slices.then(|| self.copy_slices(rows, out, run)).is_some()
     }
 }

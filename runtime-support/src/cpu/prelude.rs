@@ -2,10 +2,10 @@
 
 pub use onnx_model_kernels as kernels;
 
-pub use super::threads::fill_rows;
-pub use super::trace::ran;
+pub(super) use super::threads::{fill_rows, fill_rows_by_kernels};
 pub use super::view::{Dense, View, floats_mut, optional_floats};
 pub use crate::axes::*;
 pub use crate::prelude::*;
+pub use crate::run::Run;
 pub use crate::storage::{Buffer, Held, Storage, Value};
 pub use crate::work::*;

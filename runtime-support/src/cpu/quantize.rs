@@ -22,27 +22,35 @@ pub(super) fn byte_type(element: Element) -> Option<ByteType> {
 }
 
 /// The lone zero point of bytes of the type `element`.
-pub(super) fn zero_byte(zero_point: Option<&Value>, element: Element) -> Option<u8> {
+pub(super) fn zero_byte(zero_point: Option<&Value>, element: Element, run: &Run) -> Option<u8> {
     let Some(zero) = zero_point else { return Some(0) };
-    (zero.count() == 1 && zero.element() == element).then(|| Some(ints(zero)?[0] as u8))?
+    (zero.count() == 1 && zero.element() == element).then(|| Some(ints(zero, run)?[0] as u8))?
 }
 
 /// A scale and a zero point that hold for a whole tensor of bytes.
-fn per_tensor(scale: &Value, zero_point: &Option<Value>, element: Element) -> Option<Quantization> {
+fn per_tensor(
+    scale: &Value,
+    zero_point: &Option<Value>,
+    element: Element,
+    run: &Run,
+) -> Option<Quantization> {
     let scale =
         Some(scale).filter(|scale| scale.count() == 1 && scale.element() == Element::F32)?;
-    let Host::Floats(scale) = scale.host().cloned().or_else(|| read(scale))? else { return None };
-    let (zero_point, byte_type) = (zero_byte(zero_point.as_ref(), element)?, byte_type(element)?);
+    let Host::Floats(scale) = scale.host().cloned().or_else(|| read(scale, run))? else {
+        return None;
+    };
+    let (zero_point, byte_type) =
+        (zero_byte(zero_point.as_ref(), element, run)?, byte_type(element)?);
     Some(Quantization { scale: scale[0] as f32, zero_point, byte_type })
 }
 
-pub(super) fn meaning_of(x: &Quantized<Value>) -> Option<Quantization> {
-    per_tensor(&x.scale, &x.zero_point, x.codes.element())
+pub(super) fn meaning_of(x: &Quantized<Value>, run: &Run) -> Option<Quantization> {
+    per_tensor(&x.scale, &x.zero_point, x.codes.element(), run)
 }
 
-pub(super) fn per_tensor_of(to: &Quantizer<Value>) -> Option<Quantization> {
+pub(super) fn per_tensor_of(to: &Quantizer<Value>, run: &Run) -> Option<Quantization> {
     let is_plain = to.granularity.block_size == 0 && precision_of(to) == Element::F32;
-    is_plain.then(|| per_tensor(&to.scale, &to.zero_point, element_by(to)))?
+    is_plain.then(|| per_tensor(&to.scale, &to.zero_point, element_by(to), run))?
 }
 
 /// Scales and zero points for the runs of a tensor of bytes, in turns.
@@ -61,9 +69,10 @@ impl Runs {
         granularity: Granularity,
         (scale, zero_point): (&Value, &Option<Value>),
         element: Element,
+        run: &Run,
     ) -> Option<Self> {
         (granularity.block_size == 0).then_some(())?;
-        if let Some(only) = per_tensor(scale, zero_point, element) {
+        if let Some(only) = per_tensor(scale, zero_point, element, run) {
             return Some(Self { meanings: vec![only], length: view.count() });
         }
         let axis = wrapped(granularity.axis, view.shape.len())?;
@@ -73,8 +82,8 @@ impl Runs {
             && scale.shape() == [size]
             && zero_point.iter().all(|zeros| zeros.shape() == [size] && zeros.element() == element);
         let (scales, byte_type) =
-            (fits.then(|| View::floats(scale))??.row_major(), byte_type(element)?);
-        let zeros = zero_point.as_ref().map_or_else(|| Some(vec![0; size]), ints)?;
+            (fits.then(|| View::floats(scale, run))??.row_major(run), byte_type(element)?);
+        let zeros = zero_point.as_ref().map_or_else(|| Some(vec![0; size]), |x| ints(x, run))?;
         let meaning = |(&scale, zero)| Quantization { scale, zero_point: zero as u8, byte_type };
         Some(Self { meanings: scales.data().iter().zip(zeros).map(meaning).collect(), length })
     }
@@ -83,72 +92,90 @@ impl Runs {
     fn fill<T: Pod>(
         &self,
         out: &mut [T],
-        convert: impl Fn(Range<usize>, Quantization, &mut [T]) + Sync,
+        run: &Run,
+        convert: impl Fn(Range<usize>, Quantization, &mut [T], &kernels::Context) + Sync,
     ) {
-        fill_rows(out, self.length, self.length, &|runs, out| {
+        fill_rows_by_kernels(out, self.length, self.length, run, &|runs, out, context| {
             for (run, out) in runs.zip(out.chunks_exact_mut(self.length)) {
                 let first = run * self.length;
-                convert(first..first + self.length, self.meanings[run % self.meanings.len()], out);
+                convert(
+                    first..first + self.length,
+                    self.meanings[run % self.meanings.len()],
+                    out,
+                    context,
+                );
             }
         });
     }
 }
 
-pub fn quantize(x: &Value, to: &Quantizer<Value>) -> Option<Value> {
-    let view =
-        (x.host().is_none() && precision_of(to) == Element::F32).then(|| View::floats(x))??;
-    let runs = Runs::of(&view, to.granularity, (&to.scale, &to.zero_point), element_by(to))?;
-    let (order, mut out) = (view.order(), Buffer::new(x.count()));
-    let floats = view.dense_in(&order);
-    runs.fill(out.as_mut(), |run, to, out| kernels::quantize(&floats.data()[run], to, out));
-    ran("quantize");
+pub fn quantize(x: &Value, to: &Quantizer<Value>, run: &Run) -> Option<Value> {
+    let view = (x.host().is_none() && precision_of(to) == Element::F32)
+        .then(|| View::floats(x, run))??;
+    let runs = Runs::of(&view, to.granularity, (&to.scale, &to.zero_point), element_by(to), run)?;
+    let (order, mut out) = (view.order(), Buffer::new(x.count(), run));
+    let floats = view.dense_in(&order, run);
+    runs.fill(out.as_mut(), run, |span, to, out, context| {
+        kernels::quantize(&floats.data()[span], to, out, context)
+    });
+    run.note("quantize", None);
     out.into_value(x, element_by(to), x.shape(), &strides_in_order(x.shape(), &order))
 }
 
-pub fn dequantize(x: &Quantized<Value>, granularity: Granularity) -> Option<Value> {
+pub fn dequantize(x: &Quantized<Value>, granularity: Granularity, run: &Run) -> Option<Value> {
     let Quantized { codes: x, scale, zero_point } = x;
-    let view =
-        (x.host().is_none() && byte_type(x.element()).is_some()).then(|| View::unaligned(x))??;
-    let runs = Runs::of(&view, granularity, (scale, zero_point), x.element())?;
-    let (order, mut out) = (view.order(), Buffer::for_floats(x.shape()));
-    let codes = view.dense_in(&order);
-    runs.fill(out.as_mut(), |run, quantization, out| {
-        kernels::dequantize(Codes { bytes: &codes.bytes()[run], quantization }, out);
+    let view = (x.host().is_none() && byte_type(x.element()).is_some())
+        .then(|| View::unaligned(x, run))??;
+    let runs = Runs::of(&view, granularity, (scale, zero_point), x.element(), run)?;
+    let (order, mut out) = (view.order(), Buffer::for_floats(x.shape(), run));
+    let codes = view.dense_in(&order, run);
+    runs.fill(out.as_mut(), run, |span, quantization, out, context| {
+        kernels::dequantize(Codes { bytes: &codes.bytes()[span], quantization }, out, context);
     });
-    ran("dequantize");
+    run.note("dequantize", None);
     out.into_value(x, Element::F32, x.shape(), &strides_in_order(x.shape(), &order))
 }
 
-pub fn dynamic_quantize(x: &Value) -> Option<Vec<Value>> {
-    let (input, mut out) = (View::floats(x)?.row_major(), Buffer::new(x.count()));
-    let found = kernels::dynamic_quantize(input.data(), out.as_mut());
+pub fn dynamic_quantize(x: &Value, run: &Run) -> Option<Vec<Value>> {
+    let (input, mut out) = (View::floats(x, run)?.row_major(run), Buffer::new(x.count(), run));
+    let found = kernels::dynamic_quantize(input.data(), out.as_mut(), run.kernels());
     let scalar = |element, host| Value::new(element, &[], x.device(), Storage::Host(host));
     let scale = scalar(Element::F32, Host::Floats(vec![found.scale.into()]));
     let zero_point = scalar(Element::U8, Host::Ints(vec![found.zero_point.into()]));
-    ran("dynamic_quantize");
+    run.note("dynamic_quantize", None);
     Some(vec![out.into_dense(x, Element::U8, x.shape())?, scale, zero_point])
 }
 
-pub fn requantize(Requantize { x, combine, activation, to }: &Requantize<Value>) -> Option<Value> {
-    let (view, shape) = (View::of(&x.codes)?, x.codes.shape());
-    let (order, quantization, other_bytes) = (view.order(), meaning_of(x)?, &mut None);
+pub fn requantize(
+    Requantize { x, combine, activation, to }: &Requantize<Value>,
+    run: &Run,
+) -> Option<Value> {
+    let (view, shape) = (View::of(&x.codes, run)?, x.codes.shape());
+    let (order, quantization, other_bytes) = (view.order(), meaning_of(x, run)?, &mut None);
     let combine = match combine {
         Combine::None => None,
         Combine::Add { other } | Combine::Mul { other } => {
-            let view = View::unaligned(&other.codes).filter(|view| view.shape == shape)?;
+            let view = View::unaligned(&other.codes, run).filter(|view| view.shape == shape)?;
             let codes = Codes {
-                quantization: meaning_of(other)?,
-                bytes: other_bytes.insert(view.dense_in(&order)).bytes(),
+                quantization: meaning_of(other, run)?,
+                bytes: other_bytes.insert(view.dense_in(&order, run)).bytes(),
             };
             let is_sum = matches!(combine, Combine::Add { .. });
             Some(if is_sum { kernels::Combine::Add(codes) } else { kernels::Combine::Mul(codes) })
         }
     };
-    let (bytes, mut out) = (view.dense_in(&order), Buffer::new(view.count()));
+    let (bytes, mut out) = (view.dense_in(&order, run), Buffer::new(view.count(), run));
     let codes = Codes { bytes: bytes.bytes(), quantization };
     let activation = kernel_activation(*activation)?;
-    kernels::requantize(codes, combine, activation, per_tensor_of(to)?, out.as_mut());
-    ran("requantize");
+    kernels::requantize(
+        codes,
+        combine,
+        activation,
+        per_tensor_of(to, run)?,
+        out.as_mut(),
+        run.kernels(),
+    );
+    run.note("requantize", None);
     out.into_value(&x.codes, element_by(to), shape, &strides_in_order(shape, &order))
 }
 
@@ -158,20 +185,21 @@ pub fn quantized_max_pool(
     x: &Quantized<Value>,
     geometry: &Geometry,
     to: &Quantizer<Value>,
+    run: &Run,
 ) -> Option<Value> {
-    meaning_of(x).filter(|&own| {
-        Some(own) == per_tensor_of(to) && own.scale > 0.0 && (own.scale * 255.0).is_finite()
+    meaning_of(x, run).filter(|&own| {
+        Some(own) == per_tensor_of(to, run) && own.scale > 0.0 && (own.scale * 255.0).is_finite()
     })?;
-    max_pool_bytes(&x.codes, geometry).inspect(|_| ran("quantized_max_pool"))
+    max_pool_bytes(&x.codes, geometry, run).inspect(|_| run.note("quantized_max_pool", None))
 }
 
-pub fn max_pool_bytes(x: &Value, geometry: &Geometry) -> Option<Value> {
+pub fn max_pool_bytes(x: &Value, geometry: &Geometry, run: &Run) -> Option<Value> {
     let byte_type = byte_type(x.element())?;
-    let (input, shape) = (Sliding::of(View::of(x)?, &geometry.slides)?, &geometry.shape);
+    let (input, shape) = (Sliding::of(View::of(x, run)?, &geometry.slides, run)?, &geometry.shape);
     let image =
         ByteImage { data: input.pixels.bytes(), shape: input.shape(), byte_type, zero_point: 0 };
-    let mut out = Buffer::new(shape.iter().product());
-    kernels::max_pool_bytes(image, &input.geometry(), out.as_mut());
-    ran("max_pool_bytes");
+    let mut out = Buffer::new(shape.iter().product(), run);
+    kernels::max_pool_bytes(image, &input.geometry(), out.as_mut(), run.kernels());
+    run.note("max_pool_bytes", None);
     out.into_value(x, x.element(), shape, &strides_in_order(shape, input.order))
 }

@@ -15,11 +15,11 @@ struct Slabs<'a> {
 }
 
 impl<'a> Slabs<'a> {
-    fn new(x: &'a Value, axes: &[usize], shape: &[usize]) -> Option<Self> {
-        Self::of(x.host().is_none().then(|| View::floats(x))??, axes, shape)
+    fn new(x: &'a Value, axes: &[usize], shape: &[usize], run: &Run) -> Option<Self> {
+        Self::of(x.host().is_none().then(|| View::floats(x, run))??, axes, shape, run)
     }
 
-    fn of(view: View<'a>, axes: &[usize], shape: &[usize]) -> Option<Self> {
+    fn of(view: View<'a>, axes: &[usize], shape: &[usize], run: &Run) -> Option<Self> {
         // The reduced axes must be neighbours in memory. If they are not, a copy makes them so.
         let mut order = view.order();
         let first = order.iter().position(|axis| axes.contains(axis) && view.shape[*axis] > 1)?;
@@ -29,15 +29,15 @@ impl<'a> Slabs<'a> {
         let outer: usize = order[..first].iter().map(|&axis| view.shape[axis]).product();
         let results: usize = shape.iter().product();
         Some(Self {
-            elements: view.dense_in(&order),
+            elements: view.dense_in(&order, run),
             sizes: [outer, view.count() / results, results / outer],
             order,
         })
     }
 
-    fn reduce(&self, reduction: Reduction) -> Buffer {
-        let mut out = Buffer::for_floats(&[self.sizes[0], self.sizes[2]]);
-        kernels::reduce(reduction, self.elements.data(), self.sizes, out.as_mut());
+    fn reduce(&self, reduction: Reduction, run: &Run) -> Buffer {
+        let mut out = Buffer::for_floats(&[self.sizes[0], self.sizes[2]], run);
+        kernels::reduce(reduction, self.elements.data(), self.sizes, out.as_mut(), run.kernels());
         out
     }
 
@@ -52,38 +52,38 @@ impl<'a> Slabs<'a> {
     }
 }
 
-pub fn fold(x: &Value, fold: Fold, axes: &[usize], shape: &[usize]) -> Option<Value> {
+pub fn fold(x: &Value, fold: Fold, axes: &[usize], shape: &[usize], run: &Run) -> Option<Value> {
     let reduction = match fold {
         Fold::Sum => Reduction::Sum,
         Fold::Max => Reduction::Max,
         Fold::Min => Reduction::Min,
         Fold::Prod => return None,
     };
-    let slabs = Slabs::new(x, axes, shape)?;
-    ran("fold");
-    slabs.result(slabs.reduce(reduction), x, Element::F32, shape)
+    let slabs = Slabs::new(x, axes, shape, run)?;
+    run.note("fold", None);
+    slabs.result(slabs.reduce(reduction, run), x, Element::F32, shape)
 }
 
 /// `centres` has the shape of the result.
-pub fn squared_distances(x: &Value, centres: &Value, axes: &[usize]) -> Option<Value> {
-    let slabs = Slabs::new(x, axes, centres.shape())?;
-    let numbers = View::floats(centres)?.dense_in(&slabs.order);
-    let out = slabs.reduce(Reduction::SquaredDistances(numbers.data()));
-    ran("squared_distances");
+pub fn squared_distances(x: &Value, centres: &Value, axes: &[usize], run: &Run) -> Option<Value> {
+    let slabs = Slabs::new(x, axes, centres.shape(), run)?;
+    let numbers = View::floats(centres, run)?.dense_in(&slabs.order, run);
+    let out = slabs.reduce(Reduction::SquaredDistances(numbers.data()), run);
+    run.note("squared_distances", None);
     slabs.result(out, x, Element::F32, centres.shape())
 }
 
 /// The mean of each channel of each image, from the exact sum of its bytes.
-pub fn dequantized_mean(x: &Quantized<Value>) -> Option<Value> {
-    let meaning = meaning_of(x).filter(|it| (it.scale * 255.0).is_finite())?;
-    let (view, axes) = (View::of(&x.codes)?, Vec::from_iter(2..x.codes.rank()));
+pub fn dequantized_mean(x: &Quantized<Value>, run: &Run) -> Option<Value> {
+    let meaning = meaning_of(x, run).filter(|it| (it.scale * 255.0).is_finite())?;
+    let (view, axes) = (View::of(&x.codes, run)?, Vec::from_iter(2..x.codes.rank()));
     let shape = [view.shape.get(..2)?, &vec![1; axes.len()]].concat();
-    let slabs = Slabs::of(view, &axes, &shape).filter(|it| it.sizes[1] <= 1 << 24)?;
-    let ([_, rows, length], mut out) = (slabs.sizes, Buffer::for_floats(&shape));
+    let slabs = Slabs::of(view, &axes, &shape, run).filter(|it| it.sizes[1] <= 1 << 24)?;
+    let ([_, rows, length], mut out) = (slabs.sizes, Buffer::for_floats(&shape, run));
     let flip = if meaning.byte_type == kernels::ByteType::I8 { 0x80 } else { 0 };
     let unsigned = |byte: &u8| u32::from(byte ^ flip);
     let zero = f64::from(unsigned(&meaning.zero_point));
-    fill_rows(out.as_mut::<u32>(), length, rows * length / 4, &|slab_numbers, out| {
+    fill_rows(out.as_mut::<u32>(), length, rows * length / 4, run, &|slab_numbers, out| {
         let bytes =
             slabs.elements.bytes()[slab_numbers.start * rows * length..].chunks(rows * length);
         for (sums, bytes) in out.chunks_exact_mut(length).zip(bytes) {
@@ -101,20 +101,26 @@ pub fn dequantized_mean(x: &Quantized<Value>) -> Option<Value> {
         let mean = |sum: u32| (f64::from(sum) / rows as f64 - zero) * f64::from(meaning.scale);
         out.iter_mut().for_each(|sum| *sum = (mean(*sum) as f32).to_bits());
     });
-    ran("dequantized_mean");
+    run.note("dequantized_mean", None);
     slabs.result(out, &x.codes, Element::F32, &shape)
 }
 
-pub fn first_extreme(x: &Value, axis: usize, largest: bool, shape: &[usize]) -> Option<Value> {
+pub fn first_extreme(
+    x: &Value,
+    axis: usize,
+    largest: bool,
+    shape: &[usize],
+    run: &Run,
+) -> Option<Value> {
     let positions_are_exact = x.shape()[axis] <= 1 << f32::MANTISSA_DIGITS;
-    let slabs = positions_are_exact.then(|| Slabs::new(x, &[axis], shape))??;
-    let mut extremes = slabs.reduce(if largest { Reduction::Max } else { Reduction::Min });
-    let mut positions = slabs.reduce(Reduction::FirstPosition(extremes.as_mut()));
-    let mut out = Buffer::new(shape.iter().product::<usize>() * size_of::<i64>());
+    let slabs = positions_are_exact.then(|| Slabs::new(x, &[axis], shape, run))??;
+    let mut extremes = slabs.reduce(if largest { Reduction::Max } else { Reduction::Min }, run);
+    let mut positions = slabs.reduce(Reduction::FirstPosition(extremes.as_mut()), run);
+    let mut out = Buffer::new(shape.iter().product::<usize>() * size_of::<i64>(), run);
     for (index, position) in out.as_mut::<i64>().iter_mut().zip(positions.as_mut::<f32>()) {
         *index = *position as i64;
     }
-    ran("first_extreme");
+    run.note("first_extreme", None);
     slabs.result(out, x, Element::I64, shape)
 }
 
@@ -135,40 +141,47 @@ macro_rules! with_foldable {
 }
 
 /// Along axes of which some have several elements.
-pub fn any_fold(x: &Value, fold: Fold, axes: &[usize], shape: &[usize]) -> Result<Value> {
-    let slabs = Slabs::of(View::of_numbers(x)?, axes, shape)
+pub fn any_fold(
+    x: &Value,
+    fold: Fold,
+    axes: &[usize],
+    shape: &[usize],
+    run: &Run,
+) -> Result<Value> {
+    let slabs = Slabs::of(View::of_numbers(x, run)?, axes, shape, run)
         .ok_or_else(|| error!("there is nothing to fold"))?;
     let (bytes, [outer, rows, length]) = (slabs.elements.bytes(), slabs.sizes);
-    let (block, mut out) = (bytes.len() / outer, Buffer::new(bytes.len() / rows));
+    let (block, mut out) = (bytes.len() / outer, Buffer::new(bytes.len() / rows, run));
     let fold_blocks: fn(Fold, &[u8], [usize; 2], &mut [u8]) = with_foldable!(x, |T| {
         |fold, bytes, sizes, out| {
             fold_rows::<T>(fold, cast_slice(bytes), sizes, cast_slice_mut(out))
         }
     });
-    kernels::fill_rows(out.as_mut(), block / rows, rows * length, &|blocks, out| {
+    fill_rows(out.as_mut::<u8>(), block / rows, rows * length, run, &|blocks, out| {
         fold_blocks(fold, &bytes[blocks.start * block..], [rows, length], out);
     });
     out.into_numbers(x, x.element(), shape, &strides_in_order(shape, &slabs.order))
 }
 
 /// The running sums or products along an axis.
-pub fn accumulate(x: &Value, axis: usize, fold: Fold) -> Result<Value> {
-    let view = View::of_numbers(x)?;
+pub fn accumulate(x: &Value, axis: usize, fold: Fold, run: &Run) -> Result<Value> {
+    let view = View::of_numbers(x, run)?;
     let (strides, mut out) =
-        (strides_in_order(view.shape, &view.order()), view.copy_in(&view.order()));
+        (strides_in_order(view.shape, &view.order()), view.copy_in(&view.order(), run));
     let sizes @ [rows, length] = [view.shape[axis], strides[axis]];
     let accumulate: fn(Fold, &mut [u8], [usize; 2]) = with_foldable!(x, |T| {
         |fold, bytes, sizes| accumulate_rows::<T>(fold, cast_slice_mut(bytes), sizes)
     });
-    kernels::fill_rows(
-        out.as_mut(),
+    fill_rows(
+        out.as_mut::<u8>(),
         rows * length * view.element_size,
         2 * rows * length,
+        run,
         &|_, out| {
             accumulate(fold, out, sizes);
         },
     );
-    ran("accumulate");
+    run.note("accumulate", None);
     out.into_numbers(x, x.element(), view.shape, &strides)
 }
 

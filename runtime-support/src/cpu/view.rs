@@ -1,5 +1,6 @@
 //! A value's elements as slices and strides.
 
+use crate::run::Run;
 use burn::backend::flex::FlexTensor;
 use burn::backend::{BackendTensor, DispatchTensorKind};
 use onnx_model_kernels as kernels;
@@ -11,18 +12,18 @@ use crate::prelude::*;
 use crate::storage::{Buffer, Storage, Value, WeightBytes, is_plain_flex};
 
 /// The tensor, if it has elements, is on Flex and needs no gradient.
-pub fn flex(value: &Value) -> Option<&FlexTensor> {
-    (value.count() > 0 && value.is_on_plain_flex()).then(|| plain_flex(tensor(value).ok()?))?
+pub fn flex<'a>(value: &'a Value, run: &Run) -> Option<&'a FlexTensor> {
+    (value.count() > 0 && value.is_on_plain_flex()).then(|| plain_flex(tensor(value, run).ok()?))?
 }
 
 /// The row-major floats of an operand that may be left out. `None` if it has others.
-pub fn optional_floats(operand: Option<&Value>) -> Option<Option<Dense<'_>>> {
-    operand.map_or(Some(None), |operand| Some(Some(View::floats(operand)?.row_major())))
+pub fn optional_floats<'a>(operand: Option<&'a Value>, run: &Run) -> Option<Option<Dense<'a>>> {
+    operand.map_or(Some(None), |operand| Some(Some(View::floats(operand, run)?.row_major(run))))
 }
 
 /// The floats of a value from its first on, if nothing else can see them.
-pub fn floats_mut(value: &mut Value) -> Option<&mut [f32]> {
-    View::floats(value)?;
+pub fn floats_mut<'a>(value: &'a mut Value, run: &Run) -> Option<&'a mut [f32]> {
+    View::floats(value, run)?;
     let DispatchTensorKind::Flex(BackendTensor::Float(tensor)) = &mut value.tensor_mut()?.kind
     else {
         return None;
@@ -32,8 +33,9 @@ pub fn floats_mut(value: &mut Value) -> Option<&mut [f32]> {
 }
 
 /// The bytes of a weight that runs read as they are. They stay for as long as the value does.
-pub fn lasting_bytes<'a>(weight: &'a Value, bytes: &WeightBytes) -> Option<&'a [u8]> {
-    Some(weight.derived().packed.file_bytes.get_or_make(|| Ok(bytes.get())).ok()?)
+pub fn lasting_bytes<'a>(weight: &'a Value, bytes: &WeightBytes, run: &Run) -> Option<&'a [u8]> {
+    struct FileBytes(onnx_model_file::Bytes);
+    Some(&weight.prepared(run, |_| Ok(FileBytes(bytes.get()))).ok()?.0)
 }
 
 pub struct View<'a> {
@@ -45,14 +47,14 @@ pub struct View<'a> {
 }
 
 impl<'a> View<'a> {
-    pub fn of(value: &'a Value) -> Option<Self> {
-        Self::new(flex(value)?, value.shape())
+    pub fn of(value: &'a Value, run: &Run) -> Option<Self> {
+        Self::new(flex(value, run)?, value.shape())
     }
 
     /// The same for a value that must be a tensor of numbers on plain Flex.
-    pub fn of_numbers(value: &'a Value) -> Result<Self> {
-        tensor(value)?;
-        Self::of(value).ok_or_else(|| error!("expected numbers on the CPU, found {value:?}"))
+    pub fn of_numbers(value: &'a Value, run: &Run) -> Result<Self> {
+        tensor(value, run)?;
+        Self::of(value, run).ok_or_else(|| error!("expected numbers on the CPU, found {value:?}"))
     }
 
     pub fn new(tensor: &'a FlexTensor, shape: &'a [usize]) -> Option<Self> {
@@ -62,19 +64,19 @@ impl<'a> View<'a> {
         Some(Self { bytes, element_size, shape, strides: strides.collect::<Option<_>>()? })
     }
 
-    pub fn floats(value: &'a Value) -> Option<Self> {
-        (value.element() == Element::F32).then(|| Self::of(value))?
+    pub fn floats(value: &'a Value, run: &Run) -> Option<Self> {
+        (value.element() == Element::F32).then(|| Self::of(value, run))?
     }
 
     /// Straight from the model file where possible, which saves a copy. The bytes are then not
     /// aligned, and halves are not widened.
-    pub fn unaligned(value: &'a Value) -> Option<Self> {
+    pub fn unaligned(value: &'a Value, run: &Run) -> Option<Self> {
         match value.storage() {
             Storage::File(file)
                 if is_plain_flex(value.device())
                     && let Some(bytes) = file.bytes() =>
             {
-                let (shape, bytes) = (value.shape(), lasting_bytes(value, bytes)?);
+                let (shape, bytes) = (value.shape(), lasting_bytes(value, bytes, run)?);
                 Some(Self {
                     bytes,
                     element_size: value.element().bits() / 8,
@@ -82,7 +84,7 @@ impl<'a> View<'a> {
                     strides: strides_of(shape),
                 })
             }
-            _ => Self::of(value),
+            _ => Self::of(value, run),
         }
     }
 
@@ -115,9 +117,11 @@ impl<'a> View<'a> {
         (0..dense.len()).all(|axis| self.shape[axis] == 1 || self.strides[axis] == dense[axis])
     }
 
-    pub fn copy_in(&self, order: &[usize]) -> Buffer {
-        let (mut copy, strides) =
-            (Buffer::new(self.count() * self.element_size), strides_in_order(self.shape, order));
+    pub fn copy_in(&self, order: &[usize], run: &Run) -> Buffer {
+        let (mut copy, strides) = (
+            Buffer::new(self.count() * self.element_size, run),
+            strides_in_order(self.shape, order),
+        );
         kernels::copy_strided(
             self.element_size,
             self.shape,
@@ -125,20 +129,21 @@ impl<'a> View<'a> {
             &self.strides,
             copy.as_mut(),
             &strides,
+            run.kernels(),
         );
         copy
     }
 
     /// The elements in `order` without gaps, copied only if they do not lie so.
-    pub fn dense_in(&self, order: &[usize]) -> Dense<'a> {
+    pub fn dense_in(&self, order: &[usize], run: &Run) -> Dense<'a> {
         if self.is_dense_in(order) {
             return Dense::Borrowed(&self.bytes[..self.count() * self.element_size]);
         }
-        Dense::Copied(self.copy_in(order))
+        Dense::Copied(self.copy_in(order, run))
     }
 
-    pub fn row_major(&self) -> Dense<'a> {
-        self.dense_in(&Vec::from_iter(0..self.shape.len()))
+    pub fn row_major(&self, run: &Run) -> Dense<'a> {
+        self.dense_in(&Vec::from_iter(0..self.shape.len()), run)
     }
 
     /// The strides that show the same elements in another shape, if there are any.

@@ -1,5 +1,6 @@
 //! Makes Flex's tensors of values that are stored elsewhere.
 
+use crate::run::Run;
 use alloc::sync::Arc;
 
 use burn::backend::DispatchTensor;
@@ -12,25 +13,27 @@ use super::half::{half_format, widened};
 use super::tensor::{dispatched, plain_flex};
 use crate::axes::strides_of;
 use crate::prelude::*;
-use crate::storage::{Buffer, Held, Holder, Storage, Value, WeightBytes, burn_shape};
+use crate::storage::{Buffer, Held, Holder, Storage, Uploaded, Value, WeightBytes, burn_shape};
 
 /// The tensor of a value on plain Flex. A constant is loaded once.
-pub fn tensor(value: &Value) -> Result<&DispatchTensor> {
+pub fn tensor<'a>(value: &'a Value, run: &Run) -> Result<&'a DispatchTensor> {
     if let Storage::Device(tensor) = value.storage() {
         return Ok(tensor);
     }
-    let load = || value.load_by(upload).inspect(|tensor| take_over_bytes(value, tensor));
-    value.derived().upload.get_or_make(load)
+    let load = |run: &Run| {
+        value.load_by(upload, run).inspect(|tensor| take_over_bytes(value, tensor)).map(Uploaded)
+    };
+    Ok(&value.prepared(run, load)?.0)
 }
 
 /// For [`Value::load_by`].
-pub fn upload(value: &Value) -> Result<DispatchTensor> {
+pub fn upload(value: &Value, run: &Run) -> Result<DispatchTensor> {
     let Some(Origin { bytes, half, .. }) = Origin::of(value) else {
-        return upload_data(value.stored_data()?, value.element(), value.shape());
+        return upload_data(value.stored_data()?, value.element(), value.shape(), run);
     };
     let in_file = bytes.get();
-    let copy = half.map(|format| widened(format, &in_file)).unwrap_or_else(|| {
-        let mut copy = Buffer::new(in_file.len());
+    let copy = half.map(|format| widened(format, &in_file, run)).unwrap_or_else(|| {
+        let mut copy = Buffer::new(in_file.len(), run);
         copy.as_mut().copy_from_slice(&in_file);
         copy
     });
@@ -39,9 +42,14 @@ pub fn upload(value: &Value) -> Result<DispatchTensor> {
 }
 
 /// `data` has the element's [`Held::dtype`], or `f32` for halves.
-pub fn upload_data(data: TensorData, element: Element, shape: &[usize]) -> Result<DispatchTensor> {
+pub fn upload_data(
+    data: TensorData,
+    element: Element,
+    shape: &[usize],
+    run: &Run,
+) -> Result<DispatchTensor> {
     if let Some(format) = half_format(element).filter(|_| data.dtype() != DType::F32) {
-        return Ok(widened(format, data.as_bytes()).into_tensor(
+        return Ok(widened(format, data.as_bytes(), run).into_tensor(
             DType::F32,
             shape,
             &strides_of(shape),

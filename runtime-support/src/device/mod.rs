@@ -24,4 +24,4 @@ pub use layers::*;
 pub use layout::*;
 pub use reduce::*;
 pub use transfer::*;
-pub use uploads::Uploads;
+pub use uploads::age_uploads;

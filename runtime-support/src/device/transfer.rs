@@ -1,10 +1,11 @@
 //! Moves elements to the device and back, and changes their type there.
 
+use crate::run::Run;
 use burn::backend::ops::QTensorOps;
 use burn::tensor::{DType, Device, TensorData, try_read_sync};
 
 use super::prelude::*;
-use crate::storage::{Held, Storage, Value, burn_shape, is_flex, is_gpu};
+use crate::storage::{Held, Storage, Uploaded, Value, burn_shape, is_flex, is_gpu};
 
 /// `data` has the element's [`Held::dtype`], or the type that `device` holds it in.
 pub fn upload(
@@ -32,33 +33,36 @@ pub fn upload_computed(
     element: Element,
     shape: &[usize],
     device: &Device,
+    run: &Run,
 ) -> Result<DispatchTensor> {
-    super::uploads::reused(data, (element, shape), device, &|data| {
+    super::uploads::reused(data, (element, shape), device, run, &|data| {
         upload(data, element, shape, device)
     })
 }
 
 #[cfg(feature = "gpu-kernels")]
-pub(super) fn computed_ints(ints: Vec<i32>, device: &Device) -> Result<Value> {
+pub(super) fn computed_ints(ints: Vec<i32>, device: &Device, run: &Run) -> Result<Value> {
     let shape = [ints.len()];
-    let tensor = upload_computed(TensorData::new(ints, shape), Element::I32, &shape, device)?;
+    let tensor = upload_computed(TensorData::new(ints, shape), Element::I32, &shape, device, run)?;
     Ok(Value::from_tensor(Element::I32, &shape, device, tensor))
 }
 
 /// The tensor of a value. A constant is uploaded once.
-pub fn tensor(value: &Value) -> Result<&DispatchTensor> {
+pub fn tensor<'a>(value: &'a Value, run: &Run) -> Result<&'a DispatchTensor> {
     match value.storage() {
         Storage::Device(tensor) => Ok(tensor),
-        _ => value.derived().upload.get_or_make(|| value.load_by(upload_stored)),
+        _ => Ok(&value.prepared(run, |run| value.load_by(upload_stored, run).map(Uploaded))?.0),
     }
 }
 
 /// For [`Value::load_by`].
-pub fn upload_stored(value: &Value) -> Result<DispatchTensor> {
+pub fn upload_stored(value: &Value, run: &Run) -> Result<DispatchTensor> {
     let (data, element) = (value.stored_data()?, value.element());
     ensure!(value.fits_device(), "it needs {element} on the device, which has none");
-    let upload = if matches!(value.storage(), Storage::Host(_)) { upload_computed } else { upload };
-    upload(data, element, value.shape(), value.device())
+    match value.storage() {
+        Storage::Host(_) => upload_computed(data, element, value.shape(), value.device(), run),
+        _ => upload(data, element, value.shape(), value.device()),
+    }
 }
 
 pub fn download(tensor: DispatchTensor, kind: Kind) -> Result<TensorData> {

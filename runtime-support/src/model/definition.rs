@@ -7,9 +7,11 @@ use burn::tensor::Device;
 
 use super::plan::{Declared, Plan};
 use super::scalars::Scalars;
+use super::weights::Destination;
 use super::{Port, Weights};
 use crate::ops::Operator;
 use crate::prelude::*;
+use crate::run::Run;
 use crate::storage::{File, FileTensor, Stored, Value};
 
 /// All that the macro knows of a model.
@@ -27,7 +29,7 @@ pub struct Definition {
     pub scalars_scale_codes: bool,
     pub cached_graphs: usize,
     pub operators: &'static [Operator],
-    pub graph: fn(&Weights, Vec<Value>) -> Result<Vec<Value>>,
+    pub graph: fn(&Weights, Vec<Value>, &Run) -> Result<Vec<Value>>,
 }
 
 impl Definition {
@@ -46,7 +48,7 @@ impl Definition {
     pub(super) fn with_parameters(
         &'static self,
         parameters: Vec<(Option<ParamId>, FileTensor)>,
-        device: &Device,
+        to: &Destination,
     ) -> Weights {
         let declared = |(name, stored): (&'static str, &Stored)| Declared {
             name: name.into(),
@@ -64,7 +66,7 @@ impl Definition {
             cached_graphs: self.cached_graphs,
             operators: self.operators.iter().map(|&function| Arc::new(function) as _).collect(),
         };
-        Weights::of(plan, Arc::new(self.graph), parameters, device)
+        Weights::of(plan, Arc::new(self.graph), parameters, to)
     }
 }
 
@@ -81,6 +83,7 @@ pub struct Origin {
 impl Weights {
     pub fn new(definition: &'static Definition, device: &Device) -> Self {
         let embedded = |(_, stored)| (None, FileTensor::embedded(stored, definition.files));
-        definition.with_parameters(definition.parameters().map(embedded).collect(), device)
+        let parameters = definition.parameters().map(embedded).collect();
+        definition.with_parameters(parameters, &Destination::new(device))
     }
 }

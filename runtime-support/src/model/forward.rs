@@ -5,9 +5,10 @@ use burn::tensor::{Device, Tensor, bf16, f16};
 
 use super::{Port, Weights, profile};
 use crate::prelude::*;
-use crate::primitives::faults;
+use crate::primitives::{begin_run, faults};
+use crate::run::Run;
 use crate::storage::{Host, Storage, Value};
-use crate::{Error, ErrorKind, cancel, memory};
+use crate::{Error, ErrorKind};
 
 /// A type that `forward` takes.
 pub trait Input {
@@ -44,45 +45,54 @@ scalar_inputs!(Ints(u64::cast_signed): u64 => U64);
 
 /// A type that `forward` returns.
 pub trait Output: Sized {
-    fn from_value(value: Value) -> Result<Self>;
+    fn from_value(value: Value, run: &Run) -> Result<Self>;
 }
 
 impl Output for Value {
-    fn from_value(value: Value) -> Result<Self> {
+    fn from_value(value: Value, run: &Run) -> Result<Self> {
         // It may come back as an input, and must then be what a tensor would be.
-        value.rounded()
+        value.rounded(run)
     }
 }
 
 impl<const D: usize, K: Basic> Output for Tensor<D, K> {
-    fn from_value(value: Value) -> Result<Self> {
+    fn from_value(value: Value, run: &Run) -> Result<Self> {
         match *value.shape() {
             // CatBoost declares a vector, and returns a column.
-            [rows, 1] if D == 1 => value.reshape(&[rows])?.try_into(),
-            _ => value.try_into(),
+            [rows, 1] if D == 1 => value.reshape(&[rows], run)?.into_typed(run),
+            _ => value.into_typed(run),
         }
     }
 }
 
-/// The results of a run, to be taken in order.
-pub struct Outputs(alloc::vec::IntoIter<(&'static str, Value)>);
+/// The results of a run, to be taken in order while it lasts.
+pub struct Outputs<'a> {
+    ports: core::slice::Iter<'a, Port>,
+    values: alloc::vec::IntoIter<Value>,
+    run: &'a Run<'a>,
+}
 
-impl Outputs {
-    pub(super) fn new(named: Vec<(&'static str, Value)>) -> Self {
-        Self(named.into_iter())
+impl<'a> Outputs<'a> {
+    pub(super) fn new(ports: &'a [Port], values: Vec<Value>, run: &'a Run<'a>) -> Self {
+        Self { ports: ports.iter(), values: values.into_iter(), run }
     }
 
     pub fn take<T: Output>(&mut self) -> Result<T> {
-        let (name, value) = self.0.next().ok_or_else(|| error!("the graph has too few outputs"))?;
+        let next = self.ports.next().zip(self.values.next());
+        let (port, value) = next.ok_or_else(|| error!("the graph has too few outputs"))?;
         let misfit = |error: Error| {
-            error.blame(ErrorKind::Node, None).within(format_args!("output {name:?}"))
+            error.blame(ErrorKind::Node, None).within(format_args!("output {:?}", port.name()))
         };
-        T::from_value(value).map_err(misfit)
+        T::from_value(value, self.run).map_err(misfit)
     }
+}
 
-    pub(super) fn into_named(self) -> Result<Vec<(&'static str, Value)>> {
-        self.0.map(|(name, value)| Ok((name, Value::from_value(value)?))).collect()
-    }
+/// Turns the outputs into what the caller gets.
+pub(super) type Finish<T> = fn(Outputs) -> Result<T>;
+
+pub(super) fn named(Outputs { ports, values, run }: Outputs) -> Result<Vec<(&'static str, Value)>> {
+    let named = |(port, value): (&Port, _)| Ok((port.name(), Value::from_value(value, run)?));
+    ports.zip(values).map(named).collect()
 }
 
 impl Weights {
@@ -90,26 +100,40 @@ impl Weights {
         input.into_value(&self.device)
     }
 
-    pub fn forward(&self, inputs: Vec<Value>) -> Result<Outputs> {
-        self.run_graph(inputs).map(Outputs::new)
+    pub fn forward<T>(&self, inputs: Vec<Value>, finish: Finish<T>) -> Result<T> {
+        self.in_run(|run| {
+            finish(Outputs::new(&self.plan.outputs, self.run_graph(inputs, run)?, run))
+        })
     }
 
-    pub(super) fn run_graph(&self, inputs: Vec<Value>) -> Result<Vec<(&'static str, Value)>> {
-        let _memory = memory::Run::start();
-        let _series = memory::Series::start();
-        let _cancellable = cancel::Run::start();
-        let run = || {
-            cancel::check()?;
-            let admit = |(port, value): (&Port, _)| port.admit(value, &self.device);
-            let inputs: Vec<_> =
-                self.plan.inputs.iter().zip(inputs).map(admit).collect::<Result<_>>()?;
-            let _profile = profile::start_run();
-            (self.graph)(self, inputs)
-        };
-        let outputs = self.cache.uploads.serve(|| faults::watched(run));
+    /// Calls `work` as one run of this model.
+    pub(super) fn in_run<T>(&self, work: impl FnOnce(&Run) -> Result<T>) -> Result<T> {
+        let mut work = Some(work);
+        let mut result = None;
+        self.in_run_erased(&mut |run| result = work.take().map(|work| work(run)))?;
+        result.expect("a run that succeeds has done its work")
+    }
+
+    /// Not generic, so that the user's crate compiles none of it.
+    fn in_run_erased(&self, work: &mut dyn FnMut(&Run)) -> Result<()> {
+        Run::of_model(&self.memory, &self.cache.state, |run| {
+            run.expect_not_cancelled()?;
+            begin_run(&self.device, run);
+            work(run);
+            // A kernel may have stopped halfway through the copy of an output.
+            run.expect_not_cancelled()
+        })
+    }
+
+    pub(super) fn run_graph(&self, inputs: Vec<Value>, run: &Run) -> Result<Vec<Value>> {
+        let outputs = faults::watched(run, |run| {
+            let mut ports = self.plan.inputs.iter();
+            let admit = |value| Some(ports.next()?.admit(value, &self.device, run));
+            let inputs = inputs.into_iter().map_while(admit).collect::<Result<_>>()?;
+            profile::profiled(run, |run| (self.graph)(self, inputs, run))
+        });
         let outputs = outputs.map_err(|error| error.blame(ErrorKind::Node, None))?;
-        let names = self.plan.outputs.iter().map(Port::name);
-        Ok(names.zip(outputs.into_iter().map(Value::compacted)).collect())
+        Ok(outputs.into_iter().map(|output| output.compacted(run)).collect())
     }
 
     pub fn run(
@@ -120,7 +144,7 @@ impl Weights {
     }
 
     fn run_named(&self, inputs: Vec<(String, Value)>) -> Result<Vec<(&'static str, Value)>> {
-        self.forward(in_order(&self.plan.inputs, inputs)?)?.into_named()
+        self.forward(in_order(&self.plan.inputs, inputs)?, named)
     }
 }
 

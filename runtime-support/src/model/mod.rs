@@ -16,10 +16,10 @@ mod port;
 mod profile;
 #[cfg(not(feature = "std"))]
 mod profile {
-    pub fn finish_node(_: &str) {}
+    use crate::run::Run;
 
-    pub fn start_run() -> Option<()> {
-        None
+    pub fn profiled<T>(run: &Run, graph: impl FnOnce(&Run) -> T) -> T {
+        graph(run)
     }
 }
 mod scalars;

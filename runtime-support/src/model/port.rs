@@ -1,5 +1,6 @@
 //! The declared inputs and outputs, and the check of an input against its declaration.
 
+use crate::run::Run;
 use core::fmt;
 
 use burn::tensor::Device;
@@ -56,23 +57,25 @@ impl Port {
     }
 
     /// Checks an input and gives it the declared width. The graph relies on all that is declared.
-    pub(super) fn admit(&self, value: Value, device: &Device) -> Result<Value> {
-        faults::locate(self.kind.admit(value, device), Place::Input(self.name))
+    pub(super) fn admit(&self, value: Value, device: &Device, run: &Run) -> Result<Value> {
+        faults::locate(self.kind.admit(value, device, run), Place::Input(self.name), run)
     }
 }
 
 impl Type {
-    fn admit(self, value: Value, device: &Device) -> Result<Value> {
+    fn admit(self, value: Value, device: &Device, run: &Run) -> Result<Value> {
         let admit_all = |items: &[Value], kind: Type| {
-            let items =
-                items.iter().map(|item| kind.admit(item.clone(), device)).collect::<Result<_>>()?;
+            let items = items
+                .iter()
+                .map(|item| kind.admit(item.clone(), device, run))
+                .collect::<Result<_>>()?;
             Ok(Value::from_sequence(items, device))
         };
         match (self, value.storage()) {
             (Self::Optional(_), Storage::Absent) | (Self::Undeclared, _) => {
-                value.admitted_to(device)
+                value.admitted_to(device, run)
             }
-            (Self::Optional(kind), _) => kind.admit(value, device),
+            (Self::Optional(kind), _) => kind.admit(value, device, run),
             // The graph does not rely on the shapes inside a sequence, and exporters declare them
             // loosely.
             (Self::Sequence(&Self::Tensor(element, _)), Storage::Sequence(items)) => {
@@ -82,10 +85,10 @@ impl Type {
             (Self::Sequence(_), _) => bail!("expected a sequence, found {value:?}"),
             (Self::Map(key_type, value_type), Storage::Map([keys, values])) => {
                 let part = |element, part: &Value, name| {
-                    let admitted = Self::Tensor(element, None).admit(part.clone(), device);
+                    let admitted = Self::Tensor(element, None).admit(part.clone(), device, run);
                     admitted
                         .map_err(|error| error.within(format_args!("its {name}")))?
-                        .on_host_of(device)
+                        .on_host_of(device, run)
                 };
                 Ok(Value::map_of(
                     part(key_type, keys, "keys")?,
@@ -109,17 +112,21 @@ impl Type {
                         shape.len() == value.rank() && shape.iter().zip(value.shape()).all(fits);
                     ensure!(matches, "expected shape {shape:?}, found {:?}", value.shape());
                 }
-                with_width(value.admitted_to(device)?, element)
+                with_width(value.admitted_to(device, run)?, element, run)
             }
         }
     }
 }
 
-fn with_width(value: Value, element: Element) -> Result<Value> {
-    value.expect_in_range_of(element)?;
+fn with_width(value: Value, element: Element, run: &Run) -> Result<Value> {
+    value.expect_in_range_of(element, run)?;
     // The narrow floats come as `f32`, and their infinities must stay.
     let keep_infinity = Narrowing { saturate: false, ..Narrowing::DEFAULT };
-    if value.element() == element { Ok(value) } else { value.cast_with(element, keep_infinity) }
+    if value.element() == element {
+        Ok(value)
+    } else {
+        value.cast_with(element, keep_infinity, run)
+    }
 }
 
 impl fmt::Debug for Extent {

@@ -8,6 +8,7 @@
 //! and the file lacks, as well as the reverse, and a module cannot look into the file. But burnpack
 //! restores the ids of parameters, so a tag in the first one's id says that there is a table.
 
+use crate::run::Run;
 use burn::module::{Module, ModuleMapper, ModuleVisitor, Param, ParamId};
 use burn::tensor::{DType, Device, Int, Tensor, TensorData};
 use onnx_model_file::Digest;
@@ -108,16 +109,18 @@ impl Scalars {
         first: ParamId,
         device: &Device,
     ) {
-        let mut map = |name: &str| {
-            mapper.enter_module(name, container);
-            let table = Module::map(self.table(first, device), mapper);
-            mapper.exit_module(name, container);
-            table
-        };
-        let loaded = crate::Value::from(map(TABLE).val()).ints();
-        let loaded = Vec::from_iter(loaded.into_iter().flatten().map(|int| int as i32));
-        if let Err(error) = self.expect_as_in(&loaded) {
-            map(&error.to_string());
-        }
+        Run::standalone(|run| {
+            let mut map = |name: &str| {
+                mapper.enter_module(name, container);
+                let table = Module::map(self.table(first, device), mapper);
+                mapper.exit_module(name, container);
+                table
+            };
+            let loaded = crate::Value::from(map(TABLE).val()).ints(run);
+            let loaded = Vec::from_iter(loaded.into_iter().flatten().map(|int| int as i32));
+            if let Err(error) = self.expect_as_in(&loaded) {
+                map(&error.to_string());
+            }
+        })
     }
 }

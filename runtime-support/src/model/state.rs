@@ -1,14 +1,15 @@
 //! Outputs that come back as inputs at the next step, such as a language model's cache.
 
 use alloc::collections::BTreeSet;
+use alloc::sync::{Arc, Weak};
 use core::fmt;
-use core::sync::atomic::Ordering;
 
 use super::batch_layout::BatchLayout;
-use super::forward::Outputs;
+use super::forward::{Finish, Outputs};
 use super::{Extent, Port, Weights};
 use crate::error::{Error, Place};
 use crate::prelude::*;
+use crate::run::{ModelMemory, Run};
 use crate::storage::Value;
 
 /// The positions of an input, and of the output that feeds it. A model lists them in the order of
@@ -27,6 +28,7 @@ pub struct Feedback {
 pub struct State {
     tensors: Vec<Carried>,
     layout: BatchLayout,
+    memory: Weak<ModelMemory>,
 }
 
 #[derive(Clone)]
@@ -57,7 +59,10 @@ impl State {
         let Some(old) = self.tensors.iter_mut().find(|it| it.port.name() == name) else {
             bail!("the state has no tensor {name:?}; it is {self:?}");
         };
-        *old = old.replaced_by(old.port.admit(tensor.into(), old.tensor.device())?.compacted());
+        let admit = |run: &Run| {
+            old.port.admit(tensor.into(), old.tensor.device(), run).map(|it| it.compacted(run))
+        };
+        *old = old.replaced_by(Run::standalone(admit)?);
         Ok(())
     }
 
@@ -71,11 +76,13 @@ impl State {
     ///
     /// If an index is out of range, or a tensor has no such axis. The state then stays as it was.
     pub fn select(&mut self, indices: impl AsRef<[usize]>) -> core::result::Result<(), Error> {
-        let select = |it: &Carried| {
-            it.select(indices.as_ref(), &self.layout)
-                .map_err(|error| error.at(Place::Input(it.port.name())))
-        };
-        self.tensors = self.tensors.iter().map(select).collect::<Result<_>>()?;
+        self.tensors = Run::beside(self.memory.upgrade().as_deref(), |run| {
+            let select = |it: &Carried| {
+                it.select(indices.as_ref(), &self.layout, run)
+                    .map_err(|error| error.at(Place::Input(it.port.name())))
+            };
+            self.tensors.iter().map(select).collect::<Result<_>>()
+        })?;
         Ok(())
     }
 
@@ -90,7 +97,7 @@ impl Carried {
         Self { tensor, origins: None, ..*self }
     }
 
-    fn select(&self, indices: &[usize], layout: &BatchLayout) -> Result<Self> {
+    fn select(&self, indices: &[usize], layout: &BatchLayout, run: &Run) -> Result<Self> {
         if self.is_flag {
             return Ok(self.clone());
         }
@@ -106,7 +113,8 @@ impl Carried {
         let before = self.origins.clone().unwrap_or_else(|| (0..rows).collect());
         let after = Vec::from_iter(indices.iter().map(|&index| before[index]));
         let tensor = self.tensor.clone();
-        let tensor = if after == before { tensor } else { tensor.take(axis, indices)?.compacted() };
+        let tensor =
+            if after == before { tensor } else { tensor.take(axis, indices, run)?.compacted(run) };
         Ok(Self { tensor, origins: Some(after), ..*self })
     }
 }
@@ -142,13 +150,13 @@ impl Weights {
                 symbols(inputs)
             );
         }
-        let zeros = |port: &Port| {
+        let zeros = |port: &Port, run: &Run| {
             let shape = axes(port)
                 .map(|(axis, extent)| size(port, axis, extent, sizes))
                 .collect::<Result<Vec<_>>>()?;
             let element = port.element().unwrap_or(Element::F32);
-            let zero = Value::from_host(element, &[], &self.device, vec![0])?;
-            zero.expand(&shape)
+            let zero = Value::from_host(element, &[], &self.device, vec![0], run)?;
+            zero.expand(&shape, run)
                 .map_err(|error| error.within(format_args!("state {:?}", port.name())))
         };
         let others = (0..inputs.len())
@@ -158,14 +166,14 @@ impl Weights {
             let port = inputs[pair.input];
             Ok(Carried {
                 port,
-                tensor: zeros(&port)?,
+                tensor: Run::standalone(|run| zeros(&port, run))?,
                 is_flag: pair.output.is_none(),
                 origins: None,
             })
         };
         let tensors = feedback.iter().map(carried).collect::<Result<Vec<_>>>()?;
         tensors.iter().for_each(|it| layout.note_empty_axes(&it.port, it.tensor.shape()));
-        Ok(State { tensors, layout })
+        Ok(State { tensors, layout, memory: Arc::downgrade(&self.memory) })
     }
 
     /// Runs the model on the state and the other `inputs`, and gives the other outputs to `finish`.
@@ -175,39 +183,43 @@ impl Weights {
         feedback: &[Feedback],
         state: &mut State,
         inputs: Vec<Value>,
-        finish: fn(Outputs) -> Result<T>,
+        finish: Finish<T>,
     ) -> Result<T> {
-        let (next, outputs) = self.advance(feedback, state, inputs)?;
-        let result = finish(outputs)?;
+        let (next, result) = self.in_run(|run| {
+            let (next, ports, values) = self.advance(feedback, state, inputs, run)?;
+            Ok((next, finish(Outputs::new(&ports, values, run))?))
+        })?;
         *state = next;
         Ok(result)
     }
 
+    /// The next state, and the other outputs.
     fn advance(
         &self,
         feedback: &[Feedback],
         state: &State,
         mut inputs: Vec<Value>,
-    ) -> Result<(State, Outputs)> {
+        run: &Run,
+    ) -> Result<(State, Vec<Port>, Vec<Value>)> {
         let ports = feedback.iter().map(|pair| &self.plan.inputs[pair.input]);
         let fits = ports.map(Port::name).eq(state.iter().map(|(name, _)| name));
         ensure!(fits, "the state {state:?} is another model's");
         let first_sizes =
             Vec::from_iter(inputs.iter().filter_map(|it| it.shape().first().copied()));
         for (pair, (_, tensor)) in feedback.iter().zip(state.iter()) {
-            tensor.derived().may_grow.store(true, Ordering::Relaxed);
             inputs.insert(pair.input, tensor.clone());
         }
-        let outputs = self.run_graph(inputs)?;
+        let addresses = Vec::from_iter(state.iter().map(|(_, tensor)| tensor.address()));
+        let outputs = self.run_graph(inputs, &run.carrying(&addresses))?;
         let is_merged_decoder = self.plan.inputs.iter().any(|port| port.name() == BRANCH_FLAG);
-        let next = |(old, pair): (&Carried, &Feedback)| match pair.output.map(|at| &outputs[at].1) {
+        let next = |(old, pair): (&Carried, &Feedback)| match pair.output.map(|at| &outputs[at]) {
             // Its later steps give an empty dummy for each cache that they only read. The first
             // leaves that transposed, and each later one would copy it.
             Some(new) if is_merged_decoder && new.count() == 0 => {
-                Ok(Carried { tensor: old.tensor.clone().untransposed(), ..old.clone() })
+                Ok(Carried { tensor: old.tensor.clone().untransposed(run), ..old.clone() })
             }
             Some(new) => Ok(old.replaced_by(new.clone())),
-            None => Ok(old.replaced_by(old.tensor.full(old.tensor.shape(), 1.0)?)),
+            None => Ok(old.replaced_by(old.tensor.full(old.tensor.shape(), 1.0, run)?)),
         };
         let next = state.tensors.iter().zip(feedback).map(next).collect::<Result<Vec<_>>>()?;
         let mut layout = state.layout.clone();
@@ -216,9 +228,9 @@ impl Weights {
         }
         let is_returned =
             |&(position, _): &(usize, _)| feedback.iter().all(|pair| pair.output != Some(position));
-        let returned =
-            outputs.into_iter().enumerate().filter(is_returned).map(|(_, output)| output);
-        Ok((State { tensors: next, layout }, Outputs::new(returned.collect())))
+        let returned = outputs.into_iter().enumerate().filter(is_returned);
+        let (ports, values) = returned.map(|(at, value)| (self.plan.outputs[at], value)).unzip();
+        Ok((State { tensors: next, layout, memory: Arc::downgrade(&self.memory) }, ports, values))
     }
 }
 

@@ -9,14 +9,13 @@ use once_cell::race::OnceBox;
 use super::parameter::Parameter;
 use super::plan::{Declared, Plan};
 use super::scalars;
-use crate::memory;
-use crate::once::Once;
 use crate::ops::{AnyOperator, Body, Context};
 use crate::prelude::*;
-use crate::primitives::{Uploads, faults};
+use crate::primitives::faults;
+use crate::run::{Attachments, ModelMemory, Once, Run};
 use crate::storage::{FileTensor, Value};
 
-pub type Graph = dyn Fn(&Weights, Vec<Value>) -> Result<Vec<Value>> + Send + Sync;
+pub type Graph = dyn Fn(&Weights, Vec<Value>, &Run) -> Result<Vec<Value>> + Send + Sync;
 
 #[derive(Clone)]
 pub struct Weights {
@@ -33,21 +32,34 @@ pub struct Weights {
     pub(super) device: Device,
     /// Clones share it, so whatever may change a parameter starts a new one.
     pub(super) cache: Arc<Cache>,
-    /// Last, so that it ends after the weights have been freed.
-    pub(super) _lease: Arc<memory::Lease>,
+    /// Clones share it, and so do the models that `Module`'s methods make of this one.
+    pub(super) memory: Arc<ModelMemory>,
+}
+
+/// Where a model that is being loaded will live.
+pub struct Destination<'a> {
+    pub device: &'a Device,
+    pub memory: Arc<ModelMemory>,
+}
+
+impl<'a> Destination<'a> {
+    pub fn new(device: &'a Device) -> Self {
+        Self { device, memory: Arc::default() }
+    }
 }
 
 pub(super) struct Cache {
     pub(super) tensors: Vec<OnceBox<Value>>,
     graphs: Vec<Once<Vec<Value>>>,
-    pub(super) uploads: Uploads,
+    /// What executors keep from run to run, apart from any one constant.
+    pub(super) state: Attachments,
 }
 
 impl Cache {
     pub fn new(plan: &Plan) -> Arc<Self> {
         let tensors = (0..plan.constants).map(|_| OnceBox::new()).collect();
         let graphs = (0..plan.cached_graphs).map(|_| Once::new()).collect();
-        Arc::new(Self { tensors, graphs, uploads: Uploads::default() })
+        Arc::new(Self { tensors, graphs, state: Attachments::default() })
     }
 }
 
@@ -57,7 +69,7 @@ impl Weights {
         plan: Plan,
         graph: Arc<Graph>,
         parameters: Vec<(Option<ParamId>, FileTensor)>,
-        device: &Device,
+        &Destination { device, ref memory }: &Destination,
     ) -> Self {
         let zero = |device: &Device, _| Tensor::zeros([1], device);
         let anchor =
@@ -74,7 +86,7 @@ impl Weights {
             device: device.clone(),
             cache: Cache::new(&plan),
             plan: Arc::new(plan),
-            _lease: Arc::default(),
+            memory: memory.clone(),
         };
         if device.is_autodiff() {
             // Freezing a lazy parameter would reach its clones too.
@@ -90,9 +102,11 @@ impl Weights {
             let Declared { element, ref shape, trains, .. } = self.plan.parameters[position];
             // A load or a quantiser may have changed the type.
             let value = parameter.value();
-            let value = value.expect_in_range_of(element).and_then(|()| value.cast(element));
-            let value = value.and_then(|value| value.reshape(shape));
-            let value = if trains { value } else { value.and_then(Value::detach) };
+            let value = Run::standalone(|run| {
+                value.expect_in_range_of(element, run)?;
+                let value = value.cast(element, run)?.reshape(shape, run)?;
+                if trains { Ok(value) } else { value.detach(run) }
+            });
             // If the parameter no longer fits, the node that reads it says so.
             value.unwrap_or_else(|_| parameter.value())
         };
@@ -123,12 +137,14 @@ impl Context for Weights {
         &*self.plan.operators[position]
     }
 
-    fn cached(&self, slot: usize, body: &Body) -> Result<Vec<Value>> {
+    fn cached(&self, slot: usize, body: &Body, run: &Run) -> Result<Vec<Value>> {
         if self.device.is_autodiff() {
-            return body.run(vec![]);
+            return body.run(vec![], run);
         }
         // Faults are looked for at once, since later runs would not meet them.
-        let run = || memory::making_weights(|| faults::watched(|| body.run(vec![])));
-        self.cache.graphs[slot].get_or_make(run).cloned()
+        let make = |run: &Run| {
+            faults::watched(&run.for_weights().cancellable(), |run| body.run(vec![], run))
+        };
+        self.cache.graphs[slot].get_or_make(run, make).cloned()
     }
 }

@@ -4,89 +4,97 @@ use burn::tensor::TensorData;
 
 use crate::ops::prelude::*;
 
-pub fn tile(Tile { x, repeats }: Tile<Value>) -> Result<Value> {
-    let repeats = repeats.sizes()?;
+pub fn tile(Tile { x, repeats }: Tile<Value>, run: &Run) -> Result<Value> {
+    let repeats = repeats.sizes(run)?;
     ensure!(repeats.len() == x.rank(), "expected {} repeats, found {repeats:?}", x.rank());
     let shape: Vec<_> =
         x.shape().iter().zip(&repeats).map(|(size, &times)| size.saturating_mul(times)).collect();
     if checked_count(&shape)? == 0 {
-        return x.empty(&shape);
+        return x.empty(&shape, run);
     }
     if x.is_on_plain_flex() {
         let pairs = |counts: &[usize]| {
             Vec::from_iter(counts.iter().zip(x.shape()).flat_map(|(&count, &size)| [count, size]))
         };
         let (once, all) = (pairs(&vec![1; x.rank()]), pairs(&repeats));
-        return x.reshape(&once)?.expand(&all)?.reshape(&shape);
+        return x.reshape(&once, run)?.expand(&all, run)?.reshape(&shape, run);
     }
     // One axis at a time, since GPUs limit the rank.
-    repeats.into_iter().enumerate().rev().try_fold(x, |x, (axis, times)| repeated(x, axis, times))
+    repeats
+        .into_iter()
+        .enumerate()
+        .rev()
+        .try_fold(x, |x, (axis, times)| repeated(x, axis, times, run))
 }
 
 /// Tile before opset 6, where the count and the axis had the type of `x`.
-pub fn tile_one_axis(TileOneAxis { x, times, axis }: TileOneAxis<Value>) -> Result<Value> {
-    let (mut repeats, axis) = (vec![1; x.rank()], x.axis(axis.cast(Element::I64)?.int()?)?);
-    repeats[axis] = times.cast(Element::I64)?.int()?;
-    let repeats = x.new_tensor(Element::I64, &[x.rank()], repeats)?;
-    tile(Tile { x, repeats })
+pub fn tile_one_axis(
+    TileOneAxis { x, times, axis }: TileOneAxis<Value>,
+    run: &Run,
+) -> Result<Value> {
+    let (mut repeats, axis) = (vec![1; x.rank()], x.axis(axis.cast(Element::I64, run)?.int(run)?)?);
+    repeats[axis] = times.cast(Element::I64, run)?.int(run)?;
+    let repeats = x.new_tensor(Element::I64, &[x.rank()], repeats, run)?;
+    tile(Tile { x, repeats }, run)
 }
 
-fn repeated(x: Value, axis: usize, times: usize) -> Result<Value> {
+fn repeated(x: Value, axis: usize, times: usize, run: &Run) -> Result<Value> {
     if times == 1 {
         return Ok(x);
     }
     let shape = resized(x.shape(), axis, x.shape()[axis] * times);
     let [outer, inner] =
         [&x.shape()[..axis], &x.shape()[axis..]].map(|sizes| sizes.iter().product());
-    x.reshape(&[outer, 1, inner])?.expand(&[outer, times, inner])?.reshape(&shape)
+    x.reshape(&[outer, 1, inner], run)?.expand(&[outer, times, inner], run)?.reshape(&shape, run)
 }
 
 /// Compares the column of diagonal `k` in each row of the matrices `x` with every column.
-fn compare_diagonal(x: &Value, k: i64, comparison: Binary) -> Result<Value> {
+fn compare_diagonal(x: &Value, k: i64, comparison: Binary, run: &Run) -> Result<Value> {
     let &[.., rows, columns] = x.shape() else {
         bail!("expected matrices, found shape {:?}", x.shape())
     };
     if x.count() == 0 {
-        return x.new_tensor(Element::Bool, x.shape(), Host::empty(Element::Bool));
+        return x.new_tensor(Element::Bool, x.shape(), Host::empty(Element::Bool), run);
     }
-    let diagonal = x.vector(0..rows)?.add(k.clamp(-(rows as i64), columns as i64) as f64)?;
-    diagonal.along(0, 2)?.binary(comparison, x.vector(0..columns)?)
+    let diagonal =
+        x.vector(0..rows, run)?.add(k.clamp(-(rows as i64), columns as i64) as f64, run)?;
+    diagonal.along(0, 2, run)?.binary(comparison, x.vector(0..columns, run)?, run)
 }
 
-pub fn trilu(Trilu { x, k, upper }: Trilu<Value>) -> Result<Value> {
-    let k = k.map_or(Ok(0), |k| k.int())?;
+pub fn trilu(Trilu { x, k, upper }: Trilu<Value>, run: &Run) -> Result<Value> {
+    let k = k.map_or(Ok(0), |k| k.int(run))?;
     let width = x.shape().last().map_or(0, |&width| width as i64);
     let edge =
         |row: usize| k.saturating_add(row as i64 + i64::from(!upper)).clamp(0, width) as usize;
     let kept = |row| if upper { edge(row)..width as usize } else { 0..edge(row) };
-    if let Some(y) = fused::keep_columns(&x, &kept) {
+    if let Some(y) = fused::keep_columns(&x, run, &kept) {
         return Ok(y);
     }
     let zero = if x.kind() == Kind::String {
-        x.new_tensor(x.element(), &[], vec![String::new()])?
+        x.new_tensor(x.element(), &[], vec![String::new()], run)?
     } else {
-        x.scalar(0.0)?
+        x.scalar(0.0, run)?
     };
     match upper {
-        true => compare_diagonal(&x, k, Binary::LessOrEqual)?.choose(x, zero),
-        false => compare_diagonal(&x, k, Binary::Less)?.choose(zero, x),
+        true => compare_diagonal(&x, k, Binary::LessOrEqual, run)?.choose(x, zero, run),
+        false => compare_diagonal(&x, k, Binary::Less, run)?.choose(zero, x, run),
     }
 }
 
-pub fn eye_like(EyeLike { x, element, k }: EyeLike<Value>) -> Result<Value> {
+pub fn eye_like(EyeLike { x, element, k }: EyeLike<Value>, run: &Run) -> Result<Value> {
     let ([rows, columns], element) = (x.dims()?, element.unwrap_or(x.element()));
     let on_diagonal = |row: usize| {
         let column = usize::try_from(k.checked_add(row as i64)?).ok()?;
         (column < columns).then_some(row * columns + column)
     };
     let places = Vec::from_iter((0..rows.min(x.count())).filter_map(on_diagonal));
-    let ones = x.new_tensor(element, &[], vec![1])?.expand(&[places.len()])?;
-    among_zeros(ones, &places, x.shape())
+    let ones = x.new_tensor(element, &[], vec![1], run)?.expand(&[places.len()], run)?;
+    among_zeros(ones, &places, x.shape(), run)
 }
 
 /// The input's channels are blocks of output channels (DCR) or, if `channels_lead`, channels of
 /// blocks (CRD).
-pub fn depth_to_space(call: DepthToSpace<Value>) -> Result<Value> {
+pub fn depth_to_space(call: DepthToSpace<Value>, run: &Run) -> Result<Value> {
     let DepthToSpace { x, block, channels_lead } = call;
     let [batch, depth, height, width] = x.dims()?;
     let channels = depth / block / block;
@@ -98,11 +106,13 @@ pub fn depth_to_space(call: DepthToSpace<Value>) -> Result<Value> {
         true => ([batch, channels, block, block, height, width], [0, 1, 4, 2, 5, 3]),
         false => ([batch, block, block, channels, height, width], [0, 3, 4, 1, 5, 2]),
     };
-    x.reshape(&shape)?.permute(&order)?.reshape(&[batch, channels, height * block, width * block])
+    x.reshape(&shape, run)?
+        .permute(&order, run)?
+        .reshape(&[batch, channels, height * block, width * block], run)
 }
 
 /// Undoes [`depth_to_space`].
-pub fn space_to_depth(call: SpaceToDepth<Value>) -> Result<Value> {
+pub fn space_to_depth(call: SpaceToDepth<Value>, run: &Run) -> Result<Value> {
     let SpaceToDepth { x, block, channels_lead } = call;
     let [batch, channels, height, width] = x.dims()?;
     let (rows, columns) = (height / block, width / block);
@@ -112,12 +122,13 @@ pub fn space_to_depth(call: SpaceToDepth<Value>) -> Result<Value> {
         "an image of {height} by {width} does not divide into blocks of {block} by {block}"
     );
     let order = if channels_lead { [0, 1, 3, 5, 2, 4] } else { [0, 3, 5, 1, 2, 4] };
-    let blocks = x.reshape(&[batch, channels, rows, block, columns, block])?.permute(&order)?;
-    blocks.reshape(&[batch, channels * block * block, rows, columns])
+    let blocks =
+        x.reshape(&[batch, channels, rows, block, columns, block], run)?.permute(&order, run)?;
+    blocks.reshape(&[batch, channels * block * block, rows, columns], run)
 }
 
 /// The windows along `axis`, each on a new last axis.
-pub fn unfold(Unfold { x, axis, size, step }: Unfold<Value>) -> Result<Value> {
+pub fn unfold(Unfold { x, axis, size, step }: Unfold<Value>, run: &Run) -> Result<Value> {
     let axis = x.axis(axis)?;
     let spare = x.shape()[axis].checked_sub(size);
     let count =
@@ -126,12 +137,17 @@ pub fn unfold(Unfold { x, axis, size, step }: Unfold<Value>) -> Result<Value> {
     let shape = [&x.shape()[..axis], &[count, size], &x.shape()[axis + 1..]].concat();
     let mut order = Vec::from_iter(0..shape.len());
     order[axis + 1..].rotate_left(1);
-    x.take(axis, &offsets(0, [(count, step as isize), (size, 1)]))?.reshape(&shape)?.permute(&order)
+    x.take(axis, &offsets(0, [(count, step as isize), (size, 1)]), run)?
+        .reshape(&shape, run)?
+        .permute(&order, run)
 }
 
-pub fn center_crop_pad(CenterCropPad { x, shape, axes }: CenterCropPad<Value>) -> Result<Value> {
+pub fn center_crop_pad(
+    CenterCropPad { x, shape, axes }: CenterCropPad<Value>,
+    run: &Run,
+) -> Result<Value> {
     let axes = axes.map_or_else(|| Ok((0..x.rank()).collect()), |axes| axes_of(&axes, x.rank()))?;
-    let sizes = shape.sizes()?;
+    let sizes = shape.sizes(run)?;
     ensure!(sizes.len() == axes.len(), "expected {} sizes, found {sizes:?}", axes.len());
     let mut pads = vec![0; 2 * x.rank()];
     for (axis, size) in axes.into_iter().zip(sizes) {
@@ -139,13 +155,13 @@ pub fn center_crop_pad(CenterCropPad { x, shape, axes }: CenterCropPad<Value>) -
         let growth = size as i64 - x.shape()[axis] as i64;
         (pads[axis], pads[x.rank() + axis]) = (growth / 2, growth - growth / 2);
     }
-    let pads = x.new_tensor(Element::I64, &[pads.len()], pads)?;
-    pad(Pad { x, pads, value: None, axes: None, mode: PadMode::Constant })
+    let pads = x.new_tensor(Element::I64, &[pads.len()], pads, run)?;
+    pad(Pad { x, pads, value: None, axes: None, mode: PadMode::Constant }, run)
 }
 
-pub fn reverse_sequence(call: ReverseSequence<Value>) -> Result<Value> {
+pub fn reverse_sequence(call: ReverseSequence<Value>, run: &Run) -> Result<Value> {
     let ReverseSequence { x, lengths, batch_leads } = call;
-    let (shape, lengths) = (x.shape().to_vec(), lengths.sizes()?);
+    let (shape, lengths) = (x.shape().to_vec(), lengths.sizes(run)?);
     let &[outer, inner, ..] = x.shape() else {
         bail!("expected rank 2 or more, found shape {shape:?}")
     };
@@ -162,12 +178,12 @@ pub fn reverse_sequence(call: ReverseSequence<Value>) -> Result<Value> {
         (item, step) if batch_leads => item * inner + mirrored(step, item),
         (step, item) => mirrored(step, item) * inner + item,
     };
-    flatten(Flatten { x, axis: 2 })?
-        .take(0, &Vec::from_iter((0..outer * inner).map(source)))?
-        .reshape(&shape)
+    flatten(Flatten { x, axis: 2 }, run)?
+        .take(0, &Vec::from_iter((0..outer * inner).map(source)), run)?
+        .reshape(&shape, run)
 }
 
-pub fn bit_cast(BitCast { x, to }: BitCast<Value>) -> Result<Value> {
+pub fn bit_cast(BitCast { x, to }: BitCast<Value>, run: &Run) -> Result<Value> {
     let (from, bits) = (x.element(), to.bits());
     ensure!(from.bits() == bits && bits > 0, "cannot take the bits of {from} for those of {to}");
     if from == to {
@@ -175,8 +191,11 @@ pub fn bit_cast(BitCast { x, to }: BitCast<Value>) -> Result<Value> {
     }
     if bits == 16 && x.device().is_autodiff() {
         // There Burn converts the halves that are held as `f32`, and quietens a signalling NaN.
-        return bit_cast(BitCast { x: x.copied_to(&x.device().clone().without_autodiff())?, to })?
-            .copied_to(x.device());
+        return bit_cast(
+            BitCast { x: x.copied_to(&x.device().clone().without_autodiff(), run)?, to },
+            run,
+        )?
+        .copied_to(x.device(), run);
     }
     if bits > 8 {
         // By way of `f64`, a NaN might lose its payload.
@@ -184,17 +203,17 @@ pub fn bit_cast(BitCast { x, to }: BitCast<Value>) -> Result<Value> {
         return Value::from_data(TensorData::from_bytes(bytes, shape, to.dtype()?), x.device());
     }
     if [from, to].map(Element::kind) == [Kind::Int; 2] {
-        return x.cast(to);
+        return x.cast(to, run);
     }
     let table = Host::from_codes((0..1 << bits).collect(), from);
-    x.by_lanes(&[], &|x| {
-        let codes = match (&*x.read()?, &table) {
+    x.by_lanes(&[], run, &|x| {
+        let codes = match (&*x.read(run)?, &table) {
             (Host::Floats(floats), Host::Floats(table)) => {
                 floats.iter().map(|&float| code_of(float, table)).collect()
             }
-            _ => x.ints()?.into_iter().map(|int| int as u64 % (1 << bits)).collect(),
+            _ => x.ints(run)?.into_iter().map(|int| int as u64 % (1 << bits)).collect(),
         };
-        x.new_tensor(to, x.shape(), Host::from_codes(codes, to))
+        x.new_tensor(to, x.shape(), Host::from_codes(codes, to), run)
     })
 }
 

@@ -27,37 +27,50 @@ pub(crate) struct Scoring {
 impl Scoring {
     /// The result and the scores that are `shown`, in the type of `q`. Each head of `k` and `v`
     /// serves a group of neighbouring heads of `q`.
-    pub fn attend(mut self, q: Value, k: Value, v: Value) -> Result<(Value, Option<Value>)> {
-        if let Some(y) = self.by_kernel([&q, &k, &v], None)? {
+    pub fn attend(
+        mut self,
+        q: Value,
+        k: Value,
+        v: Value,
+        run: &Run,
+    ) -> Result<(Value, Option<Value>)> {
+        if let Some(y) = self.by_kernel([&q, &k, &v], None, run)? {
             return Ok((y, None));
         }
         let ([batch, heads, queries, _], [_, _, keys, _]) = (q.dims()?, k.dims()?);
         let (element, working, scale) = (q.element(), q.element().widened(), self.scale_for(&q));
-        let (q, kt, v) = (q.cast(working)?, k.swap_axes(2, 3)?.cast(working)?, v.cast(working)?);
-        let hidden =
-            self.visible.as_ref().map(|visible| visible.mask(&q, f64::NEG_INFINITY)).transpose()?;
+        let (q, kt, v) = (
+            q.cast(working, run)?,
+            k.swap_axes(2, 3, run)?.cast(working, run)?,
+            v.cast(working, run)?,
+        );
+        let hidden = self
+            .visible
+            .as_ref()
+            .map(|visible| visible.mask(&q, f64::NEG_INFINITY, run))
+            .transpose()?;
         self.masks.extend(hidden.clone());
-        let mask = self.take_mask(&[batch, heads, queries, keys], working)?;
+        let mask = self.take_mask(&[batch, heads, queries, keys], working, run)?;
         let blind = if self.zeroes_masked_rows { mask.clone() } else { hidden }
-            .map(blind_rows)
+            .map(|x| blind_rows(x, run))
             .transpose()?
             .flatten();
         let fill_blind = |x: Value, filler: f64| match &blind {
-            Some(blind) => blind.clone().choose(filler, x),
+            Some(blind) => blind.clone().choose(filler, x, run),
             None => Ok(x),
         };
         let mask = mask.map(|mask| fill_blind(mask, 0.0)).transpose()?;
-        let scaled = grouped_product(q.mul(scale)?, kt)?;
-        let capped = self.capped(scaled.clone())?;
-        let masked = mask.into_iter().try_fold(capped.clone(), Value::add)?;
-        let weights = fill_blind(self.weights(masked.clone())?, 0.0)?;
+        let scaled = grouped_product(q.mul(scale, run)?, kt, run)?;
+        let capped = self.capped(scaled.clone(), run)?;
+        let masked = mask.into_iter().try_fold(capped.clone(), |a, b| a.add(b, run))?;
+        let weights = fill_blind(self.weights(masked.clone(), run)?, 0.0)?;
         let shown = self.shown.map(|stage| match stage {
-            ScoreStage::Scaled => scaled.cast(element),
-            ScoreStage::Capped => capped.cast(element),
-            ScoreStage::Masked => fill_blind(masked, f64::NEG_INFINITY)?.cast(element),
-            ScoreStage::Weights => weights.clone().cast(element),
+            ScoreStage::Scaled => scaled.cast(element, run),
+            ScoreStage::Capped => capped.cast(element, run),
+            ScoreStage::Masked => fill_blind(masked, f64::NEG_INFINITY)?.cast(element, run),
+            ScoreStage::Weights => weights.clone().cast(element, run),
         });
-        Ok((grouped_product(weights, v)?.cast(element)?, shown.transpose()?))
+        Ok((grouped_product(weights, v, run)?.cast(element, run)?, shown.transpose()?))
     }
 
     /// The result, if a kernel takes the operands. Either way they are checked, and the masks and
@@ -66,12 +79,15 @@ impl Scoring {
         &mut self,
         [q, k, v]: [&Value; 3],
         latest: Option<Latest>,
+        run: &Run,
     ) -> Result<Option<Value>> {
         expect_attendable(q, k, v)?;
         let ([batch, heads, queries, _], working) = (q.dims()?, q.element().widened());
         let keys = latest.as_ref().map_or(k.shape()[2], |latest| latest.lengths.total);
-        self.masks = Vec::from_iter(self.take_mask(&[batch, heads, queries, keys], working)?);
-        let for_each_head = |sinks: Value| sinks.cast(working)?.along(0, 1)?.expand(&[heads]);
+        self.masks =
+            Vec::from_iter(self.take_mask(&[batch, heads, queries, keys], working, run)?);
+        let for_each_head =
+            |sinks: Value| sinks.cast(working, run)?.along(0, 1, run)?.expand(&[heads], run);
         self.sinks = self.sinks.take().map(for_each_head).transpose()?;
         if self.shown.is_some() {
             return Ok(None);
@@ -79,7 +95,7 @@ impl Scoring {
         // A cache of halves is not widened for a kernel that reads them.
         let held = if q.has_native_halves() { q.element() } else { working };
         let [queries, kt, v] =
-            [q.clone(), k.clone().swap_axes(2, 3)?, v.clone()].map(|it| it.cast(held));
+            [q.clone(), k.clone().swap_axes(2, 3, run)?, v.clone()].map(|it| it.cast(held, run));
         let how = Attending {
             scale: self.scale_for(q),
             groups_heads: true,
@@ -91,7 +107,9 @@ impl Scoring {
             zeroes_masked_rows: self.zeroes_masked_rows,
             ..Attending::default()
         };
-        fused::attention([&queries?, &kt?, &v?], &how).map(|y| y.cast(q.element())).transpose()
+        fused::attention([&queries?, &kt?, &v?], &how, run)
+            .map(|y| y.cast(q.element(), run))
+            .transpose()
     }
 
     fn scale_for(&self, q: &Value) -> f64 {
@@ -99,25 +117,28 @@ impl Scoring {
     }
 
     /// The sum of the masks, for scores of `shape`.
-    fn take_mask(&mut self, shape: &[usize], element: Element) -> Result<Option<Value>> {
+    fn take_mask(&mut self, shape: &[usize], element: Element, run: &Run) -> Result<Option<Value>> {
         self.masks.drain(..).try_fold(None, |sum: Option<Value>, mask| {
             mask.expect_broadcasts_to(shape)?;
-            sum.into_iter().try_fold(mask.cast(element)?.with_rank(4)?, Value::add).map(Some)
+            sum.into_iter()
+                .try_fold(mask.cast(element, run)?.with_rank(4, run)?, |a, b| a.add(b, run))
+                .map(Some)
         })
     }
 
-    fn capped(&self, scores: Value) -> Result<Value> {
+    fn capped(&self, scores: Value, run: &Run) -> Result<Value> {
         if self.softcap > 0.0 {
-            return activated(scores.div(self.softcap)?, Activation::Tanh)?.mul(self.softcap);
+            return activated(scores.div(self.softcap, run)?, Activation::Tanh, run)?
+                .mul(self.softcap, run);
         }
         Ok(scores)
     }
 
-    fn weights(&self, scores: Value) -> Result<Value> {
-        let Some(sinks) = self.sinks.clone() else { return softmax_of_rows(scores) };
+    fn weights(&self, scores: Value, run: &Run) -> Result<Value> {
+        let Some(sinks) = self.sinks.clone() else { return softmax_of_rows(scores, run) };
         let keys = scores.shape()[3];
-        let sinks = sinks.along(1, 4)?.expand(&resized(scores.shape(), 3, 1))?;
-        softmax_of_rows(Value::concat(vec![scores, sinks], 3)?)?.narrow(3, 0, keys)
+        let sinks = sinks.along(1, 4, run)?.expand(&resized(scores.shape(), 3, 1), run)?;
+        softmax_of_rows(Value::concat(vec![scores, sinks], 3, run)?, run)?.narrow(3, 0, keys, run)
     }
 }
 
@@ -138,26 +159,26 @@ pub(crate) fn expect_attendable(q: &Value, k: &Value, v: &Value) -> Result<()> {
 
 /// The rows that hide every key, if there may be any. They are opened before the softmax, which
 /// would be NaN: zeroing every NaN afterwards would hide one that came with the operands.
-fn blind_rows(mask: Value) -> Result<Option<Value>> {
-    let blind = mask.detach()?.fold(Fold::Max, &[3])?.equal(f64::NEG_INFINITY)?;
-    let has_none = blind.is_cheap_to_read() && !blind.ints()?.contains(&1);
+fn blind_rows(mask: Value, run: &Run) -> Result<Option<Value>> {
+    let blind = mask.detach(run)?.fold(Fold::Max, &[3], run)?.equal(f64::NEG_INFINITY, run)?;
+    let has_none = blind.is_cheap_to_read() && !blind.ints(run)?.contains(&1);
     Ok((!has_none).then_some(blind))
 }
 
 /// `a · b`, where each head of `b` serves a group of heads of `a`. Stacking the group's rows saves
 /// copies of `b`.
-pub(crate) fn grouped_product(a: Value, b: Value) -> Result<Value> {
+pub(crate) fn grouped_product(a: Value, b: Value, run: &Run) -> Result<Value> {
     let ([batch, heads, rows, depth], [_, groups, _, columns]) = (a.dims()?, b.dims()?);
-    let stacked = a.reshape(&[batch, groups, heads / groups * rows, depth])?;
-    product(stacked, b)?.reshape(&[batch, heads, rows, columns])
+    let stacked = a.reshape(&[batch, groups, heads / groups * rows, depth], run)?;
+    product(stacked, b, run)?.reshape(&[batch, heads, rows, columns], run)
 }
 
 /// From `[batch, rows, heads × columns]`. An operand that has its heads apart already is only
 /// checked.
-pub(crate) fn split_heads(x: Value, heads: Option<usize>) -> Result<Value> {
+pub(crate) fn split_heads(x: Value, heads: Option<usize>, run: &Run) -> Result<Value> {
     match (x.shape(), heads) {
         (&[batch, rows, hidden], Some(heads @ 1..)) if hidden.is_multiple_of(heads) => {
-            x.reshape(&[batch, rows, heads, hidden / heads])?.swap_axes(1, 2)
+            x.reshape(&[batch, rows, heads, hidden / heads], run)?.swap_axes(1, 2, run)
         }
         (&[_, found, _, _], _) if heads.is_none_or(|heads| heads == found) => Ok(x),
         (shape, Some(heads)) => bail!("cannot split the shape {shape:?} into {heads} heads"),
@@ -166,14 +187,14 @@ pub(crate) fn split_heads(x: Value, heads: Option<usize>) -> Result<Value> {
 }
 
 /// To `[batch, rows, heads × columns]`.
-pub(crate) fn join_heads(x: Value) -> Result<Value> {
+pub(crate) fn join_heads(x: Value, run: &Run) -> Result<Value> {
     let [batch, heads, rows, columns] = x.dims()?;
-    x.swap_axes(1, 2)?.reshape(&[batch, rows, heads * columns])
+    x.swap_axes(1, 2, run)?.reshape(&[batch, rows, heads * columns], run)
 }
 
 /// The rows of `past`, then those of `new`.
-pub(crate) fn after_past(past: Option<Value>, new: Value) -> Result<Value> {
-    Value::concat(past.into_iter().chain([new]).collect(), 2)
+pub(crate) fn after_past(past: Option<Value>, new: Value, run: &Run) -> Result<Value> {
+    Value::concat(past.into_iter().chain([new]).collect(), 2, run)
 }
 
 /// The keys that each query of each item sees.
@@ -206,12 +227,18 @@ impl Visible {
 
     /// Zero for the visible keys and `hidden` for the others, in the shape
     /// `[batch, 1, queries, keys]`.
-    pub fn mask(&self, like: &Value, hidden: f64) -> Result<Value> {
+    pub fn mask(&self, like: &Value, hidden: f64, run: &Run) -> Result<Value> {
         let [batch, _, queries, keys] = self.shape;
         let bounds = |bound: fn(&Range<usize>) -> usize| {
-            like.vector(self.ranges.iter().map(bound))?.reshape(&[batch, 1, queries, 1])
+            like.vector(self.ranges.iter().map(bound), run)?.reshape(&[batch, 1, queries, 1], run)
         };
-        mask_outside([bounds(|range| range.start)?, bounds(|range| range.end)?], keys, like, hidden)
+        mask_outside(
+            [bounds(|range| range.start)?, bounds(|range| range.end)?],
+            keys,
+            like,
+            hidden,
+            run,
+        )
     }
 }
 
@@ -221,7 +248,11 @@ pub(crate) fn mask_outside(
     keys: usize,
     like: &Value,
     hidden: f64,
+    run: &Run,
 ) -> Result<Value> {
-    let (keys, zero) = (like.vector(0..keys)?.cast(end.element())?, like.scalar(0.0)?.widened()?);
-    keys.clone().less(start)?.or(end.less_or_equal(keys)?)?.choose(hidden, zero)
+    let (keys, zero) = (
+        like.vector(0..keys, run)?.cast(end.element(), run)?,
+        like.scalar(0.0, run)?.widened(run)?,
+    );
+    keys.clone().less(start, run)?.or(end.less_or_equal(keys, run)?, run)?.choose(hidden, zero, run)
 }

@@ -2,10 +2,10 @@
 
 use crate::ops::prelude::*;
 
-pub fn cast(Cast { x, to, narrowing }: Cast<Value>) -> Result<Value> {
-    x.cast_with(to, narrowing)
+pub fn cast(Cast { x, to, narrowing }: Cast<Value>, run: &Run) -> Result<Value> {
+    x.cast_with(to, narrowing, run)
 }
 
-pub fn cast_like(CastLike { x, like, narrowing }: CastLike<Value>) -> Result<Value> {
-    x.cast_with(like.element(), narrowing)
+pub fn cast_like(CastLike { x, like, narrowing }: CastLike<Value>, run: &Run) -> Result<Value> {
+    x.cast_with(like.element(), narrowing, run)
 }

@@ -4,6 +4,7 @@ use burn::tensor::Device;
 
 use crate::Attributes;
 use crate::prelude::*;
+use crate::run::Run;
 use crate::storage::Value;
 
 /// A user's function, with its error made into ours.
@@ -11,7 +12,7 @@ pub type Operator = fn(Vec<Value>, &Attributes) -> Result<Vec<Value>>;
 
 pub type AnyOperator = dyn Fn(Vec<Value>, &Attributes) -> Result<Vec<Value>> + Send + Sync;
 
-type Subgraph<'a> = dyn Fn(Vec<Value>) -> Result<Vec<Value>> + 'a;
+type Subgraph<'a> = dyn Fn(Vec<Value>, &Run) -> Result<Vec<Value>> + 'a;
 
 pub trait Context {
     fn device(&self) -> &Device;
@@ -20,7 +21,7 @@ pub trait Context {
     fn operator(&self, position: usize) -> &AnyOperator;
 
     /// The results of a subgraph that reads only constants. It need not run again.
-    fn cached(&self, slot: usize, body: &Body) -> Result<Vec<Value>>;
+    fn cached(&self, slot: usize, body: &Body, run: &Run) -> Result<Vec<Value>>;
 }
 
 /// A subgraph with the outer values that it reads.
@@ -39,8 +40,8 @@ impl<'a> Body<'a> {
         Self { graph, captures }
     }
 
-    pub(crate) fn run(&self, mut inputs: Vec<Value>) -> Result<Vec<Value>> {
+    pub(crate) fn run(&self, mut inputs: Vec<Value>, run: &Run) -> Result<Vec<Value>> {
         inputs.extend_from_slice(&self.captures);
-        (self.graph)(inputs)
+        (self.graph)(inputs, run)
     }
 }

@@ -30,7 +30,7 @@ struct Factor {
 
 impl Factor {
     /// Takes the diagonal of the axes that share a label. `value` must have elements.
-    fn new(mut value: Value, mut labels: Vec<Label>) -> Result<Self> {
+    fn new(mut value: Value, mut labels: Vec<Label>, run: &Run) -> Result<Self> {
         let repeat = |labels: &[Label]| {
             (0..labels.len())
                 .find_map(|b| Some([labels[..b].iter().position(|&label| label == labels[b])?, b]))
@@ -45,27 +45,27 @@ impl Factor {
             let joined: Vec<_> =
                 others.iter().map(|&axis| shape[axis]).chain([size * size]).collect();
             let diagonal = Stride { start: 0, len: size, step: size as isize + 1 };
-            value = value.permute(&[&others[..], &[a, b]].concat())?.reshape(&joined)?;
-            value = value.slice_axis(others.len(), diagonal)?;
+            value = value.permute(&[&others[..], &[a, b]].concat(), run)?.reshape(&joined, run)?;
+            value = value.slice_axis(others.len(), diagonal, run)?;
             labels = others.iter().chain([&a]).map(|&axis| labels[axis]).collect();
         }
-        Self { value, labels }.squeezed()
+        Self { value, labels }.squeezed(run)
     }
 
-    fn squeezed(self) -> Result<Self> {
+    fn squeezed(self, run: &Run) -> Result<Self> {
         let axes = self.labels.into_iter().zip(self.value.shape().iter().copied());
         let (labels, shape): (_, Vec<_>) = axes.filter(|&(_, size)| size != 1).unzip();
-        Ok(Self { value: self.value.reshape(&shape)?, labels })
+        Ok(Self { value: self.value.reshape(&shape, run)?, labels })
     }
 
     /// Sums along all axes but those that `stays` names.
-    fn summed(self, stays: impl Fn(&Label) -> bool) -> Result<Self> {
+    fn summed(self, run: &Run, stays: impl Fn(&Label) -> bool) -> Result<Self> {
         let axes: Vec<_> =
             (0..self.labels.len()).filter(|&axis| !stays(&self.labels[axis])).collect();
         if axes.is_empty() {
             return Ok(self);
         }
-        Self { value: self.value.fold(Fold::Sum, &axes)?, labels: self.labels }.squeezed()
+        Self { value: self.value.fold(Fold::Sum, &axes, run)?, labels: self.labels }.squeezed(run)
     }
 
     fn axes(&self, labels: &[Label]) -> Vec<usize> {
@@ -77,17 +77,23 @@ impl Factor {
     }
 
     /// A stack of matrices. The three lists together must name every axis.
-    fn matrices(self, stack: &[Label], rows: &[Label], columns: &[Label]) -> Result<Value> {
+    fn matrices(
+        self,
+        stack: &[Label],
+        rows: &[Label],
+        columns: &[Label],
+        run: &Run,
+    ) -> Result<Value> {
         let order = self.axes(&[stack, rows, columns].concat());
         let shape = [stack, rows, columns].map(|labels| self.sizes(labels).iter().product());
         // A lone matrix that is a weight gets packed once.
-        self.value.permute(&order)?.reshape(&shape[usize::from(stack.is_empty())..])
+        self.value.permute(&order, run)?.reshape(&shape[usize::from(stack.is_empty())..], run)
     }
 
     /// The product, summed along all axes that are not `needed`.
-    fn times(self, other: Self, needed: &[Label]) -> Result<Self> {
-        let a = self.summed(|label| needed.contains(label) || other.labels.contains(label))?;
-        let b = other.summed(|label| needed.contains(label) || a.labels.contains(label))?;
+    fn times(self, other: Self, needed: &[Label], run: &Run) -> Result<Self> {
+        let a = self.summed(run, |label| needed.contains(label) || other.labels.contains(label))?;
+        let b = other.summed(run, |label| needed.contains(label) || a.labels.contains(label))?;
         let (shared, rows): (Vec<_>, Vec<_>) =
             a.labels.iter().partition(|label| b.labels.contains(label));
         let (stack, inner): (Vec<_>, Vec<_>) =
@@ -97,14 +103,15 @@ impl Factor {
 
         let shape = [a.sizes(&stack), a.sizes(&rows), b.sizes(&columns)].concat();
         checked_count(&shape)?;
-        let (a, b) = (a.matrices(&stack, &rows, &inner)?, b.matrices(&stack, &inner, &columns)?);
-        let product = if inner.is_empty() { a.mul(b)? } else { product(a, b)? };
-        Ok(Self { value: product.reshape(&shape)?, labels: [stack, rows, columns].concat() })
+        let (a, b) =
+            (a.matrices(&stack, &rows, &inner, run)?, b.matrices(&stack, &inner, &columns, run)?);
+        let product = if inner.is_empty() { a.mul(b, run)? } else { product(a, b, run)? };
+        Ok(Self { value: product.reshape(&shape, run)?, labels: [stack, rows, columns].concat() })
     }
 }
 
 /// There is a term for each input, and a single dot stands for an ellipsis.
-pub fn einsum(Einsum { inputs, terms, output }: Einsum<Value>) -> Result<Value> {
+pub fn einsum(Einsum { inputs, terms, output }: Einsum<Value>, run: &Run) -> Result<Value> {
     let first = inputs.first().cloned().ok_or_else(|| error!("it needs an input"))?;
     let (mut sizes, mut labelled) = (BTreeMap::new(), Vec::new());
     for (input, term) in inputs.into_iter().zip(&*terms) {
@@ -129,14 +136,17 @@ pub fn einsum(Einsum { inputs, terms, output }: Einsum<Value>) -> Result<Value> 
         labels_of(&output, sizes.keys().filter(|label| matches!(label, Label::Dot(_))).count());
     let shape: Vec<_> = output.iter().filter_map(|label| sizes.get(label).copied()).collect();
     if sizes.values().any(|&size| size == 0) {
-        return first.full(&shape, 0.0);
+        return first.full(&shape, 0.0, run);
     }
-    let factors = labelled.into_iter().map(|(input, labels)| Factor::new(input.widened()?, labels));
-    contracted(factors.collect::<Result<_>>()?, &output)?.reshape(&shape)?.cast(first.element())
+    let factors =
+        labelled.into_iter().map(|(input, labels)| Factor::new(input.widened(run)?, labels, run));
+    contracted(factors.collect::<Result<_>>()?, &output, run)?
+        .reshape(&shape, run)?
+        .cast(first.element(), run)
 }
 
 /// The product of at least one factor, with its axes in the order of `output`.
-fn contracted(mut factors: Vec<Factor>, output: &[Label]) -> Result<Value> {
+fn contracted(mut factors: Vec<Factor>, output: &[Label], run: &Run) -> Result<Value> {
     let mut product = factors.remove(0);
     while !factors.is_empty() {
         // Outer products grow, so they wait.
@@ -144,9 +154,9 @@ fn contracted(mut factors: Vec<Factor>, output: &[Label]) -> Result<Value> {
         let factor = factors.remove(next.unwrap_or(0));
         let needed: Vec<_> =
             factors.iter().flat_map(|factor| &factor.labels).chain(output).copied().collect();
-        product = product.times(factor, &needed)?;
+        product = product.times(factor, &needed, run)?;
     }
-    let product = product.summed(|label| output.contains(label))?;
+    let product = product.summed(run, |label| output.contains(label))?;
     let order = product.axes(output);
-    product.value.permute(&order)
+    product.value.permute(&order, run)
 }

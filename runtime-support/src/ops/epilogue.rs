@@ -2,8 +2,16 @@
 
 use crate::ops::prelude::*;
 
-pub fn finish(Epilogue { addends, activation }: Epilogue<Value>, result: Value) -> Result<Value> {
-    activated(addends.into_iter().try_fold(result, Value::add)?, activation)
+/// The variant of an operand as `f32`. Keeping it keeps its packed form.
+#[derive(Clone, PartialEq)]
+struct InF32;
+
+pub fn finish(
+    Epilogue { addends, activation }: Epilogue<Value>,
+    result: Value,
+    run: &Run,
+) -> Result<Value> {
+    activated(addends.into_iter().try_fold(result, |a, b| a.add(b, run))?, activation, run)
 }
 
 /// Runs a product of narrow floats and its epilogue in `f32`, where the kernels are, and rounds
@@ -11,14 +19,15 @@ pub fn finish(Epilogue { addends, activation }: Epilogue<Value>, result: Value) 
 pub fn in_f32(
     (x, weight, bias): (Value, Value, Option<Value>),
     epilogue: Epilogue<Value>,
-    run: impl FnOnce(Value, Value, Option<Value>, Epilogue<Value>) -> Result<Value>,
+    run: &Run,
+    product: impl FnOnce(Value, Value, Option<Value>, Epilogue<Value>) -> Result<Value>,
 ) -> Result<Value> {
     let element = x.element();
     let widened = |operand: Value| {
         operand.expect_element(element)?;
-        operand.cached(Variant::Widened, || operand.clone().widened())
+        operand.variant(InF32, run, |run| operand.clone().widened(run))
     };
     let addends = epilogue.addends.into_iter().map(widened).collect::<Result<_>>()?;
     let (bias, epilogue) = (bias.map(widened).transpose()?, Epilogue { addends, ..epilogue });
-    run(x.widened()?, widened(weight)?, bias, epilogue)?.cast(element)
+    product(x.widened(run)?, widened(weight)?, bias, epilogue)?.cast(element, run)
 }

@@ -2,7 +2,11 @@
 
 use crate::ops::prelude::*;
 
-pub fn grouped_mat_mul(call: GroupedMatMul<Value>) -> Result<Value> {
+/// The variant of all experts' weights that has the parts of one expert's matrix, of this shape.
+#[derive(Clone, PartialEq)]
+struct ExpertMatrix(usize, [usize; 2]);
+
+pub fn grouped_mat_mul(call: GroupedMatMul<Value>, run: &Run) -> Result<Value> {
     let GroupedMatMul { x, weights, choices, bias, transposes } = call;
     let ([tokens, _], [groups, rows, columns], [_, each]) =
         (x.dims()?, weights.dims()?, choices.dims()?);
@@ -11,20 +15,23 @@ pub fn grouped_mat_mul(call: GroupedMatMul<Value>) -> Result<Value> {
         "expected choices for {tokens} tokens, found {:?}",
         choices.shape()
     );
-    let (choices, width) = (choices.sizes()?, if transposes { rows } else { columns });
+    let (choices, width) = (choices.sizes(run)?, if transposes { rows } else { columns });
     ensure!(
         choices.iter().all(|&group| group < groups),
         "a group is out of range for {groups} matrices"
     );
-    let y = by_expert(&x, &choices, width, &|group, tokens| {
-        let bias = bias.as_ref().map(|bias| bias.matrix_at(group, [1, width])).transpose()?;
-        affine(tokens, weights.matrix_at(group, [rows, columns])?, transposes, bias)
+    let y = by_expert(&x, &choices, width, run, &|group, tokens| {
+        let bias = bias.as_ref().map(|bias| bias.matrix_at(group, [1, width], run)).transpose()?;
+        affine(tokens, weights.matrix_at(group, [rows, columns], run)?, transposes, bias, run)
     })?;
-    y.reshape(&[tokens, each, width])
+    y.reshape(&[tokens, each, width], run)
 }
 
-fn affine(a: Value, b: Value, trans_b: bool, c: Option<Value>) -> Result<Value> {
-    gemm(Gemm { a, b, c, alpha: 1.0, beta: 1.0, trans_a: false, trans_b, epilogue: Epilogue::NONE })
+fn affine(a: Value, b: Value, trans_b: bool, c: Option<Value>, run: &Run) -> Result<Value> {
+    gemm(
+        Gemm { a, b, c, alpha: 1.0, beta: 1.0, trans_a: false, trans_b, epilogue: Epilogue::NONE },
+        run,
+    )
 }
 
 /// A row of `width` for each of the `choices`, of which each row of `x` has equally many. `run` gets
@@ -33,68 +40,75 @@ fn by_expert(
     x: &Value,
     choices: &[usize],
     width: usize,
-    run: &dyn Fn(usize, Value) -> Result<Value>,
+    run: &Run,
+    expert: &dyn Fn(usize, Value) -> Result<Value>,
 ) -> Result<Value> {
     let mut order = Vec::from_iter(0..choices.len());
     order.sort_by_key(|&at| choices[at]);
-    let mut results = vec![x.empty(&[0, width])?];
+    let mut results = vec![x.empty(&[0, width], run)?];
     for group in order.chunk_by(|&a, &b| choices[a] == choices[b]) {
         let rows = Vec::from_iter(group.iter().map(|at| at / (choices.len() / x.shape()[0])));
-        results.push(run(choices[group[0]], x.clone().take(0, &rows)?)?);
+        results.push(expert(choices[group[0]], x.clone().take(0, &rows, run)?)?);
     }
     let mut places = vec![0; choices.len()];
     order.iter().enumerate().for_each(|(place, &at)| places[at] = place);
-    Value::concat(results, 0)?.take(0, &places)
+    Value::concat(results, 0, run)?.take(0, &places, run)
 }
 
-pub fn mixture_of_experts(call: MixtureOfExperts<Value>) -> Result<Value> {
+pub fn mixture_of_experts(call: MixtureOfExperts<Value>, run: &Run) -> Result<Value> {
     let MixtureOfExperts { x, scores, shares, chosen, normalizes, up, activation, gating, down } =
         call;
     x.expect_float()?;
     let (element, shape, [tokens, experts]) = (x.element(), x.shape().to_vec(), scores.dims()?);
     let width = shape[x.axis(-1)?];
-    let (x, scores) = (x.reshape(&[tokens, width])?, scores.widened()?);
+    let (x, scores) = (x.reshape(&[tokens, width], run)?, scores.widened(run)?);
     // In ONNX Runtime the later expert wins a tie.
     let last = experts as f64 - 1.0;
-    let (k, reversed) = (x.vector([chosen])?, flipped(scores.clone(), 1)?);
-    let [_, best] = unpack(top_k(TopK { k, x: reversed, axis: 1, largest: true })?)?;
-    let best = best.scalar(last)?.sub(best)?;
-    let shares = shares.map_or_else(|| softmax_of_rows(scores), Value::widened)?;
-    let mut shares = shares.gather_elements(best.clone(), 1)?;
+    let (k, reversed) = (x.vector([chosen], run)?, flipped(scores.clone(), 1, run)?);
+    let [_, best] = unpack(top_k(TopK { k, x: reversed, axis: 1, largest: true }, run)?)?;
+    let best = best.scalar(last, run)?.sub(best, run)?;
+    let shares = shares.map_or_else(|| softmax_of_rows(scores, run), |x| x.widened(run))?;
+    let mut shares = shares.gather_elements(best.clone(), 1, run)?;
     if normalizes {
-        shares = shares.clone().div(shares.fold(Fold::Sum, &[1])?)?;
+        shares = shares.clone().div(shares.fold(Fold::Sum, &[1], run)?, run)?;
     }
 
-    let (choices, inner) = (best.sizes()?, output_width(&up, experts, width)?);
-    let y = x.in_pieces(0, [tokens, chosen * width / EXPERT_BATCH], &|range| {
+    let (choices, inner) = (best.sizes(run)?, output_width(&up, experts, width)?);
+    let y = x.in_pieces(0, [tokens, chosen * width / EXPERT_BATCH], run, &|range| {
         let choices = &choices[range.start * chosen..range.end * chosen];
-        let results = by_expert(&x.part(0, range.clone())?, choices, width, &|expert, rows| {
-            let hidden = apply(&up, expert, rows, inner)?;
-            let hidden = match gating {
-                Some(gating) => gated(hidden, activation, gating)?,
-                None => activated(hidden, activation)?,
-            };
-            apply(&down, expert, hidden, width)
-        })?;
-        let results = results.widened()?.reshape(&[range.len(), chosen, width])?;
-        let shares = shares.part(0, range.clone())?.reshape(&[range.len(), chosen, 1])?;
-        results.mul(shares)?.fold(Fold::Sum, &[1])?.cast(element)
+        let results =
+            by_expert(&x.part(0, range.clone(), run)?, choices, width, run, &|expert, rows| {
+                let hidden = apply(&up, expert, rows, inner, run)?;
+                let hidden = match gating {
+                    Some(gating) => gated(hidden, activation, gating, run)?,
+                    None => activated(hidden, activation, run)?,
+                };
+                apply(&down, expert, hidden, width, run)
+            })?;
+        let results = results.widened(run)?.reshape(&[range.len(), chosen, width], run)?;
+        let shares = shares.part(0, range.clone(), run)?.reshape(&[range.len(), chosen, 1], run)?;
+        results.mul(shares, run)?.fold(Fold::Sum, &[1], run)?.cast(element, run)
     })?;
-    y.reshape(&shape)
+    y.reshape(&shape, run)
 }
 
 /// Pieces are this many times their usual size, since each reads the experts' weights anew.
 const EXPERT_BATCH: usize = 32;
 
-fn gated(x: Value, activation: Activation, Gating { beta, limit }: Gating) -> Result<Value> {
+fn gated(
+    x: Value,
+    activation: Activation,
+    Gating { beta, limit }: Gating,
+    run: &Run,
+) -> Result<Value> {
     let len = x.shape()[1] / 2;
     let [gate, linear] =
-        [0, 1].map(|start| x.clone().slice_axis(1, Stride { start, len, step: 2 }));
+        [0, 1].map(|start| x.clone().slice_axis(1, Stride { start, len, step: 2 }, run));
     let (mut gate, mut linear) = (gate?, linear?);
     if let Some(limit) = limit {
-        (gate, linear) = (gate.min(limit)?, linear.min(limit)?.max(-limit)?);
+        (gate, linear) = (gate.min(limit, run)?, linear.min(limit, run)?.max(-limit, run)?);
     }
-    activated(gate, activation)?.mul(linear.add(beta)?)
+    activated(gate, activation, run)?.mul(linear.add(beta, run)?, run)
 }
 
 /// By the number of weights, since older files give the two axes of a matrix in the wrong order.
@@ -109,17 +123,25 @@ fn output_width(layer: &ExpertLayer<Value>, experts: usize, inputs: usize) -> Re
         .ok_or_else(|| error!("there are no experts, or no columns"))
 }
 
-fn apply(layer: &ExpertLayer<Value>, expert: usize, a: Value, n: usize) -> Result<Value> {
+fn apply(
+    layer: &ExpertLayer<Value>,
+    expert: usize,
+    a: Value,
+    n: usize,
+    run: &Run,
+) -> Result<Value> {
     let k = a.shape()[1];
-    let bias = layer.bias.as_ref().map(|bias| bias.matrix_at(expert, [1, n])).transpose()?;
+    let bias = layer.bias.as_ref().map(|bias| bias.matrix_at(expert, [1, n], run)).transpose()?;
     let Some(ExpertCodes { format, may_round }) = layer.codes else {
-        return affine(a, layer.weights.matrix_at(expert, [n, k])?, true, bias);
+        return affine(a, layer.weights.matrix_at(expert, [n, k], run)?, true, bias, run);
     };
-    let key = Variant::Matrix(expert, [n, k]);
-    let weights = layer.weights.cached(key, || codes_of(&layer.weights, expert, [n, k], format))?;
+    let key = ExpertMatrix(expert, [n, k]);
+    let weights = layer
+        .weights
+        .variant(key, run, |run| codes_of(&layer.weights, expert, [n, k], format, run))?;
     let block_size = if format.block_size == 0 { ROW_BLOCK } else { format.block_size };
     let options = NBits { format: BitBlocks { block_size, ..format }, k, n, may_round };
-    mat_mul_n_bits(MatMulNBits { a, weights, bias, options, epilogue: Epilogue::NONE })
+    mat_mul_n_bits(MatMulNBits { a, weights, bias, options, epilogue: Epilogue::NONE }, run)
 }
 
 /// Rows with one scale are cut into blocks of this size, for the kernels.
@@ -131,31 +153,40 @@ fn codes_of(
     expert: usize,
     [n, k]: [usize; 2],
     format: BitBlocks,
+    run: &Run,
 ) -> Result<Value> {
     let [packed, scales, zero_points, _] =
         unpack(weights.as_sequence().unwrap_or_default().to_vec())?;
     let (zero_points, per_byte) =
         ((!zero_points.is_absent()).then_some(zero_points), format.per_byte());
-    let packed = packed.matrix_at(expert, [n, k / per_byte])?;
+    let packed = packed.matrix_at(expert, [n, k / per_byte], run)?;
     if let Some(blocks) = k.checked_div(format.block_size) {
-        let scales = scales.matrix_at(expert, [n, blocks])?;
+        let scales = scales.matrix_at(expert, [n, blocks], run)?;
         let zero_points = zero_points
-            .map(|all| all.matrix_at(expert, [n, blocks.div_ceil(per_byte)]))
+            .map(|all| all.matrix_at(expert, [n, blocks.div_ceil(per_byte)], run))
             .transpose()?;
-        return n_bits_weights(NBitsWeights { packed, scales, zero_points, groups: None });
+        return n_bits_weights(NBitsWeights { packed, scales, zero_points, groups: None }, run);
     }
     let blocks = k.div_ceil(ROW_BLOCK);
-    let packed =
-        packed.clone().pad_axis(1, 0, (blocks * ROW_BLOCK - k) / per_byte, &packed.scalar(0.0)?)?;
-    let scales = scales.matrix_at(expert, [n, 1])?.expand(&[n, blocks])?;
+    let packed = packed.clone().pad_axis(
+        1,
+        0,
+        (blocks * ROW_BLOCK - k) / per_byte,
+        &packed.scalar(0.0, run)?,
+        run,
+    )?;
+    let scales = scales.matrix_at(expert, [n, 1], run)?.expand(&[n, blocks], run)?;
     let spread = |all: Value| {
-        let bytes = all.matrix_at(expert, [1, n.div_ceil(per_byte)])?;
-        unpacked_codes(format, bytes, n)?.along(0, 2)?.expand(&[n, blocks])
+        let bytes = all.matrix_at(expert, [1, n.div_ceil(per_byte)], run)?;
+        unpacked_codes(format, bytes, n, run)?.along(0, 2, run)?.expand(&[n, blocks], run)
     };
-    n_bits_weights(NBitsWeights {
-        packed,
-        scales,
-        zero_points: zero_points.map(spread).transpose()?,
-        groups: None,
-    })
+    n_bits_weights(
+        NBitsWeights {
+            packed,
+            scales,
+            zero_points: zero_points.map(spread).transpose()?,
+            groups: None,
+        },
+        run,
+    )
 }

@@ -3,48 +3,49 @@
 
 use crate::ops::prelude::*;
 
-fn apply(operation: Operation, operands: Vec<Value>) -> Result<Value> {
+fn apply(operation: Operation, operands: Vec<Value>, run: &Run) -> Result<Value> {
     let mut operands = operands.into_iter();
     let mut next = || operands.next().ok_or_else(|| error!("a step has too few operands"));
     let x = next()?;
     match operation {
-        Operation::Abs => abs(x),
-        Operation::Activate { activation } => activated(x, activation),
-        Operation::Add => x.add(next()?),
-        Operation::Ceil => ceil(x),
-        Operation::Cos => cos(x),
-        Operation::Div => x.div(next()?),
-        Operation::Equal => x.equal(next()?),
-        Operation::Erf => erf(x),
-        Operation::Exp => exp(x),
-        Operation::Floor => floor(x),
-        Operation::Less => x.less(next()?),
-        Operation::LessOrEqual => x.less_or_equal(next()?),
-        Operation::Log => log(x),
-        Operation::Max => x.max(next()?),
-        Operation::Min => x.min(next()?),
-        Operation::Mul => x.mul(next()?),
-        Operation::Neg => neg(x),
+        Operation::Abs => abs(x, run),
+        Operation::Activate { activation } => activated(x, activation, run),
+        Operation::Add => x.add(next()?, run),
+        Operation::Ceil => ceil(x, run),
+        Operation::Cos => cos(x, run),
+        Operation::Div => x.div(next()?, run),
+        Operation::Equal => x.equal(next()?, run),
+        Operation::Erf => erf(x, run),
+        Operation::Exp => exp(x, run),
+        Operation::Floor => floor(x, run),
+        Operation::Less => x.less(next()?, run),
+        Operation::LessOrEqual => x.less_or_equal(next()?, run),
+        Operation::Log => log(x, run),
+        Operation::Max => x.max(next()?, run),
+        Operation::Min => x.min(next()?, run),
+        Operation::Mul => x.mul(next()?, run),
+        Operation::Neg => neg(x, run),
         Operation::Pow { exponent } => {
-            let exponent = x.new_tensor(Element::F64, &[], vec![exponent])?;
-            pow(Pair { a: x, b: exponent })
+            let exponent = x.new_tensor(Element::F64, &[], vec![exponent], run)?;
+            pow(Pair { a: x, b: exponent }, run)
         }
-        Operation::Prelu => prelu(Pair { a: x, b: next()? }),
-        Operation::Reciprocal => reciprocal(x),
-        Operation::Round => round(x),
-        Operation::Sin => sin(x),
-        Operation::Sqrt => sqrt(x),
-        Operation::Sub => x.sub(next()?),
-        Operation::Where => x.choose(next()?, next()?),
+        Operation::Prelu => prelu(Pair { a: x, b: next()? }, run),
+        Operation::Reciprocal => reciprocal(x, run),
+        Operation::Round => round(x, run),
+        Operation::Sin => sin(x, run),
+        Operation::Sqrt => sqrt(x, run),
+        Operation::Sub => x.sub(next()?, run),
+        Operation::Where => x.choose(next()?, next()?, run),
     }
 }
 
 /// The result of the last step, which depends on every input and every other step, and has the type
 /// `element`.
-pub fn formula(Formula { inputs, steps, element }: Formula<Value>) -> Result<Value> {
+pub fn formula(Formula { inputs, steps, element }: Formula<Value>, run: &Run) -> Result<Value> {
     if inputs.iter().any(Value::is_held_widened) {
-        let inputs = inputs.into_iter().map(Value::widened).collect::<Result<_>>()?;
-        return formula(Formula { inputs, steps, element: element.widened() })?.cast(element);
+        let inputs = inputs.into_iter().map(|x| x.widened(run)).collect::<Result<_>>()?;
+        return formula(Formula { inputs, steps, element: element.widened() }, run)?
+            .cast(element, run);
     }
     let shape =
         inputs.iter().try_fold(Vec::new(), |shape, input| broadcast(&shape, input.shape()))?;
@@ -52,11 +53,11 @@ pub fn formula(Formula { inputs, steps, element }: Formula<Value>) -> Result<Val
     let mut progress = Progress::new(inputs, &steps);
     // A step on operands that are yet to be broadcast, such as a number for each channel, is
     // cheaper on its own.
-    progress.advance(|own_count| own_count < count)?;
-    if let Some(y) = fused::formula(&mut progress.values, &progress.pending, &shape) {
+    progress.advance(run, |own_count| own_count < count)?;
+    if let Some(y) = fused::formula(&mut progress.values, &progress.pending, &shape, run) {
         return Ok(y);
     }
-    progress.advance(|_| true)?;
+    progress.advance(run, |_| true)?;
     progress.values.pop().flatten().ok_or_else(|| error!("the formula has no result"))
 }
 
@@ -81,12 +82,12 @@ impl<'a> Progress<'a> {
 
     /// Runs the steps whose operands are known and whose result has a number of elements that is
     /// `wanted`.
-    fn advance(&mut self, wanted: impl Fn(usize) -> bool) -> Result<()> {
+    fn advance(&mut self, run: &Run, wanted: impl Fn(usize) -> bool) -> Result<()> {
         for (position, step) in core::mem::take(&mut self.pending) {
             if self.count_of(step).is_some_and(&wanted) {
                 let operands =
                     step.operands.iter().filter_map(|&operand| self.read(operand)).collect();
-                self.values[position] = Some(apply(step.operation, operands)?);
+                self.values[position] = Some(apply(step.operation, operands, run)?);
             } else {
                 self.pending.push((position, step));
             }

@@ -2,17 +2,18 @@
 
 use crate::ops::prelude::*;
 
-pub fn constant_of_shape(call: ConstantOfShape<Value>) -> Result<Value> {
+pub fn constant_of_shape(call: ConstantOfShape<Value>, run: &Run) -> Result<Value> {
     let ConstantOfShape { shape, value } = call;
-    value.expand(&shape.sizes()?)
+    value.expand(&shape.sizes(run)?, run)
 }
 
 /// The 16-bit floats count in the type `stash`.
-pub fn range(Range { start, limit, delta, stash }: Range<Value>) -> Result<Value> {
+pub fn range(Range { start, limit, delta, stash }: Range<Value>, run: &Run) -> Result<Value> {
     let element = start.element();
-    ensure!(delta.float()? != 0.0, "delta is zero");
+    ensure!(delta.float(run)? != 0.0, "delta is zero");
     if !element.is_float() {
-        let [first, limit, delta] = [start.int()?, limit.int()?, delta.int()?].map(i128::from);
+        let [first, limit, delta] =
+            [start.int(run)?, limit.int(run)?, delta.int(run)?].map(i128::from);
         let len = checked_host_count(&[
             ((limit - first + delta - delta.signum()) / delta).max(0) as usize
         ])?;
@@ -22,15 +23,17 @@ pub fn range(Range { start, limit, delta, stash }: Range<Value>) -> Result<Value
             next = next.wrapping_add(delta);
             int
         });
-        return start.new_tensor(element, &[len], Vec::from_iter(ints));
+        return start.new_tensor(element, &[len], Vec::from_iter(ints), run);
     }
     let working = if element.bits() == 16 { stash } else { element };
-    let (first, delta) = (start.float()?, delta.float()?);
-    let len =
-        checked_host_count(&[libm::ceil(working.round(limit.float()? - first) / delta) as usize])?;
+    let (first, delta) = (start.float(run)?, delta.float(run)?);
+    let len = checked_host_count(&[
+        libm::ceil(working.round(limit.float(run)? - first) / delta) as usize
+    ])?;
     start.new_tensor(
         element,
         &[len],
         Vec::from_iter((0..len).map(|step| working.round(first + step as f64 * delta))),
+        run,
     )
 }

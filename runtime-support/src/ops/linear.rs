@@ -2,56 +2,56 @@
 
 use crate::ops::prelude::*;
 
-pub fn gemm(call: Gemm<Value>) -> Result<Value> {
+pub fn gemm(call: Gemm<Value>, run: &Run) -> Result<Value> {
     let Gemm { a, b, c, alpha, beta, trans_a, trans_b, epilogue } = call;
     if a.is_narrow_float() && !a.has_native_halves() {
-        return in_f32((a, b, c), epilogue, |a, b, c, epilogue| {
-            gemm(Gemm { a, b, c, alpha, beta, trans_a, trans_b, epilogue })
+        return in_f32((a, b, c), epilogue, run, |a, b, c, epilogue| {
+            gemm(Gemm { a, b, c, alpha, beta, trans_a, trans_b, epilogue }, run)
         });
     }
-    let a = if trans_a { a.swap_axes(0, 1)? } else { a };
+    let a = if trans_a { a.swap_axes(0, 1, run)? } else { a };
     let shape = [a.dims::<2>()?[0], b.dims::<2>()?[usize::from(!trans_b)]];
     c.iter().try_for_each(|c| c.expect_broadcasts_to(&shape))?;
-    let c = c.filter(|_| beta != 0.0).map(|c| scaled(c, beta)).transpose()?;
+    let c = c.filter(|_| beta != 0.0).map(|c| scaled(c, beta, run)).transpose()?;
     let mut epilogue = epilogue.after(c);
     if alpha == 1.0
-        && let Some(y) = fused::mat_mul_by_matrix(&a, &b, trans_b, &mut epilogue)
+        && let Some(y) = fused::mat_mul_by_matrix(&a, &b, trans_b, &mut epilogue, run)
     {
-        return finish(epilogue, y);
+        return finish(epilogue, y, run);
     }
-    fused::settle_addends(&mut epilogue);
-    let b = if trans_b { b.swap_axes(0, 1)? } else { b };
-    finish(epilogue, scaled(product(a, b)?, alpha)?)
+    fused::settle_addends(&mut epilogue, run);
+    let b = if trans_b { b.swap_axes(0, 1, run)? } else { b };
+    finish(epilogue, scaled(product(a, b, run)?, alpha, run)?, run)
 }
 
-pub(crate) fn product(a: Value, b: Value) -> Result<Value> {
-    mat_mul(MatMul { a, b, epilogue: Epilogue::NONE })
+pub(crate) fn product(a: Value, b: Value, run: &Run) -> Result<Value> {
+    mat_mul(MatMul { a, b, epilogue: Epilogue::NONE }, run)
 }
 
 /// The factor is a float even where `x` holds integers.
-fn scaled(x: Value, factor: f64) -> Result<Value> {
+fn scaled(x: Value, factor: f64, run: &Run) -> Result<Value> {
     match x.element() {
         _ if factor == 1.0 => Ok(x),
-        element if element.is_float() => x.mul(factor),
-        element => x.cast(Element::F64)?.mul(factor)?.cast(element),
+        element if element.is_float() => x.mul(factor, run),
+        element => x.cast(Element::F64, run)?.mul(factor, run)?.cast(element, run),
     }
 }
 
 /// `numpy.matmul`: a vector counts as a row on the left and as a column on the right.
-pub fn mat_mul(MatMul { a, b, mut epilogue }: MatMul<Value>) -> Result<Value> {
+pub fn mat_mul(MatMul { a, b, mut epilogue }: MatMul<Value>, run: &Run) -> Result<Value> {
     if a.is_narrow_float() && !a.has_native_halves() {
-        return in_f32((a, b, None), epilogue, |a, b, _, epilogue| {
-            mat_mul(MatMul { a, b, epilogue })
+        return in_f32((a, b, None), epilogue, run, |a, b, _, epilogue| {
+            mat_mul(MatMul { a, b, epilogue }, run)
         });
     }
-    if let Some(y) = fused::mat_mul_by_matrix(&a, &b, false, &mut epilogue) {
-        return finish(epilogue, y);
+    if let Some(y) = fused::mat_mul_by_matrix(&a, &b, false, &mut epilogue, run) {
+        return finish(epilogue, y, run);
     }
-    fused::settle_addends(&mut epilogue);
+    fused::settle_addends(&mut epilogue, run);
     let (a_is_vector, b_is_vector) = (a.rank() == 1, b.rank() == 1);
-    let a = if a_is_vector { a.along(1, 2)? } else { a };
-    let b = if b_is_vector { b.along(0, 2)? } else { b };
-    let product = a.matmul(b)?;
+    let a = if a_is_vector { a.along(1, 2, run)? } else { a };
+    let b = if b_is_vector { b.along(0, 2, run)? } else { b };
+    let product = a.matmul(b, run)?;
     let mut shape = product.shape().to_vec();
     if a_is_vector {
         shape.remove(shape.len() - 2);
@@ -59,5 +59,5 @@ pub fn mat_mul(MatMul { a, b, mut epilogue }: MatMul<Value>) -> Result<Value> {
     if b_is_vector {
         shape.pop();
     }
-    finish(epilogue, product.reshape(&shape)?)
+    finish(epilogue, product.reshape(&shape, run)?, run)
 }

@@ -3,18 +3,18 @@
 use crate::ops::prelude::*;
 
 /// `pads` holds all beginnings, then all ends. A negative one crops, and does so first.
-pub fn pad(Pad { mut x, pads, value, axes, mode }: Pad<Value>) -> Result<Value> {
-    let axes =
-        axes.map_or_else(|| Ok((0..x.rank()).collect()), |axes| axes_of(&axes.ints()?, x.rank()))?;
-    let pads = pads.ints()?;
+pub fn pad(Pad { mut x, pads, value, axes, mode }: Pad<Value>, run: &Run) -> Result<Value> {
+    let axes = axes
+        .map_or_else(|| Ok((0..x.rank()).collect()), |axes| axes_of(&axes.ints(run)?, x.rank()))?;
+    let pads = pads.ints(run)?;
     ensure!(pads.len() == 2 * axes.len(), "expected {} pads, found {pads:?}", 2 * axes.len());
     let value = match value.filter(|value| value.count() > 0) {
         // As an attribute, before opset 11, it was `f32` whatever x was.
-        Some(value) => value.reshape(&[])?.cast(x.element())?,
+        Some(value) => value.reshape(&[], run)?.cast(x.element(), run)?,
         None if x.element() == Element::String => {
-            x.new_tensor(Element::String, &[], vec![String::new()])?
+            x.new_tensor(Element::String, &[], vec![String::new()], run)?
         }
-        None => x.scalar(0.0)?,
+        None => x.scalar(0.0, run)?,
     };
     let amounts = |index: usize, size: usize| {
         [pads[index], pads[axes.len() + index], size as i64].map(i128::from)
@@ -25,12 +25,12 @@ pub fn pad(Pad { mut x, pads, value, axes, mode }: Pad<Value>) -> Result<Value> 
             .map_err(|_| error!("the pads {pads:?} do not fit {:?}", x.shape()))?;
     }
     if checked_count(&shape)? == 0 {
-        return x.empty(&shape);
+        return x.empty(&shape, run);
     }
     if mode == PadMode::Constant && pads.iter().all(|&pad| pad >= 0) && shape != x.shape() {
         let mut starts = vec![0; x.rank()];
         axes.iter().zip(&pads).for_each(|(&axis, &pad)| starts[axis] = pad as usize);
-        if let Some(y) = fused::pad(&x, &starts, &value, &shape) {
+        if let Some(y) = fused::pad(&x, &starts, &value, &shape, run) {
             return Ok(y);
         }
     }
@@ -40,19 +40,20 @@ pub fn pad(Pad { mut x, pads, value, axes, mode }: Pad<Value>) -> Result<Value> 
         let (start, before) =
             ((-begin).clamp(0, size) as usize, begin.clamp(0, total as i128) as usize);
         let cropped = (size + begin.min(0) + end.min(0)).max(0) as usize;
-        x = x.narrow(axis, start, cropped)?;
+        x = x.narrow(axis, start, cropped, run)?;
         x = match mode {
             _ if cropped == total => x,
-            PadMode::Constant => x.pad_axis(axis, before, total - before - cropped, &value)?,
+            PadMode::Constant => x.pad_axis(axis, before, total - before - cropped, &value, run)?,
             _ if cropped == 0 => bail!("an empty axis can only be padded with a constant"),
             _ => {
                 let repeated = |places: core::ops::Range<usize>| {
                     let sources = places.map(|at| source(at as i64 - before as i64, cropped, mode));
-                    x.clone().take(axis, &Vec::from_iter(sources))
+                    x.clone().take(axis, &Vec::from_iter(sources), run)
                 };
                 Value::concat(
                     vec![repeated(0..before)?, x.clone(), repeated(before + cropped..total)?],
                     axis,
+                    run,
                 )?
             }
         };

@@ -10,10 +10,11 @@ pub(crate) fn pooled(
     mut x: Value,
     Geometry { slides, shape }: &Geometry,
     filler: &Value,
-    combine: fn(Value, Value) -> Result<Value>,
+    combine: fn(Value, Value, &Run) -> Result<Value>,
+    run: &Run,
 ) -> Result<Value> {
     if shape.contains(&0) {
-        return x.empty(shape);
+        return x.empty(shape, run);
     }
     for (axis, slide) in (2..).zip(slides) {
         // Later taps meet no input, even in the first window.
@@ -21,35 +22,36 @@ pub(crate) fn pooled(
         let slide = &Slide { kernel: taps, ..*slide };
         let after = ((slide.output - 1) * slide.stride + slide.reach())
             .saturating_sub(slide.pad_begin + slide.input);
-        let padded = x.pad_axis(axis, slide.pad_begin, after, filler)?;
-        let tap = |tap| padded.clone().slice_axis(axis, Stride::of_tap(slide, tap));
-        x = (1..slide.kernel).try_fold(tap(0)?, |so_far, next| combine(so_far, tap(next)?))?;
+        let padded = x.pad_axis(axis, slide.pad_begin, after, filler, run)?;
+        let tap = |tap| padded.clone().slice_axis(axis, Stride::of_tap(slide, tap), run);
+        x = (1..slide.kernel).try_fold(tap(0)?, |so_far, next| combine(so_far, tap(next)?, run))?;
     }
     Ok(x)
 }
 
-pub fn max_pool(MaxPool { x, window }: MaxPool<Value>) -> Result<Value> {
+pub fn max_pool(MaxPool { x, window }: MaxPool<Value>, run: &Run) -> Result<Value> {
     let geometry = pool_geometry(&x, &window)?;
-    if let Some(y) = fused::max_pool(&x, &geometry).or_else(|| fused::max_pool_bytes(&x, &geometry))
+    if let Some(y) =
+        fused::max_pool(&x, &geometry, run).or_else(|| fused::max_pool_bytes(&x, &geometry, run))
     {
         return Ok(y);
     }
-    let lowest = x.identity_of(Fold::Max)?;
-    pooled(x, &geometry, &lowest, Value::max)
+    let lowest = x.identity_of(Fold::Max, run)?;
+    pooled(x, &geometry, &lowest, Value::max, run)
 }
 
 /// An index counts through the whole input. `column_major` reverses the order of the spatial axes
 /// in it.
-pub fn max_pool_with_indices(call: MaxPoolWithIndices<Value>) -> Result<Vec<Value>> {
+pub fn max_pool_with_indices(call: MaxPoolWithIndices<Value>, run: &Run) -> Result<Vec<Value>> {
     let MaxPoolWithIndices { x, window, column_major } = call;
-    let (slides, y) = (window.over(x.shape())?, max_pool(MaxPool { x: x.clone(), window })?);
+    let (slides, y) = (window.over(x.shape())?, max_pool(MaxPool { x: x.clone(), window }, run)?);
     let (sizes, positions) = (&x.shape()[2..], &y.shape()[2..]);
     let [planes, plane, per_plane] =
         [&x.shape()[..2], sizes, positions].map(|sizes| sizes.iter().product::<usize>());
     if y.count() == 0 {
         return Ok(vec![
             y.clone(),
-            x.new_tensor(Element::I64, y.shape(), Host::empty(Element::I64))?,
+            x.new_tensor(Element::I64, y.shape(), Host::empty(Element::I64), run)?,
         ]);
     }
     let strides = strides_of(sizes);
@@ -68,11 +70,11 @@ pub fn max_pool_with_indices(call: MaxPoolWithIndices<Value>) -> Result<Vec<Valu
             .rfold(0, |outer, (size, stride)| outer * size + offset / stride % size)
     };
     let (across, outer) = covered.split_last().ok_or_else(|| error!("expected spatial axes"))?;
-    let (rows, lines) = (x.clone().reshape(&[planes, plane])?, per_plane / across.len());
-    let indices = x.in_pieces(0, [planes, plane + per_plane], &|planes| {
-        let elements = rows.part(0, planes.clone())?.floats()?;
+    let (rows, lines) = (x.clone().reshape(&[planes, plane], run)?, per_plane / across.len());
+    let indices = x.in_pieces(0, [planes, plane + per_plane], run, &|planes| {
+        let elements = rows.part(0, planes.clone(), run)?.floats(run)?;
         let mut indices = vec![0; planes.len() * per_plane];
-        fused::fill_rows(&mut indices, across.len(), 16 * across.len(), &|numbers, out| {
+        fused::fill_rows(&mut indices, across.len(), 16 * across.len(), run, &|numbers, out| {
             for (number, out) in numbers.zip(out.chunks_exact_mut(across.len())) {
                 let (own, starts) = (number / lines, line_starts(outer, number % lines));
                 for (out, columns) in out.iter_mut().zip(across) {
@@ -82,9 +84,9 @@ pub fn max_pool_with_indices(call: MaxPoolWithIndices<Value>) -> Result<Vec<Valu
                 }
             }
         });
-        x.new_tensor(Element::I64, &[planes.len(), per_plane], indices)
+        x.new_tensor(Element::I64, &[planes.len(), per_plane], indices, run)
     })?;
-    Ok(vec![y.clone(), indices.reshape(y.shape())?])
+    Ok(vec![y.clone(), indices.reshape(y.shape(), run)?])
 }
 
 /// Where the lines start that the windows of one line of results cover. `outer` has the offsets
@@ -109,7 +111,7 @@ fn winner(elements: &[f64], starts: &[usize], columns: &[usize]) -> Option<usize
     Some(best)
 }
 
-pub fn average_pool(call: AveragePool<Value>) -> Result<Value> {
+pub fn average_pool(call: AveragePool<Value>, run: &Run) -> Result<Value> {
     let AveragePool { x, window, divisor } = call;
     let element = x.element();
     let mut geometry = pool_geometry(&x, &window)?;
@@ -117,11 +119,11 @@ pub fn average_pool(call: AveragePool<Value>) -> Result<Value> {
         geometry.slides.iter_mut().for_each(|slide| *slide = slide.with_overhang_as_padding());
     }
     let count_include_pad = divisor != PoolDivisor::Input;
-    if let Some(y) = fused::average_pool(&x, &geometry, count_include_pad) {
+    if let Some(y) = fused::average_pool(&x, &geometry, count_include_pad, run) {
         return Ok(y);
     }
-    let x = x.widened()?;
-    let mut y = pooled(x.clone(), &geometry, &x.scalar(0.0)?, Value::add)?;
+    let x = x.widened(run)?;
+    let mut y = pooled(x.clone(), &geometry, &x.scalar(0.0, run)?, Value::add, run)?;
     for (axis, &slide) in (2..).zip(&geometry.slides) {
         let with_pads =
             Slide { input: slide.pad_begin + slide.input + slide.pad_end, pad_begin: 0, ..slide };
@@ -129,38 +131,45 @@ pub fn average_pool(call: AveragePool<Value>) -> Result<Value> {
         let counts: Vec<_> = (0..slide.output)
             .map(|position| counted.covered(position).count().max(1) as f64)
             .collect();
-        y = y.div(x.new_tensor(x.element(), &[slide.output], counts)?.along(axis, x.rank())?)?;
+        y = y.div(
+            x.new_tensor(x.element(), &[slide.output], counts, run)?.along(axis, x.rank(), run)?,
+            run,
+        )?;
     }
-    y.cast(element)
+    y.cast(element, run)
 }
 
-pub fn global_pool(GlobalPool { x, reduction }: GlobalPool<Value>) -> Result<Value> {
+pub fn global_pool(GlobalPool { x, reduction }: GlobalPool<Value>, run: &Run) -> Result<Value> {
     let spatial: Vec<_> = (2..x.rank()).collect();
-    reduce_axes(x, reduction, &spatial)
+    reduce_axes(x, reduction, &spatial, run)
 }
 
-pub fn lp_pool(LpPool { x, window, p }: LpPool<Value>) -> Result<Value> {
+pub fn lp_pool(LpPool { x, window, p }: LpPool<Value>, run: &Run) -> Result<Value> {
     let geometry = pool_geometry(&x, &window)?;
-    p_norm(x, p, |powers| pooled(powers.clone(), &geometry, &powers.scalar(0.0)?, Value::add))
+    p_norm(x, p, run, |powers| {
+        pooled(powers.clone(), &geometry, &powers.scalar(0.0, run)?, Value::add, run)
+    })
 }
 
-pub fn global_lp_pool(GlobalLpPool { x, p }: GlobalLpPool<Value>) -> Result<Value> {
-    p_norm(x, p, |powers| global_pool(GlobalPool { x: powers, reduction: Reduction::Sum }))
+pub fn global_lp_pool(GlobalLpPool { x, p }: GlobalLpPool<Value>, run: &Run) -> Result<Value> {
+    p_norm(x, p, run, |powers| {
+        global_pool(GlobalPool { x: powers, reduction: Reduction::Sum }, run)
+    })
 }
 
-fn p_norm(x: Value, p: f64, sum: impl FnOnce(Value) -> Result<Value>) -> Result<Value> {
+fn p_norm(x: Value, p: f64, run: &Run, sum: impl FnOnce(Value) -> Result<Value>) -> Result<Value> {
     x.expect_float()?;
     let raised = |x: Value, exponent: f64| match exponent {
         1.0 => Ok(x),
-        0.5 => sqrt(x),
-        _ => pow(Pair { a: x.clone(), b: x.scalar(exponent)? }),
+        0.5 => sqrt(x, run),
+        _ => pow(Pair { a: x.clone(), b: x.scalar(exponent, run)? }, run),
     };
     let element = x.element();
-    raised(sum(raised(abs(x.widened()?)?, p)?)?, p.recip())?.cast(element)
+    raised(sum(raised(abs(x.widened(run)?, run)?, p)?)?, p.recip())?.cast(element, run)
 }
 
 /// An index counts through the whole result. Of equal indices, the last wins.
-pub fn max_unpool(call: MaxUnpool<Value>) -> Result<Value> {
+pub fn max_unpool(call: MaxUnpool<Value>, run: &Run) -> Result<Value> {
     let MaxUnpool { x, indices, output_shape, window } = call;
     ensure!(
         indices.shape() == x.shape(),
@@ -169,7 +178,7 @@ pub fn max_unpool(call: MaxUnpool<Value>) -> Result<Value> {
         indices.shape()
     );
     let shape = match output_shape {
-        Some(shape) => shape.sizes()?,
+        Some(shape) => shape.sizes(run)?,
         None => {
             let slides = transposed_slides(&window, &window.kernel, x.shape(), &[], &[])?;
             image_shape(x.shape()[0], x.shape()[1], slides.iter().map(|slide| slide.input))?
@@ -185,5 +194,10 @@ pub fn max_unpool(call: MaxUnpool<Value>) -> Result<Value> {
         let place = usize::try_from(index).ok().filter(|&place| place < count);
         place.ok_or_else(|| error!("index {index} is out of range for the shape {shape:?}"))
     };
-    among_zeros(x, &indices.ints()?.into_iter().map(place).collect::<Result<Vec<_>>>()?, &shape)
+    among_zeros(
+        x,
+        &indices.ints(run)?.into_iter().map(place).collect::<Result<Vec<_>>>()?,
+        &shape,
+        run,
+    )
 }

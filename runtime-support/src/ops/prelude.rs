@@ -6,5 +6,6 @@ pub use crate::axes::*;
 pub(super) use crate::ops::*;
 pub use crate::prelude::*;
 pub(super) use crate::primitives::fused;
-pub use crate::storage::{Held, Host, Value, Variant, unpack};
+pub use crate::run::Run;
+pub use crate::storage::{Held, Host, Value, unpack};
 pub use crate::work::*;

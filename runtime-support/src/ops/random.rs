@@ -5,7 +5,7 @@
 //! starts it again.
 
 use core::f64::consts::TAU;
-use core::sync::atomic::Ordering;
+use core::sync::atomic::{AtomicUsize, Ordering};
 
 use burn::tensor::{Device, Distribution};
 use num_traits::Float;
@@ -15,8 +15,8 @@ use crate::storage::is_plain_flex;
 
 const UNIT: RandomLaw = RandomLaw::Uniform { low: 0.0, high: 1.0 };
 
-pub fn random(call: Random<Value>, context: &dyn Context) -> Result<Value> {
-    draw(&call.shape, call.element, call.law, call.seed, context.device())
+pub fn random(call: Random<Value>, context: &dyn Context, run: &Run) -> Result<Value> {
+    draw(&call.shape, call.element, call.law, call.seed, context.device(), run)
 }
 
 fn draw(
@@ -25,6 +25,7 @@ fn draw(
     law: RandomLaw,
     seed: Option<Value>,
     device: &Device,
+    run: &Run,
 ) -> Result<Value> {
     ensure!(element.is_float(), "expected a float type to draw, found {element}");
     let (count, working) = (checked_count(shape)?, element.widened());
@@ -34,38 +35,46 @@ fn draw(
         RandomLaw::Uniform { low, high } => (Distribution::Default, high - low, low),
     };
     let drawn = match seed {
-        _ if count == 0 => Value::from_host(working, shape, device, Host::empty(working))?,
-        Some(seed) => Stream::next_of(&seed)?.standard(law, working, shape, device)?,
+        _ if count == 0 => Value::from_host(working, shape, device, Host::empty(working), run)?,
+        Some(seed) => Stream::next_of(&seed, run)?.standard(law, working, shape, device, run)?,
         // Flex's own generator is several times slower.
         None if is_plain_flex(device) => {
-            Stream::seeded_by(device)?.standard(law, working, shape, device)?
+            Stream::seeded_by(device, run)?.standard(law, working, shape, device, run)?
         }
-        None => Value::random(working, shape, device, standard)?,
+        None => Value::random(working, shape, device, standard, run)?,
     };
-    if (scale, offset) == (1.0, 0.0) { drawn } else { drawn.mul(scale)?.add(offset)? }.cast(element)
+    if (scale, offset) == (1.0, 0.0) { drawn } else { drawn.mul(scale, run)?.add(offset, run)? }
+        .cast(element, run)
 }
 
-pub fn random_like(RandomLike { x, element, law, seed }: RandomLike<Value>) -> Result<Value> {
-    draw(x.shape(), element.unwrap_or(x.element()), law, seed, x.device())
+pub fn random_like(
+    RandomLike { x, element, law, seed }: RandomLike<Value>,
+    run: &Run,
+) -> Result<Value> {
+    draw(x.shape(), element.unwrap_or(x.element()), law, seed, x.device(), run)
 }
 
-pub fn bernoulli(Bernoulli { probabilities, element, seed }: Bernoulli<Value>) -> Result<Value> {
+pub fn bernoulli(
+    Bernoulli { probabilities, element, seed }: Bernoulli<Value>,
+    run: &Run,
+) -> Result<Value> {
     let (element, probabilities) =
-        (element.unwrap_or(probabilities.element()), probabilities.widened()?);
-    draw(probabilities.shape(), probabilities.element(), UNIT, seed, probabilities.device())?
-        .less(probabilities)?
-        .cast(element)
+        (element.unwrap_or(probabilities.element()), probabilities.widened(run)?);
+    draw(probabilities.shape(), probabilities.element(), UNIT, seed, probabilities.device(), run)?
+        .less(probabilities, run)?
+        .cast(element, run)
 }
 
 /// Each row of `logits` holds the logarithms of its classes' weights.
-pub fn multinomial(call: Multinomial<Value>) -> Result<Value> {
+pub fn multinomial(call: Multinomial<Value>, run: &Run) -> Result<Value> {
     let Multinomial { logits, samples, element, seed } = call;
     logits.expect_float()?;
     let [batch, classes] = logits.dims()?;
     ensure!(classes > 0, "there are no classes to draw from");
-    let draws = draw(&[batch, samples], Element::F32, UNIT, seed, logits.device())?.floats()?;
+    let draws =
+        draw(&[batch, samples], Element::F32, UNIT, seed, logits.device(), run)?.floats(run)?;
     let mut picks = Vec::with_capacity(draws.len());
-    for (row, draws) in logits.floats()?.chunks(classes).zip(draws.chunks(samples.max(1))) {
+    for (row, draws) in logits.floats(run)?.chunks(classes).zip(draws.chunks(samples.max(1))) {
         let (max, mut total) = (row.iter().copied().fold(f64::NEG_INFINITY, f64::max), 0.0);
         let running_total = |logit: &f64| {
             total += Float::exp(logit - max);
@@ -81,31 +90,40 @@ pub fn multinomial(call: Multinomial<Value>) -> Result<Value> {
         };
         picks.extend(draws.iter().map(class));
     }
-    logits.new_tensor(element, &[batch, samples], picks)
+    logits.new_tensor(element, &[batch, samples], picks, run)
 }
 
 /// The result, and the mask of what was kept. That has the type `mask`, or else the type of `x`.
-pub fn dropout(Dropout { x, ratio, training, mask, seed }: Dropout<Value>) -> Result<Vec<Value>> {
-    let ratio = ratio.map_or(Ok(0.5), |ratio| ratio.float())?;
-    if training.int()? == 0 || ratio == 0.0 {
-        return idle_dropout(IdleDropout { x, mask });
+pub fn dropout(
+    Dropout { x, ratio, training, mask, seed }: Dropout<Value>,
+    run: &Run,
+) -> Result<Vec<Value>> {
+    let ratio = ratio.map_or(Ok(0.5), |ratio| ratio.float(run))?;
+    if training.int(run)? == 0 || ratio == 0.0 {
+        return idle_dropout(IdleDropout { x, mask }, run);
     }
     ensure!(
         (0.0..1.0).contains(&ratio),
         "expected a ratio of at least 0 and below 1, found {ratio}"
     );
     x.expect_float()?;
-    let (element, x) = (x.element(), x.widened()?);
-    let survives = draw(x.shape(), Element::F32, UNIT, seed, x.device())?.less(ratio)?.not()?;
-    let factors = survives.clone().cast(x.element())?.div(1.0 - ratio)?;
-    Ok(vec![x.mul(factors)?.cast(element)?, survives.cast(mask.unwrap_or(element))?])
+    let (element, x) = (x.element(), x.widened(run)?);
+    let survives =
+        draw(x.shape(), Element::F32, UNIT, seed, x.device(), run)?.less(ratio, run)?.not(run)?;
+    let factors = survives.clone().cast(x.element(), run)?.div(1.0 - ratio, run)?;
+    Ok(vec![x.mul(factors, run)?.cast(element, run)?, survives.cast(mask.unwrap_or(element), run)?])
 }
 
 /// A Dropout that does not train.
-pub fn idle_dropout(IdleDropout { x, mask }: IdleDropout<Value>) -> Result<Vec<Value>> {
-    let mask = x.new_tensor(mask.unwrap_or(x.element()), &[], vec![1i64])?.expand(x.shape())?;
+pub fn idle_dropout(IdleDropout { x, mask }: IdleDropout<Value>, run: &Run) -> Result<Vec<Value>> {
+    let mask =
+        x.new_tensor(mask.unwrap_or(x.element()), &[], vec![1i64], run)?.expand(x.shape(), run)?;
     Ok(vec![x, mask])
 }
+
+/// How often a random operator has drawn with this seed.
+#[derive(Default)]
+struct Draws(AtomicUsize);
 
 /// The SplitMix64 generator.
 struct Stream(u64);
@@ -113,14 +131,15 @@ struct Stream(u64);
 impl Stream {
     /// The numbers for one run of a node. Runs are counted on its seed, which lives as long as the
     /// model's constants.
-    fn next_of(seed: &Value) -> Result<Self> {
-        let run = seed.derived().draws.fetch_add(1, Ordering::Relaxed);
-        Ok(Self(Self(Self(seed.int()? as u64).word(0) ^ run as u64).word(0)))
+    fn next_of(seed: &Value, run: &Run) -> Result<Self> {
+        let earlier = seed.attachments().get::<Draws>().0.fetch_add(1, Ordering::Relaxed);
+        Ok(Self(Self(Self(seed.int(run)? as u64).word(0) ^ earlier as u64).word(0)))
     }
 
     /// One whose seed comes from the device's generator.
-    fn seeded_by(device: &Device) -> Result<Self> {
-        let seed = Value::random(Element::F64, &[], device, Distribution::Default)?.float()?;
+    fn seeded_by(device: &Device, run: &Run) -> Result<Self> {
+        let seed =
+            Value::random(Element::F64, &[], device, Distribution::Default, run)?.float(run)?;
         Ok(Self(seed.to_bits()))
     }
 
@@ -145,14 +164,15 @@ impl Stream {
         element: Element,
         shape: &[usize],
         device: &Device,
+        run: &Run,
     ) -> Result<Value> {
         if let RandomLaw::Uniform { .. } = law {
-            return Value::tabulated(element, shape, device, |at| self.unit(at, element));
+            return Value::tabulated(element, shape, device, run, |at| self.unit(at, element));
         }
         // The Box-Muller transform.
         let unit = |position| self.unit(position, Element::F64);
-        let shares = Value::tabulated(element, shape, device, |at| 1.0 - unit(2 * at))?;
-        let angles = Value::tabulated(element, shape, device, |at| TAU * unit(2 * at + 1))?;
-        sqrt(log(shares)?.mul(-2.0)?)?.mul(cos(angles)?)
+        let shares = Value::tabulated(element, shape, device, run, |at| 1.0 - unit(2 * at))?;
+        let angles = Value::tabulated(element, shape, device, run, |at| TAU * unit(2 * at + 1))?;
+        sqrt(log(shares, run)?.mul(-2.0, run)?, run)?.mul(cos(angles, run)?, run)
     }
 }

@@ -2,82 +2,109 @@
 
 use crate::ops::prelude::*;
 
-pub fn rnn(layer: Recurrent<Value>) -> Result<Vec<Value>> {
-    run(&layer, 1, [], None, None, |cell, x, [h]| {
-        Ok([cell.activate(0, cell.recur(&h, 0, 1)?.add(x)?)?])
+/// The variant of the weights that has `count` of the `total` gates of one direction.
+#[derive(Clone, PartialEq)]
+struct GateWeights {
+    direction: usize,
+    total: usize,
+    first: usize,
+    count: usize,
+}
+
+pub fn rnn(layer: Recurrent<Value>, run: &Run) -> Result<Vec<Value>> {
+    run_layer(&layer, 1, [], None, None, run, |cell, x, [h]| {
+        Ok([cell.activate(0, cell.recur(&h, 0, 1, run)?.add(x, run)?, run)?])
     })
 }
 
-pub fn gru(Gru { layer, linear_before_reset }: Gru<Value>) -> Result<Vec<Value>> {
+pub fn gru(Gru { layer, linear_before_reset }: Gru<Value>, run: &Run) -> Result<Vec<Value>> {
     let usual = only_uses(&layer, &[Activation::Sigmoid, Activation::Tanh]);
     let usual = usual.then_some(UsualCell::Gru { linear_before_reset });
-    run(&layer, 3, [], usual, None, |cell, x, [h]| {
-        let [x_update, x_reset, x_candidate] = cell.gates(x)?;
-        let [h_update, h_reset] = cell.gates(cell.recur(&h, 0, 2)?)?;
-        let (update, reset) =
-            (cell.activate(0, h_update.add(x_update)?)?, cell.activate(0, h_reset.add(x_reset)?)?);
+    run_layer(&layer, 3, [], usual, None, run, |cell, x, [h]| {
+        let [x_update, x_reset, x_candidate] = cell.gates(x, run)?;
+        let [h_update, h_reset] = cell.gates(cell.recur(&h, 0, 2, run)?, run)?;
+        let (update, reset) = (
+            cell.activate(0, h_update.add(x_update, run)?, run)?,
+            cell.activate(0, h_reset.add(x_reset, run)?, run)?,
+        );
         let recalled = if linear_before_reset {
-            cell.recur(&h, 2, 1)?.mul(reset)?
+            cell.recur(&h, 2, 1, run)?.mul(reset, run)?
         } else {
-            cell.recur(&reset.mul(&h)?, 2, 1)?
+            cell.recur(&reset.mul(&h, run)?, 2, 1, run)?
         };
-        let candidate = cell.activate(1, recalled.add(x_candidate)?)?;
-        Ok([h.sub(&candidate)?.mul(update)?.add(candidate)?])
+        let candidate = cell.activate(1, recalled.add(x_candidate, run)?, run)?;
+        Ok([h.sub(&candidate, run)?.mul(update, run)?.add(candidate, run)?])
     })
 }
 
-pub fn lstm(call: Lstm<Value>) -> Result<Vec<Value>> {
-    lstm_by(call, None)
+pub fn lstm(call: Lstm<Value>, run: &Run) -> Result<Vec<Value>> {
+    lstm_by(call, None, run)
 }
 
 /// As in ONNX Runtime, the whole input is quantised at once, and the state at each step.
-pub fn dynamic_quantize_lstm(call: DynamicQuantizeLstm<Value>) -> Result<Vec<Value>> {
+pub fn dynamic_quantize_lstm(call: DynamicQuantizeLstm<Value>, run: &Run) -> Result<Vec<Value>> {
     let DynamicQuantizeLstm { mut lstm, w_scale, w_zero_point, r_scale, r_zero_point } = call;
     let r = lstm.layer.r.clone();
     let weights =
         [[lstm.layer.w.clone(), w_scale, w_zero_point], [r.clone(), r_scale, r_zero_point]];
-    lstm.layer.r = r.permute(&[0, 2, 1])?;
+    lstm.layer.r = r.permute(&[0, 2, 1], run)?;
     let product = |direction, which: usize, a, bias| {
         let [codes, scale, zero_point] = &weights[which];
         let [directions, rows, columns] = codes.dims()?;
         let own = |all: &Value| {
-            all.matrix_at(direction, [1, all.count() / directions.max(1)])?.along(0, 1)
+            all.matrix_at(direction, [1, all.count() / directions.max(1)], run)?.along(0, 1, run)
         };
-        let (codes, scale) = (codes.matrix_at(direction, [rows, columns])?, own(scale)?);
+        let (codes, scale) = (codes.matrix_at(direction, [rows, columns], run)?, own(scale)?);
         let b = Quantized { codes, scale, zero_point: Some(own(zero_point)?) };
-        dynamic_quantize_mat_mul(DynamicQuantizeMatMul { a, b, bias })
+        dynamic_quantize_mat_mul(DynamicQuantizeMatMul { a, b, bias }, run)
     };
-    lstm_by(lstm, Some(&product))
+    lstm_by(lstm, Some(&product), run)
 }
 
 /// Stands in for the product with all gates of W or R. It gets the direction, 0 for W or 1 for R, the
 /// rows and the bias.
 type Product<'a> = &'a dyn Fn(usize, usize, Value, Option<Value>) -> Result<Value>;
 
-fn lstm_by(call: Lstm<Value>, product: Option<Product>) -> Result<Vec<Value>> {
+fn lstm_by(call: Lstm<Value>, product: Option<Product>, run: &Run) -> Result<Vec<Value>> {
     let Lstm { layer, initial_c, peepholes, input_forget } = call;
     let usual = only_uses(&layer, &[Activation::Sigmoid, Activation::Tanh, Activation::Tanh]);
     let usual = usual && peepholes.is_none() && !input_forget && product.is_none();
-    run(&layer, 4, [initial_c], usual.then_some(UsualCell::Lstm), product, |cell, x, [h, c]| {
-        let sizes = [3 * cell.hidden, cell.hidden];
-        let [gates, candidate] = unpack(split_into(cell.recur(&h, 0, 4)?.add(x)?, 1, &sizes)?)?;
-        // Without peepholes, the three gates are activated at once.
-        let gates = if peepholes.is_some() { gates } else { cell.activate(0, gates)? };
-        let finish = |gate: Value, index: usize, c: &Value| match &peepholes {
-            Some(peepholes) => {
-                cell.activate(0, gate.add(c.clone().mul(cell.part(peepholes, 3, index, 1)?)?)?)
-            }
-            None => Ok(gate),
-        };
-        let [input, output, forget] = cell.gates(gates)?;
-        let input = finish(input, 0, &c)?;
-        let forget =
-            if input_forget { input.scalar(1.0)?.sub(&input)? } else { finish(forget, 2, &c)? };
-        let c = forget.mul(c)?.add(input.mul(cell.activate(1, candidate)?)?)?;
-        // As in ONNX Runtime, `clip` bounds the gates but not the cell state.
-        let h = finish(output, 1, &c)?.mul(activated(c.clone(), cell.activations[2])?)?;
-        Ok([h, c])
-    })
+    run_layer(
+        &layer,
+        4,
+        [initial_c],
+        usual.then_some(UsualCell::Lstm),
+        product,
+        run,
+        |cell, x, [h, c]| {
+            let sizes = [3 * cell.hidden, cell.hidden];
+            let [gates, candidate] =
+                unpack(split_into(cell.recur(&h, 0, 4, run)?.add(x, run)?, 1, &sizes, run)?)?;
+            // Without peepholes, the three gates are activated at once.
+            let gates = if peepholes.is_some() { gates } else { cell.activate(0, gates, run)? };
+            let finish = |gate: Value, index: usize, c: &Value| match &peepholes {
+                Some(peepholes) => cell.activate(
+                    0,
+                    gate.add(c.clone().mul(cell.part(peepholes, 3, index, 1, run)?, run)?, run)?,
+                    run,
+                ),
+                None => Ok(gate),
+            };
+            let [input, output, forget] = cell.gates(gates, run)?;
+            let input = finish(input, 0, &c)?;
+            let forget = if input_forget {
+                input.scalar(1.0, run)?.sub(&input, run)?
+            } else {
+                finish(forget, 2, &c)?
+            };
+            let c =
+                forget.mul(c, run)?.add(input.mul(cell.activate(1, candidate, run)?, run)?, run)?;
+            // As in ONNX Runtime, `clip` bounds the gates but not the cell state.
+            let h =
+                finish(output, 1, &c)?.mul(activated(c.clone(), cell.activations[2], run)?, run)?;
+            Ok([h, c])
+        },
+    )
 }
 
 /// One direction of a layer.
@@ -93,18 +120,29 @@ struct Cell<'a> {
 impl Cell<'_> {
     /// This direction's rows for `count` gates from `first` on, out of a tensor with rows for
     /// `total` gates.
-    fn part(&self, weights: &Value, total: usize, first: usize, count: usize) -> Result<Value> {
+    fn part(
+        &self,
+        weights: &Value,
+        total: usize,
+        first: usize,
+        count: usize,
+        run: &Run,
+    ) -> Result<Value> {
         let expected = [directions_of(self.layer), total * self.hidden];
         ensure!(
             weights.shape().starts_with(&expected),
             "expected weights for {expected:?}, found {:?}",
             weights.shape()
         );
-        weights.cached(Variant::Gates { direction: self.direction, total, first, count }, || {
-            let own = weights.clone().narrow(0, self.direction, 1)?;
-            let part = own.narrow(1, first * self.hidden, count * self.hidden)?;
-            part.clone().reshape(&part.shape()[1..])?.widened()
-        })
+        weights.variant(
+            GateWeights { direction: self.direction, total, first, count },
+            run,
+            |run| {
+                let own = weights.clone().narrow(0, self.direction, 1, run)?;
+                let part = own.narrow(1, first * self.hidden, count * self.hidden, run)?;
+                part.clone().reshape(&part.shape()[1..], run)?.widened(run)
+            },
+        )
     }
 
     /// `x · weightsᵀ + bias` for some gates. Each half of the layer's bias belongs to one set of
@@ -116,49 +154,51 @@ impl Cell<'_> {
         bias_half: usize,
         first: usize,
         count: usize,
+        run: &Run,
     ) -> Result<Value> {
-        let (a, c) = (x.clone(), self.bias(bias_half, first, count)?);
+        let (a, c) = (x.clone(), self.bias(bias_half, first, count, run)?);
         if let Some(product) = self.product {
             return product(self.direction, bias_half, a, c);
         }
-        let (b, epilogue) = (self.part(weights, self.gate_count, first, count)?, Epilogue::NONE);
-        gemm(Gemm { a, b, c, alpha: 1.0, beta: 1.0, trans_a: false, trans_b: true, epilogue })
+        let (b, epilogue) =
+            (self.part(weights, self.gate_count, first, count, run)?, Epilogue::NONE);
+        gemm(Gemm { a, b, c, alpha: 1.0, beta: 1.0, trans_a: false, trans_b: true, epilogue }, run)
     }
 
-    fn bias(&self, half: usize, first: usize, count: usize) -> Result<Option<Value>> {
+    fn bias(&self, half: usize, first: usize, count: usize, run: &Run) -> Result<Option<Value>> {
         let total = self.gate_count;
-        let part = |bias| self.part(bias, 2 * total, half * total + first, count);
+        let part = |bias| self.part(bias, 2 * total, half * total + first, count, run);
         self.layer.bias.as_ref().map(part).transpose()
     }
 
     /// `rows` is the input, and `initial` the states of all directions.
-    fn start(&self, rows: &Value, initial: &[Value]) -> Result<Walk> {
+    fn start(&self, rows: &Value, initial: &[Value], run: &Run) -> Result<Walk> {
         let own = |state: &Value| {
-            state.clone().narrow(0, self.direction, 1)?.reshape(&state.shape()[1..])
+            state.clone().narrow(0, self.direction, 1, run)?.reshape(&state.shape()[1..], run)
         };
         Ok(Walk {
-            projected: self.project(rows, &self.layer.w, 0, 0, self.gate_count)?,
-            weights: self.part(&self.layer.r, self.gate_count, 0, self.gate_count)?,
-            bias: self.bias(1, 0, self.gate_count)?,
+            projected: self.project(rows, &self.layer.w, 0, 0, self.gate_count, run)?,
+            weights: self.part(&self.layer.r, self.gate_count, 0, self.gate_count, run)?,
+            bias: self.bias(1, 0, self.gate_count, run)?,
             states: initial.iter().map(own).collect::<Result<_>>()?,
             reverse: self.direction == 1 || self.layer.direction == Direction::Reverse,
         })
     }
 
-    fn recur(&self, h: &Value, first: usize, count: usize) -> Result<Value> {
-        self.project(h, &self.layer.r, 1, first, count)
+    fn recur(&self, h: &Value, first: usize, count: usize, run: &Run) -> Result<Value> {
+        self.project(h, &self.layer.r, 1, first, count, run)
     }
 
-    fn gates<const N: usize>(&self, joined: Value) -> Result<[Value; N]> {
-        unpack(split_into(joined, 1, &[self.hidden; N])?)
+    fn gates<const N: usize>(&self, joined: Value, run: &Run) -> Result<[Value; N]> {
+        unpack(split_into(joined, 1, &[self.hidden; N], run)?)
     }
 
-    fn activate(&self, index: usize, gate: Value) -> Result<Value> {
+    fn activate(&self, index: usize, gate: Value, run: &Run) -> Result<Value> {
         let clip = self
             .layer
             .clip
             .map_or(Activation::None, |bound| Activation::Clip { min: -bound, max: bound });
-        activated(activated(gate, clip)?, self.activations[index])
+        activated(activated(gate, clip, run)?, self.activations[index], run)
     }
 }
 
@@ -172,21 +212,23 @@ fn only_uses(layer: &Recurrent<Value>, activations: &[Activation]) -> bool {
 }
 
 /// Between the node's layout and the one with the batch second.
-fn swap_batch(layer: &Recurrent<Value>, x: Value) -> Result<Value> {
-    if layer.batch_first { x.swap_axes(0, 1) } else { Ok(x) }
+fn swap_batch(layer: &Recurrent<Value>, x: Value, run: &Run) -> Result<Value> {
+    if layer.batch_first { x.swap_axes(0, 1, run) } else { Ok(x) }
 }
 
 /// Returns Y and the last states. `step` gets the projected input and the `N` states, of which
 /// H is the first.
-fn run<const MORE: usize, const N: usize>(
+fn run_layer<const MORE: usize, const N: usize>(
     layer: &Recurrent<Value>,
     gate_count: usize,
     more_states: [Option<Value>; MORE],
     usual: Option<UsualCell>,
     product: Option<Product>,
+    run: &Run,
     step: impl Fn(&Cell, Value, [Value; N]) -> Result<[Value; N]>,
 ) -> Result<Vec<Value>> {
-    let (x, directions) = (swap_batch(layer, layer.x.clone().widened()?)?, directions_of(layer));
+    let (x, directions) =
+        (swap_batch(layer, layer.x.clone().widened(run)?, run)?, directions_of(layer));
     let ([steps, batch, features], [.., hidden]) = (x.dims()?, layer.r.dims::<3>()?);
     ensure!(
         layer.hidden_size.is_none_or(|size| size == hidden),
@@ -196,8 +238,8 @@ fn run<const MORE: usize, const N: usize>(
     let state_shape = [directions, batch, hidden];
     let initial = |state: &Option<Value>| {
         let state = state.clone().map_or_else(
-            || x.full(&state_shape, 0.0),
-            |state| swap_batch(layer, state.widened()?),
+            || x.full(&state_shape, 0.0, run),
+            |state| swap_batch(layer, state.widened(run)?, run),
         )?;
         ensure!(
             state.shape() == state_shape,
@@ -212,11 +254,11 @@ fn run<const MORE: usize, const N: usize>(
         .map(initial)
         .collect::<Result<Vec<_>>>()?;
     let whole = || Ok(vec![steps; checked_count(&[batch])?]);
-    let lengths = layer.lengths.as_ref().map_or_else(whole, Value::sizes)?;
+    let lengths = layer.lengths.as_ref().map_or_else(whole, |x| x.sizes(run))?;
     let fits = lengths.len() == batch && lengths.iter().all(|&length| length <= steps);
     ensure!(fits, "expected {batch} sequence lengths of at most {steps}, found {lengths:?}");
 
-    let (rows, zero) = (x.clone().reshape(&[steps * batch, features])?, x.scalar(0.0)?);
+    let (rows, zero) = (x.clone().reshape(&[steps * batch, features], run)?, x.scalar(0.0, run)?);
     let cell = |(direction, activations)| Cell {
         layer,
         direction,
@@ -228,24 +270,29 @@ fn run<const MORE: usize, const N: usize>(
     let cells = Vec::from_iter(
         layer.activations.chunks(layer.activations.len() / directions).enumerate().map(cell),
     );
-    let walks = cells.iter().map(|cell| cell.start(&rows, &initial)).collect::<Result<Vec<_>>>()?;
+    let walks =
+        cells.iter().map(|cell| cell.start(&rows, &initial, run)).collect::<Result<Vec<_>>>()?;
     let mut results = vec![Vec::new(); N + 1];
-    for walked in walk_all(usual, &cells, &walks, steps, &lengths, step)? {
+    for walked in walk_all(usual, &cells, &walks, steps, &lengths, run, step)? {
         for (index, part) in walked.into_iter().enumerate() {
             results[index].push(match index {
-                0 => part.reshape(&[steps, 1, batch, hidden])?,
+                0 => part.reshape(&[steps, 1, batch, hidden], run)?,
                 // ONNX Runtime gives an empty sequence a state of zeros.
-                _ => if_running(0, &lengths, part, zero.clone())?.with_rank(3)?,
+                _ => if_running(0, &lengths, part, zero.clone(), run)?.with_rank(3, run)?,
             });
         }
     }
 
     let finish = |(index, parts): (usize, Vec<Value>)| match index {
-        0 if layer.batch_first => Value::concat(parts, 1)?.permute(&[2, 0, 1, 3]),
-        0 => Value::concat(parts, 1),
-        _ => swap_batch(layer, Value::concat(parts, 0)?),
+        0 if layer.batch_first => Value::concat(parts, 1, run)?.permute(&[2, 0, 1, 3], run),
+        0 => Value::concat(parts, 1, run),
+        _ => swap_batch(layer, Value::concat(parts, 0, run)?, run),
     };
-    results.into_iter().enumerate().map(|result| finish(result)?.cast(layer.x.element())).collect()
+    results
+        .into_iter()
+        .enumerate()
+        .map(|result| finish(result)?.cast(layer.x.element(), run))
+        .collect()
 }
 
 /// For each direction, the hidden states of all steps as rows, and then the last states.
@@ -255,37 +302,38 @@ fn walk_all<const N: usize>(
     walks: &[Walk],
     steps: usize,
     lengths: &[usize],
+    run: &Run,
     step: impl Fn(&Cell, Value, [Value; N]) -> Result<[Value; N]>,
 ) -> Result<Vec<Vec<Value>>> {
-    if let Some(walked) = usual.and_then(|cell| fused::recur(cell, walks, steps, lengths)) {
+    if let Some(walked) = usual.and_then(|cell| fused::recur(cell, walks, steps, lengths, run)) {
         let apart = |[y, states]: [Value; 2]| {
-            Ok([vec![y], split_into(states, 0, &[lengths.len(); N])?].concat())
+            Ok([vec![y], split_into(states, 0, &[lengths.len(); N], run)?].concat())
         };
         return walked.into_iter().map(apart).collect();
     }
     let walk = |(cell, Walk { projected, states, reverse, .. }): (&Cell, &Walk)| {
-        let (batch, zero) = (lengths.len(), projected.scalar(0.0)?);
+        let (batch, zero) = (lengths.len(), projected.scalar(0.0, run)?);
         let mut states: [Value; N] = unpack(states.clone())?;
-        let mut outputs = vec![zero.empty(&[0, cell.hidden])?; checked_items(steps)? + 1];
+        let mut outputs = vec![zero.empty(&[0, cell.hidden], run)?; checked_items(steps)? + 1];
         for count in 0..steps {
             let time = if *reverse { steps - 1 - count } else { count };
             let next =
-                step(cell, projected.clone().narrow(0, time * batch, batch)?, states.clone())?;
-            outputs[time] = if_running(time, lengths, next[0].clone(), zero.clone())?;
+                step(cell, projected.clone().narrow(0, time * batch, batch, run)?, states.clone())?;
+            outputs[time] = if_running(time, lengths, next[0].clone(), zero.clone(), run)?;
             for (state, next) in states.iter_mut().zip(next) {
-                *state = if_running(time, lengths, next, state.clone())?;
+                *state = if_running(time, lengths, next, state.clone(), run)?;
             }
         }
-        Ok([Value::concat(outputs, 0)?].into_iter().chain(states).collect())
+        Ok([Value::concat(outputs, 0, run)?].into_iter().chain(states).collect())
     };
     cells.iter().zip(walks).map(walk).collect()
 }
 
 /// Takes `new` for the sequences that have a step `time`, and `old` for the others.
-fn if_running(time: usize, lengths: &[usize], new: Value, old: Value) -> Result<Value> {
+fn if_running(time: usize, lengths: &[usize], new: Value, old: Value, run: &Run) -> Result<Value> {
     let running = Vec::from_iter(lengths.iter().map(|&length| i64::from(time < length)));
     if running.contains(&0) {
-        new.new_tensor(Element::Bool, &[lengths.len(), 1], running)?.choose(new, old)
+        new.new_tensor(Element::Bool, &[lengths.len(), 1], running, run)?.choose(new, old, run)
     } else {
         Ok(new)
     }

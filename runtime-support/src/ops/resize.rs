@@ -24,12 +24,15 @@ const MANY_CHANNELS: usize = 8;
 /// The room that the taps of one result take, in floats.
 const TAPS_COST: usize = 16;
 
-pub fn resize(Resize { x, roi, scales, sizes, options }: Resize<Value>) -> Result<Value> {
+pub fn resize(
+    Resize { x, roi, scales, sizes, options }: Resize<Value>,
+    run: &Run,
+) -> Result<Value> {
     // Opset 11 could not leave an input out, so an empty one means the same.
     let [roi, scales, sizes] =
         [roi, scales, sizes].map(|input| input.filter(|input| input.count() > 0));
     let resizer = Resizer(&options);
-    let mut stretches = resizer.stretches(&x, roi, scales, sizes)?;
+    let mut stretches = resizer.stretches(&x, roi, scales, sizes, run)?;
     let keeps_size = |it: &Stretch| it.input == it.output && it.roi == [0.0, 1.0];
     // As in ONNX Runtime, a scale that adds no pixel moves none either, unless another axis is
     // resized without antialiasing.
@@ -41,7 +44,7 @@ pub fn resize(Resize { x, roi, scales, sizes, options }: Resize<Value>) -> Resul
     let mut shape = x.shape().to_vec();
     stretches.iter().for_each(|stretch| shape[stretch.axis] = stretch.output);
     if checked_count(&shape)? == 0 {
-        return x.empty(&shape);
+        return x.empty(&shape, run);
     }
     ensure!(x.count() > 0, "cannot resize the empty shape {:?} to {shape:?}", x.shape());
 
@@ -54,7 +57,7 @@ pub fn resize(Resize { x, roi, scales, sizes, options }: Resize<Value>) -> Resul
         && !options.antialias
         && stretches.len() == 2
         && stretches.iter().all(is_plain)
-        && let Some(y) = fused::bilinear(&x, &shape, aligns_corners)
+        && let Some(y) = fused::bilinear(&x, &shape, aligns_corners, run)
     {
         return Ok(y);
     }
@@ -62,7 +65,7 @@ pub fn resize(Resize { x, roi, scales, sizes, options }: Resize<Value>) -> Resul
         && options.mode != ResizeMode::Nearest
         && shape[1] >= MANY_CHANNELS
         && stretches.iter().all(|stretch| stretch.axis > 1);
-    let (element, x) = (x.element(), if moves_channels { channels_to_back(x)? } else { x });
+    let (element, x) = (x.element(), if moves_channels { channels_to_back(x, run)? } else { x });
     let working = match options.mode {
         ResizeMode::Nearest => element,
         _ if element.is_float() => element.widened(),
@@ -82,34 +85,39 @@ pub fn resize(Resize { x, roi, scales, sizes, options }: Resize<Value>) -> Resul
     } else {
         0
     };
-    let y = x.in_pieces(axis(longest), [longest.output, in_f64.max(TAPS_COST)], &|results| {
-        let taps = |stretch: &Stretch| {
-            resizer.taps(
-                stretch,
-                if stretch.axis == longest.axis { results.clone() } else { 0..stretch.output },
-            )
-        };
-        let all = Vec::from_iter(stretches.iter().map(|stretch| (axis(stretch), taps(stretch))));
-        let part =
-            all.iter().try_fold(x.clone(), |x, (axis, taps)| x.part(*axis, taps.inputs.clone()))?;
-        if let ResizeMode::Nearest = options.mode
-            && let [(inner, columns), (outer, rows)] = &all[..]
-            && outer + 1 == *inner
-            && let Some(y) = fused::take_grid(&part, *outer, [&rows.indices, &columns.indices])
-        {
-            return Ok(y);
-        }
-        let y =
-            all.iter().try_fold(part.cast(working)?, |y, (axis, taps)| match rounds_each_axis {
-                true => {
-                    floor(taps.in_fixed_point().apply(y, *axis)?.add(0.5)?)?.max(0.0)?.min(255.0)
+    let y =
+        x.in_pieces(axis(longest), [longest.output, in_f64.max(TAPS_COST)], run, &|results| {
+            let taps = |stretch: &Stretch| {
+                resizer.taps(
+                    stretch,
+                    if stretch.axis == longest.axis { results.clone() } else { 0..stretch.output },
+                )
+            };
+            let all =
+                Vec::from_iter(stretches.iter().map(|stretch| (axis(stretch), taps(stretch))));
+            let part = all
+                .iter()
+                .try_fold(x.clone(), |x, (axis, taps)| x.part(*axis, taps.inputs.clone(), run))?;
+            if let ResizeMode::Nearest = options.mode
+                && let [(inner, columns), (outer, rows)] = &all[..]
+                && outer + 1 == *inner
+                && let Some(y) =
+                    fused::take_grid(&part, *outer, [&rows.indices, &columns.indices], run)
+            {
+                return Ok(y);
+            }
+            let y = all.iter().try_fold(part.cast(working, run)?, |y, (axis, taps)| {
+                match rounds_each_axis {
+                    true => floor(taps.in_fixed_point().apply(y, *axis, run)?.add(0.5, run)?, run)?
+                        .max(0.0, run)?
+                        .min(255.0, run),
+                    false => taps.apply(y, *axis, run),
                 }
-                false => taps.apply(y, *axis),
             })?;
-        resizer.narrowed(y, element)
-    })?;
-    let y = if moves_channels { with_channels_second(y)? } else { y };
-    stretches.iter().try_fold(y, |y, stretch| resizer.extrapolate(y, stretch))
+            resizer.narrowed(y, element, run)
+        })?;
+    let y = if moves_channels { with_channels_second(y, run)? } else { y };
+    stretches.iter().try_fold(y, |y, stretch| resizer.extrapolate(y, stretch, run))
 }
 
 impl Resizer<'_> {
@@ -119,6 +127,7 @@ impl Resizer<'_> {
         roi: Option<Value>,
         scales: Option<Value>,
         sizes: Option<Value>,
+        run: &Run,
     ) -> Result<Vec<Stretch>> {
         let axes = self.0.axes.as_ref();
         let axes =
@@ -127,12 +136,12 @@ impl Resizer<'_> {
             (axes.len(), Vec::from_iter(axes.iter().map(|&axis| x.shape()[axis])));
         let precision = if x.element() == Element::F64 { Element::F64 } else { Element::F32 };
         let targets = match (scales, sizes) {
-            (Some(scales), None) => by_scales(&inputs, &scales.floats()?)?,
-            (None, Some(sizes)) => self.by_sizes(&inputs, &sizes.sizes()?, precision)?,
+            (Some(scales), None) => by_scales(&inputs, &scales.floats(run)?)?,
+            (None, Some(sizes)) => self.by_sizes(&inputs, &sizes.sizes(run)?, precision)?,
             _ => bail!("expected either scales or sizes"),
         };
         let roi = match roi.filter(|_| self.0.coordinates == ResizeCoordinates::TfCropAndResize) {
-            Some(roi) => roi.floats()?,
+            Some(roi) => roi.floats(run)?,
             None => [vec![0.0; count], vec![1.0; count]].concat(),
         };
         ensure!(roi.len() == 2 * count, "expected {} numbers in roi, found {roi:?}", 2 * count);
@@ -256,20 +265,21 @@ impl Resizer<'_> {
 
     /// Integers saturate. As in ONNX Runtime, plain linear interpolation drops their fraction, and
     /// the others round.
-    fn narrowed(&self, y: Value, element: Element) -> Result<Value> {
+    fn narrowed(&self, y: Value, element: Element, run: &Run) -> Result<Value> {
         if element.is_float() || y.element() == element {
-            return y.cast(element);
+            return y.cast(element, run);
         }
-        let y = if self.0.mode == ResizeMode::Linear && !self.0.antialias { y } else { round(y)? };
+        let y =
+            if self.0.mode == ResizeMode::Linear && !self.0.antialias { y } else { round(y, run)? };
         // Only cubic weights can be negative, and so overshoot.
         if self.0.mode != ResizeMode::Cubic {
-            return y.cast(element);
+            return y.cast(element, run);
         }
         let range = element.int_range();
-        y.max(*range.start() as f64)?.min(*range.end() as f64)?.cast(element)
+        y.max(*range.start() as f64, run)?.min(*range.end() as f64, run)?.cast(element, run)
     }
 
-    fn extrapolate(&self, y: Value, stretch: &Stretch) -> Result<Value> {
+    fn extrapolate(&self, y: Value, stretch: &Stretch, run: &Run) -> Result<Value> {
         if stretch.roi.iter().all(|bound| (0.0..=1.0).contains(bound)) {
             return Ok(y);
         }
@@ -277,10 +287,12 @@ impl Resizer<'_> {
         let sources = self.sources(stretch, 0..stretch.output);
         let outside =
             Vec::from_iter(sources.iter().map(|source| i64::from(!inside.contains(source))));
-        let outside = y
-            .new_tensor(Element::Bool, &[stretch.output], outside)?
-            .along(stretch.axis, y.rank())?;
-        outside.choose(self.0.extrapolation, y)
+        let outside = y.new_tensor(Element::Bool, &[stretch.output], outside, run)?.along(
+            stretch.axis,
+            y.rank(),
+            run,
+        )?;
+        outside.choose(self.0.extrapolation, y, run)
     }
 }
 
@@ -318,21 +330,21 @@ impl Taps {
         }
     }
 
-    fn apply(&self, x: Value, axis: usize) -> Result<Value> {
+    fn apply(&self, x: Value, axis: usize, run: &Run) -> Result<Value> {
         let Self { count, ref indices, ref weights, .. } = *self;
         if weights.is_empty() {
-            return x.take(axis, indices);
+            return x.take(axis, indices, run);
         }
-        if let Some(y) = fused::blend(&x, axis, count, indices, weights) {
+        if let Some(y) = fused::blend(&x, axis, count, indices, weights, run) {
             return Ok(y);
         }
         let term = |tap: usize| {
             let indices = Vec::from_iter(indices.iter().skip(tap).step_by(count).copied());
             let weights = Vec::from_iter(weights.iter().skip(tap).step_by(count).copied());
-            let weights = x.new_tensor(x.element(), &[indices.len()], weights)?;
-            x.clone().take(axis, &indices)?.mul(weights.along(axis, x.rank())?)
+            let weights = x.new_tensor(x.element(), &[indices.len()], weights, run)?;
+            x.clone().take(axis, &indices, run)?.mul(weights.along(axis, x.rank(), run)?, run)
         };
-        (1..count).try_fold(term(0)?, |sum, tap| sum.add(term(tap)?))
+        (1..count).try_fold(term(0)?, |sum, tap| sum.add(term(tap)?, run))
     }
 }
 

@@ -2,28 +2,31 @@
 
 use crate::ops::prelude::*;
 
-pub fn identity(x: Value) -> Result<Value> {
+pub fn identity(x: Value, _: &Run) -> Result<Value> {
     Ok(x)
 }
 
-pub fn shape(Shape { x, start, end }: Shape<Value>) -> Result<Value> {
+pub fn shape(Shape { x, start, end }: Shape<Value>, run: &Run) -> Result<Value> {
     let range = clamped(start, x.rank())..clamped(end.unwrap_or(i64::MAX), x.rank());
-    x.vector(x.shape().get(range).unwrap_or_default().iter().copied())
+    x.vector(x.shape().get(range).unwrap_or_default().iter().copied(), run)
 }
 
-pub fn size(x: Value) -> Result<Value> {
-    x.new_tensor(Element::I64, &[], vec![x.count() as i64])
+pub fn size(x: Value, run: &Run) -> Result<Value> {
+    x.new_tensor(Element::I64, &[], vec![x.count() as i64], run)
 }
 
 /// In `target`, -1 takes what is left over, and 0 copies the input's size unless `allow_zero`.
-pub fn reshape(call: Reshape<Value>) -> Result<Value> {
-    let shape = reshaped(&call)?;
-    call.x.reshape(&shape)
+pub fn reshape(call: Reshape<Value>, run: &Run) -> Result<Value> {
+    let shape = reshaped(&call, run)?;
+    call.x.reshape(&shape, run)
 }
 
 /// The shape that [`reshape`] gives.
-pub(crate) fn reshaped(Reshape { x, target, allow_zero }: &Reshape<Value>) -> Result<Vec<usize>> {
-    let target = target.ints()?;
+pub(crate) fn reshaped(
+    Reshape { x, target, allow_zero }: &Reshape<Value>,
+    run: &Run,
+) -> Result<Vec<usize>> {
+    let target = target.ints(run)?;
     let impossible = || error!("cannot reshape {:?} to {target:?}", x.shape());
     let open = target.iter().position(|&size| size == -1);
     let size = |(axis, &size): (usize, &i64)| match size {
@@ -47,15 +50,15 @@ pub(crate) fn reshaped(Reshape { x, target, allow_zero }: &Reshape<Value>) -> Re
     Ok(shape)
 }
 
-pub fn flatten(Flatten { x, axis }: Flatten<Value>) -> Result<Value> {
+pub fn flatten(Flatten { x, axis }: Flatten<Value>, run: &Run) -> Result<Value> {
     let (outer, inner) =
         x.shape().split_at(if axis == x.rank() as i64 { x.rank() } else { x.axis(axis)? });
     let shape = [outer.iter().product(), inner.iter().product()];
-    x.reshape(&shape)
+    x.reshape(&shape, run)
 }
 
-pub fn squeeze(Squeeze { x, axes }: Squeeze<Value>) -> Result<Value> {
-    let listed = axes.map_or(Ok(vec![]), |axes| axes.ints())?;
+pub fn squeeze(Squeeze { x, axes }: Squeeze<Value>, run: &Run) -> Result<Value> {
+    let listed = axes.map_or(Ok(vec![]), |axes| axes.ints(run))?;
     let mut axes = listed.iter().map(|&axis| x.axis(axis)).collect::<Result<Vec<_>>>()?;
     ensure!(
         axes.iter().all(|&axis| x.shape()[axis] == 1),
@@ -65,31 +68,31 @@ pub fn squeeze(Squeeze { x, axes }: Squeeze<Value>) -> Result<Value> {
     if axes.is_empty() {
         axes = (0..x.rank()).filter(|&axis| x.shape()[axis] == 1).collect();
     }
-    without_axes(x, &axes)
+    without_axes(x, &axes, run)
 }
 
-pub fn unsqueeze(Unsqueeze { x, axes }: Unsqueeze<Value>) -> Result<Value> {
-    let mut axes = axes_of(&axes.ints()?, x.rank() + axes.count())?;
+pub fn unsqueeze(Unsqueeze { x, axes }: Unsqueeze<Value>, run: &Run) -> Result<Value> {
+    let mut axes = axes_of(&axes.ints(run)?, x.rank() + axes.count())?;
     axes.sort_unstable();
     let mut shape = x.shape().to_vec();
     axes.into_iter().for_each(|axis| shape.insert(axis, 1));
-    x.reshape(&shape)
+    x.reshape(&shape, run)
 }
 
-pub fn transpose(Transpose { x, order }: Transpose<Value>) -> Result<Value> {
+pub fn transpose(Transpose { x, order }: Transpose<Value>, run: &Run) -> Result<Value> {
     let order = order
         .map_or_else(|| Ok((0..x.rank()).rev().collect()), |order| axes_of(&order, x.rank()))?;
-    x.permute(&order)
+    x.permute(&order, run)
 }
 
 /// Unlike Burn's, it broadcasts both ways.
-pub fn expand(Expand { x, shape }: Expand<Value>) -> Result<Value> {
-    let shape = broadcast(x.shape(), &shape.sizes()?)?;
-    x.expand(&shape)
+pub fn expand(Expand { x, shape }: Expand<Value>, run: &Run) -> Result<Value> {
+    let shape = broadcast(x.shape(), &shape.sizes(run)?)?;
+    x.expand(&shape, run)
 }
 
 /// Checks the rank that the option `outputs` states.
-pub fn expect_rank(ExpectRank { x, rank }: ExpectRank<Value>) -> Result<Value> {
+pub fn expect_rank(ExpectRank { x, rank }: ExpectRank<Value>, _: &Run) -> Result<Value> {
     ensure!(x.rank() == rank && x.is_tensor(), "expected rank {rank}, found {x:?}");
     Ok(x)
 }

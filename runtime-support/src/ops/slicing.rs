@@ -4,7 +4,7 @@ use crate::ops::prelude::*;
 
 /// As in ONNX Runtime, an input that adds nothing along the axis may have any other sizes. A Loop of
 /// no turns gives such a tensor.
-pub fn concat(Concat { mut inputs, axis }: Concat<Value>) -> Result<Value> {
+pub fn concat(Concat { mut inputs, axis }: Concat<Value>, run: &Run) -> Result<Value> {
     let rank = inputs.first().map_or(0, Value::rank);
     let axis = axis_of(axis, rank)?;
     let adds_nothing = |x: &Value| x.rank() == rank && x.shape()[axis] == 0;
@@ -12,49 +12,55 @@ pub fn concat(Concat { mut inputs, axis }: Concat<Value>) -> Result<Value> {
         && leader.rank() == rank
     {
         for x in inputs.iter_mut().filter(|x| adds_nothing(x)) {
-            *x = x.empty(&resized(leader.shape(), axis, 0))?;
+            *x = x.empty(&resized(leader.shape(), axis, 0), run)?;
         }
     }
-    Value::concat(inputs, axis)
+    Value::concat(inputs, axis, run)
 }
 
 /// Without `lengths`, the parts are equal but for a smaller last one.
-pub fn split(Split { x, lengths, axis, count }: Split<Value>) -> Result<Vec<Value>> {
+pub fn split(Split { x, lengths, axis, count }: Split<Value>, run: &Run) -> Result<Vec<Value>> {
     let axis = x.axis(axis)?;
     let size = x.shape()[axis];
     let lengths = match lengths.filter(|lengths| lengths.count() > 0) {
-        Some(lengths) => lengths.cast(Element::I64)?.sizes()?,
+        Some(lengths) => lengths.cast(Element::I64, run)?.sizes(run)?,
         None => (0..count)
             .map(|part| size.saturating_sub(part * size.div_ceil(count)).min(size.div_ceil(count)))
             .collect(),
     };
     ensure!(lengths.len() == count, "expected {count} lengths, found {lengths:?}");
-    split_into(x, axis, &lengths)
+    split_into(x, axis, &lengths, run)
 }
 
-pub(crate) fn split_into(x: Value, axis: usize, lengths: &[usize]) -> Result<Vec<Value>> {
+pub(crate) fn split_into(
+    x: Value,
+    axis: usize,
+    lengths: &[usize],
+    run: &Run,
+) -> Result<Vec<Value>> {
     let (size, total) =
         (x.shape()[axis], lengths.iter().try_fold(0usize, |total, &len| total.checked_add(len)));
     ensure!(total == Some(size), "the lengths {lengths:?} do not add up to {size}");
     let mut end = 0;
     let part = |&len: &usize| {
         end += len;
-        x.clone().narrow(axis, end - len, len)
+        x.clone().narrow(axis, end - len, len, run)
     };
     lengths.iter().map(part).collect()
 }
 
-pub fn gather(Gather { x, indices, axis }: Gather<Value>) -> Result<Value> {
+pub fn gather(Gather { x, indices, axis }: Gather<Value>, run: &Run) -> Result<Value> {
     let axis = x.axis(axis)?;
     let shape = [&x.shape()[..axis], indices.shape(), &x.shape()[axis + 1..]].concat();
-    x.select(axis, indices)?.reshape(&shape)
+    x.select(axis, indices, run)?.reshape(&shape, run)
 }
 
-pub fn slice(Slice { x, starts, ends, axes, steps }: Slice<Value>) -> Result<Value> {
-    let (starts, ends) = (starts.ints()?, ends.ints()?);
-    let axes = axes.map_or_else(|| Ok((0..starts.len() as i64).collect()), |axes| axes.ints())?;
+pub fn slice(Slice { x, starts, ends, axes, steps }: Slice<Value>, run: &Run) -> Result<Value> {
+    let (starts, ends) = (starts.ints(run)?, ends.ints(run)?);
+    let axes =
+        axes.map_or_else(|| Ok((0..starts.len() as i64).collect()), |axes| axes.ints(run))?;
     let axes = axes_of(&axes, x.rank())?;
-    let steps = steps.map_or_else(|| Ok(vec![1; starts.len()]), |steps| steps.ints())?;
+    let steps = steps.map_or_else(|| Ok(vec![1; starts.len()]), |steps| steps.ints(run))?;
     ensure!(
         [ends.len(), axes.len(), steps.len()] == [starts.len(); 3],
         "starts, ends, axes and steps differ in length"
@@ -63,7 +69,7 @@ pub fn slice(Slice { x, starts, ends, axes, steps }: Slice<Value>) -> Result<Val
     for (index, axis) in axes.into_iter().enumerate() {
         strides[axis] = stride(starts[index], ends[index], steps[index], x.shape()[axis])?;
     }
-    x.slice(&strides)
+    x.slice(&strides, run)
 }
 
 fn stride(start: i64, end: i64, step: i64, size: usize) -> Result<Stride> {

@@ -4,7 +4,7 @@ use core::fmt;
 
 use crate::ops::prelude::*;
 
-pub fn supplied(call: Supplied<Value>, context: &dyn Context) -> Result<Vec<Value>> {
+pub fn supplied(call: Supplied<Value>, context: &dyn Context, run: &Run) -> Result<Vec<Value>> {
     let Supplied { operator, inputs, attributes, opset, named_outputs } = call;
     let strings = Vec::from_iter(attributes.iter().map(|attribute| match &attribute.value {
         AttributeValue::Strings { value } => value.iter().map(|text| &**text).collect(),
@@ -16,7 +16,7 @@ pub fn supplied(call: Supplied<Value>, context: &dyn Context) -> Result<Vec<Valu
     let outputs = context.operator(operator)(inputs.collect(), &attributes)?;
     let found = outputs.len();
     ensure!(found >= named_outputs, "expected {named_outputs} outputs, found {found}");
-    outputs.into_iter().map(|output| output.admitted_to(device)).collect()
+    outputs.into_iter().map(|output| output.admitted_to(device, run)).collect()
 }
 
 /// Calls a user's function, which may have any type of error.

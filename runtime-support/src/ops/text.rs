@@ -5,21 +5,24 @@ use core::iter::{repeat_n, zip};
 
 use crate::ops::keys::positions;
 use crate::ops::prelude::*;
-use crate::storage::Trie;
 
-pub fn string_concat(Pair { a, b }: Pair<Value>) -> Result<Value> {
+/// From a node and a token to the next node, and the number of the n-gram that ends there. The root
+/// is zero.
+type Trie = hashbrown::HashMap<[usize; 2], (usize, Option<usize>)>;
+
+pub fn string_concat(Pair { a, b }: Pair<Value>, run: &Run) -> Result<Value> {
     let (heads, tails, shape) = (a.strings()?, b.strings()?, broadcast(a.shape(), b.shape())?);
     if shape.contains(&0) {
-        return a.empty(&shape);
+        return a.empty(&shape, run);
     }
     let pairs = zip(a.broadcast_offsets(&shape), b.broadcast_offsets(&shape));
     expect_room_for_strings(pairs.clone().map(|(a, b)| heads[a].len() + tails[b].len()))?;
     let joined = pairs.map(|(head, tail)| [&*heads[head], &tails[tail]].concat());
-    a.new_tensor(Element::String, &shape, Vec::from_iter(joined))
+    a.new_tensor(Element::String, &shape, Vec::from_iter(joined), run)
 }
 
 /// The parts along a new last axis, filled up with empty strings, and their numbers.
-pub fn string_split(call: StringSplit<Value>) -> Result<Vec<Value>> {
+pub fn string_split(call: StringSplit<Value>, run: &Run) -> Result<Vec<Value>> {
     let StringSplit { x, delimiter, max_splits } = call;
     let most = max_splits.and_then(|splits| usize::try_from(splits + 1).ok()).unwrap_or(usize::MAX);
     let mut all = Vec::new();
@@ -36,7 +39,10 @@ pub fn string_split(call: StringSplit<Value>) -> Result<Vec<Value>> {
     for (row, &count) in padded.chunks_mut(width.max(1)).zip(&counts) {
         zip(&mut row[..count], &mut all).for_each(|(place, part)| *place = part.into());
     }
-    Ok(vec![x.new_tensor(Element::String, &shape, padded)?, x.vector(counts)?.reshape(x.shape())?])
+    Ok(vec![
+        x.new_tensor(Element::String, &shape, padded, run)?,
+        x.vector(counts, run)?.reshape(x.shape(), run)?,
+    ])
 }
 
 /// Without a delimiter, runs of whitespace divide the text. As in ONNX Runtime, an empty text has
@@ -71,7 +77,7 @@ fn with_case(case: LetterCase, text: &str) -> String {
 }
 
 /// Drops the stopwords and changes the case of the rest. If nothing is left, one empty string is.
-pub fn string_normalizer(call: StringNormalizer<Value>) -> Result<Value> {
+pub fn string_normalizer(call: StringNormalizer<Value>, run: &Run) -> Result<Value> {
     let StringNormalizer { x, stopwords, is_case_sensitive, case } = call;
     ensure!(
         matches!(x.shape(), [_] | [1, _]),
@@ -86,22 +92,25 @@ pub fn string_normalizer(call: StringNormalizer<Value>) -> Result<Value> {
         .filter(|word| stopwords.is_empty() || !stopwords.contains(&with_case(compared, word)));
     let mut words: Vec<_> = allowed.map(|word| with_case(case, word)).collect();
     words.resize(words.len().max(1), String::new());
-    x.new_tensor(Element::String, &[words.len()], words)?.with_rank(x.rank())
+    x.new_tensor(Element::String, &[words.len()], words, run)?.with_rank(x.rank(), run)
 }
 
 /// `pattern` is in the syntax of the `regex` crate, and anchored at both ends.
 #[cfg(feature = "regex")]
-pub fn regex_full_match(RegexFullMatch { x, pattern }: RegexFullMatch<Value>) -> Result<Value> {
-    let compile = || {
+pub fn regex_full_match(
+    RegexFullMatch { x, pattern }: RegexFullMatch<Value>,
+    run: &Run,
+) -> Result<Value> {
+    let compile = |_: &Run| {
         regex::Regex::new(&pattern.strings()?.concat())
             .map_err(|cause| error!("bad pattern: {cause}"))
     };
-    let regex = pattern.derived().regex.get_or_make(compile)?;
+    let regex = pattern.prepared(run, compile)?;
     let matches = x.strings()?.iter().map(|text| i64::from(regex.is_match(text)));
-    x.new_tensor(Element::Bool, x.shape(), Vec::from_iter(matches))
+    x.new_tensor(Element::Bool, x.shape(), Vec::from_iter(matches), run)
 }
 
-pub fn tf_idf_vectorizer(call: TfIdfVectorizer<Value>) -> Result<Value> {
+pub fn tf_idf_vectorizer(call: TfIdfVectorizer<Value>, run: &Run) -> Result<Value> {
     let TfIdfVectorizer { x, pool, grams } = call;
     let (&[ref rows @ .., len], 1 | 2) = (x.shape(), x.rank()) else {
         bail!("expected one or two axes, found shape {:?}", x.shape());
@@ -109,11 +118,9 @@ pub fn tf_idf_vectorizer(call: TfIdfVectorizer<Value>) -> Result<Value> {
     let width = grams.columns.iter().max().map_or(0, |last| last + 1);
     let shape = [rows, &[width]].concat();
     let mut scores = vec![0.0; checked_count(&shape)?];
-    let (trie, tokens) = (
-        pool.derived().grams.get_or_make(|| trie_of(&grams, &pool))?,
-        positions(&x, &pool, false)?,
-    );
-    fused::fill_rows(&mut scores, width, 8 * len, &|rows, out| {
+    let (trie, tokens) =
+        (pool.prepared(run, |run| trie_of(&grams, &pool, run))?, positions(&x, &pool, false, run)?);
+    fused::fill_rows(&mut scores, width, 8 * len, run, &|rows, out| {
         for (row, scores) in rows.zip(out.chunks_mut(width.max(1))) {
             for number in found_grams(&grams, trie, &tokens[row * len..][..len], pool.count()) {
                 let (score, weight) =
@@ -122,12 +129,12 @@ pub fn tf_idf_vectorizer(call: TfIdfVectorizer<Value>) -> Result<Value> {
             }
         }
     });
-    x.new_tensor(Element::F32, &shape, scores)
+    x.new_tensor(Element::F32, &shape, scores, run)
 }
 
 /// A token is its first position in the pool.
-fn trie_of(grams: &NGrams, pool: &Value) -> Result<Trie> {
-    let (mut trie, mut tokens) = (Trie::new(), positions(pool, pool, false)?.into_iter());
+fn trie_of(grams: &NGrams, pool: &Value, run: &Run) -> Result<Trie> {
+    let (mut trie, mut tokens) = (Trie::new(), positions(pool, pool, false, run)?.into_iter());
     let lengths = zip(1.., &*grams.counts).flat_map(|(len, &count)| repeat_n(len, count));
     for (number, len) in lengths.enumerate() {
         let mut node = 0;

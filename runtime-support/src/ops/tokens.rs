@@ -11,9 +11,12 @@ use crate::ops::prelude::*;
 /// The bytes that the automata of one tokenizer may take together.
 const MOST_AUTOMATON_BYTES: usize = 32 << 20;
 
-pub fn murmur_hash(MurmurHash { x, seed, is_unsigned }: MurmurHash<Value>) -> Result<Value> {
+pub fn murmur_hash(
+    MurmurHash { x, seed, is_unsigned }: MurmurHash<Value>,
+    run: &Run,
+) -> Result<Value> {
     let hash = |bytes: &[u8]| i64::from(mur3::murmurhash3_x86_32(bytes, seed as u32));
-    let hashes = match (&*x.read()?, x.element().bits()) {
+    let hashes = match (&*x.read(run)?, x.element().bits()) {
         (Host::Strings(all), _) => Vec::from_iter(all.iter().map(|text| hash(text.as_bytes()))),
         (Host::Ints(all), bits @ (32 | 64)) => {
             all.iter().map(|int| hash(&int.to_le_bytes()[..bits / 8])).collect()
@@ -22,18 +25,18 @@ pub fn murmur_hash(MurmurHash { x, seed, is_unsigned }: MurmurHash<Value>) -> Re
         (Host::Floats(all), 64) => all.iter().map(|it| hash(&it.to_le_bytes())).collect(),
         _ => bail!("expected strings, or numbers of 32 or 64 bits, found {}", x.element()),
     };
-    x.new_tensor(if is_unsigned { Element::U32 } else { Element::I32 }, x.shape(), hashes)
+    x.new_tensor(if is_unsigned { Element::U32 } else { Element::I32 }, x.shape(), hashes, run)
 }
 
 /// The tokens along a new last axis, filled up with `padding`.
-pub fn tokenizer(call: Tokenizer<Value>) -> Result<Value> {
+pub fn tokenizer(call: Tokenizer<Value>, run: &Run) -> Result<Value> {
     let Tokenizer { x, patterns, are_separators, shortest, marks, padding } = call;
     let texts = x.strings()?;
     ensure!(matches!(x.rank(), 1 | 2), "expected one or two axes, found shape {:?}", x.shape());
     if texts.is_empty() {
-        return x.empty(&resized(x.shape(), x.rank() - 1, 0));
+        return x.empty(&resized(x.shape(), x.rank() - 1, 0), run);
     }
-    let searches = patterns.as_ref().map(searches).transpose()?;
+    let searches = patterns.as_ref().map(|x| searches(x, run)).transpose()?;
     let is_long = |token: &&str| token.chars().take(shortest).count() == shortest;
     let rows = Vec::from_iter(texts.iter().map(|text| match searches {
         None => text.split_inclusive(|_| true).collect(),
@@ -52,10 +55,10 @@ pub fn tokenizer(call: Tokenizer<Value>) -> Result<Value> {
         let marked = start.into_iter().chain(row.iter().copied()).chain(end);
         marked.chain(repeat_n(&*padding, most - row.len()))
     });
-    x.new_tensor(Element::String, &shape, Vec::from_iter(padded.map(String::from)))
+    x.new_tensor(Element::String, &shape, Vec::from_iter(padded.map(String::from)), run)
 }
 
-fn searches(patterns: &Value) -> Result<&Vec<[Regex; 2]>> {
+fn searches<'a>(patterns: &'a Value, run: &Run) -> Result<&'a Vec<[Regex; 2]>> {
     let all = patterns.strings()?;
     let limit = MOST_AUTOMATON_BYTES / 4 / all.len().max(1);
     let compile = |pattern: &String, kind| {
@@ -67,7 +70,7 @@ fn searches(patterns: &Value) -> Result<&Vec<[Regex; 2]>> {
         })
     };
     let both = |it| Ok([compile(it, MatchKind::LeftmostFirst)?, compile(it, MatchKind::All)?]);
-    patterns.derived().searches.get_or_make(|| all.iter().map(both).collect())
+    patterns.prepared(run, |_| all.iter().map(both).collect())
 }
 
 /// The longest of the leftmost matches from `start` on, as ONNX Runtime has RE2 find it.

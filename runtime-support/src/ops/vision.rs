@@ -7,7 +7,7 @@ use crate::ops::prelude::*;
 use crate::ops::search::float_key;
 
 /// Gives a row of batch, class and box for each box that stays.
-pub fn non_max_suppression(call: NonMaxSuppression<Value>) -> Result<Value> {
+pub fn non_max_suppression(call: NonMaxSuppression<Value>, run: &Run) -> Result<Value> {
     let NonMaxSuppression { boxes, scores, centred, .. } = call;
     let [batch, classes, count] = scores.dims()?;
     ensure!(
@@ -16,18 +16,19 @@ pub fn non_max_suppression(call: NonMaxSuppression<Value>) -> Result<Value> {
         boxes.shape()
     );
     let given = |input: Option<Value>| input.filter(|input| input.count() > 0);
-    let most = given(call.most_per_class).map_or(Ok(0), |most| most.int())?;
-    let iou_threshold = given(call.iou_threshold).map_or(Ok(0.0), |threshold| threshold.float())?;
-    let score_threshold = given(call.score_threshold).map(|least| least.float()).transpose()?;
+    let most = given(call.most_per_class).map_or(Ok(0), |most| most.int(run))?;
+    let iou_threshold =
+        given(call.iou_threshold).map_or(Ok(0.0), |threshold| threshold.float(run))?;
+    let score_threshold = given(call.score_threshold).map(|least| least.float(run)).transpose()?;
     ensure!(
         (0.0..=1.0).contains(&iou_threshold),
         "expected an iou_threshold from 0 to 1, found {iou_threshold}"
     );
 
-    let corners = boxes.floats()?;
+    let corners = boxes.floats(run)?;
     let bounds = Vec::from_iter(corners.as_chunks().0.iter().map(|&at| Bounds::new(at, centred)));
     let mut selected = Vec::new();
-    for (row, scores) in scores.floats()?.chunks(count.max(1)).enumerate() {
+    for (row, scores) in scores.floats(run)?.chunks(count.max(1)).enumerate() {
         let (image, class) = (row / classes, row % classes);
         let bounds = &bounds[image * count..];
         let passing =
@@ -49,7 +50,7 @@ pub fn non_max_suppression(call: NonMaxSuppression<Value>) -> Result<Value> {
         }
         selected.extend(chosen.into_iter().flat_map(|at| [image as i64, class as i64, at as i64]));
     }
-    boxes.new_tensor(Element::I64, &[selected.len() / 3, 3], selected)
+    boxes.new_tensor(Element::I64, &[selected.len() / 3, 3], selected, run)
 }
 
 /// A box's two ends along each axis. In `f32`, so that an overlap right at the threshold stays
@@ -81,10 +82,13 @@ impl Bounds {
 /// Gives `[height, width, channels]`. By the spec, a stream that cannot be decoded is an empty
 /// image.
 #[cfg(feature = "image")]
-pub fn image_decoder(ImageDecoder { stream, format }: ImageDecoder<Value>) -> Result<Value> {
+pub fn image_decoder(
+    ImageDecoder { stream, format }: ImageDecoder<Value>,
+    run: &Run,
+) -> Result<Value> {
     const JPEG_2000: [&[u8]; 2] = [b"\0\0\0\x0cjP  ", b"\xff\x4f\xff\x51"];
     stream.expect_element(Element::U8)?;
-    let bytes: Vec<_> = stream.ints()?.into_iter().map(|byte| byte as u8).collect();
+    let bytes: Vec<_> = stream.ints(run)?.into_iter().map(|byte| byte as u8).collect();
     ensure!(
         !JPEG_2000.iter().any(|magic| bytes.starts_with(magic)),
         "JPEG 2000 images are not supported"

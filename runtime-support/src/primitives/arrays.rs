@@ -17,21 +17,23 @@ impl Value {
         array: Array<T, D>,
         device: &Device,
     ) -> core::result::Result<Self, Error> {
-        let mut order = Vec::from_iter(0..array.ndim());
-        order.sort_by_key(|&axis| core::cmp::Reverse(array.strides()[axis]));
-        let array = array.into_dyn().permuted_axes(order.clone());
-        let (shape, count) = (array.shape().to_vec(), array.len());
-        let numbers = if array.is_standard_layout() {
-            let (mut numbers, first) = array.into_raw_vec_and_offset();
-            numbers.drain(..first.unwrap_or(0));
-            numbers.truncate(count);
-            numbers
-        } else {
-            array.iter().copied().collect()
-        };
-        let mut back = Vec::from_iter(0..order.len());
-        back.sort_by_key(|&place| order[place]);
-        Self::from_vec(numbers, &shape, device)?.permute(&back)
+        Run::standalone(|run| {
+            let mut order = Vec::from_iter(0..array.ndim());
+            order.sort_by_key(|&axis| core::cmp::Reverse(array.strides()[axis]));
+            let array = array.into_dyn().permuted_axes(order.clone());
+            let (shape, count) = (array.shape().to_vec(), array.len());
+            let numbers = if array.is_standard_layout() {
+                let (mut numbers, first) = array.into_raw_vec_and_offset();
+                numbers.drain(..first.unwrap_or(0));
+                numbers.truncate(count);
+                numbers
+            } else {
+                array.iter().copied().collect()
+            };
+            let mut back = Vec::from_iter(0..order.len());
+            back.sort_by_key(|&place| order[place]);
+            Self::from_vec(numbers, &shape, device)?.permute(&back, run)
+        })
     }
 
     /// A tensor as an array: a view of its memory on the CPU, in any layout, and else a copy. It
@@ -41,13 +43,15 @@ impl Value {
     ///
     /// If this is no tensor of `T`, or the device cannot be read.
     pub fn to_array<T: Number>(&self) -> core::result::Result<CowArray<'_, T, IxDyn>, Error> {
-        let array = match self.as_strided() {
-            Some((numbers, strides)) => {
-                ArrayView::from_shape(IxDyn(self.shape()).strides(IxDyn(&strides)), numbers)
-                    .map(CowArray::from)
-            }
-            None => ArrayD::from_shape_vec(self.shape(), self.to_vec()?).map(CowArray::from),
-        };
-        array.map_err(|cause| error!("{cause}"))
+        Run::standalone(|run| {
+            let array = match self.as_strided(run) {
+                Some((numbers, strides)) => {
+                    ArrayView::from_shape(IxDyn(self.shape()).strides(IxDyn(&strides)), numbers)
+                        .map(CowArray::from)
+                }
+                None => ArrayD::from_shape_vec(self.shape(), self.to_vec(run)?).map(CowArray::from),
+            };
+            array.map_err(|cause| error!("{cause}"))
+        })
     }
 }

@@ -15,6 +15,7 @@ impl Value {
         shape: &[usize],
         device: &Device,
         host: impl Into<Host>,
+        run: &Run,
     ) -> Result<Self> {
         let host = host.into().fitted(if element.is_half() { Element::F32 } else { element })?;
         ensure!(
@@ -27,8 +28,8 @@ impl Value {
         }
         let data = host.into_data(element.uploaded_to(device))?;
         let tensor = match is_plain_flex(device) {
-            true => cpu::upload_data(data, element, shape)?,
-            false => device::upload_computed(data, element, shape, device)?,
+            true => cpu::upload_data(data, element, shape, run)?,
+            false => device::upload_computed(data, element, shape, device, run)?,
         };
         Ok(Self::new(element, shape, device, Storage::Device(tensor)))
     }
@@ -38,17 +39,24 @@ impl Value {
         element: Element,
         shape: &[usize],
         device: &Device,
+        run: &Run,
         float: impl Fn(usize) -> f64 + Sync,
     ) -> Result<Self> {
         let count = axes::checked_host_count(shape)?;
         if element != Element::F32 || belongs_on_host(element, count, device) {
-            return Self::from_host(element, shape, device, Vec::from_iter((0..count).map(float)));
+            return Self::from_host(
+                element,
+                shape,
+                device,
+                Vec::from_iter((0..count).map(float)),
+                run,
+            );
         }
         let mut floats = vec![0f32; count];
-        cpu::fill_rows(&mut floats, 1, 8, &|positions, out| {
+        cpu::fill_rows(&mut floats, 1, 8, run, &|positions, out| {
             positions.zip(out).for_each(|(position, out)| *out = float(position) as f32);
         });
-        let tensor = upload(TensorData::new(floats, shape), element, shape, device)?;
+        let tensor = upload(TensorData::new(floats, shape), element, shape, device, run)?;
         Ok(Self::from_tensor(element, shape, device, tensor))
     }
 
@@ -58,29 +66,30 @@ impl Value {
         element: Element,
         shape: &[usize],
         host: impl Into<Host>,
+        run: &Run,
     ) -> Result<Self> {
-        Self::from_host(element, shape, self.device(), host)
+        Self::from_host(element, shape, self.device(), host, run)
     }
 
     /// A vector of `i64` on this value's device.
-    pub(crate) fn vector(&self, ints: impl IntoIterator<Item = usize>) -> Result<Self> {
+    pub(crate) fn vector(&self, ints: impl IntoIterator<Item = usize>, run: &Run) -> Result<Self> {
         let ints: Vec<_> = ints.into_iter().map(|int| int as i64).collect();
-        self.new_tensor(Element::I64, &[ints.len()], ints)
+        self.new_tensor(Element::I64, &[ints.len()], ints, run)
     }
 
     /// A scalar of this value's type.
-    pub(crate) fn scalar(&self, number: f64) -> Result<Self> {
-        self.new_tensor(self.element(), &[], vec![number])
+    pub(crate) fn scalar(&self, number: f64, run: &Run) -> Result<Self> {
+        self.new_tensor(self.element(), &[], vec![number], run)
     }
 
     /// A tensor of this value's type that holds one number throughout.
-    pub(crate) fn full(&self, shape: &[usize], number: f64) -> Result<Self> {
-        self.scalar(number)?.expand(shape)
+    pub(crate) fn full(&self, shape: &[usize], number: f64, run: &Run) -> Result<Self> {
+        self.scalar(number, run)?.expand(shape, run)
     }
 
     /// A tensor of this value's type without elements, for a `shape` that has a zero.
-    pub(crate) fn empty(&self, shape: &[usize]) -> Result<Self> {
-        self.new_tensor(self.element(), shape, Host::empty(self.element()))
+    pub(crate) fn empty(&self, shape: &[usize], run: &Run) -> Result<Self> {
+        self.new_tensor(self.element(), shape, Host::empty(self.element()), run)
     }
 
     /// Floats of `f32` or `f64` from the device's generator, for a `shape` without a zero.
@@ -89,9 +98,10 @@ impl Value {
         shape: &[usize],
         device: &Device,
         law: Distribution,
+        run: &Run,
     ) -> Result<Self> {
         let (held, count) = (element.narrowed_on(device), shape.iter().product());
         let flat = device::random(count, law, held.dtype()?, device);
-        Self::from_tensor(held, &[count], device, flat).reshape(shape)?.cast(element)
+        Self::from_tensor(held, &[count], device, flat).reshape(shape, run)?.cast(element, run)
     }
 }

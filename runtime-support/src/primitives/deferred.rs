@@ -5,11 +5,15 @@ use alloc::sync::Arc;
 
 use super::prelude::*;
 use crate::axes::count_of;
-use crate::storage::{Recipe, Variant};
+use crate::storage::Recipe;
 
-impl<F: Fn() -> Result<Value> + Send + Sync> Recipe for F {
-    fn whole(&self) -> Result<Value> {
-        self()
+/// The variant of a stack of matrices that is one of them, in this shape.
+#[derive(Clone, PartialEq)]
+struct MatrixAt(usize, [usize; 2]);
+
+impl<F: Fn(&Run) -> Result<Value> + Send + Sync> Recipe for F {
+    fn whole(&self, run: &Run) -> Result<Value> {
+        self(run)
     }
 }
 
@@ -21,13 +25,13 @@ struct Rearranged {
 }
 
 impl Recipe for Rearranged {
-    fn whole(&self) -> Result<Value> {
-        self.source.loaded()?.permute(&self.order)?.cast(self.element)
+    fn whole(&self, run: &Run) -> Result<Value> {
+        self.source.loaded(run)?.permute(&self.order, run)?.cast(self.element, run)
     }
 
-    fn slices(&self, axis: usize, indices: &[usize]) -> Option<Result<Value>> {
-        let slices = self.source.clone().take(self.order[axis], indices);
-        Some(slices.and_then(|slices| slices.permute(&self.order)?.cast(self.element)))
+    fn slices(&self, axis: usize, indices: &[usize], run: &Run) -> Option<Result<Value>> {
+        let slices = self.source.clone().take(self.order[axis], indices, run);
+        Some(slices.and_then(|slices| slices.permute(&self.order, run)?.cast(self.element, run)))
     }
 
     #[cfg(feature = "flex")]
@@ -52,32 +56,35 @@ impl Value {
         &self,
         element: Element,
         shape: &[usize],
-        make: impl Fn(Value) -> Result<Value> + Send + Sync + 'static,
+        run: &Run,
+        make: impl Fn(Value, &Run) -> Result<Value> + Send + Sync + 'static,
     ) -> Result<Self> {
         if self.host().is_some() {
-            return make(self.clone());
+            return make(self.clone(), run);
         }
         let source = self.uncached_handle();
-        Ok(self.by_recipe(element, shape, move || make(source.loaded()?)))
+        Ok(self.by_recipe(element, shape, move |run: &Run| make(source.loaded(run)?, run)))
     }
 
     /// The slice at `index` of the first axis, as a matrix of `shape`. Only that much of a weight is
     /// read.
-    pub(crate) fn matrix_at(&self, index: usize, shape: [usize; 2]) -> Result<Self> {
+    pub(crate) fn matrix_at(&self, index: usize, shape: [usize; 2], run: &Run) -> Result<Self> {
         let fits = self.shape().split_first().is_some_and(|(&count, rest)| {
             index < count && count_of(&shape).is_ok_and(|own| own == rest.iter().product::<usize>())
         });
         ensure!(fits, "expected a matrix {index} of shape {shape:?}, found {:?}", self.shape());
-        let slice = move |stack: &Self| stack.clone().take(0, &[index])?.reshape(&shape);
+        let slice = move |stack: &Self, run: &Run| {
+            stack.clone().take(0, &[index], run)?.reshape(&shape, run)
+        };
         if self.shape() == shape {
-            return slice(self);
+            return slice(self, run);
         }
-        self.cached(Variant::Matrix(index, shape), || {
+        self.variant(MatrixAt(index, shape), run, |run| {
             if !matches!(self.storage(), Storage::File(_)) || !self.can_defer() {
-                return slice(self);
+                return slice(self, run);
             }
             let stack = self.uncached_handle();
-            Ok(self.by_recipe(self.element(), &shape, move || slice(&stack)))
+            Ok(self.by_recipe(self.element(), &shape, move |run: &Run| slice(&stack, run)))
         })
     }
 

@@ -11,15 +11,15 @@ use crate::device::limits::lacks_functions;
 macro_rules! functions {
     ($($name:ident: $on_host:expr $(, $kernel:ident($which:expr))?;)*) => {$(
         #[allow(unused_mut, reason = "only a kernel works in place")]
-        pub fn $name(mut x: Value) -> Result<Value> {
+        pub fn $name(mut x: Value, run: &Run) -> Result<Value> {
             if x.is_held_widened() {
                 let element = x.element();
-                return $name(x.widened()?)?.cast(element);
+                return $name(x.widened(run)?, run)?.cast(element, run);
             }
-            $(if let Some(y) = cpu::$kernel($which, &mut x) {
+            $(if let Some(y) = cpu::$kernel($which, &mut x, run) {
                 return Ok(y);
             })?
-            map(x, $on_host, device::unary::$name)
+            map(x, run, $on_host,  device::unary::$name)
         }
     )*};
 }
@@ -58,14 +58,19 @@ functions! {
 
 fn map(
     x: Value,
+    run: &Run,
     on_host: impl Fn(f64) -> f64 + Sync,
     on_device: impl FnOnce(DispatchTensor) -> DispatchTensor,
 ) -> Result<Value> {
     x.expect_float()?;
     if x.host().is_some() || lacks_functions(&x) {
         x.expect_no_gradient("functions of f64")?;
-        let floats = Vec::from_iter(x.floats()?.into_iter().map(on_host));
-        return x.new_tensor(x.element(), x.shape(), floats);
+        let floats = Vec::from_iter(x.floats(run)?.into_iter().map(on_host));
+        return x.new_tensor(x.element(), x.shape(), floats, run);
     }
-    if are_on_cpu([&x]) { cpu::map_floats(&x, on_host) } else { x.apply_in_shape(on_device) }
+    if are_on_cpu([&x]) {
+        cpu::map_floats(&x, run, on_host)
+    } else {
+        x.apply_in_shape(run, on_device)
+    }
 }

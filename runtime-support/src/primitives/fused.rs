@@ -24,8 +24,8 @@ use crate::storage::is_plain_gpu;
 macro_rules! on_either {
     ($($name:ident($($operand:ident: $type:ty),*);)*) => {$(
         #[inline]
-        pub fn $name($($operand: $type),*) -> Option<Value> {
-            cpu::$name($($operand),*).or_else(|| gpu::$name($($operand),*))
+        pub fn $name($($operand: $type),*, run: &Run) -> Option<Value> {
+            cpu::$name($($operand),*, run).or_else(|| gpu::$name($($operand),*, run))
         }
     )*};
 }
@@ -38,14 +38,14 @@ on_either! {
     softmax(x: &mut Value, axis: usize);
 }
 
-pub fn attention(operands: [&Value; 3], how: &Attending) -> Option<Value> {
-    cpu::attention(operands, how)
-        .or_else(|| gpu::attention(operands, how))
-        .or_else(|| flash_attention(operands, how))
+pub fn attention(operands: [&Value; 3], how: &Attending, run: &Run) -> Option<Value> {
+    cpu::attention(operands, how, run)
+        .or_else(|| gpu::attention(operands, how, run))
+        .or_else(|| flash_attention(operands, how, run))
 }
 
 /// Burn's, which rounds `f32` to halves where it is fast, and has no use for a bias or a scale.
-fn flash_attention([q, kt, v]: [&Value; 3], how: &Attending) -> Option<Value> {
+fn flash_attention([q, kt, v]: [&Value; 3], how: &Attending, run: &Run) -> Option<Value> {
     let is_plain = how.mask.is_none()
         && how.visible.is_none()
         && how.latest.is_none()
@@ -58,34 +58,36 @@ fn flash_attention([q, kt, v]: [&Value; 3], how: &Attending) -> Option<Value> {
         && kt.shape() == [batch, heads, size, keys]
         && v.shape() == [batch, heads, keys, size]
         && q.count().min(keys) > 0;
-    let q = fits.then(|| q.clone().mul(how.scale * libm::sqrt(size as f64)))?.ok()?;
-    let (k, v) =
-        (kt.clone().swap_axes(2, 3).ok()?.into_tensor().ok()?, v.clone().into_tensor().ok()?);
-    q.apply_in_shape(|q| device::attention([q, k, v])).ok()
+    let q = fits.then(|| q.clone().mul(how.scale * libm::sqrt(size as f64), run))?.ok()?;
+    let (k, v) = (
+        kt.clone().swap_axes(2, 3, run).ok()?.into_tensor(run).ok()?,
+        v.clone().into_tensor(run).ok()?,
+    );
+    q.apply_in_shape(run, |q| device::attention([q, k, v])).ok()
 }
 
-pub fn average_pool(x: &Value, geometry: &Geometry, count_pads: bool) -> Option<Value> {
+pub fn average_pool(x: &Value, geometry: &Geometry, count_pads: bool, run: &Run) -> Option<Value> {
     if are_on_cpu([x]) {
-        return cpu::average_pool(x, geometry, count_pads);
+        return cpu::average_pool(x, geometry, count_pads, run);
     }
     let slides =
         device::plain_slides(geometry).filter(|_| x.element() == Element::F32 && x.count() > 0)?;
-    x.clone().apply(&geometry.shape, |x| device::average_pool(x, slides, count_pads)).ok()
+    x.clone().apply(&geometry.shape, run, |x| device::average_pool(x, slides, count_pads)).ok()
 }
 
 /// Burn's linear interpolation of images, to a result of `shape`.
-pub fn bilinear(x: &Value, shape: &[usize], aligns_corners: bool) -> Option<Value> {
+pub fn bilinear(x: &Value, shape: &[usize], aligns_corners: bool, run: &Run) -> Option<Value> {
     let &[_, _, height, width] = shape else { return None };
     (is_plain_gpu(x.device()) && x.element() == Element::F32 && x.shape()[..2] == shape[..2])
         .then_some(())?;
-    x.clone().apply(shape, |x| device::bilinear(x, [height, width], aligns_corners)).ok()
+    x.clone().apply(shape, run, |x| device::bilinear(x, [height, width], aligns_corners)).ok()
 }
 
 /// Comes before a product of Burn's. Its fusion cannot join that with the work for an addend, and
 /// while it waits for more of that work it leaves all later operations unfused.
-pub fn settle_addends(epilogue: &mut Epilogue<Value>) {
+pub fn settle_addends(epilogue: &mut Epilogue<Value>, run: &Run) {
     for addend in &mut epilogue.addends {
-        *addend = gpu::behind_barrier(addend);
+        *addend = gpu::behind_barrier(addend, run);
     }
 }
 
@@ -102,9 +104,10 @@ pub fn mat_mul_n_bits(
     weights: &Value,
     options: NBits,
     epilogue: &mut Epilogue<Value>,
+    run: &Run,
 ) -> Option<Value> {
-    cpu::mat_mul_n_bits(a, weights, options, epilogue)
-        .or_else(|| gpu::mat_mul_n_bits(a, weights, options))
+    cpu::mat_mul_n_bits(a, weights, options, epilogue, run)
+        .or_else(|| gpu::mat_mul_n_bits(a, weights, options, run))
 }
 
 /// For each walk, the hidden states of all steps as rows, and its last states one below the other.
@@ -113,19 +116,21 @@ pub fn recur(
     walks: &[Walk],
     steps: usize,
     lengths: &[usize],
+    run: &Run,
 ) -> Option<Vec<[Value; 2]>> {
     let on_gpu = |walk: &Walk| {
         lengths.iter().all(|&length| length == steps).then_some(())?;
-        let (all, rows) = (gpu::recur(cell, walk, steps)?, steps * lengths.len());
-        let states = all.clone().narrow(0, rows, walk.states.len() * lengths.len()).ok()?;
-        Some([all.narrow(0, 0, rows).ok()?, states])
+        let (all, rows) = (gpu::recur(cell, walk, steps, run)?, steps * lengths.len());
+        let states = all.clone().narrow(0, rows, walk.states.len() * lengths.len(), run).ok()?;
+        Some([all.narrow(0, 0, rows, run).ok()?, states])
     };
-    cpu::recur(cell, walks, steps, lengths).or_else(|| walks.iter().map(on_gpu).collect())
+    cpu::recur(cell, walks, steps, lengths, run).or_else(|| walks.iter().map(on_gpu).collect())
 }
 
 /// The indices of the best `k` along the last axis.
-pub fn top_k(x: &Value, k: usize, largest: bool) -> Option<Value> {
-    cpu::top_k(x, k, largest).or_else(|| gpu::top_k(x, k, largest)?.cast(Element::I64).ok())
+pub fn top_k(x: &Value, k: usize, largest: bool, run: &Run) -> Option<Value> {
+    cpu::top_k(x, k, largest, run)
+        .or_else(|| gpu::top_k(x, k, largest, run)?.cast(Element::I64, run).ok())
 }
 
 /// Dequantises the rows at `indices` of a table whose blocks run along its rows. `shape` is that of
@@ -136,17 +141,18 @@ pub fn gather_blocks(
     indices: &Value,
     format: BitBlocks,
     shape: &[usize],
+    run: &Run,
 ) -> Option<Value> {
-    if let Some(y) = gpu::gather_blocks([table, scales], zero_points, indices, format, shape) {
+    if let Some(y) = gpu::gather_blocks([table, scales], zero_points, indices, format, shape, run) {
         return Some(y);
     }
     let (&[rows, _], &[scaled_rows, _]) = (table.shape(), scales.shape()) else { return None };
     if !are_on_cpu([table]) || rows != scaled_rows || checked_count(shape).ok()? == 0 {
         return None;
     }
-    let picks = indices.ints().ok()?.into_iter().map(|index| wrapped(index, rows));
+    let picks = indices.ints(run).ok()?.into_iter().map(|index| wrapped(index, rows));
     let picks = picks.collect::<Option<Vec<_>>>()?;
-    let picked = scales.clone().take(0, &picks).and_then(Value::widened).ok()?;
-    let floats = cpu::gather_blocks([table, &picked], zero_points, &picks, format, shape)?;
-    floats.cast(scales.element()).ok()
+    let picked = scales.clone().take(0, &picks, run).and_then(|x| x.widened(run)).ok()?;
+    let floats = cpu::gather_blocks([table, &picked], zero_points, &picks, format, shape, run)?;
+    floats.cast(scales.element(), run).ok()
 }

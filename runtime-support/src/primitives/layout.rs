@@ -1,13 +1,15 @@
 //! Primitives that move elements without computing.
 
-use burn::backend::DispatchTensor;
-
 use super::prelude::*;
 use crate::axes::{self, offsets, resized, strides_of};
-use crate::storage::Variant;
+use crate::storage::Reshaped;
+
+/// The variant of a weight with its axes in this order.
+#[derive(Clone, PartialEq)]
+struct Permuted(Vec<usize>);
 
 impl Value {
-    pub(crate) fn reshape(self, shape: &[usize]) -> Result<Self> {
+    pub(crate) fn reshape(self, shape: &[usize], run: &Run) -> Result<Self> {
         if self.shape() == shape {
             return Ok(self);
         }
@@ -20,48 +22,36 @@ impl Value {
         if let Some(host) = self.host() {
             return Ok(Self::new(element, shape, self.device(), Storage::Host(host.clone())));
         }
-        if let Some(y) = self.reshaped_in_file(shape) {
+        if let Some(y) = self.reshaped_in_file(shape, run) {
             return y;
         }
-        if let Some(y) = cpu::reshape(&self, shape) {
+        if let Some(y) = cpu::reshape(&self, shape, run) {
             return Ok(y);
         }
-        self.viewed(
-            || Variant::Reshaped(shape.to_vec()),
-            shape,
-            |x| device::reshape(element.kind(), x, shape),
-        )
-    }
-
-    /// Applies an operation that makes a view. That of a weight is kept, since it would part the
-    /// operations that Burn fuses.
-    fn viewed(
-        self,
-        key: impl Fn() -> Variant,
-        shape: &[usize],
-        view: impl Fn(DispatchTensor) -> DispatchTensor,
-    ) -> Result<Self> {
+        let view = |x| device::reshape(element.kind(), x, shape);
+        // A weight's view is kept, since making it would part the operations that Burn fuses.
         if self.is_device_weight() {
-            return self.cached(key(), || self.clone().apply(shape, &view));
+            let make = |run: &Run| self.clone().apply(shape, run, view);
+            return self.bounded_variant(Reshaped(shape.to_vec()), run, make);
         }
-        self.apply(shape, view)
+        self.apply(shape, run, view)
     }
 
     /// With axes of size one in front, up to `rank`.
-    pub(crate) fn with_rank(self, rank: usize) -> Result<Self> {
+    pub(crate) fn with_rank(self, rank: usize, run: &Run) -> Result<Self> {
         let shape = [&vec![1; rank.saturating_sub(self.rank())], self.shape()].concat();
-        self.reshape(&shape)
+        self.reshape(&shape, run)
     }
 
     /// A vector that lies along `axis` of a tensor of `rank`, for broadcasting.
-    pub(crate) fn along(self, axis: usize, rank: usize) -> Result<Self> {
+    pub(crate) fn along(self, axis: usize, rank: usize, run: &Run) -> Result<Self> {
         ensure!(axis < rank, "axis {axis} is out of range for rank {rank}");
         let shape = resized(&vec![1; rank], axis, self.count());
-        self.reshape(&shape)
+        self.reshape(&shape, run)
     }
 
     /// Axis `i` of the result is axis `order[i]` of this tensor. `order` must be a permutation.
-    pub(crate) fn permute(self, order: &[usize]) -> Result<Self> {
+    pub(crate) fn permute(self, order: &[usize], run: &Run) -> Result<Self> {
         ensure!(
             order.len() == self.rank(),
             "the order {order:?} does not fit the shape {:?}",
@@ -75,37 +65,43 @@ impl Value {
         if let Some(host) = self.host_for(&shape).filter(|host| host.len() > 0) {
             let strides = strides_of(self.shape());
             let steps = order.iter().map(|&axis| (self.shape()[axis], strides[axis] as isize));
-            return self.new_tensor(element, &shape, host.pick(&offsets(0, steps))?);
+            return self.new_tensor(element, &shape, host.pick(&offsets(0, steps))?, run);
         }
         if self.can_defer() {
             return self
-                .cached(Variant::Permuted(order.to_vec()), || Ok(self.rearranged(element, order)));
+                .variant(Permuted(order.to_vec()), run, |_| Ok(self.rearranged(element, order)));
         }
-        self.viewed(
-            || Variant::Permuted(order.to_vec()),
-            &shape,
-            |x| device::permute(element.kind(), x, order),
-        )
+        let view = |x| device::permute(element.kind(), x, order);
+        if self.is_device_weight() {
+            let make = |run: &Run| self.clone().apply(&shape, run, view);
+            return self.variant(Permuted(order.to_vec()), run, make);
+        }
+        self.apply(&shape, run, view)
     }
 
-    pub(crate) fn swap_axes(self, a: i64, b: i64) -> Result<Self> {
+    pub(crate) fn swap_axes(self, a: i64, b: i64, run: &Run) -> Result<Self> {
         let mut order: Vec<_> = (0..self.rank()).collect();
         order.swap(self.axis(a)?, self.axis(b)?);
-        self.permute(&order)
+        self.permute(&order, run)
     }
 
     /// Broadcasts one way: to exactly `shape`.
-    pub(crate) fn expand(self, shape: &[usize]) -> Result<Self> {
+    pub(crate) fn expand(self, shape: &[usize], run: &Run) -> Result<Self> {
         self.expect_broadcasts_to(shape)?;
         let (element, count) = (self.element(), axes::checked_count(shape)?);
         if count == self.count() {
-            return self.reshape(shape);
+            return self.reshape(shape, run);
         }
         if let Some(host) = self.host_for(shape).filter(|_| count > 0) {
-            return self.new_tensor(element, shape, host.pick(&self.broadcast_offsets(shape))?);
+            return self.new_tensor(
+                element,
+                shape,
+                host.pick(&self.broadcast_offsets(shape))?,
+                run,
+            );
         }
-        let x = self.with_rank(shape.len())?;
-        x.apply(shape, |x| device::expand(element.kind(), x, shape))
+        let x = self.with_rank(shape.len(), run)?;
+        x.apply(shape, run, |x| device::expand(element.kind(), x, shape))
     }
 
     /// For each element of `shape`, the offset of the element that broadcasting puts there.
@@ -115,21 +111,21 @@ impl Value {
     }
 
     /// Takes one [`Stride`] along each axis.
-    pub(crate) fn slice(self, strides: &[Stride]) -> Result<Self> {
+    pub(crate) fn slice(self, strides: &[Stride], run: &Run) -> Result<Self> {
         if strides.iter().zip(self.shape()).all(|(&stride, &size)| stride == Stride::run(0, size)) {
             return Ok(self);
         }
         let (element, shape): (_, Vec<_>) =
             (self.element(), strides.iter().map(|stride| stride.len).collect());
         if shape.contains(&0) {
-            return self.empty(&shape);
+            return self.empty(&shape, run);
         }
         if let Some(host) = self.host() {
             let axes = || strides.iter().zip(strides_of(self.shape()));
             let first = axes().map(|(stride, step)| stride.start * step).sum();
             let steps =
                 axes().map(|(stride, step)| (stride.len, stride.step.wrapping_mul(step as isize)));
-            return self.new_tensor(element, &shape, host.pick(&offsets(first, steps))?);
+            return self.new_tensor(element, &shape, host.pick(&offsets(first, steps))?, run);
         }
         // Flex would show a backward slice through negative strides, which no kernel takes.
         if let Some(axis) = strides.iter().position(|stride| stride.step < 0)
@@ -137,19 +133,19 @@ impl Value {
         {
             let (Stride { start, len, step }, mut others) = (strides[axis], strides.to_vec());
             others[axis] = Stride::run(0, self.shape()[axis]);
-            return self.slice(&others)?.take(axis, &offsets(start, [(len, step)]));
+            return self.slice(&others, run)?.take(axis, &offsets(start, [(len, step)]), run);
         }
-        self.apply(&shape, |x| device::slice(element.kind(), x, strides))
+        self.apply(&shape, run, |x| device::slice(element.kind(), x, strides))
     }
 
-    pub(crate) fn slice_axis(self, axis: usize, stride: Stride) -> Result<Self> {
+    pub(crate) fn slice_axis(self, axis: usize, stride: Stride, run: &Run) -> Result<Self> {
         let mut strides: Vec<_> = self.shape().iter().map(|&size| Stride::run(0, size)).collect();
         strides[axis] = stride;
-        self.slice(&strides)
+        self.slice(&strides, run)
     }
 
     /// Takes `len` indices from `start` on.
-    pub(crate) fn narrow(self, axis: usize, start: usize, len: usize) -> Result<Self> {
+    pub(crate) fn narrow(self, axis: usize, start: usize, len: usize, run: &Run) -> Result<Self> {
         let fits = self.shape().get(axis).is_some_and(|&size| start.saturating_add(len) <= size);
         ensure!(
             fits,
@@ -159,11 +155,11 @@ impl Value {
         if len == self.shape()[axis] {
             Ok(self)
         } else {
-            self.slice_axis(axis, Stride::run(start, len))
+            self.slice_axis(axis, Stride::run(start, len), run)
         }
     }
 
-    pub(crate) fn concat(mut parts: Vec<Self>, axis: usize) -> Result<Self> {
+    pub(crate) fn concat(mut parts: Vec<Self>, axis: usize, run: &Run) -> Result<Self> {
         let first =
             parts.first().cloned().ok_or_else(|| error!("there is nothing to concatenate"))?;
         let element = first.element();
@@ -186,10 +182,10 @@ impl Value {
         axes::expect_room_for_strings(strings.map(String::len))?;
         parts.retain(|part| part.count() > 0);
         if parts.len() <= 1 {
-            return parts.pop().map_or_else(|| first.empty(&shape), Ok);
+            return parts.pop().map_or_else(|| first.empty(&shape, run), Ok);
         }
         if first.is_too_wide() && !parts.iter().all(Self::fits_device) {
-            parts = parts.into_iter().map(Self::moved_to_host).collect::<Result<_>>()?;
+            parts = parts.into_iter().map(|x| x.moved_to_host(run)).collect::<Result<_>>()?;
         }
         if let Some(hosts) =
             parts.iter().map(|part| part.host_for(&shape)).collect::<Option<Vec<_>>>()
@@ -198,16 +194,17 @@ impl Value {
                 element,
                 &shape,
                 interleave(&hosts, element, shape[..axis].iter().product())?,
+                run,
             );
         }
         if are_on_cpu(&parts) {
-            let grown = cpu::append(&parts, axis, &shape);
-            return grown.map_or_else(|| cpu::concat(&parts, axis, &shape), Ok);
+            let grown = cpu::append(&parts, axis, &shape, run);
+            return grown.map_or_else(|| cpu::concat(&parts, axis, &shape, run), Ok);
         }
-        if let Some(grown) = device::kernels::append(&parts, axis, &shape) {
+        if let Some(grown) = device::kernels::append(&parts, axis, &shape, run) {
             return Ok(grown);
         }
-        let tensors = parts.into_iter().map(Self::into_tensor).collect::<Result<Vec<_>>>()?;
+        let tensors = parts.into_iter().map(|x| x.into_tensor(run)).collect::<Result<Vec<_>>>()?;
         let joined = device::concat(element.kind(), tensors, axis);
         Ok(Self::from_tensor(element, &shape, first.device(), joined))
     }
@@ -219,21 +216,22 @@ impl Value {
         before: usize,
         after: usize,
         filler: &Self,
+        run: &Run,
     ) -> Result<Self> {
         if before == 0 && after == 0 {
             return Ok(self);
         }
-        let padding = |len| filler.clone().expand(&resized(self.shape(), axis, len));
+        let padding = |len| filler.clone().expand(&resized(self.shape(), axis, len), run);
         let (head, tail) = (padding(before)?, padding(after)?);
-        Self::concat(vec![head, self, tail], axis)
+        Self::concat(vec![head, self, tail], axis, run)
     }
 
     /// Without a path for gradients.
-    pub(crate) fn detach(self) -> Result<Self> {
+    pub(crate) fn detach(self, run: &Run) -> Result<Self> {
         if !self.element().is_float() || !matches!(self.storage(), Storage::Device(_)) {
             return Ok(self);
         }
-        self.apply_in_shape(device::detach)
+        self.apply_in_shape(run, device::detach)
     }
 }
 

@@ -28,6 +28,4 @@ mod tables;
 mod too_wide;
 mod transfer;
 
-pub use transfer::read_in;
-
-pub use crate::device::Uploads;
+pub use transfer::{begin_run, read_in};

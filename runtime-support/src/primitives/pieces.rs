@@ -26,10 +26,14 @@ impl Value {
         &self,
         axis: usize,
         [len, cost]: [usize; 2],
+        run: &Run,
         compute: &dyn Fn(Range<usize>) -> Result<Value>,
     ) -> Result<Value> {
-        let parts = self.pieces(len, cost).map(|range| compute(range).map(Self::compacted));
-        Self::concat(parts.collect::<Result<_>>()?, axis)
+        let parts = self.pieces(len, cost).map(|range| {
+            run.expect_not_cancelled()?;
+            Ok(compute(range)?.compacted(run))
+        });
+        Self::concat(parts.collect::<Result<_>>()?, axis, run)
     }
 
     /// What `compute` gives for this value, if it keeps the rank and works on each lane along
@@ -37,6 +41,7 @@ impl Value {
     pub(crate) fn by_lanes(
         &self,
         axes: &[usize],
+        run: &Run,
         compute: &dyn Fn(Value) -> Result<Value>,
     ) -> Result<Value> {
         let others = (0..self.rank()).filter(|axis| !axes.contains(axis));
@@ -44,16 +49,16 @@ impl Value {
             return compute(self.clone());
         };
         let size = self.shape()[axis];
-        self.in_pieces(axis, [size, self.count() / size.max(1)], &|range| {
-            compute(self.part(axis, range)?)
+        self.in_pieces(axis, [size, self.count() / size.max(1)], run, &|range| {
+            compute(self.part(axis, range, run)?)
         })
     }
 
     /// Where the elements that are not zero lie, in row-major order.
-    pub(crate) fn nonzero_offsets(&self) -> Result<Vec<usize>> {
-        let (flat, mut found) = (self.clone().reshape(&[self.count()])?, Vec::new());
+    pub(crate) fn nonzero_offsets(&self, run: &Run) -> Result<Vec<usize>> {
+        let (flat, mut found) = (self.clone().reshape(&[self.count()], run)?, Vec::new());
         for range in self.pieces(self.count(), 1) {
-            let flags = flat.part(0, range.clone())?.cast(Element::Bool)?.ints()?;
+            let flags = flat.part(0, range.clone(), run)?.cast(Element::Bool, run)?.ints(run)?;
             // Without a branch, which half of all flags might mislead.
             let mut len = found.len();
             found.resize(len + flags.iter().sum::<i64>() as usize + 1, 0);
@@ -67,7 +72,7 @@ impl Value {
     }
 
     /// The indices in `range` along an axis.
-    pub(crate) fn part(&self, axis: usize, range: Range<usize>) -> Result<Value> {
-        self.clone().narrow(axis, range.start, range.len())
+    pub(crate) fn part(&self, axis: usize, range: Range<usize>, run: &Run) -> Result<Value> {
+        self.clone().narrow(axis, range.start, range.len(), run)
     }
 }

@@ -50,8 +50,8 @@ impl Value {
     /// # Errors
     ///
     /// If this is no tensor of `T`, or the device cannot be read.
-    pub fn to_vec<T: Number>(&self) -> core::result::Result<Vec<T>, Error> {
-        if let Some(numbers) = self.as_slice() {
+    pub fn to_vec<T: Number>(&self, run: &Run) -> core::result::Result<Vec<T>, Error> {
+        if let Some(numbers) = self.as_slice(run) {
             return Ok(numbers.to_vec());
         }
         let (data, wanted) = (self.to_data()?, element_of(T::dtype()));
@@ -68,23 +68,26 @@ impl Value {
     /// # Errors
     ///
     /// As for [`to_vec`](Self::to_vec).
-    pub fn to_shaped_vec<T: Number>(&self) -> core::result::Result<(Vec<T>, Vec<usize>), Error> {
-        Ok((self.to_vec()?, self.shape().to_vec()))
+    pub fn to_shaped_vec<T: Number>(
+        &self,
+        run: &Run,
+    ) -> core::result::Result<(Vec<T>, Vec<usize>), Error> {
+        Ok((self.to_vec(run)?, self.shape().to_vec()))
     }
 
     /// The elements without a copy, if they are of `T` and lie in row-major order on the CPU.
-    pub fn as_slice<T: Number>(&self) -> Option<&[T]> {
-        let (numbers, strides) = self.as_strided()?;
+    pub fn as_slice<T: Number>(&self, run: &Run) -> Option<&[T]> {
+        let (numbers, strides) = self.as_strided(run)?;
         let mut axes = self.shape().iter().zip(strides).zip(strides_of(self.shape()));
         axes.all(|((&size, own), dense)| size == 1 || own == dense)
             .then(|| &numbers[..self.count()])
     }
 
     /// From the first element to the last, and the steps between them.
-    pub(super) fn as_strided<T: Number>(&self) -> Option<(&[T], Vec<usize>)> {
+    pub(super) fn as_strided<T: Number>(&self, run: &Run) -> Option<(&[T], Vec<usize>)> {
         let is_held_so =
             self.element().widened() == element_of(T::dtype()) && !self.is_narrow_float();
-        let (bytes, strides) = is_held_so.then(|| cpu::strided_bytes(self))??;
+        let (bytes, strides) = is_held_so.then(|| cpu::strided_bytes(self, run))??;
         let last: usize =
             self.shape().iter().zip(&strides).map(|(size, step)| (size - 1) * step).sum();
         let numbers = bytemuck::checked::try_cast_slice(&bytes[..(last + 1) * size_of::<T>()]);

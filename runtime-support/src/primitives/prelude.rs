@@ -2,6 +2,7 @@
 
 pub use crate::axes::*;
 pub use crate::prelude::*;
+pub use crate::run::Run;
 pub use crate::storage::{Held, Host, Storage, Value, is_flex};
 pub use crate::work::*;
 pub(super) use crate::{cpu, device};

@@ -16,21 +16,26 @@ impl Value {
     ///
     /// If that is one of Burn's quantised types.
     pub fn from_data(data: TensorData, device: &Device) -> core::result::Result<Self, Error> {
-        ensure!(!matches!(data.dtype(), DType::QFloat(_)), "Burn's quantised types are not ONNX's");
-        let (element, shape) = (element_of(data.dtype()), data.shape().clone());
-        // Only the host converts `Flex32`, and booleans that a GPU gave as integers.
-        if data.num_elements() <= 1
-            || element.is_too_wide_for(device)
-            || data.dtype() != element.dtype()?
-        {
-            return Self::from_host(element, &shape, device, Host::from_data(&data));
-        }
-        Ok(Self::from_tensor(
-            element,
-            &shape,
-            device,
-            transfer::upload(data, element, &shape, device)?,
-        ))
+        Run::standalone(|run| {
+            ensure!(
+                !matches!(data.dtype(), DType::QFloat(_)),
+                "Burn's quantised types are not ONNX's"
+            );
+            let (element, shape) = (element_of(data.dtype()), data.shape().clone());
+            // Only the host converts `Flex32`, and booleans that a GPU gave as integers.
+            if data.num_elements() <= 1
+                || element.is_too_wide_for(device)
+                || data.dtype() != element.dtype()?
+            {
+                return Self::from_host(element, &shape, device, Host::from_data(&data), run);
+            }
+            Ok(Self::from_tensor(
+                element,
+                &shape,
+                device,
+                transfer::upload(data, element, &shape, device, run)?,
+            ))
+        })
     }
 
     /// A tensor of strings, in row-major order, for a model on `device`.
@@ -43,7 +48,7 @@ impl Value {
         shape: &[usize],
         device: &Device,
     ) -> core::result::Result<Self, Error> {
-        Self::from_host(Element::String, shape, device, strings)
+        Run::standalone(|run| Self::from_host(Element::String, shape, device, strings, run))
     }
 
     /// A tensor's numbers, in its true shape.
@@ -52,11 +57,13 @@ impl Value {
     ///
     /// If this is no tensor of numbers, or the device cannot be read.
     pub fn to_data(&self) -> core::result::Result<TensorData, Error> {
-        let data = match self.storage() {
-            Storage::Device(_) => self.download()?,
-            _ => self.read()?.to_data(self.element())?,
-        };
-        Ok(TensorData::from_bytes(data.into_parts().0, self.shape(), self.element().dtype()?))
+        Run::standalone(|run| {
+            let data = match self.storage() {
+                Storage::Device(_) => self.download(run)?,
+                _ => self.read(run)?.to_data(self.element())?,
+            };
+            Ok(TensorData::from_bytes(data.into_parts().0, self.shape(), self.element().dtype()?))
+        })
     }
 
     /// The strings in row-major order, if this is a tensor of them.
@@ -64,7 +71,11 @@ impl Value {
         if let Host::Strings(strings) = self.host()? { Some(strings) } else { None }
     }
 
-    fn into_dispatch(self, rank: usize, kind: BurnKind) -> Result<DispatchTensor> {
+    pub(crate) fn into_typed<const D: usize, K: Basic>(self, run: &Run) -> Result<Tensor<D, K>> {
+        self.into_dispatch(D, K::KIND, run).map(Tensor::from_dispatch)
+    }
+
+    fn into_dispatch(self, rank: usize, kind: BurnKind, run: &Run) -> Result<DispatchTensor> {
         let expected = match kind {
             BurnKind::Float => Kind::Float,
             BurnKind::Int => Kind::Int,
@@ -74,13 +85,15 @@ impl Value {
             self.kind() == expected && self.rank().max(1) == rank,
             "expected {expected:?} of rank {rank}, found {self:?}"
         );
-        self.into_outer_tensor()
+        self.into_outer_tensor(run)
     }
 }
 
 impl<const D: usize, K: Basic> From<Tensor<D, K>> for Value {
     fn from(tensor: Tensor<D, K>) -> Self {
-        Self::from_outer_tensor(device::in_onnx_type(tensor.into_dispatch()))
+        Run::standalone(|run| {
+            Self::from_outer_tensor(device::in_onnx_type(tensor.into_dispatch()), run)
+        })
     }
 }
 
@@ -89,6 +102,6 @@ impl<const D: usize, K: Basic> TryFrom<Value> for Tensor<D, K> {
     type Error = Error;
 
     fn try_from(value: Value) -> core::result::Result<Self, Error> {
-        value.into_dispatch(D, K::KIND).map(Self::from_dispatch)
+        Run::standalone(|run| value.into_typed(run))
     }
 }

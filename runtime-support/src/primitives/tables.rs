@@ -41,34 +41,40 @@ impl Value {
     ///
     /// Unless the two are tensors of rank 1 and of one length, and the keys differ.
     pub fn from_map(keys: Self, values: Self) -> core::result::Result<Self, Error> {
-        fn expect_distinct<T: Ord + Debug>(keys: &[T]) -> Result<()> {
-            let mut seen = BTreeSet::new();
-            let repeated = keys.iter().find(|&key| !seen.insert(key));
-            repeated.map_or(Ok(()), |key| bail!("the map has the key {key:?} twice"))
-        }
-        let is_vector = |part: &Self| part.is_tensor() && part.rank() == 1;
-        ensure!(
-            is_vector(&keys) && is_vector(&values) && keys.shape() == values.shape(),
-            "a map needs keys and values of rank 1 and of one length, found {keys:?} and {values:?}"
-        );
-        let (keys, values) =
-            (keys.on_host_of(values.device())?, values.on_host_of(values.device())?);
-        match (keys.kind(), keys.as_strings()) {
-            (_, Some(strings)) => expect_distinct(strings),
-            (Kind::Int, _) => expect_distinct(&keys.ints()?),
-            _ => bail!("a map needs integers or strings as keys, found {}", keys.element()),
-        }?;
-        Ok(Self::map_of(keys, values))
+        Run::standalone(|run| {
+            fn expect_distinct<T: Ord + Debug>(keys: &[T]) -> Result<()> {
+                let mut seen = BTreeSet::new();
+                let repeated = keys.iter().find(|&key| !seen.insert(key));
+                repeated.map_or(Ok(()), |key| bail!("the map has the key {key:?} twice"))
+            }
+            let is_vector = |part: &Self| part.is_tensor() && part.rank() == 1;
+            ensure!(
+                is_vector(&keys) && is_vector(&values) && keys.shape() == values.shape(),
+                "a map needs keys and values of rank 1 and of one length, found {keys:?} and {values:?}"
+            );
+            let (keys, values) =
+                (keys.on_host_of(values.device(), run)?, values.on_host_of(values.device(), run)?);
+            match (keys.kind(), keys.as_strings()) {
+                (_, Some(strings)) => expect_distinct(strings),
+                (Kind::Int, _) => expect_distinct(&keys.ints(run)?),
+                _ => bail!("a map needs integers or strings as keys, found {}", keys.element()),
+            }?;
+            Ok(Self::map_of(keys, values))
+        })
     }
 
     fn scores_by<K: Ord>(
         &self,
-        read: fn(&Self) -> Result<Vec<K>>,
+        run: &Run,
+        read: fn(&Self, &Run) -> Result<Vec<K>>,
     ) -> Result<Vec<BTreeMap<K, f32>>> {
         let misfit = |found: &Self| error!("expected a sequence of maps, found {found:?}");
         let scores = |item: &Self| {
             let (keys, values) = item.as_map().ok_or_else(|| misfit(item))?;
-            Ok(read(keys)?.into_iter().zip(values.floats()?.iter().map(|&it| it as f32)).collect())
+            Ok(read(keys, run)?
+                .into_iter()
+                .zip(values.floats(run)?.iter().map(|&it| it as f32))
+                .collect())
         };
         self.as_sequence().ok_or_else(|| misfit(self))?.iter().map(scores).collect()
     }
@@ -83,7 +89,7 @@ impl TryFrom<Value> for Vec<BTreeMap<String, f32>> {
     type Error = Error;
 
     fn try_from(value: Value) -> core::result::Result<Self, Error> {
-        value.scores_by(|keys| keys.strings().map(<[_]>::to_vec))
+        Run::standalone(|run| value.scores_by(run, |keys, _| keys.strings().map(<[_]>::to_vec)))
     }
 }
 
@@ -92,6 +98,6 @@ impl TryFrom<Value> for Vec<BTreeMap<i64, f32>> {
     type Error = Error;
 
     fn try_from(value: Value) -> core::result::Result<Self, Error> {
-        value.scores_by(Value::ints)
+        Run::standalone(|run| value.scores_by(run, Value::ints))
     }
 }

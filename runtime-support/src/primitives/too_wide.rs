@@ -10,19 +10,19 @@ use super::prelude::*;
 
 impl Value {
     /// In a type that the device has, for leaving the model as a `Tensor`.
-    pub(super) fn narrowed(self) -> Result<Self> {
+    pub(super) fn narrowed(self, run: &Run) -> Result<Self> {
         let (element, narrow) = (self.element(), self.element().narrowed_on(self.device()));
         ensure!(
             narrow == element || self.narrows_exactly(),
             "the device has no {element}, and {narrow} does not hold these numbers; a `Value` from \
              `run` does"
         );
-        self.cast(narrow)
+        self.cast(narrow, run)
     }
 
     /// A value that [is too wide](Self::is_too_wide), on the host.
-    pub(super) fn moved_to_host(self) -> Result<Self> {
-        self.new_tensor(self.element(), self.shape(), self.read()?.into_owned())
+    pub(super) fn moved_to_host(self, run: &Run) -> Result<Self> {
+        self.new_tensor(self.element(), self.shape(), self.read(run)?.into_owned(), run)
     }
 
     /// For floats that go through the host for want of `lacking`, where a gradient would end

@@ -7,8 +7,8 @@ use burn::backend::{DeviceOps, DispatchDevice, DispatchDeviceId};
 use burn::tensor::{DType, Device};
 use once_cell::race::OnceBox;
 
-use crate::once::OnceMap;
 use crate::prelude::*;
+use crate::run::{OnceMap, Run};
 
 /// Whether the program has neither autodiff nor another backend. Code for other devices is then
 /// left out of the binary, and with it Flex's own arithmetic, which takes megabytes.
@@ -77,8 +77,10 @@ pub fn is_remote(device: &Device) -> bool {
 /// server each time.
 pub fn has_dtype(device: &Device, dtype: DType) -> bool {
     static ANSWERS: OnceMap<(Device, DType), bool> = OnceMap::new();
-    let ask = || ANSWERS.entry(&(device.clone(), dtype), || Ok(device.supports_dtype(dtype)));
-    dtype == DType::F32 || is_flex(device) || ask() == Ok(&true)
+    let ask = |run: &Run| {
+        ANSWERS.entry(&(device.clone(), dtype), run, |_| Ok(device.supports_dtype(dtype))).copied()
+    };
+    dtype == DType::F32 || is_flex(device) || Run::standalone(ask) == Ok(true)
 }
 
 #[cfg(all(test, feature = "flex"))]

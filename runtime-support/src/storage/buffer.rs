@@ -7,6 +7,7 @@ use burn_std::{AccessError, AccessPolicy, AllocationController, AllocationProper
 use onnx_model_kernels as kernels;
 
 use crate::prelude::*;
+use crate::run::Run;
 
 pub const CACHE_LINE: usize = 64;
 
@@ -17,12 +18,18 @@ pub struct Buffer {
 }
 
 impl Buffer {
-    pub fn new(len: usize) -> Self {
-        Self { block: kernels::Buffer::new(len.div_ceil(size_of::<f32>())), len }
+    pub fn new(len: usize, run: &Run) -> Self {
+        Self { block: run.kernels().buffer(len.div_ceil(size_of::<f32>())), len }
     }
 
-    pub fn for_floats(shape: &[usize]) -> Self {
-        Self::new(shape.iter().product::<usize>() * size_of::<f32>())
+    pub fn for_floats(shape: &[usize], run: &Run) -> Self {
+        Self::new(shape.iter().product::<usize>() * size_of::<f32>(), run)
+    }
+
+    /// For a weight that is being loaded, or `None` if there is no memory for it.
+    #[cfg(feature = "std")]
+    pub fn for_weight(len: usize, memory: &kernels::ModelMemory) -> Option<Self> {
+        Some(Self { block: memory.weight_buffer(len.div_ceil(size_of::<f32>()))?, len })
     }
 
     pub fn bytes(&self) -> &[u8] {

@@ -1,14 +1,17 @@
 //! Where a value's numbers belong and lie, and the way from there to its device.
 
+use alloc::sync::Arc;
+
 use burn::backend::{DispatchAutodiffContext, DispatchTensor};
 use burn::tensor::{Device, Shape, TensorData};
+use once_cell::race::OnceBox;
 
 use super::{
-    FileTensor, Held, Host, ONLY_PLAIN_FLEX, Storage, Value, Variant, is_flex, is_gpu,
-    is_plain_flex, is_plain_gpu,
+    FileTensor, Held, Host, ONLY_PLAIN_FLEX, Storage, Value, is_flex, is_gpu, is_plain_flex,
+    is_plain_gpu,
 };
-use crate::memory::making_weights;
 use crate::prelude::*;
+use crate::run::{Once, Run};
 
 /// Results up to this many elements stay on the host if their operands are there. That covers shape
 /// arithmetic, which thus never waits for a device.
@@ -24,7 +27,28 @@ pub fn burn_shape(shape: &[usize]) -> Shape {
 }
 
 /// An executor's way to the device, for a value that has [`Value::stored_data`].
-pub type Upload = fn(&Value) -> Result<DispatchTensor>;
+pub type Upload = fn(&Value, &Run) -> Result<DispatchTensor>;
+
+/// The tensor of a value that is stored elsewhere than on its device.
+pub struct Uploaded(pub DispatchTensor);
+
+/// The variant of a weight in another shape.
+#[derive(Clone, PartialEq)]
+pub struct Reshaped(pub Vec<usize>);
+
+/// On a GPU, bytes as `i32`. All shapes of one weight share them, as a tied embedding's do.
+#[derive(Default)]
+pub struct Words(OnceBox<Arc<Once<Value>>>);
+
+impl Words {
+    pub fn of(bytes: &Value) -> &Arc<Once<Value>> {
+        bytes.attachments().get::<Self>().0.get_or_init(Box::default)
+    }
+}
+
+/// The elements of a weight that its device cannot hold.
+#[derive(Default)]
+struct TooWide(OnceBox<Host>);
 
 impl Value {
     /// Reads no weight yet.
@@ -52,7 +76,8 @@ impl Value {
         match self.storage() {
             Storage::Host(host) => Some(host),
             Storage::File(file) if self.is_too_wide() => {
-                self.derived().host.get_or_make(|| Ok(Host::from_data(&file.to_data()?))).ok()
+                let read = || file.to_data().map(|data| Box::new(Host::from_data(&data)));
+                self.attachments().get::<TooWide>().0.get_or_try_init(read).ok()
             }
             _ => None,
         }
@@ -130,7 +155,7 @@ impl Value {
     /// them would overflow the stack.
     pub(crate) fn can_defer(&self) -> bool {
         const LONGEST_CHAIN: usize = 8;
-        self.is_unloaded() && self.ancestors() < LONGEST_CHAIN
+        self.is_unloaded() && self.depth() < LONGEST_CHAIN
     }
 
     /// For a recipe to hold. This value may keep the result, and were it held itself, the two would
@@ -139,25 +164,24 @@ impl Value {
         self.reshaped_handle(self.shape())
     }
 
-    /// The same storage, without the derived forms. A tensor on the device must keep its shape.
+    /// The same storage, without what has been prepared. A tensor on the device must keep its shape.
     pub(crate) fn reshaped_handle(&self, shape: &[usize]) -> Self {
         Self::new(self.element(), shape, self.device(), self.storage().clone())
     }
 
     /// Another shape of a weight that a kernel may yet read as its file has it. As a tensor, a GPU
     /// would hold each byte in four.
-    pub(crate) fn reshaped_in_file(&self, shape: &[usize]) -> Option<Result<Self>> {
+    pub(crate) fn reshaped_in_file(&self, shape: &[usize], run: &Run) -> Option<Result<Self>> {
         let has_words = self.element() == Element::U8 && is_plain_gpu(self.device());
         let stays = matches!(self.storage(), Storage::File(_)) && (has_words || self.can_defer());
-        let reshaped = || {
+        let reshaped = |_: &Run| {
             let y = self.reshaped_handle(shape);
             if has_words {
-                let words = self.derived_values().words.get_or_init(Box::default);
-                y.derived_values().words.get_or_init(|| Box::new(words.clone()));
+                y.attachments().get::<Words>().0.get_or_init(|| Box::new(Words::of(self).clone()));
             }
             Ok(y)
         };
-        stays.then(|| self.cached(Variant::Reshaped(shape.to_vec()), reshaped))
+        stays.then(|| self.bounded_variant(Reshaped(shape.to_vec()), run, reshaped))
     }
 
     /// A flat copy of elements that are on the host or in a file.
@@ -172,18 +196,26 @@ impl Value {
     }
 
     /// On the device, as a copy that this value does not keep.
-    pub(crate) fn loaded_by(&self, upload: Upload) -> Result<Self> {
-        Ok(Self::from_tensor(self.element(), self.shape(), self.device(), self.load_by(upload)?))
+    pub(crate) fn loaded_by(&self, upload: Upload, run: &Run) -> Result<Self> {
+        Ok(Self::from_tensor(
+            self.element(),
+            self.shape(),
+            self.device(),
+            self.load_by(upload, run)?,
+        ))
     }
 
     /// The tensor on the device, which this value does not keep.
-    pub(crate) fn load_by(&self, upload: Upload) -> Result<DispatchTensor> {
+    pub(crate) fn load_by(&self, upload: Upload, run: &Run) -> Result<DispatchTensor> {
         match self.storage() {
             Storage::Device(tensor) => Ok(tensor.clone()),
-            Storage::File(file) => making_weights(|| upload(self))
+            Storage::File(file) => upload(self, &run.for_weights())
                 .inspect(|_| file.bytes().iter().for_each(|bytes| bytes.release())),
-            Storage::Deferred(recipe) => making_weights(|| recipe.whole()?.load_by(upload)),
-            _ => upload(self),
+            Storage::Deferred(recipe) => {
+                let run = &run.for_weights();
+                recipe.whole(run)?.load_by(upload, run)
+            }
+            _ => upload(self, run),
         }
     }
 }

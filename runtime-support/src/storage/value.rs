@@ -1,18 +1,17 @@
 //! [`Value`], which flows between nodes.
 
-use alloc::sync::Arc;
+use alloc::sync::{Arc, Weak};
+use core::any::Any;
 use core::fmt;
-use core::sync::atomic::{AtomicUsize, Ordering};
 
 use burn::backend::DispatchTensor;
 use burn::tensor::{Device, Shape};
-use once_cell::race::OnceBox;
 
 use super::backend::HeldDevice;
-use super::{Dequantization, Derived, FileTensor, Host, Identity, Variant};
+use super::{FileTensor, Host};
 use crate::axes;
-use crate::once::{Once, OnceMap};
 use crate::prelude::*;
+use crate::run::{Attachments, Once, Run};
 
 /// A value of any ONNX type: a tensor of any rank and element type, a sequence, a map, or an
 /// absent optional.
@@ -37,24 +36,19 @@ struct Inner {
     shape: Shape,
     device: HeldDevice,
     storage: Storage,
-    derived: OnceBox<Derived>,
-    derived_values: OnceBox<DerivedValues>,
+    /// What has been prepared from the numbers. They never change while the value is shared, so nothing
+    /// here can go stale.
+    attachments: Attachments,
 }
 
-/// The values that follow from another. Keeping them keeps their own packed forms too.
-#[derive(Default)]
-pub struct DerivedValues {
-    pub variants: OnceMap<Variant, Value>,
-    /// The slices of a convolution's weights along their first spatial axis.
-    pub taps: Once<Vec<Value>>,
-    /// The weight that codes stood for at their first use.
-    pub dequantized: Once<(Dequantization, Value)>,
-    /// On a device, codes less the zero point of their first use.
-    pub centred: Once<(Option<Identity>, Value)>,
-    /// On a GPU, bytes as `i32`. All shapes of one weight share them, as a tied embedding's do.
-    pub words: OnceBox<Arc<Once<Value>>>,
-    /// How many values this one follows from, each the variant of the next.
-    ancestors: AtomicUsize,
+/// Tells one value and its clones from all others, without keeping it.
+#[derive(Clone)]
+pub struct Identity(Weak<Inner>);
+
+impl PartialEq for Identity {
+    fn eq(&self, other: &Self) -> bool {
+        self.0.ptr_eq(&other.0)
+    }
 }
 
 #[derive(Clone)]
@@ -79,10 +73,10 @@ pub enum Storage {
 /// kernel that packs them, and the packed form is then the only copy that stays.
 pub trait Recipe: Send + Sync {
     /// Computes the weight anew.
-    fn whole(&self) -> Result<Value>;
+    fn whole(&self, run: &Run) -> Result<Value>;
 
     /// What [`Value::take`] gives, if that can be had without the whole.
-    fn slices(&self, _axis: usize, _indices: &[usize]) -> Option<Result<Value>> {
+    fn slices(&self, _axis: usize, _indices: &[usize], _: &Run) -> Option<Result<Value>> {
         None
     }
 
@@ -138,8 +132,8 @@ impl Value {
         storage: Storage,
     ) -> Self {
         let (shape, device) = (Shape::from(shape), HeldDevice::of(device));
-        let (derived, derived_values) = Default::default();
-        Self(Arc::new(Inner { element, shape, device, storage, derived, derived_values }))
+        let attachments = Attachments::default();
+        Self(Arc::new(Inner { element, shape, device, storage, attachments }))
     }
 
     /// `keys` differ from each other, and the two are as [`Storage::Map`] has them.
@@ -222,35 +216,23 @@ impl Value {
         Identity(Arc::<Inner>::downgrade(&self.0))
     }
 
-    pub(crate) fn derived(&self) -> &Derived {
-        self.0.derived.get_or_init(Box::default)
+    /// The same for all clones, and unlike that of any other value that lives at the same time.
+    pub(crate) fn address(&self) -> usize {
+        Arc::as_ptr(&self.0).addr()
     }
 
-    pub(crate) fn derived_values(&self) -> &DerivedValues {
-        self.0.derived_values.get_or_init(Box::default)
+    pub(crate) fn attachments(&self) -> &Attachments {
+        &self.0.attachments
     }
 
-    #[cfg(any(feature = "flex", feature = "gpu-kernels"))]
-    pub(crate) fn derived_if_any(&self) -> Option<&Derived> {
-        self.0.derived.get()
-    }
-
-    /// What `make` computes from this value alone, such as a slice of a weight, made on first use.
-    /// It must not be this very value, which would then never be freed.
-    pub(crate) fn cached(&self, key: Variant, make: impl Fn() -> Result<Self>) -> Result<Self> {
-        // Each run needs a graph of its own for its gradients.
-        if self.device().is_autodiff() {
-            return make();
-        }
-        let count = |variant: &Self| {
-            variant.derived_values().ancestors.store(self.ancestors() + 1, Ordering::Relaxed);
-        };
-        let are_rivals = |other: &Variant| key.may_follow_request() && other.may_follow_request();
-        self.derived_values().variants.bounded_entry(&key, are_rivals, |_| make().inspect(count))
-    }
-
-    pub(super) fn ancestors(&self) -> usize {
-        self.0.derived_values.get().map_or(0, |values| values.ancestors.load(Ordering::Relaxed))
+    /// The `T` that `make` prepares from this value, made on first use and kept as long as it lives. All
+    /// nodes that read the same constant thus share it.
+    pub(crate) fn prepared<T: Any + Send + Sync>(
+        &self,
+        run: &Run,
+        make: impl FnOnce(&Run) -> Result<T>,
+    ) -> Result<&T> {
+        self.attachments().get::<Once<T>>().get_or_make(run, make)
     }
 
     /// The tensor, if nothing else can see it.
@@ -258,7 +240,7 @@ impl Value {
     pub(crate) fn tensor_mut(&mut self) -> Option<&mut DispatchTensor> {
         let inner = Arc::get_mut(&mut self.0)?;
         let Storage::Device(tensor) = &mut inner.storage else { return None };
-        (inner.derived, inner.derived_values) = Default::default();
+        inner.attachments = Attachments::default();
         Some(tensor)
     }
 

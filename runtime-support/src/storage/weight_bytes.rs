@@ -6,6 +6,8 @@ use alloc::sync::Arc;
 use burn_std::sync::Mutex;
 use onnx_model_file::Bytes;
 
+use crate::run::Run;
+
 /// Clones share their holder.
 #[derive(Clone)]
 pub enum WeightBytes {
@@ -23,11 +25,11 @@ pub enum Holder {
 /// A packed form that only rearranges a weight.
 #[cfg_attr(not(feature = "flex"), expect(dead_code, reason = "nothing is packed"))]
 pub trait Unpack: Send + Sync {
-    fn all(&self) -> Bytes;
+    fn all(&self, run: &Run) -> Bytes;
 
     /// Writes some rows of the weight, seen as `height` of them. `false` if they cannot be had
     /// without the others.
-    fn copy_rows(&self, height: usize, rows: &[usize], out: &mut [u8]) -> bool;
+    fn copy_rows(&self, height: usize, rows: &[usize], out: &mut [u8], run: &Run) -> bool;
 }
 
 impl WeightBytes {
@@ -53,7 +55,7 @@ impl WeightBytes {
     pub fn get(&self) -> Bytes {
         match self.holder() {
             Holder::Bytes(bytes) => bytes,
-            Holder::Packed(packed) => packed.all(),
+            Holder::Packed(packed) => Run::standalone(|run| packed.all(run)),
         }
     }
 
@@ -61,7 +63,7 @@ impl WeightBytes {
     /// pages as well.
     pub fn release(&self) {
         if let Self::Embedded(bytes) = self {
-            crate::memory::release_file_pages(bytes);
+            onnx_model_kernels::release_file_pages(bytes);
         }
     }
 

@@ -4,13 +4,13 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
 use burn::tensor::Device;
-use onnx_model::__private::{NodeInfo, moved_to};
+use onnx_model::__private::{Attempt, NodeInfo, moved_to};
 use onnx_model::{DynamicModel, Element, Value};
 use onnx_model_harness::{Case, Load, Recorded, Tolerance};
 
 use crate::DEVICE;
 
-type Observer = Box<dyn Fn(&NodeInfo, &mut [Value]) + Send + Sync>;
+type Observer = Box<dyn Fn(&NodeInfo, &[Attempt], &mut [Value]) + Send + Sync>;
 
 #[test]
 fn every_model_matches_onnx_runtime() {
@@ -51,7 +51,7 @@ fn node_by_node(case: &Case, load: Load) -> Result<(), String> {
         run(
             set,
             &cpu,
-            Box::new(move |node, results| {
+            Box::new(move |node, _, results| {
                 recorded
                     .lock()
                     .unwrap()
@@ -62,7 +62,7 @@ fn node_by_node(case: &Case, load: Load) -> Result<(), String> {
         run(
             set,
             &DEVICE,
-            Box::new(move |node, results| {
+            Box::new(move |node, _, results| {
                 for (number, result) in numbered(node, results) {
                     let expected = remaining.lock().unwrap().remove(&number).unwrap();
                     let tolerance = if expected.element() == Element::U8 {

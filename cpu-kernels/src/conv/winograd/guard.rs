@@ -4,13 +4,14 @@
 //! only up to rounding, or not at all if they are not finite. So an output whose tile holds
 //! something far larger than its own window does is computed again, directly.
 
+use crate::context::Context;
 use alloc::vec;
 use alloc::vec::Vec;
 
 use crate::conv::job::Job;
 use crate::gemm::{Left, Product, TILE_ROWS};
 use crate::memory::Scratch;
-use crate::parallel::{self, MEMORY_COST, Shared};
+use crate::parallel::{MEMORY_COST, Shared};
 use crate::simd::{Isa, Vector, for_vectors, vectorized};
 use crate::{Epilogue, Image, Window};
 
@@ -52,15 +53,16 @@ pub(super) fn exposed_outputs(
     job: &Job,
     count: usize,
     tile: &(dyn Fn(usize) -> Tile + Sync),
+    context: &Context,
 ) -> Vec<usize> {
-    let (peaks, [down, across]) = (pixel_peaks(job), tile(0).span);
+    let (peaks, [down, across]) = (pixel_peaks(job, context), tile(0).span);
     let mut masks = vec![0_u16; count];
-    parallel::for_rows(
+    context.for_rows(
         &mut masks,
         1,
         job.shareable(count.saturating_mul(down * across * PIXEL_COST)),
-        &|tiles, masks| {
-            let mut own = Scratch::new(down * across);
+        &|tiles, masks, context| {
+            let mut own = context.scratch(down * across);
             for (tile, mask) in tiles.map(tile).zip(masks) {
                 tile.copy_peaks(job, &peaks, &mut own);
                 *mask = tile.exposed(job, &own);
@@ -71,14 +73,14 @@ pub(super) fn exposed_outputs(
     marked.flat_map(|(index, mask)| tile(index).outputs(job, mask)).collect()
 }
 
-fn pixel_peaks(job: &Job) -> Scratch {
+fn pixel_peaks<'a>(job: &Job, context: &Context<'a>) -> Scratch<'a> {
     let Image { data, batch, height, width, channels } = job.input;
-    let mut peaks = Scratch::new(batch * height * width);
-    parallel::for_rows(
+    let mut peaks = context.scratch(batch * height * width);
+    context.for_rows(
         &mut peaks,
         1,
         job.shareable(data.len().saturating_mul(MEMORY_COST / 2)),
-        &|pixels, peaks| {
+        &|pixels, peaks, _| {
             vectorized!(job.level, |S| {
                 for (pixel, out) in
                     data[pixels.start * channels..].chunks_exact(channels).zip(peaks)
@@ -163,6 +165,7 @@ pub(in crate::conv) fn compute_directly(
     panels: &[f32],
     pixels: &[usize],
     out: &mut [f32],
+    context: &Context,
 ) {
     let (depth, columns) =
         (job.geometry.window.taps() * job.input.channels, job.geometry.out_channels);
@@ -171,9 +174,9 @@ pub(in crate::conv) fn compute_directly(
         "a pixel is not in the output"
     );
     let (work, out) = (job.shareable(panels.len().saturating_mul(pixels.len())), Shared::new(out));
-    parallel::for_each(pixels.len().div_ceil(BLOCK_WINDOWS), work, &|block| {
+    context.for_each(pixels.len().div_ceil(BLOCK_WINDOWS), work, &|block, context| {
         let pixels = &pixels[block * BLOCK_WINDOWS..pixels.len().min((block + 1) * BLOCK_WINDOWS)];
-        let mut scratch = Scratch::new(pixels.len() * (depth + 2 * columns));
+        let mut scratch = context.scratch(pixels.len() * (depth + 2 * columns));
         let (windows, rest) = scratch.split_at_mut(pixels.len() * depth);
         let (residuals, results) = rest.split_at_mut(pixels.len() * columns);
         for (row, &pixel) in pixels.iter().enumerate() {
@@ -198,7 +201,7 @@ pub(in crate::conv) fn compute_directly(
         // SAFETY: the scratch holds the operands and the results, and no other task has these
         // pixels of the output.
         unsafe {
-            product.run_here();
+            product.run_here(context);
             for (pixel, result) in pixels.iter().zip(results.chunks_exact(columns)) {
                 out.at(pixel * columns).copy_from_nonoverlapping(result.as_ptr(), columns);
             }

@@ -1,5 +1,6 @@
 //! What the two shapes of tile share: the points, and their products.
 
+use crate::context::Context;
 use alloc::vec::Vec;
 use core::ops::Range;
 use core::sync::atomic::{AtomicU32, Ordering};
@@ -8,8 +9,8 @@ use super::guard::{self, Tile};
 use crate::Epilogue;
 use crate::conv::job::{ConvGeometry, Job};
 use crate::gemm::{Left, Product, Source, TILE_ROWS, packed_length};
-use crate::memory::{Buffer, LINE, Scratch};
-use crate::parallel::{self, MEMORY_COST, Shared, aligned_piece};
+use crate::memory::{Buffer, LINE};
+use crate::parallel::{MEMORY_COST, Shared, aligned_piece, piece};
 use crate::simd::{Isa, Level, MAX_LANES, vectorized};
 
 /// The multiply-adds that one core does in the time that main memory takes to deliver a weight.
@@ -37,17 +38,18 @@ pub(super) fn pack_points(
     geometry: &ConvGeometry,
     [points, depth]: [usize; 2],
     transform: &FilterTransform,
+    context: &Context,
 ) -> (Buffer, f32) {
     let (taps, outputs, width) =
         (geometry.window.taps(), geometry.out_channels, level.tile_width());
     let source_depth = taps * geometry.in_channels;
     let source = Source::new(bytes, [source_depth, outputs], [1, source_depth]).with_taps(taps);
     let point_stride = packed_length(level, depth, outputs);
-    let mut weights = Buffer::new(points * point_stride);
+    let mut weights = context.buffer(points * point_stride);
     let (work, shared) = (weights.len().saturating_mul(MEMORY_COST), Shared::new(&mut weights));
     let peak = AtomicU32::new(0);
-    parallel::for_ranges(outputs.div_ceil(width), work, &|panels| {
-        let mut filters = Scratch::new(source_depth * width);
+    context.for_ranges(outputs.div_ceil(width), work, &|panels, context| {
+        let mut filters = context.scratch(source_depth * width);
         for left in panels.map(|panel| panel * width) {
             let columns = left..outputs.min(left + width);
             let filters = &mut filters[..packed_length(level, source_depth, columns.len())];
@@ -74,7 +76,13 @@ pub(super) trait Tiling: Sync {
 
     /// # Safety
     /// The tiles exist, and `out` has room for them in `layout`.
-    unsafe fn transform_inputs<S: Isa>(&self, tiles: Range<usize>, layout: Points, out: *mut f32);
+    unsafe fn transform_inputs<S: Isa>(
+        &self,
+        tiles: Range<usize>,
+        layout: Points,
+        out: *mut f32,
+        context: &Context,
+    );
 
     /// # Safety
     /// `products` holds these channels of these tiles in `layout`, and the caller may write them in
@@ -89,12 +97,12 @@ pub(super) trait Tiling: Sync {
 }
 
 /// Gives the pixels of the output that are still to be computed directly.
-pub(super) fn run<T: Tiling>(job: &Job, tiling: &T) -> Vec<usize> {
+pub(super) fn run<T: Tiling>(job: &Job, tiling: &T, context: &Context) -> Vec<usize> {
     let ([tiles, depth], outputs, width) =
         (tiling.size(), job.geometry.out_channels, job.level.tile_width());
-    let exposed = guard::exposed_outputs(job, tiles, &|index| tiling.tile(index));
+    let exposed = guard::exposed_outputs(job, tiles, &|index| tiling.tile(index), context);
     let work = job.shareable(job.weights.len().saturating_mul(tiles + MEMORY_COST));
-    let (threads, blocks) = (parallel::threads_for(work), tiles.div_ceil(BLOCK_TILES));
+    let (threads, blocks) = (context.threads_for(work), tiles.div_ceil(BLOCK_TILES));
     // With few tiles the threads split the output channels, and each transforms the input for
     // itself.
     let (down, across) = if tiles >= threads * 3 * TILE_ROWS {
@@ -102,14 +110,14 @@ pub(super) fn run<T: Tiling>(job: &Job, tiling: &T) -> Vec<usize> {
     } else {
         (blocks, threads.div_ceil(blocks).min(outputs.div_ceil(width)))
     };
-    parallel::for_each(down * across, work, &|task| {
+    context.for_each(down * across, work, &|task, context| {
         let (tiles, columns) = (
-            parallel::piece(tiles, down, task / across),
+            piece(tiles, down, task / across),
             aligned_piece(outputs, width, across, task % across),
         );
         let before = Points::new(tiles.len(), depth);
         let after = Points::new(tiles.len(), columns.len());
-        let mut scratch = Scratch::new(T::POINTS * (before.point_stride + after.point_stride));
+        let mut scratch = context.scratch(T::POINTS * (before.point_stride + after.point_stride));
         let (transformed, products) = scratch.split_at_mut(T::POINTS * before.point_stride);
         // SAFETY: the scratch holds both layouts, and this task alone has these tiles' channels of
         // the output.
@@ -117,7 +125,8 @@ pub(super) fn run<T: Tiling>(job: &Job, tiling: &T) -> Vec<usize> {
             vectorized!(job.level, |S| tiling.transform_inputs::<S>(
                 tiles.clone(),
                 before,
-                transformed.as_mut_ptr()
+                transformed.as_mut_ptr(),
+                context
             ));
             for (point, weights) in
                 job.weights.chunks_exact(job.weights.len() / T::POINTS).enumerate()
@@ -135,7 +144,7 @@ pub(super) fn run<T: Tiling>(job: &Job, tiling: &T) -> Vec<usize> {
                     out: Shared::new(&mut products[point * after.point_stride..]),
                     out_stride: after.tile_stride,
                 };
-                product.run_here();
+                product.run_here(context);
             }
             vectorized!(job.level, |S| tiling.transform_outputs::<S>(
                 tiles,

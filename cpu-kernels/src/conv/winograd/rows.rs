@@ -6,6 +6,7 @@
 //! are that far apart too.
 #![expect(clippy::needless_range_loop, reason = "the indices are also offsets")]
 
+use crate::context::Context;
 use alloc::vec::Vec;
 use core::ops::Range;
 
@@ -15,7 +16,7 @@ use super::transforms;
 use crate::Window;
 use crate::conv::job::{ConvGeometry, Job};
 use crate::epilogue::Finisher;
-use crate::memory::{Buffer, Scratch};
+use crate::memory::Buffer;
 use crate::parallel::Shared;
 use crate::simd::{Isa, Level, MAX_LANES, Vector, for_vectors, vectorized};
 
@@ -41,7 +42,12 @@ pub(super) fn estimate(geometry: &ConvGeometry, [height, width]: [usize; 2]) -> 
     fits.then(|| cost(tiles, SPAN * segments(window), transforms))
 }
 
-pub(in crate::conv) fn pack(level: Level, bytes: &[u8], geometry: &ConvGeometry) -> (Buffer, f32) {
+pub(in crate::conv) fn pack(
+    level: Level,
+    bytes: &[u8],
+    geometry: &ConvGeometry,
+    context: &Context,
+) -> (Buffer, f32) {
     let window = geometry.window;
     pack_points(
         level,
@@ -65,6 +71,7 @@ pub(in crate::conv) fn pack(level: Level, bytes: &[u8], geometry: &ConvGeometry)
                 }
             }
         },
+        context,
     )
 }
 
@@ -92,7 +99,7 @@ unsafe fn transform_filters<S: Isa>(
     }
 }
 
-pub(in crate::conv) fn run(job: &Job, out: &mut [f32]) -> Vec<usize> {
+pub(in crate::conv) fn run(job: &Job, out: &mut [f32], context: &Context) -> Vec<usize> {
     points::run(
         job,
         &Rows {
@@ -100,6 +107,7 @@ pub(in crate::conv) fn run(job: &Job, out: &mut [f32]) -> Vec<usize> {
             across: tiles_across(&job.geometry.window, job.out_size[1]),
             out: Shared::new(out),
         },
+        context,
     )
 }
 
@@ -136,10 +144,16 @@ impl Tiling for Rows<'_> {
     }
 
     #[inline(always)]
-    unsafe fn transform_inputs<S: Isa>(&self, tiles: Range<usize>, layout: Points, out: *mut f32) {
+    unsafe fn transform_inputs<S: Isa>(
+        &self,
+        tiles: Range<usize>,
+        layout: Points,
+        out: *mut f32,
+        context: &Context,
+    ) {
         let Job { input, pads: [pad_top, pad_left], out_size: [height, _], .. } = *self.job;
         let Window { kernel, stride, dilation } = self.job.geometry.window;
-        let mut padding = Scratch::new(input.channels);
+        let mut padding = context.scratch(input.channels);
         padding.fill(0.0);
         for (index, tile) in tiles.enumerate() {
             let [row, left] = self.start(tile);

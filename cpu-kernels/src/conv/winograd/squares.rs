@@ -4,6 +4,7 @@
 //! 16/9 and 4 times its memory for weights.
 #![expect(clippy::needless_range_loop, reason = "the indices are also offsets")]
 
+use crate::context::Context;
 use alloc::vec::Vec;
 use core::ops::Range;
 
@@ -13,7 +14,7 @@ use super::transforms;
 use crate::Window;
 use crate::conv::job::{ConvGeometry, Job};
 use crate::epilogue::Finisher;
-use crate::memory::{Buffer, Scratch};
+use crate::memory::Buffer;
 use crate::parallel::Shared;
 use crate::simd::{Isa, Level, MAX_LANES, Vector, vectorized};
 
@@ -40,6 +41,7 @@ pub(in crate::conv) fn pack<const SPAN: usize>(
     level: Level,
     bytes: &[u8],
     geometry: &ConvGeometry,
+    context: &Context,
 ) -> (Buffer, f32) {
     pack_points(
         level,
@@ -51,6 +53,7 @@ pub(in crate::conv) fn pack<const SPAN: usize>(
             // alone.
             unsafe { vectorized!(level, |S| transform_filters::<S, SPAN>(taps, out, point_stride)) }
         },
+        context,
     )
 }
 
@@ -87,9 +90,10 @@ unsafe fn transform_filters<S: Isa, const SPAN: usize>(
 pub(in crate::conv) fn run<const TILE: usize, const SPAN: usize>(
     job: &Job,
     out: &mut [f32],
+    context: &Context,
 ) -> Vec<usize> {
     let grid = job.out_size.map(|size| size.div_ceil(TILE));
-    points::run(job, &Squares::<TILE, SPAN> { job, grid, out: Shared::new(out) })
+    points::run(job, &Squares::<TILE, SPAN> { job, grid, out: Shared::new(out) }, context)
 }
 
 /// A convolution seen as a grid of tiles in each image.
@@ -121,10 +125,16 @@ impl<const TILE: usize, const SPAN: usize> Tiling for Squares<'_, TILE, SPAN> {
     }
 
     #[inline(always)]
-    unsafe fn transform_inputs<S: Isa>(&self, tiles: Range<usize>, layout: Points, out: *mut f32) {
+    unsafe fn transform_inputs<S: Isa>(
+        &self,
+        tiles: Range<usize>,
+        layout: Points,
+        out: *mut f32,
+        context: &Context,
+    ) {
         let (input, [pad_top, pad_left], zero) =
             (self.job.input, self.job.pads, Vector::<S>::splat(0.0));
-        let mut padding = Scratch::new(input.channels);
+        let mut padding = context.scratch(input.channels);
         padding.fill(0.0);
         for (index, tile) in tiles.enumerate() {
             let [image, top, left] = self.corner(tile);

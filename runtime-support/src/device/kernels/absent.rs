@@ -2,6 +2,7 @@
 
 use onnx_model_ops::{BitBlocks, NBits};
 
+use crate::run::Run;
 use crate::storage::Value;
 use crate::work::*;
 
@@ -16,14 +17,14 @@ pub fn may_round_to_tf32(_: &Value) -> bool {
 }
 
 #[inline(always)]
-pub fn behind_barrier(x: &Value) -> Value {
+pub fn behind_barrier(x: &Value, _: &Run) -> Value {
     x.clone()
 }
 
 macro_rules! stand_ins {
     ($($name:ident($($parameter:ty),*);)*) => {$(
         #[inline(always)]
-        pub fn $name($(_: $parameter),*) -> Option<Value> {
+        pub fn $name($(_: $parameter,)* _: &Run) -> Option<Value> {
             None
         }
     )*};

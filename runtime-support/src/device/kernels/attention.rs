@@ -10,7 +10,7 @@ const MAX_QUERIES: usize = 8;
 /// Up to so many multiply-adds, the launches of those products should cost more than they save.
 const SMALL_WORK: usize = 1 << 24;
 
-pub fn attention([q, kt, v]: [&Value; 3], how: &Attending) -> Option<Value> {
+pub fn attention([q, kt, v]: [&Value; 3], how: &Attending, run: &Run) -> Option<Value> {
     let ([batch, heads, queries, size], [_, key_heads, _, rows]) =
         (q.dims().ok()?, kt.dims().ok()?);
     let [mask, sinks] = [how.mask, how.sinks].map(|it| it.unwrap_or(q));
@@ -34,9 +34,9 @@ pub fn attention([q, kt, v]: [&Value; 3], how: &Attending) -> Option<Value> {
     let bounds = match (latest, how.visible) {
         (Some(latest), _) => latest.lengths.last_positions.clone(),
         (_, Some(ranges)) => {
-            computed_ints(ranges.iter().flat_map(ends).collect(), q.device()).ok()?
+            computed_ints(ranges.iter().flat_map(ends).collect(), q.device(), run).ok()?
         }
-        _ => computed_ints(alloc::vec![0, i32::MAX], q.device()).ok()?,
+        _ => computed_ints(alloc::vec![0, i32::MAX], q.device(), run).ok()?,
     };
     let options = Options {
         mask_replaces: how.mask_replaces,
@@ -51,10 +51,11 @@ pub fn attention([q, kt, v]: [&Value; 3], how: &Attending) -> Option<Value> {
     let window = latest.map(|it| it.lengths.window);
     let [own_k, own_v] = latest.map_or([q; 2], |Latest { k, v, .. }| [k, v]);
     // An operation that joins several chains of pending work ends none of them for Burn's fusion.
-    let ([q, v], settled_mask) = ([q, v].map(behind_barrier), how.mask.map(behind_barrier));
+    let ([q, v], settled_mask) =
+        ([q, v].map(|x| behind_barrier(x, run)), how.mask.map(|x| behind_barrier(x, run)));
     let mask = settled_mask.as_ref().unwrap_or(mask);
     let operands = [&q, kt, &v, own_k, own_v, mask, sinks, &bounds];
-    queued("attention", operands, (q.element(), &shape), move |operands, dtype| {
+    queued("attention", operands, (q.element(), &shape), run, move |operands, dtype| {
         // Models go on to join the heads of each row, which this layout makes a view.
         let (rows, strides) =
             (batch * heads * queries, [queries * heads * width, width, heads * width, 1]);

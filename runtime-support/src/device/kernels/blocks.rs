@@ -35,6 +35,7 @@ impl Blocks {
         zero_points: Option<&Value>,
         format: BitBlocks,
         [rows, width]: [usize; 2],
+        run: &Run,
     ) -> Option<Self> {
         let (BitBlocks { bits, block_size }, blocks) = (format, width.div_ceil(format.block_size));
         let count = count_of(&[rows, blocks, block_size]).ok().filter(|&count| count < 1 << 31)?;
@@ -43,19 +44,25 @@ impl Blocks {
             && (block_size * bits).is_multiple_of(32)
             && codes.count() == count / (8 / bits)
             && zero_points.is_none_or(|it| it.count() == rows * blocks.div_ceil(8 / bits));
-        let codes = fits.then(|| words(codes))??;
-        let zeros = zero_points.map_or(Some(codes.clone()), words)?;
+        let codes = fits.then(|| words(codes, run))??;
+        let zeros = zero_points.map_or(Some(codes.clone()), |x| words(x, run))?;
         let format = Format { bits, block_size, has_zero_points: zero_points.is_some() };
         Some(Self { parts: [codes, scales.clone(), zeros], format, rows, blocks })
     }
 
     /// The first `width` numbers of the rows at `picks`, or of all rows.
-    fn expanded(&self, picks: Option<&Value>, element: Element, shape: &[usize]) -> Option<Value> {
+    fn expanded(
+        &self,
+        picks: Option<&Value>,
+        element: Element,
+        shape: &[usize],
+        run: &Run,
+    ) -> Option<Value> {
         let Self { parts: [codes, scales, zeros], format, rows, blocks } = self;
         let (format, rows, blocks, sizes) = (*format, *rows, *blocks, shape.to_vec());
         let (operands, has_picks) =
             ([scales, codes, zeros, picks.unwrap_or(codes)], picks.is_some());
-        queued("expand_blocks", operands, (element, shape), move |operands, dtype| {
+        queued("expand_blocks", operands, (element, shape), run, move |operands, dtype| {
             let (out, count) = (blank(&operands[0], &sizes, dtype), sizes.iter().product());
             let types = [type_of(&out), type_of(&operands[0]), type_of(&operands[3])];
             let [scales, codes, zeros, picks] =
@@ -83,10 +90,10 @@ impl Blocks {
 }
 
 /// Bytes that are not on the device yet, four to an `i32` there.
-fn words(bytes: &Value) -> Option<Value> {
+fn words(bytes: &Value, run: &Run) -> Option<Value> {
     let is_stored = matches!(bytes.storage(), Storage::File(_) | Storage::Host(_));
     (is_stored && bytes.element() == Element::U8).then_some(())?;
-    let make = || {
+    let make = |_: &Run| {
         let mut words = alloc::vec![0i32; bytes.count().div_ceil(4)];
         bytemuck::cast_slice_mut(&mut words)[..bytes.count()]
             .copy_from_slice(bytes.stored_data()?.as_bytes());
@@ -94,7 +101,7 @@ fn words(bytes: &Value) -> Option<Value> {
         let tensor = upload(TensorData::new(words, shape), Element::I32, &shape, bytes.device())?;
         Ok(Value::from_tensor(Element::I32, &shape, bytes.device(), tensor))
     };
-    bytes.derived_values().words.get_or_init(Default::default).get_or_make(make).ok().cloned()
+    crate::storage::Words::of(bytes).get_or_make(run, make).ok().cloned()
 }
 
 /// `weights` is a sequence of the codes, the scales, the zero points and the groups.
@@ -102,16 +109,18 @@ pub fn mat_mul_n_bits(
     a: &Value,
     weights: &Value,
     NBits { format, k, n, .. }: NBits,
+    run: &Run,
 ) -> Option<Value> {
     let [codes, scales, zero_points, groups] = weights.as_sequence()? else { return None };
     (are_floats([a]) && a.shape().last() == Some(&k) && groups.is_absent()).then_some(())?;
     let zero_points = Some(zero_points).filter(|it| !it.is_absent());
-    let matrix = Blocks::new([codes, scales], zero_points, format, [n, k])?;
+    let matrix = Blocks::new([codes, scales], zero_points, format, [n, k], run)?;
     let (shape, rows) = (resized(a.shape(), a.rank() - 1, n), a.count() / k);
     checked_count(&shape).ok()?;
     if rows > MAX_ROWS {
-        let right = transfer::tensor(&matrix.expanded(None, a.element(), &[n, k])?).ok()?.clone();
-        let left = layout::reshape(Kind::Float, transfer::tensor(a).ok()?.clone(), &[rows, k]);
+        let right =
+            transfer::tensor(&matrix.expanded(None, a.element(), &[n, k], run)?, run).ok()?.clone();
+        let left = layout::reshape(Kind::Float, transfer::tensor(a, run).ok()?.clone(), &[rows, k]);
         let product = reduce::matmul(left, layout::permute(Kind::Float, right, &[1, 0]));
         return Some(Value::from_tensor(
             a.element(),
@@ -125,6 +134,7 @@ pub fn mat_mul_n_bits(
         "mat_mul_n_bits",
         [a, &codes, &scales, &zeros],
         (a.element(), &shape.clone()),
+        run,
         move |operands, dtype| {
             let out = blank(&operands[0], &shape, dtype);
             let types = [type_of(&out), type_of(&operands[2])];
@@ -158,14 +168,15 @@ pub fn gather_blocks(
     indices: &Value,
     format: BitBlocks,
     shape: &[usize],
+    run: &Run,
 ) -> Option<Value> {
     let (&[rows, _], &width) = (table.shape(), shape.last()?) else { return None };
     let fits = is_operand(indices)
         && matches!(indices.element(), Element::I32 | Element::I64)
         && scales.shape() == [rows, width.div_ceil(format.block_size)];
     let table =
-        fits.then(|| Blocks::new([table, scales], zero_points, format, [rows, width]))??;
-    table.expanded(Some(indices), scales.element(), shape)
+        fits.then(|| Blocks::new([table, scales], zero_points, format, [rows, width], run))??;
+    table.expanded(Some(indices), scales.element(), shape, run)
 }
 
 /// The code at `index` of words that hold the lowest first.

@@ -1,39 +1,42 @@
-//! Concatenation in place, for a cache that grows at every step. As on the CPU, the growing axis
-//! lies outermost, so each length of the cache is a prefix of one allocation.
+//! Concatenation in place, for a cache that grows at every step.
 
 use alloc::boxed::Box;
 use alloc::sync::Arc;
-use core::sync::atomic::{AtomicUsize, Ordering};
+
+use once_cell::race::OnceBox;
 
 use super::prelude::*;
-use crate::storage::Room;
+use crate::storage::Capacity;
 
-pub fn append(parts: &[Value], axis: usize, shape: &[usize]) -> Option<Value> {
+/// The capacity of the allocation that a value starts.
+#[derive(Default)]
+struct Start(OnceBox<Arc<Capacity>>);
+
+pub fn append(parts: &[Value], axis: usize, shape: &[usize], run: &Run) -> Option<Value> {
     let [past, new] = parts else { return None };
-    let (count, derived) = (past.count() + new.count(), past.derived_if_any()?);
-    let grows = derived.room.get().is_some() || derived.may_grow.load(Ordering::Relaxed);
+    let count = past.count() + new.count();
+    let room = past.attachments().find::<Start>().and_then(|start| start.0.get());
+    let grows = room.is_some() || run.carries(past.address());
     let fits = are_floats(parts) && matches!(shape.len(), 3 | 4) && is_in_whole_words(shape, axis);
     (grows && fits).then_some(())?;
 
-    let claimed =
-        derived.room.get().filter(|room| room.axis == axis && room.claim(past.count(), count));
-    let room = claimed.cloned().unwrap_or_else(|| {
-        Arc::new(Room { axis, capacity: 2 * count, claimed: AtomicUsize::new(count) })
-    });
+    let claimed = room.filter(|room| room.claim(axis, past.count(), count));
+    let room = claimed.cloned().unwrap_or_else(|| Arc::new(Capacity::new(axis, count)));
     let order = Vec::from_iter([axis].into_iter().chain((0..shape.len()).filter(|&it| it != axis)));
     let (sizes, strides) = (shape.to_vec(), strides_in_order(shape, &order));
-    let (is_in_place, capacity, old_count) = (claimed.is_some(), room.capacity, past.count());
+    let (is_in_place, capacity, old_count) = (claimed.is_some(), room.total(), past.count());
     let name = if is_in_place { "append_in_place" } else { "append" };
-    let grown = queued(name, [past, new], (past.element(), shape), move |[past, new], dtype| {
-        let whole = if is_in_place { past.clone() } else { blank(&past, &[capacity], dtype) };
-        let out = prefix(whole, &sizes, &strides);
-        if !is_in_place {
-            copy(past, &out, 0);
-        }
-        copy(new, &out, old_count);
-        out
-    })?;
-    grown.derived().room.get_or_init(|| Box::new(room));
+    let grown =
+        queued(name, [past, new], (past.element(), shape), run, move |[past, new], dtype| {
+            let whole = if is_in_place { past.clone() } else { blank(&past, &[capacity], dtype) };
+            let out = prefix(whole, &sizes, &strides);
+            if !is_in_place {
+                copy(past, &out, 0);
+            }
+            copy(new, &out, old_count);
+            out
+        })?;
+    grown.attachments().get::<Start>().0.get_or_init(|| Box::new(room));
     Some(grown)
 }
 

@@ -1,5 +1,6 @@
 //! Queues a kernel among the operations that Burn's fusion holds back.
 
+use crate::run::Run;
 use core::borrow::Borrow;
 use core::fmt;
 
@@ -65,13 +66,14 @@ pub fn queued<const N: usize>(
     name: &'static str,
     operands: [impl Borrow<Value>; N],
     (element, shape): (Element, &[usize]),
-    run: impl Fn([CubeTensor; N], DType) -> CubeTensor + Send + Sync + 'static,
+    run: &Run,
+    launch: impl Fn([CubeTensor; N], DType) -> CubeTensor + Send + Sync + 'static,
 ) -> Option<Value> {
     let (device, mut inputs) = (&operands[0].borrow().device().clone(), Vec::new());
     (shape.iter().product::<usize>() < MAX_ELEMENTS).then_some(())?;
     for operand in operands {
         let DispatchTensorKind::Cube(BackendTensor::Float(input) | BackendTensor::Int(input)) =
-            tensor(operand.borrow()).ok()?.kind.clone()
+            tensor(operand.borrow(), run).ok()?.kind.clone()
         else {
             return None;
         };
@@ -83,7 +85,7 @@ pub fn queued<const N: usize>(
     let description = CustomOpIr::new(name, &inputs, &[output]);
     let operation = OperationIr::Custom(description.clone());
     let output =
-        client.register(StreamId::current(), operation, Launch { description, run }).output();
+        client.register(StreamId::current(), operation, Launch { description, launch }).output();
     let output =
         if element.is_float() { BackendTensor::Float(output) } else { BackendTensor::Int(output) };
     let (kind, autodiff) = (DispatchTensorKind::Cube(output), DispatchAutodiffContext::Disabled);
@@ -92,17 +94,17 @@ pub fn queued<const N: usize>(
 
 /// The same tensor after an operation that launches nothing, and that Burn cannot fuse with the
 /// ones before it. Any other value stays as it is.
-pub fn behind_barrier(x: &Value) -> Value {
+pub fn behind_barrier(x: &Value, run: &Run) -> Value {
     let is_held_plainly = are_floats([x]) || is_operand(x) && x.element() == Element::I32;
     (is_held_plainly && matches!(x.storage(), Storage::Device(_)))
-        .then(|| queued("barrier", [x], (x.element(), x.shape()), |[x], _| x))
+        .then(|| queued("barrier", [x], (x.element(), x.shape()), run, |[x], _| x))
         .flatten()
         .unwrap_or_else(|| x.clone())
 }
 
 struct Launch<const N: usize, F> {
     description: CustomOpIr,
-    run: F,
+    launch: F,
 }
 
 impl<const N: usize, F> fmt::Debug for Launch<N, F> {
@@ -120,7 +122,8 @@ where
         let (inputs, [output]) = self.description.as_fixed::<N, 1>();
         let inputs =
             inputs.each_ref().map(|it| untile(handles.get_float_tensor::<CubeBackend>(it)));
-        handles.register_float_tensor::<CubeBackend>(&output.id, (self.run)(inputs, output.dtype));
+        handles
+            .register_float_tensor::<CubeBackend>(&output.id, (self.launch)(inputs, output.dtype));
         Ok(())
     }
 }

@@ -5,7 +5,6 @@
 //! past by then.
 
 use alloc::sync::Arc;
-use core::sync::atomic::Ordering;
 
 use burn_std::sync::Mutex;
 
@@ -18,13 +17,13 @@ use crate::work::Lengths;
 
 /// The rows of each item of `past` up to its `new` ones, these, and then zeros. It has the
 /// `lengths`' total of rows, or as many as the past. The two agree but for their rows.
-pub fn place_rows(past: &Value, new: &Value, lengths: &Lengths) -> Option<Value> {
+pub fn place_rows(past: &Value, new: &Value, lengths: &Lengths, run: &Run) -> Option<Value> {
     let shape = resized(new.shape(), 2, past.shape()[2].max(lengths.total));
-    let is_state = past.derived_if_any().is_some_and(|it| it.may_grow.load(Ordering::Relaxed));
-    let past = past.loaded_by(upload_stored).ok()?;
+    let is_state = run.carries(past.address());
+    let past = past.loaded_by(upload_stored, run).ok()?;
     let rows = Rows { new: new.clone(), lengths: lengths.clone(), shape: shape.clone(), is_state };
     if !is_state {
-        return rows.written_to(past);
+        return rows.written_to(past, run);
     }
     let pending = Pending(Mutex::new((Some(past), Some(rows))));
     Some(Value::new(new.element(), &shape, new.device(), Storage::Deferred(Arc::new(pending))))
@@ -34,10 +33,10 @@ pub fn place_rows(past: &Value, new: &Value, lengths: &Lengths) -> Option<Value>
 struct Pending(Mutex<(Option<Value>, Option<Rows>)>);
 
 impl Recipe for Pending {
-    fn whole(&self) -> crate::prelude::Result<Value> {
+    fn whole(&self, run: &Run) -> crate::prelude::Result<Value> {
         let (cache, rows) = &mut *self.0.lock();
         if let Some(rows) = rows.take() {
-            *cache = cache.take().and_then(|past| rows.written_to(past));
+            *cache = cache.take().and_then(|past| rows.written_to(past, run));
         }
         cache.clone().ok_or_else(|| error!("the cache is too large for the device"))
     }
@@ -52,39 +51,54 @@ struct Rows {
 }
 
 impl Rows {
-    fn written_to(self, past: Value) -> Option<Value> {
+    fn written_to(self, past: Value, run: &Run) -> Option<Value> {
         let Self { new, lengths: Lengths { last_positions, total, .. }, shape, is_state } = self;
         let (result, sizes) = ((new.element(), &shape[..]), shape.clone());
         let (count, new_count) = (shape.iter().product::<usize>(), new.count());
         let grows = is_state && is_in_whole_words(&shape, 2);
         let strides = strides_in_order(&shape, if grows { &[2, 0, 1, 3] } else { &[0, 1, 2, 3] });
         let capacity = if grows && past.shape() != shape { 2 * count } else { count };
-        queued("place", [past, new, last_positions], result, move |[past, new, last], dtype| {
-            let [new, last] = [new, last].map(|it| with_four_axes(it).into_tensor_arg());
-            let has_room = past.handle.offset_start.unwrap_or(0) == 0
-                && past.meta.strides()[..] == strides
-                && past.handle.size() >= (count * dtype.size()) as u64;
-            let (client, element) = (past.client.clone(), type_of(&past));
-            if grows && has_room && past.can_mut() {
-                let out = prefix(past, &sizes, &strides);
-                let (cubes, cache) = (cubes_for(new_count), out.clone().into_tensor_arg());
-                write_rows::launch(&client, cubes, cube_dim(), new, last, cache, total, element);
-                return out;
-            }
-            let out = prefix(blank(&past, &[capacity], dtype), &sizes, &strides);
-            copy_with_rows::launch(
-                &client,
-                cubes_for(count),
-                cube_dim(),
-                past.into_tensor_arg(),
-                new,
-                last,
-                out.clone().into_tensor_arg(),
-                total,
-                element,
-            );
-            out
-        })
+        queued(
+            "place",
+            [past, new, last_positions],
+            result,
+            run,
+            move |[past, new, last], dtype| {
+                let [new, last] = [new, last].map(|it| with_four_axes(it).into_tensor_arg());
+                let has_room = past.handle.offset_start.unwrap_or(0) == 0
+                    && past.meta.strides()[..] == strides
+                    && past.handle.size() >= (count * dtype.size()) as u64;
+                let (client, element) = (past.client.clone(), type_of(&past));
+                if grows && has_room && past.can_mut() {
+                    let out = prefix(past, &sizes, &strides);
+                    let (cubes, cache) = (cubes_for(new_count), out.clone().into_tensor_arg());
+                    write_rows::launch(
+                        &client,
+                        cubes,
+                        cube_dim(),
+                        new,
+                        last,
+                        cache,
+                        total,
+                        element,
+                    );
+                    return out;
+                }
+                let out = prefix(blank(&past, &[capacity], dtype), &sizes, &strides);
+                copy_with_rows::launch(
+                    &client,
+                    cubes_for(count),
+                    cube_dim(),
+                    past.into_tensor_arg(),
+                    new,
+                    last,
+                    out.clone().into_tensor_arg(),
+                    total,
+                    element,
+                );
+                out
+            },
+        )
     }
 }
 

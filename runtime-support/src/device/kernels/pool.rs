@@ -3,7 +3,7 @@
 use super::prelude::*;
 use crate::work::Geometry;
 
-pub fn max_pool(x: &Value, geometry: &Geometry) -> Option<Value> {
+pub fn max_pool(x: &Value, geometry: &Geometry, run: &Run) -> Option<Value> {
     let (&[down, across], &[batch, channels, height, width]) =
         (&*geometry.slides, &*geometry.shape)
     else {
@@ -16,7 +16,7 @@ pub fn max_pool(x: &Value, geometry: &Geometry) -> Option<Value> {
     };
     let count = geometry.shape.iter().product();
     (are_floats([x]) && count > 0 && is_small(&down) && is_small(&across)).then_some(())?;
-    queued("max_pool", [x], (x.element(), &geometry.shape), move |[x], dtype| {
+    queued("max_pool", [x], (x.element(), &geometry.shape), run, move |[x], dtype| {
         // Burn's convolutions have their channels last.
         let strides = [height * width * channels, 1, width * channels, channels];
         let out = viewed(blank(&x, &[count], dtype), &[batch, channels, height, width], &strides);

@@ -10,4 +10,5 @@ pub use onnx_model_ops::{Element, Kind};
 pub use super::launch::*;
 pub use super::units::*;
 pub use crate::axes::*;
+pub use crate::run::Run;
 pub use crate::storage::Value;

@@ -27,11 +27,11 @@ pub fn may_round_to_tf32(x: &Value) -> bool {
 }
 
 /// Of two stacks of one rank, by the kernel that CubeCL has for GPUs without tensor cores.
-pub fn unrounded_product(a: &Value, b: &Value, shape: &[usize]) -> Option<Value> {
+pub fn unrounded_product(a: &Value, b: &Value, shape: &[usize], run: &Run) -> Option<Value> {
     (are_floats([a, b]) && may_round_to_tf32(a)).then_some(())?;
     let own_shape = shape.to_vec();
-    let operands = [a, b].map(behind_barrier);
-    queued("product", operands, (a.element(), shape), move |operands, dtype| {
+    let operands = [a, b].map(|x| behind_barrier(x, run));
+    queued("product", operands, (a.element(), shape), run, move |operands, dtype| {
         let out = blank(&operands[0], &own_shape, dtype);
         let float = type_of(&out);
         let [a, b] = operands.map(|it| InputBinding::new(it.binding(), float));

@@ -5,11 +5,11 @@ use burn::tensor::DType;
 use super::prelude::*;
 
 /// The indices of the best `k` along the last axis, as `i32`.
-pub fn top_k(x: &Value, k: usize, largest: bool) -> Option<Value> {
+pub fn top_k(x: &Value, k: usize, largest: bool, run: &Run) -> Option<Value> {
     (are_floats([x]) && x.host().is_none() && k > 0).then_some(())?;
     let (shape, length) = (resized(x.shape(), x.rank() - 1, k), *x.shape().last()?);
     let (rows, padded) = (x.count() / length, length.next_power_of_two());
-    queued("top_k", [x], (Element::I32, &shape.clone()), move |[x], _| {
+    queued("top_k", [x], (Element::I32, &shape.clone()), run, move |[x], _| {
         let (indices, x) = (blank(&x, &[rows, padded], DType::I32), into_contiguous(x));
         let spans = (0..=padded.ilog2()).map(|round| 1usize << round);
         // Each round starts by mirroring its runs, so that all exchanges go one way. The first

@@ -10,7 +10,7 @@ const MOST_PRODUCTS: usize = 1 << 24;
 
 /// The hidden states of all steps as rows, and below them the last states. Every sequence has all
 /// the steps.
-pub fn recur(cell: UsualCell, walk: &Walk, steps: usize) -> Option<Value> {
+pub fn recur(cell: UsualCell, walk: &Walk, steps: usize, run: &Run) -> Option<Value> {
     let Walk { projected, weights, bias, states, reverse } = walk;
     let gates = match cell {
         UsualCell::Lstm => 4,
@@ -26,7 +26,7 @@ pub fn recur(cell: UsualCell, walk: &Walk, steps: usize) -> Option<Value> {
     fits.then_some(())?;
     let shape = [(steps + states.len()) * batch, hidden];
     let (has_bias, reverse) = (bias.is_some(), *reverse);
-    queued("recur", operands, (Element::F32, &shape), move |operands, dtype| {
+    queued("recur", operands, (Element::F32, &shape), run, move |operands, dtype| {
         let (out, operands) = (blank(&operands[0], &shape, dtype), operands.map(into_contiguous));
         let mut before = None;
         for time in (0..steps).map(|count| if reverse { steps - 1 - count } else { count }) {

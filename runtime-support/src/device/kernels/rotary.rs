@@ -12,6 +12,7 @@ pub fn rotate(
     sin: &Value,
     pairs: usize,
     interleaved: bool,
+    run: &Run,
 ) -> Option<Value> {
     let ([batch, heads, rows, _], &angles) = (x.dims().ok()?, cos.shape().last()?);
     let fits = |table: &Value| {
@@ -19,7 +20,7 @@ pub fn rotate(
             && broadcasts_to(table.shape(), &[batch, heads, rows, angles])
     };
     ((angles == pairs || angles == 2 * pairs) && fits(cos) && fits(sin)).then_some(())?;
-    rotated([x, cos, sin], pairs, interleaved, None)
+    rotated([x, cos, sin], pairs, interleaved, None, run)
 }
 
 /// The same for the latest tokens of sequences, by tables with a row for each position.
@@ -29,10 +30,11 @@ pub fn rotate_latest(
     sin: &Value,
     interleaved: bool,
     lengths: &Lengths,
+    run: &Run,
 ) -> Option<Value> {
     let [positions, pairs] = cos.dims().ok()?;
     (sin.shape() == cos.shape() && lengths.total <= positions).then_some(())?;
-    rotated([x, cos, sin], pairs, interleaved, Some(lengths))
+    rotated([x, cos, sin], pairs, interleaved, Some(lengths), run)
 }
 
 fn rotated(
@@ -40,13 +42,14 @@ fn rotated(
     pairs: usize,
     interleaved: bool,
     lengths: Option<&Lengths>,
+    run: &Run,
 ) -> Option<Value> {
     let (shape @ [.., size], &angles) = (x.dims::<4>().ok()?, cos.shape().last()?);
     let fits = are_floats([x, cos, sin]) && sin.element() == cos.element() && 2 * pairs <= size;
     fits.then_some(())?;
     let (count, total) = (x.count(), lengths.map(|it| it.total));
     let operands = [x, cos, sin, lengths.map_or(x, |it| &it.last_positions)];
-    queued("rotate", operands, (x.element(), &shape), move |operands, dtype| {
+    queued("rotate", operands, (x.element(), &shape), run, move |operands, dtype| {
         let out = blank(&operands[0], &shape, dtype);
         let types = [type_of(&out), type_of(&operands[1])];
         let [x, cos, sin, last] = operands.map(|it| with_four_axes(it).into_tensor_arg());

@@ -2,11 +2,11 @@
 
 use super::prelude::*;
 
-pub fn softmax(x: &Value, axis: usize) -> Option<Value> {
+pub fn softmax(x: &Value, axis: usize, run: &Run) -> Option<Value> {
     (are_floats([x]) && x.host().is_none() && axis + 1 == x.rank()).then_some(())?;
     let (shape, length) = (x.shape().to_vec(), x.shape()[axis]);
     let rows = x.count() / length;
-    queued("softmax", [x], (x.element(), x.shape()), move |[x], dtype| {
+    queued("softmax", [x], (x.element(), x.shape()), run, move |[x], dtype| {
         let (out, types) = (blank(&x, &shape, dtype), type_of(&x));
         let (input, output) = (into_contiguous(x).into_tensor_arg(), out.clone().into_tensor_arg());
         softmax_rows::launch(
@@ -54,12 +54,13 @@ pub fn layer_norm(
     bias: Option<&Value>,
     axis: usize,
     epsilon: f64,
+    run: &Run,
 ) -> Option<Value> {
-    norm(x, scale, bias, axis, epsilon, true)
+    norm(x, scale, bias, axis, epsilon, true, run)
 }
 
-pub fn rms_norm(x: &Value, scale: &Value, axis: usize, epsilon: f64) -> Option<Value> {
-    norm(x, scale, None, axis, epsilon, false)
+pub fn rms_norm(x: &Value, scale: &Value, axis: usize, epsilon: f64, run: &Run) -> Option<Value> {
+    norm(x, scale, None, axis, epsilon, false, run)
 }
 
 fn norm(
@@ -69,13 +70,14 @@ fn norm(
     axis: usize,
     epsilon: f64,
     centres: bool,
+    run: &Run,
 ) -> Option<Value> {
     let (operands, has_bias) = ([x, scale, bias.unwrap_or(scale)], bias.is_some());
     let fits = |it: &&Value| it.shape() == &x.shape()[axis..] && it.element() == x.element();
     (are_floats(operands) && operands[1..].iter().all(fits)).then_some(())?;
     let (shape, length) = (x.shape().to_vec(), scale.count());
     let rows = x.count() / length;
-    queued("norm", operands, (x.element(), x.shape()), move |operands, dtype| {
+    queued("norm", operands, (x.element(), x.shape()), run, move |operands, dtype| {
         let out = blank(&operands[0], &shape, dtype);
         let [x, scale, bias] = operands.map(|it| into_contiguous(it).into_tensor_arg());
         norm_rows::launch(

@@ -1,5 +1,6 @@
 //! An import's tensors, as the runtime holds them.
 
+use crate::run::Run;
 use burn::tensor::Device;
 use onnx_model_file::proto::TensorProto;
 use onnx_model_file::{Bytes, Contents, Encoded, ModelFile};
@@ -45,12 +46,14 @@ pub fn recorded_tensor(proto: &TensorProto, device: &Device) -> Result<Value> {
 
 /// A copy of a value on any device, with the same element type.
 pub fn moved_to(value: &Value, device: &Device) -> Result<Value> {
-    if let Some(items) = value.as_sequence() {
-        let items = items.iter().map(|item| moved_to(item, device)).collect::<Result<_>>()?;
-        return Ok(Value::from_sequence(items, device));
-    }
-    if !value.is_tensor() {
-        return value.clone().admitted_to(device);
-    }
-    Value::from_host(value.element(), value.shape(), device, value.read()?.into_owned())
+    Run::standalone(|run| {
+        if let Some(items) = value.as_sequence() {
+            let items = items.iter().map(|item| moved_to(item, device)).collect::<Result<_>>()?;
+            return Ok(Value::from_sequence(items, device));
+        }
+        if !value.is_tensor() {
+            return value.clone().admitted_to(device, run);
+        }
+        Value::from_host(value.element(), value.shape(), device, value.read(run)?.into_owned(), run)
+    })
 }

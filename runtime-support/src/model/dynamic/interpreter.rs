@@ -11,34 +11,37 @@ use crate::model::{At, Weights};
 use crate::ops::Body;
 use crate::prelude::*;
 use crate::primitives::room::Room;
+use crate::run::{Attempt, Run, Trace};
 use crate::storage::Value;
 
-/// Sees each node's results, and may replace them.
-pub type Observer = dyn Fn(&NodeInfo, &mut [Value]) + Send + Sync;
+/// Sees the kernels that each node has tried, and its results, which it may replace.
+pub type Observer = dyn Fn(&NodeInfo, &[Attempt], &mut [Value]) + Send + Sync;
 
 #[derive(Clone, Copy)]
-pub struct Run<'a> {
+pub struct Interpreter<'a> {
     pub weights: &'a Weights,
     pub observer: Option<&'a Observer>,
 }
 
 pub struct Frame<'a> {
-    run: Run<'a>,
+    interpreter: Interpreter<'a>,
     /// Each with the room that it takes.
     slots: Vec<Option<(Value, usize)>>,
     room: Room,
 }
 
-impl Run<'_> {
-    pub fn program(self, program: &Program, inputs: Vec<Value>) -> Result<Vec<Value>> {
+impl Interpreter<'_> {
+    pub fn program(self, program: &Program, inputs: Vec<Value>, run: &Run) -> Result<Vec<Value>> {
+        let trace = Trace::default();
+        let run = &self.observer.map_or(*run, |_| run.with_trace(&trace));
         let mut frame =
-            Frame { run: self, slots: vec![None; program.slots], room: Room::default() };
+            Frame { interpreter: self, slots: vec![None; program.slots], room: Room::default() };
         // The caller answers for the inputs' room.
         frame.store(&program.inputs, inputs, |_, _| Ok(0))?;
         for step in &program.steps {
-            let mut results = call(&step.call, &mut frame).at(&step.node.label)?;
+            let mut results = call(&step.call, &mut frame, run).at(&step.node.label, run)?;
             if let Some(observer) = self.observer {
-                observer(&step.node, &mut results);
+                observer(&step.node, &trace.take(), &mut results);
             }
             let stored = frame.store(&step.outputs, results, Room::take);
             stored.map_err(|error| error.at(Place::Node(&step.node.label)))?;
@@ -71,7 +74,7 @@ impl Bind<Frame<'_>> for Source {
 
     fn bind(&self, frame: &mut Frame) -> Value {
         let value = match *self {
-            Self::Constant(position) => return frame.run.weights.get(position),
+            Self::Constant(position) => return frame.interpreter.weights.get(position),
             Self::Shared(slot) => frame.slots[slot].clone(),
             Self::Moved(slot) => {
                 frame.slots[slot].take().inspect(|&(_, size)| frame.room.give_back(size))
@@ -85,9 +88,10 @@ impl<'a> Bind<Frame<'a>> for Subprogram {
     type Bound = Body<'a>;
 
     fn bind(&self, frame: &mut Frame<'a>) -> Body<'a> {
-        let (run, program) = (frame.run, Arc::clone(&self.program));
+        let interpreter = frame.interpreter;
+        let program = Arc::clone(&self.program);
         Body::owning(
-            Box::new(move |inputs| run.program(&program, inputs)),
+            Box::new(move |inputs, run| interpreter.program(&program, inputs, run)),
             self.captures.bind(frame),
         )
     }
@@ -98,32 +102,33 @@ impl<'a> Bind<Frame<'a>> for Subprogram {
 fn apply<'a, T: Bind<Frame<'a>>>(
     description: &T,
     frame: &mut Frame<'a>,
-    function: impl FnOnce(T::Bound, &Weights) -> Result<Vec<Value>>,
+    run: &Run,
+    function: impl FnOnce(T::Bound, &Weights, &Run) -> Result<Vec<Value>>,
 ) -> Result<Vec<Value>> {
-    function(description.bind(frame), frame.run.weights)
+    function(description.bind(frame), frame.interpreter.weights, run)
 }
 
 /// An operator's function in the one form that `apply` takes, by the flags of its signature.
 macro_rules! adapted {
     ($function:ident returns_list takes_context $($other:ident)?) => {
-        |argument, weights| operators::$function(argument, weights)
+        |argument, weights, run| operators::$function(argument, weights, run)
     };
     ($function:ident returns_list $($other:ident)?) => {
-        |argument, _| operators::$function(argument)
+        |argument, _, run| operators::$function(argument, run)
     };
     ($function:ident takes_context $($other:ident)?) => {
-        |argument, weights| Ok(vec![operators::$function(argument, weights)?])
+        |argument, weights, run| Ok(vec![operators::$function(argument, weights, run)?])
     };
     ($function:ident $($other:ident)?) => {
-        |argument, _| Ok(vec![operators::$function(argument)?])
+        |argument, _, run| Ok(vec![operators::$function(argument, run)?])
     };
 }
 
 macro_rules! dispatch {
     ($($function:ident $variant:ident $($flag:ident)*;)*) => {
-        fn call(call: &Call<Source, Subprogram>, frame: &mut Frame) -> Result<Vec<Value>> {
+        fn call(call: &Call<Source, Subprogram>, frame: &mut Frame, run: &Run) -> Result<Vec<Value>> {
             match call {
-                $(Call::$variant(it) => apply(it, frame, adapted!($function $($flag)*)),)*
+                $(Call::$variant(it) => apply(it, frame, run, adapted!($function $($flag)*)),)*
             }
         }
     };

@@ -2,22 +2,22 @@
 
 use std::sync::Arc;
 
-use burn::tensor::Device;
 use onnx_model_file::Bytes;
 use onnx_model_ir::Model;
 
 use super::constants::file_tensor;
-use super::interpreter::{Observer, Run};
+use super::interpreter::{Interpreter, Observer};
 use super::ports;
 use super::program::{NodeInfo, Program, compile};
 use crate::Error;
-use crate::model::forward::{Outputs, in_order, owned};
+use crate::model::forward::{in_order, named, owned};
 use crate::model::plan::{Declared, Plan};
 use crate::model::scalars::Scalars;
-use crate::model::weights::Graph;
+use crate::model::weights::{Destination, Graph};
 use crate::model::{Feedback, Port, State, Weights};
 use crate::ops::AnyOperator;
 use crate::prelude::*;
+use crate::run::Attempt;
 use crate::storage::Value;
 
 /// An ONNX model that is loaded at run time. It needs the feature `dynamic`.
@@ -54,8 +54,12 @@ crate::__implement_module!(DynamicModel, imported);
 
 fn graph(imported: &Arc<Imported>, observer: Option<Box<Observer>>) -> Arc<Graph> {
     let imported = imported.clone();
-    Arc::new(move |weights, inputs| {
-        Run { weights, observer: observer.as_deref() }.program(&imported.program, inputs)
+    Arc::new(move |weights, inputs, run| {
+        Interpreter { weights, observer: observer.as_deref() }.program(
+            &imported.program,
+            inputs,
+            run,
+        )
     })
 }
 
@@ -64,7 +68,7 @@ impl DynamicModel {
         model: Model,
         keep: &dyn Fn(&Bytes) -> Result<Bytes>,
         operators: Vec<Arc<AnyOperator>>,
-        device: &Device,
+        to: &Destination,
     ) -> Result<Self> {
         let (program, table) = compile(&model);
         let (mut declared, mut parameters, mut others) = (vec![], vec![], vec![]);
@@ -112,10 +116,7 @@ impl DynamicModel {
             cached_graphs: model.cached_graphs,
             operators,
         };
-        Ok(Self {
-            weights: Weights::of(plan, graph(&imported, None), parameters, device),
-            imported,
-        })
+        Ok(Self { weights: Weights::of(plan, graph(&imported, None), parameters, to), imported })
     }
 
     /// The inputs, in the graph's order, less those that are initializers.
@@ -170,15 +171,15 @@ impl DynamicModel {
         inputs: impl IntoIterator<Item = (impl AsRef<str>, Value)>,
     ) -> core::result::Result<Vec<(&'static str, Value)>, Error> {
         let inputs = in_order(&self.imported.step_inputs, owned(inputs))?;
-        self.weights.step(&self.imported.feedback, state, inputs, Outputs::into_named)
+        self.weights.step(&self.imported.feedback, state, inputs, named)
     }
 
-    /// The same model, which shows `observer` the results of each node. It is for the command.
+    /// The same model, which shows `observer` the kernels and the results of each node. It is for the command.
     #[doc(hidden)]
     #[must_use]
     pub fn observed(
         &self,
-        observer: impl Fn(&NodeInfo, &mut [Value]) + Send + Sync + 'static,
+        observer: impl Fn(&NodeInfo, &[Attempt], &mut [Value]) + Send + Sync + 'static,
     ) -> Self {
         let mut model = self.clone();
         model.weights.graph = graph(&self.imported, Some(Box::new(observer)));

@@ -14,6 +14,7 @@ use onnx_model_ir::Name;
 
 use super::model::DynamicModel;
 use crate::model::load::memory;
+use crate::model::weights::Destination;
 use crate::ops::AnyOperator;
 use crate::prelude::*;
 use crate::{Attributes, Error, Value};
@@ -100,17 +101,18 @@ impl DynamicOptions {
         device: &Device,
     ) -> Result<DynamicModel, Error> {
         let path = path.as_ref();
+        let to = Destination::new(device);
         let load = || {
             let unreadable = |cause| match path.is_dir() {
                 true => failure(onnx_model_ir::unreadable(path, &cause)),
                 false => Error::unreadable(cause),
             };
             let file = Arc::new(DiskFile::open(path).map_err(unreadable)?);
-            let source = ModelFile::copy(file.clone(), path, memory::keep);
+            let source = ModelFile::copy(file.clone(), path, memory::keeper(&to));
             let imported = onnx_model_ir::import_file(source, path, &self.import);
             file.expect_still_at(path).map_err(failure)?;
             let (imported, functions) = (imported.map_err(failure)?, self.functions.clone());
-            DynamicModel::new(imported, &|bytes| Ok(bytes.clone()), functions, device)
+            DynamicModel::new(imported, &|bytes| Ok(bytes.clone()), functions, &to)
         };
         load().map_err(|error| error.while_loading(format_args!("{path:?}")))
     }
@@ -126,15 +128,19 @@ impl DynamicOptions {
         device: &Device,
     ) -> Result<DynamicModel, Error> {
         let source = ModelFile::from_bytes(bytes.into().into_owned().into());
+        let to = Destination::new(device);
         let load = || {
             let imported = onnx_model_ir::import_file(source, Path::new(""), &self.import);
             // A function's constant is there once for each call.
             let copies = RefCell::new(HashMap::new());
             let keep = |bytes: &Bytes| {
                 let mut copies = copies.borrow_mut();
-                copies.entry(bytes.as_ptr_range()).or_insert_with(|| memory::copy(bytes)).clone()
+                copies
+                    .entry(bytes.as_ptr_range())
+                    .or_insert_with(|| memory::copy(bytes, &to))
+                    .clone()
             };
-            DynamicModel::new(imported.map_err(failure)?, &keep, self.functions.clone(), device)
+            DynamicModel::new(imported.map_err(failure)?, &keep, self.functions.clone(), &to)
         };
         load().map_err(|error| error.while_loading(format_args!("the model")))
     }

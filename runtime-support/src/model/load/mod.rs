@@ -9,8 +9,12 @@ mod formats;
 pub(super) mod memory;
 #[cfg(not(feature = "std"))]
 mod memory {
+    use onnx_model_file::Bytes;
+
+    use super::{Destination, Result};
+
     /// A small device has no room for a second copy.
-    pub fn apart(slice: onnx_model_file::Bytes) -> crate::error::Result<onnx_model_file::Bytes> {
+    pub fn apart(slice: Bytes, _: &Destination) -> Result<Bytes> {
         Ok(slice)
     }
 }
@@ -21,7 +25,7 @@ mod saved;
 mod saved {
     use super::*;
 
-    pub fn from_bytes(_: &Definition, _: Format, _: Vec<u8>, _: &Device) -> Result<Weights> {
+    pub fn from_bytes(_: &Definition, _: Format, _: Vec<u8>, _: &Destination) -> Result<Weights> {
         bail!("burnpack and safetensors need the feature `std`")
     }
 }
@@ -31,6 +35,7 @@ use alloc::borrow::Cow;
 use burn::tensor::Device;
 use onnx_model_file::{Format, ModelFile};
 
+use super::weights::Destination;
 use super::{Definition, Weights};
 use crate::prelude::*;
 
@@ -41,9 +46,10 @@ impl Weights {
         device: &Device,
     ) -> Result<Self> {
         let bytes = bytes.into_owned();
+        let to = &Destination::new(device);
         let weights = match Format::of(&bytes) {
-            Format::Onnx => onnx::load(definition, ModelFile::from_bytes(bytes.into()), device),
-            format => saved::from_bytes(definition, format, bytes, device),
+            Format::Onnx => onnx::load(definition, ModelFile::from_bytes(bytes.into()), to),
+            format => saved::from_bytes(definition, format, bytes, to),
         };
         weights.map_err(|error| error.while_loading(format_args!("the weights")))
     }

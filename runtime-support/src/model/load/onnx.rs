@@ -1,22 +1,22 @@
 //! Weights from an ONNX file: the one that the model was built from, or another export of the same
 //! graph.
 
-use burn::tensor::Device;
 use onnx_model_file::{ModelFile, Outline, Tensor};
 
 use super::memory;
 use crate::Error;
+use crate::model::weights::Destination;
 use crate::model::{Definition, Weights};
 use crate::prelude::*;
 use crate::storage::{Data, FileTensor, Stored};
 
-pub fn load(definition: &'static Definition, file: ModelFile, device: &Device) -> Result<Weights> {
+pub fn load(definition: &'static Definition, file: ModelFile, to: &Destination) -> Result<Weights> {
     let (_, outline) = file.decode().map_err(failure)?;
     ensure!(
         outline.graph == definition.origin.graph,
         "it has another graph than the one that the model was built from"
     );
-    let mut reader = Reader { definition, file, outline };
+    let mut reader = Reader { definition, file, outline, to };
     let parameters =
         definition.parameters().map(|(_, stored)| Ok((None, reader.parameter(stored)?)));
     let parameters = parameters.collect::<Result<_>>()?;
@@ -30,7 +30,7 @@ pub fn load(definition: &'static Definition, file: ModelFile, device: &Device) -
             .label
             .map_or(Ok(()), |label| about(label, reader.expect_as_embedded(label, stored)))?;
     }
-    Ok(definition.with_parameters(parameters, device))
+    Ok(definition.with_parameters(parameters, to))
 }
 
 /// Names the tensor in an error.
@@ -41,13 +41,14 @@ pub fn about<T>(name: &str, result: Result<T>) -> Result<T> {
 const CHANGED: &str =
     "it is no parameter, and differs from the one compiled in; build the model from this file";
 
-struct Reader {
+struct Reader<'a> {
     definition: &'static Definition,
     file: ModelFile,
     outline: Outline,
+    to: &'a Destination<'a>,
 }
 
-impl Reader {
+impl Reader<'_> {
     fn parameter(&mut self, stored: &'static Stored) -> Result<FileTensor> {
         match (stored.label, &stored.data) {
             (Some(label), _) => about(label, self.dense(label, stored)),
@@ -70,7 +71,7 @@ impl Reader {
         ensure!(found == expected, "expected {expected}, found {found}");
         let mut numbers = self.file.numbers(&tensor).map_err(failure)?;
         if self.file.bytes().is_some() {
-            numbers.bytes = memory::apart(numbers.bytes)?;
+            numbers.bytes = memory::apart(numbers.bytes, self.to)?;
         }
         Ok(FileTensor::encoded(stored.element, stored.shape.into(), numbers))
     }

@@ -1,5 +1,6 @@
 //! Weights that Burn has saved, as burnpack or safetensors.
 
+use crate::run::Run;
 use alloc::collections::BTreeSet;
 use std::io::{self, Read};
 
@@ -13,6 +14,7 @@ use super::memory;
 use super::onnx::about;
 use crate::Error;
 use crate::model::parameter::parameter_shape;
+use crate::model::weights::Destination;
 use crate::model::{Definition, Weights, scalars};
 use crate::prelude::*;
 use crate::storage::{FileTensor, Held, Stored, Value, aligned_data, element_of};
@@ -24,28 +26,28 @@ pub fn from_bytes(
     definition: &'static Definition,
     format: Format,
     bytes: Vec<u8>,
-    device: &Device,
+    to: &Destination,
 ) -> Result<Weights> {
     if format == Format::Safetensors {
         let at = |offset: usize| Ok(&bytes[offset..]);
-        return load(definition, &formats::safetensors(bytes.len(), &at)?, device);
+        return load(definition, &formats::safetensors(bytes.len(), &at)?, to);
     }
     let store = BurnpackStore::from_bytes(Some(Bytes::from_bytes_vec(bytes)));
-    load(definition, &formats::burnpack(store)?, device)
+    load(definition, &formats::burnpack(store)?, to)
 }
 
 pub fn load(
     definition: &'static Definition,
     saved: &SavedTensors,
-    device: &Device,
+    to: &Destination,
 ) -> Result<Weights> {
     if let Some(table) = saved.get(scalars::TABLE) {
-        definition.scalars().expect_as_in(&about(scalars::TABLE, read_table(table, device))?)?;
+        definition.scalars().expect_as_in(&about(scalars::TABLE, read_table(table, to))?)?;
     }
     let parameter = |name: &str, stored| {
         let tensor = saved.get(name).ok_or_else(|| error!("it is missing"))?;
         // An optimiser's saved state goes by these ids.
-        Ok((tensor.id, read(tensor, stored, device)?))
+        Ok((tensor.id, read(tensor, stored, to)?))
     };
     let parameters =
         definition.parameters().map(|(name, stored)| about(name, parameter(name, stored)));
@@ -55,21 +57,21 @@ pub fn load(
     let known = BTreeSet::from_iter(names.chain(definition.origin.dropped.iter().copied()));
     match saved.keys().find(|name| !known.contains(name.as_str())) {
         Some(name) => about(name, Err(error!("the model has no such parameter"))),
-        None => Ok(definition.with_parameters(parameters, device)),
+        None => Ok(definition.with_parameters(parameters, to)),
     }
 }
 
-fn read_table(table: &SavedTensor, device: &Device) -> Result<Vec<i32>> {
+fn read_table(table: &SavedTensor, to: &Destination) -> Result<Vec<i32>> {
     let &[rows, scalars::COLUMNS] = &table.shape[..] else { bail!("it is no table of scalars") };
     let count = rows.saturating_mul(scalars::COLUMNS);
-    let bytes = kept(table, count, Element::I32, device)?;
+    let bytes = kept(table, count, Element::I32, to)?;
     Ok(bytemuck::pod_collect_to_vec(&bytes))
 }
 
-fn read(tensor: &SavedTensor, stored: &'static Stored, device: &Device) -> Result<FileTensor> {
+fn read(tensor: &SavedTensor, stored: &'static Stored, to: &Destination) -> Result<FileTensor> {
     let (shape, found) = (parameter_shape(stored.shape), &tensor.shape);
     ensure!(found == shape, "expected shape {shape:?}, found {found:?}");
-    Ok(FileTensor::held(stored, kept(tensor, shape.iter().product(), stored.element, device)?))
+    Ok(FileTensor::held(stored, kept(tensor, shape.iter().product(), stored.element, to)?))
 }
 
 /// The tensor's `count` numbers, as Burn holds those of the type `element`.
@@ -77,7 +79,7 @@ fn kept(
     tensor: &SavedTensor,
     count: usize,
     element: Element,
-    device: &Device,
+    to: &Destination,
 ) -> Result<onnx_model_file::Bytes> {
     // Booleans are read as numbers, since a file may hold any byte.
     let from = match tensor.dtype {
@@ -91,9 +93,16 @@ fn kept(
     let mut source = (tensor.open)().map_err(Error::unreadable)?;
     if found != element {
         let piece = io::Cursor::new(Vec::new());
-        source = Box::new(Converted { source, from, to: element, left: count, piece, device });
+        source = Box::new(Converted {
+            source,
+            from,
+            to: element,
+            left: count,
+            piece,
+            device: to.device,
+        });
     }
-    memory::keep(&mut source, count.saturating_mul(element.dtype()?.size()))
+    memory::keep(&mut source, count.saturating_mul(element.dtype()?.size()), &to.memory)
         .map_err(Error::unreadable)
 }
 
@@ -111,10 +120,12 @@ struct Converted<'a> {
 
 impl Converted<'_> {
     fn convert(&self, bytes: &[u8]) -> Result<Vec<u8>> {
-        let value = Value::from_data(aligned_data(bytes, self.from), self.device)?;
-        value.expect_in_range_of(self.to)?;
-        value.expect_no_overflow_as(self.to)?;
-        Ok(value.cast(self.to)?.to_data()?.as_bytes().to_vec())
+        Run::standalone(|run| {
+            let value = Value::from_data(aligned_data(bytes, self.from), self.device)?;
+            value.expect_in_range_of(self.to, run)?;
+            value.expect_no_overflow_as(self.to, run)?;
+            Ok(value.cast(self.to, run)?.to_data()?.as_bytes().to_vec())
+        })
     }
 }
 

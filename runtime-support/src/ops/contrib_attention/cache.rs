@@ -54,9 +54,10 @@ impl Tokens {
         total: usize,
         new_tokens: Option<&Value>,
         [batch, queries]: [usize; 2],
+        run: &Run,
     ) -> Result<Self> {
         last_positions.expect_element(Element::I32)?;
-        let ends = Vec::from_iter(last_positions.ints()?.iter().map(|last| last + 1));
+        let ends = Vec::from_iter(last_positions.ints(run)?.iter().map(|last| last + 1));
         let least = if total == queries || new_tokens.is_some() { 0 } else { queries as i64 };
         ensure!(
             ends.len() == batch && ends.iter().all(|end| (least..=total as i64).contains(end)),
@@ -69,7 +70,7 @@ impl Tokens {
                 || !ends.iter().any(is_short),
             "{UNEVEN_CHUNK}; found the lengths {ends:?} of {total}"
         );
-        let counts = new_tokens.map_or_else(|| Ok(vec![queries; batch]), Value::sizes)?;
+        let counts = new_tokens.map_or_else(|| Ok(vec![queries; batch]), |x| x.sizes(run))?;
         ensure!(
             counts.len() == batch && counts.iter().all(|&count| count <= queries),
             "expected {batch} numbers of up to {queries} new tokens, found {counts:?}"
@@ -91,14 +92,14 @@ impl Tokens {
 
     /// Those of the queries, in the shape `[batch, queries]`. What counts leave as padding may reach
     /// beyond the rotary tables, and so repeats the last position.
-    pub fn own_positions(&self, like: &Value) -> Result<Value> {
+    pub fn own_positions(&self, like: &Value, run: &Run) -> Result<Value> {
         let shape = [self.items.len(), self.queries];
         checked_count(&shape)?;
         let own = |&Positions { start, end, .. }: &Positions| {
             let most = if self.has_counts { end.saturating_sub(1) } else { usize::MAX };
             (start..start + self.queries).map(move |at| at.min(most))
         };
-        like.vector(self.items.iter().flat_map(own))?.reshape(&shape)
+        like.vector(self.items.iter().flat_map(own), run)?.reshape(&shape, run)
     }
 
     /// Makes the cache one of `room` rows for the latest tokens. With less than the `window`, it
@@ -117,11 +118,12 @@ impl Tokens {
         past: Option<Value>,
         new: Value,
         coder: Option<&Coder>,
+        run: &Run,
     ) -> Result<(Value, Value)> {
         let element = new.element();
-        let new = coder.map_or(Ok(new.clone()), |coder| coder.encode(new))?;
+        let new = coder.map_or(Ok(new.clone()), |coder| coder.encode(new, run))?;
         let [batch, heads, rows, size] = new.dims()?;
-        let past = past.map_or_else(|| new.empty(&[batch, heads, 0, size]), Ok)?;
+        let past = past.map_or_else(|| new.empty(&[batch, heads, 0, size], run), Ok)?;
         let [items, _, room, _] = past.dims()?;
         ensure!(
             items == batch,
@@ -135,37 +137,46 @@ impl Tokens {
                 [&past, &new],
                 2,
                 len,
+                run,
                 &|Positions { start, end, dropped }, [past, new]| {
                     let (old, written) = match keeps_padding {
                         _ if rows < self.queries => (end, 0),
                         true => (start, rows),
                         false => (start, end - start),
                     };
-                    after_past(Some(past.narrow(2, 0, old - dropped)?), new.narrow(2, 0, written)?)
+                    after_past(
+                        Some(past.narrow(2, 0, old - dropped, run)?),
+                        new.narrow(2, 0, written, run)?,
+                        run,
+                    )
                 },
             )
         };
         let (filled, present) = if let Some(sliding) = self.window {
             let (filled, len) = (joined(self.keys)?, room.max(sliding.window.min(self.total)));
-            let present = self.by_item([&filled], 2, len, &|item, [filled]| {
-                filled.part(2, sliding.dropped(item.end) - item.dropped..item.end - item.dropped)
+            let present = self.by_item([&filled], 2, len, run, &|item, [filled]| {
+                filled.part(
+                    2,
+                    sliding.dropped(item.end) - item.dropped..item.end - item.dropped,
+                    run,
+                )
             })?;
             (filled, present)
         } else {
             let present = joined(room.max(self.total))?;
-            (present.part(2, 0..self.keys)?, present)
+            (present.part(2, 0..self.keys, run)?, present)
         };
-        Ok((coder.map_or(Ok(filled.clone()), |coder| coder.decode(filled, element))?, present))
+        Ok((coder.map_or(Ok(filled.clone()), |coder| coder.decode(filled, element, run))?, present))
     }
 
     /// From a bias with a column for each position.
-    pub fn columns_of_keys(&self, bias: Value) -> Result<Value> {
+    pub fn columns_of_keys(&self, bias: Value, run: &Run) -> Result<Value> {
         if self.window.is_none() {
             return Ok(bias);
         }
         let shape = resized(&bias.dims::<4>()?, 0, self.items.len());
-        self.by_item([&bias.expand(&shape)?], 3, self.keys, &|item, [bias]| {
-            bias.part(3, item.dropped..item.end)
+        self.by_item([&bias.expand(&shape, run)?], 3, self.keys, run, &|item, [bias]| {
+            bias.part(3, item.dropped..item.end, run)
         })
     }
 
@@ -175,22 +186,23 @@ impl Tokens {
         operands: [&Value; N],
         axis: usize,
         len: usize,
+        run: &Run,
         compute: &dyn Fn(Positions, [Value; N]) -> Result<Value>,
     ) -> Result<Value> {
         let padded = |item, operands| {
             let rows = compute(item, operands)?;
-            let (missing, zero) = (len.saturating_sub(rows.shape()[axis]), rows.scalar(0.0)?);
-            rows.pad_axis(axis, 0, missing, &zero)
+            let (missing, zero) = (len.saturating_sub(rows.shape()[axis]), rows.scalar(0.0, run)?);
+            rows.pad_axis(axis, 0, missing, &zero, run)
         };
         let first = self.items.first().copied().unwrap_or_default();
         if self.items.iter().all(|&item| item == first) {
             return padded(first, operands.map(Value::clone));
         }
         let own = |(at, &item): (usize, &Positions)| {
-            let parts = operands.iter().map(|operand| operand.part(0, at..at + 1));
+            let parts = operands.iter().map(|operand| operand.part(0, at..at + 1, run));
             padded(item, unpack(parts.collect::<Result<_>>()?)?)
         };
-        Value::concat(self.items.iter().enumerate().map(own).collect::<Result<_>>()?, 0)
+        Value::concat(self.items.iter().enumerate().map(own).collect::<Result<_>>()?, 0, run)
     }
 }
 
@@ -208,32 +220,38 @@ impl Coder {
     }
 
     /// One for all, or one for each column of each head of `x`.
-    fn scale_for(&self, x: &Value) -> Result<Value> {
+    fn scale_for(&self, x: &Value, run: &Run) -> Result<Value> {
         let [_, heads, _, size] = x.dims()?;
         let shape = if self.scale.count() == 1 { [1; 3] } else { [heads, 1, size] };
-        self.scale.clone().reshape(&shape)
+        self.scale.clone().reshape(&shape, run)
     }
 
-    fn encode(&self, x: Value) -> Result<Value> {
+    fn encode(&self, x: Value, run: &Run) -> Result<Value> {
         let [batch, heads, rows, size] = x.dims()?;
-        let steps = round(x.clone().cast(Element::F32)?.div(self.scale_for(&x)?)?)?;
+        let steps =
+            round(x.clone().cast(Element::F32, run)?.div(self.scale_for(&x, run)?, run)?, run)?;
         if !self.has_nibbles {
-            return steps.max(-128.0)?.min(127.0)?.cast(Element::I8);
+            return steps.max(-128.0, run)?.min(127.0, run)?.cast(Element::I8, run);
         }
-        let pairs =
-            steps.max(-8.0)?.min(7.0)?.add(8.0)?.reshape(&[batch, heads, rows * size / 2, 2])?;
-        let bytes = pairs.part(3, 1..2)?.mul(16.0)?.add(pairs.part(3, 0..1)?)?;
-        bytes.reshape(&[batch, heads, rows, size / 2])?.cast(Element::U8)
+        let pairs = steps
+            .max(-8.0, run)?
+            .min(7.0, run)?
+            .add(8.0, run)?
+            .reshape(&[batch, heads, rows * size / 2, 2], run)?;
+        let bytes =
+            pairs.part(3, 1..2, run)?.mul(16.0, run)?.add(pairs.part(3, 0..1, run)?, run)?;
+        bytes.reshape(&[batch, heads, rows, size / 2], run)?.cast(Element::U8, run)
     }
 
-    fn decode(&self, codes: Value, to: Element) -> Result<Value> {
+    fn decode(&self, codes: Value, to: Element, run: &Run) -> Result<Value> {
         let steps = if self.has_nibbles {
             let size = 2 * codes.shape()[3];
-            unpacked_codes(BitBlocks { bits: 4, block_size: size }, codes, size)?.sub(8.0)?
+            unpacked_codes(BitBlocks { bits: 4, block_size: size }, codes, size, run)?
+                .sub(8.0, run)?
         } else {
-            codes.cast(Element::F32)?
+            codes.cast(Element::F32, run)?
         };
-        let scale = self.scale_for(&steps)?;
-        steps.mul(scale)?.cast(to)
+        let scale = self.scale_for(&steps, run)?;
+        steps.mul(scale, run)?.cast(to, run)
     }
 }

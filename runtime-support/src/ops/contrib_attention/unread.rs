@@ -1,11 +1,13 @@
 //! GroupQueryAttention by lengths that stay on a GPU. Reading them would mean waiting for it.
 
-use core::sync::atomic::Ordering::Relaxed;
-
 use super::cache::{UNEVEN_CHUNK, needs_whole_lengths};
 use super::rotary::angles;
 use crate::ops::prelude::*;
 use crate::primitives::faults;
+
+/// Marks one layer's cache that another reads within the same step.
+#[derive(Default)]
+struct Borrowed;
 
 /// What GroupQueryAttention has once its heads are apart.
 pub struct Step {
@@ -21,7 +23,7 @@ impl Step {
     /// A cache that another layer reads cannot wait for its rows until the next step, and so would
     /// be copied. This tells its own layer to read the lengths then, as the borrower does anyway.
     pub fn mark_past_as_borrowed(&self) {
-        self.past.iter().flatten().for_each(|past| past.derived().is_borrowed.store(true, Relaxed));
+        self.past.iter().flatten().for_each(|past| _ = past.attachments().get::<Borrowed>());
     }
 
     /// Whether kernels take this, and nothing but the numbers of the `lengths` can be at fault.
@@ -34,7 +36,7 @@ impl Step {
             let room = past.shape().get(2).copied().unwrap_or(0);
             past.shape() == resized(k.shape(), 2, room)
                 && past.element() == k.element()
-                && !past.derived().is_borrowed.load(Relaxed)
+                && past.attachments().find::<Borrowed>().is_none()
                 && (queries..=room + queries).contains(total)
         };
         fused::have_gpu_kernels([&self.q, k, v])
@@ -47,7 +49,7 @@ impl Step {
     }
 
     /// The result, and the present key and value.
-    pub fn run_unread(self, mut lengths: Lengths) -> Result<Vec<Value>> {
+    pub fn run_unread(self, mut lengths: Lengths, run: &Run) -> Result<Vec<Value>> {
         let Self { mut q, new: [mut k, v], past: [past_key, past_value], rotary, mut scoring } =
             self;
         let ([batch, _, queries, _], total) = (q.dims()?, lengths.total);
@@ -56,17 +58,18 @@ impl Step {
             &lengths.last_positions,
             least as i64 - 1..total as i64,
             error!("expected {batch} sequences of {least} to {total} tokens, found other lengths"),
+            run,
         )?;
         if needs_whole_lengths([batch, queries], total) {
             let whole = total as i64 - 1..total as i64;
-            faults::suspect_outside(&lengths.last_positions, whole, error!("{UNEVEN_CHUNK}"))?;
+            faults::suspect_outside(&lengths.last_positions, whole, error!("{UNEVEN_CHUNK}"), run)?;
         }
-        lengths.last_positions = lengths.last_positions.reshape(&[batch])?;
+        lengths.last_positions = lengths.last_positions.reshape(&[batch], run)?;
         if let Some(tables) = rotary {
-            [q, k] = rotated([q, k], tables, &lengths)?;
+            [q, k] = rotated([q, k], tables, &lengths, run)?;
         }
         let present = |past: &Option<Value>, new: &Value| match past {
-            Some(past) if past.count() > 0 => fused::place_rows(past, new, &lengths)
+            Some(past) if past.count() > 0 => fused::place_rows(past, new, &lengths, run)
                 .ok_or_else(|| error!("the cache is too large for the device")),
             _ => Ok(new.clone()),
         };
@@ -74,20 +77,20 @@ impl Step {
 
         let (earlier, filled) = match past_key.zip(past_value).filter(|_| total > queries) {
             Some((keys, values)) => {
-                ([keys.loaded()?, values.loaded()?], [&present_key, &present_value])
+                ([keys.loaded(run)?, values.loaded(run)?], [&present_key, &present_value])
             }
             None => ([k.clone(), v.clone()], [&k, &v]),
         };
         let latest = Latest { k: k.clone(), v: v.clone(), lengths: &lengths };
-        let y = match scoring.by_kernel([&q, &earlier[0], &earlier[1]], Some(latest))? {
+        let y = match scoring.by_kernel([&q, &earlier[0], &earlier[1]], Some(latest), run)? {
             Some(y) => y,
             None => {
-                let [k, v] = filled.map(|cache| cache.loaded()?.narrow(2, 0, total));
-                scoring.masks.push(hidden_keys(&lengths, &q)?);
-                scoring.attend(q, k?, v?)?.0
+                let [k, v] = filled.map(|cache| cache.loaded(run)?.narrow(2, 0, total, run));
+                scoring.masks.push(hidden_keys(&lengths, &q, run)?);
+                scoring.attend(q, k?, v?, run)?.0
             }
         };
-        Ok(vec![join_heads(y)?, present_key, present_value])
+        Ok(vec![join_heads(y, run)?, present_key, present_value])
     }
 }
 
@@ -95,9 +98,10 @@ fn rotated(
     [q, k]: [Value; 2],
     tables: RotaryTables<Value>,
     lengths: &Lengths,
+    run: &Run,
 ) -> Result<[Value; 2]> {
     let RotaryTables { cos, sin, positions, interleaved } = &tables;
-    let by_kernel = |x| fused::rotate_latest(x, cos, sin, *interleaved, lengths);
+    let by_kernel = |x| fused::rotate_latest(x, cos, sin, *interleaved, lengths, run);
     if positions.is_none()
         && let Some(q) = by_kernel(&q)
         && let Some(k) = by_kernel(&k)
@@ -106,22 +110,29 @@ fn rotated(
     }
     let queries = q.shape()[2];
     let prompt = (lengths.total == queries).then_some(queries);
-    let angles = angles(tables, prompt, || own_positions(lengths, queries))?;
-    Ok([angles.rotate(q)?, angles.rotate(k)?])
+    let angles = angles(tables, prompt, run, || own_positions(lengths, queries, run))?;
+    Ok([angles.rotate(q, run)?, angles.rotate(k, run)?])
 }
 
 /// Of the shape `[batch, queries]`.
-fn own_positions(Lengths { last_positions, .. }: &Lengths, queries: usize) -> Result<Value> {
-    let starts = last_positions.clone().along(0, 2)?.sub(queries as f64 - 1.0)?.max(0.0)?;
-    starts.add(last_positions.vector(0..queries)?.cast(Element::I32)?)
+fn own_positions(
+    Lengths { last_positions, .. }: &Lengths,
+    queries: usize,
+    run: &Run,
+) -> Result<Value> {
+    let starts =
+        last_positions.clone().along(0, 2, run)?.sub(queries as f64 - 1.0, run)?.max(0.0, run)?;
+    starts.add(last_positions.vector(0..queries, run)?.cast(Element::I32, run)?, run)
 }
 
 /// Zero for the keys that a query sees, and `-∞` for the others.
-fn hidden_keys(lengths: &Lengths, q: &Value) -> Result<Value> {
+fn hidden_keys(lengths: &Lengths, q: &Value, run: &Run) -> Result<Value> {
     let [batch, _, queries, _] = q.dims()?;
-    let next = own_positions(lengths, queries)?.reshape(&[batch, 1, queries, 1])?.add(1.0)?;
-    let end = lengths.last_positions.clone().along(0, 4)?.add(1.0)?;
-    let start = next.clone().sub(lengths.window as f64)?;
-    let end = if lengths.causal { end.min(next)? } else { end };
-    mask_outside([start, end], lengths.total, q, f64::NEG_INFINITY)
+    let next = own_positions(lengths, queries, run)?
+        .reshape(&[batch, 1, queries, 1], run)?
+        .add(1.0, run)?;
+    let end = lengths.last_positions.clone().along(0, 4, run)?.add(1.0, run)?;
+    let start = next.clone().sub(lengths.window as f64, run)?;
+    let end = if lengths.causal { end.min(next, run)? } else { end };
+    mask_outside([start, end], lengths.total, q, f64::NEG_INFINITY, run)
 }

@@ -48,10 +48,10 @@ pub fn expect_bias(bias: Option<&Value>, filters: usize) -> Result<()> {
 }
 
 /// Adds a bias to a result in widened form.
-pub fn with_bias(y: Value, bias: Option<Value>) -> Result<Value> {
+pub fn with_bias(y: Value, bias: Option<Value>, run: &Run) -> Result<Value> {
     let Some(bias) = bias else { return Ok(y) };
-    let bias = bias.widened()?.along(1, y.rank())?;
-    y.add(bias)
+    let bias = bias.widened(run)?.along(1, y.rank(), run)?;
+    y.add(bias, run)
 }
 
 pub fn expect_same_floats(x: &Value, weight: &Value) -> Result<()> {

@@ -10,16 +10,27 @@ use alloc::collections::BTreeMap;
 
 use crate::ops::prelude::*;
 
+/// The variant of the weights that is a matrix from the channels to the filters of each tap.
+#[derive(Clone, PartialEq)]
+struct TapMatrix;
+
+/// The variant of the weights for a convolution by phases: the taps and the number of phases of each axis.
+#[derive(Clone, PartialEq)]
+struct PhaseFilters {
+    groups: usize,
+    axes: Vec<(Vec<usize>, usize)>,
+}
+
 /// From this many channels on, adding a row of them costs little beside computing it.
 const MANY_CHANNELS: usize = 64;
 
-pub fn conv_transpose_with_pads(call: ConvTransposeWithPads<Value>) -> Result<Value> {
+pub fn conv_transpose_with_pads(call: ConvTransposeWithPads<Value>, run: &Run) -> Result<Value> {
     let ConvTransposeWithPads { mut call, pads } = call;
-    call.window.pads = pads.sizes()?.into();
-    conv_transpose(call)
+    call.window.pads = pads.sizes(run)?.into();
+    conv_transpose(call, run)
 }
 
-pub fn conv_transpose(call: ConvTranspose<Value>) -> Result<Value> {
+pub fn conv_transpose(call: ConvTranspose<Value>, run: &Run) -> Result<Value> {
     let ConvTranspose { x, weight, bias, window, groups, output_padding, output_shape } = call;
     expect_same_floats(&x, &weight)?;
     let kernel = kernel_of(&window, x.shape(), weight.shape())?;
@@ -35,30 +46,36 @@ pub fn conv_transpose(call: ConvTranspose<Value>) -> Result<Value> {
     expect_bias(bias.as_ref(), filters)?;
     let shape = image_shape(x.shape()[0], filters, slides.iter().map(|slide| slide.input))?;
     if x.count() == 0 || shape.contains(&0) {
-        return with_bias(x.widened()?.full(&shape, 0.0)?, bias)?.cast(element);
+        return with_bias(x.widened(run)?.full(&shape, 0.0, run)?, bias, run)?.cast(element, run);
     }
 
     let (axes, bias) =
-        (Vec::from_iter(slides.iter().map(Axis::of)), bias.map(Value::widened).transpose()?);
+        (Vec::from_iter(slides.iter().map(Axis::of)), bias.map(|x| x.widened(run)).transpose()?);
     let computed = axes.iter().map(|axis| axis.rows).fold(1, usize::saturating_mul);
     let wastes = computed.saturating_sub(x.shape()[2..].iter().product()) > computed / 10;
     if wastes && groups == 1 && channels.min(filters) >= MANY_CHANNELS && x.is_on_plain_flex() {
-        return scattered(x.widened()?, &weight, bias, &slides)?.cast(element);
+        return scattered(x.widened(run)?, &weight, bias, &slides, run)?.cast(element, run);
     }
     let wanted =
         axes.iter().zip(&slides).map(|(axis, slide)| Stride::run(axis.skipped, slide.input));
     let wanted = Vec::from_iter(shape[..2].iter().map(|&size| Stride::run(0, size)).chain(wanted));
-    let y = Spread { x: x.widened()?, weight, bias, groups, axes }.interleaved(&[])?;
-    with_channels_second(y)?.slice(&wanted)?.cast(element)
+    let y = Spread { x: x.widened(run)?, weight, bias, groups, axes }.interleaved(&[], run)?;
+    with_channels_second(y, run)?.slice(&wanted, run)?.cast(element, run)
 }
 
 /// Multiplies each pixel by all taps, and adds each product to the result that it reaches.
-fn scattered(x: Value, weight: &Value, bias: Option<Value>, slides: &[Slide]) -> Result<Value> {
+fn scattered(
+    x: Value,
+    weight: &Value,
+    bias: Option<Value>,
+    slides: &[Slide],
+    run: &Run,
+) -> Result<Value> {
     let ([batch, channels], filters) = ([0, 1].map(|axis| x.shape()[axis]), weight.shape()[1]);
-    let matrix = weight.cached(Variant::Taps, || {
+    let matrix = weight.variant(TapMatrix, run, |run| {
         let shape = [channels, weight.count() / channels];
-        weight.deferred(x.element(), &shape, move |all| {
-            with_channels_last(all.widened()?)?.reshape(&shape)
+        weight.deferred(x.element(), &shape, run, move |all, run| {
+            with_channels_last(all.widened(run)?, run)?.reshape(&shape, run)
         })
     })?;
     let padded = slides.iter().map(|slide| {
@@ -74,17 +91,18 @@ fn scattered(x: Value, weight: &Value, bias: Option<Value>, slides: &[Slide]) ->
     let starts = offsets(0, [(batch, steps[0] as isize)].into_iter().chain(starts));
     let taps = offsets(0, taps);
 
-    let mut y = bias.map_or_else(|| x.scalar(0.0), Ok)?.expand(&[pixels, filters])?;
-    let rows = with_channels_last(x)?.reshape(&[starts.len(), channels])?;
+    let mut y = bias.map_or_else(|| x.scalar(0.0, run), Ok)?.expand(&[pixels, filters], run)?;
+    let rows = with_channels_last(x, run)?.reshape(&[starts.len(), channels], run)?;
     for piece in rows.pieces(starts.len(), matrix.shape()[1].min(1 << 12)) {
         let reached = |start: &usize| taps.iter().map(|tap| start + tap).collect::<Vec<_>>();
         let targets = Vec::from_iter(starts[piece.clone()].iter().flat_map(reached));
-        let products = product(rows.part(0, piece)?, matrix.clone())?;
-        y = scatter_rows(y, &targets, products, ScatterReduction::Add)?;
+        let products = product(rows.part(0, piece, run)?, matrix.clone(), run)?;
+        y = scatter_rows(y, &targets, products, ScatterReduction::Add, run)?;
     }
-    let crop =
-        |y: Value, (axis, slide): (usize, &Slide)| y.narrow(axis, slide.pad_begin, slide.input);
-    (2..).zip(slides).try_fold(with_channels_second(y.reshape(&padded)?)?, crop)
+    let crop = |y: Value, (axis, slide): (usize, &Slide)| {
+        y.narrow(axis, slide.pad_begin, slide.input, run)
+    };
+    (2..).zip(slides).try_fold(with_channels_second(y.reshape(&padded, run)?, run)?, crop)
 }
 
 /// One spatial axis, whose results lie in rows of one for each phase.
@@ -132,7 +150,7 @@ impl Axis {
             let [most, least] = reach(sources);
             let pads = [most - first, end - least - inputs];
             if let Some(run) =
-                runs.last_mut().filter(|run| !run.sources.is_empty() && run.pads == pads)
+                runs.last_mut().filter(|it| !it.sources.is_empty() && it.pads == pads)
             {
                 run.count += 1;
                 run.sources.extend(sources);
@@ -159,68 +177,78 @@ impl Spread {
     /// With channels last, the results of the phases that are `chosen` for the last axes, which are
     /// still among the channels, and of all phases of the others. The last axis needs no copy if it
     /// has one run.
-    fn interleaved(&self, chosen: &[&Phases]) -> Result<Value> {
+    fn interleaved(&self, chosen: &[&Phases], run: &Run) -> Result<Value> {
         let Some(axis) = (self.axes.len() - chosen.len()).checked_sub(1) else {
-            return self.convolved(chosen);
+            return self.convolved(chosen, run);
         };
         let (mut parts, mut shape) = (Vec::new(), Vec::new());
-        for run in &self.axes[axis].runs {
-            let y = self.interleaved(&[&[run], chosen].concat())?;
+        for phases in &self.axes[axis].runs {
+            let y = self.interleaved(&[&[phases], chosen].concat(), run)?;
             shape = y.shape().to_vec();
             let (outer, inner) = shape[..y.rank() - 1].split_at(axis + 2);
             let ([outer, inner], last) =
                 ([outer, inner].map(|sizes| sizes.iter().product::<usize>()), y.rank() - 1);
-            shape[last] /= run.count;
+            shape[last] /= phases.count;
             parts.push(
-                y.reshape(&[outer, inner * self.groups, run.count, shape[last] / self.groups])?
-                    .swap_axes(1, 2)?,
+                y.reshape(
+                    &[outer, inner * self.groups, phases.count, shape[last] / self.groups],
+                    run,
+                )?
+                .swap_axes(1, 2, run)?,
             );
         }
-        let y = Value::concat(parts, 1)?;
+        let y = Value::concat(parts, 1, run)?;
         shape[axis + 1] *= y.shape()[1];
-        y.reshape(&shape)
+        y.reshape(&shape, run)
     }
 
     /// For one run of each axis, `[batch, rows…, groups × phases… × filters]`.
-    fn convolved(&self, runs: &[&Phases]) -> Result<Value> {
+    fn convolved(&self, runs: &[&Phases], run: &Run) -> Result<Value> {
         let (groups, [all_channels, filters]) =
             (self.groups, [0, 1].map(|axis| self.weight.shape()[axis]));
         let by_phase =
-            [groups, checked_count(&Vec::from_iter(runs.iter().map(|run| run.count)))?, filters];
+            [groups, checked_count(&Vec::from_iter(runs.iter().map(|it| it.count)))?, filters];
         let outputs = checked_count(&by_phase)?;
         let repeated = |bias: Value| {
-            bias.reshape(&[groups, 1, filters])?.expand(&by_phase)?.reshape(&[outputs])
+            bias.reshape(&[groups, 1, filters], run)?
+                .expand(&by_phase, run)?
+                .reshape(&[outputs], run)
         };
         let bias = self.bias.clone().map(repeated).transpose()?;
-        let taps = Vec::from_iter(runs.iter().map(|run| run.sources.len() / run.count));
+        let taps = Vec::from_iter(runs.iter().map(|it| it.sources.len() / it.count));
         if taps.contains(&0) {
             let rows = self.axes.iter().map(|axis| axis.rows);
             let shape =
                 Vec::from_iter([self.x.shape()[0]].into_iter().chain(rows).chain([outputs]));
-            return bias.map_or_else(|| self.x.scalar(0.0), Ok)?.expand(&shape);
+            return bias.map_or_else(|| self.x.scalar(0.0, run), Ok)?.expand(&shape, run);
         }
 
         let shape = [&[outputs, all_channels / groups], &taps[..]].concat();
-        let sources = Vec::from_iter(runs.iter().map(|run| (run.sources.clone(), run.count)));
+        let sources = Vec::from_iter(runs.iter().map(|it| (it.sources.clone(), it.count)));
         let weight =
-            self.weight.cached(Variant::Phases { groups, axes: sources.clone() }, || {
+            self.weight.variant(PhaseFilters { groups, axes: sources.clone() }, run, |run| {
                 let (sources, shape) = (sources.clone(), shape.clone());
                 let element = self.x.element();
-                self.weight.deferred(element, &shape.clone(), move |all| {
-                    filters_of(all, groups, &sources)?.reshape(&shape)
+                self.weight.deferred(element, &shape.clone(), run, move |all, run| {
+                    filters_of(all, groups, &sources, run)?.reshape(&shape, run)
                 })
             })?;
-        let dilations = runs.iter().map(|run| run.dilation).collect();
-        let pads = [0, 1].map(|end| Vec::from_iter(runs.iter().map(|run| run.pads[end]))).concat();
+        let dilations = runs.iter().map(|it| it.dilation).collect();
+        let pads = [0, 1].map(|end| Vec::from_iter(runs.iter().map(|it| it.pads[end]))).concat();
         let window = Window { dilations, pads: pads.into(), ..Window::PLAIN };
         let layer = ConvLayer { weight, bias, window, groups, epilogue: Epilogue::NONE };
-        channels_to_back(conv(Conv { x: self.x.clone(), layer })?)
+        channels_to_back(conv(Conv { x: self.x.clone(), layer }, run)?, run)
     }
 }
 
 /// From `[groups × channels, filters, kernel…]` to `[groups, phases, filters, channels, taps]`, by
 /// the sources and the number of phases along each axis.
-fn filters_of(weight: Value, groups: usize, runs: &[(Vec<usize>, usize)]) -> Result<Value> {
+fn filters_of(
+    weight: Value,
+    groups: usize,
+    runs: &[(Vec<usize>, usize)],
+    run: &Run,
+) -> Result<Value> {
     let (channels, filters, kernel) =
         (weight.shape()[0] / groups, weight.shape()[1], weight.shape()[2..].to_vec());
     let (counts, taps): (Vec<_>, Vec<_>) =
@@ -235,7 +263,9 @@ fn filters_of(weight: Value, groups: usize, runs: &[(Vec<usize>, usize)]) -> Res
             outer * kernel[axis] + sources[phase * taps[axis] + tap]
         })
     };
-    let flat = weight.widened()?.reshape(&[groups * channels * filters, size])?;
-    let taken = flat.take(1, &Vec::from_iter((0..phase_count * tap_count).map(source)))?;
-    taken.reshape(&[groups, channels, filters, phase_count, tap_count])?.permute(&[0, 3, 2, 1, 4])
+    let flat = weight.widened(run)?.reshape(&[groups * channels * filters, size], run)?;
+    let taken = flat.take(1, &Vec::from_iter((0..phase_count * tap_count).map(source)), run)?;
+    taken
+        .reshape(&[groups, channels, filters, phase_count, tap_count], run)?
+        .permute(&[0, 3, 2, 1, 4], run)
 }

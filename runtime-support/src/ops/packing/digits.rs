@@ -37,44 +37,48 @@ fn by_rows(
     axis: i64,
     len: usize,
     to: Element,
+    run: &Run,
     convert: &dyn Fn(&[i64], &mut Vec<i64>),
 ) -> Result<Value> {
     let shape = resized(x.shape(), x.axis(axis)?, len);
     if checked_host_count(&shape)? == 0 {
-        return x.new_tensor(to, &shape, Host::empty(to));
+        return x.new_tensor(to, &shape, Host::empty(to), run);
     }
     let last = x.rank() - 1;
-    let converted = x.swap_axes(axis, -1)?.by_lanes(&[last], &|rows| {
+    let converted = x.swap_axes(axis, -1, run)?.by_lanes(&[last], run, &|rows| {
         let mut ints = Vec::new();
-        rows.ints()?.chunks(rows.shape()[last]).for_each(|row| convert(row, &mut ints));
-        rows.new_tensor(to, &resized(rows.shape(), last, len), ints)
+        rows.ints(run)?.chunks(rows.shape()[last]).for_each(|row| convert(row, &mut ints));
+        rows.new_tensor(to, &resized(rows.shape(), last, len), ints, run)
     })?;
-    converted.swap_axes(axis, -1)
+    converted.swap_axes(axis, -1, run)
 }
 
-pub fn pack_codes(PackCodes { x, digits, to }: PackCodes<Value>) -> Result<Value> {
+pub fn pack_codes(PackCodes { x, digits, to }: PackCodes<Value>, run: &Run) -> Result<Value> {
     x.expect_element(Element::U8)?;
     let Digits { axis, radix, group_size } = digits;
     let len = words_for(x.shape()[x.axis(axis)?], digits, to)?;
     let number = |group: &[i64]| {
         group.iter().rev().fold(0, |sum, &digit| sum * radix + digit as u64 % radix)
     };
-    by_rows(x, axis, len, to, &|row, out| {
+    by_rows(x, axis, len, to, run, &|row, out| {
         let words = regrouped(row.chunks(group_size).map(number), group_bits(digits), to.bits());
         out.extend(words.take(len).map(u64::cast_signed));
     })
 }
 
-pub fn unpack_codes(UnpackCodes { x, count, digits }: UnpackCodes<Value>) -> Result<Value> {
+pub fn unpack_codes(
+    UnpackCodes { x, count, digits }: UnpackCodes<Value>,
+    run: &Run,
+) -> Result<Value> {
     let (word, Digits { axis, radix, group_size }) = (x.element(), digits);
     ensure!(matches!(word, Element::U8 | Element::U32), "expected u8 or u32, found {word}");
     count.expect_one_element()?;
-    let (count, found) = (count.sizes()?[0], x.shape()[x.axis(axis)?]);
+    let (count, found) = (count.sizes(run)?[0], x.shape()[x.axis(axis)?]);
     let words = words_for(count, digits, word)?;
     ensure!(found == words, "{count} codes take {words} words, but there are {found}");
     let digits_of =
         |number: u64| (0..group_size as u32).map(move |at| (number / radix.pow(at) % radix) as i64);
-    by_rows(x, axis, count, Element::U8, &|row, out| {
+    by_rows(x, axis, count, Element::U8, run, &|row, out| {
         let numbers =
             regrouped(row.iter().map(|&word| word as u64), word.bits(), group_bits(digits));
         out.extend(numbers.flat_map(digits_of).take(count));

@@ -4,7 +4,7 @@ use burn::tensor::f16;
 
 use crate::ops::prelude::*;
 
-pub fn dequantize_packed(call: DequantizePacked<Value>) -> Result<Value> {
+pub fn dequantize_packed(call: DequantizePacked<Value>, run: &Run) -> Result<Value> {
     let DequantizePacked { x, format, shape, to } = call;
     x.expect_element(Element::U8)?;
     let ([len], (weights, bytes, weight)) = (x.dims()?, layout(format));
@@ -16,17 +16,18 @@ pub fn dequantize_packed(call: DequantizePacked<Value>) -> Result<Value> {
         "the shape {shape:?} needs {} bytes, but there are {len}",
         blocks * bytes
     );
-    let flat = x.in_pieces(0, [blocks, weights], &|range| {
-        let ints = x.part(0, range.start * bytes..range.end * bytes)?.ints()?;
+    let flat = x.in_pieces(0, [blocks, weights], run, &|range| {
+        let ints = x.part(0, range.start * bytes..range.end * bytes, run)?.ints(run)?;
         let data = Vec::from_iter(ints.into_iter().map(|byte| byte as u8));
         let decoded = |block| (0..weights).map(move |at| to.round(weight(Block(block), at).into()));
         x.new_tensor(
             to,
             &[range.len() * weights],
             Vec::from_iter(data.chunks(bytes).flat_map(decoded)),
+            run,
         )
     })?;
-    flat.reshape(&shape)
+    flat.reshape(&shape, run)
 }
 
 #[derive(Clone, Copy)]

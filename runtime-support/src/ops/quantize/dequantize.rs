@@ -2,13 +2,22 @@
 //! gathered from.
 
 use crate::ops::prelude::*;
-use crate::storage::{Dequantization, Recipe, is_plain_gpu};
+use crate::storage::{Identity, Recipe, is_plain_gpu};
 
-pub fn dequantize_linear(call: DequantizeLinear<Value>) -> Result<Value> {
+/// All that makes a weight of codes, beside the codes.
+#[derive(Clone, PartialEq)]
+struct Dequantization {
+    scale: Identity,
+    zero_point: Option<Identity>,
+    granularity: Granularity,
+    to: Element,
+}
+
+pub fn dequantize_linear(call: DequantizeLinear<Value>, run: &Run) -> Result<Value> {
     let (Quantized { codes, scale, zero_point }, granularity) = (&call.x, call.granularity);
     let is_weight = codes.is_unloaded() || codes.is_device_weight() && is_plain_gpu(codes.device());
     if !is_weight {
-        return compute(call);
+        return compute(call, run);
     }
     for parameter in zero_point.iter().chain([scale]) {
         varying_axis(granularity, parameter, codes)?;
@@ -27,27 +36,35 @@ pub fn dequantize_linear(call: DequantizeLinear<Value>) -> Result<Value> {
     // may be an input.
     let (scale, zero_point) = (scale.identity(), zero_point.as_ref().map(Value::identity));
     let this_use = Dequantization { scale, zero_point, granularity, to };
-    let first = &codes.derived_values().dequantized;
-    let (first_use, first) = first.get_or_make(|| Ok((this_use.clone(), weight())))?;
+    let (first_use, first) = codes.prepared(run, |_| Ok((this_use.clone(), weight())))?;
     Ok(if *first_use == this_use { first.clone() } else { weight() })
 }
 
 /// As `f32`.
-pub(crate) fn dequantized(x: Quantized<Value>, granularity: Granularity) -> Result<Value> {
-    dequantize_linear(DequantizeLinear { x, granularity, to: Some(Element::F32) })
+pub(crate) fn dequantized(
+    x: Quantized<Value>,
+    granularity: Granularity,
+    run: &Run,
+) -> Result<Value> {
+    dequantize_linear(DequantizeLinear { x, granularity, to: Some(Element::F32) }, run)
 }
 
-fn compute(DequantizeLinear { x, granularity, to }: DequantizeLinear<Value>) -> Result<Value> {
+fn compute(
+    DequantizeLinear { x, granularity, to }: DequantizeLinear<Value>,
+    run: &Run,
+) -> Result<Value> {
     let to = to.unwrap_or(x.scale.element());
     if to == Element::F32
-        && let Some(y) = fused::dequantize(&x, granularity)
+        && let Some(y) = fused::dequantize(&x, granularity, run)
     {
         return Ok(y);
     }
-    let spread = |parameter: Value| spread(granularity, parameter.cast(Element::F32)?, &x.codes);
-    let y = x.codes.clone().cast(Element::F32)?;
-    let y = x.zero_point.into_iter().try_fold(y, |y, zero_point| y.sub(spread(zero_point)?))?;
-    y.mul(spread(x.scale)?)?.cast(to)
+    let spread =
+        |parameter: Value| spread(granularity, parameter.cast(Element::F32, run)?, &x.codes, run);
+    let y = x.codes.clone().cast(Element::F32, run)?;
+    let y =
+        x.zero_point.into_iter().try_fold(y, |y, zero_point| y.sub(spread(zero_point)?, run))?;
+    y.mul(spread(x.scale)?, run)?.cast(to, run)
 }
 
 /// The call that gives only some slices of the result.
@@ -55,32 +72,36 @@ fn of_slices(
     call: &DequantizeLinear<Value>,
     axis: usize,
     indices: &[usize],
+    run: &Run,
 ) -> Result<DequantizeLinear<Value>> {
     let (Quantized { codes, scale, zero_point }, mut granularity) = (&call.x, call.granularity);
     let block_size = granularity.block_size;
     let cuts_blocks = block_size > 0 && codes.axis(granularity.axis) == Ok(axis);
     let blocks = || Vec::from_iter(indices.iter().map(|index| index / block_size));
     let taken = |parameter: &Value| match varying_axis(call.granularity, parameter, codes)? {
-        Some(_) if cuts_blocks => parameter.clone().take(axis, &blocks()),
-        Some(_) if block_size > 0 => parameter.clone().take(axis, indices),
-        Some(own_axis) if own_axis == axis => parameter.clone().take(0, indices),
+        Some(_) if cuts_blocks => parameter.clone().take(axis, &blocks(), run),
+        Some(_) if block_size > 0 => parameter.clone().take(axis, indices, run),
+        Some(own_axis) if own_axis == axis => parameter.clone().take(0, indices, run),
         _ => Ok(parameter.clone()),
     };
     // Each slice that is taken from the blocks has a scale to itself.
     granularity.block_size = if cuts_blocks { 1 } else { block_size };
     let (scale, zero_point) = (taken(scale)?, zero_point.as_ref().map(taken).transpose()?);
-    let x = Quantized { codes: codes.clone().take(axis, indices)?, scale, zero_point };
+    let x = Quantized { codes: codes.clone().take(axis, indices, run)?, scale, zero_point };
     Ok(DequantizeLinear { x, granularity, to: call.to })
 }
 
 /// A weight counts as rounded already.
 impl Recipe for DequantizeLinear<Value> {
-    fn whole(&self) -> Result<Value> {
-        let x = Quantized { codes: self.x.codes.loaded()?, ..self.x.clone() };
-        compute(Self { x, ..*self })?.rounded()
+    fn whole(&self, run: &Run) -> Result<Value> {
+        let x = Quantized { codes: self.x.codes.loaded(run)?, ..self.x.clone() };
+        compute(Self { x, ..*self }, run)?.rounded(run)
     }
 
-    fn slices(&self, axis: usize, indices: &[usize]) -> Option<Result<Value>> {
-        Some(of_slices(self, axis, indices).and_then(|slices| compute(slices)?.rounded()))
+    fn slices(&self, axis: usize, indices: &[usize], run: &Run) -> Option<Result<Value>> {
+        Some(
+            of_slices(self, axis, indices, run)
+                .and_then(|slices| compute(slices, run)?.rounded(run)),
+        )
     }
 }

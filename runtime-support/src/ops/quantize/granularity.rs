@@ -30,18 +30,20 @@ pub fn varying_axis(
 }
 
 /// Scales or zero points in a shape that broadcasts to `x`.
-pub fn spread(granularity: Granularity, parameter: Value, x: &Value) -> Result<Value> {
+pub fn spread(granularity: Granularity, parameter: Value, x: &Value, run: &Run) -> Result<Value> {
     match (varying_axis(granularity, &parameter, x)?, granularity.block_size) {
-        (None, _) => parameter.reshape(&[]),
-        (Some(axis), 0) => parameter.along(axis, x.rank()),
-        (Some(axis), size) => {
-            parameter.take(axis, &Vec::from_iter((0..x.shape()[axis]).map(|index| index / size)))
-        }
+        (None, _) => parameter.reshape(&[], run),
+        (Some(axis), 0) => parameter.along(axis, x.rank(), run),
+        (Some(axis), size) => parameter.take(
+            axis,
+            &Vec::from_iter((0..x.shape()[axis]).map(|index| index / size)),
+            run,
+        ),
     }
 }
 
 /// The number in a tensor of one element, as an `f32` of rank 0.
-pub fn lone_scale(scale: Value) -> Result<Value> {
+pub fn lone_scale(scale: Value, run: &Run) -> Result<Value> {
     scale.expect_one_element()?;
-    scale.reshape(&[])?.cast(Element::F32)
+    scale.reshape(&[], run)?.cast(Element::F32, run)
 }

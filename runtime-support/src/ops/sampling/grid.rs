@@ -9,7 +9,7 @@ struct Tap {
 }
 
 /// The grid's coordinates run from -1 to 1, and name the last axis first.
-pub fn grid_sample(GridSample { x, grid, sampler }: GridSample<Value>) -> Result<Value> {
+pub fn grid_sample(GridSample { x, grid, sampler }: GridSample<Value>, run: &Run) -> Result<Value> {
     let (element, axes) = (x.element(), x.rank().saturating_sub(2));
     let fits = axes > 0
         && grid.rank() == x.rank()
@@ -25,7 +25,7 @@ pub fn grid_sample(GridSample { x, grid, sampler }: GridSample<Value>) -> Result
     let (batch, channels, outputs) = (x.shape()[0], x.shape()[1], grid.shape()[1..=axes].to_vec());
     let shape = image_shape(batch, channels, outputs.iter().copied())?;
     if shape.contains(&0) {
-        return x.empty(&shape);
+        return x.empty(&shape, run);
     }
     ensure!(x.count() > 0, "cannot sample the empty shape {:?}", x.shape());
 
@@ -33,27 +33,33 @@ pub fn grid_sample(GridSample { x, grid, sampler }: GridSample<Value>) -> Result
         sampler.mode != GridMode::Nearest && element.bits() >= 32 && element != Element::F32;
     let working = if outgrows_f32 { Element::F64 } else { grid.element().widened() };
     let (sizes, points) = (x.shape()[2..].to_vec(), outputs.iter().product());
-    let pixels =
-        Pixels::new(sampler, if sampler.mode == GridMode::Nearest { x } else { x.cast(working)? })?;
-    let grid = grid.reshape(&[batch, points, axes])?;
-    let samples = grid.in_pieces(1, [points, pixels.cost()], &|points| {
-        let part = grid.part(1, points.clone())?.cast(working)?;
+    let pixels = Pixels::new(
+        sampler,
+        if sampler.mode == GridMode::Nearest { x } else { x.cast(working, run)? },
+        run,
+    )?;
+    let grid = grid.reshape(&[batch, points, axes], run)?;
+    let samples = grid.in_pieces(1, [points, pixels.cost()], run, &|points| {
+        let part = grid.part(1, points.clone(), run)?.cast(working, run)?;
         let coordinate = |(axis, &size): (usize, &usize)| {
             let from_edge = part
                 .clone()
-                .narrow(2, axes - 1 - axis, 1)?
-                .reshape(&[batch, points.len()])?
-                .add(1.0)?;
+                .narrow(2, axes - 1 - axis, 1, run)?
+                .reshape(&[batch, points.len()], run)?
+                .add(1.0, run)?;
             match sampler.align_corners {
-                true => from_edge.mul((size as f64 - 1.0) / 2.0),
-                false => from_edge.mul(size as f64 / 2.0)?.sub(0.5),
+                true => from_edge.mul((size as f64 - 1.0) / 2.0, run),
+                false => from_edge.mul(size as f64 / 2.0, run)?.sub(0.5, run),
             }
         };
         pixels
-            .sample(sizes.iter().enumerate().map(coordinate).collect::<Result<_>>()?)?
-            .cast(element)
+            .sample(sizes.iter().enumerate().map(coordinate).collect::<Result<_>>()?, run)?
+            .cast(element, run)
     })?;
-    with_channels_second(samples.reshape(&[&[batch], &outputs[..], &[channels]].concat())?)
+    with_channels_second(
+        samples.reshape(&[&[batch], &outputs[..], &[channels]].concat(), run)?,
+        run,
+    )
 }
 
 /// Images that are ready to be sampled.
@@ -69,17 +75,18 @@ pub(crate) struct Pixels {
 
 impl Pixels {
     /// For an `x` that has elements.
-    pub fn new(sampler: GridSampler, x: Value) -> Result<Self> {
+    pub fn new(sampler: GridSampler, x: Value, run: &Run) -> Result<Self> {
         let (shape, axes) = (x.shape().to_vec(), x.rank() - 2);
-        let mut pixels = channels_to_back(x)?;
+        let mut pixels = channels_to_back(x, run)?;
         if sampler.padding == GridPadding::Zeros {
             // With a frame of zeros, a point outside reads the border like any other.
-            let (pads, axes) = (pixels.vector(vec![1; 2 * axes])?, pixels.vector(1..=axes)?);
+            let (pads, axes) =
+                (pixels.vector(vec![1; 2 * axes], run)?, pixels.vector(1..=axes, run)?);
             let mode = PadMode::Constant;
-            pixels = pad(Pad { x: pixels, pads, value: None, axes: Some(axes), mode })?;
+            pixels = pad(Pad { x: pixels, pads, value: None, axes: Some(axes), mode }, run)?;
         }
         let steps = strides_of(&pixels.shape()[..=axes]);
-        let rows = pixels.reshape(&[shape[0] * steps[0], shape[1]])?;
+        let rows = pixels.reshape(&[shape[0] * steps[0], shape[1]], run)?;
         Ok(Self { sampler, rows, shape, steps })
     }
 
@@ -97,33 +104,33 @@ impl Pixels {
 
     /// Takes a coordinate in pixels, of shape `[batch, points]`, for each spatial axis. Gives
     /// `[batch, points, channels]`.
-    pub fn sample(&self, coordinates: Vec<Value>) -> Result<Value> {
+    pub fn sample(&self, coordinates: Vec<Value>, run: &Run) -> Result<Value> {
         let (Self { sampler, shape, rows, steps }, [batch, points]) =
             (self, coordinates[0].dims()?);
-        let first = rows.vector((0..batch).map(|image| image * steps[0]))?.along(0, 2)?;
+        let first = rows.vector((0..batch).map(|image| image * steps[0]), run)?.along(0, 2, run)?;
         let mut taps = vec![Tap { index: first, weight: None }];
         for (axis, coordinate) in coordinates.into_iter().enumerate() {
-            let inner = taps_along(sampler, coordinate, shape[axis + 2], steps[axis + 1])?;
+            let inner = taps_along(sampler, coordinate, shape[axis + 2], steps[axis + 1], run)?;
             taps = taps
                 .iter()
-                .flat_map(|outer| inner.iter().map(|tap| outer.join(tap)))
+                .flat_map(|outer| inner.iter().map(|tap| outer.join(tap, run)))
                 .collect::<Result<_>>()?;
         }
         let terms = taps.iter().map(|tap| Some([&tap.index, tap.weight.as_ref()?]));
         if let Some(terms) = terms.collect::<Option<Vec<_>>>()
-            && let Some(sums) = fused::weighted_rows(rows, &terms)
+            && let Some(sums) = fused::weighted_rows(rows, &terms, run)
         {
-            return sums.reshape(&[batch, points, shape[1]]);
+            return sums.reshape(&[batch, points, shape[1]], run);
         }
         let term = |Tap { index, weight }: &Tap| {
             let picked = rows
                 .clone()
-                .select_in_range(0, index.clone())?
-                .reshape(&[batch, points, shape[1]])?;
+                .select_in_range(0, index.clone(), run)?
+                .reshape(&[batch, points, shape[1]], run)?;
             let Some(weight) = weight else { return Ok(picked) };
-            picked.mul(weight.clone().reshape(&[batch, points, 1])?)
+            picked.mul(weight.clone().reshape(&[batch, points, 1], run)?, run)
         };
-        taps[1..].iter().try_fold(term(&taps[0])?, |sum, tap| sum.add(term(tap)?))
+        taps[1..].iter().try_fold(term(&taps[0])?, |sum, tap| sum.add(term(tap)?, run))
     }
 }
 
@@ -133,76 +140,85 @@ fn taps_along(
     mut coordinate: Value,
     size: usize,
     step: usize,
+    run: &Run,
 ) -> Result<Vec<Tap>> {
     let tap = |index: Value, weight| {
-        Ok(Tap { index: inside(sampler, index, size)?.mul(step as f64)?, weight })
+        Ok(Tap { index: inside(sampler, index, size, run)?.mul(step as f64, run)?, weight })
     };
     if sampler.mode == GridMode::Nearest {
-        return Ok(vec![tap(round(coordinate)?, None)?]);
+        return Ok(vec![tap(round(coordinate, run)?, None)?]);
     }
     if sampler.padding != GridPadding::Reflection {
         // Nothing changes further out, and infinity has no fraction.
-        coordinate = coordinate.max(-2.0)?.min(size as f64 + 1.0)?;
+        coordinate = coordinate.max(-2.0, run)?.min(size as f64 + 1.0, run)?;
     }
-    let below = floor(coordinate.clone().detach()?)?;
-    let past = coordinate.sub(&below)?;
-    let short = past.scalar(1.0)?.sub(&past)?;
+    let below = floor(coordinate.clone().detach(run)?, run)?;
+    let past = coordinate.sub(&below, run)?;
+    let short = past.scalar(1.0, run)?.sub(&past, run)?;
     let weights = match sampler.mode {
         GridMode::Cubic => {
             let ([before, low], [after, high]) =
-                (cubic_weights(&past, &short)?, cubic_weights(&short, &past)?);
+                (cubic_weights(&past, &short, run)?, cubic_weights(&short, &past, run)?);
             vec![(-1.0, before), (0.0, low), (1.0, high), (2.0, after)]
         }
         _ => vec![(0.0, short), (1.0, past)],
     };
     weights
         .into_iter()
-        .map(|(distance, weight)| tap(below.clone().add(distance)?, Some(weight)))
+        .map(|(distance, weight)| tap(below.clone().add(distance, run)?, Some(weight)))
         .collect()
 }
 
 /// The pixel that padding puts at a whole coordinate, as an integer.
-fn inside(sampler: &GridSampler, index: Value, size: usize) -> Result<Value> {
-    let (index, last) = (index.detach()?, size as f64 - 1.0);
+fn inside(sampler: &GridSampler, index: Value, size: usize, run: &Run) -> Result<Value> {
+    let (index, last) = (index.detach(run)?, size as f64 - 1.0);
     let (index, last) = match sampler.padding {
-        GridPadding::Zeros => (index.add(1.0)?, last + 2.0),
+        GridPadding::Zeros => (index.add(1.0, run)?, last + 2.0),
         GridPadding::Border => (index, last),
         GridPadding::Reflection => {
             let mirror = if sampler.align_corners { 2.0 * last } else { 2.0 * last + 1.0 };
             let period = if sampler.align_corners { mirror.max(1.0) } else { mirror + 1.0 };
-            let turns = floor(index.clone().div(period)?)?;
-            let index = index.sub(turns.mul(period)?)?;
-            (index.scalar(mirror)?.sub(&index)?.min(index)?, last)
+            let turns = floor(index.clone().div(period, run)?, run)?;
+            let index = index.sub(turns.mul(period, run)?, run)?;
+            (index.scalar(mirror, run)?.sub(&index, run)?.min(index, run)?, last)
         }
     };
     // NaN too must become a valid index.
-    let index = index.clone().greater(0.0)?.choose(&index, index.scalar(0.0)?)?;
-    index.clone().greater(last)?.choose(last, index)?.cast(Element::I64)
+    let index = index.clone().greater(0.0, run)?.choose(&index, index.scalar(0.0, run)?, run)?;
+    index.clone().greater(last, run)?.choose(last, index, run)?.cast(Element::I64, run)
 }
 
 impl Tap {
-    fn join(&self, other: &Self) -> Result<Self> {
+    fn join(&self, other: &Self, run: &Run) -> Result<Self> {
         let weight = match (&self.weight, &other.weight) {
-            (Some(own), Some(other)) => Some(own.clone().mul(other)?),
+            (Some(own), Some(other)) => Some(own.clone().mul(other, run)?),
             (_, weight) => weight.clone(),
         };
-        Ok(Self { index: self.index.clone().add(&other.index)?, weight })
+        Ok(Self { index: self.index.clone().add(&other.index, run)?, weight })
     }
 }
 
 /// Keys' weights for the farther and the nearer pixel on one side. The nearer is `distance` away,
 /// or `1 - rest`.
-fn cubic_weights(distance: &Value, rest: &Value) -> Result<[Value; 2]> {
+fn cubic_weights(distance: &Value, rest: &Value, run: &Run) -> Result<[Value; 2]> {
     const A: f64 = -0.75;
-    let farther = distance.clone().mul(A)?.mul(rest)?.mul(rest)?;
-    let nearer =
-        distance.clone().mul(A + 2.0)?.sub(A + 3.0)?.mul(distance)?.mul(distance)?.add(1.0)?;
+    let farther = distance.clone().mul(A, run)?.mul(rest, run)?.mul(rest, run)?;
+    let nearer = distance
+        .clone()
+        .mul(A + 2.0, run)?
+        .sub(A + 3.0, run)?
+        .mul(distance, run)?
+        .mul(distance, run)?
+        .add(1.0, run)?;
     Ok([farther, nearer])
 }
 
 /// `size` is `[batch, channels, spatial…]`.
-pub fn affine_grid(AffineGrid { theta, size, align_corners }: AffineGrid<Value>) -> Result<Value> {
-    let size = size.sizes()?;
+pub fn affine_grid(
+    AffineGrid { theta, size, align_corners }: AffineGrid<Value>,
+    run: &Run,
+) -> Result<Value> {
+    let size = size.sizes(run)?;
     let [batch, _, ref spatial @ ..] = size[..] else {
         bail!("expected the shape of an image, found {size:?}")
     };
@@ -216,7 +232,7 @@ pub fn affine_grid(AffineGrid { theta, size, align_corners }: AffineGrid<Value>)
     theta.expect_float()?;
     let shape = [&[batch], spatial, &[axes]].concat();
     if checked_count(&shape)? == 0 {
-        return theta.empty(&shape);
+        return theta.empty(&shape, run);
     }
     let coordinate = |index: usize, size: usize| {
         let (index, size) = (index as f64, size as f64);
@@ -228,15 +244,19 @@ pub fn affine_grid(AffineGrid { theta, size, align_corners }: AffineGrid<Value>)
         }
     };
     // The points are the last axis until the end, since a coordinate's own is too short for vectors.
-    let theta = theta.widened()?;
+    let theta = theta.widened(run)?;
     let column = |at| {
-        theta.clone().narrow(2, at, 1)?.reshape(&[&[batch, axes], &vec![1; axes][..]].concat())
+        theta
+            .clone()
+            .narrow(2, at, 1, run)?
+            .reshape(&[&[batch, axes], &vec![1; axes][..]].concat(), run)
     };
     let mut grid = column(axes)?;
     for (axis, &size) in spatial.iter().enumerate() {
         let coordinates = Vec::from_iter((0..size).map(|index| coordinate(index, size)));
-        let coordinates = theta.new_tensor(theta.element(), &[size], coordinates)?;
-        grid = grid.add(column(axes - 1 - axis)?.mul(coordinates.along(axis, axes)?)?)?;
+        let coordinates = theta.new_tensor(theta.element(), &[size], coordinates, run)?;
+        grid =
+            grid.add(column(axes - 1 - axis)?.mul(coordinates.along(axis, axes, run)?, run)?, run)?;
     }
-    channels_to_back(grid)?.cast(element)
+    channels_to_back(grid, run)?.cast(element, run)
 }

@@ -7,7 +7,7 @@ use crate::ops::prelude::*;
 const TAP_ROOM: usize = 12;
 
 /// A `sampling_ratio` of zero takes about one sample for each pixel.
-pub fn roi_align(call: RoiAlign<Value>) -> Result<Value> {
+pub fn roi_align(call: RoiAlign<Value>, run: &Run) -> Result<Value> {
     let RoiAlign { x, rois, images, output, scale, takes_max, half_pixel, sampling_ratio } = call;
     let sampler = BinSampler { takes_max, sampling_ratio };
     let [count] = images.dims()?;
@@ -16,8 +16,8 @@ pub fn roi_align(call: RoiAlign<Value>) -> Result<Value> {
         "expected regions of shape [{count}, 4], found {:?}",
         rois.shape()
     );
-    let (corners, precision) = (rois.floats()?, x.element().widened());
-    pool_regions(x, &images.ints()?, &output, takes_max, |region, axis, size| {
+    let (corners, precision) = (rois.floats(run)?, x.element().widened());
+    pool_regions(x, &images.ints(run)?, &output, takes_max, run, |region, axis, size| {
         let shift = if half_pixel { 0.5 } else { 0.0 };
         let corner = |at: usize| {
             precision.round(precision.round(corners[4 * region + at - axis] * scale) - shift)
@@ -56,15 +56,18 @@ impl BinSampler {
 }
 
 /// A region is `[image, x1, y1, x2, y2]`, with both corners inside it. An empty bin gives zero.
-pub fn max_roi_pool(MaxRoiPool { x, rois, output, scale }: MaxRoiPool<Value>) -> Result<Value> {
+pub fn max_roi_pool(
+    MaxRoiPool { x, rois, output, scale }: MaxRoiPool<Value>,
+    run: &Run,
+) -> Result<Value> {
     ensure!(
         matches!(rois.shape(), [_, 5]),
         "expected regions of shape [n, 5], found {:?}",
         rois.shape()
     );
-    let rois = rois.floats()?;
+    let rois = rois.floats(run)?;
     let images: Vec<_> = rois.iter().step_by(5).map(|&image| image as i64).collect();
-    pool_regions(x, &images, &output, true, |region, axis, size| {
+    pool_regions(x, &images, &output, true, run, |region, axis, size| {
         let corner = |at: usize| libm::roundf((rois[5 * region + at - axis] * scale) as f32);
         let width = (corner(4) - corner(2) + 1.0).max(1.0) / output[axis] as f32;
         let edge = |bin: usize, round: fn(f32) -> f32| {
@@ -83,12 +86,12 @@ pub fn max_roi_pool(MaxRoiPool { x, rois, output, scale }: MaxRoiPool<Value>) ->
 }
 
 /// A box is `[y1, x1, y2, x2]` as shares of the image, and its corners are those of the result.
-pub fn crop_and_resize(call: CropAndResize<Value>) -> Result<Value> {
+pub fn crop_and_resize(call: CropAndResize<Value>, run: &Run) -> Result<Value> {
     let CropAndResize { x, boxes, images, size, is_nearest, extrapolation } = call;
-    let ([count], output) = (images.dims()?, size.sizes()?);
+    let ([count], output) = (images.dims()?, size.sizes(run)?);
     let fits = boxes.shape() == [count, 4] && output.len() == 2;
     ensure!(fits, "expected {count} boxes and two sizes, found {:?} and {output:?}", boxes.shape());
-    let (corners, images) = (boxes.floats()?, images.ints()?);
+    let (corners, images) = (boxes.floats(run)?, images.ints(run)?);
     let bins = |region: usize, axis: usize, size: usize| {
         let [start, end] = [0, 2].map(|at| corners[4 * region + at + axis] as f32);
         let (last, steps) = (size as f32 - 1.0, output[axis] as f32 - 1.0);
@@ -106,12 +109,16 @@ pub fn crop_and_resize(call: CropAndResize<Value>) -> Result<Value> {
         checked_count(&[output[axis], 2, TAP_ROOM])?;
         Ok((0..output[axis]).map(taps).collect())
     };
-    let y = pool_regions(x.clone(), &images, &output, false, bins)?;
+    let y = pool_regions(x.clone(), &images, &output, false, run, bins)?;
     if extrapolation == 0.0 {
         return Ok(y);
     }
-    let ones = x.full(&resized(x.shape(), 1, 1), 1.0)?;
-    pool_regions(ones, &images, &output, false, bins)?.equal(0.0)?.choose(extrapolation, y)
+    let ones = x.full(&resized(x.shape(), 1, 1), 1.0, run)?;
+    pool_regions(ones, &images, &output, false, run, bins)?.equal(0.0, run)?.choose(
+        extrapolation,
+        y,
+        run,
+    )
 }
 
 /// Takes the sum or the maximum of each bin's weighted pixels. `bins` gets a region, a spatial axis
@@ -121,13 +128,14 @@ fn pool_regions(
     images: &[i64],
     output: &[usize],
     takes_max: bool,
+    run: &Run,
     bins: impl Fn(usize, usize, usize) -> Result<Bins> + Sync,
 ) -> Result<Value> {
     x.expect_float()?;
     let (element, [batch, channels, height, width]) = (x.element(), x.dims()?);
     let shape = [&[images.len(), channels], output].concat();
     if checked_count(&shape)? == 0 {
-        return x.empty(&shape);
+        return x.empty(&shape, run);
     }
     ensure!(x.count() > 0, "cannot pool the empty shape {:?}", x.shape());
     let bins_of = |region: usize| {
@@ -146,11 +154,11 @@ fn pool_regions(
         ])?;
         Ok((image as usize, [down, across]))
     };
-    let x = x.widened()?;
-    if let Some(y) = fused::pool_regions(&x, &shape, takes_max, &bins_of) {
-        return y.cast(element);
+    let x = x.widened(run)?;
+    if let Some(y) = fused::pool_regions(&x, &shape, takes_max, &bins_of, run) {
+        return y.cast(element, run);
     }
-    let pixels = channels_to_back(x)?.reshape(&[batch * height * width, channels])?;
+    let pixels = channels_to_back(x, run)?.reshape(&[batch * height * width, channels], run)?;
     let pool = |region: usize| {
         let (image, [down, across]) = bins_of(region)?;
         let (count, taps) = (down.len() * across.len(), down[0].len() * across[0].len());
@@ -163,24 +171,28 @@ fn pool_regions(
         );
         let (indices, weights): (Vec<_>, Vec<_>) =
             samples.iter().map(|sample| sample.unwrap_or_default()).unzip();
-        let mut picked = pixels.clone().take(0, &indices)?.reshape(&[count, taps, channels])?;
+        let mut picked =
+            pixels.clone().take(0, &indices, run)?.reshape(&[count, taps, channels], run)?;
         if samples.contains(&None) {
             // A weight of zero would not hide a NaN.
             let is_outside =
                 Vec::from_iter(samples.iter().map(|sample| i64::from(sample.is_none())));
             picked = pixels
-                .new_tensor(Element::Bool, &[count, taps, 1], is_outside)?
-                .choose(0.0, picked)?;
+                .new_tensor(Element::Bool, &[count, taps, 1], is_outside, run)?
+                .choose(0.0, picked, run)?;
         }
-        let weights = pixels.new_tensor(pixels.element(), &[count, 1, taps], weights)?;
+        let weights = pixels.new_tensor(pixels.element(), &[count, 1, taps], weights, run)?;
         match takes_max {
-            true => picked.mul(weights.swap_axes(1, 2)?)?.fold(Fold::Max, &[1]),
-            false => product(weights, picked),
+            true => picked.mul(weights.swap_axes(1, 2, run)?, run)?.fold(Fold::Max, &[1], run),
+            false => product(weights, picked, run),
         }
     };
-    let pooled = Value::concat((0..images.len()).map(pool).collect::<Result<_>>()?, 0)?;
+    let pooled = Value::concat((0..images.len()).map(pool).collect::<Result<_>>()?, 0, run)?;
     with_channels_second(
-        pooled.reshape(&[&[images.len()], output, &[channels]].concat())?.cast(element)?,
+        pooled
+            .reshape(&[&[images.len()], output, &[channels]].concat(), run)?
+            .cast(element, run)?,
+        run,
     )
 }
 

@@ -10,9 +10,9 @@ use self::fourier::{fitted, precise};
 use crate::ops::prelude::*;
 
 /// The last axis holds a real number, or the two parts of a complex one.
-pub fn dft(Dft { x, length, axis, inverse, onesided }: Dft<Value>) -> Result<Value> {
+pub fn dft(Dft { x, length, axis, inverse, onesided }: Dft<Value>, run: &Run) -> Result<Value> {
     let (element, parts) = (x.element(), parts_of(&x)?);
-    let axis = x.axis(axis.map_or(Ok(-2), |axis| axis.int())?)?;
+    let axis = x.axis(axis.map_or(Ok(-2), |axis| axis.int(run))?)?;
     ensure!(axis < x.rank() - 1, "the last axis holds the parts of a number, and is no signal");
     let makes_reals = inverse && onesided;
     ensure!(
@@ -22,43 +22,44 @@ pub fn dft(Dft { x, length, axis, inverse, onesided }: Dft<Value>) -> Result<Val
     let size = x.shape()[axis] as i64;
     let length = positive(
         "dft_length",
-        length.map_or(Ok(if makes_reals { 2 * (size - 1) } else { size }), |n| n.int())?,
+        length.map_or(Ok(if makes_reals { 2 * (size - 1) } else { size }), |n| n.int(run))?,
     )?;
 
-    let x = x.swap_axes(axis as i64, -2)?;
+    let x = x.swap_axes(axis as i64, -2, run)?;
     let (last, half) = (x.rank() - 2, length / 2 + 1);
     let transform = |x: Value| {
-        let mut x = x.widened()?;
+        let mut x = x.widened(run)?;
         if makes_reals {
             // A bin also stands for its mirror image, which adds the same real part.
             let mirrored =
                 (0..half).map(|bin| if bin == 0 || 2 * bin == length { 1.0 } else { 2.0 });
-            x = fitted(x, 1, half)?;
-            let factors = x.new_tensor(x.element(), &[half, 1], Vec::from_iter(mirrored))?;
-            x = x.mul(factors)?;
+            x = fitted(x, 1, half, run)?;
+            let factors = x.new_tensor(x.element(), &[half, 1], Vec::from_iter(mirrored), run)?;
+            x = x.mul(factors, run)?;
         }
-        let x = fitted(x, 1, length)?;
-        let y = if inverse { fourier::inverse(x)? } else { spectra(x, onesided)? };
-        y.narrow(2, 0, if makes_reals { 1 } else { 2 })?.cast(element)
+        let x = fitted(x, 1, length, run)?;
+        let y = if inverse { fourier::inverse(x, run)? } else { spectra(x, onesided, run)? };
+        y.narrow(2, 0, if makes_reals { 1 } else { 2 }, run)?.cast(element, run)
     };
     let (stack, signal) = x.shape().split_at(last);
     let rows = stack.iter().product();
     checked_host_count(&[rows, length, 2])?;
-    let signals = x.clone().reshape(&[&[rows], signal].concat())?;
-    let y =
-        x.in_pieces(0, [rows, length.max(signal[0])], &|rows| transform(signals.part(0, rows)?))?;
+    let signals = x.clone().reshape(&[&[rows], signal].concat(), run)?;
+    let y = x.in_pieces(0, [rows, length.max(signal[0])], run, &|rows| {
+        transform(signals.part(0, rows, run)?)
+    })?;
     let shape = [stack, &y.shape()[1..]].concat();
-    y.reshape(&shape)?.swap_axes(axis as i64, -2)
+    y.reshape(&shape, run)?.swap_axes(axis as i64, -2, run)
 }
 
-pub fn stft(Stft { x, step, window, length, onesided }: Stft<Value>) -> Result<Value> {
+pub fn stft(Stft { x, step, window, length, onesided }: Stft<Value>, run: &Run) -> Result<Value> {
     // PyTorch leaves out the last axis of a real signal, and ONNX Runtime lets it.
-    let x = if let &[batch, size] = x.shape() { x.reshape(&[batch, size, 1])? } else { x };
+    let x = if let &[batch, size] = x.shape() { x.reshape(&[batch, size, 1], run)? } else { x };
     let (element, [batch, size, _], parts) = (x.element(), x.dims()?, parts_of(&x)?);
     ensure!(!onesided || parts == 1, "a complex signal has no one-sided transform");
     let default = window.as_ref().map_or(size, Value::count) as i64;
-    let length = positive("frame_length", length.map_or(Ok(default), |length| length.int())?)?;
-    let step = positive("frame_step", step.int()?)?;
+    let length = positive("frame_length", length.map_or(Ok(default), |length| length.int(run))?)?;
+    let step = positive("frame_step", step.int(run)?)?;
     ensure!(
         length <= size,
         "a frame of length {length} does not fit into a signal of length {size}"
@@ -73,43 +74,49 @@ pub fn stft(Stft { x, step, window, length, onesided }: Stft<Value>) -> Result<V
 
     let (count, window) = (
         (size - length) / step + 1,
-        window.map(|window| precise(window)?.along(0, 2)).transpose()?,
+        window.map(|window| precise(window, run)?.along(0, 2, run)).transpose()?,
     );
     checked_host_count(&[batch, count, length, parts])?;
-    x.in_pieces(1, [count, batch * length], &|frames| {
+    x.in_pieces(1, [count, batch * length], run, &|frames| {
         let signal =
-            x.clone().narrow(1, frames.start * step, (frames.len() - 1) * step + length)?;
-        let samples = signal.take(1, &offsets(0, [(frames.len(), step as isize), (length, 1)]))?;
-        let frames = precise(samples)?.reshape(&[batch, frames.len(), length, parts])?;
-        spectra(window.iter().try_fold(frames, Value::mul)?, onesided)?.cast(element)
+            x.clone().narrow(1, frames.start * step, (frames.len() - 1) * step + length, run)?;
+        let samples =
+            signal.take(1, &offsets(0, [(frames.len(), step as isize), (length, 1)]), run)?;
+        let frames = precise(samples, run)?.reshape(&[batch, frames.len(), length, parts], run)?;
+        spectra(window.iter().try_fold(frames, |a, b| a.mul(b, run))?, onesided, run)?
+            .cast(element, run)
     })
 }
 
 /// The transform of signals `[…, length, 1 or 2]`.
-fn spectra(x: Value, onesided: bool) -> Result<Value> {
+fn spectra(x: Value, onesided: bool, run: &Run) -> Result<Value> {
     let (length, is_real) = (x.shape()[x.rank() - 2], x.shape()[x.rank() - 1] == 1);
     let bins = if onesided { length / 2 + 1 } else { length };
-    let y = fourier::forward(x, bins)?;
+    let y = fourier::forward(x, bins, run)?;
     if !is_real {
         return Ok(y);
     }
     // The bins at zero and at half the rate are real. Rounding would leave their phase to chance.
-    let is_zero = y.in_pieces(0, [bins, 2], &|bins| {
+    let is_zero = y.in_pieces(0, [bins, 2], run, &|bins| {
         let flags = bins.clone().flat_map(|bin| [0, i64::from(bin == 0 || 2 * bin == length)]);
-        y.new_tensor(Element::Bool, &[bins.len(), 2], Vec::from_iter(flags))
+        y.new_tensor(Element::Bool, &[bins.len(), 2], Vec::from_iter(flags), run)
     })?;
-    is_zero.choose(0.0, y)
+    is_zero.choose(0.0, y, run)
 }
 
 /// The angle of a complex number, above -π and up to π. Zeros have no sign here, and the angle of
 /// zero is zero.
-pub fn phase(Phase { real, imaginary }: Phase<Value>) -> Result<Value> {
+pub fn phase(Phase { real, imaginary }: Phase<Value>, run: &Run) -> Result<Value> {
     let (element, real, imaginary) =
-        (real.element(), real.widened()?.add(0.0)?, imaginary.widened()?);
-    let is_zero = real.clone().equal(0.0)?.binary(Binary::And, imaginary.clone().equal(0.0)?)?;
-    let angle = atan(imaginary.clone().div(is_zero.choose(1.0, real.clone())?)?)?;
-    let half_turn = imaginary.less(0.0)?.choose(-PI, real.scalar(PI)?)?;
-    real.less(0.0)?.choose(angle.clone().add(half_turn)?, angle)?.cast(element)
+        (real.element(), real.widened(run)?.add(0.0, run)?, imaginary.widened(run)?);
+    let is_zero = real.clone().equal(0.0, run)?.binary(
+        Binary::And,
+        imaginary.clone().equal(0.0, run)?,
+        run,
+    )?;
+    let angle = atan(imaginary.clone().div(is_zero.choose(1.0, real.clone(), run)?, run)?, run)?;
+    let half_turn = imaginary.less(0.0, run)?.choose(-PI, real.scalar(PI, run)?, run)?;
+    real.less(0.0, run)?.choose(angle.clone().add(half_turn, run)?, angle, run)?.cast(element, run)
 }
 
 fn parts_of(x: &Value) -> Result<usize> {
@@ -126,10 +133,10 @@ fn positive(name: &str, int: i64) -> Result<usize> {
 }
 
 /// The sum of `terms[k] × cos(k × angle)` over one turn.
-pub fn cosine_window(call: CosineWindow<Value>) -> Result<Value> {
+pub fn cosine_window(call: CosineWindow<Value>, run: &Run) -> Result<Value> {
     let CosineWindow { size, terms, periodic, element } = call;
     size.expect_one_element()?;
-    let count = checked_host_count(&size.sizes()?)?;
+    let count = checked_host_count(&size.sizes(run)?)?;
     let step = TAU / (count as f64 - if periodic { 0.0 } else { 1.0 });
     let cosine = |turns: usize| {
         if turns == 0 && step.is_finite() { 1.0 } else { Float::cos(turns as f64 * step) }
@@ -141,19 +148,21 @@ pub fn cosine_window(call: CosineWindow<Value>) -> Result<Value> {
         let mirror = count - usize::from(!periodic) - index;
         window.push(window.get(mirror).copied().unwrap_or_else(|| at(index)));
     }
-    size.new_tensor(element, &[count], window)
+    size.new_tensor(element, &[count], window, run)
 }
 
 /// Triangular filters whose corners lie on whole bins.
-pub fn mel_weight_matrix(call: MelWeightMatrix<Value>) -> Result<Value> {
+pub fn mel_weight_matrix(call: MelWeightMatrix<Value>, run: &Run) -> Result<Value> {
     let MelWeightMatrix { filters, dft_length, sample_rate, lower_hertz, upper_hertz, element } =
         call;
-    let (length, rate) =
-        (positive("dft_length", dft_length.int()?)?, positive("sample_rate", sample_rate.int()?)?);
+    let (length, rate) = (
+        positive("dft_length", dft_length.int(run)?)?,
+        positive("sample_rate", sample_rate.int(run)?)?,
+    );
     filters.expect_one_element()?;
-    let shape @ [bins, count] = [length / 2 + 1, filters.sizes()?[0]];
+    let shape @ [bins, count] = [length / 2 + 1, filters.sizes(run)?[0]];
     let bin_of = |hertz: f64| libm::floor((length + 1) as f64 * hertz / rate as f64);
-    let edges = [lower_hertz.float()?, upper_hertz.float()?];
+    let edges = [lower_hertz.float(run)?, upper_hertz.float(run)?];
     let fits = edges.iter().all(|&hertz| (0.0..=bins as f64).contains(&bin_of(hertz)));
     ensure!(fits, "the edges {edges:?} are beyond the spectrum at a sample rate of {rate}");
     checked_host_count(&shape)?;
@@ -179,5 +188,5 @@ pub fn mel_weight_matrix(call: MelWeightMatrix<Value>) -> Result<Value> {
             weights.push(weight(bin as f64, corners));
         }
     }
-    among_zeros(filters.new_tensor(element, &[places.len()], weights)?, &places, &shape)
+    among_zeros(filters.new_tensor(element, &[places.len()], weights, run)?, &places, &shape, run)
 }

@@ -38,9 +38,9 @@ pub(super) fn transform_row(row: &mut [f64], transform: ScoreTransform) {
     }
 }
 
-fn transform_rows(scores: &mut [f64], width: usize, transform: ScoreTransform) {
+fn transform_rows(scores: &mut [f64], width: usize, transform: ScoreTransform, run: &Run) {
     let cost = if transform == ScoreTransform::None { 0 } else { 32 * width };
-    fused::fill_rows(scores, width, cost, &|_, rows| {
+    fused::fill_rows(scores, width, cost, run, &|_, rows| {
         rows.chunks_mut(width.max(1)).for_each(|row| transform_row(row, transform));
     });
 }
@@ -67,26 +67,27 @@ pub(super) fn labelled(
     classes: &[usize],
     scores: Vec<f64>,
     width: usize,
+    run: &Run,
 ) -> Result<Vec<Value>> {
-    let scores = labels.new_tensor(Element::F32, &[classes.len(), width], scores)?;
-    Ok(vec![picked(labels, classes, &[classes.len()])?, scores])
+    let scores = labels.new_tensor(Element::F32, &[classes.len(), width], scores, run)?;
+    Ok(vec![picked(labels, classes, &[classes.len()], run)?, scores])
 }
 
-pub fn transform_scores(call: TransformScores<Value>) -> Result<Value> {
+pub fn transform_scores(call: TransformScores<Value>, run: &Run) -> Result<Value> {
     let TransformScores { scores, transform } = call;
-    let ([_, width], mut all) = (scores.dims()?, scores.floats()?);
-    transform_rows(&mut all, width, transform);
-    scores.new_tensor(Element::F32, scores.shape(), all)
+    let ([_, width], mut all) = (scores.dims()?, scores.floats(run)?);
+    transform_rows(&mut all, width, transform, run);
+    scores.new_tensor(Element::F32, scores.shape(), all, run)
 }
 
 /// `scores` has a column for each class, or one for the second of two.
-pub fn classify(call: Classify<Value>) -> Result<Vec<Value>> {
+pub fn classify(call: Classify<Value>, run: &Run) -> Result<Vec<Value>> {
     let Classify { scores, labels, transform, second_above } = call;
-    let ([_, width], mut all) = (scores.dims()?, scores.floats()?);
+    let ([_, width], mut all) = (scores.dims()?, scores.floats(run)?);
     if [width, labels.count()] == [1, 2] {
         let classes = Vec::from_iter(all.iter().map(|&score| usize::from(score > 0.0)));
         let both = all.into_iter().flat_map(|score| two_sided(score, true, transform));
-        return labelled(&labels, &classes, both.collect(), 2);
+        return labelled(&labels, &classes, both.collect(), 2, run);
     }
     ensure!(width == labels.count(), "it has {} labels for {width} scores", labels.count());
     let classify = |row: &[f64]| {
@@ -94,6 +95,6 @@ pub fn classify(call: Classify<Value>) -> Result<Vec<Value>> {
         if second_above.is_some_and(|bound| row[class] > bound) { 1 } else { class }
     };
     let classes = Vec::from_iter(all.chunks(width).map(classify));
-    transform_rows(&mut all, width, transform);
-    labelled(&labels, &classes, all, width)
+    transform_rows(&mut all, width, transform, run);
+    labelled(&labels, &classes, all, width, run)
 }

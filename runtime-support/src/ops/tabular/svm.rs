@@ -14,12 +14,12 @@ fn dot(a: &[f64], b: &[f64]) -> f64 {
 }
 
 /// `kernels` has a column for each support vector. The class that wins most pairs is the label.
-pub fn svm_classifier(call: SvmClassifier<Value>) -> Result<Vec<Value>> {
+pub fn svm_classifier(call: SvmClassifier<Value>, run: &Run) -> Result<Vec<Value>> {
     let SvmClassifier { kernels, pairs, labels, transform } = call;
     let ClassPairs { vectors, coefficients, offsets, calibration } = pairs;
     let ([rows, count], classes) = (kernels.dims()?, vectors.len());
-    let (coefficients, offsets) = (coefficients.floats()?, offsets.floats()?);
-    let calibration = calibration.map(|numbers| numbers.floats()).transpose()?;
+    let (coefficients, offsets) = (coefficients.floats(run)?, offsets.floats(run)?);
+    let calibration = calibration.map(|numbers| numbers.floats(run)).transpose()?;
     let mut starts = vec![0];
     (0..classes).for_each(|class| starts.push(starts[class] + vectors[class]));
 
@@ -48,9 +48,9 @@ pub fn svm_classifier(call: SvmClassifier<Value>) -> Result<Vec<Value>> {
         }
     };
     for piece in kernels.pieces(rows, count) {
-        kernels.part(0, piece)?.floats()?.chunks(count).for_each(&mut classify);
+        kernels.part(0, piece, run)?.floats(run)?.chunks(count).for_each(&mut classify);
     }
-    labelled(&labels, &winners, all, width)
+    labelled(&labels, &winners, all, width, run)
 }
 
 /// Platt's sigmoid for each pair, and then the second method of Wu, Lin and Weng (2004), which finds

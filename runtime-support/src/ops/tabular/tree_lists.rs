@@ -29,7 +29,7 @@ const MEMBER: i64 = 6;
 const LEAF: i64 = 7;
 
 /// A list of one kind. Names of modes become their numbers.
-fn list(column: &Column<Value>) -> Result<Host> {
+fn list(column: &Column<Value>, run: &Run) -> Result<Host> {
     fn numbered<'a>(names: impl Iterator<Item = &'a [u8]>) -> Result<Host> {
         let number = |name: &[u8]| {
             let known = MODES.iter().position(|mode| mode.as_bytes() == name);
@@ -43,7 +43,7 @@ fn list(column: &Column<Value>) -> Result<Host> {
         Column::Tensor { tensor } => {
             return match tensor.as_strings() {
                 Some(names) => numbered(names.iter().map(String::as_bytes)),
-                None => Ok(tensor.read()?.into_owned()),
+                None => Ok(tensor.read(run)?.into_owned()),
             };
         }
     };
@@ -59,8 +59,8 @@ fn list(column: &Column<Value>) -> Result<Host> {
 }
 
 /// `what` names the entries, of which there must be `len` if that is known.
-fn sized(column: &Column<Value>, what: &str, len: Option<usize>) -> Result<Host> {
-    let list = list(column)?;
+fn sized(column: &Column<Value>, what: &str, len: Option<usize>, run: &Run) -> Result<Host> {
+    let list = list(column, run)?;
     let (found, expected) = (list.len(), len.unwrap_or(list.len()));
     ensure!(found == expected, "expected {expected} {what}, found {found}");
     // Nodes and votes are numbered together, in 32 bits.
@@ -68,16 +68,26 @@ fn sized(column: &Column<Value>, what: &str, len: Option<usize>) -> Result<Host>
     Ok(list)
 }
 
-fn ints(column: &Column<Value>, what: &str, len: impl Into<Option<usize>>) -> Result<Vec<i64>> {
-    match sized(column, what, len.into())? {
+fn ints(
+    column: &Column<Value>,
+    what: &str,
+    len: impl Into<Option<usize>>,
+    run: &Run,
+) -> Result<Vec<i64>> {
+    match sized(column, what, len.into(), run)? {
         Host::Ints(ints) => Ok(ints),
         other if other.len() == 0 => Ok(vec![]),
         _ => bail!("the {what} must be integers"),
     }
 }
 
-fn floats(column: &Column<Value>, what: &str, len: impl Into<Option<usize>>) -> Result<Vec<f64>> {
-    match sized(column, what, len.into())? {
+fn floats(
+    column: &Column<Value>,
+    what: &str,
+    len: impl Into<Option<usize>>,
+    run: &Run,
+) -> Result<Vec<f64>> {
+    match sized(column, what, len.into(), run)? {
         Host::Floats(floats) => Ok(floats),
         other if other.len() == 0 => Ok(vec![]),
         _ => bail!("the {what} must be floats"),
@@ -89,12 +99,12 @@ fn position(index: i64, len: usize, what: &str) -> Result<u32> {
     position.ok_or_else(|| error!("there is no {what} {index}"))
 }
 
-pub fn read(trees: &Trees<Value>, targets: usize) -> Result<Forest> {
-    let mut modes = ints(&trees.modes, "modes", None)?;
-    let weights = floats(&trees.vote_weights, "weights of votes", None)?;
-    let voted = ints(&trees.vote_targets, "targets of votes", weights.len())?;
-    let Links { roots, children, leaves } = Links::read(trees, &modes, weights.len())?;
-    let mut tests = Tests::read(trees, modes.len())?;
+pub fn read(trees: &Trees<Value>, targets: usize, run: &Run) -> Result<Forest> {
+    let mut modes = ints(&trees.modes, "modes", None, run)?;
+    let weights = floats(&trees.vote_weights, "weights of votes", None, run)?;
+    let voted = ints(&trees.vote_targets, "targets of votes", weights.len(), run)?;
+    let Links { roots, children, leaves } = Links::read(trees, &modes, weights.len(), run)?;
+    let mut tests = Tests::read(trees, modes.len(), run)?;
     modes.resize(children.len(), LEAF);
 
     // The votes, by their leaves.
@@ -148,23 +158,24 @@ struct Links {
 }
 
 impl Links {
-    fn read(trees: &Trees<Value>, modes: &[i64], votes: usize) -> Result<Self> {
+    fn read(trees: &Trees<Value>, modes: &[i64], votes: usize, run: &Run) -> Result<Self> {
         let count = modes.len();
         let named = [
-            ints(&trees.false_children, "false children", count)?,
-            ints(&trees.true_children, "true children", count)?,
+            ints(&trees.false_children, "false children", count, run)?,
+            ints(&trees.true_children, "true children", count, run)?,
         ];
         match &trees.links {
             TreeLinks::Ids { trees, nodes, vote_trees, vote_nodes } => {
-                let ids = zip(ints(trees, "tree ids", count)?, ints(nodes, "node ids", count)?);
-                let vote_trees = ints(vote_trees, "tree ids of votes", votes)?;
-                let voters = zip(vote_trees, ints(vote_nodes, "node ids of votes", votes)?);
+                let ids =
+                    zip(ints(trees, "tree ids", count, run)?, ints(nodes, "node ids", count, run)?);
+                let vote_trees = ints(vote_trees, "tree ids of votes", votes, run)?;
+                let voters = zip(vote_trees, ints(vote_nodes, "node ids of votes", votes, run)?);
                 Self::by_ids(ids.collect(), modes, named, voters)
             }
             TreeLinks::Positions { roots, true_leaves, false_leaves } => {
                 ensure!(!modes.contains(&LEAF), "{LEAF} is no mode of a node");
                 let marks =
-                    [false_leaves, true_leaves].map(|it| ints(it, "marks of leaves", count));
+                    [false_leaves, true_leaves].map(|it| ints(it, "marks of leaves", count, run));
                 let [false_marks, true_marks] = marks;
                 let marks = [false_marks?, true_marks?];
                 let child = |side: usize, at: usize| match marks[side][at] {
@@ -173,7 +184,7 @@ impl Links {
                 };
                 let children = (0..count).map(|at| Ok([child(0, at)?, child(1, at)?]));
                 let children = children.chain((0..votes).map(|_| Ok([0; 2])));
-                let roots = ints(roots, "roots", None)?.into_iter();
+                let roots = ints(roots, "roots", None, run)?.into_iter();
                 Ok(Self {
                     roots: roots.map(|it| position(it, count, "node")).collect::<Result<_>>()?,
                     children: children.collect::<Result<_>>()?,
@@ -231,13 +242,14 @@ struct Tests {
 }
 
 impl Tests {
-    fn read(trees: &Trees<Value>, count: usize) -> Result<Self> {
+    fn read(trees: &Trees<Value>, count: usize, run: &Run) -> Result<Self> {
         let members =
-            trees.members.as_ref().map_or(Ok(vec![]), |it| floats(it, "members", None))?;
-        let flags = trees.missing_is_true.as_ref().map(|it| ints(it, "missing-value flags", None));
+            trees.members.as_ref().map_or(Ok(vec![]), |it| floats(it, "members", None, run))?;
+        let flags =
+            trees.missing_is_true.as_ref().map(|it| ints(it, "missing-value flags", None, run));
         Ok(Self {
-            features: ints(&trees.features, "features", count)?,
-            thresholds: floats(&trees.thresholds, "thresholds", count)?,
+            features: ints(&trees.features, "features", count, run)?,
+            thresholds: floats(&trees.thresholds, "thresholds", count, run)?,
             missing_is_true: flags.transpose()?.unwrap_or_default(),
             sets: 0..members.len(),
             members,

@@ -21,23 +21,24 @@ fn scores(
     trees: &Trees<Value>,
     targets: usize,
     aggregate: Aggregate,
+    run: &Run,
 ) -> Result<(Vec<f64>, Census)> {
     let [rows, width] = table_dims(x)?;
     let count = checked_host_count(&[rows, targets])?;
     let (Column::Tensor { tensor: owner } | Column::Unread { fields: owner }) = &trees.features;
-    let read = || tree_lists::read(trees, targets);
+    let read = |run: &Run| tree_lists::read(trees, targets, run);
     if matches!(aggregate, Aggregate::Sum | Aggregate::Average)
         && let Some(sums) =
-            fused::sum_votes(&x.clone().reshape(&[rows, width])?, owner, &read, targets)
+            fused::sum_votes(&x.clone().reshape(&[rows, width], run)?, owner, &read, targets, run)
     {
         return Ok(sums);
     }
-    let forest = owner.derived().forest.get_or_make(read)?;
+    let forest = owner.prepared(run, read)?;
     let needed = forest.census.features;
     ensure!(width >= needed, "the trees read {needed} features, but the input has {width}");
     // Sums have the input's precision, as in ONNX Runtime.
     let precision = if x.element() == Element::F32 { Element::F32 } else { Element::F64 };
-    let (numbers, mut scores) = (x.floats()?, vec![UNVOTED; count]);
+    let (numbers, mut scores) = (x.floats(run)?, vec![UNVOTED; count]);
     for (row, scores) in scores.chunks_mut(targets).enumerate() {
         let row = &numbers[row * width..][..width];
         for &(target, weight) in forest.roots.iter().flat_map(|&root| votes(forest, root, row)) {
@@ -70,13 +71,14 @@ fn votes<'a>(forest: &'a Forest, mut at: u32, row: &[f64]) -> &'a [(u32, f64)] {
     }
 }
 
-fn base_values(base: Option<Value>) -> Result<Vec<f64>> {
-    base.map_or(Ok(vec![]), |base| base.floats())
+fn base_values(base: Option<Value>, run: &Run) -> Result<Vec<f64>> {
+    base.map_or(Ok(vec![]), |base| base.floats(run))
 }
 
-pub fn tree_regressor(call: TreeRegressor<Value>) -> Result<Value> {
+pub fn tree_regressor(call: TreeRegressor<Value>, run: &Run) -> Result<Value> {
     let TreeRegressor { x, trees, targets, aggregate, base, transform, keeps_type } = call;
-    let ((mut all, census), base) = (scores(&x, &trees, targets, aggregate)?, base_values(base)?);
+    let ((mut all, census), base) =
+        (scores(&x, &trees, targets, aggregate, run)?, base_values(base, run)?);
     let divisor = if aggregate == Aggregate::Average { census.trees as f64 } else { 1.0 };
     for row in all.chunks_mut(targets) {
         for (target, score) in row.iter_mut().enumerate() {
@@ -85,14 +87,14 @@ pub fn tree_regressor(call: TreeRegressor<Value>) -> Result<Value> {
         transform_row(row, transform);
     }
     let element = if keeps_type { x.expect_float().map(|()| x.element())? } else { Element::F32 };
-    x.new_tensor(element, &[all.len() / targets, targets], all)
+    x.new_tensor(element, &[all.len() / targets, targets], all, run)
 }
 
-pub fn tree_classifier(call: TreeClassifier<Value>) -> Result<Vec<Value>> {
+pub fn tree_classifier(call: TreeClassifier<Value>, run: &Run) -> Result<Vec<Value>> {
     let TreeClassifier { x, trees, labels, base, transform } = call;
     let classes = labels.count();
-    let (mut all, census) = scores(&x, &trees, classes, Aggregate::Sum)?;
-    let mut base = base_values(base)?;
+    let (mut all, census) = scores(&x, &trees, classes, Aggregate::Sum, run)?;
+    let mut base = base_values(base, run)?;
     if classes == 2 && !census.has_one_voted_target {
         // With a base, a class competes even in a row that gives it no vote.
         base.resize(2, 0.0);
@@ -110,7 +112,7 @@ pub fn tree_classifier(call: TreeClassifier<Value>) -> Result<Vec<Value>> {
         class
     };
     let winners = Vec::from_iter(all.chunks_mut(classes).map(classify));
-    labelled(&labels, &winners, all, classes)
+    labelled(&labels, &winners, all, classes, run)
 }
 
 /// Finishes the scores as ONNX Runtime does, and gives the class, where only one of two classes gets

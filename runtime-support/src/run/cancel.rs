@@ -5,9 +5,9 @@ use core::sync::atomic::{AtomicBool, Ordering};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use crate::ErrorKind;
+use onnx_model_kernels::Cancelled;
+
 use crate::prelude::*;
-use crate::replaced::{Replaced, Slot};
 
 /// Stops the runs in its [`scope`](Self::scope), by hand or at a deadline. Its clones are the same
 /// one, and may go to any thread.
@@ -31,10 +31,9 @@ pub struct Cancel {
 }
 
 std::thread_local! {
-    /// Those of the scopes that this thread is in, outside a run.
+    /// Those of the scopes that this thread is in. A run takes them at its start, and nothing looks here
+    /// afterwards.
     static SCOPES: RefCell<Vec<Cancel>> = const { RefCell::new(Vec::new()) };
-    /// Those that its innermost run obeys.
-    static OBEYED: RefCell<Vec<Cancel>> = const { RefCell::new(Vec::new()) };
 }
 
 impl Cancel {
@@ -48,7 +47,7 @@ impl Cancel {
         Self { deadline: Instant::now().checked_add(timeout), ..Self::new() }
     }
 
-    /// Stops each run in its scopes before that run's next node, and all later ones at their start.
+    /// Stops each run in its scopes within moments, and all later ones at their start.
     pub fn cancel(&self) {
         self.is_cancelled.store(true, Ordering::Relaxed);
     }
@@ -60,36 +59,30 @@ impl Cancel {
     }
 
     /// Calls `work`. Each run of a model that it makes on this thread fails with
-    /// [`ErrorKind::Cancelled`] once this is cancelled, or the `Cancel` of a scope further out is.
+    /// [`ErrorKind::Cancelled`](crate::ErrorKind::Cancelled) once this is cancelled, or the `Cancel` of a scope further out is.
     pub fn scope<T>(&self, work: impl FnOnce() -> T) -> T {
         let all = SCOPES.with_borrow(|outer| [outer, core::slice::from_ref(self)].concat());
-        let _outer = Replaced::new(&SCOPES, all);
+        let _outer = Outer(SCOPES.replace(all));
         work()
     }
 }
 
-/// A run takes the thread's scopes for itself. A worker of rayon may pick up another caller's run
-/// in the middle of it, and that one must not see them.
-pub struct Run {
-    _replaced: Option<[Replaced<Vec<Cancel>>; 2]>,
-}
+/// Puts back the scopes from before, even after a panic.
+struct Outer(Vec<Cancel>);
 
-impl Run {
-    pub fn start() -> Self {
-        let is_used = |slot: &'static Slot<Vec<Cancel>>| {
-            slot.try_with(|all| !all.borrow().is_empty()) == Ok(true)
-        };
-        let replaced = (is_used(&SCOPES) || is_used(&OBEYED)).then(|| {
-            let scopes = Replaced::new(&SCOPES, vec![]);
-            [Replaced::new(&OBEYED, scopes.old.clone()), scopes]
-        });
-        Self { _replaced: replaced }
+impl Drop for Outer {
+    fn drop(&mut self) {
+        _ = SCOPES.try_with(|scopes| scopes.replace(core::mem::take(&mut self.0)));
     }
 }
 
-pub fn check() -> Result<()> {
-    match OBEYED.try_with(|all| all.borrow().iter().any(Cancel::is_cancelled)) {
-        Ok(true) => Err(error!("the run was cancelled").blame(ErrorKind::Cancelled, None)),
-        _ => Ok(()),
-    }
+/// Calls `work` with the question whether any of the thread's scopes has been cancelled, if it has any.
+///
+/// The thread has none meanwhile. A worker of rayon may pick up another caller's run in the middle of
+/// this one, and that must not see them.
+pub fn with_scopes<T>(work: impl FnOnce(Option<&Cancelled>) -> T) -> T {
+    // This fails if a model runs from the destructor of another thread-local.
+    let outer = Outer(SCOPES.try_with(RefCell::take).unwrap_or_default());
+    let is_cancelled = || outer.0.iter().any(Cancel::is_cancelled);
+    work(if outer.0.is_empty() { None } else { Some(&is_cancelled) })
 }

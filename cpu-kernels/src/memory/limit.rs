@@ -1,0 +1,53 @@
+//! How much memory the process may use.
+//!
+//! Linux grants an allocation without having the memory, and ends the process when it touches more
+//! than the machine or its container has. So there it is asked ahead. Other systems are taken to
+//! refuse the allocation.
+
+#[cfg(all(feature = "std", target_os = "linux"))]
+pub use linux::{available_memory, memory_limit};
+
+#[cfg(all(feature = "std", target_os = "linux"))]
+mod linux {
+    use std::sync::LazyLock;
+
+    use sysinfo::System;
+
+    /// The bytes that the process could have if it were alone.
+    pub fn memory_limit() -> u64 {
+        static LIMIT: LazyLock<u64> = LazyLock::new(|| {
+            let Some(system) = system() else { return u64::MAX };
+            let container = system.cgroup_limits().map_or(u64::MAX, |it| it.total_memory);
+            system.total_memory().min(container) + system.total_swap()
+        });
+        *LIMIT
+    }
+
+    /// The bytes that it can still have now. Asking takes a few system calls.
+    pub fn available_memory() -> u64 {
+        let Some(system) = system() else { return u64::MAX };
+        // A container's `free_memory` counts cached files as used, although they would give way.
+        let container =
+            system.cgroup_limits().map_or(u64::MAX, |it| it.total_memory.saturating_sub(it.rss));
+        system.available_memory().min(container) + system.free_swap()
+    }
+
+    /// `None` where `/proc` cannot be read.
+    fn system() -> Option<System> {
+        let mut system = System::new();
+        system.refresh_memory();
+        (system.total_memory() > 0).then_some(system)
+    }
+}
+
+/// The bytes that the process could have if it were alone.
+#[cfg(not(all(feature = "std", target_os = "linux")))]
+pub fn memory_limit() -> u64 {
+    u64::MAX
+}
+
+/// The bytes that it can still have now.
+#[cfg(not(all(feature = "std", target_os = "linux")))]
+pub fn available_memory() -> u64 {
+    u64::MAX
+}

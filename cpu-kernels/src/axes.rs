@@ -1,7 +1,8 @@
 //! Walking several strided views of one shape together, in as few and as long runs as they allow.
 
-use alloc::vec::Vec;
 use core::ops::Range;
+
+use smallvec::SmallVec;
 
 /// A view of floats whose shape is given elsewhere.
 #[derive(Clone, Copy, Debug)]
@@ -24,7 +25,7 @@ pub(crate) struct Axis<const N: usize> {
 pub(crate) type Block = (usize, usize, usize);
 
 /// Axes, the innermost last.
-pub(crate) struct Axes<const N: usize>(pub Vec<Axis<N>>);
+pub(crate) struct Axes<const N: usize>(pub SmallVec<[Axis<N>; 6]>);
 
 impl<const N: usize> Axes<N> {
     /// Orders the axes as the first view has them in memory, drops those of size one, and merges
@@ -34,7 +35,7 @@ impl<const N: usize> Axes<N> {
             .iter()
             .enumerate()
             .map(|(axis, &size)| Axis { size, strides: strides.map(|view| view[axis]) });
-        let mut axes: Vec<_> = all.filter(|axis| axis.size != 1).collect();
+        let mut axes: SmallVec<[_; 6]> = all.filter(|axis| axis.size != 1).collect();
         axes.sort_unstable_by_key(|axis| core::cmp::Reverse(axis.strides[0]));
         axes.dedup_by(|inner, outer| {
             let merges = inner.strides.map(|stride| stride * inner.size) == outer.strides;

@@ -78,7 +78,7 @@ pub use integer::{
 };
 pub use inverse::{Inverse, inverse};
 pub use lease::{Lease, ModelMemory};
-pub use memory::{Buffer, available_memory, memory_limit, release_file_pages, release_idle_memory};
+pub use memory::{Buffer, has_room_for_bytes, has_room_now, release_file_pages};
 pub use pool::{Pooling, average_pool, max_pool, max_pool_bytes};
 pub use recurrent::{Recurrence, RecurrentCell, recur};
 pub use reduce::{Reduction, reduce};

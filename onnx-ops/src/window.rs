@@ -2,7 +2,8 @@
 
 use alloc::format;
 use alloc::string::String;
-use alloc::vec::Vec;
+
+use smallvec::SmallVec;
 
 use crate::List;
 
@@ -60,6 +61,9 @@ pub struct Slide {
     pub pad_end: usize,
 }
 
+/// One for each spatial axis.
+pub type Slides = SmallVec<[Slide; 2]>;
+
 impl Slide {
     /// The distance from a window's first element to just after its last.
     pub fn reach(&self) -> usize {
@@ -93,16 +97,12 @@ impl Window {
     };
 
     /// The slides over a tensor of the shape `[batch, channels, spatial…]`.
-    pub fn over(&self, shape: &[usize]) -> Result<Vec<Slide>, Misfit> {
+    pub fn over(&self, shape: &[usize]) -> Result<Slides, Misfit> {
         self.with_kernel_over(&self.kernel, shape)
     }
 
     /// The same for a kernel that an operand gives.
-    pub fn with_kernel_over(
-        &self,
-        kernel: &[usize],
-        shape: &[usize],
-    ) -> Result<Vec<Slide>, Misfit> {
+    pub fn with_kernel_over(&self, kernel: &[usize], shape: &[usize]) -> Result<Slides, Misfit> {
         let spatial = shape.get(2..).unwrap_or_default();
         let slides = self.per_axis(kernel, spatial.len())?.into_iter().zip(spatial);
         slides.map(|(slide, &input)| self.fit(slide, input)).collect()
@@ -110,7 +110,7 @@ impl Window {
 
     /// Checks the lists against the number of spatial axes, and gives each axis's window before it
     /// meets a size.
-    pub fn per_axis(&self, kernel: &[usize], axes: usize) -> Result<Vec<Slide>, Misfit> {
+    pub fn per_axis(&self, kernel: &[usize], axes: usize) -> Result<Slides, Misfit> {
         let fits = axes > 0 && kernel.len() == axes;
         ensure!(fits, "a kernel of shape {kernel:?} does not fit {axes} spatial axes");
         ensure!(!kernel.contains(&0), "the kernel is empty");

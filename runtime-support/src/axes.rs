@@ -1,11 +1,14 @@
 //! ONNX's rules for axes, indices and broadcasting.
 
 use onnx_model_file::limits::MAX_ELEMENTS;
+pub use onnx_model_kernels::has_room_for_bytes;
+
+use smallvec::{SmallVec, smallvec};
 
 use crate::prelude::*;
 
-/// From this many bytes on, the allocator is asked ahead whether it has the room.
-const MANY_BYTES: usize = 1 << 30;
+/// A number for each axis, such as a shape or strides. Usual ranks take no allocation.
+pub type Dims = SmallVec<[usize; 6]>;
 
 /// What a value takes beside its numbers, in elements.
 pub const VALUE_OVERHEAD: usize = 32;
@@ -22,8 +25,8 @@ pub fn axis_of(axis: i64, rank: usize) -> Result<usize> {
 }
 
 /// Several axes, which must differ.
-pub fn axes_of(axes: &[i64], rank: usize) -> Result<Vec<usize>> {
-    let found = axes.iter().map(|&axis| axis_of(axis, rank)).collect::<Result<Vec<_>>>()?;
+pub fn axes_of(axes: &[i64], rank: usize) -> Result<Dims> {
+    let found = axes.iter().map(|&axis| axis_of(axis, rank)).collect::<Result<Dims>>()?;
     ensure!(
         (0..found.len()).all(|at| !found[..at].contains(&found[at])),
         "the axes {axes:?} name one axis twice"
@@ -101,22 +104,9 @@ pub fn has_room_for(count: usize) -> bool {
         && count.checked_mul(size_of::<u64>()).is_some_and(has_room_for_bytes)
 }
 
-/// The block is never touched, so it costs no memory.
-pub fn has_room_for_bytes(len: usize) -> bool {
-    let can_reserve = || {
-        let mut block = Vec::<u8>::new();
-        // The optimiser may take it for granted that a block which is never used was there.
-        block.try_reserve_exact(len).is_ok() && core::hint::black_box(block).capacity() >= len
-    };
-    len < MANY_BYTES || can_reserve() || {
-        onnx_model_kernels::release_idle_memory();
-        can_reserve()
-    }
-}
-
-pub fn broadcast(a: &[usize], b: &[usize]) -> Result<Vec<usize>> {
+pub fn broadcast(a: &[usize], b: &[usize]) -> Result<Dims> {
     let (long, short) = if a.len() >= b.len() { (a, b) } else { (b, a) };
-    let mut shape = long.to_vec();
+    let mut shape = Dims::from_slice(long);
     for (size, &other) in shape.iter_mut().rev().zip(short.iter().rev()) {
         ensure!(
             *size == other || *size == 1 || other == 1,
@@ -137,15 +127,35 @@ pub fn broadcasts_to(shape: &[usize], target: &[usize]) -> bool {
 }
 
 /// `shape` with another size along one axis.
-pub fn resized(shape: &[usize], axis: usize, size: usize) -> Vec<usize> {
-    let mut shape = shape.to_vec();
+pub fn resized(shape: &[usize], axis: usize, size: usize) -> Dims {
+    let mut shape = Dims::from_slice(shape);
     shape[axis] = size;
     shape
 }
 
+/// The lists one after another.
+pub fn joined(lists: &[&[usize]]) -> Dims {
+    lists.iter().flat_map(|list| list.iter().copied()).collect()
+}
+
+/// The axes of a tensor of `rank` in their own order, which is row-major.
+pub fn all_axes(rank: usize) -> Dims {
+    (0..rank).collect()
+}
+
+/// The same with one of them moved to the front.
+pub fn with_axis_first(axis: usize, rank: usize) -> Dims {
+    [axis].into_iter().chain((0..rank).filter(|&other| other != axis)).collect()
+}
+
+/// The shape that has one element and `rank` axes.
+pub fn ones(rank: usize) -> Dims {
+    smallvec![1; rank]
+}
+
 /// The steps of a row-major tensor.
-pub fn strides_of(shape: &[usize]) -> Vec<usize> {
-    let mut strides = vec![1; shape.len()];
+pub fn strides_of(shape: &[usize]) -> Dims {
+    let mut strides = ones(shape.len());
     for axis in (1..shape.len()).rev() {
         strides[axis - 1] = strides[axis] * shape[axis];
     }
@@ -153,9 +163,9 @@ pub fn strides_of(shape: &[usize]) -> Vec<usize> {
 }
 
 /// The strides of a tensor whose axes lie in memory in `order`, outermost first.
-#[cfg_attr(not(feature = "flex"), allow(dead_code, reason = "only kernels choose a layout"))]
-pub fn strides_in_order(shape: &[usize], order: &[usize]) -> Vec<usize> {
-    let (mut strides, mut stride) = (vec![0; shape.len()], 1);
+pub fn strides_in_order(shape: &[usize], order: &[usize]) -> Dims {
+    let mut strides: Dims = smallvec![0; shape.len()];
+    let mut stride = 1;
     for &axis in order.iter().rev() {
         strides[axis] = stride;
         stride *= shape[axis];
@@ -165,14 +175,14 @@ pub fn strides_in_order(shape: &[usize], order: &[usize]) -> Vec<usize> {
 
 /// The steps with which a tensor of `shape` and `strides` is read when it is broadcast to `rank`
 /// axes.
-pub fn broadcast_strides(shape: &[usize], strides: &[usize], rank: usize) -> Vec<usize> {
+pub fn broadcast_strides(shape: &[usize], strides: &[usize], rank: usize) -> Dims {
     let own = shape.iter().zip(strides).map(|(&size, &stride)| if size == 1 { 0 } else { stride });
     core::iter::repeat_n(0, rank - shape.len()).chain(own).collect()
 }
 
 /// The offset of each element of a view, in row-major order.
 pub fn offsets(first: usize, axes: impl IntoIterator<Item = (usize, isize)>) -> Vec<usize> {
-    let axes = Vec::from_iter(axes);
+    let axes = SmallVec::<[_; 6]>::from_iter(axes);
     // The axes before an empty one may have any size.
     let start = if axes.iter().any(|&(size, _)| size == 0) { vec![] } else { vec![first] };
     axes.into_iter().fold(start, |outer, (size, step)| {
@@ -188,8 +198,8 @@ pub fn image_shape(
     batch: usize,
     channels: usize,
     spatial: impl Iterator<Item = usize>,
-) -> Result<Vec<usize>> {
-    let shape: Vec<_> = [batch, channels].into_iter().chain(spatial).collect();
+) -> Result<Dims> {
+    let shape: Dims = [batch, channels].into_iter().chain(spatial).collect();
     checked_count(&shape)?;
     Ok(shape)
 }

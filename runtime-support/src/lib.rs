@@ -25,10 +25,6 @@ extern crate std;
 mod error;
 
 mod axes;
-#[cfg(feature = "flex")]
-mod cpu;
-#[cfg(not(feature = "flex"))]
-#[path = "cpu/absent.rs"]
 mod cpu;
 mod device;
 #[allow(missing_docs, reason = "mostly for generated code")]

@@ -2,7 +2,7 @@
 //! image.
 
 use crate::context::Context;
-use alloc::vec::Vec;
+use smallvec::SmallVec;
 
 use super::job::{ConvGeometry, Job};
 use crate::gemm::{Left, Product, Source, packed_column, packed_length};
@@ -70,7 +70,7 @@ pub(super) fn run(job: &Job, out: &mut [f32], context: &Context) {
     let joined = job.geometry.joined_taps();
     let tap_row =
         |y| (0..kernel[1] / joined).map(move |x| y * dilation[0] * row + x * dilation[1] * pixel);
-    let taps: Vec<usize> = (0..kernel[0]).flat_map(tap_row).collect();
+    let taps: SmallVec<[usize; 49]> = (0..kernel[0]).flat_map(tap_row).collect();
     let windows = Left {
         data: input.data,
         shape: [input.batch, job.out_size[0], job.out_size[1]],

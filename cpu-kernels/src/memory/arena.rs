@@ -9,7 +9,7 @@ use core::ptr;
 use std::sync::PoisonError;
 
 use super::PAGE;
-use super::limit::available_memory;
+use super::limit::{allocator_would_give, available_memory};
 use super::regions::Regions;
 use super::small_region::SmallRegion;
 use crate::sync::{Mutex, MutexGuard};
@@ -54,7 +54,7 @@ struct State {
 }
 
 /// Returns the idle memory of all models to the system. Call it when an allocation has failed.
-pub fn release_idle_memory() {
+pub(super) fn release_idle_memory() {
     let arenas = ARENAS.lock().unwrap_or_else(PoisonError::into_inner).clone();
     for arena in arenas.iter().filter_map(Weak::upgrade) {
         arena.state().regions.release(|_| false);
@@ -105,17 +105,28 @@ impl Arena {
         Some(Block { floats: ptr::slice_from_raw_parts_mut(start, length), arena: self.clone() })
     }
 
-    /// Whether touching the pages that have lately been taken would exhaust the memory.
+    /// Whether touching the pages that have lately been taken would exhaust the memory. Once it has said
+    /// so, it asks the system at each call until there is room again.
     pub(super) fn exceeds_limit(&self) -> bool {
-        let Some(pages) = self.state().regions.take_fresh_pages(UNCHECKED_PAGES) else {
+        const PAGE_BYTES: usize = PAGE * size_of::<f32>();
+        let fresh = self.state().regions.fresh_pages;
+        if fresh < UNCHECKED_PAGES {
             return false;
-        };
-        // The pages that are taken before the next check need room too.
-        let needed = ((pages + UNCHECKED_PAGES) * PAGE) as u64 * size_of::<f32>() as u64;
-        needed > available_memory() && {
-            release_idle_memory();
-            needed > available_memory()
         }
+        // The pages that are taken before the next check need room too.
+        let needed = (fresh + UNCHECKED_PAGES) as u64 * PAGE_BYTES as u64;
+        // Pages come straight from the system, but a program's limit on its allocator holds for them too.
+        let fits = || {
+            let resident = self.state().regions.resident_pages();
+            needed <= available_memory()
+                && allocator_would_give(resident.saturating_mul(PAGE_BYTES))
+        };
+        let has_room = fits() || {
+            release_idle_memory();
+            fits()
+        };
+        self.state().regions.fresh_pages = if has_room { 0 } else { UNCHECKED_PAGES };
+        !has_room
     }
 
     fn state(&self) -> MutexGuard<'_, State> {

@@ -23,4 +23,4 @@ impl Block {
 }
 
 /// Nothing is ever idle.
-pub fn release_idle_memory() {}
+pub(super) fn release_idle_memory() {}

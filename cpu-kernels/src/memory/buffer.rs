@@ -7,7 +7,7 @@ use core::ops::{Deref, DerefMut};
 use bytemuck::allocation::try_zeroed_vec;
 
 use super::LINE;
-use super::arena::{Arena, Block};
+use super::arena::{Arena, Block, release_idle_memory};
 
 /// Smaller buffers are not worth a look at the memory's limit.
 const LEAST_CHECKED: usize = 64 << 10;
@@ -29,7 +29,14 @@ impl Buffer {
 
     pub(crate) fn try_new(arena: Option<&Arc<Arena>>, length: usize) -> Option<Self> {
         let exceeds_limit = |arena: &Arc<Arena>| length >= LEAST_CHECKED && arena.exceeds_limit();
-        Self::allocated(arena, length).filter(|_| !arena.is_some_and(exceeds_limit))
+        let buffer = Self::allocated(arena, length)?;
+        if arena.is_some_and(exceeds_limit) {
+            // Its pages count as fresh again once they have been returned.
+            drop(buffer);
+            release_idle_memory();
+            return None;
+        }
+        Some(buffer)
     }
 
     fn allocated(arena: Option<&Arc<Arena>>, length: usize) -> Option<Self> {

@@ -4,8 +4,20 @@
 //! than the machine or its container has. So there it is asked ahead. Other systems are taken to
 //! refuse the allocation.
 
+use alloc::vec::Vec;
+
 #[cfg(all(feature = "std", target_os = "linux"))]
 pub use linux::{available_memory, memory_limit};
+
+/// Whether the program's allocator has a block of `len` bytes. Only for large ones is it asked. The block
+/// is never touched, so it costs no memory.
+pub fn allocator_would_give(len: usize) -> bool {
+    const MANY_BYTES: usize = 1 << 30;
+    let mut block = Vec::<u8>::new();
+    // The optimiser may take it for granted that a block which is never used was there.
+    len < MANY_BYTES
+        || block.try_reserve_exact(len).is_ok() && core::hint::black_box(block).capacity() >= len
+}
 
 #[cfg(all(feature = "std", target_os = "linux"))]
 mod linux {

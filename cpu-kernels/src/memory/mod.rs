@@ -16,18 +16,18 @@ mod limit;
 mod pages;
 #[cfg(feature = "std")]
 mod regions;
+mod room;
 mod scratch;
 #[cfg(feature = "std")]
 mod small_region;
 
 pub(crate) use arena::Arena;
-pub use arena::release_idle_memory;
 #[cfg(feature = "std")]
 pub(crate) use arena::{LEAST_KEPT, Purpose, RECENT_RUNS};
 pub use buffer::Buffer;
 #[cfg(all(feature = "std", target_os = "linux"))]
 pub use file_pages::release_file_pages;
-pub use limit::{available_memory, memory_limit};
+pub use room::{has_room_for_bytes, has_room_now};
 pub(crate) use scratch::{Scratch, ScratchStack};
 
 /// The floats in a cache line.

@@ -19,8 +19,8 @@ const SMALL_PAGES: usize = 3;
 #[derive(Default)]
 pub(super) struct Regions {
     regions: Vec<Region>,
-    /// Pages that blocks have been the first to cover, since they were last asked for.
-    fresh_pages: usize,
+    /// Pages that blocks have been the first to cover, since the arena last asked the system for room.
+    pub(super) fresh_pages: usize,
 }
 
 struct Region {
@@ -78,11 +78,6 @@ impl Regions {
             }
             !region.free.is_all_free() || region.last_used.iter().any(Option::is_some)
         });
-    }
-
-    /// The count of fresh pages, which then starts anew, once it has reached `least`.
-    pub(super) fn take_fresh_pages(&mut self, least: usize) -> Option<usize> {
-        (self.fresh_pages >= least).then(|| core::mem::take(&mut self.fresh_pages))
     }
 
     pub(super) fn resident_pages(&self) -> usize {

@@ -4,18 +4,14 @@ use onnx_model_kernels::{Attention, Rotation, Strided, ZeroedRows};
 
 use super::prelude::*;
 
-/// Whether a view shows the same elements at each index of an axis.
-pub fn repeats_along(x: &Value, axis: usize, run: &Run) -> bool {
-    View::of(x, run).is_some_and(|view| view.strides[axis] == 0)
-}
-
-pub fn attention([q, kt, v]: [&Value; 3], how: &Attending, run: &Run) -> Option<Value> {
-    let (query, key, value) =
-        (View::floats(q, run)?, View::floats(kt, run)?, View::floats(v, run)?);
-    let mask = how.mask.map_or(Some(None), |mask| View::floats(mask, run).map(Some))?;
-    let [batch, heads, queries, key_size] = four(q)?;
-    let ([_, key_heads, key_rows, keys], [_, value_heads, value_rows, value_size]) =
-        (four(kt)?, four(v)?);
+pub fn attention([q, kt, v]: [&Value; 3], how: &Attending, run: &Run) -> Offer<Value> {
+    let query = View::floats(q, run)?;
+    let key = View::floats(kt, run)?;
+    let value = View::floats(v, run)?;
+    let mask = how.mask.map(|mask| View::floats(mask, run)).transpose()?;
+    let [batch, heads, queries, key_size] = four_axes(q)?;
+    let [_, key_heads, key_rows, keys] = four_axes(kt)?;
+    let [_, value_heads, value_rows, value_size] = four_axes(v)?;
     let key_heads = key_heads.max(value_heads);
     let fits = |view: &View, heads, rows, columns| {
         view.shape.len() <= q.rank() && broadcasts_to(view.shape, &[batch, heads, rows, columns])
@@ -25,9 +21,7 @@ pub fn attention([q, kt, v]: [&Value; 3], how: &Attending, run: &Run) -> Option<
         && fits(&key, key_heads, key_size, keys)
         && fits(&value, key_heads, keys, value_size)
         && mask.iter().all(|mask| fits(mask, heads, queries, keys));
-    if !all_fit || key_rows != key_size || value_rows != keys {
-        return None;
-    }
+    require(all_fit && key_rows == key_size && value_rows == keys, MISFIT)?;
 
     let sinks = optional_floats(how.sinks, run)?;
     let mut key_strides = key.broadcast_strides(4);
@@ -59,13 +53,16 @@ pub fn attention([q, kt, v]: [&Value; 3], how: &Attending, run: &Run) -> Option<
             _ => ZeroedRows::None,
         },
     };
-    run.note(if key_heads < heads { "grouped_attention" } else { "attention" }, None);
+    if key_heads < heads {
+        run.note("grouped_attention", None);
+    }
     // Models go on to join the heads of each row, which this layout makes a view.
     let shape = [batch, heads, queries, value_size];
-    let (mut out, strides) =
-        (Buffer::for_floats(&shape, run), strides_in_order(&shape, &[0, 2, 1, 3]));
+    let strides = strides_in_order(&shape, &[0, 2, 1, 3]);
+    let mut out = Buffer::for_floats(&shape, run)?;
     kernels::attention(&operands, out.as_mut(), &strides, run.kernels());
-    out.into_value(q, Element::F32, &shape[4 - q.rank()..], &strides[4 - q.rank()..])
+    let first = 4 - q.rank();
+    Ok(out.into_strided(q, Element::F32, &shape[first..], strides[first..].into()))
 }
 
 /// Rotates `pairs` pairs of each row of `x`. The angles broadcast against its rows, and there is
@@ -77,36 +74,32 @@ pub fn rotate(
     pairs: usize,
     interleaved: bool,
     run: &Run,
-) -> Option<Value> {
-    let (shape @ [batch, heads, rows, size], &angles) = (x.dims().ok()?, cos.shape().last()?);
+) -> Offer<Value> {
+    let shape @ [batch, heads, rows, size] = x.dims()?;
+    let &angles = cos.shape().last().or_decline(MISFIT)?;
     let fits = |table: &Value| {
         table.shape().last() == Some(&angles)
             && broadcasts_to(table.shape(), &[batch, heads, rows, angles])
     };
-    if 2 * pairs > size || angles != pairs && angles != 2 * pairs || !fits(cos) || !fits(sin) {
-        return None;
-    }
+    require(
+        2 * pairs <= size && [pairs, 2 * pairs].contains(&angles) && fits(cos) && fits(sin),
+        MISFIT,
+    )?;
     let views = [View::floats(x, run)?, View::floats(cos, run)?, View::floats(sin, run)?];
     let strides = views.each_ref().map(|view| view.broadcast_strides(4));
+    require(strides.iter().all(|strides| strides[3] == 1), "the rows are not contiguous")?;
     let [input, cos, sin] =
         [0, 1, 2].map(|at| Strided { data: views[at].data(), strides: &strides[at] });
-    if strides.iter().any(|strides| strides[3] != 1) {
-        return None;
-    }
-    let mut out = Buffer::for_floats(&shape, run);
-    let second = angles - pairs;
-    kernels::rotate(
-        &Rotation { shape, input, pairs, interleaved, cos, sin, second },
-        out.as_mut(),
-        run.kernels(),
-    );
-    run.note("rotate", None);
-    out.into_dense(x, Element::F32, &shape)
+    let rotation = Rotation { shape, input, pairs, interleaved, cos, sin, second: angles - pairs };
+    let mut out = Buffer::for_floats(&shape, run)?;
+    kernels::rotate(&rotation, out.as_mut(), run.kernels());
+    Ok(out.into_dense(x, Element::F32, &shape))
 }
 
-fn four(operand: &Value) -> Option<[usize; 4]> {
+fn four_axes(operand: &Value) -> Offer<[usize; 4]> {
     match *operand.shape() {
-        [heads, rows, columns] => Some([1, heads, rows, columns]),
-        _ => operand.dims().ok(),
+        [heads, rows, columns] => Ok([1, heads, rows, columns]),
+        [batch, heads, rows, columns] => Ok([batch, heads, rows, columns]),
+        _ => Err(Declined("an operand has neither three axes nor four")),
     }
 }

@@ -18,51 +18,58 @@ pub fn mat_mul_n_bits(
     options: NBits,
     epilogue: &mut Epilogue<Value>,
     run: &Run,
-) -> Option<Value> {
+) -> Offer<Value> {
     let left = View::floats(a, run)?;
-    let packed = weights.prepared(run, |run| Ok(pack(weights, options, run)));
-    let packed = packed.ok()?.as_ref()?;
+    let packed =
+        weights.prepared(run, |run| Ok(pack(weights, options, run)))?.as_ref().map_err(|&it| it)?;
     let precision = if options.may_round { Precision::Bytes } else { Precision::Floats };
     multiply_rows(a, &left, [options.k, options.n], epilogue, run, |left, epilogue, out| {
-        run.note("mat_mul_n_bits", None);
         kernels::matmul_blocks(left, packed, precision, epilogue, out, run.kernels());
     })
 }
 
-fn pack(weights: &Value, options: NBits, run: &Run) -> Option<Arc<PackedBlockMatrix>> {
+fn pack(weights: &Value, options: NBits, run: &Run) -> Offer<Arc<PackedBlockMatrix>> {
     let NBits { format: BitBlocks { bits, block_size }, k, n, .. } = options;
-    let [codes, scales, zero_points, groups] = weights.as_sequence()? else { return None };
+    let Some([codes, scales, zero_points, groups]) = weights.as_sequence() else {
+        return Err(Declined(MISFIT));
+    };
     let blocks = k.div_ceil(block_size);
-    let count = checked_count(&[n, blocks]).ok()?;
+    let count = checked_count(&[n, blocks])?;
     let fits = codes.element() == Element::U8
         && Some(codes.count()) == count.checked_mul(block_size / 8 * bits);
     let is_held_as_f32 =
         |part: &Value| part.element().widened() == Element::F32 && part.count() == count;
-    if !fits || !is_held_as_f32(scales) || !groups.is_absent() {
-        return None;
-    }
+    require(fits && is_held_as_f32(scales), MISFIT)?;
+    require(groups.is_absent(), "the rows of a block are not neighbours")?;
     let zero_points = if zero_points.is_absent() {
         None
     } else if zero_points.element() == Element::U8 {
         let row = blocks.next_multiple_of(8 / bits);
-        let codes = Codes::of(zero_points, bits, run).filter(|codes| codes.count == n * row)?;
+        let codes = Codes::of(zero_points, bits, run)?;
+        require(codes.count == n * row, MISFIT)?;
         let indices = (0..n).flat_map(|column| column * row..column * row + blocks);
         Some(Vec::from_iter(indices.map(|index| codes.at(index))))
     } else {
-        let view = View::of(zero_points, run).filter(|_| is_held_as_f32(zero_points))?;
-        Some(view.row_major(run).data().to_vec())
+        require(is_held_as_f32(zero_points), MISFIT)?;
+        Some(Dense::of(zero_points, run)?.data().to_vec())
     };
     let pack = |codes: View, scales: View, run: &Run| {
-        let (codes, scales) = (codes.row_major(run), scales.row_major(run));
-        let (codes, scales, zero_points) = (codes.bytes(), scales.bytes(), zero_points.as_deref());
-        let matrix = BlockMatrix { rows: k, cols: n, bits, block_size, codes, scales, zero_points };
-        Arc::new(PackedBlockMatrix::new(matrix, run.kernels()))
+        let codes = codes.row_major(run)?;
+        let scales = scales.row_major(run)?;
+        let matrix = BlockMatrix {
+            rows: k,
+            cols: n,
+            bits,
+            block_size,
+            codes: codes.bytes(),
+            scales: scales.bytes(),
+            zero_points: zero_points.as_deref(),
+        };
+        Ok(Arc::new(PackedBlockMatrix::new(matrix, run.kernels())))
     };
     let packed = pack_from(codes, run, |codes, run| {
         pack_from(scales, run, |scales, run| pack(codes, scales, run))
-    })
-    .ok()?
-    .ok()?;
+    })?;
     let [for_codes, for_scales] = [packed.clone(), packed.clone()];
     let by_column = |part: &Value| {
         Some(part.reshaped_handle(&[n, part.count().checked_div(n)?]))
@@ -74,7 +81,7 @@ fn pack(weights: &Value, options: NBits, run: &Run) -> Option<Arc<PackedBlockMat
     if let Some(scales) = by_column(scales) {
         free_file_bytes(&scales, 0, move |column, out| for_scales.unpack_scales(column, out));
     }
-    Some(packed)
+    Ok(packed)
 }
 
 /// The rows at `picks` of a table whose blocks run along its rows, read from the model file.
@@ -86,26 +93,30 @@ pub fn gather_blocks(
     format: BitBlocks,
     shape: &[usize],
     run: &Run,
-) -> Option<Value> {
+) -> Offer<Value> {
     let BitBlocks { bits, block_size } = format;
-    let ([rows, _], &width, codes) =
-        (table.dims().ok()?, shape.last()?, Codes::of(table, bits, run)?);
-    let (blocks, is_packed) = (width.div_ceil(block_size), table.element() == Element::U8);
+    let [rows, _] = table.dims()?;
+    let &width = shape.last().or_decline(MISFIT)?;
+    let codes = Codes::of(table, bits, run)?;
+    let blocks = width.div_ceil(block_size);
+    let is_packed = table.element() == Element::U8;
     let zero_row = if is_packed { blocks.next_multiple_of(8 / bits) } else { blocks };
-    let zero_points = zero_points.map_or(Some(None), |given| {
+    let zero_codes = |given| {
+        let codes = Codes::of(given, bits, run)?;
         let fits = given.element() == table.element()
             && matches!(*given.shape(), [height, _] if height == rows);
-        Codes::of(given, bits, run).filter(|codes| fits && codes.count == rows * zero_row).map(Some)
-    })?;
-    let scales = View::floats(scales, run)
-        .filter(|scales| scales.shape == [picks.len(), blocks])?
-        .row_major(run);
+        require(fits && codes.count == rows * zero_row, MISFIT).map(|()| codes)
+    };
+    let zero_points = zero_points.map(zero_codes).transpose()?;
+    require(scales.shape() == [picks.len(), blocks], MISFIT)?;
+    let scales = Dense::floats(scales, run)?;
 
-    let mut out = Buffer::for_floats(shape, run);
+    let mut out = Buffer::for_floats(shape, run)?;
     let default = if is_packed { format.middle() as f32 } else { 0.0 };
     fill_rows(out.as_mut::<f32>(), width, 4 * width, run, &|results, out| {
         for (result, out) in results.zip(out.chunks_mut(width)) {
-            let (row, scales) = (picks[result], &scales.data()[result * blocks..]);
+            let row = picks[result];
+            let scales = &scales.data()[result * blocks..];
             for (block, (out, scale)) in out.chunks_mut(block_size).zip(scales).enumerate() {
                 let zero_point =
                     zero_points.as_ref().map_or(default, |all| all.at(row * zero_row + block));
@@ -115,8 +126,7 @@ pub fn gather_blocks(
             }
         }
     });
-    run.note("gather_blocks", None);
-    out.into_dense(table, Element::F32, shape)
+    Ok(out.into_dense(table, Element::F32, shape))
 }
 
 /// Integers that share bytes, the lowest bits first.
@@ -131,18 +141,22 @@ struct Codes<'a> {
 impl<'a> Codes<'a> {
     /// From bytes that hold codes of `bits`, or from a weight of 4-bit integers that is still in
     /// the file.
-    fn of(value: &'a Value, bits: usize, run: &Run) -> Option<Self> {
+    fn of(value: &'a Value, bits: usize, run: &Run) -> Offer<Self> {
         match (value.element(), value.storage()) {
             (Element::U8, _) => {
-                let bytes = View::unaligned(value, run)?.row_major(run);
-                Some(Self { bytes, count: value.count() * (8 / bits), bits, sign: 0 })
+                let bytes = View::unaligned(value, run)?.row_major(run)?;
+                Ok(Self { bytes, count: value.count() * (8 / bits), bits, sign: 0 })
             }
             (element @ (Element::I4 | Element::U4), Storage::File(file)) if value.is_unloaded() => {
                 let sign = if element == Element::I4 { 8 } else { 0 };
-                let bytes = Dense::Borrowed(lasting_bytes(value, file.raw_bytes()?, run)?);
-                Some(Self { bytes, count: value.count(), bits: 4, sign })
+                let bytes = Dense::Borrowed(lasting_bytes(
+                    value,
+                    file.raw_bytes().or_decline(MISFIT)?,
+                    run,
+                )?);
+                Ok(Self { bytes, count: value.count(), bits: 4, sign })
             }
-            _ => None,
+            _ => Err(Declined("the codes are neither bytes nor 4-bit integers in the model file")),
         }
     }
 

@@ -38,7 +38,7 @@ pub fn packed_conv(
     let cell = cell_for(&mut forms.lock(), method);
     let pack = |run: &Run| {
         let packed = Arc::new(pack_from(weight, run, |view, run| {
-            PackedConv::new(view.row_major(run).bytes(), geometry, method, run.kernels())
+            Ok(PackedConv::new(view.row_major(run)?.bytes(), geometry, method, run.kernels()))
         })?);
         if method == ConvMethod::DIRECT {
             let packed = packed.clone();

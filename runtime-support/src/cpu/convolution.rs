@@ -25,14 +25,14 @@ pub(super) struct Sliding<'a> {
 }
 
 impl<'a> Sliding<'a> {
-    fn new(x: &'a Value, slides: &[Slide], run: &Run) -> Option<Self> {
+    fn new(x: &'a Value, slides: &[Slide], run: &Run) -> Offer<Self> {
         Self::of(View::floats(x, run)?, slides, run)
     }
 
-    pub fn of(x: View<'a>, slides: &[Slide], run: &Run) -> Option<Self> {
+    pub fn of(x: View<'a>, slides: &[Slide], run: &Run) -> Offer<Self> {
         let (order, slides) = as_image(slides)?;
-        Some(Self {
-            pixels: x.dense_in(order, run),
+        Ok(Self {
+            pixels: x.dense_in(order, run)?,
             order,
             batch: x.shape[0],
             channels: x.shape[1],
@@ -61,13 +61,13 @@ impl<'a> Sliding<'a> {
 }
 
 /// The order of the axes with channels last, and the slides down and across.
-fn as_image(slides: &[Slide]) -> Option<(&'static [usize], [Slide; 2])> {
+fn as_image(slides: &[Slide]) -> Offer<(&'static [usize], [Slide; 2])> {
     const ONE_ROW: Slide =
         Slide { input: 1, output: 1, kernel: 1, stride: 1, dilation: 1, pad_begin: 0, pad_end: 0 };
     match *slides {
-        [across] => Some((&[0, 2, 1], [ONE_ROW, across])),
-        [down, across] => Some((&[0, 2, 3, 1], [down, across])),
-        _ => None,
+        [across] => Ok((&[0, 2, 1], [ONE_ROW, across])),
+        [down, across] => Ok((&[0, 2, 3, 1], [down, across])),
+        _ => Err(Declined("it has more than two spatial axes")),
     }
 }
 
@@ -93,19 +93,19 @@ struct Filters<'a> {
 }
 
 impl<'a> Filters<'a> {
-    fn new(weight: &'a Value, in_channels: usize, slides: &[Slide], run: &Run) -> Option<Self> {
-        let (order, slides) = as_image(slides).filter(|_| weight.element() == Element::F32)?;
-        let (Pooling { window, pads, output_size }, out_channels) =
-            (geometry_of(slides), weight.shape()[0]);
+    fn new(weight: &'a Value, in_channels: usize, slides: &[Slide], run: &Run) -> Offer<Self> {
+        require(weight.element() == Element::F32, "the weights are not f32")?;
+        let (order, slides) = as_image(slides)?;
+        let Pooling { window, pads, output_size } = geometry_of(slides);
         let geometry = ConvGeometry {
             in_channels,
-            out_channels,
+            out_channels: weight.shape()[0],
             groups: in_channels / weight.shape()[1],
             window,
         };
         let packed =
-            packed_conv(weight, geometry, ConvMethod::fastest(&geometry, output_size), run).ok()?;
-        Some(Self { weight, packed, pads, order })
+            packed_conv(weight, geometry, ConvMethod::fastest(&geometry, output_size), run)?;
+        Ok(Self { weight, packed, pads, order })
     }
 
     fn apply(
@@ -116,7 +116,7 @@ impl<'a> Filters<'a> {
         shape: &[usize],
         epilogue: &mut Epilogue<Value>,
         run: &Run,
-    ) -> Option<Value> {
+    ) -> Offer<Value> {
         let target = Target { like, shape, order: self.order };
         target.compute(bias, epilogue, run, |epilogue, out| self.run(input, epilogue, out, run))
     }
@@ -137,34 +137,25 @@ pub fn conv(
     geometry: &Geometry,
     epilogue: &mut Epilogue<Value>,
     run: &Run,
-) -> Option<Value> {
+) -> Offer<Value> {
     let Geometry { slides, shape } = geometry;
     let view = View::floats(x, run)?;
     let filters = Filters::new(weight, view.shape[1], slides, run)?;
     if let Some(y) = conv_over_residual(x, &filters, bias, geometry, epilogue, run) {
-        return Some(y);
+        return Ok(y);
     }
-    run.note("conv", None);
     if let &[batch, channels, height, width] = view.shape
         && ConvInput::is_large([height, width, channels])
         && filters.packed.suits_bands()
         && !view.is_dense_in(filters.order)
     {
-        let strides = Vec::from_iter(filters.order.iter().map(|&axis| view.strides[axis]));
-        let input = ConvInput::Strided(
-            [batch, height, width, channels],
-            Strided { data: view.data(), strides: &strides },
-        );
+        let strides = Dims::from_iter(filters.order.iter().map(|&axis| view.strides[axis]));
+        let pixels = Strided { data: view.data(), strides: &strides };
+        let input = ConvInput::Strided([batch, height, width, channels], pixels);
         return filters.apply(input, x, bias, shape, epilogue, run);
     }
-    filters.apply(
-        ConvInput::Image(Sliding::of(view, slides, run)?.image()),
-        x,
-        bias,
-        shape,
-        epilogue,
-        run,
-    )
+    let input = Sliding::of(view, slides, run)?;
+    filters.apply(ConvInput::Image(input.image()), x, bias, shape, epilogue, run)
 }
 
 /// Writes a large batch over a residual that nothing else reads, a few images at a time. A block of
@@ -180,23 +171,32 @@ fn conv_over_residual(
     const PIECE: usize = 1 << 20;
     const LEAST_PIECES: usize = 4;
     let [residual] = &mut epilogue.addends[..] else { return None };
-    let (count, batch) = (residual.count(), shape[0]);
-    if count < LEAST_PIECES * PIECE || batch < LEAST_PIECES || residual.shape() != shape {
+    let count = residual.count();
+    let batch = shape[0];
+    if count < LEAST_PIECES * PIECE || batch < LEAST_PIECES || residual.shape() != &shape[..] {
         return None;
     }
-    let (activation, bias) = (kernel_activation(epilogue.activation)?, optional_floats(bias, run)?);
-    View::floats(residual, run).filter(|view| view.is_dense_in(filters.order))?;
-    let outs = &mut floats_mut(residual, run)?[..count];
-    let (input, images) = (Sliding::new(x, slides, run)?, (PIECE * batch / count).max(1));
-    let (in_length, out_length) = (x.count() / batch, count / batch);
-    let mut copy = Buffer::for_floats(&[images, out_length], run);
-    for (data, out) in input.pixels.data()[..x.count()]
-        .chunks(images * in_length)
-        .zip(outs.chunks_mut(images * out_length))
-    {
+    let activation = kernel_activation(epilogue.activation).ok()?;
+    let bias = optional_floats(bias, run).ok()?;
+    View::floats(residual, run).ok().filter(|view| view.is_dense_in(filters.order))?;
+    let outs = &mut floats_mut(residual)?[..count];
+    let input = Sliding::new(x, slides, run).ok()?;
+    let images = (PIECE * batch / count).max(1);
+    let in_length = x.count() / batch;
+    let out_length = count / batch;
+    let mut copy = Buffer::for_floats(&[images, out_length], run).ok()?;
+    let pieces = input.pixels.data()[..x.count()].chunks(images * in_length);
+    for (data, out) in pieces.zip(outs.chunks_mut(images * out_length)) {
         let old = &mut copy.as_mut::<f32>()[..out.len()];
-        let (from, to) = (cast_slice(out), cast_slice_mut(old));
-        kernels::copy_strided(size_of::<f32>(), &[out.len()], from, &[1], to, &[1], run.kernels());
+        kernels::copy_strided(
+            size_of::<f32>(),
+            &[out.len()],
+            cast_slice(out),
+            &[1],
+            cast_slice_mut(old),
+            &[1],
+            run.kernels(),
+        );
         let epilogue = kernels::Epilogue {
             bias: bias.as_ref().map(Dense::data),
             residual: Some(old),
@@ -217,25 +217,31 @@ pub fn conv_pair(
     second: &mut ConvLayer<Value>,
     [between, last]: [&Geometry; 2],
     run: &Run,
-) -> Option<Value> {
-    let ([_, channels, height, width], widened) = (x.shape().try_into().ok()?, between.shape[1]);
-    let is_worth_it =
-        first.epilogue.addends.is_empty() && ConvInput::is_large([height, width, widened]);
-    let view = is_worth_it.then(|| View::floats(x, run))??;
+) -> Offer<Value> {
+    let [_, channels, height, width] =
+        x.shape().try_into().ok().or_decline("the input is no image")?;
+    let widened = between.shape[1];
+    require(first.epilogue.addends.is_empty(), "the first layer has an addend")?;
+    require(
+        ConvInput::is_large([height, width, widened]),
+        "the image between the layers fits the cache",
+    )?;
+    let view = View::floats(x, run)?;
     let points = Filters::new(&first.weight, channels, &between.slides, run)?;
     let filters = Filters::new(&second.weight, widened, &last.slides, run)?;
     let is_pointwise =
         points.packed.geometry().window == kernels::Window::POINT && points.pads == Pads::default();
-    if !is_pointwise || !points.packed.suits_bands() || !filters.packed.suits_bands() {
-        return None;
-    }
+    require(is_pointwise, "the first layer is not pointwise")?;
+    require(
+        points.packed.suits_bands() && filters.packed.suits_bands(),
+        "a layer cannot work in bands of rows",
+    )?;
     let activation = kernel_activation(first.epilogue.activation)?;
-    let (bias, pixels) =
-        (optional_floats(first.bias.as_ref(), run)?, Sliding::of(view, &between.slides, run)?);
+    let bias = optional_floats(first.bias.as_ref(), run)?;
+    let pixels = Sliding::of(view, &between.slides, run)?;
     let epilogue =
         kernels::Epilogue { bias: bias.as_ref().map(Dense::data), residual: None, activation };
     let input = ConvInput::Pointwise(pixels.image(), &points.packed, epilogue);
-    run.note("conv_pair", None);
     filters.apply(input, x, second.bias.as_ref(), &last.shape, &mut second.epilogue, run)
 }
 
@@ -244,23 +250,21 @@ fn pool(
     Geometry { slides, shape }: &Geometry,
     run: &Run,
     kernel: impl FnOnce(Image, &Pooling, &mut [f32]),
-) -> Option<Value> {
+) -> Offer<Value> {
     let input = Sliding::new(x, slides, run)?;
-    let mut out = Buffer::for_floats(shape, run);
+    let mut out = Buffer::for_floats(shape, run)?;
     kernel(input.image(), &input.geometry(), out.as_mut());
-    out.into_value(x, Element::F32, shape, &strides_in_order(shape, input.order))
+    Ok(out.into_ordered(x, Element::F32, shape, input.order))
 }
 
-pub fn max_pool(x: &Value, geometry: &Geometry, run: &Run) -> Option<Value> {
+pub fn max_pool(x: &Value, geometry: &Geometry, run: &Run) -> Offer<Value> {
     pool(x, geometry, run, |image, pooling, out| {
-        kernels::max_pool(image, pooling, out, run.kernels())
+        kernels::max_pool(image, pooling, out, run.kernels());
     })
-    .inspect(|_| run.note("max_pool", None))
 }
 
-pub fn average_pool(x: &Value, geometry: &Geometry, count_pads: bool, run: &Run) -> Option<Value> {
+pub fn average_pool(x: &Value, geometry: &Geometry, count_pads: bool, run: &Run) -> Offer<Value> {
     pool(x, geometry, run, |image, pooling, out| {
-        kernels::average_pool(image, pooling, count_pads, out, run.kernels())
+        kernels::average_pool(image, pooling, count_pads, out, run.kernels());
     })
-    .inspect(|_| run.note("average_pool", None))
 }

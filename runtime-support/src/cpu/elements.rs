@@ -11,6 +11,9 @@ use super::prelude::*;
 /// So many offsets stay in the first-level cache.
 const RUN: usize = 1024;
 
+const BAD_INDEX: &str = "an index is out of range";
+const NO_JOIN: &str = "no kernel has this reduction for this type";
+
 /// A run of `i64` or `i32` indices, each into a lane of its own.
 struct Picks<'a> {
     bytes: &'a [u8],
@@ -35,14 +38,16 @@ impl Picks<'_> {
         out: &mut [U],
         read: impl Fn(usize) -> U,
     ) -> Option<()> {
-        let ([mut lane, step], [size, stride]) = (self.lanes, self.along);
+        let [mut lane, step] = self.lanes;
+        let [size, stride] = self.along;
         for (out, &pick) in out.iter_mut().zip(cast_slice::<_, T>(self.bytes)) {
             let mut index = pick.into() as u64;
             if index >= size as u64 {
                 core::hint::cold_path();
                 index = wrapped(pick.into(), size)? as u64;
             }
-            (*out, lane) = (read(lane + index as usize * stride), lane + step);
+            *out = read(lane + index as usize * stride);
+            lane += step;
         }
         Some(())
     }
@@ -78,48 +83,48 @@ fn for_picks(
 
 /// With their last axis contiguous, and the number of such rows. Indices that are expanded over
 /// other axes stay where they lie.
-fn in_rows(indices: &Value, run: &Run) -> Option<(Value, usize)> {
-    let is_index = matches!(indices.element(), Element::I64 | Element::I32);
-    let view = is_index.then(|| View::of(indices, run))??;
-    let rows = view.count() / view.shape.last()?;
+fn in_rows(indices: &Value, run: &Run) -> Offer<(Value, usize)> {
+    require(matches!(indices.element(), Element::I64 | Element::I32), MISFIT)?;
+    let view = View::of(indices, run)?;
+    let rows = view.count() / view.shape.last().or_decline(MISFIT)?;
     if view.strides.last() == Some(&1) {
-        return Some((indices.clone(), rows));
+        return Ok((indices.clone(), rows));
     }
-    let copy = view.copy_in(&Vec::from_iter(0..indices.rank()), run);
-    Some((copy.into_dense(indices, indices.element(), view.shape)?, rows))
+    let copy = view.copy_in(&all_axes(indices.rank()), run)?;
+    Ok((copy.into_dense(indices, indices.element(), view.shape), rows))
 }
 
-/// For `indices` whose other axes lie within those of `x`. It declines a bad one.
-pub fn gather_elements(x: &Value, indices: &Value, axis: usize, run: &Run) -> Option<Value> {
+/// For `indices` whose other axes lie within those of `x`.
+pub fn gather_elements(x: &Value, indices: &Value, axis: usize, run: &Run) -> Offer<Value> {
     fn pick<const SIZE: usize>(from: &[u8], picks: Picks, out: &mut [u8]) -> Option<()> {
         let from = from.as_chunks::<SIZE>().0;
         picks.fill(out.as_chunks_mut().0, |at| from[at])
     }
-    let view = x.host().is_none().then(|| View::of(x, run))??;
-    let (size, mut out) =
-        (view.element_size, Buffer::new(indices.count() * view.element_size, run));
+    require_off_host(x)?;
+    let view = View::of(x, run)?;
+    let size = view.element_size;
     let pick = match size {
         8 => pick::<8>,
         4 => pick::<4>,
         2 => pick::<2>,
         _ => pick::<1>,
     };
-    let ((indices, count), has_failed) = (in_rows(indices, run)?, AtomicBool::new(false));
+    let (indices, count) = in_rows(indices, run)?;
     let index_view = View::of(&indices, run)?;
     let length = indices.count() / count;
+    let has_failed = AtomicBool::new(false);
+    let mut out = Buffer::new(indices.count() * size, run)?;
     fill_rows(out.as_mut::<u8>(), length * size, 4 * length, run, &|rows, out| {
-        let (first, along) = (rows.start * length, [axis, view.shape[axis]]);
+        let first = rows.start * length;
+        let along = [axis, view.shape[axis]];
         let done = for_picks((&index_view, rows), &view.strides, along, &mut |span, picks| {
-            pick(
-                view.bytes,
-                picks,
-                &mut out[(span.start - first) * size..(span.end - first) * size],
-            )
+            let place = (span.start - first) * size..(span.end - first) * size;
+            pick(view.bytes, picks, &mut out[place])
         });
         has_failed.fetch_or(done.is_none(), Ordering::Relaxed);
     });
-    (!has_failed.into_inner()).then(|| run.note("gather_elements", None))?;
-    out.into_dense(x, x.element(), indices.shape())
+    require(!has_failed.into_inner(), BAD_INDEX)?;
+    Ok(out.into_dense(x, x.element(), indices.shape()))
 }
 
 /// Joins rows of `len` bytes to the rows `targets` of a matrix, in order.
@@ -156,7 +161,7 @@ fn join_for(element: Element, fold: Option<Fold>) -> Option<Join> {
         };
     }
     match (fold, element.widened()) {
-        (None, held) => match held.dtype().ok()?.size() {
+        (None, held) => match held.size_on_cpu() {
             8 => by!(|_, new: u64| new),
             4 => by!(|_, new: u32| new),
             2 => by!(|_, new: u16| new),
@@ -175,7 +180,7 @@ fn join_for(element: Element, fold: Option<Fold>) -> Option<Join> {
     }
 }
 
-/// For checked operands that are not empty. It declines a bad index.
+/// For checked operands that are not empty.
 pub fn scatter_elements(
     x: &Value,
     indices: &Value,
@@ -183,26 +188,26 @@ pub fn scatter_elements(
     axis: usize,
     fold: Option<Fold>,
     run: &Run,
-) -> Option<Value> {
-    let (view, join) =
-        (x.host().is_none().then(|| View::of(x, run))??, join_for(x.element(), fold)?);
-    let (order, size, rows) =
-        (view.order(), view.element_size, View::of(updates, run)?.row_major(run));
-    let (strides, mut out) = (strides_in_order(view.shape, &order), view.copy_in(&order, run));
-    let ((indices, count), mut offsets) = (in_rows(indices, run)?, [0; RUN]);
-    for_picks(
-        (&View::of(&indices, run)?, 0..count),
-        &strides,
-        [axis, view.shape[axis]],
-        &mut |span, picks| {
-            let offsets = &mut offsets[..span.len()];
-            picks.fill(offsets, |at| at)?;
-            join(out.as_mut(), size, offsets, &rows.bytes()[span.start * size..]);
-            Some(())
-        },
-    )?;
-    run.note("scatter_elements", None);
-    out.into_value(x, x.element(), view.shape, &strides)
+) -> Offer<Value> {
+    require_off_host(x)?;
+    let view = View::of(x, run)?;
+    let join = join_for(x.element(), fold).or_decline(NO_JOIN)?;
+    let order = view.order();
+    let size = view.element_size;
+    let rows = Dense::of(updates, run)?;
+    let strides = strides_in_order(view.shape, &order);
+    let mut out = view.copy_in(&order, run)?;
+    let (indices, count) = in_rows(indices, run)?;
+    let mut offsets = [0; RUN];
+    let mut write = |span: Range<usize>, picks: Picks| {
+        let offsets = &mut offsets[..span.len()];
+        picks.fill(offsets, |at| at)?;
+        join(out.as_mut(), size, offsets, &rows.bytes()[span.start * size..]);
+        Some(())
+    };
+    let all_rows = (&View::of(&indices, run)?, 0..count);
+    for_picks(all_rows, &strides, [axis, view.shape[axis]], &mut write).or_decline(BAD_INDEX)?;
+    Ok(out.into_strided(x, x.element(), view.shape, strides))
 }
 
 /// Joins a row of `updates` to each of the rows `targets` of the matrix `x`, in place if it can.
@@ -212,18 +217,18 @@ pub fn scatter_rows(
     updates: &Value,
     fold: Option<Fold>,
     run: &Run,
-) -> Option<Value> {
-    let (join, rows) = (join_for(x.element(), fold)?, View::of(updates, run)?.row_major(run));
-    let (is_dense, len) =
-        (View::of(x, run)?.is_dense_in(&[0, 1]), rows.bytes().len() / targets.len());
-    run.note("scatter_rows", None);
-    if is_dense && let Some(floats) = floats_mut(x, run) {
+) -> Offer<Value> {
+    let join = join_for(x.element(), fold).or_decline(NO_JOIN)?;
+    let rows = Dense::of(updates, run)?;
+    let len = rows.bytes().len() / targets.len();
+    let is_dense = View::of(x, run)?.is_dense_in(&[0, 1]);
+    if is_dense && let Some(floats) = floats_mut(x) {
         join(cast_slice_mut(floats), len, targets, rows.bytes());
-        return Some(x.clone());
+        return Ok(x.clone());
     }
-    let mut copy = View::of(x, run)?.copy_in(&[0, 1], run);
+    let mut copy = View::of(x, run)?.copy_in(&[0, 1], run)?;
     join(copy.as_mut(), len, targets, rows.bytes());
-    copy.into_dense(x, x.element(), x.shape())
+    Ok(copy.into_dense(x, x.element(), x.shape()))
 }
 
 /// Adds each row of the matrix `x` into a row of `width` zeros. It consists of runs of `length`
@@ -234,9 +239,10 @@ pub fn sum_runs(
     [length, step]: [usize; 2],
     width: usize,
     run: &Run,
-) -> Option<Value> {
-    let (floats, [rows, columns]) = (View::floats(x, run)?.row_major(run), x.dims().ok()?);
-    let mut out = Buffer::for_floats(&[rows, width], run);
+) -> Offer<Value> {
+    let floats = Dense::floats(x, run)?;
+    let [rows, columns] = x.dims()?;
+    let mut out = Buffer::for_floats(&[rows, width], run)?;
     fill_rows(out.as_mut::<f32>(), width, columns, run, &|rows, out| {
         out.fill(0.0);
         for (row, out) in rows.zip(out.chunks_exact_mut(width)) {
@@ -249,6 +255,5 @@ pub fn sum_runs(
             }
         }
     });
-    run.note("sum_runs", None);
-    out.into_dense(x, Element::F32, &[rows, width])
+    Ok(out.into_dense(x, Element::F32, &[rows, width]))
 }

@@ -30,33 +30,33 @@ impl Target<'_> {
         epilogue: &mut Epilogue<Value>,
         run: &Run,
         kernel: impl FnOnce(&kernels::Epilogue, &mut [f32]),
-    ) -> Option<Value> {
-        let (mut bias, mut residual, mut rest) =
-            (optional_floats(bias, run)?, None, Epilogue::NONE);
+    ) -> Offer<Value> {
+        let mut bias = optional_floats(bias, run)?;
+        let mut residual = None;
+        let mut rest = Epilogue::NONE;
         for addend in &epilogue.addends {
             match View::floats(addend, run) {
-                Some(view) if bias.is_none() && self.is_bias(addend) => {
-                    bias = Some(view.row_major(run))
+                Ok(view) if bias.is_none() && self.is_bias(addend) => {
+                    bias = Some(view.row_major(run)?)
                 }
-                Some(view) if residual.is_none() && view.shape == self.shape => {
-                    residual = Some(view.dense_in(self.order, run))
+                Ok(view) if residual.is_none() && view.shape == self.shape => {
+                    residual = Some(view.dense_in(self.order, run)?)
                 }
                 _ => rest.addends.push(addend.clone()),
             }
         }
-        let activation = kernel_activation(epilogue.activation).filter(|_| rest.addends.is_empty());
+        let activation =
+            kernel_activation(epilogue.activation).ok().filter(|_| rest.addends.is_empty());
         rest.activation = if activation.is_some() { Activation::None } else { epilogue.activation };
 
-        let (bias, residual) = (bias.as_ref().map(Dense::data), residual.as_ref().map(Dense::data));
-        let (mut out, activation) =
-            (Buffer::for_floats(self.shape, run), activation.unwrap_or_default());
-        kernel(&kernels::Epilogue { bias, residual, activation }, out.as_mut());
+        let taken = kernels::Epilogue {
+            bias: bias.as_ref().map(Dense::data),
+            residual: residual.as_ref().map(Dense::data),
+            activation: activation.unwrap_or_default(),
+        };
+        let mut out = Buffer::for_floats(self.shape, run)?;
+        kernel(&taken, out.as_mut());
         *epilogue = rest;
-        out.into_value(
-            self.like,
-            Element::F32,
-            self.shape,
-            &strides_in_order(self.shape, self.order),
-        )
+        Ok(out.into_ordered(self.like, Element::F32, self.shape, self.order))
     }
 }

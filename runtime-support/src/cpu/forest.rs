@@ -13,28 +13,22 @@ pub fn sum_votes(
     read: &dyn Fn(&Run) -> Result<Forest>,
     targets: usize,
     run: &Run,
-) -> Option<(Vec<f64>, Census)> {
-    if x.element() != Element::F32 || !x.is_on_plain_flex() || x.count() == 0 {
-        return None;
-    }
+) -> Offer<(Vec<f64>, Census)> {
+    require(x.element() == Element::F32, "the features are not f32")?;
+    require(x.is_on_plain_flex() && x.count() > 0, "the features are empty, or not on the CPU")?;
     let pack = |run: &Run| Ok(read(run).ok().and_then(|forest| packed(&forest, targets)));
-    let (forest, census) = owner.prepared(&run.for_weights(), pack).ok()?.as_ref()?;
-    let [rows, width] = x.dims().ok().filter(|&[_, width]| width >= census.features)?;
+    let packed = owner.prepared(&run.for_weights(), pack)?.as_ref();
+    let (forest, census) = packed.or_decline("the trees cannot be packed")?;
+    let [rows, width] = x.dims()?;
+    require(width >= census.features, MISFIT)?;
     let mut sums = vec![0.0; rows * targets];
     if let Some(Host::Floats(few)) = x.host() {
         let few = Vec::from_iter(few.iter().map(|&float| float as f32));
         kernels::sum_votes(forest, &few, width, &mut sums, run.kernels());
     } else {
-        kernels::sum_votes(
-            forest,
-            View::floats(x, run)?.row_major(run).data(),
-            width,
-            &mut sums,
-            run.kernels(),
-        );
+        kernels::sum_votes(forest, Dense::floats(x, run)?.data(), width, &mut sums, run.kernels());
     }
-    run.note("sum_votes", None);
-    Some((sums.into_iter().map(f64::from).collect(), *census))
+    Ok((sums.into_iter().map(f64::from).collect(), *census))
 }
 
 fn packed(forest: &Forest, targets: usize) -> Option<(PackedForest, Census)> {

@@ -3,9 +3,11 @@
 use onnx_model_kernels::{self as kernels, Unary};
 use onnx_model_ops::{Activation, Operation};
 
-pub fn kernel_activation(activation: Activation) -> Option<kernels::Activation> {
+use crate::work::{Declined, Offer, OrDecline};
+
+pub fn kernel_activation(activation: Activation) -> Offer<kernels::Activation> {
     use kernels::Activation as Kernel;
-    Some(match activation {
+    Ok(match activation {
         Activation::None => Kernel::None,
         Activation::Affine { alpha, beta } => {
             Kernel::Affine { alpha: alpha as f32, beta: beta as f32 }
@@ -30,7 +32,7 @@ pub fn kernel_activation(activation: Activation) -> Option<kernels::Activation> 
         Activation::Swish { alpha } => Kernel::Swish { alpha: alpha as f32 },
         Activation::Tanh => Kernel::Tanh,
         Activation::ThresholdedRelu { alpha } => Kernel::Threshold { alpha: alpha as f32 },
-        _ => return None,
+        _ => return Err(Declined("no kernel has this activation")),
     })
 }
 
@@ -45,14 +47,11 @@ fn kernel_power(exponent: f64) -> Option<kernels::Unary> {
     }
 }
 
-pub fn kernel_step(
-    operation: Operation,
-    operands @ [a, b, _]: [usize; 3],
-) -> Option<kernels::Step> {
+pub fn kernel_step(operation: Operation, operands @ [a, b, _]: [usize; 3]) -> Offer<kernels::Step> {
     use kernels::Binary::*;
     let unary = |function| kernels::Step::Unary(function, a);
     let binary = |function| kernels::Step::Binary(function, [a, b]);
-    Some(match operation {
+    Ok(match operation {
         Operation::Abs => unary(Unary::Abs),
         Operation::Activate { activation } => unary(kernel_activation(activation)?.into()),
         Operation::Add => binary(Add),
@@ -70,7 +69,9 @@ pub fn kernel_step(
         Operation::Min => binary(Min),
         Operation::Mul => binary(Mul),
         Operation::Neg => unary(Unary::Neg),
-        Operation::Pow { exponent } => unary(kernel_power(exponent)?),
+        Operation::Pow { exponent } => {
+            unary(kernel_power(exponent).or_decline("a whole power is computed exactly")?)
+        }
         Operation::Prelu => binary(PRelu),
         Operation::Reciprocal => unary(Unary::Reciprocal),
         Operation::Round => unary(Unary::Round),

@@ -19,58 +19,49 @@ pub fn take_rows(
     shape: &[usize],
     run: &Run,
 ) -> Result<Value> {
-    if let Some(rows) = (axis == 0).then(|| rows_of_weight(x, indices, run)).flatten() {
+    if axis == 0
+        && let Some(rows) = rows_of_weight(x, indices, run)?
+    {
         run.note("rows_of_weight", None);
-        return as_held(x.element(), rows, run).into_numbers(
-            x,
-            x.element(),
-            shape,
-            &strides_of(shape),
-        );
+        return Ok(as_held(x.element(), rows, run)?.into_dense(x, x.element(), shape));
     }
-    let view = View::unaligned(x, run).map_or_else(|| View::of_numbers(x, run), Ok)?;
-    let (order, count) = (view.order(), shape.iter().product::<usize>());
-    let (strides, mut out) =
-        (strides_in_order(shape, &order), Buffer::new(count * view.element_size, run));
-    if !view.is_dense_in(&order) && are_few(indices.len(), count, &view) {
+    let view = View::unaligned(x, run).or_else(|_| View::of_numbers(x, run))?;
+    let order = view.order();
+    let strides = strides_in_order(shape, &order);
+    let mut out = Buffer::for_elements(view.element_size, shape, run)?;
+    if !view.is_dense_in(&order) && are_few(indices.len(), shape.iter().product(), &view) {
         let starts = indices.iter().map(|index| index * view.strides[axis]);
-        copy_slices(
-            &view,
-            &resized(shape, axis, 1),
-            starts,
-            &mut out,
-            &strides,
-            strides[axis],
-            run,
-        );
+        let slice = resized(shape, axis, 1);
+        copy_slices(&view, &slice, starts, &mut out, &strides, strides[axis], run);
     } else {
         let Around { elements, sizes: [outer, size, inner] } =
-            Around::new(&view, axis, &strides, run);
+            Around::new(&view, axis, &strides, run)?;
         let sizes = [outer, size, inner * view.element_size];
         kernels::take(elements.bytes(), sizes, indices, out.as_mut(), run.kernels());
     }
     // Only a file has halves in 16 bits.
     let out =
-        if view.element_size == size_of::<u16>() { as_held(x.element(), out, run) } else { out };
-    out.into_numbers(x, x.element(), shape, &strides)
+        if view.element_size == size_of::<u16>() { as_held(x.element(), out, run)? } else { out };
+    Ok(out.into_strided(x, x.element(), shape, strides))
 }
 
 /// As the file has them. The weight's bytes remain free to give way to a packed form, as a tied
 /// embedding's do.
-fn rows_of_weight(weight: &Value, indices: &[usize], run: &Run) -> Option<Buffer> {
-    let Storage::File(file) = weight.storage() else { return None };
-    let (bytes, height) = (file.bytes()?, weight.shape()[0]);
+fn rows_of_weight(weight: &Value, indices: &[usize], run: &Run) -> Result<Option<Buffer>> {
+    let Storage::File(file) = weight.storage() else { return Ok(None) };
+    let Some(bytes) = file.bytes() else { return Ok(None) };
+    let height = weight.shape()[0];
     let row = bytes.len() / height;
-    let mut out = Buffer::new(indices.len() * row, run);
+    let mut out = Buffer::new(indices.len() * row, run)?;
     match bytes.holder() {
         Holder::Bytes(bytes) => {
-            kernels::take(&bytes, [1, height, row], indices, out.as_mut(), run.kernels())
+            kernels::take(&bytes, [1, height, row], indices, out.as_mut(), run.kernels());
+            Ok(Some(out))
         }
         Holder::Packed(packed) => {
-            packed.copy_rows(height, indices, out.as_mut(), run).then_some(())?
+            Ok(packed.copy_rows(height, indices, out.as_mut(), run)?.then_some(out))
         }
     }
-    Some(out)
 }
 
 /// Whether so many slices, with `count` elements in all, are quicker to copy one by one than the
@@ -105,42 +96,46 @@ pub fn take_slices(
     rows: &Value,
     shape: &[usize],
     run: &Run,
-) -> Option<Value> {
-    let view = matches!(x.storage(), Storage::Device(_)).then(|| View::of(x, run))??;
-    let (count, width) =
-        (shape.iter().product::<usize>(), view.shape[axes..].iter().product::<usize>());
-    if count == 0
-        || !are_few(rows.count(), count, &view)
-        || view.strides_as(&[view.count() / width, width]).is_some()
-    {
-        return None;
-    }
-    let (steps, slice) =
-        (strides_of(&view.shape[..axes]), [&vec![1; axes], &view.shape[axes..]].concat());
+) -> Offer<Value> {
+    require(x.is_computed(), "the operand is a constant, or a few numbers")?;
+    let view = View::of(x, run)?;
+    let count = shape.iter().product();
+    let (down, across) = view.shape.split_at(axes);
+    let width = across.iter().product();
+    require(count > 0 && are_few(rows.count(), count, &view), "the slices are many")?;
+    require(
+        view.strides_as(&[view.count() / width, width]).is_none(),
+        "the operand is a matrix without a copy",
+    )?;
+    let steps = strides_of(down);
+    let slice = joined(&[&ones(axes), across]);
     let start = |row: usize| {
-        (0..axes).map(|axis| row / steps[axis] % view.shape[axis] * view.strides[axis]).sum()
+        (0..axes).map(|axis| row / steps[axis] % down[axis] * view.strides[axis]).sum()
     };
-    let mut out = Buffer::new(count * view.element_size, run);
+    let mut out = Buffer::new(count * view.element_size, run)?;
     let starts = ints(rows, run)?.into_iter().map(|row| start(row as usize));
     copy_slices(&view, &slice, starts, &mut out, &strides_of(&slice), width, run);
-    run.note("take_slices", None);
-    out.into_dense(x, x.element(), shape)
+    Ok(out.into_dense(x, x.element(), shape))
 }
 
-/// The slices at some rows along `axis` and some columns along the next, if memory has those two
-/// one after the other.
-pub fn take_grid(x: &Value, axis: usize, indices: [&[usize]; 2], run: &Run) -> Option<Value> {
-    let view = x.host().is_none().then(|| View::of(x, run))??;
-    let order = Some(view.order()).filter(|it| it.windows(2).any(|it| it == [axis, axis + 1]))?;
+/// The slices at some rows along `axis` and some columns along the next.
+pub fn take_grid(x: &Value, axis: usize, indices: [&[usize]; 2], run: &Run) -> Offer<Value> {
+    require_off_host(x)?;
+    let view = View::of(x, run)?;
+    let order = view.order();
+    require(
+        order.windows(2).any(|it| it == [axis, axis + 1]),
+        "the two axes are no neighbours in memory",
+    )?;
     let shape = resized(&resized(x.shape(), axis, indices[0].len()), axis + 1, indices[1].len());
-    let (strides, height) = (strides_in_order(&shape, &order), x.shape()[axis]);
-    let mut out = Buffer::new(checked_count(&shape).ok()? * view.element_size, run);
+    let strides = strides_in_order(&shape, &order);
+    let height = x.shape()[axis];
+    let mut out = Buffer::new(checked_count(&shape)? * view.element_size, run)?;
     let Around { elements, sizes: [rows, width, inner] } =
-        Around::new(&view, axis + 1, &strides, run);
+        Around::new(&view, axis + 1, &strides, run)?;
     let sizes = [rows / height, height, width, inner * view.element_size];
     kernels::take_grid(elements.bytes(), sizes, indices, out.as_mut(), run.kernels());
-    run.note("take_grid", None);
-    out.into_value(x, x.element(), &shape, &strides)
+    Ok(out.into_strided(x, x.element(), &shape, strides))
 }
 
 /// Each slice along `axis` of the result is the sum of `taps` weighted slices of `x`.
@@ -151,13 +146,17 @@ pub fn blend(
     indices: &[usize],
     weights: &[f64],
     run: &Run,
-) -> Option<Value> {
-    let is_taken = x.host().is_none() && matches!(x.element(), Element::F32 | Element::F64);
-    let view = is_taken.then(|| View::of(x, run))??;
+) -> Offer<Value> {
+    require_off_host(x)?;
+    require(
+        matches!(x.element(), Element::F32 | Element::F64),
+        "the operand is neither f32 nor f64",
+    )?;
+    let view = View::of(x, run)?;
     let shape = resized(x.shape(), axis, indices.len() / taps);
     let strides = strides_in_order(&shape, &view.order());
-    let Around { elements, sizes } = Around::new(&view, axis, &strides, run);
-    let mut out = Buffer::new(shape.iter().product::<usize>() * view.element_size, run);
+    let Around { elements, sizes } = Around::new(&view, axis, &strides, run)?;
+    let mut out = Buffer::for_elements(view.element_size, &shape, run)?;
     if x.element() == Element::F64 {
         let sums = kernels::Blend { taps, indices, weights };
         kernels::blend_doubles(
@@ -172,21 +171,23 @@ pub fn blend(
         let sums = kernels::Blend { taps, indices, weights };
         kernels::blend(elements.data(), sizes, sums, out.as_mut(), run.kernels());
     }
-    run.note("blend", None);
-    out.into_value(x, x.element(), &shape, &strides)
+    Ok(out.into_strided(x, x.element(), &shape, strides))
 }
 
 /// The sum of the terms' rows of a matrix. Each term has an `i64` that is in range and a weight for
 /// each result.
-pub fn weighted_rows(matrix: &Value, terms: &[[&Value; 2]], run: &Run) -> Option<Value> {
+pub fn weighted_rows(matrix: &Value, terms: &[[&Value; 2]], run: &Run) -> Offer<Value> {
     /// So many results' taps stay in the first-level cache.
     const RUN: usize = 128;
-    let (rows, [height, width]) = (View::floats(matrix, run)?.row_major(run), matrix.dims().ok()?);
-    let (shape, taps) = ([terms[0][0].count(), width], terms.len());
-    let terms = terms.iter().map(|[index, weight]| {
-        Some((View::of(index, run)?.row_major(run), View::floats(weight, run)?.row_major(run)))
-    });
-    let (terms, mut out) = (terms.collect::<Option<Vec<_>>>()?, Buffer::for_floats(&shape, run));
+    let rows = Dense::floats(matrix, run)?;
+    let [height, width] = matrix.dims()?;
+    let shape = [terms[0][0].count(), width];
+    let taps = terms.len();
+    let terms = terms
+        .iter()
+        .map(|[index, weight]| Ok((Dense::of(index, run)?, Dense::floats(weight, run)?)));
+    let terms = terms.collect::<Offer<Vec<_>>>()?;
+    let mut out = Buffer::for_floats(&shape, run)?;
     fill_rows_by_kernels(
         out.as_mut(),
         RUN * width,
@@ -211,8 +212,7 @@ pub fn weighted_rows(matrix: &Value, terms: &[[&Value; 2]], run: &Run) -> Option
             }
         },
     );
-    run.note("weighted_rows", None);
-    out.into_dense(matrix, Element::F32, &shape)
+    Ok(out.into_dense(matrix, Element::F32, &shape))
 }
 
 /// A tensor as an `[outer, axis, inner]` array in its own layout.
@@ -223,11 +223,12 @@ struct Around<'a> {
 
 impl<'a> Around<'a> {
     /// `strides` are those of a result that keeps the layout.
-    fn new(view: &View<'a>, axis: usize, strides: &[usize], run: &Run) -> Self {
-        let (size, inner) = (view.shape[axis], strides[axis]);
-        Self {
-            elements: view.dense_in(&view.order(), run),
+    fn new(view: &View<'a>, axis: usize, strides: &[usize], run: &Run) -> Result<Self> {
+        let size = view.shape[axis];
+        let inner = strides[axis];
+        Ok(Self {
+            elements: view.dense_in(&view.order(), run)?,
             sizes: [view.count() / size / inner, size, inner],
-        }
+        })
     }
 }

@@ -1,14 +1,17 @@
-//! Conversions of `f16` and `bf16`, which Flex holds as `f32` inside a model.
+//! Conversions of `f16` and `bf16`, which the CPU holds as `f32` inside a model.
 
-use crate::run::Run;
 use onnx_model_kernels::{self as kernels, Half};
 
 use crate::prelude::*;
+use crate::run::Run;
 use crate::storage::Buffer;
 
 /// Elements as a value holds them, from bytes as a file has them.
-pub(super) fn as_held(element: Element, in_file: Buffer, run: &Run) -> Buffer {
-    half_format(element).map(|format| widened(format, in_file.bytes(), run)).unwrap_or(in_file)
+pub(super) fn as_held(element: Element, in_file: Buffer, run: &Run) -> Result<Buffer> {
+    match half_format(element) {
+        Some(format) => widened(format, in_file.bytes(), run),
+        None => Ok(in_file),
+    }
 }
 
 pub(super) fn half_format(element: Element) -> Option<Half> {
@@ -19,8 +22,8 @@ pub(super) fn half_format(element: Element) -> Option<Half> {
     }
 }
 
-pub(super) fn widened(format: Half, bytes: &[u8], run: &Run) -> Buffer {
-    let mut out = Buffer::new(2 * bytes.len(), run);
+pub(super) fn widened(format: Half, bytes: &[u8], run: &Run) -> Result<Buffer> {
+    let mut out = Buffer::new(2 * bytes.len(), run)?;
     kernels::widen_halves(format, bytes, out.as_mut(), run.kernels());
-    out
+    Ok(out)
 }

@@ -3,49 +3,51 @@
 use core::sync::atomic::{AtomicBool, Ordering};
 
 use super::prelude::*;
+use super::transfer::read;
 use crate::storage::Host;
 
 /// The indices of the best `k` along the last axis.
-pub fn top_k(x: &Value, k: usize, largest: bool, run: &Run) -> Option<Value> {
-    let view = (x.host().is_none() && k > 0).then(|| View::floats(x, run))??;
-    let length = view.shape.last().copied().filter(|&length| u32::try_from(length).is_ok())?;
-    let shape = resized(view.shape, x.rank() - 1, k);
-    let mut out = Buffer::new(view.count() / length * k * size_of::<i64>(), run);
-    kernels::top_k(view.row_major(run).data(), [length, k], largest, out.as_mut(), run.kernels());
-    run.note("top_k", None);
-    out.into_dense(x, Element::I64, &shape)
+pub fn top_k(x: &Value, k: usize, largest: bool, run: &Run) -> Offer<Value> {
+    require_off_host(x)?;
+    let lanes = Dense::floats(x, run)?;
+    let &length = x.shape().last().or_decline(MISFIT)?;
+    require(k > 0 && u32::try_from(length).is_ok(), MISFIT)?;
+    let shape = resized(x.shape(), x.rank() - 1, k);
+    let mut out = Buffer::for_elements(size_of::<i64>(), &shape, run)?;
+    kernels::top_k(lanes.data(), [length, k], largest, out.as_mut(), run.kernels());
+    Ok(out.into_dense(x, Element::I64, &shape))
 }
 
-fn floats(x: &Value, run: &Run) -> Option<Vec<f64>> {
-    if let Host::Floats(floats) = super::transfer::read(x, run)? { Some(floats) } else { None }
+fn floats(x: &Value, run: &Run) -> Offer<Vec<f64>> {
+    if let Host::Floats(floats) = read(x, run)? { Ok(floats) } else { Err(Declined(MISFIT)) }
 }
 
 /// Of a stack of square matrices.
-pub fn determinants(matrices: &Value, run: &Run) -> Option<Vec<f64>> {
-    let ([count, size, _], matrices) = (matrices.dims().ok()?, floats(matrices, run)?);
+pub fn determinants(matrices: &Value, run: &Run) -> Offer<Vec<f64>> {
+    let [count, size, _] = matrices.dims()?;
+    let numbers = floats(matrices, run)?;
     let mut out = vec![0.0; count];
-    kernels::determinants(&matrices, size, &mut out, run.kernels());
-    run.note("determinants", None);
-    Some(out)
+    kernels::determinants(&numbers, size, &mut out, run.kernels());
+    Ok(out)
 }
 
 /// The same for their inverses.
-pub fn inverses(matrices: &Value, run: &Run) -> Option<Vec<f64>> {
-    let ([_, size, _], mut out) = (matrices.dims().ok()?, floats(matrices, run)?);
+pub fn inverses(matrices: &Value, run: &Run) -> Offer<Vec<f64>> {
+    let [_, size, _] = matrices.dims()?;
+    let mut out = floats(matrices, run)?;
     kernels::invert(&mut out, size, run.kernels());
-    run.note("inverses", None);
-    Some(out)
+    Ok(out)
 }
 
-/// The first `bins` of the spectra of `f64` signals `[rows, length, 1 or 2]`, unless the length has
-/// a large prime factor.
-pub fn fourier(x: &Value, bins: usize, run: &Run) -> Option<Value> {
+/// The first `bins` of the spectra of `f64` signals `[rows, length, 1 or 2]`.
+pub fn fourier(x: &Value, bins: usize, run: &Run) -> Offer<Value> {
     /// Beyond this, the matrix products of the definition are faster.
     const MOST_COST: usize = 64;
-    let shape @ [rows, length, _] = x.dims().ok()?;
-    let view = (x.element() == Element::F64).then(|| View::of(x, run))??;
-    let signals = (kernels::fourier_cost(length) <= MOST_COST).then(|| view.row_major(run))?;
-    let mut out = Buffer::new(rows * bins * size_of::<[f64; 2]>(), run);
+    let shape @ [rows, length, _] = x.dims()?;
+    require(x.element() == Element::F64, "the signals are not f64")?;
+    require(kernels::fourier_cost(length) <= MOST_COST, "the length has a large prime factor")?;
+    let signals = Dense::of(x, run)?;
+    let mut out = Buffer::new(rows * bins * size_of::<[f64; 2]>(), run)?;
     kernels::fourier(
         bytemuck::cast_slice(signals.bytes()),
         shape,
@@ -53,8 +55,7 @@ pub fn fourier(x: &Value, bins: usize, run: &Run) -> Option<Value> {
         out.as_mut(),
         run.kernels(),
     );
-    run.note("fourier", None);
-    out.into_dense(x, Element::F64, &[rows, bins, 2])
+    Ok(out.into_dense(x, Element::F64, &[rows, bins, 2]))
 }
 
 /// Sums or maxima over the bins of regions, for a result of `shape`. `bins` gives a region's image
@@ -65,12 +66,14 @@ pub fn pool_regions(
     takes_max: bool,
     bins: &RegionBins,
     run: &Run,
-) -> Option<Value> {
+) -> Offer<Value> {
     const ORDER: [usize; 4] = [0, 2, 3, 1];
-    let (pixels, [_, channels, height, width]) =
-        (View::floats(x, run)?.dense_in(&ORDER, run), x.dims().ok()?);
-    let (image_length, length) = (channels * height * width, shape[1..].iter().product());
-    let (mut out, has_failed) = (Buffer::for_floats(shape, run), AtomicBool::new(false));
+    let [_, channels, height, width] = x.dims()?;
+    let pixels = View::floats(x, run)?.dense_in(&ORDER, run)?;
+    let image_length = channels * height * width;
+    let length = shape[1..].iter().product();
+    let has_failed = AtomicBool::new(false);
+    let mut out = Buffer::for_floats(shape, run)?;
     fill_rows(out.as_mut(), length, 16 * length, run, &|regions, out| {
         for (region, out) in regions.zip(out.chunks_exact_mut(length)) {
             let Ok((image, [down, across])) = bins(region) else {
@@ -80,6 +83,6 @@ pub fn pool_regions(
             kernels::pool_bins(image, [height, width, channels], [&down, &across], takes_max, out);
         }
     });
-    (!has_failed.into_inner()).then(|| run.note("pool_regions", None))?;
-    out.into_value(x, Element::F32, shape, &strides_in_order(shape, &ORDER))
+    require(!has_failed.into_inner(), "a region is invalid")?;
+    Ok(out.into_ordered(x, Element::F32, shape, &ORDER))
 }

@@ -19,9 +19,20 @@ struct PackedRight([Once<Arc<PackedMatrix>>; 2]);
 struct RowMajor(Buffer);
 
 /// The shape of `a` times a matrix of `k` rows and `n` columns.
-pub(super) fn product_shape(a: &Value, k: usize, n: usize) -> Option<Vec<usize>> {
-    let shape = (a.shape().last() == Some(&k)).then(|| resized(a.shape(), a.rank() - 1, n))?;
-    checked_count(&shape).ok().map(|_| shape)
+pub(super) fn product_shape(a: &Value, k: usize, n: usize) -> Offer<Dims> {
+    require(a.shape().last() == Some(&k), MISFIT)?;
+    let shape = resized(a.shape(), a.rank() - 1, n);
+    checked_count(&shape)?;
+    Ok(shape)
+}
+
+/// The rows and the columns of a product's right operand, and which of its axes has the columns.
+pub(super) fn matrix_sizes(b: &Value, is_transposed: bool) -> Offer<([usize; 2], usize)> {
+    match *b.shape() {
+        [n, k] if is_transposed => Ok(([k, n], 0)),
+        [k, n] => Ok(([k, n], 1)),
+        _ => Err(Declined("the right operand is not one matrix")),
+    }
 }
 
 /// Rows of any number of axes times one matrix, which stays packed for as long as it lives.
@@ -31,20 +42,13 @@ pub fn mat_mul_by_matrix(
     transposes_b: bool,
     epilogue: &mut Epilogue<Value>,
     run: &Run,
-) -> Option<Value> {
-    let (left, sizes) =
-        (View::floats(a, run)?, b.dims::<2>().ok().filter(|_| b.element() == Element::F32)?);
-    let (down, across) = if transposes_b { (1, 0) } else { (0, 1) };
-    let (k, n) = (sizes[down], sizes[across]);
+) -> Offer<Value> {
+    let left = View::floats(a, run)?;
+    let ([k, n], across) = matrix_sizes(b, transposes_b)?;
+    require(b.element() == Element::F32, "the right operand is not f32")?;
     let pack = |right: View, run: &Run| {
-        PackedMatrix::new(
-            right.bytes,
-            k,
-            n,
-            right.strides[down],
-            right.strides[across],
-            run.kernels(),
-        )
+        let View { bytes, strides, .. } = right;
+        Ok(PackedMatrix::new(bytes, k, n, strides[1 - across], strides[across], run.kernels()))
     };
     let make = |run: &Run| {
         let packed = Arc::new(pack_from(b, run, pack)?);
@@ -54,11 +58,9 @@ pub fn mat_mul_by_matrix(
         });
         Ok(packed)
     };
-    let packed = b.attachments().get::<PackedRight>().0[usize::from(transposes_b)]
-        .get_or_make(run, make)
-        .ok()?;
+    let packed =
+        b.attachments().get::<PackedRight>().0[usize::from(transposes_b)].get_or_make(run, make)?;
     multiply_rows(a, &left, [k, n], epilogue, run, |left, epilogue, out| {
-        run.note("mat_mul_by_matrix", None);
         kernels::matmul_packed(left, packed, epilogue, out, run.kernels());
     })
 }
@@ -72,19 +74,20 @@ pub(super) fn multiply_rows(
     epilogue: &mut Epilogue<Value>,
     run: &Run,
     kernel: impl FnOnce(Matrix, &kernels::Epilogue, &mut [f32]),
-) -> Option<Value> {
-    let (shape, rows) = (product_shape(a, k, n)?, view.count() / k);
+) -> Offer<Value> {
+    let shape = product_shape(a, k, n)?;
+    let rows = view.count() / k;
     let copy;
     let left = match view.strides_as(&[rows, k]).as_deref() {
         Some(&[row_stride, col_stride]) => {
             Matrix { data: view.data(), rows, cols: k, row_stride, col_stride }
         }
         _ => {
-            copy = view.row_major(run);
+            copy = view.row_major(run)?;
             Matrix::new(copy.data(), rows, k)
         }
     };
-    let target = Target { like: a, shape: &shape, order: &Vec::from_iter(0..shape.len()) };
+    let target = Target { like: a, shape: &shape, order: &all_axes(shape.len()) };
     target.compute(None, epilogue, run, |epilogue, out| kernel(left, epilogue, out))
 }
 
@@ -92,23 +95,20 @@ pub fn mat_mul_stacks(a: &Value, b: &Value, shape: &[usize], run: &Run) -> Resul
     if a.element() != Element::F32 {
         return wide_stacks(a, b, shape, run);
     }
-    let (left, right) = (View::of_numbers(a, run)?, View::of_numbers(b, run)?);
-    let (rank, stack) = (shape.len(), shape.len() - 2);
-    let (left_strides, right_strides) =
-        (left.broadcast_strides(rank), right.broadcast_strides(rank));
-    let mut out = Buffer::for_floats(shape, run);
-    let (left, right) = (first_matrix(&left), first_matrix(&right));
-    let (left_steps, right_steps) = (&left_strides[..stack], &right_strides[..stack]);
+    let left = View::of_numbers(a, run)?;
+    let right = View::of_numbers(b, run)?;
+    let stack = shape.len() - 2;
+    let mut out = Buffer::for_floats(shape, run)?;
     kernels::matmul(
         &shape[..stack],
-        left,
-        left_steps,
-        right,
-        right_steps,
+        first_matrix(&left),
+        &left.broadcast_strides(shape.len())[..stack],
+        first_matrix(&right),
+        &right.broadcast_strides(shape.len())[..stack],
         out.as_mut(),
         run.kernels(),
     );
-    out.into_numbers(a, Element::F32, shape, &strides_of(shape))
+    Ok(out.into_dense(a, Element::F32, shape))
 }
 
 /// The product of two stacks of `f64`, `i64` or `i32`.
@@ -127,20 +127,20 @@ fn wide_stacks(a: &Value, b: &Value, shape: &[usize], run: &Run) -> Result<Value
         offsets(0, (0..stack).map(|axis| (shape[axis], (strides[axis] * size) as isize)))
     };
     let [left_len, right_len, out_len] = [m * k, k * n, m * n].map(|count| count * size);
-    let left = View::of_numbers(a, run)?.row_major(run);
-    let (view, order) = (View::of_numbers(b, run)?, Vec::from_iter(0..b.rank()));
+    let left = View::of_numbers(a, run)?.row_major(run)?;
+    let (view, order) = (View::of_numbers(b, run)?, all_axes(b.rank()));
     // Gemm's weight is often transposed, and is then copied only once.
     let right = if view.is_dense_in(&order) {
         view.bytes
     } else {
-        b.prepared(run, |run| Ok(RowMajor(view.copy_in(&order, run))))?.0.bytes()
+        b.prepared(run, |run| view.copy_in(&order, run).map(RowMajor))?.0.bytes()
     };
-    let mut out = Buffer::new(shape.iter().product::<usize>() * size, run);
+    let mut out = Buffer::for_elements(size, shape, run)?;
     for ((out, i), j) in out.as_mut().chunks_exact_mut(out_len).zip(starts(a)).zip(starts(b)) {
         let (left, right) = (&left.bytes()[i..][..left_len], &right[j..][..right_len]);
         kernels::matmul_wide(number, left, right, [m, k, n], out, run.kernels());
     }
-    out.into_numbers(a, a.element(), shape, &strides_of(shape))
+    Ok(out.into_dense(a, a.element(), shape))
 }
 
 fn first_matrix<'a>(view: &View<'a>) -> Matrix<'a> {

@@ -1,8 +1,8 @@
-//! The executor for plain Flex: hands its buffers to `onnx-model-kernels`.
+//! The executor for the CPU: hands its tensors to `onnx-model-kernels`.
 //!
-//! A function here returns `None` for a case that it does not take, wrong operands included, and
-//! has then changed nothing. One that returns a `Result` takes all checked operands that are on
-//! plain Flex and not empty. `absent.rs` stands in without the feature `flex`.
+//! A function that returns an [`Offer`](crate::work::Offer) declines a case that it does not take, wrong
+//! operands included. One that returns a `Result` takes all checked operands that are on the CPU and not
+//! empty.
 
 mod attention;
 mod blocks;
@@ -26,11 +26,12 @@ mod prelude;
 mod quantize;
 mod recurrent;
 mod reduce;
+mod results;
 mod rows;
-mod tensor;
 mod threads;
 mod transfer;
 mod view;
+mod views;
 mod weights;
 
 pub use attention::*;
@@ -52,4 +53,5 @@ pub use reduce::*;
 pub use rows::*;
 pub use threads::*;
 pub use transfer::*;
-pub use weights::{tensor, upload, upload_data};
+pub use views::*;
+pub use weights::{storage, upload, upload_data};

@@ -6,7 +6,7 @@ use onnx_model_kernels::{Elements, RunFunction};
 
 use super::prelude::*;
 
-/// Evaluates an expression with the Rust type of a tensor on Flex, where a boolean is a byte.
+/// Evaluates an expression with the Rust type of a tensor on the CPU, where a boolean is a byte.
 macro_rules! with_type {
     ($dtype:expr, |$name:ident| floats: $floats:expr, ints: $ints:expr) => {
         with_type!(@ $dtype, $name, F64 f64 $floats, F32 f32 $floats, I64 i64 $ints,
@@ -29,7 +29,7 @@ macro_rules! with_type {
 }
 
 fn dtype(x: &Value) -> Result<DType> {
-    x.element().dtype_on(x.device())
+    x.element().widened().dtype()
 }
 
 /// Inlined, a loop would be in the binary once for each of a closure's three traits.
@@ -56,11 +56,10 @@ fn computed(
     run: &Run,
     function: &RunFunction,
 ) -> Result<Value> {
-    let views = operands
-        .iter()
-        .map(|operand| View::of_numbers(operand, run))
-        .collect::<Result<Vec<_>>>()?;
-    let strides = Vec::from_iter(views.iter().map(|view| view.broadcast_strides(shape.len())));
+    let views = operands.iter().map(|operand| View::of_numbers(operand, run));
+    let views: SmallVec<[_; 3]> = views.collect::<Result<_>>()?;
+    let strides =
+        SmallVec::<[_; 3]>::from_iter(views.iter().map(|view| view.broadcast_strides(shape.len())));
     let elements = views.iter().zip(&strides);
     let elements = elements.map(|(view, strides)| Elements {
         size: view.element_size,
@@ -70,10 +69,10 @@ fn computed(
     let order = views
         .iter()
         .find(|view| view.shape == shape)
-        .map_or_else(|| (0..shape.len()).collect(), View::order);
-    let (size, out_strides) =
-        (element.dtype_on(operands[0].device())?.size(), strides_in_order(shape, &order));
-    let mut out = Buffer::new(shape.iter().product::<usize>() * size, run);
+        .map_or_else(|| all_axes(shape.len()), View::order);
+    let size = element.size_on_cpu();
+    let out_strides = strides_in_order(shape, &order);
+    let mut out = Buffer::for_elements(size, shape, run)?;
     let fitted: &RunFunction = &|runs, out| {
         function(runs, out);
         if element.bits() < 8 && size == 1 && element != Element::Bool {
@@ -82,14 +81,14 @@ fn computed(
     };
     kernels::map_runs(
         shape,
-        &Vec::from_iter(elements),
+        &SmallVec::<[_; 3]>::from_iter(elements),
         fitted,
         size,
         out.as_mut(),
         &out_strides,
         run.kernels(),
     );
-    out.into_numbers(operands[0], element, shape, &out_strides)
+    Ok(out.into_strided(operands[0], element, shape, out_strides))
 }
 
 pub fn map_floats(x: &Value, run: &Run, function: impl Fn(f64) -> f64 + Sync) -> Result<Value> {
@@ -102,7 +101,7 @@ pub fn map_floats(x: &Value, run: &Run, function: impl Fn(f64) -> f64 + Sync) ->
 
 /// To any type but `Bool`. Floats become integers as [`Element::truncate`] says.
 pub fn cast(x: &Value, to: Element, run: &Run) -> Result<Value> {
-    let target = to.dtype_on(x.device())?;
+    let target = to.widened().dtype()?;
     macro_rules! from {
         ($type:ty, |$x:ident| $int:expr) => {
             match (target, target.size()) {
@@ -137,51 +136,50 @@ macro_rules! map_signed {
             Element::I8 => &|runs, out| map(runs, out, |$int: i8| $result),
             Element::I32 => &|runs, out| map(runs, out, |$int: i32| $result),
             Element::I64 => &|runs, out| map(runs, out, |$int: i64| $result),
-            _ => return None,
+            _ => return Err(Declined("the operand is not i8, i32 or i64")),
         };
         mapped($x, $x.element(), $run, function)
     }};
 }
 
-fn mapped(x: &Value, element: Element, run: &Run, function: &RunFunction) -> Option<Value> {
-    let is_here = x.host().is_none() && x.is_on_plain_flex();
-    is_here.then(|| computed(&[x], element, x.shape(), run, function).ok())?
+const NOT_ON_CPU: &str = "the operands are not on the CPU";
+
+fn mapped(x: &Value, element: Element, run: &Run, function: &RunFunction) -> Offer<Value> {
+    require_off_host(x)?;
+    require(x.is_on_plain_flex(), NOT_ON_CPU)?;
+    Ok(computed(&[x], element, x.shape(), run, function)?)
 }
 
-pub fn int_abs(x: &Value, run: &Run) -> Option<Value> {
-    map_signed!(x, run, |int| int.wrapping_abs()).inspect(|_| run.note("int_abs", None))
+pub fn int_abs(x: &Value, run: &Run) -> Offer<Value> {
+    map_signed!(x, run, |int| int.wrapping_abs())
 }
 
-pub fn int_sign(x: &Value, run: &Run) -> Option<Value> {
-    map_signed!(x, run, |int| int.signum()).inspect(|_| run.note("int_sign", None))
+pub fn int_sign(x: &Value, run: &Run) -> Offer<Value> {
+    map_signed!(x, run, |int| int.signum())
 }
 
-pub fn is_infinite(x: &Value, run: &Run) -> Option<Value> {
-    (x.element() == Element::F32).then_some(())?;
+pub fn is_infinite(x: &Value, run: &Run) -> Offer<Value> {
+    require(x.element() == Element::F32, "the operand is not f32")?;
     mapped(x, Element::Bool, run, &|runs, out| map(runs, out, |x: f32| u8::from(x.is_infinite())))
-        .inspect(|_| run.note("is_infinite", None))
 }
 
 /// The greater or the lesser of integers of one type.
-pub fn int_extreme(a: &Value, b: &Value, greatest: bool, run: &Run) -> Option<Value> {
-    let shape = broadcast(a.shape(), b.shape()).ok().filter(|shape| !shape.contains(&0))?;
-    let are_ints = a.kind() == Kind::Int && a.element() == b.element();
-    if !are_ints
-        || [a, b].iter().all(|x| x.host_for(&shape).is_some())
-        || ![a, b].iter().all(|x| x.is_on_plain_flex())
-    {
-        return None;
+pub fn int_extreme(a: &Value, b: &Value, greatest: bool, run: &Run) -> Offer<Value> {
+    require(a.kind() == Kind::Int && a.element() == b.element(), "the operands are not integers")?;
+    require(a.is_on_plain_flex() && b.is_on_plain_flex(), NOT_ON_CPU)?;
+    let shape = broadcast(a.shape(), b.shape())?;
+    require(!shape.contains(&0), "the result is empty")?;
+    if [a, b].iter().all(|x| x.host_for(&shape).is_some()) {
+        require_off_host(a)?;
     }
-    let function: &RunFunction = with_type!(dtype(a).ok()?, |T|
-        floats: return None,
+    let function: &RunFunction = with_type!(dtype(a)?, |T|
+        floats: return Err(Declined(MISFIT)),
         ints: match greatest {
             true => &|runs, out| zip(runs, out, T::max),
             false => &|runs, out| zip(runs, out, T::min),
         }
     );
-    computed(&[a, b], a.element(), &shape, run, function)
-        .ok()
-        .inspect(|_| run.note("int_extreme", None))
+    Ok(computed(&[a, b], a.element(), &shape, run, function)?)
 }
 
 /// The loops cannot fail: `op` takes this type, and no integer is divided by zero.

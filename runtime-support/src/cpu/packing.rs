@@ -11,29 +11,30 @@ use super::prelude::*;
 use super::weights::{Origin, upload};
 use crate::storage::{Holder, Unpack};
 
-/// Of an element as Flex holds it.
-fn element_size(weight: &Value) -> usize {
-    weight.element().widened().bits() / 8
-}
-
 /// Lets `pack` read a weight, whose bytes need not be aligned. Unless it is loaded already, no copy
 /// of it stays.
-pub fn pack_from<T>(weight: &Value, run: &Run, pack: impl FnOnce(View, &Run) -> T) -> Result<T> {
+pub fn pack_from<T>(
+    weight: &Value,
+    run: &Run,
+    pack: impl FnOnce(View, &Run) -> Result<T>,
+) -> Result<T> {
     let run = &run.for_weights();
     let Some(Origin { bytes, half, strides }) = Origin::of(weight) else {
         let source =
             if weight.is_unloaded() { weight.loaded_by(upload, run)? } else { weight.clone() };
-        return View::of_numbers(&source, run).map(|view| pack(view, run));
+        return pack(View::of_numbers(&source, run)?, run);
     };
-    let in_file = bytes.get();
-    let wide = half.map(|format| widened(format, &in_file, run));
-    let held = wide.as_ref().map_or(&in_file[..], Buffer::bytes);
-    let packed = pack(
-        View { bytes: held, element_size: element_size(weight), shape: weight.shape(), strides },
-        run,
-    );
+    let in_file = bytes.get()?;
+    let wide = half.map(|format| widened(format, &in_file, run)).transpose()?;
+    let view = View {
+        bytes: wide.as_ref().map_or(&in_file[..], Buffer::bytes),
+        element_size: weight.element().size_on_cpu(),
+        shape: weight.shape(),
+        strides,
+    };
+    let packed = pack(view, run);
     bytes.release();
-    Ok(packed)
+    packed
 }
 
 /// Frees a weight's loaded bytes. `unpack` writes the slice at an index of `axis`, row-major, from
@@ -44,7 +45,8 @@ pub fn free_file_bytes(
     unpack: impl Fn(usize, &mut [u8]) + Send + Sync + 'static,
 ) {
     if let Some(Origin { bytes, half, strides }) = Origin::of(weight) {
-        let (shape, element_size) = (weight.shape().to_vec(), element_size(weight));
+        let shape = weight.shape().into();
+        let element_size = weight.element().size_on_cpu();
         let packed = Packed { unpack: Box::new(unpack), axis, shape, strides, element_size, half };
         bytes.hand_over_to(Holder::Packed(Arc::new(packed)));
     }
@@ -55,9 +57,9 @@ type UnpackSlice = dyn Fn(usize, &mut [u8]) + Send + Sync;
 struct Packed {
     unpack: Box<UnpackSlice>,
     axis: usize,
-    shape: Vec<usize>,
+    shape: Dims,
     /// In the file.
-    strides: Vec<usize>,
+    strides: Dims,
     element_size: usize,
     half: Option<Half>,
 }
@@ -68,9 +70,8 @@ impl Packed {
     }
 
     /// The strides of the slices, one after another.
-    fn unpacked_strides(&self) -> Vec<usize> {
-        let others = (0..self.shape.len()).filter(|&axis| axis != self.axis);
-        strides_in_order(&self.shape, &Vec::from_iter([self.axis].into_iter().chain(others)))
+    fn unpacked_strides(&self) -> Dims {
+        strides_in_order(&self.shape, &with_axis_first(self.axis, self.shape.len()))
     }
 
     fn slices_are_rows_of_file(&self) -> bool {
@@ -78,9 +79,9 @@ impl Packed {
         (0..strides.len()).all(|axis| self.shape[axis] == 1 || strides[axis] == self.strides[axis])
     }
 
-    fn copy_slices(&self, indices: &[usize], out: &mut [u8], run: &Run) {
+    fn copy_slices(&self, indices: &[usize], out: &mut [u8], run: &Run) -> Result<()> {
         let count = self.shape.iter().product::<usize>() / self.shape[self.axis];
-        let mut slice = Buffer::new(count * self.element_size, run);
+        let mut slice = Buffer::new(count * self.element_size, run)?;
         for (&index, out) in indices.iter().zip(out.chunks_exact_mut(count * self.size_in_file())) {
             (self.unpack)(index, slice.as_mut());
             match self.half {
@@ -93,32 +94,33 @@ impl Packed {
                 None => out.copy_from_slice(slice.bytes()),
             }
         }
+        Ok(())
     }
 }
 
 impl Unpack for Packed {
-    fn all(&self, run: &Run) -> Bytes {
-        let (size, count) = (self.size_in_file(), self.shape.iter().product::<usize>());
-        let mut slices = Buffer::new(count * size, run);
-        self.copy_slices(&Vec::from_iter(0..self.shape[self.axis]), slices.as_mut(), run);
+    fn all(&self, run: &Run) -> Result<Bytes> {
+        let element_size = self.size_in_file();
+        let mut slices = Buffer::for_elements(element_size, &self.shape, run)?;
+        self.copy_slices(&Vec::from_iter(0..self.shape[self.axis]), slices.as_mut(), run)?;
         if self.slices_are_rows_of_file() {
-            return Bytes::from_owner(slices);
+            return Ok(Bytes::from_owner(slices));
         }
-        let mut out = Buffer::new(count * size, run);
-        kernels::copy_strided(
-            size,
-            &self.shape,
-            slices.bytes(),
-            &self.unpacked_strides(),
+        let mut out = Buffer::for_elements(element_size, &self.shape, run)?;
+        let strides = self.unpacked_strides();
+        View { bytes: slices.bytes(), element_size, shape: &self.shape, strides }.copy_to(
             out.as_mut(),
             &self.strides,
-            run.kernels(),
+            run,
         );
-        Bytes::from_owner(out)
+        Ok(Bytes::from_owner(out))
     }
 
-    fn copy_rows(&self, height: usize, rows: &[usize], out: &mut [u8], run: &Run) -> bool {
+    fn copy_rows(&self, height: usize, rows: &[usize], out: &mut [u8], run: &Run) -> Result<bool> {
         let are_slices = height == self.shape[self.axis] && self.slices_are_rows_of_file();
-        are_slices.then(|| self.copy_slices(rows, out, run)).is_some()
+        if are_slices {
+            self.copy_slices(rows, out, run)?;
+        }
+        Ok(are_slices)
     }
 }

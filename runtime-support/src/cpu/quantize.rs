@@ -10,21 +10,24 @@ use onnx_model_ops::{Combine, Granularity, Quantized, Quantizer, Requantize};
 use super::convolution::Sliding;
 use super::functions::kernel_activation;
 use super::prelude::*;
-use super::transfer::{ints, read};
+use super::transfer::{floats, ints};
 use crate::storage::Host;
 
-pub(super) fn byte_type(element: Element) -> Option<ByteType> {
+const NOT_PER_TENSOR: &str = "a scale or a zero point is not one number of the usual type";
+
+pub(super) fn byte_type(element: Element) -> Offer<ByteType> {
     match element {
-        Element::U8 => Some(ByteType::U8),
-        Element::I8 => Some(ByteType::I8),
-        _ => None,
+        Element::U8 => Ok(ByteType::U8),
+        Element::I8 => Ok(ByteType::I8),
+        _ => Err(Declined("the codes are not of 8 bits")),
     }
 }
 
 /// The lone zero point of bytes of the type `element`.
-pub(super) fn zero_byte(zero_point: Option<&Value>, element: Element, run: &Run) -> Option<u8> {
-    let Some(zero) = zero_point else { return Some(0) };
-    (zero.count() == 1 && zero.element() == element).then(|| Some(ints(zero, run)?[0] as u8))?
+pub(super) fn zero_byte(zero_point: Option<&Value>, element: Element, run: &Run) -> Offer<u8> {
+    let Some(zero) = zero_point else { return Ok(0) };
+    require(zero.count() == 1 && zero.element() == element, NOT_PER_TENSOR)?;
+    Ok(ints(zero, run)?[0] as u8)
 }
 
 /// A scale and a zero point that hold for a whole tensor of bytes.
@@ -33,24 +36,22 @@ fn per_tensor(
     zero_point: &Option<Value>,
     element: Element,
     run: &Run,
-) -> Option<Quantization> {
-    let scale =
-        Some(scale).filter(|scale| scale.count() == 1 && scale.element() == Element::F32)?;
-    let Host::Floats(scale) = scale.host().cloned().or_else(|| read(scale, run))? else {
-        return None;
-    };
-    let (zero_point, byte_type) =
-        (zero_byte(zero_point.as_ref(), element, run)?, byte_type(element)?);
-    Some(Quantization { scale: scale[0] as f32, zero_point, byte_type })
+) -> Offer<Quantization> {
+    require(scale.count() == 1 && scale.element() == Element::F32, NOT_PER_TENSOR)?;
+    Ok(Quantization {
+        scale: floats(scale, run)?[0] as f32,
+        zero_point: zero_byte(zero_point.as_ref(), element, run)?,
+        byte_type: byte_type(element)?,
+    })
 }
 
-pub(super) fn meaning_of(x: &Quantized<Value>, run: &Run) -> Option<Quantization> {
+pub(super) fn meaning_of(x: &Quantized<Value>, run: &Run) -> Offer<Quantization> {
     per_tensor(&x.scale, &x.zero_point, x.codes.element(), run)
 }
 
-pub(super) fn per_tensor_of(to: &Quantizer<Value>, run: &Run) -> Option<Quantization> {
-    let is_plain = to.granularity.block_size == 0 && precision_of(to) == Element::F32;
-    is_plain.then(|| per_tensor(&to.scale, &to.zero_point, element_by(to), run))?
+pub(super) fn per_tensor_of(to: &Quantizer<Value>, run: &Run) -> Offer<Quantization> {
+    require(to.granularity.block_size == 0 && precision_of(to) == Element::F32, NOT_PER_TENSOR)?;
+    per_tensor(&to.scale, &to.zero_point, element_by(to), run)
 }
 
 /// Scales and zero points for the runs of a tensor of bytes, in turns.
@@ -70,22 +71,24 @@ impl Runs {
         (scale, zero_point): (&Value, &Option<Value>),
         element: Element,
         run: &Run,
-    ) -> Option<Self> {
-        (granularity.block_size == 0).then_some(())?;
-        if let Some(only) = per_tensor(scale, zero_point, element, run) {
-            return Some(Self { meanings: vec![only], length: view.count() });
+    ) -> Offer<Self> {
+        require(granularity.block_size == 0, "the scales are by blocks")?;
+        if let Ok(only) = per_tensor(scale, zero_point, element, run) {
+            return Ok(Self { meanings: vec![only], length: view.count() });
         }
-        let axis = wrapped(granularity.axis, view.shape.len())?;
-        let (size, length) = (view.shape[axis], strides_in_order(view.shape, &view.order())[axis]);
+        let byte_type = byte_type(element)?;
+        let axis = axis_of(granularity.axis, view.shape.len())?;
+        let size = view.shape[axis];
+        let length = strides_in_order(view.shape, &view.order())[axis];
         let fits = granularity != Granularity::PER_TENSOR
-            && length >= Self::SHORTEST
             && scale.shape() == [size]
             && zero_point.iter().all(|zeros| zeros.shape() == [size] && zeros.element() == element);
-        let (scales, byte_type) =
-            (fits.then(|| View::floats(scale, run))??.row_major(run), byte_type(element)?);
-        let zeros = zero_point.as_ref().map_or_else(|| Some(vec![0; size]), |x| ints(x, run))?;
+        require(fits, MISFIT)?;
+        require(length >= Self::SHORTEST, "the scale changes every few elements")?;
+        let scales = Dense::floats(scale, run)?;
+        let zeros = zero_point.as_ref().map_or_else(|| Ok(vec![0; size]), |x| ints(x, run))?;
         let meaning = |(&scale, zero)| Quantization { scale, zero_point: zero as u8, byte_type };
-        Some(Self { meanings: scales.data().iter().zip(zeros).map(meaning).collect(), length })
+        Ok(Self { meanings: scales.data().iter().zip(zeros).map(meaning).collect(), length })
     }
 
     /// `convert` gets a run's elements, their meaning and their results.
@@ -109,74 +112,70 @@ impl Runs {
     }
 }
 
-pub fn quantize(x: &Value, to: &Quantizer<Value>, run: &Run) -> Option<Value> {
-    let view = (x.host().is_none() && precision_of(to) == Element::F32)
-        .then(|| View::floats(x, run))??;
+pub fn quantize(x: &Value, to: &Quantizer<Value>, run: &Run) -> Offer<Value> {
+    require_off_host(x)?;
+    require(precision_of(to) == Element::F32, "it divides in another type than f32")?;
+    let view = View::floats(x, run)?;
     let runs = Runs::of(&view, to.granularity, (&to.scale, &to.zero_point), element_by(to), run)?;
-    let (order, mut out) = (view.order(), Buffer::new(x.count(), run));
-    let floats = view.dense_in(&order, run);
+    let order = view.order();
+    let floats = view.dense_in(&order, run)?;
+    let mut out = Buffer::new(x.count(), run)?;
     runs.fill(out.as_mut(), run, |span, to, out, context| {
-        kernels::quantize(&floats.data()[span], to, out, context)
+        kernels::quantize(&floats.data()[span], to, out, context);
     });
-    run.note("quantize", None);
-    out.into_value(x, element_by(to), x.shape(), &strides_in_order(x.shape(), &order))
+    Ok(out.into_ordered(x, element_by(to), x.shape(), &order))
 }
 
-pub fn dequantize(x: &Quantized<Value>, granularity: Granularity, run: &Run) -> Option<Value> {
+pub fn dequantize(x: &Quantized<Value>, granularity: Granularity, run: &Run) -> Offer<Value> {
     let Quantized { codes: x, scale, zero_point } = x;
-    let view = (x.host().is_none() && byte_type(x.element()).is_some())
-        .then(|| View::unaligned(x, run))??;
+    require_off_host(x)?;
+    byte_type(x.element())?;
+    let view = View::unaligned(x, run)?;
     let runs = Runs::of(&view, granularity, (scale, zero_point), x.element(), run)?;
-    let (order, mut out) = (view.order(), Buffer::for_floats(x.shape(), run));
-    let codes = view.dense_in(&order, run);
+    let order = view.order();
+    let codes = view.dense_in(&order, run)?;
+    let mut out = Buffer::for_floats(x.shape(), run)?;
     runs.fill(out.as_mut(), run, |span, quantization, out, context| {
         kernels::dequantize(Codes { bytes: &codes.bytes()[span], quantization }, out, context);
     });
-    run.note("dequantize", None);
-    out.into_value(x, Element::F32, x.shape(), &strides_in_order(x.shape(), &order))
+    Ok(out.into_ordered(x, Element::F32, x.shape(), &order))
 }
 
-pub fn dynamic_quantize(x: &Value, run: &Run) -> Option<Vec<Value>> {
-    let (input, mut out) = (View::floats(x, run)?.row_major(run), Buffer::new(x.count(), run));
+pub fn dynamic_quantize(x: &Value, run: &Run) -> Offer<Vec<Value>> {
+    let input = Dense::floats(x, run)?;
+    let mut out = Buffer::new(x.count(), run)?;
     let found = kernels::dynamic_quantize(input.data(), out.as_mut(), run.kernels());
     let scalar = |element, host| Value::new(element, &[], x.device(), Storage::Host(host));
     let scale = scalar(Element::F32, Host::Floats(vec![found.scale.into()]));
     let zero_point = scalar(Element::U8, Host::Ints(vec![found.zero_point.into()]));
-    run.note("dynamic_quantize", None);
-    Some(vec![out.into_dense(x, Element::U8, x.shape())?, scale, zero_point])
+    Ok(vec![out.into_dense(x, Element::U8, x.shape()), scale, zero_point])
 }
 
 pub fn requantize(
     Requantize { x, combine, activation, to }: &Requantize<Value>,
     run: &Run,
-) -> Option<Value> {
-    let (view, shape) = (View::of(&x.codes, run)?, x.codes.shape());
-    let (order, quantization, other_bytes) = (view.order(), meaning_of(x, run)?, &mut None);
+) -> Offer<Value> {
+    let view = View::of(&x.codes, run)?;
+    let order = view.order();
+    let quantization = meaning_of(x, run)?;
+    let target = per_tensor_of(to, run)?;
+    let activation = kernel_activation(*activation)?;
+    let other_bytes;
     let combine = match combine {
         Combine::None => None,
         Combine::Add { other } | Combine::Mul { other } => {
-            let view = View::unaligned(&other.codes, run).filter(|view| view.shape == shape)?;
-            let codes = Codes {
-                quantization: meaning_of(other, run)?,
-                bytes: other_bytes.insert(view.dense_in(&order, run)).bytes(),
-            };
+            require(other.codes.shape() == view.shape, "an operand is broadcast")?;
+            other_bytes = View::unaligned(&other.codes, run)?.dense_in(&order, run)?;
+            let codes = Codes { quantization: meaning_of(other, run)?, bytes: other_bytes.bytes() };
             let is_sum = matches!(combine, Combine::Add { .. });
             Some(if is_sum { kernels::Combine::Add(codes) } else { kernels::Combine::Mul(codes) })
         }
     };
-    let (bytes, mut out) = (view.dense_in(&order, run), Buffer::new(view.count(), run));
+    let bytes = view.dense_in(&order, run)?;
     let codes = Codes { bytes: bytes.bytes(), quantization };
-    let activation = kernel_activation(*activation)?;
-    kernels::requantize(
-        codes,
-        combine,
-        activation,
-        per_tensor_of(to, run)?,
-        out.as_mut(),
-        run.kernels(),
-    );
-    run.note("requantize", None);
-    out.into_value(&x.codes, element_by(to), shape, &strides_in_order(shape, &order))
+    let mut out = Buffer::new(view.count(), run)?;
+    kernels::requantize(codes, combine, activation, target, out.as_mut(), run.kernels());
+    Ok(out.into_ordered(&x.codes, element_by(to), view.shape, &order))
 }
 
 /// Where the bytes keep their meaning, and a greater one stands for a greater number, they are
@@ -186,20 +185,22 @@ pub fn quantized_max_pool(
     geometry: &Geometry,
     to: &Quantizer<Value>,
     run: &Run,
-) -> Option<Value> {
-    meaning_of(x, run).filter(|&own| {
-        Some(own) == per_tensor_of(to, run) && own.scale > 0.0 && (own.scale * 255.0).is_finite()
-    })?;
-    max_pool_bytes(&x.codes, geometry, run).inspect(|_| run.note("quantized_max_pool", None))
+) -> Offer<Value> {
+    let own = meaning_of(x, run)?;
+    require(own == per_tensor_of(to, run)?, "the result has another scale or zero point")?;
+    require(
+        own.scale > 0.0 && (own.scale * 255.0).is_finite(),
+        "the scale is not positive and finite",
+    )?;
+    max_pool_bytes(&x.codes, geometry, run)
 }
 
-pub fn max_pool_bytes(x: &Value, geometry: &Geometry, run: &Run) -> Option<Value> {
+pub fn max_pool_bytes(x: &Value, Geometry { slides, shape }: &Geometry, run: &Run) -> Offer<Value> {
     let byte_type = byte_type(x.element())?;
-    let (input, shape) = (Sliding::of(View::of(x, run)?, &geometry.slides, run)?, &geometry.shape);
+    let input = Sliding::of(View::of(x, run)?, slides, run)?;
     let image =
         ByteImage { data: input.pixels.bytes(), shape: input.shape(), byte_type, zero_point: 0 };
-    let mut out = Buffer::new(shape.iter().product(), run);
+    let mut out = Buffer::new(shape.iter().product(), run)?;
     kernels::max_pool_bytes(image, &input.geometry(), out.as_mut(), run.kernels());
-    run.note("max_pool_bytes", None);
-    out.into_value(x, x.element(), shape, &strides_in_order(shape, input.order))
+    Ok(out.into_ordered(x, x.element(), shape, input.order))
 }

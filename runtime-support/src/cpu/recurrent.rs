@@ -11,29 +11,30 @@ pub fn recur(
     steps: usize,
     lengths: &[usize],
     run: &Run,
-) -> Option<Vec<[Value; 2]>> {
+) -> Offer<SmallVec<[[Value; 2]; 2]>> {
     let cell = match cell {
         UsualCell::Lstm => RecurrentCell::Lstm,
         UsualCell::Gru { linear_before_reset } => {
             RecurrentCell::Gru { resets_product: linear_before_reset }
         }
     };
-    let [batch, hidden] = walks.first()?.states.first()?.dims().ok()?;
-    let mut all = walks
-        .iter()
-        .map(|walk| Operands::new(walk, steps, hidden, run))
-        .collect::<Option<Vec<_>>>()?;
-    let mut recurrences = Vec::from_iter(all.iter_mut().map(Operands::recurrence));
+    let [batch, hidden] = walks[0].states[0].dims()?;
+    let all = walks.iter().map(|walk| Operands::new(walk, steps, hidden, run));
+    let mut all: SmallVec<[_; 2]> = all.collect::<Offer<_>>()?;
+    let mut recurrences = SmallVec::<[_; 2]>::from_iter(all.iter_mut().map(Operands::recurrence));
     kernels::recur(cell, [steps, hidden], lengths, &mut recurrences, run.kernels());
-    run.note("recur", None);
+    drop(recurrences);
     let results = |(operands, walk): (Operands, &Walk)| {
         let rows = |out: Buffer, planes| {
             out.into_dense(&walk.projected, Element::F32, &[planes * batch, hidden])
         };
-        Some([rows(operands.out, steps)?, rows(operands.states, walk.states.len())?])
+        [rows(operands.out, steps), rows(operands.states, walk.states.len())]
     };
-    all.into_iter().zip(walks).map(results).collect()
+    Ok(all.into_iter().zip(walks).map(results).collect())
 }
+
+/// The recurrent weights of one direction, as a matrix for each gate.
+struct PackedGates(Vec<PackedMatrix>);
 
 struct Operands<'a> {
     projected: Dense<'a>,
@@ -45,33 +46,29 @@ struct Operands<'a> {
 }
 
 impl<'a> Operands<'a> {
-    fn new(walk: &'a Walk, steps: usize, hidden: usize, run: &Run) -> Option<Self> {
-        let (projected, weights) =
-            (View::floats(&walk.projected, run)?, View::floats(&walk.weights, run)?);
-        let bias_fits = walk.bias.iter().all(|bias| bias.shape() == &weights.shape[..1]);
+    fn new(walk: &'a Walk, steps: usize, hidden: usize, run: &Run) -> Offer<Self> {
+        let projected = Dense::floats(&walk.projected, run)?;
+        let rows = View::floats(&walk.weights, run)?.shape[0];
+        require(walk.bias.iter().all(|bias| bias.shape() == [rows]), MISFIT)?;
         let pack = |weights: View, run: &Run| {
-            let rows = weights.row_major(run);
+            let rows = weights.row_major(run)?;
             let gates = rows.bytes().chunks_exact(hidden * hidden * size_of::<f32>());
-            Vec::from_iter(
-                gates.map(|gate| PackedMatrix::new(gate, hidden, hidden, 1, hidden, run.kernels())),
-            )
+            let pack = |gate| PackedMatrix::new(gate, hidden, hidden, 1, hidden, run.kernels());
+            Ok(PackedGates(gates.map(pack).collect()))
         };
         let plane = walk.states[0].count();
-        let mut states = Buffer::for_floats(&[walk.states.len(), plane], run);
+        let mut states = Buffer::for_floats(&[walk.states.len(), plane], run)?;
         for (state, copy) in walk.states.iter().zip(states.as_mut::<f32>().chunks_exact_mut(plane))
         {
-            copy.copy_from_slice(View::floats(state, run)?.row_major(run).data());
+            copy.copy_from_slice(Dense::floats(state, run)?.data());
         }
-        Some(Self {
-            projected: projected.row_major(run),
-            weights: walk
-                .weights
-                .prepared::<Vec<PackedMatrix>>(run, |run| pack_from(&walk.weights, run, pack))
-                .ok()?,
-            bias: optional_floats(walk.bias.as_ref(), run).filter(|_| bias_fits)?,
+        Ok(Self {
+            projected,
+            weights: &walk.weights.prepared(run, |run| pack_from(&walk.weights, run, pack))?.0,
+            bias: optional_floats(walk.bias.as_ref(), run)?,
             reverse: walk.reverse,
             states,
-            out: Buffer::for_floats(&[steps, plane], run),
+            out: Buffer::for_floats(&[steps, plane], run)?,
         })
     }
 
@@ -91,21 +88,23 @@ impl<'a> Operands<'a> {
 pub fn delta_rule(
     DeltaRule { qkv: [q, k, v], gates, rates, state }: &DeltaRule,
     run: &Run,
-) -> Option<[Value; 2]> {
-    fn like<'a>(x: &'a Value, other: &'a Value, run: &Run) -> Option<Dense<'a>> {
+) -> Offer<[Value; 2]> {
+    fn like<'a>(x: &'a Value, other: &'a Value, run: &Run) -> Offer<Dense<'a>> {
         let view = View::floats(x, run)?;
-        Some(
-            View { shape: other.shape(), strides: view.broadcast_strides(4), ..view }
-                .row_major(run),
-        )
+        Ok(View { shape: other.shape(), strides: view.broadcast_strides(4), ..view }
+            .row_major(run)?)
     }
-    let ([batch, heads, tokens, key], [_, states, _, value]) = (q.dims().ok()?, v.dims().ok()?);
+    let [batch, heads, tokens, key] = q.dims()?;
+    let [_, states, _, value] = v.dims()?;
     let shape = [batch, heads, tokens, value];
-    checked_count(&shape).ok().filter(|_| k.shape()[3] == key)?;
-    let ones = Value::new(Element::F32, &[], k.device(), Storage::Host(vec![1.0].into()));
-    let (queries, keys, values) = (like(q, q, run)?, like(k, k, run)?, like(v, v, run)?);
-    let gates = like(gates.unwrap_or(&ones), k, run)?;
-    let rates = rates.map_or(Some(None), |rates| like(rates, v, run).map(Some))?;
+    checked_count(&shape)?;
+    require(k.shape()[3] == key, MISFIT)?;
+    let one = Value::new(Element::F32, &[], k.device(), Storage::Host(vec![1.0].into()));
+    let queries = like(q, q, run)?;
+    let keys = like(k, k, run)?;
+    let values = like(v, v, run)?;
+    let gates = like(gates.unwrap_or(&one), k, run)?;
+    let rates = rates.map(|rates| like(rates, v, run)).transpose()?;
     let rule = kernels::DeltaRule {
         sizes: [batch * states, tokens, key, value],
         queries_per_state: heads / states,
@@ -115,12 +114,8 @@ pub fn delta_rule(
         gates: gates.data(),
         rates: rates.as_ref().map(Dense::data),
     };
-    let (mut last, mut out) =
-        (View::floats(state, run)?.copy_in(&[0, 1, 2, 3], run), Buffer::for_floats(&shape, run));
+    let mut last = View::floats(state, run)?.copy_in(&[0, 1, 2, 3], run)?;
+    let mut out = Buffer::for_floats(&shape, run)?;
     kernels::delta_rule(&rule, last.as_mut(), out.as_mut(), run.kernels());
-    run.note("delta_rule", None);
-    Some([
-        out.into_dense(q, Element::F32, &shape)?,
-        last.into_dense(q, Element::F32, state.shape())?,
-    ])
+    Ok([out.into_dense(q, Element::F32, &shape), last.into_dense(q, Element::F32, state.shape())])
 }

@@ -11,75 +11,69 @@ use super::quantize::meaning_of;
 struct Slabs<'a> {
     elements: Dense<'a>,
     sizes: [usize; 3],
-    order: Vec<usize>,
+    order: Dims,
 }
 
 impl<'a> Slabs<'a> {
-    fn new(x: &'a Value, axes: &[usize], shape: &[usize], run: &Run) -> Option<Self> {
-        Self::of(x.host().is_none().then(|| View::floats(x, run))??, axes, shape, run)
+    fn new(x: &'a Value, axes: &[usize], shape: &[usize], run: &Run) -> Offer<Self> {
+        require_off_host(x)?;
+        Self::of(View::floats(x, run)?, axes, shape, run)
     }
 
-    fn of(view: View<'a>, axes: &[usize], shape: &[usize], run: &Run) -> Option<Self> {
+    fn of(view: View<'a>, axes: &[usize], shape: &[usize], run: &Run) -> Offer<Self> {
         // The reduced axes must be neighbours in memory. If they are not, a copy makes them so.
-        let mut order = view.order();
-        let first = order.iter().position(|axis| axes.contains(axis) && view.shape[*axis] > 1)?;
-        let (reduced, others): (Vec<_>, Vec<_>) =
-            order.drain(first..).partition(|axis| axes.contains(axis));
-        order.extend([reduced, others].concat());
-        let outer: usize = order[..first].iter().map(|&axis| view.shape[axis]).product();
+        let own = view.order();
+        let first = own.iter().position(|axis| axes.contains(axis) && view.shape[*axis] > 1);
+        let (outer_axes, rest) = own.split_at(first.or_decline("there is nothing to fold")?);
+        let (reduced, inner_axes): (Dims, Dims) =
+            rest.iter().copied().partition(|axis| axes.contains(axis));
+        let order = joined(&[outer_axes, &reduced, &inner_axes]);
+        let outer: usize = outer_axes.iter().map(|&axis| view.shape[axis]).product();
         let results: usize = shape.iter().product();
-        Some(Self {
-            elements: view.dense_in(&order, run),
+        Ok(Self {
+            elements: view.dense_in(&order, run)?,
             sizes: [outer, view.count() / results, results / outer],
             order,
         })
     }
 
-    fn reduce(&self, reduction: Reduction, run: &Run) -> Buffer {
-        let mut out = Buffer::for_floats(&[self.sizes[0], self.sizes[2]], run);
+    fn reduce(&self, reduction: Reduction, run: &Run) -> Result<Buffer> {
+        let mut out = Buffer::for_floats(&[self.sizes[0], self.sizes[2]], run)?;
         kernels::reduce(reduction, self.elements.data(), self.sizes, out.as_mut(), run.kernels());
-        out
-    }
-
-    fn result(
-        &self,
-        out: Buffer,
-        like: &Value,
-        element: Element,
-        shape: &[usize],
-    ) -> Option<Value> {
-        out.into_value(like, element, shape, &strides_in_order(shape, &self.order))
+        Ok(out)
     }
 }
 
-pub fn fold(x: &Value, fold: Fold, axes: &[usize], shape: &[usize], run: &Run) -> Option<Value> {
+pub fn fold(x: &Value, fold: Fold, axes: &[usize], shape: &[usize], run: &Run) -> Offer<Value> {
     let reduction = match fold {
         Fold::Sum => Reduction::Sum,
         Fold::Max => Reduction::Max,
         Fold::Min => Reduction::Min,
-        Fold::Prod => return None,
+        Fold::Prod => return Err(Declined("it takes no products")),
     };
     let slabs = Slabs::new(x, axes, shape, run)?;
-    run.note("fold", None);
-    slabs.result(slabs.reduce(reduction, run), x, Element::F32, shape)
+    Ok(slabs.reduce(reduction, run)?.into_ordered(x, Element::F32, shape, &slabs.order))
 }
 
 /// `centres` has the shape of the result.
-pub fn squared_distances(x: &Value, centres: &Value, axes: &[usize], run: &Run) -> Option<Value> {
+pub fn squared_distances(x: &Value, centres: &Value, axes: &[usize], run: &Run) -> Offer<Value> {
     let slabs = Slabs::new(x, axes, centres.shape(), run)?;
-    let numbers = View::floats(centres, run)?.dense_in(&slabs.order, run);
-    let out = slabs.reduce(Reduction::SquaredDistances(numbers.data()), run);
-    run.note("squared_distances", None);
-    slabs.result(out, x, Element::F32, centres.shape())
+    let numbers = View::floats(centres, run)?.dense_in(&slabs.order, run)?;
+    let out = slabs.reduce(Reduction::SquaredDistances(numbers.data()), run)?;
+    Ok(out.into_ordered(x, Element::F32, centres.shape(), &slabs.order))
 }
 
 /// The mean of each channel of each image, from the exact sum of its bytes.
-pub fn dequantized_mean(x: &Quantized<Value>, run: &Run) -> Option<Value> {
-    let meaning = meaning_of(x, run).filter(|it| (it.scale * 255.0).is_finite())?;
-    let (view, axes) = (View::of(&x.codes, run)?, Vec::from_iter(2..x.codes.rank()));
-    let shape = [view.shape.get(..2)?, &vec![1; axes.len()]].concat();
-    let slabs = Slabs::of(view, &axes, &shape, run).filter(|it| it.sizes[1] <= 1 << 24)?;
-    let ([_, rows, length], mut out) = (slabs.sizes, Buffer::for_floats(&shape, run));
+pub fn dequantized_mean(x: &Quantized<Value>, run: &Run) -> Offer<Value> {
+    let meaning = meaning_of(x, run)?;
+    require((meaning.scale * 255.0).is_finite(), "the scale is not finite")?;
+    let view = View::of(&x.codes, run)?;
+    let axes = Dims::from_iter(2..x.codes.rank());
+    let shape = joined(&[view.shape.get(..2).or_decline(MISFIT)?, &ones(axes.len())]);
+    let slabs = Slabs::of(view, &axes, &shape, run)?;
+    let [_, rows, length] = slabs.sizes;
+    require(rows <= 1 << 24, "the sums would overflow")?;
+    let mut out = Buffer::for_floats(&shape, run)?;
     let flip = if meaning.byte_type == kernels::ByteType::I8 { 0x80 } else { 0 };
     let unsigned = |byte: &u8| u32::from(byte ^ flip);
     let zero = f64::from(unsigned(&meaning.zero_point));
@@ -101,8 +95,7 @@ pub fn dequantized_mean(x: &Quantized<Value>, run: &Run) -> Option<Value> {
         let mean = |sum: u32| (f64::from(sum) / rows as f64 - zero) * f64::from(meaning.scale);
         out.iter_mut().for_each(|sum| *sum = (mean(*sum) as f32).to_bits());
     });
-    run.note("dequantized_mean", None);
-    slabs.result(out, &x.codes, Element::F32, &shape)
+    Ok(out.into_ordered(&x.codes, Element::F32, &shape, &slabs.order))
 }
 
 pub fn first_extreme(
@@ -111,17 +104,16 @@ pub fn first_extreme(
     largest: bool,
     shape: &[usize],
     run: &Run,
-) -> Option<Value> {
-    let positions_are_exact = x.shape()[axis] <= 1 << f32::MANTISSA_DIGITS;
-    let slabs = positions_are_exact.then(|| Slabs::new(x, &[axis], shape, run))??;
-    let mut extremes = slabs.reduce(if largest { Reduction::Max } else { Reduction::Min }, run);
-    let mut positions = slabs.reduce(Reduction::FirstPosition(extremes.as_mut()), run);
-    let mut out = Buffer::new(shape.iter().product::<usize>() * size_of::<i64>(), run);
+) -> Offer<Value> {
+    require(x.shape()[axis] <= 1 << f32::MANTISSA_DIGITS, "an f32 cannot hold the positions")?;
+    let slabs = Slabs::new(x, &[axis], shape, run)?;
+    let mut extremes = slabs.reduce(if largest { Reduction::Max } else { Reduction::Min }, run)?;
+    let mut positions = slabs.reduce(Reduction::FirstPosition(extremes.as_mut()), run)?;
+    let mut out = Buffer::for_elements(size_of::<i64>(), shape, run)?;
     for (index, position) in out.as_mut::<i64>().iter_mut().zip(positions.as_mut::<f32>()) {
         *index = *position as i64;
     }
-    run.note("first_extreme", None);
-    slabs.result(out, x, Element::I64, shape)
+    Ok(out.into_ordered(x, Element::I64, shape, &slabs.order))
 }
 
 /// Evaluates an expression with the Rust type of bytes, or of numbers with at least 32 bits.
@@ -148,10 +140,11 @@ pub fn any_fold(
     shape: &[usize],
     run: &Run,
 ) -> Result<Value> {
-    let slabs = Slabs::of(View::of_numbers(x, run)?, axes, shape, run)
-        .ok_or_else(|| error!("there is nothing to fold"))?;
-    let (bytes, [outer, rows, length]) = (slabs.elements.bytes(), slabs.sizes);
-    let (block, mut out) = (bytes.len() / outer, Buffer::new(bytes.len() / rows, run));
+    let slabs = Slabs::of(View::of_numbers(x, run)?, axes, shape, run)?;
+    let bytes = slabs.elements.bytes();
+    let [outer, rows, length] = slabs.sizes;
+    let block = bytes.len() / outer;
+    let mut out = Buffer::new(bytes.len() / rows, run)?;
     let fold_blocks: fn(Fold, &[u8], [usize; 2], &mut [u8]) = with_foldable!(x, |T| {
         |fold, bytes, sizes, out| {
             fold_rows::<T>(fold, cast_slice(bytes), sizes, cast_slice_mut(out))
@@ -160,14 +153,14 @@ pub fn any_fold(
     fill_rows(out.as_mut::<u8>(), block / rows, rows * length, run, &|blocks, out| {
         fold_blocks(fold, &bytes[blocks.start * block..], [rows, length], out);
     });
-    out.into_numbers(x, x.element(), shape, &strides_in_order(shape, &slabs.order))
+    Ok(out.into_ordered(x, x.element(), shape, &slabs.order))
 }
 
 /// The running sums or products along an axis.
 pub fn accumulate(x: &Value, axis: usize, fold: Fold, run: &Run) -> Result<Value> {
     let view = View::of_numbers(x, run)?;
-    let (strides, mut out) =
-        (strides_in_order(view.shape, &view.order()), view.copy_in(&view.order(), run));
+    let strides = strides_in_order(view.shape, &view.order());
+    let mut out = view.copy_in(&view.order(), run)?;
     let sizes @ [rows, length] = [view.shape[axis], strides[axis]];
     let accumulate: fn(Fold, &mut [u8], [usize; 2]) = with_foldable!(x, |T| {
         |fold, bytes, sizes| accumulate_rows::<T>(fold, cast_slice_mut(bytes), sizes)
@@ -182,7 +175,7 @@ pub fn accumulate(x: &Value, axis: usize, fold: Fold, run: &Run) -> Result<Value
         },
     );
     run.note("accumulate", None);
-    out.into_numbers(x, x.element(), view.shape, &strides)
+    Ok(out.into_strided(x, x.element(), view.shape, strides))
 }
 
 /// Replaces each row of each block by the sum or the product of those up to it.

@@ -2,12 +2,12 @@
 
 use super::prelude::*;
 
-pub fn softmax(x: &mut Value, axis: usize, run: &Run) -> Option<Value> {
-    in_rows(x, axis, kernels::softmax, run).inspect(|_| run.note("softmax", None))
+pub fn softmax(x: &mut Value, axis: usize, run: &Run) -> Offer<Value> {
+    in_rows(x, axis, kernels::softmax, run)
 }
 
-pub fn log_softmax(x: &mut Value, axis: usize, run: &Run) -> Option<Value> {
-    in_rows(x, axis, kernels::log_softmax, run).inspect(|_| run.note("log_softmax", None))
+pub fn log_softmax(x: &mut Value, axis: usize, run: &Run) -> Offer<Value> {
+    in_rows(x, axis, kernels::log_softmax, run)
 }
 
 /// Has `kernel` replace each lane along `axis`, in place if nothing else can see it.
@@ -16,27 +16,28 @@ fn in_rows(
     axis: usize,
     kernel: fn(&mut [f32], usize, &kernels::Context),
     run: &Run,
-) -> Option<Value> {
-    let view = x.host().is_none().then(|| View::floats(x, run))??;
-    let (mut order, count, row) = (view.order(), view.count(), view.shape[axis]);
-    order.retain(|&other| other != axis);
+) -> Offer<Value> {
+    require_off_host(x)?;
+    let count = x.count();
+    let row = x.shape()[axis];
+    let mut order = View::floats(x, run)?.order();
+    order.retain(|other| *other != axis);
     order.push(axis);
-    if view.is_dense_in(&order)
-        && let Some(floats) = floats_mut(x, run)
-    {
+    let is_dense = View::floats(x, run)?.is_dense_in(&order);
+    if is_dense && let Some(floats) = floats_mut(x) {
         kernel(&mut floats[..count], row, run.kernels());
-        return Some(x.clone());
+        return Ok(x.clone());
     }
-    let mut out = View::floats(x, run)?.copy_in(&order, run);
+    let mut out = View::floats(x, run)?.copy_in(&order, run)?;
     kernel(out.as_mut(), row, run.kernels());
-    out.into_value(x, Element::F32, x.shape(), &strides_in_order(x.shape(), &order))
+    Ok(out.into_ordered(x, Element::F32, x.shape(), &order))
 }
 
 /// An operand that has one number for each element of a row of `x`, where rows span `axis` and all
 /// later axes.
-fn per_row_element<'a>(operand: &'a Value, x: &Value, axis: usize, run: &Run) -> Option<Dense<'a>> {
-    (operand.shape() == &x.shape()[axis..])
-        .then(|| Some(View::floats(operand, run)?.row_major(run)))?
+fn per_row_element<'a>(operand: &'a Value, x: &Value, axis: usize, run: &Run) -> Offer<Dense<'a>> {
+    require(operand.shape() == &x.shape()[axis..], "the scale or the bias is broadcast")?;
+    Dense::floats(operand, run)
 }
 
 pub fn layer_norm(
@@ -46,12 +47,12 @@ pub fn layer_norm(
     axis: usize,
     epsilon: f64,
     run: &Run,
-) -> Option<Value> {
-    let (input, scale) =
-        (View::floats(x, run)?.row_major(run), per_row_element(scale, x, axis, run)?);
-    let bias = bias.map_or(Some(None), |bias| per_row_element(bias, x, axis, run).map(Some))?;
-    let mut out = Buffer::for_floats(x.shape(), run);
+) -> Offer<Value> {
+    let input = Dense::floats(x, run)?;
+    let scale = per_row_element(scale, x, axis, run)?;
+    let bias = bias.map(|bias| per_row_element(bias, x, axis, run)).transpose()?;
     let bias = bias.as_ref().map(Dense::data);
+    let mut out = Buffer::for_floats(x.shape(), run)?;
     kernels::layer_norm(
         input.data(),
         scale.data(),
@@ -60,25 +61,24 @@ pub fn layer_norm(
         out.as_mut(),
         run.kernels(),
     );
-    run.note("layer_norm", None);
-    out.into_dense(x, Element::F32, x.shape())
+    Ok(out.into_dense(x, Element::F32, x.shape()))
 }
 
-pub fn rms_norm(x: &Value, scale: &Value, axis: usize, epsilon: f64, run: &Run) -> Option<Value> {
-    let (input, scale) =
-        (View::floats(x, run)?.row_major(run), per_row_element(scale, x, axis, run)?);
-    let mut out = Buffer::for_floats(x.shape(), run);
+pub fn rms_norm(x: &Value, scale: &Value, axis: usize, epsilon: f64, run: &Run) -> Offer<Value> {
+    let input = Dense::floats(x, run)?;
+    let scale = per_row_element(scale, x, axis, run)?;
+    let mut out = Buffer::for_floats(x.shape(), run)?;
     kernels::rms_norm(input.data(), scale.data(), epsilon as f32, out.as_mut(), run.kernels());
-    run.note("rms_norm", None);
-    out.into_dense(x, Element::F32, x.shape())
+    Ok(out.into_dense(x, Element::F32, x.shape()))
 }
 
 /// The squared distance between each row of one matrix and each of another.
-pub fn row_distances(a: &Value, b: &Value, run: &Run) -> Option<Value> {
-    let ([rows, width], [others, _]) = (a.dims().ok()?, b.dims().ok()?);
-    let (left, right) =
-        (View::floats(a, run)?.row_major(run), View::floats(b, run)?.row_major(run));
-    let mut out = Buffer::for_floats(&[rows, others], run);
+pub fn row_distances(a: &Value, b: &Value, run: &Run) -> Offer<Value> {
+    let [rows, width] = a.dims()?;
+    let [others, _] = b.dims()?;
+    let left = Dense::floats(a, run)?;
+    let right = Dense::floats(b, run)?;
+    let mut out = Buffer::for_floats(&[rows, others], run)?;
     kernels::row_distances(
         left.data(),
         right.data(),
@@ -86,6 +86,5 @@ pub fn row_distances(a: &Value, b: &Value, run: &Run) -> Option<Value> {
         out.as_mut(),
         run.kernels(),
     );
-    run.note("row_distances", None);
-    out.into_dense(a, Element::F32, &[rows, others])
+    Ok(out.into_dense(a, Element::F32, &[rows, others]))
 }

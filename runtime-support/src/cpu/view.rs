@@ -1,41 +1,50 @@
 //! A value's elements as slices and strides.
 
-use crate::run::Run;
-use burn::backend::flex::FlexTensor;
-use burn::backend::{BackendTensor, DispatchTensorKind};
 use onnx_model_kernels as kernels;
 
-use super::tensor::plain_flex;
-use super::weights::tensor;
-use crate::axes::{broadcast_strides, strides_in_order, strides_of};
+use super::weights::storage;
+use crate::axes::{Dims, all_axes, broadcast_strides, ones, strides_in_order, strides_of};
 use crate::prelude::*;
-use crate::storage::{Buffer, Storage, Value, WeightBytes, is_plain_flex};
+use crate::run::Run;
+use crate::storage::{Buffer, CpuTensor, Storage, Value, WeightBytes, is_plain_flex};
+use crate::work::{Declined, Offer, require};
 
-/// The tensor, if it has elements, is on Flex and needs no gradient.
-pub fn flex<'a>(value: &'a Value, run: &Run) -> Option<&'a FlexTensor> {
-    (value.count() > 0 && value.is_on_plain_flex()).then(|| plain_flex(tensor(value, run).ok()?))?
+const NOT_ON_CPU: &str = "an operand is on another device, or needs a gradient";
+
+/// The tensor of a value that has elements.
+#[inline]
+pub fn tensor<'a>(value: &'a Value, run: &Run) -> Offer<&'a CpuTensor> {
+    require(value.is_on_plain_flex(), NOT_ON_CPU)?;
+    require(value.count() > 0, "an operand is empty")?;
+    match storage(value, run)? {
+        Storage::Cpu(tensor) => Ok(tensor),
+        _ => Err(Declined(NOT_ON_CPU)),
+    }
 }
 
-/// The row-major floats of an operand that may be left out. `None` if it has others.
-pub fn optional_floats<'a>(operand: Option<&'a Value>, run: &Run) -> Option<Option<Dense<'a>>> {
-    operand.map_or(Some(None), |operand| Some(Some(View::floats(operand, run)?.row_major(run))))
+/// For a kernel that leaves a few numbers to the host, where the result should stay.
+pub fn require_off_host(x: &Value) -> Offer<()> {
+    require(x.host().is_none(), "the host computes so few numbers itself")
+}
+
+/// The row-major floats of an operand that may be left out.
+pub fn optional_floats<'a>(operand: Option<&'a Value>, run: &Run) -> Offer<Option<Dense<'a>>> {
+    operand.map(|operand| Dense::floats(operand, run)).transpose()
 }
 
 /// The floats of a value from its first on, if nothing else can see them.
-pub fn floats_mut<'a>(value: &'a mut Value, run: &Run) -> Option<&'a mut [f32]> {
-    View::floats(value, run)?;
-    let DispatchTensorKind::Flex(BackendTensor::Float(tensor)) = &mut value.tensor_mut()?.kind
-    else {
+pub fn floats_mut(value: &mut Value) -> Option<&mut [f32]> {
+    if value.element() != Element::F32 || !matches!(value.storage(), Storage::Cpu(_)) {
         return None;
-    };
-    let first = tensor.layout().start_offset();
-    Some(&mut tensor.try_storage_mut()?[first..])
+    }
+    let Storage::Cpu(tensor) = value.storage_mut()? else { return None };
+    tensor.bytes_mut().map(bytemuck::cast_slice_mut)
 }
 
 /// The bytes of a weight that runs read as they are. They stay for as long as the value does.
-pub fn lasting_bytes<'a>(weight: &'a Value, bytes: &WeightBytes, run: &Run) -> Option<&'a [u8]> {
+pub fn lasting_bytes<'a>(weight: &'a Value, bytes: &WeightBytes, run: &Run) -> Result<&'a [u8]> {
     struct FileBytes(onnx_model_file::Bytes);
-    Some(&weight.prepared(run, |_| Ok(FileBytes(bytes.get()))).ok()?.0)
+    Ok(&weight.prepared(run, |_| bytes.get().map(FileBytes))?.0)
 }
 
 pub struct View<'a> {
@@ -43,45 +52,44 @@ pub struct View<'a> {
     pub bytes: &'a [u8],
     pub element_size: usize,
     pub shape: &'a [usize],
-    pub strides: Vec<usize>,
+    pub strides: Dims,
 }
 
 impl<'a> View<'a> {
-    pub fn of(value: &'a Value, run: &Run) -> Option<Self> {
-        Self::new(flex(value, run)?, value.shape())
+    pub fn of(value: &'a Value, run: &Run) -> Offer<Self> {
+        Ok(Self::new(tensor(value, run)?, value.shape()))
     }
 
-    /// The same for a value that must be a tensor of numbers on plain Flex.
+    /// The same for work that has no other way. An error says what the value is in place of numbers.
     pub fn of_numbers(value: &'a Value, run: &Run) -> Result<Self> {
-        tensor(value, run)?;
-        Self::of(value, run).ok_or_else(|| error!("expected numbers on the CPU, found {value:?}"))
+        storage(value, run)?;
+        Ok(Self::of(value, run)?)
     }
 
-    pub fn new(tensor: &'a FlexTensor, shape: &'a [usize]) -> Option<Self> {
-        let (layout, element_size) = (tensor.layout(), tensor.dtype().size());
-        let strides = layout.strides()[..shape.len()].iter().map(|&stride| stride.try_into().ok());
-        let bytes = &tensor.bytes()[layout.start_offset() * element_size..];
-        Some(Self { bytes, element_size, shape, strides: strides.collect::<Option<_>>()? })
+    pub fn new(tensor: &'a CpuTensor, shape: &'a [usize]) -> Self {
+        // A scalar that comes from Burn has one axis.
+        let strides = Dims::from_slice(&tensor.strides[..shape.len()]);
+        Self { bytes: tensor.bytes(), element_size: tensor.element_size, shape, strides }
     }
 
-    pub fn floats(value: &'a Value, run: &Run) -> Option<Self> {
-        (value.element() == Element::F32).then(|| Self::of(value, run))?
+    pub fn floats(value: &'a Value, run: &Run) -> Offer<Self> {
+        require(value.element() == Element::F32, "an operand is not f32")?;
+        Self::of(value, run)
     }
 
     /// Straight from the model file where possible, which saves a copy. The bytes are then not
     /// aligned, and halves are not widened.
-    pub fn unaligned(value: &'a Value, run: &Run) -> Option<Self> {
+    pub fn unaligned(value: &'a Value, run: &Run) -> Offer<Self> {
         match value.storage() {
             Storage::File(file)
                 if is_plain_flex(value.device())
                     && let Some(bytes) = file.bytes() =>
             {
-                let (shape, bytes) = (value.shape(), lasting_bytes(value, bytes, run)?);
-                Some(Self {
-                    bytes,
+                Ok(Self {
+                    bytes: lasting_bytes(value, bytes, run)?,
                     element_size: value.element().bits() / 8,
-                    shape,
-                    strides: strides_of(shape),
+                    shape: value.shape(),
+                    strides: strides_of(value.shape()),
                 })
             }
             _ => Self::of(value, run),
@@ -97,14 +105,14 @@ impl<'a> View<'a> {
     }
 
     /// The strides under broadcasting to `rank` axes.
-    pub fn broadcast_strides(&self, rank: usize) -> Vec<usize> {
+    pub fn broadcast_strides(&self, rank: usize) -> Dims {
         broadcast_strides(self.shape, &self.strides, rank)
     }
 
     /// The axes as they lie in memory, outermost first. A result that follows it keeps channels
     /// last.
-    pub fn order(&self) -> Vec<usize> {
-        let mut order: Vec<_> = (0..self.shape.len()).collect();
+    pub fn order(&self) -> Dims {
+        let mut order = all_axes(self.shape.len());
         if !self.strides.iter().zip(self.shape).any(|(&stride, &size)| stride == 0 && size > 1) {
             order.sort_unstable_by_key(|&axis| (core::cmp::Reverse(self.strides[axis]), axis));
         }
@@ -117,41 +125,38 @@ impl<'a> View<'a> {
         (0..dense.len()).all(|axis| self.shape[axis] == 1 || self.strides[axis] == dense[axis])
     }
 
-    pub fn copy_in(&self, order: &[usize], run: &Run) -> Buffer {
-        let (mut copy, strides) = (
-            Buffer::new(self.count() * self.element_size, run),
-            strides_in_order(self.shape, order),
-        );
-        kernels::copy_strided(
-            self.element_size,
-            self.shape,
-            self.bytes,
-            &self.strides,
-            copy.as_mut(),
-            &strides,
-            run.kernels(),
-        );
-        copy
+    /// Copies the elements to where `strides` put them in `out`.
+    pub fn copy_to(&self, out: &mut [u8], strides: &[usize], run: &Run) {
+        let Self { bytes, element_size, shape, strides: own } = self;
+        kernels::copy_strided(*element_size, shape, bytes, own, out, strides, run.kernels());
+    }
+
+    pub fn copy_in(&self, order: &[usize], run: &Run) -> Result<Buffer> {
+        let mut copy = Buffer::for_elements(self.element_size, self.shape, run)?;
+        self.copy_to(copy.as_mut(), &strides_in_order(self.shape, order), run);
+        Ok(copy)
     }
 
     /// The elements in `order` without gaps, copied only if they do not lie so.
-    pub fn dense_in(&self, order: &[usize], run: &Run) -> Dense<'a> {
+    pub fn dense_in(&self, order: &[usize], run: &Run) -> Result<Dense<'a>> {
         if self.is_dense_in(order) {
-            return Dense::Borrowed(&self.bytes[..self.count() * self.element_size]);
+            return Ok(Dense::Borrowed(&self.bytes[..self.count() * self.element_size]));
         }
-        Dense::Copied(self.copy_in(order, run))
+        self.copy_in(order, run).map(Dense::Copied)
     }
 
-    pub fn row_major(&self, run: &Run) -> Dense<'a> {
-        self.dense_in(&Vec::from_iter(0..self.shape.len()), run)
+    pub fn row_major(&self, run: &Run) -> Result<Dense<'a>> {
+        self.dense_in(&all_axes(self.shape.len()), run)
     }
 
     /// The strides that show the same elements in another shape, if there are any.
-    pub fn strides_as(&self, shape: &[usize]) -> Option<Vec<usize>> {
+    pub fn strides_as(&self, shape: &[usize]) -> Option<Dims> {
         let mut old = self.shape.iter().zip(&self.strides).rev().filter(|&(&size, _)| size != 1);
         // Going inside out, the new axes use up a run of evenly spaced elements, which old axes
         // extend as needed.
-        let (mut strides, mut run, mut step) = (vec![1; shape.len()], 1, 1);
+        let mut strides = ones(shape.len());
+        let mut run = 1;
+        let mut step = 1;
         for (stride, &size) in strides.iter_mut().zip(shape).rev() {
             while run % size != 0 {
                 let (&old_size, &old_stride) = old.next()?;
@@ -174,7 +179,16 @@ pub enum Dense<'a> {
     Copied(Buffer),
 }
 
-impl Dense<'_> {
+impl<'a> Dense<'a> {
+    /// A value's elements in row-major order.
+    pub fn of(value: &'a Value, run: &Run) -> Offer<Self> {
+        Ok(View::of(value, run)?.row_major(run)?)
+    }
+
+    pub fn floats(value: &'a Value, run: &Run) -> Offer<Self> {
+        Ok(View::floats(value, run)?.row_major(run)?)
+    }
+
     pub fn bytes(&self) -> &[u8] {
         match self {
             Self::Borrowed(bytes) => bytes,

@@ -1,44 +1,34 @@
-//! Makes Flex's tensors of values that are stored elsewhere.
+//! Makes the CPU's tensors of values that are stored elsewhere.
 
-use crate::run::Run;
 use alloc::sync::Arc;
 
-use burn::backend::DispatchTensor;
-use burn::backend::flex::FlexTensor;
 use burn::tensor::{DType, TensorData};
 use onnx_model_file::Bytes;
 use onnx_model_kernels::Half;
 
 use super::half::{half_format, widened};
-use super::tensor::{dispatched, plain_flex};
-use crate::axes::strides_of;
+use crate::axes::{Dims, strides_of};
 use crate::prelude::*;
-use crate::storage::{Buffer, Held, Holder, Storage, Uploaded, Value, WeightBytes, burn_shape};
+use crate::run::Run;
+use crate::storage::{Buffer, CpuTensor, Held, Holder, Memory, Storage, Value, WeightBytes};
 
-/// The tensor of a value on plain Flex. A constant is loaded once.
-pub fn tensor<'a>(value: &'a Value, run: &Run) -> Result<&'a DispatchTensor> {
-    if let Storage::Device(tensor) = value.storage() {
-        return Ok(tensor);
-    }
-    let load = |run: &Run| {
-        value.load_by(upload, run).inspect(|tensor| take_over_bytes(value, tensor)).map(Uploaded)
-    };
-    Ok(&value.prepared(run, load)?.0)
+/// The numbers of a value on the CPU. A constant is loaded once.
+#[inline]
+pub fn storage<'a>(value: &'a Value, run: &Run) -> Result<&'a Storage> {
+    value.resident_by(upload, take_over_bytes, run)
 }
 
-/// For [`Value::load_by`].
-pub fn upload(value: &Value, run: &Run) -> Result<DispatchTensor> {
+/// The CPU's [`Upload`](crate::storage::Upload).
+pub fn upload(value: &Value, run: &Run) -> Result<Storage> {
     let Some(Origin { bytes, half, .. }) = Origin::of(value) else {
         return upload_data(value.stored_data()?, value.element(), value.shape(), run);
     };
-    let in_file = bytes.get();
-    let copy = half.map(|format| widened(format, &in_file, run)).unwrap_or_else(|| {
-        let mut copy = Buffer::new(in_file.len(), run);
-        copy.as_mut().copy_from_slice(&in_file);
-        copy
-    });
-    let dtype = value.element().dtype_on(value.device())?;
-    Ok(copy.into_tensor(dtype, value.shape(), &strides_of(value.shape())))
+    let in_file = bytes.get()?;
+    let copy = match half {
+        Some(format) => widened(format, &in_file, run)?,
+        None => Buffer::copy_of(&in_file, run)?,
+    };
+    Ok(row_major(copy.into(), value.element(), value.shape()))
 }
 
 /// `data` has the element's [`Held::dtype`], or `f32` for halves.
@@ -47,24 +37,23 @@ pub fn upload_data(
     element: Element,
     shape: &[usize],
     run: &Run,
-) -> Result<DispatchTensor> {
-    if let Some(format) = half_format(element).filter(|_| data.dtype() != DType::F32) {
-        return Ok(widened(format, data.as_bytes(), run).into_tensor(
-            DType::F32,
-            shape,
-            &strides_of(shape),
-        ));
-    }
-    let dtype = element.widened().dtype()?;
-    let data = TensorData::from_bytes(data.into_parts().0, burn_shape(shape), dtype);
-    Ok(dispatched(FlexTensor::from_data(data)))
+) -> Result<Storage> {
+    let memory = match half_format(element).filter(|_| data.dtype() != DType::F32) {
+        Some(format) => widened(format, data.as_bytes(), run)?.into(),
+        None => Memory::Foreign(Arc::new(data.into_parts().0)),
+    };
+    Ok(row_major(memory, element, shape))
 }
 
-/// Where a weight's numbers lie in a file, as elements that Flex has or as halves.
+fn row_major(memory: Memory, element: Element, shape: &[usize]) -> Storage {
+    Storage::Cpu(CpuTensor::new(memory, element.size_on_cpu(), strides_of(shape)))
+}
+
+/// Where a weight's numbers lie in a file, as elements that the CPU has or as halves.
 pub struct Origin<'a> {
     pub bytes: &'a WeightBytes,
     pub half: Option<Half>,
-    pub strides: Vec<usize>,
+    pub strides: Dims,
 }
 
 impl<'a> Origin<'a> {
@@ -87,18 +76,12 @@ impl<'a> Origin<'a> {
     }
 }
 
-/// Frees a weight's loaded bytes in favour of those of its `tensor`, where they are the same.
-fn take_over_bytes(weight: &Value, tensor: &DispatchTensor) {
-    struct Shared(Arc<burn::tensor::Bytes>);
-    impl AsRef<[u8]> for Shared {
-        fn as_ref(&self) -> &[u8] {
-            &self.0
-        }
-    }
+/// Frees a weight's loaded bytes in favour of those of its `copy`, where they are the same.
+fn take_over_bytes(weight: &Value, copy: &Storage) {
     if matches!(weight.storage(), Storage::File(_))
         && let Some(Origin { bytes, half: None, .. }) = Origin::of(weight)
-        && let Some(tensor) = plain_flex(tensor)
+        && let Storage::Cpu(tensor) = copy
     {
-        bytes.hand_over_to(Holder::Bytes(Bytes::from_owner(Shared(tensor.data_arc()))));
+        bytes.hand_over_to(Holder::Bytes(Bytes::from_owner(tensor.memory.clone())));
     }
 }

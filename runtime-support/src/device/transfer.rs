@@ -1,11 +1,11 @@
 //! Moves elements to the device and back, and changes their type there.
 
-use crate::run::Run;
 use burn::backend::ops::QTensorOps;
 use burn::tensor::{DType, Device, TensorData, try_read_sync};
 
 use super::prelude::*;
-use crate::storage::{Held, Storage, Uploaded, Value, burn_shape, is_flex, is_gpu};
+use crate::run::Run;
+use crate::storage::{Held, Storage, Value, burn_shape, is_flex, is_gpu};
 
 /// `data` has the element's [`Held::dtype`], or the type that `device` holds it in.
 pub fn upload(
@@ -48,21 +48,26 @@ pub(super) fn computed_ints(ints: Vec<i32>, device: &Device, run: &Run) -> Resul
 }
 
 /// The tensor of a value. A constant is uploaded once.
-pub fn tensor<'a>(value: &'a Value, run: &Run) -> Result<&'a DispatchTensor> {
-    match value.storage() {
-        Storage::Device(tensor) => Ok(tensor),
-        _ => Ok(&value.prepared(run, |run| value.load_by(upload_stored, run).map(Uploaded))?.0),
-    }
+#[cfg(feature = "gpu-kernels")]
+pub(super) fn tensor(value: &Value, run: &Run) -> Result<DispatchTensor> {
+    value.tensor_of(storage(value, run)?.clone())
 }
 
-/// For [`Value::load_by`].
-pub fn upload_stored(value: &Value, run: &Run) -> Result<DispatchTensor> {
-    let (data, element) = (value.stored_data()?, value.element());
+/// The numbers of a value on its device. A constant is uploaded once.
+pub fn storage<'a>(value: &'a Value, run: &Run) -> Result<&'a Storage> {
+    value.resident_by(upload_stored, |_, _| (), run)
+}
+
+/// A device's [`Upload`](crate::storage::Upload).
+pub fn upload_stored(value: &Value, run: &Run) -> Result<Storage> {
+    let data = value.stored_data()?;
+    let element = value.element();
     ensure!(value.fits_device(), "it needs {element} on the device, which has none");
-    match value.storage() {
+    let tensor = match value.storage() {
         Storage::Host(_) => upload_computed(data, element, value.shape(), value.device(), run),
         _ => upload(data, element, value.shape(), value.device()),
-    }
+    };
+    tensor.map(Storage::from)
 }
 
 pub fn download(tensor: DispatchTensor, kind: Kind) -> Result<TensorData> {

@@ -1,7 +1,5 @@
 //! Operators that repeat, mask, reorder or reinterpret elements.
 
-use burn::tensor::TensorData;
-
 use crate::ops::prelude::*;
 
 pub fn tile(Tile { x, repeats }: Tile<Value>, run: &Run) -> Result<Value> {
@@ -12,19 +10,7 @@ pub fn tile(Tile { x, repeats }: Tile<Value>, run: &Run) -> Result<Value> {
     if checked_count(&shape)? == 0 {
         return x.empty(&shape, run);
     }
-    if x.is_on_plain_flex() {
-        let pairs = |counts: &[usize]| {
-            Vec::from_iter(counts.iter().zip(x.shape()).flat_map(|(&count, &size)| [count, size]))
-        };
-        let (once, all) = (pairs(&vec![1; x.rank()]), pairs(&repeats));
-        return x.reshape(&once, run)?.expand(&all, run)?.reshape(&shape, run);
-    }
-    // One axis at a time, since GPUs limit the rank.
-    repeats
-        .into_iter()
-        .enumerate()
-        .rev()
-        .try_fold(x, |x, (axis, times)| repeated(x, axis, times, run))
+    x.tile(&repeats, &shape, run)
 }
 
 /// Tile before opset 6, where the count and the axis had the type of `x`.
@@ -36,16 +22,6 @@ pub fn tile_one_axis(
     repeats[axis] = times.cast(Element::I64, run)?.int(run)?;
     let repeats = x.new_tensor(Element::I64, &[x.rank()], repeats, run)?;
     tile(Tile { x, repeats }, run)
-}
-
-fn repeated(x: Value, axis: usize, times: usize, run: &Run) -> Result<Value> {
-    if times == 1 {
-        return Ok(x);
-    }
-    let shape = resized(x.shape(), axis, x.shape()[axis] * times);
-    let [outer, inner] =
-        [&x.shape()[..axis], &x.shape()[axis..]].map(|sizes| sizes.iter().product());
-    x.reshape(&[outer, 1, inner], run)?.expand(&[outer, times, inner], run)?.reshape(&shape, run)
 }
 
 /// Compares the column of diagonal `k` in each row of the matrices `x` with every column.
@@ -67,7 +43,7 @@ pub fn trilu(Trilu { x, k, upper }: Trilu<Value>, run: &Run) -> Result<Value> {
     let edge =
         |row: usize| k.saturating_add(row as i64 + i64::from(!upper)).clamp(0, width) as usize;
     let kept = |row| if upper { edge(row)..width as usize } else { 0..edge(row) };
-    if let Some(y) = fused::keep_columns(&x, run, &kept) {
+    if let Some(y) = offer!(keep_columns(&x, &kept), run) {
         return Ok(y);
     }
     let zero = if x.kind() == Kind::String {
@@ -189,18 +165,8 @@ pub fn bit_cast(BitCast { x, to }: BitCast<Value>, run: &Run) -> Result<Value> {
     if from == to {
         return Ok(x);
     }
-    if bits == 16 && x.device().is_autodiff() {
-        // There Burn converts the halves that are held as `f32`, and quietens a signalling NaN.
-        return bit_cast(
-            BitCast { x: x.copied_to(&x.device().clone().without_autodiff(), run)?, to },
-            run,
-        )?
-        .copied_to(x.device(), run);
-    }
     if bits > 8 {
-        // By way of `f64`, a NaN might lose its payload.
-        let (bytes, shape, _) = x.to_data()?.into_parts();
-        return Value::from_data(TensorData::from_bytes(bytes, shape, to.dtype()?), x.device());
+        return x.reinterpreted(to, run);
     }
     if [from, to].map(Element::kind) == [Kind::Int; 2] {
         return x.cast(to, run);

@@ -93,7 +93,7 @@ impl Scoring {
             return Ok(None);
         }
         // A cache of halves is not widened for a kernel that reads them.
-        let held = if q.has_native_halves() { q.element() } else { working };
+        let held = q.product_element();
         let [queries, kt, v] =
             [q.clone(), k.clone().swap_axes(2, 3, run)?, v.clone()].map(|it| it.cast(held, run));
         let how = Attending {
@@ -107,7 +107,7 @@ impl Scoring {
             zeroes_masked_rows: self.zeroes_masked_rows,
             ..Attending::default()
         };
-        fused::attention([&queries?, &kt?, &v?], &how, run)
+        offer!(attention([&queries?, &kt?, &v?], &how), run)
             .map(|y| y.cast(q.element(), run))
             .transpose()
     }

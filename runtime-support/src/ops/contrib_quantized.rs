@@ -39,7 +39,7 @@ pub fn n_bits_weights(call: NBitsWeights<Value>, _: &Run) -> Result<Value> {
 
 pub fn mat_mul_n_bits(call: MatMulNBits<Value>, run: &Run) -> Result<Value> {
     let MatMulNBits { a, weights, bias, options, epilogue } = call;
-    if a.is_narrow_float() && !a.has_native_halves() {
+    if a.product_element() != a.element() {
         let element = a.element();
         let wide =
             MatMulNBits { a: a.widened(run)?, weights, bias, options, epilogue: Epilogue::NONE };
@@ -48,7 +48,7 @@ pub fn mat_mul_n_bits(call: MatMulNBits<Value>, run: &Run) -> Result<Value> {
     let bias =
         column_bias(bias, options.n, run)?.map(|bias| bias.cast(a.element(), run)).transpose()?;
     let mut epilogue = epilogue.after(bias);
-    if let Some(y) = fused::mat_mul_n_bits(&a, &weights, options, &mut epilogue, run) {
+    if let Some(y) = offer!(mat_mul_n_bits(&a, &weights, options, &mut epilogue), run) {
         return finish(epilogue, y, run);
     }
     // An expert that gets no tokens must not be left with its weights expanded.
@@ -201,7 +201,7 @@ pub fn gather_block_quantized(call: GatherBlockQuantized<Value>, run: &Run) -> R
     let (parts, format) = ([&data, &scales], BitBlocks { block_size, ..format });
     if (axis, blocked) == (0, 1)
         && let Some(y) =
-            fused::gather_blocks(parts, zero_points.as_ref(), &indices, format, &output, run)
+            offer!(gather_blocks(parts, zero_points.as_ref(), &indices, format, &output), run)
     {
         return Ok(y);
     }

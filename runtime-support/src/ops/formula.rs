@@ -2,8 +2,9 @@
 //! memory.
 
 use crate::ops::prelude::*;
+use smallvec::SmallVec;
 
-fn apply(operation: Operation, operands: Vec<Value>, run: &Run) -> Result<Value> {
+fn apply(operation: Operation, operands: SmallVec<[Value; 3]>, run: &Run) -> Result<Value> {
     let mut operands = operands.into_iter();
     let mut next = || operands.next().ok_or_else(|| error!("a step has too few operands"));
     let x = next()?;
@@ -48,34 +49,37 @@ pub fn formula(Formula { inputs, steps, element }: Formula<Value>, run: &Run) ->
             .cast(element, run);
     }
     let shape =
-        inputs.iter().try_fold(Vec::new(), |shape, input| broadcast(&shape, input.shape()))?;
+        inputs.iter().try_fold(Dims::new(), |shape, input| broadcast(&shape, input.shape()))?;
     let count: usize = shape.iter().product();
     let mut progress = Progress::new(inputs, &steps);
     // A step on operands that are yet to be broadcast, such as a number for each channel, is
     // cheaper on its own.
     progress.advance(run, |own_count| own_count < count)?;
-    if let Some(y) = fused::formula(&mut progress.values, &progress.pending, &shape, run) {
+    if let Some(y) = offer!(formula(&mut progress.values, &progress.pending, &shape), run) {
         return Ok(y);
     }
     progress.advance(run, |_| true)?;
     progress.values.pop().flatten().ok_or_else(|| error!("the formula has no result"))
 }
 
+/// One item for each input and step of a usual formula.
+type Few<T> = SmallVec<[T; 12]>;
+
 struct Progress<'a> {
     /// The inputs and the steps' results, each from when it is known until its last use.
-    values: Vec<Option<Value>>,
+    values: Few<Option<Value>>,
     /// How often the pending steps read each value.
-    reads: Vec<usize>,
+    reads: Few<usize>,
     /// The steps that have not run, each after the position of its result.
-    pending: Vec<(usize, &'a Step)>,
+    pending: Few<(usize, &'a Step)>,
 }
 
 impl<'a> Progress<'a> {
     fn new(inputs: Vec<Value>, steps: &'a [Step]) -> Self {
         let pending = (inputs.len()..).zip(steps).collect();
-        let values: Vec<_> =
+        let values: Few<_> =
             inputs.into_iter().map(Some).chain(steps.iter().map(|_| None)).collect();
-        let mut reads = vec![0; values.len()];
+        let mut reads = Few::from_elem(0, values.len());
         steps.iter().flat_map(|step| &*step.operands).for_each(|&operand| reads[operand] += 1);
         Self { values, reads, pending }
     }
@@ -96,10 +100,9 @@ impl<'a> Progress<'a> {
     }
 
     fn count_of(&self, step: &Step) -> Option<usize> {
-        let widest = |shape: Vec<usize>, &at: &usize| {
-            broadcast(&shape, self.values[at].as_ref()?.shape()).ok()
-        };
-        Some(step.operands.iter().try_fold(Vec::new(), widest)?.iter().product())
+        let widest =
+            |shape: Dims, &at: &usize| broadcast(&shape, self.values[at].as_ref()?.shape()).ok();
+        Some(step.operands.iter().try_fold(Dims::new(), widest)?.iter().product())
     }
 
     /// The last read gives the value up, so that its buffer can be reused.

@@ -4,7 +4,7 @@ use crate::ops::prelude::*;
 
 pub fn gemm(call: Gemm<Value>, run: &Run) -> Result<Value> {
     let Gemm { a, b, c, alpha, beta, trans_a, trans_b, epilogue } = call;
-    if a.is_narrow_float() && !a.has_native_halves() {
+    if a.product_element() != a.element() {
         return in_f32((a, b, c), epilogue, run, |a, b, c, epilogue| {
             gemm(Gemm { a, b, c, alpha, beta, trans_a, trans_b, epilogue }, run)
         });
@@ -14,12 +14,10 @@ pub fn gemm(call: Gemm<Value>, run: &Run) -> Result<Value> {
     c.iter().try_for_each(|c| c.expect_broadcasts_to(&shape))?;
     let c = c.filter(|_| beta != 0.0).map(|c| scaled(c, beta, run)).transpose()?;
     let mut epilogue = epilogue.after(c);
-    if alpha == 1.0
-        && let Some(y) = fused::mat_mul_by_matrix(&a, &b, trans_b, &mut epilogue, run)
-    {
+    if let Some(y) = offer!(mat_mul_by_matrix(&a, &b, trans_b, alpha, &mut epilogue), run) {
         return finish(epilogue, y, run);
     }
-    fused::settle_addends(&mut epilogue, run);
+
     let b = if trans_b { b.swap_axes(0, 1, run)? } else { b };
     finish(epilogue, scaled(product(a, b, run)?, alpha, run)?, run)
 }
@@ -39,15 +37,15 @@ fn scaled(x: Value, factor: f64, run: &Run) -> Result<Value> {
 
 /// `numpy.matmul`: a vector counts as a row on the left and as a column on the right.
 pub fn mat_mul(MatMul { a, b, mut epilogue }: MatMul<Value>, run: &Run) -> Result<Value> {
-    if a.is_narrow_float() && !a.has_native_halves() {
+    if a.product_element() != a.element() {
         return in_f32((a, b, None), epilogue, run, |a, b, _, epilogue| {
             mat_mul(MatMul { a, b, epilogue }, run)
         });
     }
-    if let Some(y) = fused::mat_mul_by_matrix(&a, &b, false, &mut epilogue, run) {
+    if let Some(y) = offer!(mat_mul_by_matrix(&a, &b, false, 1.0, &mut epilogue), run) {
         return finish(epilogue, y, run);
     }
-    fused::settle_addends(&mut epilogue, run);
+
     let (a_is_vector, b_is_vector) = (a.rank() == 1, b.rank() == 1);
     let a = if a_is_vector { a.along(1, 2, run)? } else { a };
     let b = if b_is_vector { b.along(0, 2, run)? } else { b };

@@ -26,12 +26,11 @@ fn squares(x: &Value) -> Result<(Vec<usize>, usize)> {
 }
 
 fn determinants(mut matrices: Value, run: &Run) -> Result<Value> {
-    if let Some(y) = fused::determinants(&matrices, run) {
+    if let Some(y) = offer!(determinants(&matrices), run) {
         return matrices.new_tensor(matrices.element(), &[y.len(), 1, 1], y, run);
     }
     // The product may pass through values that the result's type cannot hold.
-    let working =
-        if Element::F64.is_on(matrices.device()) { Element::F64 } else { matrices.element() };
+    let working = matrices.widest_float();
     let mut product = matrices.scalar(1.0, run)?.cast(working, run)?;
     for _ in 1..matrices.shape()[1] {
         let (pivot, rest) = eliminate(matrices, run)?;
@@ -83,7 +82,7 @@ pub fn matrix_inverse(x: Value, run: &Run) -> Result<Value> {
     }
     let invert = |matrices: Value| {
         let matrices = matrices.widened(run)?;
-        if let Some(y) = fused::inverses(&matrices, run) {
+        if let Some(y) = offer!(inverses(&matrices), run) {
             return matrices.new_tensor(element, matrices.shape(), y, run);
         }
         let identity = eye_like(
@@ -120,7 +119,7 @@ pub fn squared_distances(Pair { a, b }: Pair<Value>, run: &Run) -> Result<Value>
     let ([rows, width], [others, _]) = (a.dims()?, b.dims()?);
     ensure!(b.shape()[1] == width, "rows of {width} do not fit the shape {:?}", b.shape());
     checked_count(&[rows, others])?;
-    if let Some(y) = fused::row_distances(&a, &b, run) {
+    if let Some(y) = offer!(row_distances(&a, &b), run) {
         return Ok(y);
     }
     a.in_pieces(0, [rows, b.count()], run, &|range| {

@@ -4,9 +4,11 @@ use crate::ops::prelude::*;
 
 /// `pads` holds all beginnings, then all ends. A negative one crops, and does so first.
 pub fn pad(Pad { mut x, pads, value, axes, mode }: Pad<Value>, run: &Run) -> Result<Value> {
-    let axes = axes
-        .map_or_else(|| Ok((0..x.rank()).collect()), |axes| axes_of(&axes.ints(run)?, x.rank()))?;
-    let pads = pads.ints(run)?;
+    let axes = axes.map_or_else(
+        || Ok((0..x.rank()).collect()),
+        |axes| axes_of(&axes.borrowed_ints(run)?, x.rank()),
+    )?;
+    let pads = pads.borrowed_ints(run)?;
     ensure!(pads.len() == 2 * axes.len(), "expected {} pads, found {pads:?}", 2 * axes.len());
     let value = match value.filter(|value| value.count() > 0) {
         // As an attribute, before opset 11, it was `f32` whatever x was.
@@ -19,7 +21,7 @@ pub fn pad(Pad { mut x, pads, value, axes, mode }: Pad<Value>, run: &Run) -> Res
     let amounts = |index: usize, size: usize| {
         [pads[index], pads[axes.len() + index], size as i64].map(i128::from)
     };
-    let mut shape = x.shape().to_vec();
+    let mut shape = Dims::from_slice(x.shape());
     for (index, &axis) in axes.iter().enumerate() {
         shape[axis] = usize::try_from(amounts(index, shape[axis]).iter().sum::<i128>())
             .map_err(|_| error!("the pads {pads:?} do not fit {:?}", x.shape()))?;
@@ -27,10 +29,10 @@ pub fn pad(Pad { mut x, pads, value, axes, mode }: Pad<Value>, run: &Run) -> Res
     if checked_count(&shape)? == 0 {
         return x.empty(&shape, run);
     }
-    if mode == PadMode::Constant && pads.iter().all(|&pad| pad >= 0) && shape != x.shape() {
-        let mut starts = vec![0; x.rank()];
-        axes.iter().zip(&pads).for_each(|(&axis, &pad)| starts[axis] = pad as usize);
-        if let Some(y) = fused::pad(&x, &starts, &value, &shape, run) {
+    if mode == PadMode::Constant && pads.iter().all(|&pad| pad >= 0) && *shape != *x.shape() {
+        let mut starts = Dims::from_elem(0, x.rank());
+        axes.iter().zip(&*pads).for_each(|(&axis, &pad)| starts[axis] = pad as usize);
+        if let Some(y) = offer!(pad(&x, &starts, &value, &shape), run) {
             return Ok(y);
         }
     }

@@ -11,7 +11,7 @@ use burn::tensor::{Device, Distribution};
 use num_traits::Float;
 
 use crate::ops::prelude::*;
-use crate::storage::is_plain_flex;
+use crate::primitives::draws_on_host;
 
 const UNIT: RandomLaw = RandomLaw::Uniform { low: 0.0, high: 1.0 };
 
@@ -37,8 +37,7 @@ fn draw(
     let drawn = match seed {
         _ if count == 0 => Value::from_host(working, shape, device, Host::empty(working), run)?,
         Some(seed) => Stream::next_of(&seed, run)?.standard(law, working, shape, device, run)?,
-        // Flex's own generator is several times slower.
-        None if is_plain_flex(device) => {
+        None if draws_on_host(device) => {
             Stream::seeded_by(device, run)?.standard(law, working, shape, device, run)?
         }
         None => Value::random(working, shape, device, standard, run)?,

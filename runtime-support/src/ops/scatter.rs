@@ -29,26 +29,23 @@ fn kernel_fold(reduction: ScatterReduction, x: &Value) -> Option<Option<Fold>> {
     }))
 }
 
-/// Whether the device adds or replaces, if it scatters by itself. Its maxima would drop NaN.
-fn device_adds(reduction: ScatterReduction, x: &Value, indices: &Value) -> Option<bool> {
+/// Whether the reduction adds or replaces, if it does either. A GPU's maxima would drop NaN.
+fn adds(reduction: ScatterReduction) -> Option<bool> {
     let is_plain = matches!(reduction, ScatterReduction::None | ScatterReduction::Add);
-    (is_plain && x.scatters_on_device(indices)).then_some(reduction == ScatterReduction::Add)
+    is_plain.then_some(reduction == ScatterReduction::Add)
 }
 
 pub fn scatter_elements(call: ScatterElements<Value>, run: &Run) -> Result<Value> {
-    let ScatterElements { x, indices, updates, axis, reduction } = call;
+    let ScatterElements { mut x, indices, updates, axis, reduction } = call;
     let (axis, shape) = (x.axis(axis)?, x.shape().to_vec());
     x.expect_within(&indices, axis)?;
     expect_updates(&updates, indices.shape())?;
     updates.expect_element(x.element())?;
-    if let Some(adds) = device_adds(reduction, &x, &indices)
-        .filter(|_| resized(indices.shape(), axis, shape[axis]) == shape)
+    if let Some(adds) = adds(reduction)
+        && let Some(y) =
+            offer!(scatter_elements_on_gpu(&mut x, &indices, &updates, axis, adds), run)
     {
-        let element = x.element();
-        return x
-            .widened(run)?
-            .scatter_on_device(axis, indices, updates.widened(run)?, adds, run)?
-            .cast(element, run);
+        return Ok(y);
     }
     // PyTorch writes whole rows by expanding a vector of indices.
     let repeats =
@@ -65,7 +62,7 @@ pub fn scatter_elements(call: ScatterElements<Value>, run: &Run) -> Result<Value
             .reshape(&shape, run);
     }
     if let Some(fold) = kernel_fold(reduction, &x)
-        && let Some(y) = fused::scatter_elements(&x, &indices, &updates, axis, fold, run)
+        && let Some(y) = offer!(scatter_elements(&x, &indices, &updates, axis, fold), run)
     {
         return Ok(y);
     }
@@ -75,20 +72,17 @@ pub fn scatter_elements(call: ScatterElements<Value>, run: &Run) -> Result<Value
 }
 
 pub fn scatter_nd(
-    ScatterNd { x, indices, updates, reduction }: ScatterNd<Value>,
+    ScatterNd { mut x, indices, updates, reduction }: ScatterNd<Value>,
     run: &Run,
 ) -> Result<Value> {
     let shape = x.shape().to_vec();
     let slices = Slices::of(&x, indices, 0, run)?;
     expect_updates(&updates, &slices.shape)?;
-    if let Some(adds) = device_adds(reduction, &x, &slices.rows) {
-        let (element, count) = (x.element(), slices.rows.count());
-        updates.expect_element(element)?;
-        let rows = as_rows(x.widened(run)?, slices.axes, run)?;
-        let updates = updates.widened(run)?.reshape(&[count, rows.shape()[1]], run)?;
-        let rows =
-            rows.update_on_device(0, slices.rows.reshape(&[count], run)?, updates, adds, run)?;
-        return rows.reshape(&shape, run)?.cast(element, run);
+    if let Some(adds) = adds(reduction)
+        && let Some(y) =
+            offer!(scatter_rows_on_gpu(&mut x, slices.axes, &slices.rows, &updates, adds), run)
+    {
+        return Ok(y);
     }
     scatter_rows(as_rows(x, slices.axes, run)?, &slices.rows.sizes(run)?, updates, reduction, run)?
         .reshape(&shape, run)
@@ -162,7 +156,7 @@ pub(crate) fn scatter_rows(
     }
     let updates = updates.reshape(&[targets.len(), x.shape()[1]], run)?;
     if let Some(fold) = kernel_fold(reduction, &x).filter(|_| x.host().is_none())
-        && let Some(y) = fused::scatter_rows(&mut x, targets, &updates, fold, run)
+        && let Some(y) = offer!(scatter_rows(&mut x, targets, &updates, fold), run)
     {
         return Ok(y);
     }

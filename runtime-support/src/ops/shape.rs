@@ -25,8 +25,8 @@ pub fn reshape(call: Reshape<Value>, run: &Run) -> Result<Value> {
 pub(crate) fn reshaped(
     Reshape { x, target, allow_zero }: &Reshape<Value>,
     run: &Run,
-) -> Result<Vec<usize>> {
-    let target = target.ints(run)?;
+) -> Result<Dims> {
+    let target = target.borrowed_ints(run)?;
     let impossible = || error!("cannot reshape {:?} to {target:?}", x.shape());
     let open = target.iter().position(|&size| size == -1);
     let size = |(axis, &size): (usize, &i64)| match size {
@@ -34,7 +34,7 @@ pub(crate) fn reshaped(
         0 if !allow_zero => x.shape().get(axis).copied(),
         _ => usize::try_from(size).ok(),
     };
-    let mut shape: Vec<_> =
+    let mut shape: Dims =
         target.iter().enumerate().map(size).collect::<Option<_>>().ok_or_else(impossible)?;
     if let Some(open) = open {
         // Among empty tensors, ONNX Runtime lets the sizes other than zero decide.
@@ -58,8 +58,8 @@ pub fn flatten(Flatten { x, axis }: Flatten<Value>, run: &Run) -> Result<Value> 
 }
 
 pub fn squeeze(Squeeze { x, axes }: Squeeze<Value>, run: &Run) -> Result<Value> {
-    let listed = axes.map_or(Ok(vec![]), |axes| axes.ints(run))?;
-    let mut axes = listed.iter().map(|&axis| x.axis(axis)).collect::<Result<Vec<_>>>()?;
+    let listed = axes.as_ref().map(|axes| axes.borrowed_ints(run)).transpose()?.unwrap_or_default();
+    let mut axes = listed.iter().map(|&axis| x.axis(axis)).collect::<Result<Dims>>()?;
     ensure!(
         axes.iter().all(|&axis| x.shape()[axis] == 1),
         "cannot squeeze the axes {listed:?} of {:?}",
@@ -72,9 +72,9 @@ pub fn squeeze(Squeeze { x, axes }: Squeeze<Value>, run: &Run) -> Result<Value> 
 }
 
 pub fn unsqueeze(Unsqueeze { x, axes }: Unsqueeze<Value>, run: &Run) -> Result<Value> {
-    let mut axes = axes_of(&axes.ints(run)?, x.rank() + axes.count())?;
+    let mut axes = axes_of(&axes.borrowed_ints(run)?, x.rank() + axes.count())?;
     axes.sort_unstable();
-    let mut shape = x.shape().to_vec();
+    let mut shape = Dims::from_slice(x.shape());
     axes.into_iter().for_each(|axis| shape.insert(axis, 1));
     x.reshape(&shape, run)
 }

@@ -51,23 +51,27 @@ pub(crate) fn split_into(
 
 pub fn gather(Gather { x, indices, axis }: Gather<Value>, run: &Run) -> Result<Value> {
     let axis = x.axis(axis)?;
-    let shape = [&x.shape()[..axis], indices.shape(), &x.shape()[axis + 1..]].concat();
+    let shape = joined(&[&x.shape()[..axis], indices.shape(), &x.shape()[axis + 1..]]);
     x.select(axis, indices, run)?.reshape(&shape, run)
 }
 
 pub fn slice(Slice { x, starts, ends, axes, steps }: Slice<Value>, run: &Run) -> Result<Value> {
-    let (starts, ends) = (starts.ints(run)?, ends.ints(run)?);
-    let axes =
-        axes.map_or_else(|| Ok((0..starts.len() as i64).collect()), |axes| axes.ints(run))?;
-    let axes = axes_of(&axes, x.rank())?;
-    let steps = steps.map_or_else(|| Ok(vec![1; starts.len()]), |steps| steps.ints(run))?;
+    let starts = starts.borrowed_ints(run)?;
+    let ends = ends.borrowed_ints(run)?;
+    let axes = match &axes {
+        Some(axes) => axes_of(&axes.borrowed_ints(run)?, x.rank())?,
+        None => (0..starts.len() as i64).map(|axis| x.axis(axis)).collect::<Result<_>>()?,
+    };
+    let steps = steps.as_ref().map(|steps| steps.borrowed_ints(run)).transpose()?;
     ensure!(
-        [ends.len(), axes.len(), steps.len()] == [starts.len(); 3],
+        [ends.len(), axes.len(), steps.as_ref().map_or(starts.len(), |it| it.len())]
+            == [starts.len(); 3],
         "starts, ends, axes and steps differ in length"
     );
-    let mut strides: Vec<_> = x.shape().iter().map(|&size| Stride::run(0, size)).collect();
+    let mut strides = Stride::all_of(x.shape());
     for (index, axis) in axes.into_iter().enumerate() {
-        strides[axis] = stride(starts[index], ends[index], steps[index], x.shape()[axis])?;
+        let step = steps.as_ref().map_or(1, |steps| steps[index]);
+        strides[axis] = stride(starts[index], ends[index], step, x.shape()[axis])?;
     }
     x.slice(&strides, run)
 }

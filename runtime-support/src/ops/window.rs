@@ -10,7 +10,7 @@ pub(crate) fn transposed_slides(
     shape: &[usize],
     output_padding: &[usize],
     stated: &[usize],
-) -> Result<Vec<Slide>> {
+) -> Result<Slides> {
     let spatial = shape.get(2..).unwrap_or_default();
     let axes = spatial.len();
     // ONNX Runtime also takes a shape with the batch and the channels.

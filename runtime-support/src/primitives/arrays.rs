@@ -43,15 +43,13 @@ impl Value {
     ///
     /// If this is no tensor of `T`, or the device cannot be read.
     pub fn to_array<T: Number>(&self) -> core::result::Result<CowArray<'_, T, IxDyn>, Error> {
-        Run::standalone(|run| {
-            let array = match self.as_strided(run) {
-                Some((numbers, strides)) => {
-                    ArrayView::from_shape(IxDyn(self.shape()).strides(IxDyn(&strides)), numbers)
-                        .map(CowArray::from)
-                }
-                None => ArrayD::from_shape_vec(self.shape(), self.to_vec(run)?).map(CowArray::from),
-            };
-            array.map_err(|cause| error!("{cause}"))
-        })
+        let array = match self.as_strided() {
+            Some((numbers, strides)) => {
+                ArrayView::from_shape(IxDyn(self.shape()).strides(IxDyn(strides)), numbers)
+                    .map(CowArray::from)
+            }
+            None => ArrayD::from_shape_vec(self.shape(), self.to_vec()?).map(CowArray::from),
+        };
+        array.map_err(|cause| error!("{cause}"))
     }
 }

@@ -1,6 +1,6 @@
 //! Changes a tensor's element type.
 
-use burn::tensor::DType;
+use burn::tensor::{DType, TensorData};
 use onnx_model_ops::Narrowing;
 
 use super::prelude::*;
@@ -39,7 +39,7 @@ impl Value {
             if range.contains(own) {
                 continue;
             }
-            let extreme = self.clone().fold(fold, &Vec::from_iter(0..self.rank()), run)?;
+            let extreme = self.clone().fold(fold, &all_axes(self.rank()), run)?;
             if extreme.is_cheap_to_read() {
                 let int = self.element().exact(extreme.int(run)?);
                 ensure!(range.contains(&int), "expected {to}, found the number {int}");
@@ -98,14 +98,14 @@ impl Value {
             let items = items.iter().cloned().map(|x| x.rounded(run)).collect::<Result<_>>()?;
             return Ok(Self::from_sequence(items, self.device()));
         }
-        if !self.is_held_widened() || !matches!(self.storage(), Storage::Device(_)) {
+        if !self.is_held_widened() || !self.is_computed() {
             return Ok(self);
         }
         if !self.element().is_on(self.device()) {
             self.expect_no_gradient(self.element())?;
             return self.rounded_by_arithmetic(run);
         }
-        if let Some(y) = cpu::rounded(&self, run) {
+        if let Some(y) = offer!(round_to_halves(&self), run) {
             return Ok(y);
         }
         let half = self.element().dtype()?;
@@ -136,6 +136,19 @@ impl Value {
             .cast(element, run)
     }
 
+    /// The same bits as another type of the same width, which is more than a byte.
+    pub(crate) fn reinterpreted(self, to: Element, run: &Run) -> Result<Self> {
+        let device = self.device();
+        if to.bits() == 16 && device.is_autodiff() {
+            // There Burn converts the halves that are held as `f32`, and quietens a signalling NaN.
+            let without_gradient = self.copied_to(&device.clone().without_autodiff(), run)?;
+            return without_gradient.reinterpreted(to, run)?.copied_to(device, run);
+        }
+        // By way of `f64`, a NaN might lose its payload.
+        let (bytes, shape, _) = self.to_data()?.into_parts();
+        Self::from_data(TensorData::from_bytes(bytes, shape, to.dtype()?), device)
+    }
+
     pub(crate) fn is_narrow_float(&self) -> bool {
         self.element().widened() != self.element()
     }
@@ -161,9 +174,7 @@ impl Value {
             return Ok(self);
         }
         if to == Element::F32 && self.is_unloaded() && self.is_held_widened() {
-            return self.variant(Widened, run, |_| {
-                Ok(self.rearranged(to, &Vec::from_iter(0..self.rank())))
-            });
+            return self.variant(Widened, run, |_| Ok(self.rearranged(to, &all_axes(self.rank()))));
         }
         if to == Element::F64 && !to.is_on(self.device()) {
             self.expect_no_gradient(to)?;
@@ -175,8 +186,12 @@ impl Value {
             return self.not_equal(0.0, run);
         }
         if to.is_float() && self.element().dtype_on(self.device()) == to.dtype_on(self.device()) {
-            let like = self.clone();
-            return Ok(Self::from_tensor(to, like.shape(), like.device(), self.into_tensor(run)?));
+            return Ok(Self::from_storage(
+                to,
+                self.shape(),
+                self.device(),
+                self.resident(run)?.clone(),
+            ));
         }
         if are_on_cpu([&self]) {
             return cpu::cast(&self, to, run);

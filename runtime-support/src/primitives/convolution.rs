@@ -13,15 +13,26 @@ struct ChannelsLast;
 struct Taps(Vec<Value>);
 
 impl Value {
-    /// For checked operands.
+    /// For checked operands. The bias may join the `epilogue`, which the caller then applies.
     pub(crate) fn convolve(
         self,
         weight: Self,
-        bias: Option<Self>,
+        mut bias: Option<Self>,
         geometry: &Geometry,
         groups: usize,
+        epilogue: &mut Epilogue<Self>,
         run: &Run,
     ) -> Result<Self> {
+        // On a GPU, Burn's product for 1×1 filters adds a bias in a launch that is fused with nothing, and its
+        // depthwise kernels take none.
+        let is_thin = weight.shape()[1] == 1 || weight.shape()[2..].iter().all(|&size| size == 1);
+        if is_plain_gpu(weight.device())
+            && is_thin
+            && !epilogue.is_none()
+            && let Some(bias) = bias.take()
+        {
+            epilogue.addends.insert(0, bias.along(1, self.rank(), run)?);
+        }
         let (Geometry { slides, shape }, element) = (geometry, self.element());
         let biased = |y: Self| {
             bias.iter().try_fold(y, |y, bias| y.add(bias.clone().along(1, shape.len(), run)?, run))
@@ -85,9 +96,9 @@ fn by_taps(
     run: &Run,
 ) -> Result<Value> {
     let (batch, channels, filters) = (x.shape()[0], x.shape()[1], weight.shape()[0]);
-    let geometry = Geometry::new(batch, filters, slides.to_vec())?;
+    let geometry = Geometry::new(batch, filters, slides.into())?;
     let mut epilogue = Epilogue::NONE.after(addend);
-    let y = if let Some(y) = cpu::conv(&x, &weight, None, &geometry, &mut epilogue, run) {
+    let y = if let Some(y) = offer!(conv(&x, &weight, None, &geometry, &mut epilogue), run) {
         y
     } else if let Some((slide, others)) = slides.split_first() {
         let shorter = |leading: &[usize], like: &[usize]| [leading, &like[3..]].concat();

@@ -27,11 +27,11 @@ impl Value {
             return Ok(Self::new(element, shape, device, Storage::Host(host)));
         }
         let data = host.into_data(element.uploaded_to(device))?;
-        let tensor = match is_plain_flex(device) {
+        let storage = match is_plain_flex(device) {
             true => cpu::upload_data(data, element, shape, run)?,
-            false => device::upload_computed(data, element, shape, device, run)?,
+            false => device::upload_computed(data, element, shape, device, run)?.into(),
         };
-        Ok(Self::new(element, shape, device, Storage::Device(tensor)))
+        Ok(Self::new(element, shape, device, storage))
     }
 
     /// Floats of `f32` or `f64` that each follow from their position, on all threads.
@@ -56,8 +56,7 @@ impl Value {
         cpu::fill_rows(&mut floats, 1, 8, run, &|positions, out| {
             positions.zip(out).for_each(|(position, out)| *out = float(position) as f32);
         });
-        let tensor = upload(TensorData::new(floats, shape), element, shape, device, run)?;
-        Ok(Self::from_tensor(element, shape, device, tensor))
+        upload(TensorData::new(floats, shape), element, shape, device, run)
     }
 
     /// A tensor on this value's device.

@@ -34,7 +34,6 @@ impl Recipe for Rearranged {
         Some(slices.and_then(|slices| slices.permute(&self.order, run)?.cast(self.element, run)))
     }
 
-    #[cfg(feature = "flex")]
     fn source(&self) -> Option<(&Value, &[usize])> {
         Some((&self.source, &self.order))
     }

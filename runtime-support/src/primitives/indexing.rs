@@ -5,7 +5,6 @@ use burn::backend::DispatchTensor;
 use super::faults;
 use super::prelude::*;
 use crate::axes::{self, offsets, resized, strides_of};
-use crate::storage::is_plain_gpu;
 
 impl Value {
     /// Takes the slices at `indices` along an axis. They must be in range.
@@ -28,7 +27,7 @@ impl Value {
         }
         // A weight is not loaded whole for one of its rows.
         if let &[only] = indices
-            && (matches!(self.storage(), Storage::Device(_)) || !are_on_cpu([&self]))
+            && (self.is_computed() || !are_on_cpu([&self]))
         {
             return self.narrow(axis, only, 1, run);
         }
@@ -110,9 +109,9 @@ impl Value {
 
     /// The element along `axis` that each of ONNX's indices names.
     pub(crate) fn gather_elements(self, indices: Self, axis: usize, run: &Run) -> Result<Self> {
-        let shape = indices.shape().to_vec();
+        let shape = Dims::from_slice(indices.shape());
         self.expect_within(&indices, axis)?;
-        if let Some(y) = cpu::gather_elements(&self, &indices, axis, run) {
+        if let Some(y) = offer!(gather_elements(&self, &indices, axis), run) {
             return Ok(y);
         }
         if are_on_cpu([&self]) || self.host().is_some() || indices.count() == 0 {
@@ -181,7 +180,7 @@ impl Value {
     ) -> Result<Self> {
         if are_on_cpu([&self, &updates]) {
             let updated =
-                cpu::scatter_rows(&mut self, targets, &updates, adds.then_some(Fold::Sum), run);
+                offer!(scatter_rows(&mut self, targets, &updates, adds.then_some(Fold::Sum)), run);
             return updated.ok_or_else(|| error!("cannot update {self:?} with {updates:?}"));
         }
         let targets = self.vector(targets.iter().copied(), run)?;
@@ -199,32 +198,8 @@ impl Value {
         self.update_on_device(1, targets, updates, true, run)
     }
 
-    /// Whether a GPU writes into this tensor at `indices` that only it knows. Its threads take the
-    /// updates of a lane in their order, so the last of equal indices wins.
-    pub(crate) fn scatters_on_device(&self, indices: &Self) -> bool {
-        let is_held_exactly = !self.is_too_wide() && self.element().widened().bits() >= 32;
-        is_plain_gpu(self.device())
-            && !indices.is_cheap_to_read()
-            && is_held_exactly
-            && self.count() > 0
-    }
-
-    /// For ONNX's `indices`, which have this shape but for `axis`.
-    pub(crate) fn scatter_on_device(
-        self,
-        axis: usize,
-        indices: Self,
-        updates: Self,
-        adds: bool,
-        run: &Run,
-    ) -> Result<Self> {
-        let indices = indices.counted_from_front(self.shape()[axis], run)?.into_tensor(run)?;
-        let updates = updates.into_tensor(run)?;
-        self.apply_in_shape(run, |x| device::scatter([x, indices, updates], axis, adds))
-    }
-
     /// For a vector of `targets` that are in range.
-    pub(crate) fn update_on_device(
+    fn update_on_device(
         self,
         axis: usize,
         targets: Self,

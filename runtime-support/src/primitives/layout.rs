@@ -6,10 +6,10 @@ use crate::storage::Reshaped;
 
 /// The variant of a weight with its axes in this order.
 #[derive(Clone, PartialEq)]
-struct Permuted(Vec<usize>);
+struct Permuted(Dims);
 
 impl Value {
-    pub(crate) fn reshape(self, shape: &[usize], run: &Run) -> Result<Self> {
+    pub(crate) fn reshape(mut self, shape: &[usize], run: &Run) -> Result<Self> {
         if self.shape() == shape {
             return Ok(self);
         }
@@ -19,34 +19,38 @@ impl Value {
             self.shape()
         );
         let element = self.element();
+        if let Storage::Host(_) = self.storage() {
+            let host = self.take_storage();
+            return Ok(self.replaced(shape, host));
+        }
         if let Some(host) = self.host() {
             return Ok(Self::new(element, shape, self.device(), Storage::Host(host.clone())));
         }
         if let Some(y) = self.reshaped_in_file(shape, run) {
             return y;
         }
-        if let Some(y) = cpu::reshape(&self, shape, run) {
-            return Ok(y);
+        if are_on_cpu([&self]) {
+            return cpu::reshape(self, shape, run);
         }
         let view = |x| device::reshape(element.kind(), x, shape);
         // A weight's view is kept, since making it would part the operations that Burn fuses.
         if self.is_device_weight() {
             let make = |run: &Run| self.clone().apply(shape, run, view);
-            return self.bounded_variant(Reshaped(shape.to_vec()), run, make);
+            return self.bounded_variant(Reshaped(shape.into()), run, make);
         }
         self.apply(shape, run, view)
     }
 
     /// With axes of size one in front, up to `rank`.
     pub(crate) fn with_rank(self, rank: usize, run: &Run) -> Result<Self> {
-        let shape = [&vec![1; rank.saturating_sub(self.rank())], self.shape()].concat();
+        let shape = joined(&[&ones(rank.saturating_sub(self.rank())), self.shape()]);
         self.reshape(&shape, run)
     }
 
     /// A vector that lies along `axis` of a tensor of `rank`, for broadcasting.
     pub(crate) fn along(self, axis: usize, rank: usize, run: &Run) -> Result<Self> {
         ensure!(axis < rank, "axis {axis} is out of range for rank {rank}");
-        let shape = resized(&vec![1; rank], axis, self.count());
+        let shape = resized(&ones(rank), axis, self.count());
         self.reshape(&shape, run)
     }
 
@@ -60,27 +64,33 @@ impl Value {
         if order.is_sorted() {
             return Ok(self);
         }
-        let (element, shape): (_, Vec<_>) =
-            (self.element(), order.iter().map(|&axis| self.shape()[axis]).collect());
-        if let Some(host) = self.host_for(&shape).filter(|host| host.len() > 0) {
+        let element = self.element();
+        let shape: Dims = order.iter().map(|&axis| self.shape()[axis]).collect();
+        if self.count() == 0 {
+            return self.empty(&shape, run);
+        }
+        if let Some(host) = self.host_for(&shape) {
             let strides = strides_of(self.shape());
             let steps = order.iter().map(|&axis| (self.shape()[axis], strides[axis] as isize));
             return self.new_tensor(element, &shape, host.pick(&offsets(0, steps))?, run);
         }
         if self.can_defer() {
             return self
-                .variant(Permuted(order.to_vec()), run, |_| Ok(self.rearranged(element, order)));
+                .variant(Permuted(order.into()), run, |_| Ok(self.rearranged(element, order)));
+        }
+        if are_on_cpu([&self]) {
+            return cpu::permute(self, order, &shape, run);
         }
         let view = |x| device::permute(element.kind(), x, order);
         if self.is_device_weight() {
             let make = |run: &Run| self.clone().apply(&shape, run, view);
-            return self.variant(Permuted(order.to_vec()), run, make);
+            return self.variant(Permuted(order.into()), run, make);
         }
         self.apply(&shape, run, view)
     }
 
     pub(crate) fn swap_axes(self, a: i64, b: i64, run: &Run) -> Result<Self> {
-        let mut order: Vec<_> = (0..self.rank()).collect();
+        let mut order = all_axes(self.rank());
         order.swap(self.axis(a)?, self.axis(b)?);
         self.permute(&order, run)
     }
@@ -92,7 +102,10 @@ impl Value {
         if count == self.count() {
             return self.reshape(shape, run);
         }
-        if let Some(host) = self.host_for(shape).filter(|_| count > 0) {
+        if count == 0 {
+            return self.empty(shape, run);
+        }
+        if let Some(host) = self.host_for(shape) {
             return self.new_tensor(
                 element,
                 shape,
@@ -101,6 +114,9 @@ impl Value {
             );
         }
         let x = self.with_rank(shape.len(), run)?;
+        if are_on_cpu([&x]) {
+            return cpu::expand(x, shape, run);
+        }
         x.apply(shape, run, |x| device::expand(element.kind(), x, shape))
     }
 
@@ -115,8 +131,8 @@ impl Value {
         if strides.iter().zip(self.shape()).all(|(&stride, &size)| stride == Stride::run(0, size)) {
             return Ok(self);
         }
-        let (element, shape): (_, Vec<_>) =
-            (self.element(), strides.iter().map(|stride| stride.len).collect());
+        let element = self.element();
+        let shape: Dims = strides.iter().map(|stride| stride.len).collect();
         if shape.contains(&0) {
             return self.empty(&shape, run);
         }
@@ -127,19 +143,20 @@ impl Value {
                 axes().map(|(stride, step)| (stride.len, stride.step.wrapping_mul(step as isize)));
             return self.new_tensor(element, &shape, host.pick(&offsets(first, steps))?, run);
         }
-        // Flex would show a backward slice through negative strides, which no kernel takes.
-        if let Some(axis) = strides.iter().position(|stride| stride.step < 0)
-            && are_on_cpu([&self])
-        {
+        if !are_on_cpu([&self]) {
+            return self.apply(&shape, run, |x| device::slice(element.kind(), x, strides));
+        }
+        // No kernel takes negative strides, so a backward slice is a copy.
+        if let Some(axis) = strides.iter().position(|stride| stride.step < 0) {
             let (Stride { start, len, step }, mut others) = (strides[axis], strides.to_vec());
             others[axis] = Stride::run(0, self.shape()[axis]);
             return self.slice(&others, run)?.take(axis, &offsets(start, [(len, step)]), run);
         }
-        self.apply(&shape, run, |x| device::slice(element.kind(), x, strides))
+        cpu::slice(self, strides, &shape, run)
     }
 
     pub(crate) fn slice_axis(self, axis: usize, stride: Stride, run: &Run) -> Result<Self> {
-        let mut strides: Vec<_> = self.shape().iter().map(|&size| Stride::run(0, size)).collect();
+        let mut strides = Stride::all_of(self.shape());
         strides[axis] = stride;
         self.slice(&strides, run)
     }
@@ -224,6 +241,32 @@ impl Value {
         let padding = |len| filler.clone().expand(&resized(self.shape(), axis, len), run);
         let (head, tail) = (padding(before)?, padding(after)?);
         Self::concat(vec![head, self, tail], axis, run)
+    }
+
+    /// Repeats each axis so many times, to a result of `shape` that is not empty.
+    pub(crate) fn tile(self, repeats: &[usize], shape: &[usize], run: &Run) -> Result<Self> {
+        if are_on_cpu([&self]) {
+            let pairs = |counts: &[usize]| {
+                Dims::from_iter(
+                    counts.iter().zip(self.shape()).flat_map(|(&count, &size)| [count, size]),
+                )
+            };
+            let [once, all] = [&ones(self.rank()), repeats].map(pairs);
+            return self.reshape(&once, run)?.expand(&all, run)?.reshape(shape, run);
+        }
+        // One axis at a time, since GPUs limit the rank.
+        let along = |x: Self, (axis, &times): (usize, &usize)| {
+            if times == 1 {
+                return Ok(x);
+            }
+            let (outer, inner) = x.shape().split_at(axis);
+            let [outer, inner] = [outer, inner].map(|sizes| sizes.iter().product());
+            let shape = resized(x.shape(), axis, x.shape()[axis] * times);
+            x.reshape(&[outer, 1, inner], run)?
+                .expand(&[outer, times, inner], run)?
+                .reshape(&shape, run)
+        };
+        repeats.iter().enumerate().rev().try_fold(self, along)
     }
 
     /// Without a path for gradients.

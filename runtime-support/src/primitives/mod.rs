@@ -1,7 +1,7 @@
 //! What operators are written in, mostly as methods of [`Value`](crate::Value).
 //!
 //! A primitive checks its operands, works wherever they are stored, and picks who computes: the
-//! host for a few numbers, `cpu` on plain Flex, and else `device`.
+//! host for a few numbers, `cpu` on Flex without autodiff, and else `device`.
 
 mod arithmetic;
 #[cfg(feature = "ndarray")]
@@ -16,6 +16,7 @@ pub mod fused;
 mod indexing;
 mod layout;
 mod pieces;
+mod placement;
 mod plain;
 mod prelude;
 mod product;
@@ -28,4 +29,5 @@ mod tables;
 mod too_wide;
 mod transfer;
 
+pub use placement::draws_on_host;
 pub use transfer::{begin_run, read_in};

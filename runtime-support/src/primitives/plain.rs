@@ -50,8 +50,8 @@ impl Value {
     /// # Errors
     ///
     /// If this is no tensor of `T`, or the device cannot be read.
-    pub fn to_vec<T: Number>(&self, run: &Run) -> core::result::Result<Vec<T>, Error> {
-        if let Some(numbers) = self.as_slice(run) {
+    pub fn to_vec<T: Number>(&self) -> core::result::Result<Vec<T>, Error> {
+        if let Some(numbers) = self.as_slice() {
             return Ok(numbers.to_vec());
         }
         let (data, wanted) = (self.to_data()?, element_of(T::dtype()));
@@ -68,28 +68,27 @@ impl Value {
     /// # Errors
     ///
     /// As for [`to_vec`](Self::to_vec).
-    pub fn to_shaped_vec<T: Number>(
-        &self,
-        run: &Run,
-    ) -> core::result::Result<(Vec<T>, Vec<usize>), Error> {
-        Ok((self.to_vec(run)?, self.shape().to_vec()))
+    pub fn to_shaped_vec<T: Number>(&self) -> core::result::Result<(Vec<T>, Vec<usize>), Error> {
+        Ok((self.to_vec()?, self.shape().to_vec()))
     }
 
     /// The elements without a copy, if they are of `T` and lie in row-major order on the CPU.
-    pub fn as_slice<T: Number>(&self, run: &Run) -> Option<&[T]> {
-        let (numbers, strides) = self.as_strided(run)?;
+    pub fn as_slice<T: Number>(&self) -> Option<&[T]> {
+        let (numbers, strides) = self.as_strided()?;
         let mut axes = self.shape().iter().zip(strides).zip(strides_of(self.shape()));
-        axes.all(|((&size, own), dense)| size == 1 || own == dense)
+        axes.all(|((&size, &own), dense)| size == 1 || own == dense)
             .then(|| &numbers[..self.count()])
     }
 
     /// From the first element to the last, and the steps between them.
-    pub(super) fn as_strided<T: Number>(&self, run: &Run) -> Option<(&[T], Vec<usize>)> {
+    pub(super) fn as_strided<T: Number>(&self) -> Option<(&[T], &[usize])> {
         let is_held_so =
             self.element().widened() == element_of(T::dtype()) && !self.is_narrow_float();
-        let (bytes, strides) = is_held_so.then(|| cpu::strided_bytes(self, run))??;
+        let Storage::Cpu(tensor) = self.storage() else { return None };
+        let bytes = is_held_so.then(|| tensor.bytes())?;
+        let strides = &tensor.strides[..self.rank()];
         let last: usize =
-            self.shape().iter().zip(&strides).map(|(size, step)| (size - 1) * step).sum();
+            self.shape().iter().zip(strides).map(|(size, step)| (size - 1) * step).sum();
         let numbers = bytemuck::checked::try_cast_slice(&bytes[..(last + 1) * size_of::<T>()]);
         Some((numbers.ok()?, strides))
     }

@@ -19,8 +19,7 @@ impl Value {
         }
         let working = match element {
             Element::U32 | Element::U64 => Element::I64,
-            _ if self.has_native_halves() => element,
-            _ if element.is_float() || element == Element::I64 => element.widened(),
+            _ if element.is_float() || element == Element::I64 => self.product_element(),
             _ => Element::I32,
         };
         self.cast(working, run)?.product(other.cast(working, run)?, &shape, run)?.cast(element, run)
@@ -45,7 +44,7 @@ impl Value {
         }
         if device::kernels::may_round_to_tf32(&self) {
             let [a, b] = [&self, &other].map(|it| it.clone().with_rank(shape.len(), run));
-            if let Some(y) = device::kernels::unrounded_product(&a?, &b?, shape, run) {
+            if let Some(y) = offer!(unrounded_product(&a?, &b?, shape), run) {
                 return Ok(y);
             }
         }
@@ -90,15 +89,15 @@ impl Value {
             .try_fold(self.full(shape, 0.0, run)?, |sum, at| sum.add(term(at)?, run))
     }
 
-    fn matmul_shape(&self, other: &Self) -> Result<Vec<usize>> {
+    fn matmul_shape(&self, other: &Self) -> Result<Dims> {
         other.expect_element(self.element())?;
         let shape = match (self.shape(), other.shape()) {
             ([a_stack @ .., m, k], [b_stack @ .., rows, n]) if k == rows => {
-                [broadcast(a_stack, b_stack)?, vec![*m, *n]]
+                joined(&[&broadcast(a_stack, b_stack)?, &[*m, *n]])
             }
             (a, b) => bail!("cannot multiply matrices of the shapes {a:?} and {b:?}"),
         };
-        let shape = shape.concat();
+
         checked_count(&shape)?;
         Ok(shape)
     }

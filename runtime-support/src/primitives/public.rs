@@ -29,12 +29,7 @@ impl Value {
             {
                 return Self::from_host(element, &shape, device, Host::from_data(&data), run);
             }
-            Ok(Self::from_tensor(
-                element,
-                &shape,
-                device,
-                transfer::upload(data, element, &shape, device, run)?,
-            ))
+            transfer::upload(data, element, &shape, device, run)
         })
     }
 
@@ -59,7 +54,7 @@ impl Value {
     pub fn to_data(&self) -> core::result::Result<TensorData, Error> {
         Run::standalone(|run| {
             let data = match self.storage() {
-                Storage::Device(_) => self.download(run)?,
+                Storage::Cpu(_) | Storage::Device(_) => self.download(run)?,
                 _ => self.read(run)?.to_data(self.element())?,
             };
             Ok(TensorData::from_bytes(data.into_parts().0, self.shape(), self.element().dtype()?))

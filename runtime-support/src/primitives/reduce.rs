@@ -8,12 +8,13 @@ impl Value {
     /// Folds along `axes`, which stay with size one.
     pub(crate) fn fold(self, fold: Fold, axes: &[usize], run: &Run) -> Result<Self> {
         let element = self.element();
-        let shape =
-            axes.iter().fold(self.shape().to_vec(), |shape, &axis| resized(&shape, axis, 1));
+        let shape = axes
+            .iter()
+            .fold(Dims::from_slice(self.shape()), |shape, &axis| resized(&shape, axis, 1));
         if self.count() == 0 {
             return self.identity_of(fold, run)?.expand(&shape, run);
         }
-        if let Some(y) = cpu::fold(&self, fold, axes, &shape, run) {
+        if let Some(y) = offer!(fold(&self, fold, axes, &shape), run) {
             return Ok(y);
         }
         if fold == Fold::Prod && axes.len() > 1 {
@@ -35,7 +36,7 @@ impl Value {
             && matches!(fold, Fold::Max | Fold::Min)
             && are_on_cpu([&self])
             && self.host().is_none()
-            && self.shape() != shape
+            && *self.shape() != *shape
         {
             return cpu::any_fold(&self, fold, axes, &shape, run);
         }
@@ -145,7 +146,7 @@ impl Value {
         {
             let along = |x: Self, &axis: &usize| {
                 let shape = resized(x.shape(), axis, 1);
-                if shape == x.shape() {
+                if *shape == *x.shape() {
                     Ok(x)
                 } else {
                     x.apply(&shape, run, |x| device::mean(x, axis))
@@ -195,7 +196,7 @@ impl Value {
     }
 
     fn squared_distances(self, centres: &Self, axes: &[usize], run: &Run) -> Result<Self> {
-        if let Some(y) = cpu::squared_distances(&self, centres, axes, run) {
+        if let Some(y) = offer!(squared_distances(&self, centres, axes), run) {
             return Ok(y);
         }
         let distances = self.sub(centres, run)?;

@@ -7,7 +7,7 @@ use burn::tensor::{DType, Device, TensorData};
 
 use super::prelude::*;
 pub use crate::cpu::read_in;
-use crate::storage::{Upload, element_of, is_plain_flex};
+use crate::storage::{Upload, belongs_on_host, element_of, is_plain_flex};
 
 /// `data` has the element's [`Held::dtype`], or the type that `device` holds it in.
 pub fn upload(
@@ -16,11 +16,12 @@ pub fn upload(
     shape: &[usize],
     device: &Device,
     run: &Run,
-) -> Result<DispatchTensor> {
-    match is_plain_flex(device) {
-        true => cpu::upload_data(data, element, shape, run),
-        false => device::upload(data, element, shape, device),
-    }
+) -> Result<Value> {
+    let storage = match is_plain_flex(device) {
+        true => cpu::upload_data(data, element, shape, run)?,
+        false => device::upload(data, element, shape, device)?.into(),
+    };
+    Ok(Value::from_storage(element, shape, device, storage))
 }
 
 /// Tells the executors that a model on `device` starts a run.
@@ -31,7 +32,7 @@ pub fn begin_run(device: &Device, run: &Run) {
 }
 
 fn download(tensor: DispatchTensor, element: Element, run: &Run) -> Result<TensorData> {
-    cpu::download(&tensor, run).map_or_else(|| device::download(tensor, element.kind()), Ok)
+    cpu::download(&tensor, run).unwrap_or_else(|| device::download(tensor, element.kind()))
 }
 
 pub fn convert_floats(tensor: DispatchTensor, to: DType, run: &Run) -> DispatchTensor {
@@ -39,13 +40,13 @@ pub fn convert_floats(tensor: DispatchTensor, to: DType, run: &Run) -> DispatchT
 }
 
 impl Value {
-    /// The tensor on the device. A constant is uploaded once.
-    fn tensor(&self, run: &Run) -> Result<&DispatchTensor> {
-        match self.storage() {
-            Storage::Device(tensor) => Ok(tensor),
-            _ if are_on_cpu([self]) => cpu::tensor(self, run),
-            _ => device::tensor(self, run),
-        }
+    /// The numbers as an executor holds them. A constant is uploaded once.
+    pub(super) fn resident(&self, run: &Run) -> Result<&Storage> {
+        if are_on_cpu([self]) { cpu::storage(self, run) } else { device::storage(self, run) }
+    }
+
+    fn tensor(&self, run: &Run) -> Result<DispatchTensor> {
+        self.tensor_of(self.resident(run)?.clone())
     }
 
     /// On the device, as a copy that this value does not keep.
@@ -55,8 +56,10 @@ impl Value {
     }
 
     /// Gives up this handle, so that Burn can reuse the buffer if it was the last.
-    pub(super) fn into_tensor(self, run: &Run) -> Result<DispatchTensor> {
-        self.into_sole_tensor().or_else(|shared| shared.tensor(run).cloned())
+    pub(super) fn into_tensor(mut self, run: &Run) -> Result<DispatchTensor> {
+        let storage =
+            if self.is_computed() { self.take_storage() } else { self.resident(run)?.clone() };
+        self.tensor_of(storage)
     }
 
     /// The tensor as it leaves the model: halves that were held as `f32` are halves again, if the
@@ -92,7 +95,6 @@ impl Value {
 
     /// The reverse of [`into_outer_tensor`](Self::into_outer_tensor).
     pub(super) fn from_outer_tensor(tensor: DispatchTensor, run: &Run) -> Self {
-        let tensor = cpu::with_forward_strides(&tensor).unwrap_or(tensor);
         let (element, shape, device) =
             (element_of(tensor.dtype()), tensor.shape(), Device::new(tensor.device()));
         let tensor = if element.is_widened_on(&device) {
@@ -106,7 +108,7 @@ impl Value {
     /// With halves as they are held, which may be more exact than their type.
     fn download_held(&self, run: &Run) -> Result<TensorData> {
         match self.is_held_widened() {
-            true => download(self.tensor(run)?.clone(), self.element(), run),
+            true => download(self.tensor(run)?, self.element(), run),
             false => self.download(run),
         }
     }
@@ -115,8 +117,7 @@ impl Value {
         if is_flex(self.device()) {
             return download(self.clone().into_outer_tensor(run)?, self.element(), run);
         }
-        Ok(download(self.tensor(run)?.clone(), self.element(), run)?
-            .convert_dtype(self.element().dtype()?))
+        Ok(download(self.tensor(run)?, self.element(), run)?.convert_dtype(self.element().dtype()?))
     }
 
     /// The elements as they are held, on a device that holds them alike.
@@ -125,8 +126,7 @@ impl Value {
         if let Some(host) = self.host() {
             return Self::from_host(element, shape, device, host.clone(), run);
         }
-        let data = download(self.tensor(run)?.clone(), element, run)?;
-        Ok(Self::from_tensor(element, shape, device, upload(data, element, shape, device, run)?))
+        upload(download(self.tensor(run)?, element, run)?, element, shape, device, run)
     }
 
     /// Runs a Burn operation whose result has this element type and `shape`.
@@ -149,7 +149,7 @@ impl Value {
         run: &Run,
         operation: impl FnOnce(DispatchTensor) -> DispatchTensor,
     ) -> Result<Self> {
-        let shape = burn::tensor::Shape::from(self.shape());
+        let shape = Dims::from_slice(self.shape());
         self.apply(&shape, run, operation)
     }
 
@@ -168,8 +168,11 @@ impl Value {
         if self.is_absent() {
             return Ok(Self::absent(device));
         }
+        let is_settled = self.kind() == Kind::String
+            || matches!(self.storage(), Storage::Host(_))
+                && belongs_on_host(self.element(), self.count(), device);
         if let Some(host) =
-            self.host().filter(|_| self.kind() != Kind::String || self.device() != device)
+            self.host().filter(|_| !is_settled || self.device() != device || device.is_autodiff())
         {
             return Self::from_host(self.element(), self.shape(), device, host.clone(), run);
         }
@@ -192,7 +195,7 @@ impl Value {
     pub(crate) fn read(&self, run: &Run) -> Result<Cow<'_, Host>> {
         Ok(Cow::Owned(match self.storage() {
             Storage::Host(host) => return Ok(Cow::Borrowed(host)),
-            Storage::Device(_) if let Some(host) = cpu::read(self, run) => host,
+            Storage::Cpu(_) => cpu::read(self, run)?,
             // Each layer of a language model asks for the same lengths.
             Storage::Device(_) if self.host_may_keep() => {
                 let read = |run: &Run| Ok(Host::from_data(&self.download_held(run)?));
@@ -205,15 +208,21 @@ impl Value {
 
     /// Integers or booleans.
     pub(crate) fn ints(&self, run: &Run) -> Result<Vec<i64>> {
-        match self.read(run)?.into_owned() {
-            Host::Ints(ints) => Ok(ints),
+        self.borrowed_ints(run).map(Cow::into_owned)
+    }
+
+    /// The same without a copy of those on the host.
+    pub(crate) fn borrowed_ints(&self, run: &Run) -> Result<Cow<'_, [i64]>> {
+        match self.read(run)? {
+            Cow::Borrowed(Host::Ints(ints)) => Ok(Cow::Borrowed(ints)),
+            Cow::Owned(Host::Ints(ints)) => Ok(Cow::Owned(ints)),
             _ => bail!("expected integers, found {}", self.element()),
         }
     }
 
     /// Integers that are sizes.
     pub(crate) fn sizes(&self, run: &Run) -> Result<Vec<usize>> {
-        let ints = self.ints(run)?;
+        let ints = self.borrowed_ints(run)?;
         let sizes = ints.iter().map(|&int| usize::try_from(int).ok()).collect::<Option<_>>();
         sizes.ok_or_else(|| error!("expected sizes, found {ints:?}"))
     }
@@ -234,7 +243,7 @@ impl Value {
     /// The integer or boolean in a tensor of one element.
     pub(crate) fn int(&self, run: &Run) -> Result<i64> {
         self.expect_one_element()?;
-        Ok(self.ints(run)?[0])
+        Ok(self.borrowed_ints(run)?[0])
     }
 
     /// The number in a tensor of one element.

@@ -1,6 +1,7 @@
 //! What one call of a model carries.
 
 use core::any::Any;
+use core::cell::Cell;
 
 use onnx_model_kernels::{Cancelled, Context, Lease, ModelMemory};
 
@@ -16,6 +17,8 @@ use crate::prelude::*;
 #[derive(Clone, Copy)]
 pub struct Run<'a> {
     lease: &'a Lease<'a>,
+    /// The bytes that results have taken of the heap since the system was last asked for room.
+    unchecked_bytes: &'a Cell<usize>,
     kernels: Context<'a>,
     cancelled: Option<&'a Cancelled<'a>>,
     /// Whether this part of the call fills a cell that other runs will read.
@@ -33,12 +36,12 @@ pub struct Run<'a> {
 impl<'a> Run<'a> {
     /// Calls `work` outside any model, as the conversion of a tensor needs.
     pub(crate) fn standalone<T>(work: impl FnOnce(&Run) -> T) -> T {
-        work(&Run::new(&Lease::standalone()))
+        work(&Run::new(&Lease::standalone(), &Cell::new(0)))
     }
 
     /// The same for work that follows each run of a model, and so should reuse its `memory`.
     pub(crate) fn beside<T>(memory: Option<&ModelMemory>, work: impl FnOnce(&Run) -> T) -> T {
-        work(&Run::new(&memory.map_or_else(Lease::standalone, ModelMemory::lease)))
+        work(&Run::new(&memory.map_or_else(Lease::standalone, ModelMemory::lease), &Cell::new(0)))
     }
 
     /// Calls `work` as a run of the model that has this `memory` and `state`. It obeys the scopes of
@@ -50,18 +53,22 @@ impl<'a> Run<'a> {
     ) -> T {
         let lease = memory.lease();
         with_scopes(|cancelled| {
-            work(&Run { cancelled, model_state: Some(state), ..Run::new(&lease) }.cancellable())
+            work(
+                &Run { cancelled, model_state: Some(state), ..Run::new(&lease, &Cell::new(0)) }
+                    .cancellable(),
+            )
         })
     }
 
     #[cfg(all(test, feature = "std", feature = "flex"))]
     pub(crate) fn endless() -> Self {
-        Self::new(Box::leak(Box::new(Lease::standalone())))
+        Self::new(Box::leak(Box::new(Lease::standalone())), Box::leak(Box::default()))
     }
 
-    fn new(lease: &'a Lease<'a>) -> Self {
+    fn new(lease: &'a Lease<'a>, unchecked_bytes: &'a Cell<usize>) -> Self {
         Self {
             lease,
+            unchecked_bytes,
             kernels: lease.context(),
             cancelled: None,
             is_preparing: false,
@@ -112,6 +119,10 @@ impl<'a> Run<'a> {
 
     pub(crate) fn kernels(&self) -> &Context<'a> {
         &self.kernels
+    }
+
+    pub(crate) fn unchecked_bytes(&self) -> &'a Cell<usize> {
+        self.unchecked_bytes
     }
 
     /// Fails once the run has been cancelled. Results that kernels gave meanwhile may be incomplete.

@@ -4,7 +4,7 @@
 //! This crate cannot see Burn's features, and so cannot name the variants of its devices.
 
 use burn::backend::{DeviceOps, DispatchDevice, DispatchDeviceId};
-use burn::tensor::{DType, Device};
+use burn::tensor::{DType, Device, Shape};
 use once_cell::race::OnceBox;
 
 use crate::prelude::*;
@@ -57,6 +57,11 @@ impl HeldDevice {
             Self::Other(device) => device,
         }
     }
+}
+
+/// The shape that Burn knows a tensor by.
+pub fn burn_shape(shape: &[usize]) -> Shape {
+    Shape::from(if shape.is_empty() { &[1] } else { shape })
 }
 
 /// Whether CubeCL drives it, with or without autodiff.

@@ -1,15 +1,9 @@
-//! A block of the kernels' memory, which Burn can take over.
+//! A block of the kernels' memory, as bytes.
 
-use core::mem::MaybeUninit;
-
-use burn::tensor::Bytes;
-use burn_std::{AccessError, AccessPolicy, AllocationController, AllocationProperty};
 use onnx_model_kernels as kernels;
 
 use crate::prelude::*;
 use crate::run::Run;
-
-pub const CACHE_LINE: usize = 64;
 
 /// Bytes that start on a cache line and hold arbitrary old values.
 pub struct Buffer {
@@ -18,12 +12,28 @@ pub struct Buffer {
 }
 
 impl Buffer {
-    pub fn new(len: usize, run: &Run) -> Self {
-        Self { block: run.kernels().buffer(len.div_ceil(size_of::<f32>())), len }
+    /// Fails if the machine or the container has no room for it beside what is there already.
+    pub fn new(len: usize, run: &Run) -> Result<Self> {
+        match run.kernels().try_buffer(len.div_ceil(size_of::<f32>())) {
+            Some(block) => Ok(Self { block, len }),
+            None => {
+                bail!("its result of {len} bytes and those before it are too large for the memory")
+            }
+        }
     }
 
-    pub fn for_floats(shape: &[usize], run: &Run) -> Self {
-        Self::new(shape.iter().product::<usize>() * size_of::<f32>(), run)
+    pub fn for_floats(shape: &[usize], run: &Run) -> Result<Self> {
+        Self::for_elements(size_of::<f32>(), shape, run)
+    }
+
+    pub fn for_elements(element_size: usize, shape: &[usize], run: &Run) -> Result<Self> {
+        Self::new(shape.iter().product::<usize>() * element_size, run)
+    }
+
+    pub fn copy_of(bytes: &[u8], run: &Run) -> Result<Self> {
+        let mut copy = Self::new(bytes.len(), run)?;
+        copy.as_mut().copy_from_slice(bytes);
+        Ok(copy)
     }
 
     /// For a weight that is being loaded, or `None` if there is no memory for it.
@@ -41,50 +51,10 @@ impl Buffer {
             &mut bytemuck::cast_slice_mut(&mut self.block)[..self.len],
         )
     }
-
-    pub fn into_bytes(self) -> Bytes {
-        let len = self.len;
-        // SAFETY: the controller hands out exactly `len` bytes, and all of them are initialised.
-        unsafe { Bytes::from_controller(Box::new(self), len) }
-    }
 }
 
 impl AsRef<[u8]> for Buffer {
     fn as_ref(&self) -> &[u8] {
         self.bytes()
     }
-}
-
-impl AllocationController for Buffer {
-    fn alloc_align(&self) -> usize {
-        CACHE_LINE
-    }
-
-    fn property(&self) -> AllocationProperty {
-        AllocationProperty::Native
-    }
-
-    unsafe fn memory_mut(
-        &mut self,
-        _: AccessPolicy,
-    ) -> core::result::Result<&mut [MaybeUninit<u8>], AccessError> {
-        // SAFETY: the contract is the same.
-        Ok(unsafe { uninit_mut(self.as_mut()) })
-    }
-
-    fn memory(&self, _: AccessPolicy) -> core::result::Result<&[MaybeUninit<u8>], AccessError> {
-        Ok(uninit(self.bytes()))
-    }
-}
-
-pub fn uninit(bytes: &[u8]) -> &[MaybeUninit<u8>] {
-    // SAFETY: the layouts are the same, and nothing can be written through a shared slice.
-    unsafe { core::slice::from_raw_parts(bytes.as_ptr().cast(), bytes.len()) }
-}
-
-/// # Safety
-/// The caller writes no uninitialised byte.
-pub unsafe fn uninit_mut(bytes: &mut [u8]) -> &mut [MaybeUninit<u8>] {
-    // SAFETY: the layouts are the same, and the bytes stay initialised.
-    unsafe { core::slice::from_raw_parts_mut(bytes.as_mut_ptr().cast(), bytes.len()) }
 }

@@ -116,7 +116,8 @@ impl FileTensor {
     pub fn has_elements_of(&self, other: &Self) -> bool {
         let raw = |tensor: &Self| match &tensor.contents {
             Contents::Encoded(bytes, encoding) => Some(
-                Encoded { bytes: bytes.get(), encoding: *encoding }.into_raw(tensor.element.bits()),
+                Encoded { bytes: bytes.get().ok()?, encoding: *encoding }
+                    .into_raw(tensor.element.bits()),
             ),
             _ => None,
         };
@@ -128,7 +129,7 @@ impl FileTensor {
         let element = self.element;
         match (&self.contents, self.bytes()) {
             (Contents::Held(bytes), _) | (_, Some(bytes)) => {
-                Ok(aligned_data(&bytes.get(), element.dtype()?))
+                Ok(aligned_data(&bytes.get()?, element.dtype()?))
             }
             (_, None) => self.decode()?.to_data(element),
         }
@@ -138,7 +139,7 @@ impl FileTensor {
         let count = axes::checked_count(&self.shape)?;
         let host = match &self.contents {
             Contents::Encoded(bytes, encoding) => {
-                self.unpack(&Encoded { bytes: bytes.get(), encoding: *encoding }, count)
+                self.unpack(&Encoded { bytes: bytes.get()?, encoding: *encoding }, count)
             }
             Contents::Held(_) => Host::from_data(&self.to_data()?),
             Contents::Sparse(parts) => self.densify(parts, count)?,

@@ -48,6 +48,11 @@ pub trait Held: Copy + Into<Element> {
         })
     }
 
+    /// The bytes that the CPU's tensors have for an element. Halves and narrower floats are `f32` there.
+    fn size_on_cpu(self) -> usize {
+        self.into().widened().bits().div_ceil(8)
+    }
+
     /// Whether `device` computes with the [`dtype`](Self::dtype) of this type of numbers.
     fn is_on(self, device: &Device) -> bool {
         self.dtype().is_ok_and(|dtype| has_dtype(device, dtype))

@@ -2,8 +2,12 @@
 
 mod backend;
 mod buffer;
+mod burn_bytes;
+mod cpu_tensor;
 mod embedded;
 mod file_tensor;
+#[cfg_attr(not(feature = "flex"), path = "no_flex.rs")]
+mod flex;
 mod forest;
 mod growth;
 mod held;
@@ -16,18 +20,21 @@ mod variants;
 mod weight_bytes;
 
 pub use backend::*;
-pub use buffer::*;
+pub use buffer::Buffer;
+pub use cpu_tensor::{CpuTensor, Memory};
 pub use embedded::{File, excerpt};
 pub use file_tensor::*;
+pub use flex::{from_flex, into_flex};
 pub use forest::*;
+#[cfg(feature = "gpu-kernels")]
 pub use growth::Capacity;
+pub use growth::Prefix;
 pub use held::*;
 pub use host::Host;
 pub use minifloat::Minifloat;
 #[cfg(feature = "gpu-kernels")]
 pub use placement::Words;
-pub use placement::{Reshaped, Upload, Uploaded, belongs_on_host, burn_shape};
+pub use placement::{Reshaped, Upload, belongs_on_host};
 pub use stored::*;
 pub use value::*;
-#[cfg(feature = "flex")]
 pub use weight_bytes::*;

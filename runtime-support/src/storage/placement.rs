@@ -2,14 +2,15 @@
 
 use alloc::sync::Arc;
 
-use burn::backend::{DispatchAutodiffContext, DispatchTensor};
-use burn::tensor::{Device, Shape, TensorData};
+use burn::backend::DispatchTensor;
+use burn::tensor::{Device, TensorData};
 use once_cell::race::OnceBox;
 
 use super::{
-    FileTensor, Held, Host, ONLY_PLAIN_FLEX, Storage, Value, is_flex, is_gpu, is_plain_flex,
-    is_plain_gpu,
+    FileTensor, Held, Host, ONLY_PLAIN_FLEX, Storage, Value, into_flex, is_flex, is_gpu,
+    is_plain_flex, is_plain_gpu,
 };
+use crate::axes::Dims;
 use crate::prelude::*;
 use crate::run::{Once, Run};
 
@@ -21,20 +22,15 @@ pub fn belongs_on_host(element: Element, count: usize, device: &Device) -> bool 
     count <= HOST_LIMIT || element == Element::String || element.is_too_wide_for(device)
 }
 
-/// The shape that Burn knows a tensor by.
-pub fn burn_shape(shape: &[usize]) -> Shape {
-    Shape::from(if shape.is_empty() { &[1] } else { shape })
-}
-
 /// An executor's way to the device, for a value that has [`Value::stored_data`].
-pub type Upload = fn(&Value, &Run) -> Result<DispatchTensor>;
+pub type Upload = fn(&Value, &Run) -> Result<Storage>;
 
 /// The tensor of a value that is stored elsewhere than on its device.
-pub struct Uploaded(pub DispatchTensor);
+struct Uploaded(Storage);
 
 /// The variant of a weight in another shape.
 #[derive(Clone, PartialEq)]
-pub struct Reshaped(pub Vec<usize>);
+pub struct Reshaped(pub Dims);
 
 /// On a GPU, bytes as `i32`. All shapes of one weight share them, as a tied embedding's do.
 #[derive(Default)]
@@ -63,10 +59,8 @@ impl Value {
     pub(crate) fn is_on_plain_flex(&self) -> bool {
         match self.storage() {
             _ if ONLY_PLAIN_FLEX => true,
-            Storage::Device(tensor) => {
-                matches!(tensor.autodiff, DispatchAutodiffContext::Disabled)
-                    && is_flex(self.device())
-            }
+            Storage::Cpu(_) => cfg!(feature = "flex"),
+            Storage::Device(_) => false,
             _ => is_plain_flex(self.device()),
         }
     }
@@ -181,7 +175,7 @@ impl Value {
             }
             Ok(y)
         };
-        stays.then(|| self.bounded_variant(Reshaped(shape.to_vec()), run, reshaped))
+        stays.then(|| self.bounded_variant(Reshaped(shape.into()), run, reshaped))
     }
 
     /// A flat copy of elements that are on the host or in a file.
@@ -197,18 +191,40 @@ impl Value {
 
     /// On the device, as a copy that this value does not keep.
     pub(crate) fn loaded_by(&self, upload: Upload, run: &Run) -> Result<Self> {
-        Ok(Self::from_tensor(
-            self.element(),
-            self.shape(),
-            self.device(),
-            self.load_by(upload, run)?,
-        ))
+        let storage = self.load_by(upload, run)?;
+        Ok(Self::from_storage(self.element(), self.shape(), self.device(), storage))
     }
 
-    /// The tensor on the device, which this value does not keep.
-    pub(crate) fn load_by(&self, upload: Upload, run: &Run) -> Result<DispatchTensor> {
+    /// The numbers on the device. A constant gets there once, and `after_upload` then sees it.
+    pub(crate) fn resident_by(
+        &self,
+        upload: Upload,
+        after_upload: fn(&Self, &Storage),
+        run: &Run,
+    ) -> Result<&Storage> {
+        if self.is_computed() {
+            return Ok(self.storage());
+        }
+        let load = |run: &Run| {
+            self.load_by(upload, run).inspect(|it| after_upload(self, it)).map(Uploaded)
+        };
+        Ok(&self.prepared(run, load)?.0)
+    }
+
+    /// Burn's tensor of this value's numbers, which an executor holds in `storage`.
+    pub(crate) fn tensor_of(&self, storage: Storage) -> Result<DispatchTensor> {
+        match storage {
+            Storage::Device(tensor) => Ok(tensor),
+            Storage::Cpu(tensor) => {
+                into_flex(tensor, self.element().dtype_on(self.device())?, self.shape())
+            }
+            _ => bail!("expected a tensor on a device, found {self:?}"),
+        }
+    }
+
+    fn load_by(&self, upload: Upload, run: &Run) -> Result<Storage> {
         match self.storage() {
-            Storage::Device(tensor) => Ok(tensor.clone()),
+            Storage::Cpu(_) | Storage::Device(_) => Ok(self.storage().clone()),
             Storage::File(file) => upload(self, &run.for_weights())
                 .inspect(|_| file.bytes().iter().for_each(|bytes| bytes.release())),
             Storage::Deferred(recipe) => {

@@ -5,11 +5,11 @@ use core::any::Any;
 use core::fmt;
 
 use burn::backend::DispatchTensor;
-use burn::tensor::{Device, Shape};
+use burn::tensor::Device;
 
 use super::backend::HeldDevice;
-use super::{FileTensor, Host};
-use crate::axes;
+use super::{CpuTensor, FileTensor, Host, from_flex};
+use crate::axes::{self, Dims};
 use crate::prelude::*;
 use crate::run::{Attachments, Once, Run};
 
@@ -33,7 +33,7 @@ pub struct Value(Arc<Inner>);
 
 struct Inner {
     element: Element,
-    shape: Shape,
+    shape: Dims,
     device: HeldDevice,
     storage: Storage,
     /// What has been prepared from the numbers. They never change while the value is shared, so nothing
@@ -56,7 +56,9 @@ pub enum Storage {
     /// Small tensors, what the device cannot hold, and all empty tensors, which backends treat
     /// unevenly. Halves have the precision of `f32` there, as they have on Flex.
     Host(Host),
-    /// Of the element's [`Held::dtype_on`](super::Held::dtype_on). Burn has no rank 0, so a scalar
+    /// On Flex without autodiff, of the element's [`Held::dtype_on`](super::Held::dtype_on).
+    Cpu(CpuTensor),
+    /// On any other device, likewise. Burn has no rank 0, so a scalar
     /// has the shape `[1]` there.
     Device(DispatchTensor),
     /// A weight that is still as its file has it.
@@ -67,6 +69,12 @@ pub enum Storage {
     /// Keys and values: vectors on the host, of one length.
     Map([Value; 2]),
     Absent,
+}
+
+impl From<DispatchTensor> for Storage {
+    fn from(tensor: DispatchTensor) -> Self {
+        from_flex(&tensor).map_or_else(|| Self::Device(tensor), Self::Cpu)
+    }
 }
 
 /// How a weight follows from one in the model file. Most such weights are needed just once, by a
@@ -81,7 +89,6 @@ pub trait Recipe: Send + Sync {
     }
 
     /// The weight that has the same numbers, and the order in which this one has its axes.
-    #[cfg(feature = "flex")]
     fn source(&self) -> Option<(&Value, &[usize])> {
         None
     }
@@ -131,7 +138,8 @@ impl Value {
         device: &Device,
         storage: Storage,
     ) -> Self {
-        let (shape, device) = (Shape::from(shape), HeldDevice::of(device));
+        let shape = Dims::from_slice(shape);
+        let device = HeldDevice::of(device);
         let attachments = Attachments::default();
         Self(Arc::new(Inner { element, shape, device, storage, attachments }))
     }
@@ -149,12 +157,24 @@ impl Value {
         device: &Device,
         tensor: DispatchTensor,
     ) -> Self {
-        let storage = if shape.contains(&0) {
-            Storage::Host(Host::empty(element))
-        } else {
-            Storage::Device(tensor)
-        };
+        Self::from_storage(element, shape, device, tensor.into())
+    }
+
+    /// The result of an executor, which goes to the host if it is empty.
+    pub(crate) fn from_storage(
+        element: Element,
+        shape: &[usize],
+        device: &Device,
+        storage: Storage,
+    ) -> Self {
+        let storage =
+            if shape.contains(&0) { Storage::Host(Host::empty(element)) } else { storage };
         Self::new(element, shape, device, storage)
+    }
+
+    /// Whether an executor holds the numbers, rather than the host, a file or a recipe.
+    pub(crate) fn is_computed(&self) -> bool {
+        matches!(self.storage(), Storage::Cpu(_) | Storage::Device(_))
     }
 
     pub(crate) fn storage(&self) -> &Storage {
@@ -235,23 +255,29 @@ impl Value {
         self.attachments().get::<Once<T>>().get_or_make(run, make)
     }
 
-    /// The tensor, if nothing else can see it.
-    #[cfg(feature = "flex")]
-    pub(crate) fn tensor_mut(&mut self) -> Option<&mut DispatchTensor> {
+    /// The storage, if this is the last handle to it. What has been prepared from it goes.
+    pub(crate) fn storage_mut(&mut self) -> Option<&mut Storage> {
         let inner = Arc::get_mut(&mut self.0)?;
-        let Storage::Device(tensor) = &mut inner.storage else { return None };
         inner.attachments = Attachments::default();
-        Some(tensor)
+        Some(&mut inner.storage)
     }
 
-    /// The tensor, if this is the last handle to it.
-    pub(crate) fn into_sole_tensor(self) -> core::result::Result<DispatchTensor, Self> {
-        if !matches!(self.storage(), Storage::Device(_)) {
-            return Err(self);
-        }
-        match Arc::try_unwrap(self.0).map_err(Self)? {
-            Inner { storage: Storage::Device(tensor), .. } => Ok(tensor),
-            inner => Err(Self(inner.into())),
+    /// Other numbers of the same type. It takes this value's allocation, if this is the last handle.
+    pub(crate) fn replaced(mut self, shape: &[usize], storage: Storage) -> Self {
+        let Some(inner) = Arc::get_mut(&mut self.0) else {
+            return Self::new(self.element(), shape, self.device(), storage);
+        };
+        inner.attachments = Attachments::default();
+        inner.shape = Dims::from_slice(shape);
+        inner.storage = storage;
+        self
+    }
+
+    /// The storage, which is moved out if this is the last handle to it, and else cloned.
+    pub(crate) fn take_storage(&mut self) -> Storage {
+        match self.storage_mut() {
+            Some(storage) => core::mem::replace(storage, Storage::Absent),
+            None => self.storage().clone(),
         }
     }
 }

@@ -6,6 +6,7 @@ use alloc::sync::Arc;
 use burn_std::sync::Mutex;
 use onnx_model_file::Bytes;
 
+use crate::error::Result;
 use crate::run::Run;
 
 /// Clones share their holder.
@@ -16,20 +17,18 @@ pub enum WeightBytes {
 }
 
 #[derive(Clone)]
-#[cfg_attr(not(feature = "flex"), expect(dead_code, reason = "nothing is packed"))]
 pub enum Holder {
     Bytes(Bytes),
     Packed(Arc<dyn Unpack>),
 }
 
 /// A packed form that only rearranges a weight.
-#[cfg_attr(not(feature = "flex"), expect(dead_code, reason = "nothing is packed"))]
 pub trait Unpack: Send + Sync {
-    fn all(&self, run: &Run) -> Bytes;
+    fn all(&self, run: &Run) -> Result<Bytes>;
 
     /// Writes some rows of the weight, seen as `height` of them. `false` if they cannot be had
     /// without the others.
-    fn copy_rows(&self, height: usize, rows: &[usize], out: &mut [u8], run: &Run) -> bool;
+    fn copy_rows(&self, height: usize, rows: &[usize], out: &mut [u8], run: &Run) -> Result<bool>;
 }
 
 impl WeightBytes {
@@ -52,9 +51,9 @@ impl WeightBytes {
     }
 
     /// Unpacked anew if need be.
-    pub fn get(&self) -> Bytes {
+    pub fn get(&self) -> Result<Bytes> {
         match self.holder() {
-            Holder::Bytes(bytes) => bytes,
+            Holder::Bytes(bytes) => Ok(bytes),
             Holder::Packed(packed) => Run::standalone(|run| packed.all(run)),
         }
     }
@@ -68,7 +67,6 @@ impl WeightBytes {
     }
 
     /// Frees loaded bytes in favour of `successor`, which gives the same.
-    #[cfg(feature = "flex")]
     pub fn hand_over_to(&self, successor: Holder) {
         if let Self::Loaded { holder, .. } = self {
             // Freed only once the lock is.

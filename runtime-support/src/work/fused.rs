@@ -1,22 +1,21 @@
 //! The checked operands of work that one kernel may do as a whole.
-#![cfg_attr(not(feature = "flex"), allow(dead_code, reason = "only kernels read some fields"))]
 
 use core::ops::Range;
 
-use onnx_model_ops::{Epilogue, Quantizer, Slide};
+use onnx_model_ops::{Epilogue, Quantizer, Slides};
 
-use crate::axes::image_shape;
+use crate::axes::{Dims, image_shape};
 use crate::prelude::*;
 use crate::storage::Value;
 
 /// How a window slides over images, and the shape of the result.
 pub struct Geometry {
-    pub slides: Vec<Slide>,
-    pub shape: Vec<usize>,
+    pub slides: Slides,
+    pub shape: Dims,
 }
 
 impl Geometry {
-    pub fn new(batch: usize, channels: usize, slides: Vec<Slide>) -> Result<Self> {
+    pub fn new(batch: usize, channels: usize, slides: Slides) -> Result<Self> {
         let shape = image_shape(batch, channels, slides.iter().map(|slide| slide.output))?;
         Ok(Self { slides, shape })
     }
@@ -34,7 +33,8 @@ pub struct Attending<'a> {
     pub mask_replaces: bool,
     /// The keys that each query of each item sees.
     pub visible: Option<&'a [Range<usize>]>,
-    /// Tells that instead, and leaves `kt` and `v` the earlier tokens alone.
+    /// The queries' own tokens, where they are not yet in the cache. `kt` and `v` then hold only the earlier
+    /// ones, and its lengths take the place of `visible`.
     pub latest: Option<Latest<'a>>,
     /// If positive, the scores are squashed to this magnitude.
     pub softcap: f64,

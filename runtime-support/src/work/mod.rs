@@ -3,9 +3,11 @@
 mod binary;
 mod fold;
 mod fused;
+mod offer;
 mod stride;
 
 pub use binary::*;
 pub use fold::*;
 pub use fused::*;
+pub use offer::*;
 pub use stride::*;

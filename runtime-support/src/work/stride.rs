@@ -1,6 +1,7 @@
 //! Evenly spaced indices.
 
 use onnx_model_ops::Slide;
+use smallvec::SmallVec;
 
 /// The indices `start`, `start + step`, … along an axis. All `len` of them must be in range.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -13,6 +14,11 @@ pub struct Stride {
 impl Stride {
     pub fn run(start: usize, len: usize) -> Self {
         Self { start, len, step: 1 }
+    }
+
+    /// Every index of each axis.
+    pub fn all_of(shape: &[usize]) -> SmallVec<[Self; 6]> {
+        shape.iter().map(|&size| Self::run(0, size)).collect()
     }
 
     /// The indices in the padded input that one tap of a window meets as it slides.

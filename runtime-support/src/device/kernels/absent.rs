@@ -21,17 +21,22 @@ pub fn behind_barrier(x: &Value, _: &Run) -> Value {
     x.clone()
 }
 
+#[inline(always)]
+pub fn append(_: &[Value], _: usize, _: &[usize], _: &Run) -> Option<Value> {
+    None
+}
+
 macro_rules! stand_ins {
     ($($name:ident($($parameter:ty),*);)*) => {$(
         #[inline(always)]
-        pub fn $name($(_: $parameter,)* _: &Run) -> Option<Value> {
-            None
-        }
+        pub fn $name($(_: $parameter,)* _: &Run) -> Offer<Value> {
+ Err(Declined("a GPU's kernels need the feature `wgpu` or `cuda`"))
+ }
     )*};
 }
 
 stand_ins! {
-    append(&[Value], usize, &[usize]);
+
     attention([&Value; 3], &Attending);
     gather_blocks([&Value; 2], Option<&Value>, &Value, BitBlocks, &[usize]);
     layer_norm(&Value, &Value, Option<&Value>, usize, f64);

@@ -10,11 +10,10 @@ const MAX_QUERIES: usize = 8;
 /// Up to so many multiply-adds, the launches of those products should cost more than they save.
 const SMALL_WORK: usize = 1 << 24;
 
-pub fn attention([q, kt, v]: [&Value; 3], how: &Attending, run: &Run) -> Option<Value> {
-    let ([batch, heads, queries, size], [_, key_heads, _, rows]) =
-        (q.dims().ok()?, kt.dims().ok()?);
+pub fn attention([q, kt, v]: [&Value; 3], how: &Attending, run: &Run) -> Offer<Value> {
+    let ([batch, heads, queries, size], [_, key_heads, _, rows]) = (q.dims()?, kt.dims()?);
     let [mask, sinks] = [how.mask, how.sinks].map(|it| it.unwrap_or(q));
-    let (width, latest) = (v.dims::<4>().ok()?[3], how.latest.as_ref());
+    let (width, latest) = (v.dims::<4>()?[3], how.latest.as_ref());
     let keys = latest.map_or(rows, |it| it.lengths.total);
     let fits = are_floats([q, kt, v, mask, sinks])
         && [kt.element(), v.element()] == [q.element(); 2]
@@ -29,14 +28,16 @@ pub fn attention([q, kt, v]: [&Value; 3], how: &Attending, run: &Run) -> Option<
         .into_iter()
         .filter(|&it| it)
         .count();
-    (fits && (queries <= MAX_QUERIES || is_small) && can_bind(tensors, q)).then_some(())?;
+    require(fits, MISFIT)?;
+    require(queries <= MAX_QUERIES || is_small, "so many queries are faster as matrix products")?;
+    require(can_bind(tensors, q), "the device binds too few buffers to a kernel")?;
     let ends = |range: &core::ops::Range<usize>| [range.start as i32, range.end as i32];
     let bounds = match (latest, how.visible) {
         (Some(latest), _) => latest.lengths.last_positions.clone(),
         (_, Some(ranges)) => {
-            computed_ints(ranges.iter().flat_map(ends).collect(), q.device(), run).ok()?
+            computed_ints(ranges.iter().flat_map(ends).collect(), q.device(), run)?
         }
-        _ => computed_ints(alloc::vec![0, i32::MAX], q.device(), run).ok()?,
+        _ => computed_ints(alloc::vec![0, i32::MAX], q.device(), run)?,
     };
     let options = Options {
         mask_replaces: how.mask_replaces,

@@ -36,18 +36,20 @@ impl Blocks {
         format: BitBlocks,
         [rows, width]: [usize; 2],
         run: &Run,
-    ) -> Option<Self> {
+    ) -> Offer<Self> {
         let (BitBlocks { bits, block_size }, blocks) = (format, width.div_ceil(format.block_size));
-        let count = count_of(&[rows, blocks, block_size]).ok().filter(|&count| count < 1 << 31)?;
+        let count = count_of(&[rows, blocks, block_size])?;
+        require(count < 1 << 31, "the matrix has more codes than 32 bits count")?;
         let fits = are_floats([scales])
             && scales.count() == rows * blocks
             && (block_size * bits).is_multiple_of(32)
             && codes.count() == count / (8 / bits)
             && zero_points.is_none_or(|it| it.count() == rows * blocks.div_ceil(8 / bits));
-        let codes = fits.then(|| words(codes, run))??;
-        let zeros = zero_points.map_or(Some(codes.clone()), |x| words(x, run))?;
+        require(fits, MISFIT)?;
+        let codes = words(codes, run)?;
+        let zeros = zero_points.map_or(Ok(codes.clone()), |x| words(x, run))?;
         let format = Format { bits, block_size, has_zero_points: zero_points.is_some() };
-        Some(Self { parts: [codes, scales.clone(), zeros], format, rows, blocks })
+        Ok(Self { parts: [codes, scales.clone(), zeros], format, rows, blocks })
     }
 
     /// The first `width` numbers of the rows at `picks`, or of all rows.
@@ -57,7 +59,7 @@ impl Blocks {
         element: Element,
         shape: &[usize],
         run: &Run,
-    ) -> Option<Value> {
+    ) -> Offer<Value> {
         let Self { parts: [codes, scales, zeros], format, rows, blocks } = self;
         let (format, rows, blocks, sizes) = (*format, *rows, *blocks, shape.to_vec());
         let (operands, has_picks) =
@@ -90,9 +92,12 @@ impl Blocks {
 }
 
 /// Bytes that are not on the device yet, four to an `i32` there.
-fn words(bytes: &Value, run: &Run) -> Option<Value> {
+fn words(bytes: &Value, run: &Run) -> Offer<Value> {
     let is_stored = matches!(bytes.storage(), Storage::File(_) | Storage::Host(_));
-    (is_stored && bytes.element() == Element::U8).then_some(())?;
+    require(
+        is_stored && bytes.element() == Element::U8,
+        "the codes are not bytes of the model file",
+    )?;
     let make = |_: &Run| {
         let mut words = alloc::vec![0i32; bytes.count().div_ceil(4)];
         bytemuck::cast_slice_mut(&mut words)[..bytes.count()]
@@ -101,7 +106,7 @@ fn words(bytes: &Value, run: &Run) -> Option<Value> {
         let tensor = upload(TensorData::new(words, shape), Element::I32, &shape, bytes.device())?;
         Ok(Value::from_tensor(Element::I32, &shape, bytes.device(), tensor))
     };
-    crate::storage::Words::of(bytes).get_or_make(run, make).ok().cloned()
+    crate::storage::Words::of(bytes).get_or_make(run, make).cloned().map_err(Declined::from)
 }
 
 /// `weights` is a sequence of the codes, the scales, the zero points and the groups.
@@ -110,19 +115,20 @@ pub fn mat_mul_n_bits(
     weights: &Value,
     NBits { format, k, n, .. }: NBits,
     run: &Run,
-) -> Option<Value> {
-    let [codes, scales, zero_points, groups] = weights.as_sequence()? else { return None };
-    (are_floats([a]) && a.shape().last() == Some(&k) && groups.is_absent()).then_some(())?;
+) -> Offer<Value> {
+    let [codes, scales, zero_points, groups] = weights.as_sequence().or_decline(MISFIT)? else {
+        return Err(Declined(MISFIT));
+    };
+    require(are_floats([a]) && a.shape().last() == Some(&k) && groups.is_absent(), MISFIT)?;
     let zero_points = Some(zero_points).filter(|it| !it.is_absent());
     let matrix = Blocks::new([codes, scales], zero_points, format, [n, k], run)?;
     let (shape, rows) = (resized(a.shape(), a.rank() - 1, n), a.count() / k);
-    checked_count(&shape).ok()?;
+    checked_count(&shape)?;
     if rows > MAX_ROWS {
-        let right =
-            transfer::tensor(&matrix.expanded(None, a.element(), &[n, k], run)?, run).ok()?.clone();
-        let left = layout::reshape(Kind::Float, transfer::tensor(a, run).ok()?.clone(), &[rows, k]);
+        let right = transfer::tensor(&matrix.expanded(None, a.element(), &[n, k], run)?, run)?;
+        let left = layout::reshape(Kind::Float, transfer::tensor(a, run)?, &[rows, k]);
         let product = reduce::matmul(left, layout::permute(Kind::Float, right, &[1, 0]));
-        return Some(Value::from_tensor(
+        return Ok(Value::from_tensor(
             a.element(),
             &shape,
             a.device(),
@@ -169,13 +175,15 @@ pub fn gather_blocks(
     format: BitBlocks,
     shape: &[usize],
     run: &Run,
-) -> Option<Value> {
-    let (&[rows, _], &width) = (table.shape(), shape.last()?) else { return None };
+) -> Offer<Value> {
+    let (&[rows, _], &width) = (table.shape(), shape.last().or_decline(MISFIT)?) else {
+        return Err(Declined(MISFIT));
+    };
     let fits = is_operand(indices)
         && matches!(indices.element(), Element::I32 | Element::I64)
         && scales.shape() == [rows, width.div_ceil(format.block_size)];
-    let table =
-        fits.then(|| Blocks::new([table, scales], zero_points, format, [rows, width], run))??;
+    require(fits, MISFIT)?;
+    let table = Blocks::new([table, scales], zero_points, format, [rows, width], run)?;
     table.expanded(Some(indices), scales.element(), shape, run)
 }
 

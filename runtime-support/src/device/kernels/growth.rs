@@ -22,7 +22,7 @@ pub fn append(parts: &[Value], axis: usize, shape: &[usize], run: &Run) -> Optio
 
     let claimed = room.filter(|room| room.claim(axis, past.count(), count));
     let room = claimed.cloned().unwrap_or_else(|| Arc::new(Capacity::new(axis, count)));
-    let order = Vec::from_iter([axis].into_iter().chain((0..shape.len()).filter(|&it| it != axis)));
+    let order = with_axis_first(axis, shape.len());
     let (sizes, strides) = (shape.to_vec(), strides_in_order(shape, &order));
     let (is_in_place, capacity, old_count) = (claimed.is_some(), room.total(), past.count());
     let name = if is_in_place { "append_in_place" } else { "append" };
@@ -35,7 +35,8 @@ pub fn append(parts: &[Value], axis: usize, shape: &[usize], run: &Run) -> Optio
             }
             copy(new, &out, old_count);
             out
-        })?;
+        })
+        .ok()?;
     grown.attachments().get::<Start>().0.get_or_init(|| Box::new(room));
     Some(grown)
 }

@@ -1,6 +1,5 @@
 //! Queues a kernel among the operations that Burn's fusion holds back.
 
-use crate::run::Run;
 use core::borrow::Borrow;
 use core::fmt;
 
@@ -22,7 +21,9 @@ use cubecl::ir::ElemType;
 use crate::axes::{broadcast_strides, strides_of};
 use crate::device::transfer::tensor;
 use crate::prelude::*;
+use crate::run::Run;
 use crate::storage::{Held, Storage, Value, burn_shape, is_plain_gpu};
+use crate::work::{Declined, MISFIT, Offer, require};
 
 type Runtime = <CubeBackend as FusionBackend>::FusionRuntime;
 type Handles = HandleContainer<<Runtime as FusionRuntime>::FusionHandle>;
@@ -68,18 +69,21 @@ pub fn queued<const N: usize>(
     (element, shape): (Element, &[usize]),
     run: &Run,
     launch: impl Fn([CubeTensor; N], DType) -> CubeTensor + Send + Sync + 'static,
-) -> Option<Value> {
+) -> Offer<Value> {
     let (device, mut inputs) = (&operands[0].borrow().device().clone(), Vec::new());
-    (shape.iter().product::<usize>() < MAX_ELEMENTS).then_some(())?;
+    require(
+        shape.iter().product::<usize>() < MAX_ELEMENTS,
+        "the result has more elements than a kernel counts",
+    )?;
     for operand in operands {
         let DispatchTensorKind::Cube(BackendTensor::Float(input) | BackendTensor::Int(input)) =
-            tensor(operand.borrow(), run).ok()?.kind.clone()
+            tensor(operand.borrow(), run)?.kind
         else {
-            return None;
+            return Err(Declined(MISFIT));
         };
         inputs.push(input);
     }
-    let (client, dtype) = (inputs[0].client.clone(), element.dtype_on(device).ok()?);
+    let (client, dtype) = (inputs[0].client.clone(), element.dtype_on(device)?);
     let inputs = Vec::from_iter(inputs.into_iter().map(|input| input.into_ir()));
     let output = TensorIr::uninit(client.create_empty_handle(), burn_shape(shape), dtype);
     let description = CustomOpIr::new(name, &inputs, &[output]);
@@ -89,7 +93,7 @@ pub fn queued<const N: usize>(
     let output =
         if element.is_float() { BackendTensor::Float(output) } else { BackendTensor::Int(output) };
     let (kind, autodiff) = (DispatchTensorKind::Cube(output), DispatchAutodiffContext::Disabled);
-    Some(Value::from_tensor(element, shape, device, DispatchTensor { kind, autodiff }))
+    Ok(Value::from_tensor(element, shape, device, DispatchTensor { kind, autodiff }))
 }
 
 /// The same tensor after an operation that launches nothing, and that Burn cannot fuse with the
@@ -97,7 +101,7 @@ pub fn queued<const N: usize>(
 pub fn behind_barrier(x: &Value, run: &Run) -> Value {
     let is_held_plainly = are_floats([x]) || is_operand(x) && x.element() == Element::I32;
     (is_held_plainly && matches!(x.storage(), Storage::Device(_)))
-        .then(|| queued("barrier", [x], (x.element(), x.shape()), run, |[x], _| x))
+        .then(|| queued("barrier", [x], (x.element(), x.shape()), run, |[x], _| x).ok())
         .flatten()
         .unwrap_or_else(|| x.clone())
 }
@@ -136,7 +140,7 @@ pub fn type_of(tensor: &CubeTensor) -> ElemType {
 pub fn blank(like: &CubeTensor, shape: &[usize], dtype: DType) -> CubeTensor {
     let handle =
         like.client.empty((shape.iter().product::<usize>() * dtype.size()).next_multiple_of(4));
-    let layout = Metadata::new(Shape::from(shape), strides_of(shape));
+    let layout = Metadata::new(Shape::from(shape), &strides_of(shape)[..]);
     CubeTensor::new(like.client.clone(), handle, layout, like.device.clone(), dtype)
 }
 

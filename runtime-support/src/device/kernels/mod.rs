@@ -1,6 +1,6 @@
 //! Kernels of our own in CubeCL, for what Burn has no operation for, or several launches.
 //!
-//! As in `cpu`, a function returns `None` for a case that it does not take. All of them read floats
+//! As in `cpu`, a function declines a case that it does not take. All of them read floats
 //! of any width, and compute in `f32`.
 
 mod attention;

@@ -17,16 +17,16 @@ use crate::work::Lengths;
 
 /// The rows of each item of `past` up to its `new` ones, these, and then zeros. It has the
 /// `lengths`' total of rows, or as many as the past. The two agree but for their rows.
-pub fn place_rows(past: &Value, new: &Value, lengths: &Lengths, run: &Run) -> Option<Value> {
+pub fn place_rows(past: &Value, new: &Value, lengths: &Lengths, run: &Run) -> Offer<Value> {
     let shape = resized(new.shape(), 2, past.shape()[2].max(lengths.total));
     let is_state = run.carries(past.address());
-    let past = past.loaded_by(upload_stored, run).ok()?;
+    let past = past.loaded_by(upload_stored, run)?;
     let rows = Rows { new: new.clone(), lengths: lengths.clone(), shape: shape.clone(), is_state };
     if !is_state {
         return rows.written_to(past, run);
     }
     let pending = Pending(Mutex::new((Some(past), Some(rows))));
-    Some(Value::new(new.element(), &shape, new.device(), Storage::Deferred(Arc::new(pending))))
+    Ok(Value::new(new.element(), &shape, new.device(), Storage::Deferred(Arc::new(pending))))
 }
 
 /// A cache, and the rows that it lacks so far.
@@ -36,7 +36,7 @@ impl Recipe for Pending {
     fn whole(&self, run: &Run) -> crate::prelude::Result<Value> {
         let (cache, rows) = &mut *self.0.lock();
         if let Some(rows) = rows.take() {
-            *cache = cache.take().and_then(|past| rows.written_to(past, run));
+            *cache = cache.take().and_then(|past| rows.written_to(past, run).ok());
         }
         cache.clone().ok_or_else(|| error!("the cache is too large for the device"))
     }
@@ -51,7 +51,7 @@ struct Rows {
 }
 
 impl Rows {
-    fn written_to(self, past: Value, run: &Run) -> Option<Value> {
+    fn written_to(self, past: Value, run: &Run) -> Offer<Value> {
         let Self { new, lengths: Lengths { last_positions, total, .. }, shape, is_state } = self;
         let (result, sizes) = ((new.element(), &shape[..]), shape.clone());
         let (count, new_count) = (shape.iter().product::<usize>(), new.count());

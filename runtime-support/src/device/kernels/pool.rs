@@ -3,11 +3,11 @@
 use super::prelude::*;
 use crate::work::Geometry;
 
-pub fn max_pool(x: &Value, geometry: &Geometry, run: &Run) -> Option<Value> {
+pub fn max_pool(x: &Value, geometry: &Geometry, run: &Run) -> Offer<Value> {
     let (&[down, across], &[batch, channels, height, width]) =
         (&*geometry.slides, &*geometry.shape)
     else {
-        return None;
+        return Err(Declined("it has not two spatial axes"));
     };
     let is_small = |it: &onnx_model_ops::Slide| {
         [it.pad_begin, it.reach(), it.output.saturating_mul(it.stride)]
@@ -15,7 +15,7 @@ pub fn max_pool(x: &Value, geometry: &Geometry, run: &Run) -> Option<Value> {
             .all(|&size| size < 1 << 30)
     };
     let count = geometry.shape.iter().product();
-    (are_floats([x]) && count > 0 && is_small(&down) && is_small(&across)).then_some(())?;
+    require(are_floats([x]) && count > 0 && is_small(&down) && is_small(&across), MISFIT)?;
     queued("max_pool", [x], (x.element(), &geometry.shape), run, move |[x], dtype| {
         // Burn's convolutions have their channels last.
         let strides = [height * width * channels, 1, width * channels, channels];

@@ -12,3 +12,4 @@ pub use super::units::*;
 pub use crate::axes::*;
 pub use crate::run::Run;
 pub use crate::storage::Value;
+pub use crate::work::{Declined, MISFIT, Offer, OrDecline, require};

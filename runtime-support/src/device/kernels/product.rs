@@ -27,8 +27,8 @@ pub fn may_round_to_tf32(x: &Value) -> bool {
 }
 
 /// Of two stacks of one rank, by the kernel that CubeCL has for GPUs without tensor cores.
-pub fn unrounded_product(a: &Value, b: &Value, shape: &[usize], run: &Run) -> Option<Value> {
-    (are_floats([a, b]) && may_round_to_tf32(a)).then_some(())?;
+pub fn unrounded_product(a: &Value, b: &Value, shape: &[usize], run: &Run) -> Offer<Value> {
+    require(are_floats([a, b]) && may_round_to_tf32(a), MISFIT)?;
     let own_shape = shape.to_vec();
     let operands = [a, b].map(|x| behind_barrier(x, run));
     queued("product", operands, (a.element(), shape), run, move |operands, dtype| {

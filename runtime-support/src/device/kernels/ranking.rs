@@ -5,9 +5,10 @@ use burn::tensor::DType;
 use super::prelude::*;
 
 /// The indices of the best `k` along the last axis, as `i32`.
-pub fn top_k(x: &Value, k: usize, largest: bool, run: &Run) -> Option<Value> {
-    (are_floats([x]) && x.host().is_none() && k > 0).then_some(())?;
-    let (shape, length) = (resized(x.shape(), x.rank() - 1, k), *x.shape().last()?);
+pub fn top_k(x: &Value, k: usize, largest: bool, run: &Run) -> Offer<Value> {
+    require(are_floats([x]) && x.host().is_none() && k > 0, MISFIT)?;
+    let (shape, length) =
+        (resized(x.shape(), x.rank() - 1, k), *x.shape().last().or_decline(MISFIT)?);
     let (rows, padded) = (x.count() / length, length.next_power_of_two());
     queued("top_k", [x], (Element::I32, &shape.clone()), run, move |[x], _| {
         let (indices, x) = (blank(&x, &[rows, padded], DType::I32), into_contiguous(x));

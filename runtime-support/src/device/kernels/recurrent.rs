@@ -10,20 +10,26 @@ const MOST_PRODUCTS: usize = 1 << 24;
 
 /// The hidden states of all steps as rows, and below them the last states. Every sequence has all
 /// the steps.
-pub fn recur(cell: UsualCell, walk: &Walk, steps: usize, run: &Run) -> Option<Value> {
+pub fn recur(cell: UsualCell, walk: &Walk, steps: usize, run: &Run) -> Offer<Value> {
     let Walk { projected, weights, bias, states, reverse } = walk;
     let gates = match cell {
         UsualCell::Lstm => 4,
-        UsualCell::Gru { linear_before_reset } => linear_before_reset.then_some(3)?,
+        UsualCell::Gru { linear_before_reset } => linear_before_reset
+            .then_some(3)
+            .or_decline("the reset gate comes before the product")?,
     };
-    let (h, c, [batch, hidden]) = (states.first()?, states.last()?, states[0].dims().ok()?);
+    let (h, c, [batch, hidden]) =
+        (states.first().or_decline(MISFIT)?, states.last().or_decline(MISFIT)?, states[0].dims()?);
     let operands = [projected, weights, bias.as_ref().unwrap_or(weights), h, c];
     let fits = operands.iter().all(|it| it.element() == Element::F32 && is_operand(it))
         && projected.shape() == [steps * batch, gates * hidden]
         && weights.shape() == [gates * hidden, hidden]
-        && bias.iter().all(|bias| bias.shape() == [gates * hidden])
-        && batch.saturating_mul(weights.count()) <= MOST_PRODUCTS;
-    fits.then_some(())?;
+        && bias.iter().all(|bias| bias.shape() == [gates * hidden]);
+    require(fits, MISFIT)?;
+    require(
+        batch.saturating_mul(weights.count()) <= MOST_PRODUCTS,
+        "so large a step is faster as a matrix product",
+    )?;
     let shape = [(steps + states.len()) * batch, hidden];
     let (has_bias, reverse) = (bias.is_some(), *reverse);
     queued("recur", operands, (Element::F32, &shape), run, move |operands, dtype| {

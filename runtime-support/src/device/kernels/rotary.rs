@@ -13,13 +13,13 @@ pub fn rotate(
     pairs: usize,
     interleaved: bool,
     run: &Run,
-) -> Option<Value> {
-    let ([batch, heads, rows, _], &angles) = (x.dims().ok()?, cos.shape().last()?);
+) -> Offer<Value> {
+    let ([batch, heads, rows, _], &angles) = (x.dims()?, cos.shape().last().or_decline(MISFIT)?);
     let fits = |table: &Value| {
         table.shape().last() == Some(&angles)
             && broadcasts_to(table.shape(), &[batch, heads, rows, angles])
     };
-    ((angles == pairs || angles == 2 * pairs) && fits(cos) && fits(sin)).then_some(())?;
+    require((angles == pairs || angles == 2 * pairs) && fits(cos) && fits(sin), MISFIT)?;
     rotated([x, cos, sin], pairs, interleaved, None, run)
 }
 
@@ -31,9 +31,9 @@ pub fn rotate_latest(
     interleaved: bool,
     lengths: &Lengths,
     run: &Run,
-) -> Option<Value> {
-    let [positions, pairs] = cos.dims().ok()?;
-    (sin.shape() == cos.shape() && lengths.total <= positions).then_some(())?;
+) -> Offer<Value> {
+    let [positions, pairs] = cos.dims()?;
+    require(sin.shape() == cos.shape() && lengths.total <= positions, MISFIT)?;
     rotated([x, cos, sin], pairs, interleaved, Some(lengths), run)
 }
 
@@ -43,10 +43,10 @@ fn rotated(
     interleaved: bool,
     lengths: Option<&Lengths>,
     run: &Run,
-) -> Option<Value> {
-    let (shape @ [.., size], &angles) = (x.dims::<4>().ok()?, cos.shape().last()?);
+) -> Offer<Value> {
+    let (shape @ [.., size], &angles) = (x.dims::<4>()?, cos.shape().last().or_decline(MISFIT)?);
     let fits = are_floats([x, cos, sin]) && sin.element() == cos.element() && 2 * pairs <= size;
-    fits.then_some(())?;
+    require(fits, MISFIT)?;
     let (count, total) = (x.count(), lengths.map(|it| it.total));
     let operands = [x, cos, sin, lengths.map_or(x, |it| &it.last_positions)];
     queued("rotate", operands, (x.element(), &shape), run, move |operands, dtype| {

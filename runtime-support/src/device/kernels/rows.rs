@@ -2,8 +2,9 @@
 
 use super::prelude::*;
 
-pub fn softmax(x: &Value, axis: usize, run: &Run) -> Option<Value> {
-    (are_floats([x]) && x.host().is_none() && axis + 1 == x.rank()).then_some(())?;
+pub fn softmax(x: &Value, axis: usize, run: &Run) -> Offer<Value> {
+    require(are_floats([x]) && x.host().is_none(), MISFIT)?;
+    require(axis + 1 == x.rank(), "the axis is not the last")?;
     let (shape, length) = (x.shape().to_vec(), x.shape()[axis]);
     let rows = x.count() / length;
     queued("softmax", [x], (x.element(), x.shape()), run, move |[x], dtype| {
@@ -55,11 +56,11 @@ pub fn layer_norm(
     axis: usize,
     epsilon: f64,
     run: &Run,
-) -> Option<Value> {
+) -> Offer<Value> {
     norm(x, scale, bias, axis, epsilon, true, run)
 }
 
-pub fn rms_norm(x: &Value, scale: &Value, axis: usize, epsilon: f64, run: &Run) -> Option<Value> {
+pub fn rms_norm(x: &Value, scale: &Value, axis: usize, epsilon: f64, run: &Run) -> Offer<Value> {
     norm(x, scale, None, axis, epsilon, false, run)
 }
 
@@ -71,10 +72,10 @@ fn norm(
     epsilon: f64,
     centres: bool,
     run: &Run,
-) -> Option<Value> {
+) -> Offer<Value> {
     let (operands, has_bias) = ([x, scale, bias.unwrap_or(scale)], bias.is_some());
     let fits = |it: &&Value| it.shape() == &x.shape()[axis..] && it.element() == x.element();
-    (are_floats(operands) && operands[1..].iter().all(fits)).then_some(())?;
+    require(are_floats(operands) && operands[1..].iter().all(fits), MISFIT)?;
     let (shape, length) = (x.shape().to_vec(), scale.count());
     let rows = x.count() / length;
     queued("norm", operands, (x.element(), x.shape()), run, move |operands, dtype| {

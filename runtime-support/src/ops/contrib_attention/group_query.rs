@@ -1,8 +1,8 @@
 //! GroupQueryAttention, which language models use.
 
 use super::cache::{Coder, Tokens};
+use super::device_lengths::Step;
 use super::rotary::angles;
-use super::unread::Step;
 use crate::ops::prelude::*;
 
 /// The result, the present key and value, and the scores if they are `shown`.
@@ -34,8 +34,8 @@ pub fn group_query_attention(call: GroupQueryAttention<Value>, run: &Run) -> Res
     let widest = window.map_or(total, |window| total.min(window as usize));
     let lengths = Lengths { last_positions, total, window: widest, causal };
     let is_usual = new_tokens.is_none() && !slides && cache_codes.is_none() && shown.is_none();
-    if is_usual && step.can_leave_unread(&lengths) {
-        return step.run_unread(lengths, run);
+    if is_usual && step.takes_device_lengths(&lengths) {
+        return step.run_by_device_lengths(lengths, run);
     }
 
     let mut tokens =

@@ -2,11 +2,11 @@
 //! define them.
 
 mod cache;
+mod device_lengths;
 mod group_query;
 mod multi_head;
 mod rotary;
 mod sparse;
-mod unread;
 
 pub use group_query::*;
 pub use multi_head::*;

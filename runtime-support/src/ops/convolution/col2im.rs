@@ -43,12 +43,9 @@ pub fn col2im(Col2Im { x, image, block, window }: Col2Im<Value>, run: &Run) -> R
     let (element, axes) = (x.element(), Vec::from_iter(taps.chain(starts)));
     let blocks = x.widened(run)?.reshape(&[planes, block_size * positions], run)?;
     let sums = axes.split_last().and_then(|(&(length, step), outer)| {
-        fused::sum_runs(
-            &blocks,
-            &offsets(0, outer.to_vec()),
-            [length, step as usize],
-            steps[1],
-            run,
+        offer!(
+            sum_runs(&blocks, &offsets(0, outer.to_vec()), [length, step as usize], steps[1]),
+            run
         )
     });
     let sums =

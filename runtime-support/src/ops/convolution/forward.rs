@@ -3,7 +3,7 @@
 use crate::ops::prelude::*;
 
 pub fn conv(Conv { x, layer }: Conv<Value>, run: &Run) -> Result<Value> {
-    let ConvLayer { weight, mut bias, window, groups, mut epilogue } = layer;
+    let ConvLayer { weight, bias, window, groups, mut epilogue } = layer;
     if x.is_narrow_float() {
         return in_f32((x, weight, bias), epilogue, run, |x, weight, bias, epilogue| {
             conv(Conv { x, layer: ConvLayer { weight, bias, window, groups, epilogue } }, run)
@@ -11,14 +11,11 @@ pub fn conv(Conv { x, layer }: Conv<Value>, run: &Run) -> Result<Value> {
     }
     expect_same_floats(&x, &weight)?;
     let geometry = conv_geometry(x.shape(), &weight, bias.as_ref(), &window, groups)?;
-    if let Some(y) = fused::conv(&x, &weight, bias.as_ref(), &geometry, &mut epilogue, run) {
+    if let Some(y) = offer!(conv(&x, &weight, bias.as_ref(), &geometry, &mut epilogue), run) {
         return finish(epilogue, y, run);
     }
-    if fused::bias_joins_epilogue(&weight, &epilogue) {
-        epilogue =
-            epilogue.after(bias.take().map(|bias| bias.along(1, x.rank(), run)).transpose()?);
-    }
-    finish(epilogue, x.convolve(weight, bias, &geometry, groups, run)?, run)
+    let y = x.convolve(weight, bias, &geometry, groups, &mut epilogue, run)?;
+    finish(epilogue, y, run)
 }
 
 /// One layer after the other. A kernel need never hold the whole of the large image between them.
@@ -28,7 +25,7 @@ pub fn conv_pair(ConvPair { x, first, mut second }: ConvPair<Value>, run: &Run) 
     };
     if let Ok(between) = geometry(x.shape(), &first)
         && let Ok(last) = geometry(&between.shape, &second)
-        && let Some(y) = fused::conv_pair(&x, &first, &mut second, [&between, &last], run)
+        && let Some(y) = offer!(conv_pair(&x, &first, &mut second, [&between, &last]), run)
     {
         return finish(second.epilogue, y, run);
     }

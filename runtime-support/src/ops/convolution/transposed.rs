@@ -53,7 +53,7 @@ pub fn conv_transpose(call: ConvTranspose<Value>, run: &Run) -> Result<Value> {
         (Vec::from_iter(slides.iter().map(Axis::of)), bias.map(|x| x.widened(run)).transpose()?);
     let computed = axes.iter().map(|axis| axis.rows).fold(1, usize::saturating_mul);
     let wastes = computed.saturating_sub(x.shape()[2..].iter().product()) > computed / 10;
-    if wastes && groups == 1 && channels.min(filters) >= MANY_CHANNELS && x.is_on_plain_flex() {
+    if wastes && groups == 1 && channels.min(filters) >= MANY_CHANNELS && x.sums_runs_cheaply() {
         return scattered(x.widened(run)?, &weight, bias, &slides, run)?.cast(element, run);
     }
     let wanted =

@@ -16,7 +16,7 @@ pub fn conv_integer(call: ConvInteger<Value>, run: &Run) -> Result<Value> {
     let ConvInteger { x, weight, x_zero, weight_zero, window, groups } = call;
     let geometry = conv_geometry(x.shape(), &weight, None, &window, groups)?;
     let operands = [Centred::new(&x, &x_zero), Centred::new(&weight, &weight_zero)];
-    if let Some(y) = fused::conv_integer(operands, &geometry, run) {
+    if let Some(y) = offer!(conv_integer(operands, &geometry), run) {
         return Ok(y);
     }
     with_channels_second(sums(operands, &geometry, groups, run)?, run)
@@ -36,7 +36,7 @@ pub fn q_linear_conv(call: QLinearConv<Value>, run: &Run) -> Result<Value> {
         to,
     };
     if let Some(y) =
-        fused::scaled_conv_integer(operands, bias.as_ref(), &geometry, &mut rescaling, run)
+        offer!(scaled_conv_integer(operands, bias.as_ref(), &geometry, &mut rescaling), run)
     {
         return finish_rescaling(rescaling, y, run);
     }
@@ -76,8 +76,12 @@ fn sums([x, weight]: [Centred; 2], geometry: &Geometry, groups: usize, run: &Run
         };
         let (x, weight) =
             (less(x, x_zero)?, less(weight, filter_zeros.along(0, weight.rank(), run)?)?);
-        return with_channels_last(x.convolve(weight, None, geometry, groups, run)?, run)?
-            .cast(Element::I32, run);
+        let mut nothing = Epilogue::NONE;
+        return with_channels_last(
+            x.convolve(weight, None, geometry, groups, &mut nothing, run)?,
+            run,
+        )?
+        .cast(Element::I32, run);
     }
     checked_count(&resized(shape, 1, depth))?;
     let product = |group: usize| {

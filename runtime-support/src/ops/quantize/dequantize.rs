@@ -2,7 +2,7 @@
 //! gathered from.
 
 use crate::ops::prelude::*;
-use crate::storage::{Identity, Recipe, is_plain_gpu};
+use crate::storage::{Identity, Recipe};
 
 /// All that makes a weight of codes, beside the codes.
 #[derive(Clone, PartialEq)]
@@ -15,8 +15,7 @@ struct Dequantization {
 
 pub fn dequantize_linear(call: DequantizeLinear<Value>, run: &Run) -> Result<Value> {
     let (Quantized { codes, scale, zero_point }, granularity) = (&call.x, call.granularity);
-    let is_weight = codes.is_unloaded() || codes.is_device_weight() && is_plain_gpu(codes.device());
-    if !is_weight {
+    if !codes.can_stay_in_codes() {
         return compute(call, run);
     }
     for parameter in zero_point.iter().chain([scale]) {
@@ -55,7 +54,7 @@ fn compute(
 ) -> Result<Value> {
     let to = to.unwrap_or(x.scale.element());
     if to == Element::F32
-        && let Some(y) = fused::dequantize(&x, granularity, run)
+        && let Some(y) = offer!(dequantize(&x, granularity), run)
     {
         return Ok(y);
     }

@@ -17,12 +17,12 @@ pub fn varying_axis(
     let axis = x.axis(granularity.axis)?;
     let size = x.shape()[axis];
     let expected = if granularity.block_size == 0 {
-        vec![size]
+        Dims::from_elem(size, 1)
     } else {
         resized(x.shape(), axis, size.div_ceil(granularity.block_size))
     };
     ensure!(
-        parameter.shape() == expected,
+        *parameter.shape() == *expected,
         "expected scales and zero points of shape {expected:?}, found {:?}",
         parameter.shape()
     );

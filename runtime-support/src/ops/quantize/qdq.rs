@@ -15,13 +15,14 @@ pub fn quantized_conv(call: QuantizedConv<Value>, run: &Run) -> Result<Value> {
     let scale = lone_scale(x.scale.clone(), run)?.mul(&weight.scale, run)?;
     let mut rescaling = Rescaling { scale, epilogue: epilogue.after(bias), to };
     let operands = [centred(&x), centred(&weight)];
-    let y = match fused::scaled_conv_integer(operands, None, &geometry, &mut rescaling, run) {
+    let y = match offer!(scaled_conv_integer(operands, None, &geometry, &mut rescaling), run) {
         Some(y) => y,
         None => per_tensor(x, run)?.convolve(
             dequantized(weight, Granularity::along(0), run)?,
             None,
             &geometry,
             groups,
+            &mut rescaling.epilogue,
             run,
         )?,
     };
@@ -39,7 +40,7 @@ pub fn quantized_mat_mul(call: QuantizedMatMul<Value>, run: &Run) -> Result<Valu
     let scale = lone_scale(a.scale.clone(), run)?.mul(&b.scale, run)?;
     let mut rescaling = Rescaling { scale, epilogue: epilogue.after(c), to };
     let operands = [centred(&a), centred(&b)];
-    if let Some(y) = fused::scaled_mat_mul_integer(operands, transposes_b, &mut rescaling, run) {
+    if let Some(y) = offer!(scaled_mat_mul_integer(operands, transposes_b, &mut rescaling), run) {
         return finish_rescaling(rescaling, y, run);
     }
     let b = dequantized(b, Granularity::along(columns as i64), run)?;
@@ -49,7 +50,7 @@ pub fn quantized_mat_mul(call: QuantizedMatMul<Value>, run: &Run) -> Result<Valu
 
 /// `to(activation(combine(x)))`, for operands with one scale each.
 pub fn requantize(call: Requantize<Value>, run: &Run) -> Result<Value> {
-    if let Some(y) = fused::requantize(&call, run) {
+    if let Some(y) = offer!(requantize(&call), run) {
         return Ok(y);
     }
     let x = per_tensor(call.x, run)?;
@@ -67,7 +68,7 @@ pub fn requantize(call: Requantize<Value>, run: &Run) -> Result<Value> {
 /// `to(max_pool(x))`, for an operand with one scale.
 pub fn quantized_max_pool(call: QuantizedMaxPool<Value>, run: &Run) -> Result<Value> {
     let QuantizedMaxPool { x, window, to } = call;
-    if let Some(y) = fused::quantized_max_pool(&x, &pool_geometry(&x.codes, &window)?, &to, run) {
+    if let Some(y) = offer!(quantized_max_pool(&x, &pool_geometry(&x.codes, &window)?, &to), run) {
         return Ok(y);
     }
     quantize_linear(
@@ -78,7 +79,7 @@ pub fn quantized_max_pool(call: QuantizedMaxPool<Value>, run: &Run) -> Result<Va
 
 /// The mean of each channel of each image, as `f32`, for an operand with one scale.
 pub fn dequantized_global_mean(x: Quantized<Value>, run: &Run) -> Result<Value> {
-    if let Some(y) = fused::dequantized_mean(&x, run) {
+    if let Some(y) = offer!(dequantized_mean(&x), run) {
         return Ok(y);
     }
     x.codes.by_lanes(&Vec::from_iter(2..x.codes.rank()), run, &|codes| {

@@ -85,7 +85,7 @@ impl Pixels {
             let mode = PadMode::Constant;
             pixels = pad(Pad { x: pixels, pads, value: None, axes: Some(axes), mode }, run)?;
         }
-        let steps = strides_of(&pixels.shape()[..=axes]);
+        let steps = strides_of(&pixels.shape()[..=axes]).to_vec();
         let rows = pixels.reshape(&[shape[0] * steps[0], shape[1]], run)?;
         Ok(Self { sampler, rows, shape, steps })
     }
@@ -118,7 +118,7 @@ impl Pixels {
         }
         let terms = taps.iter().map(|tap| Some([&tap.index, tap.weight.as_ref()?]));
         if let Some(terms) = terms.collect::<Option<Vec<_>>>()
-            && let Some(sums) = fused::weighted_rows(rows, &terms, run)
+            && let Some(sums) = offer!(weighted_rows(rows, &terms), run)
         {
             return sums.reshape(&[batch, points, shape[1]], run);
         }

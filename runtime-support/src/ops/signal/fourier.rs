@@ -22,12 +22,8 @@ pub fn forward(x: Value, bins: usize, run: &Run) -> Result<Value> {
         return x.empty(&shape, run);
     }
     if KERNEL_LENGTHS.contains(&length)
-        && x.is_on_plain_flex()
-        && let Some(y) = fused::fourier(
-            &precise(x.clone(), run)?.reshape(&[rows, length, parts], run)?,
-            bins,
-            run,
-        )
+        && let Some(y) =
+            offer!(fourier(&x.clone().reshape(&[rows, length, parts], run)?, bins), run)
     {
         return y.cast(element, run)?.reshape(&shape, run);
     }
@@ -142,7 +138,8 @@ fn times(a: Value, b: Value, run: &Run) -> Result<Value> {
 /// In `f64` where the device has it, because the rounding errors of loud bins would drown the quiet
 /// ones.
 pub fn precise(x: Value, run: &Run) -> Result<Value> {
-    if Element::F64.is_on(x.device()) { x.cast(Element::F64, run) } else { x.widened(run) }
+    let widest = x.widest_float();
+    x.cast(widest, run)
 }
 
 /// Cut off or filled up with zeros.

@@ -49,7 +49,7 @@ fn list(column: &Column<Value>, run: &Run) -> Result<Host> {
     };
     let Storage::File(file) = fields.storage() else { bail!("a list is not in the model file") };
     let bytes = file.raw_bytes().ok_or_else(|| error!("a list is not in the model file"))?;
-    let Lists { floats, ints, strings } = Lists::read(bytes.get()).map_err(|it| error!("{it}"))?;
+    let Lists { floats, ints, strings } = Lists::read(bytes.get()?).map_err(|it| error!("{it}"))?;
     bytes.release();
     match (floats.is_empty(), ints.is_empty()) {
         (false, _) => Ok(Host::Floats(floats.into_iter().map(f64::from).collect())),

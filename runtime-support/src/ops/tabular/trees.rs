@@ -29,7 +29,7 @@ fn scores(
     let read = |run: &Run| tree_lists::read(trees, targets, run);
     if matches!(aggregate, Aggregate::Sum | Aggregate::Average)
         && let Some(sums) =
-            fused::sum_votes(&x.clone().reshape(&[rows, width], run)?, owner, &read, targets, run)
+            offer!(sum_votes(&x.clone().reshape(&[rows, width], run)?, owner, &read, targets), run)
     {
         return Ok(sums);
     }

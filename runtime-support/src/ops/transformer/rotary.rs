@@ -26,7 +26,7 @@ pub fn rotate_halves(
 ) -> Result<Value> {
     let [.., width] = x.dims::<4>()?;
     if cos.shape().last() == Some(&width)
-        && let Some(y) = fused::rotate(&x, &cos, &sin, width / 2, false, run)
+        && let Some(y) = offer!(rotate(&x, &cos, &sin, width / 2, false), run)
     {
         return Ok(y);
     }
@@ -70,19 +70,20 @@ impl Angles {
 
     /// Rotates the first columns of `x`, which has the axes `[batch, heads, rows, columns]`.
     pub fn rotate(&self, x: Value, run: &Run) -> Result<Value> {
-        if x.has_native_halves()
-            && let Some(y) =
-                fused::rotate(&x, &self.cos, &self.sin, self.cos.shape()[3], self.interleaved, run)
-        {
-            return Ok(y);
-        }
+        let element = x.element();
         if x.is_narrow_float() {
-            let element = x.element();
+            let pairs = self.cos.shape()[3];
+            if x.product_element() == element
+                && let Some(y) =
+                    offer!(rotate(&x, &self.cos, &self.sin, pairs, self.interleaved), run)
+            {
+                return Ok(y);
+            }
             return self.rotate(x.widened(run)?, run)?.cast(element, run);
         }
         let ([batch, heads, rows, size], [items, _, tokens, pairs]) = (x.dims()?, self.cos.dims()?);
         self.cos.expect_broadcasts_to(&[batch, 1, rows, pairs])?;
-        if let Some(y) = fused::rotate(&x, &self.cos, &self.sin, pairs, self.interleaved, run) {
+        if let Some(y) = offer!(rotate(&x, &self.cos, &self.sin, pairs, self.interleaved), run) {
             return Ok(y);
         }
         let (axis, paired, single) = if self.interleaved {

@@ -27,20 +27,19 @@ impl Step {
     }
 
     /// Whether kernels take this, and nothing but the numbers of the `lengths` can be at fault.
-    pub fn can_leave_unread(&self, Lengths { last_positions, total, .. }: &Lengths) -> bool {
+    pub fn takes_device_lengths(&self, Lengths { last_positions, total, .. }: &Lengths) -> bool {
         let (&[batch, _, queries, size], [k, v]) = (self.q.shape(), &self.new) else {
             return false;
         };
         let holds_earlier_tokens = |past: &Option<Value>| {
             let Some(past) = past else { return *total == queries };
             let room = past.shape().get(2).copied().unwrap_or(0);
-            past.shape() == resized(k.shape(), 2, room)
+            *past.shape() == *resized(k.shape(), 2, room)
                 && past.element() == k.element()
                 && past.attachments().find::<Borrowed>().is_none()
                 && (queries..=room + queries).contains(total)
         };
-        fused::have_gpu_kernels([&self.q, k, v])
-            && !last_positions.is_cheap_to_read()
+        fused::attends_by_device_lengths([&self.q, k, v], last_positions)
             && (last_positions.element(), last_positions.count()) == (Element::I32, batch)
             && [k.element(), v.element()] == [self.q.element(); 2]
             && [k.shape(), v.shape()] == [[batch, k.shape()[1], queries, size]; 2]
@@ -49,7 +48,7 @@ impl Step {
     }
 
     /// The result, and the present key and value.
-    pub fn run_unread(self, mut lengths: Lengths, run: &Run) -> Result<Vec<Value>> {
+    pub fn run_by_device_lengths(self, mut lengths: Lengths, run: &Run) -> Result<Vec<Value>> {
         let Self { mut q, new: [mut k, v], past: [past_key, past_value], rotary, mut scoring } =
             self;
         let ([batch, _, queries, _], total) = (q.dims()?, lengths.total);
@@ -69,7 +68,7 @@ impl Step {
             [q, k] = rotated([q, k], tables, &lengths, run)?;
         }
         let present = |past: &Option<Value>, new: &Value| match past {
-            Some(past) if past.count() > 0 => fused::place_rows(past, new, &lengths, run)
+            Some(past) if past.count() > 0 => offer!(place_rows(past, new, &lengths), run)
                 .ok_or_else(|| error!("the cache is too large for the device")),
             _ => Ok(new.clone()),
         };
@@ -101,7 +100,7 @@ fn rotated(
     run: &Run,
 ) -> Result<[Value; 2]> {
     let RotaryTables { cos, sin, positions, interleaved } = &tables;
-    let by_kernel = |x| fused::rotate_latest(x, cos, sin, *interleaved, lengths, run);
+    let by_kernel = |x| offer!(rotate_latest(x, cos, sin, *interleaved, lengths), run);
     if positions.is_none()
         && let Some(q) = by_kernel(&q)
         && let Some(k) = by_kernel(&k)

@@ -3,13 +3,14 @@
 //! All run in the interpreter. A case also goes through the macro and rustc if it is the first with
 //! some operator or kind of argument, or if `ONNX_MODEL_COMPILE_ALL` is set.
 
+use onnx_model_file::case::Container;
 use std::collections::HashSet;
 use std::fmt::Write;
 use std::mem::discriminant;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
-use onnx_model_ir::{Graph, Model, Options, Port, Type, ValueId};
+use onnx_model_ir::{Graph, Model, Options, Port, ValueId};
 use onnx_model_ops::Term;
 
 fn main() {
@@ -68,10 +69,10 @@ fn body(folder: &Path, optimize: &[bool], met: &mut Met) -> String {
     for (index, &optimize) in optimize.iter().enumerate() {
         // One compile error would hide every other result, so a model that the macro would refuse
         // is kept from it.
-        let model = match onnx_model_ir::import(
-            &file,
-            &Options { skips_passes: !optimize, ..Options::default() },
-        ) {
+        // SAFETY: nothing writes the file meanwhile.
+        let model = match unsafe {
+            onnx_model_ir::import(&file, &Options { skips_passes: !optimize, ..Options::default() })
+        } {
             Ok(model) => model,
             Err(error) => {
                 return format!("crate::checks::refused({folder:?}, {:?});", error.to_string());
@@ -144,11 +145,7 @@ impl Met {
 }
 
 fn containers(ports: &[Port]) -> String {
-    let container = |port: &Port| match port.kind {
-        Type::Sequence(_) => "onnx_model_harness::Container::Sequence,",
-        Type::Map(..) => "onnx_model_harness::Container::Map,",
-        Type::Optional(_) => "onnx_model_harness::Container::Optional,",
-        _ => "onnx_model_harness::Container::Tensor,",
-    };
+    let container =
+        |port: &Port| format!("onnx_model_harness::Container::{:?},", Container::from(port.kind));
     ports.iter().map(container).collect()
 }

@@ -70,7 +70,7 @@ Examples:
     /// Names the first node whose result departs
     #[command(after_help = "\
 Examples:
-  onnx-model diff net.onnx                  the optimised graph from the plain one
+  onnx-model diff net.onnx                  the optimised graph from the unoptimised one
   onnx-model diff net.onnx --device gpu     the GPU from the CPU
 
   onnx-model record-script > record.py

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use burn::tensor::Device;
+use onnx_model::__private::Attempt;
 use onnx_model::{DynamicModel, Value};
 use serde::Serialize;
 
@@ -41,6 +42,8 @@ struct Total {
     name: String,
     calls: f64,
     ms: f64,
+    /// The kernels that ran, and those that declined with their reasons.
+    kernels: Vec<String>,
 }
 
 fn milliseconds(time: Duration) -> f64 {
@@ -101,8 +104,15 @@ fn time(model: &DynamicModel, inputs: &Named) -> Result<f64> {
 
 struct Stopwatch {
     start: Instant,
-    /// The calls and their time, by operator and by node.
-    sums: [HashMap<String, (usize, Duration)>; 2],
+    /// By operator and by node.
+    sums: [HashMap<String, Sum>; 2],
+}
+
+#[derive(Default)]
+struct Sum {
+    calls: usize,
+    time: Duration,
+    attempts: Vec<Attempt>,
 }
 
 /// Runs of their own, since waiting for a device after each node slows it. A node with subgraphs
@@ -115,14 +125,20 @@ fn profile(
 ) -> Result<[Vec<Total>; 2]> {
     let watch = Arc::new(Mutex::new(Stopwatch { start: Instant::now(), sums: Default::default() }));
     let (shared, device) = (watch.clone(), device.clone());
-    let model = model.observed(move |node, _, _| {
+    let model = model.observed(move |node, attempts, _| {
         // A device that has failed fails the run too.
         let _ = device.sync();
         let mut watch = shared.lock().unwrap();
         let time = watch.start.elapsed();
         for (sums, name) in watch.sums.iter_mut().zip([&node.operator, &node.label]) {
-            let (calls, sum) = sums.entry(name.clone()).or_default();
-            (*calls, *sum) = (*calls + 1, *sum + time);
+            let sum = sums.entry(name.clone()).or_default();
+            sum.calls += 1;
+            sum.time += time;
+            for attempt in attempts {
+                if !sum.attempts.contains(attempt) {
+                    sum.attempts.push(*attempt);
+                }
+            }
         }
         watch.start = Instant::now();
     });
@@ -132,10 +148,11 @@ fn profile(
     }
     let sums = std::mem::take(&mut watch.lock().unwrap().sums);
     Ok(sums.map(|sums| {
-        let total = |(name, (calls, sum)): (String, (usize, Duration))| Total {
+        let total = |(name, Sum { calls, time, attempts }): (String, Sum)| Total {
             name,
             calls: calls as f64 / runs as f64,
-            ms: milliseconds(sum) / runs as f64,
+            ms: milliseconds(time) / runs as f64,
+            kernels: attempts.iter().map(Attempt::to_string).collect(),
         };
         let mut totals = Vec::from_iter(sums.into_iter().map(total));
         totals.sort_by(|a, b| b.ms.total_cmp(&a.ms));
@@ -167,7 +184,7 @@ impl Report for Timings {
         let memory = self.peak_memory_bytes.map(|it| [megabytes(it), "Peak memory".to_owned()]);
         page.table("In all", 1, times.into_iter().chain(memory));
         let all: f64 = self.operators.iter().map(|total| total.ms).sum();
-        let row = |Total { name, calls, ms }: &Total| {
+        let row = |Total { name, calls, ms, .. }: &Total| {
             [
                 format!("{ms:.3} ms"),
                 format!("{:.1}%", 100.0 * ms / all),
@@ -176,6 +193,19 @@ impl Report for Timings {
             ]
         };
         page.table("By operator", 3, self.operators.iter().map(row));
-        page.table("The slowest nodes", 3, self.nodes.iter().take(self.shown_nodes).map(row));
+        let with_kernels = |total: &Total| {
+            let [ms, share, calls, name] = row(total);
+            [
+                ms,
+                share,
+                calls,
+                name + &String::from_iter(total.kernels.iter().map(|it| format!(" [{it}]"))),
+            ]
+        };
+        page.table(
+            "The slowest nodes",
+            3,
+            self.nodes.iter().take(self.shown_nodes).map(with_kernels),
+        );
     }
 }

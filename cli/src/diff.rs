@@ -3,6 +3,7 @@
 //! A result that has drifted is replaced by the baseline's, so that each node answers for its own
 //! error alone.
 
+use onnx_model_file::case::{Container, tensor_name};
 use std::collections::{HashMap, VecDeque};
 use std::mem;
 use std::path::{Path, PathBuf};
@@ -12,13 +13,12 @@ use anyhow::{Context, Result, ensure};
 use burn::tensor::Device;
 use onnx_model::__private::{NodeInfo, moved_to};
 use onnx_model::{DynamicModel, Value};
-use onnx_model_ir::Type;
 use serde::Serialize;
 
 use crate::arguments::Diff;
 use crate::compare::{Tolerance, Verdict};
 use crate::inputs::{Named, named};
-use crate::recorded::{self, entries, read_all, tensor_name};
+use crate::recorded::{self, entries, read_all};
 use crate::survey::Survey;
 use crate::terminal::{Page, Report, progress};
 
@@ -77,7 +77,7 @@ impl Baseline {
             Self::Run(values) => Ok(values.get_mut(&number).and_then(VecDeque::pop_front)),
             Self::Files(files) => {
                 let read =
-                    |file: &PathBuf| recorded::read(file, &Type::Undeclared, &Device::flex());
+                    |file: &PathBuf| recorded::read(file, Container::Tensor, &Device::flex());
                 files.get(name).map(read).transpose()
             }
         }
@@ -137,21 +137,21 @@ pub fn run(options: &Diff, device: &Device) -> Result<Comparison> {
             let inputs = named(&ports, read_all(folder, "input", &ports, device)?);
             compare(what, Baseline::of_folder(folder)?, optimizes, inputs)
         };
-        // The plain graph has each of the file's nodes, and so can name the very one.
-        let plain = against_files("the plain graph from the reference", false)?;
+        // The unoptimised graph has each of the file's nodes, and so can name the very one.
+        let unoptimised = against_files("the unoptimised graph from the reference", false)?;
         ensure!(
-            plain.values_compared > 0,
+            unoptimised.values_compared > 0,
             "no tensor in {folder:?} has the name of a node's output"
         );
-        if !plain.is_good() {
-            return Ok(plain);
+        if !unoptimised.is_good() {
+            return Ok(unoptimised);
         }
         return against_files("the optimised graph from the reference", true);
     }
     let is_on_cpu = *device == cpu;
     let baseline = Baseline::of_run(&load(!is_on_cpu, &cpu)?, options.inputs.values(&ports, &cpu)?);
     let what = if is_on_cpu {
-        "the optimised graph from the plain one"
+        "the optimised graph from the unoptimised one"
     } else {
         "the device from the CPU"
     };

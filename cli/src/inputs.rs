@@ -18,7 +18,7 @@ const MOST_MADE_UP: usize = 1 << 28;
 const MOST_NAMED: usize = 16;
 
 pub fn named(ports: &[Port], values: Vec<Value>) -> Named {
-    ports.iter().map(|port| port.name.clone()).zip(values).collect()
+    ports.iter().map(|port| port.name.to_owned()).zip(values).collect()
 }
 
 impl Inputs {
@@ -51,8 +51,8 @@ impl Inputs {
                 let name = match extent {
                     _ if self.sizes.iter().any(|(name, _)| is_called(port, axis, name)) => continue,
                     Extent::Fixed(_) => continue,
-                    Extent::Symbolic(name) if name.is_empty() => format!("{}:{axis}", port.name),
-                    Extent::Symbolic(name) => name.clone(),
+                    Extent::Symbolic("") => format!("{}:{axis}", port.name),
+                    Extent::Symbolic(name) => name.to_string(),
                 };
                 if guessed.len() < MOST_NAMED && !guessed.contains(&name) {
                     guessed.push(name);
@@ -75,7 +75,7 @@ fn extents(port: &Port) -> &[Extent] {
 
 fn is_called(port: &Port, axis: usize, name: &str) -> bool {
     let Extent::Symbolic(symbol) = &extents(port)[axis] else { return false };
-    name == symbol || name == format!("{}:{axis}", port.name)
+    name == *symbol || name == format!("{}:{axis}", port.name)
 }
 
 struct Maker<'a> {

@@ -53,7 +53,7 @@ pub fn run(Inspect { model: path }: &Inspect) -> Result<Inspection> {
     };
     let declared = |ports: &[Port]| {
         let each =
-            |port: &Port| Declared { name: port.name.clone(), r#type: port.kind.to_string() };
+            |port: &Port| Declared { name: port.name.to_owned(), r#type: port.kind.to_string() };
         ports.iter().map(each).collect()
     };
     let mut report = Inspection {
@@ -86,7 +86,7 @@ impl Inspection {
     fn import(&mut self, path: &Path) -> Option<Model> {
         let operators = self.unsupported_operators.iter().map(|text| name(text)).collect();
         let options = Options { has_external_weights: true, operators, ..Options::default() };
-        let error = match onnx_model_ir::import(path, &options) {
+        let error = match survey::import(path, &options) {
             Ok(model) => return Some(model),
             Err(error) => error,
         };

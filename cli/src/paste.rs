@@ -87,16 +87,14 @@ fn likely_state(inputs: &[Port], outputs: &[Port]) -> Vec<(Name, Name)> {
 
     let successors = inputs.iter().flat_map(|Port { name, .. }| {
         let stem = name.strip_suffix("_in").or(name.strip_suffix('0')).unwrap_or(name);
-        SUCCESSORS.map(|form| (name.clone(), form.replace('*', stem)))
+        SUCCESSORS.map(|form| (*name, form.replace('*', stem)))
     });
     let successors = successors.filter(|(_, from)| outputs.iter().any(|port| port.name == *from));
     let mut state = Vec::new();
-    for (to, from) in CACHES
-        .map(|(to, from)| (to.into(), from.into()))
-        .into_iter()
-        .chain(successors.take(MOST_TRIES))
+    for (to, from) in
+        CACHES.map(|(to, from)| (to, from.into())).into_iter().chain(successors.take(MOST_TRIES))
     {
-        state.push((name(&to), name(&from)));
+        state.push((name(to), name(&from)));
         if pair_state(inputs, outputs, &state, &[]).is_err() {
             state.pop();
         }
@@ -108,12 +106,13 @@ fn arguments(inputs: &[&Port], reserved: &[&str]) -> String {
     let names = argument_names(inputs, reserved).into_iter();
     names
         .zip(inputs)
-        .map(|(name, port)| format!(", {name}: {}", spelled(port.input_type())))
+        .map(|(name, port)| format!(", {name}: {}", spelled(RustType::of_input(port))))
         .collect()
 }
 
 fn result(outputs: &[&Port]) -> String {
-    let types = Vec::from_iter(outputs.iter().map(|port| spelled(port.output_type()))).join(", ");
+    let types =
+        Vec::from_iter(outputs.iter().map(|port| spelled(RustType::of_output(port)))).join(", ");
     if outputs.len() == 1 { types } else { format!("({types})") }
 }
 

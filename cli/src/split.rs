@@ -2,6 +2,7 @@
 //!
 //! The file is rewritten field by field, so all that the import does not read stays as it was.
 
+use crate::survey;
 use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io::{BufWriter, Write};
@@ -77,7 +78,7 @@ pub fn run(Split { model, graph }: &Split) -> Result<Written> {
         weights.file_name().and_then(|it| it.to_str()).context("the name is not UTF-8")?;
     let offsets =
         large_parameters(&import(model).with_context(|| format!("cannot import {model:?}"))?);
-    let file = ModelFile::map(model)?;
+    let file = survey::open(model)?;
     let bytes = file.bytes().cloned().context("the model is not mapped")?;
     let parameters = offsets.into_iter().map(|offset| bytes.as_ptr().addr() + offset).collect();
 
@@ -108,9 +109,9 @@ pub fn run(Split { model, graph }: &Split) -> Result<Written> {
 /// Operators that the user would supply do not matter here.
 fn import(path: &Path) -> onnx_model_ir::Result<Model> {
     let options = Options { skips_passes: true, ..Options::default() };
-    onnx_model_ir::import(path, &options).or_else(|error| {
+    survey::import(path, &options).or_else(|error| {
         let operators = error.missing_operators.iter().map(|it| name(it)).collect();
-        onnx_model_ir::import(path, &Options { operators, ..options })
+        survey::import(path, &Options { operators, ..options })
     })
 }
 

@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::{Context, Error, Result};
 use onnx_model_file::proto::NodeProto;
 use onnx_model_file::{Contents, ModelFile, Tensor};
-use onnx_model_ir::{Port, Type};
+use onnx_model_ir::{Model, Options, Port, PortDecoder};
 
 pub struct Survey {
     /// Less those that are initializers.
@@ -23,9 +23,16 @@ pub struct Survey {
 }
 
 pub fn open(path: &Path) -> Result<ModelFile> {
-    ModelFile::map(path)
+    // SAFETY: mapping spares reading the weights. Like a compiler, the command takes it that its input
+    // is not rewritten while it runs.
+    unsafe { ModelFile::map(path) }
         .map_err(|cause| onnx_model_ir::unreadable(path, &cause))
         .with_context(|| format!("cannot open {path:?}"))
+}
+
+pub fn import(path: &Path, options: &Options) -> onnx_model_ir::Result<Model> {
+    // SAFETY: as above.
+    unsafe { onnx_model_ir::import(path, options) }
 }
 
 impl Survey {
@@ -39,19 +46,13 @@ impl Survey {
         let sparse = graph.sparse_initializer.iter().flat_map(|sparse| &sparse.values);
         let constants =
             HashSet::<_>::from_iter(graph.initializer.iter().chain(sparse).map(|it| &it.name));
+        let mut decoder = PortDecoder::default();
         // The import reports a type that it cannot take.
-        let port = |proto| {
-            Port::decode(proto)
-                .unwrap_or_else(|_| Port { name: proto.name.clone(), kind: Type::Undeclared })
-        };
+        let mut port = |proto| decoder.port(proto).or_else(|_| decoder.undeclared(&proto.name));
+        let inputs = graph.input.iter().filter(|it| !constants.contains(&it.name));
         let mut survey = Self {
-            inputs: graph
-                .input
-                .iter()
-                .filter(|it| !constants.contains(&it.name))
-                .map(port)
-                .collect(),
-            outputs: graph.output.iter().map(port).collect(),
+            inputs: inputs.map(&mut port).collect::<Result<_, _>>()?,
+            outputs: graph.output.iter().map(port).collect::<Result<_, _>>()?,
             opsets: BTreeMap::new(),
             operators: BTreeMap::new(),
             metadata: model.metadata_props.into_iter().map(|it| (it.key, it.value)).collect(),

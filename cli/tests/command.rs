@@ -219,5 +219,6 @@ fn a_split_model_gives_the_same_results_and_its_graph_imports_alone() {
 
     fs::remove_file(format!("{graph}.data")).unwrap();
     let options = onnx_model_ir::Options { has_external_weights: true, ..Default::default() };
-    onnx_model_ir::import(Path::new(&graph), &options).unwrap();
+    // SAFETY: nothing writes the file meanwhile.
+    unsafe { onnx_model_ir::import(Path::new(&graph), &options) }.unwrap();
 }

@@ -248,7 +248,7 @@ fn integer_products(context: &Context) {
             )
         };
         time_cold(&format!("int8 {m}×{k}×{n}"), 2 * m * k * n, k * n, pack, |b| {
-            conv_bytes(
+            conv_int8(
                 a,
                 b,
                 Pads::default(),

@@ -15,7 +15,7 @@ mod activation;
 mod attention;
 mod axes;
 mod binary;
-mod blocks;
+mod block_quantized;
 mod context;
 mod conv;
 mod copy;
@@ -59,7 +59,7 @@ pub use activation::Activation;
 pub use attention::{Attention, ZeroedRows, attention};
 pub use axes::Strided;
 pub use binary::Binary;
-pub use blocks::{BlockMatrix, PackedBlockMatrix, Precision, matmul_blocks};
+pub use block_quantized::{BlockMatrix, PackedBlockMatrix, Precision, matmul_blocks};
 pub use context::{Cancelled, Context};
 pub use conv::{ConvGeometry, ConvInput, ConvMethod, PackedConv, conv};
 pub use copy::copy_strided;
@@ -74,7 +74,7 @@ pub use gemm::{Matrix, PackedMatrix, matmul, matmul_packed};
 pub use half::{Half, narrow_to_halves, round_to_halves, widen_halves};
 pub use integer::{
     ByteFilters, ByteImage, ByteType, Codes, Combine, IntegerOutput, PackedByteConv, Quantization,
-    Rescale, conv_bytes, dequantize, dynamic_quantize, quantize, requantize,
+    Rescale, conv_int8, dequantize, dynamic_quantize, quantize, requantize,
 };
 pub use inverse::{Inverse, inverse};
 pub use lease::{Lease, ModelMemory};

@@ -61,10 +61,12 @@ impl DiskFile {
     }
 
     /// The mapping ends when the last slice of it is dropped.
-    pub(crate) fn map(&self) -> io::Result<Bytes> {
-        // SAFETY: the mapping is read-only, and the file must not be written while it lasts. A
-        // build asks that of all its inputs. At run time a file is mapped only for the moment of
-        // saying why it is no model.
+    ///
+    /// # Safety
+    ///
+    /// The file must not be written or cut short until then.
+    pub(crate) unsafe fn map(&self) -> io::Result<Bytes> {
+        // SAFETY: the contract is the same.
         Ok(Bytes::from_owner(unsafe { memmap2::Mmap::map(&self.file) }?))
     }
 

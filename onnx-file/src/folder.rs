@@ -6,7 +6,7 @@ use std::path::{Component, Path, PathBuf};
 use std::string::String;
 use std::{format, io};
 
-use crate::mistaken::{GIT_LFS_CURE, GIT_LFS_POINTER};
+use crate::wrong_format::{GIT_LFS_CURE, GIT_LFS_POINTER};
 use crate::{Bytes, DiskFile, External, Keep, Result};
 
 /// A small model could otherwise have a file copied any number of times.
@@ -33,7 +33,18 @@ struct Copies {
 }
 
 impl Folder {
-    pub fn of(model: &Path, keep: Option<Keep>) -> Self {
+    /// # Safety
+    ///
+    /// No external-data file may be written or cut short while a slice of it lives.
+    pub unsafe fn mapping(model: &Path) -> Self {
+        Self::of(model, None)
+    }
+
+    pub fn copying(model: &Path, keep: Keep) -> Self {
+        Self::of(model, Some(keep))
+    }
+
+    fn of(model: &Path, keep: Option<Keep>) -> Self {
         Self {
             model: model.into(),
             keep,
@@ -47,8 +58,9 @@ impl Folder {
         let (location, unreadable) = (&external.location, |cause| external.unreadable(cause));
         let Some(keep) = self.keep.clone() else {
             if !self.mapped.contains_key(location) {
-                self.mapped
-                    .insert(location.clone(), self.open(external)?.map().map_err(unreadable)?);
+                // SAFETY: only `mapping` makes a folder that does not copy.
+                let bytes = unsafe { self.open(external)?.map() };
+                self.mapped.insert(location.clone(), bytes.map_err(unreadable)?);
             }
             let file = &self.mapped[location];
             return Ok(file.slice(external.range_in(file.len())?));

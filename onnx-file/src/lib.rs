@@ -8,14 +8,15 @@ extern crate alloc;
 #[cfg(feature = "std")]
 extern crate std;
 
-macro_rules! ensure {
-    ($holds:expr, $($message:tt)*) => {
-        if !$holds {
-            return Err(alloc::format!($($message)*));
-        }
-    };
+#[macro_use(ensure)]
+extern crate onnx_model_ops;
+
+macro_rules! error {
+    ($($message:tt)*) => { alloc::format!($($message)*) };
 }
 
+#[cfg(feature = "std")]
+pub mod case;
 mod digest;
 #[cfg(feature = "std")]
 mod disk;
@@ -27,7 +28,6 @@ pub mod limits;
 mod lists;
 mod long_lists;
 mod lossy;
-mod mistaken;
 mod model;
 mod outline;
 #[allow(missing_docs, reason = "the names are those of onnx.proto")]
@@ -36,6 +36,7 @@ pub mod proto;
 mod stream;
 mod tensor;
 mod typed_data;
+mod wrong_format;
 
 pub use digest::Digest;
 #[cfg(feature = "std")]

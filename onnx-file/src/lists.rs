@@ -5,7 +5,7 @@ use alloc::vec::Vec;
 
 use prost::Message;
 
-use crate::{Bytes, Result, mistaken};
+use crate::{Bytes, Result, wrong_format};
 
 /// The lists of an attribute, of which it has one.
 #[derive(Clone, PartialEq, Message)]
@@ -22,6 +22,6 @@ pub struct Lists {
 impl Lists {
     /// From an attribute's `unread`.
     pub fn read(unread: Bytes) -> Result<Self> {
-        Self::decode(unread).map_err(|cause| mistaken::damaged(&cause.to_string()))
+        Self::decode(unread).map_err(|cause| wrong_format::damaged(&cause.to_string()))
     }
 }

@@ -9,7 +9,7 @@ use prost::{DecodeError, Message};
 
 use crate::digest::Digest;
 use crate::proto::ModelProto;
-use crate::{Bytes, Contents, Encoded, External, Outline, Result, Tensor, is_unread, mistaken};
+use crate::{Bytes, Contents, Encoded, External, Outline, Result, Tensor, is_unread, wrong_format};
 #[cfg(feature = "std")]
 use crate::{DiskFile, Keep, folder::Folder};
 
@@ -30,21 +30,21 @@ enum Source {
 
 impl ModelFile {
     /// Maps the file and its external data, so that weights cost nothing until they are read.
+    ///
+    /// # Safety
+    ///
+    /// None of those files may be written or cut short while this, or any slice of it, lives.
     #[cfg(feature = "std")]
-    pub fn map(path: &Path) -> io::Result<Self> {
-        Ok(Self {
-            source: Source::Whole(DiskFile::open(path)?.map()?),
-            folder: Some(Folder::of(path, None)),
-        })
+    pub unsafe fn map(path: &Path) -> io::Result<Self> {
+        // SAFETY: the contract is the same.
+        let (bytes, folder) = unsafe { (DiskFile::open(path)?.map()?, Folder::mapping(path)) };
+        Ok(Self { source: Source::Whole(bytes), folder: Some(folder) })
     }
 
     /// Copies each tensor of `file`, which is at `path`, so that none depends on a file afterwards.
     #[cfg(feature = "std")]
     pub fn copy(file: Arc<DiskFile>, path: &Path, keep: Keep) -> Self {
-        Self {
-            source: Source::Disk(file, keep.clone()),
-            folder: Some(Folder::of(path, Some(keep))),
-        }
+        Self { source: Source::Disk(file, keep.clone()), folder: Some(Folder::copying(path, keep)) }
     }
 
     /// A model without a folder, and so without external data.
@@ -87,11 +87,16 @@ impl ModelFile {
 
     fn explain(&self, failure: Option<DecodeError>) -> String {
         match &self.source {
-            Source::Whole(bytes) => mistaken::explain(bytes, failure),
+            Source::Whole(bytes) => wrong_format::explain(bytes, failure),
             #[cfg(feature = "std")]
-            Source::Disk(file, _) => file
-                .map()
-                .map_or_else(|cause| cause.to_string(), |bytes| mistaken::explain(&bytes, failure)),
+            Source::Disk(file, keep) => {
+                // A file of another format may be far larger than any model's.
+                let known = file.head().ok().and_then(|head| wrong_format::by_head(&head));
+                known.unwrap_or_else(|| match file.copy(0..file.len(), keep) {
+                    Ok(bytes) => wrong_format::explain(&bytes, failure),
+                    Err(cause) => cause.to_string(),
+                })
+            }
         }
     }
 
@@ -103,7 +108,7 @@ impl ModelFile {
         let outline = Outline::of(&mut model).ok_or_else(|| self.explain(None))?;
         // The opsets follow the graph, so a file that ends between them decodes well.
         if model.ir_version >= 3 && model.opset_import.is_empty() {
-            return Err(mistaken::damaged("it names no opset"));
+            return Err(wrong_format::damaged("it names no opset"));
         }
         Ok((model, outline))
     }

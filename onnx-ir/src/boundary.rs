@@ -23,12 +23,12 @@ const KEYWORDS: &str = "abstract as async await become box break const continue 
     pub ref return self static struct super trait true try type typeof unsafe unsized use virtual \
     where while yield";
 
-impl Port {
+impl RustType {
     /// As an argument.
-    pub fn input_type(&self) -> RustType {
+    pub fn of_input(port: &Port) -> Self {
         use Element::*;
-        match self.kind {
-            Type::Tensor(element, Some(ref shape)) if shape.is_empty() && element != String => {
+        match port.kind {
+            Type::Tensor(element, Some([])) if element != String => {
                 RustType::Scalar(match element {
                     F8E4M3Fn | F8E4M3Fnuz | F8E5M2 | F8E5M2Fnuz | F8E8M0 => F32,
                     F6E2M3 | F6E3M2 | F4E2M1 => F32,
@@ -37,13 +37,13 @@ impl Port {
                     other => other,
                 })
             }
-            _ => self.output_type(),
+            _ => Self::of_output(port),
         }
     }
 
     /// As a result.
-    pub fn output_type(&self) -> RustType {
-        match &self.kind {
+    pub fn of_output(port: &Port) -> Self {
+        match &port.kind {
             Type::Tensor(element, Some(shape)) if *element != Element::String => {
                 RustType::Tensor(shape.len().max(1), element.kind())
             }

@@ -43,18 +43,6 @@ macro_rules! error {
     };
 }
 
-macro_rules! bail {
-    ($($message:tt)*) => { return Err(error!($($message)*)) };
-}
-
-macro_rules! ensure {
-    ($holds:expr, $($message:tt)*) => {
-        if !$holds {
-            bail!($($message)*);
-        }
-    };
-}
-
 impl From<String> for Error {
     fn from(message: String) -> Self {
         error!("{message}")

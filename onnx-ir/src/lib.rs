@@ -3,6 +3,9 @@
 //! This crate is the front end of the `onnx-model` macro and interpreter, and has no stable interface of its own.
 //! [`import_file`] lists the stages.
 
+#[macro_use(bail, ensure)]
+extern crate onnx_model_ops;
+
 #[macro_use]
 mod error;
 
@@ -11,6 +14,7 @@ mod dim;
 mod fact;
 mod files;
 mod graph;
+mod interned;
 mod limits;
 mod listing;
 mod lower;
@@ -36,17 +40,23 @@ pub use graph::{Call, Constant, Graph, Node, Parameter, ValueId, Values};
 pub use model::{Feedback, Model, state_positions};
 pub use onnx_model_file::limits::MAX_EMBEDDED;
 pub use onnx_model_file::{Bytes, Encoding};
-pub use onnx_model_ops::Element;
+pub use onnx_model_ops::{Element, Extent, Port, Type};
 pub use options::outputs::misdeclared_ranks;
 pub use options::state::pair as pair_state;
 pub use options::{Name, Options};
 pub use parameters::Scalars;
-pub use signature::{Extent, Port, Type};
+pub use signature::PortDecoder;
 pub use tensor::{Data, Span, Tensor};
 
-/// Imports the model at `path`.
-pub fn import(path: &Path, options: &Options) -> Result<Model> {
-    import_file(ModelFile::map(path).map_err(|cause| unreadable(path, &cause))?, path, options)
+/// Imports the model at `path` without reading its weights.
+///
+/// # Safety
+///
+/// As for [`ModelFile::map`], until the model is dropped.
+pub unsafe fn import(path: &Path, options: &Options) -> Result<Model> {
+    // SAFETY: the contract is the same.
+    let file = unsafe { ModelFile::map(path) };
+    import_file(file.map_err(|cause| unreadable(path, &cause))?, path, options)
 }
 
 /// Imports a file that is open. If it may change or go, the model takes its tensors along.

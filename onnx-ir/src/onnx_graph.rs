@@ -1,21 +1,21 @@
 //! A graph whose names are resolved, and whose nodes are still ONNX's.
 
+use crate::signature::TensorHint;
 use std::borrow::Cow;
 
 use onnx_model_file::Lists;
 
 use crate::node_type::NodeType;
 use crate::tensor::{string_bytes, text};
-use crate::{Bytes, Result, Tensor, Type, ValueId};
+use crate::{Bytes, Result, Tensor, ValueId};
 
 #[derive(Clone, Default)]
 pub struct OnnxGraph {
     pub inputs: Vec<ValueId>,
     pub nodes: Vec<OnnxNode>,
     pub outputs: Vec<ValueId>,
-    /// The declared types. Nothing checks those of a subgraph, so no fact may rest on them.
-    pub input_types: Vec<Type>,
-    pub output_types: Vec<Type>,
+    pub input_types: Vec<Option<TensorHint>>,
+    pub output_types: Vec<Option<TensorHint>>,
 }
 
 #[derive(Clone)]
@@ -55,7 +55,8 @@ pub enum Attribute {
     Floats(Vec<f64>),
     Ints(Vec<i64>),
     Strings(Vec<String>),
-    Type(Type),
+    /// No rule needs to know which.
+    Type(()),
     #[strum(serialize = "a list")]
     Unread(UnreadList),
 }

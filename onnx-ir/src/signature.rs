@@ -1,122 +1,111 @@
-//! The declared types of a graph's inputs and outputs.
-
-use std::fmt;
+//! Reads the declared types of a graph's inputs and outputs.
 
 use onnx_model_file::checked_shape;
 
 use crate::proto::{ContainerType, Dimension, TypeProto, ValueInfoProto};
-use crate::{Element, Result};
+use crate::{Element, Extent, Port, Result, Type, interned};
 
-/// An input or output of the model.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Port {
-    /// The ONNX name.
-    pub name: String,
-    /// The declared type.
-    pub kind: Type,
+/// The bytes that the names and shapes of one model's ports may take.
+const MOST_PER_MODEL: usize = 2 << 20;
+
+/// Decodes a model's inputs and outputs, within the limit on what they add to the process.
+#[derive(Default)]
+pub struct PortDecoder {
+    bytes: usize,
 }
 
-/// A declared type.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Type {
-    /// A tensor, with its shape if the rank is declared.
-    Tensor(Element, Option<Vec<Extent>>),
-    /// A sequence.
-    Sequence(Box<Type>),
-    /// A map, by the types of its keys and of its values.
-    Map(Element, Element),
-    /// A value that may be absent.
-    Optional(Box<Type>),
-    /// No type is declared.
-    Undeclared,
-}
-
-/// The declared size of an axis.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Extent {
-    /// Exactly this size.
-    Fixed(usize),
-    /// Any size. The name may be empty.
-    Symbolic(String),
-}
-
-impl Port {
+impl PortDecoder {
     /// From its declaration in a graph.
-    pub fn decode(proto: &ValueInfoProto) -> Result<Self> {
-        let kind = Type::decode(proto.kind.as_ref())
-            .map_err(|error| error.within(format_args!("{:?}", proto.name)))?;
-        Ok(Self { name: proto.name.clone(), kind })
+    pub fn port(&mut self, proto: &ValueInfoProto) -> Result<Port> {
+        let Port { name, .. } = self.undeclared(&proto.name)?;
+        let kind = self.kind(proto.kind.as_ref());
+        Ok(Port { name, kind: kind.map_err(|error| error.within(format_args!("{name:?}")))? })
     }
-}
 
-impl Type {
-    pub(crate) fn decode(proto: Option<&TypeProto>) -> Result<Self> {
-        let inner =
-            |container: &ContainerType| Self::decode(container.elem_type.as_deref()).map(Box::new);
+    /// One without a type.
+    pub fn undeclared(&mut self, name: &str) -> Result<Port> {
+        self.spend(name.len())?;
+        Ok(Port { name: interned::name(name)?, kind: Type::Undeclared })
+    }
+
+    fn spend(&mut self, bytes: usize) -> Result<()> {
+        self.bytes += bytes;
+        if self.bytes > MOST_PER_MODEL {
+            let most = MOST_PER_MODEL >> 20;
+            let error = error!(
+                "the names and shapes of its inputs and outputs take more than {most} MiB, which is the limit"
+            );
+            return Err(error.complete());
+        }
+        Ok(())
+    }
+
+    fn kind(&mut self, proto: Option<&TypeProto>) -> Result<Type> {
         Ok(match proto {
-            None => Self::Undeclared,
+            None => Type::Undeclared,
             Some(TypeProto { tensor: Some(tensor), .. }) if tensor.elem_type == 0 => {
-                Self::Undeclared
+                Type::Undeclared
             }
             Some(TypeProto { tensor: Some(tensor), .. }) => {
-                let dims = tensor.shape.iter().flat_map(|shape| &shape.dim);
-                checked_shape(&Vec::from_iter(
-                    dims.map(|dim| dim.dim_value.filter(|&size| size >= 0).unwrap_or(1)),
-                ))?;
-                let shape = tensor
-                    .shape
-                    .as_ref()
-                    .map(|shape| shape.dim.iter().map(Extent::decode).collect());
-                Self::Tensor(Element::from_code(tensor.elem_type.into())?, shape)
+                let shape =
+                    tensor.shape.as_ref().map(|shape| self.shape(&shape.dim)).transpose()?;
+                Type::Tensor(Element::from_code(tensor.elem_type.into())?, shape)
             }
-            Some(TypeProto { sequence: Some(container), .. }) => Self::Sequence(inner(container)?),
-            Some(TypeProto { optional: Some(container), .. }) => Self::Optional(inner(container)?),
+            Some(TypeProto { sequence: Some(container), .. }) => {
+                Type::Sequence(self.item(container)?)
+            }
+            Some(TypeProto { optional: Some(container), .. }) => {
+                Type::Optional(self.item(container)?)
+            }
             Some(TypeProto { map: Some(map), .. }) => {
-                let Self::Tensor(values, _) = Self::decode(map.value_type.as_deref())? else {
+                let Type::Tensor(values, _) = self.kind(map.value_type.as_deref())? else {
                     bail!("the values of a map must be numbers or strings");
                 };
-                Self::Map(Element::from_code(map.key_type.into())?, values)
+                Type::Map(Element::from_code(map.key_type.into())?, values)
             }
             Some(_) => {
                 bail!("an input or output must be a tensor, a sequence, a map or an optional")
             }
         })
     }
-}
 
-impl Extent {
-    fn decode(proto: &Dimension) -> Self {
-        // Some exporters write -1 for "any size".
-        let fixed = proto.dim_value.and_then(|size| usize::try_from(size).ok());
-        fixed.map_or_else(|| Self::Symbolic(proto.dim_param.clone()), Self::Fixed)
+    fn item(&mut self, container: &ContainerType) -> Result<&'static Type> {
+        self.spend(size_of::<Type>())?;
+        interned::item_type(self.kind(container.elem_type.as_deref())?)
+    }
+
+    fn shape(&mut self, dims: &[Dimension]) -> Result<&'static [Extent]> {
+        let sizes = fixed_sizes(dims)?;
+        let mut extent = |(dim, size): (&Dimension, Option<usize>)| {
+            self.spend(size_of::<Extent>() + dim.dim_param.len())?;
+            size.map_or_else(
+                || interned::name(&dim.dim_param).map(Extent::Symbolic),
+                |size| Ok(Extent::Fixed(size)),
+            )
+        };
+        interned::shape(dims.iter().zip(sizes).map(&mut extent).collect::<Result<_>>()?)
     }
 }
 
-impl fmt::Display for Type {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Tensor(element, None) => write!(f, "{element} of any shape"),
-            Self::Tensor(element, Some(shape)) => {
-                write!(
-                    f,
-                    "{element}[{}]",
-                    Vec::from_iter(shape.iter().map(Extent::to_string)).join(", ")
-                )
-            }
-            Self::Sequence(item) => write!(f, "sequence of {item}"),
-            Self::Map(keys, values) => write!(f, "map of {keys} to {values}"),
-            Self::Optional(item) => write!(f, "optional {item}"),
-            Self::Undeclared => f.write_str("undeclared"),
-        }
-    }
+/// Some exporters write -1 for "any size".
+fn fixed_sizes(dims: &[Dimension]) -> Result<Vec<Option<usize>>> {
+    let sizes = dims.iter().map(|dim| dim.dim_value.filter(|&size| size >= 0));
+    checked_shape(&Vec::from_iter(sizes.clone().map(|size| size.unwrap_or(1))))?;
+    Ok(sizes.map(|size| usize::try_from(size?).ok()).collect())
 }
 
-impl fmt::Display for Extent {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Fixed(size) => write!(f, "{size}"),
-            Self::Symbolic(name) if name.is_empty() => f.write_str("?"),
-            Self::Symbolic(name) => f.write_str(name),
-        }
+/// What a subgraph declares of a tensor. Nothing checks it, so no fact may rest on it.
+#[derive(Clone)]
+pub struct TensorHint {
+    pub element: Element,
+    /// The fixed ones, and none at all if the rank is not declared.
+    pub sizes: Vec<Option<usize>>,
+}
+
+impl TensorHint {
+    pub fn of(proto: &ValueInfoProto) -> Option<Self> {
+        let tensor = proto.kind.as_ref()?.tensor.as_ref()?;
+        let sizes = fixed_sizes(tensor.shape.as_ref().map_or(&[], |shape| &shape.dim)).ok()?;
+        Some(Self { element: Element::from_code(tensor.elem_type.into()).ok()?, sizes })
     }
 }

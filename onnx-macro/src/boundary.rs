@@ -33,12 +33,12 @@ fn identifiers(names: Vec<String>) -> Vec<Ident> {
 impl Signature {
     fn positional(inputs: &[&Port], outputs: &[&Port], reserved: &[&str], runtime: &Path) -> Self {
         let names = identifiers(argument_names(inputs, reserved));
-        let types = inputs.iter().map(|port| rust_type(port.input_type(), runtime));
+        let types = inputs.iter().map(|port| rust_type(RustType::of_input(port), runtime));
         Self {
             arguments: quote!(#(#names: #types),*),
             inputs: names.iter().map(|name| quote!(#name)).collect(),
             names,
-            output: tuple(outputs.iter().map(|port| rust_type(port.output_type(), runtime))),
+            output: tuple(outputs.iter().map(|port| rust_type(RustType::of_output(port), runtime))),
             result: tuple(outputs.iter().map(|_| quote!(__outputs.take()?))),
         }
     }
@@ -86,8 +86,8 @@ pub fn structs(model: &Model, names: &[Ident; 2], item: &Struct, runtime: &Path)
         }
     };
     let [inputs, outputs] = fields(model);
-    let inputs = definition(&names[0], inputs, "takes", Port::input_type);
-    let outputs = definition(&names[1], outputs, "gives", Port::output_type);
+    let inputs = definition(&names[0], inputs, "takes", RustType::of_input);
+    let outputs = definition(&names[1], outputs, "gives", RustType::of_output);
     quote!(#inputs #outputs)
 }
 
@@ -222,7 +222,7 @@ fn rust_type(of: RustType, runtime: &Path) -> TokenStream {
 pub fn ports(ports: &[Port]) -> TokenStream {
     let (names, types) =
         (ports.iter().map(|port| &port.name), ports.iter().map(|port| declared(&port.kind)));
-    quote!(&[#(port(#names, #types)),*])
+    quote!(&[#(Port { name: #names, kind: #types }),*])
 }
 
 fn declared(kind: &Type) -> TokenStream {
@@ -235,7 +235,7 @@ fn declared(kind: &Type) -> TokenStream {
     };
     let (variant, fields) = match kind {
         Type::Tensor(of, shape) => {
-            let (of, extents) = (element(*of), shape.iter().flatten().map(extent));
+            let (of, extents) = (element(*of), shape.unwrap_or_default().iter().map(extent));
             let shape = if shape.is_some() { quote!(Some(&[#(#extents),*])) } else { quote!(None) };
             (quote!(Tensor), quote!(#of, #shape))
         }

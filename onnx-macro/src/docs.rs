@@ -1,6 +1,6 @@
 //! The table of inputs and outputs in the struct's documentation.
 
-use onnx_model_ir::{Extent, Model, Port, Type};
+use onnx_model_ir::{Model, Port, Type};
 use proc_macro2::TokenStream;
 use quote::quote;
 
@@ -17,12 +17,12 @@ pub fn of(model: &Model) -> TokenStream {
 
 pub fn of_field(port: &Port) -> String {
     let (element, shape) = describe(&port.kind);
-    format!(" {}: {element}, of the shape {shape}.", inert(&port.name))
+    format!(" {}: {element}, of the shape {shape}.", inert(port.name))
 }
 
 fn row(direction: &str, port: &Port) -> String {
     let (element, shape) = describe(&port.kind);
-    format!("| {direction} | {} | {element} | {shape} |", inert(&port.name))
+    format!("| {direction} | {} | {element} | {shape} |", inert(port.name))
 }
 
 fn describe(kind: &Type) -> (String, String) {
@@ -33,7 +33,7 @@ fn describe(kind: &Type) -> (String, String) {
     match kind {
         Type::Tensor(element, None) => (inert(&element.to_string()), "any".to_owned()),
         Type::Tensor(element, Some(shape)) => {
-            let extents: Vec<_> = shape.iter().map(Extent::to_string).collect();
+            let extents: Vec<_> = shape.iter().map(|extent| format!("{extent:?}")).collect();
             (inert(&element.to_string()), inert(&format!("[{}]", extents.join(", "))))
         }
         Type::Sequence(item) => inside("sequence of", item),

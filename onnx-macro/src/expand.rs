@@ -30,7 +30,8 @@ fn import(options: TokenStream, item: &Struct) -> Result<TokenStream> {
     }
     let fail = |cause: String| Error::new(options.path.span(), cause);
     let path = ModelPath::resolve(&options.path.value()).map_err(fail)?;
-    let model = onnx_model_ir::import(&path.file, &options.import)
+    // SAFETY: a build takes it that none of its inputs is rewritten while it runs.
+    let model = unsafe { onnx_model_ir::import(&path.file, &options.import) }
         .map_err(|error| options.locate(&error))?;
 
     let (runtime, imports) = (&options.runtime, inner_imports(&options.runtime));

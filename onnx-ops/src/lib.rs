@@ -15,6 +15,8 @@ extern crate alloc;
 mod describe;
 #[macro_use]
 mod declare;
+#[macro_use]
+mod ensure;
 
 mod attention;
 #[cfg(feature = "interpreter")]
@@ -24,6 +26,7 @@ mod element;
 mod formula;
 mod layers;
 mod modes;
+mod port;
 mod quantization;
 mod tabular;
 mod window;
@@ -38,6 +41,7 @@ pub use element::*;
 pub use formula::*;
 pub use layers::*;
 pub use modes::*;
+pub use port::{Extent, Port, Type};
 pub use quantization::*;
 pub use tabular::*;
 pub use window::*;

@@ -40,12 +40,8 @@ enums! {
 /// Why a window does not fit a tensor.
 pub struct Misfit(pub String);
 
-macro_rules! ensure {
-    ($holds:expr, $($message:tt)*) => {
-        if !$holds {
-            return Err(Misfit(format!($($message)*)));
-        }
-    };
+macro_rules! error {
+    ($($message:tt)*) => { Misfit(format!($($message)*)) };
 }
 
 /// How a window slides along one axis of a given tensor.
@@ -87,7 +83,7 @@ impl Slide {
 
 impl Window {
     /// The defaults: a step of one without padding, and the kernel that the weights have.
-    pub const PLAIN: Self = Self {
+    pub const DEFAULT: Self = Self {
         kernel: List::Borrowed(&[]),
         strides: List::Borrowed(&[]),
         dilations: List::Borrowed(&[]),

@@ -156,15 +156,3 @@ pub fn or_panic<T>(result: Result<T>) -> T {
 macro_rules! error {
     ($($message:tt)*) => { $crate::Error::new(format_args!($($message)*)) };
 }
-
-macro_rules! bail {
-    ($($message:tt)*) => { return Err(error!($($message)*)) };
-}
-
-macro_rules! ensure {
-    ($holds:expr, $($message:tt)*) => {
-        if !$holds {
-            bail!($($message)*);
-        }
-    };
-}

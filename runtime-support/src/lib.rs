@@ -17,6 +17,8 @@
 #![no_std]
 
 extern crate alloc;
+#[macro_use(bail, ensure)]
+extern crate onnx_model_ops;
 #[cfg(feature = "std")]
 extern crate std;
 
@@ -41,9 +43,9 @@ mod storage;
 mod work;
 
 pub use error::{Error, ErrorKind};
+pub use model::State;
 #[cfg(feature = "dynamic")]
 pub use model::{DynamicModel, DynamicOptions};
-pub use model::{Extent, Port, State};
 /// Turns a unit struct into a Burn `Module` that runs an ONNX model, with the weights in the
 /// binary.
 ///
@@ -82,7 +84,7 @@ pub use model::{Extent, Port, State};
 /// | Rank 0 | `f32`, `i64`, `bool`, … | A `Tensor<1, _>` of shape `[1]` |
 /// | Undeclared rank, string, sequence, map, optional | [`Value`] | The same |
 pub use onnx_model_macro::onnx_model;
-pub use onnx_model_ops::Element;
+pub use onnx_model_ops::{Element, Extent, Port};
 pub use ops::Attributes;
 #[cfg(feature = "std")]
 pub use run::Cancel;
@@ -105,13 +107,14 @@ pub mod __private {
 
     pub use burn::module;
     pub use burn::tensor::{Bool, Device, Int, Tensor, bf16, f16};
+    pub use onnx_model_ops::Type;
 
     pub use crate::error::{Result, or_panic};
-    pub use crate::model::{At, Definition, Feedback, Origin, Type, Weights, port};
+    pub use crate::model::{At, Definition, Feedback, Origin, Weights};
     #[cfg(feature = "dynamic")]
     pub use crate::model::{NodeInfo, moved_to, recorded_tensor};
     pub use crate::run::{Attempt, Run};
-    pub use crate::storage::{Data, File, ONLY_PLAIN_FLEX, Stored, excerpt, unpack};
+    pub use crate::storage::{Data, File, ONLY_INFERENCE_CPU, Stored, excerpt, unpack};
     pub use crate::{
         __assembled as assembled, __implement as implement,
         __implement_embedded as implement_embedded, __tracked as tracked,

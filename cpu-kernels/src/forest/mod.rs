@@ -3,11 +3,11 @@
 //! A row's numbers become integer keys. Many rows *sweep* the top of a tree, testing all its nodes
 //! a vector of bytes at a time, and *walk* whatever lies below. A few rows walk all trees at once.
 
-mod crown;
 mod keys;
 mod nodes;
 mod pack;
 mod ranks;
+mod sweep;
 mod walk;
 
 use crate::context::Context;
@@ -17,11 +17,11 @@ use core::ops::Range;
 
 use pulp::bytemuck::cast_slice_mut;
 
-use self::crown::{Crowns, GROUP};
 use self::keys::{BLOCK, Column};
-use self::nodes::Twig;
+use self::nodes::Subtree;
 pub use self::pack::{TreeNode, TreeTest};
 use self::ranks::Scale;
+use self::sweep::{GROUP, TopLevels};
 use self::walk::{FEW, Walkers};
 use crate::simd::{Isa, Level, vectorized};
 
@@ -35,9 +35,9 @@ pub struct PackedForest {
     roots: Vec<u32>,
     /// For each tree, the targets that each of its leaves has a vote for.
     voted: Vec<Range<usize>>,
-    twigs: Vec<Twig>,
+    subtrees: Vec<Subtree>,
     columns: Vec<Column>,
-    crowns: Crowns,
+    top_levels: TopLevels,
     votes: Vec<f32>,
     targets: usize,
     /// The one target that all trees vote for, if there is one.
@@ -85,7 +85,7 @@ impl PackedForest {
         for (roots, voted) in zip(self.roots.chunks(BLOCK), self.voted.chunks(BLOCK)) {
             // SAFETY: the roots are this forest's, and there is a key for each of its columns.
             let leaves = unsafe {
-                walkers.walk::<S>(&self.twigs, roots, keys, 0, self.columns.len() <= FEW)
+                walkers.walk::<S>(&self.subtrees, roots, keys, 0, self.columns.len() <= FEW)
             };
             if let Some(target) = self.sole_target {
                 // In a register, each addition waits less for the one before.
@@ -106,23 +106,23 @@ impl PackedForest {
         let (rows, columns) = (x.len() / width, self.columns.len());
         let padded = rows.next_multiple_of(GROUP);
         let mut keys = context.scratch(rows * columns + FEW);
-        let byte_columns: usize = self.crowns.scales.iter().map(Scale::byte_columns).sum();
+        let byte_columns: usize = self.top_levels.scales.iter().map(Scale::byte_columns).sum();
         let mut ranks = context.scratch(byte_columns * BLOCK / size_of::<f32>());
         let mut sums = context.scratch(self.targets * padded);
         let (keys, ranks) = (cast_slice_mut(&mut keys), cast_slice_mut(&mut ranks));
         keys::write(&self.columns, x, width, keys);
-        ranks::write::<S>(&self.crowns.scales, &keys[..rows * columns], ranks);
+        ranks::write::<S>(&self.top_levels.scales, &keys[..rows * columns], ranks);
         sums.fill(-0.0);
 
         let (mut walkers, mut exits, mut reached) = (Walkers::new(), [0; BLOCK], [0; BLOCK]);
         for (tree, voted) in self.voted.iter().enumerate() {
-            let crown = self.crowns.of_tree(tree);
-            crown.sweep::<S>(ranks, &mut exits[..padded]);
-            let mut leaves = crown.look_up(&exits[..rows], &mut reached);
-            if !crown.is_whole {
-                // SAFETY: these are twigs, and each row has a key for each column.
+            let top = self.top_levels.of_tree(tree);
+            top.sweep::<S>(ranks, &mut exits[..padded]);
+            let mut leaves = top.look_up(&exits[..rows], &mut reached);
+            if !top.is_whole {
+                // SAFETY: these are subtrees, and each row has a key for each column.
                 leaves = unsafe {
-                    walkers.walk::<S>(&self.twigs, leaves, keys, columns, columns <= FEW)
+                    walkers.walk::<S>(&self.subtrees, leaves, keys, columns, columns <= FEW)
                 };
             }
             let sums = sums[voted.start * padded..].chunks_mut(padded);

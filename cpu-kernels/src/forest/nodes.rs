@@ -1,4 +1,4 @@
-//! The nodes of all trees, and the twigs in which a walk reads them.
+//! The nodes of all trees, and the subtrees in which a walk reads them.
 
 use alloc::vec;
 use alloc::vec::Vec;
@@ -32,46 +32,47 @@ pub(super) const EXITS: usize = 1 << LEVELS;
 /// are `2n` and `2n + 1`. A leaf fills all places below it.
 #[derive(Clone, Copy, Default)]
 #[repr(C, align(128))]
-pub(super) struct Twig {
+pub(super) struct Subtree {
     pub columns: [i32; EXITS],
-    /// The first belongs to no branch. It has a bit for each exit that leads to another twig.
+    /// The first belongs to no branch. It has a bit for each exit that leads to another subtree.
     pub masks: [i32; EXITS],
     pub bounds: [i32; EXITS],
-    /// Twigs and payloads.
+    /// Subtrees and payloads.
     pub exits: [u32; EXITS],
 }
 
-pub(super) struct Twigs<'a> {
+pub(super) struct Subtrees<'a> {
     nodes: &'a [Node],
-    made: Vec<Twig>,
-    /// The twig that starts at each node, if there is one.
+    made: Vec<Subtree>,
+    /// The subtree that starts at each node, if there is one.
     starts: Vec<Option<u32>>,
     unfilled: Vec<u32>,
 }
 
-impl<'a> Twigs<'a> {
+impl<'a> Subtrees<'a> {
     pub fn new(nodes: &'a [Node]) -> Self {
         Self { nodes, made: vec![], starts: vec![None; nodes.len()], unfilled: vec![] }
     }
 
-    /// The twig that starts at a node. Those below it are made too.
+    /// The subtree that starts at a node. Those below it are made too.
     pub fn starting_at(&mut self, place: u32) -> u32 {
         let first = self.reserve(place);
         while let Some(start) = self.unfilled.pop() {
-            let (mut twig, mut places) = (Twig::default(), [start; 2 * EXITS]);
+            let (mut subtree, mut places) = (Subtree::default(), [start; 2 * EXITS]);
             for at in 1..EXITS {
                 let node @ Node { column, mask, bound, next } = self.nodes[places[at] as usize];
-                (twig.columns[at], twig.masks[at], twig.bounds[at]) = (column as i32, mask, bound);
+                (subtree.columns[at], subtree.masks[at], subtree.bounds[at]) =
+                    (column as i32, mask, bound);
                 let children = if node.is_leaf() { [places[at]; 2] } else { [next, next + 1] };
                 places[2 * at..][..2].copy_from_slice(&children);
             }
             for (exit, &place) in places[EXITS..].iter().enumerate() {
                 let node = self.nodes[place as usize];
-                twig.exits[exit] = if node.is_leaf() { node.next } else { self.reserve(place) };
-                twig.masks[0] |= i32::from(!node.is_leaf()) << exit;
+                subtree.exits[exit] = if node.is_leaf() { node.next } else { self.reserve(place) };
+                subtree.masks[0] |= i32::from(!node.is_leaf()) << exit;
             }
             let own = self.reserve(start);
-            self.made[own as usize] = twig;
+            self.made[own as usize] = subtree;
         }
         first
     }
@@ -79,12 +80,12 @@ impl<'a> Twigs<'a> {
     fn reserve(&mut self, place: u32) -> u32 {
         *self.starts[place as usize].get_or_insert_with(|| {
             self.unfilled.push(place);
-            self.made.push(Twig::default());
+            self.made.push(Subtree::default());
             self.made.len() as u32 - 1
         })
     }
 
-    pub fn finish(mut self) -> Vec<Twig> {
+    pub fn finish(mut self) -> Vec<Subtree> {
         self.made.shrink_to_fit();
         self.made
     }

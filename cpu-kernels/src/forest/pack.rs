@@ -7,9 +7,9 @@ use alloc::vec::Vec;
 use core::ops::Range;
 
 use super::PackedForest;
-use super::crown::Crowns;
 use super::keys::{Column, MEMBERS, Meaning, greatest_below, ordered};
-use super::nodes::{Node, Twigs};
+use super::nodes::{Node, Subtrees};
+use super::sweep::TopLevels;
 
 type Votes<'a> = &'a [(u32, f64)];
 
@@ -55,17 +55,17 @@ impl PackedForest {
         let (roots, voted): (Vec<_>, Vec<_>) = trees.collect::<Option<_>>()?;
         let Packer { nodes, columns, mut votes, .. } = packer;
         votes.shrink_to_fit();
-        let mut twigs = Twigs::new(&nodes);
-        let crowns = Crowns::new(&nodes, &mut twigs, &roots, columns.len());
-        let roots = roots.into_iter().map(|root| twigs.starting_at(root)).collect();
+        let mut subtrees = Subtrees::new(&nodes);
+        let top_levels = TopLevels::new(&nodes, &mut subtrees, &roots, columns.len());
+        let roots = roots.into_iter().map(|root| subtrees.starting_at(root)).collect();
         let first = voted.first().map_or(0, |voted| voted.start);
         let sole_target = voted.iter().all(|it| *it == (first..first + 1)).then_some(first);
         Some(Self {
             roots,
             voted,
-            twigs: twigs.finish(),
+            subtrees: subtrees.finish(),
             columns,
-            crowns,
+            top_levels,
             votes,
             targets,
             sole_target,

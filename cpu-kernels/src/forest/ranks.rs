@@ -1,4 +1,4 @@
-//! Replaces keys by their ranks among the thresholds that crowns have, in bytes.
+//! Replaces keys by their ranks among the thresholds that top_levels have, in bytes.
 
 use alloc::vec;
 use alloc::vec::Vec;

@@ -1,16 +1,16 @@
-//! Takes many walkers through a twig each in turn, so that none waits for its loads.
+//! Takes many walkers through a subtree each in turn, so that none waits for its loads.
 
 use core::array::from_fn;
 use core::iter::zip;
 
 use super::keys::BLOCK;
-use super::nodes::{EXITS, LEVELS, Twig};
+use super::nodes::{EXITS, LEVELS, Subtree};
 use crate::simd::{Isa, prefetch_near};
 
 /// So many keys fit in registers.
 pub(super) const FEW: usize = 64;
 
-/// For the outcomes of all the branches of a twig, the way out.
+/// For the outcomes of all the branches of a subtree, the way out.
 const EXIT_FOR: [u8; 1 << EXITS] = {
     let (mut exits, mut passed) = ([0; _], 0);
     while passed < exits.len() {
@@ -25,7 +25,7 @@ const EXIT_FOR: [u8; 1 << EXITS] = {
 };
 
 pub(super) struct Walkers {
-    /// By their numbers, the twig that each is at, and in the end its payload.
+    /// By their numbers, the subtree that each is at, and in the end its payload.
     reached: [u32; BLOCK],
     /// Of those that are under way.
     numbers: [u8; BLOCK],
@@ -40,12 +40,12 @@ impl Walkers {
     /// The payload of the leaf that each walker reaches. Their keys are `stride` apart.
     ///
     /// # Safety
-    /// Each start is a twig, and each walker has a key for every column that the twigs name.
+    /// Each start is a subtree, and each walker has a key for every column that the subtrees name.
     /// With few columns, it has `FEW`.
     #[inline(always)]
     pub unsafe fn walk<S: Isa>(
         &mut self,
-        twigs: &[Twig],
+        subtrees: &[Subtree],
         starts: &[u32],
         keys: &[i32],
         stride: usize,
@@ -58,17 +58,18 @@ impl Walkers {
         while left > 0 {
             for (&number, goes_on) in zip(&numbers[..left], &mut *go_on) {
                 let number = usize::from(number);
-                // SAFETY: the caller vouches for the starts, and a walker goes on only to a twig.
-                let twig = unsafe { &*twigs.as_ptr().add(reached[number] as usize) };
+                // SAFETY: the caller vouches for the starts, and a walker goes on only to a subtree.
+                let subtree = unsafe { &*subtrees.as_ptr().add(reached[number] as usize) };
                 // SAFETY: the caller vouches for the keys.
                 let exit = unsafe {
-                    way_out::<S>(twig, keys.as_ptr().add(number * stride), has_few_columns) % EXITS
+                    way_out::<S>(subtree, keys.as_ptr().add(number * stride), has_few_columns)
+                        % EXITS
                 };
-                let (next, is_twig) = (twig.exits[exit], twig.masks[0] as u32 >> exit & 1);
-                (reached[number], *goes_on) = (next, is_twig as u8);
-                let next = twigs.as_ptr().wrapping_add((next * is_twig) as usize);
+                let (next, is_subtree) = (subtree.exits[exit], subtree.masks[0] as u32 >> exit & 1);
+                (reached[number], *goes_on) = (next, is_subtree as u8);
+                let next = subtrees.as_ptr().wrapping_add((next * is_subtree) as usize);
                 prefetch_near(next);
-                prefetch_near(next.wrapping_byte_add(size_of::<Twig>() / 2));
+                prefetch_near(next.wrapping_byte_add(size_of::<Subtree>() / 2));
             }
             let mut kept = 0;
             for (at, &goes_on) in go_on[..left].iter().enumerate() {
@@ -82,10 +83,10 @@ impl Walkers {
 }
 
 /// # Safety
-/// `keys` is readable at the twig's columns, and for `FEW` if there are no more.
+/// `keys` is readable at the subtree's columns, and for `FEW` if there are no more.
 #[inline(always)]
-unsafe fn way_out<S: Isa>(twig: &Twig, keys: *const i32, has_few_columns: bool) -> usize {
-    let Twig { columns, masks, bounds, .. } = twig;
+unsafe fn way_out<S: Isa>(subtree: &Subtree, keys: *const i32, has_few_columns: bool) -> usize {
+    let Subtree { columns, masks, bounds, .. } = subtree;
     // SAFETY: the caller vouches for that many keys.
     let few = has_few_columns.then(|| unsafe { &*keys.cast::<[i32; FEW]>() });
     if let Some(few) = few

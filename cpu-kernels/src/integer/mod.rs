@@ -6,11 +6,11 @@
 
 mod depthwise;
 pub(crate) mod dot;
-mod excess;
 mod finish;
 mod operands;
 mod pack;
 mod quantize;
+mod saturation;
 mod tile;
 mod transforms;
 mod windows;
@@ -45,7 +45,7 @@ const BLOCK_ROWS: usize = 12 * TILE_ROWS;
 ///
 /// The output has its channels last, and the size that [`crate::Window::output_size`] gives. Sums
 /// beyond `i32` wrap.
-pub fn conv_bytes(
+pub fn conv_int8(
     input: ByteImage,
     weights: &PackedByteConv,
     pads: Pads,
@@ -136,8 +136,8 @@ impl Job<'_> {
                     } else {
                         strip.multiply(weights.multiplier, sums);
                     }
-                    if let Some(excess) = &weights.excess {
-                        excess.add_to(&strip, first_column, weights.multiplier, sums);
+                    if let Some(saturating) = &weights.saturating {
+                        saturating.add_to(&strip, first_column, weights.multiplier, sums);
                     }
                 }
 

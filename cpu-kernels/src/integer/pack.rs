@@ -9,8 +9,8 @@ use core::slice::from_raw_parts_mut;
 use pulp::bytemuck::{cast_slice, cast_slice_mut};
 
 use super::dot::Multiplier;
-use super::excess::Excess;
 use super::finish::per_channel;
+use super::saturation::SaturatingPairs;
 use super::winograd::Points;
 use super::{ByteFilters, ByteType, CHANNEL_UNIT, STRIPE, depthwise};
 use crate::ConvGeometry;
@@ -34,7 +34,7 @@ pub struct PackedByteConv {
     /// Each filter's zero point, unless the packed weights are centred on zero.
     pub(super) zero_points: Option<Vec<i32>>,
     /// What the panels lack, if the multiplier adds pairs.
-    pub(super) excess: Option<Excess>,
+    pub(super) saturating: Option<SaturatingPairs>,
     /// The filters once more, where Winograd's method may pay.
     points: Option<Points>,
 }
@@ -127,7 +127,7 @@ impl PackedByteConv {
                 as u8;
         }
         for ([run, step], word) in
-            self.excess.iter().flat_map(|it| it.of_column(group * filled + column))
+            self.saturating.iter().flat_map(|it| it.of_column(group * filled + column))
         {
             for (index, weight) in (step as usize * depth..).zip(word).filter(|it| it.1 != 0) {
                 let (input, tap) = (index % inputs, run as usize * joined + index / inputs);
@@ -155,7 +155,7 @@ impl PackedByteConv {
             panels,
             sums,
             zero_points: None,
-            excess: None,
+            saturating: None,
             points: None,
         }
     }
@@ -183,8 +183,12 @@ impl PackedByteConv {
         let widths = (0..groups)
             .flat_map(|_| (0..filled).step_by(widest).map(|left| widest.min(filled - left)));
         let sizes = [runs, filter_length / runs / multiplier.depth()];
-        self.excess =
-            Some(Excess::take_from(cast_slice_mut(&mut self.panels), widths, sizes, multiplier)?);
+        self.saturating = Some(SaturatingPairs::take_from(
+            cast_slice_mut(&mut self.panels),
+            widths,
+            sizes,
+            multiplier,
+        )?);
         Some(self)
     }
 

@@ -27,6 +27,8 @@ pub(crate) use arena::{LEAST_KEPT, Purpose, RECENT_RUNS};
 pub use buffer::Buffer;
 #[cfg(all(feature = "std", target_os = "linux"))]
 pub use file_pages::release_file_pages;
+#[cfg(all(test, feature = "std", target_os = "linux"))]
+pub(crate) use limit::memory_limit;
 pub use room::{has_room_for_bytes, has_room_now};
 pub(crate) use scratch::{Scratch, ScratchStack};
 

@@ -39,7 +39,7 @@ fn a_buffer_outlives_its_model() {
 fn a_buffer_beyond_the_available_memory_is_refused() {
     let memory = ModelMemory::default();
     let lease = memory.lease();
-    let length = (crate::memory_limit() / 4) as usize - (1 << 20);
+    let length = (crate::memory::memory_limit() / 4) as usize - (1 << 20);
     assert!(lease.context().try_buffer(length).is_none());
     assert!(lease.context().try_buffer(1 << 24).is_some());
 }

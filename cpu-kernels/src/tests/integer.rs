@@ -5,7 +5,7 @@ use super::*;
 use crate::integer::dot::FORCED_WIDENING;
 use crate::{
     ByteFilters, ByteImage, ByteType, Codes, Combine, ConvGeometry, IntegerOutput, PackedByteConv,
-    Pads, Pooling, Quantization, Rescale, Window, conv_bytes, dequantize, dynamic_quantize,
+    Pads, Pooling, Quantization, Rescale, Window, conv_int8, dequantize, dynamic_quantize,
     max_pool_bytes, quantize, requantize,
 };
 
@@ -115,7 +115,7 @@ fn check_conv(
             FORCED_WIDENING.set(widens);
             let packed = PackedByteConv::new(filters, geometry, &lease().context());
             let (mut exact, mut bytes) = (vec![-1; sums.len()], vec![7; sums.len()]);
-            conv_bytes(
+            conv_int8(
                 image,
                 &packed,
                 pads,
@@ -123,7 +123,7 @@ fn check_conv(
                 IntegerOutput::Sums(&mut exact),
                 &lease().context(),
             );
-            conv_bytes(
+            conv_int8(
                 image,
                 &packed,
                 pads,
@@ -131,7 +131,7 @@ fn check_conv(
                 IntegerOutput::Floats(rescale, floats),
                 &lease().context(),
             );
-            conv_bytes(
+            conv_int8(
                 image,
                 &packed,
                 pads,
@@ -239,7 +239,7 @@ fn winograd_runs_without_vnni_for_as_many_channels_as_stay_exact() {
 
         let (shape, mut sums) = ([1, size + 2, size + 2, inputs], vec![0; size * size * 32]);
         let image = ByteImage { data: &data, shape, byte_type: ByteType::U8, zero_point: 0 };
-        conv_bytes(
+        conv_int8(
             image,
             &packed,
             Pads::default(),

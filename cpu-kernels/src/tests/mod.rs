@@ -2,7 +2,7 @@
 //! threads.
 
 mod attention;
-mod blocks;
+mod block_quantized;
 mod buffer;
 mod conv;
 mod delta_rule;

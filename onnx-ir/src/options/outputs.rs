@@ -1,6 +1,7 @@
 //! `outputs(…)`: cuts the graph before anything else looks at it, so that the rest need not even be
 //! supported.
 
+use crate::interned;
 use std::collections::{HashMap, HashSet};
 
 use onnx_model_ops::ExpectRank;
@@ -148,7 +149,7 @@ pub fn state_ranks(
 fn state_rank(model: &mut Model, graph: &GraphProto, position: usize, rank: usize) -> Result<()> {
     ensure!(rank <= MAX_RANK, "a tensor has at most {MAX_RANK} axes");
     let (port, id) = (&mut model.outputs[position], &mut model.graph.outputs[position]);
-    let name = port.name.clone();
+    let name = port.name.to_owned();
     let element = match &port.kind {
         Type::Tensor(_, Some(shape)) if shape.len() == rank => return Ok(()),
         Type::Sequence(_) if let Some(scores) = zipped(graph, &name) => {
@@ -163,7 +164,7 @@ fn state_rank(model: &mut Model, graph: &GraphProto, position: usize, rank: usiz
     let element = element.ok_or_else(|| {
         error!("the type of {name:?} is unknown; without a rank it comes as a `Value`")
     })?;
-    port.kind = Type::Tensor(element, Some(vec![Extent::Symbolic(String::new()); rank]));
+    port.kind = Type::Tensor(element, Some(interned::shape(vec![Extent::Symbolic(""); rank])?));
 
     let (call, fact) = (ExpectRank { x: *id, rank }.into(), model.values[*id].fact.like());
     *id = model.values.add("");

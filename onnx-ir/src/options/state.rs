@@ -21,7 +21,7 @@ pub fn pair(
         let matches = inputs
             .iter()
             .enumerate()
-            .filter_map(|(input, port)| Some((input, starred(&to.text, &port.name)?)));
+            .filter_map(|(input, port)| Some((input, starred(&to.text, port.name)?)));
         let before = pairs.len();
         for (input, starred) in matches {
             if pairs.iter().any(|pair| pair.input == input) {
@@ -93,5 +93,5 @@ fn feeder(input: &Port, outputs: &[Port], name: &str) -> Result<usize> {
 }
 
 fn names(ports: &[Port]) -> String {
-    some_of(ports.iter().map(|port| &*port.name))
+    some_of(ports.iter().map(|port| port.name))
 }

@@ -24,7 +24,7 @@ pub fn fold(graph: &mut Graph, values: &mut Values) {
     let mut folder = Folder {
         values,
         fixed,
-        plain_weights: HashSet::new(),
+        float_weights: HashSet::new(),
         convs: HashMap::new(),
         nodes: vec![],
     };
@@ -48,7 +48,7 @@ struct Folder<'a> {
     fixed: HashSet<ValueId>,
     /// Computed weights that are plain floats. Dequantised ones are not, and have fusions of their
     /// own.
-    plain_weights: HashSet<ValueId>,
+    float_weights: HashSet<ValueId>,
     /// By their results, the convolutions that the one reader of the result may be folded into,
     /// and how many nodes each has taken in.
     convs: HashMap<ValueId, (Node, usize)>,
@@ -64,14 +64,14 @@ impl Folder<'_> {
         let Call::Conv(Conv { x: _, ref layer }) = node.call else { return false };
         let &ConvLayer { weight, bias, window: _, groups: _, ref epilogue } = layer;
         let is_plain =
-            self.values.constant(weight).is_some() || self.plain_weights.contains(&weight);
+            self.values.constant(weight).is_some() || self.float_weights.contains(&weight);
         // An addend or an activation would come between the weights and the next node.
         is_plain && epilogue.is_none() && bias.is_none_or(|bias| self.is_fixed(bias))
     }
 
     fn push(&mut self, node: Node) {
         if matches!(node.call, Call::BatchNormIntoFilters(_) | Call::ScaleFilters(_)) {
-            self.plain_weights.extend(node.writes());
+            self.float_weights.extend(node.writes());
         }
         self.nodes.push(node);
     }

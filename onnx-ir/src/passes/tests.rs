@@ -179,7 +179,9 @@ fn calls(graph: &Graph) -> String {
 fn check(table: &[[Outcome; 2]]) {
     let cases = Path::new(env!("CARGO_MANIFEST_DIR")).join("../tests/cases");
     for &(case, expected) in table.as_flattened() {
-        let model = crate::import(&cases.join(case).join("model.onnx"), &Options::default());
+        // SAFETY: nothing writes the file meanwhile.
+        let model =
+            unsafe { crate::import(&cases.join(case).join("model.onnx"), &Options::default()) };
         assert_eq!(calls(&model.unwrap().graph), expected, "in {case}");
     }
 }

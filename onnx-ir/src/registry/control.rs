@@ -1,10 +1,11 @@
 //! Operators that run subgraphs.
 
+use crate::signature::TensorHint;
 use std::iter::zip;
 
 use super::prelude::*;
+use crate::Graph;
 use crate::onnx_graph::OnnxGraph;
-use crate::{Extent, Graph, Type};
 
 pub const RULES: &[Rule] = &[
     rule(Onnx::If, 1, if_),
@@ -33,9 +34,8 @@ fn loop_(node: &mut Reader) -> Result<Lowered> {
     // As in ONNX Runtime, a body that declares the iteration number or the condition as a vector
     // gets one.
     let declared = &node.required::<&OnnxGraph>("body")?.input_types;
-    let ranks = [0, 1].map(
-        |at| matches!(declared.get(at), Some(Type::Tensor(_, Some(shape))) if shape.len() == 1),
-    );
+    let ranks =
+        [0, 1].map(|at| matches!(declared.get(at), Some(Some(hint)) if hint.sizes.len() == 1));
     let ranks = ranks.map(usize::from);
     let lone = |element, rank| Fact::new(element, vec![Dim::from(1i64); rank]);
     let leading = [lone(Element::I64, ranks[0]), lone(Element::Bool, ranks[1])];
@@ -162,7 +162,7 @@ impl Repeated {
 /// An output of a body whose values from all iterations are stacked.
 struct Collected {
     fact: Fact,
-    declared: Type,
+    declared: Option<TensorHint>,
 }
 
 impl Collected {
@@ -176,15 +176,11 @@ impl Collected {
 
     /// Where inference leaves a gap, the declaration is all there is to go by.
     fn stack(&self, axis: i64, prepends: bool) -> ScanOutput {
-        let (element, extents) = match &self.declared {
-            Type::Tensor(element, extents) => {
-                (Some(*element), extents.as_deref().unwrap_or_default())
-            }
-            _ => (None, &[][..]),
-        };
+        let element = self.declared.as_ref().map(|hint| hint.element);
+        let extents = self.declared.as_ref().map_or(&[][..], |hint| &hint.sizes);
         let size = |axis: usize| match (self.fact.dim(axis as i64).known(), extents.get(axis)) {
             (Some(size), _) => usize::try_from(size).unwrap_or(0),
-            (None, Some(&Extent::Fixed(size))) => size,
+            (None, Some(&Some(size))) => size,
             (None, _) => 0,
         };
         let shape = (0..self.fact.rank().unwrap_or(extents.len())).map(size).collect();

@@ -6,7 +6,7 @@ use strum::VariantArray;
 
 use crate::fact::Fact;
 use crate::onnx_graph::{Attribute, OnnxGraph, OnnxNode};
-use crate::{Call, Element, Graph, Node, Result, Tensor, Type, ValueId, Values};
+use crate::{Call, Element, Graph, Node, Result, Tensor, ValueId, Values};
 
 const MANY_PARTS: usize = 32;
 const LONG_NAME: usize = 256;
@@ -326,7 +326,7 @@ readable! {
     Vec<f64>, "floats": Floats(floats) => floats.clone();
     Vec<String>, "strings": Strings(strings) => strings.clone();
     &'a OnnxGraph, "graph": Graph(graph) => graph;
-    &'a Type, "type": Type(kind) => kind;
+    (), "type": Type(unread) => *unread;
     Column<Tensor>, "a list":
         Tensor(tensor) => Column::Tensor { tensor: tensor.clone() },
         Ints(ints) => Column::Tensor { tensor: Tensor::ints(ints.clone()) },

@@ -1,7 +1,6 @@
 //! Sequences and optionals. Nothing is inferred of either, nor of what comes out of them.
 
 use super::prelude::*;
-use crate::Type;
 
 pub const RULES: &[Rule] = &[
     rule(Onnx::ConcatFromSequence, 11, concat_from_sequence),
@@ -49,7 +48,7 @@ fn split_to_sequence(node: &mut Reader) -> Result<Lowered> {
 }
 
 fn optional(node: &mut Reader) -> Result<Lowered> {
-    let (x, kind) = (node.optional_input(0), node.get::<&Type>("type")?);
+    let (x, kind) = (node.optional_input(0), node.get::<()>("type")?);
     ensure!(x.is_some() || kind.is_some(), "it needs an input or the attribute \"type\"");
     opaque(Call::Optional(x))
 }

@@ -4,10 +4,10 @@ use std::collections::HashSet;
 
 use super::frame::{Frame, Scope};
 use super::resolver::Resolver;
+use crate::Result;
 use crate::onnx_graph::{Attribute, UnreadList};
 use crate::proto::AttributeProto;
 use crate::tensor::text;
-use crate::{Result, Type};
 
 impl Resolver<'_> {
     pub(super) fn attributes<'p>(
@@ -88,7 +88,7 @@ impl Resolver<'_> {
             AttributeProto { g: Some(graph), .. } => {
                 Attribute::Graph(self.graph(graph, frame, Some(scope))?)
             }
-            AttributeProto { tp: Some(kind), .. } => Attribute::Type(Type::decode(Some(kind))?),
+            AttributeProto { tp: Some(_), .. } => Attribute::Type(()),
             _ => bail!("attribute type {} is not supported", proto.kind),
         })
     }

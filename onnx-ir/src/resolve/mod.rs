@@ -9,6 +9,7 @@ mod order;
 mod resolver;
 mod unsupported;
 
+use crate::signature::PortDecoder;
 use std::collections::{HashMap, HashSet};
 
 use budget::Budget;
@@ -60,7 +61,8 @@ pub fn resolve(
     limits::check_ports(graph.inputs.len(), graph.outputs.len())?;
     let fed = HashSet::<&String>::from_iter(graph.inputs.iter().map(|&id| &values[id].name));
     let inputs = proto.input.iter().filter(|input| fed.contains(&input.name));
-    let inputs = inputs.map(Port::decode).collect::<Result<_>>()?;
-    let outputs = proto.output.iter().map(Port::decode).collect::<Result<_>>()?;
+    let mut decoder = PortDecoder::default();
+    let inputs = inputs.map(|input| decoder.port(input)).collect::<Result<_>>()?;
+    let outputs = proto.output.iter().map(|output| decoder.port(output)).collect::<Result<_>>()?;
     Ok(Resolved { inputs, outputs, graph, values })
 }

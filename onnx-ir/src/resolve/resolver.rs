@@ -1,5 +1,6 @@
 //! Resolves graphs and their nodes.
 
+use crate::signature::TensorHint;
 use std::collections::{HashMap, HashSet};
 
 use super::budget::Budget;
@@ -10,7 +11,7 @@ use crate::files::Files;
 use crate::graph::ValueInfo;
 use crate::node_type::{LAST_ML_OPSET, LAST_OPSET, ML_DOMAIN, NodeType, canonical};
 use crate::onnx_graph::{Attribute, Lowering, OnnxGraph, OnnxNode};
-use crate::proto::{AttributeProto, GraphProto, NodeProto, ValueInfoProto};
+use crate::proto::{AttributeProto, GraphProto, NodeProto};
 use crate::{Error, Name, Result, Tensor, Type, ValueId, Values, registry};
 
 pub struct Resolver<'a> {
@@ -91,15 +92,14 @@ impl Resolver<'_> {
                 .ok_or_else(|| error!("nothing defines the graph's output {name:?}"))
         };
         let outputs = proto.output.iter().map(|info| output(&info.name)).collect::<Result<_>>()?;
-        let declared =
-            |info: &ValueInfoProto| Type::decode(info.kind.as_ref()).unwrap_or(Type::Undeclared);
-        let input_types = fed.into_iter().map(declared).collect();
+
+        let input_types = fed.into_iter().map(TensorHint::of).collect();
         Ok(OnnxGraph {
             inputs,
             nodes,
             outputs,
             input_types,
-            output_types: proto.output.iter().map(declared).collect(),
+            output_types: proto.output.iter().map(TensorHint::of).collect(),
         })
     }
 

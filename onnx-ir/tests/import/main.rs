@@ -47,7 +47,11 @@ fn capped<T>(work: impl FnOnce() -> T) -> T {
 }
 
 fn import_file(path: &Path) -> Result<Model, String> {
-    capped(|| onnx_model_ir::import(path, &Options::default()).map_err(|error| error.to_string()))
+    // SAFETY: nothing writes the file meanwhile.
+    capped(|| {
+        unsafe { onnx_model_ir::import(path, &Options::default()) }
+            .map_err(|error| error.to_string())
+    })
 }
 
 fn import(bytes: &[u8]) -> Result<Model, String> {

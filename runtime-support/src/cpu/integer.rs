@@ -86,7 +86,7 @@ impl<'a> Product<'a> {
 
     fn run(&self, image: ByteImage, out: IntegerOutput, run: &Run) {
         let bias = self.bias.as_ref().map(|bias| bytemuck::cast_slice(bias.bytes()));
-        kernels::conv_bytes(image, &self.weights, self.pads, bias, out, run.kernels());
+        kernels::conv_int8(image, &self.weights, self.pads, bias, out, run.kernels());
     }
 
     fn buffer_of(&self, element: Element, run: &Run) -> Result<Buffer> {

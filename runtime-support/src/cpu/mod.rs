@@ -5,7 +5,7 @@
 //! empty.
 
 mod attention;
-mod blocks;
+mod block_quantized;
 mod conv_forms;
 mod convolution;
 mod elements;
@@ -35,7 +35,7 @@ mod views;
 mod weights;
 
 pub use attention::*;
-pub use blocks::*;
+pub use block_quantized::*;
 pub use convolution::*;
 pub use elements::*;
 pub use forest::*;

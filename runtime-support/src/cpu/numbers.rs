@@ -146,7 +146,7 @@ const NOT_ON_CPU: &str = "the operands are not on the CPU";
 
 fn mapped(x: &Value, element: Element, run: &Run, function: &RunFunction) -> Offer<Value> {
     require_off_host(x)?;
-    require(x.is_on_plain_flex(), NOT_ON_CPU)?;
+    require(x.is_on_cpu(), NOT_ON_CPU)?;
     Ok(computed(&[x], element, x.shape(), run, function)?)
 }
 
@@ -166,7 +166,7 @@ pub fn is_infinite(x: &Value, run: &Run) -> Offer<Value> {
 /// The greater or the lesser of integers of one type.
 pub fn int_extreme(a: &Value, b: &Value, greatest: bool, run: &Run) -> Offer<Value> {
     require(a.kind() == Kind::Int && a.element() == b.element(), "the operands are not integers")?;
-    require(a.is_on_plain_flex() && b.is_on_plain_flex(), NOT_ON_CPU)?;
+    require(a.is_on_cpu() && b.is_on_cpu(), NOT_ON_CPU)?;
     let shape = broadcast(a.shape(), b.shape())?;
     require(!shape.contains(&0), "the result is empty")?;
     if [a, b].iter().all(|x| x.host_for(&shape).is_some()) {

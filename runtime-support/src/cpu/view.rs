@@ -6,7 +6,7 @@ use super::weights::storage;
 use crate::axes::{Dims, all_axes, broadcast_strides, ones, strides_in_order, strides_of};
 use crate::prelude::*;
 use crate::run::Run;
-use crate::storage::{Buffer, CpuTensor, Storage, Value, WeightBytes, is_plain_flex};
+use crate::storage::{Buffer, CpuTensor, Storage, Value, WeightBytes, is_inference_cpu};
 use crate::work::{Declined, Offer, require};
 
 const NOT_ON_CPU: &str = "an operand is on another device, or needs a gradient";
@@ -14,7 +14,7 @@ const NOT_ON_CPU: &str = "an operand is on another device, or needs a gradient";
 /// The tensor of a value that has elements.
 #[inline]
 pub fn tensor<'a>(value: &'a Value, run: &Run) -> Offer<&'a CpuTensor> {
-    require(value.is_on_plain_flex(), NOT_ON_CPU)?;
+    require(value.is_on_cpu(), NOT_ON_CPU)?;
     require(value.count() > 0, "an operand is empty")?;
     match storage(value, run)? {
         Storage::Cpu(tensor) => Ok(tensor),
@@ -82,7 +82,7 @@ impl<'a> View<'a> {
     pub fn unaligned(value: &'a Value, run: &Run) -> Offer<Self> {
         match value.storage() {
             Storage::File(file)
-                if is_plain_flex(value.device())
+                if is_inference_cpu(value.device())
                     && let Some(bytes) = file.bytes() =>
             {
                 Ok(Self {

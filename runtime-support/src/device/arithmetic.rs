@@ -120,7 +120,7 @@ pub mod unary {
     use burn::tensor::Device;
 
     use super::super::prelude::*;
-    use crate::storage::{is_gpu, is_plain_gpu};
+    use crate::storage::{is_gpu, is_inference_gpu};
 
     macro_rules! functions {
         ($($name:ident: $operation:ident),*) => {$(
@@ -155,7 +155,7 @@ pub mod unary {
 
     /// Burn's own takes six launches, and does not fuse.
     pub fn sigmoid(x: DispatchTensor) -> DispatchTensor {
-        if !is_plain_gpu(&Device::new(x.device())) {
+        if !is_inference_gpu(&Device::new(x.device())) {
             return Dispatch::sigmoid(x);
         }
         let power = exp(Dispatch::float_mul_scalar(x, (-1.0).into()));

@@ -27,7 +27,7 @@ pub fn conv(
 }
 
 /// The two slides of a pool, if they are even on both sides, not dilated, and not rounded up.
-pub fn plain_slides(geometry: &Geometry) -> Option<[Slide; 2]> {
+pub fn burn_slides(geometry: &Geometry) -> Option<[Slide; 2]> {
     let is_plain = |it: &Slide| {
         let room = (it.input + 2 * it.pad_begin).checked_sub(it.kernel);
         it.pad_begin == it.pad_end

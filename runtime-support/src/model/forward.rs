@@ -3,6 +3,7 @@
 use burn::tensor::kind::Basic;
 use burn::tensor::{Device, Tensor, bf16, f16};
 
+use super::port::admit;
 use super::{Port, Weights, profile};
 use crate::prelude::*;
 use crate::primitives::{begin_run, faults};
@@ -128,8 +129,8 @@ impl Weights {
     pub(super) fn run_graph(&self, inputs: Vec<Value>, run: &Run) -> Result<Vec<Value>> {
         let outputs = faults::watched(run, |run| {
             let mut ports = self.plan.inputs.iter();
-            let admit = |value| Some(ports.next()?.admit(value, &self.device, run));
-            let inputs = inputs.into_iter().map_while(admit).collect::<Result<_>>()?;
+            let admit_next = |value| Some(admit(ports.next()?, value, &self.device, run));
+            let inputs = inputs.into_iter().map_while(admit_next).collect::<Result<_>>()?;
             profile::profiled(run, |run| (self.graph)(self, inputs, run))
         });
         let outputs = outputs.map_err(|error| error.blame(ErrorKind::Node, None))?;

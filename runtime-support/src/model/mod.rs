@@ -30,6 +30,6 @@ pub use definition::{Definition, Origin};
 #[cfg(feature = "dynamic")]
 pub use dynamic::*;
 pub use node::At;
-pub use port::{Extent, Port, Type, port};
+use onnx_model_ops::{Extent, Port};
 pub use state::{Feedback, State};
 pub use weights::Weights;

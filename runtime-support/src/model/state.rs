@@ -6,6 +6,7 @@ use core::fmt;
 
 use super::batch_layout::BatchLayout;
 use super::forward::{Finish, Outputs};
+use super::port::admit;
 use super::{Extent, Port, Weights};
 use crate::error::{Error, Place};
 use crate::prelude::*;
@@ -59,10 +60,10 @@ impl State {
         let Some(old) = self.tensors.iter_mut().find(|it| it.port.name() == name) else {
             bail!("the state has no tensor {name:?}; it is {self:?}");
         };
-        let admit = |run: &Run| {
-            old.port.admit(tensor.into(), old.tensor.device(), run).map(|it| it.compacted(run))
+        let admitted = |run: &Run| {
+            admit(&old.port, tensor.into(), old.tensor.device(), run).map(|it| it.compacted(run))
         };
-        *old = old.replaced_by(Run::standalone(admit)?);
+        *old = old.replaced_by(Run::standalone(admitted)?);
         Ok(())
     }
 

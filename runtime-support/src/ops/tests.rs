@@ -75,11 +75,11 @@ fn to_bytes() -> Quantizer<Value> {
 }
 
 fn window(kernel: &'static [usize]) -> Window {
-    Window { kernel: kernel.into(), ..Window::PLAIN }
+    Window { kernel: kernel.into(), ..Window::DEFAULT }
 }
 
 fn layer(weight: Value, groups: usize) -> ConvLayer<Value> {
-    ConvLayer { weight, bias: None, window: Window::PLAIN, groups, epilogue: Epilogue::NONE }
+    ConvLayer { weight, bias: None, window: Window::DEFAULT, groups, epilogue: Epilogue::NONE }
 }
 
 /// No kernel has it.
@@ -147,7 +147,8 @@ fn convolutions_and_pools() {
         conv(Conv { x, layer: ConvLayer { epilogue, ..points() } }, run())
     });
     check("conv_pair", |fits| {
-        let window = Window { strides: pick(fits, vec![1, 1], vec![1, 2]).into(), ..Window::PLAIN };
+        let window =
+            Window { strides: pick(fits, vec![1, 1], vec![1, 2]).into(), ..Window::DEFAULT };
         let first = ConvLayer { window, ..layer(floats(&[96, 1, 1, 1]), 1) };
         let second = layer(floats(&[96, 1, 3, 3]), 96);
         conv_pair(ConvPair { x: floats(&[1, 1, 64, 64]), first, second }, run())
@@ -424,14 +425,14 @@ fn products_of_bytes() {
     let filters = |fits| quantized(pick(fits, &[4, 4, 3, 3], &[4, 4, 3, 3, 3]));
     check("integer_sums", |fits| {
         let x = bytes(&[pick(fits, 1, 0), 4, 9, 9]);
-        let (weight, window) = (filters(true).codes, Window::PLAIN);
+        let (weight, window) = (filters(true).codes, Window::DEFAULT);
         conv_integer(
             ConvInteger { x, weight, x_zero: None, weight_zero: None, window, groups: 1 },
             run(),
         )
     });
     check("integers_to_bytes", |fits| {
-        let (x, weight, window) = (images(fits), filters(fits), Window::PLAIN);
+        let (x, weight, window) = (images(fits), filters(fits), Window::DEFAULT);
         let (scale, zero_point) = (floats(&[]), bytes(&[]));
         q_linear_conv(
             QLinearConv { x, weight, bias: None, scale, zero_point, window, groups: 1 },
@@ -439,7 +440,7 @@ fn products_of_bytes() {
         )
     });
     check("integers_to_bytes", |fits| {
-        let (x, weight, window) = (images(true), filters(true), Window::PLAIN);
+        let (x, weight, window) = (images(true), filters(true), Window::DEFAULT);
         let (epilogue, to) = (epilogue(fits), Some(to_bytes()));
         quantized_conv(
             QuantizedConv { x, weight, bias: None, window, groups: 1, epilogue, to },
@@ -588,7 +589,7 @@ fn lanes_and_regions() {
     });
     check("sum_runs", |fits| {
         let (image, block) = (ints(&[5, 5]), ints(&[3, 3]));
-        col2im(Col2Im { x: x(fits), image, block, window: Window::PLAIN }, run())
+        col2im(Col2Im { x: x(fits), image, block, window: Window::DEFAULT }, run())
     });
     check("scatter_rows", |fits| {
         let side = pick(fits, 4, 32);
@@ -597,7 +598,7 @@ fn lanes_and_regions() {
                 x: floats(&[1, 64, side, side]),
                 weight: floats(&[64, 64, 2, 2]),
                 bias: None,
-                window: Window::PLAIN,
+                window: Window::DEFAULT,
                 groups: 1,
                 output_padding: vec![].into(),
                 output_shape: vec![].into(),

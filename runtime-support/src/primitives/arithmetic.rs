@@ -190,7 +190,7 @@ impl Value {
             return self.expect_divisor(run).map(|()| self);
         }
         let is_zero = self.clone().equal(0.0, run)?;
-        faults::suspect(is_zero.clone(), error!("{DIVISION_BY_ZERO}"), run)?;
+        faults::fail_if(is_zero.clone(), error!("{DIVISION_BY_ZERO}"), run)?;
         is_zero.choose(1.0, self, run)
     }
 

@@ -50,7 +50,7 @@ impl Value {
                 } else {
                     extreme.greater(bound, run)
                 };
-                faults::suspect(
+                faults::fail_if(
                     is_beyond?,
                     error!("expected {to}, found a number that it does not hold"),
                     run,

@@ -3,7 +3,7 @@
 use onnx_model_ops::{Epilogue, Slide};
 
 use super::prelude::*;
-use crate::storage::is_plain_gpu;
+use crate::storage::is_inference_gpu;
 
 /// The variant of filters that lies with its channels last, in the type to compute in.
 #[derive(Clone, PartialEq)]
@@ -26,7 +26,7 @@ impl Value {
         // On a GPU, Burn's product for 1×1 filters adds a bias in a launch that is fused with nothing, and its
         // depthwise kernels take none.
         let is_thin = weight.shape()[1] == 1 || weight.shape()[2..].iter().all(|&size| size == 1);
-        if is_plain_gpu(weight.device())
+        if is_inference_gpu(weight.device())
             && is_thin
             && !epilogue.is_none()
             && let Some(bias) = bias.take()
@@ -70,7 +70,7 @@ impl Value {
 
     /// Widened. On a GPU they lie with their channels last, or Burn would put them so in each run.
     fn into_filters(self, run: &Run) -> Result<Self> {
-        if !is_plain_gpu(self.device()) {
+        if !is_inference_gpu(self.device()) {
             return self.widened(run);
         }
         self.variant(ChannelsLast, run, |run| {

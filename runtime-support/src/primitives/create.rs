@@ -5,7 +5,7 @@ use burn::tensor::{Device, Distribution, TensorData};
 use super::prelude::*;
 use super::transfer::upload;
 use crate::axes;
-use crate::storage::{belongs_on_host, is_plain_flex};
+use crate::storage::{belongs_on_host, is_inference_cpu};
 
 impl Value {
     /// Elements computed on the host. They are rounded or wrapped to `element`, but halves only to
@@ -27,7 +27,7 @@ impl Value {
             return Ok(Self::new(element, shape, device, Storage::Host(host)));
         }
         let data = host.into_data(element.uploaded_to(device))?;
-        let storage = match is_plain_flex(device) {
+        let storage = match is_inference_cpu(device) {
             true => cpu::upload_data(data, element, shape, run)?,
             false => device::upload_computed(data, element, shape, device, run)?.into(),
         };

@@ -8,7 +8,7 @@ use burn_std::sync::Mutex;
 use super::prelude::*;
 use crate::error::{Error, Place};
 use crate::run::Attachments;
-use crate::storage::{Identity, ONLY_PLAIN_FLEX};
+use crate::storage::{Identity, ONLY_INFERENCE_CPU};
 
 /// A browser lets no thread wait for its GPU.
 const CAN_WAIT: bool = !cfg!(target_family = "wasm");
@@ -16,7 +16,7 @@ const NO_FAULT: f64 = i32::MAX as f64;
 
 /// What may have gone wrong in a run so far.
 #[derive(Default)]
-struct Suspicions {
+struct DeferredChecks {
     errors: Vec<Error>,
     /// How many of the errors have their place in them.
     located: usize,
@@ -27,60 +27,60 @@ struct Suspicions {
 }
 
 /// Those of one run. Only its own thread takes the lock.
-struct Pending(Mutex<Suspicions>);
+struct Pending(Mutex<DeferredChecks>);
 
 impl Default for Pending {
     fn default() -> Self {
-        Self(Mutex::new(Suspicions::default()))
+        Self(Mutex::new(DeferredChecks::default()))
     }
 }
 
-/// Runs a graph, and fails if any of its suspicions was true.
+/// Runs a graph, and fails if any of its checks has.
 pub fn watched(run: &Run, graph: impl FnOnce(&Run) -> Result<Vec<Value>>) -> Result<Vec<Value>> {
     let state = Attachments::default();
     let results = graph(&run.with_state(Some(&state)));
-    match state.find::<Pending>().filter(|_| !ONLY_PLAIN_FLEX) {
+    match state.find::<Pending>().filter(|_| !ONLY_INFERENCE_CPU) {
         Some(Pending(pending)) => {
-            core::mem::take(&mut *pending.lock()).judge(results, CAN_WAIT, run)
+            core::mem::take(&mut *pending.lock()).conclude(results, CAN_WAIT, run)
         }
         None => results,
     }
 }
 
 /// Fails with `error` if `is_bad` holds anywhere: at the end of the graph, or at once outside any.
-pub fn suspect(is_bad: Value, error: Error, run: &Run) -> Result<()> {
+pub fn fail_if(is_bad: Value, error: Error, run: &Run) -> Result<()> {
     let Some(Pending(pending)) = run.state().map(Attachments::get) else {
-        let mut alone = Suspicions::default();
+        let mut alone = DeferredChecks::default();
         alone.add(is_bad, error, run)?;
-        return alone.judge(Ok(vec![]), true, run).map(drop);
+        return alone.conclude(Ok(vec![]), true, run).map(drop);
     };
     pending.lock().add(is_bad, error, &run.with_state(None))
 }
 
 /// The same if any of `ints` is not in `range`. Each layer of a language model asks that of the same
 /// lengths, and only the first is answered.
-pub fn suspect_outside(ints: &Value, range: Range<i64>, error: Error, run: &Run) -> Result<()> {
+pub fn fail_if_outside(ints: &Value, range: Range<i64>, error: Error, run: &Run) -> Result<()> {
     let question = (ints.identity(), range.clone());
     let pending = run.state().map(Attachments::get::<Pending>);
     let earlier = pending.and_then(|pending| pending.0.lock().bounded.replace(question.clone()));
     if earlier == Some(question) {
         return Ok(());
     }
-    suspect(ints.is_outside(range.start as f64, (range.end - 1) as f64, run)?, error, run)
+    fail_if(ints.is_outside(range.start as f64, (range.end - 1) as f64, run)?, error, run)
 }
 
-/// Says where an error arose, and so for those that are only suspected.
+/// Says where an error arose, and so for those that are yet to be checked.
 #[inline]
 pub fn locate<T>(result: Result<T>, place: Place, run: &Run) -> Result<T> {
-    if !ONLY_PLAIN_FLEX && let Some(Pending(pending)) = run.state().and_then(Attachments::find) {
-        let Suspicions { errors, located, .. } = &mut *pending.lock();
+    if !ONLY_INFERENCE_CPU && let Some(Pending(pending)) = run.state().and_then(Attachments::find) {
+        let DeferredChecks { errors, located, .. } = &mut *pending.lock();
         errors[*located..].iter_mut().for_each(|error| *error = error.clone().at(place));
         *located = errors.len();
     }
     result.map_err(|error| error.at(place))
 }
 
-impl Suspicions {
+impl DeferredChecks {
     fn add(&mut self, is_bad: Value, error: Error, run: &Run) -> Result<()> {
         let (count, none) =
             (is_bad.count(), is_bad.new_tensor(Element::I32, &[], vec![NO_FAULT], run)?);
@@ -99,7 +99,12 @@ impl Suspicions {
     }
 
     /// A fault comes before any error that the run met after it.
-    fn judge(self, results: Result<Vec<Value>>, can_wait: bool, run: &Run) -> Result<Vec<Value>> {
+    fn conclude(
+        self,
+        results: Result<Vec<Value>>,
+        can_wait: bool,
+        run: &Run,
+    ) -> Result<Vec<Value>> {
         let Some(flag) = self.flag else { return results };
         if can_wait {
             return self.errors.into_iter().nth(flag.int(run)? as usize).map_or(results, Err);
@@ -143,31 +148,31 @@ mod tests {
     }
 
     #[test]
-    fn a_run_fails_with_its_first_true_suspicion() {
+    fn a_run_fails_with_its_first_failed_check() {
         let run = &Run::endless();
         let graph = |truths: [bool; 3]| {
             watched(run, |run| {
                 for (node, is_bad) in truths.into_iter().enumerate() {
-                    let suspected = suspect(flags(is_bad), error!("bad"), run);
-                    locate(suspected, Place::Node(&format!("{node}")), run)?;
+                    let checked = fail_if(flags(is_bad), error!("bad"), run);
+                    locate(checked, Place::Node(&format!("{node}")), run)?;
                 }
                 Ok(vec![])
             })
         };
         assert!(graph([false; 3]).is_ok());
         assert_eq!(graph([false, true, true]).unwrap_err().to_string(), "node 1: bad");
-        assert!(suspect(flags(false), error!("bad"), run).is_ok());
-        assert!(suspect(flags(true), error!("bad"), run).is_err());
+        assert!(fail_if(flags(false), error!("bad"), run).is_ok());
+        assert!(fail_if(flags(true), error!("bad"), run).is_err());
     }
 
     #[test]
     fn results_are_spoiled_where_nothing_can_wait() {
         let run = &Run::endless();
         let first_numbers = |is_bad| {
-            let mut suspicions = Suspicions::default();
-            suspicions.add(flags(is_bad), error!("bad"), run).unwrap();
+            let mut checks = DeferredChecks::default();
+            checks.add(flags(is_bad), error!("bad"), run).unwrap();
             let results = [Element::F32, Element::I32].map(|element| vector(element, [1.0; 100]));
-            let results = suspicions.judge(Ok(results.into()), false, run).unwrap();
+            let results = checks.conclude(Ok(results.into()), false, run).unwrap();
             format!(
                 "{:?}",
                 Vec::from_iter(results.iter().map(|result| result.floats(run).unwrap()[0]))

@@ -27,7 +27,7 @@ pub use crate::cpu::{
 use crate::device::kernels as gpu;
 // And only a GPU for these.
 pub use crate::device::kernels::{place_rows, rotate_latest, unrounded_product};
-use crate::storage::is_plain_gpu;
+use crate::storage::is_inference_gpu;
 
 /// `offer!(kernel(operands…), run)` gives the result of that function of this module, or `None` if it
 /// declines. The run's trace learns which it was, and why.
@@ -50,7 +50,7 @@ pub fn noted<T>(kernel: &'static str, answer: Offer<T>, run: &Run) -> Option<T> 
 
 #[inline]
 fn is_on_gpu(x: &Value) -> bool {
-    is_plain_gpu(x.device())
+    is_inference_gpu(x.device())
 }
 
 /// The first operand's device decides.
@@ -115,7 +115,7 @@ pub fn average_pool(x: &Value, geometry: &Geometry, count_pads: bool, run: &Run)
         return cpu::average_pool(x, geometry, count_pads, run);
     }
     require(x.element() == Element::F32 && x.count() > 0, "the operand is empty, or not f32")?;
-    let slides = device::plain_slides(geometry).or_decline("Burn has no such window")?;
+    let slides = device::burn_slides(geometry).or_decline("Burn has no such window")?;
     Ok(x.clone().apply(&geometry.shape, run, |x| device::average_pool(x, slides, count_pads))?)
 }
 

@@ -99,7 +99,7 @@ impl Value {
             run,
         )?;
         let is_outside = indices.is_outside(0.0, (size - 1) as f64, run)?;
-        faults::suspect(
+        faults::fail_if(
             is_outside.clone(),
             error!("an index is out of range for an axis of size {size}"),
             run,

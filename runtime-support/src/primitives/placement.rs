@@ -4,13 +4,13 @@
 //! operands.
 
 use crate::prelude::*;
-use crate::storage::{Held, Value, is_plain_flex, is_plain_gpu};
+use crate::storage::{Held, Value, is_inference_cpu, is_inference_gpu};
 
 /// Whether `cpu` must take work on these operands. In a program with no other device this is a
 /// constant, so nothing of what `device` would do is linked.
 #[inline(always)]
 pub fn are_on_cpu<'a>(operands: impl IntoIterator<Item = &'a Value>) -> bool {
-    crate::storage::ONLY_PLAIN_FLEX || operands.into_iter().all(Value::is_on_plain_flex)
+    crate::storage::ONLY_INFERENCE_CPU || operands.into_iter().all(Value::is_on_cpu)
 }
 
 impl Value {
@@ -31,7 +31,7 @@ impl Value {
 
     /// Whether what follows from this weight can wait until a kernel asks for it.
     pub(crate) fn can_stay_in_codes(&self) -> bool {
-        self.is_unloaded() || self.is_device_weight() && is_plain_gpu(self.device())
+        self.is_unloaded() || self.is_device_weight() && is_inference_gpu(self.device())
     }
 
     /// Whether this is a weight that no kernel packs, so that an operator should keep what it makes of it.
@@ -42,5 +42,5 @@ impl Value {
 
 /// Whether the host draws random numbers faster than `device` does. Flex's generator is several times slower.
 pub fn draws_on_host(device: &burn::tensor::Device) -> bool {
-    is_plain_flex(device)
+    is_inference_cpu(device)
 }

@@ -2,7 +2,7 @@
 
 use super::prelude::*;
 use crate::device::limits::lacks_int_matmul;
-use crate::storage::is_plain_gpu;
+use crate::storage::is_inference_gpu;
 
 /// Matrices of so many rows fill the tiles of a GPU each by itself.
 const TALL: usize = 64;
@@ -52,7 +52,7 @@ impl Value {
         let height = shape[shape.len() - 2];
         let is_tall = height >= TALL || self.count() == height * other.shape()[other.rank() - 2];
         if let &[k, n] = other.shape()
-            && !(is_tall && is_plain_gpu(self.device()))
+            && !(is_tall && is_inference_gpu(self.device()))
         {
             // One tall product is faster than a stack of them, and so is its gradient.
             let (rows, b) = (self.count() / k, other.into_tensor(run)?);

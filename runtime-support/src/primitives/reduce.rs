@@ -2,7 +2,7 @@
 
 use super::prelude::*;
 use crate::device::limits::overflow_panics;
-use crate::storage::is_plain_gpu;
+use crate::storage::is_inference_gpu;
 
 impl Value {
     /// Folds along `axes`, which stay with size one.
@@ -139,7 +139,7 @@ impl Value {
         let (element, count) =
             (self.element(), axes.iter().map(|&axis| self.shape()[axis]).product::<usize>());
         // There the division would be a launch of its own.
-        if is_plain_gpu(self.device())
+        if is_inference_gpu(self.device())
             && element.is_float()
             && self.host().is_none()
             && !self.is_too_wide()

@@ -7,7 +7,7 @@ use burn::tensor::{DType, Device, TensorData};
 
 use super::prelude::*;
 pub use crate::cpu::read_in;
-use crate::storage::{Upload, belongs_on_host, element_of, is_plain_flex};
+use crate::storage::{Upload, belongs_on_host, element_of, is_inference_cpu};
 
 /// `data` has the element's [`Held::dtype`], or the type that `device` holds it in.
 pub fn upload(
@@ -17,7 +17,7 @@ pub fn upload(
     device: &Device,
     run: &Run,
 ) -> Result<Value> {
-    let storage = match is_plain_flex(device) {
+    let storage = match is_inference_cpu(device) {
         true => cpu::upload_data(data, element, shape, run)?,
         false => device::upload(data, element, shape, device)?.into(),
     };
@@ -26,7 +26,7 @@ pub fn upload(
 
 /// Tells the executors that a model on `device` starts a run.
 pub fn begin_run(device: &Device, run: &Run) {
-    if !is_plain_flex(device) {
+    if !is_inference_cpu(device) {
         device::age_uploads(run);
     }
 }

@@ -35,7 +35,7 @@ pub struct Run<'a> {
 
 impl<'a> Run<'a> {
     /// Calls `work` outside any model, as the conversion of a tensor needs.
-    pub(crate) fn standalone<T>(work: impl FnOnce(&Run) -> T) -> T {
+    pub fn standalone<T>(work: impl FnOnce(&Run) -> T) -> T {
         work(&Run::new(&Lease::standalone(), &Cell::new(0)))
     }
 

@@ -1,5 +1,5 @@
 //! What a device is and has. Flex is Burn's CPU device, whose memory the host and the kernels can
-//! read. Plain Flex is Flex without autodiff.
+//! read. A device for inference is one without autodiff, and only there do our kernels run.
 //!
 //! This crate cannot see Burn's features, and so cannot name the variants of its devices.
 
@@ -15,7 +15,7 @@ use crate::run::{OnceMap, Run};
 ///
 /// Burn has no constant for this, but the enum of its devices takes no room when Flex is its only
 /// variant. A test in `tests/tests/recorded` fails if that changes.
-pub const ONLY_PLAIN_FLEX: bool = cfg!(feature = "flex") && size_of::<DispatchDevice>() == 0;
+pub const ONLY_INFERENCE_CPU: bool = cfg!(feature = "flex") && size_of::<DispatchDevice>() == 0;
 
 /// A device's id has its backend in the high byte, with or without autodiff.
 fn has_backend(device: &Device, backend: DispatchDeviceId) -> bool {
@@ -25,27 +25,27 @@ fn has_backend(device: &Device, backend: DispatchDeviceId) -> bool {
 /// With or without autodiff.
 #[inline]
 pub fn is_flex(device: &Device) -> bool {
-    ONLY_PLAIN_FLEX || cfg!(feature = "flex") && has_backend(device, DispatchDeviceId::Flex)
+    ONLY_INFERENCE_CPU || cfg!(feature = "flex") && has_backend(device, DispatchDeviceId::Flex)
 }
 
 #[inline]
-pub fn is_plain_flex(device: &Device) -> bool {
-    ONLY_PLAIN_FLEX || !device.is_autodiff() && is_flex(device)
+pub fn is_inference_cpu(device: &Device) -> bool {
+    ONLY_INFERENCE_CPU || !device.is_autodiff() && is_flex(device)
 }
 
 /// A device behind a pointer. Burn aligns its own to a cache line, and allocating a value with
 /// one inside would take several times as long.
 pub(super) enum HeldDevice {
-    PlainFlex(&'static Device),
+    InferenceCpu(&'static Device),
     Other(Box<Device>),
 }
 
 impl HeldDevice {
     pub fn of(device: &Device) -> Self {
-        static PLAIN_FLEX: OnceBox<Device> = OnceBox::new();
+        static INFERENCE_CPU: OnceBox<Device> = OnceBox::new();
         let copy = || Box::new(device.clone());
-        if is_plain_flex(device) {
-            Self::PlainFlex(PLAIN_FLEX.get_or_init(copy))
+        if is_inference_cpu(device) {
+            Self::InferenceCpu(INFERENCE_CPU.get_or_init(copy))
         } else {
             Self::Other(copy())
         }
@@ -53,7 +53,7 @@ impl HeldDevice {
 
     pub fn get(&self) -> &Device {
         match self {
-            Self::PlainFlex(device) => device,
+            Self::InferenceCpu(device) => device,
             Self::Other(device) => device,
         }
     }
@@ -66,11 +66,11 @@ pub fn burn_shape(shape: &[usize]) -> Shape {
 
 /// Whether CubeCL drives it, with or without autodiff.
 pub fn is_gpu(device: &Device) -> bool {
-    !ONLY_PLAIN_FLEX && has_backend(device, DispatchDeviceId::Cube)
+    !ONLY_INFERENCE_CPU && has_backend(device, DispatchDeviceId::Cube)
 }
 
 #[inline]
-pub fn is_plain_gpu(device: &Device) -> bool {
+pub fn is_inference_gpu(device: &Device) -> bool {
     is_gpu(device) && !device.is_autodiff()
 }
 

@@ -12,7 +12,7 @@ use crate::prelude::*;
 
 /// `None` if the tensor is on another device or needs a gradient.
 pub fn from_flex(tensor: &DispatchTensor) -> Option<CpuTensor> {
-    let tensor = plain_flex(tensor)?;
+    let tensor = without_autodiff(tensor)?;
     // No kernel takes the negative strides by which Flex shows a flipped tensor.
     let is_flipped = tensor.layout().strides().iter().any(|&stride| stride < 0);
     let copy = is_flipped.then(|| tensor.to_contiguous());
@@ -45,7 +45,7 @@ pub fn into_flex(tensor: CpuTensor, dtype: DType, shape: &[usize]) -> Result<Dis
     Ok(DispatchTensor { kind, autodiff: DispatchAutodiffContext::Disabled })
 }
 
-fn plain_flex(tensor: &DispatchTensor) -> Option<&FlexTensor> {
+fn without_autodiff(tensor: &DispatchTensor) -> Option<&FlexTensor> {
     let DispatchTensor {
         kind: DispatchTensorKind::Flex(tensor),
         autodiff: DispatchAutodiffContext::Disabled,

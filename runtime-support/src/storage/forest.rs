@@ -11,7 +11,7 @@ pub struct Forest {
     /// Targets, each with a weight.
     pub votes: Vec<(u32, f64)>,
     pub members: Vec<f64>,
-    pub census: Census,
+    pub summary: ForestSummary,
 }
 
 pub enum TreeNode {
@@ -39,7 +39,7 @@ pub enum Test {
 
 /// What an operator has to know beside the sums.
 #[derive(Clone, Copy)]
-pub struct Census {
+pub struct ForestSummary {
     pub trees: usize,
     /// How many numbers a row needs.
     pub features: usize,

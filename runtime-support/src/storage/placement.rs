@@ -7,8 +7,8 @@ use burn::tensor::{Device, TensorData};
 use once_cell::race::OnceBox;
 
 use super::{
-    FileTensor, Held, Host, ONLY_PLAIN_FLEX, Storage, Value, into_flex, is_flex, is_gpu,
-    is_plain_flex, is_plain_gpu,
+    FileTensor, Held, Host, ONLY_INFERENCE_CPU, Storage, Value, into_flex, is_flex, is_gpu,
+    is_inference_cpu, is_inference_gpu,
 };
 use crate::axes::Dims;
 use crate::prelude::*;
@@ -56,12 +56,12 @@ impl Value {
     /// Whether this is on Flex and needs no gradient. The device does not tell: an input may bring
     /// autodiff along.
     #[inline]
-    pub(crate) fn is_on_plain_flex(&self) -> bool {
+    pub(crate) fn is_on_cpu(&self) -> bool {
         match self.storage() {
-            _ if ONLY_PLAIN_FLEX => true,
+            _ if ONLY_INFERENCE_CPU => true,
             Storage::Cpu(_) => cfg!(feature = "flex"),
             Storage::Device(_) => false,
-            _ => is_plain_flex(self.device()),
+            _ => is_inference_cpu(self.device()),
         }
     }
 
@@ -92,13 +92,13 @@ impl Value {
     #[inline]
     pub(crate) fn is_device_weight(&self) -> bool {
         let is_stored = matches!(self.storage(), Storage::File(_) | Storage::Deferred(_));
-        !self.is_on_plain_flex() && is_stored && self.host().is_none()
+        !self.is_on_cpu() && is_stored && self.host().is_none()
     }
 
     /// Whether these are halves that the device multiplies as they are, with sums in `f32`.
     #[inline]
     pub(crate) fn has_native_halves(&self) -> bool {
-        !ONLY_PLAIN_FLEX
+        !ONLY_INFERENCE_CPU
             && self.element().is_half()
             && is_gpu(self.device())
             && self.element().is_on(self.device())
@@ -142,7 +142,7 @@ impl Value {
     /// Whether this is a weight that a kernel may yet pack without leaving a copy of it.
     pub(crate) fn is_unloaded(&self) -> bool {
         matches!(self.storage(), Storage::File(_) | Storage::Deferred(_))
-            && is_plain_flex(self.device())
+            && is_inference_cpu(self.device())
     }
 
     /// Whether one more weight may follow from this one. Each holds the next, and a long chain of
@@ -166,7 +166,7 @@ impl Value {
     /// Another shape of a weight that a kernel may yet read as its file has it. As a tensor, a GPU
     /// would hold each byte in four.
     pub(crate) fn reshaped_in_file(&self, shape: &[usize], run: &Run) -> Option<Result<Self>> {
-        let has_words = self.element() == Element::U8 && is_plain_gpu(self.device());
+        let has_words = self.element() == Element::U8 && is_inference_gpu(self.device());
         let stays = matches!(self.storage(), Storage::File(_)) && (has_words || self.can_defer());
         let reshaped = |_: &Run| {
             let y = self.reshaped_handle(shape);

@@ -13,7 +13,9 @@ use std::path::{Path, PathBuf};
 use burn::tensor::Device;
 pub use compare::Tolerance;
 use onnx_model::{DynamicModel, Error, Port, Value};
-pub use recorded::{Container, Recorded};
+use onnx_model_file::case;
+pub use onnx_model_file::case::Container;
+pub use recorded::Recorded;
 
 /// Starts the message of a check that failed on a result, rather than on an error of the model.
 pub const DIFFERS: &str = "differs from the recording";
@@ -84,13 +86,11 @@ impl Case<'_> {
     }
 
     fn read(&self, set: usize, prefix: &str, containers: &[Container]) -> Vec<Recorded> {
-        let files = (0..).map_while(|index| {
-            std::fs::read(self.data_set(set).join(format!("{prefix}_{index}.pb"))).ok()
-        });
+        let files = case::files(&self.data_set(set), prefix).into_iter();
         let containers = containers.iter().chain(std::iter::repeat(&Container::Tensor));
         files
             .zip(containers)
-            .map(|(bytes, container)| Recorded::decode(&bytes, *container))
+            .map(|(file, container)| Recorded::decode(case::read(&file, *container).unwrap()))
             .collect()
     }
 

@@ -1,22 +1,11 @@
-//! Values as the `.pb` files hold them. It shares no code with the product, whose decoding it
-//! checks.
+//! Values as the `.pb` files hold them. It decodes tensors without the product's code, which it
+//! thus checks.
 
 use burn::tensor::{DType, Device, TensorData, bf16, f16};
 use onnx_model::{Element, Value};
+use onnx_model_file::Bytes;
+use onnx_model_file::case::{Keys, Stored};
 use prost::Message;
-
-/// Which message a file holds; the bytes do not say.
-#[derive(Clone, Copy)]
-pub enum Container {
-    /// `TensorProto`
-    Tensor,
-    /// `SequenceProto`
-    Sequence,
-    /// `MapProto`
-    Map,
-    /// `OptionalProto`
-    Optional,
-}
 
 /// A value with its elements on the host.
 #[derive(Clone, Debug)]
@@ -60,52 +49,26 @@ struct TensorProto {
     uint64_data: Vec<u64>,
 }
 
-/// `SequenceProto` and `OptionalProto` number their fields alike.
-#[derive(Clone, PartialEq, Message)]
-struct ContainerProto {
-    #[prost(message, repeated, tag = "3")]
-    tensors: Vec<TensorProto>,
-    #[prost(message, repeated, tag = "5")]
-    sequences: Vec<ContainerProto>,
-    #[prost(message, repeated, tag = "6")]
-    maps: Vec<MapProto>,
-}
-
-#[derive(Clone, PartialEq, Message)]
-struct MapProto {
-    #[prost(int32, tag = "2")]
-    key_type: i32,
-    #[prost(int64, repeated, tag = "3")]
-    keys: Vec<i64>,
-    #[prost(string, repeated, tag = "4")]
-    string_keys: Vec<String>,
-    /// Scalars.
-    #[prost(message, required, tag = "5")]
-    values: ContainerProto,
-}
-
-impl MapProto {
-    fn decoded(self) -> Recorded {
-        let dims = vec![self.values.tensors.len() as i64];
-        let (data_type, int64_data, string_data) = (self.key_type, self.keys, self.string_keys);
-        let keys = TensorProto { dims, data_type, int64_data, string_data, ..Default::default() };
-        let mut values = TensorProto { data_type: 1, ..Default::default() };
-        for mut scalar in self.values.tensors {
-            scalar.raw_data = [values.raw_data.as_slice(), &scalar.raw_data].concat();
-            values.merge(scalar.encode_to_vec().as_slice()).unwrap();
+fn decoded_map(keys: Keys, scalars: &[Bytes]) -> Recorded {
+    let dims = vec![scalars.len() as i64];
+    let keys = match keys {
+        Keys::Ints(data_type, int64_data) => {
+            TensorProto { data_type, int64_data, ..Default::default() }
         }
-        values.dims = keys.dims.clone();
-        Recorded::Map([keys, values].map(TensorProto::decoded).into())
+        Keys::Strings(string_data) => {
+            TensorProto { data_type: 8, string_data, ..Default::default() }
+        }
+    };
+    let mut values = TensorProto { data_type: 1, ..Default::default() };
+    for scalar in scalars {
+        // Merging appends to the lists, but replaces the raw bytes.
+        let earlier = std::mem::take(&mut values.raw_data);
+        values.merge(&scalar[..]).unwrap();
+        values.raw_data.splice(..0, earlier);
     }
-}
-
-impl ContainerProto {
-    fn items(self) -> Vec<Recorded> {
-        let sequences =
-            self.sequences.into_iter().map(|sequence| Recorded::Sequence(sequence.items()));
-        let maps = self.maps.into_iter().map(MapProto::decoded);
-        self.tensors.into_iter().map(TensorProto::decoded).chain(sequences).chain(maps).collect()
-    }
+    Recorded::Map(
+        [keys, values].map(|part| TensorProto { dims: dims.clone(), ..part }.decoded()).into(),
+    )
 }
 
 /// ONNX's number for an element type, its width, and the Burn type in which it crosses the
@@ -191,13 +154,14 @@ fn float(element: Element, code: u64) -> f64 {
 }
 
 impl Recorded {
-    pub(crate) fn decode(bytes: &[u8], container: Container) -> Self {
-        let items = || ContainerProto::decode(bytes).unwrap().items();
-        match container {
-            Container::Tensor => TensorProto::decode(bytes).unwrap().decoded(),
-            Container::Sequence => Self::Sequence(items()),
-            Container::Map => MapProto::decode(bytes).unwrap().decoded(),
-            Container::Optional => items().pop().unwrap_or(Self::Absent),
+    pub(crate) fn decode(stored: Stored) -> Self {
+        match stored {
+            Stored::Tensor(bytes) => TensorProto::decode(bytes).unwrap().decoded(),
+            Stored::Sequence(items) => {
+                Self::Sequence(items.into_iter().map(Self::decode).collect())
+            }
+            Stored::Map(keys, scalars) => decoded_map(keys, &scalars),
+            Stored::Absent => Self::Absent,
         }
     }
 

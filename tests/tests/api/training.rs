@@ -71,8 +71,10 @@ fn the_recorded_models_are_fused() {
     ];
     let missing = cases.map(|(name, functions)| {
         let path = model_path(&format!("gradients/{name}.onnx"));
-        let listing =
-            onnx_model_ir::import(&path, &onnx_model_ir::Options::default()).unwrap().to_string();
+        // SAFETY: nothing writes the file meanwhile.
+        let listing = unsafe { onnx_model_ir::import(&path, &onnx_model_ir::Options::default()) }
+            .unwrap()
+            .to_string();
         Vec::from_iter(
             functions.split(' ').filter(|function| !listing.contains(&format!(" {function}("))),
         )

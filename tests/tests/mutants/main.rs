@@ -60,7 +60,8 @@ fn models_in(path: &Path) -> Vec<Original> {
         return vec![];
     }
     let folder = path.parent().unwrap().to_str().unwrap();
-    let takes_a_map = onnx_model_ir::import(path, &Options::default())
+    // SAFETY: nothing writes the file meanwhile.
+    let takes_a_map = unsafe { onnx_model_ir::import(path, &Options::default()) }
         .is_ok_and(|model| model.inputs.iter().any(|port| matches!(port.kind, Type::Map(..))));
     let inputs: &[_] = if takes_a_map { &[Container::Map] } else { &[] };
     let case = Case { folder, inputs, outputs: &[], tolerance: Tolerance::Operator };
@@ -115,7 +116,8 @@ enum Fate {
 fn try_out(file: &Path, bytes: &[u8], recorded: &[Value], rng: &mut Rng) -> Fate {
     // The macro's way in, and its listing.
     let options = Options { has_external_weights: rng.bool(), ..Options::default() };
-    drop(onnx_model_ir::import(file, &options).map(|model| model.to_string()));
+    // SAFETY: nothing writes the file meanwhile.
+    drop(unsafe { onnx_model_ir::import(file, &options) }.map(|model| model.to_string()));
 
     let (options, device) = (DynamicModel::options().optimize(rng.u8(..4) > 0), Device::flex());
     let loaded = if rng.bool() {

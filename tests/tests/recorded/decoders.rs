@@ -6,13 +6,13 @@ use std::{env, fs};
 use burn::tensor::Device;
 use onnx_model::__private::recorded_tensor;
 use onnx_model::{DynamicModel, Value};
-use onnx_model_file::Bytes;
 use onnx_model_file::proto::TensorProto;
+use onnx_model_file::{Bytes, case};
 use onnx_model_harness::{Recorded, Tolerance};
 use prost::Message;
 
 fn tensors(folder: &Path, kind: &str) -> Vec<(String, Value)> {
-    let files = (0..).map_while(|at| fs::read(folder.join(format!("{kind}_{at}.pb"))).ok());
+    let files = case::files(folder, kind).into_iter().map(|file| fs::read(file).unwrap());
     let named = |bytes| {
         let tensor = TensorProto::decode(Bytes::from(bytes)).unwrap();
         (tensor.name.clone(), recorded_tensor(&tensor, &Device::flex()).unwrap())

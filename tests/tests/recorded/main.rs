@@ -37,5 +37,5 @@ fn check(case: &Case, load: Load, compiled: Option<Load>) -> Result<(), String> 
 /// The runtime infers this from a detail of Burn's, which may change.
 #[test]
 fn the_runtime_knows_whether_flex_is_alone() {
-    assert_eq!(onnx_model::__private::ONLY_PLAIN_FLEX, cfg!(not(feature = "autodiff")));
+    assert_eq!(onnx_model::__private::ONLY_INFERENCE_CPU, cfg!(not(feature = "autodiff")));
 }

@@ -14,10 +14,10 @@ pub(crate) use instructions::Dot;
 use crate::simd::Level;
 
 /// Plain arrays, for the compiler to vectorise.
-pub(crate) struct Plain<const LANES: usize, const VECTORS: usize, const DEPTH: usize>;
+pub(crate) struct Portable<const LANES: usize, const VECTORS: usize, const DEPTH: usize>;
 
 impl<const LANES: usize, const VECTORS: usize, const DEPTH: usize> Dot
-    for Plain<LANES, VECTORS, DEPTH>
+    for Portable<LANES, VECTORS, DEPTH>
 {
     const DEPTH: usize = DEPTH;
     const PANEL: usize = VECTORS * LANES;
@@ -71,7 +71,7 @@ pub(crate) struct Multiplier {
     pub level: Level,
     /// Whether to use the level's optional instruction for bytes: VNNI, or Arm's dot product.
     pub takes_bytes: bool,
-    /// Whether to use x86's older one, for weights whose [`super::excess::Excess`] is apart.
+    /// Whether to use x86's older one, for weights whose [`super::saturation::SaturatingPairs`] is apart.
     pub adds_pairs: bool,
 }
 
@@ -144,13 +144,13 @@ macro_rules! with_dot {
             (Level::Neon, false) => arm!(dot::neon::Neon),
             #[cfg(all(target_arch = "wasm32", target_feature = "simd128"))]
             (Level::Simd128, _) => arm!(dot::wasm::Simd128),
-            (Level::Scalar, _) => arm!(dot::Plain<4, 2, 2>),
+            (Level::Scalar, _) => arm!(dot::Portable<4, 2, 2>),
             #[cfg(test)]
-            (Level::Emulated, true) => arm!(dot::Plain<16, 4, 4>),
+            (Level::Emulated, true) => arm!(dot::Portable<16, 4, 4>),
             #[cfg(test)]
-            (Level::Emulated, false) if $multiplier.adds_pairs => arm!(dot::Plain<16, 4, 4>),
+            (Level::Emulated, false) if $multiplier.adds_pairs => arm!(dot::Portable<16, 4, 4>),
             #[cfg(test)]
-            (Level::Emulated, false) => arm!(dot::Plain<16, 4, 2>),
+            (Level::Emulated, false) => arm!(dot::Portable<16, 4, 2>),
         }
     }};
 }

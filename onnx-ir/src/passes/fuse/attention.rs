@@ -15,7 +15,7 @@ fn scaled(operand: Pattern, factor: &'static str, divisor: &'static str) -> Patt
     either([mul(operand.clone(), any(factor)), div(operand.clone(), any(divisor)), operand])
 }
 
-fn plain_product(left: Pattern, right: Pattern) -> Pattern {
+fn bare_product(left: Pattern, right: Pattern) -> Pattern {
     call!(Call::MatMul(MatMul { a, b, epilogue }) if epilogue.is_none(), a = left, b = right)
 }
 
@@ -24,7 +24,7 @@ fn plain_product(left: Pattern, right: Pattern) -> Pattern {
 pub fn scaled_dot_product() -> Fusion {
     let query = scaled(any("q"), "q factor", "q divisor");
     let key = scaled(any("kt"), "k factor", "k divisor");
-    let scores = || scaled(plain_product(query.clone(), key.clone()), "factor", "divisor");
+    let scores = || scaled(bare_product(query.clone(), key.clone()), "factor", "divisor");
     let scores = either([
         add(scores(), any("addend")),
         choice(any("hidden"), any("filler"), scores()),
@@ -36,7 +36,7 @@ pub fn scaled_dot_product() -> Fusion {
     let weights = weights.named("weights").maybe(|weights| {
         choice(call!(Call::IsNan(x), x = weights.clone()).named("nan"), number(0.0), weights)
     });
-    Fusion::Pattern(plain_product(weights, any("v")), rewrite)
+    Fusion::Pattern(bare_product(weights, any("v")), rewrite)
 }
 
 fn rewrite(group: &Group) -> Option<Call> {

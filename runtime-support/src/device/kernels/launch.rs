@@ -22,7 +22,7 @@ use crate::axes::{broadcast_strides, strides_of};
 use crate::device::transfer::tensor;
 use crate::prelude::*;
 use crate::run::Run;
-use crate::storage::{Held, Storage, Value, burn_shape, is_plain_gpu};
+use crate::storage::{Held, Storage, Value, burn_shape, is_inference_gpu};
 use crate::work::{Declined, MISFIT, Offer, require};
 
 type Runtime = <CubeBackend as FusionBackend>::FusionRuntime;
@@ -33,7 +33,7 @@ const MAX_ELEMENTS: usize = 1 << 30;
 
 /// Whether a kernel can take this, wherever it lies now.
 pub fn is_operand(x: &Value) -> bool {
-    is_plain_gpu(x.device())
+    is_inference_gpu(x.device())
         && x.is_tensor()
         && (1..MAX_ELEMENTS).contains(&x.count())
         && x.fits_device()

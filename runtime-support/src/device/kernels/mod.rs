@@ -4,7 +4,7 @@
 //! of any width, and compute in `f32`.
 
 mod attention;
-mod blocks;
+mod block_quantized;
 mod growth;
 mod launch;
 mod lengths;
@@ -19,7 +19,7 @@ mod rows;
 mod units;
 
 pub use attention::attention;
-pub use blocks::{gather_blocks, mat_mul_n_bits};
+pub use block_quantized::{gather_blocks, mat_mul_n_bits};
 pub use growth::append;
 pub use launch::{are_floats, behind_barrier};
 pub use placing::place_rows;

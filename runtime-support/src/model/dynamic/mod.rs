@@ -5,7 +5,7 @@ mod interpreter;
 mod model;
 mod operators;
 mod options;
-mod ports;
+
 mod program;
 
 pub use constants::{moved_to, recorded_tensor};

@@ -7,7 +7,7 @@ use onnx_model_ir::Model;
 
 use super::constants::file_tensor;
 use super::interpreter::{Interpreter, Observer};
-use super::ports;
+
 use super::program::{NodeInfo, Program, compile};
 use crate::Error;
 use crate::model::forward::{in_order, named, owned};
@@ -91,7 +91,7 @@ impl DynamicModel {
             parameters.push((None, tensor));
         }
 
-        let [inputs, outputs] = ports::declared(&model)?;
+        let Model { inputs, outputs, .. } = model;
         let feedback =
             model.state.iter().map(|pair| Feedback { input: pair.input, output: pair.output });
         let is_fed = |at| model.state.binary_search_by_key(&at, |pair| pair.input).is_ok();

@@ -53,7 +53,7 @@ impl Step {
             self;
         let ([batch, _, queries, _], total) = (q.dims()?, lengths.total);
         let least = if total == queries { 0 } else { queries };
-        faults::suspect_outside(
+        faults::fail_if_outside(
             &lengths.last_positions,
             least as i64 - 1..total as i64,
             error!("expected {batch} sequences of {least} to {total} tokens, found other lengths"),
@@ -61,7 +61,7 @@ impl Step {
         )?;
         if needs_whole_lengths([batch, queries], total) {
             let whole = total as i64 - 1..total as i64;
-            faults::suspect_outside(&lengths.last_positions, whole, error!("{UNEVEN_CHUNK}"), run)?;
+            faults::fail_if_outside(&lengths.last_positions, whole, error!("{UNEVEN_CHUNK}"), run)?;
         }
         lengths.last_positions = lengths.last_positions.reshape(&[batch], run)?;
         if let Some(tables) = rotary {

@@ -235,7 +235,7 @@ impl Spread {
             })?;
         let dilations = runs.iter().map(|it| it.dilation).collect();
         let pads = [0, 1].map(|end| Vec::from_iter(runs.iter().map(|it| it.pads[end]))).concat();
-        let window = Window { dilations, pads: pads.into(), ..Window::PLAIN };
+        let window = Window { dilations, pads: pads.into(), ..Window::DEFAULT };
         let layer = ConvLayer { weight, bias, window, groups, epilogue: Epilogue::NONE };
         channels_to_back(conv(Conv { x: self.x.clone(), layer }, run)?, run)
     }

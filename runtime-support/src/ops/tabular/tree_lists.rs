@@ -6,7 +6,7 @@ use core::ops::Range;
 use onnx_model_file::Lists;
 
 use crate::ops::prelude::*;
-use crate::storage::{Branch, Census, Forest, Storage, Test, TreeNode};
+use crate::storage::{Branch, Forest, ForestSummary, Storage, Test, TreeNode};
 
 /// In the order of TreeEnsemble's numbers, which has none for a leaf.
 const MODES: [&str; 8] = [
@@ -135,13 +135,13 @@ pub fn read(trees: &Trees<Value>, targets: usize, run: &Run) -> Result<Forest> {
     join_sets(&mut nodes, &parents, &mut members);
 
     let features = branches(&nodes).map(|branch| branch.feature as usize + 1).max().unwrap_or(0);
-    let census = Census {
+    let summary = ForestSummary {
         trees: roots.len(),
         features,
         has_one_voted_target: voted.iter().all(|&target| target == voted[0]),
         has_negative_weights: weights.iter().any(|&weight| weight < 0.0),
     };
-    Ok(Forest { roots, nodes, votes, members, census })
+    Ok(Forest { roots, nodes, votes, members, summary })
 }
 
 fn branches(nodes: &[TreeNode]) -> impl Iterator<Item = &Branch> {

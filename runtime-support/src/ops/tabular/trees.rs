@@ -6,7 +6,7 @@ use super::features::table_dims;
 use super::scores::{best, labelled, transform_row, two_sided};
 use super::tree_lists;
 use crate::ops::prelude::*;
-use crate::storage::{Branch, Census, Forest, Test, TreeNode};
+use crate::storage::{Branch, Forest, ForestSummary, Test, TreeNode};
 
 /// The score of a target without a vote. No sum of votes gives it, and adding it changes nothing.
 const UNVOTED: f64 = -0.0;
@@ -22,7 +22,7 @@ fn scores(
     targets: usize,
     aggregate: Aggregate,
     run: &Run,
-) -> Result<(Vec<f64>, Census)> {
+) -> Result<(Vec<f64>, ForestSummary)> {
     let [rows, width] = table_dims(x)?;
     let count = checked_host_count(&[rows, targets])?;
     let (Column::Tensor { tensor: owner } | Column::Unread { fields: owner }) = &trees.features;
@@ -34,7 +34,7 @@ fn scores(
         return Ok(sums);
     }
     let forest = owner.prepared(run, read)?;
-    let needed = forest.census.features;
+    let needed = forest.summary.features;
     ensure!(width >= needed, "the trees read {needed} features, but the input has {width}");
     // Sums have the input's precision, as in ONNX Runtime.
     let precision = if x.element() == Element::F32 { Element::F32 } else { Element::F64 };
@@ -50,7 +50,7 @@ fn scores(
             };
         }
     }
-    Ok((scores, forest.census))
+    Ok((scores, forest.summary))
 }
 
 /// Those of the leaf that a row reaches from the node `at`.
@@ -77,9 +77,9 @@ fn base_values(base: Option<Value>, run: &Run) -> Result<Vec<f64>> {
 
 pub fn tree_regressor(call: TreeRegressor<Value>, run: &Run) -> Result<Value> {
     let TreeRegressor { x, trees, targets, aggregate, base, transform, keeps_type } = call;
-    let ((mut all, census), base) =
+    let ((mut all, summary), base) =
         (scores(&x, &trees, targets, aggregate, run)?, base_values(base, run)?);
-    let divisor = if aggregate == Aggregate::Average { census.trees as f64 } else { 1.0 };
+    let divisor = if aggregate == Aggregate::Average { summary.trees as f64 } else { 1.0 };
     for row in all.chunks_mut(targets) {
         for (target, score) in row.iter_mut().enumerate() {
             *score = *score / divisor + base.get(target).unwrap_or(&0.0);
@@ -93,17 +93,17 @@ pub fn tree_regressor(call: TreeRegressor<Value>, run: &Run) -> Result<Value> {
 pub fn tree_classifier(call: TreeClassifier<Value>, run: &Run) -> Result<Vec<Value>> {
     let TreeClassifier { x, trees, labels, base, transform } = call;
     let classes = labels.count();
-    let (mut all, census) = scores(&x, &trees, classes, Aggregate::Sum, run)?;
+    let (mut all, summary) = scores(&x, &trees, classes, Aggregate::Sum, run)?;
     let mut base = base_values(base, run)?;
-    if classes == 2 && !census.has_one_voted_target {
+    if classes == 2 && !summary.has_one_voted_target {
         // With a base, a class competes even in a row that gives it no vote.
         base.resize(2, 0.0);
     }
     let classify = |row: &mut [f64]| {
-        if census.has_one_voted_target
+        if summary.has_one_voted_target
             && let Ok(both) = <&mut [f64; 2]>::try_from(&mut *row)
         {
-            return of_two_classes(both, &base, census, transform);
+            return of_two_classes(both, &base, summary, transform);
         }
         zip(&mut *row, &base).for_each(|(score, base)| *score += base + 0.0);
         let class = best(zip(0.., &*row).filter_map(|(class, &it)| Some((class, voted(it)?))));
@@ -120,7 +120,7 @@ pub fn tree_classifier(call: TreeClassifier<Value>, run: &Run) -> Result<Vec<Val
 fn of_two_classes(
     scores: &mut [f64; 2],
     base: &[f64],
-    census: Census,
+    summary: ForestSummary,
     transform: ScoreTransform,
 ) -> usize {
     let [first, second] = match (scores.map(voted), base) {
@@ -131,7 +131,7 @@ fn of_two_classes(
         ([first, second], _) => [first.map(|score| score + base.first().unwrap_or(&0.0)), second],
     };
     // A logistic transform shows that the sum is a margin, even if no leaf happens to be negative.
-    let is_probability = !census.has_negative_weights && transform != ScoreTransform::Logistic;
+    let is_probability = !summary.has_negative_weights && transform != ScoreTransform::Logistic;
     let decisive = second.or(first).unwrap_or(0.0);
     if second.is_none() && base.len() < 2 {
         *scores = two_sided(decisive, is_probability, transform);

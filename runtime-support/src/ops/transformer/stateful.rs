@@ -112,7 +112,7 @@ pub fn causal_conv_with_state(call: CausalConvWithState<Value>, run: &Run) -> Re
     let (weight, bias) = (weight.widened(run)?, bias.map(|x| x.widened(run)).transpose()?);
     let epilogue = Epilogue { activation, ..Epilogue::NONE };
     let window =
-        Window { dilations: vec![if taps == 1 { 1 } else { dilation }].into(), ..Window::PLAIN };
+        Window { dilations: vec![if taps == 1 { 1 } else { dilation }].into(), ..Window::DEFAULT };
     let layer = ConvLayer { weight, bias, window, groups: channels, epilogue };
     Ok(vec![conv(Conv { x: padded.widened(run)?, layer }, run)?.cast(element, run)?, present])
 }

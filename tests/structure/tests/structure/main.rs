@@ -105,6 +105,40 @@ fn only_the_primitives_name_an_executor() {
     }
 }
 
+#[test]
+fn no_operator_tests_the_device() {
+    let tests = [
+        "is_autodiff",
+        "is_flex",
+        "is_gpu",
+        "is_inference_",
+        "is_on_cpu",
+        "is_remote",
+        "ONLY_",
+        "barrier",
+    ];
+    for (file, code) in read("runtime-support").code {
+        let text = code.to_string();
+        let found = tests.iter().find(|test| text.contains(*test));
+        assert!(
+            !file.iter().any(|part| part == "ops") || found.is_none(),
+            "{file:?} has {found:?}"
+        );
+    }
+}
+
+/// A run's surroundings are an argument. Only `Cancel::scope` has no signature to pass them through.
+#[test]
+fn the_one_thread_local_is_at_the_boundary() {
+    let mut found = Vec::new();
+    for (file, code) in ["runtime-support", "cpu-kernels"].into_iter().flat_map(|it| read(it).code)
+    {
+        let text = code.to_string().replace("# [cfg (test)] std :: thread_local", "");
+        found.extend(text.matches("thread_local").map(|_| file.file_name().unwrap().to_owned()));
+    }
+    assert_eq!(found, ["cancel.rs"]);
+}
+
 /// Whether `is_wanted` holds for the tokens of any block in braces, at any depth.
 fn any_block(tokens: TokenStream, is_wanted: &dyn Fn(&[TokenTree], &TokenStream) -> bool) -> bool {
     let tokens = Vec::from_iter(tokens);

@@ -81,9 +81,9 @@ impl<S: Isa> Method for Floats<S> {
 
 /// Codes times bytes in plain arrays of as many `BYTES` as a vector has, for the compiler to
 /// vectorise.
-pub(super) struct Plain<S, const BYTES: usize>(PhantomData<S>);
+pub(super) struct Portable<S, const BYTES: usize>(PhantomData<S>);
 
-impl<S: Isa, const BYTES: usize> Method for Plain<S, BYTES> {
+impl<S: Isa, const BYTES: usize> Method for Portable<S, BYTES> {
     type Isa = S;
     /// For the low nibbles, and for the high ones of 8-bit codes.
     type Sums = [[i16; BYTES]; 2];
@@ -124,7 +124,7 @@ impl<S: Isa, const BYTES: usize> Method for Plain<S, BYTES> {
 /// [`Method`].
 macro_rules! with_method {
     ($multiplier:expr, $precision:expr, |$method:ident| $body:expr) => {{
-        use $crate::blocks::{Precision, method};
+        use $crate::block_quantized::{Precision, method};
         use $crate::simd::{Level, dispatch, portable};
         macro_rules! arm {
             ($implementor:ty) => {{
@@ -145,12 +145,12 @@ macro_rules! with_method {
             #[cfg(all(target_arch = "aarch64", target_feature = "neon"))]
             Level::Neon if $multiplier.takes_bytes => arm!(method::neon::DotProduct),
             #[cfg(all(target_arch = "aarch64", target_feature = "neon"))]
-            Level::Neon => arm!(method::Plain<portable::Neon, 16>),
+            Level::Neon => arm!(method::Portable<portable::Neon, 16>),
             #[cfg(all(target_arch = "wasm32", target_feature = "simd128"))]
-            Level::Simd128 => arm!(method::Plain<portable::Simd128, 16>),
-            Level::Scalar => arm!(method::Plain<portable::Scalar, 16>),
+            Level::Simd128 => arm!(method::Portable<portable::Simd128, 16>),
+            Level::Scalar => arm!(method::Portable<portable::Scalar, 16>),
             #[cfg(test)]
-            Level::Emulated => arm!(method::Plain<portable::Emulated, 64>),
+            Level::Emulated => arm!(method::Portable<portable::Emulated, 64>),
         }
     }};
 }

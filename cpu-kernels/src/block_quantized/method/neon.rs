@@ -10,7 +10,7 @@ use crate::simd::Vector;
 use crate::simd::portable::Neon;
 
 /// The instruction wants both operands signed, so an 8-bit code is two nibbles.
-pub(in crate::blocks) struct DotProduct;
+pub(in crate::block_quantized) struct DotProduct;
 
 impl Method for DotProduct {
     type Isa = Neon;

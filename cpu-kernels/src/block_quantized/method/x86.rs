@@ -10,7 +10,7 @@ use crate::simd::{Isa, Vector};
 macro_rules! vnni {
     ($name:ident($isa:ty, $register:ty, $features:literal): $dot:ident) => {
         /// Codes times bytes by VNNI.
-        pub(in crate::blocks) struct $name;
+        pub(in crate::block_quantized) struct $name;
 
         impl Method for $name {
             type Isa = $isa;
@@ -56,7 +56,7 @@ macro_rules! nibbles {
         $multiply:ident, $add:ident, $splat:ident, $widen:ident, $add_wide:ident) => {
         /// Nibbles times bytes, summed in 16 bits, which one run cannot saturate. An 8-bit code is
         /// two nibbles.
-        pub(in crate::blocks) struct $name;
+        pub(in crate::block_quantized) struct $name;
 
         impl Method for $name {
             type Isa = $isa;

@@ -20,9 +20,8 @@ const HEAD: usize = 512;
 
 /// `failure` is `None` if the file decodes, but has no graph.
 pub fn explain(file: &crate::Bytes, failure: Option<DecodeError>) -> String {
-    let not_a_model = |kind: &str, cure: &str| format!("not an ONNX model but {kind}; {cure}");
-    if let Some((kind, cure)) = by_signature(&file[..file.len().min(HEAD)]) {
-        return not_a_model(kind, cure);
+    if let Some(message) = by_head(file) {
+        return message;
     }
     if TensorProto::decode(file.clone()).is_ok_and(|tensor| Tensor::new(&tensor).is_ok()) {
         return not_a_model(
@@ -40,6 +39,15 @@ pub fn explain(file: &crate::Bytes, failure: Option<DecodeError>) -> String {
         (None, _) => "it has no graph".into(),
     };
     damaged(&cause)
+}
+
+/// The same for a format that its first bytes give away.
+pub fn by_head(file: &[u8]) -> Option<String> {
+    by_signature(&file[..file.len().min(HEAD)]).map(|(kind, cure)| not_a_model(kind, cure))
+}
+
+fn not_a_model(kind: &str, cure: &str) -> String {
+    format!("not an ONNX model but {kind}; {cure}")
 }
 
 pub fn damaged(cause: &str) -> String {

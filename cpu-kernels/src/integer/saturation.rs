@@ -19,7 +19,7 @@ const WORD: usize = 4;
 const RAREST: usize = 4;
 
 /// The repeated steps of each vector of columns.
-pub(crate) struct Excess {
+pub(crate) struct SaturatingPairs {
     lanes: usize,
     /// Where the steps of each vector start, and those of the last end.
     bounds: Vec<usize>,
@@ -34,7 +34,7 @@ fn may_saturate(&[first, second]: &[i8; 2]) -> bool {
     (i16::from(first) + i16::from(second)).abs() > 128
 }
 
-impl Excess {
+impl SaturatingPairs {
     /// Takes it out of `panels` of these widths, whose filters have `steps` words for each of their
     /// `taps`. If there is too much, the panels are left spoilt.
     pub(super) fn take_from(
@@ -44,7 +44,7 @@ impl Excess {
         multiplier: Multiplier,
     ) -> Option<Self> {
         let lanes = with_dot!(multiplier, |D| D::LANES);
-        let mut excess = Self { lanes, bounds: vec![0], places: vec![], words: vec![] };
+        let mut saturating = Self { lanes, bounds: vec![0], places: vec![], words: vec![] };
         let most = panels.len() / (lanes * WORD) / RAREST;
         let [taps, steps] = [u32::try_from(taps).ok()?, u32::try_from(steps).ok()?];
         for width in widths {
@@ -53,16 +53,16 @@ impl Excess {
                 let places = (0..taps).flat_map(|tap| (0..steps).map(move |step| [tap, step]));
                 let rows = panel.chunks_exact_mut(width * WORD).zip(places);
                 vectorized!(multiplier.level, |S| for (row, place) in rows {
-                    excess.take_from_step(&mut row[column * WORD..][..lanes * WORD], place);
+                    saturating.take_from_step(&mut row[column * WORD..][..lanes * WORD], place);
                 });
-                excess.bounds.push(excess.places.len());
+                saturating.bounds.push(saturating.places.len());
             }
-            if excess.places.len() > most {
+            if saturating.places.len() > most {
                 return None;
             }
         }
-        excess.words.shrink_to_fit();
-        Some(excess)
+        saturating.words.shrink_to_fit();
+        Some(saturating)
     }
 
     #[inline(always)]

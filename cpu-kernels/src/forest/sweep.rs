@@ -1,6 +1,6 @@
 //! The top of each tree, whose branches all rows take in turn.
 //!
-//! The ways out of a crown are numbered from left to right, and a row holds the number of the
+//! The ways out of a tree's top are numbered from left to right, and a row holds the number of the
 //! leftmost that it can still reach. That tells the branch that it is at, if parents come first. A
 //! key is replaced by its rank among the thresholds, so all of this fits in bytes.
 
@@ -10,15 +10,15 @@ use core::iter::zip;
 use core::ops::Range;
 
 use super::keys::BLOCK;
-use super::nodes::{LEVELS, Node, Twigs};
+use super::nodes::{LEVELS, Node, Subtrees};
 use super::ranks::Scale;
 use crate::simd::{Isa, Vector};
 
 /// The rows that are swept together are a multiple of this.
 pub(super) const GROUP: usize = 64;
-/// The most branches of a crown, whose ways out must be numbered in a byte.
+/// The most branches of a tree's top, whose ways out must be numbered in a byte.
 const MOST: usize = u8::MAX as usize;
-/// The levels of the crown of a larger tree. They end where twigs start.
+/// The levels of a larger tree that are swept. They end where subtrees start.
 const TOP: usize = 2 * LEVELS;
 
 /// Rows that hold `here` take `there` if their rank is above `bound`.
@@ -29,7 +29,7 @@ struct Branch {
     there: u8,
 }
 
-pub(super) struct Crowns {
+pub(super) struct TopLevels {
     branches: Vec<Branch>,
     /// Followed by spare ones, so that any byte is an index from each tree's first on.
     exits: Vec<u32>,
@@ -41,13 +41,13 @@ pub(super) struct Crowns {
 
 pub(super) struct Crown<'a> {
     branches: &'a [Branch],
-    /// What lies at each way out: a leaf's payload if the crown is the whole tree, and else a twig.
+    /// What lies at each way out: a leaf's payload if the top is the whole tree, and else a subtree.
     exits: &'a [u32],
     pub is_whole: bool,
 }
 
-impl Crowns {
-    pub fn new(nodes: &[Node], twigs: &mut Twigs, roots: &[u32], columns: usize) -> Self {
+impl TopLevels {
+    pub fn new(nodes: &[Node], subtrees: &mut Subtrees, roots: &[u32], columns: usize) -> Self {
         let (mut branches, mut exits, mut parts) = (vec![], vec![], vec![]);
         for &root in roots {
             let whole = unfolded(nodes, root, MOST + 1);
@@ -56,11 +56,9 @@ impl Crowns {
             list(&top, 0, &mut branches, &mut own);
             let is_whole = own.iter().all(|&place| nodes[place as usize].is_leaf());
             parts.push((first_branch..branches.len(), exits.len(), is_whole));
-            exits.extend(
-                own.into_iter().map(|it| {
-                    if is_whole { nodes[it as usize].next } else { twigs.starting_at(it) }
-                }),
-            );
+            exits.extend(own.into_iter().map(|it| {
+                if is_whole { nodes[it as usize].next } else { subtrees.starting_at(it) }
+            }));
         }
         exits.extend([0; MOST]);
 
@@ -89,7 +87,7 @@ impl Crowns {
     }
 }
 
-/// So many levels of a tree, or enough to be too large for a crown: each node, and the position of
+/// So many levels of a tree, or enough to be too large for a tree's top: each node, and the position of
 /// its first child if that is there too. A node with several parents is there once for each.
 fn unfolded(nodes: &[Node], root: u32, levels: usize) -> Vec<(u32, Option<usize>)> {
     let (mut top, mut level) = (vec![(root, None)], 0..1);

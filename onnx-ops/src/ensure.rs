@@ -1,0 +1,18 @@
+//! Early returns for all crates. Each has an `error!` of its own, which makes its type of error from
+//! a message.
+
+/// Returns the calling crate's `error!` with this message.
+#[macro_export]
+macro_rules! bail {
+    ($($message:tt)*) => { return Err(error!($($message)*)) };
+}
+
+/// The same unless the condition holds.
+#[macro_export]
+macro_rules! ensure {
+    ($holds:expr, $($message:tt)*) => {
+        if !$holds {
+            return Err(error!($($message)*));
+        }
+    };
+}

@@ -9,6 +9,7 @@ from tempfile import TemporaryDirectory
 
 import architectures
 import language.measure
+import latency
 import memory
 import nodes
 import operators.times
@@ -35,6 +36,10 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--nodes", action="store_true", help="print our time per node instead")
     parser.add_argument("--operators", nargs="*", help="print the memory of these operators instead, or of all")
     parser.add_argument("--operator-times", nargs="*", help="print the times of these operators instead, or of all")
+    parser.add_argument("--cancel", nargs="*", help="print how soon these operators stop instead, or all")
+    parser.add_argument(
+        "--before", type=Path, help="print the time of the tiny model in this folder after each instead"
+    )
     parser.add_argument("--tokens", nargs="*", help="print the times of tokens instead: of int4, f16 or both")
     options = parser.parse_args()
     options.sections = options.sections or (["speed"] if options.models or options.architectures else SECTIONS)
@@ -106,12 +111,16 @@ def main() -> None:
     if options.operator_times is not None:
         folder = options.zoo.with_name("usual-operators")
         return operators.times.report(folder, options.operator_times, options.threads, options.rounds)
+    if options.cancel is not None:
+        return latency.report_cancelling(options.zoo.with_name("operators"), options.cancel, min(options.threads))
     if options.tokens is not None:
         return language.measure.report(options.zoo.parent, options.tokens, options.threads, options.rounds)
     jobs = [Job(model, options.zoo / model, options.zoo / model) for model in options.models]
     if missing := [job.name for job in jobs if not job.model.exists()]:
         script = BENCH / ("architectures.py" if options.architectures else "zoo.py")
         subprocess.run([sys.executable, script, options.zoo, *missing], stdout=sys.stderr, check=True)
+    if tiny := options.before:
+        return latency.report_neighbours(Job(tiny.name, tiny, tiny), jobs, max(options.threads))
     ours = build(BENCH / "Cargo.toml", options.zoo) or sys.exit("the build failed")
     (instruction_set,) = {check(ours, job, max(options.threads)) for job in jobs}
     if options.nodes:

@@ -2,8 +2,10 @@
 //!
 //! With `--check`, it compares the outputs of every data set with the recorded ones, and prints its
 //! instruction set. With `BENCH_DYNAMIC` set, the model runs in the interpreter, and need not be in
-//! the zoo. `--tokens` has a dialogue of its own.
+//! the zoo. `--tokens` has a dialogue of its own. `--cancel` and `--after LARGE` print the two figures of a
+//! function in `latency`.
 
+mod latency;
 mod tokens;
 
 use std::cell::LazyCell;
@@ -18,18 +20,24 @@ use onnx_model_harness::{Case, Load, Model};
 
 fn main() -> Result<(), Box<dyn Error>> {
     let mut args = std::env::args().skip(1);
-    let (model, data) = args
-        .next()
-        .zip(args.next())
-        .ok_or("usage: onnx-model-bench MODEL DATA [--check | --tokens]")?;
+    let (model, data) =
+        args.next().zip(args.next()).ok_or("usage: onnx-model-bench MODEL DATA [MODE]")?;
     let in_zoo = onnx_model_bench::models().find(|(_, case, _)| case.folder == model);
     let (tolerance, compiled) = (onnx_model_bench::tolerance_of(&model), in_zoo.map(|it| it.2));
     let case = Case { folder: &data, inputs: &[], outputs: &[], tolerance };
     let device = Device::default();
     let interpreted: Load = &|device| Model::interpreted(&model, true, device).unwrap();
     let is_dynamic = std::env::var_os("BENCH_DYNAMIC").is_some();
-    let load = if is_dynamic { interpreted } else { compiled.ok_or("no such model")? };
     let mode = args.next().unwrap_or_default();
+    if mode == "--cancel" || mode == "--after" {
+        let [first, second] = match args.next() {
+            Some(large) => latency::after_another(&case, &Case { folder: &large, ..case }, &device),
+            None => latency::after_deadline(&case, &device),
+        }?;
+        println!("{first} {second}");
+        return Ok(());
+    }
+    let load = if is_dynamic { interpreted } else { compiled.ok_or("no such model")? };
     if mode == "--tokens" {
         return tokens::serve(&model, &device);
     }

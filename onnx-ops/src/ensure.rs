@@ -1,6 +1,8 @@
 //! Early returns for all crates. Each has an `error!` of its own, which makes its type of error from
 //! a message.
 
+use alloc::string::String;
+
 /// Returns the calling crate's `error!` with this message.
 #[macro_export]
 macro_rules! bail {
@@ -15,4 +17,11 @@ macro_rules! ensure {
             return Err(error!($($message)*));
         }
     };
+}
+
+/// This crate's error: why a description does not fit a tensor.
+pub struct Misfit(pub String);
+
+macro_rules! error {
+    ($($message:tt)*) => { Misfit(alloc::format!($($message)*)) };
 }

@@ -38,6 +38,7 @@ pub use calls::*;
 pub use declare::Signature;
 pub use describe::*;
 pub use element::*;
+pub use ensure::Misfit;
 pub use formula::*;
 pub use layers::*;
 pub use modes::*;

@@ -1,11 +1,8 @@
 //! The geometry that convolutions and pools share.
 
-use alloc::format;
-use alloc::string::String;
-
 use smallvec::SmallVec;
 
-use crate::List;
+use crate::{List, Misfit};
 
 structs! {
     /// A window that slides over the spatial axes. An empty list means the default on every axis.
@@ -35,13 +32,6 @@ enums! {
         /// A pool's `ceil_mode`.
         Up,
     }
-}
-
-/// Why a window does not fit a tensor.
-pub struct Misfit(pub String);
-
-macro_rules! error {
-    ($($message:tt)*) => { Misfit(format!($($message)*)) };
 }
 
 /// How a window slides along one axis of a given tensor.

@@ -169,6 +169,18 @@ MODELS = {
         signal = Expand(x, shape)  all = Conv<pads = [1, 1], strides = [4096]>(signal, w)
         y = ReduceMax<keepdims = 0>(all)
     }""",
+    "long_pool": """(float[1,1,1,1] x, int64[4] shape) => (float y) {
+        image = Expand(x, shape)  means = AveragePool<kernel_shape = [700, 700]>(image)
+        y = ReduceMax<keepdims = 0>(means)
+    }""",
+    "many_results": """(float[1] x, int64[1] shape) => (float y) {
+        a = Expand(x, shape)  b = Softmax(a)  c = Softmax(b)  d = Softmax(c)  e = Softmax(d)  f = Softmax(e)
+        g = Softmax(f)  h = Softmax(g)  i = Softmax(h)  j = Softmax(i)  k = Softmax(j)  l = Softmax(k)
+        all = Mean(b, c, d, e, f, g, h, i, j, k, l)  y = ReduceMax<keepdims = 0>(all)
+    }""",
+    "perceptron": """(float[n,16] x) => (float[n,16] y) {
+        a = Gemm(x, first, bias)  b = Relu(a)  c = Gemm(b, second, bias)  d = Relu(c)  y = Gemm(d, third, bias)
+    }""",
     "halves": "(float16[n] x, float16[n] step) => (float16[n] y) { y = Add(x, step) }",
     "sparse": "(float[3] x, float[3] w) => (float[3] y) { negated = Neg(x)  y = Add(negated, w) }",
     "misdeclared": "(float[n,2] x) => (float[n,1,2] y) { y = Neg(x) }",
@@ -188,6 +200,9 @@ def main(folder: Path) -> None:
             model.graph.sparse_initializer.append(onnx.helper.make_sparse_tensor(values, indices, [3]))
         if name == "any_size":
             for weight, shape in {"filters": (16, 16, 3, 3), "projection": (16, 16)}.items():
+                model.graph.initializer.append(numpy_helper.from_array(np.full(shape, 0.01, np.float32), weight))
+        if name == "perceptron":
+            for weight, shape in (dict.fromkeys(["first", "second", "third"], (16, 16)) | {"bias": (16,)}).items():
                 model.graph.initializer.append(numpy_helper.from_array(np.full(shape, 0.01, np.float32), weight))
         if name in ("one_conv", "residual_conv"):
             filters = np.random.default_rng(0).standard_normal((64, 64, 3, 3), np.float32)

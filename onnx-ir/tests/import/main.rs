@@ -47,8 +47,8 @@ fn capped<T>(work: impl FnOnce() -> T) -> T {
 }
 
 fn import_file(path: &Path) -> Result<Model, String> {
-    // SAFETY: nothing writes the file meanwhile.
     capped(|| {
+        // SAFETY: nothing writes the file meanwhile.
         unsafe { onnx_model_ir::import(path, &Options::default()) }
             .map_err(|error| error.to_string())
     })

@@ -17,7 +17,7 @@ pub(crate) fn activated(mut x: Value, activation: Activation, run: &Run) -> Resu
     if x.is_narrow_float() {
         return activated(x.widened(run)?, activation, run)?.cast(element, run);
     }
-    if let Some(y) = offer!(unary(Operation::Activate { activation }, &mut x), run) {
+    if let Some(y) = offer!(fused::unary(Operation::Activate { activation }, &mut x), run) {
         return Ok(y);
     }
     // Shrink takes integers, and its parameters are floats all the same.
@@ -91,7 +91,7 @@ fn definition(x: Value, activation: Activation, run: &Run) -> Result<Value> {
 }
 
 pub fn prelu(Pair { a: mut x, b: mut slope }: Pair<Value>, run: &Run) -> Result<Value> {
-    if let Some(y) = offer!(pairwise(Operation::Prelu, &mut x, &mut slope), run) {
+    if let Some(y) = offer!(fused::pairwise(Operation::Prelu, &mut x, &mut slope), run) {
         return Ok(y);
     }
     x.clone().less(0.0, run)?.choose(x.clone().mul(slope, run)?, x, run)

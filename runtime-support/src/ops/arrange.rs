@@ -43,7 +43,7 @@ pub fn trilu(Trilu { x, k, upper }: Trilu<Value>, run: &Run) -> Result<Value> {
     let edge =
         |row: usize| k.saturating_add(row as i64 + i64::from(!upper)).clamp(0, width) as usize;
     let kept = |row| if upper { edge(row)..width as usize } else { 0..edge(row) };
-    if let Some(y) = offer!(keep_columns(&x, &kept), run) {
+    if let Some(y) = offer!(fused::keep_columns(&x, &kept), run) {
         return Ok(y);
     }
     let zero = if x.kind() == Kind::String {

@@ -107,7 +107,7 @@ impl Scoring {
             zeroes_masked_rows: self.zeroes_masked_rows,
             ..Attending::default()
         };
-        offer!(attention([&queries?, &kt?, &v?], &how), run)
+        offer!(fused::attention([&queries?, &kt?, &v?], &how), run)
             .map(|y| y.cast(q.element(), run))
             .transpose()
     }

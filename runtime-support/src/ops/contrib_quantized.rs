@@ -48,7 +48,7 @@ pub fn mat_mul_n_bits(call: MatMulNBits<Value>, run: &Run) -> Result<Value> {
     let bias =
         column_bias(bias, options.n, run)?.map(|bias| bias.cast(a.element(), run)).transpose()?;
     let mut epilogue = epilogue.after(bias);
-    if let Some(y) = offer!(mat_mul_n_bits(&a, &weights, options, &mut epilogue), run) {
+    if let Some(y) = offer!(fused::mat_mul_n_bits(&a, &weights, options, &mut epilogue), run) {
         return finish(epilogue, y, run);
     }
     // An expert that gets no tokens must not be left with its weights expanded.
@@ -200,8 +200,10 @@ pub fn gather_block_quantized(call: GatherBlockQuantized<Value>, run: &Run) -> R
     let output = [&shape[..axis], indices.shape(), &shape[axis + 1..]].concat();
     let (parts, format) = ([&data, &scales], BitBlocks { block_size, ..format });
     if (axis, blocked) == (0, 1)
-        && let Some(y) =
-            offer!(gather_blocks(parts, zero_points.as_ref(), &indices, format, &output), run)
+        && let Some(y) = offer!(
+            fused::gather_blocks(parts, zero_points.as_ref(), &indices, format, &output),
+            run
+        )
     {
         return Ok(y);
     }

@@ -27,7 +27,7 @@ pub fn scaled_dot_product(call: ScaledDotProduct<Value>, run: &Run) -> Result<Va
     let (element, ScaledDotProduct { q, kt, v, options }) = (call.q.element(), call);
     let mask = mask_numbers(&options.mask, run)?;
     let how = attending(&options, mask.as_ref());
-    if let Some(y) = offer!(attention([&q, &kt, &v], &how), run) {
+    if let Some(y) = offer!(fused::attention([&q, &kt, &v], &how), run) {
         return Ok(y);
     }
     if q.is_narrow_float() {
@@ -62,7 +62,7 @@ pub fn repeated_scaled_dot_product(
     {
         let mask = mask_numbers(&options.mask, run)?;
         let how = Attending { groups_heads: true, ..attending(&options, mask.as_ref()) };
-        if let Some(y) = offer!(attention([&q, &k.swap_axes(2, 3, run)?, &v], &how), run) {
+        if let Some(y) = offer!(fused::attention([&q, &k.swap_axes(2, 3, run)?, &v], &how), run) {
             return Ok(y);
         }
     }

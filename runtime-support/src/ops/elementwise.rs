@@ -62,7 +62,7 @@ pub fn bitwise_not(x: Value, run: &Run) -> Result<Value> {
 }
 
 pub fn abs(x: Value, run: &Run) -> Result<Value> {
-    if let Some(y) = offer!(int_abs(&x), run) {
+    if let Some(y) = offer!(fused::int_abs(&x), run) {
         return Ok(y);
     }
     match x.element() {
@@ -73,14 +73,14 @@ pub fn abs(x: Value, run: &Run) -> Result<Value> {
 }
 
 pub fn neg(mut x: Value, run: &Run) -> Result<Value> {
-    if let Some(y) = offer!(unary(Operation::Neg, &mut x), run) {
+    if let Some(y) = offer!(fused::unary(Operation::Neg, &mut x), run) {
         return Ok(y);
     }
     if x.element().is_float() { x.mul(-1.0, run) } else { x.scalar(0.0, run)?.sub(x, run) }
 }
 
 pub fn sign(x: Value, run: &Run) -> Result<Value> {
-    if let Some(y) = offer!(int_sign(&x), run) {
+    if let Some(y) = offer!(fused::int_sign(&x), run) {
         return Ok(y);
     }
     if x.kind() == Kind::Int {
@@ -110,7 +110,7 @@ pub fn pow(Pair { a: mut base, b: exponent }: Pair<Value>, run: &Run) -> Result<
         exponent.host().is_some() && exponent.count() == 1 && exponent.rank() <= base.rank();
     if is_lone_constant
         && let Some(y) =
-            offer!(unary(Operation::Pow { exponent: exponent.float(run)? }, &mut base), run)
+            offer!(fused::unary(Operation::Pow { exponent: exponent.float(run)? }, &mut base), run)
     {
         return Ok(y);
     }
@@ -181,9 +181,8 @@ pub fn clip(Clip { mut x, min, max }: Clip<Value>, run: &Run) -> Result<Value> {
 
 pub fn is_inf(IsInf { x, negative, positive }: IsInf<Value>, run: &Run) -> Result<Value> {
     match (negative, positive) {
-        (true, true) => {
-            offer!(is_infinite(&x), run).map_or_else(|| abs(x, run)?.equal(f64::INFINITY, run), Ok)
-        }
+        (true, true) => offer!(fused::is_infinite(&x), run)
+            .map_or_else(|| abs(x, run)?.equal(f64::INFINITY, run), Ok),
         (true, false) => x.equal(f64::NEG_INFINITY, run),
         (false, true) => x.equal(f64::INFINITY, run),
         (false, false) => x.greater(f64::INFINITY, run),

@@ -20,7 +20,7 @@ pub fn in_f32(
     (x, weight, bias): (Value, Value, Option<Value>),
     epilogue: Epilogue<Value>,
     run: &Run,
-    product: impl FnOnce(Value, Value, Option<Value>, Epilogue<Value>) -> Result<Value>,
+    compute: impl FnOnce(Value, Value, Option<Value>, Epilogue<Value>) -> Result<Value>,
 ) -> Result<Value> {
     let element = x.element();
     let widened = |operand: Value| {
@@ -29,5 +29,5 @@ pub fn in_f32(
     };
     let addends = epilogue.addends.into_iter().map(widened).collect::<Result<_>>()?;
     let (bias, epilogue) = (bias.map(widened).transpose()?, Epilogue { addends, ..epilogue });
-    product(x.widened(run)?, widened(weight)?, bias, epilogue)?.cast(element, run)
+    compute(x.widened(run)?, widened(weight)?, bias, epilogue)?.cast(element, run)
 }

@@ -55,7 +55,7 @@ pub fn formula(Formula { inputs, steps, element }: Formula<Value>, run: &Run) ->
     // A step on operands that are yet to be broadcast, such as a number for each channel, is
     // cheaper on its own.
     progress.advance(run, |own_count| own_count < count)?;
-    if let Some(y) = offer!(formula(&mut progress.values, &progress.pending, &shape), run) {
+    if let Some(y) = offer!(fused::formula(&mut progress.values, &progress.pending, &shape), run) {
         return Ok(y);
     }
     progress.advance(run, |_| true)?;

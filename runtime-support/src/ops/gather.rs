@@ -46,7 +46,7 @@ impl Slices {
 pub fn gather_nd(GatherNd { x, indices, batch_dims }: GatherNd<Value>, run: &Run) -> Result<Value> {
     let Slices { axes, rows, shape } = Slices::of(&x, indices, batch_dims, run)?;
     checked_count(&shape)?;
-    if let Some(y) = offer!(take_slices(&x, axes, &rows, &shape), run) {
+    if let Some(y) = offer!(fused::take_slices(&x, axes, &rows, &shape), run) {
         return Ok(y);
     }
     as_rows(x, axes, run)?.select_in_range(0, rows, run)?.reshape(&shape, run)

@@ -14,7 +14,7 @@ pub fn gemm(call: Gemm<Value>, run: &Run) -> Result<Value> {
     c.iter().try_for_each(|c| c.expect_broadcasts_to(&shape))?;
     let c = c.filter(|_| beta != 0.0).map(|c| scaled(c, beta, run)).transpose()?;
     let mut epilogue = epilogue.after(c);
-    if let Some(y) = offer!(mat_mul_by_matrix(&a, &b, trans_b, alpha, &mut epilogue), run) {
+    if let Some(y) = offer!(fused::mat_mul_by_matrix(&a, &b, trans_b, alpha, &mut epilogue), run) {
         return finish(epilogue, y, run);
     }
 
@@ -42,7 +42,7 @@ pub fn mat_mul(MatMul { a, b, mut epilogue }: MatMul<Value>, run: &Run) -> Resul
             mat_mul(MatMul { a, b, epilogue }, run)
         });
     }
-    if let Some(y) = offer!(mat_mul_by_matrix(&a, &b, false, 1.0, &mut epilogue), run) {
+    if let Some(y) = offer!(fused::mat_mul_by_matrix(&a, &b, false, 1.0, &mut epilogue), run) {
         return finish(epilogue, y, run);
     }
 

@@ -26,7 +26,7 @@ fn squares(x: &Value) -> Result<(Vec<usize>, usize)> {
 }
 
 fn determinants(mut matrices: Value, run: &Run) -> Result<Value> {
-    if let Some(y) = offer!(determinants(&matrices), run) {
+    if let Some(y) = offer!(fused::determinants(&matrices), run) {
         return matrices.new_tensor(matrices.element(), &[y.len(), 1, 1], y, run);
     }
     // The product may pass through values that the result's type cannot hold.
@@ -82,7 +82,7 @@ pub fn matrix_inverse(x: Value, run: &Run) -> Result<Value> {
     }
     let invert = |matrices: Value| {
         let matrices = matrices.widened(run)?;
-        if let Some(y) = offer!(inverses(&matrices), run) {
+        if let Some(y) = offer!(fused::inverses(&matrices), run) {
             return matrices.new_tensor(element, matrices.shape(), y, run);
         }
         let identity = eye_like(
@@ -119,7 +119,7 @@ pub fn squared_distances(Pair { a, b }: Pair<Value>, run: &Run) -> Result<Value>
     let ([rows, width], [others, _]) = (a.dims()?, b.dims()?);
     ensure!(b.shape()[1] == width, "rows of {width} do not fit the shape {:?}", b.shape());
     checked_count(&[rows, others])?;
-    if let Some(y) = offer!(row_distances(&a, &b), run) {
+    if let Some(y) = offer!(fused::row_distances(&a, &b), run) {
         return Ok(y);
     }
     a.in_pieces(0, [rows, b.count()], run, &|range| {

@@ -31,7 +31,7 @@ pub(crate) fn softmax_of_rows(x: Value, run: &Run) -> Result<Value> {
 
 pub fn softmax(call: AlongAxis<Value>, run: &Run) -> Result<Value> {
     along_axis(call, run, |mut x, axis, run| {
-        if let Some(y) = offer!(softmax(&mut x, axis), run) {
+        if let Some(y) = offer!(fused::softmax(&mut x, axis), run) {
             return Ok(y);
         }
         let powers = exp(shifted(x, axis, run)?, run)?;
@@ -42,7 +42,7 @@ pub fn softmax(call: AlongAxis<Value>, run: &Run) -> Result<Value> {
 
 pub fn log_softmax(call: AlongAxis<Value>, run: &Run) -> Result<Value> {
     along_axis(call, run, |mut x, axis, run| {
-        if let Some(y) = offer!(log_softmax(&mut x, axis), run) {
+        if let Some(y) = offer!(fused::log_softmax(&mut x, axis), run) {
             return Ok(y);
         }
         let x = shifted(x, axis, run)?;
@@ -82,7 +82,9 @@ pub fn layer_norm(
     run: &Run,
 ) -> Result<Value> {
     let (element, stash) = (x.element(), x.element().widened());
-    if let Some(y) = offer!(layer_norm(&x, &scale, bias.as_ref(), x.axis(axis)?, epsilon), run) {
+    if let Some(y) =
+        offer!(fused::layer_norm(&x, &scale, bias.as_ref(), x.axis(axis)?, epsilon), run)
+    {
         return Ok(y);
     }
     if element != stash {
@@ -115,7 +117,7 @@ pub fn layer_norm_with_statistics(
 /// The result has the type of `scale`.
 pub fn rms_norm(RmsNorm { x, scale, axis, epsilon }: RmsNorm<Value>, run: &Run) -> Result<Value> {
     let (element, stash) = (scale.element(), scale.element().widened());
-    if let Some(y) = offer!(rms_norm(&x, &scale, x.axis(axis)?, epsilon), run) {
+    if let Some(y) = offer!(fused::rms_norm(&x, &scale, x.axis(axis)?, epsilon), run) {
         return Ok(y);
     }
     if element != stash {

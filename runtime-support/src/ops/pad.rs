@@ -32,7 +32,7 @@ pub fn pad(Pad { mut x, pads, value, axes, mode }: Pad<Value>, run: &Run) -> Res
     if mode == PadMode::Constant && pads.iter().all(|&pad| pad >= 0) && *shape != *x.shape() {
         let mut starts = Dims::from_elem(0, x.rank());
         axes.iter().zip(&*pads).for_each(|(&axis, &pad)| starts[axis] = pad as usize);
-        if let Some(y) = offer!(pad(&x, &starts, &value, &shape), run) {
+        if let Some(y) = offer!(fused::pad(&x, &starts, &value, &shape), run) {
             return Ok(y);
         }
     }

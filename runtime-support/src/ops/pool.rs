@@ -31,8 +31,8 @@ pub(crate) fn pooled(
 
 pub fn max_pool(MaxPool { x, window }: MaxPool<Value>, run: &Run) -> Result<Value> {
     let geometry = pool_geometry(&x, &window)?;
-    if let Some(y) =
-        offer!(max_pool(&x, &geometry), run).or_else(|| offer!(max_pool_bytes(&x, &geometry), run))
+    if let Some(y) = offer!(fused::max_pool(&x, &geometry), run)
+        .or_else(|| offer!(fused::max_pool_bytes(&x, &geometry), run))
     {
         return Ok(y);
     }
@@ -119,7 +119,7 @@ pub fn average_pool(call: AveragePool<Value>, run: &Run) -> Result<Value> {
         geometry.slides.iter_mut().for_each(|slide| *slide = slide.with_overhang_as_padding());
     }
     let count_include_pad = divisor != PoolDivisor::Input;
-    if let Some(y) = offer!(average_pool(&x, &geometry, count_include_pad), run) {
+    if let Some(y) = offer!(fused::average_pool(&x, &geometry, count_include_pad), run) {
         return Ok(y);
     }
     let x = x.widened(run)?;

@@ -305,7 +305,9 @@ fn walk_all<const N: usize>(
     run: &Run,
     step: impl Fn(&Cell, Value, [Value; N]) -> Result<[Value; N]>,
 ) -> Result<Vec<Vec<Value>>> {
-    if let Some(walked) = usual.and_then(|cell| offer!(recur(cell, walks, steps, lengths), run)) {
+    if let Some(walked) =
+        usual.and_then(|cell| offer!(fused::recur(cell, walks, steps, lengths), run))
+    {
         let apart = |[y, states]: [Value; 2]| {
             Ok([vec![y], split_into(states, 0, &[lengths.len(); N], run)?].concat())
         };

@@ -57,7 +57,7 @@ pub fn resize(
         && !options.antialias
         && stretches.len() == 2
         && stretches.iter().all(is_plain)
-        && let Some(y) = offer!(bilinear(&x, &shape, aligns_corners), run)
+        && let Some(y) = offer!(fused::bilinear(&x, &shape, aligns_corners), run)
     {
         return Ok(y);
     }
@@ -102,7 +102,7 @@ pub fn resize(
                 && let [(inner, columns), (outer, rows)] = &all[..]
                 && outer + 1 == *inner
                 && let Some(y) =
-                    offer!(take_grid(&part, *outer, [&rows.indices, &columns.indices]), run)
+                    offer!(fused::take_grid(&part, *outer, [&rows.indices, &columns.indices]), run)
             {
                 return Ok(y);
             }
@@ -335,7 +335,7 @@ impl Taps {
         if weights.is_empty() {
             return x.take(axis, indices, run);
         }
-        if let Some(y) = offer!(blend(&x, axis, count, indices, weights), run) {
+        if let Some(y) = offer!(fused::blend(&x, axis, count, indices, weights), run) {
             return Ok(y);
         }
         let term = |tap: usize| {

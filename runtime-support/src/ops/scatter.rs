@@ -43,7 +43,7 @@ pub fn scatter_elements(call: ScatterElements<Value>, run: &Run) -> Result<Value
     updates.expect_element(x.element())?;
     if let Some(adds) = adds(reduction)
         && let Some(y) =
-            offer!(scatter_elements_on_gpu(&mut x, &indices, &updates, axis, adds), run)
+            offer!(fused::scatter_elements_on_gpu(&mut x, &indices, &updates, axis, adds), run)
     {
         return Ok(y);
     }
@@ -62,7 +62,7 @@ pub fn scatter_elements(call: ScatterElements<Value>, run: &Run) -> Result<Value
             .reshape(&shape, run);
     }
     if let Some(fold) = kernel_fold(reduction, &x)
-        && let Some(y) = offer!(scatter_elements(&x, &indices, &updates, axis, fold), run)
+        && let Some(y) = offer!(fused::scatter_elements(&x, &indices, &updates, axis, fold), run)
     {
         return Ok(y);
     }
@@ -79,8 +79,10 @@ pub fn scatter_nd(
     let slices = Slices::of(&x, indices, 0, run)?;
     expect_updates(&updates, &slices.shape)?;
     if let Some(adds) = adds(reduction)
-        && let Some(y) =
-            offer!(scatter_rows_on_gpu(&mut x, slices.axes, &slices.rows, &updates, adds), run)
+        && let Some(y) = offer!(
+            fused::scatter_rows_on_gpu(&mut x, slices.axes, &slices.rows, &updates, adds),
+            run
+        )
     {
         return Ok(y);
     }
@@ -156,7 +158,7 @@ pub(crate) fn scatter_rows(
     }
     let updates = updates.reshape(&[targets.len(), x.shape()[1]], run)?;
     if let Some(fold) = kernel_fold(reduction, &x).filter(|_| x.host().is_none())
-        && let Some(y) = offer!(scatter_rows(&mut x, targets, &updates, fold), run)
+        && let Some(y) = offer!(fused::scatter_rows(&mut x, targets, &updates, fold), run)
     {
         return Ok(y);
     }

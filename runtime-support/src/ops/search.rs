@@ -81,7 +81,7 @@ pub fn top_k(TopK { x, k, axis, largest }: TopK<Value>, run: &Run) -> Result<Vec
 
 /// Along the last axis. Of a long lane, only the best so far are kept.
 fn best_indices(lanes: &Value, k: usize, largest: bool, run: &Run) -> Result<Value> {
-    if let Some(indices) = offer!(top_k(&lanes.clone().widened(run)?, k, largest), run) {
+    if let Some(indices) = offer!(fused::top_k(&lanes.clone().widened(run)?, k, largest), run) {
         return Ok(indices);
     }
     let (last, size) = (lanes.rank() - 1, lanes.shape()[lanes.rank() - 1]);

@@ -35,6 +35,14 @@ fn check<T>(kernel: &'static str, work: impl Fn(bool) -> Result<T>) {
     }
 }
 
+#[test]
+fn a_kernel_that_declines_says_why() {
+    let x = Value::from_vec(vec![1.0_f64; 100], &[100], &Default::default()).unwrap();
+    attempts();
+    neg(x, run()).unwrap();
+    assert_eq!(attempts()[0].to_string(), "not unary: an operand is not f32");
+}
+
 fn pick<T>(fits: bool, usual: T, near_miss: T) -> T {
     if fits { usual } else { near_miss }
 }

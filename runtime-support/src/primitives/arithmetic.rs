@@ -80,8 +80,8 @@ impl Value {
     /// The greater, or NaN if either is.
     pub(crate) fn max(mut self, other: impl Operand, run: &Run) -> Result<Self> {
         let mut other = other.like(&self, run)?;
-        if let Some(y) = offer!(pairwise(Operation::Max, &mut self, &mut other), run)
-            .or_else(|| offer!(int_extreme(&self, &other, true), run))
+        if let Some(y) = offer!(fused::pairwise(Operation::Max, &mut self, &mut other), run)
+            .or_else(|| offer!(fused::int_extreme(&self, &other, true), run))
         {
             return Ok(y);
         }
@@ -91,8 +91,8 @@ impl Value {
     /// The lesser, or NaN if either is.
     pub(crate) fn min(mut self, other: impl Operand, run: &Run) -> Result<Self> {
         let mut other = other.like(&self, run)?;
-        if let Some(y) = offer!(pairwise(Operation::Min, &mut self, &mut other), run)
-            .or_else(|| offer!(int_extreme(&self, &other, false), run))
+        if let Some(y) = offer!(fused::pairwise(Operation::Min, &mut self, &mut other), run)
+            .or_else(|| offer!(fused::int_extreme(&self, &other, false), run))
         {
             return Ok(y);
         }
@@ -167,7 +167,7 @@ impl Value {
         run: &Run,
     ) -> Result<Self> {
         if let Some(y) =
-            op.operation().and_then(|op| offer!(pairwise(op, &mut self, &mut other), run))
+            op.operation().and_then(|op| offer!(fused::pairwise(op, &mut self, &mut other), run))
         {
             return Ok(y);
         }
@@ -242,7 +242,7 @@ impl Value {
             );
         }
         if are_on_cpu([&self, &yes, &no]) {
-            let floats = offer!(choose(&mut self, &mut yes, &mut no, &shape), run);
+            let floats = offer!(fused::choose(&mut self, &mut yes, &mut no, &shape), run);
             return floats.map_or_else(|| cpu::any_choice(&self, &yes, &no, &shape, run), Ok);
         }
         let (mask, x, number) = match (device::scalar_of(&yes), device::scalar_of(&no)) {

@@ -105,7 +105,7 @@ impl Value {
             self.expect_no_gradient(self.element())?;
             return self.rounded_by_arithmetic(run);
         }
-        if let Some(y) = offer!(round_to_halves(&self), run) {
+        if let Some(y) = offer!(fused::round_to_halves(&self), run) {
             return Ok(y);
         }
         let half = self.element().dtype()?;

@@ -98,7 +98,7 @@ fn by_taps(
     let (batch, channels, filters) = (x.shape()[0], x.shape()[1], weight.shape()[0]);
     let geometry = Geometry::new(batch, filters, slides.into())?;
     let mut epilogue = Epilogue::NONE.after(addend);
-    let y = if let Some(y) = offer!(conv(&x, &weight, None, &geometry, &mut epilogue), run) {
+    let y = if let Some(y) = offer!(fused::conv(&x, &weight, None, &geometry, &mut epilogue), run) {
         y
     } else if let Some((slide, others)) = slides.split_first() {
         let shorter = |leading: &[usize], like: &[usize]| [leading, &like[3..]].concat();

@@ -16,7 +16,7 @@ macro_rules! functions {
                 let element = x.element();
                 return $name(x.widened(run)?, run)?.cast(element, run);
             }
-            $(if let Some(y) = offer!($kernel($which, &mut x), run) {
+            $(if let Some(y) = offer!(fused::$kernel($which, &mut x), run) {
                 return Ok(y);
             })?
             map(x, run, $on_host,  device::unary::$name)

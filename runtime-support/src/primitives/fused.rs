@@ -29,10 +29,10 @@ use crate::device::kernels as gpu;
 pub use crate::device::kernels::{place_rows, rotate_latest, unrounded_product};
 use crate::storage::is_inference_gpu;
 
-/// `offer!(kernel(operands…), run)` gives the result of that function of this module, or `None` if it
+/// `offer!(fused::kernel(operands…), run)` gives the result of that function of this module, or `None` if it
 /// declines. The run's trace learns which it was, and why.
 macro_rules! offer {
-    ($kernel:ident($($operand:expr),* $(,)?), $run:expr $(,)?) => {
+    (fused::$kernel:ident($($operand:expr),* $(,)?), $run:expr $(,)?) => {
         $crate::primitives::fused::noted(
             stringify!($kernel),
             $crate::primitives::fused::$kernel($($operand,)* $run),

@@ -111,7 +111,7 @@ impl Value {
     pub(crate) fn gather_elements(self, indices: Self, axis: usize, run: &Run) -> Result<Self> {
         let shape = Dims::from_slice(indices.shape());
         self.expect_within(&indices, axis)?;
-        if let Some(y) = offer!(gather_elements(&self, &indices, axis), run) {
+        if let Some(y) = offer!(fused::gather_elements(&self, &indices, axis), run) {
             return Ok(y);
         }
         if are_on_cpu([&self]) || self.host().is_some() || indices.count() == 0 {
@@ -179,8 +179,10 @@ impl Value {
         run: &Run,
     ) -> Result<Self> {
         if are_on_cpu([&self, &updates]) {
-            let updated =
-                offer!(scatter_rows(&mut self, targets, &updates, adds.then_some(Fold::Sum)), run);
+            let updated = offer!(
+                fused::scatter_rows(&mut self, targets, &updates, adds.then_some(Fold::Sum)),
+                run
+            );
             return updated.ok_or_else(|| error!("cannot update {self:?} with {updates:?}"));
         }
         let targets = self.vector(targets.iter().copied(), run)?;

@@ -44,7 +44,7 @@ impl Value {
         }
         if device::kernels::may_round_to_tf32(&self) {
             let [a, b] = [&self, &other].map(|it| it.clone().with_rank(shape.len(), run));
-            if let Some(y) = offer!(unrounded_product(&a?, &b?, shape), run) {
+            if let Some(y) = offer!(fused::unrounded_product(&a?, &b?, shape), run) {
                 return Ok(y);
             }
         }

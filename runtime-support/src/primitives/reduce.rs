@@ -14,7 +14,7 @@ impl Value {
         if self.count() == 0 {
             return self.identity_of(fold, run)?.expand(&shape, run);
         }
-        if let Some(y) = offer!(fold(&self, fold, axes, &shape), run) {
+        if let Some(y) = offer!(fused::fold(&self, fold, axes, &shape), run) {
             return Ok(y);
         }
         if fold == Fold::Prod && axes.len() > 1 {
@@ -196,7 +196,7 @@ impl Value {
     }
 
     fn squared_distances(self, centres: &Self, axes: &[usize], run: &Run) -> Result<Self> {
-        if let Some(y) = offer!(squared_distances(&self, centres, axes), run) {
+        if let Some(y) = offer!(fused::squared_distances(&self, centres, axes), run) {
             return Ok(y);
         }
         let distances = self.sub(centres, run)?;

@@ -16,7 +16,7 @@ pub fn first_extreme(x: Value, axis: usize, largest: bool, run: &Run) -> Result<
         return x.new_tensor(Element::I64, &shape, Host::empty(Element::I64), run);
     }
     let x = if x.is_held_widened() { x.widened(run)? } else { x };
-    if let Some(found) = offer!(first_extreme(&x, axis, largest, &shape), run) {
+    if let Some(found) = offer!(fused::first_extreme(&x, axis, largest, &shape), run) {
         return Ok(found);
     }
     if x.element().is_float() && x.host().is_none() && !are_on_cpu([&x]) {

@@ -70,3 +70,24 @@ fn a_model_from_run_time_stops_too() {
     let error = Cancel::after(SOON).scope(|| net.run(inputs)).unwrap_err();
     assert_eq!(error.kind(), ErrorKind::Cancelled);
 }
+
+/// The whole pool would take 10¹³ additions.
+#[test]
+fn a_deadline_ends_a_long_node() {
+    #[onnx_model("models/long_pool.onnx")]
+    struct Net;
+
+    let device = Device::default();
+    let net = Net::new(&device);
+    let pool = |side: i32| {
+        net.try_forward(
+            Tensor::ones([1; 4], &device),
+            Tensor::from_data([1, 1, side, side], &device),
+        )
+    };
+    assert_eq!(
+        Cancel::after(10 * SOON).scope(|| pool(5000)).unwrap_err().kind(),
+        ErrorKind::Cancelled
+    );
+    assert_eq!(floats(pool(700).unwrap()), [1.0]);
+}

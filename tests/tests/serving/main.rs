@@ -2,6 +2,7 @@
 //! have a binary of their own.
 #![cfg(target_os = "linux")]
 
+mod allocations;
 mod requests;
 mod weights;
 

@@ -121,14 +121,11 @@ fn idle_callers_hold_no_more_than_one() {
     assert!(eight < one + 50.0);
 }
 
-#[test]
-fn idle_memory_gives_way_under_a_cap() {
+/// Runs the calling test again in a process with a gigabyte of address space, which calls `work`.
+fn under_a_cap(work: impl FnOnce()) {
     const CAPPED: &str = "ONNX_MODEL_TEST_IS_CAPPED";
     if env::var_os(CAPPED).is_some() {
-        let net = LongConv::default();
-        return [500, 560, 620, 680, 300, 700]
-            .into_iter()
-            .for_each(|megabytes| net.call(megabytes));
+        return work();
     }
     let _alone = ALONE.lock();
     let test = thread::current().name().unwrap().to_owned();
@@ -141,6 +138,63 @@ fn idle_memory_gives_way_under_a_cap() {
         .arg(test);
     let output = capped.envs(variables).output().unwrap();
     assert!(String::from_utf8_lossy(&output.stdout).contains("1 passed"), "{output:?}");
+}
+
+#[test]
+fn idle_memory_gives_way_under_a_cap() {
+    under_a_cap(|| {
+        let net = LongConv::default();
+        [500, 560, 620, 680, 300, 700].into_iter().for_each(|megabytes| net.call(megabytes));
+        LongConv::default().call(700);
+    });
+}
+
+#[test]
+fn results_that_fit_one_by_one_are_an_error_together() {
+    #[onnx_model("models/many_results.onnx")]
+    struct Net;
+
+    under_a_cap(|| {
+        let device = Device::flex();
+        let net = Net::new(&device);
+        let run = |count: i32| {
+            net.try_forward(Tensor::ones([1], &device), Tensor::from_data([count], &device))
+        };
+        let error = run(30_000_000).unwrap_err().to_string();
+        assert!(error.contains("too large for the memory"), "{error}");
+        assert_eq!(run(1024).unwrap().into_scalar::<f32>(), 1.0 / 1024.0);
+    });
+}
+
+#[test]
+fn models_that_alternate_take_no_page_faults() {
+    let faults = || {
+        let status = std::fs::read_to_string("/proc/self/stat").unwrap();
+        status
+            .rsplit_once(')')
+            .unwrap()
+            .1
+            .split_whitespace()
+            .nth(7)
+            .unwrap()
+            .parse::<u64>()
+            .unwrap()
+    };
+    let _alone = ALONE.lock();
+    let large = LongConv::default();
+    let small = LongConv::default();
+    let round = || {
+        large.call(200);
+        (0..20).for_each(|_| small.call(1));
+    };
+    (0..3).for_each(|_| round());
+    // The harness may start another test's thread meanwhile, which faults too.
+    let counts = (0..5).map(|_| {
+        let before = faults();
+        round();
+        faults() - before
+    });
+    assert_eq!(counts.min(), Some(0));
 }
 
 #[test]

@@ -68,7 +68,7 @@ impl Step {
             [q, k] = rotated([q, k], tables, &lengths, run)?;
         }
         let present = |past: &Option<Value>, new: &Value| match past {
-            Some(past) if past.count() > 0 => offer!(place_rows(past, new, &lengths), run)
+            Some(past) if past.count() > 0 => offer!(fused::place_rows(past, new, &lengths), run)
                 .ok_or_else(|| error!("the cache is too large for the device")),
             _ => Ok(new.clone()),
         };
@@ -100,7 +100,7 @@ fn rotated(
     run: &Run,
 ) -> Result<[Value; 2]> {
     let RotaryTables { cos, sin, positions, interleaved } = &tables;
-    let by_kernel = |x| offer!(rotate_latest(x, cos, sin, *interleaved, lengths), run);
+    let by_kernel = |x| offer!(fused::rotate_latest(x, cos, sin, *interleaved, lengths), run);
     if positions.is_none()
         && let Some(q) = by_kernel(&q)
         && let Some(k) = by_kernel(&k)

@@ -44,7 +44,12 @@ pub fn col2im(Col2Im { x, image, block, window }: Col2Im<Value>, run: &Run) -> R
     let blocks = x.widened(run)?.reshape(&[planes, block_size * positions], run)?;
     let sums = axes.split_last().and_then(|(&(length, step), outer)| {
         offer!(
-            sum_runs(&blocks, &offsets(0, outer.to_vec()), [length, step as usize], steps[1]),
+            fused::sum_runs(
+                &blocks,
+                &offsets(0, outer.to_vec()),
+                [length, step as usize],
+                steps[1]
+            ),
             run
         )
     });

@@ -11,7 +11,8 @@ pub fn conv(Conv { x, layer }: Conv<Value>, run: &Run) -> Result<Value> {
     }
     expect_same_floats(&x, &weight)?;
     let geometry = conv_geometry(x.shape(), &weight, bias.as_ref(), &window, groups)?;
-    if let Some(y) = offer!(conv(&x, &weight, bias.as_ref(), &geometry, &mut epilogue), run) {
+    if let Some(y) = offer!(fused::conv(&x, &weight, bias.as_ref(), &geometry, &mut epilogue), run)
+    {
         return finish(epilogue, y, run);
     }
     let y = x.convolve(weight, bias, &geometry, groups, &mut epilogue, run)?;
@@ -25,7 +26,7 @@ pub fn conv_pair(ConvPair { x, first, mut second }: ConvPair<Value>, run: &Run) 
     };
     if let Ok(between) = geometry(x.shape(), &first)
         && let Ok(last) = geometry(&between.shape, &second)
-        && let Some(y) = offer!(conv_pair(&x, &first, &mut second, [&between, &last]), run)
+        && let Some(y) = offer!(fused::conv_pair(&x, &first, &mut second, [&between, &last]), run)
     {
         return finish(second.epilogue, y, run);
     }

@@ -16,7 +16,7 @@ pub fn conv_integer(call: ConvInteger<Value>, run: &Run) -> Result<Value> {
     let ConvInteger { x, weight, x_zero, weight_zero, window, groups } = call;
     let geometry = conv_geometry(x.shape(), &weight, None, &window, groups)?;
     let operands = [Centred::new(&x, &x_zero), Centred::new(&weight, &weight_zero)];
-    if let Some(y) = offer!(conv_integer(operands, &geometry), run) {
+    if let Some(y) = offer!(fused::conv_integer(operands, &geometry), run) {
         return Ok(y);
     }
     with_channels_second(sums(operands, &geometry, groups, run)?, run)
@@ -36,7 +36,7 @@ pub fn q_linear_conv(call: QLinearConv<Value>, run: &Run) -> Result<Value> {
         to,
     };
     if let Some(y) =
-        offer!(scaled_conv_integer(operands, bias.as_ref(), &geometry, &mut rescaling), run)
+        offer!(fused::scaled_conv_integer(operands, bias.as_ref(), &geometry, &mut rescaling), run)
     {
         return finish_rescaling(rescaling, y, run);
     }

@@ -54,7 +54,7 @@ fn compute(
 ) -> Result<Value> {
     let to = to.unwrap_or(x.scale.element());
     if to == Element::F32
-        && let Some(y) = offer!(dequantize(&x, granularity), run)
+        && let Some(y) = offer!(fused::dequantize(&x, granularity), run)
     {
         return Ok(y);
     }

@@ -29,7 +29,7 @@ fn quantize(quantizer: &Quantizer<Value>, x: Value, run: &Run) -> Result<Value> 
         can_divide(precision),
         "expected a float of at least 16 bits as the precision, found {precision}"
     );
-    if let Some(y) = offer!(quantize(&x, quantizer), run) {
+    if let Some(y) = offer!(fused::quantize(&x, quantizer), run) {
         return Ok(y);
     }
 
@@ -66,7 +66,7 @@ pub(crate) fn quantize_steps(steps: Value, zero_point: Value, run: &Run) -> Resu
 /// The bytes, the scale and the zero point.
 pub fn dynamic_quantize_linear(x: Value, run: &Run) -> Result<Vec<Value>> {
     x.expect_element(Element::F32)?;
-    if let Some(y) = offer!(dynamic_quantize(&x), run) {
+    if let Some(y) = offer!(fused::dynamic_quantize(&x), run) {
         return Ok(y);
     }
     let (x, axes) = (x.clone().detach(run)?, Vec::from_iter(0..x.rank()));

@@ -19,7 +19,7 @@ pub(crate) fn zero_of(x: Centred, run: &Run) -> Result<Value> {
 }
 
 fn integer_product(operands: [Centred; 2], run: &Run) -> Result<Value> {
-    offer!(mat_mul_integer(operands), run)
+    offer!(fused::mat_mul_integer(operands), run)
         .map_or_else(|| centred_product(operands, Element::I32, run), Ok)
 }
 
@@ -58,7 +58,7 @@ pub fn scaled_mat_mul_integer(call: ScaledMatMulInteger<Value>, run: &Run) -> Re
     let MatMulInteger { a, b, a_zero, b_zero } = &call.product;
     let operands = [Centred::new(a, a_zero), Centred::new(b, b_zero)];
     let mut rescaling = Rescaling { scale: call.scale, epilogue: call.epilogue, to: None };
-    match offer!(scaled_mat_mul_integer(operands, false, &mut rescaling), run) {
+    match offer!(fused::scaled_mat_mul_integer(operands, false, &mut rescaling), run) {
         Some(y) => finish(rescaling.epilogue, y, run),
         None => finish(
             rescaling.epilogue,
@@ -73,7 +73,7 @@ pub fn q_linear_mat_mul(call: QLinearMatMul<Value>, run: &Run) -> Result<Value> 
     let (operands, to) = ([centred(&a), centred(&b)], Some(quantizer_of_steps(zero_point, run)?));
     let scale = product_scale(&a, &b, run)?.div(lone_scale(scale, run)?, run)?;
     let mut rescaling = Rescaling { scale, epilogue: Epilogue::NONE, to };
-    if let Some(y) = offer!(scaled_mat_mul_integer(operands, false, &mut rescaling), run) {
+    if let Some(y) = offer!(fused::scaled_mat_mul_integer(operands, false, &mut rescaling), run) {
         return finish_rescaling(rescaling, y, run);
     }
     let has_floats = a.codes.element().is_float() || b.codes.element().is_float();

@@ -15,7 +15,8 @@ pub fn quantized_conv(call: QuantizedConv<Value>, run: &Run) -> Result<Value> {
     let scale = lone_scale(x.scale.clone(), run)?.mul(&weight.scale, run)?;
     let mut rescaling = Rescaling { scale, epilogue: epilogue.after(bias), to };
     let operands = [centred(&x), centred(&weight)];
-    let y = match offer!(scaled_conv_integer(operands, None, &geometry, &mut rescaling), run) {
+    let y = match offer!(fused::scaled_conv_integer(operands, None, &geometry, &mut rescaling), run)
+    {
         Some(y) => y,
         None => per_tensor(x, run)?.convolve(
             dequantized(weight, Granularity::along(0), run)?,
@@ -40,7 +41,9 @@ pub fn quantized_mat_mul(call: QuantizedMatMul<Value>, run: &Run) -> Result<Valu
     let scale = lone_scale(a.scale.clone(), run)?.mul(&b.scale, run)?;
     let mut rescaling = Rescaling { scale, epilogue: epilogue.after(c), to };
     let operands = [centred(&a), centred(&b)];
-    if let Some(y) = offer!(scaled_mat_mul_integer(operands, transposes_b, &mut rescaling), run) {
+    if let Some(y) =
+        offer!(fused::scaled_mat_mul_integer(operands, transposes_b, &mut rescaling), run)
+    {
         return finish_rescaling(rescaling, y, run);
     }
     let b = dequantized(b, Granularity::along(columns as i64), run)?;
@@ -50,7 +53,7 @@ pub fn quantized_mat_mul(call: QuantizedMatMul<Value>, run: &Run) -> Result<Valu
 
 /// `to(activation(combine(x)))`, for operands with one scale each.
 pub fn requantize(call: Requantize<Value>, run: &Run) -> Result<Value> {
-    if let Some(y) = offer!(requantize(&call), run) {
+    if let Some(y) = offer!(fused::requantize(&call), run) {
         return Ok(y);
     }
     let x = per_tensor(call.x, run)?;
@@ -68,7 +71,9 @@ pub fn requantize(call: Requantize<Value>, run: &Run) -> Result<Value> {
 /// `to(max_pool(x))`, for an operand with one scale.
 pub fn quantized_max_pool(call: QuantizedMaxPool<Value>, run: &Run) -> Result<Value> {
     let QuantizedMaxPool { x, window, to } = call;
-    if let Some(y) = offer!(quantized_max_pool(&x, &pool_geometry(&x.codes, &window)?, &to), run) {
+    if let Some(y) =
+        offer!(fused::quantized_max_pool(&x, &pool_geometry(&x.codes, &window)?, &to), run)
+    {
         return Ok(y);
     }
     quantize_linear(
@@ -79,7 +84,7 @@ pub fn quantized_max_pool(call: QuantizedMaxPool<Value>, run: &Run) -> Result<Va
 
 /// The mean of each channel of each image, as `f32`, for an operand with one scale.
 pub fn dequantized_global_mean(x: Quantized<Value>, run: &Run) -> Result<Value> {
-    if let Some(y) = offer!(dequantized_mean(&x), run) {
+    if let Some(y) = offer!(fused::dequantized_mean(&x), run) {
         return Ok(y);
     }
     x.codes.by_lanes(&Vec::from_iter(2..x.codes.rank()), run, &|codes| {

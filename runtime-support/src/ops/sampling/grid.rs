@@ -118,7 +118,7 @@ impl Pixels {
         }
         let terms = taps.iter().map(|tap| Some([&tap.index, tap.weight.as_ref()?]));
         if let Some(terms) = terms.collect::<Option<Vec<_>>>()
-            && let Some(sums) = offer!(weighted_rows(rows, &terms), run)
+            && let Some(sums) = offer!(fused::weighted_rows(rows, &terms), run)
         {
             return sums.reshape(&[batch, points, shape[1]], run);
         }

@@ -155,7 +155,7 @@ fn pool_regions(
         Ok((image as usize, [down, across]))
     };
     let x = x.widened(run)?;
-    if let Some(y) = offer!(pool_regions(&x, &shape, takes_max, &bins_of), run) {
+    if let Some(y) = offer!(fused::pool_regions(&x, &shape, takes_max, &bins_of), run) {
         return y.cast(element, run);
     }
     let pixels = channels_to_back(x, run)?.reshape(&[batch * height * width, channels], run)?;

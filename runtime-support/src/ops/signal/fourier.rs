@@ -23,7 +23,7 @@ pub fn forward(x: Value, bins: usize, run: &Run) -> Result<Value> {
     }
     if KERNEL_LENGTHS.contains(&length)
         && let Some(y) =
-            offer!(fourier(&x.clone().reshape(&[rows, length, parts], run)?, bins), run)
+            offer!(fused::fourier(&x.clone().reshape(&[rows, length, parts], run)?, bins), run)
     {
         return y.cast(element, run)?.reshape(&shape, run);
     }

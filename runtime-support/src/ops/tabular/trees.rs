@@ -28,8 +28,10 @@ fn scores(
     let (Column::Tensor { tensor: owner } | Column::Unread { fields: owner }) = &trees.features;
     let read = |run: &Run| tree_lists::read(trees, targets, run);
     if matches!(aggregate, Aggregate::Sum | Aggregate::Average)
-        && let Some(sums) =
-            offer!(sum_votes(&x.clone().reshape(&[rows, width], run)?, owner, &read, targets), run)
+        && let Some(sums) = offer!(
+            fused::sum_votes(&x.clone().reshape(&[rows, width], run)?, owner, &read, targets),
+            run
+        )
     {
         return Ok(sums);
     }

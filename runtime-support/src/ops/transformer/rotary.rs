@@ -26,7 +26,7 @@ pub fn rotate_halves(
 ) -> Result<Value> {
     let [.., width] = x.dims::<4>()?;
     if cos.shape().last() == Some(&width)
-        && let Some(y) = offer!(rotate(&x, &cos, &sin, width / 2, false), run)
+        && let Some(y) = offer!(fused::rotate(&x, &cos, &sin, width / 2, false), run)
     {
         return Ok(y);
     }
@@ -75,7 +75,7 @@ impl Angles {
             let pairs = self.cos.shape()[3];
             if x.product_element() == element
                 && let Some(y) =
-                    offer!(rotate(&x, &self.cos, &self.sin, pairs, self.interleaved), run)
+                    offer!(fused::rotate(&x, &self.cos, &self.sin, pairs, self.interleaved), run)
             {
                 return Ok(y);
             }
@@ -83,7 +83,9 @@ impl Angles {
         }
         let ([batch, heads, rows, size], [items, _, tokens, pairs]) = (x.dims()?, self.cos.dims()?);
         self.cos.expect_broadcasts_to(&[batch, 1, rows, pairs])?;
-        if let Some(y) = offer!(rotate(&x, &self.cos, &self.sin, pairs, self.interleaved), run) {
+        if let Some(y) =
+            offer!(fused::rotate(&x, &self.cos, &self.sin, pairs, self.interleaved), run)
+        {
             return Ok(y);
         }
         let (axis, paired, single) = if self.interleaved {

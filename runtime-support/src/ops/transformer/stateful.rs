@@ -48,7 +48,7 @@ pub fn linear_attention(call: LinearAttention<Value>, run: &Run) -> Result<Vec<V
         state: &state,
     };
     let mut pending = 0..checked_items(steps)?;
-    if !keeps_states && let Some([read, last]) = offer!(delta_rule(&rule), run) {
+    if !keeps_states && let Some([read, last]) = offer!(fused::delta_rule(&rule), run) {
         (rows, state, pending) = (vec![read], last, 0..0);
     }
     for step in pending {

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use burn::tensor::Device;
 use clap::{Args, Parser, Subcommand, ValueEnum};
+use onnx_model::{DynamicModel, DynamicOptions, Precision};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -14,7 +15,7 @@ Examples:
   onnx-model diff bert.onnx --reference recorded
 
 Exit codes:
-  0  The model imports, every output agrees, it ran or was split, or no node departs
+  0  The model imports, every output agrees, it ran or was written, or no node departs
   1  It does not import, an output differs, or a node departs
   2  The command could not get that far";
 
@@ -58,6 +59,11 @@ pub enum Command {
     /// Says what a model holds, whether it imports, and what to paste into a program
     #[command(after_help = "Example:\n  onnx-model inspect decoder.onnx --json")]
     Inspect(Inspect),
+    /// Runs a model once, and writes its outputs
+    #[command(
+        after_help = "Example:\n  onnx-model run net.onnx --inputs case/test_data_set_0 --outputs results"
+    )]
+    Run(Run),
     /// Runs recorded cases, and reports each output that differs
     #[command(after_help = "Example:\n  onnx-model check onnx/backend/test/data/node/test_conv*")]
     Check(Check),
@@ -72,11 +78,18 @@ Examples:
 Examples:
   onnx-model diff net.onnx                  the optimised graph from the unoptimised one
   onnx-model diff net.onnx --device gpu     the GPU from the CPU
+  onnx-model diff net.onnx --precision int8 the nodes that add the most error
 
   onnx-model record-script > record.py
   python record.py net.onnx recorded
   onnx-model diff net.onnx --reference recorded")]
     Diff(Diff),
+    /// Writes a smaller model, whose weights have fewer bits
+    #[command(after_help = "\
+Examples:
+  onnx-model quantize bert.onnx small.onnx
+  onnx-model quantize bert.onnx small.onnx --inputs first --inputs second --max-error 0.02")]
+    Quantize(Quantize),
     /// Writes a model as a small graph file, from which a crate builds, and a file of weights
     #[command(after_help = "Example:\n  onnx-model split bert.onnx graph/bert.onnx")]
     Split(Split),
@@ -88,6 +101,64 @@ Examples:
 pub struct Inspect {
     /// An ONNX file. Its external data need not be there
     pub model: PathBuf,
+}
+
+#[derive(Args)]
+pub struct Run {
+    /// An ONNX file
+    pub model: PathBuf,
+    #[command(flatten)]
+    pub inputs: Inputs,
+    /// The folder to make, for output_0.pb, output_1.pb, …
+    #[arg(long, value_name = "FOLDER")]
+    pub outputs: PathBuf,
+    #[command(flatten)]
+    pub loading: Loading,
+}
+
+#[derive(Args)]
+pub struct Quantize {
+    /// An ONNX file, with its external data
+    pub model: PathBuf,
+    /// The file to write
+    pub out: PathBuf,
+    /// The narrowest type that weights get
+    #[arg(long, value_enum, default_value_t = Width::Int8)]
+    pub to: Width,
+    /// A folder of input_0.pb, input_1.pb, … to measure the error on. It may be given several times
+    #[arg(long = "inputs", value_name = "FOLDER")]
+    pub samples: Vec<PathBuf>,
+    /// Keep the worst layers wider until no output's error is above this share of its norm
+    #[arg(long, requires = "samples", value_parser = share)]
+    pub max_error: Option<f64>,
+}
+
+/// The type of a weight in a file, from the narrowest on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, ValueEnum, serde::Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Width {
+    Int4,
+    Int8,
+    F16,
+    #[value(skip)]
+    Unchanged,
+}
+
+/// The options of the macro that a command takes too.
+#[derive(Args, Clone, Copy)]
+pub struct Loading {
+    /// How exactly to multiply by the weights: highest, high, int8 or int4
+    #[arg(long, default_value_t, value_parser = precision)]
+    pub precision: Precision,
+    /// Make one call of each ONNX node
+    #[arg(long)]
+    pub no_optimize: bool,
+}
+
+impl Loading {
+    pub fn options(self) -> DynamicOptions {
+        DynamicModel::options().precision(self.precision).optimize(!self.no_optimize)
+    }
 }
 
 #[derive(Args)]
@@ -109,9 +180,8 @@ pub struct Check {
     /// The absolute tolerance
     #[arg(long)]
     pub atol: Option<f64>,
-    /// Make one call of each ONNX node
-    #[arg(long)]
-    pub no_optimize: bool,
+    #[command(flatten)]
+    pub loading: Loading,
 }
 
 #[derive(Args)]
@@ -126,9 +196,8 @@ pub struct Bench {
     /// How many of the slowest nodes to list. JSON has all
     #[arg(long, default_value_t = 15)]
     pub nodes: usize,
-    /// Make one call of each ONNX node
-    #[arg(long)]
-    pub no_optimize: bool,
+    #[command(flatten)]
+    pub loading: Loading,
 }
 
 #[derive(Args)]
@@ -144,6 +213,9 @@ pub struct Diff {
     /// 1e-2 for 16-bit floats]
     #[arg(long)]
     pub rtol: Option<f64>,
+    /// List the nodes that add the most error under this precision instead
+    #[arg(long, value_parser = precision, conflicts_with_all = ["reference", "rtol"])]
+    pub precision: Option<Precision>,
 }
 
 #[derive(Args)]
@@ -154,6 +226,16 @@ pub struct Inputs {
     /// The size of an open axis of made-up inputs, by its name or as INPUT:AXIS [default: 1]
     #[arg(long = "dim", value_name = "NAME=SIZE", value_parser = size, conflicts_with = "folder")]
     pub sizes: Vec<(String, usize)>,
+}
+
+fn precision(text: &str) -> Result<Precision> {
+    text.parse().ok().context("expected highest, high, int8 or int4")
+}
+
+fn share(text: &str) -> Result<f64> {
+    Some(text.parse()?)
+        .filter(|share| (0.0..=1.0).contains(share))
+        .context("expected a number from 0 to 1, as in 0.02")
 }
 
 fn size(text: &str) -> Result<(String, usize)> {

@@ -1,6 +1,6 @@
 //! `bench`: where the time and the memory go.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::fs;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
@@ -8,10 +8,11 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 use burn::tensor::Device;
 use onnx_model::__private::Attempt;
-use onnx_model::{DynamicModel, Value};
+use onnx_model::{DynamicModel, Precision, Value};
 use serde::Serialize;
 
 use crate::arguments::Bench;
+use crate::error;
 use crate::inputs::Named;
 use crate::survey::Survey;
 use crate::terminal::{Page, Report, megabytes, progress};
@@ -30,6 +31,9 @@ pub struct Timings {
     least_ms: f64,
     /// The process's resident set, where the system tells.
     peak_memory_bytes: Option<u64>,
+    /// Under a lower precision: the same median under the highest, and the error of each output.
+    highest_median_ms: Option<f64>,
+    errors: BTreeMap<String, f64>,
     operators: Vec<Total>,
     nodes: Vec<Total>,
     #[serde(skip)]
@@ -55,36 +59,60 @@ pub fn run(options: &Bench, device: &Device) -> Result<Timings> {
     let ports = Survey::of(&options.model)?.inputs;
     let inputs = options.inputs.values(&ports, device)?;
     let start = Instant::now();
-    let model =
-        DynamicModel::options().optimize(!options.no_optimize).load_file(&options.model, device)?;
+    let model = options.loading.options().load_file(&options.model, device)?;
     let load_ms = milliseconds(start.elapsed());
 
     bar.set_message("Running");
     let first_run_ms = time(&model, &inputs).with_context(|| options.inputs.blame(&ports))?;
-    let (mut times, start) = (Vec::new(), Instant::now());
-    while match options.runs {
-        Some(runs) => times.len() < runs as usize,
-        None => times.len() < LEAST_RUNS || start.elapsed() < USUAL_TIME,
-    } {
-        times.push(time(&model, &inputs)?);
-    }
-    times.sort_by(f64::total_cmp);
+    let times = steady_times(&model, &inputs, options.runs)?;
     let peak_memory_bytes = peak_memory();
 
     bar.set_message("Timing each node");
     let [operators, nodes] = profile(&model, &inputs, times.len().div_ceil(3), device)?;
+    let mut highest_median_ms = None;
+    let mut errors = BTreeMap::new();
+    if options.loading.precision != Precision::Highest {
+        bar.set_message("Running with the highest precision");
+        let exact = options
+            .loading
+            .options()
+            .precision(Precision::Highest)
+            .load_file(&options.model, device)?;
+        errors.extend(error::of_outputs(&model.run(inputs.clone())?, &exact.run(inputs.clone())?)?);
+        highest_median_ms = Some(median(&steady_times(&exact, &inputs, options.runs)?));
+    }
     Ok(Timings {
+        highest_median_ms,
+        errors,
         inputs: inputs.iter().map(|(name, value)| [name.clone(), format!("{value:?}")]).collect(),
         load_ms,
         first_run_ms,
         runs: times.len(),
-        median_ms: times[times.len() / 2],
+        median_ms: median(&times),
         least_ms: times[0],
         peak_memory_bytes,
         operators,
         nodes,
         shown_nodes: options.nodes,
     })
+}
+
+/// The milliseconds of so many runs, or of the usual number, from the least on.
+pub fn steady_times(model: &DynamicModel, inputs: &Named, runs: Option<u32>) -> Result<Vec<f64>> {
+    let start = Instant::now();
+    let mut times = Vec::new();
+    while runs.map_or_else(
+        || times.len() < LEAST_RUNS || start.elapsed() < USUAL_TIME,
+        |runs| times.len() < runs as usize,
+    ) {
+        times.push(time(model, inputs)?);
+    }
+    times.sort_by(f64::total_cmp);
+    Ok(times)
+}
+
+pub fn median(sorted: &[f64]) -> f64 {
+    sorted[sorted.len() / 2]
 }
 
 /// Until the outputs are on the host.
@@ -180,9 +208,15 @@ impl Report for Timings {
             (self.median_ms, format!("A steady run, as the median of {}", self.runs)),
             (self.least_ms, "The fastest of those".to_owned()),
         ];
-        let times = times.map(|(ms, what)| [format!("{ms:.3} ms"), what]);
+        let highest = self
+            .highest_median_ms
+            .map(|ms| (ms, "A steady run with the highest precision".to_owned()));
+        let times =
+            times.into_iter().chain(highest).map(|(ms, what)| [format!("{ms:.3} ms"), what]);
         let memory = self.peak_memory_bytes.map(|it| [megabytes(it), "Peak memory".to_owned()]);
-        page.table("In all", 1, times.into_iter().chain(memory));
+        page.table("In all", 1, times.chain(memory));
+        let errors = self.errors.iter().map(|(name, error)| [format!("{error:.1e}"), name.clone()]);
+        page.table("The error of each output, as a share of its norm", 1, errors);
         let all: f64 = self.operators.iter().map(|total| total.ms).sum();
         let row = |Total { name, calls, ms, .. }: &Total| {
             [

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 use burn::tensor::Device;
-use onnx_model::DynamicModel;
+use onnx_model::{DynamicModel, Precision};
 use serde::Serialize;
 
 use crate::arguments::Check;
@@ -62,9 +62,12 @@ fn find_cases(folder: &Path, found: &mut Vec<PathBuf>) -> Result<()> {
 
 fn check(folder: &Path, options: &Check, device: &Device) -> Result<Vec<String>> {
     let file = folder.join("model.onnx");
-    let model = DynamicModel::options().optimize(!options.no_optimize).load_file(&file, device)?;
+    let model = options.loading.options().load_file(&file, device)?;
     let survey = Survey::of(&file)?;
     let tolerance = match (options.rtol, options.atol) {
+        (None, None) if let Some(most) = most_error(options.loading.precision) => {
+            Tolerance::Norm(most)
+        }
         (None, None) if survey.nodes() <= FEW_NODES => Tolerance::Operator,
         (None, None) if survey.is_quantized() => Tolerance::QuantizedModel,
         (None, None) => Tolerance::Model,
@@ -83,6 +86,16 @@ fn check(folder: &Path, options: &Check, device: &Device) -> Result<Vec<String>>
         faults.extend(found.iter().map(|fault| format!("{}: {fault}", name(&set))));
     }
     Ok(faults)
+}
+
+/// Several times what real models have, so that a case fails for a fault and not for the precision.
+fn most_error(precision: Precision) -> Option<f64> {
+    match precision {
+        Precision::High => Some(0.01),
+        Precision::Int8 => Some(0.2),
+        Precision::Int4 => Some(0.6),
+        _ => None,
+    }
 }
 
 fn differences(

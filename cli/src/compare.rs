@@ -6,6 +6,8 @@ use anyhow::Result;
 use burn::tensor::DType;
 use onnx_model::{Element, Value};
 
+use crate::error::relative_error;
+
 /// When floats agree. Types, shapes, strings and, but for [`Self::Node`], integers must be equal.
 #[derive(Clone, Copy)]
 pub enum Tolerance {
@@ -19,6 +21,8 @@ pub enum Tolerance {
     Model,
     /// One rounding that falls the other way spreads, so only the direction counts.
     QuantizedModel,
+    /// Under a lower precision: the most error, as a share of the norm.
+    Norm(f64),
     /// For a value inside a model, where a mask may hold huge numbers and a few codes may round the
     /// other way.
     Node {
@@ -63,6 +67,15 @@ impl Tolerance {
         let (element, shape) = (expected.element(), expected.shape());
         if let Some((found, expected)) = found.as_strings().zip(expected.as_strings()) {
             return Ok(judge(found, expected, shape, exactly));
+        }
+        if let Self::Norm(most) = self
+            && let Some(error) = relative_error(found, expected)?
+        {
+            return Ok(if error <= most {
+                Verdict::Agrees(error / most)
+            } else {
+                Verdict::Differs(format!("the error is {error:.2e} of the norm"))
+            });
         }
         if element.is_float() {
             let [found, expected] =
@@ -115,7 +128,7 @@ impl Tolerance {
                 };
             }
             (_, Element::F16 | Element::Bf16) => (1e-2, 1e-2),
-            (Self::Model | Self::QuantizedModel, _) => {
+            (Self::Model | Self::QuantizedModel | Self::Norm(_), _) => {
                 (1e-3, 1e-3 * magnitudes().fold(0.0, f64::max))
             }
             (Self::Operator, Element::F64) => (1e-7, 1e-9),

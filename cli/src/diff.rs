@@ -3,10 +3,8 @@
 //! A result that has drifted is replaced by the baseline's, so that each node answers for its own
 //! error alone.
 
-use onnx_model_file::case::{Container, tensor_name};
-use std::collections::{HashMap, VecDeque};
+use crate::baseline::Baseline;
 use std::mem;
-use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result, ensure};
@@ -18,7 +16,7 @@ use serde::Serialize;
 use crate::arguments::Diff;
 use crate::compare::{Tolerance, Verdict};
 use crate::inputs::{Named, named};
-use crate::recorded::{self, entries, read_all};
+use crate::recorded::read_all;
 use crate::survey::Survey;
 use crate::terminal::{Page, Report, progress};
 
@@ -41,47 +39,6 @@ struct Departure {
     node: String,
     value: String,
     how: String,
-}
-
-enum Baseline {
-    /// By the number of a value, each time that it was computed.
-    Run(HashMap<usize, VecDeque<Value>>),
-    /// By its name.
-    Files(HashMap<String, PathBuf>),
-}
-
-impl Baseline {
-    fn of_run(model: &DynamicModel, inputs: Named) -> Result<Self> {
-        let values = Arc::new(Mutex::new(HashMap::<_, VecDeque<_>>::new()));
-        let shared = values.clone();
-        let record = move |node: &NodeInfo, _: &[_], results: &mut [Value]| {
-            for (output, result) in node.outputs.iter().zip(results) {
-                if let Some((number, _)) = output {
-                    shared.lock().unwrap().entry(*number).or_default().push_back(result.clone());
-                }
-            }
-        };
-        model.observed(record).run(inputs)?;
-        Ok(Self::Run(mem::take(&mut values.lock().unwrap())))
-    }
-
-    fn of_folder(folder: &Path) -> Result<Self> {
-        let mut files = entries(folder)?;
-        files.retain(|file| file.extension().is_some_and(|end| end == "pb"));
-        let files = files.into_iter().filter_map(|file| Some((tensor_name(&file).ok()?, file)));
-        Ok(Self::Files(files.filter(|(name, _)| !name.is_empty()).collect()))
-    }
-
-    fn next(&mut self, number: usize, name: &str) -> Result<Option<Value>> {
-        match self {
-            Self::Run(values) => Ok(values.get_mut(&number).and_then(VecDeque::pop_front)),
-            Self::Files(files) => {
-                let read =
-                    |file: &PathBuf| recorded::read(file, Container::Tensor, &Device::flex());
-                files.get(name).map(read).transpose()
-            }
-        }
-    }
 }
 
 struct Judge {

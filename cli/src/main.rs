@@ -1,15 +1,22 @@
 //! The command `onnx-model`. `docs/command.md` is its manual.
 
 mod arguments;
+mod baseline;
 mod bench;
 mod check;
 mod compare;
 mod diff;
+mod error;
+mod error_by_node;
 mod inputs;
 mod inspect;
 mod paste;
+mod quantize;
 mod recorded;
+mod rewrite;
+mod run;
 mod split;
+mod staged;
 mod survey;
 mod terminal;
 
@@ -25,6 +32,11 @@ fn main() -> ExitCode {
         Command::Inspect(options) => show(&inspect::run(options)?, json),
         Command::Check(options) => show(&check::run(options, &device.open()?)?, json),
         Command::Bench(options) => show(&bench::run(options, &device.open()?)?, json),
+        Command::Run(options) => show(&run::run(options, &device.open()?)?, json),
+        Command::Quantize(options) => show(&quantize::run(options, &device.open()?)?, json),
+        Command::Diff(options @ arguments::Diff { precision: Some(precision), .. }) => {
+            show(&error_by_node::run(options, *precision, &device.open()?)?, json)
+        }
         Command::Diff(options) => show(&diff::run(options, &device.open()?)?, json),
         Command::Split(options) => show(&split::run(options)?, json),
         Command::RecordScript => terminal::print(include_str!("../record.py")).map(|()| true),

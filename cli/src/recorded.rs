@@ -6,10 +6,12 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Error, Result, ensure};
 use burn::tensor::{Device, TensorData};
-use onnx_model::__private::recorded_tensor;
+use onnx_model::__private::{element_of, recorded_tensor};
 use onnx_model::{Element, Port, Value};
 use onnx_model_file::Bytes;
 use onnx_model_file::case::{self, Container, Keys, Stored};
+use onnx_model_file::proto::TensorProto;
+use prost::Message;
 
 fn tensor(bytes: Bytes, device: &Device) -> Result<Value> {
     Ok(recorded_tensor(&case::message(bytes).map_err(Error::msg)?, device)?)
@@ -89,4 +91,53 @@ pub fn entries(folder: &Path) -> Result<Vec<PathBuf>> {
     let mut paths = entries().with_context(|| format!("cannot list {folder:?}"))?;
     paths.sort();
     Ok(paths)
+}
+
+/// The contents of a value's file.
+pub fn encode(name: &str, value: &Value, container: Container) -> Result<Vec<u8>> {
+    Ok(case::encode(stored(name, value)?, container))
+}
+
+fn stored(name: &str, value: &Value) -> Result<Stored> {
+    if let Some(items) = value.as_sequence() {
+        return Ok(Stored::Sequence(
+            items.iter().map(|item| stored("", item)).collect::<Result<_>>()?,
+        ));
+    }
+    if let Some((keys, values)) = value.as_map() {
+        let keys = match keys.as_strings() {
+            Some(strings) => Keys::Strings(strings.to_vec()),
+            None => Keys::Ints(keys.element() as i32, keys.to_data()?.iter().collect()),
+        };
+        let all = tensor_proto("", values)?;
+        let size = all.raw_data.len() / values.shape()[0].max(1);
+        let scalar = |at: usize| TensorProto {
+            data_type: all.data_type,
+            raw_data: all.raw_data.slice(at * size..(at + 1) * size),
+            string_data: all.string_data.get(at).into_iter().cloned().collect(),
+            ..TensorProto::default()
+        };
+        return Ok(Stored::Map(
+            keys,
+            (0..values.shape()[0]).map(|at| scalar(at).encode_to_vec().into()).collect(),
+        ));
+    }
+    Ok(if value.is_absent() {
+        Stored::Absent
+    } else {
+        Stored::Tensor(tensor_proto(name, value)?.encode_to_vec().into())
+    })
+}
+
+/// The types that Burn lacks are written as the wider ones in which `Value` gives them.
+fn tensor_proto(name: &str, value: &Value) -> Result<TensorProto> {
+    let dims = value.shape().iter().map(|&size| size as i64).collect();
+    let named = TensorProto { name: name.into(), dims, ..TensorProto::default() };
+    if let Some(strings) = value.as_strings() {
+        let string_data = strings.iter().map(|string| string.clone().into()).collect();
+        return Ok(TensorProto { data_type: Element::String as i32, string_data, ..named });
+    }
+    let data = value.to_data()?;
+    let data_type = element_of(data.dtype()) as i32;
+    Ok(TensorProto { data_type, raw_data: data.as_bytes().to_vec().into(), ..named })
 }

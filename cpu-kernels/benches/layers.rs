@@ -16,7 +16,7 @@ fn main() {
     let memory = ModelMemory::default();
     let lease = memory.lease();
     let context = &lease.context();
-    println!("{:44} {:>5} {:>9} {:>9}   on {}", "layer", "peak", "µs", "rate", instruction_set());
+    println!("{:56} {:>5} {:>9} {:>9}   on {}", "layer", "peak", "µs", "rate", instruction_set());
     products(context);
     convolutions(context);
     attentions(context);
@@ -47,7 +47,7 @@ fn time(name: &str, amount: usize, unit: &str, mut call: impl FnMut(usize)) {
         all.sort_by(f64::total_cmp);
         all[all.len() / 2]
     });
-    println!("{name:44} {peak:5.0} {:9.1} {:9.1} {unit}", time * 1e6, amount as f64 / time / 1e9);
+    println!("{name:56} {peak:5.0} {:9.1} {:9.1} {unit}", time * 1e6, amount as f64 / time / 1e9);
 }
 
 /// Measures one core's GFLOPS on nothing but multiply-adds. On a shared machine they change from
@@ -115,6 +115,20 @@ fn products(context: &Context) {
         time_cold(&format!("matmul {m}×{k}×{n}"), 2 * m * k * n, 4 * k * n, pack, |b| {
             matmul_packed(Matrix::new(&a, m, k), b, &epilogue, &mut out, context);
         });
+        for rounding in [Rounding::TO_16_BITS, Rounding::TO_8_BITS, Rounding::TO_4_BITS] {
+            let pack = |bytes: &[u8]| {
+                PackedMatrix::rounded(bytes, [k, n], [n, 1], rounding, LeftKind::Rows, context)
+            };
+            time_cold(
+                &format!("matmul {m}×{k}×{n}, {rounding:?}"),
+                2 * m * k * n,
+                4 * k * n,
+                pack,
+                |b| {
+                    matmul_packed(Matrix::new(&a, m, k), b, &epilogue, &mut out, context);
+                },
+            );
+        }
     }
 }
 
@@ -167,20 +181,18 @@ fn convolutions(context: &Context) {
             "conv {kind} {kernel}×{kernel}/{stride}, {side}², {in_channels}→{out_channels}"
         );
         let geometry = ConvGeometry { in_channels, out_channels, groups, window };
-        let pack = |bytes: &[u8]| {
-            PackedConv::new(bytes, geometry, ConvMethod::fastest(&geometry, size), context)
-        };
-        time_cold(&name, 2 * weights * size[0] * size[1], 4 * weights, pack, |packed| {
-            conv(
-                ConvInput::Image(image),
-                packed,
-                &|| unreachable!("the input is even"),
-                pads,
-                &epilogue,
-                &mut out,
-                context,
-            )
-        });
+        for rounding in [None, Some(Rounding::TO_16_BITS), Some(Rounding::TO_8_BITS)] {
+            let method = ConvMethod::fastest(&geometry, size, rounding);
+            let pack = |bytes: &[u8]| match rounding {
+                Some(rounding) => PackedConv::rounded(bytes, geometry, method, rounding, context),
+                None => PackedConv::new(bytes, geometry, method, context),
+            };
+            let name = rounding.map_or(name.clone(), |rounding| format!("{name}, {rounding:?}"));
+            time_cold(&name, 2 * weights * size[0] * size[1], 4 * weights, pack, |packed| {
+                let direct = || unreachable!("the input is even");
+                conv(ConvInput::Image(image), packed, &direct, pads, &epilogue, &mut out, context);
+            });
+        }
     }
 }
 

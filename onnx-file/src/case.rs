@@ -9,7 +9,7 @@ use std::string::{String, ToString};
 use std::vec::Vec;
 use std::{format, fs};
 
-use onnx_model_ops::Type;
+use onnx_model_ops::{Element, Type};
 use prost::Message;
 
 use crate::proto::TensorProto;
@@ -62,6 +62,9 @@ pub enum Keys {
 /// `SequenceProto` and `OptionalProto` number their fields alike.
 #[derive(Message)]
 struct ContainerProto {
+    /// What the items are.
+    #[prost(int32, tag = "2")]
+    item_type: i32,
     #[prost(bytes = "bytes", repeated, tag = "3")]
     tensors: Vec<Bytes>,
     #[prost(message, repeated, tag = "5")]
@@ -88,13 +91,44 @@ impl ContainerProto {
         let maps = self.maps.into_iter().map(MapProto::stored);
         self.tensors.into_iter().map(Stored::Tensor).chain(sequences).chain(maps).collect()
     }
+
+    fn of(items: Vec<Stored>) -> Self {
+        let mut container = Self::default();
+        for item in items {
+            container.item_type = match item {
+                Stored::Tensor(bytes) => {
+                    container.tensors.push(bytes);
+                    1
+                }
+                Stored::Sequence(items) => {
+                    container.sequences.push(Self::of(items));
+                    3
+                }
+                Stored::Map(keys, values) => {
+                    container.maps.push(MapProto::of(keys, values));
+                    4
+                }
+                Stored::Absent => continue,
+            };
+        }
+        container
+    }
 }
 
 impl MapProto {
+    fn of(keys: Keys, scalars: Vec<Bytes>) -> Self {
+        let values = ContainerProto::of(scalars.into_iter().map(Stored::Tensor).collect());
+        match keys {
+            Keys::Ints(key_type, keys) => Self { key_type, keys, string_keys: Vec::new(), values },
+            Keys::Strings(string_keys) => {
+                Self { key_type: Element::String as i32, keys: Vec::new(), string_keys, values }
+            }
+        }
+    }
+
     fn stored(self) -> Stored {
-        const STRING: i32 = 8;
         let keys = match self.key_type {
-            STRING => Keys::Strings(self.string_keys),
+            code if code == Element::String as i32 => Keys::Strings(self.string_keys),
             other => Keys::Ints(other, self.keys),
         };
         Stored::Map(keys, self.values.tensors)
@@ -121,6 +155,18 @@ pub fn read(path: &Path, container: Container) -> Result<Stored> {
             message::<ContainerProto>(bytes)?.items().pop().unwrap_or(Stored::Absent)
         }
     })
+}
+
+/// The reverse of [`read`].
+pub fn encode(stored: Stored, container: Container) -> Vec<u8> {
+    match (stored, container) {
+        (item, Container::Optional) | (item @ Stored::Absent, _) => {
+            ContainerProto::of(std::vec![item]).encode_to_vec()
+        }
+        (Stored::Tensor(bytes), _) => bytes.into(),
+        (Stored::Sequence(items), _) => ContainerProto::of(items).encode_to_vec(),
+        (Stored::Map(keys, values), _) => MapProto::of(keys, values).encode_to_vec(),
+    }
 }
 
 /// The name of the tensor in a file.

@@ -39,7 +39,7 @@ fn import(options: TokenStream, item: &Struct) -> Result<TokenStream> {
     let (Struct { attributes, visibility, name }, docs) = (item, docs::of(&model));
     let is_external = options.import.has_external_weights;
     let (methods, definition) =
-        (boundary::methods(&model, &options), definition(&model, &options.import).map_err(fail)?);
+        (boundary::methods(&model, &options), definition(&model, &options).map_err(fail)?);
     let embedded = (!is_external).then(
         || quote!(#runtime::__private::implement_embedded!(#name, __onnx_model::DEFINITION);),
     );
@@ -126,13 +126,10 @@ fn supplied_operators(
 }
 
 /// The model as the runtime takes it.
-fn definition(
-    model: &Model,
-    options: &onnx_model_ir::Options,
-) -> std::result::Result<TokenStream, String> {
-    let is_external = options.has_external_weights;
+fn definition(model: &Model, options: &Options) -> std::result::Result<TokenStream, String> {
+    let is_external = options.import.has_external_weights;
     let operators =
-        if options.operators.is_empty() { quote!(&[]) } else { quote!(Supplied::OPERATORS) };
+        if options.import.operators.is_empty() { quote!(&[]) } else { quote!(Supplied::OPERATORS) };
     let kept = if is_external { vec![] } else { Kept::of_files(model) };
     let mut table = Table::new(&model.values, &kept);
     let functions = calls::functions(model, &mut table);
@@ -143,6 +140,7 @@ fn definition(
     let (tensors, cached_graphs) =
         (table.into_entries(), literals::unsuffixed(model.cached_graphs));
     let origin = origin(&model.origin);
+    let precision = quote::format_ident!("{}", format!("{:?}", options.precision));
     let scale_codes = model.scalars.scale_codes;
     let scalars = model.scalars.values.iter().map(|(name, number)| {
         let bits = number.to_bits();
@@ -167,6 +165,7 @@ fn definition(
             scalars: &[#(#scalars),*],
             scalars_scale_codes: #scale_codes,
             cached_graphs: #cached_graphs,
+            rounding: rounding_for(Precision::#precision),
             operators: #operators,
             graph: graph_0,
         };

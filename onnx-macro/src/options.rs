@@ -3,13 +3,14 @@
 use std::collections::HashSet;
 
 use onnx_model_ir::Name;
+use onnx_model_ops::Precision;
 use proc_macro2::{Span, TokenStream, TokenTree};
 use syn::ext::IdentExt;
 use syn::parse::{Parse, ParseStream};
 use syn::{Error, Ident, LitBool, LitInt, LitStr, Path, Result, Token, parenthesized, parse_quote};
 
 const NAMES: &str =
-    "`weights`, `dims`, `outputs`, `state`, `structs`, `ops`, `optimize` or `crate`";
+    "`weights`, `dims`, `outputs`, `state`, `structs`, `ops`, `precision`, `optimize` or `crate`";
 
 pub struct Options {
     pub path: LitStr,
@@ -18,6 +19,7 @@ pub struct Options {
     pub functions: Vec<Path>,
     /// The names of the structs for the inputs and for the outputs.
     pub structs: Option<[Ident; 2]>,
+    pub precision: Precision,
     /// The path of the `onnx-model` crate.
     pub runtime: Path,
     /// Where each [`Name`] stands.
@@ -34,6 +36,7 @@ impl Parse for Options {
             import: onnx_model_ir::Options::default(),
             functions: vec![],
             structs: None,
+            precision: Precision::default(),
             runtime: parse_quote!(::onnx_model),
             spans: vec![],
         };
@@ -72,6 +75,12 @@ impl Options {
                         ));
                     }
                 };
+            }
+            "precision" => {
+                let name: LitStr = assigned(input)?;
+                let expected = r#"expected `"highest"`, `"high"`, `"int8"` or `"int4"`"#;
+                self.precision =
+                    name.value().parse().map_err(|_| Error::new(name.span(), expected))?;
             }
             "optimize" => self.import.skips_passes = !assigned::<LitBool>(input)?.value,
             "crate" => self.runtime = assigned(input)?,

@@ -66,6 +66,7 @@ pub use model::{DynamicModel, DynamicOptions};
 /// | `state("past.*" = "present.*")` | Feeds outputs back as inputs: adds `state(sizes)` and `step(&mut state, …)`. See [`State`]. `"use_cache_branch" = true` adds an input that is false at the first step alone. |
 /// | `structs(Inputs, Outputs)` | Defines two structs with a field for each port, which `forward` then takes and returns; or `step`, if there is a state. |
 /// | `ops("my.domain::Op" = function)` | An operator: `fn(Vec<Value>, &Attributes) -> Result<Vec<Value>, impl Display>`. See [`Attributes`]. |
+/// | `precision = "high"` | Faster products with a small error; or `"int8"`, or `"int4"`. See [`Precision`]. |
 /// | `optimize = false` | Makes one call of each ONNX node. |
 /// | `crate = path` | The path of this crate, if it is renamed or re-exported. |
 ///
@@ -84,7 +85,7 @@ pub use model::{DynamicModel, DynamicOptions};
 /// | Rank 0 | `f32`, `i64`, `bool`, … | A `Tensor<1, _>` of shape `[1]` |
 /// | Undeclared rank, string, sequence, map, optional | [`Value`] | The same |
 pub use onnx_model_macro::onnx_model;
-pub use onnx_model_ops::{Element, Extent, Port};
+pub use onnx_model_ops::{Element, Extent, Port, Precision};
 pub use ops::Attributes;
 #[cfg(feature = "std")]
 pub use run::Cancel;
@@ -113,13 +114,13 @@ pub mod __private {
     pub use crate::model::{At, Definition, Feedback, Origin, Weights};
     #[cfg(feature = "dynamic")]
     pub use crate::model::{NodeInfo, moved_to, recorded_tensor};
-    pub use crate::run::{Attempt, Run};
-    pub use crate::storage::{Data, File, ONLY_INFERENCE_CPU, Stored, excerpt, unpack};
+    pub use crate::run::{Attempt, Run, rounding_for};
+    pub use crate::storage::{Data, File, ONLY_INFERENCE_CPU, Stored, element_of, excerpt, unpack};
     pub use crate::{
         __assembled as assembled, __implement as implement,
         __implement_embedded as implement_embedded, __tracked as tracked,
     };
-    pub use crate::{Element, Extent, Port, Value};
+    pub use crate::{Element, Extent, Port, Precision, Value};
 
     pub mod ops {
         pub use onnx_model_ops::*;

@@ -107,7 +107,10 @@ impl ConvInput<'_> {
 impl PackedConv {
     /// Whether the weights are as fast on bands as on a whole image.
     pub fn suits_bands(&self) -> bool {
-        !self.method.is_winograd() && self.weights.len() <= MAX_WEIGHTS
+        let geometry = self.geometry;
+        let rounded = geometry.window.taps() * geometry.group_inputs() * geometry.out_channels / 2;
+        !self.method.is_winograd()
+            && if self.is_rounded() { rounded } else { self.weights.len() } <= MAX_WEIGHTS
     }
 }
 

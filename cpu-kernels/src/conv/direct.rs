@@ -5,7 +5,7 @@ use crate::context::Context;
 use smallvec::SmallVec;
 
 use super::job::{ConvGeometry, Job};
-use crate::gemm::{Left, Product, Source, packed_column, packed_length};
+use crate::gemm::{Left, Product, Source, Target, packed_column, packed_length};
 use crate::memory::{Buffer, Scratch};
 use crate::parallel::{MEMORY_COST, Shared};
 use crate::shape::volume;
@@ -101,8 +101,10 @@ fn padded<'a>(job: &Job, [height, width]: [usize; 2], context: &Context<'a>) -> 
 /// `windows` are the first group's, in an input that holds every window whole.
 pub(super) fn multiply(job: &Job, windows: Left, out: &mut [f32], context: &Context) {
     let ConvGeometry { groups, out_channels, .. } = job.geometry;
-    let (inputs, columns) = (job.geometry.group_inputs(), job.geometry.group_outputs());
-    let (out, group_length) = (Shared::new(out), job.weights.len() / groups);
+    let inputs = job.geometry.group_inputs();
+    let columns = job.geometry.group_outputs();
+    let group_length = job.weights.len() / groups;
+    let out = Shared::new(out);
     let product = |group: usize| Product {
         level: job.level,
         left: Left { data: &windows.data[group * inputs..], ..windows },
@@ -112,15 +114,26 @@ pub(super) fn multiply(job: &Job, windows: Left, out: &mut [f32], context: &Cont
         out: out.skip(group * columns),
         out_stride: out_channels,
     };
+    let run = |group: usize, is_shared: bool, context: &Context| {
+        let product = product(group);
+        let target = Target { epilogue: product.epilogue, out: product.out, stride: out_channels };
+        // SAFETY: the job was checked, the input holds every window, and each group has its own output
+        // channels.
+        unsafe {
+            match (job.rounded.get(group), is_shared) {
+                (Some(rounded), true) => rounded.run(product.left, target, context),
+                (Some(rounded), false) => rounded.run_here(product.left, [1, 0], target, context),
+                (None, true) => product.run(context),
+                (None, false) => product.run_here(context),
+            }
+        }
+    };
     let work = job.shareable(product(0).work().saturating_mul(groups));
     if job.is_band || groups >= 2 * context.threads_for(work) {
         context.for_ranges(groups, work, &|groups, context| {
-            // SAFETY: the job was checked, the input holds every window, and each group has its
-            // own output channels.
-            groups.for_each(|group| unsafe { product(group).run_here(context) })
+            groups.for_each(|group| run(group, false, context))
         });
     } else {
-        // SAFETY: as above.
-        (0..groups).for_each(|group| unsafe { product(group).run(context) });
+        (0..groups).for_each(|group| run(group, true, context));
     }
 }

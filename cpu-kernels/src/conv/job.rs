@@ -1,5 +1,9 @@
 //! What a convolution is asked to do.
 
+use alloc::boxed::Box;
+
+use crate::gemm::RoundedMatrix;
+use crate::rounded::LeftKind;
 use crate::simd::Level;
 use crate::{Epilogue, Image, Window};
 
@@ -58,12 +62,41 @@ pub(crate) enum Method {
     WinogradRows,
 }
 
+impl Method {
+    /// How many matrices the packed weights are, the shape of each, and what they multiply.
+    pub(super) fn matrices(self, geometry: &ConvGeometry) -> Option<(usize, [usize; 2], LeftKind)> {
+        /// So few channels are those of a photo or a recording.
+        const RAW_CHANNELS: usize = 4;
+        let inputs = geometry.group_inputs();
+        let outputs = geometry.group_outputs();
+        let windows = if geometry.in_channels <= RAW_CHANNELS {
+            LeftKind::Sensitive
+        } else {
+            LeftKind::Windows
+        };
+        match self {
+            Self::Direct => {
+                Some((geometry.groups, [geometry.window.taps() * inputs, outputs], windows))
+            }
+            Self::Depthwise => None,
+            Self::Winograd2 => Some((16, [inputs, outputs], LeftKind::Sensitive)),
+            Self::Winograd4 => Some((36, [inputs, outputs], LeftKind::Sensitive)),
+            Self::WinogradRows => {
+                let [down, across] = geometry.window.kernel;
+                Some((6, [down * across.div_ceil(3) * inputs, outputs], LeftKind::Sensitive))
+            }
+        }
+    }
+}
+
 /// A convolution whose sizes have been checked and whose output is not empty.
 pub(super) struct Job<'a> {
     pub(super) level: Level,
     pub(super) geometry: ConvGeometry,
     pub(super) method: Method,
     pub(super) weights: &'a [f32],
+    /// In the place of `weights`: a matrix for each group, or for each point of Winograd's method.
+    pub(super) rounded: &'a [Box<dyn RoundedMatrix>],
     pub(super) input_limit: f32,
     pub(super) input: Image<'a>,
     /// The padding at the top and left. That at the other ends follows from `out_size`.

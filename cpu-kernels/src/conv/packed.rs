@@ -1,11 +1,14 @@
 //! The choice of a method for each layer, and the weights as that method reads them.
 
 use crate::context::Context;
+use alloc::boxed::Box;
 use alloc::vec::Vec;
 
 use super::job::{ConvGeometry, Job, Method};
 use super::{depthwise, direct, winograd};
+use crate::gemm::{RoundedMatrix, with_packed_columns};
 use crate::memory::Buffer;
+use crate::rounded::Rounding;
 use crate::shape::volume;
 use crate::simd::Level;
 use crate::{Epilogue, Image};
@@ -20,11 +23,15 @@ impl ConvMethod {
 
     /// The one that should be fastest for outputs of this height and width. Any method serves any
     /// size, but each rounds in its own way.
-    pub fn fastest(geometry: &ConvGeometry, output_size: [usize; 2]) -> Self {
+    pub fn fastest(
+        geometry: &ConvGeometry,
+        output_size: [usize; 2],
+        rounding: Option<Rounding>,
+    ) -> Self {
         if geometry.is_depthwise() {
             return Self(Method::Depthwise);
         }
-        winograd::choose(geometry, output_size).map_or(Self::DIRECT, Self)
+        winograd::choose(geometry, output_size, rounding).map_or(Self::DIRECT, Self)
     }
 }
 
@@ -34,6 +41,8 @@ pub struct PackedConv {
     pub(super) geometry: ConvGeometry,
     pub(super) method: Method,
     pub(super) weights: Buffer,
+    /// In the place of `weights`: a matrix for each group, or for each point of Winograd's method.
+    rounded: Vec<Box<dyn RoundedMatrix>>,
     /// The magnitude of input from which on the method might overflow where the direct one does
     /// not.
     pub(super) input_limit: f32,
@@ -68,7 +77,36 @@ impl PackedConv {
             Method::Winograd4 => winograd::squares::pack::<6>(level, bytes, &geometry, context),
             Method::WinogradRows => winograd::rows::pack(level, bytes, &geometry, context),
         };
-        Self { level, geometry, method, weights, input_limit }
+        Self { level, geometry, method, weights, rounded: Vec::new(), input_limit }
+    }
+
+    /// The same with weights that are rounded, where that gains and all are finite.
+    pub fn rounded(
+        bytes: &[u8],
+        geometry: ConvGeometry,
+        method: ConvMethod,
+        rounding: Rounding,
+        context: &Context,
+    ) -> Self {
+        let exact = Self::new(bytes, geometry, method, context);
+        let Some((count, shape, left)) = exact.method.matrices(&geometry) else { return exact };
+        if exact.weights.is_empty() || rounding.speedup(shape, left) <= 1.0 {
+            return exact;
+        }
+        let round = |panels| {
+            with_packed_columns(exact.level, panels, shape, |columns| {
+                rounding.pack(exact.level, columns, left, context)
+            })
+        };
+        match exact.weights.chunks_exact(exact.weights.len() / count).map(round).collect() {
+            Some(rounded) => Self { weights: Buffer::default(), rounded, ..exact },
+            None => exact,
+        }
+    }
+
+    /// Whether the weights have been rounded.
+    pub fn is_rounded(&self) -> bool {
+        !self.rounded.is_empty()
     }
 
     /// The geometry that the weights were packed with.
@@ -79,6 +117,7 @@ impl PackedConv {
     /// Writes one filter as it was given. The weights must be packed for [`ConvMethod::DIRECT`].
     pub fn unpack_filter(&self, filter: usize, out: &mut [f32]) {
         assert_eq!(self.method, Method::Direct, "only the direct method's packing can be undone");
+        assert!(!self.is_rounded(), "rounding cannot be undone");
         direct::unpack_filter(self.level, &self.weights, &self.geometry, filter, out);
     }
 
@@ -89,12 +128,13 @@ impl PackedConv {
         out_size: [usize; 2],
         epilogue: Epilogue<'a>,
     ) -> Job<'a> {
-        let Self { level, geometry, method, ref weights, input_limit } = *self;
+        let Self { level, geometry, method, ref weights, ref rounded, input_limit } = *self;
         Job {
             level,
             geometry,
             method,
             weights,
+            rounded,
             input_limit,
             input,
             pads,

@@ -3,15 +3,19 @@
 mod matrix;
 mod pack;
 mod product;
+mod rounded;
 mod tile;
 mod unpacked;
 mod weight;
 
 pub use matrix::Matrix;
-pub(crate) use pack::{Source, packed_column, packed_length};
+pub(crate) use pack::{Source, packed_column, packed_length, with_packed_columns};
 pub(crate) use product::{Left, Product, SKIPPED};
+pub(crate) use rounded::{Columns, RoundedMatrix, Target};
 pub(crate) use tile::TILE_ROWS;
 pub(crate) use unpacked::multiply_unpacked;
+
+use alloc::boxed::Box;
 
 use self::product::RESIDENT_FLOATS;
 use self::weight::{Bf16, F16, Weight};
@@ -28,6 +32,8 @@ pub struct PackedMatrix {
     level: Level,
     panels: Buffer,
     half: Option<Half>,
+    /// In the place of the panels.
+    rounded: Option<Box<dyn RoundedMatrix>>,
     rows: usize,
     cols: usize,
 }
@@ -74,7 +80,20 @@ impl PackedMatrix {
             source.pack(level, &mut panels, context);
             (panels, None)
         };
-        Self { level, panels, half, rows: k, cols: n }
+        Self { level, panels, half, rounded: None, rows: k, cols: n }
+    }
+
+    pub(crate) fn of_rounded(
+        level: Level,
+        rounded: Box<dyn RoundedMatrix>,
+        [rows, cols]: [usize; 2],
+    ) -> Self {
+        Self { level, panels: Buffer::default(), half: None, rounded: Some(rounded), rows, cols }
+    }
+
+    /// Whether the weights have been rounded.
+    pub fn is_rounded(&self) -> bool {
+        self.rounded.is_some()
     }
 
     /// The format in which it holds the weights, unless that is `f32`. No result depends on it.
@@ -95,6 +114,7 @@ impl PackedMatrix {
     /// Writes one column as it was given.
     pub fn unpack_column(&self, column: usize, out: &mut [f32]) {
         assert!(column < self.cols && out.len() == self.rows, "there is no such column");
+        assert!(!self.is_rounded(), "rounding cannot be undone");
         with_panels!(self, |panels| {
             let weights = packed_column(self.level, panels, [self.rows, self.cols], column);
             out.iter_mut().zip(weights).for_each(|(out, weight)| *out = weight.to_float());
@@ -116,6 +136,11 @@ pub fn matmul_packed(
     let (level, columns, out) = (b.level, b.cols, Shared::new(out));
     a.with_left(
         |left| {
+            if let Some(rounded) = &b.rounded {
+                let target = Target { epilogue: *epilogue, out, stride: columns };
+                // SAFETY: `with_left` checked the left operand, and the rest is checked above.
+                return unsafe { rounded.run(left, target, context) };
+            }
             with_panels!(b, |panels| {
                 let (epilogue, out_stride) = (*epilogue, columns);
                 // SAFETY: `with_left` checked the left operand, and the rest is checked above.

@@ -6,6 +6,7 @@
 use crate::context::Context;
 use core::ops::Range;
 
+use super::rounded::Columns;
 use crate::parallel::MEMORY_COST;
 use crate::shape::{assert_in_bounds, volume};
 use crate::simd::{Isa, Level, Vector, vectorized};
@@ -54,6 +55,12 @@ impl<'a> Source<'a> {
         let (floats, _) = self.bytes.as_chunks();
         (0..self.depth.min(self.columns))
             .map(|at| f32::from_le_bytes(floats[at * self.row_stride + at * self.column_stride]))
+    }
+
+    /// Lets `round` read the matrix.
+    pub(crate) fn with_columns<T>(&self, level: Level, round: impl FnOnce(&Columns) -> T) -> T {
+        let read = |columns, out: &mut [f32]| self.pack_columns(level, columns, out);
+        round(&Columns { shape: [self.depth, self.columns], read: &read })
     }
 
     /// The floats that the panels take.
@@ -186,4 +193,28 @@ pub(crate) fn packed_column<W: Copy>(
     let left = column - column % level.tile_width();
     let width = level.tile_width().min(columns - left).next_multiple_of(level.lanes());
     panels[left * depth..][..depth * width].chunks_exact(width).map(move |row| row[column - left])
+}
+
+/// Lets `round` read a packed matrix of this `shape`.
+pub(crate) fn with_packed_columns<T>(
+    level: Level,
+    panels: &[f32],
+    shape: [usize; 2],
+    round: impl FnOnce(&Columns) -> T,
+) -> T {
+    let [depth, all] = shape;
+    let lanes = level.lanes();
+    let read = |columns: Range<usize>, out: &mut [f32]| {
+        let out_width = columns.len().next_multiple_of(lanes);
+        for column in columns.clone().step_by(lanes) {
+            let left = column - column % level.tile_width();
+            let width = level.tile_width().min(all - left).next_multiple_of(lanes);
+            let rows = panels[left * depth..][..depth * width].chunks_exact(width);
+            for (row, out) in rows.zip(out.chunks_exact_mut(out_width)) {
+                out[column - columns.start..][..lanes]
+                    .copy_from_slice(&row[column - left..][..lanes]);
+            }
+        }
+    };
+    round(&Columns { shape, read: &read })
 }

@@ -46,7 +46,7 @@ impl<'a> Left<'a> {
         Self { data, shape: [1, 1, rows], strides: [0, 0, row_stride], taps: &[0], run: depth }
     }
 
-    fn rows(&self) -> usize {
+    pub(crate) fn rows(&self) -> usize {
         self.shape.iter().product()
     }
 
@@ -55,7 +55,7 @@ impl<'a> Left<'a> {
     }
 
     /// Writes where the rows from `first` on start.
-    fn locate(&self, first: usize, offsets: &mut [usize]) {
+    pub(crate) fn locate(&self, first: usize, offsets: &mut [usize]) {
         crate::window::locate([self.shape[1], self.shape[2]], self.strides, first, offsets);
     }
 

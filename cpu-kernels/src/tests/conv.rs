@@ -46,7 +46,7 @@ fn never_direct() -> Arc<PackedConv> {
 }
 
 /// Each output's sum, and the largest magnitude in its window.
-fn plain_conv(
+pub(super) fn plain_conv(
     image: Image,
     weights: &[f32],
     geometry: ConvGeometry,
@@ -144,8 +144,10 @@ fn check_padded_conv(
     let epilogue = random.epilogue(out_channels, batch * volume(&out_size) * out_channels);
     let expected =
         epilogue.apply(plain_conv(image, &weights, geometry, pads).into_iter().map(|(sum, _)| sum));
-    let (bytes, method) =
-        (misaligned(&weights), method.map_or(ConvMethod::fastest(&geometry, out_size), ConvMethod));
+    let (bytes, method) = (
+        misaligned(&weights),
+        method.map_or(ConvMethod::fastest(&geometry, out_size, None), ConvMethod),
+    );
     let pack =
         |method| Arc::new(PackedConv::new(&bytes[1..], geometry, method, &lease().context()));
     check((geometry, size, pads, method), &expected, [1e-4, 1e-5], |out| {

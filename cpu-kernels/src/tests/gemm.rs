@@ -4,7 +4,7 @@ use super::*;
 use crate::simd::{Isa, dispatch};
 use crate::{Half, Matrix, PackedMatrix, matmul, matmul_packed};
 
-fn matrix(view: &View, rows: usize, cols: usize) -> Matrix<'_> {
+pub(super) fn matrix(view: &View, rows: usize, cols: usize) -> Matrix<'_> {
     let &[row_stride, col_stride] = view.strides.last_chunk().unwrap();
     Matrix { data: &view.data, rows, cols, row_stride, col_stride }
 }

@@ -19,6 +19,7 @@ mod numbers;
 mod parallel;
 mod recurrent;
 mod regions;
+mod rounded;
 mod rows;
 mod selection;
 mod slices;

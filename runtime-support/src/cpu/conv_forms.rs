@@ -9,9 +9,10 @@ use burn_std::sync::Mutex;
 use bytemuck::cast_slice_mut;
 use onnx_model_kernels::{ConvGeometry, ConvMethod, PackedConv};
 
+use super::originals::set_aside;
 use super::packing::{free_file_bytes, pack_from};
 use crate::prelude::*;
-use crate::run::{Once, OnceMap, Run};
+use crate::run::{Once, OnceMap, Rounding, Run};
 use crate::storage::Value;
 
 /// A form goes when this many calls in a row have asked for others, since each takes up to four
@@ -21,6 +22,7 @@ const MAX_IDLE_CALLS: usize = 32;
 /// The weights for one method, and how many calls in a row have asked for others.
 struct ConvForm {
     method: ConvMethod,
+    is_rounded: bool,
     packed: Arc<Once<Arc<PackedConv>>>,
     idle_calls: usize,
 }
@@ -29,18 +31,27 @@ pub fn packed_conv(
     weight: &Value,
     geometry: ConvGeometry,
     method: ConvMethod,
+    rounding: Option<Rounding>,
     run: &Run,
 ) -> Result<Arc<PackedConv>> {
     let forms = weight
         .attachments()
         .get::<OnceMap<_, _>>()
         .entry(&geometry, run, |_| Ok(Mutex::new(Vec::new())))?;
-    let cell = cell_for(&mut forms.lock(), method);
+    let cell = cell_for(&mut forms.lock(), method, rounding.is_some());
     let pack = |run: &Run| {
         let packed = Arc::new(pack_from(weight, run, |view, run| {
-            Ok(PackedConv::new(view.row_major(run)?.bytes(), geometry, method, run.kernels()))
+            let filters = view.row_major(run)?;
+            Ok(match rounding {
+                Some(rounding) => {
+                    PackedConv::rounded(filters.bytes(), geometry, method, rounding, run.kernels())
+                }
+                None => PackedConv::new(filters.bytes(), geometry, method, run.kernels()),
+            })
         })?);
-        if method == ConvMethod::DIRECT {
+        if packed.is_rounded() {
+            set_aside(weight, run);
+        } else if method == ConvMethod::DIRECT {
             let packed = packed.clone();
             free_file_bytes(weight, 0, move |filter, out| {
                 packed.unpack_filter(filter, cast_slice_mut(out))
@@ -51,16 +62,20 @@ pub fn packed_conv(
     cell.get_or_make(run, pack).cloned()
 }
 
-fn cell_for(forms: &mut Vec<ConvForm>, method: ConvMethod) -> Arc<Once<Arc<PackedConv>>> {
+fn cell_for(
+    forms: &mut Vec<ConvForm>,
+    method: ConvMethod,
+    is_rounded: bool,
+) -> Arc<Once<Arc<PackedConv>>> {
     let known = forms
         .iter()
-        .position(|form| form.method == method)
+        .position(|form| (form.method, form.is_rounded) == (method, is_rounded))
         .map(|position| forms.remove(position).packed);
     forms.retain_mut(|form| {
         form.idle_calls += 1;
         form.idle_calls < MAX_IDLE_CALLS
     });
     let packed = known.unwrap_or_else(|| Arc::new(Once::new()));
-    forms.push(ConvForm { method, packed: packed.clone(), idle_calls: 0 });
+    forms.push(ConvForm { method, is_rounded, packed: packed.clone(), idle_calls: 0 });
     packed
 }

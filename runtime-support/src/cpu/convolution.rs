@@ -12,6 +12,7 @@ use onnx_model_ops::{Activation, ConvLayer, Epilogue, Slide};
 use super::conv_forms::packed_conv;
 use super::epilogue::Target;
 use super::functions::kernel_activation;
+use super::packing::rounding_of;
 use super::prelude::*;
 
 /// An input with channels last, and how a window slides over it. One axis counts as an image of one
@@ -103,8 +104,12 @@ impl<'a> Filters<'a> {
             groups: in_channels / weight.shape()[1],
             window,
         };
-        let packed =
-            packed_conv(weight, geometry, ConvMethod::fastest(&geometry, output_size), run)?;
+        let rounding = rounding_of(weight, run);
+        let method = ConvMethod::fastest(&geometry, output_size, rounding);
+        let packed = packed_conv(weight, geometry, method, rounding, run)?;
+        if packed.is_rounded() {
+            run.note("rounded_weights", None);
+        }
         Ok(Self { weight, packed, pads, order })
     }
 
@@ -123,7 +128,7 @@ impl<'a> Filters<'a> {
 
     fn run(&self, input: ConvInput, epilogue: &kernels::Epilogue, out: &mut [f32], run: &Run) {
         let direct = || {
-            packed_conv(self.weight, *self.packed.geometry(), ConvMethod::DIRECT, run)
+            packed_conv(self.weight, *self.packed.geometry(), ConvMethod::DIRECT, None, run)
                 .expect("it has been packed before")
         };
         kernels::conv(input, &self.packed, &direct, self.pads, epilogue, out, run.kernels());

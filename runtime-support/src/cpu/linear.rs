@@ -3,17 +3,18 @@
 use alloc::sync::Arc;
 
 use bytemuck::cast_slice_mut;
-use onnx_model_kernels::{Matrix, PackedMatrix, Wide};
+use onnx_model_kernels::{LeftKind, Matrix, PackedMatrix, Wide};
 use onnx_model_ops::Epilogue;
 
 use super::epilogue::Target;
-use super::packing::{free_file_bytes, pack_from};
+use super::originals::set_aside;
+use super::packing::{free_file_bytes, pack_from, packed_matrix, rounding_of};
 use super::prelude::*;
 use crate::run::Once;
 
-/// A matrix as the right operand of a product: as it is, and transposed.
+/// A matrix as the right operand of a product: exact or rounded, and as it is or transposed.
 #[derive(Default)]
-struct PackedRight([Once<Arc<PackedMatrix>>; 2]);
+struct PackedRight([[Once<Arc<PackedMatrix>>; 2]; 2]);
 
 /// A matrix of wider numbers as such an operand.
 struct RowMajor(Buffer);
@@ -46,20 +47,29 @@ pub fn mat_mul_by_matrix(
     let left = View::floats(a, run)?;
     let ([k, n], across) = matrix_sizes(b, transposes_b)?;
     require(b.element() == Element::F32, "the right operand is not f32")?;
+    let rounding = rounding_of(b, run).map(|rounding| (rounding, LeftKind::Rows));
     let pack = |right: View, run: &Run| {
         let View { bytes, strides, .. } = right;
-        Ok(PackedMatrix::new(bytes, k, n, strides[1 - across], strides[across], run.kernels()))
+        Ok(packed_matrix(bytes, [k, n], [strides[1 - across], strides[across]], rounding, run))
     };
     let make = |run: &Run| {
         let packed = Arc::new(pack_from(b, run, pack)?);
+        if packed.is_rounded() {
+            set_aside(b, run);
+            return Ok(packed);
+        }
         let shared = packed.clone();
         free_file_bytes(b, across, move |column, out| {
             shared.unpack_column(column, cast_slice_mut(out))
         });
         Ok(packed)
     };
-    let packed =
-        b.attachments().get::<PackedRight>().0[usize::from(transposes_b)].get_or_make(run, make)?;
+    let packed = b.attachments().get::<PackedRight>().0[usize::from(rounding.is_some())]
+        [usize::from(transposes_b)]
+    .get_or_make(run, make)?;
+    if packed.is_rounded() {
+        run.note("rounded_weights", None);
+    }
     multiply_rows(a, &left, [k, n], epilogue, run, |left, epilogue, out| {
         kernels::matmul_packed(left, packed, epilogue, out, run.kernels());
     })

@@ -21,6 +21,13 @@ mod lanes;
 mod layout;
 mod linear;
 mod numbers;
+#[cfg(feature = "std")]
+mod originals;
+#[cfg(not(feature = "std"))]
+mod originals {
+    /// Without files, the bytes stay in memory.
+    pub fn set_aside(_: &crate::storage::Value, _: &crate::run::Run) {}
+}
 mod packing;
 mod prelude;
 mod quantize;

@@ -4,7 +4,7 @@
 use alloc::sync::Arc;
 
 use onnx_model_file::Bytes;
-use onnx_model_kernels::Half;
+use onnx_model_kernels::{Half, LeftKind, PackedMatrix, Rounding};
 
 use super::half::widened;
 use super::prelude::*;
@@ -35,6 +35,28 @@ pub fn pack_from<T>(
     let packed = pack(view, run);
     bytes.release();
     packed
+}
+
+/// How far products with `weight` may be rounded. Rounding one that is new in each run would take longer than it
+/// saves.
+pub fn rounding_of(weight: &Value, run: &Run) -> Option<Rounding> {
+    run.rounding().filter(|_| weight.is_constant())
+}
+
+/// Packs a matrix of this shape and these strides.
+pub fn packed_matrix(
+    bytes: &[u8],
+    [k, n]: [usize; 2],
+    strides: [usize; 2],
+    rounding: Option<(Rounding, LeftKind)>,
+    run: &Run,
+) -> PackedMatrix {
+    match rounding {
+        Some((rounding, left)) => {
+            PackedMatrix::rounded(bytes, [k, n], strides, rounding, left, run.kernels())
+        }
+        None => PackedMatrix::new(bytes, k, n, strides[0], strides[1], run.kernels()),
+    }
 }
 
 /// Frees a weight's loaded bytes. `unpack` writes the slice at an index of `axis`, row-major, from

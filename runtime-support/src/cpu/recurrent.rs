@@ -1,8 +1,8 @@
 //! LSTM and GRU layers with their default activations.
 
-use onnx_model_kernels::{PackedMatrix, Recurrence, RecurrentCell};
+use onnx_model_kernels::{LeftKind, PackedMatrix, Recurrence, RecurrentCell};
 
-use super::packing::pack_from;
+use super::packing::{pack_from, packed_matrix, rounding_of};
 use super::prelude::*;
 
 pub fn recur(
@@ -50,10 +50,12 @@ impl<'a> Operands<'a> {
         let projected = Dense::floats(&walk.projected, run)?;
         let rows = View::floats(&walk.weights, run)?.shape[0];
         require(walk.bias.iter().all(|bias| bias.shape() == [rows]), MISFIT)?;
+        let rounding =
+            rounding_of(&walk.weights, run).map(|rounding| (rounding, LeftKind::Sensitive));
         let pack = |weights: View, run: &Run| {
             let rows = weights.row_major(run)?;
             let gates = rows.bytes().chunks_exact(hidden * hidden * size_of::<f32>());
-            let pack = |gate| PackedMatrix::new(gate, hidden, hidden, 1, hidden, run.kernels());
+            let pack = |gate| packed_matrix(gate, [hidden, hidden], [1, hidden], rounding, run);
             Ok(PackedGates(gates.map(pack).collect()))
         };
         let plane = walk.states[0].count();

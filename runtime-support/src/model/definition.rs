@@ -11,7 +11,7 @@ use super::weights::Destination;
 use super::{Port, Weights};
 use crate::ops::Operator;
 use crate::prelude::*;
-use crate::run::Run;
+use crate::run::{Rounding, Run};
 use crate::storage::{File, FileTensor, Stored, Value};
 
 /// All that the macro knows of a model.
@@ -28,6 +28,7 @@ pub struct Definition {
     pub scalars: &'static [(&'static str, u64)],
     pub scalars_scale_codes: bool,
     pub cached_graphs: usize,
+    pub rounding: Option<Rounding>,
     pub operators: &'static [Operator],
     pub graph: fn(&Weights, Vec<Value>, &Run) -> Result<Vec<Value>>,
 }
@@ -64,6 +65,7 @@ impl Definition {
             constants: self.tensors.len(),
             constant: Box::new(|at| FileTensor::embedded(&self.tensors[at], self.files)),
             cached_graphs: self.cached_graphs,
+            rounding: self.rounding,
             operators: self.operators.iter().map(|&function| Arc::new(function) as _).collect(),
         };
         Weights::of(plan, Arc::new(self.graph), parameters, to)

@@ -117,7 +117,7 @@ impl Weights {
 
     /// Not generic, so that the user's crate compiles none of it.
     fn in_run_erased(&self, work: &mut dyn FnMut(&Run)) -> Result<()> {
-        Run::of_model(&self.memory, &self.cache.state, |run| {
+        Run::of_model(&self.memory, &self.cache.state, self.plan.rounding, |run| {
             run.expect_not_cancelled()?;
             begin_run(&self.device, run);
             work(run);

@@ -9,6 +9,7 @@ use super::Port;
 use super::scalars::Scalars;
 use crate::ops::AnyOperator;
 use crate::prelude::*;
+use crate::run::Rounding;
 use crate::storage::FileTensor;
 
 pub struct Plan {
@@ -22,6 +23,7 @@ pub struct Plan {
     /// The entry at a position after the parameters.
     pub constant: Box<dyn Fn(usize) -> FileTensor + Send + Sync>,
     pub cached_graphs: usize,
+    pub rounding: Option<Rounding>,
     pub operators: Vec<Arc<AnyOperator>>,
 }
 

@@ -124,7 +124,15 @@ impl Weights {
     }
 
     fn cached_tensor(&self, position: usize, make: impl FnOnce() -> Value) -> Value {
-        self.cache.tensors[position].get_or_init(|| Box::new(make())).clone()
+        self.cache.tensors[position].get_or_init(|| Box::new(self.as_constant(make()))).clone()
+    }
+
+    /// Only rounding asks what is a constant.
+    fn as_constant(&self, value: Value) -> Value {
+        if self.plan.rounding.is_some() {
+            value.mark_as_constant();
+        }
+        value
     }
 }
 
@@ -143,7 +151,9 @@ impl Context for Weights {
         }
         // Faults are looked for at once, since later runs would not meet them.
         let make = |run: &Run| {
-            faults::watched(&run.for_weights().cancellable(), |run| body.run(vec![], run))
+            let results =
+                faults::watched(&run.for_weights().cancellable(), |run| body.run(vec![], run));
+            Ok(results?.into_iter().map(|result| self.as_constant(result)).collect())
         };
         self.cache.graphs[slot].get_or_make(run, make).cloned()
     }

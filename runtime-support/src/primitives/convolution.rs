@@ -47,8 +47,10 @@ impl Value {
         );
         let mut x = self.widened(run)?;
         // Burn computes grouped filters directly, and others as a product. Halves lose nothing in TF32.
-        let may_round =
-            groups == 1 && element == Element::F32 && device::kernels::may_round_to_tf32(&x);
+        let may_round = groups == 1
+            && element == Element::F32
+            && run.rounding().is_none()
+            && device::kernels::may_round_to_tf32(&x);
         if are_on_cpu([&x, &weight]) || x.is_too_wide() || may_round {
             return biased(
                 by_taps(x, weight.widened(run)?, slides, groups, None, run)?.cast(element, run)?,

@@ -42,7 +42,7 @@ impl Value {
         if self.shape()[self.rank() - 1] > SEGMENT {
             return self.sum_of_segments(other, shape, run);
         }
-        if device::kernels::may_round_to_tf32(&self) {
+        if run.rounding().is_none() && device::kernels::may_round_to_tf32(&self) {
             let [a, b] = [&self, &other].map(|it| it.clone().with_rank(shape.len(), run));
             if let Some(y) = offer!(fused::unrounded_product(&a?, &b?, shape), run) {
                 return Ok(y);

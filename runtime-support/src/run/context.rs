@@ -7,11 +7,12 @@ use onnx_model_kernels::{Cancelled, Context, Lease, ModelMemory};
 
 use super::attachments::Attachments;
 use super::cancel::with_scopes;
+use super::precision::Rounding;
 use super::trace::{Attempt, Trace};
 use crate::ErrorKind;
 use crate::prelude::*;
 
-/// The threads, the memory, the cancellation and the trace of one call. Every operator takes it last.
+/// The threads, the memory, the precision, the cancellation and the trace of one call. Every operator takes it last.
 ///
 /// A part of the call that needs other terms, such as the packing of a weight, gets a changed copy.
 #[derive(Clone, Copy)]
@@ -21,6 +22,8 @@ pub struct Run<'a> {
     unchecked_bytes: &'a Cell<usize>,
     kernels: Context<'a>,
     cancelled: Option<&'a Cancelled<'a>>,
+    /// How far products with weights may be rounded.
+    rounding: Option<Rounding>,
     /// Whether this part of the call fills a cell that other runs will read.
     is_preparing: bool,
     /// What lasts as long as the model's weights stay the same, and what lasts for this run.
@@ -49,13 +52,19 @@ impl<'a> Run<'a> {
     pub(crate) fn of_model<T>(
         memory: &ModelMemory,
         state: &Attachments,
+        rounding: Option<Rounding>,
         work: impl FnOnce(&Run) -> T,
     ) -> T {
         let lease = memory.lease();
         with_scopes(|cancelled| {
             work(
-                &Run { cancelled, model_state: Some(state), ..Run::new(&lease, &Cell::new(0)) }
-                    .cancellable(),
+                &Run {
+                    cancelled,
+                    rounding,
+                    model_state: Some(state),
+                    ..Run::new(&lease, &Cell::new(0))
+                }
+                .cancellable(),
             )
         })
     }
@@ -71,6 +80,7 @@ impl<'a> Run<'a> {
             unchecked_bytes,
             kernels: lease.context(),
             cancelled: None,
+            rounding: None,
             is_preparing: false,
             model_state: None,
             run_state: None,
@@ -97,10 +107,14 @@ impl<'a> Run<'a> {
         Self { carried: addresses, ..self }
     }
 
-    /// Its buffers are weights, or steps on the way to them.
+    /// Its buffers are weights, or steps on the way to them. It runs once, so nothing is gained by rounding.
     pub(crate) fn for_weights(self) -> Self {
         let cancelled = self.kernels.cancelled();
-        Self { kernels: self.lease.weights_context().stopping_when(cancelled), ..self }
+        Self {
+            kernels: self.lease.weights_context().stopping_when(cancelled),
+            rounding: None,
+            ..self
+        }
     }
 
     /// Nothing stops it halfway, since other runs would get the half-made result.
@@ -115,6 +129,10 @@ impl<'a> Run<'a> {
 
     pub(super) fn is_preparing(&self) -> bool {
         self.is_preparing
+    }
+
+    pub(crate) fn rounding(&self) -> Option<Rounding> {
+        self.rounding
     }
 
     pub(crate) fn kernels(&self) -> &Context<'a> {

@@ -14,6 +14,7 @@ mod cancel {
 }
 mod context;
 mod once;
+mod precision;
 mod trace;
 
 pub use attachments::Attachments;
@@ -22,4 +23,5 @@ pub use cancel::Cancel;
 pub use context::Run;
 pub use once::{Once, OnceMap};
 pub use onnx_model_kernels::ModelMemory;
+pub use precision::{Rounding, rounding_for};
 pub use trace::{Attempt, Trace};

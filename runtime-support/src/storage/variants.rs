@@ -4,7 +4,7 @@
 use core::any::Any;
 use core::sync::atomic::{AtomicUsize, Ordering};
 
-use super::Value;
+use super::{Storage, Value};
 use crate::prelude::*;
 use crate::run::{OnceMap, Run};
 
@@ -16,6 +16,10 @@ impl<K: Any + Clone + PartialEq + Send + Sync> VariantKey for K {}
 /// How many values this one follows from, each a variant of the next.
 #[derive(Default)]
 struct Depth(AtomicUsize);
+
+/// Marks a value that every run of its model shares.
+#[derive(Default)]
+struct Constant;
 
 type Make<'a> = &'a dyn Fn(&Run) -> Result<Value>;
 
@@ -51,7 +55,20 @@ impl Value {
     fn descendant(&self, run: &Run, make: Make) -> Result<Self> {
         let variant = make(run)?;
         variant.attachments().get::<Depth>().0.store(self.depth() + 1, Ordering::Relaxed);
+        if self.is_constant() {
+            variant.mark_as_constant();
+        }
         Ok(variant)
+    }
+
+    pub(crate) fn mark_as_constant(&self) {
+        self.attachments().get::<Constant>();
+    }
+
+    /// Whether what is prepared from it serves later runs too.
+    pub(crate) fn is_constant(&self) -> bool {
+        matches!(self.storage(), Storage::File(_) | Storage::Deferred(_))
+            || self.attachments().find::<Constant>().is_some()
     }
 
     pub(super) fn depth(&self) -> usize {

@@ -12,7 +12,7 @@ use std::path::{Path, PathBuf};
 
 use burn::tensor::Device;
 pub use compare::Tolerance;
-use onnx_model::{DynamicModel, Error, Port, Value};
+use onnx_model::{DynamicModel, DynamicOptions, Error, Port, Value};
 use onnx_model_file::case;
 pub use onnx_model_file::case::Container;
 pub use recorded::Recorded;
@@ -34,7 +34,15 @@ pub struct Model {
 impl Model {
     /// Through the interpreter.
     pub fn interpreted(folder: &str, optimizes: bool, device: &Device) -> Result<Self, Error> {
-        let options = DynamicModel::options().optimize(optimizes);
+        Self::with_options(folder, &DynamicModel::options().optimize(optimizes), device)
+    }
+
+    /// Through the interpreter, with any of its options.
+    pub fn with_options(
+        folder: &str,
+        options: &DynamicOptions,
+        device: &Device,
+    ) -> Result<Self, Error> {
         let net = options.load_file(Path::new(folder).join("model.onnx"), device)?;
         Ok(Self { inputs: net.inputs().into(), run: Box::new(move |inputs| net.run(inputs)) })
     }

@@ -11,25 +11,42 @@ mod transforms;
 
 use self::points::cost;
 use super::job::{ConvGeometry, Method};
+use crate::rounded::Rounding;
 use crate::simd::{Isa, dispatch};
 
 /// With fewer channels, the transforms cost about as much as they save.
 const MIN_CHANNELS: usize = 16;
 
 /// The tiling that should be fastest for this output, if any beats the direct method.
-pub(super) fn choose(geometry: &ConvGeometry, size: [usize; 2]) -> Option<Method> {
+pub(super) fn choose(
+    geometry: &ConvGeometry,
+    size: [usize; 2],
+    rounding: Option<Rounding>,
+) -> Option<Method> {
     if geometry.groups != 1 || geometry.in_channels.min(geometry.out_channels) < MIN_CHANNELS {
         return None;
     }
-    let direct = cost(size[0].saturating_mul(size[1]), geometry.window.taps(), 0.0);
+    let speedup = |method: Method| {
+        let rounded = rounding.zip(method.matrices(geometry));
+        rounded.map_or(1.0, |(rounding, (_, shape, left))| rounding.speedup(shape, left).max(1.0))
+    };
+    let direct =
+        cost(size[0].saturating_mul(size[1]), geometry.window.taps(), 0.0, speedup(Method::Direct));
     // Tiles of four magnify rounding, of which there is twice as much without fused multiply-adds. So
     // the filters that tiles of two can take then keep to those.
     let allows_four =
         geometry.window != squares::WINDOW || dispatch!(Level::current(), |S| S::HAS_FMA);
     let options = [
-        (Method::Winograd2, squares::estimate(geometry, size, 2)),
-        (Method::Winograd4, squares::estimate(geometry, size, 4).filter(|_| allows_four)),
-        (Method::WinogradRows, rows::estimate(geometry, size).filter(|_| allows_four)),
+        (Method::Winograd2, squares::estimate(geometry, size, 2, speedup(Method::Winograd2))),
+        (
+            Method::Winograd4,
+            squares::estimate(geometry, size, 4, speedup(Method::Winograd4))
+                .filter(|_| allows_four),
+        ),
+        (
+            Method::WinogradRows,
+            rows::estimate(geometry, size, speedup(Method::WinogradRows)).filter(|_| allows_four),
+        ),
     ];
     let faster = options
         .into_iter()

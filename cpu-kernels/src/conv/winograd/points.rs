@@ -8,7 +8,7 @@ use core::sync::atomic::{AtomicU32, Ordering};
 use super::guard::{self, Tile};
 use crate::Epilogue;
 use crate::conv::job::{ConvGeometry, Job};
-use crate::gemm::{Left, Product, Source, TILE_ROWS, packed_length};
+use crate::gemm::{Left, Product, Source, TILE_ROWS, Target, packed_length};
 use crate::memory::{Buffer, LINE};
 use crate::parallel::{MEMORY_COST, Shared, aligned_piece, piece};
 use crate::simd::{Isa, Level, MAX_LANES, vectorized};
@@ -21,9 +21,10 @@ pub(super) const BLOCK_TILES: usize = 5 * TILE_ROWS;
 pub(super) const MAX_GAIN: f32 = 1e4;
 
 /// The multiply-adds, or their like in time, for one pair of channels with so many `weights`.
-/// `transforms` is their time as a share of the products'.
-pub(super) fn cost(tiles: usize, weights: usize, transforms: f32) -> f32 {
-    weights as f32 * (tiles.max(WEIGHT_COST) as f32 + tiles as f32 * transforms)
+/// `transforms` is their time as a share of the products' in floats, and rounding makes those
+/// so many times as fast.
+pub(super) fn cost(tiles: usize, weights: usize, transforms: f32, speedup: f32) -> f32 {
+    weights as f32 * (tiles.max(WEIGHT_COST) as f32 / speedup + tiles as f32 * transforms)
 }
 
 /// Takes one panel's filters tap by tap, the place of that panel in the first point's matrix, and
@@ -101,7 +102,7 @@ pub(super) fn run<T: Tiling>(job: &Job, tiling: &T, context: &Context) -> Vec<us
     let ([tiles, depth], outputs, width) =
         (tiling.size(), job.geometry.out_channels, job.level.tile_width());
     let exposed = guard::exposed_outputs(job, tiles, &|index| tiling.tile(index), context);
-    let work = job.shareable(job.weights.len().saturating_mul(tiles + MEMORY_COST));
+    let work = job.shareable((T::POINTS * depth * outputs).saturating_mul(tiles + MEMORY_COST));
     let (threads, blocks) = (context.threads_for(work), tiles.div_ceil(BLOCK_TILES));
     // With few tiles the threads split the output channels, and each transforms the input for
     // itself.
@@ -111,10 +112,11 @@ pub(super) fn run<T: Tiling>(job: &Job, tiling: &T, context: &Context) -> Vec<us
         (blocks, threads.div_ceil(blocks).min(outputs.div_ceil(width)))
     };
     context.for_each(down * across, work, &|task, context| {
-        let (tiles, columns) = (
-            piece(tiles, down, task / across),
-            aligned_piece(outputs, width, across, task % across),
-        );
+        let tiles = piece(tiles, down, task / across);
+        let columns = match job.rounded.first() {
+            Some(rounded) => rounded.columns_in(across, task % across),
+            None => aligned_piece(outputs, width, across, task % across),
+        };
         let before = Points::new(tiles.len(), depth);
         let after = Points::new(tiles.len(), columns.len());
         let mut scratch = context.scratch(T::POINTS * (before.point_stride + after.point_stride));
@@ -128,20 +130,24 @@ pub(super) fn run<T: Tiling>(job: &Job, tiling: &T, context: &Context) -> Vec<us
                 transformed.as_mut_ptr(),
                 context
             ));
-            for (point, weights) in
-                job.weights.chunks_exact(job.weights.len() / T::POINTS).enumerate()
-            {
+            for point in 0..T::POINTS {
+                let data = &transformed[point * before.point_stride..];
+                let left = Left::matrix(data, [tiles.len(), depth], before.tile_stride);
+                let out = Shared::new(&mut products[point * after.point_stride..]);
+                let epilogue = Epilogue::default();
+                if let Some(rounded) = job.rounded.get(point) {
+                    let target = Target { epilogue, out, stride: after.tile_stride };
+                    rounded.run_here(left, [across, task % across], target, context);
+                    continue;
+                }
+                let weights = &job.weights[point * (job.weights.len() / T::POINTS)..];
                 let product = Product {
                     level: job.level,
-                    left: Left::matrix(
-                        &transformed[point * before.point_stride..],
-                        [tiles.len(), depth],
-                        before.tile_stride,
-                    ),
+                    left,
                     panels: &weights[columns.start * depth..],
                     columns: columns.len(),
-                    epilogue: Epilogue::default(),
-                    out: Shared::new(&mut products[point * after.point_stride..]),
+                    epilogue,
+                    out,
                     out_stride: after.tile_stride,
                 };
                 product.run_here(context);

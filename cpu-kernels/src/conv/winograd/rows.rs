@@ -33,13 +33,17 @@ fn tiles_across(window: &Window, width: usize) -> usize {
     width.div_ceil(dilation).div_ceil(TILE).saturating_mul(dilation)
 }
 
-pub(super) fn estimate(geometry: &ConvGeometry, [height, width]: [usize; 2]) -> Option<f32> {
+pub(super) fn estimate(
+    geometry: &ConvGeometry,
+    [height, width]: [usize; 2],
+    speedup: f32,
+) -> Option<f32> {
     let ConvGeometry { in_channels, out_channels, window, .. } = geometry;
     let tiles = height.saturating_mul(tiles_across(window, width));
     // With few tiles, the gain would not repay the weights' memory.
     let fits = window.stride[1] == 1 && window.kernel[1] >= TAPS && tiles >= 2 * WEIGHT_COST;
     let transforms = 16.0 / *out_channels as f32 + 16.0 / (in_channels * segments(window)) as f32;
-    fits.then(|| cost(tiles, SPAN * segments(window), transforms))
+    fits.then(|| cost(tiles, SPAN * segments(window), transforms, speedup))
 }
 
 pub(in crate::conv) fn pack(

@@ -24,6 +24,7 @@ pub(super) fn estimate(
     geometry: &ConvGeometry,
     [height, width]: [usize; 2],
     tile: usize,
+    speedup: f32,
 ) -> Option<f32> {
     let fits = geometry.window == WINDOW;
     // The transforms of one side are shared among the channels of the other.
@@ -33,6 +34,7 @@ pub(super) fn estimate(
             height.div_ceil(tile).saturating_mul(width.div_ceil(tile)),
             (tile + 2).pow(2),
             transforms,
+            speedup,
         )
     })
 }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use onnx_model_file::Bytes;
 use onnx_model_ir::Model;
+use onnx_model_ops::Precision;
 
 use super::constants::file_tensor;
 use super::interpreter::{Interpreter, Observer};
@@ -17,7 +18,7 @@ use crate::model::weights::{Destination, Graph};
 use crate::model::{Feedback, Port, State, Weights};
 use crate::ops::AnyOperator;
 use crate::prelude::*;
-use crate::run::Attempt;
+use crate::run::{Attempt, rounding_for};
 use crate::storage::Value;
 
 /// An ONNX model that is loaded at run time. It needs the feature `dynamic`.
@@ -68,6 +69,7 @@ impl DynamicModel {
         model: Model,
         keep: &dyn Fn(&Bytes) -> Result<Bytes>,
         operators: Vec<Arc<AnyOperator>>,
+        precision: Precision,
         to: &Destination,
     ) -> Result<Self> {
         let (program, table) = compile(&model);
@@ -114,6 +116,7 @@ impl DynamicModel {
             constants: table.ids.len(),
             constant: Box::new(move |position| others[position - first_other].clone()),
             cached_graphs: model.cached_graphs,
+            rounding: rounding_for(precision),
             operators,
         };
         Ok(Self { weights: Weights::of(plan, graph(&imported, None), parameters, to), imported })

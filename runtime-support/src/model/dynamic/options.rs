@@ -17,7 +17,7 @@ use crate::model::load::memory;
 use crate::model::weights::Destination;
 use crate::ops::AnyOperator;
 use crate::prelude::*;
-use crate::{Attributes, Error, Value};
+use crate::{Attributes, Error, Precision, Value};
 
 /// How to load a [`DynamicModel`]. Each method is the [macro](macro@crate::onnx_model)'s option of
 /// that name, and may be called more than once.
@@ -33,6 +33,7 @@ use crate::{Attributes, Error, Value};
 pub struct DynamicOptions {
     import: onnx_model_ir::Options,
     functions: Vec<Arc<AnyOperator>>,
+    precision: Precision,
 }
 
 fn name(text: impl Into<String>) -> Name {
@@ -84,6 +85,12 @@ impl DynamicOptions {
         self
     }
 
+    /// How exactly it multiplies by its weights.
+    pub fn precision(mut self, precision: Precision) -> Self {
+        self.precision = precision;
+        self
+    }
+
     /// With `false`, makes one call of each ONNX node.
     pub fn optimize(mut self, optimizes: bool) -> Self {
         self.import.skips_passes = !optimizes;
@@ -112,7 +119,7 @@ impl DynamicOptions {
             let imported = onnx_model_ir::import_file(source, path, &self.import);
             file.expect_still_at(path).map_err(failure)?;
             let (imported, functions) = (imported.map_err(failure)?, self.functions.clone());
-            DynamicModel::new(imported, &|bytes| Ok(bytes.clone()), functions, &to)
+            DynamicModel::new(imported, &|bytes| Ok(bytes.clone()), functions, self.precision, &to)
         };
         load().map_err(|error| error.while_loading(format_args!("{path:?}")))
     }
@@ -140,7 +147,13 @@ impl DynamicOptions {
                     .or_insert_with(|| memory::copy(bytes, &to))
                     .clone()
             };
-            DynamicModel::new(imported.map_err(failure)?, &keep, self.functions.clone(), &to)
+            DynamicModel::new(
+                imported.map_err(failure)?,
+                &keep,
+                self.functions.clone(),
+                self.precision,
+                &to,
+            )
         };
         load().map_err(|error| error.while_loading(format_args!("the model")))
     }

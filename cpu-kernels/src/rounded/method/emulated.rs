@@ -1,0 +1,62 @@
+//! Each format in the shapes of AVX-512 on arrays, to test it on any machine.
+
+use core::array::from_fn;
+
+use pulp::cast;
+
+use super::{Format, Method};
+use crate::simd::{Vector, portable};
+
+type Words = Vector<portable::Emulated>;
+
+/// For the format at this position of the enum.
+pub(in crate::rounded) struct Emulated<const POSITION: usize>;
+
+fn lanes(words: Words) -> [i32; 16] {
+    let mut floats = [0.0; 16];
+    words.write(&mut floats);
+    cast(floats)
+}
+
+fn words(lanes: [i32; 16]) -> Words {
+    Vector::read(&cast::<_, [f32; 16]>(lanes))
+}
+
+impl<const POSITION: usize> Method for Emulated<POSITION> {
+    type Isa = portable::Emulated;
+    const FORMAT: Format =
+        [Format::Shorts, Format::PairedShorts, Format::ShortsByBytes, Format::Bytes][POSITION];
+    const VECTORS: usize = if POSITION == 1 { 3 } else { 4 };
+
+    fn enter(kernel: impl FnOnce()) {
+        kernel();
+    }
+
+    unsafe fn load(from: *const u8) -> Words {
+        // SAFETY: the caller vouches for the bytes.
+        unsafe {
+            match Self::FORMAT {
+                Format::ShortsByBytes => words(cast(from.cast::<[i8; 32]>().read().map(i16::from))),
+                _ => Vector::load(from.cast()),
+            }
+        }
+    }
+
+    fn accumulate(sums: Words, left: Words, right: Words) -> Words {
+        let [sums, left, right] = [sums, left, right].map(lanes);
+        let product = |a: i32, b: i32, field: usize| match Self::FORMAT {
+            Format::Bytes => {
+                i32::from(cast::<_, [u8; 4]>(a)[field]) * i32::from(cast::<_, [i8; 4]>(b)[field])
+            }
+            _ => {
+                i32::from(cast::<_, [i16; 2]>(a)[field]) * i32::from(cast::<_, [i16; 2]>(b)[field])
+            }
+        };
+        let fields = 0..Self::FORMAT.fields();
+        words(from_fn(|at| {
+            fields
+                .clone()
+                .fold(sums[at], |sum, field| sum.wrapping_add(product(left[at], right[at], field)))
+        }))
+    }
+}

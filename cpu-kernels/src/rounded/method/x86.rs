@@ -1,0 +1,96 @@
+//! Shorts and bytes on AVX2 and AVX-512, with VNNI and without.
+
+use core::arch::x86_64::*;
+use core::mem::{transmute, transmute_copy};
+
+use super::{Format, Method};
+use crate::simd::Vector;
+use crate::simd::x86::{Avx2, Avx512, with_features};
+
+/// Whether the CPU can add vectors while both its multipliers are busy. AMD's have two more pipes for
+/// that, and Intel's use the same two ports for all vectors of 512 bits.
+pub(in crate::rounded) fn has_spare_adders() -> bool {
+    let vendor = __cpuid(0);
+    vendor.ebx == u32::from_le_bytes(*b"Auth")
+}
+
+macro_rules! methods {
+    ($isa:ty, $register:ty, $features:literal: $(
+        $name:ident($format:ident, vectors = $vectors:literal, $load:ident, $accumulate:ident)
+    )*) => {$(
+        pub(in crate::rounded) struct $name;
+
+        impl Method for $name {
+            type Isa = $isa;
+            const FORMAT: Format = Format::$format;
+            const VECTORS: usize = $vectors;
+
+            #[inline(always)]
+            fn enter(kernel: impl FnOnce()) {
+                // SAFETY: the CPU has the features, as `Method` says.
+                unsafe { with_features!($features, kernel) }
+            }
+
+            #[inline(always)]
+            unsafe fn load(from: *const u8) -> Vector<$isa> {
+                // SAFETY: the CPU has the features, the caller vouches for the bytes, and any bits are
+                // a vector.
+                unsafe { transmute_copy(&$load(from.cast())) }
+            }
+
+            #[inline(always)]
+            fn accumulate(sums: Vector<$isa>, left: Vector<$isa>, right: Vector<$isa>) -> Vector<$isa> {
+                // SAFETY: the CPU has the features, and any bits are a register.
+                unsafe {
+                    let [sums, left, right] = transmute::<[Vector<$isa>; 3], [$register; 3]>([sums, left, right]);
+                    transmute_copy(&$accumulate(sums, left, right))
+                }
+            }
+        }
+    )*};
+}
+
+#[inline]
+#[target_feature(enable = "avx2")]
+fn add_products_256(sums: __m256i, left: __m256i, right: __m256i) -> __m256i {
+    _mm256_add_epi32(sums, _mm256_madd_epi16(left, right))
+}
+
+#[inline]
+#[target_feature(enable = "avx512f,avx512bw")]
+fn add_products_512(sums: __m512i, left: __m512i, right: __m512i) -> __m512i {
+    _mm512_add_epi32(sums, _mm512_madd_epi16(left, right))
+}
+
+#[inline]
+#[target_feature(enable = "avx2")]
+unsafe fn load_widened_256(from: *const __m128i) -> __m256i {
+    // SAFETY: the caller vouches for the bytes.
+    _mm256_cvtepi8_epi16(unsafe { _mm_loadu_si128(from) })
+}
+
+#[inline]
+#[target_feature(enable = "avx512f,avx512bw")]
+unsafe fn load_widened_512(from: *const __m256i) -> __m512i {
+    // SAFETY: the caller vouches for the bytes.
+    _mm512_cvtepi8_epi16(unsafe { _mm256_loadu_si256(from) })
+}
+
+// Without VNNI, products of bytes take as many multiplications as those of shorts, and could saturate.
+methods! { Avx2, __m256i, "avx2,fma":
+    Avx2Shorts(Shorts, vectors = 2, _mm256_loadu_si256, add_products_256)
+    Avx2ShortsByBytes(ShortsByBytes, vectors = 2, load_widened_256, add_products_256)
+}
+methods! { Avx2, __m256i, "avx2,fma,avxvnni":
+    Avx2VnniShorts(Shorts, vectors = 2, _mm256_loadu_si256, _mm256_dpwssd_avx_epi32)
+    Avx2Bytes(Bytes, vectors = 2, _mm256_loadu_si256, _mm256_dpbusd_avx_epi32)
+}
+methods! { Avx512, __m512i, "avx512f,avx512bw,avx512cd,avx512dq,avx512vl":
+    Avx512Shorts(Shorts, vectors = 4, _mm512_loadu_si512, add_products_512)
+    Avx512ShortsByBytes(ShortsByBytes, vectors = 4, load_widened_512, add_products_512)
+}
+methods! { Avx512, __m512i, "avx512f,avx512bw,avx512cd,avx512dq,avx512vl,avx512vnni":
+    Avx512VnniShorts(Shorts, vectors = 4, _mm512_loadu_si512, _mm512_dpwssd_epi32)
+    Avx512PairedShorts(PairedShorts, vectors = 3, _mm512_loadu_si512, _mm512_dpwssd_epi32)
+    Avx512Bytes(Bytes, vectors = 4, _mm512_loadu_si512, _mm512_dpbusd_epi32)
+}

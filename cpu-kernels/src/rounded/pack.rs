@@ -1,0 +1,272 @@
+//! Rounds the right operand into panels, which the tiles read from start to end.
+//!
+//! For each block, a panel has a row of steps, a row of corrections to the sums, and then the words.
+
+use alloc::vec;
+use alloc::vec::Vec;
+use core::marker::PhantomData;
+use core::ops::Range;
+use core::sync::atomic::{AtomicBool, Ordering};
+
+use pulp::bytemuck::cast_slice_mut;
+
+use super::method::{Format, Method};
+use super::steps::{Blocks, ROUNDER, short_step, steps_in_one, with_field};
+use crate::context::Context;
+use crate::gemm::Columns;
+use crate::memory::Buffer;
+use crate::parallel::{MEMORY_COST, Shared, piece};
+use crate::simd::{Isa, Level, MAX_LANES, Vector};
+
+/// The panels from which the sizes of the rows are judged.
+const SAMPLED_PANELS: usize = 6;
+/// No row is enlarged by more than the inverse of this, in case the sample has missed its weights.
+const LEAST_FACTOR: f32 = 1.0 / 1024.0;
+
+pub(super) struct Panels<M> {
+    pub level: Level,
+    pub blocks: Blocks,
+    pub columns: usize,
+    /// Each row of the matrix has been divided by its factor, and each column of the left operand is to be
+    /// multiplied by it. Models often have a few channels of huge activations and tiny weights, which would
+    /// otherwise make the steps of whole blocks coarse. Compare SmoothQuant, <https://arxiv.org/abs/2211.10438>.
+    pub factors: Vec<f32>,
+    /// The bytes that a panel has for each column.
+    column_size: usize,
+    data: Buffer,
+    method: PhantomData<M>,
+}
+
+impl<M: Method> Panels<M> {
+    const LANES: usize = M::Isa::LANES;
+
+    /// `None` if a weight is not finite.
+    pub fn new(level: Level, source: &Columns, context: &Context) -> Option<Self> {
+        let [depth, columns] = source.shape;
+        let blocks = Blocks::new(depth, M::FORMAT);
+        let block_size =
+            |block| 2 * size_of::<f32>() + blocks.words(block, M::FORMAT) * M::FORMAT.word_size();
+        let mut panels = Self {
+            level,
+            blocks,
+            columns,
+            factors: Vec::new(),
+            column_size: (0..blocks.count).map(block_size).sum(),
+            data: Buffer::default(),
+            method: PhantomData,
+        };
+        panels.factors = panels.row_sizes(source, context);
+        let mut data = context
+            .buffer(panels.column_size * columns.next_multiple_of(Self::LANES) / size_of::<f32>());
+        let out = Shared::<u8>::new(cast_slice_mut(&mut data));
+        let is_finite = AtomicBool::new(true);
+        let work = (depth * columns).saturating_mul(2 * MEMORY_COST);
+        context.for_ranges(panels.count(), work, &|part, context| {
+            let mut floats = context.scratch(depth * M::VECTORS * Self::LANES);
+            for columns in part.map(|panel| panels.columns_of(panel)) {
+                let width = columns.len().next_multiple_of(Self::LANES);
+                let floats = &mut floats[..depth * width];
+                (source.read)(columns.clone(), floats);
+                // SAFETY: each panel has its own bytes of the data.
+                let out = unsafe {
+                    core::slice::from_raw_parts_mut(
+                        out.at(columns.start * panels.column_size),
+                        width * panels.column_size,
+                    )
+                };
+                M::enter(
+                    #[inline(always)]
+                    || {
+                        _ = is_finite
+                            .fetch_and(panels.round_panel(floats, width, out), Ordering::Relaxed)
+                    },
+                );
+            }
+        });
+        panels.data = data;
+        is_finite.into_inner().then_some(panels)
+    }
+
+    pub fn count(&self) -> usize {
+        self.columns.div_ceil(Self::LANES).div_ceil(M::VECTORS)
+    }
+
+    /// The vectors are spread evenly, since a panel of one would wait for its loads.
+    pub fn columns_of(&self, panel: usize) -> Range<usize> {
+        let vectors = piece(self.columns.div_ceil(Self::LANES), self.count(), panel);
+        vectors.start * Self::LANES..self.columns.min(vectors.end * Self::LANES)
+    }
+
+    /// The start and the bytes of the panel that has these columns.
+    pub fn panel(&self, columns: &Range<usize>) -> (*const u8, usize) {
+        let start = self.data.as_ptr().cast::<u8>().wrapping_add(columns.start * self.column_size);
+        (start, columns.len().next_multiple_of(Self::LANES) * self.column_size)
+    }
+
+    /// The root mean square of each row, with all columns counting alike, as a share of the largest.
+    fn row_sizes(&self, source: &Columns, context: &Context) -> Vec<f32> {
+        let depth = self.blocks.depth;
+        let mut squares = vec![0.0; depth];
+        let mut floats = context.scratch(depth * M::VECTORS * Self::LANES);
+        for panel in (0..self.count()).step_by(self.count().div_ceil(SAMPLED_PANELS)) {
+            let columns = self.columns_of(panel);
+            let width = columns.len().next_multiple_of(Self::LANES);
+            (source.read)(columns, &mut floats[..depth * width]);
+            M::enter(
+                #[inline(always)]
+                || add_squares::<M::Isa>(&floats[..depth * width], width, &mut squares),
+            );
+        }
+        let largest =
+            squares.iter().fold(f32::MIN_POSITIVE, |largest, &square| largest.max(square));
+        squares.iter().map(|square| libm::sqrtf(square / largest).max(LEAST_FACTOR)).collect()
+    }
+
+    /// Says whether all of the `floats` are finite. They are rows of `width`.
+    #[inline(always)]
+    fn round_panel(&self, floats: &mut [f32], width: usize, mut out: &mut [u8]) -> bool {
+        for (row, factor) in floats.chunks_exact_mut(width).zip(&self.factors) {
+            let inverse = 1.0 / factor;
+            row.iter_mut().for_each(|weight| *weight *= inverse);
+        }
+        let mut poison = Vector::<M::Isa>::splat(0.0);
+        for block in 0..self.blocks.count {
+            let rows = self.blocks.range(block);
+            let floats = &floats[rows.start * width..rows.end * width];
+            let words = self.blocks.words(block, M::FORMAT);
+            let head = out
+                .split_off_mut(..2 * width * size_of::<f32>())
+                .expect("the panel has this block");
+            let body =
+                out.split_off_mut(..words * width * M::FORMAT.word_size()).expect("and its words");
+            let (steps, corrections) = cast_slice_mut::<u8, f32>(head).split_at_mut(width);
+            for column in (0..width).step_by(Self::LANES) {
+                let block = Block::<M> { floats, width, column, words, method: PhantomData };
+                let step = block.step();
+                poison = step.mul_add(0.0, poison);
+                step.write(&mut steps[column..]);
+                block.write_words(steps_in_one(step), body).write(&mut corrections[column..]);
+            }
+        }
+        poison.sum() == 0.0
+    }
+}
+
+/// Adds the squares of each row of a panel to `squares`, with each column scaled to a greatest magnitude of one.
+#[inline(always)]
+fn add_squares<S: Isa>(floats: &[f32], width: usize, squares: &mut [f32]) {
+    let mut scales = [Vector::<S>::splat(0.0); 4];
+    let scales = &mut scales[..width / S::LANES];
+    for row in floats.chunks_exact(width) {
+        for (greatest, lanes) in scales.iter_mut().zip(row.chunks_exact(S::LANES)) {
+            *greatest = greatest.at_least(Vector::<S>::read(lanes).abs());
+        }
+    }
+    for scale in scales.iter_mut() {
+        *scale = steps_in_one(*scale);
+    }
+    for (row, square) in floats.chunks_exact(width).zip(squares) {
+        let mut sum = Vector::<S>::splat(0.0);
+        for (&scale, lanes) in scales.iter().zip(row.chunks_exact(S::LANES)) {
+            let scaled = Vector::<S>::read(lanes) * scale;
+            sum = scaled.mul_add(scaled, sum);
+        }
+        *square += sum.sum();
+    }
+}
+
+/// One vector of columns in one block.
+struct Block<'a, M> {
+    floats: &'a [f32],
+    width: usize,
+    column: usize,
+    words: usize,
+    method: PhantomData<M>,
+}
+
+impl<M: Method> Block<'_, M> {
+    /// Zeros beyond the last.
+    #[inline(always)]
+    fn row(&self, index: usize) -> Vector<M::Isa> {
+        match self.floats.get(index * self.width + self.column..) {
+            Some(lanes) if lanes.len() >= M::Isa::LANES => Vector::read(lanes),
+            _ => Vector::splat(0.0),
+        }
+    }
+
+    /// NaN for a column that is not finite.
+    #[inline(always)]
+    fn step(&self) -> Vector<M::Isa> {
+        let rows = self.floats.len() / self.width;
+        let mut greatest = Vector::<M::Isa>::splat(0.0);
+        let mut poison = greatest;
+        for index in 0..rows {
+            greatest = greatest.at_least(self.row(index).abs());
+            poison = self.row(index).mul_add(0.0, poison);
+        }
+        if M::FORMAT.has_narrow_weights() {
+            return greatest.mul_add(1.0 / 127.0, poison);
+        }
+        // Scaling first keeps the squares in range.
+        let scale = steps_in_one(greatest);
+        let mut squares = poison;
+        for index in 0..rows {
+            let scaled = self.row(index) * scale;
+            squares = scaled.mul_add(scaled, squares);
+        }
+        short_step(greatest, squares.sqrt() * greatest)
+    }
+
+    #[inline(always)]
+    fn word(&self, index: usize, inverse: Vector<M::Isa>) -> Vector<M::Isa> {
+        let bits = 8 * M::FORMAT.word_size() / M::FORMAT.fields();
+        let mut word = Vector::splat(0.0);
+        for field in 0..M::FORMAT.fields() {
+            word = with_field(
+                word,
+                field,
+                bits,
+                self.row(field * self.words + index).mul_add(inverse, ROUNDER),
+            );
+        }
+        word
+    }
+
+    #[inline(always)]
+    fn store(&self, word: Vector<M::Isa>, place: usize, out: &mut [u8]) {
+        let size = M::FORMAT.word_size();
+        let mut lanes = [0.0; MAX_LANES];
+        word.write(&mut lanes);
+        let out = &mut out[(place * self.width + self.column) * size..][..M::Isa::LANES * size];
+        for (out, lane) in out.chunks_exact_mut(size).zip(lanes) {
+            out.copy_from_slice(&lane.to_le_bytes()[..size]);
+        }
+    }
+
+    /// Writes them in the order in which a tile takes them, and gives the correction to its sums.
+    #[inline(always)]
+    fn write_words(&self, inverse: Vector<M::Isa>, out: &mut [u8]) -> Vector<M::Isa> {
+        let mut sums = Vector::splat(0.0);
+        let third = if M::FORMAT == Format::PairedShorts { self.words / 3 } else { 0 };
+        for index in 0..third {
+            let first = self.word(index, inverse);
+            let second = self.word(third + index, inverse);
+            sums = M::accumulate(sums, first, second);
+            self.store(first, 3 * index, out);
+            self.store(second, 3 * index + 1, out);
+            self.store(self.word(2 * third + index, inverse), 3 * index + 2, out);
+        }
+        for index in 3 * third..self.words {
+            let word = self.word(index, inverse);
+            if M::FORMAT == Format::Bytes {
+                sums = M::accumulate(sums, Vector::splat(f32::from_ne_bytes([1; 4])), word);
+            }
+            self.store(word, index, out);
+        }
+        match M::FORMAT {
+            // A row's zero point is to be multiplied by this.
+            Format::Bytes => -M::Isa::from_integers(sums),
+            _ => sums.negated_integers(),
+        }
+    }
+}

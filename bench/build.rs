@@ -6,6 +6,8 @@ use std::{env, fs};
 fn main() {
     println!("cargo::rerun-if-env-changed=ONNX_MODEL_ZOO");
     println!("cargo::rustc-check-cfg=cfg(has_zoo)");
+    println!("cargo::rerun-if-env-changed=BENCH_PRECISION");
+    let precision = env::var("BENCH_PRECISION").unwrap_or_else(|_| "highest".into());
     let mut files = Vec::new();
     if let Ok(zoo) = env::var("ONNX_MODEL_ZOO") {
         println!("cargo::rerun-if-changed={zoo}");
@@ -22,7 +24,7 @@ fn main() {
         let folder = file.parent().unwrap();
         let loads = format!("[load!(Net), load!(Net, {file:?})]");
         format!(
-            "({folder:?}, {{ use onnx_model_harness::load; #[onnx_model::onnx_model({file:?})] struct Net; {loads} }}),\n"
+            "({folder:?}, {{ use onnx_model_harness::load; #[onnx_model::onnx_model({file:?}, precision = {precision:?})] struct Net; {loads} }}),\n"
         )
     };
     let code = format!("&[{}]", files.iter().map(entry).collect::<String>());

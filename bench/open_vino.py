@@ -1,18 +1,12 @@
-"""OpenVINO as a timing program. `programs.py` describes the dialogue. It ends unless its outputs are right."""
+"""OpenVINO as a timing program. It is held to `f32` and ends unless its outputs are right, or with `BENCH_DEFAULTS`
+computes as it likes."""
 
 import os
 import sys
-import time
 from pathlib import Path
 
 import numpy as np
-import onnx
-from onnx import numpy_helper
-
-
-def recorded(data: Path, kind: str) -> dict[str, np.ndarray]:
-    tensors = map(onnx.load_tensor, map(str, (data / "test_data_set_0").glob(f"{kind}_*.pb")))
-    return {tensor.name: numpy_helper.to_array(tensor).copy() for tensor in tensors}
+from dialogue import print_error, recorded, serve
 
 
 def agrees(found: np.ndarray, expected: np.ndarray, is_quantized: bool) -> bool:
@@ -25,31 +19,25 @@ def agrees(found: np.ndarray, expected: np.ndarray, is_quantized: bool) -> bool:
     return np.allclose(a, b, rtol=1e-3, atol=1e-3 * np.abs(b).max(initial=0))
 
 
-def main(model: Path, data: Path) -> None:
+def main(model: Path, data: Path, mode: str = "") -> None:
     # Importing its converter would send usage statistics.
     sys.modules["openvino.tools.ovc"] = None  # type: ignore[assignment]
     import openvino
 
-    settings = {
-        "INFERENCE_NUM_THREADS": os.environ["RAYON_NUM_THREADS"],
-        "INFERENCE_PRECISION_HINT": "f32",
-        "PERFORMANCE_HINT": "LATENCY",
-    }
+    is_exact = "BENCH_DEFAULTS" not in os.environ
+    settings = {"INFERENCE_NUM_THREADS": os.environ["RAYON_NUM_THREADS"], "PERFORMANCE_HINT": "LATENCY"}
+    if is_exact:
+        settings["INFERENCE_PRECISION_HINT"] = "f32"
     request = openvino.Core().compile_model(model / "model.onnx", "CPU", settings).create_infer_request()
     feed = recorded(data, "input")
     results = request.infer(feed)
+    if mode == "--error":
+        return print_error(results, data)
     for name, expected in recorded(data, "output").items():
-        if not agrees(results[name], expected, model.name.endswith(("_int8", "_int4"))):
+        if is_exact and not agrees(results[name], expected, model.name.endswith(("_int8", "_int4"))):
             sys.exit(f"OpenVINO's output {name} of {model.name} is wrong")
-
-    def once() -> float:
-        start = time.perf_counter()
-        request.infer(feed, share_inputs=True, share_outputs=True)
-        return time.perf_counter() - start
-
-    for line in sys.stdin:
-        print(*[once() for _ in range(int(line))], flush=True)
+    serve(lambda: request.infer(feed, share_inputs=True, share_outputs=True))
 
 
 if __name__ == "__main__":
-    main(*map(Path, sys.argv[1:]))
+    main(Path(sys.argv[1]), Path(sys.argv[2]), *sys.argv[3:])

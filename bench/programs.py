@@ -2,7 +2,8 @@
 
 A program takes a model's folder and a folder of data sets. It answers each count on its standard input with the
 seconds of that many runs on the first data set. Ours and ONNX Runtime's load the model in their very first run, and
-take the number of another data set after the count.
+take the number of another data set after the count. With `--error`, those that round print the largest error of an
+output on the first data set instead.
 """
 
 import json
@@ -52,6 +53,10 @@ class Process:
 class Program:
     command: list[str | Path]
     variables: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def is_ours(self) -> bool:
+        return Path(self.command[0]).name.startswith("onnx-model")
 
     def environment(self, threads: int) -> dict[str, str]:
         return os.environ | self.variables | dict.fromkeys(["RAYON_NUM_THREADS", "RTEN_NUM_THREADS"], str(threads))

@@ -13,6 +13,7 @@ import latency
 import memory
 import nodes
 import operators.times
+import precision
 import sizes
 import startup
 import zoo
@@ -33,6 +34,7 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--threads", type=int, nargs="+", default=[1, 2])
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--peers", nargs="+", choices=PEERS, default=[], help="a table of speed for each")
+    parser.add_argument("--precision", action="store_true", help="print the float models' time and error instead")
     parser.add_argument("--nodes", action="store_true", help="print our time per node instead")
     parser.add_argument("--operators", nargs="*", help="print the memory of these operators instead, or of all")
     parser.add_argument("--operator-times", nargs="*", help="print the times of these operators instead, or of all")
@@ -119,6 +121,9 @@ def main() -> None:
     if missing := [job.name for job in jobs if not job.model.exists()]:
         script = BENCH / ("architectures.py" if options.architectures else "zoo.py")
         subprocess.run([sys.executable, script, options.zoo, *missing], stdout=sys.stderr, check=True)
+    if options.precision:
+        floats = [job for job in jobs if not job.name.endswith(("_int8", "_int4"))]
+        return precision.report(floats, options.threads, options.rounds)
     if tiny := options.before:
         return latency.report_neighbours(Job(tiny.name, tiny, tiny), jobs, max(options.threads))
     ours = build(BENCH / "Cargo.toml", options.zoo) or sys.exit("the build failed")

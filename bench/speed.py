@@ -4,7 +4,7 @@ import statistics
 import time
 from contextlib import ExitStack
 
-from programs import OURS, PEERS, REFERENCE, Failure, Job, Process, Program
+from programs import OURS, REFERENCE, Failure, Job, Process, Program
 from tables import Rounds
 
 ROUND_SECONDS = 0.2
@@ -33,6 +33,6 @@ def race(programs: dict[str, Program], job: Job, threads: int, rounds: int) -> d
         for _ in range(rounds):
             for name, (process, count) in runners.items():
                 medians[name].append(statistics.median(process.time(count)))
-                if threads > 1 and name in (REFERENCE, *PEERS):
+                if threads > 1 and not programs[name].is_ours:
                     time.sleep(PAUSE_SECONDS)
         return medians

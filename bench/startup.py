@@ -49,12 +49,18 @@ class Costs:
     idle_milliseconds: float
 
 
-def costs(program: Program, job: Job, threads: int, rounds: int) -> Costs:
-    """Each round starts a process. The last goes on to steady runs."""
+def first_results(program: Program, job: Job, threads: int, rounds: int) -> list[float]:
+    """The seconds of loading and the first run, in a fresh process for each round."""
     seconds = []
-    for _ in range(min(rounds, MOST_ROUNDS) - 1):
+    for _ in range(min(rounds, MOST_ROUNDS)):
         with program.start(job, threads) as process:
             seconds += process.time(1)
+    return seconds
+
+
+def costs(program: Program, job: Job, threads: int, rounds: int) -> Costs:
+    """Each round starts a process. The last goes on to steady runs."""
+    seconds = first_results(program, job, threads, min(rounds, MOST_ROUNDS) - 1)
     with program.start(job, threads) as process:
         usage = Usage.of(process)
         usage.reset_peak_memory()

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from functools import cache, partial
 from pathlib import Path
 
+import dialogue
 import reference
 from programs import BENCH, OURS, REFERENCE, Job, Program, build, check
 from tables import Results, Rounds, print_ratios
@@ -21,9 +22,10 @@ def race(ours: Program, job: Job, threads: int, rounds: int) -> dict[str, Rounds
     """ONNX Runtime runs in this process, since starting Python would take longer than the rounds. Its threads stop
     spinning at the end of a run, as ours do."""
     session = cache(lambda: reference.open_session(job.model, threads, {"session.force_spinning_stop": "1"}))
+    feed = dialogue.recorded(job.data, "input")
     with ours.start(job, threads) as process:
         timers: dict[str, Callable[[int], list[float]]] = {
-            REFERENCE: partial(reference.times, session, reference.read_inputs(job.data, 0)),
+            REFERENCE: partial(dialogue.seconds, lambda: session().run(None, feed)),
             OURS: process.time,
         }
         counts = {name: max(LEAST_RUNS, round(ROUND_SECONDS / timer(2)[-1])) for name, timer in timers.items()}

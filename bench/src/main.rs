@@ -3,7 +3,7 @@
 //! With `--check`, it compares the outputs of every data set with the recorded ones, and prints its
 //! instruction set. With `BENCH_DYNAMIC` set, the model runs in the interpreter, and need not be in
 //! the zoo. `--tokens` has a dialogue of its own. `--cancel` and `--after LARGE` print the two figures of a
-//! function in `latency`.
+//! function in `latency`. The macro reads `BENCH_PRECISION` in the build, and the interpreter at the start.
 
 mod latency;
 mod tokens;
@@ -15,7 +15,7 @@ use std::num::ParseIntError;
 use std::time::Instant;
 
 use burn::tensor::{Bool, Device, Int, Tensor};
-use onnx_model::{Element, Value};
+use onnx_model::{DynamicModel, Element, Precision, Value};
 use onnx_model_harness::{Case, Load, Model};
 
 fn main() -> Result<(), Box<dyn Error>> {
@@ -26,7 +26,10 @@ fn main() -> Result<(), Box<dyn Error>> {
     let (tolerance, compiled) = (onnx_model_bench::tolerance_of(&model), in_zoo.map(|it| it.2));
     let case = Case { folder: &data, inputs: &[], outputs: &[], tolerance };
     let device = Device::default();
-    let interpreted: Load = &|device| Model::interpreted(&model, true, device).unwrap();
+    let precision =
+        std::env::var("BENCH_PRECISION").map_or(Ok(Precision::Highest), |it| it.parse());
+    let options = DynamicModel::options().precision(precision.map_err(|_| "no such precision")?);
+    let interpreted: Load = &|device| Model::with_options(&model, &options, device).unwrap();
     let is_dynamic = std::env::var_os("BENCH_DYNAMIC").is_some();
     let mode = args.next().unwrap_or_default();
     if mode == "--cancel" || mode == "--after" {
@@ -40,6 +43,10 @@ fn main() -> Result<(), Box<dyn Error>> {
     let load = if is_dynamic { interpreted } else { compiled.ok_or("no such model")? };
     if mode == "--tokens" {
         return tokens::serve(&model, &device);
+    }
+    if mode == "--error" {
+        println!("{}", case.error_of(&load(&device), &device)?);
+        return Ok(());
     }
     if mode == "--check" {
         case.check(load, &device)?;

@@ -235,10 +235,15 @@ fn attentions(context: &Context) {
             softcap: None,
             sinks: None,
             zeroed: ZeroedRows::None,
+            rounding: None,
         };
         let name = format!("attention {kind} {heads}/{key_heads}×{queries}×{keys}×{size}");
         time(&name, 4 * heads * queries * keys * size, "GFLOPS", |_| {
             attention(&operands, &mut out, &strides, context)
+        });
+        let rounded = Attention { rounding: Some(Rounding::TO_16_BITS), ..operands };
+        time(&format!("{name}, to 16 bits"), 4 * heads * queries * keys * size, "GFLOPS", |_| {
+            attention(&rounded, &mut out, &strides, context)
         });
     }
 }

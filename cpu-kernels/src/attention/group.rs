@@ -16,7 +16,7 @@ use crate::{Matrix, Strided};
 pub(super) const BLOCK_ROWS: usize = 4 * TILE_ROWS;
 /// A key whose mask is this low has a weight of zero beside any whose mask is higher, whatever
 /// their scores.
-const HIDDEN: f32 = -1e30;
+pub(super) const HIDDEN: f32 = -1e30;
 
 /// One head of keys of one item of the batch. Its rows go query by query, and within a query head
 /// by head.
@@ -41,12 +41,23 @@ impl Group<'_> {
     /// # Safety
     /// The caller may write the output of these blocks of rows.
     pub(super) unsafe fn attend(&self, blocks: Range<usize>, context: &Context) {
-        let Attention { heads, key_heads, queries, keys, key_size, value_size, key, value, .. } =
-            *self.operands;
-        let (level, all_rows) = (self.level, heads / key_heads * queries);
-        let key = Right::new(level, self.matrix(key, [key_size, keys], [3, 2]), all_rows, context);
-        let value =
-            Right::new(level, self.matrix(value, [keys, value_size], [2, 3]), all_rows, context);
+        let Attention {
+            heads,
+            key_heads,
+            queries,
+            keys,
+            key_size,
+            value_size,
+            key,
+            value,
+            rounding,
+            ..
+        } = *self.operands;
+        let level = self.level;
+        let all_rows = heads / key_heads * queries;
+        let right = |matrix| Right::new(level, matrix, all_rows, rounding, context);
+        let key = right(self.matrix(key, [key_size, keys], [3, 2]));
+        let value = right(self.matrix(value, [keys, value_size], [2, 3]));
         // An odd number of lines keeps the rows of scores in different sets of the cache.
         let (stride, height) = (keys.next_multiple_of(LINE) | LINE, all_rows.min(BLOCK_ROWS));
         let mut scratch = context.scratch(height * (stride + key_size.max(value_size)) + keys);
@@ -146,7 +157,8 @@ impl Group<'_> {
         let Attention { heads, key_heads, queries, keys, visible, mask, .. } = *self.operands;
         let members = heads / key_heads;
         let (head, query) = (self.key_head * members + index % members, index / members);
-        let keys = visible.map_or(0..keys, |ranges| ranges[self.item * queries + query].clone());
+        let range = visible.map_or(0..keys, |ranges| ranges[self.item * queries + query].clone());
+        let keys = range.start..range.end.min(keys);
         let mut row = Row { head, query, keys };
         if let Some(mask) = mask
             && mask.strides[3] == 1

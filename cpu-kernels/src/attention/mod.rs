@@ -6,6 +6,7 @@
 mod group;
 mod operands;
 mod right;
+mod rounding;
 
 use self::group::{BLOCK_ROWS, Group};
 pub use self::operands::{Attention, ZeroedRows};
@@ -76,13 +77,16 @@ pub fn attention(operands: &Attention, out: &mut [f32], out_strides: &[usize], c
         .saturating_mul(key_size + value_size + SOFTMAX_COST);
     context.for_ranges(groups * blocks, work, &|part, context| {
         for index in part.start / blocks..part.end.div_ceil(blocks) {
-            let (item, key_head, first) = (index / key_heads, index % key_heads, index * blocks);
+            let item = index / key_heads;
+            let key_head = index % key_heads;
+            let first = index * blocks;
             let group = Group { level, operands, item, key_head, out, out_strides };
+            let (rounding, keys) =
+                group.rounding().map_or((None, keys), |(rounding, seen)| (Some(rounding), seen));
+            let group = Group { operands: &Attention { rounding, keys, ..*operands }, ..group };
+            let blocks = part.start.saturating_sub(first)..blocks.min(part.end - first);
             // SAFETY: the output was checked, and no other task has these blocks of this group.
-            unsafe {
-                group
-                    .attend(part.start.saturating_sub(first)..blocks.min(part.end - first), context)
-            }
+            unsafe { group.attend(blocks, context) }
         }
     });
 }

@@ -2,7 +2,7 @@
 
 use core::ops::Range;
 
-use crate::Strided;
+use crate::{Rounding, Strided};
 
 /// The operands of [`attention`](crate::attention()). Every view has the four axes batch, head,
 /// row and column, at any strides.
@@ -43,6 +43,8 @@ pub struct Attention<'a> {
     pub sinks: Option<&'a [f32]>,
     /// The rows that give zeros although their softmax is NaN.
     pub zeroed: ZeroedRows,
+    /// With any, both products may be computed in 16 bits.
+    pub rounding: Option<Rounding>,
 }
 
 /// Rows of attention whose softmax is NaN.

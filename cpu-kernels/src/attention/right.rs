@@ -1,14 +1,15 @@
 //! The keys or the values, as the right operand of one of attention's two products.
 
-use crate::context::Context;
+use alloc::boxed::Box;
 use core::ops::Range;
 
-use crate::gemm::{Left, Product, multiply_unpacked, packed_length};
+use crate::context::Context;
+use crate::gemm::{Left, Product, RoundedMatrix, Target, multiply_unpacked, packed_length};
 use crate::memory::Scratch;
 use crate::parallel::Shared;
 use crate::shape::assert_in_bounds;
 use crate::simd::Level;
-use crate::{Epilogue, Matrix};
+use crate::{Epilogue, LeftKind, Matrix, Rounding};
 
 /// Up to this many left rows, packing would take longer than using the matrix where it lies.
 const FEW_ROWS: usize = 8;
@@ -16,8 +17,15 @@ const FEW_ROWS: usize = 8;
 pub(super) struct Right<'a> {
     level: Level,
     matrix: Matrix<'a>,
-    /// `None` if the matrix is used where it lies, and then its rows or its columns are contiguous.
-    panels: Option<Scratch<'a>>,
+    form: Form<'a>,
+}
+
+enum Form<'a> {
+    /// The matrix's rows or its columns are contiguous.
+    InPlace,
+    Packed(Scratch<'a>),
+    /// It is only multiplied as a whole.
+    Rounded(Box<dyn RoundedMatrix>),
 }
 
 impl<'a> Right<'a> {
@@ -25,17 +33,25 @@ impl<'a> Right<'a> {
         level: Level,
         matrix: Matrix<'a>,
         left_rows: usize,
+        rounding: Option<Rounding>,
         context: &Context<'a>,
     ) -> Self {
-        let in_place = left_rows <= FEW_ROWS
-            && matrix.rows > 0
-            && (matrix.row_stride == 1 || matrix.col_stride == 1);
-        let panels = (!in_place).then(|| {
+        let round = |rounding: Rounding| {
+            matrix.source().with_columns(level, |columns| {
+                rounding.pack(level, columns, LeftKind::Sensitive, context)
+            })
+        };
+        let is_contiguous = matrix.row_stride == 1 || matrix.col_stride == 1;
+        let form = if let Some(rounded) = rounding.and_then(round) {
+            Form::Rounded(rounded)
+        } else if left_rows <= FEW_ROWS && matrix.rows > 0 && is_contiguous {
+            Form::InPlace
+        } else {
             let mut panels = context.scratch(packed_length(level, matrix.rows, matrix.cols));
             matrix.source().pack_columns(level, 0..matrix.cols, &mut panels);
-            panels
-        });
-        Self { level, matrix, panels }
+            Form::Packed(panels)
+        };
+        Self { level, matrix, form }
     }
 
     /// Multiplies a plain matrix that lies in its data by the rows from `top` on. It writes at
@@ -49,14 +65,34 @@ impl<'a> Right<'a> {
         out_stride: usize,
         context: &Context,
     ) {
-        let (level, matrix, rows) = (self.level, self.matrix, left.shape[2]);
+        let Self { level, matrix, .. } = *self;
+        let rows = left.shape[2];
         assert!(top + left.run <= matrix.rows && columns.end <= matrix.cols);
         assert_in_bounds("the product", out.len(), &[rows, matrix.cols], &[out_stride, 1]);
-        let Some(panels) = &self.panels else {
-            let part = matrix.skip(top * matrix.row_stride + columns.start * matrix.col_stride);
-            let (part, out) =
-                (Matrix { rows: left.run, cols: columns.len(), ..part }, &mut out[columns.start..]);
-            return multiply_unpacked(level, left, part, out, out_stride, context);
+        let panels = match &self.form {
+            Form::Packed(panels) => panels,
+            Form::InPlace => {
+                let part = matrix.skip(top * matrix.row_stride + columns.start * matrix.col_stride);
+                let part = Matrix { rows: left.run, cols: columns.len(), ..part };
+                return multiply_unpacked(
+                    level,
+                    left,
+                    part,
+                    &mut out[columns.start..],
+                    out_stride,
+                    context,
+                );
+            }
+            Form::Rounded(rounded) => {
+                assert_eq!(left.run, matrix.rows);
+                let target = Target {
+                    epilogue: Epilogue::default(),
+                    out: Shared::new(out),
+                    stride: out_stride,
+                };
+                // SAFETY: the depth and the output are checked above.
+                return unsafe { rounded.run_here(left, [1, 0], target, context) };
+            }
         };
         // A product finds each next panel by its own depth, so with less than all rows it can take
         // only one.

@@ -90,7 +90,7 @@ impl PackedConv {
     ) -> Self {
         let exact = Self::new(bytes, geometry, method, context);
         let Some((count, shape, left)) = exact.method.matrices(&geometry) else { return exact };
-        if exact.weights.is_empty() || rounding.speedup(shape, left) <= 1.0 {
+        if exact.weights.is_empty() {
             return exact;
         }
         let round = |panels| {

@@ -3,7 +3,7 @@
 use alloc::boxed::Box;
 use core::fmt;
 
-use super::method::{self, Method, with_method};
+use super::method::{Method, with_method};
 use super::pack::Panels;
 use super::small_blocks;
 use crate::context::Context;
@@ -58,21 +58,31 @@ impl Rounding {
         left: LeftKind,
         context: &Context,
     ) -> Option<Box<dyn RoundedMatrix>> {
-        let [depth, count] = columns.shape;
-        (depth.min(count) >= LEAST_SIZE).then(|| (self.pack)(level, columns, left, context))?
+        // Without such products, narrow weights still save memory and its time.
+        let saves_memory =
+            self.bits < 16 && left == LeftKind::Rows && suits_bytes(columns.shape, left);
+        (self.speedup(columns.shape, left) > 1.0
+            || saves_memory && columns.shape.iter().all(|&size| size >= LEAST_SIZE))
+        .then(|| (self.pack)(level, columns, left, context))?
     }
 
-    /// About how many times as fast as floats it multiplies by a matrix of this shape.
-    pub(crate) fn speedup(self, shape @ [_, columns]: [usize; 2], left: LeftKind) -> f32 {
+    /// About how many times as fast as floats it multiplies by a matrix of this shape, or one if that is
+    /// too little to be sure of.
+    pub(crate) fn speedup(self, shape @ [depth, columns]: [usize; 2], left: LeftKind) -> f32 {
         /// Rounding an element of the left operand takes as long as this many columns do in floats.
-        const ROUNDING_COST: f32 = 10.0;
+        const ROUNDING_COST: f32 = 14.0;
+        /// Scaling a result takes as long as this much depth does.
+        const SCALING_COST: f32 = 10.0;
+        const LEAST_SPEEDUP: f32 = 1.1;
         let level = Level::current();
-        if shape.iter().any(|&size| size < LEAST_SIZE) || !method::gains_from_shorts(level) {
-            return 1.0;
-        }
-        let takes_bytes = self.bits < 16 && suits_bytes(shape, left) && method::has_vnni(level);
-        let inner = if takes_bytes { 3.2 } else { 2.0 };
-        1.0 / (1.0 / inner + ROUNDING_COST / columns as f32)
+        let takes_bytes = self.bits < 16 && suits_bytes(shape, left);
+        let inner = match takes_bytes {
+            true => with_method!(level, bytes, |M| M::SPEEDUP, else 1.0),
+            false => with_method!(level, shorts, |M| M::SPEEDUP, else 1.0),
+        };
+        let speedup =
+            1.0 / (1.0 / inner + ROUNDING_COST / columns as f32 + SCALING_COST / depth as f32);
+        if speedup >= LEAST_SPEEDUP && depth.min(columns) >= LEAST_SIZE { speedup } else { 1.0 }
     }
 }
 

@@ -11,15 +11,18 @@ use core::sync::atomic::{AtomicBool, Ordering};
 use pulp::bytemuck::cast_slice_mut;
 
 use super::method::{Format, Method};
+use super::mixing::{MIXED, is_mixed, mix};
 use super::steps::{Blocks, ROUNDER, short_step, steps_in_one, with_field};
 use crate::context::Context;
 use crate::gemm::Columns;
 use crate::memory::Buffer;
 use crate::parallel::{MEMORY_COST, Shared, piece};
-use crate::simd::{Isa, Level, MAX_LANES, Vector};
+use crate::simd::{Isa, Level, MAX_LANES, Vector, for_vectors};
 
 /// The panels from which the sizes of the rows are judged.
 const SAMPLED_PANELS: usize = 6;
+/// The two operands share a row's difference from the usual size equally, but no row stays smaller than this.
+const LEAST_SIZE: f32 = 1.0 / 3.0;
 /// No row is enlarged by more than the inverse of this, in case the sample has missed its weights.
 const LEAST_FACTOR: f32 = 1.0 / 1024.0;
 
@@ -55,7 +58,7 @@ impl<M: Method> Panels<M> {
             data: Buffer::default(),
             method: PhantomData,
         };
-        panels.factors = panels.row_sizes(source, context);
+        panels.factors = panels.balance(source, context);
         let mut data = context
             .buffer(panels.column_size * columns.next_multiple_of(Self::LANES) / size_of::<f32>());
         let out = Shared::<u8>::new(cast_slice_mut(&mut data));
@@ -103,8 +106,8 @@ impl<M: Method> Panels<M> {
         (start, columns.len().next_multiple_of(Self::LANES) * self.column_size)
     }
 
-    /// The root mean square of each row, with all columns counting alike, as a share of the largest.
-    fn row_sizes(&self, source: &Columns, context: &Context) -> Vec<f32> {
+    /// Finds the [`factors`](Self::factors) from the root mean square of each row, with all columns counting alike.
+    fn balance(&self, source: &Columns, context: &Context) -> Vec<f32> {
         let depth = self.blocks.depth;
         let mut squares = vec![0.0; depth];
         let mut floats = context.scratch(depth * M::VECTORS * Self::LANES);
@@ -117,9 +120,21 @@ impl<M: Method> Panels<M> {
                 || add_squares::<M::Isa>(&floats[..depth * width], width, &mut squares),
             );
         }
-        let largest =
-            squares.iter().fold(f32::MIN_POSITIVE, |largest, &square| largest.max(square));
-        squares.iter().map(|square| libm::sqrtf(square / largest).max(LEAST_FACTOR)).collect()
+        let mean = squares.iter().sum::<f32>() / depth as f32;
+        let inverse = 1.0 / mean.max(f32::MIN_POSITIVE);
+        M::enter(
+            #[inline(always)]
+            || {
+                for_vectors!(M::Isa, depth, |rows| {
+                    let size = (Vector::<M::Isa>::read(&squares[rows.clone()]) * inverse).sqrt();
+                    size.sqrt()
+                        .at_most(size * (1.0 / LEAST_SIZE))
+                        .at_least(LEAST_FACTOR)
+                        .write(&mut squares[rows]);
+                })
+            },
+        );
+        squares
     }
 
     /// Says whether all of the `floats` are finite. They are rows of `width`.
@@ -132,7 +147,10 @@ impl<M: Method> Panels<M> {
         let mut poison = Vector::<M::Isa>::splat(0.0);
         for block in 0..self.blocks.count {
             let rows = self.blocks.range(block);
-            let floats = &floats[rows.start * width..rows.end * width];
+            let floats = &mut floats[rows.start * width..rows.end * width];
+            if is_mixed(M::FORMAT, rows.len()) {
+                mix_rows::<M::Isa>(floats);
+            }
             let words = self.blocks.words(block, M::FORMAT);
             let head = out
                 .split_off_mut(..2 * width * size_of::<f32>())
@@ -172,6 +190,23 @@ fn add_squares<S: Isa>(floats: &[f32], width: usize, squares: &mut [f32]) {
             sum = scaled.mul_add(scaled, sum);
         }
         *square += sum.sum();
+    }
+}
+
+/// Mixes the rows of a block, and divides them by what that makes a product too large.
+#[inline(always)]
+fn mix_rows<S: Isa>(floats: &mut [f32]) {
+    let distance = floats.len() / MIXED;
+    for start in (0..distance).step_by(S::LANES) {
+        let mut vectors = [Vector::<S>::splat(0.0); MIXED];
+        for (at, vector) in vectors.iter_mut().enumerate() {
+            *vector = Vector::<S>::read(&floats[start + at * distance..][..S::LANES])
+                * (1.0 / MIXED as f32);
+        }
+        mix(&mut vectors);
+        for (at, vector) in vectors.iter().enumerate() {
+            vector.write(&mut floats[start + at * distance..][..S::LANES]);
+        }
     }
 }
 

@@ -79,9 +79,10 @@ impl<M: Method> Panels<M> {
         let mut records = context.scratch(self.left_length(rows.len().min(self.block_rows())));
         for block in (0..count).map(|block| aligned_piece(rows.len(), TILE_ROWS, count, block)) {
             let top = rows.start + block.start;
+            let end = top + block.len();
             self.round_rows(left, top, block.len(), &mut records, context);
             // SAFETY: the contract is the same.
-            unsafe { self.multiply(&records, top..top + block.len(), panels.clone(), target) }
+            unsafe { self.multiply(&records, top..end, panels.clone(), target) }
         }
     }
 }

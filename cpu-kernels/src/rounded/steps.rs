@@ -25,7 +25,13 @@ pub(super) struct Blocks {
 impl Blocks {
     pub fn new(depth: usize, format: Format) -> Self {
         let even = depth.div_ceil(depth.div_ceil(format.block_length()));
-        let length = even.next_multiple_of(MAX_LANES * format.fields());
+        // Only whole blocks are mixed.
+        let unit = if format.has_narrow_weights() {
+            format.block_length()
+        } else {
+            MAX_LANES * format.fields()
+        };
+        let length = even.next_multiple_of(unit);
         Self { depth, length, count: depth.div_ceil(length) }
     }
 

@@ -1,8 +1,11 @@
 //! The inner loops: a few rounded rows times a panel, block by block.
 #![expect(clippy::needless_range_loop, reason = "the indices are also offsets")]
 
-use super::left::{HEAD, Records};
+use core::hint::black_box;
+use core::mem::MaybeUninit;
+
 use super::method::{Format, Method};
+use super::record::{HAS_WORDS, HEAD, Record};
 use super::steps::Blocks;
 use crate::epilogue::Finisher;
 use crate::gemm::{TILE_ROWS, Target};
@@ -12,6 +15,7 @@ use crate::simd::{Isa, Vector, prefetch};
 /// How many bytes ahead a lone tile asks for its panel. The hardware's own prefetching stops at the end of
 /// each page.
 const AHEAD: usize = 4096;
+const LINE_SIZE: usize = size_of::<[f32; LINE]>();
 
 /// Rounded rows, one tile below the other, over one panel.
 pub(super) struct Strip<'a> {
@@ -35,6 +39,10 @@ struct Upcoming {
 type Sums<M, const ROWS: usize, const VECTORS: usize> =
     [[Vector<<M as Method>::Isa>; VECTORS]; ROWS];
 
+/// A vector that straddles two cache lines takes twice the time to load.
+#[repr(align(64))]
+struct OnLines<T>(T);
+
 impl Strip<'_> {
     /// # Safety
     /// The fields describe valid memory, both operands were rounded for `M`, and the caller may write the
@@ -53,9 +61,9 @@ impl Strip<'_> {
 
     unsafe fn tiles<M: Method, const VECTORS: usize>(&self) {
         let tiles = self.rows.div_ceil(TILE_ROWS);
-        let stride =
-            (3 * Self::step_size::<M, VECTORS>()).div_ceil(tiles).min(2 * size_of::<[f32; LINE]>());
-        let mut upcoming = Upcoming { next: self.panel.wrapping_add(self.panel_size), stride };
+        let stride = (3 * Self::step_size::<M, VECTORS>()).div_ceil(tiles);
+        let next = self.panel.wrapping_add(if tiles == 1 { AHEAD } else { self.panel_size });
+        let mut upcoming = Upcoming { next, stride };
         for tile in 0..tiles {
             // SAFETY: a record has room for a whole tile, and only the rows that exist are stored.
             unsafe {
@@ -79,25 +87,27 @@ impl Strip<'_> {
         tile: usize,
         upcoming: &mut Upcoming,
     ) {
-        let lanes = M::Isa::LANES;
         M::enter(
             #[inline(always)]
             // SAFETY: the pointers walk once through the panel and the tile's records, which have the same
             // blocks.
             || unsafe {
+                let lanes = M::Isa::LANES;
                 self.prefetch_outputs::<M, VECTORS>(tile);
-                let mut totals = [[Vector::<M::Isa>::splat(0.0); VECTORS]; ROWS];
-                if let Some(bias) = self.target.epilogue.bias {
-                    for vector in 0..VECTORS {
-                        totals[0][vector] = Vector::read(&bias[vector * lanes..self.columns]);
-                    }
-                    totals = [totals[0]; ROWS];
+                // The totals of earlier blocks wait in memory, since the sums need the registers. Before
+                // the first block, one row stands for all and holds the bias.
+                let mut waiting = MaybeUninit::<OnLines<Sums<M, ROWS, VECTORS>>>::uninit();
+                let totals = black_box(waiting.as_mut_ptr()).cast::<Vector<M::Isa>>();
+                let mut totals_stride = 0;
+                for vector in 0..VECTORS {
+                    totals.add(vector).write(match self.target.epilogue.bias {
+                        Some(bias) => Vector::read(&bias[vector * lanes..self.columns]),
+                        None => Vector::splat(0.0),
+                    });
                 }
-                // Left to itself, the compiler would give the totals the registers that the sums need.
-                let totals = core::hint::black_box(&mut totals);
-                let mut record = self.records.add(tile * self.blocks.count * Records::<M>::LENGTH);
+                let mut record = self.records.add(tile * self.blocks.count * Record::<M>::LENGTH);
                 let mut panel = self.panel;
-                for block in 0..self.blocks.count {
+                for block in 0.. {
                     let steps = panel.cast::<f32>();
                     let corrections = steps.add(VECTORS * lanes);
                     let row_correction = |row: usize| record.add(HEAD / 2 + row).read();
@@ -112,13 +122,16 @@ impl Strip<'_> {
                     }
                     panel = corrections.add(VECTORS * lanes).cast();
                     let words = self.blocks.words(block, M::FORMAT);
+                    let has_words = record.add(HAS_WORDS).read() != 0.0;
+                    let skipped = if has_words { 0 } else { words };
                     Self::add_block::<M, ROWS, VECTORS>(
                         &mut sums,
                         record.add(HEAD),
-                        words,
+                        words - skipped,
                         &mut panel,
                         upcoming,
                     );
+                    panel = panel.add(skipped * Self::step_size::<M, VECTORS>());
                     for row in 0..ROWS {
                         let row_step = Vector::<M::Isa>::splat(record.add(row).read());
                         for vector in 0..VECTORS {
@@ -128,13 +141,26 @@ impl Strip<'_> {
                                     .mul_add(row_correction(row), sum);
                             }
                             let step = Vector::load(steps.add(vector * lanes));
-                            totals[row][vector] =
-                                (sum * step).mul_add(row_step, totals[row][vector]);
+                            let total = totals.add(row * totals_stride + vector).read();
+                            sums[row][vector] = (sum * step).mul_add(row_step, total);
                         }
                     }
-                    record = record.add(Records::<M>::LENGTH);
+                    let is_last = block + 1 == self.blocks.count;
+                    let top = tile * TILE_ROWS;
+                    if is_last && top + ROWS <= self.rows && self.columns == VECTORS * lanes {
+                        return self.store_whole::<M::Isa, ROWS, VECTORS>(sums, top);
+                    }
+                    for row in 0..ROWS {
+                        for vector in 0..VECTORS {
+                            totals.add(row * VECTORS + vector).write(sums[row][vector]);
+                        }
+                    }
+                    if is_last {
+                        return self.store_part::<M::Isa, ROWS, VECTORS>(&*totals.cast(), top);
+                    }
+                    totals_stride = VECTORS;
+                    record = record.add(Record::<M>::LENGTH);
                 }
-                self.store::<M::Isa, VECTORS>(totals, tile * TILE_ROWS);
             },
         );
     }
@@ -154,17 +180,13 @@ impl Strip<'_> {
         // SAFETY: the contract is that of `multiply`.
         unsafe {
             for index in 0..third {
-                if ROWS < TILE_ROWS {
-                    for line in
-                        (0..3 * Self::step_size::<M, VECTORS>()).step_by(size_of::<[f32; LINE]>())
-                    {
-                        prefetch(panel.wrapping_add(AHEAD + line));
-                    }
-                } else {
-                    prefetch(next);
-                    prefetch(next.wrapping_add(size_of::<[f32; LINE]>()));
-                    next = next.wrapping_add(stride);
+                prefetch(next);
+                let mut line = LINE_SIZE;
+                while line < stride {
+                    prefetch(next.wrapping_add(line));
+                    line += LINE_SIZE;
                 }
+                next = next.wrapping_add(stride);
                 if M::FORMAT == Format::PairedShorts {
                     add_two_steps::<M, ROWS, VECTORS>(
                         sums,
@@ -207,20 +229,61 @@ impl Strip<'_> {
         }
     }
 
+    /// Its loops are short enough to be unrolled, which keeps the totals in registers.
     #[inline(always)]
-    unsafe fn store<S: Isa, const VECTORS: usize>(
+    unsafe fn store_whole<S: Isa, const ROWS: usize, const VECTORS: usize>(
         &self,
-        totals: &[[Vector<S>; VECTORS]],
+        mut totals: [[Vector<S>; VECTORS]; ROWS],
         top: usize,
     ) {
-        let Target { epilogue, out, stride } = &self.target;
+        let Target { ref epilogue, out, stride } = self.target;
+        macro_rules! each {
+            (|$total:ident, $offset:pat_param| $body:expr) => {
+                for row in 0..ROWS {
+                    for vector in 0..VECTORS {
+                        let $total = &mut totals[row][vector];
+                        let $offset = (top + row) * stride + vector * S::LANES;
+                        $body;
+                    }
+                }
+            };
+        }
+        // SAFETY: the contract is that of `multiply`, and the tile lies in the strip.
+        unsafe {
+            if let Some(residual) = epilogue.residual {
+                each!(|total, offset| *total = *total + Vector::load(residual.as_ptr().add(offset)));
+            }
+            if let Some([min, max]) = epilogue.activation.bounds() {
+                each!(|total, _| *total = total.at_least(min).at_most(max));
+            }
+            each!(|total, offset| total.store(out.at(offset)));
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn store_part<S: Isa, const ROWS: usize, const VECTORS: usize>(
+        &self,
+        totals: &[[Vector<S>; VECTORS]; ROWS],
+        top: usize,
+    ) {
+        let Self { rows, columns, target: Target { ref epilogue, out, stride }, .. } = *self;
         let finisher = Finisher::<S>::new(epilogue);
-        for (row, totals) in (top..self.rows).zip(totals) {
+        for row in 0..ROWS {
+            if top + row == rows {
+                break;
+            }
             for vector in 0..VECTORS {
                 let column = vector * S::LANES;
-                let count = if vector + 1 < VECTORS { S::LANES } else { self.columns - column };
+                let count = if vector + 1 < VECTORS { S::LANES } else { columns - column };
                 // SAFETY: the contract is that of `multiply`.
-                unsafe { finisher.store(totals[vector], out.at(0), row * stride + column, count) }
+                unsafe {
+                    finisher.store(
+                        totals[row][vector],
+                        out.at(0),
+                        (top + row) * stride + column,
+                        count,
+                    )
+                }
             }
         }
     }
@@ -253,7 +316,7 @@ unsafe fn add_step<M: Method, const ROWS: usize, const VECTORS: usize>(
     unsafe {
         let right = take_words::<M, VECTORS>(panel);
         for row in 0..ROWS {
-            let word = Vector::splat(left.add(row * Records::<M>::ROW).read());
+            let word = Vector::splat(left.add(row * Record::<M>::ROW).read());
             for vector in 0..VECTORS {
                 sums[row][vector] = M::accumulate(sums[row][vector], word, right[vector]);
             }
@@ -273,8 +336,8 @@ unsafe fn add_two_steps<M: Method, const ROWS: usize, const VECTORS: usize>(
         let b0 = take_words::<M, VECTORS>(panel);
         let b1 = take_words::<M, VECTORS>(panel);
         for row in 0..ROWS {
-            let a0 = Vector::<M::Isa>::splat(left[0].add(row * Records::<M>::ROW).read());
-            let a1 = Vector::<M::Isa>::splat(left[1].add(row * Records::<M>::ROW).read());
+            let a0 = Vector::<M::Isa>::splat(left[0].add(row * Record::<M>::ROW).read());
+            let a1 = Vector::<M::Isa>::splat(left[1].add(row * Record::<M>::ROW).read());
             for vector in 0..VECTORS {
                 sums[row][vector] = M::accumulate(
                     sums[row][vector],

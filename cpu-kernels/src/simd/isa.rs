@@ -110,6 +110,18 @@ pub(crate) trait Isa: Copy + 'static {
         unsafe { to.copy_from_nonoverlapping(bytes.as_ptr(), count) }
     }
 
+    /// Combines the lanes of each of six vectors, and gives the results in the first six lanes.
+    #[inline(always)]
+    fn fold_each(
+        vectors: [Vector<Self>; 6],
+        combine: impl Fn(Vector<Self>, Vector<Self>) -> Vector<Self>,
+    ) -> Vector<Self> {
+        let mut lanes = [[0.0; MAX_LANES]; 6];
+        vectors.iter().zip(&mut lanes).for_each(|(vector, lanes)| vector.write(lanes));
+        let column = |lane: usize| Vector::read(&lanes.map(|lanes| lanes[lane]));
+        (1..Self::LANES).map(column).fold(column(0), combine)
+    }
+
     /// `a * b + c`, fused where `core` offers that.
     #[inline(always)]
     fn mul_add_f64(a: f64, b: f64, c: f64) -> f64 {

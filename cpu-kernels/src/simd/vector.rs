@@ -204,7 +204,7 @@ impl<S: Isa> Vector<S> {
         ))
     }
 
-    /// For lanes that hold the bits of `i32`. It wraps, as do the next three.
+    /// For lanes that hold the bits of `i32`. It wraps, as do the next two.
     #[inline(always)]
     pub(crate) fn add_integers(self, other: Self) -> Self {
         Self(pulp::cast(S::PULP.add_u32s(pulp::cast(self.0), pulp::cast(other.0))))
@@ -215,21 +215,10 @@ impl<S: Isa> Vector<S> {
         Self(pulp::cast(S::PULP.sub_u32s(S::PULP.splat_u32s(0), pulp::cast(self.0))))
     }
 
-    #[inline(always)]
-    pub(crate) fn sum_of_integers(self) -> u32 {
-        let lanes = pulp::bytemuck::cast_slice::<_, u32>(core::slice::from_ref(&self.0));
-        lanes.iter().fold(0, |sum, &lane| sum.wrapping_add(lane))
-    }
-
     /// For lanes that each hold two `i16`.
     #[inline(always)]
     pub(crate) fn add_shorts(self, other: Self) -> Self {
         Self(pulp::cast(S::PULP.add_u16s(pulp::cast(self.0), pulp::cast(other.0))))
-    }
-
-    #[inline(always)]
-    pub(crate) fn first(self) -> f32 {
-        pulp::bytemuck::cast_slice(core::slice::from_ref(&self.0))[0]
     }
 
     #[inline(always)]

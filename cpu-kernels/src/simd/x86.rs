@@ -21,6 +21,14 @@ macro_rules! with_features {
 
 pub(crate) use with_features;
 
+/// Combines two shuffles of the same two vectors.
+macro_rules! halve {
+    ($combine:ident, $first:path, $second:path, $a:expr, $b:expr) => {{
+        let [a, b] = [cast($a.0), cast($b.0)];
+        $combine(Vector(cast($first(a, b))), Vector(cast($second(a, b))))
+    }};
+}
+
 #[derive(Clone, Copy)]
 pub(crate) struct Avx2;
 
@@ -62,6 +70,29 @@ impl Isa for Avx2 {
     unsafe fn store_partial(value: Vector<Self>, to: *mut f32, count: usize) {
         // SAFETY: the mask keeps to the floats that the caller vouches for.
         unsafe { _mm256_maskstore_ps(to, Self::first_lanes(count), cast(value.0)) }
+    }
+
+    #[inline(always)]
+    fn fold_each(
+        [a, b, c, d, e, f]: [Vector<Self>; 6],
+        combine: impl Fn(Vector<Self>, Vector<Self>) -> Vector<Self>,
+    ) -> Vector<Self> {
+        // SAFETY: the CPU has AVX2.
+        unsafe {
+            let ab = halve!(combine, _mm256_unpacklo_ps, _mm256_unpackhi_ps, a, b);
+            let cd = halve!(combine, _mm256_unpacklo_ps, _mm256_unpackhi_ps, c, d);
+            let ef = halve!(combine, _mm256_unpacklo_ps, _mm256_unpackhi_ps, e, f);
+            let abcd =
+                halve!(combine, _mm256_shuffle_ps::<0x44>, _mm256_shuffle_ps::<0xee>, ab, cd);
+            let ef = halve!(combine, _mm256_shuffle_ps::<0x44>, _mm256_shuffle_ps::<0xee>, ef, ef);
+            halve!(
+                combine,
+                _mm256_permute2f128_ps::<0x20>,
+                _mm256_permute2f128_ps::<0x31>,
+                abcd,
+                ef
+            )
+        }
     }
 
     #[inline(always)]
@@ -207,6 +238,30 @@ impl Isa for Avx512 {
     unsafe fn store_partial(value: Vector<Self>, to: *mut f32, count: usize) {
         // SAFETY: the mask keeps to the floats that the caller vouches for.
         unsafe { _mm512_mask_storeu_ps(to, (1 << count) - 1, cast(value.0)) }
+    }
+
+    #[inline(always)]
+    fn fold_each(
+        [a, b, c, d, e, f]: [Vector<Self>; 6],
+        combine: impl Fn(Vector<Self>, Vector<Self>) -> Vector<Self>,
+    ) -> Vector<Self> {
+        // SAFETY: the CPU has AVX-512.
+        unsafe {
+            let ab = halve!(combine, _mm512_unpacklo_ps, _mm512_unpackhi_ps, a, b);
+            let cd = halve!(combine, _mm512_unpacklo_ps, _mm512_unpackhi_ps, c, d);
+            let ef = halve!(combine, _mm512_unpacklo_ps, _mm512_unpackhi_ps, e, f);
+            let abcd =
+                halve!(combine, _mm512_shuffle_ps::<0x44>, _mm512_shuffle_ps::<0xee>, ab, cd);
+            let ef = halve!(combine, _mm512_shuffle_ps::<0x44>, _mm512_shuffle_ps::<0xee>, ef, ef);
+            let all = halve!(
+                combine,
+                _mm512_shuffle_f32x4::<0x44>,
+                _mm512_shuffle_f32x4::<0xee>,
+                abcd,
+                ef
+            );
+            halve!(combine, _mm512_shuffle_f32x4::<0x88>, _mm512_shuffle_f32x4::<0xdd>, all, all)
+        }
     }
 
     #[inline(always)]

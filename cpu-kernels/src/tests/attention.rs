@@ -96,6 +96,7 @@ fn matches_the_unfused_formula() {
             softcap,
             sinks: sinks.as_deref(),
             zeroed,
+            rounding: None,
         };
         check(
             [batch, heads, queries, keys, key_size, value_size],
@@ -147,6 +148,7 @@ fn skips_only_keys_without_weight() {
             softcap: None,
             sinks: None,
             zeroed: ZeroedRows::None,
+            rounding: None,
         };
         let expected = Vec::from_iter((0..queries).map(row));
         check(hidden, &expected, [1e-5, 2e-6], |out| {

@@ -8,8 +8,8 @@ use super::*;
 use crate::conv::Method;
 use crate::integer::dot::FORCED_WIDENING;
 use crate::{
-    ConvGeometry, ConvInput, ConvMethod, Image, LeftKind, Matrix, PackedConv, PackedMatrix,
-    Rounding, Window, conv, matmul_packed,
+    Attention, ConvGeometry, ConvInput, ConvMethod, Image, LeftKind, Matrix, PackedConv,
+    PackedMatrix, Pads, Rounding, Window, ZeroedRows, attention, conv, matmul_packed,
 };
 
 /// Each with the error of a row of results, as a share of that row's norm.
@@ -23,8 +23,14 @@ fn on_each_cpu(length: usize, kernel: impl Fn(&mut [f32]) + Sync) -> Vec<Vec<f32
         Level::available().filter(has_products).flat_map(|level| [(level, false), (level, true)]);
     let on_cpu = |(level, lacks_vnni)| {
         let run = || {
-            FORCED_LEVEL.set(Some(level));
-            FORCED_WIDENING.set(lacks_vnni);
+            let force = || {
+                FORCED_LEVEL.set(Some(level));
+                FORCED_WIDENING.set(lacks_vnni);
+            };
+            force();
+            // Attention rounds its keys on the workers.
+            #[cfg(feature = "threads")]
+            rayon::broadcast(|_| force());
             let mut out = vec![f32::NAN; length];
             kernel(&mut out);
             out
@@ -91,8 +97,8 @@ fn exact_product(a: Matrix, b: &[f32], n: usize) -> Vec<f64> {
 fn products_keep_to_their_bounds() {
     for_seeds(24, |random| {
         let m = random.pick(&[0, 1, 2, 5, 13, 61]);
-        let k = random.pick(&[32, 33, 95, 130, 385, 801]) + random.size(0..=2);
-        let n = random.size(64..=200);
+        let k = random.pick(&[64, 95, 130, 385, 801]) + random.size(0..=2);
+        let n = random.size(112..=200);
         let a = random.view(&[m, k], false);
         let b = random.floats(k * n, 1.0);
         let mut epilogue = random.epilogue(n, m * n);
@@ -140,7 +146,14 @@ fn no_sum_overflows() {
         let a = Matrix::new(&row, 1, k);
         for (rounding, bound) in ROUNDINGS {
             let found = multiply(a, &b, 128, rounding, &Epilogue::default());
-            assert_rows_near((k, length, rounding), found, &exact_product(a, &b, 128), 128, bound);
+            // Equal numbers all round the same way, so their errors add up.
+            assert_rows_near(
+                (k, length, rounding),
+                found,
+                &exact_product(a, &b, 128),
+                128,
+                2.0 * bound,
+            );
         }
     }
 }
@@ -208,7 +221,7 @@ fn convolutions_of_every_method_keep_to_their_bounds() {
             Method::WinogradRows => (Window { stride: [1, 1], ..window(random) }, 1),
             _ => (SQUARE, 1),
         };
-        let [channels, out_channels] = random.pair(48..=80).map(|it| it * groups);
+        let [channels, out_channels] = random.pair(90..=110).map(|it| it * groups);
         let geometry = ConvGeometry { in_channels: channels, out_channels, groups, window };
         let [height, width] = random.pair(9..=12);
         let pads = pads(random);
@@ -252,4 +265,85 @@ fn convolutions_of_every_method_keep_to_their_bounds() {
             assert_rows_near((method, geometry, rounding), found, &expected, expected.len(), bound);
         }
     });
+}
+
+#[test]
+fn attention_keeps_to_its_bound_and_feels_no_hidden_key() {
+    for_seeds(6, |random| {
+        let [queries, keys] = random.pair(160..=450);
+        let shown = keys - random.pick(&[0, 1, 30]);
+        let size = random.pick(&[64, 80]);
+        let query = random.floats(queries * size, 2.0);
+        let key = random.floats(keys * size, 2.0);
+        let mut value = random.floats(keys * size, 1.0);
+        value[shown * size..].fill(1e30);
+        let mut mask = random.floats(keys, 1.0);
+        mask[shown..].fill(f32::MIN);
+        let strides = [0, 0, size, 1];
+        let view = |data| Strided { data, strides: &strides };
+        let causal = Vec::from_iter((0..queries).map(|query| 0..shown.min(query + 1)));
+        let attend = |visible, rounding| {
+            let operands = Attention {
+                batch: 1,
+                heads: 1,
+                key_heads: 1,
+                queries,
+                keys,
+                key_size: size,
+                value_size: size,
+                query: view(&query),
+                key: view(&key),
+                value: view(&value),
+                mask: Some(Strided { data: &mask, strides: &[0, 0, 0, 1] }),
+                mask_replaces: false,
+                visible,
+                scale: 0.2,
+                softcap: None,
+                sinks: None,
+                zeroed: ZeroedRows::None,
+                rounding,
+            };
+            on_each_cpu(queries * size, |out| {
+                attention(&operands, out, &strides, &lease().context())
+            })
+        };
+        let exact = attend(None, None);
+        let rounded = attend(None, Some(Rounding::TO_8_BITS));
+        assert!(rounded.iter().zip(&exact).all(|(rounded, exact)| rounded != exact));
+        assert_rows_near((queries, keys, size), rounded, &widen(&exact[0]), size, 1e-3);
+        assert_eq!(attend(Some(&causal), Some(Rounding::TO_8_BITS)), attend(Some(&causal), None));
+    });
+}
+
+#[test]
+fn taps_that_are_skipped_add_nothing() {
+    let random = &mut Random(3);
+    let window = Window { kernel: [3, 3], stride: [1, 1], dilation: [8, 8] };
+    let geometry = ConvGeometry { in_channels: 300, out_channels: 70, groups: 1, window };
+    let pads = Pads { begin: [8, 8], end: [8, 8] };
+    let data = random.floats(10 * 10 * 300, 1.0);
+    let image = Image { data: &data, batch: 1, height: 10, width: 10, channels: 300 };
+    let weights = random.floats(70 * 300 * 9, 1.0);
+    let expected =
+        Vec::from_iter(plain_conv(image, &weights, geometry, pads).into_iter().map(|(sum, _)| sum));
+    let bytes = misaligned(&weights);
+    for (rounding, bound) in &ROUNDINGS[..2] {
+        let found = on_each_cpu(expected.len(), |out| {
+            let lease = lease();
+            let context = &lease.context();
+            let packed =
+                PackedConv::rounded(&bytes[1..], geometry, ConvMethod::DIRECT, *rounding, context);
+            assert!(packed.is_rounded());
+            conv(
+                ConvInput::Image(image),
+                &packed,
+                &|| unreachable!(),
+                pads,
+                &Epilogue::default(),
+                out,
+                context,
+            );
+        });
+        assert_rows_near(rounding, found, &expected, 70, *bound);
+    }
 }

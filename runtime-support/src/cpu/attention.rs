@@ -52,6 +52,7 @@ pub fn attention([q, kt, v]: [&Value; 3], how: &Attending, run: &Run) -> Offer<V
             (_, true) => ZeroedRows::Masked,
             _ => ZeroedRows::None,
         },
+        rounding: run.rounding(),
     };
     if key_heads < heads {
         run.note("grouped_attention", None);

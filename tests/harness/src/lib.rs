@@ -169,6 +169,14 @@ impl Case<'_> {
         }
     }
 
+    /// The largest [error](Recorded::error_from) of an output on the first data set.
+    pub fn error_of(&self, model: &Model, device: &Device) -> Result<f64, Error> {
+        let found = (model.run)(model.named(self.input_values(0, device)))?;
+        let pairs = found.iter().zip(self.read(0, "output", self.outputs));
+        let errors = pairs.map(|((_, found), exact)| Recorded::of(found).error_from(&exact));
+        Ok(errors.max_by(f64::total_cmp).unwrap_or(0.0))
+    }
+
     /// Runs every data set on a model that is loaded already.
     pub fn check_model(&self, model: &Model, device: &Device) -> Result<(), String> {
         assert!(self.data_set(0).exists(), "{} has no data set", self.folder);

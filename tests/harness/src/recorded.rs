@@ -154,6 +154,22 @@ fn float(element: Element, code: u64) -> f64 {
 }
 
 impl Recorded {
+    /// The norm of the difference from `exact` over that one's norm. It is infinite unless both are tensors
+    /// of floats of one shape.
+    pub fn error_from(&self, exact: &Self) -> f64 {
+        match (self, exact) {
+            (
+                Self::Tensor(_, shape, Elements::Floats(found)),
+                Self::Tensor(_, exact_shape, Elements::Floats(exact)),
+            ) if shape == exact_shape => {
+                let difference: f64 = found.iter().zip(exact).map(|(a, b)| (a - b).powi(2)).sum();
+                let size: f64 = exact.iter().map(|it| it * it).sum();
+                (difference / size).sqrt().abs()
+            }
+            _ => f64::INFINITY,
+        }
+    }
+
     pub(crate) fn decode(stored: Stored) -> Self {
         match stored {
             Stored::Tensor(bytes) => TensorProto::decode(bytes).unwrap().decoded(),

@@ -28,7 +28,7 @@ pub(super) fn choose(
     }
     let speedup = |method: Method| {
         let rounded = rounding.zip(method.matrices(geometry));
-        rounded.map_or(1.0, |(rounding, (_, shape, left))| rounding.speedup(shape, left).max(1.0))
+        rounded.map_or(1.0, |(rounding, (_, shape, left))| rounding.speedup(shape, left))
     };
     let direct =
         cost(size[0].saturating_mul(size[1]), geometry.window.taps(), 0.0, speedup(Method::Direct));

@@ -27,6 +27,7 @@ impl<const POSITION: usize> Method for Emulated<POSITION> {
     const FORMAT: Format =
         [Format::Shorts, Format::PairedShorts, Format::ShortsByBytes, Format::Bytes][POSITION];
     const VECTORS: usize = if POSITION == 1 { 3 } else { 4 };
+    const SPEEDUP: f32 = 2.5;
 
     fn enter(kernel: impl FnOnce()) {
         kernel();

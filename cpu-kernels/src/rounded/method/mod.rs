@@ -57,6 +57,8 @@ pub(super) trait Method: Send + Sync + 'static {
     const FORMAT: Format;
     /// The width of a tile: as many vectors as leave its sums in registers.
     const VECTORS: usize;
+    /// How many times as fast as that of floats its inner loop is.
+    const SPEEDUP: f32;
 
     /// Runs `kernel` in a function of its own that is compiled for these instructions.
     fn enter(kernel: impl FnOnce());
@@ -73,17 +75,13 @@ pub(super) trait Method: Send + Sync + 'static {
     ) -> Vector<Self::Isa>;
 }
 
-/// Whether products of shorts are faster than those of floats. Arm multiplies as many of either at a time.
-pub(super) fn gains_from_shorts(level: Level) -> bool {
-    with_method!(level, shorts, |M| M::VECTORS > 0, else false)
-}
-
 pub(super) fn has_vnni(level: Level) -> bool {
     Multiplier::best(level).takes_bytes
 }
 
 /// `with_method!(level, shorts, |M| expression, else other)` evaluates the expression with `M` as the
-/// fastest [`Method`] for weights of `shorts` or of `bytes`, or the other if the CPU has none.
+/// fastest [`Method`] for weights of `shorts` or of `bytes`, or the other if the CPU has none. Arm
+/// multiplies no more shorts than floats at a time.
 macro_rules! with_method {
     ($level:expr, shorts, |$name:ident| $body:expr, else $other:expr) => {
         $crate::rounded::method::with_method!(@ $level, $name, $body, $other;

@@ -1,7 +1,9 @@
 //! Shorts and bytes on AVX2 and AVX-512, with VNNI and without.
 
+use core::arch::asm;
 use core::arch::x86_64::*;
 use core::mem::{transmute, transmute_copy};
+use core::sync::atomic::{AtomicU32, Ordering};
 
 use super::{Format, Method};
 use crate::simd::Vector;
@@ -10,13 +12,17 @@ use crate::simd::x86::{Avx2, Avx512, with_features};
 /// Whether the CPU can add vectors while both its multipliers are busy. AMD's have two more pipes for
 /// that, and Intel's use the same two ports for all vectors of 512 bits.
 pub(in crate::rounded) fn has_spare_adders() -> bool {
-    let vendor = __cpuid(0);
-    vendor.ebx == u32::from_le_bytes(*b"Auth")
+    /// In a virtual machine the question takes many microseconds.
+    static VENDOR: AtomicU32 = AtomicU32::new(0);
+    if VENDOR.load(Ordering::Relaxed) == 0 {
+        VENDOR.store(__cpuid(0).ebx, Ordering::Relaxed);
+    }
+    VENDOR.load(Ordering::Relaxed) == u32::from_le_bytes(*b"Auth")
 }
 
 macro_rules! methods {
     ($isa:ty, $register:ty, $features:literal: $(
-        $name:ident($format:ident, vectors = $vectors:literal, $load:ident, $accumulate:ident)
+        $name:ident($format:ident, vectors = $vectors:literal, speedup = $speedup:literal, $load:ident, $accumulate:ident)
     )*) => {$(
         pub(in crate::rounded) struct $name;
 
@@ -24,6 +30,7 @@ macro_rules! methods {
             type Isa = $isa;
             const FORMAT: Format = Format::$format;
             const VECTORS: usize = $vectors;
+            const SPEEDUP: f32 = $speedup;
 
             #[inline(always)]
             fn enter(kernel: impl FnOnce()) {
@@ -62,6 +69,27 @@ fn add_products_512(sums: __m512i, left: __m512i, right: __m512i) -> __m512i {
     _mm512_add_epi32(sums, _mm512_madd_epi16(left, right))
 }
 
+/// Given the intrinsic, LLVM would often split this instruction into a product and a sum, which takes a pipe more.
+#[inline]
+#[target_feature(enable = "avx512f,avx512vnni")]
+fn fused_products_512(mut sums: __m512i, left: __m512i, right: __m512i) -> __m512i {
+    // SAFETY: the CPU has the instruction, which touches only these registers.
+    unsafe {
+        asm!("vpdpwssd {}, {}, {}", inout(zmm_reg) sums, in(zmm_reg) left, in(zmm_reg) right, options(pure, nomem, nostack, preserves_flags));
+    }
+    sums
+}
+
+#[inline]
+#[target_feature(enable = "avx2,avxvnni")]
+fn fused_products_256(mut sums: __m256i, left: __m256i, right: __m256i) -> __m256i {
+    // SAFETY: as above.
+    unsafe {
+        asm!("{{vex}} vpdpwssd {}, {}, {}", inout(ymm_reg) sums, in(ymm_reg) left, in(ymm_reg) right, options(pure, nomem, nostack, preserves_flags));
+    }
+    sums
+}
+
 #[inline]
 #[target_feature(enable = "avx2")]
 unsafe fn load_widened_256(from: *const __m128i) -> __m256i {
@@ -78,19 +106,19 @@ unsafe fn load_widened_512(from: *const __m256i) -> __m512i {
 
 // Without VNNI, products of bytes take as many multiplications as those of shorts, and could saturate.
 methods! { Avx2, __m256i, "avx2,fma":
-    Avx2Shorts(Shorts, vectors = 2, _mm256_loadu_si256, add_products_256)
-    Avx2ShortsByBytes(ShortsByBytes, vectors = 2, load_widened_256, add_products_256)
+    Avx2Shorts(Shorts, vectors = 2, speedup = 1.7, _mm256_loadu_si256, add_products_256)
+    Avx2ShortsByBytes(ShortsByBytes, vectors = 2, speedup = 1.6, load_widened_256, add_products_256)
 }
 methods! { Avx2, __m256i, "avx2,fma,avxvnni":
-    Avx2VnniShorts(Shorts, vectors = 2, _mm256_loadu_si256, _mm256_dpwssd_avx_epi32)
-    Avx2Bytes(Bytes, vectors = 2, _mm256_loadu_si256, _mm256_dpbusd_avx_epi32)
+    Avx2VnniShorts(Shorts, vectors = 2, speedup = 1.95, _mm256_loadu_si256, fused_products_256)
+    Avx2Bytes(Bytes, vectors = 2, speedup = 3.4, _mm256_loadu_si256, _mm256_dpbusd_avx_epi32)
 }
 methods! { Avx512, __m512i, "avx512f,avx512bw,avx512cd,avx512dq,avx512vl":
-    Avx512Shorts(Shorts, vectors = 4, _mm512_loadu_si512, add_products_512)
-    Avx512ShortsByBytes(ShortsByBytes, vectors = 4, load_widened_512, add_products_512)
+    Avx512Shorts(Shorts, vectors = 4, speedup = 1.7, _mm512_loadu_si512, add_products_512)
+    Avx512ShortsByBytes(ShortsByBytes, vectors = 4, speedup = 1.6, load_widened_512, add_products_512)
 }
 methods! { Avx512, __m512i, "avx512f,avx512bw,avx512cd,avx512dq,avx512vl,avx512vnni":
-    Avx512VnniShorts(Shorts, vectors = 4, _mm512_loadu_si512, _mm512_dpwssd_epi32)
-    Avx512PairedShorts(PairedShorts, vectors = 3, _mm512_loadu_si512, _mm512_dpwssd_epi32)
-    Avx512Bytes(Bytes, vectors = 4, _mm512_loadu_si512, _mm512_dpbusd_epi32)
+    Avx512VnniShorts(Shorts, vectors = 4, speedup = 1.95, _mm512_loadu_si512, fused_products_512)
+    Avx512PairedShorts(PairedShorts, vectors = 3, speedup = 2.6, _mm512_loadu_si512, fused_products_512)
+    Avx512Bytes(Bytes, vectors = 4, speedup = 3.5, _mm512_loadu_si512, _mm512_dpbusd_epi32)
 }

@@ -14,12 +14,15 @@ import memory
 import nodes
 import operators.times
 import precision
+import quantized
 import sizes
 import startup
 import zoo
 from programs import BENCH, ONNX_RUNTIME, OURS, PEERS, REFERENCE, Job, Program, build, check, peer
+from quality.runner import PRECISIONS, Runner
+from quality.tasks import TASKS
 from speed import race
-from tables import Results, print_ratios
+from tables import Results, print_ratios, print_table
 
 SECTIONS = ["speed", "avx2", "sizes", "startup", "growth", "dynamic"]
 CAPPED, DYNAMIC, FASTEST = "Capped to AVX2", "`DynamicModel`", "The fastest other"
@@ -35,6 +38,8 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--peers", nargs="+", choices=PEERS, default=[], help="a table of speed for each")
     parser.add_argument("--precision", action="store_true", help="print the float models' time and error instead")
+    parser.add_argument("--quality", nargs="*", choices=TASKS, help="print what precision does to answers instead")
+    parser.add_argument("--quantize", action="store_true", help="print the size and error of quantised files instead")
     parser.add_argument("--nodes", action="store_true", help="print our time per node instead")
     parser.add_argument("--operators", nargs="*", help="print the memory of these operators instead, or of all")
     parser.add_argument("--operator-times", nargs="*", help="print the times of these operators instead, or of all")
@@ -121,9 +126,15 @@ def main() -> None:
     if missing := [job.name for job in jobs if not job.model.exists()]:
         script = BENCH / ("architectures.py" if options.architectures else "zoo.py")
         subprocess.run([sys.executable, script, options.zoo, *missing], stdout=sys.stderr, check=True)
+    floats = [job for job in jobs if not job.name.endswith(("_int8", "_int4"))]
     if options.precision:
-        floats = [job for job in jobs if not job.name.endswith(("_int8", "_int4"))]
         return precision.report(floats, options.threads, options.rounds)
+    if options.quantize or options.quality is not None:
+        runner = Runner(build(BENCH.parent / "cli/Cargo.toml") or sys.exit("the build failed"), options.zoo)
+        if options.quantize:
+            return quantized.report(runner, floats)
+        rows = (row for name in options.quality or TASKS for row in TASKS[name](runner))
+        return print_table("Answers under each precision", ["Task", *PRECISIONS], rows)
     if tiny := options.before:
         return latency.report_neighbours(Job(tiny.name, tiny, tiny), jobs, max(options.threads))
     ours = build(BENCH / "Cargo.toml", options.zoo) or sys.exit("the build failed")

@@ -222,3 +222,98 @@ fn a_split_model_gives_the_same_results_and_its_graph_imports_alone() {
     // SAFETY: nothing writes the file meanwhile.
     unsafe { onnx_model_ir::import(Path::new(&graph), &options) }.unwrap();
 }
+
+/// A folder with `models/wide.onnx`, and inputs for it in `inputs`.
+fn wide_case(name: &str) -> [String; 3] {
+    let folder = scratch(name, &[("models/wide.onnx", "model.onnx")]);
+    let [model, inputs] = ["model.onnx", "inputs"].map(|it| format!("{folder}/{it}"));
+    // Its output fits its input.
+    report(&["run", &model, "--dim=batch=40", "--outputs", &inputs], 0);
+    fs::rename(format!("{inputs}/output_0.pb"), format!("{inputs}/input_0.pb")).unwrap();
+    [folder, model, inputs]
+}
+
+#[test]
+fn run_writes_what_check_reads_and_replaces_nothing() {
+    let [folder, model, inputs] = wide_case("run");
+    let set = format!("{folder}/test_data_set_0");
+    let arguments = ["run", &model, "--inputs", &inputs, "--outputs", &set];
+    assert_eq!(report(&arguments, 0)["outputs"][0]["value"], "f32[40, 128]");
+    fs::copy(format!("{inputs}/input_0.pb"), format!("{set}/input_0.pb")).unwrap();
+    report(&["check", &folder, "--rtol=0", "--atol=0"], 0);
+    report(&["check", &folder, "--precision=int8"], 0);
+    let (code, text) = run(&arguments);
+    assert!(code == 2 && text.contains("is there already"), "{text}");
+}
+
+#[test]
+#[cfg(target_arch = "x86_64")]
+fn bench_gives_the_error_and_each_kind_of_layer_rounds() {
+    for (model, sizes, kernel) in [
+        ("wide", &[][..], "rounded_weights"),
+        ("wide_lstm", &["--dim=steps=3"], "rounded_weights"),
+        ("wide_lstm", &["--dim=steps=3"], "rounded_recurrence"),
+        ("wide_conv", &[], "rounded_weights"),
+    ] {
+        let model = format!("models/{model}.onnx");
+        let bench = |precision| {
+            report(&[&["bench", &model, "--runs=1", "--precision", precision], sizes].concat(), 0)
+        };
+        let found = bench("high");
+        assert!(found["nodes"].to_string().contains(kernel), "{model}: {found}");
+        let error = found["errors"]["y"].as_f64().unwrap();
+        assert!(error > 0.0 && error < 0.01, "{model}: {error}");
+        assert!(!bench("highest")["nodes"].to_string().contains("rounded"));
+    }
+}
+
+#[test]
+fn diff_names_the_nodes_that_add_error() {
+    let found = report(&["diff", "models/wide.onnx", "--dim=batch=9", "--precision=int4"], 0);
+    let nodes = found["nodes"].as_array().unwrap();
+    let errors = Vec::from_iter(nodes.iter().map(|node| node["error"].as_f64().unwrap()));
+    assert!(errors.len() == 2 && errors[0] >= errors[1], "{found}");
+    assert!(errors[0] < found["outputs"][0]["error"].as_f64().unwrap());
+}
+
+#[test]
+fn quantize_writes_smaller_files_within_their_errors() {
+    let [folder, model, inputs] = wide_case("quantize");
+    for (width, most_size, errors) in
+        [("int4", 0.2, 0.03..0.2), ("int8", 0.28, 1e-3..0.02), ("f16", 0.51, 1e-5..1e-3)]
+    {
+        let out = format!("{folder}/{width}.onnx");
+        let found = report(&["quantize", &model, &out, "--to", width, "--inputs", &inputs], 0);
+        let [before, after] = [&model, &out].map(|file| fs::metadata(file).unwrap().len() as f64);
+        assert!(after < most_size * before && found["bytes_after"] == after, "{found}");
+        assert!(errors.contains(&found["error"].as_f64().unwrap()), "{found}");
+    }
+    let before = fs::read(&model).unwrap();
+    assert_eq!(run(&["quantize", &model, &model]).0, 2);
+    assert_eq!(fs::read(&model).unwrap(), before);
+}
+
+#[test]
+fn quantize_keeps_weights_wider_until_the_budget_holds() {
+    let [folder, model, inputs] = wide_case("budget");
+    let out = format!("{folder}/small.onnx");
+    let found = report(&["quantize", &model, &out, "--inputs", &inputs, "--max-error=0.008"], 0);
+    assert!(found["error"].as_f64().unwrap() <= 0.008, "{found}");
+    assert_eq!(found["widths"], json!({ "int8": 1, "f16": 1 }));
+}
+
+#[test]
+#[ignore = "needs Python with onnx and onnxruntime, as CI has it"]
+fn onnx_runtime_gives_our_results_for_quantized_files() {
+    let [folder, model, _] = wide_case("reference");
+    let script = format!("{folder}/record.py");
+    fs::write(&script, run(&["record-script"]).1).unwrap();
+    for width in ["int4", "int8", "f16"] {
+        let [out, recorded] = ["onnx", "recorded"].map(|end| format!("{folder}/{width}.{end}"));
+        report(&["quantize", &model, &out, "--to", width], 0);
+        assert!(
+            Command::new("python").args([&script, &out, &recorded]).status().unwrap().success()
+        );
+        report(&["diff", &out, "--reference", &recorded], 0);
+    }
+}

@@ -56,6 +56,18 @@ MODELS = {
     "opaque_axes": """(float[a,b,4] x, float[a,b,4] past) => (float[] present) {
         present = Concat<axis = 0>(past, x)
     }""",
+    "wide": """(float[batch,128] x) => (float[batch,128] y) {
+        [up] product = MatMul(x, first)  active = Relu(product)  [down] y = Gemm<transB = 1>(active, second)
+    }""",
+    "wide_lstm": """(float[steps,1,128] x) => (float[] y)
+        <float start = {0}, float end = {65536}, float step = {1}, float gain = {0.1}, int64[3] shape = {1, 512, 128}> {
+        counts = Range(start, end, step)  waves = Sin(counts)  flat = Mul(waves, gain)  weights = Reshape(flat, shape)
+        [cell] y = LSTM<hidden_size = 128>(x, weights, weights)
+    }""",
+    "wide_conv": """(float[1,128,9,9] x) => (float[] y)
+        <float start = {0}, float end = {147456}, float step = {1}, int64[4] shape = {128, 128, 3, 3}> {
+        counts = Range(start, end, step)  flat = Sin(counts)  filters = Reshape(flat, shape)  y = Conv(x, filters)
+    }""",
     "zero_points": """(uint8[1,512] x, uint8[512] zeros) => (int32[1,512] y) <int64[2] shape = {512, 512}> {
         codes = ConstantOfShape<value = uint8[1] {200}>(shape)
         y = MatMulInteger(x, codes, , zeros)
@@ -204,6 +216,10 @@ def main(folder: Path) -> None:
         if name == "perceptron":
             for weight, shape in (dict.fromkeys(["first", "second", "third"], (16, 16)) | {"bias": (16,)}).items():
                 model.graph.initializer.append(numpy_helper.from_array(np.full(shape, 0.01, np.float32), weight))
+        if name == "wide":
+            for seed, weight in enumerate(["first", "second"]):
+                numbers = np.random.default_rng(seed).standard_normal((128, 128), np.float32)
+                model.graph.initializer.append(numpy_helper.from_array(numbers, weight))
         if name in ("one_conv", "residual_conv"):
             filters = np.random.default_rng(0).standard_normal((64, 64, 3, 3), np.float32)
             model.graph.initializer.append(numpy_helper.from_array(filters, "filters"))

@@ -64,9 +64,14 @@ impl<'a> Operands<'a> {
         {
             copy.copy_from_slice(Dense::floats(state, run)?.data());
         }
+        let PackedGates(weights) =
+            walk.weights.prepared(run, |run| pack_from(&walk.weights, run, pack))?;
+        if weights.iter().any(PackedMatrix::is_rounded) {
+            run.note("rounded_recurrence", None);
+        }
         Ok(Self {
             projected,
-            weights: &walk.weights.prepared(run, |run| pack_from(&walk.weights, run, pack))?.0,
+            weights,
             bias: optional_floats(walk.bias.as_ref(), run)?,
             reverse: walk.reverse,
             states,

@@ -19,6 +19,8 @@ mod indexing;
 mod loading;
 mod module;
 mod options;
+#[cfg(target_arch = "x86_64")]
+mod precision;
 mod promises;
 #[allow(clippy::many_single_char_names)]
 mod random;

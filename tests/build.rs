@@ -3,13 +3,13 @@
 //! All run in the interpreter. A case also goes through the macro and rustc if it is the first with
 //! some operator or kind of argument, or if `ONNX_MODEL_COMPILE_ALL` is set.
 
-use onnx_model_file::case::Container;
 use std::collections::HashSet;
 use std::fmt::Write;
 use std::mem::discriminant;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
+use onnx_model_file::case::Container;
 use onnx_model_ir::{Graph, Model, Options, Port, ValueId};
 use onnx_model_ops::Term;
 

@@ -3,7 +3,6 @@
 //! A result that has drifted is replaced by the baseline's, so that each node answers for its own
 //! error alone.
 
-use crate::baseline::Baseline;
 use std::mem;
 use std::sync::{Arc, Mutex};
 
@@ -14,6 +13,7 @@ use onnx_model::{DynamicModel, Value};
 use serde::Serialize;
 
 use crate::arguments::Diff;
+use crate::baseline::Baseline;
 use crate::compare::{Tolerance, Verdict};
 use crate::inputs::{Named, named};
 use crate::recorded::read_all;

@@ -1,8 +1,8 @@
 //! Determinants and inverses, by elimination with partial pivoting.
 
-use crate::context::Context;
 use alloc::vec;
 
+use crate::context::Context;
 use crate::parallel::MEMORY_COST;
 use crate::shape::volume;
 

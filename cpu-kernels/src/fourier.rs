@@ -1,12 +1,12 @@
 //! The Fourier transform in `f64`, by Stockham's method, which needs no reordering. Each lane of a
 //! vector holds one signal, so every radix takes the same loop.
 
-use crate::context::Context;
 use alloc::vec::Vec;
 use core::f64::consts::TAU;
 
 use pulp::bytemuck::cast_slice_mut;
 
+use crate::context::Context;
 use crate::shape::volume;
 use crate::simd::{Isa, Level, vectorized};
 

@@ -1,8 +1,8 @@
 //! The inverse functions of one float. Few models have them, so they are linked apart from `unary`.
 
-use crate::context::Context;
 use core::f32::consts::{FRAC_PI_2, FRAC_PI_4, LN_2, PI, SQRT_2};
 
+use crate::context::Context;
 use crate::parallel::MEMORY_COST;
 use crate::simd::math::SIGN_BIT;
 use crate::simd::{Isa, Level, MAX_LANES, Vector, for_vectors, vectorized};

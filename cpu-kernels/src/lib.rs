@@ -62,7 +62,7 @@ pub use axes::Strided;
 pub use binary::Binary;
 pub use block_quantized::{BlockMatrix, PackedBlockMatrix, Precision, matmul_blocks};
 pub use context::{Cancelled, Context};
-pub use conv::{ConvGeometry, ConvInput, ConvMethod, PackedConv, conv};
+pub use conv::{ConvInput, ConvMethod, PackedConv, conv};
 pub use copy::copy_strided;
 pub use delta_rule::{DeltaRule, delta_rule};
 pub use distances::row_distances;
@@ -93,7 +93,7 @@ pub use selection::top_k;
 pub use truncation::truncate;
 pub use unary::{Unary, unary, unary_in_place};
 pub use wide_product::{Wide, matmul_wide};
-pub use window::{Image, Pads, Window};
+pub use window::{ConvGeometry, Image, Pads, Window};
 
 /// The name of the instruction set in use: `avx512`, `avx2`, `neon`, `simd128` or `scalar`.
 pub fn instruction_set() -> &'static str {

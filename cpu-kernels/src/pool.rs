@@ -1,8 +1,8 @@
 //! Maximum and average pooling of channels-last images.
 
-use crate::context::Context;
 use alloc::vec::Vec;
 
+use crate::context::Context;
 use crate::shape::volume;
 use crate::simd::{Isa, Level, Vector, vectorized};
 use crate::{ByteImage, Image, Pads, Window};

@@ -1,9 +1,9 @@
 //! Picking and mixing slices along the middle axis of an `[outer, axis, inner]` array.
 
-use crate::context::Context;
 use core::iter::Sum;
 use core::ops::Mul;
 
+use crate::context::Context;
 use crate::parallel::MEMORY_COST;
 use crate::shape::volume;
 use crate::simd::{Isa, Level, Vector, for_vectors, vectorized};

@@ -3,11 +3,11 @@
 //! An elementwise function sees only contiguous runs, so each pair of a type and an operation costs it one
 //! small loop.
 
-use crate::context::Context;
 use alloc::vec::Vec;
 use core::ops::Range;
 
 use crate::axes::{Axes, Axis, Block};
+use crate::context::Context;
 use crate::parallel::MEMORY_COST;
 use crate::shape::{assert_disjoint, assert_in_bounds, volume};
 

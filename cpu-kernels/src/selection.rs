@@ -1,8 +1,8 @@
 //! The greatest or the least floats of each row.
 
-use crate::context::Context;
 use alloc::vec;
 
+use crate::context::Context;
 use crate::parallel::MEMORY_COST;
 use crate::simd::{Level, vectorized};
 

@@ -1,12 +1,12 @@
 //! Matrix products of `f64` and of wide integers. Few models have them, so the compiler finds the
 //! vectors.
 
-use crate::context::Context;
 use core::num::Wrapping;
 use core::ops::{AddAssign, Mul};
 
 use pulp::bytemuck::{Pod, cast_slice, cast_slice_mut};
 
+use crate::context::Context;
 use crate::shape::volume;
 use crate::simd::{Isa, Level, vectorized};
 

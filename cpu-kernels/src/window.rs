@@ -153,3 +153,46 @@ pub(crate) fn locate(
         }
     }
 }
+
+/// The shape of a convolution's weights and how they are applied.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ConvGeometry {
+    /// The input's channels, over all groups.
+    pub in_channels: usize,
+    /// The output's channels, over all groups.
+    pub out_channels: usize,
+    /// The number of independent groups, which divides both numbers of channels.
+    pub groups: usize,
+    /// The kernel, stride and dilation.
+    pub window: Window,
+}
+
+impl ConvGeometry {
+    #[track_caller]
+    pub(crate) fn assert_valid(&self) {
+        let Self { in_channels, out_channels, groups, window } = *self;
+        window.assert_valid();
+        assert!(
+            groups > 0 && in_channels.is_multiple_of(groups) && out_channels.is_multiple_of(groups),
+            "the groups must divide the channels in {self:?}"
+        );
+    }
+
+    pub(crate) fn group_inputs(&self) -> usize {
+        self.in_channels / self.groups
+    }
+
+    pub(crate) fn group_outputs(&self) -> usize {
+        self.out_channels / self.groups
+    }
+
+    pub(crate) fn is_depthwise(&self) -> bool {
+        self.groups > 1 && [self.in_channels, self.out_channels] == [self.groups; 2]
+    }
+
+    /// How many taps are neighbours in memory and make one run, which matters when there are few
+    /// channels.
+    pub(crate) fn joined_taps(&self) -> usize {
+        if self.groups == 1 && self.window.dilation[1] == 1 { self.window.kernel[1] } else { 1 }
+    }
+}

@@ -31,8 +31,6 @@ mod tensor;
 
 use std::path::Path;
 
-use onnx_model_file::{ModelFile, proto};
-
 pub use boundary::{RustType, argument_names, result_names, without};
 pub use error::{Error, Result};
 pub use files::{Origin, unreadable};
@@ -40,6 +38,7 @@ pub use graph::{Call, Constant, Graph, Node, Parameter, ValueId, Values};
 pub use model::{Feedback, Model, state_positions};
 pub use onnx_model_file::limits::MAX_EMBEDDED;
 pub use onnx_model_file::{Bytes, Encoding};
+use onnx_model_file::{ModelFile, proto};
 pub use onnx_model_ops::{Element, Extent, Port, Type};
 pub use options::outputs::misdeclared_ranks;
 pub use options::state::pair as pair_state;

@@ -1,11 +1,11 @@
 //! A graph whose names are resolved, and whose nodes are still ONNX's.
 
-use crate::signature::TensorHint;
 use std::borrow::Cow;
 
 use onnx_model_file::Lists;
 
 use crate::node_type::NodeType;
+use crate::signature::TensorHint;
 use crate::tensor::{string_bytes, text};
 use crate::{Bytes, Result, Tensor, ValueId};
 

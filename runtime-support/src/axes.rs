@@ -2,7 +2,6 @@
 
 use onnx_model_file::limits::MAX_ELEMENTS;
 pub use onnx_model_kernels::has_room_for_bytes;
-
 use smallvec::{SmallVec, smallvec};
 
 use crate::prelude::*;

@@ -1,10 +1,10 @@
 //! The query heads that share one head of keys and values, which is then packed or read only once.
 
-use crate::context::Context;
 use core::ops::Range;
 
 use super::right::Right;
 use super::{Attention, ZeroedRows};
+use crate::context::Context;
 use crate::gemm::{Left, TILE_ROWS};
 use crate::memory::LINE;
 use crate::parallel::{Shared, aligned_piece};

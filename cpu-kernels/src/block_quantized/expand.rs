@@ -1,12 +1,12 @@
 //! Many rows of floats: one panel at a time becomes floats too, for the ordinary product.
 
-use crate::context::Context;
 use core::ops::Range;
 
 use super::PackedBlockMatrix;
 use super::method::{Floats, Method};
 use super::pack::Panel;
 use crate::Epilogue;
+use crate::context::Context;
 use crate::gemm::{Left, Product, packed_length};
 use crate::parallel::Shared;
 use crate::simd::{Isa, Vector, vectorized};

@@ -1,10 +1,10 @@
 //! The left operand as the tiles read it: filled up to whole blocks, perhaps rounded, and summed
 //! run by run.
 
-use crate::context::Context;
 use pulp::bytemuck::cast_slice_mut;
 
 use super::PackedBlockMatrix;
+use crate::context::Context;
 use crate::gemm::Left;
 use crate::memory::Scratch;
 use crate::parallel::MEMORY_COST;

@@ -4,11 +4,11 @@
 //! has a row of scales, perhaps one of zero points, and then those of its words. Main memory
 //! delivers that one stream faster than three.
 
-use crate::context::Context;
 use core::ops::Range;
 
 use pulp::bytemuck::{cast_slice, cast_slice_mut};
 
+use crate::context::Context;
 use crate::copy_strided;
 use crate::integer::dot::Multiplier;
 use crate::memory::{Buffer, Scratch};

@@ -1,12 +1,12 @@
 //! The direct method for windows so dilated that many taps fall on the padding. The output is cut
 //! into patches whose pixels have the same taps on the image, and the others are left out.
 
-use crate::context::Context;
 use alloc::vec::Vec;
 use core::ops::Range;
 
 use super::direct::multiply;
 use super::job::{Job, Method};
+use crate::context::Context;
 use crate::gemm::{Left, SKIPPED};
 use crate::shape::volume;
 

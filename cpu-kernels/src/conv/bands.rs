@@ -4,11 +4,11 @@
 //! padded, transposed or widened input never exists as a whole, and a band of it stays in the
 //! second-level cache.
 
-use crate::context::Context;
 use core::ops::Range;
 
 use super::PackedConv;
 use super::job::Job;
+use crate::context::Context;
 use crate::copy::copy_floats;
 use crate::parallel::{MEMORY_COST, Shared, piece};
 use crate::shape::{assert_in_bounds, volume};

@@ -3,10 +3,11 @@
 //! The input is read where it lies, and taps that fall on the padding are skipped.
 #![expect(clippy::needless_range_loop, reason = "the indices are also offsets")]
 
-use crate::context::Context;
 use core::ops::Range;
 
-use super::job::{ConvGeometry, Job};
+use super::job::Job;
+use crate::ConvGeometry;
+use crate::context::Context;
 use crate::epilogue::Finisher;
 use crate::memory::Buffer;
 use crate::parallel::{MEMORY_COST, Shared};

@@ -1,10 +1,11 @@
 //! Convolution as a matrix product whose left rows are the windows, read where they lie in the
 //! image.
 
-use crate::context::Context;
 use smallvec::SmallVec;
 
-use super::job::{ConvGeometry, Job};
+use super::job::Job;
+use crate::ConvGeometry;
+use crate::context::Context;
 use crate::gemm::{Left, Product, Source, Target, packed_column, packed_length};
 use crate::memory::{Buffer, Scratch};
 use crate::parallel::{MEMORY_COST, Shared};

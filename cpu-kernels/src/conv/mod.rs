@@ -8,15 +8,14 @@ mod job;
 mod packed;
 mod winograd;
 
-use crate::context::Context;
 use alloc::sync::Arc;
 
 use bands::Bands;
 pub use bands::ConvInput;
-pub use job::ConvGeometry;
 pub(crate) use job::Method;
 pub use packed::{ConvMethod, PackedConv};
 
+use crate::context::Context;
 use crate::shape::volume;
 use crate::{Epilogue, Image, Pads};
 

@@ -1,11 +1,12 @@
 //! The choice of a method for each layer, and the weights as that method reads them.
 
-use crate::context::Context;
 use alloc::boxed::Box;
 use alloc::vec::Vec;
 
-use super::job::{ConvGeometry, Job, Method};
+use super::job::{Job, Method};
 use super::{depthwise, direct, winograd};
+use crate::ConvGeometry;
+use crate::context::Context;
 use crate::gemm::{RoundedMatrix, with_packed_columns};
 use crate::memory::Buffer;
 use crate::rounded::Rounding;

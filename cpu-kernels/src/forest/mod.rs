@@ -10,7 +10,6 @@ mod ranks;
 mod sweep;
 mod walk;
 
-use crate::context::Context;
 use alloc::vec::Vec;
 use core::iter::zip;
 use core::ops::Range;
@@ -23,6 +22,7 @@ pub use self::pack::{TreeNode, TreeTest};
 use self::ranks::Scale;
 use self::sweep::{GROUP, TopLevels};
 use self::walk::{FEW, Walkers};
+use crate::context::Context;
 use crate::simd::{Isa, Level, vectorized};
 
 /// A sweep costs as much for one row as for a whole group.

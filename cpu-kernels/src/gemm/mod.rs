@@ -8,14 +8,14 @@ mod tile;
 mod unpacked;
 mod weight;
 
+use alloc::boxed::Box;
+
 pub use matrix::Matrix;
-pub(crate) use pack::{Source, packed_column, packed_length, with_packed_columns};
+pub(crate) use pack::{Columns, Source, packed_column, packed_length, with_packed_columns};
 pub(crate) use product::{Left, Product, SKIPPED};
-pub(crate) use rounded::{Columns, RoundedMatrix, Target};
+pub(crate) use rounded::{RoundedMatrix, Target};
 pub(crate) use tile::TILE_ROWS;
 pub(crate) use unpacked::multiply_unpacked;
-
-use alloc::boxed::Box;
 
 use self::product::RESIDENT_FLOATS;
 use self::weight::{Bf16, F16, Weight};

@@ -3,13 +3,21 @@
 //! A panel holds every row of one tile's worth of columns. The last panel is only as many vectors
 //! wide as it needs to be, and is filled up with zeros.
 
-use crate::context::Context;
 use core::ops::Range;
 
-use super::rounded::Columns;
+use crate::context::Context;
 use crate::parallel::MEMORY_COST;
 use crate::shape::{assert_in_bounds, volume};
 use crate::simd::{Isa, Level, Vector, vectorized};
+
+/// A matrix that is yet to be rounded.
+pub(crate) struct Columns<'a> {
+    /// Its rows and its columns.
+    pub shape: [usize; 2],
+    /// Writes all rows of up to a tile's width of columns, each filled up with zeros to whole vectors. The
+    /// first column starts a vector.
+    pub read: &'a (dyn Fn(Range<usize>, &mut [f32]) + Sync),
+}
 
 /// A matrix to be packed: little-endian floats at any alignment, checked to lie within their bytes.
 #[derive(Clone, Copy)]

@@ -3,12 +3,12 @@
 //! The depth is cut into segments by its size alone. Each is one chain of multiply-adds, and their
 //! sums are added in order, so no other cut changes a bit of the output.
 
-use crate::context::Context;
 use core::ops::Range;
 
 use super::tile::{PAIRED_ROWS, Strip, TILE_ROWS, UNROLL};
 use super::weight::Weight;
 use crate::Epilogue;
+use crate::context::Context;
 use crate::parallel::{MEMORY_COST, Shared, aligned_piece, piece};
 use crate::simd::Level;
 

@@ -9,15 +9,6 @@ use crate::Epilogue;
 use crate::context::Context;
 use crate::parallel::Shared;
 
-/// A matrix that is yet to be rounded.
-pub(crate) struct Columns<'a> {
-    /// Its rows and its columns.
-    pub shape: [usize; 2],
-    /// Writes all rows of up to a tile's width of columns, each filled up with zeros to whole vectors. The
-    /// first column starts a vector.
-    pub read: &'a (dyn Fn(Range<usize>, &mut [f32]) + Sync),
-}
-
 /// Where a product goes, and what is done to it on the way.
 #[derive(Clone, Copy)]
 pub(crate) struct Target<'a> {

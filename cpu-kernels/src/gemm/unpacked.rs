@@ -1,10 +1,10 @@
 //! A few rows times a matrix that is used where it lies, as keys and values are in a step of decoding.
 
-use crate::context::Context;
 use core::ops::Range;
 
 use super::matrix::Matrix;
 use super::product::Left;
+use crate::context::Context;
 use crate::memory::LINE;
 use crate::parallel::piece;
 use crate::simd::{Isa, Level, Vector, for_vectors, prefetch_near, vectorized};

@@ -4,12 +4,12 @@
 //! nothing in 16 bits stay in 16 bits, whichever type the model gave them, and become floats only
 //! in registers or in the cache.
 
-use crate::context::Context;
 use core::sync::atomic::{AtomicBool, Ordering};
 
 use pulp::bytemuck::{Pod, Zeroable, cast_slice, cast_slice_mut};
 
 use super::pack::Source;
+use crate::context::Context;
 use crate::half::{narrow_to_f16, widen_bf16, widen_f16};
 use crate::memory::Buffer;
 use crate::parallel::MEMORY_COST;

@@ -16,7 +16,6 @@ mod transforms;
 mod windows;
 mod winograd;
 
-use crate::context::Context;
 use alloc::vec::Vec;
 use core::ops::Range;
 
@@ -33,6 +32,7 @@ use tile::Strip;
 use windows::Windows;
 
 use crate::Pads;
+use crate::context::Context;
 use crate::gemm::TILE_ROWS;
 use crate::parallel::{MEMORY_COST, aligned_piece, piece};
 use crate::shape::volume;

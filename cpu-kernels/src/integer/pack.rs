@@ -1,6 +1,5 @@
 //! Rearranging filters of bytes into panels for the integer tiles.
 
-use crate::context::Context;
 use alloc::vec;
 use alloc::vec::Vec;
 use core::ops::Range;
@@ -14,6 +13,7 @@ use super::saturation::SaturatingPairs;
 use super::winograd::Points;
 use super::{ByteFilters, ByteType, CHANNEL_UNIT, STRIPE, depthwise};
 use crate::ConvGeometry;
+use crate::context::Context;
 use crate::memory::Buffer;
 use crate::parallel::{MEMORY_COST, Shared};
 use crate::shape::{assert_in_bounds, volume};

@@ -1,9 +1,9 @@
 //! Between floats and bytes.
 
-use crate::context::Context;
 use alloc::vec;
 use core::ops::Range;
 
+use crate::context::Context;
 use crate::parallel::MEMORY_COST;
 use crate::simd::{Isa, Level, Vector, for_vectors, vectorized};
 use crate::{Activation, Unary, unary};

@@ -1,12 +1,12 @@
 //! The left operand of an integer product: the window of each output pixel, as words for
 //! [`super::dot::Dot`].
 
-use crate::context::Context;
 use alloc::vec::Vec;
 
 use pulp::bytemuck::{Pod, cast_slice, cast_slice_mut};
 
 use super::{ByteImage, ByteType, CHANNEL_UNIT, PackedByteConv};
+use crate::context::Context;
 use crate::memory::Scratch;
 use crate::parallel::MEMORY_COST;
 use crate::shape::volume;

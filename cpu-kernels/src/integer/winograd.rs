@@ -5,7 +5,6 @@
 //! times too large.
 #![expect(clippy::redundant_closure, reason = "only a closure is sure to be inlined")]
 
-use crate::context::Context;
 use alloc::vec::Vec;
 use core::array::from_fn;
 use core::ops::Range;
@@ -18,6 +17,7 @@ use super::operands::{ByteImage, CHANNEL_UNIT, STRIPE};
 use super::tile::{ShortProduct, Strip, short_product};
 use super::transforms::{Sum, filter_points, input_points, on_both_axes, outputs, sub};
 use crate::ConvGeometry;
+use crate::context::Context;
 use crate::gemm::TILE_ROWS;
 use crate::memory::Buffer;
 use crate::parallel::{MEMORY_COST, aligned_piece, piece};

@@ -3,7 +3,7 @@
 use alloc::boxed::Box;
 use core::fmt;
 
-use super::method::{Method, with_method};
+use super::method::{Format, Method, with_method};
 use super::pack::Panels;
 use super::small_blocks;
 use crate::context::Context;
@@ -14,6 +14,9 @@ use crate::simd::Level;
 const LEAST_SIZE: usize = 32;
 /// Smaller matrices stay in the cache in any width, and take little of a model's time.
 const LEAST_NARROW_WEIGHTS: usize = 1 << 14;
+/// Less than a block is not mixed, and gains little. Such layers also come early in a network, where
+/// channels have large means that the weights must cancel.
+const LEAST_NARROW_DEPTH: usize = Format::Bytes.block_length();
 /// A matrix with so many times more columns than rows gives a score for each word of a vocabulary. Its
 /// errors reach the output undamped, so it gets twice the bits.
 const VOCABULARY_RATIO: usize = 16;
@@ -109,7 +112,9 @@ fn in_16_bits(
 }
 
 fn suits_bytes([depth, columns]: [usize; 2], left: LeftKind) -> bool {
-    left != LeftKind::Sensitive && depth.saturating_mul(columns) >= LEAST_NARROW_WEIGHTS
+    left != LeftKind::Sensitive
+        && depth >= LEAST_NARROW_DEPTH
+        && depth.saturating_mul(columns) >= LEAST_NARROW_WEIGHTS
 }
 
 fn in_8_bits(

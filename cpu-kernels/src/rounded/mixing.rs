@@ -14,7 +14,7 @@ pub(super) const DISTANCE: usize = MAX_LANES;
 /// Whether a block of this length is mixed. Only whole ones are.
 #[inline(always)]
 pub(super) fn is_mixed(format: Format, length: usize) -> bool {
-    format.has_narrow_weights() && length == MIXED * DISTANCE
+    format.has_bytes() && length == MIXED * DISTANCE
 }
 
 /// It is not normalised: a product of two mixed operands is [`MIXED`] times too large.

@@ -4,6 +4,7 @@
 //! multiples of a step of its own. The right operand is rounded once, and the left as it is used, so
 //! nothing needs calibration and no row feels another. The integer sums are exact.
 
+mod block;
 mod choice;
 mod left;
 mod matrix;

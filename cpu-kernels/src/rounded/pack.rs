@@ -8,16 +8,14 @@ use core::marker::PhantomData;
 use core::ops::Range;
 use core::sync::atomic::{AtomicBool, Ordering};
 
-use pulp::bytemuck::cast_slice_mut;
-
 use super::method::{Format, Method};
 use super::mixing::{MIXED, is_mixed, mix};
-use super::steps::{Blocks, ROUNDER, short_step, steps_in_one, with_field};
+use super::steps::{Blocks, MOST_IN_SHORT, ROUNDER, short_step, steps_in_one, with_field};
 use crate::context::Context;
 use crate::gemm::Columns;
 use crate::memory::Buffer;
 use crate::parallel::{MEMORY_COST, Shared, piece};
-use crate::simd::{Isa, Level, MAX_LANES, Vector, for_vectors};
+use crate::simd::{Isa, Level, Vector, for_vectors};
 
 /// The panels from which the sizes of the rows are judged.
 const SAMPLED_PANELS: usize = 6;
@@ -34,7 +32,7 @@ pub(super) struct Panels<M> {
     /// multiplied by it. Models often have a few channels of huge activations and tiny weights, which would
     /// otherwise make the steps of whole blocks coarse. Compare SmoothQuant, <https://arxiv.org/abs/2211.10438>.
     pub factors: Vec<f32>,
-    /// The bytes that a panel has for each column.
+    /// The floats that a panel has for each column.
     column_size: usize,
     data: Buffer,
     method: PhantomData<M>,
@@ -47,8 +45,7 @@ impl<M: Method> Panels<M> {
     pub fn new(level: Level, source: &Columns, context: &Context) -> Option<Self> {
         let [depth, columns] = source.shape;
         let blocks = Blocks::new(depth, M::FORMAT);
-        let block_size =
-            |block| 2 * size_of::<f32>() + blocks.words(block, M::FORMAT) * M::FORMAT.word_size();
+        let block_size = |block| 2 + blocks.words(block, M::FORMAT);
         let mut panels = Self {
             level,
             blocks,
@@ -59,9 +56,8 @@ impl<M: Method> Panels<M> {
             method: PhantomData,
         };
         panels.factors = panels.balance(source, context);
-        let mut data = context
-            .buffer(panels.column_size * columns.next_multiple_of(Self::LANES) / size_of::<f32>());
-        let out = Shared::<u8>::new(cast_slice_mut(&mut data));
+        let mut data = context.buffer(panels.column_size * columns.next_multiple_of(Self::LANES));
+        let out = Shared::<f32>::new(&mut data);
         let is_finite = AtomicBool::new(true);
         let work = (depth * columns).saturating_mul(2 * MEMORY_COST);
         context.for_ranges(panels.count(), work, &|part, context| {
@@ -70,7 +66,7 @@ impl<M: Method> Panels<M> {
                 let width = columns.len().next_multiple_of(Self::LANES);
                 let floats = &mut floats[..depth * width];
                 (source.read)(columns.clone(), floats);
-                // SAFETY: each panel has its own bytes of the data.
+                // SAFETY: each panel has its own part of the data.
                 let out = unsafe {
                     core::slice::from_raw_parts_mut(
                         out.at(columns.start * panels.column_size),
@@ -100,10 +96,10 @@ impl<M: Method> Panels<M> {
         vectors.start * Self::LANES..self.columns.min(vectors.end * Self::LANES)
     }
 
-    /// The start and the bytes of the panel that has these columns.
-    pub fn panel(&self, columns: &Range<usize>) -> (*const u8, usize) {
-        let start = self.data.as_ptr().cast::<u8>().wrapping_add(columns.start * self.column_size);
-        (start, columns.len().next_multiple_of(Self::LANES) * self.column_size)
+    /// The panel that has these columns.
+    pub fn panel(&self, columns: &Range<usize>) -> &[f32] {
+        &self.data[columns.start * self.column_size
+            ..columns.end.next_multiple_of(Self::LANES) * self.column_size]
     }
 
     /// Finds the [`factors`](Self::factors) from the root mean square of each row, with all columns counting alike.
@@ -139,7 +135,7 @@ impl<M: Method> Panels<M> {
 
     /// Says whether all of the `floats` are finite. They are rows of `width`.
     #[inline(always)]
-    fn round_panel(&self, floats: &mut [f32], width: usize, mut out: &mut [u8]) -> bool {
+    fn round_panel(&self, floats: &mut [f32], width: usize, mut out: &mut [f32]) -> bool {
         for (row, factor) in floats.chunks_exact_mut(width).zip(&self.factors) {
             let inverse = 1.0 / factor;
             row.iter_mut().for_each(|weight| *weight *= inverse);
@@ -152,12 +148,9 @@ impl<M: Method> Panels<M> {
                 mix_rows::<M::Isa>(floats);
             }
             let words = self.blocks.words(block, M::FORMAT);
-            let head = out
-                .split_off_mut(..2 * width * size_of::<f32>())
-                .expect("the panel has this block");
-            let body =
-                out.split_off_mut(..words * width * M::FORMAT.word_size()).expect("and its words");
-            let (steps, corrections) = cast_slice_mut::<u8, f32>(head).split_at_mut(width);
+            let own = out.split_off_mut(..(2 + words) * width).expect("the panel has this block");
+            let (head, body) = own.split_at_mut(2 * width);
+            let (steps, corrections) = head.split_at_mut(width);
             for column in (0..width).step_by(Self::LANES) {
                 let block = Block::<M> { floats, width, column, words, method: PhantomData };
                 let step = block.step();
@@ -239,8 +232,11 @@ impl<M: Method> Block<'_, M> {
             greatest = greatest.at_least(self.row(index).abs());
             poison = self.row(index).mul_add(0.0, poison);
         }
-        if M::FORMAT.has_narrow_weights() {
-            return greatest.mul_add(1.0 / 127.0, poison);
+        if M::FORMAT.has_bytes() {
+            let step = greatest * (1.0 / 127.0);
+            let is_small = M::FORMAT == Format::SmallBytes;
+            return poison
+                + if is_small { step.at_least(self.least_step_for_shorts()) } else { step };
         }
         // Scaling first keeps the squares in range.
         let scale = steps_in_one(greatest);
@@ -252,9 +248,30 @@ impl<M: Method> Block<'_, M> {
         short_step(greatest, squares.sqrt() * greatest)
     }
 
+    /// A row's codes have no sign, so the greatest sum in a short is that of the weights of one sign.
+    #[inline(always)]
+    fn least_step_for_shorts(&self) -> Vector<M::Isa> {
+        let mut step = Vector::<M::Isa>::splat(0.0);
+        for index in (0..self.words).step_by(2) {
+            for half in [0, 2] {
+                let mut positive = Vector::<M::Isa>::splat(0.0);
+                let mut negative = positive;
+                for index in index..self.words.min(index + 2) {
+                    for field in [half, half + 1] {
+                        let weight = self.row(field * self.words + index) * (1.0 / MOST_IN_SHORT);
+                        positive = positive + weight.at_least(0.0);
+                        negative = negative - weight.at_most(0.0);
+                    }
+                }
+                step = step.at_least(positive).at_least(negative);
+            }
+        }
+        step
+    }
+
     #[inline(always)]
     fn word(&self, index: usize, inverse: Vector<M::Isa>) -> Vector<M::Isa> {
-        let bits = 8 * M::FORMAT.word_size() / M::FORMAT.fields();
+        let bits = 32 / M::FORMAT.fields();
         let mut word = Vector::splat(0.0);
         for field in 0..M::FORMAT.fields() {
             word = with_field(
@@ -268,19 +285,13 @@ impl<M: Method> Block<'_, M> {
     }
 
     #[inline(always)]
-    fn store(&self, word: Vector<M::Isa>, place: usize, out: &mut [u8]) {
-        let size = M::FORMAT.word_size();
-        let mut lanes = [0.0; MAX_LANES];
-        word.write(&mut lanes);
-        let out = &mut out[(place * self.width + self.column) * size..][..M::Isa::LANES * size];
-        for (out, lane) in out.chunks_exact_mut(size).zip(lanes) {
-            out.copy_from_slice(&lane.to_le_bytes()[..size]);
-        }
+    fn store(&self, word: Vector<M::Isa>, place: usize, out: &mut [f32]) {
+        word.write(&mut out[place * self.width + self.column..]);
     }
 
     /// Writes them in the order in which a tile takes them, and gives the correction to its sums.
     #[inline(always)]
-    fn write_words(&self, inverse: Vector<M::Isa>, out: &mut [u8]) -> Vector<M::Isa> {
+    fn write_words(&self, inverse: Vector<M::Isa>, out: &mut [f32]) -> Vector<M::Isa> {
         let mut sums = Vector::splat(0.0);
         let third = if M::FORMAT == Format::PairedShorts { self.words / 3 } else { 0 };
         for index in 0..third {
@@ -293,14 +304,14 @@ impl<M: Method> Block<'_, M> {
         }
         for index in 3 * third..self.words {
             let word = self.word(index, inverse);
-            if M::FORMAT == Format::Bytes {
+            if M::FORMAT.has_bytes() {
                 sums = M::accumulate(sums, Vector::splat(f32::from_ne_bytes([1; 4])), word);
             }
             self.store(word, index, out);
         }
         match M::FORMAT {
             // A row's zero point is to be multiplied by this.
-            Format::Bytes => -M::Isa::from_integers(sums),
+            Format::Bytes | Format::SmallBytes => -M::Isa::from_integers(sums),
             _ => sums.negated_integers(),
         }
     }

@@ -37,13 +37,11 @@ impl<M: Method> Panels<M> {
         let first = self.columns_of(panels.start).start;
         let mut end = first;
         for columns in panels.map(|panel| self.columns_of(panel)) {
-            let (panel, panel_size) = self.panel(&columns);
             let strip = Strip {
                 records: records.as_ptr(),
                 rows: rows.len(),
                 blocks: self.blocks,
-                panel,
-                panel_size,
+                panel: self.panel(&columns),
                 columns: columns.len(),
                 target: target.skip(rows.start, columns.start - first),
             };

@@ -9,7 +9,7 @@ use core::mem::MaybeUninit;
 
 use super::method::{Format, Method};
 use super::mixing::{DISTANCE, MIXED, is_mixed, mix};
-use super::steps::{ROUNDER, short_step, steps_in_one, with_field};
+use super::steps::{MOST_SMALL_BYTE, ROUNDER, short_step, steps_in_one, with_field};
 use crate::gemm::TILE_ROWS;
 use crate::memory::LINE;
 use crate::simd::{Isa, MAX_LANES, Vector, for_vectors};
@@ -53,14 +53,16 @@ impl<M: Method> Record<M> {
         let (steps, corrections) = head.split_at_mut(HEAD / 2);
         let mut inverses = [0.0; MAX_LANES];
         let mut offsets = [ROUNDER; MAX_LANES];
-        if M::FORMAT == Format::Bytes {
+        if M::FORMAT.has_bytes() {
             let least = M::Isa::fold_each(
                 ranges.other,
                 #[inline(always)]
                 |a, b| a.at_most(b),
             );
             // One code is spare, since both a number and the zero point may be rounded upwards.
-            let step = greatest * (1.0 / 254.0) - least * (1.0 / 254.0);
+            let steps_in_range =
+                if M::FORMAT == Format::Bytes { 255.0 } else { MOST_SMALL_BYTE } - 1.0;
+            let step = greatest * (1.0 / steps_in_range) - least * (1.0 / steps_in_range);
             // An infinite step becomes NaN.
             step.mul_add(0.0, step).write(steps);
             steps_in_one(step).write(&mut inverses);
@@ -90,15 +92,15 @@ impl<M: Method> Record<M> {
         }
     }
 
-    /// For each row, the sum of the products of the first `third` of its words with the second.
+    /// For each row, the sum of the products of its first so many words with the next.
     #[inline(always)]
-    unsafe fn sums_of_pairs<const ROWS: usize>(words: *const f32, third: usize) -> Vector<M::Isa> {
+    unsafe fn sums_of_pairs<const ROWS: usize>(words: *const f32, pairs: usize) -> Vector<M::Isa> {
         let mut sums = [Vector::<M::Isa>::splat(0.0); TILE_ROWS];
-        for_vectors!(M::Isa, third, |lanes| for row in 0..ROWS {
+        for_vectors!(M::Isa, pairs, |lanes| for row in 0..ROWS {
             // SAFETY: the caller vouches for the words.
             unsafe {
                 let first = words.add(row * Self::ROW + lanes.start);
-                let second = Vector::load_up_to(first.add(third), lanes.len());
+                let second = Vector::load_up_to(first.add(pairs), lanes.len());
                 sums[row] =
                     M::accumulate(sums[row], Vector::load_up_to(first, lanes.len()), second);
             }
@@ -122,7 +124,7 @@ struct Ranges<M: Method> {
 impl<M: Method> Ranges<M> {
     #[inline(always)]
     fn add(&mut self, row: usize, floats: Vector<M::Isa>) {
-        if M::FORMAT == Format::Bytes {
+        if M::FORMAT.has_bytes() {
             self.greatest[row] = self.greatest[row].at_least(floats);
             self.other[row] = self.other[row].at_most(floats);
         } else {
@@ -134,7 +136,7 @@ impl<M: Method> Ranges<M> {
     /// The greatest and the least pass over NaN.
     #[inline(always)]
     fn look_for_nan(&mut self, row: usize, floats: Vector<M::Isa>) {
-        if M::FORMAT == Format::Bytes {
+        if M::FORMAT.has_bytes() {
             self.greatest[row] = floats.eq(floats).select(self.greatest[row], f32::INFINITY);
         }
     }

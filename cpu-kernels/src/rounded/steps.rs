@@ -12,6 +12,11 @@ pub(super) const ROUNDER: f32 = 12_582_912.0;
 const MOST_NORM: f32 = 46_000.0;
 /// The most steps of one short, so that two can be added.
 const MOST_SHORT: f32 = 16_383.0;
+/// The greatest code of a row of [`Format::SmallBytes`].
+pub(super) const MOST_SMALL_BYTE: f32 = 180.0;
+/// The most steps that the weights of one sign have together, among the four whose products share a short.
+/// Rounding adds up to two, and 182 times the greatest code still fits.
+pub(super) const MOST_IN_SHORT: f32 = 180.0;
 
 /// How the depth is cut into blocks.
 #[derive(Clone, Copy)]
@@ -26,11 +31,8 @@ impl Blocks {
     pub fn new(depth: usize, format: Format) -> Self {
         let even = depth.div_ceil(depth.div_ceil(format.block_length()));
         // Only whole blocks are mixed.
-        let unit = if format.has_narrow_weights() {
-            format.block_length()
-        } else {
-            MAX_LANES * format.fields()
-        };
+        let unit =
+            if format.has_bytes() { format.block_length() } else { MAX_LANES * format.fields() };
         let length = even.next_multiple_of(unit);
         Self { depth, length, count: depth.div_ceil(length) }
     }

@@ -1,43 +1,33 @@
-//! The inner loops: a few rounded rows times a panel, block by block.
+//! A few rounded rows times a panel: from the bias, block by block, to the output.
 #![expect(clippy::needless_range_loop, reason = "the indices are also offsets")]
 
 use core::hint::black_box;
 use core::mem::MaybeUninit;
 
-use super::method::{Format, Method};
-use super::record::{HAS_WORDS, HEAD, Record};
+use super::block::{Block, Sums, Upcoming};
+use super::method::Method;
+use super::record::Record;
 use super::steps::Blocks;
 use crate::epilogue::Finisher;
 use crate::gemm::{TILE_ROWS, Target};
 use crate::memory::LINE;
 use crate::simd::{Isa, Vector, prefetch};
 
-/// How many bytes ahead a lone tile asks for its panel. The hardware's own prefetching stops at the end of
+/// How many floats ahead a lone tile asks for its panel. The hardware's own prefetching stops at the end of
 /// each page.
-const AHEAD: usize = 4096;
-const LINE_SIZE: usize = size_of::<[f32; LINE]>();
+const AHEAD: usize = 1024;
+const HALF: usize = TILE_ROWS / 2;
 
 /// Rounded rows, one tile below the other, over one panel.
 pub(super) struct Strip<'a> {
     pub records: *const f32,
     pub rows: usize,
     pub blocks: Blocks,
-    pub panel: *const u8,
-    pub panel_size: usize,
+    pub panel: &'a [f32],
     pub columns: usize,
     /// It starts at the strip's first row and column.
     pub target: Target<'a>,
 }
-
-/// The next panel, whose prefetching the tiles share out, which hides the latency of main memory.
-struct Upcoming {
-    next: *const u8,
-    /// For each three steps.
-    stride: usize,
-}
-
-type Sums<M, const ROWS: usize, const VECTORS: usize> =
-    [[Vector<<M as Method>::Isa>; VECTORS]; ROWS];
 
 /// A vector that straddles two cache lines takes twice the time to load.
 #[repr(align(64))]
@@ -61,8 +51,10 @@ impl Strip<'_> {
 
     unsafe fn tiles<M: Method, const VECTORS: usize>(&self) {
         let tiles = self.rows.div_ceil(TILE_ROWS);
-        let stride = (3 * Self::step_size::<M, VECTORS>()).div_ceil(tiles);
-        let next = self.panel.wrapping_add(if tiles == 1 { AHEAD } else { self.panel_size });
+        let passes = if M::FORMAT.halves_tiles() { self.rows.div_ceil(HALF) } else { tiles };
+        let stride = (M::FORMAT.turn() * VECTORS * M::Isa::LANES).div_ceil(passes);
+        let next =
+            self.panel.as_ptr().wrapping_add(if tiles == 1 { AHEAD } else { self.panel.len() });
         let mut upcoming = Upcoming { next, stride };
         for tile in 0..tiles {
             // SAFETY: a record has room for a whole tile, and only the rows that exist are stored.
@@ -74,11 +66,6 @@ impl Strip<'_> {
                 }
             }
         }
-    }
-
-    /// The bytes of the panel that a step takes.
-    const fn step_size<M: Method, const VECTORS: usize>() -> usize {
-        VECTORS * M::Isa::LANES * M::FORMAT.word_size()
     }
 
     #[inline(always)]
@@ -98,121 +85,55 @@ impl Strip<'_> {
                 // the first block, one row stands for all and holds the bias.
                 let mut waiting = MaybeUninit::<OnLines<Sums<M, ROWS, VECTORS>>>::uninit();
                 let totals = black_box(waiting.as_mut_ptr()).cast::<Vector<M::Isa>>();
-                let mut totals_stride = 0;
+
                 for vector in 0..VECTORS {
                     totals.add(vector).write(match self.target.epilogue.bias {
                         Some(bias) => Vector::read(&bias[vector * lanes..self.columns]),
                         None => Vector::splat(0.0),
                     });
                 }
-                let mut record = self.records.add(tile * self.blocks.count * Record::<M>::LENGTH);
-                let mut panel = self.panel;
-                for block in 0.. {
-                    let steps = panel.cast::<f32>();
-                    let corrections = steps.add(VECTORS * lanes);
-                    let row_correction = |row: usize| record.add(HEAD / 2 + row).read();
-                    let mut sums: Sums<M, ROWS, VECTORS> = [[Vector::splat(0.0); VECTORS]; ROWS];
-                    if M::FORMAT == Format::PairedShorts {
+                let top = tile * TILE_ROWS;
+                let is_whole = top + ROWS <= self.rows && self.columns == VECTORS * lanes;
+                let mut block = Block::<M> {
+                    record: self.records.add(tile * self.blocks.count * Record::<M>::LENGTH),
+                    panel: self.panel.as_ptr(),
+                    words: 0,
+                    totals,
+                    totals_stride: 0,
+                };
+                for index in 0..self.blocks.count {
+                    block.words = self.blocks.words(index, M::FORMAT);
+                    if const { M::FORMAT.halves_tiles() && ROWS > HALF } {
+                        // The upper half overwrites the bias, so it comes last. As a true loop, this keeps
+                        // one half's sums out of the other's registers.
+                        for first in (0..black_box(2)).rev().map(|half| half * HALF) {
+                            let sums = block.totals::<HALF, VECTORS>(first, upcoming);
+                            totals
+                                .add(first * VECTORS)
+                                .cast::<Sums<M, HALF, VECTORS>>()
+                                .write(sums);
+                        }
+                    } else {
+                        let sums = block.totals::<ROWS, VECTORS>(0, upcoming);
+                        if is_whole && index + 1 == self.blocks.count {
+                            return self.store_whole::<M::Isa, ROWS, VECTORS>(sums, top);
+                        }
                         for row in 0..ROWS {
                             for vector in 0..VECTORS {
-                                sums[row][vector] = Vector::load(corrections.add(vector * lanes))
-                                    .add_integers(Vector::splat(row_correction(row)));
+                                totals.add(row * VECTORS + vector).write(sums[row][vector]);
                             }
                         }
                     }
-                    panel = corrections.add(VECTORS * lanes).cast();
-                    let words = self.blocks.words(block, M::FORMAT);
-                    let has_words = record.add(HAS_WORDS).read() != 0.0;
-                    let skipped = if has_words { 0 } else { words };
-                    Self::add_block::<M, ROWS, VECTORS>(
-                        &mut sums,
-                        record.add(HEAD),
-                        words - skipped,
-                        &mut panel,
-                        upcoming,
-                    );
-                    panel = panel.add(skipped * Self::step_size::<M, VECTORS>());
-                    for row in 0..ROWS {
-                        let row_step = Vector::<M::Isa>::splat(record.add(row).read());
-                        for vector in 0..VECTORS {
-                            let mut sum = M::Isa::from_integers(sums[row][vector]);
-                            if M::FORMAT == Format::Bytes {
-                                sum = Vector::load(corrections.add(vector * lanes))
-                                    .mul_add(row_correction(row), sum);
-                            }
-                            let step = Vector::load(steps.add(vector * lanes));
-                            let total = totals.add(row * totals_stride + vector).read();
-                            sums[row][vector] = (sum * step).mul_add(row_step, total);
-                        }
-                    }
-                    let is_last = block + 1 == self.blocks.count;
-                    let top = tile * TILE_ROWS;
-                    if is_last && top + ROWS <= self.rows && self.columns == VECTORS * lanes {
-                        return self.store_whole::<M::Isa, ROWS, VECTORS>(sums, top);
-                    }
-                    for row in 0..ROWS {
-                        for vector in 0..VECTORS {
-                            totals.add(row * VECTORS + vector).write(sums[row][vector]);
-                        }
-                    }
-                    if is_last {
-                        return self.store_part::<M::Isa, ROWS, VECTORS>(&*totals.cast(), top);
-                    }
-                    totals_stride = VECTORS;
-                    record = record.add(Record::<M>::LENGTH);
+                    block.totals_stride = VECTORS;
+                    block.record = block.record.add(Record::<M>::LENGTH);
+                    block.panel = block.panel.add((2 + block.words) * VECTORS * lanes);
                 }
+                if M::FORMAT.halves_tiles() && is_whole {
+                    return self.store_whole::<M::Isa, ROWS, VECTORS>(*totals.cast(), top);
+                }
+                self.store_part::<M::Isa, ROWS, VECTORS>(&*totals.cast(), top);
             },
         );
-    }
-
-    /// Adds the products of one block. `left` has its first row's `words`.
-    #[inline(always)]
-    unsafe fn add_block<M: Method, const ROWS: usize, const VECTORS: usize>(
-        sums: &mut Sums<M, ROWS, VECTORS>,
-        left: *const f32,
-        words: usize,
-        panel: &mut *const u8,
-        upcoming: &mut Upcoming,
-    ) {
-        let third = words / 3;
-        let mut next = upcoming.next;
-        let stride = upcoming.stride;
-        // SAFETY: the contract is that of `multiply`.
-        unsafe {
-            for index in 0..third {
-                prefetch(next);
-                let mut line = LINE_SIZE;
-                while line < stride {
-                    prefetch(next.wrapping_add(line));
-                    line += LINE_SIZE;
-                }
-                next = next.wrapping_add(stride);
-                if M::FORMAT == Format::PairedShorts {
-                    add_two_steps::<M, ROWS, VECTORS>(
-                        sums,
-                        [left.add(index), left.add(third).add(index)],
-                        panel,
-                    );
-                    add_step::<M, ROWS, VECTORS>(
-                        sums,
-                        left.add(third).add(third).add(index),
-                        panel,
-                    );
-                } else {
-                    for ahead in 0..3 {
-                        add_step::<M, ROWS, VECTORS>(
-                            sums,
-                            left.add(index.wrapping_mul(3)).add(ahead),
-                            panel,
-                        );
-                    }
-                }
-            }
-            for index in 3 * third..words {
-                add_step::<M, ROWS, VECTORS>(sums, left.add(index), panel);
-            }
-        }
-        upcoming.next = next;
     }
 
     /// The hardware does not foresee a walk down the columns of the output and the residual.
@@ -284,66 +205,6 @@ impl Strip<'_> {
                         count,
                     )
                 }
-            }
-        }
-    }
-}
-
-/// The next row of a panel's words.
-#[inline(always)]
-unsafe fn take_words<M: Method, const VECTORS: usize>(
-    panel: &mut *const u8,
-) -> [Vector<M::Isa>; VECTORS] {
-    let mut words = [Vector::splat(0.0); VECTORS];
-    for vector in 0..VECTORS {
-        // SAFETY: the caller vouches for the row.
-        unsafe {
-            words[vector] = M::load(*panel);
-            *panel = panel.add(M::Isa::LANES * M::FORMAT.word_size());
-        }
-    }
-    words
-}
-
-/// `left` is the word of the first row.
-#[inline(always)]
-unsafe fn add_step<M: Method, const ROWS: usize, const VECTORS: usize>(
-    sums: &mut Sums<M, ROWS, VECTORS>,
-    left: *const f32,
-    panel: &mut *const u8,
-) {
-    // SAFETY: the caller vouches for the words.
-    unsafe {
-        let right = take_words::<M, VECTORS>(panel);
-        for row in 0..ROWS {
-            let word = Vector::splat(left.add(row * Record::<M>::ROW).read());
-            for vector in 0..VECTORS {
-                sums[row][vector] = M::accumulate(sums[row][vector], word, right[vector]);
-            }
-        }
-    }
-}
-
-/// Two steps in one multiplication, as [`Format::PairedShorts`] has it.
-#[inline(always)]
-unsafe fn add_two_steps<M: Method, const ROWS: usize, const VECTORS: usize>(
-    sums: &mut Sums<M, ROWS, VECTORS>,
-    left: [*const f32; 2],
-    panel: &mut *const u8,
-) {
-    // SAFETY: the caller vouches for the words.
-    unsafe {
-        let b0 = take_words::<M, VECTORS>(panel);
-        let b1 = take_words::<M, VECTORS>(panel);
-        for row in 0..ROWS {
-            let a0 = Vector::<M::Isa>::splat(left[0].add(row * Record::<M>::ROW).read());
-            let a1 = Vector::<M::Isa>::splat(left[1].add(row * Record::<M>::ROW).read());
-            for vector in 0..VECTORS {
-                sums[row][vector] = M::accumulate(
-                    sums[row][vector],
-                    a0.add_shorts(b1[vector]),
-                    a1.add_shorts(b0[vector]),
-                );
             }
         }
     }

@@ -1,7 +1,6 @@
 //! `outputs(…)`: cuts the graph before anything else looks at it, so that the rest need not even be
 //! supported.
 
-use crate::interned;
 use std::collections::{HashMap, HashSet};
 
 use onnx_model_ops::ExpectRank;
@@ -9,6 +8,7 @@ use onnx_model_ops::ExpectRank;
 use super::Name;
 use super::pattern::starred;
 use crate::error::some_of;
+use crate::interned;
 use crate::proto::{GraphProto, NodeProto, ValueInfoProto};
 use crate::{Element, Extent, Model, Node, Port, Result, Type};
 

@@ -1,11 +1,11 @@
 //! Operators that run subgraphs.
 
-use crate::signature::TensorHint;
 use std::iter::zip;
 
 use super::prelude::*;
 use crate::Graph;
 use crate::onnx_graph::OnnxGraph;
+use crate::signature::TensorHint;
 
 pub const RULES: &[Rule] = &[
     rule(Onnx::If, 1, if_),

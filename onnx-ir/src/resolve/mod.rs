@@ -9,7 +9,6 @@ mod order;
 mod resolver;
 mod unsupported;
 
-use crate::signature::PortDecoder;
 use std::collections::{HashMap, HashSet};
 
 use budget::Budget;
@@ -20,6 +19,7 @@ use unsupported::Unsupported;
 use crate::files::Files;
 use crate::onnx_graph::OnnxGraph;
 use crate::proto::{GraphProto, ModelProto};
+use crate::signature::PortDecoder;
 use crate::{Name, Port, Result, Values, limits};
 
 pub struct Resolved {

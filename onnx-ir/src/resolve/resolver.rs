@@ -1,6 +1,5 @@
 //! Resolves graphs and their nodes.
 
-use crate::signature::TensorHint;
 use std::collections::{HashMap, HashSet};
 
 use super::budget::Budget;
@@ -12,6 +11,7 @@ use crate::graph::ValueInfo;
 use crate::node_type::{LAST_ML_OPSET, LAST_OPSET, ML_DOMAIN, NodeType, canonical};
 use crate::onnx_graph::{Attribute, Lowering, OnnxGraph, OnnxNode};
 use crate::proto::{AttributeProto, GraphProto, NodeProto};
+use crate::signature::TensorHint;
 use crate::{Error, Name, Result, Tensor, Type, ValueId, Values, registry};
 
 pub struct Resolver<'a> {

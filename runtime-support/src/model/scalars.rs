@@ -8,13 +8,13 @@
 //! and the file lacks, as well as the reverse, and a module cannot look into the file. But burnpack
 //! restores the ids of parameters, so a tag in the first one's id says that there is a table.
 
-use crate::run::Run;
 use burn::module::{Module, ModuleMapper, ModuleVisitor, Param, ParamId};
 use burn::tensor::{DType, Device, Int, Tensor, TensorData};
 use onnx_model_file::Digest;
 use onnx_model_ops::Text;
 
 use crate::prelude::*;
+use crate::run::Run;
 
 /// The name of the saved table. A row of four `i32` holds a hash of a scalar's name and the bits of
 /// its `f64`, each with its low half first.

@@ -1,8 +1,9 @@
 //! A group of elementwise operators as one call, so that a kernel can take them in one pass over
 //! memory.
 
-use crate::ops::prelude::*;
 use smallvec::SmallVec;
+
+use crate::ops::prelude::*;
 
 fn apply(operation: Operation, operands: SmallVec<[Value; 3]>, run: &Run) -> Result<Value> {
     let mut operands = operands.into_iter();

@@ -9,11 +9,6 @@ use smallvec::SmallVec;
 
 use super::placement::are_on_cpu;
 use crate::axes::{Dims, checked_count, resized, wrapped};
-use crate::prelude::*;
-use crate::run::Run;
-use crate::storage::Value;
-use crate::work::*;
-use crate::{cpu, device};
 // Only the CPU has kernels for these.
 pub use crate::cpu::{
     blend, choose, conv, conv_integer, conv_pair, delta_rule, dequantize, dequantized_mean,
@@ -27,7 +22,12 @@ pub use crate::cpu::{
 use crate::device::kernels as gpu;
 // And only a GPU for these.
 pub use crate::device::kernels::{place_rows, rotate_latest, unrounded_product};
+use crate::prelude::*;
+use crate::run::Run;
+use crate::storage::Value;
 use crate::storage::is_inference_gpu;
+use crate::work::*;
+use crate::{cpu, device};
 
 /// `offer!(fused::kernel(operands…), run)` gives the result of that function of this module, or `None` if it
 /// declines. The run's trace learns which it was, and why.

@@ -9,7 +9,6 @@ use core::ptr::NonNull;
 use core::sync::atomic::{AtomicUsize, Ordering};
 
 use super::buffer::Buffer;
-
 use crate::prelude::*;
 use crate::run::Run;
 

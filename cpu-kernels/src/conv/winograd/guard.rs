@@ -4,10 +4,10 @@
 //! only up to rounding, or not at all if they are not finite. So an output whose tile holds
 //! something far larger than its own window does is computed again, directly.
 
-use crate::context::Context;
 use alloc::vec;
 use alloc::vec::Vec;
 
+use crate::context::Context;
 use crate::conv::job::Job;
 use crate::gemm::{Left, Product, TILE_ROWS};
 use crate::memory::Scratch;

@@ -10,7 +10,8 @@ pub(super) mod squares;
 mod transforms;
 
 use self::points::cost;
-use super::job::{ConvGeometry, Method};
+use super::job::Method;
+use crate::ConvGeometry;
 use crate::rounded::Rounding;
 use crate::simd::{Isa, dispatch};
 

@@ -1,13 +1,14 @@
 //! What the two shapes of tile share: the points, and their products.
 
-use crate::context::Context;
 use alloc::vec::Vec;
 use core::ops::Range;
 use core::sync::atomic::{AtomicU32, Ordering};
 
 use super::guard::{self, Tile};
+use crate::ConvGeometry;
 use crate::Epilogue;
-use crate::conv::job::{ConvGeometry, Job};
+use crate::context::Context;
+use crate::conv::job::Job;
 use crate::gemm::{Left, Product, Source, TILE_ROWS, Target, packed_length};
 use crate::memory::{Buffer, LINE};
 use crate::parallel::{MEMORY_COST, Shared, aligned_piece, piece};

@@ -4,15 +4,16 @@
 //! 16/9 and 4 times its memory for weights.
 #![expect(clippy::needless_range_loop, reason = "the indices are also offsets")]
 
-use crate::context::Context;
 use alloc::vec::Vec;
 use core::ops::Range;
 
 use super::guard::Tile;
 use super::points::{self, Points, Tiling, cost, pack_points};
 use super::transforms;
+use crate::ConvGeometry;
 use crate::Window;
-use crate::conv::job::{ConvGeometry, Job};
+use crate::context::Context;
+use crate::conv::job::Job;
 use crate::epilogue::Finisher;
 use crate::memory::Buffer;
 use crate::parallel::Shared;

@@ -25,7 +25,7 @@ fn words(lanes: [i32; 16]) -> Words {
 impl<const POSITION: usize> Method for Emulated<POSITION> {
     type Isa = portable::Emulated;
     const FORMAT: Format =
-        [Format::Shorts, Format::PairedShorts, Format::ShortsByBytes, Format::Bytes][POSITION];
+        [Format::Shorts, Format::PairedShorts, Format::Bytes, Format::SmallBytes][POSITION];
     const VECTORS: usize = if POSITION == 1 { 3 } else { 4 };
     const SPEEDUP: f32 = 2.5;
 
@@ -33,20 +33,10 @@ impl<const POSITION: usize> Method for Emulated<POSITION> {
         kernel();
     }
 
-    unsafe fn load(from: *const u8) -> Words {
-        // SAFETY: the caller vouches for the bytes.
-        unsafe {
-            match Self::FORMAT {
-                Format::ShortsByBytes => words(cast(from.cast::<[i8; 32]>().read().map(i16::from))),
-                _ => Vector::load(from.cast()),
-            }
-        }
-    }
-
     fn accumulate(sums: Words, left: Words, right: Words) -> Words {
         let [sums, left, right] = [sums, left, right].map(lanes);
         let product = |a: i32, b: i32, field: usize| match Self::FORMAT {
-            Format::Bytes => {
+            Format::Bytes | Format::SmallBytes => {
                 i32::from(cast::<_, [u8; 4]>(a)[field]) * i32::from(cast::<_, [i8; 4]>(b)[field])
             }
             _ => {
@@ -59,5 +49,13 @@ impl<const POSITION: usize> Method for Emulated<POSITION> {
                 .clone()
                 .fold(sums[at], |sum, field| sum.wrapping_add(product(left[at], right[at], field)))
         }))
+    }
+
+    fn accumulate_two(sums: Words, left: [Words; 2], right: [Words; 2]) -> Words {
+        [0xffff, 0xffff_0000].into_iter().fold(sums, |sums, fields| {
+            let first = Self::accumulate(Vector::splat(0.0), left[0].and_bits(fields), right[0]);
+            let both = Self::accumulate(first, left[1].and_bits(fields), right[1]);
+            sums.add_integers(words(lanes(both).map(|sum| i32::from(sum as i16))))
+        })
     }
 }

@@ -10,6 +10,8 @@ pub(super) mod x86;
 
 #[cfg(test)]
 pub(super) use emulated::Emulated;
+#[cfg(target_arch = "x86_64")]
+pub(super) use x86::has_spare_adders;
 
 use crate::integer::dot::Multiplier;
 use crate::simd::{Isa, Level, Vector};
@@ -22,30 +24,37 @@ pub(super) enum Format {
     /// a₀b₀ + a₁b₁ = (a₀ + b₁)(a₁ + b₀) − a₀a₁ − b₀b₁. The last two terms are one sum for each row and each
     /// column. See S. Winograd, "A new algorithm for inner product", 1968.
     PairedShorts,
-    /// A row of shorts times weights that are bytes in memory, and shorts in a register.
-    ShortsByBytes,
     /// A row of unsigned bytes with a zero point, times signed ones.
     Bytes,
+    /// The same in a smaller range, for CPUs that multiply bytes only into shorts. The first two fields of
+    /// two neighbouring words add up within a short, and so do the last two. That saves a quarter of the
+    /// multiplications that shorts take.
+    SmallBytes,
 }
 
 impl Format {
+    pub const fn has_bytes(self) -> bool {
+        matches!(self, Self::Bytes | Self::SmallBytes)
+    }
+
     /// The fields of a word.
     pub const fn fields(self) -> usize {
-        if matches!(self, Self::Bytes) { 4 } else { 2 }
+        if self.has_bytes() { 4 } else { 2 }
     }
 
-    /// The bytes that a panel has for a word.
-    pub const fn word_size(self) -> usize {
-        if matches!(self, Self::ShortsByBytes) { 2 } else { 4 }
+    /// Whether so many operands are in registers at once that the sums of only half a tile fit beside them.
+    pub const fn halves_tiles(self) -> bool {
+        matches!(self, Self::SmallBytes)
     }
 
-    pub const fn has_narrow_weights(self) -> bool {
-        matches!(self, Self::ShortsByBytes | Self::Bytes)
+    /// The steps of one turn of the inner loop.
+    pub const fn turn(self) -> usize {
+        if self.halves_tiles() { 4 } else { 3 }
     }
 
     /// The most numbers that share a step. Longer blocks round more, and shorter ones take longer.
     pub const fn block_length(self) -> usize {
-        if self.has_narrow_weights() { 128 } else { 384 }
+        if self.has_bytes() { 128 } else { 384 }
     }
 }
 
@@ -63,16 +72,27 @@ pub(super) trait Method: Send + Sync + 'static {
     /// Runs `kernel` in a function of its own that is compiled for these instructions.
     fn enter(kernel: impl FnOnce());
 
-    /// # Safety
-    /// `from` is readable for a vector's words, as a panel has them.
-    unsafe fn load(from: *const u8) -> Vector<Self::Isa>;
-
     /// The sums wrap.
     fn accumulate(
         sums: Vector<Self::Isa>,
         left: Vector<Self::Isa>,
         right: Vector<Self::Isa>,
     ) -> Vector<Self::Isa>;
+
+    /// Two steps of [`Format::SmallBytes`].
+    #[inline(always)]
+    fn accumulate_two(
+        sums: Vector<Self::Isa>,
+        left: [Vector<Self::Isa>; 2],
+        right: [Vector<Self::Isa>; 2],
+    ) -> Vector<Self::Isa> {
+        Self::accumulate(Self::accumulate(sums, left[0], right[0]), left[1], right[1])
+    }
+}
+
+#[cfg(not(target_arch = "x86_64"))]
+pub(super) fn has_spare_adders() -> bool {
+    false
 }
 
 pub(super) fn has_vnni(level: Level) -> bool {
@@ -85,38 +105,43 @@ pub(super) fn has_vnni(level: Level) -> bool {
 macro_rules! with_method {
     ($level:expr, shorts, |$name:ident| $body:expr, else $other:expr) => {
         $crate::rounded::method::with_method!(@ $level, $name, $body, $other;
-            Avx512PairedShorts, Avx512VnniShorts, Avx512Shorts, Avx2VnniShorts, Avx2Shorts; 1, 0)
+            (Avx512, true, true) => Avx512PairedShorts,
+            (Avx512, true, false) => Avx512VnniShorts,
+            (Avx512, false, _) => Avx512Shorts,
+            (Avx2, true, _) => Avx2VnniShorts,
+            (Avx2, false, _) => Avx2Shorts;
+            1, 0)
     };
     ($level:expr, bytes, |$name:ident| $body:expr, else $other:expr) => {
         $crate::rounded::method::with_method!(@ $level, $name, $body, $other;
-            Avx512Bytes, Avx512Bytes, Avx512ShortsByBytes, Avx2Bytes, Avx2ShortsByBytes; 3, 2)
+            (Avx512, true, _) => Avx512Bytes,
+            (Avx512, false, _) => Avx512SmallBytes,
+            (Avx2, true, _) => Avx2Bytes,
+            (Avx2, false, _) => Avx2SmallBytes;
+            2, 3)
     };
     (@ $level:expr, $name:ident, $body:expr, $other:expr;
-        $with_adders:ident, $wide_vnni:ident, $wide:ident, $narrow_vnni:ident, $narrow:ident;
+        $(($set:ident, $has_vnni:pat, $has_spare_adders:pat) => $implementor:ident),*;
         $emulated_vnni:literal, $emulated:literal) => {{
         use $crate::rounded::method;
-        #[allow(unused_macros, reason = "some targets have no method")]
-        macro_rules! arm {
-            ($implementor:ty) => {{
-                type $name = $implementor;
+        match ($level, method::has_vnni($level), method::has_spare_adders()) {
+            $(
+                #[cfg(target_arch = "x86_64")]
+                (Level::$set, $has_vnni, $has_spare_adders) => {
+                    type $name = method::x86::$implementor;
+                    $body
+                }
+            )*
+            #[cfg(test)]
+            (Level::Emulated, true, _) => {
+                type $name = method::Emulated<$emulated_vnni>;
                 $body
-            }};
-        }
-        match ($level, method::has_vnni($level)) {
-            #[cfg(target_arch = "x86_64")]
-            (Level::Avx512, true) if method::x86::has_spare_adders() => arm!(method::x86::$with_adders),
-            #[cfg(target_arch = "x86_64")]
-            (Level::Avx512, true) => arm!(method::x86::$wide_vnni),
-            #[cfg(target_arch = "x86_64")]
-            (Level::Avx512, false) => arm!(method::x86::$wide),
-            #[cfg(target_arch = "x86_64")]
-            (Level::Avx2, true) => arm!(method::x86::$narrow_vnni),
-            #[cfg(target_arch = "x86_64")]
-            (Level::Avx2, false) => arm!(method::x86::$narrow),
+            }
             #[cfg(test)]
-            (Level::Emulated, true) => arm!(method::Emulated<$emulated_vnni>),
-            #[cfg(test)]
-            (Level::Emulated, false) => arm!(method::Emulated<$emulated>),
+            (Level::Emulated, false, _) => {
+                type $name = method::Emulated<$emulated>;
+                $body
+            }
             _ => $other,
         }
     }};

@@ -22,7 +22,7 @@ pub(in crate::rounded) fn has_spare_adders() -> bool {
 
 macro_rules! methods {
     ($isa:ty, $register:ty, $features:literal: $(
-        $name:ident($format:ident, vectors = $vectors:literal, speedup = $speedup:literal, $load:ident, $accumulate:ident)
+        $name:ident($format:ident, vectors = $vectors:literal, speedup = $speedup:literal, $accumulate:ident $(, $accumulate_two:ident)?)
     )*) => {$(
         pub(in crate::rounded) struct $name;
 
@@ -39,13 +39,6 @@ macro_rules! methods {
             }
 
             #[inline(always)]
-            unsafe fn load(from: *const u8) -> Vector<$isa> {
-                // SAFETY: the CPU has the features, the caller vouches for the bytes, and any bits are
-                // a vector.
-                unsafe { transmute_copy(&$load(from.cast())) }
-            }
-
-            #[inline(always)]
             fn accumulate(sums: Vector<$isa>, left: Vector<$isa>, right: Vector<$isa>) -> Vector<$isa> {
                 // SAFETY: the CPU has the features, and any bits are a register.
                 unsafe {
@@ -53,20 +46,37 @@ macro_rules! methods {
                     transmute_copy(&$accumulate(sums, left, right))
                 }
             }
+
+            $(#[inline(always)]
+            fn accumulate_two(sums: Vector<$isa>, left: [Vector<$isa>; 2], right: [Vector<$isa>; 2]) -> Vector<$isa> {
+                // SAFETY: as above.
+                unsafe { transmute_copy(&$accumulate_two(transmute_copy(&sums), transmute_copy(&left), transmute_copy(&right))) }
+            })?
         }
     )*};
 }
 
+/// Given the intrinsic for the sum, LLVM would add the products of several steps first, and run out of registers.
 #[inline]
 #[target_feature(enable = "avx2")]
-fn add_products_256(sums: __m256i, left: __m256i, right: __m256i) -> __m256i {
-    _mm256_add_epi32(sums, _mm256_madd_epi16(left, right))
+fn add_products_256(mut sums: __m256i, left: __m256i, right: __m256i) -> __m256i {
+    let products = _mm256_madd_epi16(left, right);
+    // SAFETY: the CPU has the instruction, which touches only these registers.
+    unsafe {
+        asm!("vpaddd {0}, {0}, {1}", inout(ymm_reg) sums, in(ymm_reg) products, options(pure, nomem, nostack, preserves_flags));
+    }
+    sums
 }
 
 #[inline]
 #[target_feature(enable = "avx512f,avx512bw")]
-fn add_products_512(sums: __m512i, left: __m512i, right: __m512i) -> __m512i {
-    _mm512_add_epi32(sums, _mm512_madd_epi16(left, right))
+fn add_products_512(mut sums: __m512i, left: __m512i, right: __m512i) -> __m512i {
+    let products = _mm512_madd_epi16(left, right);
+    // SAFETY: as above.
+    unsafe {
+        asm!("vpaddd {0}, {0}, {1}", inout(zmm_reg) sums, in(zmm_reg) products, options(pure, nomem, nostack, preserves_flags));
+    }
+    sums
 }
 
 /// Given the intrinsic, LLVM would often split this instruction into a product and a sum, which takes a pipe more.
@@ -92,33 +102,46 @@ fn fused_products_256(mut sums: __m256i, left: __m256i, right: __m256i) -> __m25
 
 #[inline]
 #[target_feature(enable = "avx2")]
-unsafe fn load_widened_256(from: *const __m128i) -> __m256i {
-    // SAFETY: the caller vouches for the bytes.
-    _mm256_cvtepi8_epi16(unsafe { _mm_loadu_si128(from) })
+fn add_bytes_256(sums: __m256i, left: __m256i, right: __m256i) -> __m256i {
+    add_products_256(sums, _mm256_maddubs_epi16(left, right), _mm256_set1_epi16(1))
+}
+
+#[inline]
+#[target_feature(enable = "avx2")]
+fn add_bytes_twice_256(sums: __m256i, left: [__m256i; 2], right: [__m256i; 2]) -> __m256i {
+    let first = _mm256_maddubs_epi16(left[0], right[0]);
+    let second = _mm256_maddubs_epi16(left[1], right[1]);
+    add_products_256(sums, _mm256_add_epi16(first, second), _mm256_set1_epi16(1))
 }
 
 #[inline]
 #[target_feature(enable = "avx512f,avx512bw")]
-unsafe fn load_widened_512(from: *const __m256i) -> __m512i {
-    // SAFETY: the caller vouches for the bytes.
-    _mm512_cvtepi8_epi16(unsafe { _mm256_loadu_si256(from) })
+fn add_bytes_512(sums: __m512i, left: __m512i, right: __m512i) -> __m512i {
+    add_products_512(sums, _mm512_maddubs_epi16(left, right), _mm512_set1_epi16(1))
 }
 
-// Without VNNI, products of bytes take as many multiplications as those of shorts, and could saturate.
+#[inline]
+#[target_feature(enable = "avx512f,avx512bw")]
+fn add_bytes_twice_512(sums: __m512i, left: [__m512i; 2], right: [__m512i; 2]) -> __m512i {
+    let first = _mm512_maddubs_epi16(left[0], right[0]);
+    let second = _mm512_maddubs_epi16(left[1], right[1]);
+    add_products_512(sums, _mm512_add_epi16(first, second), _mm512_set1_epi16(1))
+}
+
 methods! { Avx2, __m256i, "avx2,fma":
-    Avx2Shorts(Shorts, vectors = 2, speedup = 1.7, _mm256_loadu_si256, add_products_256)
-    Avx2ShortsByBytes(ShortsByBytes, vectors = 2, speedup = 1.6, load_widened_256, add_products_256)
+    Avx2Shorts(Shorts, vectors = 2, speedup = 1.65, add_products_256)
+    Avx2SmallBytes(SmallBytes, vectors = 2, speedup = 2.3, add_bytes_256, add_bytes_twice_256)
 }
 methods! { Avx2, __m256i, "avx2,fma,avxvnni":
-    Avx2VnniShorts(Shorts, vectors = 2, speedup = 1.95, _mm256_loadu_si256, fused_products_256)
-    Avx2Bytes(Bytes, vectors = 2, speedup = 3.4, _mm256_loadu_si256, _mm256_dpbusd_avx_epi32)
+    Avx2VnniShorts(Shorts, vectors = 2, speedup = 1.95, fused_products_256)
+    Avx2Bytes(Bytes, vectors = 2, speedup = 3.4, _mm256_dpbusd_avx_epi32)
 }
 methods! { Avx512, __m512i, "avx512f,avx512bw,avx512cd,avx512dq,avx512vl":
-    Avx512Shorts(Shorts, vectors = 4, speedup = 1.7, _mm512_loadu_si512, add_products_512)
-    Avx512ShortsByBytes(ShortsByBytes, vectors = 4, speedup = 1.6, load_widened_512, add_products_512)
+    Avx512Shorts(Shorts, vectors = 4, speedup = 1.7, add_products_512)
+    Avx512SmallBytes(SmallBytes, vectors = 4, speedup = 2.3, add_bytes_512, add_bytes_twice_512)
 }
 methods! { Avx512, __m512i, "avx512f,avx512bw,avx512cd,avx512dq,avx512vl,avx512vnni":
-    Avx512VnniShorts(Shorts, vectors = 4, speedup = 1.95, _mm512_loadu_si512, fused_products_512)
-    Avx512PairedShorts(PairedShorts, vectors = 3, speedup = 2.6, _mm512_loadu_si512, fused_products_512)
-    Avx512Bytes(Bytes, vectors = 4, speedup = 3.5, _mm512_loadu_si512, _mm512_dpbusd_epi32)
+    Avx512VnniShorts(Shorts, vectors = 4, speedup = 1.95, fused_products_512)
+    Avx512PairedShorts(PairedShorts, vectors = 3, speedup = 2.6, fused_products_512)
+    Avx512Bytes(Bytes, vectors = 4, speedup = 3.5, _mm512_dpbusd_epi32)
 }

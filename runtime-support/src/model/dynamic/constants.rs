@@ -1,12 +1,12 @@
 //! An import's tensors, as the runtime holds them.
 
-use crate::run::Run;
 use burn::tensor::Device;
 use onnx_model_file::proto::TensorProto;
 use onnx_model_file::{Bytes, Contents, Encoded, ModelFile};
 use onnx_model_ir::{Data, Tensor};
 
 use crate::prelude::*;
+use crate::run::Run;
 use crate::storage::{FileTensor, Host, Value};
 
 /// `keep` gives bytes that can be freed apart from all others.

@@ -7,13 +7,11 @@ use smallvec::smallvec;
 
 use super::operators;
 use super::program::{NodeInfo, Program, Source, Subprogram};
-
 use crate::error::Place;
 use crate::model::node::Results;
 use crate::model::{At, Weights};
 use crate::ops::Body;
 use crate::prelude::*;
-
 use crate::run::{Attempt, Run, Trace};
 use crate::storage::Value;
 

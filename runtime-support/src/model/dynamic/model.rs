@@ -8,7 +8,6 @@ use onnx_model_ops::Precision;
 
 use super::constants::file_tensor;
 use super::interpreter::{Interpreter, Observer};
-
 use super::program::{NodeInfo, Program, compile};
 use crate::Error;
 use crate::model::forward::{in_order, named, owned};

@@ -1,6 +1,5 @@
 //! Weights that Burn has saved, as burnpack or safetensors.
 
-use crate::run::Run;
 use alloc::collections::BTreeSet;
 use std::io::{self, Read};
 
@@ -17,6 +16,7 @@ use crate::model::parameter::parameter_shape;
 use crate::model::weights::Destination;
 use crate::model::{Definition, Weights, scalars};
 use crate::prelude::*;
+use crate::run::Run;
 use crate::storage::{FileTensor, Held, Stored, Value, aligned_data, element_of};
 
 /// Numbers of another type are converted this many at a time, so that no second copy is needed.

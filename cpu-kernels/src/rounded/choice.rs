@@ -3,7 +3,7 @@
 use alloc::boxed::Box;
 use core::fmt;
 
-use super::method::{Format, Method, with_method};
+use super::method::{Format, Method, has_vnni, with_method};
 use super::pack::Panels;
 use super::small_blocks;
 use crate::context::Context;
@@ -112,7 +112,13 @@ fn in_16_bits(
 }
 
 fn suits_bytes([depth, columns]: [usize; 2], left: LeftKind) -> bool {
-    left != LeftKind::Sensitive
+    let bears_bytes = match left {
+        LeftKind::Rows => true,
+        // Without VNNI, bytes round a third more coarsely, and the errors of filters add up from layer to layer.
+        LeftKind::Windows => has_vnni(Level::current()),
+        LeftKind::Sensitive => false,
+    };
+    bears_bytes
         && depth >= LEAST_NARROW_DEPTH
         && depth.saturating_mul(columns) >= LEAST_NARROW_WEIGHTS
 }

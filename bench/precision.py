@@ -8,12 +8,13 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 import startup
-from programs import BENCH, ONNX_RUNTIME, OPENVINO, REFERENCE, Job, Program, build, peer
+from programs import BENCH, ONNX_RUNTIME, OPENVINO, REFERENCE, Job, Program, interpreter, peer
 from speed import race
 from tables import Rounds, print_table
 
 HIGHEST, LOWER = "highest", ["high", "int8"]
 QUANTIZED, CTRANSLATE = "`quantize_dynamic`", "CTranslate2"
+CTRANSLATE_PROGRAM = Program([sys.executable, BENCH / "ctranslate.py"], ONNX_RUNTIME.variables)
 ENCODERS = ["minilm", "whisper_encoder"]
 # A row of a table: its name and its figures, of which some may be missing.
 Row = tuple[str, Sequence[float | None]]
@@ -36,7 +37,7 @@ def programs_for(job: Job, ours: Program) -> dict[str, Program]:
     if file := quantized_file(job):
         programs[QUANTIZED] = ONNX_RUNTIME.with_variables(BENCH_FILE=str(file))
     if job.name in ENCODERS:
-        programs[CTRANSLATE] = Program([sys.executable, BENCH / "ctranslate.py"], ONNX_RUNTIME.variables)
+        programs[CTRANSLATE] = CTRANSLATE_PROGRAM
     return programs
 
 
@@ -66,7 +67,7 @@ def print_figures(
 
 
 def report(jobs: list[Job], thread_counts: list[int], rounds: int) -> None:
-    ours = (build(BENCH / "Cargo.toml") or sys.exit("the build failed")).with_variables(BENCH_DYNAMIC="1")
+    ours = interpreter()
     rounders = [*LOWER, OPENVINO, QUANTIZED, CTRANSLATE]
     errors: list[Row] = []
     times: dict[int, list[Row]] = {threads: [] for threads in thread_counts}

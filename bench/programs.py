@@ -96,6 +96,11 @@ def build(manifest: Path, zoo_folder: Path | None = None, model: str = "", *argu
     return Program([[*filter(None, executables)][-1]]) if result.returncode == 0 else None
 
 
+def interpreter() -> Program:
+    """Ours, for any model."""
+    return (build(BENCH / "Cargo.toml") or sys.exit("the build failed")).with_variables(BENCH_DYNAMIC="1")
+
+
 def check(ours: Program, job: Job, threads: int) -> str:
     """Ends the benchmark unless our outputs match the recorded ones. Returns the instruction set in use."""
     command = [*ours.command, job.model, job.data, "--check"]

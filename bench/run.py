@@ -8,6 +8,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import architectures
+import encoders
 import language.measure
 import latency
 import memory
@@ -16,9 +17,10 @@ import operators.times
 import precision
 import quantized
 import sizes
+import skipping
 import startup
 import zoo
-from programs import BENCH, ONNX_RUNTIME, OURS, PEERS, REFERENCE, Job, Program, build, check, peer
+from programs import BENCH, ONNX_RUNTIME, OURS, PEERS, REFERENCE, Job, Program, build, check, interpreter, peer
 from quality.runner import PRECISIONS, Runner
 from quality.tasks import TASKS
 from speed import race
@@ -40,6 +42,9 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--precision", action="store_true", help="print the float models' time and error instead")
     parser.add_argument("--quality", nargs="*", choices=TASKS, help="print what precision does to answers instead")
     parser.add_argument("--quantize", action="store_true", help="print the size and error of quantised files instead")
+    parser.add_argument("--padding", action="store_true", help="print the times of padded batches instead")
+    parser.add_argument("--last", action="store_true", help="print the cost of a long prompt with `last` instead")
+    parser.add_argument("--camera", action="store_true", help="print the time to prepare a frame instead")
     parser.add_argument("--nodes", action="store_true", help="print our time per node instead")
     parser.add_argument("--operators", nargs="*", help="print the memory of these operators instead, or of all")
     parser.add_argument("--operator-times", nargs="*", help="print the times of these operators instead, or of all")
@@ -50,8 +55,9 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--tokens", nargs="*", help="print the times of tokens instead: of int4, f16 or both")
     options = parser.parse_args()
     options.sections = options.sections or (["speed"] if options.models or options.architectures else SECTIONS)
-    options.models = options.models or list((architectures if options.architectures else zoo).RECIPES)
-    options.zoo = (options.zoo.with_name("architectures") if options.architectures else options.zoo).resolve()
+    options.family = architectures if options.architectures else encoders if options.padding else zoo
+    options.models = options.models or list(options.family.RECIPES)
+    options.zoo = (options.zoo if options.family is zoo else options.zoo.with_name(options.family.__name__)).resolve()
     return options
 
 
@@ -122,10 +128,15 @@ def main() -> None:
         return latency.report_cancelling(options.zoo.with_name("operators"), options.cancel, min(options.threads))
     if options.tokens is not None:
         return language.measure.report(options.zoo.parent, options.tokens, options.threads, options.rounds)
+    if options.last:
+        return skipping.report_last(interpreter(), options.zoo.with_name("language"), options.threads, options.rounds)
     jobs = [Job(model, options.zoo / model, options.zoo / model) for model in options.models]
     if missing := [job.name for job in jobs if not job.model.exists()]:
-        script = BENCH / ("architectures.py" if options.architectures else "zoo.py")
-        subprocess.run([sys.executable, script, options.zoo, *missing], stdout=sys.stderr, check=True)
+        subprocess.run([sys.executable, options.family.__file__, options.zoo, *missing], stdout=sys.stderr, check=True)
+    if options.padding:
+        return skipping.report_padding(interpreter(), jobs, options.threads, options.rounds)
+    if options.camera:
+        return latency.report_camera(jobs, options.threads)
     floats = [job for job in jobs if not job.name.endswith(("_int8", "_int4"))]
     if options.precision:
         return precision.report(floats, options.threads, options.rounds)

@@ -17,7 +17,7 @@ PRECISIONS = ["highest", "high", "int8", "int4"]
 @dataclass(frozen=True)
 class Runner:
     command: Program
-    zoo: Path
+    models: Path
 
     def first_output(self, model: Path, feed: zoo.Feed, precision: str) -> np.ndarray:
         """The feed is in the order of the model's inputs."""
@@ -28,4 +28,4 @@ class Runner:
             return numpy_helper.to_array(onnx.load_tensor(f"{scratch}/output_0.pb")).copy()
 
     def under_each(self, name: str, feed: zoo.Feed) -> list[np.ndarray]:
-        return [self.first_output(self.zoo / name / "model.onnx", feed, precision) for precision in PRECISIONS]
+        return [self.first_output(self.models / name / "model.onnx", feed, precision) for precision in PRECISIONS]

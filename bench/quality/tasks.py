@@ -116,7 +116,7 @@ def logits_in_q4_0(ids: np.ndarray) -> np.ndarray:
 def perplexity(runner: Runner) -> Rows:
     from transformers import AutoTokenizer
 
-    folder = runner.zoo.with_name("language") / "smollm2_f32"
+    folder = runner.models.with_name("language") / "smollm2_f32"
     if not folder.exists():
         with zoo.staged(folder) as staging:
             zoo.build_smollm2(Path(staging, "model.onnx"), "fp32")

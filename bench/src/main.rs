@@ -3,8 +3,11 @@
 //! With `--check`, it compares the outputs of every data set with the recorded ones, and prints its
 //! instruction set. With `BENCH_DYNAMIC` set, the model runs in the interpreter, and need not be in
 //! the zoo. `--tokens` has a dialogue of its own. `--cancel` and `--after LARGE` print the two figures of a
-//! function in `latency`. The macro reads `BENCH_PRECISION` in the build, and the interpreter at the start.
+//! function in `latency`, and `--camera` those of `camera`. The macro reads `BENCH_PRECISION` in the build, and the
+//! interpreter at the start. The interpreter also takes the options in `BENCH_PADDING` and `BENCH_LAST`,
+//! and skips no token if `BENCH_ALL_TOKENS` is set.
 
+mod camera;
 mod latency;
 mod tokens;
 
@@ -15,7 +18,7 @@ use std::num::ParseIntError;
 use std::time::Instant;
 
 use burn::tensor::{Bool, Device, Int, Tensor};
-use onnx_model::{DynamicModel, Element, Precision, Value};
+use onnx_model::{DynamicModel, DynamicOptions, Element, Precision, Value};
 use onnx_model_harness::{Case, Load, Model};
 
 fn main() -> Result<(), Box<dyn Error>> {
@@ -29,6 +32,12 @@ fn main() -> Result<(), Box<dyn Error>> {
     let precision =
         std::env::var("BENCH_PRECISION").map_or(Ok(Precision::Highest), |it| it.parse());
     let options = DynamicModel::options().precision(precision.map_err(|_| "no such precision")?);
+    let options = std::env::var("BENCH_PADDING").into_iter().fold(options, DynamicOptions::padding);
+    let options = std::env::var("BENCH_LAST").into_iter().fold(options, DynamicOptions::last);
+    let options = match std::env::var_os("BENCH_ALL_TOKENS") {
+        Some(_) => options.computing_all_tokens(),
+        None => options,
+    };
     let interpreted: Load = &|device| Model::with_options(&model, &options, device).unwrap();
     let is_dynamic = std::env::var_os("BENCH_DYNAMIC").is_some();
     let mode = args.next().unwrap_or_default();
@@ -43,6 +52,11 @@ fn main() -> Result<(), Box<dyn Error>> {
     let load = if is_dynamic { interpreted } else { compiled.ok_or("no such model")? };
     if mode == "--tokens" {
         return tokens::serve(&model, &device);
+    }
+    if mode == "--camera" {
+        let [preparing, running] = camera::times(&load(&device), &device)?;
+        println!("{preparing} {running}");
+        return Ok(());
     }
     if mode == "--error" {
         println!("{}", case.error_of(&load(&device), &device)?);

@@ -145,19 +145,39 @@ pub enum Width {
 }
 
 /// The options of the macro that a command takes too.
-#[derive(Args, Clone, Copy)]
+#[derive(Args, Clone)]
 pub struct Loading {
     /// How exactly to multiply by the weights: highest, high, int8 or int4
     #[arg(long, default_value_t, value_parser = precision)]
     pub precision: Precision,
+    #[command(flatten)]
+    pub tokens: Tokens,
     /// Make one call of each ONNX node
     #[arg(long)]
     pub no_optimize: bool,
 }
 
+/// The options that say which tokens of the outputs are wanted.
+#[derive(Args, Clone)]
+pub struct Tokens {
+    /// Make the outputs zeros where this input is zero, and skip those tokens
+    #[arg(long, value_name = "INPUT")]
+    pub padding: Option<String>,
+    /// Keep only the last position of this output. It may be given several times
+    #[arg(long, value_name = "OUTPUT")]
+    pub last: Vec<String>,
+}
+
+impl Tokens {
+    pub fn options(&self) -> DynamicOptions {
+        let options = self.padding.iter().fold(DynamicModel::options(), DynamicOptions::padding);
+        self.last.iter().fold(options, DynamicOptions::last)
+    }
+}
+
 impl Loading {
-    pub fn options(self) -> DynamicOptions {
-        DynamicModel::options().precision(self.precision).optimize(!self.no_optimize)
+    pub fn options(&self) -> DynamicOptions {
+        self.tokens.options().precision(self.precision).optimize(!self.no_optimize)
     }
 }
 
@@ -216,6 +236,8 @@ pub struct Diff {
     /// List the nodes that add the most error under this precision instead
     #[arg(long, value_parser = precision, conflicts_with_all = ["reference", "rtol"])]
     pub precision: Option<Precision>,
+    #[command(flatten)]
+    pub tokens: Tokens,
 }
 
 #[derive(Args)]

@@ -79,7 +79,12 @@ pub fn run(options: &Diff, device: &Device) -> Result<Comparison> {
     let survey = Survey::of(&options.model)?;
     let (is_quantized, ports, cpu) = (survey.is_quantized(), survey.inputs, Device::flex());
     let load = |optimizes, device| {
-        DynamicModel::options().optimize(optimizes).load_file(&options.model, device)
+        options
+            .tokens
+            .options()
+            .computing_all_tokens()
+            .optimize(optimizes)
+            .load_file(&options.model, device)
     };
     let compare = |what, baseline, optimizes, inputs| {
         let (tolerance, found) =

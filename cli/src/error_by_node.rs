@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex};
 use anyhow::{Context, Result};
 use burn::tensor::Device;
 use onnx_model::__private::NodeInfo;
-use onnx_model::{DynamicModel, Precision, Value};
+use onnx_model::{Precision, Value};
 use serde::Serialize;
 
 use crate::arguments::Diff;
@@ -63,8 +63,14 @@ pub fn run(options: &Diff, precision: Precision, device: &Device) -> Result<Erro
     let _bar = progress("Comparing", None);
     let ports = Survey::of(&options.model)?.inputs;
     let inputs = options.inputs.values(&ports, device)?;
-    let load =
-        |precision| DynamicModel::options().precision(precision).load_file(&options.model, device);
+    let load = |precision| {
+        options
+            .tokens
+            .options()
+            .computing_all_tokens()
+            .precision(precision)
+            .load_file(&options.model, device)
+    };
     let exact = load(Precision::Highest)?;
     let rounded = load(precision)?;
     let expected = exact.run(inputs.clone()).with_context(|| options.inputs.blame(&ports))?;

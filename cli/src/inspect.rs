@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use anyhow::Result;
-use onnx_model_ir::{Graph, Model, Options, Port};
+use onnx_model_ir::{Graph, Model, Options, Port, Skipping};
 use serde::Serialize;
 
 use crate::arguments::Inspect;
@@ -28,6 +28,10 @@ pub struct Inspection {
     weight_bytes_by_type: BTreeMap<String, u64>,
     external_data: BTreeMap<String, u64>,
     metadata: BTreeMap<String, String>,
+    /// Whether it skips padding as it is.
+    skips_padding: bool,
+    /// The input with which the option `padding` would let it.
+    padding: Option<String>,
     paste: Option<Paste>,
 }
 
@@ -73,6 +77,8 @@ pub fn run(Inspect { model: path }: &Inspect) -> Result<Inspection> {
         let fusion = |((operators, into), count)| Fusion { operators, into, count };
         report.fusions = counts.into_iter().map(fusion).collect();
         report.fusions.sort_by_key(|fusion| Reverse(fusion.count));
+        report.skips_padding = model.skipping == Some(Skipping::Padding);
+        report.padding = (!report.skips_padding).then(|| likely_mask(path, &model)).flatten();
         let missing = &report.unsupported_operators;
         report.paste = Some(Paste::new(path, &model, report.weight_bytes, missing));
     }
@@ -97,6 +103,14 @@ impl Inspection {
         self.unsupported_operators = error.missing_operators;
         self.import(path)
     }
+}
+
+fn likely_mask(path: &Path, model: &Model) -> Option<String> {
+    let mask = model.inputs.iter().find(|port| port.name.to_lowercase().contains("mask"))?.name;
+    let options =
+        Options { has_external_weights: true, padding: Some(name(mask)), ..Options::default() };
+    (survey::import(path, &options).ok()?.skipping == Some(Skipping::Padding))
+        .then(|| mask.to_owned())
 }
 
 fn count_fusions(graph: &Graph, counts: &mut BTreeMap<(String, &'static str), usize>) {
@@ -150,6 +164,14 @@ impl Report for Inspection {
             page.line(&format!("  {attribute}"));
             page.lines("  struct Net;\n");
             [forward].into_iter().chain(step).for_each(|it| page.line(&format!("  // {it}")));
+        }
+        if self.skips_padding {
+            page.title("It skips the tokens that are padding.");
+        }
+        if let Some(mask) = &self.padding {
+            page.title(&format!(
+                "With padding({mask:?}), it gives zeros for padding and skips those tokens."
+            ));
         }
         page.title(if self.imports { "The model imports." } else { "The model does not import:" });
         self.problems.iter().for_each(|problem| page.lines(problem));

@@ -81,7 +81,9 @@ pub use inverse::{Inverse, inverse};
 pub use lease::{Lease, ModelMemory};
 pub use memory::{Buffer, has_room_for_bytes, has_room_now, release_file_pages};
 pub use pool::{Pooling, average_pool, max_pool, max_pool_bytes};
-pub use recurrent::{Recurrence, RecurrentCell, recur};
+pub use recurrent::{
+    CellOptions, Recurrence, RecurrentCell, RecurrentProduct, RecurrentWeights, recur,
+};
 pub use reduce::{Reduction, reduce};
 pub use regions::{BinTap, pool_bins};
 pub use resample::{Blend, blend, blend_doubles, take, take_grid};

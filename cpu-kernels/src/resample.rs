@@ -154,6 +154,9 @@ pub fn blend_doubles(
         &|sums, input, out| match (sums.taps, shape[2]) {
             (2, 1) => Blend { taps: 2, ..sums }.write_numbers(input, out),
             (_, 1) => sums.write_numbers(input, out),
+            (2, 3) => Blend { taps: 2, ..sums }.write_pixels::<3>(input, out),
+            (_, 3) => sums.write_pixels::<3>(input, out),
+            (_, 4) => sums.write_pixels::<4>(input, out),
             (_, inner) => {
                 for (out, (indices, weights)) in out.chunks_exact_mut(inner).zip(sums.each()) {
                     out.fill(0.0);
@@ -219,6 +222,19 @@ impl<'a, T: Copy + Send + Sync + Mul<Output = T> + Sum> Blend<'a, T> {
     fn write_numbers(self, input: &[T], out: &mut [T]) {
         for (out, (indices, weights)) in out.iter_mut().zip(self.each()) {
             *out = indices.iter().zip(weights).map(|(&index, &weight)| input[index] * weight).sum();
+        }
+    }
+}
+
+impl Blend<'_, f64> {
+    /// For slices as short as a pixel, whose loops then have a known length.
+    #[inline(always)]
+    fn write_pixels<const CHANNELS: usize>(self, input: &[f64], out: &mut [f64]) {
+        let (pixels, _) = input.as_chunks::<CHANNELS>();
+        for (out, (indices, weights)) in out.as_chunks_mut().0.iter_mut().zip(self.each()) {
+            *out = indices.iter().zip(weights).fold([0.0; CHANNELS], |sums, (&index, weight)| {
+                core::array::from_fn(|channel| sums[channel] + pixels[index][channel] * weight)
+            });
         }
     }
 }

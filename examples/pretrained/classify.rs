@@ -1,10 +1,12 @@
 //! Prints the five likeliest ImageNet classes of a photo, by ResNet-50.
 
+mod photo;
+
 use std::error::Error;
 
+use burn::tensor::Device;
 use burn::tensor::activation::softmax;
-use burn::tensor::{Device, Tensor, TensorData};
-use image::imageops::FilterType;
+use fast_image_resize::{FilterType, ResizeAlg, ResizeOptions};
 use onnx_model::onnx_model;
 
 #[onnx_model("$ONNX_MODEL_EXAMPLES/resnet50/model.onnx", dims(batch = 1))]
@@ -12,24 +14,20 @@ struct ResNet;
 
 const SIDE: u32 = 224;
 /// The model was evaluated on the middle 95% of each photo.
-const SCALED_SIDE: u32 = SIDE * 100 / 95;
-const MEAN: [f32; 3] = [0.485, 0.456, 0.406];
-const DEVIATION: [f32; 3] = [0.229, 0.224, 0.225];
+const SHARE: f64 = 0.95;
 
 fn main() -> Result<(), Box<dyn Error>> {
-    let photo = image::open(std::env::args_os().nth(1).ok_or("usage: classify PHOTO")?)?;
-    let margin = (SCALED_SIDE - SIDE).div_ceil(2);
-    let photo = photo
-        .resize_to_fill(SCALED_SIDE, SCALED_SIDE, FilterType::CatmullRom)
-        .crop_imm(margin, margin, SIDE, SIDE);
+    let photo =
+        image::open(std::env::args_os().nth(1).ok_or("usage: classify PHOTO")?)?.into_rgb8();
+    let size = [photo.width(), photo.height()];
+    let [width, height] = size.map(f64::from);
+    let side = SHARE * width.min(height);
+    let options = ResizeOptions::new()
+        .resize_alg(ResizeAlg::Convolution(FilterType::CatmullRom))
+        .crop((width - side) / 2.0, (height - side) / 2.0, side, side);
 
     let device = Device::default();
-    let pixels =
-        TensorData::new(photo.into_rgb32f().into_raw(), [1, SIDE as usize, SIDE as usize, 3]);
-    let [mean, deviation] =
-        [MEAN, DEVIATION].map(|channels| Tensor::<1>::from_floats(channels, &device).unsqueeze());
-    let image =
-        ((Tensor::<4>::from_data(pixels, &device) - mean) / deviation).permute([0, 3, 1, 2]);
+    let image = photo::prepared(&photo, size, [SIDE; 2], &options, &device)?.try_into()?;
     let probabilities = softmax(ResNet::new(&device).try_forward(image)?, 1).into_data();
 
     let (_, labels) = ResNet::METADATA

@@ -1,12 +1,14 @@
 //! Lists the objects in a photo, by DETR, and writes the photo with a box around each. The time
 //! goes to standard error.
 
+mod photo;
+
 use std::error::Error;
 use std::time::Instant;
 
 use burn::tensor::activation::softmax;
-use burn::tensor::{Device, Tensor, TensorData};
-use image::imageops::{FilterType, resize};
+use burn::tensor::{Device, Tensor};
+use fast_image_resize::{FilterType, ResizeAlg, ResizeOptions};
 use image::{DynamicImage, ImageDecoder, ImageReader, Rgb, RgbImage};
 use imageproc::drawing::draw_hollow_rect_mut;
 use imageproc::rect::Rect;
@@ -18,8 +20,6 @@ struct Detr;
 /// The model was trained on photos whose sides were at most these.
 const SHORT_SIDE: f32 = 800.0;
 const LONG_SIDE: f32 = 1333.0;
-const MEAN: [f32; 3] = [0.485, 0.456, 0.406];
-const DEVIATION: [f32; 3] = [0.229, 0.224, 0.225];
 const LEAST_PROBABILITY: f32 = 0.9;
 const COLOURS: [[u8; 3]; 5] =
     [[255, 64, 64], [64, 224, 64], [64, 160, 255], [255, 208, 0], [255, 64, 255]];
@@ -30,7 +30,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     };
     let mut photo = open_upright(source).map_err(|cause| format!("{source}: {cause}"))?;
     let device = Device::default();
-    let (detr, pixel_values) = (Detr::new(&device), normalised(&photo, &device));
+    let (detr, pixel_values) = (Detr::new(&device), normalised(&photo, &device)?);
     let start = Instant::now();
     let Outputs { logits, pred_boxes } = detr.try_forward(Inputs { pixel_values })?;
     eprintln!("{:.3} s in the model", start.elapsed().as_secs_f64());
@@ -60,15 +60,13 @@ fn open_upright(path: &str) -> image::ImageResult<RgbImage> {
     Ok(photo.into_rgb8())
 }
 
-fn normalised(photo: &RgbImage, device: &Device) -> Tensor<4> {
+fn normalised(photo: &RgbImage, device: &Device) -> Result<Tensor<4>, Box<dyn Error>> {
     let (width, height) = (photo.width() as f32, photo.height() as f32);
     let scale = (SHORT_SIDE / width.min(height)).min(LONG_SIDE / width.max(height));
-    let [width, height] = [width, height].map(|side| (side * scale).round().max(1.0) as u32);
-    let scaled = resize(photo, width, height, FilterType::Triangle).into_raw();
-    let pixels = TensorData::new(scaled, [1, height as usize, width as usize, 3]).convert::<f32>();
-    let [mean, deviation] =
-        [MEAN, DEVIATION].map(|channels| Tensor::<1>::from_floats(channels, device).unsqueeze());
-    ((Tensor::<4>::from_data(pixels, device) / 255.0 - mean) / deviation).permute([0, 3, 1, 2])
+    let size = [width, height].map(|side| (side * scale).round().max(1.0) as u32);
+    let options = ResizeOptions::new().resize_alg(ResizeAlg::Convolution(FilterType::Bilinear));
+    Ok(photo::prepared(photo, [photo.width(), photo.height()], size, &options, device)?
+        .try_into()?)
 }
 
 /// Left, top, right and bottom, from a box's centre and size as shares of the photo's.

@@ -84,6 +84,17 @@ impl Dim {
         !self.is_unknown() && self == other
     }
 
+    /// Whether the two may be equal for all that their form tells, since different symbols often stand for one size.
+    pub fn may_equal(self, other: Self) -> bool {
+        let factors =
+            |dim: Self| dim.terms().map(|terms| Vec::from_iter(terms.map(|term| term.factor)));
+        let is_lone_symbol = |dim: Self| dim.known().is_none() && factors(dim) == Some(vec![1]);
+        match (self.known(), other.known()) {
+            (Some(_), None) | (None, Some(_)) => is_lone_symbol(self) || is_lone_symbol(other),
+            _ => factors(self) == factors(other),
+        }
+    }
+
     /// Whether this is at least zero in every run.
     pub fn is_size(self) -> bool {
         self.terms().is_some_and(|mut terms| terms.all(|term| term.factor >= 0))

@@ -35,7 +35,7 @@ pub use boundary::{RustType, argument_names, result_names, without};
 pub use error::{Error, Result};
 pub use files::{Origin, unreadable};
 pub use graph::{Call, Constant, Graph, Node, Parameter, ValueId, Values};
-pub use model::{Feedback, Model, state_positions};
+pub use model::{Feedback, Model, Skipping, state_positions};
 pub use onnx_model_file::limits::MAX_EMBEDDED;
 pub use onnx_model_file::{Bytes, Encoding};
 use onnx_model_file::{ModelFile, proto};
@@ -81,13 +81,15 @@ pub fn import_file(file: ModelFile, path: &Path, options: &Options) -> Result<Mo
         graph,
         values: resolved.values,
         cached_graphs: 0,
+        skipping: None,
     };
     options::outputs::state_ranks(&mut model, &onnx, &outputs)?;
     model.state =
         options::state::pair(&model.inputs, &model.outputs, &options.state, &options.state_flags)?;
+    options::tokens::apply(&mut model, options)?;
     passes::correct_phases(&mut model.graph, &model.values);
     if !options.skips_passes {
-        passes::optimize(&mut model)?;
+        passes::optimize(&mut model, options)?;
     }
     Ok(model)
 }

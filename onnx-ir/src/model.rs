@@ -27,6 +27,17 @@ pub struct Model {
     pub values: Values,
     /// How many subgraphs keep their results from one run to the next.
     pub cached_graphs: usize,
+    /// Which tokens a run tries to leave out.
+    pub skipping: Option<Skipping>,
+}
+
+/// The tokens that no output depends on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Skipping {
+    /// Those that a Gather or a Slice leaves, in the layers just before it.
+    Unread,
+    /// Those that the mask of attention hides, and perhaps unread ones too.
+    Padding,
 }
 
 /// The positions of the inputs that a state has, and of the outputs that feed it.

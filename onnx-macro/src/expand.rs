@@ -141,6 +141,7 @@ fn definition(model: &Model, options: &Options) -> std::result::Result<TokenStre
         (table.into_entries(), literals::unsuffixed(model.cached_graphs));
     let origin = origin(&model.origin);
     let precision = quote::format_ident!("{}", format!("{:?}", options.precision));
+    let skips_tokens = model.skipping.is_some();
     let scale_codes = model.scalars.scale_codes;
     let scalars = model.scalars.values.iter().map(|(name, number)| {
         let bits = number.to_bits();
@@ -165,6 +166,7 @@ fn definition(model: &Model, options: &Options) -> std::result::Result<TokenStre
             scalars: &[#(#scalars),*],
             scalars_scale_codes: #scale_codes,
             cached_graphs: #cached_graphs,
+            skips_tokens: #skips_tokens,
             rounding: rounding_for(Precision::#precision),
             operators: #operators,
             graph: graph_0,

@@ -9,8 +9,7 @@ use syn::ext::IdentExt;
 use syn::parse::{Parse, ParseStream};
 use syn::{Error, Ident, LitBool, LitInt, LitStr, Path, Result, Token, parenthesized, parse_quote};
 
-const NAMES: &str =
-    "`weights`, `dims`, `outputs`, `state`, `structs`, `ops`, `precision`, `optimize` or `crate`";
+const NAMES: &str = "`weights`, `dims`, `outputs`, `state`, `structs`, `ops`, `precision`, `padding`, `last`, `optimize` or `crate`";
 
 pub struct Options {
     pub path: LitStr,
@@ -82,6 +81,13 @@ impl Options {
                 self.precision =
                     name.value().parse().map_err(|_| Error::new(name.span(), expected))?;
             }
+            "padding" => {
+                let names = self.names(input, "\"attention_mask\"")?;
+                let one = <[Name; 1]>::try_from(names)
+                    .map_err(|_| Error::new(option.span(), "expected the name of one input"))?;
+                self.import.padding = one.into_iter().next();
+            }
+            "last" => self.import.last = self.names(input, "\"logits\"")?,
             "optimize" => self.import.skips_passes = !assigned::<LitBool>(input)?.value,
             "crate" => self.runtime = assigned(input)?,
             "dims" => {
@@ -155,6 +161,10 @@ impl Options {
             Ok(entries)
         };
         entries(input).map_err(with_example)
+    }
+
+    fn names(&mut self, input: ParseStream, example: &str) -> Result<Vec<Name>> {
+        Ok(self.list(input, example, |_, _| Ok(()))?.into_iter().map(|(name, ())| name).collect())
     }
 
     /// A string, or an identifier where that can spell it.

@@ -7,6 +7,8 @@ enums! {
     enum ScoreMask<V> {
         None,
         Add { addend: V },
+        /// As a bias for each distance, and a mask.
+        AddBoth { first: V, second: V },
         /// Those for which `condition` is `when` become `filler`, a number other than zero.
         Fill { condition: V, when: bool, filler: V },
     }

@@ -245,6 +245,45 @@ calls! {
     });
     scaled_dot_product(ScaledDotProduct<V> { q: V, kt: V, v: V, options: DotProduct<V> });
 
+    // Work on some of the tokens
+    attend_tokens(AttendTokens<V, G> {
+        /// The tokens that the queries hold, and those that the keys hold.
+        queries: Option<V>, keys: Option<V>,
+        operands: Vec<V>, roles: List<AttentionRole>,
+        /// Attention over the operands, whose result has its tokens along `axis`.
+        body: G, axis: usize,
+    });
+    expect_no_skipped_token(ExpectNoSkippedToken<V> { x: V, tokens: V });
+    pack_tokens(PackTokens<V> {
+        x: V,
+        /// The tokens that `x` holds, if not all, and those that the result is to hold.
+        from: Option<V>, to: V, axis: usize,
+        /// The rank that `x` is broadcast to, if it need not have each token.
+        broadcast_rank: Option<usize>,
+    });
+    packed_target(PackedTarget<V> { of: Packed<V>, target: V, how: Reshaping, to_axis: usize });
+    padded_shape(PaddedShape<V> { of: Packed<V>, start: i64, end: Option<i64> });
+    read_tokens(ReadTokens<V> {
+        of: Packed<V>, range: TokenRange,
+        /// Whether the range is a Gather's one index, and so leaves no axis.
+        is_index: bool,
+    });
+    tokens_in_range(TokensInRange<V> {
+        /// A tensor of tokens, and those that it holds.
+        like: V, held: Option<V>, axis: usize, range: TokenRange,
+    });
+    unmasked_tokens(UnmaskedTokens<V> {
+        like: V, axis: usize, masks: Vec<V>, roles: List<AttentionRole>,
+        /// These count whatever the masks say.
+        read: List<TokenRange>,
+    });
+    unpack_tokens(UnpackTokens<V> {
+        of: Packed<V>,
+        /// What the result will be multiplied by, and whether as the right operand of a MatMul.
+        weights: Option<V>, is_product: bool,
+    });
+    zero_padding(ZeroPadding<V> { x: V, mask: V });
+
     // Rotary embeddings
     ms_rotary_embedding(MsRotaryEmbedding<V> {
         x: V, positions: V, cos: V, sin: V, heads: usize, width: usize, interleaved: bool,
@@ -326,6 +365,7 @@ calls! {
     });
 
     // ONNX Runtime's quantised operators
+    blocks_by_column(BlocksByColumn<V> { x: Quantized<V>, options: NBits });
     bnb4_weights(Bnb4Weights<V> {
         packed: V, scales: V, k: usize, n: usize, block_size: usize, is_normal: bool,
         transposes: bool,

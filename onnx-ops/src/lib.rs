@@ -30,6 +30,7 @@ mod port;
 mod precision;
 mod quantization;
 mod tabular;
+mod tokens;
 mod window;
 
 pub use attention::*;
@@ -47,4 +48,5 @@ pub use port::{Extent, Port, Type};
 pub use precision::Precision;
 pub use quantization::*;
 pub use tabular::*;
+pub use tokens::*;
 pub use window::*;

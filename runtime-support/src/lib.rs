@@ -87,6 +87,7 @@ pub use model::{DynamicModel, DynamicOptions};
 pub use onnx_model_macro::onnx_model;
 pub use onnx_model_ops::{Element, Extent, Port, Precision};
 pub use ops::Attributes;
+pub use primitives::Pixels;
 #[cfg(feature = "std")]
 pub use run::Cancel;
 pub use storage::Value;

@@ -112,5 +112,41 @@ def qdq() -> Iterator[Case]:
         )
 
 
+def codes() -> Iterator[Case]:
+    for name, change in ("transposed", "Transpose(wf)"), ("reshaped_with_scales", "Reshape(wf, square)"):
+        yield qdq_case(
+            f"weight_{name}",
+            "A rearranged matrix stays bytes only if its scales can follow it.",
+            "(uint8[20,4] x) => (float[20,4] y)",
+            f"{BYTES}, {SCALES}, int8[4,4] w, int64[2] square = {{4, 4}}",
+            f"""xf = DequantizeLinear(x, s, z)  wf = DequantizeLinear<axis = 0>(w, ws)  turned = {change}
+            y = MatMul(xf, turned)""",
+        )
+    for name, axis, blocks in ("down_columns", 0, "2,32"), ("along_rows", 1, "32,2"):
+        yield qdq_case(
+            f"blocks_{name}",
+            "Blocks stay codes only if they run down the columns.",
+            "(float[3,32] x) => (float[3,32] y)",
+            f"int8[32,32] w, float[{blocks}] scales, float small = {{0.01}}",
+            f"""wf = DequantizeLinear<axis = {axis}, block_size = 16>(w, scales)  product = MatMul(x, wf)
+            y = Mul(product, small)""",
+        )
+
+
+def distances() -> Iterator[Case]:
+    for name, reduction in ("fused", "ReduceSumSquare"), ("other_norm", "ReduceL1"):
+        yield Case(
+            f"scanned_distances_{name}",
+            "A Scan over rows becomes one call only if it takes squared distances.",
+            f"""(double[n,5] x) => (double[7,n] y) <double[7,5] rows> {{
+                same, y = Scan<num_scan_inputs = 1,
+                body = step(double[n,5] a, double[5] row) => (double[n,5] b, double[n] d) {{
+                    b = Identity(a)  apart = Sub(a, row)  d = {reduction}<axes = [1], keepdims = 0>(apart)
+                }}>(x, rows)
+            }}""",
+            [Run((3, 5)), Run((20, 5))],
+        )
+
+
 if __name__ == "__main__":
-    main(activations, epilogues, qdq)
+    main(activations, epilogues, qdq, codes, distances)

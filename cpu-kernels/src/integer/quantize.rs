@@ -1,7 +1,8 @@
 //! Between floats and bytes.
 
-use alloc::vec;
 use core::ops::Range;
+
+use smallvec::SmallVec;
 
 use crate::context::Context;
 use crate::parallel::MEMORY_COST;
@@ -278,7 +279,7 @@ fn for_combined<S: Isa>(
 /// An input of only zeros gets a scale of one. NaN has no part in the range and becomes byte 0.
 pub fn dynamic_quantize(input: &[f32], out: &mut [u8], context: &Context) -> Quantization {
     let level = Level::current();
-    let mut ranges = vec![[0.0; 2]; input.len().div_ceil(CHUNK)];
+    let mut ranges = SmallVec::<[_; 1]>::from_elem([0.0; 2], input.len().div_ceil(CHUNK));
     context.for_rows(
         &mut ranges,
         1,

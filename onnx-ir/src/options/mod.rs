@@ -4,6 +4,7 @@ pub(crate) mod dims;
 pub(crate) mod outputs;
 mod pattern;
 pub(crate) mod state;
+pub(crate) mod tokens;
 
 use std::collections::HashSet;
 use std::fmt;
@@ -16,6 +17,8 @@ use crate::{Error, Result};
 pub struct Options {
     /// Makes one call of every ONNX node.
     pub skips_passes: bool,
+    /// Leaves out the one pass that skips tokens.
+    pub computes_all_tokens: bool,
     /// The weights come at run time, so external-data files need not be there.
     pub has_external_weights: bool,
     /// Sizes for symbolic names, or for `input:axis`.
@@ -26,6 +29,10 @@ pub struct Options {
     pub state: Vec<(Name, Name)>,
     /// Inputs of the state that are false at the first step, and true from then on.
     pub state_flags: Vec<Name>,
+    /// The input that is zero for padding.
+    pub padding: Option<Name>,
+    /// The outputs of which only the last position is wanted.
+    pub last: Vec<Name>,
     /// The operators that the user supplies, as `domain::Op`. Their calls index this list.
     pub operators: Vec<Name>,
 }
@@ -41,6 +48,7 @@ impl Options {
         distinct(self.dims.iter().map(|(name, _)| name))?;
         distinct(self.outputs.iter().map(|(name, _)| name))?;
         distinct(self.state.iter().map(|(name, _)| name).chain(&self.state_flags))?;
+        distinct(self.last.iter())?;
         distinct(self.operators.iter())
     }
 }

@@ -7,7 +7,9 @@ mod pattern;
 
 mod batch_norm;
 mod channel_terms;
+mod codes;
 mod dead_code;
+mod distances;
 mod filters;
 mod fold;
 mod formulas;
@@ -15,22 +17,29 @@ mod fuse;
 mod hoist;
 mod index;
 mod phase;
+mod skipping;
 #[cfg(test)]
 mod tests;
 
 pub use phase::correct_phases;
 
-use crate::{Model, Result};
+use crate::{Model, Options, Result};
 
-pub fn optimize(model: &mut Model) -> Result<()> {
-    let Model { graph, values, cached_graphs, .. } = model;
+pub fn optimize(model: &mut Model, options: &Options) -> Result<()> {
+    let Model { graph, values, cached_graphs, skipping, .. } = model;
     fold::fold(graph, values);
     graph.for_each_graph(&mut dead_code::remove);
+    graph.for_each_graph(&mut |graph| codes::rearrange_first(graph, values));
+    graph.for_each_graph(&mut |graph| distances::replace_scans(graph, values));
     // Some exporters put a bias ahead of a batch norm, and others a scale behind it.
     graph.for_each_graph(&mut |graph| filters::fold(graph, values));
     graph.for_each_graph(&mut |graph| batch_norm::split(graph, values));
     graph.for_each_graph(&mut |graph| filters::fold(graph, values));
     graph.for_each_graph(&mut |graph| fuse::fuse(graph, values));
+    graph.for_each_graph(&mut |graph| codes::keep_blocks(graph, values));
+    if !options.computes_all_tokens {
+        *skipping = skipping::skip_tokens(graph, values);
+    }
     graph.for_each_graph(&mut |graph| hoist::hoist(graph, values, cached_graphs));
     graph.for_each_graph(&mut |graph| channel_terms::split(graph, values));
     graph.for_each_graph(&mut |graph| formulas::join(graph, values));

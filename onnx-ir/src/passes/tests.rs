@@ -4,7 +4,7 @@
 use std::path::Path;
 
 use super::fuse::FUSIONS;
-use crate::{Graph, Options};
+use crate::{Graph, Model, Options, Skipping};
 
 /// A folder of `tests/cases`, and the calls that are left of its model.
 type Outcome = (&'static str, &'static str);
@@ -120,6 +120,23 @@ const OTHER_PASSES: &[[Outcome; 2]] = &[
             "concat shape shape gather gather sub concat reshape",
         ),
     ],
+    // codes
+    [
+        ("fusions/qdq_weight_transposed", "cached(transpose) quantized_mat_mul"),
+        (
+            "fusions/qdq_weight_reshaped_with_scales",
+            "cached(dequantize_linear) dequantize_linear mat_mul",
+        ),
+    ],
+    [
+        ("fusions/qdq_blocks_down_columns", "cached(blocks_by_column) mat_mul_n_bits mul"),
+        ("fusions/qdq_blocks_along_rows", "cached(dequantize_linear) mat_mul mul"),
+    ],
+    // distances
+    [
+        ("fusions/scanned_distances_fused", "squared_distances"),
+        ("fusions/scanned_distances_other_norm", "scan(sub reduce)"),
+    ],
     // filters
     [
         (
@@ -176,13 +193,15 @@ fn calls(graph: &Graph) -> String {
     calls.collect::<Vec<_>>().join(" ")
 }
 
-fn check(table: &[[Outcome; 2]]) {
+fn import(case: &str) -> Model {
     let cases = Path::new(env!("CARGO_MANIFEST_DIR")).join("../tests/cases");
+    // SAFETY: nothing writes the file meanwhile.
+    unsafe { crate::import(&cases.join(case).join("model.onnx"), &Options::default()) }.unwrap()
+}
+
+fn check(table: &[[Outcome; 2]]) {
     for &(case, expected) in table.as_flattened() {
-        // SAFETY: nothing writes the file meanwhile.
-        let model =
-            unsafe { crate::import(&cases.join(case).join("model.onnx"), &Options::default()) };
-        assert_eq!(calls(&model.unwrap().graph), expected, "in {case}");
+        assert_eq!(calls(&import(case).graph), expected, "in {case}");
     }
 }
 
@@ -195,4 +214,23 @@ fn each_fusion_fires_and_has_a_near_miss() {
 #[test]
 fn each_other_pass_fires_and_has_a_near_miss() {
     check(OTHER_PASSES);
+}
+
+/// The near misses that only a run can tell are among the tests of the API.
+#[test]
+fn padding_is_skipped_unless_the_graph_shows_that_it_is_read() {
+    for (case, skips) in [
+        ("first_token", true),
+        ("masked_mean", true),
+        ("last_real_token", true),
+        ("fused_attention", true),
+        ("filled_scores", true),
+        ("both_ends", true),
+        ("second_layer_unmasked", false),
+        ("tokens_mix", false),
+        ("plain_mean", false),
+    ] {
+        let skipping = import(&format!("encoders/{case}")).skipping;
+        assert_eq!(skipping == Some(Skipping::Padding), skips, "in {case}");
+    }
 }

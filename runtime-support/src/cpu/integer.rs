@@ -5,7 +5,7 @@ use alloc::sync::Arc;
 use onnx_model_kernels::{
     ByteFilters, ByteImage, ConvGeometry, IntegerOutput, PackedByteConv, Pads, Pooling, Rescale,
 };
-use onnx_model_ops::Epilogue;
+use onnx_model_ops::{Epilogue, Quantized};
 
 use super::convolution::Sliding;
 use super::epilogue::Target;
@@ -191,6 +191,43 @@ fn packed(
         Ok(packed)
     };
     Ok(codes.attachments().get::<OnceMap<_, _>>().bounded_entry(&key, run, make)?)
+}
+
+/// A function that quantises `rows` of floats as DynamicQuantizeLinear does, and multiplies them by `b`.
+pub(super) fn dynamic_product(
+    b: &Quantized<Value>,
+    bias: Option<&Value>,
+    [rows, depth, columns]: [usize; 3],
+    run: &Run,
+) -> Offer<impl Fn(&[f32], &mut [f32], &kernels::Context) + Sync + use<>> {
+    let fits = b.codes.shape() == [depth, columns] && is_per_channel(&b.scale, columns);
+    require(fits && bias.is_none_or(|bias| bias.shape() == [columns]), MISFIT)?;
+    let window = kernels::Window::POINT;
+    let geometry = ConvGeometry { in_channels: depth, out_channels: columns, groups: 1, window };
+    let weights =
+        packed(Centred { codes: &b.codes, zero_point: b.zero_point.as_ref() }, 1, geometry, run)?;
+    let scales = Dense::floats(&b.scale, run)?.data().repeat(columns / b.scale.count());
+    let bias =
+        optional_floats(bias, run)?.map_or_else(|| vec![0.0; columns], |bias| bias.data().to_vec());
+    Ok(move |floats: &[f32], out: &mut [f32], context: &kernels::Context| {
+        let mut codes = SmallVec::<[u8; 512]>::from_elem(0, floats.len());
+        let kernels::Quantization { scale, zero_point, byte_type } =
+            kernels::dynamic_quantize(floats, &mut codes, context);
+        let image = ByteImage { data: &codes, shape: [rows, 1, 1, depth], byte_type, zero_point };
+        kernels::conv_int8(
+            image,
+            &weights,
+            Pads::default(),
+            None,
+            IntegerOutput::Sums(bytemuck::cast_slice_mut(out)),
+            context,
+        );
+        for row in out.chunks_exact_mut(columns) {
+            for ((sum, own_scale), bias) in row.iter_mut().zip(&scales).zip(&bias) {
+                *sum = sum.to_bits().cast_signed() as f32 * (scale * own_scale) + bias;
+            }
+        }
+    })
 }
 
 pub fn mat_mul_integer([a, b]: [Centred; 2], run: &Run) -> Offer<Value> {

@@ -70,3 +70,9 @@ pub fn slice(x: Value, along: &[Stride], shape: &[usize], run: &Run) -> Result<V
 pub fn repeats_along(x: &Value, axis: usize, run: &Run) -> bool {
     View::of(x, run).is_ok_and(|view| view.strides[axis] == 0)
 }
+
+/// The axes of a result from the outermost in memory on.
+pub fn axis_order(x: &Value, run: &Run) -> Option<Dims> {
+    let is_result = matches!(x.storage(), Storage::Cpu(_));
+    is_result.then(|| View::of(x, run).ok().map(|view| view.order()))?
+}

@@ -28,6 +28,7 @@ pub struct Definition {
     pub scalars: &'static [(&'static str, u64)],
     pub scalars_scale_codes: bool,
     pub cached_graphs: usize,
+    pub skips_tokens: bool,
     pub rounding: Option<Rounding>,
     pub operators: &'static [Operator],
     pub graph: fn(&Weights, Vec<Value>, &Run) -> Result<Vec<Value>>,
@@ -65,6 +66,7 @@ impl Definition {
             constants: self.tensors.len(),
             constant: Box::new(|at| FileTensor::embedded(&self.tensors[at], self.files)),
             cached_graphs: self.cached_graphs,
+            skips_tokens: self.skips_tokens,
             rounding: self.rounding,
             operators: self.operators.iter().map(|&function| Arc::new(function) as _).collect(),
         };

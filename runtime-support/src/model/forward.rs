@@ -1,5 +1,7 @@
 //! One run of a model: inputs in, the graph, outputs out.
 
+use core::cell::Cell;
+
 use burn::tensor::kind::Basic;
 use burn::tensor::{Device, Tensor, bf16, f16};
 
@@ -126,7 +128,19 @@ impl Weights {
         })
     }
 
+    /// A run that skips tokens rests on guesses. If it fails, the run on all tokens has the true result or error.
     pub(super) fn run_graph(&self, inputs: Vec<Value>, run: &Run) -> Result<Vec<Value>> {
+        if self.plan.skips_tokens {
+            let has_skipped = Cell::new(false);
+            let outputs = self.run_once(inputs.clone(), &run.skipping_tokens(&has_skipped));
+            if outputs.is_ok() || !has_skipped.get() {
+                return outputs;
+            }
+        }
+        self.run_once(inputs, run)
+    }
+
+    fn run_once(&self, inputs: Vec<Value>, run: &Run) -> Result<Vec<Value>> {
         let outputs = faults::watched(run, |run| {
             let mut ports = self.plan.inputs.iter();
             let admit_next = |value| Some(admit(ports.next()?, value, &self.device, run));

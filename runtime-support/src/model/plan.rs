@@ -23,6 +23,7 @@ pub struct Plan {
     /// The entry at a position after the parameters.
     pub constant: Box<dyn Fn(usize) -> FileTensor + Send + Sync>,
     pub cached_graphs: usize,
+    pub skips_tokens: bool,
     pub rounding: Option<Rounding>,
     pub operators: Vec<Arc<AnyOperator>>,
 }

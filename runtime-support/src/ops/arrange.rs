@@ -82,9 +82,25 @@ pub fn depth_to_space(call: DepthToSpace<Value>, run: &Run) -> Result<Value> {
         true => ([batch, channels, block, block, height, width], [0, 1, 4, 2, 5, 3]),
         false => ([batch, block, block, channels, height, width], [0, 3, 4, 1, 5, 2]),
     };
-    x.reshape(&shape, run)?
-        .permute(&order, run)?
-        .reshape(&[batch, channels, height * block, width * block], run)
+    let layout = x.axes_in_memory(run);
+    merged_in(&layout, x.reshape(&shape, run)?.permute(&order, run)?, [0..1, 1..2, 2..4, 4..6], run)
+}
+
+/// Merges each of these ranges of axes into one, and lays the new axes out in this order. Keeping the layout of
+/// the operand spares a transpose here, and another before the next convolution.
+fn merged_in(
+    layout: &[usize],
+    x: Value,
+    groups: [core::ops::Range<usize>; 4],
+    run: &Run,
+) -> Result<Value> {
+    let order = Dims::from_iter(layout.iter().flat_map(|&axis| groups[axis].clone()));
+    let shape = Dims::from_iter(
+        layout.iter().map(|&axis| x.shape()[groups[axis].clone()].iter().product()),
+    );
+    let mut back = all_axes(layout.len());
+    back.sort_unstable_by_key(|&at| layout[at]);
+    x.permute(&order, run)?.reshape(&shape, run)?.permute(&back, run)
 }
 
 /// Undoes [`depth_to_space`].
@@ -98,9 +114,10 @@ pub fn space_to_depth(call: SpaceToDepth<Value>, run: &Run) -> Result<Value> {
         "an image of {height} by {width} does not divide into blocks of {block} by {block}"
     );
     let order = if channels_lead { [0, 1, 3, 5, 2, 4] } else { [0, 3, 5, 1, 2, 4] };
+    let layout = x.axes_in_memory(run);
     let blocks =
         x.reshape(&[batch, channels, rows, block, columns, block], run)?.permute(&order, run)?;
-    blocks.reshape(&[batch, channels * block * block, rows, columns], run)
+    merged_in(&layout, blocks, [0..1, 1..4, 4..5, 5..6], run)
 }
 
 /// The windows along `axis`, each on a new last axis.

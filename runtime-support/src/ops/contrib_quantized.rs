@@ -37,6 +37,41 @@ pub fn n_bits_weights(call: NBitsWeights<Value>, _: &Run) -> Result<Value> {
     Ok(Value::from_sequence(vec![packed, scales, zero_points, groups], &device))
 }
 
+/// [`n_bits_weights`] for the operands of a DequantizeLinear, whose blocks run down the columns.
+pub fn blocks_by_column(call: BlocksByColumn<Value>, run: &Run) -> Result<Value> {
+    let BlocksByColumn {
+        x: Quantized { codes, scale, zero_point },
+        options: NBits { format, k, n, .. },
+    } = call;
+    let is_signed = matches!(codes.element(), Element::I4 | Element::I8);
+    let offset = if is_signed { format.middle() } else { 0.0 };
+    let zero_points = match zero_point {
+        Some(codes) => Some(codes.cast(Element::F32, run)?.add(offset, run)?.swap_axes(0, 1, run)?),
+        None if is_signed => None,
+        None => Some(scale.full(&[n, k / format.block_size], 0.0, run)?),
+    };
+    let per_byte = format.per_byte();
+    let packed = codes.deferred(Element::U8, &[n, k / per_byte], run, move |codes, run| {
+        let bytes = codes.in_pieces(0, [k / per_byte, 4 * n], run, &|rows| {
+            let own = codes.part(0, rows.start * per_byte..rows.end * per_byte, run)?;
+            let digits = own
+                .cast(Element::I16, run)?
+                .add(offset, run)?
+                .reshape(&[rows.len(), per_byte, n], run)?;
+            let mut bytes = digits.part(1, 0..1, run)?;
+            if per_byte == 2 {
+                bytes = digits.part(1, 1..2, run)?.mul(16.0, run)?.add(bytes, run)?;
+            }
+            bytes.cast(Element::U8, run)?.reshape(&[rows.len(), n], run)
+        })?;
+        bytes.swap_axes(0, 1, run)
+    })?;
+    n_bits_weights(
+        NBitsWeights { packed, scales: scale.swap_axes(0, 1, run)?, zero_points, groups: None },
+        run,
+    )
+}
+
 pub fn mat_mul_n_bits(call: MatMulNBits<Value>, run: &Run) -> Result<Value> {
     let MatMulNBits { a, weights, bias, options, epilogue } = call;
     if a.product_element() != a.element() {

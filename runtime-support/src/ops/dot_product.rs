@@ -7,6 +7,9 @@ fn mask_numbers(mask: &ScoreMask<Value>, run: &Run) -> Result<Option<Value>> {
     match mask {
         ScoreMask::None => Ok(None),
         ScoreMask::Add { addend } => addend.clone().widened(run).map(Some),
+        ScoreMask::AddBoth { first, second } => {
+            first.clone().widened(run)?.add(second.clone().widened(run)?, run).map(Some)
+        }
         ScoreMask::Fill { condition, when, filler } => {
             let filler = filler.clone().widened(run)?;
             let zero = filler.scalar(0.0, run)?;

@@ -1,5 +1,7 @@
 //! Recurrent layers. They share the walk over time, and differ in their cell.
 
+use smallvec::SmallVec;
+
 use crate::ops::prelude::*;
 
 /// The variant of the weights that has `count` of the `total` gates of one direction.
@@ -12,29 +14,33 @@ struct GateWeights {
 }
 
 pub fn rnn(layer: Recurrent<Value>, run: &Run) -> Result<Vec<Value>> {
-    run_layer(&layer, 1, [], None, None, run, |cell, x, [h]| {
+    run_layer(&layer, Variety::of(CellKind::Rnn), [], run, |cell, x, [h]| {
         Ok([cell.activate(0, cell.recur(&h, 0, 1, run)?.add(x, run)?, run)?])
     })
 }
 
 pub fn gru(Gru { layer, linear_before_reset }: Gru<Value>, run: &Run) -> Result<Vec<Value>> {
-    let usual = only_uses(&layer, &[Activation::Sigmoid, Activation::Tanh]);
-    let usual = usual.then_some(UsualCell::Gru { linear_before_reset });
-    run_layer(&layer, 3, [], usual, None, run, |cell, x, [h]| {
-        let [x_update, x_reset, x_candidate] = cell.gates(x, run)?;
-        let [h_update, h_reset] = cell.gates(cell.recur(&h, 0, 2, run)?, run)?;
-        let (update, reset) = (
-            cell.activate(0, h_update.add(x_update, run)?, run)?,
-            cell.activate(0, h_reset.add(x_reset, run)?, run)?,
-        );
-        let recalled = if linear_before_reset {
-            cell.recur(&h, 2, 1, run)?.mul(reset, run)?
-        } else {
-            cell.recur(&reset.mul(&h, run)?, 2, 1, run)?
-        };
-        let candidate = cell.activate(1, recalled.add(x_candidate, run)?, run)?;
-        Ok([h.sub(&candidate, run)?.mul(update, run)?.add(candidate, run)?])
-    })
+    run_layer(
+        &layer,
+        Variety::of(CellKind::Gru { linear_before_reset }),
+        [],
+        run,
+        |cell, x, [h]| {
+            let [x_update, x_reset, x_candidate] = cell.gates(x, run)?;
+            let [h_update, h_reset] = cell.gates(cell.recur(&h, 0, 2, run)?, run)?;
+            let (update, reset) = (
+                cell.activate(0, h_update.add(x_update, run)?, run)?,
+                cell.activate(0, h_reset.add(x_reset, run)?, run)?,
+            );
+            let recalled = if linear_before_reset {
+                cell.recur(&h, 2, 1, run)?.mul(reset, run)?
+            } else {
+                cell.recur(&reset.mul(&h, run)?, 2, 1, run)?
+            };
+            let candidate = cell.activate(1, recalled.add(x_candidate, run)?, run)?;
+            Ok([h.sub(&candidate, run)?.mul(update, run)?.add(candidate, run)?])
+        },
+    )
 }
 
 pub fn lstm(call: Lstm<Value>, run: &Run) -> Result<Vec<Value>> {
@@ -48,63 +54,94 @@ pub fn dynamic_quantize_lstm(call: DynamicQuantizeLstm<Value>, run: &Run) -> Res
     let weights =
         [[lstm.layer.w.clone(), w_scale, w_zero_point], [r.clone(), r_scale, r_zero_point]];
     lstm.layer.r = r.permute(&[0, 2, 1], run)?;
-    let product = |direction, which: usize, a, bias| {
+    let matrix = |direction, which: usize| {
         let [codes, scale, zero_point] = &weights[which];
         let [directions, rows, columns] = codes.dims()?;
         let own = |all: &Value| {
             all.matrix_at(direction, [1, all.count() / directions.max(1)], run)?.along(0, 1, run)
         };
-        let (codes, scale) = (codes.matrix_at(direction, [rows, columns], run)?, own(scale)?);
-        let b = Quantized { codes, scale, zero_point: Some(own(zero_point)?) };
-        dynamic_quantize_mat_mul(DynamicQuantizeMatMul { a, b, bias }, run)
+        let codes = codes.matrix_at(direction, [rows, columns], run)?;
+        Ok(Quantized { codes, scale: own(scale)?, zero_point: Some(own(zero_point)?) })
     };
-    lstm_by(lstm, Some(&product), run)
+    let in_bytes = InBytes {
+        product: &|direction, which, a, bias| {
+            dynamic_quantize_mat_mul(
+                DynamicQuantizeMatMul { a, b: matrix(direction, which)?, bias },
+                run,
+            )
+        },
+        walk: &|walks, steps, lengths| {
+            let codes =
+                (0..walks.len()).map(|direction| matrix(direction, 1)).collect::<Result<Vec<_>>>();
+            offer!(fused::recur_in_bytes(walks, &codes.ok()?, steps, lengths), run)
+        },
+    };
+    lstm_by(lstm, Some(in_bytes), run)
 }
 
-/// Stands in for the product with all gates of W or R. It gets the direction, 0 for W or 1 for R, the
-/// rows and the bias.
-type Product<'a> = &'a dyn Fn(usize, usize, Value, Option<Value>) -> Result<Value>;
+/// What stands in for the work in floats. A program without it links no kernel for bytes.
+#[derive(Clone, Copy)]
+struct InBytes<'a> {
+    /// With all gates of W or R. It gets the direction, 0 for W or 1 for R, the rows and the bias.
+    product: &'a dyn Fn(usize, usize, Value, Option<Value>) -> Result<Value>,
+    walk: &'a WalkKernel<'a>,
+}
 
-fn lstm_by(call: Lstm<Value>, product: Option<Product>, run: &Run) -> Result<Vec<Value>> {
+type WalkKernel<'a> = dyn Fn(&[Walk], usize, &[usize]) -> Option<SmallVec<[[Value; 2]; 2]>> + 'a;
+
+/// What a layer has beside the operands that all share.
+#[derive(Clone, Copy)]
+struct Variety<'a> {
+    kind: CellKind,
+    peepholes: Option<&'a Value>,
+    input_forget: bool,
+    in_bytes: Option<InBytes<'a>>,
+}
+
+impl Variety<'_> {
+    fn of(kind: CellKind) -> Self {
+        Self { kind, peepholes: None, input_forget: false, in_bytes: None }
+    }
+
+    fn gate_count(self) -> usize {
+        match self.kind {
+            CellKind::Rnn => 1,
+            CellKind::Gru { .. } => 3,
+            CellKind::Lstm => 4,
+        }
+    }
+}
+
+fn lstm_by(call: Lstm<Value>, in_bytes: Option<InBytes>, run: &Run) -> Result<Vec<Value>> {
     let Lstm { layer, initial_c, peepholes, input_forget } = call;
-    let usual = only_uses(&layer, &[Activation::Sigmoid, Activation::Tanh, Activation::Tanh]);
-    let usual = usual && peepholes.is_none() && !input_forget && product.is_none();
-    run_layer(
-        &layer,
-        4,
-        [initial_c],
-        usual.then_some(UsualCell::Lstm),
-        product,
-        run,
-        |cell, x, [h, c]| {
-            let sizes = [3 * cell.hidden, cell.hidden];
-            let [gates, candidate] =
-                unpack(split_into(cell.recur(&h, 0, 4, run)?.add(x, run)?, 1, &sizes, run)?)?;
-            // Without peepholes, the three gates are activated at once.
-            let gates = if peepholes.is_some() { gates } else { cell.activate(0, gates, run)? };
-            let finish = |gate: Value, index: usize, c: &Value| match &peepholes {
-                Some(peepholes) => cell.activate(
-                    0,
-                    gate.add(c.clone().mul(cell.part(peepholes, 3, index, 1, run)?, run)?, run)?,
-                    run,
-                ),
-                None => Ok(gate),
-            };
-            let [input, output, forget] = cell.gates(gates, run)?;
-            let input = finish(input, 0, &c)?;
-            let forget = if input_forget {
-                input.scalar(1.0, run)?.sub(&input, run)?
-            } else {
-                finish(forget, 2, &c)?
-            };
-            let c =
-                forget.mul(c, run)?.add(input.mul(cell.activate(1, candidate, run)?, run)?, run)?;
-            // As in ONNX Runtime, `clip` bounds the gates but not the cell state.
-            let h =
-                finish(output, 1, &c)?.mul(activated(c.clone(), cell.activations[2], run)?, run)?;
-            Ok([h, c])
-        },
-    )
+    let variety =
+        Variety { kind: CellKind::Lstm, peepholes: peepholes.as_ref(), input_forget, in_bytes };
+    run_layer(&layer, variety, [initial_c], run, |cell, x, [h, c]| {
+        let sizes = [3 * cell.hidden, cell.hidden];
+        let [gates, candidate] =
+            unpack(split_into(cell.recur(&h, 0, 4, run)?.add(x, run)?, 1, &sizes, run)?)?;
+        // Without peepholes, the three gates are activated at once.
+        let gates = if peepholes.is_some() { gates } else { cell.activate(0, gates, run)? };
+        let finish = |gate: Value, index: usize, c: &Value| match &peepholes {
+            Some(peepholes) => cell.activate(
+                0,
+                gate.add(c.clone().mul(cell.part(peepholes, 3, index, 1, run)?, run)?, run)?,
+                run,
+            ),
+            None => Ok(gate),
+        };
+        let [input, output, forget] = cell.gates(gates, run)?;
+        let input = finish(input, 0, &c)?;
+        let forget = if input_forget {
+            input.scalar(1.0, run)?.sub(&input, run)?
+        } else {
+            finish(forget, 2, &c)?
+        };
+        let c = forget.mul(c, run)?.add(input.mul(cell.activate(1, candidate, run)?, run)?, run)?;
+        // As in ONNX Runtime, `clip` bounds the gates but not the cell state.
+        let h = finish(output, 1, &c)?.mul(activated(c.clone(), cell.activations[2], run)?, run)?;
+        Ok([h, c])
+    })
 }
 
 /// One direction of a layer.
@@ -114,7 +151,7 @@ struct Cell<'a> {
     gate_count: usize,
     hidden: usize,
     activations: &'a [Activation],
-    product: Option<Product<'a>>,
+    variety: Variety<'a>,
 }
 
 impl Cell<'_> {
@@ -157,7 +194,7 @@ impl Cell<'_> {
         run: &Run,
     ) -> Result<Value> {
         let (a, c) = (x.clone(), self.bias(bias_half, first, count, run)?);
-        if let Some(product) = self.product {
+        if let Some(InBytes { product, .. }) = self.variety.in_bytes {
             return product(self.direction, bias_half, a, c);
         }
         let (b, epilogue) =
@@ -182,7 +219,24 @@ impl Cell<'_> {
             bias: self.bias(1, 0, self.gate_count, run)?,
             states: initial.iter().map(own).collect::<Result<_>>()?,
             reverse: self.direction == 1 || self.layer.direction == Direction::Reverse,
+            options: self.options(run)?,
         })
+    }
+
+    fn options(&self, run: &Run) -> Result<Option<CellOptions>> {
+        const USUAL: [Activation; 3] = [Activation::Sigmoid, Activation::Tanh, Activation::Tanh];
+        let Variety { kind, peepholes, input_forget, .. } = self.variety;
+        let clip = self.layer.clip;
+        let activations = core::array::from_fn(|at| {
+            self.activations.get(at).copied().unwrap_or(Activation::Tanh)
+        });
+        let is_usual = activations == USUAL
+            && !matches!(kind, CellKind::Rnn)
+            && clip.is_none()
+            && peepholes.is_none()
+            && !input_forget;
+        let peepholes = peepholes.map(|all| self.part(all, 3, 0, 3, run)).transpose()?;
+        Ok((!is_usual).then_some(CellOptions { activations, clip, peepholes, input_forget }))
     }
 
     fn recur(&self, h: &Value, first: usize, count: usize, run: &Run) -> Result<Value> {
@@ -206,11 +260,6 @@ fn directions_of(layer: &Recurrent<Value>) -> usize {
     if layer.direction == Direction::Bidirectional { 2 } else { 1 }
 }
 
-fn only_uses(layer: &Recurrent<Value>, activations: &[Activation]) -> bool {
-    layer.clip.is_none()
-        && layer.activations.chunks(activations.len()).all(|own| own == activations)
-}
-
 /// Between the node's layout and the one with the batch second.
 fn swap_batch(layer: &Recurrent<Value>, x: Value, run: &Run) -> Result<Value> {
     if layer.batch_first { x.swap_axes(0, 1, run) } else { Ok(x) }
@@ -220,10 +269,8 @@ fn swap_batch(layer: &Recurrent<Value>, x: Value, run: &Run) -> Result<Value> {
 /// H is the first.
 fn run_layer<const MORE: usize, const N: usize>(
     layer: &Recurrent<Value>,
-    gate_count: usize,
+    variety: Variety,
     more_states: [Option<Value>; MORE],
-    usual: Option<UsualCell>,
-    product: Option<Product>,
     run: &Run,
     step: impl Fn(&Cell, Value, [Value; N]) -> Result<[Value; N]>,
 ) -> Result<Vec<Value>> {
@@ -262,10 +309,10 @@ fn run_layer<const MORE: usize, const N: usize>(
     let cell = |(direction, activations)| Cell {
         layer,
         direction,
-        gate_count,
+        gate_count: variety.gate_count(),
         hidden,
         activations,
-        product,
+        variety,
     };
     let cells = Vec::from_iter(
         layer.activations.chunks(layer.activations.len() / directions).enumerate().map(cell),
@@ -273,7 +320,7 @@ fn run_layer<const MORE: usize, const N: usize>(
     let walks =
         cells.iter().map(|cell| cell.start(&rows, &initial, run)).collect::<Result<Vec<_>>>()?;
     let mut results = vec![Vec::new(); N + 1];
-    for walked in walk_all(usual, &cells, &walks, steps, &lengths, run, step)? {
+    for walked in walk_all(variety, &cells, &walks, steps, &lengths, run, step)? {
         for (index, part) in walked.into_iter().enumerate() {
             results[index].push(match index {
                 0 => part.reshape(&[steps, 1, batch, hidden], run)?,
@@ -297,7 +344,7 @@ fn run_layer<const MORE: usize, const N: usize>(
 
 /// For each direction, the hidden states of all steps as rows, and then the last states.
 fn walk_all<const N: usize>(
-    usual: Option<UsualCell>,
+    variety: Variety,
     cells: &[Cell],
     walks: &[Walk],
     steps: usize,
@@ -305,9 +352,11 @@ fn walk_all<const N: usize>(
     run: &Run,
     step: impl Fn(&Cell, Value, [Value; N]) -> Result<[Value; N]>,
 ) -> Result<Vec<Vec<Value>>> {
-    if let Some(walked) =
-        usual.and_then(|cell| offer!(fused::recur(cell, walks, steps, lengths), run))
-    {
+    let by_kernel = match variety.in_bytes {
+        Some(InBytes { walk, .. }) => walk(walks, steps, lengths),
+        None => offer!(fused::recur(variety.kind, walks, steps, lengths), run),
+    };
+    if let Some(walked) = by_kernel {
         let apart = |[y, states]: [Value; 2]| {
             Ok([vec![y], split_into(states, 0, &[lengths.len(); N], run)?].concat())
         };

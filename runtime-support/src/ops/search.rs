@@ -48,20 +48,23 @@ pub(super) fn float_key(float: f64) -> i64 {
 /// infinity.
 fn sort_keys(x: &Value, run: &Run) -> Result<Vec<i64>> {
     let of_float = |float: f64| if float.is_nan() { i64::MAX } else { float_key(float) };
-    Ok(match x.read(run)?.into_owned() {
-        Host::Floats(floats) => floats.into_iter().map(of_float).collect(),
-        Host::Ints(ints) if x.element() == Element::U64 => {
-            ints.into_iter().map(|int| int ^ i64::MIN).collect()
-        }
-        Host::Ints(ints) => ints,
-        Host::Strings(strings) => {
-            let mut sorted = Vec::from_iter(&strings);
-            sorted.sort_unstable();
-            strings
-                .iter()
-                .map(|string| sorted.partition_point(|&other| other < string) as i64)
-                .collect()
-        }
+    if let Some(strings) = x.as_strings() {
+        // Strings are slow to compare and often repeat, so only the distinct ones are sorted.
+        let (groups, inverse) = grouped(strings.iter().map(String::as_str));
+        let mut sorted =
+            Vec::from_iter(groups.iter().map(|&(first, _)| strings[first].as_str()).zip(0..));
+        sorted.sort_unstable();
+        let mut ranks = vec![0; groups.len()];
+        sorted
+            .iter()
+            .zip(0..)
+            .for_each(|(&(_, group), rank): (&(_, usize), _)| ranks[group] = rank);
+        return Ok(inverse.into_iter().map(|group| ranks[group]).collect());
+    }
+    Ok(match x.element() {
+        element if element.is_float() => x.floats(run)?.into_iter().map(of_float).collect(),
+        Element::U64 => x.ints(run)?.into_iter().map(|int| int ^ i64::MIN).collect(),
+        _ => x.ints(run)?,
     })
 }
 

@@ -26,12 +26,16 @@ pub(crate) fn reshaped(
     Reshape { x, target, allow_zero }: &Reshape<Value>,
     run: &Run,
 ) -> Result<Dims> {
-    let target = target.borrowed_ints(run)?;
-    let impossible = || error!("cannot reshape {:?} to {target:?}", x.shape());
+    apply_target(x.shape(), &target.borrowed_ints(run)?, *allow_zero)
+}
+
+pub(super) fn apply_target(from: &[usize], target: &[i64], allow_zero: bool) -> Result<Dims> {
+    let count: usize = from.iter().product();
+    let impossible = || error!("cannot reshape {from:?} to {target:?}");
     let open = target.iter().position(|&size| size == -1);
     let size = |(axis, &size): (usize, &i64)| match size {
         _ if Some(axis) == open => Some(1),
-        0 if !allow_zero => x.shape().get(axis).copied(),
+        0 if !allow_zero => from.get(axis).copied(),
         _ => usize::try_from(size).ok(),
     };
     let mut shape: Dims =
@@ -40,11 +44,11 @@ pub(crate) fn reshaped(
         // Among empty tensors, ONNX Runtime lets the sizes other than zero decide.
         let nonzero = |shape: &[usize]| shape.iter().filter(|&&size| size != 0).product::<usize>();
         shape[open] = match count_of(&shape)? {
-            0 => nonzero(x.shape()) / nonzero(&shape),
-            rest => x.count() / rest,
+            0 => nonzero(from) / nonzero(&shape),
+            rest => count / rest,
         };
     }
-    if count_of(&shape)? != x.count() {
+    if count_of(&shape)? != count {
         return Err(impossible());
     }
     Ok(shape)

@@ -246,13 +246,37 @@ fn recurrent_layers() {
         clip: None,
         batch_first: false,
     };
+    // The kernel lacks only this activation.
+    let activation = |fits| pick(fits, Relu, Activation::Shrink { lambd: 0.5, bias: 0.0 });
+    check("recur", |fits| rnn(layer(1, vec![activation(fits)]), run()));
     check("recur", |fits| {
-        let layer = layer(3, vec![Sigmoid, pick(fits, Tanh, Relu)]);
+        let layer = layer(3, vec![Sigmoid, activation(fits)]);
         gru(Gru { layer, linear_before_reset: true }, run())
     });
     check("recur", |fits| {
-        let layer = layer(4, vec![Sigmoid, Tanh, Tanh]);
-        lstm(Lstm { layer, initial_c: None, peepholes: None, input_forget: !fits }, run())
+        let layer = layer(4, vec![Sigmoid, Tanh, activation(fits)]);
+        lstm(
+            Lstm { layer, initial_c: None, peepholes: Some(floats(&[1, 48])), input_forget: true },
+            run(),
+        )
+    });
+    check("recur_in_bytes", |fits| {
+        let codes = || floats(&[1, 16, 64]).cast(Element::I8, run()).unwrap();
+        let zero = || floats(&[1]).cast(Element::I8, run()).unwrap();
+        let layer =
+            Recurrent { w: codes(), r: codes(), ..layer(4, vec![Sigmoid, Tanh, activation(fits)]) };
+        let lstm = Lstm { layer, initial_c: None, peepholes: None, input_forget: false };
+        let [w_scale, r_scale] = [floats(&[1]), floats(&[1])];
+        dynamic_quantize_lstm(
+            DynamicQuantizeLstm {
+                lstm,
+                w_scale,
+                w_zero_point: zero(),
+                r_scale,
+                r_zero_point: zero(),
+            },
+            run(),
+        )
     });
 }
 

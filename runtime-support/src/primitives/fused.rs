@@ -15,7 +15,7 @@ pub use crate::cpu::{
     determinants, dynamic_quantize, fill_rows, first_extreme, fold, formula, gather_elements,
     int_abs, int_extreme, int_sign, inverse, inverses, is_infinite, keep_columns, log_softmax,
     mat_mul_integer, max_pool_bytes, pad, pairwise, pool_regions, quantize, quantized_max_pool,
-    repeats_along, requantize, round_to_halves, row_distances, scaled_conv_integer,
+    recur_in_bytes, repeats_along, requantize, round_to_halves, row_distances, scaled_conv_integer,
     scaled_mat_mul_integer, scatter_elements, scatter_rows, squared_distances, sum_runs, sum_votes,
     take_grid, take_slices, unary, weighted_rows,
 };
@@ -168,7 +168,7 @@ pub fn mat_mul_n_bits(
 
 /// For each walk, the hidden states of all steps as rows, and its last states one below the other.
 pub fn recur(
-    cell: UsualCell,
+    cell: CellKind,
     walks: &[Walk],
     steps: usize,
     lengths: &[usize],

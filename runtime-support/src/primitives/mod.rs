@@ -16,6 +16,7 @@ pub mod fused;
 mod indexing;
 mod layout;
 mod pieces;
+mod pixels;
 mod placement;
 mod prelude;
 mod product;
@@ -29,5 +30,6 @@ mod tables;
 mod too_wide;
 mod transfer;
 
+pub use pixels::Pixels;
 pub use placement::draws_on_host;
 pub use transfer::{begin_run, read_in};

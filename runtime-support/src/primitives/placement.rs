@@ -3,7 +3,10 @@
 //! No operator tests the device. One that has two equivalent definitions asks here which suits its
 //! operands.
 
+use crate::axes::{Dims, all_axes};
+use crate::cpu;
 use crate::prelude::*;
+use crate::run::Run;
 use crate::storage::{Held, Value, is_inference_cpu, is_inference_gpu};
 
 /// Whether `cpu` must take work on these operands. In a program with no other device this is a
@@ -27,6 +30,16 @@ impl Value {
     /// Whether adding runs of products into overlapping places is about as fast as the products.
     pub(crate) fn sums_runs_cheaply(&self) -> bool {
         are_on_cpu([self])
+    }
+
+    /// The axes from the outermost in memory on, where that is known and worth keeping.
+    pub(crate) fn axes_in_memory(&self, run: &Run) -> Dims {
+        cpu::axis_order(self, run).unwrap_or_else(|| all_axes(self.rank()))
+    }
+
+    /// Whether a mask can be read and each sequence be run by itself, at no cost of waiting or of launches.
+    pub(crate) fn runs_sequences_cheaply(&self) -> bool {
+        is_inference_cpu(self.device())
     }
 
     /// Whether what follows from this weight can wait until a kernel asks for it.

@@ -34,6 +34,8 @@ pub struct Run<'a> {
     listener: Option<&'a dyn Fn(&str)>,
     /// The addresses of the values that a `State` has passed in.
     carried: &'a [usize],
+    /// Whether tokens have been skipped. Without it, none may be.
+    has_skipped: Option<&'a Cell<bool>>,
 }
 
 impl<'a> Run<'a> {
@@ -87,6 +89,7 @@ impl<'a> Run<'a> {
             trace: None,
             listener: None,
             carried: &[],
+            has_skipped: None,
         }
     }
 
@@ -105,6 +108,18 @@ impl<'a> Run<'a> {
 
     pub(crate) fn carrying(self, addresses: &'a [usize]) -> Self {
         Self { carried: addresses, ..self }
+    }
+
+    pub(crate) fn skipping_tokens(self, has_skipped: &'a Cell<bool>) -> Self {
+        Self { has_skipped: Some(has_skipped), ..self }
+    }
+
+    pub(crate) fn may_skip_tokens(&self) -> bool {
+        self.has_skipped.is_some()
+    }
+
+    pub(crate) fn note_skipped_tokens(&self) {
+        self.has_skipped.inspect(|it| it.set(true));
     }
 
     /// Its buffers are weights, or steps on the way to them. It runs once, so nothing is gained by rounding.

@@ -2,7 +2,7 @@
 
 use core::ops::Range;
 
-use onnx_model_ops::{Epilogue, Quantizer, Slides};
+use onnx_model_ops::{Activation, Epilogue, Quantizer, Slides};
 
 use crate::axes::{Dims, image_shape};
 use crate::prelude::*;
@@ -105,11 +105,20 @@ pub fn can_divide(element: Element) -> bool {
     element.is_float() && element.bits() >= 16
 }
 
-/// A cell without any of the rare options, for which there is a kernel.
 #[derive(Clone, Copy)]
-pub enum UsualCell {
+pub enum CellKind {
+    Rnn,
     Lstm,
     Gru { linear_before_reset: bool },
+}
+
+/// What one direction of a layer has that is not just sigmoid and tanh.
+pub struct CellOptions {
+    /// For the gates, for the candidate, and for an LSTM's cell state.
+    pub activations: [Activation; 3],
+    pub clip: Option<f64>,
+    pub peepholes: Option<Value>,
+    pub input_forget: bool,
 }
 
 /// What one direction of a layer starts from.
@@ -121,6 +130,7 @@ pub struct Walk {
     pub bias: Option<Value>,
     pub states: Vec<Value>,
     pub reverse: bool,
+    pub options: Option<CellOptions>,
 }
 
 /// The inverse of a circular or hyperbolic function, or of eˣ - 1.

@@ -2,7 +2,7 @@
 
 use burn::tensor::{Device, Int, Tensor, f16};
 use ndarray::{Array, Array3, ArrayD, s};
-use onnx_model::{Element, Value};
+use onnx_model::{Element, Pixels, Value};
 
 #[test]
 fn a_vector_comes_back_and_keeps_its_memory() {
@@ -68,4 +68,22 @@ fn slices_and_reversed_axes_keep_their_order() {
         Value::from_array(numbered(), &Device::default()).unwrap().try_into().unwrap();
     let value = Value::from(tensor.narrow(1, 2, 5).flip([2]));
     assert_eq!(value.to_array::<i64>().unwrap(), numbered().slice(s![.., 2..7, ..;-1]).into_dyn());
+}
+
+#[test]
+fn pixels_lose_their_padding_and_their_alpha() {
+    let bytes = [0, 51, 9, 102, 153, 9, 7, 204, 255, 9, 0, 0, 9];
+    let frame = Pixels { bytes: &bytes, width: 2, height: 2, pixel_stride: 3, row_stride: 7 };
+    let convert = |frame| Value::from_pixels(frame, &[0.0, 0.2], &[0.2, 0.1], &Device::flex());
+    let (numbers, shape) = convert(frame).unwrap().to_shaped_vec::<f32>().unwrap();
+    assert_eq!(shape, [1, 2, 2, 2]);
+    let expected = [0.0, 2.0, 4.0, 0.0, 0.0, 4.0, 8.0, -2.0];
+    assert!(numbers.iter().zip(expected).all(|(a, b)| (a - b).abs() < 1e-5), "{numbers:?}");
+    for (wrong, cause) in [
+        (Pixels { height: 3, ..frame }, "3 rows need 20 bytes, but there are 13"),
+        (Pixels { row_stride: 5, ..frame }, "rows of 6 bytes cannot be 5 apart"),
+        (Pixels { pixel_stride: 1, ..frame }, "do not fit pixels of 1 bytes"),
+    ] {
+        assert!(convert(wrong).unwrap_err().to_string().contains(cause));
+    }
 }

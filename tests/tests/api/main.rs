@@ -25,6 +25,7 @@ mod promises;
 #[allow(clippy::many_single_char_names)]
 mod random;
 mod recording;
+mod skipping;
 mod spellings;
 mod state;
 mod structs;

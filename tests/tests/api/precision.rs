@@ -29,7 +29,7 @@ struct Int4;
 
 fn numbers(rows: usize) -> Vec<f32> {
     let mut random = fastrand::Rng::with_seed(1);
-    Vec::from_iter((0..rows * WIDTH).map(|_| random.f32() - 0.5))
+    (0..rows * WIDTH).map(|_| random.f32() - 0.5).collect()
 }
 
 fn tensor(numbers: &[f32], device: &Device) -> Tensor<2> {

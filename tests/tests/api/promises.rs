@@ -136,6 +136,24 @@ fn in_an_application(state: &mut State, x: &Tensor<2>, device: &Device) -> Resul
     Value::from_array(value.to_array::<f32>()?.into_owned(), device).map(drop)
 }
 
+#[onnx_model(
+    "cases/encoders/all_tokens/model.onnx",
+    precision = "high",
+    padding("mask"),
+    last("y")
+)]
+struct Faster;
+
+#[allow(dead_code, reason = "it only has to compile")]
+fn with_less_work(device: &Device) -> Result<Value> {
+    use onnx_model::{DynamicModel, Pixels, Precision};
+    let _ = [Precision::Highest, Precision::High, Precision::Int8, Precision::Int4];
+    let _ = DynamicModel::options().precision(Precision::default()).padding("a").last("a");
+    let _ = Faster::new(device);
+    let pixels = Pixels { bytes: &[0], width: 1, height: 1, pixel_stride: 1, row_stride: 1 };
+    Value::from_pixels(pixels, &[0.0], &[1.0], device)
+}
+
 #[test]
 fn saved_weights_open_whole() {
     let device = Device::flex();

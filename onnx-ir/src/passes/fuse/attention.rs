@@ -20,13 +20,14 @@ fn bare_product(left: Pattern, right: Pattern) -> Pattern {
 }
 
 /// `softmax(q · kᵀ * scale + mask) · v`. The scale may be spread over q, kᵀ and their product, the
-/// mask may be a `masked_fill` or a `where`, and rows that it hides altogether may be set to zero.
+/// mask may follow a bias or be a `masked_fill` or a `where`, and rows that it hides altogether may be set to zero.
 pub fn scaled_dot_product() -> Fusion {
     let query = scaled(any("q"), "q factor", "q divisor");
     let key = scaled(any("kt"), "k factor", "k divisor");
     let scores = || scaled(bare_product(query.clone(), key.clone()), "factor", "divisor");
     let scores = either([
         add(scores(), any("addend")),
+        add(add(scores(), any("bias")), any("addend")),
         choice(any("hidden"), any("filler"), scores()),
         choice(any("shown"), scores(), any("filler")),
         scores(),
@@ -59,6 +60,9 @@ fn rewrite(group: &Group) -> Option<Call> {
 
 fn mask(group: &Group) -> Option<ScoreMask<ValueId>> {
     match (group.value("addend"), group.value("filler")) {
+        (Some(second), _) if let Some(first) = group.value("bias") => {
+            Some(ScoreMask::AddBoth { first, second })
+        }
         (Some(addend), _) => Some(ScoreMask::Add { addend }),
         (_, Some(filler)) => {
             let (hidden, is_low) =

@@ -43,7 +43,7 @@ stand_ins! {
     mat_mul_n_bits(&Value, &Value, NBits);
     max_pool(&Value, &Geometry);
     place_rows(&Value, &Value, &Lengths);
-    recur(UsualCell, &Walk, usize);
+    recur(CellKind, &Walk, usize);
     rms_norm(&Value, &Value, usize, f64);
     rotate(&Value, &Value, &Value, usize, bool);
     rotate_latest(&Value, &Value, &Value, bool, &Lengths);

@@ -1,7 +1,7 @@
 //! LSTM and GRU layers, in one launch for each step.
 
 use super::prelude::*;
-use crate::work::{UsualCell, Walk};
+use crate::work::{CellKind, Walk};
 
 /// The threads that share the products of one hidden number.
 const WIDTH: usize = 32;
@@ -10,11 +10,13 @@ const MOST_PRODUCTS: usize = 1 << 24;
 
 /// The hidden states of all steps as rows, and below them the last states. Every sequence has all
 /// the steps.
-pub fn recur(cell: UsualCell, walk: &Walk, steps: usize, run: &Run) -> Offer<Value> {
-    let Walk { projected, weights, bias, states, reverse } = walk;
+pub fn recur(cell: CellKind, walk: &Walk, steps: usize, run: &Run) -> Offer<Value> {
+    let Walk { projected, weights, bias, states, reverse, options } = walk;
+    require(options.is_none(), "the cell has other activations, a clip or peepholes")?;
     let gates = match cell {
-        UsualCell::Lstm => 4,
-        UsualCell::Gru { linear_before_reset } => linear_before_reset
+        CellKind::Rnn => return Err(Declined("it is a plain RNN")),
+        CellKind::Lstm => 4,
+        CellKind::Gru { linear_before_reset } => linear_before_reset
             .then_some(3)
             .or_decline("the reset gate comes before the product")?,
     };

@@ -115,6 +115,7 @@ impl DynamicModel {
             constants: table.ids.len(),
             constant: Box::new(move |position| others[position - first_other].clone()),
             cached_graphs: model.cached_graphs,
+            skips_tokens: model.skipping.is_some(),
             rounding: rounding_for(precision),
             operators,
         };

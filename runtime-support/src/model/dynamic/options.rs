@@ -91,6 +91,25 @@ impl DynamicOptions {
         self
     }
 
+    /// Makes the outputs zeros for each token at which this input is zero, so that those tokens can be skipped.
+    pub fn padding(mut self, mask: impl Into<String>) -> Self {
+        self.import.padding = Some(name(mask));
+        self
+    }
+
+    /// Keeps only the last position of this output's second axis, so that the others need not be computed.
+    pub fn last(mut self, output: impl Into<String>) -> Self {
+        self.import.last.push(name(output));
+        self
+    }
+
+    /// Gives each node all its tokens, so that its results can be compared. It is for the command.
+    #[doc(hidden)]
+    pub fn computing_all_tokens(mut self) -> Self {
+        self.import.computes_all_tokens = true;
+        self
+    }
+
     /// With `false`, makes one call of each ONNX node.
     pub fn optimize(mut self, optimizes: bool) -> Self {
         self.import.skips_passes = !optimizes;

@@ -12,6 +12,8 @@ const BLOCK: usize = 32;
 /// The most planes to interleave directly, such as an image's colours. More are transposed in
 /// blocks.
 const MAX_PLANES: usize = 4;
+/// So many elements stay in the second-level cache.
+const CACHED: usize = 1 << 17;
 /// The floats of the longest run that is copied faster in line than by a call.
 const SHORT_RUN: usize = 256;
 
@@ -77,7 +79,13 @@ fn copy_elements<const SIZE: usize>(
 
     // Every second element still uses whole cache lines.
     let transposes = run.strides[0] == 1 && run.strides[1] > 1 + usize::from(run.size >= BLOCK);
-    if transposes && let Some(across) = axes.0.iter().position(|axis| axis.strides[1] == 1) {
+    // Blocks would write a few elements to each of many lines. From the cache, it is faster to gather them in order.
+    let is_scattered =
+        |rows: &Axis<2>| run.size <= MAX_PLANES && rows.strides[0] != run.size && volume <= CACHED;
+    if transposes
+        && let Some(across) =
+            axes.0.iter().position(|axis| axis.strides[1] == 1 && !is_scattered(axis))
+    {
         let rows = axes.0.remove(across);
         if SIZE == size_of::<f32>() && run.size <= MAX_PLANES && rows.strides[0] == run.size {
             let outer = axes.pop();

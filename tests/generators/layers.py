@@ -235,5 +235,31 @@ def recurrent() -> Iterator[Case]:
         )
 
 
+def video() -> Iterator[Case]:
+    space, time = "pads = [0, 1, 1, 0, 1, 1]", "pads = [1, 0, 0, 1, 0, 0]"
+    yield Case(
+        "video_space_then_time",
+        "Windows over frames or over time alone, and one that also skips frames.",
+        f"""(float[2,3,4,5,6] x) => (float[2,4,4,5,6] y, float[2,4,2,5,6] mean, float[2,4,2,5,6] skipping)
+        <float[4,3,1,3,3] w, float[4,4,3,1,1] v, float[4] b> {{
+            frames = Conv<{space}>(x, w, b)  times = Conv<{time}>(frames, v, b)  sum = Add(times, frames)
+            active = Relu(sum)  y = MaxPool<kernel_shape = [1, 3, 3], {space}>(active)
+            mean = AveragePool<kernel_shape = [3, 1, 1], strides = [2, 1, 1], {time}>(active)
+            skipping = Conv<{space}, strides = [2, 1, 1]>(x, w)
+        }}""",
+        skip_reference="its MaxPool fails on these pads",
+    )
+    yield Case(
+        "video_of_bytes",
+        "The same windows on bytes.",
+        f"""(uint8[2,3,4,5,6] x) => (int32[2,4,4,5,6] frames, int32[2,4,4,5,6] times, uint8[2,3,4,5,6] greatest)
+        <uint8[4,3,1,3,3] w, uint8[4,3,3,1,1] v, uint8 z = {{7}}> {{
+            frames = ConvInteger<{space}>(x, w, z)  times = ConvInteger<{time}>(x, v, z)
+            greatest = MaxPool<kernel_shape = [3, 1, 1], {time}>(x)
+        }}""",
+        skip_reference="its MaxPool fails on these pads",
+    )
+
+
 if __name__ == "__main__":
-    main(formulas, activations, norms, scaled_filters, padding, bands, layouts, volumes, recurrent)
+    main(formulas, activations, norms, scaled_filters, padding, bands, layouts, volumes, video, recurrent)

@@ -1,4 +1,4 @@
-//! Convolutions and pools of one or two axes. Their results are channels-last memory, seen in
+//! Convolutions and pools that slide along one or two axes. Their results are channels-last memory, seen in
 //! ONNX's order.
 
 use alloc::sync::Arc;
@@ -35,7 +35,7 @@ impl<'a> Sliding<'a> {
         Ok(Self {
             pixels: x.dense_in(order, run)?,
             order,
-            batch: x.shape[0],
+            batch: x.count() / (x.shape[1] * slides[0].input * slides[1].input),
             channels: x.shape[1],
             slides,
         })
@@ -62,13 +62,24 @@ impl<'a> Sliding<'a> {
 }
 
 /// The order of the axes with channels last, and the slides down and across.
+///
+/// Video models often split a window into one over space and one over time. The frames are then a batch, or each
+/// frame is one row.
 fn as_image(slides: &[Slide]) -> Offer<(&'static [usize], [Slide; 2])> {
     const ONE_ROW: Slide =
         Slide { input: 1, output: 1, kernel: 1, stride: 1, dilation: 1, pad_begin: 0, pad_end: 0 };
+    const VOLUME: &[usize] = &[0, 2, 3, 4, 1];
+    let is_point =
+        |slide: Slide| slide == Slide { input: slide.input, output: slide.input, ..ONE_ROW };
     match *slides {
+        [time, down, across] if is_point(time) => Ok((VOLUME, [down, across])),
+        [time, down, across] if is_point(down) && is_point(across) => {
+            let pixels = down.input * across.input;
+            Ok((VOLUME, [time, Slide { input: pixels, output: pixels, ..ONE_ROW }]))
+        }
         [across] => Ok((&[0, 2, 1], [ONE_ROW, across])),
         [down, across] => Ok((&[0, 2, 3, 1], [down, across])),
-        _ => Err(Declined("it has more than two spatial axes")),
+        _ => Err(Declined("it slides along more than two axes")),
     }
 }
 
@@ -207,7 +218,8 @@ fn conv_over_residual(
             residual: Some(old),
             activation,
         };
-        let images = Image { data, batch: data.len() / in_length, ..input.image() };
+        let images =
+            Image { data, batch: data.len() / in_length * (input.batch / batch), ..input.image() };
         filters.run(ConvInput::Image(images), &epilogue, out, run);
     }
     run.note("conv_over_residual", None);

@@ -7,6 +7,9 @@ use hashbrown::HashMap;
 use crate::ops::prelude::*;
 use crate::primitives::search::{accumulated, by_doubling, first_extreme, indices_along};
 
+/// A loop over elements looks for a `Cancel` after so many.
+const BETWEEN_CHECKS: usize = 1 << 16;
+
 pub(crate) fn flipped(x: Value, axis: usize, run: &Run) -> Result<Value> {
     let len = x.shape()[axis];
     x.slice_axis(axis, Stride { start: len.saturating_sub(1), len, step: -1 }, run)
@@ -50,7 +53,7 @@ fn sort_keys(x: &Value, run: &Run) -> Result<Vec<i64>> {
     let of_float = |float: f64| if float.is_nan() { i64::MAX } else { float_key(float) };
     if let Some(strings) = x.as_strings() {
         // Strings are slow to compare and often repeat, so only the distinct ones are sorted.
-        let (groups, inverse) = grouped(strings.iter().map(String::as_str));
+        let (groups, inverse) = grouped(strings.iter().map(String::as_str), run)?;
         let mut sorted =
             Vec::from_iter(groups.iter().map(|&(first, _)| strings[first].as_str()).zip(0..));
         sorted.sort_unstable();
@@ -125,6 +128,9 @@ pub fn non_zero(x: Value, run: &Run) -> Result<Value> {
     let (mut indices, mut position) = (vec![0; checked_host_count(&shape)?], vec![0; x.rank()]);
     let mut previous = 0;
     for (at, offset) in found.into_iter().enumerate() {
+        if at % BETWEEN_CHECKS == 0 {
+            run.expect_not_cancelled()?;
+        }
         // Most steps stay within the last axis, and need no division.
         let mut carry = offset - core::mem::replace(&mut previous, offset);
         for (axis, (index, &size)) in position.iter_mut().zip(x.shape()).enumerate().rev() {
@@ -146,8 +152,11 @@ pub fn unique(Unique { x, axis, sorted }: Unique<Value>, run: &Run) -> Result<Ve
     let (keys, width) =
         (sort_keys(&x.clone().permute(&axis_first, run)?, run)?, x.count() / size.max(1));
     let slice = |index: usize| &keys[index * width..][..width];
-    let (mut groups, mut inverse) =
-        if width == 1 { grouped(keys.iter().copied()) } else { grouped((0..size).map(slice)) };
+    let (mut groups, mut inverse) = if width == 1 {
+        grouped(keys.iter().copied(), run)
+    } else {
+        grouped((0..size).map(slice), run)
+    }?;
     if sorted {
         groups.sort_unstable_by_key(|&(first, _)| slice(first));
         let mut ranks = vec![0; groups.len()];
@@ -159,10 +168,21 @@ pub fn unique(Unique { x, axis, sorted }: Unique<Value>, run: &Run) -> Result<Ve
     Ok(vec![slices, x.vector(firsts, run)?, x.vector(inverse, run)?, x.vector(counts, run)?])
 }
 
-/// The first index and the count of each distinct key, and which of them each key is.
-fn grouped<K: Hash + Eq>(keys: impl Iterator<Item = K>) -> (Vec<(usize, usize)>, Vec<usize>) {
-    let (mut groups, mut numbers) = (Vec::new(), HashMap::new());
-    let group_of = |(index, key)| {
+/// The first index and the count of each distinct key.
+type Groups = Vec<(usize, usize)>;
+
+/// The groups, and which of them each key is in.
+fn grouped<K: Hash + Eq>(
+    keys: impl ExactSizeIterator<Item = K>,
+    run: &Run,
+) -> Result<(Groups, Vec<usize>)> {
+    let mut groups = Vec::new();
+    let mut numbers = HashMap::new();
+    let mut inverse = Vec::with_capacity(keys.len());
+    for (index, key) in keys.enumerate() {
+        if index % BETWEEN_CHECKS == 0 {
+            run.expect_not_cancelled()?;
+        }
         // Most keys are there already, and `entry` is slower.
         let number = numbers.get(&key).copied().unwrap_or_else(|| {
             numbers.insert(key, groups.len());
@@ -170,10 +190,9 @@ fn grouped<K: Hash + Eq>(keys: impl Iterator<Item = K>) -> (Vec<(usize, usize)>,
             groups.len() - 1
         });
         groups[number].1 += 1;
-        number
-    };
-    let inverse = keys.enumerate().map(group_of).collect();
-    (groups, inverse)
+        inverse.push(number);
+    }
+    Ok((groups, inverse))
 }
 
 /// The distinct elements, which of them each element is, and how often each occurs.

@@ -7,7 +7,7 @@ from pathlib import Path
 from onnxruntime.capi._pybind_state import get_all_opkernel_def
 
 page = (Path(__file__).parents[2] / "docs" / "operators.md").read_text()
-_, standard, tabular, contributed, refused = page.split("\n## ")
+*_, standard, tabular, contributed, refused = page.split("\n## ")
 tables = {"": standard, "ai.onnx.ml": tabular, "com.microsoft": contributed}
 listed = {(domain, name) for domain, table in tables.items() for name in re.findall(r"^\| (\w+) ", table, re.M)}
 for domain, names in re.findall(r"^\| ([\w.]+) \| (.+?) \|", refused, re.M):

@@ -97,6 +97,7 @@ impl<'a> Run<'a> {
         Self { run_state: state, ..self }
     }
 
+    #[cfg(feature = "std")]
     pub(crate) fn with_trace(self, trace: &'a Trace) -> Self {
         Self { trace: Some(trace), ..self }
     }

@@ -24,4 +24,6 @@ pub use context::Run;
 pub use once::{Once, OnceMap};
 pub use onnx_model_kernels::ModelMemory;
 pub use precision::{Rounding, rounding_for};
-pub use trace::{Attempt, Trace};
+pub use trace::Attempt;
+#[cfg(feature = "std")]
+pub use trace::Trace;

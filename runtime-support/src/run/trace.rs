@@ -34,6 +34,7 @@ impl Trace {
         }
     }
 
+    #[cfg(feature = "std")]
     pub fn take(&self) -> Vec<Attempt> {
         self.0.take()
     }

@@ -181,12 +181,12 @@ fn attend<F: Float, M: Float, S: Float>(
                 };
             }
         }
-        let next_greatest = max(greatest, joined(score, UNITS, false));
+        let next_greatest = max(greatest, across_units(score, UNITS, false));
         let decay = (greatest - next_greatest).exp();
         greatest = next_greatest;
         let weight = select(is_seen, (score - greatest).exp(), 0.0f32);
         weights[unit] = weight;
-        total = total * decay + joined(weight, UNITS, true);
+        total = total * decay + across_units(weight, UNITS, true);
         sum *= decay;
         if own_column < v.shape(3) {
             let (from, to) = (max(first, start), min(first + UNITS, end));

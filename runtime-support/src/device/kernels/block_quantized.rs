@@ -247,7 +247,7 @@ fn multiply<F: Float, S: Float>(
         }
         sum += steps * f32::cast_from(scales[column * blocks + block]);
     }
-    let total = joined(sum, LANES, true);
+    let total = across_units(sum, LANES, true);
     if (UNIT_POS as usize).is_multiple_of(LANES) {
         out[result] = F::cast_from(total);
     }

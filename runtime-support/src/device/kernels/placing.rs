@@ -21,7 +21,7 @@ pub fn place_rows(past: &Value, new: &Value, lengths: &Lengths, run: &Run) -> Of
     let shape = resized(new.shape(), 2, past.shape()[2].max(lengths.total));
     let is_state = run.carries(past.address());
     let past = past.loaded_by(upload_stored, run)?;
-    let rows = Rows { new: new.clone(), lengths: lengths.clone(), shape: shape.clone(), is_state };
+    let rows = Rows { new: new.clone(), lengths: lengths.clone(), shape: shape.to_vec(), is_state };
     if !is_state {
         return rows.written_to(past, run);
     }
@@ -66,7 +66,7 @@ impl Rows {
             move |[past, new, last], dtype| {
                 let [new, last] = [new, last].map(|it| with_four_axes(it).into_tensor_arg());
                 let has_room = past.handle.offset_start.unwrap_or(0) == 0
-                    && past.meta.strides()[..] == strides
+                    && past.meta.strides()[..] == *strides
                     && past.handle.size() >= (count * dtype.size()) as u64;
                 let (client, element) = (past.client.clone(), type_of(&past));
                 if grows && has_room && past.can_mut() {

@@ -95,7 +95,7 @@ fn advance_cell(
             let h = if is_first { initial_h[at] } else { out[before * plane + at] };
             sum += h * weights[row * hidden + column];
         }
-        recalled[gate] = joined(sum, WIDTH, true);
+        recalled[gate] = across_units(sum, WIDTH, true);
         if has_bias {
             recalled[gate] += bias[row];
         }

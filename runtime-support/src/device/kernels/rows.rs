@@ -37,12 +37,12 @@ fn softmax_rows<F: Float>(
     for column in range_stepped(UNIT_POS as usize, length, UNITS) {
         greatest = max(greatest, f32::cast_from(x[first + column]));
     }
-    let greatest = joined(greatest, UNITS, false);
+    let greatest = across_units(greatest, UNITS, false);
     let mut total = 0.0f32;
     for column in range_stepped(UNIT_POS as usize, length, UNITS) {
         total += (f32::cast_from(x[first + column]) - greatest).exp();
     }
-    let total = joined(total, UNITS, true);
+    let total = across_units(total, UNITS, true);
     for column in range_stepped(UNIT_POS as usize, length, UNITS) {
         out[first + column] =
             F::cast_from((f32::cast_from(x[first + column]) - greatest).exp() / total);
@@ -121,14 +121,14 @@ fn norm_rows<F: Float>(
         for column in range_stepped(UNIT_POS as usize, length, UNITS) {
             mean += f32::cast_from(x[first + column]) - origin;
         }
-        mean = origin + joined(mean, UNITS, true) / length as f32;
+        mean = origin + across_units(mean, UNITS, true) / length as f32;
     }
     let mut squares = 0.0f32;
     for column in range_stepped(UNIT_POS as usize, length, UNITS) {
         let distance = f32::cast_from(x[first + column]) - mean;
         squares += distance * distance;
     }
-    let deviation = (joined(squares, UNITS, true) / length as f32 + epsilon).sqrt();
+    let deviation = (across_units(squares, UNITS, true) / length as f32 + epsilon).sqrt();
     for column in range_stepped(UNIT_POS as usize, length, UNITS) {
         let mut y =
             (f32::cast_from(x[first + column]) - mean) / deviation * f32::cast_from(scale[column]);

@@ -23,7 +23,7 @@ pub fn cubes_for(count: usize) -> CubeCount {
 /// The sum, or else the greatest, of the numbers of each run of `width` threads. All threads of the
 /// cube must call it.
 #[cube]
-pub fn joined(own: f32, #[comptime] width: usize, #[comptime] adds: bool) -> f32 {
+pub fn across_units(own: f32, #[comptime] width: usize, #[comptime] adds: bool) -> f32 {
     let mut numbers = Shared::<[f32]>::new_slice(UNITS);
     let unit = UNIT_POS as usize;
     sync_cube();

@@ -147,6 +147,16 @@ def others() -> Iterator[Case]:
             keys_floats=[1.0, np.nan, 1.0],
             values_int64s=[5, 6, 7],
         )
+    lowest, rows = np.finfo(np.float32).min, np.arange(4).reshape(1, 1, 2, 2)
+    yield Case(
+        "attention_of_lowest_floats",
+        "A row of the mask that holds only the lowest float gives the mean of the values, as in PyTorch.",
+        "(float[1,1,2,2] x, float[1,1,2,2] v, float[2,2] mask) => (float[1,1,2,2] y) { y = Attention(x, x, v, mask) }",
+        [Run(rows, rows + 1, [[lowest, lowest], [0, lowest]], want=[[[[[2, 3], [1, 2]]]]])],
+        opset=23,
+        ir_version=10,
+        skip_runtime="it gives zeros",
+    )
     a = Arrays("rotary")
     for name, positions in {"listed": [[2, 0, 1]], "offset": [1]}.items():
         yield node(

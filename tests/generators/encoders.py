@@ -122,7 +122,11 @@ def encoder(name: str, mask: str, layers: list[tuple[str, str]], head: str, padd
     # In a row of nothing but padding, adding -10,000 leaves only three digits of a score, and ONNX Runtime's
     # own operators differ among themselves.
     is_exact = mask != "ten_thousand" and not {"multi_head", "packed", "standard"} & {kinds[0] for kinds in layers}
-    runs = [Run((len(it), TOKENS, WIDTH), np.array(it)) for it in paddings if is_exact or np.any(it, 1).all()]
+    paddings = [it for it in paddings if is_exact or np.any(it, 1).all()]
+    if mask in ("causal", "neighbour") and "standard" in (kinds[0] for kinds in layers):
+        # Padding on the left then sees no key, for which ONNX Runtime is wrong: see `attention_of_lowest_floats`.
+        paddings = [it for it in paddings if np.array(it)[:, 0].all()]
+    runs = [Run((len(it), TOKENS, WIDTH), np.array(it)) for it in paddings]
     doc = f"The mask is {mask}, the layers are {layers}, and the head is {head}."
     reasons = {"skip_checker": "its output has no rank", "skip_reference": "it may have ONNX Runtime's own operators"}
     return Case(name, doc, graph, runs, opset=23, ir_version=10, edit=add_domain, **reasons)

@@ -6,6 +6,7 @@ use anyhow::{Context, Result};
 use burn::tensor::Device;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use onnx_model::{DynamicModel, DynamicOptions, Precision};
+use onnx_model_ir::{Literal, Port};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -101,6 +102,12 @@ Examples:
 pub struct Inspect {
     /// An ONNX file. Its external data need not be there
     pub model: PathBuf,
+    /// For onnx-model-fixed: the size of an open axis, by its name or as INPUT:AXIS
+    #[arg(long = "dim", value_name = "NAME=SIZE", value_parser = size)]
+    pub sizes: Vec<(String, usize)>,
+    /// For onnx-model-fixed: make a small input a constant, as in sr=16000
+    #[arg(long, value_name = "INPUT=NUMBERS", value_parser = values)]
+    pub values: Vec<(String, Vec<Literal>)>,
 }
 
 #[derive(Args)]
@@ -151,15 +158,18 @@ pub struct Loading {
     #[arg(long, default_value_t, value_parser = precision)]
     pub precision: Precision,
     #[command(flatten)]
-    pub tokens: Tokens,
+    pub interface: Interface,
     /// Make one call of each ONNX node
     #[arg(long)]
     pub no_optimize: bool,
 }
 
-/// The options that say which tokens of the outputs are wanted.
+/// The options that change a model's inputs and outputs.
 #[derive(Args, Clone)]
-pub struct Tokens {
+pub struct Interface {
+    /// Make a small input a constant, as in sr=16000 or size=8,8. It may be given several times
+    #[arg(long, value_name = "INPUT=NUMBERS", value_parser = values)]
+    pub values: Vec<(String, Vec<Literal>)>,
     /// Make the outputs zeros where this input is zero, and skip those tokens
     #[arg(long, value_name = "INPUT")]
     pub padding: Option<String>,
@@ -168,16 +178,23 @@ pub struct Tokens {
     pub last: Vec<String>,
 }
 
-impl Tokens {
+impl Interface {
+    /// Those of a file's inputs that a run still takes.
+    pub fn fed(&self, mut inputs: Vec<Port>) -> Vec<Port> {
+        inputs.retain(|port| self.values.iter().all(|(name, _)| name != port.name));
+        inputs
+    }
+
     pub fn options(&self) -> DynamicOptions {
-        let options = self.padding.iter().fold(DynamicModel::options(), DynamicOptions::padding);
+        let options = DynamicModel::options().values(self.values.clone());
+        let options = self.padding.iter().fold(options, DynamicOptions::padding);
         self.last.iter().fold(options, DynamicOptions::last)
     }
 }
 
 impl Loading {
     pub fn options(&self) -> DynamicOptions {
-        self.tokens.options().precision(self.precision).optimize(!self.no_optimize)
+        self.interface.options().precision(self.precision).optimize(!self.no_optimize)
     }
 }
 
@@ -237,7 +254,7 @@ pub struct Diff {
     #[arg(long, value_parser = precision, conflicts_with_all = ["reference", "rtol"])]
     pub precision: Option<Precision>,
     #[command(flatten)]
-    pub tokens: Tokens,
+    pub interface: Interface,
 }
 
 #[derive(Args)]
@@ -264,4 +281,10 @@ fn size(text: &str) -> Result<(String, usize)> {
     let (name, size) =
         text.rsplit_once('=').context("expected a name and a size, as in batch=8")?;
     Ok((name.to_owned(), size.parse()?))
+}
+
+fn values(text: &str) -> Result<(String, Vec<Literal>)> {
+    let (name, numbers) =
+        text.rsplit_once('=').context("expected an input and its numbers, as in sr=16000")?;
+    Ok((name.to_owned(), Literal::list(numbers)?))
 }

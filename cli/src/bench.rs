@@ -56,7 +56,7 @@ fn milliseconds(time: Duration) -> f64 {
 
 pub fn run(options: &Bench, device: &Device) -> Result<Timings> {
     let bar = progress("Loading", None);
-    let ports = Survey::of(&options.model)?.inputs;
+    let ports = options.loading.interface.fed(Survey::of(&options.model)?.inputs);
     let inputs = options.inputs.values(&ports, device)?;
     let start = Instant::now();
     let model = options.loading.options().load_file(&options.model, device)?;

@@ -77,10 +77,12 @@ impl Judge {
 pub fn run(options: &Diff, device: &Device) -> Result<Comparison> {
     let _bar = progress("Comparing", None);
     let survey = Survey::of(&options.model)?;
-    let (is_quantized, ports, cpu) = (survey.is_quantized(), survey.inputs, Device::flex());
+    let is_quantized = survey.is_quantized();
+    let ports = options.interface.fed(survey.inputs);
+    let cpu = Device::flex();
     let load = |optimizes, device| {
         options
-            .tokens
+            .interface
             .options()
             .computing_all_tokens()
             .optimize(optimizes)

@@ -61,11 +61,11 @@ impl Observer {
 
 pub fn run(options: &Diff, precision: Precision, device: &Device) -> Result<Errors> {
     let _bar = progress("Comparing", None);
-    let ports = Survey::of(&options.model)?.inputs;
+    let ports = options.interface.fed(Survey::of(&options.model)?.inputs);
     let inputs = options.inputs.values(&ports, device)?;
     let load = |precision| {
         options
-            .tokens
+            .interface
             .options()
             .computing_all_tokens()
             .precision(precision)

@@ -9,6 +9,7 @@ use onnx_model_ir::{Graph, Model, Options, Port, Skipping};
 use serde::Serialize;
 
 use crate::arguments::Inspect;
+use crate::fixed_sizes::FixedSizes;
 use crate::paste::{Paste, name};
 use crate::survey::{self, Survey};
 use crate::terminal::{Page, Report, megabytes};
@@ -33,6 +34,7 @@ pub struct Inspection {
     /// The input with which the option `padding` would let it.
     padding: Option<String>,
     paste: Option<Paste>,
+    fixed: Option<FixedSizes>,
 }
 
 #[derive(Serialize)]
@@ -48,7 +50,8 @@ struct Fusion {
     count: usize,
 }
 
-pub fn run(Inspect { model: path }: &Inspect) -> Result<Inspection> {
+pub fn run(options: &Inspect) -> Result<Inspection> {
+    let path = &options.model;
     let survey = match Survey::decode(&survey::open(path)?) {
         Ok(survey) => survey,
         Err(error) => {
@@ -83,6 +86,7 @@ pub fn run(Inspect { model: path }: &Inspect) -> Result<Inspection> {
         report.paste = Some(Paste::new(path, &model, report.weight_bytes, missing));
     }
     report.imports = report.problems.is_empty();
+    report.fixed = report.imports.then(|| FixedSizes::of(options));
     Ok(report)
 }
 
@@ -165,6 +169,7 @@ impl Report for Inspection {
             page.lines("  struct Net;\n");
             [forward].into_iter().chain(step).for_each(|it| page.line(&format!("  // {it}")));
         }
+        self.fixed.iter().for_each(|fixed| fixed.write(page));
         if self.skips_padding {
             page.title("It skips the tokens that are padding.");
         }

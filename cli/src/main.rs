@@ -8,6 +8,7 @@ mod compare;
 mod diff;
 mod error;
 mod error_by_node;
+mod fixed_sizes;
 mod inputs;
 mod inspect;
 mod paste;

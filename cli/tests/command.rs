@@ -64,6 +64,27 @@ fn inspect_describes_a_model() {
 }
 
 #[test]
+fn inspect_says_whether_sizes_can_be_fixed() {
+    let fixed = |arguments: &[&str]| report(&[&["inspect"], arguments].concat(), 0)["fixed"].take();
+    assert!(
+        fixed(&["models/linear.onnx"])["problem"]
+            .as_str()
+            .unwrap()
+            .contains(r#"dims("batch" = 1)"#)
+    );
+    let needs = json!({ "weight_bytes": 36, "scratch_bytes": 0, "steps": 1 });
+    assert_eq!(fixed(&["models/linear.onnx", "--dim=batch=2"]), needs);
+    assert_eq!(fixed(&["models/branches.onnx", "--values=flag=true"])["weight_bytes"], 8);
+}
+
+#[test]
+fn values_make_an_input_a_constant() {
+    let found =
+        report(&["bench", "models/branches.onnx", "--runs=1", "--values=flag=true"], 0).to_string();
+    assert!(found.contains("Add") && !found.contains("choose"), "{found}");
+}
+
+#[test]
 fn inspect_suggests_a_state_for_a_cache() {
     let attribute = r#"#[onnx_model("models/cache.onnx", state("past.*" = "present.*"))]"#;
     assert_eq!(report(&["inspect", "models/cache.onnx"], 0)["paste"]["attribute"], attribute);

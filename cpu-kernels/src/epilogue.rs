@@ -2,7 +2,9 @@
 
 use crate::Activation;
 use crate::simd::{Isa, Level, Vector};
-use crate::unary::{self, Unary};
+use onnx_model_math::Unary;
+
+use crate::unary;
 
 /// Turns a product into `activation(product + bias + residual)`.
 #[derive(Clone, Copy, Debug, Default)]
@@ -36,45 +38,32 @@ impl Epilogue<'_> {
     }
 }
 
-impl Activation {
-    /// The bounds of an activation that only clamps. Kernels apply those in registers, and leave
-    /// the other activations to [`Self::finish`] so that their own code stays small.
-    #[inline(always)]
-    pub(crate) fn bounds(self) -> Option<[f32; 2]> {
-        match self {
-            Self::Relu => Some([0.0, f32::INFINITY]),
-            Self::Clip { min, max } => Some([min, max]),
-            _ => None,
-        }
+/// Applies an activation without [`Activation::bounds`] to `rows` of `columns` floats that are
+/// `stride` apart.
+///
+/// # Safety
+/// The caller may read and write those floats.
+pub(crate) unsafe fn finish_activation(
+    activation: Activation,
+    level: Level,
+    out: *mut f32,
+    [rows, columns]: [usize; 2],
+    stride: usize,
+) {
+    if activation == Activation::None || activation.bounds().is_some() {
+        return;
     }
-
-    /// Applies an activation without [`Self::bounds`] to `rows` of `columns` floats that are
-    /// `stride` apart.
-    ///
-    /// # Safety
-    /// The caller may read and write those floats.
-    pub(crate) unsafe fn finish(
-        self,
-        level: Level,
-        out: *mut f32,
-        [rows, columns]: [usize; 2],
-        stride: usize,
-    ) {
-        if self == Self::None || self.bounds().is_some() {
-            return;
-        }
-        let (rows, columns) = if stride == columns { (1, rows * columns) } else { (rows, columns) };
-        for row in 0..rows {
-            // SAFETY: the caller vouches for each row.
-            unsafe {
-                unary::apply(
-                    level,
-                    Unary::Activation(self),
-                    out.add(row * stride),
-                    out.add(row * stride),
-                    columns,
-                )
-            }
+    let (rows, columns) = if stride == columns { (1, rows * columns) } else { (rows, columns) };
+    for row in 0..rows {
+        // SAFETY: the caller vouches for each row.
+        unsafe {
+            unary::apply(
+                level,
+                Unary::Activation(activation),
+                out.add(row * stride),
+                out.add(row * stride),
+                columns,
+            )
         }
     }
 }

@@ -4,8 +4,7 @@ use core::f32::consts::{FRAC_PI_2, FRAC_PI_4, LN_2, PI, SQRT_2};
 
 use crate::context::Context;
 use crate::parallel::MEMORY_COST;
-use crate::simd::math::SIGN_BIT;
-use crate::simd::{Isa, Level, MAX_LANES, Vector, for_vectors, vectorized};
+use crate::simd::{Functions, Isa, Level, MAX_LANES, SIGN_BIT, Vector, for_vectors, vectorized};
 
 /// The inverse of a circular or hyperbolic function, or of eˣ - 1.
 #[derive(Clone, Copy, Debug, PartialEq)]

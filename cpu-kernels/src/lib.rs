@@ -6,12 +6,15 @@
 //! - Every function panics if a slice does not fit the sizes and strides that come with it. Sizes
 //!   may be zero.
 #![no_std]
+#![cfg_attr(
+    not(target_arch = "x86_64"),
+    allow(dead_code, reason = "only x86 has a method for the rounded products")
+)]
 
 extern crate alloc;
 #[cfg(any(feature = "std", test))]
 extern crate std;
 
-mod activation;
 mod attention;
 mod axes;
 mod binary;
@@ -56,7 +59,6 @@ mod unary;
 mod wide_product;
 mod window;
 
-pub use activation::Activation;
 pub use attention::{Attention, ZeroedRows, attention};
 pub use axes::Strided;
 pub use binary::Binary;
@@ -80,6 +82,7 @@ pub use integer::{
 pub use inverse::{Inverse, inverse};
 pub use lease::{Lease, ModelMemory};
 pub use memory::{Buffer, has_room_for_bytes, has_room_now, release_file_pages};
+pub use onnx_model_math::{Activation, Unary};
 pub use pool::{Pooling, average_pool, max_pool, max_pool_bytes};
 pub use recurrent::{
     CellOptions, Recurrence, RecurrentCell, RecurrentProduct, RecurrentWeights, recur,
@@ -93,7 +96,7 @@ pub use rows::{layer_norm, log_softmax, rms_norm, softmax};
 pub use runs::{Elements, RowFunction, RunFunction, fill_rows, map_runs};
 pub use selection::top_k;
 pub use truncation::truncate;
-pub use unary::{Unary, unary, unary_in_place};
+pub use unary::{unary, unary_in_place};
 pub use wide_product::{Wide, matmul_wide};
 pub use window::{ConvGeometry, Image, Pads, Window};
 

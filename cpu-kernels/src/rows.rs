@@ -3,7 +3,7 @@
 use crate::context::Context;
 use crate::parallel::MEMORY_COST;
 use crate::reduce::sum_of;
-use crate::simd::{Isa, Level, Vector, for_vectors, vectorized};
+use crate::simd::{Functions, Isa, Level, Vector, for_vectors, vectorized};
 
 /// Replaces each row of `row_length` values by its softmax.
 pub fn softmax(values: &mut [f32], row_length: usize, context: &Context) {

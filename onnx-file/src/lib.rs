@@ -43,7 +43,7 @@ pub use digest::Digest;
 pub use disk::DiskFile;
 pub use encoded::{Encoded, Encoding};
 pub use format::Format;
-pub use lists::Lists;
+pub use lists::{Lists, tree_entries};
 pub use model::ModelFile;
 pub use outline::Outline;
 pub use prost::bytes::Bytes;

@@ -124,6 +124,12 @@ impl Fact {
         self.values.as_ref()?.iter().map(|value| value.known()).collect()
     }
 
+    /// The one element of a condition, if it is known.
+    pub fn truth(&self) -> Option<bool> {
+        let [element] = self.ints()?[..] else { return None };
+        (self.element == Some(Element::Bool)).then_some(element != 0)
+    }
+
     /// The shape, if all of it is known.
     pub fn sizes(&self) -> Option<Vec<usize>> {
         self.shape.as_ref()?.iter().map(|dim| dim.known()?.try_into().ok()).collect()

@@ -42,6 +42,7 @@ use onnx_model_file::{ModelFile, proto};
 pub use onnx_model_ops::{Element, Extent, Port, Type};
 pub use options::outputs::misdeclared_ranks;
 pub use options::state::pair as pair_state;
+pub use options::values::Literal;
 pub use options::{Name, Options};
 pub use parameters::Scalars;
 pub use signature::PortDecoder;
@@ -69,6 +70,12 @@ pub fn import_file(file: ModelFile, path: &Path, options: &Options) -> Result<Mo
     let mut resolved = resolve::resolve(&proto, &onnx, &options.operators, &mut files)?;
     let scalars = parameters::choose(&resolved.graph, &mut resolved.values);
     let origin = files.origin(&resolved.values)?;
+    options::values::fix(
+        &options.values,
+        &mut resolved.inputs,
+        &mut resolved.graph,
+        &mut resolved.values,
+    )?;
     let graph = lower::main_graph(&resolved.graph, &resolved.inputs, &mut resolved.values)?;
     let mut model = Model {
         inputs: resolved.inputs,
@@ -88,7 +95,9 @@ pub fn import_file(file: ModelFile, path: &Path, options: &Options) -> Result<Mo
         options::state::pair(&model.inputs, &model.outputs, &options.state, &options.state_flags)?;
     options::tokens::apply(&mut model, options)?;
     passes::correct_phases(&mut model.graph, &model.values);
-    if !options.skips_passes {
+    if options.has_fixed_sizes {
+        passes::simplify(&mut model);
+    } else if !options.skips_passes {
         passes::optimize(&mut model, options)?;
     }
     Ok(model)

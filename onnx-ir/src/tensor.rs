@@ -1,5 +1,9 @@
 //! Constant tensors: where their data lies, and the values of small ones.
 
+use std::fs::File;
+use std::io::{self, Read, Seek, SeekFrom};
+use std::path::PathBuf;
+
 use onnx_model_file::{self as file, Bytes};
 
 use crate::{Element, Encoding, Result};
@@ -45,6 +49,17 @@ pub struct Span {
     pub offset: usize,
     /// The number of bytes.
     pub len: usize,
+}
+
+impl Span {
+    /// Its bytes, from among the model's files.
+    pub fn read(&self, files: &[PathBuf]) -> io::Result<Vec<u8>> {
+        let mut file = File::open(&files[self.file])?;
+        let mut bytes = vec![0; self.len];
+        file.seek(SeekFrom::Start(self.offset as u64))?;
+        file.read_exact(&mut bytes)?;
+        Ok(bytes)
+    }
 }
 
 impl Tensor {

@@ -5,12 +5,21 @@ use proc_macro2::TokenStream;
 use quote::quote;
 
 pub fn of(model: &Model) -> TokenStream {
+    let inputs = model.inputs.iter().map(|port| ("Input", port.name, describe(&port.kind)));
+    table(
+        inputs.chain(model.outputs.iter().map(|port| ("Output", port.name, describe(&port.kind)))),
+    )
+}
+
+/// A row has a direction, a name, and the Markdown of a type and a shape.
+pub fn table<'a>(rows: impl Iterator<Item = (&'a str, &'a str, (String, String))>) -> TokenStream {
     let head = ["", "An ONNX model.", "", "| | Name | Element type | Shape |", "|---|---|---|---|"]
         .map(str::to_owned);
-    let inputs = model.inputs.iter().map(|port| row("Input", port));
-    let outputs = model.outputs.iter().map(|port| row("Output", port));
+    let rows = rows.map(|(direction, name, (element, shape))| {
+        format!("| {direction} | {} | {element} | {shape} |", inert(name))
+    });
     // The space is the one after `///`, so that these lines align with the user's own.
-    let lines = head.into_iter().chain(inputs).chain(outputs);
+    let lines = head.into_iter().chain(rows);
     let lines = lines.map(|line| format!(" {line}").trim_end().to_owned());
     quote!(#(#[doc = #lines])*)
 }
@@ -18,11 +27,6 @@ pub fn of(model: &Model) -> TokenStream {
 pub fn of_field(port: &Port) -> String {
     let (element, shape) = describe(&port.kind);
     format!(" {}: {element}, of the shape {shape}.", inert(port.name))
-}
-
-fn row(direction: &str, port: &Port) -> String {
-    let (element, shape) = describe(&port.kind);
-    format!("| {direction} | {} | {element} | {shape} |", inert(port.name))
 }
 
 fn describe(kind: &Type) -> (String, String) {

@@ -10,7 +10,12 @@ use syn::Ident;
 
 pub const VARIABLE: &str = "ONNX_MODEL_DUMP";
 
-pub fn write(name: &Ident, model: &Model, expansion: &TokenStream) -> Result<(), Box<dyn Error>> {
+pub fn write(name: &Ident, model: &Model, expansion: &TokenStream) -> Result<(), String> {
+    try_write(name, model, expansion)
+        .map_err(|cause| format!("cannot write to ${VARIABLE}: {cause}"))
+}
+
+fn try_write(name: &Ident, model: &Model, expansion: &TokenStream) -> Result<(), Box<dyn Error>> {
     let Some(folder) = env::var_os(VARIABLE).filter(|folder| !folder.is_empty()) else {
         return Ok(());
     };

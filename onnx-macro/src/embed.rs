@@ -1,8 +1,7 @@
 //! The bytes that go into the binary.
 
-use std::fs::File;
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::io::{self, Read, Seek, SeekFrom};
+use std::io;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
@@ -88,7 +87,7 @@ pub fn excerpts(files: &[PathBuf], excerpts: &[Excerpt]) -> Result<Vec<TokenStre
             Excerpt::Bytes(bytes) => Literal::byte_string(bytes),
             Excerpt::Span(span) => {
                 let file = &files[span.file];
-                Literal::byte_string(&read(file, span).map_err(|cause| unreadable(file, &cause))?)
+                Literal::byte_string(&span.read(files).map_err(|cause| unreadable(file, &cause))?)
             }
         };
         Ok(quote!(File::Included(#literal)))
@@ -102,19 +101,12 @@ pub fn tracked(file: &Path) -> Result<TokenStream, String> {
     Ok(quote!(tracked!(#path);))
 }
 
-fn text(file: &Path) -> Result<&str, String> {
+pub fn text(file: &Path) -> Result<&str, String> {
     file.to_str().ok_or_else(|| format!("{file:?} is not UTF-8"))
 }
 
 fn unreadable(file: &Path, cause: &io::Error) -> String {
     format!("cannot read {file:?}: {cause}")
-}
-
-fn read(path: &Path, span: &Span) -> io::Result<Vec<u8>> {
-    let (mut file, mut bytes) = (File::open(path)?, vec![0; span.len]);
-    file.seek(SeekFrom::Start(span.offset as u64))?;
-    file.read_exact(&mut bytes)?;
-    Ok(bytes)
 }
 
 #[test]

@@ -10,11 +10,15 @@ use syn::{Error, Path, Result};
 use crate::item::Struct;
 use crate::layout::Kept;
 use crate::options::{Options, likely_struct_names};
-use crate::path::ModelPath;
 use crate::tensors::Table;
 use crate::{boundary, calls, docs, dump, embed, literals};
 
-pub fn expand(options: TokenStream, tokens: TokenStream) -> TokenStream {
+/// `import` makes the struct and all that comes with it.
+pub fn expand(
+    options: TokenStream,
+    tokens: TokenStream,
+    import: fn(TokenStream, &Struct) -> Result<TokenStream>,
+) -> TokenStream {
     match Struct::parse(tokens.clone()) {
         Ok(item) => {
             import(options.clone(), &item).unwrap_or_else(|error| fallback(&item, options, &error))
@@ -23,16 +27,14 @@ pub fn expand(options: TokenStream, tokens: TokenStream) -> TokenStream {
     }
 }
 
-fn import(options: TokenStream, item: &Struct) -> Result<TokenStream> {
+/// A Burn `Module`.
+pub fn module(options: TokenStream, item: &Struct) -> Result<TokenStream> {
     let options: Options = syn::parse2(options)?;
     if let Some(taken) = options.structs.iter().flatten().find(|&name| *name == item.name) {
         return Err(Error::new(taken.span(), format!("`{taken}` is the name of the model")));
     }
     let fail = |cause: String| Error::new(options.path.span(), cause);
-    let path = ModelPath::resolve(&options.path.value()).map_err(fail)?;
-    // SAFETY: a build takes it that none of its inputs is rewritten while it runs.
-    let model = unsafe { onnx_model_ir::import(&path.file, &options.import) }
-        .map_err(|error| options.locate(&error))?;
+    let (model, path) = options.import()?;
 
     let (runtime, imports) = (&options.runtime, inner_imports(&options.runtime));
     let (operators, operators_holder) = supplied_operators(&options).unzip();
@@ -77,14 +79,13 @@ fn import(options: TokenStream, item: &Struct) -> Result<TokenStream> {
             }
         };
     };
-    dump::write(name, &model, &expansion)
-        .map_err(|cause| fail(format!("cannot write to ${}: {cause}", dump::VARIABLE)))?;
+    dump::write(name, &model, &expansion).map_err(fail)?;
     Ok(expansion)
 }
 
 /// Brings the runtime's items into a child of the user's module, from which a relative path would
 /// mean another thing.
-fn inner_imports(runtime: &Path) -> TokenStream {
+pub fn inner_imports(runtime: &Path) -> TokenStream {
     let mut segments = runtime.segments.iter();
     match segments.next().map(|first| &first.ident) {
         Some(first) if first == "self" => quote!(use super #(::#segments)*::__private::*;),

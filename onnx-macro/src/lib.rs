@@ -1,4 +1,4 @@
-//! The procedural macros of the `onnx-model` crate, which documents and re-exports them.
+//! The procedural macros of `onnx-model` and `onnx-model-fixed`, which document and re-export them.
 //!
 //! An expansion goes from `item` and `options` through the import to `expand`.
 
@@ -8,6 +8,8 @@ mod docs;
 mod dump;
 mod embed;
 mod expand;
+#[cfg(feature = "fixed")]
+mod fixed;
 mod item;
 mod layout;
 mod literals;
@@ -20,7 +22,7 @@ use proc_macro::TokenStream;
 #[proc_macro_attribute]
 #[allow(missing_docs, reason = "documented where it is re-exported")]
 pub fn onnx_model(options: TokenStream, item: TokenStream) -> TokenStream {
-    expand::expand(options.into(), item.into()).into()
+    expand::expand(options.into(), item.into(), expand::module).into()
 }
 
 #[proc_macro]
@@ -31,6 +33,14 @@ pub fn inline_onnx_model(options: TokenStream) -> TokenStream {
         quote::quote!(
             pub struct Model;
         ),
+        expand::module,
     )
     .into()
+}
+
+#[cfg(feature = "fixed")]
+#[proc_macro_attribute]
+#[allow(missing_docs, reason = "documented where it is re-exported")]
+pub fn fixed_model(options: TokenStream, item: TokenStream) -> TokenStream {
+    expand::expand(options.into(), item.into(), fixed::model).into()
 }

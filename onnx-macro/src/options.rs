@@ -1,15 +1,19 @@
 //! Parses what stands between the attribute's parentheses.
 
-use std::collections::HashSet;
-
-use onnx_model_ir::Name;
+use onnx_model_ir::{Literal, Model, Name};
 use onnx_model_ops::Precision;
 use proc_macro2::{Span, TokenStream, TokenTree};
 use syn::ext::IdentExt;
 use syn::parse::{Parse, ParseStream};
-use syn::{Error, Ident, LitBool, LitInt, LitStr, Path, Result, Token, parenthesized, parse_quote};
+use syn::token::Bracket;
+use syn::{
+    Error, Ident, Lit, LitBool, LitInt, LitStr, Path, Result, Token, bracketed, parenthesized,
+    parse_quote,
+};
 
-const NAMES: &str = "`weights`, `dims`, `outputs`, `state`, `structs`, `ops`, `precision`, `padding`, `last`, `optimize` or `crate`";
+use crate::path::ModelPath;
+
+const NAMES: &str = "`weights`, `dims`, `values`, `outputs`, `state`, `structs`, `ops`, `precision`, `padding`, `last`, `optimize` or `crate`";
 
 pub struct Options {
     pub path: LitStr,
@@ -21,6 +25,8 @@ pub struct Options {
     pub precision: Precision,
     /// The path of the `onnx-model` crate.
     pub runtime: Path,
+    /// The options that stand there.
+    pub given: Vec<Ident>,
     /// Where each [`Name`] stands.
     spans: Vec<Span>,
 }
@@ -37,17 +43,18 @@ impl Parse for Options {
             structs: None,
             precision: Precision::default(),
             runtime: parse_quote!(::onnx_model),
+            given: vec![],
             spans: vec![],
         };
-        let mut seen = HashSet::new();
         while !input.is_empty() {
             input.parse::<Token![,]>()?;
             if !input.is_empty() {
                 let name = Ident::parse_any(input)?;
-                if !seen.insert(name.clone()) {
+                if options.given.contains(&name) {
                     return Err(Error::new(name.span(), format!("`{name}` is given twice")));
                 }
                 options.parse_option(&name, input)?;
+                options.given.push(name);
             }
         }
         Ok(options)
@@ -55,9 +62,17 @@ impl Parse for Options {
 }
 
 impl Options {
-    /// Points at the name that caused an error, or else at the path.
-    pub fn locate(&self, error: &onnx_model_ir::Error) -> Error {
-        Error::new(error.culprit.map_or(self.path.span(), |id| self.spans[id]), error)
+    /// An error points at the name that caused it, or else at the path.
+    pub fn import(&self) -> Result<(Model, ModelPath)> {
+        let path = ModelPath::resolve(&self.path.value())
+            .map_err(|cause| Error::new(self.path.span(), cause))?;
+        // SAFETY: a build takes it that none of its inputs is rewritten while it runs.
+        match unsafe { onnx_model_ir::import(&path.file, &self.import) } {
+            Ok(model) => Ok((model, path)),
+            Err(error) => {
+                Err(Error::new(error.culprit.map_or(self.path.span(), |id| self.spans[id]), error))
+            }
+        }
     }
 
     fn parse_option(&mut self, option: &Ident, input: ParseStream) -> Result<()> {
@@ -93,6 +108,17 @@ impl Options {
             "dims" => {
                 self.import.dims = self.list(input, "batch = 1", |_, input| {
                     assigned::<LitInt>(input)?.base10_parse()
+                })?;
+            }
+            "values" => {
+                self.import.values = self.list(input, "sr = 16000", |_, input| {
+                    input.parse::<Token![=]>()?;
+                    if !input.peek(Bracket) {
+                        return Ok(vec![literal(input)?]);
+                    }
+                    let content;
+                    bracketed!(content in input);
+                    Ok(content.parse_terminated(literal, Token![,])?.into_iter().collect())
                 })?;
             }
             "outputs" => {
@@ -177,6 +203,15 @@ impl Options {
             input.parse::<LitStr>()?.value()
         };
         Ok(Name { text, id: self.spans.len() - 1 })
+    }
+}
+
+fn literal(input: ParseStream) -> Result<Literal> {
+    match input.parse()? {
+        Lit::Int(int) => int.base10_parse().map(Literal::Int),
+        Lit::Float(float) => float.base10_parse().map(Literal::Float),
+        Lit::Bool(flag) => Ok(Literal::Bool(flag.value)),
+        other => Err(Error::new(other.span(), "expected a number, `true` or `false`")),
     }
 }
 

@@ -20,7 +20,10 @@ macro_rules! ensure {
 }
 
 /// This crate's error: why a description does not fit a tensor.
+#[derive(Debug)]
 pub struct Misfit(pub String);
+
+pub(crate) type Result<T> = core::result::Result<T, Misfit>;
 
 macro_rules! error {
     ($($message:tt)*) => { Misfit(alloc::format!($($message)*)) };

@@ -45,7 +45,7 @@ mod work;
 pub use error::{Error, ErrorKind};
 pub use model::State;
 #[cfg(feature = "dynamic")]
-pub use model::{DynamicModel, DynamicOptions};
+pub use model::{DynamicModel, DynamicOptions, Numbers};
 /// Turns a unit struct into a Burn `Module` that runs an ONNX model, with the weights in the
 /// binary.
 ///
@@ -62,6 +62,7 @@ pub use model::{DynamicModel, DynamicOptions};
 /// |---|---|
 /// | `weights = "external"` | Leaves the weights out of the binary. `from_file` and `from_bytes` then replace `new`. |
 /// | `dims(batch = 1, "state:1" = 1)` | Fixes dimensions, by symbolic name or as `"input:axis"`. |
+/// | `values(sr = 16000, size = [8, 8])` | Makes small inputs constants, so that the branches which they decide fold away. |
 /// | `outputs("logits", "features": 4)` | Returns these values and drops the rest of the graph. A number states a rank, and a `*` stands for any text. |
 /// | `state("past.*" = "present.*")` | Feeds outputs back as inputs: adds `state(sizes)` and `step(&mut state, …)`. See [`State`]. `"use_cache_branch" = true` adds an input that is false at the first step alone. |
 /// | `structs(Inputs, Outputs)` | Defines two structs with a field for each port, which `forward` then takes and returns; or `step`, if there is a state. |

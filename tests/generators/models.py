@@ -19,6 +19,10 @@ MODELS = {
         [relu] active = Relu(biased)
         [gain] scores = Mul(active, gain)
     }""",
+    "running_total": """(float[batch,2] x, float[batch,2] total, bool is_later)
+        => (float[batch,2] before, float[batch,2] next) <float first = {-1}> {
+        before = Where(is_later, total, first)  next = Add(total, x)
+    }""",
     "boundary": """(int64[n] "token:ids", bool[n] type, float scale, int64 offset, float[] anything)
         => (float[n] scaled, bool[n] flipped, int64 total, float[] same) <float[4] table = {10, 20, 30, 40}> {
         [lookup] found = Gather(table, "token:ids")

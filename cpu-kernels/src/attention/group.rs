@@ -9,7 +9,7 @@ use crate::gemm::{Left, TILE_ROWS};
 use crate::memory::LINE;
 use crate::parallel::{Shared, aligned_piece};
 use crate::rows::{add_mask, exponentiate};
-use crate::simd::{Isa, Level, Vector, for_vectors, vectorized};
+use crate::simd::{Functions, Isa, Level, Vector, for_vectors, vectorized};
 use crate::{Matrix, Strided};
 
 /// The query rows whose scores exist at one time.

@@ -104,6 +104,7 @@ impl<'a> Right<'a> {
             let panels =
                 &panels[first * matrix.rows + top * columns.next_multiple_of(level.lanes())..];
             let product = Product {
+                finiteness: None,
                 level,
                 left,
                 panels,

@@ -32,8 +32,17 @@ pub(super) unsafe fn multiply<const BITS: usize>(
         let (epilogue, out) = (epilogue.skip(first, first), out.skip(first));
         // SAFETY: the floats are packed for this depth, and the caller vouches for the rest.
         unsafe {
-            Product { level, left, panels: &floats, columns, epilogue, out, out_stride }
-                .run_here(context)
+            Product {
+                level,
+                left,
+                panels: &floats,
+                finiteness: None,
+                columns,
+                epilogue,
+                out,
+                out_stride,
+            }
+            .run_here(context)
         }
     }
 }

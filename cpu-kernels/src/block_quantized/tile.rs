@@ -10,6 +10,7 @@ use super::method::Method;
 use super::pack::{PANEL_VECTORS, Panel};
 use crate::Epilogue;
 use crate::epilogue::Finisher;
+use crate::epilogue::finish_activation;
 use crate::memory::LINE;
 use crate::parallel::Shared;
 use crate::simd::{Isa, Vector, prefetch};
@@ -51,7 +52,8 @@ impl Product<'_> {
                 };
             }
             let corner = self.out.at(rows.start * cols + panel.columns.start);
-            self.epilogue.activation.finish(
+            finish_activation(
+                self.epilogue.activation,
                 self.right.level(),
                 corner,
                 [rows.len(), panel.columns.len()],

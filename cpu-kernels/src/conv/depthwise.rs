@@ -9,6 +9,7 @@ use super::job::Job;
 use crate::ConvGeometry;
 use crate::context::Context;
 use crate::epilogue::Finisher;
+use crate::epilogue::finish_activation;
 use crate::memory::Buffer;
 use crate::parallel::{MEMORY_COST, Shared};
 use crate::simd::{Isa, MAX_LANES, Vector, dispatch};
@@ -58,7 +59,7 @@ pub(super) fn run(job: &Job, out: &mut [f32], context: &Context) {
             // these pixels.
             unsafe {
                 dispatch!(job.level, |S| strip.compute::<S>());
-                job.epilogue.activation.finish(job.level, corner, size, channels);
+                finish_activation(job.epilogue.activation, job.level, corner, size, channels);
             }
             rest.start += count;
         }

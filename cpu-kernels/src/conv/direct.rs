@@ -110,6 +110,7 @@ pub(super) fn multiply(job: &Job, windows: Left, out: &mut [f32], context: &Cont
         level: job.level,
         left: Left { data: &windows.data[group * inputs..], ..windows },
         panels: &job.weights[group * group_length..][..group_length],
+        finiteness: (groups == 1).then_some(job.finiteness),
         columns,
         epilogue: job.epilogue.skip(group * columns, group * columns),
         out: out.skip(group * columns),

@@ -2,7 +2,7 @@
 
 use alloc::boxed::Box;
 
-use crate::gemm::RoundedMatrix;
+use crate::gemm::{Finiteness, RoundedMatrix};
 use crate::rounded::LeftKind;
 use crate::simd::Level;
 use crate::{ConvGeometry, Epilogue, Image};
@@ -52,6 +52,7 @@ pub(super) struct Job<'a> {
     pub(super) geometry: ConvGeometry,
     pub(super) method: Method,
     pub(super) weights: &'a [f32],
+    pub(super) finiteness: &'a Finiteness,
     /// In the place of `weights`: a matrix for each group, or for each point of Winograd's method.
     pub(super) rounded: &'a [Box<dyn RoundedMatrix>],
     pub(super) input_limit: f32,

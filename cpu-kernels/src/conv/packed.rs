@@ -7,7 +7,7 @@ use super::job::{Job, Method};
 use super::{depthwise, direct, winograd};
 use crate::ConvGeometry;
 use crate::context::Context;
-use crate::gemm::{RoundedMatrix, with_packed_columns};
+use crate::gemm::{Finiteness, RoundedMatrix, with_packed_columns};
 use crate::memory::Buffer;
 use crate::rounded::Rounding;
 use crate::shape::volume;
@@ -42,6 +42,7 @@ pub struct PackedConv {
     pub(super) geometry: ConvGeometry,
     pub(super) method: Method,
     pub(super) weights: Buffer,
+    finiteness: Finiteness,
     /// In the place of `weights`: a matrix for each group, or for each point of Winograd's method.
     rounded: Vec<Box<dyn RoundedMatrix>>,
     /// The magnitude of input from which on the method might overflow where the direct one does
@@ -78,7 +79,15 @@ impl PackedConv {
             Method::Winograd4 => winograd::squares::pack::<6>(level, bytes, &geometry, context),
             Method::WinogradRows => winograd::rows::pack(level, bytes, &geometry, context),
         };
-        Self { level, geometry, method, weights, rounded: Vec::new(), input_limit }
+        Self {
+            level,
+            geometry,
+            method,
+            weights,
+            finiteness: Finiteness::default(),
+            rounded: Vec::new(),
+            input_limit,
+        }
     }
 
     /// The same with weights that are rounded, where that gains and all are finite.
@@ -129,12 +138,14 @@ impl PackedConv {
         out_size: [usize; 2],
         epilogue: Epilogue<'a>,
     ) -> Job<'a> {
-        let Self { level, geometry, method, ref weights, ref rounded, input_limit } = *self;
+        let Self { level, geometry, method, ref weights, ref finiteness, ref rounded, input_limit } =
+            *self;
         Job {
             level,
             geometry,
             method,
             weights,
+            finiteness,
             rounded,
             input_limit,
             input,

@@ -1,7 +1,7 @@
 //! An operand as it lies in memory.
 
+use super::left::Left;
 use super::pack::Source;
-use super::product::Left;
 use crate::context::Context;
 use crate::shape::{assert_in_bounds, volume};
 

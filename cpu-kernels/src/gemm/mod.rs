@@ -1,19 +1,23 @@
 //! Matrix products of floats.
 
+mod left;
 mod matrix;
 mod pack;
 mod product;
 mod rounded;
+mod sparse;
 mod tile;
 mod unpacked;
 mod weight;
 
 use alloc::boxed::Box;
 
+pub(crate) use left::{Left, SKIPPED};
 pub use matrix::Matrix;
 pub(crate) use pack::{Columns, Source, packed_column, packed_length, with_packed_columns};
-pub(crate) use product::{Left, Product, SKIPPED};
+pub(crate) use product::Product;
 pub(crate) use rounded::{RoundedMatrix, Target};
+pub(crate) use sparse::Finiteness;
 pub(crate) use tile::TILE_ROWS;
 pub(crate) use unpacked::multiply_unpacked;
 
@@ -31,6 +35,7 @@ use crate::{Epilogue, Half};
 pub struct PackedMatrix {
     level: Level,
     panels: Buffer,
+    finiteness: Finiteness,
     half: Option<Half>,
     /// In the place of the panels.
     rounded: Option<Box<dyn RoundedMatrix>>,
@@ -80,7 +85,15 @@ impl PackedMatrix {
             source.pack(level, &mut panels, context);
             (panels, None)
         };
-        Self { level, panels, half, rounded: None, rows: k, cols: n }
+        Self {
+            level,
+            panels,
+            finiteness: Finiteness::default(),
+            half,
+            rounded: None,
+            rows: k,
+            cols: n,
+        }
     }
 
     pub(crate) fn of_rounded(
@@ -88,7 +101,15 @@ impl PackedMatrix {
         rounded: Box<dyn RoundedMatrix>,
         [rows, cols]: [usize; 2],
     ) -> Self {
-        Self { level, panels: Buffer::default(), half: None, rounded: Some(rounded), rows, cols }
+        Self {
+            level,
+            panels: Buffer::default(),
+            finiteness: Finiteness::default(),
+            half: None,
+            rounded: Some(rounded),
+            rows,
+            cols,
+        }
     }
 
     /// Whether the weights have been rounded.
@@ -145,7 +166,17 @@ pub fn matmul_packed(
                 let (epilogue, out_stride) = (*epilogue, columns);
                 // SAFETY: `with_left` checked the left operand, and the rest is checked above.
                 unsafe {
-                    Product { level, left, panels, columns, epilogue, out, out_stride }.run(context)
+                    Product {
+                        level,
+                        left,
+                        panels,
+                        finiteness: Some(&b.finiteness),
+                        columns,
+                        epilogue,
+                        out,
+                        out_stride,
+                    }
+                    .run(context)
                 }
             });
         },
@@ -209,6 +240,7 @@ pub fn matmul(
                 |left| {
                     let (epilogue, out) = (Epilogue::default(), Shared::new(out));
                     let product = Product {
+                        finiteness: None,
                         level,
                         left,
                         panels: &panels,

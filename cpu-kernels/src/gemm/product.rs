@@ -5,10 +5,13 @@
 
 use core::ops::Range;
 
+use super::left::{Left, SEGMENT_DEPTH, Segment};
+use super::sparse::{Block, Finiteness, MIN_ROWS, is_sparse, sparse_width};
 use super::tile::{PAIRED_ROWS, Strip, TILE_ROWS, UNROLL};
 use super::weight::Weight;
 use crate::Epilogue;
 use crate::context::Context;
+use crate::epilogue::finish_activation;
 use crate::parallel::{MEMORY_COST, Shared, aligned_piece, piece};
 use crate::simd::Level;
 
@@ -18,68 +21,8 @@ const MAX_BLOCK_ROWS: usize = 40 * TILE_ROWS;
 const BLOCK_FLOATS: usize = 56 * 1024;
 /// The most floats of a panel to use at a time.
 const PANEL_FLOATS: usize = 24 * 1024;
-/// About the most steps of a segment. The error of one chain grows with its length, since ever smaller
-/// terms are added to an ever larger sum.
-const SEGMENT_DEPTH: usize = 384;
 /// Weights of up to this many floats stay in the cache themselves, while the rows pass by.
 pub(super) const RESIDENT_FLOATS: usize = 48 * 1024;
-
-/// The offset of a tap that reads only zeros, and so is left out. A row needs one that is not.
-pub(crate) const SKIPPED: usize = usize::MAX;
-
-/// The left operand of a product, read where it lies. For a convolution, a row is the window of one
-/// output pixel.
-#[derive(Clone, Copy)]
-pub(crate) struct Left<'a> {
-    pub data: &'a [f32],
-    /// The rows are the elements of an array of this shape, and start at these strides.
-    pub shape: [usize; 3],
-    pub strides: [usize; 3],
-    /// A row consists of `run` floats at each of these offsets from its start.
-    pub taps: &'a [usize],
-    pub run: usize,
-}
-
-impl<'a> Left<'a> {
-    /// A matrix with contiguous rows.
-    pub(crate) fn matrix(data: &'a [f32], [rows, depth]: [usize; 2], row_stride: usize) -> Self {
-        Self { data, shape: [1, 1, rows], strides: [0, 0, row_stride], taps: &[0], run: depth }
-    }
-
-    pub(crate) fn rows(&self) -> usize {
-        self.shape.iter().product()
-    }
-
-    fn depth(&self) -> usize {
-        self.taps.len() * self.run
-    }
-
-    /// Writes where the rows from `first` on start.
-    pub(crate) fn locate(&self, first: usize, offsets: &mut [usize]) {
-        crate::window::locate([self.shape[1], self.shape[2]], self.strides, first, offsets);
-    }
-
-    /// Cuts the depth into even segments: whole taps, or parts of one.
-    fn segments(&self) -> impl Iterator<Item = Segment> + Clone + use<'a> {
-        let limit = SEGMENT_DEPTH;
-        let (offsets, taps, run) = (self.taps, self.taps.len(), self.run);
-        let (groups, parts) =
-            (self.depth().div_ceil(limit).clamp(1, taps), run.div_ceil(limit).max(1));
-        let groups = if offsets.contains(&SKIPPED) { taps } else { groups };
-        (0..groups).filter(move |&group| offsets[group] != SKIPPED).flat_map(move |group| {
-            (0..parts).map(move |part| Segment {
-                taps: piece(taps, groups, group),
-                run: aligned_piece(run, 16, parts, part),
-            })
-        })
-    }
-}
-
-/// A part of the depth that is contiguous in a panel.
-struct Segment {
-    taps: Range<usize>,
-    run: Range<usize>,
-}
 
 /// `out = epilogue(left · panels)`.
 #[derive(Clone, Copy)]
@@ -87,6 +30,8 @@ pub(crate) struct Product<'a, W> {
     pub level: Level,
     pub left: Left<'a>,
     pub panels: &'a [W],
+    /// What is known of the panels, if they last. Only then may the left operand's zeros be skipped.
+    pub finiteness: Option<&'a Finiteness>,
     pub columns: usize,
     pub epilogue: Epilogue<'a>,
     pub out: Shared<f32>,
@@ -125,16 +70,22 @@ impl<W: Weight> Product<'_, W> {
     /// The left operand lies in its data, the panels were packed for its depth and for `level`, the
     /// epilogue covers the output, and the caller may write the output.
     pub(crate) unsafe fn run(&self, context: &Context) {
-        let (rows, width, work) = (self.left.rows(), self.level.tile_width(), self.work());
+        let rows = self.left.rows();
+        let work = self.work();
         if rows == 0 || self.columns == 0 {
             return;
         }
         // Every cut between rows reads the weights once more, so cut there only as often as the
         // cache does anyway, or when the columns run out.
         let tasks = context.tasks_for(work);
+        let [height, width] = if tasks > 1 && self.may_skip_zeros() {
+            [2 * MIN_ROWS, sparse_width(self.level)]
+        } else {
+            [TILE_ROWS, self.level.tile_width()]
+        };
         let blocks = rows.div_ceil(self.block_rows());
         let across = if blocks >= tasks { 1 } else { tasks.min(self.columns.div_ceil(width)) };
-        let down = tasks.div_ceil(across).min(rows.div_ceil(TILE_ROWS));
+        let down = tasks.div_ceil(across).min(rows.div_ceil(height));
         context.for_each(down * across, work, &|task, context| {
             let rows = aligned_piece(rows, TILE_ROWS, down, task / across);
             // SAFETY: the tasks' parts are disjoint.
@@ -146,6 +97,21 @@ impl<W: Weight> Product<'_, W> {
                 )
             }
         });
+    }
+
+    /// Whether its tasks should be large enough to skip zeros in.
+    fn may_skip_zeros(&self) -> bool {
+        let rows = self.left.rows();
+        if Self::WIDENS
+            || self.finiteness.is_none()
+            || rows < MIN_ROWS
+            || self.columns < sparse_width(self.level)
+        {
+            return false;
+        }
+        let mut offsets = [0; MIN_ROWS];
+        self.left.locate((rows - MIN_ROWS) / 2, &mut offsets);
+        is_sparse(self.level, self.left, &offsets)
     }
 
     /// Computes the product on this thread.
@@ -173,6 +139,7 @@ impl<W: Weight> Product<'_, W> {
             let limit = if block.len() <= streaming_rows { usize::MAX } else { self.slice_limit() };
             // SAFETY: the block lies in the part that the caller vouches for.
             unsafe {
+                let dense = self.skip_zeros(top, offsets, columns.clone(), context);
                 let slices = segments.div_ceil(limit / SEGMENT_DEPTH);
                 let mut rest = self.left.segments().enumerate();
                 for slice in 0..slices {
@@ -180,7 +147,7 @@ impl<W: Weight> Product<'_, W> {
                     self.run_block(
                         top,
                         offsets,
-                        columns.clone(),
+                        dense.clone(),
                         rest.clone().take(len),
                         segments,
                         context,
@@ -188,7 +155,8 @@ impl<W: Weight> Product<'_, W> {
                     rest.nth(len - 1);
                 }
                 let corner = self.out.at(top * self.out_stride + columns.start);
-                self.epilogue.activation.finish(
+                finish_activation(
+                    self.epilogue.activation,
                     self.level,
                     corner,
                     [block.len(), columns.len()],
@@ -196,6 +164,31 @@ impl<W: Weight> Product<'_, W> {
                 );
             }
         }
+    }
+
+    /// Gives the columns of the block that are left to the tiles.
+    unsafe fn skip_zeros(
+        &self,
+        top: usize,
+        offsets: &[usize],
+        columns: Range<usize>,
+        context: &Context,
+    ) -> Range<usize> {
+        let Some(finiteness) = self.finiteness.filter(|_| !Self::WIDENS) else { return columns };
+        let Self { level, left, out_stride, .. } = *self;
+        let origin = top * out_stride;
+        let panels = bytemuck::cast_slice(self.panels);
+        let block = Block {
+            level,
+            left,
+            offsets,
+            panels,
+            epilogue: self.epilogue.skip(origin, 0),
+            out: self.out.skip(origin),
+            out_stride,
+        };
+        // SAFETY: the block lies in the part that the caller vouches for.
+        unsafe { block.run(columns, finiteness, context) }
     }
 
     /// Adds one slice of the depth to the block whose rows begin with `top` and lie at `offsets`. The

@@ -4,7 +4,7 @@
 
 use core::ops::Range;
 
-use super::product::Left;
+use super::left::Left;
 use crate::Epilogue;
 use crate::context::Context;
 use crate::parallel::Shared;

@@ -2,8 +2,8 @@
 
 use core::ops::Range;
 
+use super::left::Left;
 use super::matrix::Matrix;
-use super::product::Left;
 use crate::context::Context;
 use crate::memory::LINE;
 use crate::parallel::piece;

@@ -16,7 +16,6 @@ mod transforms;
 mod windows;
 mod winograd;
 
-use alloc::vec::Vec;
 use core::ops::Range;
 
 use finish::{Block, Finisher};
@@ -34,6 +33,7 @@ use windows::Windows;
 use crate::Pads;
 use crate::context::Context;
 use crate::gemm::TILE_ROWS;
+use crate::memory::Scratch;
 use crate::parallel::{MEMORY_COST, aligned_piece, piece};
 use crate::shape::volume;
 
@@ -68,7 +68,12 @@ pub fn conv_int8(
         return points.convolve(input, pads.begin, out_size, bias, &finisher, context);
     }
     let windows = Windows::new(input, weights, pads.begin, out_size, context);
-    let job = Job { starts: weights.starts(windows.zero_point, bias), windows, weights, finisher };
+    let job = Job {
+        starts: weights.starts(windows.zero_point, bias, context),
+        windows,
+        weights,
+        finisher,
+    };
 
     // Every cut between rows reads the weights once more, so cut there only as often as the cache
     // does anyway.
@@ -94,7 +99,7 @@ struct Job<'a> {
     windows: Windows<'a>,
     weights: &'a PackedByteConv,
     /// What each channel's sums start from.
-    starts: Vec<i32>,
+    starts: Scratch<'a>,
     finisher: Finisher<'a>,
 }
 
@@ -103,6 +108,7 @@ impl Job<'_> {
     /// These rows and stripes of the output exist, and no other thread writes them.
     unsafe fn run(&self, rows: Range<usize>, stripes: Range<usize>, context: &Context) {
         let Self { windows, weights, starts, finisher } = self;
+        let starts: &[i32] = pulp::bytemuck::cast_slice(starts);
         let mut scratch = context.scratch(BLOCK_ROWS * STRIPE);
         let (mut offsets, mut row_sums) = ([0; BLOCK_ROWS], [0; BLOCK_ROWS]);
         let blocks = rows.len().div_ceil(BLOCK_ROWS);

@@ -14,7 +14,7 @@ use super::winograd::Points;
 use super::{ByteFilters, ByteType, CHANNEL_UNIT, STRIPE, depthwise};
 use crate::ConvGeometry;
 use crate::context::Context;
-use crate::memory::Buffer;
+use crate::memory::{Buffer, Scratch};
 use crate::parallel::{MEMORY_COST, Shared};
 use crate::shape::{assert_in_bounds, volume};
 use crate::simd::{Level, vectorized};
@@ -242,14 +242,26 @@ impl PackedByteConv {
     }
 
     /// `bias` - a₀·Σb for each filter, and a spare unit.
-    pub(super) fn starts(&self, input_zero: u8, bias: Option<&[i32]>) -> Vec<i32> {
+    pub(super) fn starts<'a>(
+        &self,
+        input_zero: u8,
+        bias: Option<&[i32]>,
+        context: &Context<'a>,
+    ) -> Scratch<'a> {
         let zero = i32::from(input_zero) - self.multiplier.left_offset();
-        let mut starts = per_channel(bias.unwrap_or_default(), self.sums.len());
-        starts
-            .iter_mut()
-            .zip(&self.sums)
-            .for_each(|(start, sum)| *start = start.wrapping_sub(sum.wrapping_mul(zero)));
-        starts
+        let mut room = context.scratch(self.sums.len() + CHANNEL_UNIT);
+        let starts: &mut [i32] = cast_slice_mut(&mut room);
+        vectorized!(self.multiplier.level, |S| {
+            let (own, spare) = starts.split_at_mut(self.sums.len());
+            spare.fill(0);
+            own.iter_mut()
+                .zip(&self.sums)
+                .for_each(|(start, sum)| *start = sum.wrapping_mul(-zero));
+            own.iter_mut()
+                .zip(bias.unwrap_or_default())
+                .for_each(|(start, bias)| *start = start.wrapping_add(*bias));
+        });
+        room
     }
 }
 

@@ -1,9 +1,8 @@
 //! The left operand of an integer product: the window of each output pixel, as words for
 //! [`super::dot::Dot`].
 
-use alloc::vec::Vec;
-
 use pulp::bytemuck::{Pod, cast_slice, cast_slice_mut};
+use smallvec::SmallVec;
 
 use super::{ByteImage, ByteType, CHANNEL_UNIT, PackedByteConv};
 use crate::context::Context;
@@ -27,7 +26,7 @@ pub(super) struct Windows<'a> {
     strides: [usize; 3],
     /// A window consists of `run` elements at each of these offsets. The last word of a run may
     /// reach past it, into elements whose weights are zero.
-    pub taps: Vec<usize>,
+    pub taps: SmallVec<[usize; 9]>,
     run: usize,
     /// The words of a run.
     pub steps: usize,
@@ -80,8 +79,12 @@ impl<'a> Windows<'a> {
         };
         let (pixel, row) = (channels * field, width * channels * field);
         let [down, across] = window.dilation;
-        let tap_row =
-            |y| (0..window.kernel[1] / joined).map(move |x| y * down * row + x * across * pixel);
+        let mut taps = SmallVec::new();
+        for y in 0..window.kernel[0] {
+            for x in 0..window.kernel[1] / joined {
+                taps.push(y * down * row + x * across * pixel);
+            }
+        }
         Self {
             elements,
             field,
@@ -93,7 +96,7 @@ impl<'a> Windows<'a> {
                 window.stride[0].wrapping_mul(row),
                 window.stride[1].wrapping_mul(pixel),
             ],
-            taps: (0..window.kernel[0]).flat_map(tap_row).collect(),
+            taps,
             run,
             steps: (run * field).div_ceil(WORD),
         }

@@ -1,6 +1,6 @@
 //! One step of a cell with the usual activations, in one pass.
 
-use crate::simd::{Isa, Vector};
+use crate::simd::{Functions, Isa, Vector};
 
 /// The two terms of each gate, for one step of one sequence.
 pub(super) struct GateSums<'a> {

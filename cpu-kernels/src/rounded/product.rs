@@ -6,6 +6,7 @@ use super::method::Method;
 use super::pack::Panels;
 use super::tile::Strip;
 use crate::context::Context;
+use crate::epilogue::finish_activation;
 use crate::gemm::{Left, RoundedMatrix, TILE_ROWS, Target};
 use crate::parallel::{MEMORY_COST, aligned_piece, piece};
 
@@ -52,7 +53,8 @@ impl<M: Method> Panels<M> {
         let corner = target.out.at(rows.start * target.stride);
         // SAFETY: as above.
         unsafe {
-            target.epilogue.activation.finish(
+            finish_activation(
+                target.epilogue.activation,
                 self.level,
                 corner,
                 [rows.len(), end - first],

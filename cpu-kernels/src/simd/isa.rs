@@ -22,6 +22,8 @@ pub(crate) trait Isa: Copy + 'static {
     const MAX_PREFERS_SECOND: bool = false;
     /// Whether [`Isa::load_f16`] and [`Isa::store_f16`] do anything.
     const CONVERTS_F16: bool = false;
+    /// Whether a product has been measured to gain by skipping zeros.
+    const SKIPS_ZEROS: bool = false;
 
     /// Runs `kernel` in a function of its own that is compiled for this instruction set.
     #[inline(never)]
@@ -126,6 +128,19 @@ pub(crate) trait Isa: Copy + 'static {
     #[inline(always)]
     fn mul_add_f64(a: f64, b: f64, c: f64) -> f64 {
         a * b + c
+    }
+
+    /// The bytes of a core's fastest cache for data.
+    fn first_level_cache() -> usize {
+        32 << 10
+    }
+
+    /// A bit for each lane that is not zero.
+    #[inline(always)]
+    fn nonzero_lanes(vector: Vector<Self>) -> u16 {
+        let mut lanes = [0.0; MAX_LANES];
+        vector.write(&mut lanes);
+        (0..Self::LANES).map(|lane| u16::from(lanes[lane] != 0.0) << lane).sum()
     }
 
     /// How many of the `numbers` are below `bound`.

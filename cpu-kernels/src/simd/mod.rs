@@ -1,13 +1,14 @@
 //! Instruction sets, and the choice among them at run time.
 
 mod isa;
-pub(crate) mod math;
+mod lanes;
 pub(crate) mod portable;
 mod vector;
 #[cfg(target_arch = "x86_64")]
 pub(crate) mod x86;
 
 pub(crate) use isa::{Isa, MAX_LANES, Vector};
+pub(crate) use onnx_model_math::{Functions, SIGN_BIT};
 pub(crate) use vector::Unaligned;
 
 /// Asks for the cache line of `address`, which need not be valid, ahead of its use.

@@ -24,6 +24,7 @@ impl Isa for Emulated {
     const PULP: Self::Pulp = pulp::Scalar512b;
     const TILE_VECTORS: usize = 4;
     const HAS_FMA: bool = false;
+    const SKIPS_ZEROS: bool = true;
 }
 
 #[cfg(all(target_arch = "aarch64", target_feature = "neon"))]

@@ -1,9 +1,11 @@
 //! AVX2 with FMA and F16C, and AVX-512 as Skylake has it.
 
 use core::arch::x86_64::*;
+use core::sync::atomic::{AtomicUsize, Ordering};
 
 use pulp::cast;
 use pulp::x86::{V3, V4};
+use raw_cpuid::{CacheType, CpuId, CpuIdReaderNative};
 
 use super::{Isa, Vector};
 
@@ -53,6 +55,7 @@ impl Isa for Avx2 {
     const TILE_VECTORS: usize = 2;
     const MAX_PREFERS_SECOND: bool = true;
     const CONVERTS_F16: bool = true;
+    const SKIPS_ZEROS: bool = true;
 
     #[inline(always)]
     fn enter<R>(kernel: impl FnOnce() -> R) -> R {
@@ -99,6 +102,15 @@ impl Isa for Avx2 {
     fn mul_add_f64(a: f64, b: f64, c: f64) -> f64 {
         // SAFETY: the CPU has FMA.
         unsafe { _mm_cvtsd_f64(_mm_fmadd_sd(_mm_set_sd(a), _mm_set_sd(b), _mm_set_sd(c))) }
+    }
+
+    #[inline(always)]
+    fn nonzero_lanes(vector: Vector<Self>) -> u16 {
+        // SAFETY: the CPU has AVX2.
+        unsafe {
+            _mm256_movemask_ps(_mm256_cmp_ps::<_CMP_NEQ_UQ>(cast(vector.0), _mm256_setzero_ps()))
+                as u16
+        }
     }
 
     #[inline(always)]
@@ -216,6 +228,7 @@ impl Isa for Avx512 {
     const TILE_VECTORS: usize = 4;
     const MAX_PREFERS_SECOND: bool = true;
     const CONVERTS_F16: bool = true;
+    const SKIPS_ZEROS: bool = true;
 
     #[inline(always)]
     fn enter<R>(kernel: impl FnOnce() -> R) -> R {
@@ -267,6 +280,28 @@ impl Isa for Avx512 {
     #[inline(always)]
     fn mul_add_f64(a: f64, b: f64, c: f64) -> f64 {
         Avx2::mul_add_f64(a, b, c)
+    }
+
+    /// Asking takes microseconds in a virtual machine, so the answer is kept.
+    fn first_level_cache() -> usize {
+        static BYTES: AtomicUsize = AtomicUsize::new(0);
+        if BYTES.load(Ordering::Relaxed) == 0 {
+            let mut caches = CpuId::with_cpuid_reader(CpuIdReaderNative)
+                .get_cache_parameters()
+                .into_iter()
+                .flatten();
+            let cache =
+                caches.find(|cache| cache.level() == 1 && cache.cache_type() == CacheType::Data);
+            let bytes = cache.map(|it| it.associativity() * it.coherency_line_size() * it.sets());
+            BYTES.store(bytes.unwrap_or(Avx2::first_level_cache()), Ordering::Relaxed);
+        }
+        BYTES.load(Ordering::Relaxed)
+    }
+
+    #[inline(always)]
+    fn nonzero_lanes(vector: Vector<Self>) -> u16 {
+        // SAFETY: the CPU has AVX-512.
+        unsafe { _mm512_cmp_ps_mask::<_CMP_NEQ_UQ>(cast(vector.0), _mm512_setzero_ps()) }
     }
 
     #[inline(always)]

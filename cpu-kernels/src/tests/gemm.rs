@@ -43,6 +43,61 @@ fn packed_products_in_blocks() {
     }
 }
 
+/// A row of zeros keeps a bias of -0.0 only if its terms are skipped.
+#[test]
+fn zeros_are_skipped_without_a_change_unless_a_weight_is_not_finite() {
+    for_seeds(24, |random| {
+        let [m, k, n] = [random.size(24..=40), 16 * random.size(4..=60), random.size(128..=300)];
+        let mut a = random.floats(m * k, 1.0);
+        a.iter_mut().for_each(|number| *number = if *number < 0.4 { 0.0 } else { *number });
+        a[..k].fill(0.0);
+        a[2 * k - 1] = f32::NAN;
+        let mut b = random.floats(k * n, 1.0);
+        let is_finite = random.below(4) > 0;
+        b[0] = if is_finite { 1.0 } else { f32::INFINITY };
+        let epilogue = random.epilogue(n, m * n);
+        for level in Level::available() {
+            on_threads(1, || {
+                FORCED_LEVEL.set(Some(level));
+                let lease = lease();
+                let packed = PackedMatrix::new(&misaligned(&b)[1..], k, n, n, 1, &lease.context());
+                let product = |a: &[f32], epilogue: &Epilogue| {
+                    let mut out = vec![7.0; a.len() / k * n];
+                    matmul_packed(
+                        Matrix::new(a, a.len() / k, k),
+                        &packed,
+                        epilogue,
+                        &mut out,
+                        &lease.context(),
+                    );
+                    out
+                };
+                // One row at a time is too few to skip anything.
+                let by_row = |(row, a): (usize, &[f32])| {
+                    let all = epilogue.borrow();
+                    product(
+                        a,
+                        &Epilogue { residual: all.residual.map(|it| &it[row * n..][..n]), ..all },
+                    )
+                };
+                let expected = a.chunks(k).enumerate().flat_map(by_row);
+                let is_same = |(a, b): (f32, f32)| a == b || a.is_nan() && b.is_nan();
+                assert!(
+                    product(&a, &epilogue.borrow()).into_iter().zip(expected).all(is_same),
+                    "{level:?}"
+                );
+
+                let first =
+                    product(&a, &Epilogue { bias: Some(&vec![-0.0; n]), ..Epilogue::default() })[0];
+                assert_eq!(first.is_nan(), !is_finite);
+                if is_finite && k <= 384 {
+                    assert_eq!(first.is_sign_negative(), dispatch!(level, |S| S::SKIPS_ZEROS));
+                }
+            });
+        }
+    });
+}
+
 /// Numbers of `half`, subnormal ones too, of which the one at `odd` has all the bits of a float.
 fn halves(random: &mut Random, half: Half, count: usize, odd: Option<usize>) -> Vec<f32> {
     let (mut bits, mut floats) = (vec![0; count], random.floats(count, 1.0));

@@ -1,28 +1,35 @@
 //! What the user asks of an import beyond the file.
 
 pub(crate) mod dims;
+mod name;
 pub(crate) mod outputs;
 mod pattern;
 pub(crate) mod state;
 pub(crate) mod tokens;
+pub(crate) mod values;
 
 use std::collections::HashSet;
-use std::fmt;
 
-use crate::node_type::canonical;
-use crate::{Error, Result};
+pub use name::Name;
+use values::Literal;
+
+use crate::Result;
 
 /// The options of the macro that change the import.
 #[derive(Clone, Debug, Default)]
 pub struct Options {
     /// Makes one call of every ONNX node.
     pub skips_passes: bool,
+    /// Runs only the passes that suit `onnx-model-fixed`, whose planner joins calls by itself.
+    pub has_fixed_sizes: bool,
     /// Leaves out the one pass that skips tokens.
     pub computes_all_tokens: bool,
     /// The weights come at run time, so external-data files need not be there.
     pub has_external_weights: bool,
     /// Sizes for symbolic names, or for `input:axis`.
     pub dims: Vec<(Name, usize)>,
+    /// Inputs that become constants, with their numbers in row-major order.
+    pub values: Vec<(Name, Vec<Literal>)>,
     /// The values to return, each perhaps with a rank. If there are none, the graph's own outputs.
     pub outputs: Vec<(Name, Option<usize>)>,
     /// Patterns of inputs, and of the outputs that feed them.
@@ -48,34 +55,8 @@ impl Options {
         distinct(self.dims.iter().map(|(name, _)| name))?;
         distinct(self.outputs.iter().map(|(name, _)| name))?;
         distinct(self.state.iter().map(|(name, _)| name).chain(&self.state_flags))?;
+        distinct(self.values.iter().map(|(name, _)| name))?;
         distinct(self.last.iter())?;
         distinct(self.operators.iter())
-    }
-}
-
-/// A name in an option.
-#[derive(Clone, Debug)]
-pub struct Name {
-    /// The name.
-    pub text: String,
-    /// Any number. An error that this name causes has it as its [`Error::culprit`].
-    pub id: usize,
-}
-
-impl Name {
-    pub(crate) fn blame(&self, error: Error) -> Error {
-        Error { culprit: Some(self.id), ..error }
-    }
-
-    /// Whether this is `domain::operator`. ONNX's own domain may be left out.
-    pub(crate) fn is_operator(&self, domain: &str, operator: &str) -> bool {
-        let (own_domain, own_operator) = self.text.rsplit_once("::").unwrap_or(("", &self.text));
-        (canonical(own_domain), own_operator) == (domain, operator)
-    }
-}
-
-impl fmt::Display for Name {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{:?}", self.text)
     }
 }

@@ -1,15 +1,17 @@
-//! Puts what inference knows to use: shape arithmetic becomes constants, and nodes that do nothing
-//! go.
+//! Puts what inference knows to use: shape arithmetic becomes constants, an If whose condition is known
+//! becomes its branch, and nodes that do nothing go.
 
 use std::collections::HashMap;
+use std::mem;
 
-use onnx_model_ops::{Cast, Concat, Expand, Flatten, Reshape};
+use onnx_model_ops::{Cast, Concat, Expand, Flatten, If, Reshape};
 
 use crate::{Call, Graph, Node, Tensor, ValueId, Values};
 
 pub fn fold(graph: &mut Graph, values: &mut Values) {
     let mut aliases = HashMap::new();
     graph.for_each_graph(&mut |graph| {
+        take_known_branches(graph, values, &mut aliases);
         graph.nodes.retain_mut(|node| {
             let &[Some(output)] = &node.outputs[..] else { return true };
             if let Some(input) = passed_through(node, output, values) {
@@ -30,6 +32,25 @@ pub fn fold(graph: &mut Graph, values: &mut Values) {
         }
         id
     });
+}
+
+fn take_known_branches(
+    graph: &mut Graph,
+    values: &Values,
+    aliases: &mut HashMap<ValueId, ValueId>,
+) {
+    for mut node in mem::take(&mut graph.nodes) {
+        if let Call::If(If { condition, then, otherwise }) = &mut node.call
+            && let Some(holds) = values[*condition].fact.truth()
+        {
+            let branch = mem::take(if holds { then } else { otherwise });
+            let pairs = node.outputs.iter().zip(branch.outputs);
+            aliases.extend(pairs.filter_map(|(&own, inner)| Some((own?, inner))));
+            graph.nodes.extend(branch.nodes);
+        } else {
+            graph.nodes.push(node);
+        }
+    }
 }
 
 /// The input that the node returns as it is.

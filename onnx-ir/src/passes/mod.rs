@@ -35,7 +35,7 @@ pub fn optimize(model: &mut Model, options: &Options) -> Result<()> {
     graph.for_each_graph(&mut |graph| filters::fold(graph, values));
     graph.for_each_graph(&mut |graph| batch_norm::split(graph, values));
     graph.for_each_graph(&mut |graph| filters::fold(graph, values));
-    graph.for_each_graph(&mut |graph| fuse::fuse(graph, values));
+    graph.for_each_graph(&mut |graph| fuse::fuse(&fuse::FUSIONS, graph, values));
     graph.for_each_graph(&mut |graph| codes::keep_blocks(graph, values));
     if !options.computes_all_tokens {
         *skipping = skipping::skip_tokens(graph, values);
@@ -44,4 +44,12 @@ pub fn optimize(model: &mut Model, options: &Options) -> Result<()> {
     graph.for_each_graph(&mut |graph| channel_terms::split(graph, values));
     graph.for_each_graph(&mut |graph| formulas::join(graph, values));
     hoist::check_sizes(graph, values)
+}
+
+/// What the planner for fixed sizes wants done beforehand.
+pub fn simplify(Model { graph, values, .. }: &mut Model) {
+    fold::fold(graph, values);
+    graph.for_each_graph(&mut dead_code::remove);
+    let fusions = fuse::for_fixed_sizes();
+    graph.for_each_graph(&mut |graph| fuse::fuse(&fusions, graph, values));
 }

@@ -24,8 +24,14 @@ fn if_(node: &mut Reader) -> Result<Lowered> {
         "its branches have different numbers of outputs"
     );
     let pairs = then.outputs.iter().zip(&otherwise.outputs);
-    let outputs: Vec<_> = pairs.map(|(&a, &b)| node.fact(a).either(&node.fact(b))).collect();
-    If { condition: node.input(0)?, then, otherwise }.returns_all(outputs)
+    let condition = node.input(0)?;
+    let known = node.fact(condition).truth();
+    let output = |(&a, &b)| match known {
+        Some(holds) => node.fact(if holds { a } else { b }),
+        None => node.fact(a).either(&node.fact(b)),
+    };
+    let outputs: Vec<_> = pairs.map(output).collect();
+    If { condition, then, otherwise }.returns_all(outputs)
 }
 
 fn loop_(node: &mut Reader) -> Result<Lowered> {

@@ -1,9 +1,10 @@
 //! Tree ensembles.
 
 use kernels::{PackedForest, TreeTest};
+use onnx_model_ops::forest::{Branch, Forest, ForestSummary, Test, TreeNode};
 
 use super::prelude::*;
-use crate::storage::{Branch, Forest, ForestSummary, Host, Test, TreeNode};
+use crate::storage::Host;
 
 /// The sum of the votes for each target in each row of the matrix `x`, which is -0.0 without any.
 /// `owner` keeps the packed form of what `read` gives.

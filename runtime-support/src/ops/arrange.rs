@@ -72,16 +72,7 @@ pub fn eye_like(EyeLike { x, element, k }: EyeLike<Value>, run: &Run) -> Result<
 /// blocks (CRD).
 pub fn depth_to_space(call: DepthToSpace<Value>, run: &Run) -> Result<Value> {
     let DepthToSpace { x, block, channels_lead } = call;
-    let [batch, depth, height, width] = x.dims()?;
-    let channels = depth / block / block;
-    ensure!(
-        channels * block * block == depth,
-        "{depth} channels do not divide into blocks of {block} by {block}"
-    );
-    let (shape, order) = match channels_lead {
-        true => ([batch, channels, block, block, height, width], [0, 1, 4, 2, 5, 3]),
-        false => ([batch, block, block, channels, height, width], [0, 3, 4, 1, 5, 2]),
-    };
+    let (shape, order) = depth_as_blocks(x.dims()?, block, channels_lead)?;
     let layout = x.axes_in_memory(run);
     merged_in(&layout, x.reshape(&shape, run)?.permute(&order, run)?, [0..1, 1..2, 2..4, 4..6], run)
 }
@@ -106,18 +97,9 @@ fn merged_in(
 /// Undoes [`depth_to_space`].
 pub fn space_to_depth(call: SpaceToDepth<Value>, run: &Run) -> Result<Value> {
     let SpaceToDepth { x, block, channels_lead } = call;
-    let [batch, channels, height, width] = x.dims()?;
-    let (rows, columns) = (height / block, width / block);
-    let divides = [rows * block, columns * block] == [height, width];
-    ensure!(
-        divides,
-        "an image of {height} by {width} does not divide into blocks of {block} by {block}"
-    );
-    let order = if channels_lead { [0, 1, 3, 5, 2, 4] } else { [0, 3, 5, 1, 2, 4] };
+    let (shape, order) = space_as_blocks(x.dims()?, block, channels_lead)?;
     let layout = x.axes_in_memory(run);
-    let blocks =
-        x.reshape(&[batch, channels, rows, block, columns, block], run)?.permute(&order, run)?;
-    merged_in(&layout, blocks, [0..1, 1..4, 4..5, 5..6], run)
+    merged_in(&layout, x.reshape(&shape, run)?.permute(&order, run)?, [0..1, 1..4, 4..5, 5..6], run)
 }
 
 /// The windows along `axis`, each on a new last axis.

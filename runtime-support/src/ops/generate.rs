@@ -12,12 +12,8 @@ pub fn range(Range { start, limit, delta, stash }: Range<Value>, run: &Run) -> R
     let element = start.element();
     ensure!(delta.float(run)? != 0.0, "delta is zero");
     if !element.is_float() {
-        let [first, limit, delta] =
-            [start.int(run)?, limit.int(run)?, delta.int(run)?].map(i128::from);
-        let len = checked_host_count(&[
-            ((limit - first + delta - delta.signum()) / delta).max(0) as usize
-        ])?;
-        let (mut next, delta) = (first as i64, delta as i64);
+        let [mut next, limit, delta] = [start.int(run)?, limit.int(run)?, delta.int(run)?];
+        let len = checked_host_count(&[int_range_len([next, limit, delta])])?;
         let ints = (0..len).map(move |_| {
             let int = next;
             next = next.wrapping_add(delta);
@@ -27,9 +23,7 @@ pub fn range(Range { start, limit, delta, stash }: Range<Value>, run: &Run) -> R
     }
     let working = if element.bits() == 16 { stash } else { element };
     let (first, delta) = (start.float(run)?, delta.float(run)?);
-    let len = checked_host_count(&[
-        libm::ceil(working.round(limit.float(run)? - first) / delta) as usize
-    ])?;
+    let len = checked_host_count(&[float_range_len(working, [first, limit.float(run)?, delta])])?;
     start.new_tensor(
         element,
         &[len],

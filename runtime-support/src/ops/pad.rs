@@ -4,12 +4,12 @@ use crate::ops::prelude::*;
 
 /// `pads` holds all beginnings, then all ends. A negative one crops, and does so first.
 pub fn pad(Pad { mut x, pads, value, axes, mode }: Pad<Value>, run: &Run) -> Result<Value> {
-    let axes = axes.map_or_else(
-        || Ok((0..x.rank()).collect()),
-        |axes| axes_of(&axes.borrowed_ints(run)?, x.rank()),
-    )?;
+    let axes = match axes {
+        Some(axes) => axes_of(&axes.borrowed_ints(run)?, x.rank())?,
+        None => all_axes(x.rank()),
+    };
     let pads = pads.borrowed_ints(run)?;
-    ensure!(pads.len() == 2 * axes.len(), "expected {} pads, found {pads:?}", 2 * axes.len());
+    let shape = shape_after_pads(x.shape(), &axes, &pads)?;
     let value = match value.filter(|value| value.count() > 0) {
         // As an attribute, before opset 11, it was `f32` whatever x was.
         Some(value) => value.reshape(&[], run)?.cast(x.element(), run)?,
@@ -18,14 +18,6 @@ pub fn pad(Pad { mut x, pads, value, axes, mode }: Pad<Value>, run: &Run) -> Res
         }
         None => x.scalar(0.0, run)?,
     };
-    let amounts = |index: usize, size: usize| {
-        [pads[index], pads[axes.len() + index], size as i64].map(i128::from)
-    };
-    let mut shape = Dims::from_slice(x.shape());
-    for (index, &axis) in axes.iter().enumerate() {
-        shape[axis] = usize::try_from(amounts(index, shape[axis]).iter().sum::<i128>())
-            .map_err(|_| error!("the pads {pads:?} do not fit {:?}", x.shape()))?;
-    }
     if checked_count(&shape)? == 0 {
         return x.empty(&shape, run);
     }
@@ -37,23 +29,23 @@ pub fn pad(Pad { mut x, pads, value, axes, mode }: Pad<Value>, run: &Run) -> Res
         }
     }
     for (index, &axis) in axes.iter().enumerate() {
-        let ([begin, end, size], total) = (amounts(index, x.shape()[axis]), shape[axis]);
+        let total = shape[axis];
         checked_count(&resized(x.shape(), axis, total))?;
-        let (start, before) =
-            ((-begin).clamp(0, size) as usize, begin.clamp(0, total as i128) as usize);
-        let cropped = (size + begin.min(0) + end.min(0)).max(0) as usize;
-        x = x.narrow(axis, start, cropped, run)?;
+        let Padding { start, kept, before } =
+            Padding::new(x.shape()[axis], [pads[index], pads[axes.len() + index]], total);
+        x = x.narrow(axis, start, kept, run)?;
         x = match mode {
-            _ if cropped == total => x,
-            PadMode::Constant => x.pad_axis(axis, before, total - before - cropped, &value, run)?,
-            _ if cropped == 0 => bail!("an empty axis can only be padded with a constant"),
+            _ if kept == total => x,
+            PadMode::Constant => x.pad_axis(axis, before, total - before - kept, &value, run)?,
+            _ if kept == 0 => bail!("an empty axis can only be padded with a constant"),
             _ => {
                 let repeated = |places: core::ops::Range<usize>| {
-                    let sources = places.map(|at| source(at as i64 - before as i64, cropped, mode));
+                    let sources =
+                        places.map(|at| padding_source(at as i64 - before as i64, kept, mode));
                     x.clone().take(axis, &Vec::from_iter(sources), run)
                 };
                 Value::concat(
-                    vec![repeated(0..before)?, x.clone(), repeated(before + cropped..total)?],
+                    vec![repeated(0..before)?, x.clone(), repeated(before + kept..total)?],
                     axis,
                     run,
                 )?
@@ -61,15 +53,4 @@ pub fn pad(Pad { mut x, pads, value, axes, mode }: Pad<Value>, run: &Run) -> Res
         };
     }
     Ok(x)
-}
-
-/// The index that padding repeats at `index`, which may be beyond either end.
-fn source(index: i64, size: usize, mode: PadMode) -> usize {
-    let last = size as i64 - 1;
-    let source = match mode {
-        PadMode::Wrap => index.rem_euclid(size as i64),
-        PadMode::Reflect if last > 0 => last - (index.rem_euclid(2 * last) - last).abs(),
-        _ => index.clamp(0, last),
-    };
-    source as usize
 }

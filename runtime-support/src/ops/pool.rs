@@ -125,12 +125,7 @@ pub fn average_pool(call: AveragePool<Value>, run: &Run) -> Result<Value> {
     let x = x.widened(run)?;
     let mut y = pooled(x.clone(), &geometry, &x.scalar(0.0, run)?, Value::add, run)?;
     for (axis, &slide) in (2..).zip(&geometry.slides) {
-        let with_pads =
-            Slide { input: slide.pad_begin + slide.input + slide.pad_end, pad_begin: 0, ..slide };
-        let counted = if count_include_pad { with_pads } else { slide };
-        let counts: Vec<_> = (0..slide.output)
-            .map(|position| counted.covered(position).count().max(1) as f64)
-            .collect();
+        let counts = Vec::from_iter(pool_divisors(slide, divisor).map(|count| count as f64));
         y = y.div(
             x.new_tensor(x.element(), &[slide.output], counts, run)?.along(axis, x.rank(), run)?,
             run,

@@ -24,9 +24,7 @@ pub fn split(Split { x, lengths, axis, count }: Split<Value>, run: &Run) -> Resu
     let size = x.shape()[axis];
     let lengths = match lengths.filter(|lengths| lengths.count() > 0) {
         Some(lengths) => lengths.cast(Element::I64, run)?.sizes(run)?,
-        None => (0..count)
-            .map(|part| size.saturating_sub(part * size.div_ceil(count)).min(size.div_ceil(count)))
-            .collect(),
+        None => even_parts(size, count).collect(),
     };
     ensure!(lengths.len() == count, "expected {count} lengths, found {lengths:?}");
     split_into(x, axis, &lengths, run)
@@ -58,36 +56,8 @@ pub fn gather(Gather { x, indices, axis }: Gather<Value>, run: &Run) -> Result<V
 pub fn slice(Slice { x, starts, ends, axes, steps }: Slice<Value>, run: &Run) -> Result<Value> {
     let starts = starts.borrowed_ints(run)?;
     let ends = ends.borrowed_ints(run)?;
-    let axes = match &axes {
-        Some(axes) => axes_of(&axes.borrowed_ints(run)?, x.rank())?,
-        None => (0..starts.len() as i64).map(|axis| x.axis(axis)).collect::<Result<_>>()?,
-    };
+    let axes = axes.as_ref().map(|axes| axes.borrowed_ints(run)).transpose()?;
     let steps = steps.as_ref().map(|steps| steps.borrowed_ints(run)).transpose()?;
-    ensure!(
-        [ends.len(), axes.len(), steps.as_ref().map_or(starts.len(), |it| it.len())]
-            == [starts.len(); 3],
-        "starts, ends, axes and steps differ in length"
-    );
-    let mut strides = Stride::all_of(x.shape());
-    for (index, axis) in axes.into_iter().enumerate() {
-        let step = steps.as_ref().map_or(1, |steps| steps[index]);
-        strides[axis] = stride(starts[index], ends[index], step, x.shape()[axis])?;
-    }
+    let strides = sliced(x.shape(), [&starts, &ends], axes.as_deref(), steps.as_deref())?;
     x.slice(&strides, run)
-}
-
-fn stride(start: i64, end: i64, step: i64, size: usize) -> Result<Stride> {
-    ensure!(step != 0, "a step is zero");
-    let (start, distance) = if step > 0 {
-        (clamped(start, size), clamped(end, size).saturating_sub(clamped(start, size)))
-    } else {
-        // Going backwards, the start is an element and the end may be the place before the first.
-        let after_start = (clamped(start, size) + 1).min(size);
-        // ONNX Runtime takes the greatest integer of either type for "to the end" in both directions.
-        let is_open = end == i64::MAX || end == i64::from(i32::MAX);
-        let after_end = if is_open || end < -(size as i64) { 0 } else { clamped(end, size) + 1 };
-        (after_start.saturating_sub(1), after_start.saturating_sub(after_end))
-    };
-    let len = (distance as u64).div_ceil(step.unsigned_abs()) as usize;
-    Ok(Stride { start, len, step: if len > 1 { step as isize } else { 1 } })
 }

@@ -83,7 +83,7 @@ impl Value {
     /// These integers as indices into an axis of `size`, counted from the front.
     pub(crate) fn checked_indices(&self, size: usize, run: &Run) -> Result<Vec<usize>> {
         ensure!(self.kind() == Kind::Int, "expected integers as indices, found {}", self.element());
-        self.ints(run)?.into_iter().map(|index| axes::index_of(index, size)).collect()
+        self.ints(run)?.into_iter().map(|index| Ok(axes::index_of(index, size)?)).collect()
     }
 
     /// The same as a tensor of `i64`.

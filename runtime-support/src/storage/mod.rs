@@ -8,7 +8,6 @@ mod embedded;
 mod file_tensor;
 #[cfg_attr(not(feature = "flex"), path = "no_flex.rs")]
 mod flex;
-mod forest;
 mod growth;
 mod held;
 mod host;
@@ -25,7 +24,6 @@ pub use cpu_tensor::{CpuTensor, Memory};
 pub use embedded::{File, excerpt};
 pub use file_tensor::*;
 pub use flex::{from_flex, into_flex};
-pub use forest::*;
 #[cfg(feature = "gpu-kernels")]
 pub use growth::Capacity;
 pub use growth::Prefix;

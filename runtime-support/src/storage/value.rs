@@ -210,7 +210,7 @@ impl Value {
 
     /// One of this tensor's axes, counted from the front.
     pub(crate) fn axis(&self, axis: i64) -> Result<usize> {
-        axes::axis_of(axis, self.rank())
+        Ok(axes::axis_of(axis, self.rank())?)
     }
 
     pub(crate) fn expect_element(&self, expected: Element) -> Result<()> {

@@ -4,10 +4,9 @@ mod binary;
 mod fold;
 mod fused;
 mod offer;
-mod stride;
 
 pub use binary::*;
 pub use fold::*;
 pub use fused::*;
 pub use offer::*;
-pub use stride::*;
+pub use onnx_model_ops::geometry::Stride;

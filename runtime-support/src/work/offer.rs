@@ -29,6 +29,12 @@ impl<T> OrDecline<T> for Option<T> {
     }
 }
 
+impl From<onnx_model_ops::Misfit> for Declined {
+    fn from(_: onnx_model_ops::Misfit) -> Self {
+        Self(MISFIT)
+    }
+}
+
 impl From<Error> for Declined {
     fn from(_: Error) -> Self {
         Self("the operands have unusual shapes, or there is no room for the result")

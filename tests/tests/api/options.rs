@@ -1,13 +1,48 @@
-//! The options `dims`, `outputs`, `ops` and `crate`.
+//! The options `dims`, `values`, `outputs`, `ops` and `crate`.
 
 use burn::module::Module;
 use burn::tensor::{Device, Tensor};
-use onnx_model::{Attributes, Error, Extent, Value, onnx_model};
+use onnx_model::{Attributes, DynamicModel, Error, Extent, Value, onnx_model};
 
 use crate::floats;
 
 fn ones<const D: usize>(shape: [usize; D]) -> Tensor<D> {
     Tensor::ones(shape, &Device::default())
+}
+
+#[test]
+fn values_choose_a_branch_and_leave_the_parameters_as_they_are() {
+    #[onnx_model("models/branches.onnx")]
+    struct Open;
+    #[onnx_model("models/branches.onnx", values(flag = false))]
+    struct Chosen;
+    #[onnx_model("models/branches.onnx", values(x = [-1.5, 2]))]
+    struct Given;
+
+    assert_eq!(floats(Chosen::default().forward(ones([2]))), [3.0, 4.0]);
+    assert_eq!(floats(Given::default().forward(true)), [-0.5, 4.0]);
+    assert_eq!(Chosen::default().num_params(), Open::default().num_params());
+}
+
+#[test]
+fn a_value_must_fit_its_input() {
+    let load = |name: &str, numbers: onnx_model::Numbers| {
+        DynamicModel::options()
+            .values([(name, numbers)])
+            .load_file("models/sizes.onnx", &Device::default())
+    };
+    assert_eq!(load("a", [1.0, 2.0, 3.0].into()).unwrap().inputs()[0].name(), "b");
+    for (name, numbers, cause) in [
+        ("rate", 1.into(), r#"there is no input "rate""#),
+        ("index", 0.5.into(), "0.5 is no i64"),
+        ("index", u64::MAX.into(), "18446744073709551615 is no i64"),
+        ("shape", 1.into(), "1 numbers do not make one i64[2]"),
+        ("a", 1e300.into(), "1e300 is no f32"),
+        ("a", [0.0; 65].into(), "the limit is 64"),
+    ] {
+        let error = load(name, numbers).err().unwrap().to_string();
+        assert!(error.contains(cause), "{error}");
+    }
 }
 
 #[test]

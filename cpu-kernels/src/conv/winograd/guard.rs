@@ -187,6 +187,7 @@ pub(in crate::conv) fn compute_directly(
             }
         }
         let product = Product {
+            finiteness: None,
             level: job.level,
             left: Left::matrix(windows, [pixels.len(), depth], depth),
             panels,

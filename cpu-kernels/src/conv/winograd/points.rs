@@ -143,6 +143,7 @@ pub(super) fn run<T: Tiling>(job: &Job, tiling: &T, context: &Context) -> Vec<us
                 }
                 let weights = &job.weights[point * (job.weights.len() / T::POINTS)..];
                 let product = Product {
+                    finiteness: None,
                     level: job.level,
                     left,
                     panels: &weights[columns.start * depth..],

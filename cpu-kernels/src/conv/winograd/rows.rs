@@ -17,6 +17,7 @@ use crate::Window;
 use crate::context::Context;
 use crate::conv::job::Job;
 use crate::epilogue::Finisher;
+use crate::epilogue::finish_activation;
 use crate::memory::Buffer;
 use crate::parallel::Shared;
 use crate::simd::{Isa, Level, MAX_LANES, Vector, for_vectors, vectorized};
@@ -238,7 +239,13 @@ impl Tiling for Rows<'_> {
                     }
                 }
                 let corner = out.wrapping_add(origin + channels.start);
-                epilogue.activation.finish(level, corner, [count, channels.len()], step);
+                finish_activation(
+                    epilogue.activation,
+                    level,
+                    corner,
+                    [count, channels.len()],
+                    step,
+                );
             }
         }
     }

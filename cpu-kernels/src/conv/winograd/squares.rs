@@ -15,6 +15,7 @@ use crate::Window;
 use crate::context::Context;
 use crate::conv::job::Job;
 use crate::epilogue::Finisher;
+use crate::epilogue::finish_activation;
 use crate::memory::Buffer;
 use crate::parallel::Shared;
 use crate::simd::{Isa, Level, MAX_LANES, Vector, vectorized};
@@ -234,7 +235,8 @@ impl<const TILE: usize, const SPAN: usize> Tiling for Squares<'_, TILE, SPAN> {
                     }
                 }
                 for y in 0..down {
-                    epilogue.activation.finish(
+                    finish_activation(
+                        epilogue.activation,
                         level,
                         out.add(offset(y, 0) + channels.start),
                         [across, channels.len()],

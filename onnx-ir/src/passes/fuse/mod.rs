@@ -47,9 +47,25 @@ pub static FUSIONS: Lazy<Vec<Fusion>> = Lazy::new(|| {
     ]
 });
 
-pub fn fuse(graph: &mut Graph, values: &Values) {
+/// Those that save the planner a buffer, or let it sum integers.
+pub fn for_fixed_sizes() -> Vec<Fusion> {
+    vec![
+        activations::gelu(),
+        activations::gelu_tanh(),
+        activations::swish(),
+        activations::mish(),
+        activations::hard_swish(),
+        Chain(activations::clip),
+        activations::hard_swish_by_clip(),
+        Chain(images::padded_conv),
+        Chain(qdq::conv),
+        Chain(qdq::mat_mul),
+    ]
+}
+
+pub fn fuse(fusions: &[Fusion], graph: &mut Graph, values: &Values) {
     let mut index = Index::new(graph);
-    for fusion in FUSIONS.iter() {
+    for fusion in fusions {
         // The index is not updated in between. A fusion only removes reads, so the counts err on
         // the safe side.
         let mut changed = false;

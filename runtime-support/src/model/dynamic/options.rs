@@ -13,6 +13,7 @@ use onnx_model_file::{Bytes, DiskFile, ModelFile};
 use onnx_model_ir::Name;
 
 use super::model::DynamicModel;
+use super::numbers::Numbers;
 use crate::model::load::memory;
 use crate::model::weights::Destination;
 use crate::ops::AnyOperator;
@@ -48,6 +49,18 @@ impl DynamicOptions {
     /// Fixes dimensions of the inputs, by symbolic name or as `"input:axis"`.
     pub fn dims(mut self, sizes: impl IntoIterator<Item = (impl Into<String>, usize)>) -> Self {
         self.import.dims.extend(sizes.into_iter().map(|(text, size)| (name(text), size)));
+        self
+    }
+
+    /// Makes small inputs constants, so that the branches which they decide fold away. Each is a number, a
+    /// `bool`, or an array of them in row-major order.
+    pub fn values(
+        mut self,
+        inputs: impl IntoIterator<Item = (impl Into<String>, impl Into<Numbers>)>,
+    ) -> Self {
+        self.import
+            .values
+            .extend(inputs.into_iter().map(|(text, numbers)| (name(text), numbers.into().0)));
         self
     }
 

@@ -11,29 +11,9 @@ pub fn conv_geometry(
     groups: usize,
 ) -> Result<Geometry> {
     let weight = weight.shape();
-    let slides = window.with_kernel_over(kernel_of(window, x, weight)?, x)?;
-    let fits = groups > 0
-        && weight[1].checked_mul(groups) == Some(x[1])
-        && weight[0].is_multiple_of(groups);
-    ensure!(
-        fits,
-        "weights of shape {weight:?} in {groups} groups do not fit an input of shape {x:?}"
-    );
-    let is_too_small = slides.iter().any(|slide| slide.output == 0 && slide.input > 0);
-    ensure!(!is_too_small, "weights of shape {weight:?} are too large for an input of shape {x:?}");
+    let slides = conv_slides(window, x, weight, groups)?;
     expect_bias(bias, weight[0])?;
     Geometry::new(x[0], weight[0], slides)
-}
-
-/// From the shapes of the input and of the weights.
-pub fn kernel_of<'a>(window: &Window, x: &[usize], weight: &'a [usize]) -> Result<&'a [usize]> {
-    let ([_, _, _, ..], [_, _, kernel @ ..]) = (x, weight) else {
-        bail!("expected at least three axes, found the shapes {x:?} and {weight:?}");
-    };
-    let stated = &window.kernel;
-    let agrees = stated.is_empty() || *stated == kernel;
-    ensure!(agrees, "kernel_shape is {stated:?}, but the weights have {kernel:?}");
-    Ok(kernel)
 }
 
 pub fn expect_bias(bias: Option<&Value>, filters: usize) -> Result<()> {

@@ -3,7 +3,6 @@
 use super::choice::positions_in;
 use super::selection::{Selection, expect, has_sizes, with_sizes, wrong_guess};
 use crate::ops::prelude::*;
-use crate::ops::shape::apply_target;
 
 pub fn pack_tokens(call: PackTokens<Value>, run: &Run) -> Result<Value> {
     let PackTokens { x, from, to, axis, broadcast_rank } = call;

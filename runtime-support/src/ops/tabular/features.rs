@@ -96,6 +96,7 @@ pub fn take_features(TakeFeatures { x, indices }: TakeFeatures<Value>, run: &Run
         bail!("index {index} is negative");
     }
     let size = x.shape()[axis];
-    let picks = picks.into_iter().map(|index| index_of(index, size)).collect::<Result<Vec<_>>>()?;
+    let picks =
+        picks.into_iter().map(|index| Ok(index_of(index, size)?)).collect::<Result<Vec<_>>>()?;
     x.take(axis, &picks, run)
 }

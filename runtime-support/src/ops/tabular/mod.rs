@@ -4,7 +4,6 @@ mod encoders;
 mod features;
 mod scores;
 mod svm;
-mod tree_lists;
 mod trees;
 
 pub use encoders::*;

@@ -2,17 +2,36 @@
 
 use core::iter::zip;
 
+use onnx_model_ops::forest::{self, Branch, Entries, Forest, ForestSummary, Test, TreeNode};
+
 use super::features::table_dims;
 use super::scores::{best, labelled, transform_row, two_sided};
-use super::tree_lists;
 use crate::ops::prelude::*;
-use crate::storage::{Branch, Forest, ForestSummary, Test, TreeNode};
+use crate::storage::Storage;
 
 /// The score of a target without a vote. No sum of votes gives it, and adding it changes nothing.
 const UNVOTED: f64 = -0.0;
 
 fn voted(score: f64) -> Option<f64> {
     (score.to_bits() != UNVOTED.to_bits()).then_some(score)
+}
+
+fn entries(column: &Column<Value>, run: &Run) -> Result<Entries> {
+    let fields = match column {
+        Column::Unread { fields } => fields,
+        Column::Tensor { tensor } => {
+            return Ok(match tensor.read(run)?.into_owned() {
+                Host::Ints(ints) => Entries::Ints(ints),
+                Host::Floats(floats) => Entries::Floats(floats),
+                Host::Strings(names) => Entries::of_modes(names.iter().map(String::as_bytes))?,
+            });
+        }
+    };
+    let Storage::File(file) = fields.storage() else { bail!("a list is not in the model file") };
+    let bytes = file.raw_bytes().ok_or_else(|| error!("a list is not in the model file"))?;
+    let entries = onnx_model_file::tree_entries(bytes.get()?)?;
+    bytes.release();
+    Ok(entries)
 }
 
 /// Each target's score for each row of `x`. An average is yet to be divided.
@@ -26,7 +45,10 @@ fn scores(
     let [rows, width] = table_dims(x)?;
     let count = checked_host_count(&[rows, targets])?;
     let (Column::Tensor { tensor: owner } | Column::Unread { fields: owner }) = &trees.features;
-    let read = |run: &Run| tree_lists::read(trees, targets, run);
+    let read = |run: &Run| {
+        let source = |column: &_| entries(column, run).map_err(|error| Misfit(error.to_string()));
+        Ok(forest::read(trees, targets, &source)?)
+    };
     if matches!(aggregate, Aggregate::Sum | Aggregate::Average)
         && let Some(sums) = offer!(
             fused::sum_votes(&x.clone().reshape(&[rows, width], run)?, owner, &read, targets),

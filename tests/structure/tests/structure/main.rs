@@ -8,10 +8,12 @@ use std::path::Path;
 use proc_macro2::{Delimiter, TokenStream, TokenTree};
 use sources::{Crate, Edges, Name};
 
-const CRATES: [&str; 9] = [
+const CRATES: [&str; 11] = [
     "bench",
     "cli",
     "cpu-kernels",
+    "fixed/plan",
+    "math",
     "onnx-file",
     "onnx-ir",
     "onnx-macro",

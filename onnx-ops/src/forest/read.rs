@@ -1,12 +1,14 @@
 //! Reads and checks the lists of a tree ensemble.
 
+use alloc::string::String;
+use alloc::vec;
+use alloc::vec::Vec;
 use core::iter::zip;
 use core::ops::Range;
 
-use onnx_model_file::Lists;
-
-use crate::ops::prelude::*;
-use crate::storage::{Branch, Forest, ForestSummary, Storage, Test, TreeNode};
+use super::nodes::{Branch, Forest, ForestSummary, Test, TreeNode};
+use crate::ensure::{Misfit, Result};
+use crate::{Column, TreeLinks, Trees};
 
 /// In the order of TreeEnsemble's numbers, which has none for a leaf.
 const MODES: [&str; 8] = [
@@ -28,39 +30,42 @@ const NEQ: i64 = 5;
 const MEMBER: i64 = 6;
 const LEAF: i64 = 7;
 
-/// A list of one kind. Names of modes become their numbers.
-fn list(column: &Column<Value>, run: &Run) -> Result<Host> {
-    fn numbered<'a>(names: impl Iterator<Item = &'a [u8]>) -> Result<Host> {
+/// What one of the lists holds.
+pub enum Entries {
+    Ints(Vec<i64>),
+    Floats(Vec<f64>),
+}
+
+/// Gives the entries of a list, wherever the caller keeps them.
+type Source<'a, V> = &'a dyn Fn(&Column<V>) -> Result<Entries>;
+
+impl Entries {
+    /// The numbers of modes, from their names.
+    pub fn of_modes<'a>(names: impl Iterator<Item = &'a [u8]>) -> Result<Self> {
         let number = |name: &[u8]| {
             let known = MODES.iter().position(|mode| mode.as_bytes() == name);
             let unknown = || error!("{:?} is no mode of a node", String::from_utf8_lossy(name));
             known.map(|number| number as i64).ok_or_else(unknown)
         };
-        names.map(number).collect::<Result<_>>().map(Host::Ints)
+        names.map(number).collect::<Result<_>>().map(Self::Ints)
     }
-    let fields = match column {
-        Column::Unread { fields } => fields,
-        Column::Tensor { tensor } => {
-            return match tensor.as_strings() {
-                Some(names) => numbered(names.iter().map(String::as_bytes)),
-                None => Ok(tensor.read(run)?.into_owned()),
-            };
+
+    fn len(&self) -> usize {
+        match self {
+            Self::Ints(ints) => ints.len(),
+            Self::Floats(floats) => floats.len(),
         }
-    };
-    let Storage::File(file) = fields.storage() else { bail!("a list is not in the model file") };
-    let bytes = file.raw_bytes().ok_or_else(|| error!("a list is not in the model file"))?;
-    let Lists { floats, ints, strings } = Lists::read(bytes.get()?).map_err(|it| error!("{it}"))?;
-    bytes.release();
-    match (floats.is_empty(), ints.is_empty()) {
-        (false, _) => Ok(Host::Floats(floats.into_iter().map(f64::from).collect())),
-        (_, false) => Ok(Host::Ints(ints)),
-        _ => numbered(strings.iter().map(|name| &**name)),
     }
 }
 
 /// `what` names the entries, of which there must be `len` if that is known.
-fn sized(column: &Column<Value>, what: &str, len: Option<usize>, run: &Run) -> Result<Host> {
-    let list = list(column, run)?;
+fn sized<V>(
+    column: &Column<V>,
+    what: &str,
+    len: Option<usize>,
+    source: Source<V>,
+) -> Result<Entries> {
+    let list = source(column)?;
     let (found, expected) = (list.len(), len.unwrap_or(list.len()));
     ensure!(found == expected, "expected {expected} {what}, found {found}");
     // Nodes and votes are numbered together, in 32 bits.
@@ -68,27 +73,27 @@ fn sized(column: &Column<Value>, what: &str, len: Option<usize>, run: &Run) -> R
     Ok(list)
 }
 
-fn ints(
-    column: &Column<Value>,
+fn ints<V>(
+    column: &Column<V>,
     what: &str,
     len: impl Into<Option<usize>>,
-    run: &Run,
+    source: Source<V>,
 ) -> Result<Vec<i64>> {
-    match sized(column, what, len.into(), run)? {
-        Host::Ints(ints) => Ok(ints),
+    match sized(column, what, len.into(), source)? {
+        Entries::Ints(ints) => Ok(ints),
         other if other.len() == 0 => Ok(vec![]),
         _ => bail!("the {what} must be integers"),
     }
 }
 
-fn floats(
-    column: &Column<Value>,
+fn floats<V>(
+    column: &Column<V>,
     what: &str,
     len: impl Into<Option<usize>>,
-    run: &Run,
+    source: Source<V>,
 ) -> Result<Vec<f64>> {
-    match sized(column, what, len.into(), run)? {
-        Host::Floats(floats) => Ok(floats),
+    match sized(column, what, len.into(), source)? {
+        Entries::Floats(floats) => Ok(floats),
         other if other.len() == 0 => Ok(vec![]),
         _ => bail!("the {what} must be floats"),
     }
@@ -99,12 +104,12 @@ fn position(index: i64, len: usize, what: &str) -> Result<u32> {
     position.ok_or_else(|| error!("there is no {what} {index}"))
 }
 
-pub fn read(trees: &Trees<Value>, targets: usize, run: &Run) -> Result<Forest> {
-    let mut modes = ints(&trees.modes, "modes", None, run)?;
-    let weights = floats(&trees.vote_weights, "weights of votes", None, run)?;
-    let voted = ints(&trees.vote_targets, "targets of votes", weights.len(), run)?;
-    let Links { roots, children, leaves } = Links::read(trees, &modes, weights.len(), run)?;
-    let mut tests = Tests::read(trees, modes.len(), run)?;
+pub fn read<V>(trees: &Trees<V>, targets: usize, source: Source<V>) -> Result<Forest> {
+    let mut modes = ints(&trees.modes, "modes", None, source)?;
+    let weights = floats(&trees.vote_weights, "weights of votes", None, source)?;
+    let voted = ints(&trees.vote_targets, "targets of votes", weights.len(), source)?;
+    let Links { roots, children, leaves } = Links::read(trees, &modes, weights.len(), source)?;
+    let mut tests = Tests::read(trees, modes.len(), source)?;
     modes.resize(children.len(), LEAF);
 
     // The votes, by their leaves.
@@ -158,24 +163,26 @@ struct Links {
 }
 
 impl Links {
-    fn read(trees: &Trees<Value>, modes: &[i64], votes: usize, run: &Run) -> Result<Self> {
+    fn read<V>(trees: &Trees<V>, modes: &[i64], votes: usize, source: Source<V>) -> Result<Self> {
         let count = modes.len();
         let named = [
-            ints(&trees.false_children, "false children", count, run)?,
-            ints(&trees.true_children, "true children", count, run)?,
+            ints(&trees.false_children, "false children", count, source)?,
+            ints(&trees.true_children, "true children", count, source)?,
         ];
         match &trees.links {
             TreeLinks::Ids { trees, nodes, vote_trees, vote_nodes } => {
-                let ids =
-                    zip(ints(trees, "tree ids", count, run)?, ints(nodes, "node ids", count, run)?);
-                let vote_trees = ints(vote_trees, "tree ids of votes", votes, run)?;
-                let voters = zip(vote_trees, ints(vote_nodes, "node ids of votes", votes, run)?);
+                let ids = zip(
+                    ints(trees, "tree ids", count, source)?,
+                    ints(nodes, "node ids", count, source)?,
+                );
+                let vote_trees = ints(vote_trees, "tree ids of votes", votes, source)?;
+                let voters = zip(vote_trees, ints(vote_nodes, "node ids of votes", votes, source)?);
                 Self::by_ids(ids.collect(), modes, named, voters)
             }
             TreeLinks::Positions { roots, true_leaves, false_leaves } => {
                 ensure!(!modes.contains(&LEAF), "{LEAF} is no mode of a node");
-                let marks =
-                    [false_leaves, true_leaves].map(|it| ints(it, "marks of leaves", count, run));
+                let marks = [false_leaves, true_leaves]
+                    .map(|it| ints(it, "marks of leaves", count, source));
                 let [false_marks, true_marks] = marks;
                 let marks = [false_marks?, true_marks?];
                 let child = |side: usize, at: usize| match marks[side][at] {
@@ -184,7 +191,7 @@ impl Links {
                 };
                 let children = (0..count).map(|at| Ok([child(0, at)?, child(1, at)?]));
                 let children = children.chain((0..votes).map(|_| Ok([0; 2])));
-                let roots = ints(roots, "roots", None, run)?.into_iter();
+                let roots = ints(roots, "roots", None, source)?.into_iter();
                 Ok(Self {
                     roots: roots.map(|it| position(it, count, "node")).collect::<Result<_>>()?,
                     children: children.collect::<Result<_>>()?,
@@ -242,14 +249,14 @@ struct Tests {
 }
 
 impl Tests {
-    fn read(trees: &Trees<Value>, count: usize, run: &Run) -> Result<Self> {
+    fn read<V>(trees: &Trees<V>, count: usize, source: Source<V>) -> Result<Self> {
         let members =
-            trees.members.as_ref().map_or(Ok(vec![]), |it| floats(it, "members", None, run))?;
+            trees.members.as_ref().map_or(Ok(vec![]), |it| floats(it, "members", None, source))?;
         let flags =
-            trees.missing_is_true.as_ref().map(|it| ints(it, "missing-value flags", None, run));
+            trees.missing_is_true.as_ref().map(|it| ints(it, "missing-value flags", None, source));
         Ok(Self {
-            features: ints(&trees.features, "features", count, run)?,
-            thresholds: floats(&trees.thresholds, "thresholds", count, run)?,
+            features: ints(&trees.features, "features", count, source)?,
+            thresholds: floats(&trees.thresholds, "thresholds", count, source)?,
             missing_is_true: flags.transpose()?.unwrap_or_default(),
             sets: 0..members.len(),
             members,

@@ -1,25 +1,30 @@
-//! Transcendental functions of a vector. The polynomials are minimax fits unless they are named as
+//! Transcendental functions of floats. The polynomials are minimax fits unless they are named as
 //! series.
 
 use core::f32::consts::{FRAC_2_PI, FRAC_2_SQRT_PI, LN_2, LOG2_E, SQRT_2};
 
-use super::{Isa, MAX_LANES, Vector};
+use crate::lanes::{Lanes, Select};
 
 /// Adding this rounds a float to an integer and leaves that integer, biased as an exponent, in the
 /// lowest bits.
 const ROUNDER: f32 = 12_582_912.0 + 127.0;
 /// ln 2 in two parts, the first so short that its products with exponents are exact.
 const LN_2_PARTS: [f32; 2] = [355.0 / 512.0, -2.121_944_4e-4];
-pub(crate) const SIGN_BIT: u32 = 1 << 31;
+/// The bit of a float that holds its sign.
+pub const SIGN_BIT: u32 = 1 << 31;
 /// From here on, every float is an integer.
 const TWO_TO_23: f32 = 8_388_608.0;
 
-impl<S: Isa> Vector<S> {
+impl<L: Lanes> Functions for L {}
+
+/// The functions, lane by lane.
+#[allow(missing_docs, reason = "the names are the functions")]
+pub trait Functions: Lanes {
     /// The coefficients go from the highest down. Horner's rule runs in x² over pairs of them,
     /// which halves the chain of dependent steps: its latency, not its length in instructions, is
     /// what limits these functions.
     #[inline(always)]
-    pub(crate) fn polynomial<const N: usize>(self, coefficients: [f32; N]) -> Self {
+    fn polynomial<const N: usize>(self, coefficients: [f32; N]) -> Self {
         let square = self * self;
         let mut sum = if N % 2 == 1 {
             Self::splat(coefficients[0])
@@ -58,7 +63,7 @@ impl<S: Isa> Vector<S> {
     }
 
     #[inline(always)]
-    pub(crate) fn exp(self) -> Self {
+    fn exp(self) -> Self {
         let (mantissa, rounded) = self.at_least(-105.0).at_most(89.0).exp_parts();
         // Scaling in two steps reaches the subnormal numbers and infinity.
         let half = (rounded - ROUNDER).mul_add(0.5, ROUNDER);
@@ -67,13 +72,13 @@ impl<S: Isa> Vector<S> {
 
     /// eˣ for x ≤ 0. Results below 10⁻³⁸ are zero.
     #[inline(always)]
-    pub(crate) fn exp_of_negative(self) -> Self {
+    fn exp_of_negative(self) -> Self {
         let (mantissa, rounded) = self.at_least(-88.0).exp_parts();
         mantissa * rounded.power_of_two()
     }
 
     #[inline(always)]
-    pub(crate) fn ln(self) -> Self {
+    fn ln(self) -> Self {
         let subnormal = self.lt(f32::MIN_POSITIVE);
         let normal = subnormal.select(self * TWO_TO_23, self);
         let exponent = normal.shift_bits_right(23).or_bits(TWO_TO_23) - (TWO_TO_23 + 127.0);
@@ -97,17 +102,17 @@ impl<S: Isa> Vector<S> {
     }
 
     #[inline(always)]
-    pub(crate) fn sigmoid(self) -> Self {
+    fn sigmoid(self) -> Self {
         Self::splat(1.0) / self.sigmoid_divisor()
     }
 
     #[inline(always)]
-    pub(crate) fn swish(self, alpha: f32) -> Self {
+    fn swish(self, alpha: f32) -> Self {
         self / (self * alpha).sigmoid_divisor()
     }
 
     #[inline(always)]
-    pub(crate) fn tanh(self) -> Self {
+    fn tanh(self) -> Self {
         /// From here on, the result rounds to one.
         const END: f32 = 9.0;
         let square = self * self;
@@ -121,7 +126,7 @@ impl<S: Isa> Vector<S> {
 
     /// ln(1 + eˣ).
     #[inline(always)]
-    pub(crate) fn softplus(self) -> Self {
+    fn softplus(self) -> Self {
         let decay = self.or_bits(-0.0).exp_of_negative();
         // The series of 2·atanh, which does not cancel where the decay is small.
         let ratio = decay / (decay + 2.0);
@@ -131,7 +136,7 @@ impl<S: Isa> Vector<S> {
 
     /// x·tanh(softplus x).
     #[inline(always)]
-    pub(crate) fn mish(self) -> Self {
+    fn mish(self) -> Self {
         let growth = self.at_most(20.0).exp();
         let numerator = growth * (growth + 2.0);
         self * (numerator / (numerator + 2.0))
@@ -139,26 +144,26 @@ impl<S: Isa> Vector<S> {
 
     /// The nearest integer, and the even one of two.
     #[inline(always)]
-    pub(crate) fn round(self) -> Self {
+    fn round(self) -> Self {
         let rounded = (self.abs() + TWO_TO_23 - TWO_TO_23).or_bits(self.and_bits(SIGN_BIT));
         self.abs().lt(TWO_TO_23).select(rounded, self)
     }
 
     #[inline(always)]
-    pub(crate) fn floor(self) -> Self {
+    fn floor(self) -> Self {
         let nearest = self.round();
         self.lt(nearest).select(nearest - 1.0, nearest)
     }
 
     #[inline(always)]
-    pub(crate) fn ceil(self) -> Self {
+    fn ceil(self) -> Self {
         let nearest = self.round();
         nearest.lt(self).select(nearest + 1.0, nearest).or_bits(self.and_bits(SIGN_BIT))
     }
 
     /// The sine of the angle that lies `quarter_turns` further on. Large angles go to `exact`.
     #[inline(always)]
-    pub(crate) fn sine(self, quarter_turns: f32, exact: fn(f32) -> f32) -> Self {
+    fn sine(self, quarter_turns: f32, exact: fn(f32) -> f32) -> Self {
         /// π/2 in parts, the first two so short that their products with the turns below `LIMIT`
         /// are exact.
         const QUARTER_TURN: [f32; 3] = [201.0 / 128.0, 2029.0 / 4_194_304.0, 7.549_79e-8];
@@ -181,13 +186,7 @@ impl<S: Isa> Vector<S> {
         let is_odd = quadrant.shift_bits_left(31).or_bits(1.0).lt(0.0);
         let near = is_odd.select(cosine, sine)
             * quadrant.shift_bits_left(30).and_bits(SIGN_BIT).or_bits(1.0);
-        let is_far = Self::splat(LIMIT).lt(self.abs());
-        if is_far.select(1.0, 0.0).greatest() == 0.0 {
-            return near;
-        }
-        let mut angles = [0.0; MAX_LANES];
-        self.write(&mut angles);
-        is_far.select(Self::read(&angles.map(exact)), near)
+        self.map_where(Self::splat(LIMIT).lt(self.abs()), exact, near)
     }
 
     /// Where [`Self::normal_tail`] has become zero.
@@ -216,7 +215,7 @@ impl<S: Isa> Vector<S> {
     }
 
     #[inline(always)]
-    pub(crate) fn erf(self) -> Self {
+    fn erf(self) -> Self {
         let tail = (self.abs() * SQRT_2).at_most(Self::TAIL_END).normal_tail();
         let far = tail.mul_add(-2.0, 1.0).or_bits(self.and_bits(SIGN_BIT));
         let series = (self * self).polynomial([
@@ -231,7 +230,7 @@ impl<S: Isa> Vector<S> {
     }
 
     #[inline(always)]
-    pub(crate) fn gelu(self) -> Self {
+    fn gelu(self) -> Self {
         let distance = self.abs().at_most(Self::TAIL_END);
         // Unlike a maximum, this makes NaN of minus infinity, as the formula does.
         let positive_part = self.mul_add(0.5, self.abs() * 0.5);
@@ -239,7 +238,7 @@ impl<S: Isa> Vector<S> {
     }
 
     #[inline(always)]
-    pub(crate) fn gelu_tanh(self) -> Self {
+    fn gelu_tanh(self) -> Self {
         // (1 + tanh u) / 2 is sigmoid 2u, which does not cancel.
         const FACTOR: f32 = FRAC_2_SQRT_PI * SQRT_2;
         self / (self * (self * self).mul_add(0.044_715 * FACTOR, FACTOR)).sigmoid_divisor()

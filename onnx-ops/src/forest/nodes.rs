@@ -1,8 +1,7 @@
 //! A tree ensemble whose lists have been read and checked.
 
+use alloc::vec::Vec;
 use core::ops::Range;
-
-use crate::prelude::*;
 
 /// Every position in it is in range, and no nodes form a cycle.
 pub struct Forest {

@@ -68,3 +68,16 @@ pub enum Activation {
     /// x·tanh(softplus(x)).
     Mish,
 }
+
+impl Activation {
+    /// The bounds of an activation that only clamps. Kernels apply those in registers, and leave
+    /// the other activations to a pass of their own, so that their code stays small.
+    #[inline(always)]
+    pub fn bounds(self) -> Option<[f32; 2]> {
+        match self {
+            Self::Relu => Some([0.0, f32::INFINITY]),
+            Self::Clip { min, max } => Some([min, max]),
+            _ => None,
+        }
+    }
+}

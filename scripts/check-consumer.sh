@@ -6,7 +6,8 @@ root="$(cd "$(dirname "$0")/.." && pwd)"
 work="$(mktemp -d)"
 trap 'rm -rf "$work"' EXIT
 export CARGO_TARGET_DIR="${CARGO_TARGET_DIR:-$root/target}"
-packages=(onnx-model onnx-model-file onnx-model-ir onnx-model-kernels onnx-model-macro onnx-model-ops)
+packages=(onnx-model onnx-model-file onnx-model-ir onnx-model-kernels onnx-model-macro onnx-model-math onnx-model-ops
+    onnx-model-plan)
 
 # consume NAME DEPENDENCY [MORE_MANIFEST]
 consume() {

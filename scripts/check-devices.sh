@@ -68,18 +68,21 @@ remote() {
 
 no-std() (
     use_cross_toolchain
-    cd examples/no-std
     if [ ! -d "$(rustc --print target-libdir --target thumbv7em-none-eabihf)" ]; then
         export RUSTC_BOOTSTRAP=1 CARGO_UNSTABLE_BUILD_STD=core,alloc
     fi
-    cargo run --release
+    for example in microcontroller no-std; do
+        (cd "examples/$example" && cargo run --release)
+    done
 )
 
 browser() (
     use_cross_toolchain
     cd examples/browser
-    ./build.sh
     npm install --no-package-lock --no-audit --no-fund
+    ./build.sh --features burn
+    npm test
+    ./build.sh
     npm test
 )
 

@@ -1,10 +1,10 @@
 #!/usr/bin/env bash
-# Builds the model into page/wasm/, after which page/ is a static site.
+# Builds the model into page/wasm/, after which page/ is a static site. Arguments go to Cargo.
 set -euo pipefail
 cd "$(dirname "$0")"
 export CARGO_TARGET_DIR="${CARGO_TARGET_DIR:-$PWD/target}"
 
-cargo build --release
+cargo build --release "$@"
 
 # The tool must have the library's version.
 version="$(cargo pkgid wasm-bindgen | sed 's/.*@//')"

@@ -1,19 +1,20 @@
 //! The digits model as a JavaScript class, for the page in `page/`.
 
-use burn::tensor::activation::softmax;
-use burn::tensor::{Device, Tensor, TensorData};
-use onnx_model::onnx_model;
+#[cfg(feature = "burn")]
+mod with_burn;
+
 use wasm_bindgen::prelude::*;
+#[cfg(feature = "burn")]
+use with_burn::Classifier;
 
-const SIDE: usize = 8;
-
-#[onnx_model("../digits/digits.onnx")]
+#[cfg(not(feature = "burn"))]
+#[onnx_model_fixed::onnx_model("../digits/digits.onnx", dims(batch = 1))]
 struct Classifier;
 
-/// Reads handwritten digits. It keeps the model, so that the weights are packed once.
+/// Reads handwritten digits.
 #[wasm_bindgen]
 #[derive(Default)]
-pub struct DigitReader(Classifier);
+pub struct DigitReader(Box<Classifier>);
 
 #[wasm_bindgen]
 impl DigitReader {
@@ -23,16 +24,14 @@ impl DigitReader {
     }
 
     /// The probability of each digit, for an image of 8 × 8 pixels from 0 to 1.
-    pub fn read(&self, pixels: Vec<f32>) -> Result<Vec<f32>, JsError> {
-        if pixels.len() != SIDE * SIDE {
-            return Err(JsError::new(&format!(
-                "expected {SIDE} × {SIDE} pixels, found {}",
-                pixels.len()
-            )));
-        }
-        let image =
-            Tensor::<4>::from_data(TensorData::new(pixels, [1, 1, SIDE, SIDE]), &Device::default());
-        let scores = self.0.try_forward(image)?;
-        Ok(softmax(scores, 1).into_data().iter().collect())
+    pub fn read(&mut self, pixels: &[f32]) -> Result<Vec<f32>, JsError> {
+        let misfit = |_| JsError::new(&format!("expected 8 × 8 pixels, found {}", pixels.len()));
+        let mut scores = [0.0; 10];
+        self.0.forward(pixels.try_into().map_err(misfit)?, &mut scores);
+
+        let greatest = scores.into_iter().fold(f32::MIN, f32::max);
+        let powers = scores.map(|score| (score - greatest).exp());
+        let total: f32 = powers.iter().sum();
+        Ok(powers.map(|power| power / total).into())
     }
 }

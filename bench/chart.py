@@ -17,8 +17,8 @@ SERIES = {
 # A grey that can be read on a light page and on a dark one.
 INK = "#7d8590"
 WIDTH, HEIGHT, LEFT, RIGHT, TOP, BOTTOM = 760, 440, 56, 190, 56, 44
-EXPONENTS = range(-7, 1)
-TIMES = [0.125, 0.25, 0.5, 1, 2, 4]
+EXPONENTS = range(-5, 1)
+TIMES = [0.25, 0.5, 1, 2, 4, 8, 16]
 # An error and a time.
 Point = tuple[float, float]
 

@@ -17,6 +17,7 @@ use onnx_model_plan::{Form, Function, Plan, Step};
 
 fn main() {
     println!("cargo::rerun-if-env-changed=ONNX_MODEL_COMPILE_ALL");
+    println!("cargo::rerun-if-env-changed=ONNX_NODE_TESTS");
     let wants_all = env::var_os("ONNX_MODEL_COMPILE_ALL").is_some();
     let mut met = HashSet::new();
     let mut code = String::new();

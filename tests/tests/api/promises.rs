@@ -149,6 +149,7 @@ fn with_less_work(device: &Device) -> Result<Value> {
     use onnx_model::{DynamicModel, Pixels, Precision};
     let _ = [Precision::Highest, Precision::High, Precision::Int8, Precision::Int4];
     let _ = DynamicModel::options().precision(Precision::default()).padding("a").last("a");
+    let _ = DynamicModel::options().values([("a", onnx_model::Numbers::from([1.0, 2.0]))]);
     let _ = Faster::new(device);
     let pixels = Pixels { bytes: &[0], width: 1, height: 1, pixel_stride: 1, row_stride: 1 };
     Value::from_pixels(pixels, &[0.0], &[1.0], device)

@@ -19,16 +19,8 @@ use crate::{Graph, Values};
 
 /// Larger patterns come before those that would take a part of them.
 pub static FUSIONS: Lazy<Vec<Fusion>> = Lazy::new(|| {
-    vec![
-        norms::layer_norm(),
-        norms::rms_norm(),
-        activations::gelu(),
-        activations::gelu_tanh(),
-        activations::swish(),
-        activations::mish(),
-        activations::hard_swish(),
-        Chain(activations::clip),
-        activations::hard_swish_by_clip(),
+    let norms = [norms::layer_norm(), norms::rms_norm()];
+    let layers = [
         Chain(images::group_norm),
         Chain(images::padded_conv),
         rotary::rotate_halves(),
@@ -44,12 +36,18 @@ pub static FUSIONS: Lazy<Vec<Fusion>> = Lazy::new(|| {
         Chain(qdq::elementwise),
         Chain(qdq::max_pool),
         Chain(images::conv_pair),
-    ]
+    ];
+    norms.into_iter().chain(of_activations()).chain(layers).collect()
 });
 
 /// Those that save the planner a buffer, or let it sum integers.
 pub fn for_fixed_sizes() -> Vec<Fusion> {
-    vec![
+    let layers = [Chain(images::padded_conv), Chain(qdq::conv), Chain(qdq::mat_mul)];
+    of_activations().into_iter().chain(layers).collect()
+}
+
+fn of_activations() -> [Fusion; 7] {
+    [
         activations::gelu(),
         activations::gelu_tanh(),
         activations::swish(),
@@ -57,9 +55,6 @@ pub fn for_fixed_sizes() -> Vec<Fusion> {
         activations::hard_swish(),
         Chain(activations::clip),
         activations::hard_swish_by_clip(),
-        Chain(images::padded_conv),
-        Chain(qdq::conv),
-        Chain(qdq::mat_mul),
     ]
 }
 

@@ -9,7 +9,7 @@ pub fn is_supported(element: Element) -> bool {
     matches!(element, F32 | Bool | I8 | U8 | I16 | U16 | I32 | U32 | I64)
 }
 
-/// A number of a [supported](is_supported) type.
+/// A number of any type that a step computes with.
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
 #[allow(missing_docs, reason = "the names are the kinds")]
 pub enum Scalar {
